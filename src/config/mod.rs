@@ -1,0 +1,74 @@
+//! Settings, from `cudoc.toml`, `compile_commands.json` and flags.
+
+mod compile_commands;
+mod example;
+mod failure;
+mod lint;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use compile_commands::flags_by_file;
+pub use example::{Dims, Overrides, View};
+pub use failure::{Failure, nearest};
+pub use lint::{Level, Lint};
+
+/// The contents of `cudoc.toml`. Paths are relative to the folder that holds it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    pub title: Option<String>,
+    /// The URL of a source line, with `{file}` and `{line}` to fill in.
+    pub source_url: Option<String>,
+    /// Patterns in the syntax of `.gitignore`.
+    pub exclude: Vec<String>,
+    /// `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    pub include_dirs: Vec<PathBuf>,
+    pub compile_commands: Option<PathBuf>,
+    /// A folder whose files replace those of the built-in theme.
+    pub theme: Option<PathBuf>,
+    pub lints: BTreeMap<Lint, Level>,
+    /// By `NAME` or `FILE:NAME`.
+    pub kernels: BTreeMap<String, Overrides>,
+    /// What `compile-commands` adds for single files, by canonical path.
+    #[serde(skip)]
+    pub file_defines: BTreeMap<PathBuf, Vec<String>>,
+}
+
+impl Config {
+    pub fn level(&self, lint: Lint) -> Level {
+        self.lints.get(&lint).copied().unwrap_or(lint.default_level())
+    }
+}
+
+/// What is wrong with a piece of TOML, and on which of its lines (from 1).
+#[derive(Debug)]
+pub struct TomlFault {
+    pub line: u32,
+    pub failure: Failure,
+}
+
+/// Reads strict TOML. An unknown key names the nearest known one.
+pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, TomlFault> {
+    toml::from_str(text).map_err(|error| {
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or("");
+        let message = error.message().replace('\n', " ");
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let failure = match (message.starts_with("unknown "), quoted.next()) {
+            (true, Some(key)) => {
+                let known: Vec<&str> = quoted.collect();
+                let hint = match nearest(key, known.iter().copied()) {
+                    Some(name) => format!("did you mean `{name}`?"),
+                    None => format!("the choices are {}", known.join(", ")),
+                };
+                Failure::new(format!("unknown name `{key}`"), hint)
+            }
+            _ => Failure::new(message, "the book's chapter on configuration shows each key"),
+        };
+        TomlFault { line: before.matches('\n').count() as u32 + 1, failure }
+    })
+}

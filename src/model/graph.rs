@@ -1,0 +1,161 @@
+//! Builds the call graph: each function as it is written, then again for the template arguments that it is given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::launch::Shape;
+use super::resolve::{CallSite, Evident, Instance, Resolved, resolve};
+use super::{Call, Index, ItemId, Launch, Library};
+use crate::source::{Diagnostic, FileId, Span, contain_panic};
+use crate::syntax::{DeclKind, ExprKind};
+
+/// How many sets of template arguments one function is resolved for.
+const MOST_INSTANCES: usize = 48;
+const DEEPEST_INSTANCE: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Edges<'a> {
+    pub calls: Vec<Call<'a>>,
+    pub launches: Vec<Launch>,
+    pub references: Vec<(ItemId, Span, ItemId)>,
+    pub leaves: FxHashMap<ItemId, BTreeSet<(Library, &'static str)>>,
+}
+
+/// A function's passes. The first knows no template arguments.
+type Passes<'a> = BTreeMap<ItemId, Vec<Resolved<'a>>>;
+
+pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Edges<'a> {
+    let passes = resolve_all(index, diagnostics);
+    let wrappers = wrappers(index, &passes);
+    let mut edges = Edges::default();
+    for (&from, passes) in &passes {
+        if index.decl(from).function().is_some() {
+            for site in best_sites(passes) {
+                edges.add(index, from, site, &wrappers);
+            }
+            let leaves = passes.iter().flat_map(|pass| &pass.leaves).map(|(library, name)| (*library, name.as_str()));
+            edges.leaves.insert(from, leaves.collect());
+        }
+        edges.references.extend(passes[0].references.iter().map(|&(span, to)| (from, span, to)));
+    }
+    edges
+}
+
+fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Passes<'a> {
+    let has_code = |&id: &ItemId| index.decl(id).body().is_some() || matches!(index.decl(id).kind, DeclKind::Variable(_) | DeclKind::Alias(_));
+    let written = index.ids().filter(has_code).filter(|&id| index.file(id) != FileId::PRELUDE);
+    let mut wave: Vec<Instance> = written.map(|function| Instance { function, bindings: Default::default(), unit: index.context(function).unit }).collect();
+    let (mut passes, mut seen) = (Passes::new(), FxHashMap::<ItemId, Vec<_>>::default());
+    for _ in 0..DEEPEST_INSTANCE {
+        let pass = |instance: &Instance| contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance));
+        let results: Vec<_> = wave.par_iter().map(pass).collect();
+        for (instance, result) in std::mem::take(&mut wave).into_iter().zip(results) {
+            let resolved = result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default();
+            for (callee, _) in resolved.calls.iter().flat_map(|site| &site.callees) {
+                // Numbers seldom decide what is called, so two sets of them stand for all.
+                let is_number = |entry: &&(_, Evident)| matches!(entry.1, Evident::Number(_));
+                let key: Vec<_> = callee.bindings.iter().filter(|entry| !is_number(entry)).cloned().collect();
+                let known = seen.entry(callee.function).or_default();
+                let alike = known.iter().filter(|(other, _)| *other == key).count();
+                if !callee.bindings.is_empty() && known.len() < MOST_INSTANCES && alike < 2 && known.iter().all(|(_, other)| *other != callee.bindings) {
+                    known.push((key, callee.bindings.clone()));
+                    wave.push(callee.clone());
+                }
+            }
+            passes.entry(instance.function).or_default().push(resolved);
+        }
+    }
+    passes
+}
+
+/// For each place in a function, what its instances are sure of; failing that, all that they think possible.
+fn best_sites<'p, 'a>(passes: &'p [Resolved<'a>]) -> Vec<&'p CallSite<'a>> {
+    let mut by_place: BTreeMap<_, Vec<&CallSite>> = BTreeMap::new();
+    for site in passes.iter().flat_map(|pass| &pass.calls) {
+        by_place.entry((site.span.start, site.ordinal, site.is_launch)).or_default().push(site);
+    }
+    for sites in by_place.values_mut() {
+        if sites.iter().any(|site| site.certain && !site.callees.is_empty()) {
+            sites.retain(|site| site.certain);
+        }
+    }
+    by_place.into_values().flatten().collect()
+}
+
+/// The functions that launch one of their parameters, directly or through another such, and how they do it.
+fn wrappers(index: &Index, passes: &Passes) -> FxHashMap<(ItemId, usize), Shape> {
+    let sites = || passes.iter().flat_map(|(&from, passes)| passes[0].calls.iter().map(move |site| (from, site)));
+    let mut wrappers = FxHashMap::default();
+    for (from, site) in sites() {
+        if let (Some(position), Some(expr)) = (site.launched_param, site.expr) {
+            let shape = Shape::of(expr, index.decl(from));
+            if shape.config[0].is_some() || !wrappers.contains_key(&(from, position)) {
+                wrappers.insert((from, position), shape);
+            }
+        }
+    }
+    loop {
+        let before = wrappers.len();
+        for (from, site) in sites() {
+            for (passed, shape) in wrapped(index, site, &wrappers) {
+                if let Evident::Parameter(position) = passed {
+                    wrappers.entry((from, *position)).or_insert(shape);
+                }
+            }
+        }
+        if wrappers.len() == before {
+            return wrappers;
+        }
+    }
+}
+
+/// The arguments of a call that its callee launches.
+fn wrapped<'s>(index: &Index, site: &'s CallSite, wrappers: &FxHashMap<(ItemId, usize), Shape>) -> Vec<(&'s Evident, Shape)> {
+    let Some(ExprKind::Call(_, args)) = site.expr.map(|expr| &expr.kind) else { return Vec::new() };
+    let through = |(position, passed): &'s (usize, Evident)| {
+        let (callee, shape) = site.callees.iter().find_map(|(callee, _)| Some((callee, wrappers.get(&(callee.function, *position))?)))?;
+        Some((passed, shape.through(index.decl(callee.function), args)))
+    };
+    site.passed.iter().filter_map(through).collect()
+}
+
+impl<'a> Edges<'a> {
+    fn add(&mut self, index: &Index<'a>, from: ItemId, site: &CallSite<'a>, wrappers: &FxHashMap<(ItemId, usize), Shape>) {
+        // Inside a wrapper, what is launched belongs to the wrapper's caller.
+        let target = site.expr.filter(|_| site.is_launch).map(|expr| Shape::of(expr, index.decl(from)));
+        let launches_param = target.as_ref().and_then(|shape| shape.target.as_ref()?.peeled().path()?.bare()).is_some_and(|name| index.decl(from).params().iter().any(|param| param.name == name));
+        for (callee, written) in site.callees.iter().filter(|_| !launches_param) {
+            self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written.as_str())));
+        }
+        for (passed, shape) in wrapped(index, site, wrappers) {
+            let Evident::Functions(kernels) = passed else { continue };
+            let caller = index.decl(from).params();
+            if shape.target.as_ref().and_then(|target| target.path()?.bare()).is_some_and(|name| caller.iter().any(|param| param.name == name)) {
+                continue;
+            }
+            for (kernel, _, written) in kernels.iter() {
+                for kernel in index.definitions(*kernel, index.context(from).unit) {
+                    self.add_one(index, from, site, kernel, Some((shape.clone(), written)));
+                }
+            }
+        }
+    }
+
+    fn add_one(&mut self, index: &Index<'a>, from: ItemId, site: &CallSite<'a>, to: ItemId, launch: Option<(Shape, &str)>) {
+        let is_launch = launch.is_some();
+        let same_place = self.calls.iter().rev().take_while(|call| call.from == from && call.span == site.span);
+        let same_expr = |call: &&Call| call.expr.map(std::ptr::from_ref) == site.expr.map(std::ptr::from_ref);
+        if same_place.take(256).filter(same_expr).any(|call| call.to == to) || index.sources.file(index.file(to)).outside {
+            return;
+        }
+        let launch = launch.zip(site.expr).map(|((shape, written), expr)| {
+            self.launches.push(shape.launch(index, from, to, expr, written));
+            self.launches.len() - 1
+        });
+        if is_launch == launch.is_some() {
+            self.calls.push(Call { from, to, span: site.span, expr: site.expr, launch, certain: site.certain, aside: site.aside });
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! Every declaration of the tree by scope and name, and lookup as a compiler does it.
+
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+use crate::preprocess::{Preprocessed, UnitId};
+use crate::source::{FileId, Sources, shared_depth};
+use crate::syntax::{Decl, DeclKind, Path, Type};
+
+const DEEPEST_LOOKUP: u32 = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ItemId(u32);
+
+impl ItemId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ScopeId(u32);
+
+impl ScopeId {
+    pub const GLOBAL: Self = Self(0);
+}
+
+/// A declaration outside function bodies.
+pub struct Item<'a> {
+    pub decl: &'a Decl,
+    pub scope: ScopeId,
+    /// The scope of its members.
+    pub inner: Option<ScopeId>,
+    /// The list that it stands in.
+    pub siblings: &'a [Decl],
+    /// Other units cannot link to it.
+    pub internal: bool,
+}
+
+/// A namespace, which all files share, or one record or enum.
+pub struct Scope {
+    pub name: Ustr,
+    pub parent: Option<ScopeId>,
+    /// The record or enum.
+    pub owner: Option<ItemId>,
+    pub members: Vec<ItemId>,
+    /// Its `using namespace` directives, with what each names.
+    usings: Vec<(ItemId, ScopeId)>,
+}
+
+/// From where a name is looked up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Context {
+    pub unit: UnitId,
+    pub scope: ScopeId,
+}
+
+pub struct Index<'a> {
+    pub sources: &'a Sources,
+    pub facts: &'a Preprocessed,
+    items: Vec<Item<'a>>,
+    scopes: Vec<Scope>,
+    names: FxHashMap<(ScopeId, Ustr), Vec<ItemId>>,
+    namespaces: FxHashMap<(ScopeId, Ustr), ScopeId>,
+    /// The records that name each record as a base.
+    heirs: FxHashMap<ItemId, Vec<ItemId>>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(sources: &'a Sources, facts: &'a Preprocessed, files: &'a [Vec<Decl>]) -> Self {
+        let global = Scope { name: Ustr::default(), parent: None, owner: None, members: Vec::new(), usings: Vec::new() };
+        let mut index = Self { sources, facts, items: Vec::new(), scopes: vec![global], names: FxHashMap::default(), namespaces: FxHashMap::default(), heirs: FxHashMap::default() };
+        let mut later = Vec::new();
+        for decls in files {
+            index.add_all(decls, ScopeId::GLOBAL, false, &mut later);
+        }
+        later.sort_by_key(|&id| !matches!(index.item(id).decl.kind, DeclKind::UsingNamespace));
+        for id in later {
+            index.settle(id);
+        }
+        for id in index.ids() {
+            for base in index.decl(id).record().into_iter().flat_map(|record| &record.bases) {
+                let Type::Named(path) = base else { continue };
+                if let Some(base) = index.scope_named(index.context(id), path, 0).and_then(|scope| index.scope(scope).owner) {
+                    index.heirs.entry(base).or_default().push(id);
+                }
+            }
+        }
+        index
+    }
+
+    /// The records derived from one, directly or not.
+    pub fn derived(&self, record: ItemId) -> Vec<ItemId> {
+        let (mut all, mut next) = (vec![record], 0);
+        while let Some(base) = all.get(next) {
+            let fresh: Vec<ItemId> = self.heirs.get(base).into_iter().flatten().copied().filter(|heir| !all.contains(heir)).collect();
+            all.extend(fresh);
+            next += 1;
+        }
+        all.split_off(1)
+    }
+
+    fn add_all(&mut self, decls: &'a [Decl], scope: ScopeId, hidden: bool, later: &mut Vec<ItemId>) {
+        let mut last_enum = None;
+        for decl in decls {
+            let id = ItemId(self.items.len() as u32);
+            let in_record = self.scope(scope).owner.is_some();
+            // A friend that is defined in a class belongs to the namespace around it.
+            let scope = if decl.specs.friend { self.outwards(scope).find(|&scope| self.scope(scope).owner.is_none()).unwrap_or(scope) } else { scope };
+            self.items.push(Item { decl, scope, inner: None, siblings: decls, internal: hidden || decl.specs.is_static && !in_record });
+            match &decl.kind {
+                DeclKind::Namespace { inline, members } => {
+                    let mut inner = scope;
+                    for segment in decl.name.segments().filter(|segment| !segment.name.is_empty() && !inline) {
+                        let outer = inner;
+                        inner = self.namespaces.get(&(outer, segment.name)).copied().unwrap_or_else(|| self.new_scope(segment.name, outer, None));
+                        self.namespaces.insert((outer, segment.name), inner);
+                    }
+                    self.add_all(members, inner, hidden || decl.bare().is_empty() && !inline, later);
+                    continue;
+                }
+                DeclKind::Record(record) => {
+                    if let Some(members) = &record.members {
+                        let inner = self.new_scope(decl.bare(), scope, Some(id));
+                        self.items[id.index()].inner = Some(inner);
+                        self.add_all(members, inner, hidden, later);
+                    }
+                }
+                DeclKind::Enum { scoped, .. } => {
+                    let inner = self.new_scope(decl.bare(), scope, Some(id));
+                    self.items[id.index()].inner = Some(inner);
+                    last_enum = Some((inner, *scoped));
+                }
+                DeclKind::Enumerator(_) => {
+                    if let Some((inner, scoped)) = last_enum {
+                        self.enter(id, inner);
+                        if !scoped {
+                            self.names.entry((scope, decl.bare())).or_default().push(id);
+                        }
+                        continue;
+                    }
+                }
+                _ => {}
+            }
+            let is_out_of_line = !decl.name.qualifiers.is_empty() && !matches!(decl.kind, DeclKind::Using);
+            if is_out_of_line || matches!(decl.kind, DeclKind::UsingNamespace) { later.push(id) } else { self.enter(id, scope) }
+        }
+    }
+
+    fn new_scope(&mut self, name: Ustr, parent: ScopeId, owner: Option<ItemId>) -> ScopeId {
+        self.scopes.push(Scope { name, parent: Some(parent), owner, members: Vec::new(), usings: Vec::new() });
+        ScopeId(self.scopes.len() as u32 - 1)
+    }
+
+    fn enter(&mut self, id: ItemId, scope: ScopeId) {
+        self.items[id.index()].scope = scope;
+        self.scopes[scope.0 as usize].members.push(id);
+        self.names.entry((scope, self.items[id.index()].decl.bare())).or_default().push(id);
+    }
+
+    /// Places what needs a lookup first: a directive, or a definition with a qualified name.
+    fn settle(&mut self, id: ItemId) {
+        let (decl, from) = (self.item(id).decl, self.context(id));
+        if matches!(decl.kind, DeclKind::UsingNamespace) {
+            let target = self.scope_named(from, &decl.name, 0);
+            return self.scopes[from.scope.0 as usize].usings.extend(target.map(|target| (id, target)));
+        }
+        let written = decl.name.qualifiers.last().map(ToString::to_string);
+        let mut scope = self.qualifying_scope(from, &decl.name, 0);
+        // A member of a specialisation belongs to that, not to the primary template.
+        if let Some(owner) = scope.and_then(|scope| self.scope(scope).owner).map(|owner| self.item(owner)) {
+            let mut versions = self.declared(owner.scope, owner.decl.bare()).iter().map(|&id| self.item(id));
+            scope = versions.find(|version| Some(version.decl.name.last.to_string()) == written && version.decl.name.last.args.is_some()).and_then(|version| version.inner).or(scope);
+        }
+        let scope = scope.unwrap_or_else(|| decl.name.qualifiers.iter().fold(from.scope, |outer, segment| self.new_scope(segment.name, outer, None)));
+        self.enter(id, scope);
+        if let Some(inner) = self.item(id).inner {
+            self.scopes[inner.0 as usize].parent = Some(scope);
+        }
+    }
+
+    pub fn item(&self, id: ItemId) -> &Item<'a> {
+        &self.items[id.index()]
+    }
+
+    pub fn decl(&self, id: ItemId) -> &'a Decl {
+        self.item(id).decl
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ItemId> + use<> {
+        (0..self.items.len() as u32).map(ItemId)
+    }
+
+    pub fn scope(&self, id: ScopeId) -> &Scope {
+        &self.scopes[id.0 as usize]
+    }
+
+    /// A scope and those around it.
+    pub fn outwards(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(scope), |&scope| self.scope(scope).parent).take(2000)
+    }
+
+    /// The record or enum that an item is a member of.
+    pub fn owner(&self, id: ItemId) -> Option<ItemId> {
+        self.scope(self.item(id).scope).owner
+    }
+
+    pub fn file(&self, id: ItemId) -> FileId {
+        self.decl(id).span.file
+    }
+
+    /// From where the names in an item's own declaration are looked up.
+    pub fn context(&self, id: ItemId) -> Context {
+        Context { unit: self.facts.files[self.file(id).index()].unit, scope: self.item(id).scope }
+    }
+
+    /// The same, but within `unit` if that includes the item: a header means what its includer makes of it.
+    pub fn context_in(&self, id: ItemId, unit: UnitId) -> Context {
+        let own = self.context(id);
+        if self.facts.unit(unit).reaches(self.file(id)) { Context { unit, ..own } } else { own }
+    }
+
+    pub fn scope_name(&self, scope: ScopeId) -> String {
+        let names = self.outwards(scope).map(|scope| self.scope(scope).name.as_str());
+        let mut names: Vec<&str> = names.filter(|name| !name.is_empty() && !name.starts_with('(')).collect();
+        names.reverse();
+        names.join("::")
+    }
+
+    pub fn qualified_name(&self, id: ItemId) -> String {
+        let (scope, name) = (self.scope_name(self.item(id).scope), self.decl(id).bare());
+        if scope.is_empty() { name.to_string() } else { format!("{scope}::{name}") }
+    }
+
+    /// All that a scope declares under a name, in any unit.
+    pub fn declared(&self, scope: ScopeId, name: Ustr) -> &[ItemId] {
+        self.names.get(&(scope, name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// 2 where the unit compiles the item, 1 where it would in another configuration, and otherwise 0.
+    pub fn visibility(&self, id: ItemId, unit: UnitId) -> u8 {
+        let (unit, decl) = (self.facts.unit(unit), self.decl(id));
+        if unit.compiles(decl.region) { 2 } else { unit.reaches(decl.span.file).into() }
+    }
+
+    /// What one scope offers under a name, through its `using`s. Bases of records are not searched.
+    pub fn find_in(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Vec<ItemId> {
+        let mut found = Vec::new();
+        self.gather(unit, scope, name, &mut Vec::new(), &mut found);
+        let best = found.iter().map(|&id| self.visibility(id, unit)).max().unwrap_or(0).max(1);
+        // Overloads add up, but of two versions of anything else only the live one counts.
+        found.retain(|&id| self.visibility(id, unit) >= if self.decl(id).function().is_some() { 1 } else { best });
+        // The tree's own definition of a built-in name wins.
+        if found.iter().any(|&id| self.file(id) != FileId::PRELUDE && self.decl(id).function().is_none()) {
+            found.retain(|&id| self.file(id) != FileId::PRELUDE);
+        }
+        found
+    }
+
+    fn gather(&self, unit: UnitId, scope: ScopeId, name: Ustr, seen: &mut Vec<(ScopeId, Ustr)>, found: &mut Vec<ItemId>) {
+        if seen.contains(&(scope, name)) {
+            return;
+        }
+        seen.push((scope, name));
+        for &id in self.declared(scope, name).iter().filter(|&&id| self.visibility(id, unit) > 0) {
+            if !matches!(self.decl(id).kind, DeclKind::Using) {
+                found.push(id);
+            } else if let Some(target) = self.qualifying_scope(Context { unit, scope }, &self.decl(id).name, DEEPEST_LOOKUP - 2) {
+                self.gather(unit, target, name, seen, found);
+            }
+        }
+        for &(directive, target) in &self.scope(scope).usings {
+            if self.visibility(directive, unit) > 0 {
+                self.gather(unit, target, name, seen, found);
+            }
+        }
+    }
+
+    /// Unqualified lookup.
+    pub fn find(&self, from: Context, name: Ustr) -> Vec<ItemId> {
+        let mut scopes = self.outwards(from.scope).map(|scope| self.find_in(from.unit, scope, name));
+        scopes.find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
+    /// Lookup that passes over template arguments and does not search bases.
+    pub fn find_path(&self, from: Context, path: &Path) -> Vec<ItemId> {
+        match path.bare() {
+            Some(name) => self.find(from, name),
+            None => self.qualifying_scope(from, path, 0).map(|scope| self.find_in(from.unit, scope, path.last.name)).unwrap_or_default(),
+        }
+    }
+
+    /// The namespace that `name` means inside `scope` alone.
+    pub fn namespace_in(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Option<ScopeId> {
+        self.child_scope(unit, scope, name, 0).filter(|&found| self.scope(found).owner.is_none())
+    }
+
+    fn child_scope(&self, unit: UnitId, scope: ScopeId, name: Ustr, depth: u32) -> Option<ScopeId> {
+        let by_item = |id: ItemId| match &self.decl(id).kind {
+            DeclKind::NamespaceAlias(target) => self.scope_named(self.context_in(id, unit), target, depth + 1),
+            DeclKind::Alias(Type::Named(target)) => self.scope_named(self.context_in(id, unit), target, depth + 1),
+            _ => self.item(id).inner,
+        };
+        let used = self.scope(scope).usings.iter().filter(|(directive, _)| self.visibility(*directive, unit) > 0);
+        let mut around = std::iter::once(scope).chain(used.map(|using| using.1));
+        let visible = |scope: ScopeId| self.declared(scope, name).iter().copied().filter(|&id| self.visibility(id, unit) > 0);
+        around.find_map(|scope| visible(scope).find_map(by_item).or_else(|| self.namespaces.get(&(scope, name)).copied()))
+    }
+
+    fn follow(&self, from: Context, global: bool, mut names: impl Iterator<Item = Ustr>, depth: u32) -> Option<ScopeId> {
+        if depth > DEEPEST_LOOKUP {
+            return None;
+        }
+        let first = if global {
+            ScopeId::GLOBAL
+        } else {
+            let name = names.next()?;
+            self.outwards(from.scope).find_map(|scope| self.child_scope(from.unit, scope, name, depth))?
+        };
+        names.try_fold(first, |scope, name| self.child_scope(from.unit, scope, name, depth))
+    }
+
+    fn qualifying_scope(&self, from: Context, path: &Path, depth: u32) -> Option<ScopeId> {
+        self.follow(from, path.global, path.qualifiers.iter().map(|segment| segment.name), depth)
+    }
+
+    /// The namespace or record that a whole path names.
+    pub fn scope_named(&self, from: Context, path: &Path, depth: u32) -> Option<ScopeId> {
+        self.follow(from, path.global, path.segments().map(|segment| segment.name), depth)
+    }
+
+    /// The definitions that a function's declaration may be linked to from `unit`: its own, or the nearest program's.
+    pub fn definitions(&self, declared: ItemId, unit: UnitId) -> Vec<ItemId> {
+        let item = self.item(declared);
+        if item.decl.body().is_some() {
+            return vec![declared];
+        }
+        let root = &self.sources.file(self.facts.unit(unit).root).path;
+        let header = self.sources.file(self.file(declared));
+        let rank = |id: ItemId| {
+            let (other, file) = (self.item(id), self.sources.file(self.file(id)));
+            let (here, likeness) = (self.visibility(id, unit), likeness(item.decl, other.decl)?);
+            let is_live = self.visibility(id, self.context(id).unit);
+            let sees_declaration = self.visibility(declared, self.context(id).unit).min(1);
+            let linkable = other.decl.body().is_some() && (here > 0 || !other.internal && !item.internal);
+            let nearness = shared_depth(&file.path, root).max(shared_depth(&file.path, &header.path) * usize::from(sees_declaration));
+            linkable.then_some((here == 2, nearness, is_live, likeness, sees_declaration))
+        };
+        let ranked: Vec<_> = self.declared(item.scope, item.decl.bare()).iter().filter_map(|&id| Some((rank(id)?, id))).collect();
+        let best = ranked.iter().map(|entry| entry.0).max();
+        ranked.into_iter().filter(|entry| Some(entry.0) == best).map(|entry| entry.1).collect()
+    }
+
+    /// The declarations without a body that `definition` fulfils.
+    pub fn prototypes(&self, definition: ItemId) -> impl Iterator<Item = ItemId> {
+        let (item, unit) = (self.item(definition), self.context(definition).unit);
+        let others = self.declared(item.scope, item.decl.bare()).iter().copied();
+        others.filter(move |&id| self.decl(id).body().is_none() && self.visibility(id, unit) > 0 && self.definitions(id, unit).contains(&definition))
+    }
+}
+
+/// How many parameters two declarations spell alike, unless they must be different functions.
+fn likeness(a: &Decl, b: &Decl) -> Option<usize> {
+    fn compare(a: &Type, b: &Type) -> Option<bool> {
+        match (a.plain(), b.plain(), a.element(), b.element()) {
+            (_, _, Some(a), Some(b)) => compare(a, b),
+            (Type::Scalar(a), Type::Scalar(b), ..) => (a == b).then_some(true),
+            (Type::Named(a), Type::Named(b), ..) => Some(a.last.name == b.last.name),
+            (Type::Named(_), ..) | (_, Type::Named(_), ..) => Some(false),
+            (_, _, None, None) => Some(true),
+            _ => None,
+        }
+    }
+    let (first, second) = (a.function()?, b.function()?);
+    if first.params.len() != second.params.len() {
+        return None;
+    }
+    let alike = first.params.iter().zip(&second.params).try_fold(0, |count, (a, b)| Some(count + usize::from(compare(&a.ty, &b.ty)?)))?;
+    // Every specialisation of a template fulfils its declaration.
+    let is_specialisation = b.templates.last().is_some_and(Vec::is_empty) && !a.template().is_empty();
+    Some(2 * if is_specialisation { first.params.len() } else { alike } + usize::from(first.is_const == second.is_const))
+}

@@ -1,0 +1,156 @@
+//! The ways to launch a kernel, brought into one form.
+
+use super::{Index, ItemId};
+use crate::source::Span;
+use crate::syntax::*;
+
+/// One place where a kernel is launched. Its expressions are in the terms of the launcher.
+#[derive(Clone)]
+pub struct Launch {
+    pub launcher: ItemId,
+    pub kernel: ItemId,
+    pub span: Span,
+    /// The kernel as it is named there, with any template arguments.
+    pub target: Option<Expr>,
+    pub template_args: String,
+    pub grid: Option<Expr>,
+    pub block: Option<Expr>,
+    pub shared_bytes: Option<Expr>,
+    pub stream: Option<Expr>,
+    pub args: Vec<Expr>,
+    /// What must hold for it to happen, outermost first.
+    pub conditions: Vec<String>,
+}
+
+/// The parts of a launch, before it is known which kernel it starts.
+#[derive(Clone, Default)]
+pub(super) struct Shape {
+    pub target: Option<Expr>,
+    /// Grid, block, shared bytes and stream.
+    pub config: [Option<Expr>; 4],
+    pub args: Vec<Expr>,
+}
+
+/// Where the kernel stands among the arguments of a runtime function that launches it.
+pub(super) fn kernel_position(function: &str) -> Option<usize> {
+    match function.strip_prefix("cuda").or(function.strip_prefix("hip"))? {
+        "LaunchKernel" | "LaunchCooperativeKernel" | "LaunchKernelGGL" => Some(0),
+        "LaunchKernelEx" | "LaunchKernelExC" => Some(1),
+        _ => None,
+    }
+}
+
+impl Shape {
+    /// Reads a launch with chevrons, or through the runtime, in `launcher`.
+    pub fn of(expr: &Expr, launcher: &Decl) -> Self {
+        if let ExprKind::Launch(kernel, config, args) = &expr.kind {
+            return Self { target: Some((**kernel).clone()), config: [0, 1, 2, 3].map(|at| config.get(at).cloned()), args: args.clone() };
+        }
+        let Some((name, args)) = expr.call_of() else { return Self::default() };
+        let pick = |positions: [usize; 4]| positions.map(|at| args.get(at).cloned());
+        let rest = |from: usize| args.get(from..).unwrap_or_default().to_vec();
+        let listed = |at: usize| args.get(at).and_then(|array| pointed_arguments(array, launcher, expr.span)).unwrap_or_default();
+        let fields = || ["gridDim", "blockDim", "dynamicSmemBytes", "stream"].map(|field| assigned_field(args.first()?, field, launcher));
+        let (config, kernel_args) = match name {
+            _ if name.ends_with("GGL") => (pick([1, 2, 3, 4]), rest(5)),
+            _ if name.ends_with("Ex") => (fields(), rest(2)),
+            _ if name.ends_with("ExC") => (fields(), listed(2)),
+            _ => (pick([1, 2, 4, 5]), listed(3)),
+        };
+        Self { target: kernel_position(name).and_then(|at| args.get(at)).cloned(), config, args: kernel_args }
+    }
+
+    /// This launch inside `wrapper`, in the terms of a call of that.
+    pub fn through(&self, wrapper: &Decl, call_args: &[Expr]) -> Self {
+        let position = |expr: &Expr| wrapper.params().iter().position(|param| Some(param.name) == expr.path().and_then(Path::bare));
+        let replaced = |expr: &Expr| expr.replaced(&|inner| call_args.get(position(inner)?).cloned());
+        let spread = |arg: &Expr| match (&arg.kind, wrapper.params().iter().position(|param| param.pack)) {
+            (ExprKind::Expand(_), Some(first)) => call_args.get(first..).unwrap_or_default().to_vec(),
+            _ => vec![replaced(arg)],
+        };
+        Self {
+            target: self.target.as_ref().map(replaced),
+            config: self.config.each_ref().map(|part| part.as_ref().map(replaced)),
+            args: self.args.iter().flat_map(spread).collect(),
+        }
+    }
+
+    pub fn launch(self, index: &Index, launcher: ItemId, kernel: ItemId, at: &Expr, template_args: &str) -> Launch {
+        let [grid, block, shared_bytes, stream] = self.config;
+        let mut conditions = Vec::new();
+        if let Some(body) = index.decl(launcher).body() {
+            add_conditions(index, body, at, &mut conditions);
+        }
+        let target = self.target.map(|target| named_kernel(target.peeled(), index.decl(launcher), index.decl(kernel)));
+        Launch { launcher, kernel, span: at.span, target, template_args: template_args.into(), grid, block, shared_bytes, stream, args: self.args, conditions }
+    }
+}
+
+/// The kernel's own name with its template arguments, where it is launched through a variable.
+fn named_kernel(target: &Expr, launcher: &Decl, kernel: &Decl) -> Expr {
+    let is_kernel = |expr: &Expr| expr.path().is_some_and(|path| path.last.name == kernel.bare());
+    let mut named = is_kernel(target).then_some(target);
+    launcher.body().into_iter().for_each(|body| body.walk(&mut |expr| named = named.or(is_kernel(expr).then_some(expr))));
+    named.unwrap_or(target).clone()
+}
+
+/// The `a` and `b` of `void* args[] = {&a, &b}`.
+fn pointed_arguments(array: &Expr, launcher: &Decl, before: Span) -> Option<Vec<Expr>> {
+    let name = array.peeled().path()?.bare()?;
+    let mut found = None;
+    launcher.body()?.walk_stmts(&mut |stmt| {
+        let StmtKind::Decls(decls) = &stmt.kind else { return };
+        let declared = decls.iter().find(|decl| decl.bare() == name && decl.span.start <= before.start);
+        if let Some(ExprKind::List(items)) = declared.and_then(|decl| Some(&decl.variable()?.init.as_ref()?.kind)) {
+            found = Some(items.iter().map(|item| item.peeled().clone()).collect());
+        }
+    });
+    found
+}
+
+/// The `value` of `config.field = value`.
+fn assigned_field(config: &Expr, field: &str, launcher: &Decl) -> Option<Expr> {
+    let (object, mut found) = (config.peeled().to_string(), None);
+    launcher.body()?.walk(&mut |expr| {
+        if let ExprKind::Assign(None, target, value) = &expr.kind
+            && matches!(&target.kind, ExprKind::Member { base, name, .. } if name.name == field && base.to_string() == object)
+        {
+            found = Some((**value).clone());
+        }
+    });
+    found
+}
+
+/// Whether `target` itself, not a look-alike from the same macro, is within the statement.
+pub fn holds(stmt: &Stmt, target: &Expr) -> bool {
+    let mut found = false;
+    if stmt.span.contains(target.span) || target.in_macro {
+        stmt.walk(&mut |expr| found |= std::ptr::eq(expr, target));
+    }
+    found
+}
+
+fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Vec<String>) {
+    let written = |expr: &Expr| expr.written(index.sources);
+    let mut inner = None;
+    stmt.for_parts(&mut |part| match part {
+        Part::Stmt(part) if holds(part, target) => inner = Some(part),
+        Part::Expr(expr) => expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target)))),
+        _ => {}
+    });
+    let Some(inner) = inner else { return };
+    match &stmt.kind {
+        StmtKind::If { test, then, .. } if std::ptr::eq(&**then, inner) => conditions.push(written(test)),
+        StmtKind::If { test, .. } => conditions.push(if test.operand(13).starts_with('(') { format!("!({})", written(test)) } else { format!("!{}", written(test)).replace("!!", "") }),
+        StmtKind::Switch(test, _) => {
+            let before = inner.as_list().iter().take_while(|stmt| !holds(stmt, target));
+            let label = before.filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None }).last();
+            conditions.extend(label.map(|label| match label {
+                Some(value) => format!("{} == {}", written(test), written(value)),
+                None => format!("any other {}", written(test)),
+            }));
+        }
+        _ => {}
+    }
+    add_conditions(index, inner, target, conditions);
+}

@@ -1,0 +1,240 @@
+//! Syntax trees in; items, resolved names and the call graph out.
+
+mod builtin;
+mod docs;
+mod graph;
+mod index;
+mod launch;
+mod resolve;
+
+use std::collections::BTreeSet;
+
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
+use rustc_hash::FxHashMap;
+
+pub use builtin::{Builtin, Formula, Library, Returns, Shuffle, Vote};
+pub use index::{Context, Index, ItemId, ScopeId};
+pub use launch::{Launch, holds};
+
+use crate::comment::Doc;
+use crate::config::{Failure, nearest};
+use crate::preprocess::{Preprocessed, RegionId};
+use crate::source::{Diagnostic, Sources, Span};
+use crate::syntax::{Decl, Expr};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Kernel,
+    Device,
+    HostDevice,
+    Host,
+}
+
+impl Side {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Device => "device",
+            Self::HostDevice => "host-device",
+            Self::Host => "host",
+        }
+    }
+}
+
+/// One place where a function calls or launches another.
+pub struct Call<'a> {
+    pub from: ItemId,
+    pub to: ItemId,
+    pub span: Span,
+    pub expr: Option<&'a Expr>,
+    /// An index into [`Model::launches`].
+    pub launch: Option<usize>,
+    /// The callee is not one of several candidates.
+    pub certain: bool,
+    /// The `#if` branch that it stands in, where that is not taken.
+    pub aside: Option<RegionId>,
+}
+
+/// A function that the tree defines.
+pub struct Function {
+    pub side: Side,
+    /// Unique, and unchanged by edits elsewhere.
+    pub key: String,
+    pub is_recursive: bool,
+    /// What it calls outside the tree.
+    pub leaves: BTreeSet<(Library, &'static str)>,
+    node: NodeIndex,
+}
+
+pub struct Model<'a> {
+    pub index: Index<'a>,
+    pub sources: &'a Sources,
+    /// The definitions, by file and position.
+    pub function_ids: Vec<ItemId>,
+    functions: FxHashMap<ItemId, Function>,
+    /// By caller, then by position.
+    pub calls: Vec<Call<'a>>,
+    pub launches: Vec<Launch>,
+    /// Each mention of an item: by what, where, and of what.
+    pub references: Vec<(ItemId, Span, ItemId)>,
+    /// Its edges are indices into `calls`.
+    graph: DiGraph<ItemId, usize>,
+    docs: FxHashMap<ItemId, Doc>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(sources: &'a Sources, facts: &'a Preprocessed, files: &'a [Vec<Decl>], diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let index = Index::new(sources, facts, files);
+        let graph::Edges { mut calls, launches, references, mut leaves } = graph::edges(&index, diagnostics);
+        let is_documented = |&id: &ItemId| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
+        let function_ids: Vec<ItemId> = index.ids().filter(is_documented).collect();
+        let (mut graph, mut functions, mut taken) = (DiGraph::new(), FxHashMap::default(), FxHashMap::default());
+        for &id in &function_ids {
+            let mut key = format!("{}:{}", sources.file(index.file(id)).path, index.qualified_name(id));
+            let count = taken.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if *count > 1 {
+                key += &format!("#{count}");
+            }
+            let leaves = leaves.remove(&id).unwrap_or_default();
+            functions.insert(id, Function { side: side(&index, id), key, is_recursive: false, leaves, node: graph.add_node(id) });
+        }
+        calls.retain(|call| functions.contains_key(&call.from) && functions.contains_key(&call.to));
+        for (position, call) in calls.iter().enumerate() {
+            graph.add_edge(functions[&call.from].node, functions[&call.to].node, position);
+        }
+        let sure = graph.filter_map(|_, id| Some(*id), |_, &call| calls[call].certain.then_some(()));
+        for cycle in petgraph::algo::kosaraju_scc(&sure).into_iter().filter(|group| group.len() > 1 || sure.contains_edge(group[0], group[0])) {
+            for node in cycle {
+                functions.entry(sure[node]).and_modify(|function| function.is_recursive = true);
+            }
+        }
+        let docs = docs::attach(&index, diagnostics);
+        Self { index, sources, function_ids, functions, calls, launches, references, graph, docs }
+    }
+
+    pub fn decl(&self, id: ItemId) -> &'a Decl {
+        self.index.decl(id)
+    }
+
+    pub fn doc(&self, id: ItemId) -> Option<&Doc> {
+        self.docs.get(&id)
+    }
+
+    /// Panics unless `id` is among [`Self::function_ids`].
+    pub fn function(&self, id: ItemId) -> &Function {
+        &self.functions[&id]
+    }
+
+    pub fn side(&self, id: ItemId) -> Option<Side> {
+        self.functions.get(&id).map(|function| function.side)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = ItemId> {
+        self.function_ids.iter().copied().filter(|&id| self.side(id) == Some(Side::Kernel))
+    }
+
+    fn adjacent(&self, id: ItemId, direction: Direction) -> Vec<&Call<'a>> {
+        let edges = self.functions.get(&id).into_iter().flat_map(|function| self.graph.edges_directed(function.node, direction));
+        let mut positions: Vec<usize> = edges.map(|edge| *EdgeRef::weight(&edge)).collect();
+        positions.sort_unstable();
+        positions.into_iter().map(|position| &self.calls[position]).collect()
+    }
+
+    pub fn calls_from(&self, id: ItemId) -> Vec<&Call<'a>> {
+        self.adjacent(id, Direction::Outgoing)
+    }
+
+    pub fn calls_to(&self, id: ItemId) -> Vec<&Call<'a>> {
+        self.adjacent(id, Direction::Incoming)
+    }
+
+    pub fn launches_of(&self, kernel: ItemId) -> Vec<&Launch> {
+        self.calls_to(kernel).into_iter().filter_map(|call| Some(&self.launches[call.launch?])).collect()
+    }
+
+    /// A function and all that it reaches, nearest first.
+    pub fn reached_from(&self, id: ItemId) -> Vec<ItemId> {
+        Bfs::new(&self.graph, self.function(id).node).iter(&self.graph).map(|node| self.graph[node]).collect()
+    }
+
+    /// A function and all that reach it, nearest first.
+    pub fn leading_to(&self, id: ItemId) -> Vec<ItemId> {
+        let reversed = Reversed(&self.graph);
+        Bfs::new(reversed, self.function(id).node).iter(reversed).map(|node| self.graph[node]).collect()
+    }
+
+    /// What a function calls outside the tree, itself or through others.
+    pub fn leaves_reached(&self, id: ItemId) -> BTreeSet<(Library, &'static str)> {
+        self.reached_from(id).into_iter().flat_map(|id| &self.function(id).leaves).copied().collect()
+    }
+
+    /// The `__device__` functions that no kernel calls or takes the address of.
+    pub fn unreached_device_functions(&self) -> Vec<ItemId> {
+        let mentioned = self.references.iter().filter(|(from, ..)| self.side(*from).is_none()).map(|reference| reference.2);
+        let mut search = petgraph::visit::Dfs::empty(&self.graph);
+        search.stack.extend(self.kernels().chain(mentioned).filter_map(|id| Some(self.functions.get(&id)?.node)));
+        while search.next(&self.graph).is_some() {}
+        // Destructors and conversions are called with no trace in the source.
+        let is_plain = |id: ItemId| self.decl(id).function().is_some_and(|function| matches!(function.role, crate::syntax::Role::Plain | crate::syntax::Role::Constructor));
+        let is_unreached = |&id: &ItemId| self.side(id) == Some(Side::Device) && is_plain(id) && !search.discovered.contains(self.function(id).node.index());
+        self.function_ids.iter().copied().filter(is_unreached).collect()
+    }
+
+    /// The functions that a bare or qualified name, or a key, may mean.
+    pub fn functions_named(&self, name: &str, file: Option<&str>) -> Vec<ItemId> {
+        let file = file.map(|file| file.replace('\\', "/").trim_start_matches("./").to_owned());
+        let is_named = |id: ItemId| {
+            self.function(id).key == name
+                || name.ends_with(self.decl(id).bare().as_str()) && format!("::{}", self.index.qualified_name(id)).ends_with(&format!("::{}", name.trim_start_matches("::")))
+        };
+        let path = |id: ItemId| &self.sources.file(self.index.file(id)).path;
+        let named: Vec<ItemId> = self.function_ids.iter().copied().filter(|&id| is_named(id)).collect();
+        let Some(file) = file else { return named };
+        let exact = named.iter().any(|&id| *path(id) == file);
+        named.into_iter().filter(|&id| *path(id) == file || !exact && path(id).ends_with(&format!("/{file}"))).collect()
+    }
+
+    /// The one function that a user's words mean. With `kernels_only`, others are passed over.
+    pub fn pick(&self, name: &str, file: Option<&str>, kernels_only: bool) -> Result<ItemId, Failure> {
+        let is_kernel = |id: &ItemId| self.side(*id) == Some(Side::Kernel);
+        let is_live = |id: &ItemId| self.index.visibility(*id, self.index.context(*id).unit) == 2;
+        let mut found = self.functions_named(name, file);
+        let is_exact = |id: &ItemId| self.index.qualified_name(*id) == name && name.contains("::");
+        for prefer in [&is_kernel as &dyn Fn(&ItemId) -> bool, &is_live, &is_exact] {
+            if found.iter().any(prefer) {
+                found.retain(prefer);
+            }
+        }
+        let what = if kernels_only { "kernel" } else { "function" };
+        match found[..] {
+            [only] if kernels_only && !is_kernel(&only) => Err(Failure::new(format!("`{name}` is not a kernel"), "name a __global__ function")),
+            [only] => Ok(only),
+            [] => {
+                let names = self.function_ids.iter().filter(|id| !kernels_only || is_kernel(id)).map(|&id| self.decl(id).bare().as_str());
+                let elsewhere = self.functions_named(name, None).first().map(|&id| format!("there is one at {}", self.sources.place(self.decl(id).span)));
+                let hint = elsewhere.or_else(|| nearest(name, names).map(|near| format!("did you mean `{near}`?")));
+                let place = file.map(|file| format!(" in {file}")).unwrap_or_default();
+                Err(Failure::new(format!("no {what} is called `{name}`{place}"), hint.unwrap_or_else(|| "`cudoc json` lists them all".into())))
+            }
+            _ => {
+                let keys: Vec<&str> = found.iter().map(|&id| self.function(id).key.as_str()).collect();
+                Err(Failure::new(format!("`{name}` could be {}", keys.join(" or ")), "pick one with --file, or give one of these as the name"))
+            }
+        }
+    }
+}
+
+fn side(index: &Index, id: ItemId) -> Side {
+    let mut specs = &index.decl(id).specs;
+    if !(specs.global || specs.device || specs.host) {
+        specs = index.prototypes(id).next().map_or(specs, |prototype| &index.decl(prototype).specs);
+    }
+    match (specs.global, specs.device, specs.host) {
+        (true, ..) => Side::Kernel,
+        (_, true, true) => Side::HostDevice,
+        (_, true, false) => Side::Device,
+        _ => Side::Host,
+    }
+}

@@ -1,0 +1,306 @@
+//! Calls, launches, constructions and operators.
+
+use std::sync::Arc;
+
+use ustr::Ustr;
+
+use super::evident::{Evident, Found, Named, bound};
+use super::overload::{builtin_result, is_specialisation};
+use super::{CallSite, Instance, Resolver, either, element_of};
+use crate::model::{Builtin, ItemId, Library, ScopeId, launch};
+use crate::source::{FileId, Span, shared_depth};
+use crate::syntax::*;
+
+impl<'a> Resolver<'_, 'a> {
+    fn values(&mut self, args: &'a [Expr]) -> Vec<Evident> {
+        args.iter().map(|arg| self.expression(arg)).collect()
+    }
+
+    fn site(&self, span: Span, expr: Option<&'a Expr>) -> CallSite<'a> {
+        let aside = (self.region != self.index.decl(self.function).region).then_some(self.region);
+        CallSite { ordinal: self.ordinal, span, expr, callees: Vec::new(), certain: true, is_launch: false, launched_param: None, passed: Vec::new(), aside }
+    }
+
+    pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Evident {
+        let spread = args.last().is_some_and(|last| matches!(last.kind, ExprKind::Expand(_)));
+        let (name, found, values) = match &callee.kind {
+            ExprKind::Name(path) => match self.mention_path(path) {
+                Named::Items(found) if found.iter().any(|found| self.index.decl(found.0).function().is_some()) => {
+                    let values = self.values(args);
+                    (&path.last, self.with_associated(found, path, &values), values)
+                }
+                Named::Nothing => {
+                    let values = self.values(args);
+                    let mut found = self.with_associated(Vec::new(), path, &values);
+                    if found.is_empty() && path.bare().is_some() && Library::of(&path.last.name).is_none() && Builtin::named(&path.last.name).is_none() {
+                        found = self.seen_elsewhere(path.last.name);
+                    }
+                    if found.is_empty() {
+                        return self.leaf(expr, path, &values);
+                    }
+                    (&path.last, found, values)
+                }
+                Named::Items(found) if self.index.decl(found[0].0).variable().is_some() => return self.call_value(expr, self.value_of(&found[0]), args),
+                Named::Bound(value) if self.is_local_value(path) || matches!(value, Evident::Functions(_)) => return self.call_value(expr, value, args),
+                named => {
+                    let ty = self.named_type(path, named, &self.here);
+                    self.construct(&ty, args, path.last.span);
+                    return ty;
+                }
+            },
+            ExprKind::Member { base, arrow, name } => {
+                let receiver = self.receiver(base, *arrow);
+                let found = self.members_of(&receiver, name.name);
+                if let Some(field) = found.first().filter(|found| self.index.decl(found.0).variable().is_some()) {
+                    return self.call_value(expr, self.value_of(field), args);
+                }
+                let values = self.values(args);
+                if let Evident::Foreign(namespace, ..) = &receiver {
+                    self.found.leaves.extend(Library::of(namespace).map(|library| (library, name.name)));
+                    return match name.name.as_str() {
+                        "front" | "back" | "at" | "top" => element_of(&receiver),
+                        "get" | "data" | "begin" => element_of(&receiver).pointer(),
+                        _ => Evident::Unknown,
+                    };
+                }
+                (&**name, found, values)
+            }
+            _ => {
+                let value = self.expression(callee);
+                return self.call_value(expr, value, args);
+            }
+        };
+        let explicit = self.arguments(name, &self.here);
+        let result = self.invoke(self.site(name.span, Some(expr)), found, &explicit, &values, spread);
+        result.or_else(|| Some(self.leaf(expr, callee.path()?, &values))).unwrap_or_default()
+    }
+
+    /// Adds what the namespaces of the arguments' types offer.
+    fn with_associated(&self, mut found: Vec<Found>, path: &Path, args: &[Evident]) -> Vec<Found> {
+        if path.bare().is_none() || found.iter().any(|found| self.index.owner(found.0).is_some()) {
+            return found;
+        }
+        for arg in args {
+            let (Evident::Record(record, _) | Evident::Enum(record)) = arg else { continue };
+            let namespace = self.index.outwards(self.index.item(*record).scope).find(|&scope| self.index.scope(scope).owner.is_none());
+            for id in self.index.find_in(self.here.context.unit, namespace.unwrap_or(ScopeId::GLOBAL), path.last.name) {
+                if self.index.decl(id).function().is_some() && found.iter().all(|found| found.0 != id) {
+                    found.push((id, Arc::default()));
+                }
+            }
+        }
+        found
+    }
+
+    /// For a name that this unit does not declare: what the header's other includers declare, or else the
+    /// definitions nearest to this file, as when the header that declares them is generated by the build.
+    fn seen_elsewhere(&self, name: Ustr) -> Vec<Found> {
+        let file = self.index.file(self.function);
+        let shares_unit = |found: &Found| self.index.facts.unit(self.index.context(found.0).unit).reaches(file);
+        let mut found = self.defined_nearby(name);
+        let folder = self.index.sources.file(file).folder();
+        found.retain(|found| shares_unit(found) || self.index.sources.file(self.index.file(found.0)).folder() == folder && self.index.decl(found.0).specs.global);
+        found
+    }
+
+    pub(super) fn defined_nearby(&self, name: Ustr) -> Vec<Found> {
+        let path = |id: ItemId| &self.index.sources.file(self.index.file(id)).path;
+        let nearness = |id: &ItemId| shared_depth(path(*id), path(self.function));
+        let declared = self.index.outwards(self.here.context.scope).flat_map(|scope| self.index.declared(scope, name));
+        let defined: Vec<ItemId> = declared.copied().filter(|&id| self.index.decl(id).body().is_some()).collect();
+        let best = defined.iter().map(nearness).max();
+        defined.into_iter().filter(|id| Some(nearness(id)) == best).map(|id| (id, Arc::default())).collect()
+    }
+
+    /// A call of something that the tree does not declare.
+    fn leaf(&mut self, expr: &'a Expr, path: &Path, args: &[Evident]) -> Evident {
+        let name = path.last.name;
+        let library = path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)).or_else(|| Library::of(&name));
+        self.found.leaves.extend(library.map(|library| (library, name)));
+        if let Some(kernel) = launch::kernel_position(&name).and_then(|position| args.get(position)) {
+            self.launch_value(expr, kernel, &[]);
+        }
+        match (name.as_str(), self.arguments(&path.last, &self.here)) {
+            ("make_shared" | "make_unique" | "static_pointer_cast" | "dynamic_pointer_cast", explicit) => Evident::Foreign("std".into(), "shared_ptr".into(), explicit.into()),
+            _ => builtin_result(&name, args),
+        }
+    }
+
+    /// A call through a variable: a functor, or a pointer to a function.
+    fn call_value(&mut self, expr: &'a Expr, value: Evident, args: &'a [Expr]) -> Evident {
+        let values = self.values(args);
+        match &value {
+            Evident::Functions(functions) => {
+                self.invoke_each(self.site(expr.span, Some(expr)), functions, &values);
+                None
+            }
+            _ => self.invoke(self.site(expr.span, Some(expr)), self.members_of(&value, "operator()".into()), &[], &values, false),
+        }
+        .unwrap_or_default()
+    }
+
+    pub(super) fn launch(&mut self, expr: &'a Expr, kernel: &'a Expr, config: &'a [Expr], args: &'a [Expr]) -> Evident {
+        let mut target = self.expression(kernel);
+        if let (Evident::Unknown, Some(path)) = (&target, kernel.path().filter(|path| !self.is_local_value(path))) {
+            let mut found = self.defined_nearby(path.last.name);
+            found.retain(|found| self.index.decl(found.0).specs.global && bound(&self.here.bindings, path.last.name).is_none());
+            target = self.functions(&found, &path.last, &self.here);
+        }
+        self.values(config);
+        let values = self.values(args);
+        self.launch_value(expr, &target, &values);
+        Evident::Unknown
+    }
+
+    fn launch_value(&mut self, expr: &'a Expr, target: &Evident, args: &[Evident]) {
+        let site = CallSite { is_launch: true, ..self.site(expr.span, Some(expr)) };
+        match target {
+            Evident::Functions(functions) => self.invoke_each(site, functions, args),
+            Evident::Parameter(position) => self.found.calls.push(CallSite { launched_param: Some(*position), ..site }),
+            _ => {}
+        }
+    }
+
+    /// Calls each function that a value may hold. Only overloads of one name are rivals: the others are each
+    /// called on some path.
+    fn invoke_each(&mut self, mut site: CallSite<'a>, functions: &[(ItemId, super::Bindings, Ustr)], args: &[Evident]) {
+        let name = |function: &(ItemId, super::Bindings, Ustr)| (self.index.decl(function.0).bare(), function.2);
+        for overloads in functions.chunk_by(|a, b| name(a) == name(b)).collect::<Vec<_>>() {
+            let before = site.callees.len();
+            let general = overloads.iter().find(|function| !is_specialisation(self.index.decl(function.0))).unwrap_or(&overloads[0]);
+            let outer = general.1.len() - self.index.decl(general.0).template().len();
+            let explicit: Vec<Evident> = general.1[outer..].iter().map(|entry| entry.1.clone()).collect();
+            let own = |function: &(ItemId, super::Bindings, Ustr)| function.1.len() - self.index.decl(function.0).template().len();
+            let found: Vec<Found> = overloads.iter().map(|function| (function.0, function.1[..own(function)].into())).collect();
+            let explicit = &explicit[..explicit.iter().rposition(Evident::is_known).map_or(0, |last| last + 1)];
+            let loose = args.is_empty() || found.len() == 1;
+            let choice = self.choose(&self.viable(found, explicit, args, loose), explicit, args, loose);
+            self.add_callees(&mut site, &choice.functions, general.2);
+            site.certain &= site.callees[before..].windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
+        }
+        self.found.calls.push(site);
+    }
+
+    /// Records a call of the best of `found`, and returns its type. `None` means that none of them is called.
+    fn invoke(&mut self, mut site: CallSite<'a>, found: Vec<Found>, explicit: &[Evident], args: &[Evident], spread: bool) -> Option<Evident> {
+        let choice = self.choose(&self.viable(found, explicit, args, spread), explicit, args, spread);
+        let result = self.result_of(choice.functions.first()?);
+        let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other) == result) && !choice.or_builtin;
+        self.add_callees(&mut site, &choice.functions, Ustr::default());
+        let has_prelude_rival = choice.functions.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
+        site.certain = !choice.or_builtin && !has_prelude_rival && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
+        let is_passed = |arg: &Evident| matches!(arg, Evident::Functions(_) | Evident::Parameter(_));
+        site.passed = args.iter().cloned().enumerate().filter(|(_, arg)| is_passed(arg)).collect();
+        if let (true, [(callee, _)]) = (site.certain, &site.callees[..]) {
+            self.found.references.push((site.span, callee.function));
+        }
+        self.found.calls.push(site);
+        Some(if agreed { result } else { Evident::Unknown })
+    }
+
+    fn result_of(&self, found: &Found) -> Evident {
+        let (decl, place) = (self.index.decl(found.0), self.place_of(found));
+        let declared = decl.function().map(|function| self.evident(&function.returns, &place)).unwrap_or_default();
+        if declared.is_known() {
+            return declared;
+        }
+        // A function that picks a function: any of those that it returns.
+        let mut picked = declared;
+        decl.body().into_iter().for_each(|body| {
+            body.walk_stmts(&mut |stmt| {
+                let StmtKind::Return(Some(value)) = &stmt.kind else { return };
+                let mut options = vec![value.peeled()];
+                while let Some(option) = options.pop() {
+                    match &option.kind {
+                        ExprKind::Choice(parts) => options.extend(parts[1..].iter().map(Expr::peeled)),
+                        ExprKind::Name(path) if decl.params().iter().all(|param| param.name != path.last.name) => {
+                            let found: Vec<Found> = self.index.find_path(place.context, path).into_iter().map(|id| (id, Arc::default())).collect();
+                            if found.first().is_some_and(|first| self.index.decl(first.0).function().is_some() && self.index.owner(first.0).is_none()) {
+                                picked = either(std::mem::take(&mut picked), self.functions(&found, &path.last, &place));
+                            }
+                        }
+                        _ => {}
+                    }
+                }
+            })
+        });
+        picked
+    }
+
+    fn add_callees(&mut self, site: &mut CallSite<'a>, functions: &[Found], written: Ustr) {
+        for found in functions {
+            if self.index.file(found.0) == FileId::PRELUDE {
+                let outermost = self.index.outwards(self.index.item(found.0).scope).filter(|&scope| scope != ScopeId::GLOBAL).last();
+                let name = self.index.decl(found.0).bare();
+                let library = Library::of(&outermost.map_or(name, |scope| self.index.scope(scope).name));
+                self.found.leaves.extend(library.map(|library| (library, name)));
+                continue;
+            }
+            let declared = self.index.decl(found.0);
+            let mut definitions = self.index.definitions(found.0, self.here.context.unit);
+            if definitions.len() > 1 && !declared.template().is_empty() {
+                let given: Vec<Evident> = found.1[found.1.len() - declared.template().len()..].iter().map(|entry| entry.1.clone()).collect();
+                let verdict = |id: ItemId| is_specialisation(self.index.decl(id)).then(|| self.is_for(&(id, Arc::default()), declared, &given)).flatten();
+                let exact = definitions.iter().any(|&id| verdict(id) == Some(true));
+                definitions.retain(|&id| verdict(id).unwrap_or(!exact));
+            }
+            if definitions.is_empty() && declared.specs.is_virtual {
+                definitions = self.overriders(found.0);
+            }
+            for function in definitions {
+                let instance = Instance { function, bindings: self.renamed(found, function), unit: self.index.context_in(function, self.here.context.unit).unit };
+                if site.callees.iter().all(|callee| callee.0 != instance) {
+                    site.callees.push((instance, written));
+                }
+            }
+        }
+    }
+
+    /// A declaration's bindings, under the names that its definition gives the template parameters.
+    fn renamed(&self, (declared, bindings): &Found, definition: ItemId) -> super::Bindings {
+        let owner = self.index.owner(*declared).map_or(&[][..], |owner| self.index.decl(owner).template());
+        let old = owner.iter().chain(self.index.decl(*declared).template());
+        let new = self.index.decl(definition).templates.iter().flatten();
+        let renamed = old.zip(new).filter(|(old, new)| *declared != definition && old.name != new.name);
+        let renamed = renamed.map(|(old, new)| (new.name, bound(bindings, old.name).cloned().unwrap_or_default()));
+        bindings.iter().cloned().chain(renamed).filter(|entry| entry.1.is_known()).collect()
+    }
+
+    /// The definitions of a pure virtual method in the classes derived from its own.
+    fn overriders(&self, method: ItemId) -> Vec<ItemId> {
+        let decl = self.index.decl(method);
+        let derived = self.index.owner(method).map(|owner| self.index.derived(owner)).unwrap_or_default();
+        let methods = derived.into_iter().filter_map(|record| self.index.item(record).inner).flat_map(|scope| self.index.declared(scope, decl.bare()));
+        let fits = |id: &ItemId| self.index.decl(*id).body().is_some() && self.index.decl(*id).params().len() == decl.params().len();
+        let all: Vec<ItemId> = methods.copied().filter(fits).collect();
+        let unit = |id: ItemId| self.index.context(id).unit;
+        let is_live = |id: &ItemId| self.index.visibility(*id, unit(*id)) == 2;
+        if all.iter().any(is_live) { all.into_iter().filter(is_live).collect() } else { all }
+    }
+
+    /// Makes an object. The result is the functions among the arguments, for a table of them.
+    pub(super) fn construct(&mut self, ty: &Evident, args: &'a [Expr], span: Span) -> Evident {
+        self.ordinal += 1;
+        let values = self.values(args);
+        if let Evident::Record(record, bindings) = ty {
+            let own = self.index.item(*record).inner.map_or(&[][..], |scope| self.index.declared(scope, self.index.decl(*record).bare()));
+            let found = own.iter().filter(|&&id| self.index.decl(id).name.qualifiers.is_empty()).map(|&id| (id, bindings.clone()));
+            self.invoke(self.site(span, None), found.collect(), &[], &values, false);
+        }
+        values.into_iter().filter(|value| matches!(value, Evident::Functions(_))).fold(Evident::Unknown, either)
+    }
+
+    /// Calls an overloaded operator, if an operand is of a class that has one.
+    pub(super) fn operator(&mut self, symbol: &str, operands: &[Evident], expr: &'a Expr) -> Option<Evident> {
+        operands.iter().find(|operand| matches!(operand, Evident::Record(..)))?;
+        let path = Path::plain(format!("operator{symbol}").as_str().into(), expr.span);
+        let site = || self.site(Span { end: expr.span.start, ..expr.span }, None);
+        let (as_member, as_free) = (site(), site());
+        let members = self.members_of(&operands[0], path.last.name);
+        self.invoke(as_member, members, &[], &operands[1..], false).or_else(|| {
+            let free = self.index.find(self.here.context, path.last.name).into_iter().filter(|&id| self.index.owner(id).is_none());
+            let found = self.with_associated(free.map(|id| (id, Arc::default())).collect(), &path, operands);
+            self.invoke(as_free, found, &[], operands, false)
+        })
+    }
+}

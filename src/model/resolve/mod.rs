@@ -1,0 +1,422 @@
+//! Walks a function's body and finds what its names mean.
+
+mod calls;
+mod evident;
+mod overload;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use ustr::Ustr;
+
+pub(super) use evident::{Bindings, Evident};
+
+use super::{Context, Index, ItemId, Library, ScopeId};
+use crate::preprocess::{RegionId, UnitId};
+use crate::source::Span;
+use crate::syntax::*;
+use evident::{Named, Place};
+
+/// A function, for one set of template arguments, as one unit sees it.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Instance {
+    pub function: ItemId,
+    pub bindings: Bindings,
+    pub unit: UnitId,
+}
+
+/// What one pass over a body found.
+#[derive(Default)]
+pub(super) struct Resolved<'a> {
+    pub calls: Vec<CallSite<'a>>,
+    pub references: Vec<(Span, ItemId)>,
+    /// Calls that leave the tree.
+    pub leaves: Vec<(Library, Ustr)>,
+}
+
+pub(super) struct CallSite<'a> {
+    /// Counts the body's expressions, so that it is the same for each instance.
+    pub ordinal: u32,
+    pub span: Span,
+    pub expr: Option<&'a Expr>,
+    /// With their template arguments as written.
+    pub callees: Vec<(Instance, Ustr)>,
+    pub certain: bool,
+    /// It launches its callees, or else the parameter that `launched_param` names.
+    pub is_launch: bool,
+    pub launched_param: Option<usize>,
+    /// The arguments that are functions or the caller's own parameters, by position.
+    pub passed: Vec<(usize, Evident)>,
+    /// The `#if` branch that it stands in, where that is not taken.
+    pub aside: Option<RegionId>,
+}
+
+struct Local {
+    name: Ustr,
+    evident: Evident,
+    is_type: bool,
+}
+
+struct Resolver<'i, 'a> {
+    index: &'i Index<'a>,
+    function: ItemId,
+    here: Place,
+    region: RegionId,
+    locals: Vec<Local>,
+    /// Local namespace aliases, and with no name, local `using` directives.
+    aliases: Vec<(Ustr, ScopeId)>,
+    ordinal: u32,
+    depth: Cell<u32>,
+    steps: Cell<u32>,
+    found: Resolved<'a>,
+}
+
+/// Each template parameter around a function, standing for nothing known.
+pub(super) fn open_bindings(index: &Index, function: ItemId) -> Bindings {
+    let owners = index.outwards(index.item(function).scope).filter_map(|scope| index.scope(scope).owner);
+    let mut decls: Vec<&Decl> = std::iter::once(function).chain(owners).map(|id| index.decl(id)).collect();
+    decls.reverse();
+    decls.iter().flat_map(|decl| decl.templates.iter().flatten()).map(|param| (param.name, Evident::Unknown)).collect()
+}
+
+pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
+    let decl = index.decl(instance.function);
+    let context = Context { unit: instance.unit, scope: index.item(instance.function).scope };
+    let bindings = open_bindings(index, instance.function).iter().chain(instance.bindings.iter()).cloned().collect();
+    let mut resolver = Resolver {
+        index,
+        function: instance.function,
+        here: Place { context, bindings, local: true },
+        region: decl.region,
+        locals: Vec::new(),
+        aliases: Vec::new(),
+        ordinal: 0,
+        depth: Cell::new(0),
+        steps: Cell::new(2000 + (decl.span.end - decl.span.start) * 8),
+        found: Resolved::default(),
+    };
+    match &decl.kind {
+        DeclKind::Function(_) => resolver.function_body(decl, true),
+        _ => resolver.declare(decl),
+    }
+    resolver.found
+}
+
+impl<'a> Resolver<'_, 'a> {
+    fn is_local_value(&self, path: &Path) -> bool {
+        self.locals.iter().rev().find(|local| Some(local.name) == path.bare()).is_some_and(|local| !local.is_type)
+    }
+
+    fn scoped(&mut self, work: impl FnOnce(&mut Self)) {
+        let outer = (self.locals.len(), self.aliases.len());
+        work(self);
+        self.locals.truncate(outer.0);
+        self.aliases.truncate(outer.1);
+    }
+
+    fn function_body(&mut self, decl: &'a Decl, is_outermost: bool) {
+        let Some(function) = decl.function() else { return };
+        self.scoped(|this| {
+            this.mention(&function.returns);
+            for (position, param) in function.params.iter().enumerate() {
+                let evident = match this.mention(&param.ty) {
+                    Evident::Unknown if is_outermost => Evident::Parameter(position),
+                    Evident::Pointer(inner) if is_outermost && *inner == Evident::Unknown && may_be_function(&param.ty) => Evident::Parameter(position),
+                    evident => evident,
+                };
+                this.locals.push(Local { name: param.name, evident, is_type: false });
+            }
+            for (member, args) in &function.initializers {
+                let ty = match this.lookup(member, &this.here) {
+                    Named::Items(found) if this.index.decl(found[0].0).variable().is_some() => this.value_of(&found[0]),
+                    named => this.named_type(member, named, &this.here),
+                };
+                this.construct(&ty, args, member.last.span);
+            }
+            function.body.iter().for_each(|body| this.statement(body));
+        });
+    }
+
+    /// Notes the names in a type, and returns it.
+    fn mention(&mut self, ty: &'a Type) -> Evident {
+        let mut inner = ty;
+        loop {
+            inner = match inner.plain() {
+                Type::Pointer(inner) => inner,
+                Type::Array(inner, length) => {
+                    length.iter().for_each(|length| drop(self.expression(length)));
+                    inner
+                }
+                Type::Named(path) => break drop(self.mention_path(path)),
+                _ => break,
+            };
+        }
+        self.evident(ty, &self.here)
+    }
+
+    fn mention_path(&mut self, path: &'a Path) -> Named {
+        for arg in path.segments().flat_map(|segment| segment.args.iter().flatten()) {
+            self.mention_argument(arg);
+        }
+        let named = self.lookup(path, &self.here);
+        if let Named::Items(found) = &named {
+            let defined = found.iter().find(|found| self.index.item(found.0).inner.is_some()).unwrap_or(&found[0]);
+            if self.index.decl(defined.0).function().is_none() {
+                self.found.references.push((path.last.span, defined.0));
+            }
+        }
+        named
+    }
+
+    fn mention_argument(&mut self, arg: &'a Argument) {
+        match arg {
+            Argument::Type(ty) => drop(self.mention(ty)),
+            Argument::Value(value) => drop(self.expression(value)),
+        }
+    }
+
+    fn statement(&mut self, stmt: &'a Stmt) {
+        let outer = self.region;
+        match &stmt.kind {
+            StmtKind::Decls(decls) => return decls.iter().for_each(|decl| self.declare(decl)),
+            StmtKind::Each { variable, range, body } => {
+                let range = self.expression(range);
+                return self.scoped(|this| {
+                    this.declare(variable);
+                    let element = element_of(&range);
+                    if let Some(local) = this.locals.last_mut().filter(|local| local.evident == Evident::Unknown) {
+                        local.evident = element;
+                    }
+                    this.statement(body);
+                });
+            }
+            StmtKind::Aside(region, _) => self.region = *region,
+            _ => {}
+        }
+        self.scoped(|this| {
+            stmt.for_parts(&mut |part| match part {
+                Part::Stmt(stmt) => this.statement(stmt),
+                Part::Expr(expr) => drop(this.expression(expr)),
+                Part::Decl(decl) => this.declare(decl),
+            })
+        });
+        self.region = outer;
+    }
+
+    fn declare(&mut self, decl: &'a Decl) {
+        let (evident, is_type) = match &decl.kind {
+            DeclKind::Variable(variable) => (self.variable(variable, decl.name.last.span), false),
+            DeclKind::Alias(ty) => (self.mention(ty), true),
+            DeclKind::Enumerator(value) => (value.as_ref().map(|value| self.expression(value)).unwrap_or_default(), false),
+            DeclKind::Record(record) => {
+                // What a local class calls belongs to the function around it.
+                self.scoped(|this| record.members.iter().flatten().for_each(|member| this.declare(member)));
+                (Evident::Unknown, true)
+            }
+            DeclKind::Function(function) if function.body.is_some() => {
+                self.function_body(decl, false);
+                (Evident::Unknown, false)
+            }
+            DeclKind::Function(_) => {
+                let defined = self.defined_nearby(decl.bare());
+                (self.functions(&defined, &decl.name.last, &self.here), false)
+            }
+            DeclKind::Using => match self.lookup(&decl.name, &self.here) {
+                Named::Items(found) if self.index.decl(found[0].0).function().is_some() => return self.aliases.push((Ustr::default(), self.index.item(found[0].0).scope)),
+                Named::Nothing => (Evident::Unknown, false),
+                named => (self.named_type(&decl.name, named, &self.here), true),
+            },
+            DeclKind::UsingNamespace => return self.alias(Ustr::default(), &decl.name),
+            DeclKind::NamespaceAlias(target) => return self.alias(decl.bare(), target),
+            DeclKind::Namespace { .. } | DeclKind::Enum { .. } => return,
+        };
+        let bindings = decl.variable().into_iter().flat_map(|variable| &variable.bindings);
+        self.locals.extend(bindings.map(|&name| Local { name, evident: Evident::Unknown, is_type: false }));
+        self.locals.push(Local { name: decl.bare(), evident, is_type });
+    }
+
+    fn alias(&mut self, name: Ustr, target: &Path) {
+        self.aliases.extend(self.index.scope_named(self.here.context, target, 0).map(|scope| (name, scope)));
+    }
+
+    fn variable(&mut self, variable: &'a Variable, span: Span) -> Evident {
+        let declared = self.mention(&variable.ty);
+        let value = match variable.init.as_ref().map(|init| (init, &init.kind)) {
+            Some((_, ExprKind::List(args))) => self.construct(&declared, args, span),
+            Some((init, _)) => self.expression(init),
+            None if matches!(variable.ty, Type::Reference(_)) => Evident::Unknown,
+            None => self.construct(&declared, &[], span),
+        };
+        let mut core = variable.ty.plain();
+        while let Type::Pointer(inner) = core {
+            core = inner.plain();
+        }
+        if matches!(core, Type::Auto) || matches!(value, Evident::Functions(_)) { value } else { declared }
+    }
+
+    /// The type of a variable, a field or an enumerator.
+    fn value_of(&self, found: &evident::Found) -> Evident {
+        match (self.index.decl(found.0).variable(), self.index.owner(found.0)) {
+            (Some(variable), _) => {
+                let place = self.place_of(found);
+                let named = variable.init.as_ref().map(Expr::peeled).and_then(Expr::path).filter(|_| self.index.decl(found.0).specs.constexpr);
+                match named.map(|path| (path, self.lookup(path, &place))) {
+                    Some((path, Named::Items(found))) if self.index.decl(found[0].0).function().is_some() => self.functions(&found, &path.last, &place),
+                    _ => self.evident(&variable.ty, &place),
+                }
+            }
+            (None, Some(owner)) if matches!(self.index.decl(found.0).kind, DeclKind::Enumerator(_)) => Evident::Enum(owner),
+            _ => Evident::Unknown,
+        }
+    }
+
+    fn name(&mut self, path: &'a Path) -> Evident {
+        match self.mention_path(path) {
+            Named::Bound(Evident::Number(_) | Evident::Constant(_)) => Evident::Unknown,
+            Named::Bound(evident) => evident,
+            Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
+                let defined = self.index.definitions(found[0].0, self.here.context.unit);
+                self.found.references.extend(defined.first().map(|&id| (path.last.span, id)));
+                self.functions(&found, &path.last, &self.here)
+            }
+            Named::Items(found) => self.value_of(&found[0]),
+            Named::Nothing if matches!(&*path.last.name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") => {
+                self.evident(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
+            }
+            Named::Nothing => Evident::Unknown,
+        }
+    }
+
+    fn expression(&mut self, expr: &'a Expr) -> Evident {
+        self.ordinal += 1;
+        match &expr.kind {
+            ExprKind::Int(_, scalar) if !matches!(expr.kind, ExprKind::Int(0, Scalar::I32)) => Evident::Scalar(*scalar),
+            ExprKind::Float(_, scalar) => Evident::Scalar(*scalar),
+            ExprKind::String(_) => Evident::Scalar(Scalar::I8).pointer(),
+            ExprKind::This => self.index.owner(self.function).map(|owner| Evident::Record(owner, self.here.bindings.clone()).pointer()).unwrap_or_default(),
+            ExprKind::Name(path) => self.name(path),
+            ExprKind::Macro(_, inner) | ExprKind::Expand(inner) => self.expression(inner),
+            ExprKind::Unary(op, inner) => match (op, self.expression(inner)) {
+                (UnaryOp::Address | UnaryOp::Deref, same @ (Evident::Functions(_) | Evident::Parameter(_))) => same,
+                (UnaryOp::Address, operand) => operand.pointer(),
+                (_, operand @ Evident::Record(..)) => self.operator(op.text(), &[operand], expr).unwrap_or_default(),
+                (UnaryOp::Deref, operand) => element_of(&operand),
+                (UnaryOp::Not, _) => Evident::Scalar(Scalar::Bool),
+                (_, operand) => operand,
+            },
+            ExprKind::Binary(op, left, right) => {
+                let operands = [self.expression(left), self.expression(right)];
+                self.operator(op.text(), &operands, expr).unwrap_or_else(|| arithmetic(*op, operands))
+            }
+            ExprKind::Assign(op, target, value) => {
+                let operands = [self.expression(target), self.expression(value)];
+                self.operator(&format!("{}=", op.map_or("", BinaryOp::text)), &operands, expr);
+                let [target_type, value] = operands;
+                let mut root = &**target;
+                while let ExprKind::Index(base, _) = &root.kind {
+                    root = base;
+                }
+                let local = self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
+                if let (Some(local), Evident::Functions(_)) = (local, &value) {
+                    local.evident = either(local.evident.clone(), value);
+                }
+                target_type
+            }
+            ExprKind::Choice(parts) => {
+                self.expression(&parts[0]);
+                either(self.expression(&parts[1]), self.expression(&parts[2]))
+            }
+            ExprKind::Index(base, index) => {
+                let operands = [self.expression(base), self.expression(index)];
+                self.operator("[]", &operands, expr).unwrap_or_else(|| element_of(&operands[0]))
+            }
+            ExprKind::Member { base, arrow, name } => {
+                let receiver = self.receiver(base, *arrow);
+                let Some(field) = self.members_of(&receiver, name.name).into_iter().next() else { return Evident::Unknown };
+                self.found.references.push((name.span, field.0));
+                self.value_of(&field)
+            }
+            ExprKind::Cast(ty, operand) => {
+                let target = self.mention(ty);
+                match &operand.kind {
+                    ExprKind::List(args) => drop(self.construct(&target, args, expr.span)),
+                    _ => match self.expression(operand) {
+                        same @ (Evident::Functions(_) | Evident::Parameter(_)) if !target.is_known() => return same,
+                        _ => {}
+                    },
+                }
+                target
+            }
+            ExprKind::New(ty, args) => {
+                let made = self.mention(ty);
+                self.construct(&made, args, expr.span);
+                made.pointer()
+            }
+            ExprKind::Call(callee, args) => self.call(expr, callee, args),
+            ExprKind::Launch(kernel, config, args) => self.launch(expr, kernel, config, args),
+            ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
+                self.mention_argument(operand);
+                Evident::Scalar(Scalar::U64)
+            }
+            _ => {
+                expr.for_operands(&mut |operand| drop(self.expression(operand)));
+                match &expr.kind {
+                    ExprKind::Lambda(lambda) => self.function_body(&lambda.call, false),
+                    ExprKind::Block(body) => self.statement(body),
+                    _ => {}
+                }
+                Evident::Unknown
+            }
+        }
+    }
+
+    /// The object whose member is meant.
+    fn receiver(&mut self, base: &'a Expr, arrow: bool) -> Evident {
+        match self.expression(base) {
+            object @ Evident::Record(..) if arrow => element_of(&self.operator("->", &[object], base).unwrap_or_default()),
+            object if arrow => element_of(&object),
+            object => object,
+        }
+    }
+}
+
+fn may_be_function(ty: &Type) -> bool {
+    matches!(ty.element().map(Type::plain), Some(Type::Function(..) | Type::Void))
+}
+
+/// What `*`, `->` or `[]` yields. The standard containers and smart pointers are known by name.
+fn element_of(container: &Evident) -> Evident {
+    match container {
+        Evident::Pointer(inner) => (**inner).clone(),
+        Evident::Functions(_) => container.clone(),
+        Evident::Foreign(_, name, args) => match name.as_str() {
+            "vector" | "deque" | "list" | "set" | "queue" | "stack" | "span" | "optional" | "shared_ptr" | "unique_ptr" | "scoped_ptr" => args.first(),
+            "map" | "unordered_map" => args.get(1),
+            _ => None,
+        }
+        .cloned()
+        .unwrap_or_default(),
+        _ => Evident::Unknown,
+    }
+}
+
+fn either(a: Evident, b: Evident) -> Evident {
+    match (a, b) {
+        (Evident::Functions(a), Evident::Functions(b)) => Evident::Functions(a.iter().chain(b.iter().filter(|one| !a.contains(one))).take(256).cloned().collect::<Arc<_>>()),
+        (Evident::Scalar(a), Evident::Scalar(b)) => Evident::Scalar(a.max(b)),
+        (_, b @ Evident::Functions(_)) | (Evident::Unknown, b) => b,
+        (a, _) => a,
+    }
+}
+
+fn arithmetic(op: BinaryOp, operands: [Evident; 2]) -> Evident {
+    match (op, operands) {
+        (BinaryOp::Comma, [_, right]) => right,
+        _ if op.compares() || matches!(op, BinaryOp::And | BinaryOp::Or) => Evident::Scalar(Scalar::Bool),
+        (BinaryOp::Shl | BinaryOp::Shr, [Evident::Scalar(left), _]) => Evident::Scalar(left.promoted()),
+        (_, [Evident::Scalar(left), Evident::Scalar(right)]) => Evident::Scalar(left.common(right)),
+        (_, [Evident::Pointer(_), Evident::Pointer(_)]) => Evident::Scalar(Scalar::I64),
+        (_, [pointer @ Evident::Pointer(_), _] | [_, pointer @ Evident::Pointer(_)]) => pointer,
+        _ => Evident::Unknown,
+    }
+}

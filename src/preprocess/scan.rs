@@ -1,0 +1,240 @@
+//! A file's directives as a tree, read once however often the file is included.
+
+use std::ops::Range;
+
+use ustr::Ustr;
+
+use super::token::{Kind, Token, lex, spell};
+use crate::source::{FileId, Span};
+
+const DEEPEST_CONDITIONAL: usize = 200;
+
+pub struct Macro {
+    pub name: Ustr,
+    /// `None` for an object-like macro.
+    pub params: Option<Vec<Ustr>>,
+    /// The last parameter takes the remaining arguments.
+    pub variadic: bool,
+    pub body: Vec<Token>,
+    /// The whole directive.
+    pub span: Span,
+    /// It only keeps its file from being included twice.
+    pub is_guard: bool,
+}
+
+pub struct Include {
+    pub name: String,
+    pub angled: bool,
+    pub span: Span,
+    pub target: Option<FileId>,
+}
+
+pub(super) enum Piece {
+    Text(Range<usize>),
+    Define(usize),
+    Undefine(Ustr),
+    Include(usize),
+    Once,
+    Conditional(Vec<Branch>),
+}
+
+pub(super) struct Branch {
+    /// Counted within the file.
+    pub region: u32,
+    /// Empty for `#else`.
+    pub test: Vec<Token>,
+    /// The macros that must be defined for the branch to be taken.
+    pub needs: Vec<Ustr>,
+    pub pieces: Vec<Piece>,
+}
+
+/// A branch of a conditional, or a whole file.
+pub(super) struct Region {
+    pub parent: Option<u32>,
+    pub condition: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Scanned {
+    pub tokens: Vec<Token>,
+    pub pieces: Vec<Piece>,
+    pub macros: Vec<Macro>,
+    pub includes: Vec<Include>,
+    pub comments: Vec<Span>,
+    pub regions: Vec<Region>,
+    pub too_deep: Option<Span>,
+}
+
+/// A conditional whose `#endif` is still to come.
+struct Open {
+    outer: Vec<Piece>,
+    branches: Vec<Branch>,
+    /// The tests so far, as written.
+    tests: Vec<String>,
+}
+
+struct Scanner {
+    file: FileId,
+    done: Scanned,
+    open: Vec<Open>,
+    text_start: usize,
+}
+
+pub(super) fn scan(file: FileId, text: &str) -> Scanned {
+    let done = Scanned { regions: vec![Region { parent: None, condition: None }], ..Scanned::default() };
+    let mut scanner = Scanner { file, done, open: Vec::new(), text_start: 0 };
+    let mut directive: Vec<Token> = Vec::new();
+    for lexeme in lex(text) {
+        if lexeme.kind == Kind::Comment {
+            scanner.done.comments.push(Span { file, start: lexeme.start, end: lexeme.end });
+            continue;
+        }
+        if lexeme.opens_line && !directive.is_empty() {
+            scanner.directive(&directive, text);
+            directive.clear();
+        }
+        let token = Token::new(text, lexeme);
+        let in_directive = !directive.is_empty() || lexeme.opens_line && token.is("#");
+        if in_directive { directive.push(token) } else { scanner.done.tokens.push(token) }
+    }
+    scanner.directive(&directive, text);
+    scanner.end_text();
+    while !scanner.open.is_empty() {
+        scanner.end_conditional();
+    }
+    scanner.done.tokens.shrink_to_fit();
+    scanner.done
+}
+
+impl Scanner {
+    fn end_text(&mut self) {
+        let range = self.text_start..self.done.tokens.len();
+        self.text_start = range.end;
+        if !range.is_empty() {
+            self.done.pieces.push(Piece::Text(range));
+        }
+    }
+
+    fn directive(&mut self, line: &[Token], text: &str) {
+        let [hash, word, rest @ ..] = line else { return };
+        let span = Span { file: self.file, start: hash.start, end: rest.last().unwrap_or(word).end };
+        self.end_text();
+        match (word.text.as_str(), rest) {
+            ("define", [name, body @ ..]) if name.kind == Kind::Word => self.define(name.text, body, span),
+            ("undef", [name, ..]) => self.done.pieces.push(Piece::Undefine(name.text)),
+            ("pragma", [name, ..]) if name.is("once") => self.done.pieces.push(Piece::Once),
+            ("include" | "include_next", [first, ..]) if first.is("<") || first.kind == Kind::String => {
+                let written = &text[first.start as usize + 1..span.end as usize];
+                let name = written.split(['"', '>']).next().unwrap_or("").replace('\\', "/");
+                self.done.pieces.push(Piece::Include(self.done.includes.len()));
+                self.done.includes.push(Include { name, angled: first.is("<"), span, target: None });
+            }
+            ("if" | "ifdef" | "ifndef", _) if self.open.len() >= DEEPEST_CONDITIONAL => self.done.too_deep = Some(span),
+            ("if" | "ifdef" | "ifndef", _) => {
+                let outer = std::mem::take(&mut self.done.pieces);
+                self.open.push(Open { outer, branches: Vec::new(), tests: Vec::new() });
+                self.branch(&word.text, rest);
+            }
+            ("elif" | "elifdef" | "elifndef" | "else", _) => self.branch(&word.text, rest),
+            ("endif", _) => self.end_conditional(),
+            _ => {}
+        }
+    }
+
+    fn define(&mut self, name: Ustr, mut body: &[Token], span: Span) {
+        let (mut params, mut variadic) = (None, false);
+        if body.first().is_some_and(|first| first.is("(") && !first.spaced) {
+            let Some(close) = body.iter().position(|token| token.is(")")) else { return };
+            let list = body[1..close].split(|token| token.is(",")).filter_map(<[Token]>::first);
+            params = Some(list.map(|first| if first.is("...") { "__VA_ARGS__".into() } else { first.text }).collect());
+            variadic = body[close - 1].is("...");
+            body = &body[close + 1..];
+        }
+        // nvcc lets a macro stand for a pragma.
+        if matches!(body, [hash, word, ..] if hash.is("#") && word.is("pragma")) {
+            body = &[];
+        }
+        let is_guard = body.len() <= 1
+            && self.done.tokens.is_empty()
+            && self.done.macros.is_empty()
+            && self.done.pieces.is_empty()
+            && matches!(&self.open[..], [only] if only.tests == [format!("!defined({name})")])
+            && (body.is_empty() || name.trim_end_matches('_').ends_with('H'));
+        if let Some(region) = self.done.regions.last_mut().filter(|_| is_guard) {
+            region.condition = None;
+        }
+        self.done.pieces.push(Piece::Define(self.done.macros.len()));
+        self.done.macros.push(Macro { name, params, variadic, body: body.to_vec(), span, is_guard });
+    }
+
+    fn branch(&mut self, word: &str, rest: &[Token]) {
+        let Some((open, around)) = self.open.split_last_mut() else { return };
+        if let Some(last) = open.branches.last_mut() {
+            last.pieces = std::mem::take(&mut self.done.pieces);
+        }
+        let name = rest.first().map_or("", |token| token.text.as_str());
+        let test = match word {
+            "ifdef" | "elifdef" => super::tokens(&format!("defined({name})")),
+            "ifndef" | "elifndef" => super::tokens(&format!("!defined({name})")),
+            "else" => Vec::new(),
+            _ => rest.to_vec(),
+        };
+        let mut parts: Vec<String> = open.tests.iter().map(|test| negated(test)).collect();
+        open.tests.push(spell(&test));
+        parts.extend(open.tests.last().filter(|test| !test.is_empty()).cloned());
+        let condition = conjunction(parts);
+        let needs = needed_macros(&super::tokens(&condition));
+        let parent = around.last().and_then(|outer| outer.branches.last()).map_or(0, |branch| branch.region);
+        open.branches.push(Branch { region: self.done.regions.len() as u32, test, needs, pieces: Vec::new() });
+        self.done.regions.push(Region { parent: Some(parent), condition: Some(condition) });
+        // Each test repeats those before it, so a very long chain keeps only its latest.
+        if open.tests.len() > 16 {
+            open.tests.remove(0);
+        }
+    }
+
+    fn end_conditional(&mut self) {
+        let Some(mut open) = self.open.pop() else { return };
+        let inner = std::mem::replace(&mut self.done.pieces, open.outer);
+        if let Some(last) = open.branches.last_mut() {
+            last.pieces = inner;
+        }
+        self.done.pieces.push(Piece::Conditional(open.branches));
+    }
+}
+
+fn negated(test: &str) -> String {
+    let simple = !test.contains([' ', '&', '|', '<', '>', '=']);
+    match test.strip_prefix('!') {
+        Some(inner) if simple => inner.to_owned(),
+        _ if simple => format!("!{test}"),
+        _ => format!("!({test})"),
+    }
+}
+
+/// Conditions joined by `&&`.
+pub fn conjunction(parts: Vec<String>) -> String {
+    let several = parts.len() > 1;
+    let bracketed = |part: String| if several && part.contains("||") && !part.starts_with("!(") { format!("({part})") } else { part };
+    parts.into_iter().map(bracketed).collect::<Vec<_>>().join(" && ")
+}
+
+/// The names that a condition tests for being set, outside any negation.
+fn needed_macros(condition: &[Token]) -> Vec<Ustr> {
+    let (mut names, mut depth, mut negated_at) = (Vec::new(), 0, None);
+    for (index, token) in condition.iter().enumerate() {
+        match token.text.as_str() {
+            "!" => negated_at = negated_at.or(Some(depth)),
+            "(" => depth += 1,
+            ")" => depth -= 1,
+            "&&" | "||" if negated_at >= Some(depth) => negated_at = None,
+            "defined" => {}
+            _ if token.kind == Kind::Word && negated_at.is_none() => {
+                let ends_test = condition.get(index + 1).is_none_or(|next| matches!(&*next.text, ")" | "&&" | "||"));
+                names.extend(ends_test.then_some(token.text));
+            }
+            _ => {}
+        }
+    }
+    names
+}

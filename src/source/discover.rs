@@ -1,0 +1,170 @@
+//! Finds the files of a tree and reads them.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::{Diagnostic, File, Sources, read_text, root_of};
+use crate::config::{Config, Failure, Lint};
+
+/// The list of what cudoc wrote into a folder. A folder that has one is never read as input.
+pub const MANIFEST: &str = ".cudoc-manifest";
+pub(super) const COMPILED: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "c++"];
+const INCLUDED: [&str; 11] = ["cuh", "h", "hh", "hpp", "hxx", "h++", "inl", "inc", "ipp", "tpp", "cuinc"];
+const GUIDES: [&str; 2] = ["md", "markdown"];
+
+/// Reads the folder or file at `path`, with the headers that it includes through `-I`.
+pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
+    let root = root_of(path)?;
+    let mut diagnostics = Vec::new();
+    let paths = find(path, &root, config, &mut diagnostics)?;
+    let (mut code, mut guides) = (Vec::new(), Vec::new());
+    for file in paths.into_par_iter().map(|path| read(relative(&root, &path), path, false)).collect::<Vec<_>>() {
+        match file {
+            Ok(file) if GUIDES.contains(&file.ending().as_str()) => guides.push(file),
+            Ok(file) => code.push(file),
+            Err(diagnostic) => diagnostics.push(diagnostic),
+        }
+    }
+    if path.is_file() || !config.include_dirs.is_empty() {
+        add_included(&mut code, &root, path.is_file(), config);
+    }
+    code.sort_by(|a, b| (a.outside, &a.path).cmp(&(b.outside, &b.path)));
+    guides.sort_by(|a, b| a.path.cmp(&b.path));
+    if !code.iter().any(has_cuda) {
+        let hint = match diagnostics.first() {
+            Some(first) => format!("{}: {}", first.file, first.message),
+            None => "cudoc looks for .cu and .cuh files, and C++ with __global__, that .gitignore lets through".into(),
+        };
+        return Err(Failure::new(format!("no CUDA source in {}", path.display()), hint));
+    }
+    Ok((Sources::new(root, code, guides), diagnostics))
+}
+
+/// The files whose change may change the site.
+pub fn watched_files(path: &Path, config: &Config) -> Vec<PathBuf> {
+    let Ok(root) = root_of(path) else { return Vec::new() };
+    let mut files = find(path, &root, config, &mut Vec::new()).unwrap_or_default();
+    files.extend(["cudoc.toml", ".gitignore"].map(|name| root.join(name)));
+    files.extend(config.theme.iter().flat_map(WalkDir::new).flatten().map(walkdir::DirEntry::into_path));
+    files
+}
+
+fn has_cuda(file: &File) -> bool {
+    matches!(file.ending().as_str(), "cu" | "cuh")
+        || ["__global__", "__device__"].iter().any(|word| file.text.contains(word))
+}
+
+fn find(path: &Path, root: &Path, config: &Config, faults: &mut Vec<Diagnostic>) -> Result<Vec<PathBuf>, Failure> {
+    if path.is_file() {
+        return Ok(path.canonicalize().into_iter().collect());
+    }
+    let excluded = patterns(root, config.exclude.iter().map(String::as_str)).map_err(|error| {
+        Failure::new(format!("cudoc.toml: `exclude`: {error}"), "write each pattern as in a .gitignore")
+    })?;
+    let mut rules: Vec<(usize, Gitignore)> = Vec::new();
+    let mut found = Vec::new();
+    // Links are not followed: what they reach is either found under its own name, or outside the tree.
+    let mut entries = WalkDir::new(root).sort_by_file_name().into_iter();
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let place = relative(root, error.path().unwrap_or(root));
+                faults.extend(error.into_io_error().map(|error| unreadable(&place, &error)));
+                continue;
+            }
+        };
+        let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
+        rules.retain(|(depth, _)| *depth < entry.depth());
+        let verdict = rules.iter().rev().map(|(_, rule)| rule.matched(path, is_dir)).find(|found| !found.is_none());
+        let skipped = entry.file_name().to_string_lossy().starts_with('.')
+            || verdict.is_some_and(|found| found.is_ignore())
+            || excluded.matched(path, is_dir).is_ignore()
+            || is_dir && path.join(MANIFEST).exists();
+        match (skipped && entry.depth() > 0, is_dir) {
+            (true, true) => entries.skip_current_dir(),
+            (false, true) => rules.extend(gitignore(path).map(|rule| (entry.depth(), rule))),
+            (false, false) if entry.file_type().is_file() && is_wanted(path) => found.push(entry.into_path()),
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+fn is_wanted(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    COMPILED.iter().chain(&INCLUDED).chain(&GUIDES).any(|known| *known == ending)
+}
+
+fn patterns<'a>(folder: &Path, lines: impl Iterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in lines {
+        builder.add_line(None, line)?;
+    }
+    builder.build()
+}
+
+fn gitignore(folder: &Path) -> Option<Gitignore> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in read_text(&folder.join(".gitignore")).ok()?.lines() {
+        // Git passes over a pattern that it cannot read, and keeps the others.
+        builder.add_line(None, line).ok();
+    }
+    builder.build().ok()
+}
+
+fn relative(root: &Path, path: &Path) -> String {
+    let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy()).collect();
+    parts.join("/")
+}
+
+fn read(name: String, path: PathBuf, outside: bool) -> Result<File, Diagnostic> {
+    match read_text(&path) {
+        Ok(text) => Ok(File::new(name, text, path, outside)),
+        Err(error) => Err(unreadable(&name, &error)),
+    }
+}
+
+fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
+    let lint = if error.kind() == ErrorKind::FileTooLarge { Lint::LimitReached } else { Lint::FileNotParsed };
+    Diagnostic::new(lint, name, 1, format!("left out: {error}"), "add it to `exclude` in cudoc.toml if it is not code")
+}
+
+/// Adds the headers that the walk did not find: those of a single file, and those under `-I` folders.
+fn add_included(code: &mut Vec<File>, root: &Path, single: bool, config: &Config) {
+    let mut seen: BTreeSet<PathBuf> = code.iter().map(|file| file.on_disk.clone()).collect();
+    let mut next = 0;
+    while let Some(file) = code.get(next) {
+        next += 1;
+        let beside = file.on_disk.parent().filter(|_| single || file.outside).map(Path::to_owned);
+        let names: Vec<String> = file.text.lines().filter_map(included_name).map(str::to_owned).collect();
+        for name in names {
+            let mut places = beside.iter().chain(&config.include_dirs).map(|folder| folder.join(&name));
+            let Some(path) = places.find(|path| path.is_file()).and_then(|path| path.canonicalize().ok()) else {
+                continue;
+            };
+            if is_wanted(&path) && seen.insert(path.clone()) {
+                let inside = single && path.starts_with(root);
+                let name = if inside { relative(root, &path) } else { outside_name(&name) };
+                code.extend(read(name, path, !inside));
+            }
+        }
+    }
+}
+
+/// A name for a header from outside the tree that gives away nothing of where it lies.
+fn outside_name(included_as: &str) -> String {
+    let name = included_as.trim_start_matches(['.', '/']);
+    let is_absolute = Path::new(included_as).is_absolute();
+    format!("<outside>/{}", if is_absolute { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name })
+}
+
+fn included_name(line: &str) -> Option<&str> {
+    let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.trim_start();
+    rest.strip_prefix(['"', '<'])?.split(['"', '>']).next()
+}

@@ -1,0 +1,152 @@
+//! Folders in, decoded files out. This is the only stage that reads the tree.
+
+mod decode;
+mod diagnostic;
+mod discover;
+mod settings;
+
+use std::path::PathBuf;
+
+pub use decode::read_text;
+pub use diagnostic::{Diagnostic, contain_panic};
+pub use discover::{MANIFEST, load, watched_files};
+pub use settings::{load_config, root_of};
+
+/// An index into [`Sources::files`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
+pub struct FileId(pub u32);
+
+impl FileId {
+    /// cudoc's own declarations of what the CUDA toolkit provides.
+    pub const PRELUDE: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A range of bytes in one decoded file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn contains(self, inner: Self) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
+    }
+}
+
+/// A decoded file: UTF-8, with `\n` as its only line ending.
+pub struct File {
+    /// Relative to the root, with `/`. A file from outside the tree has only the name that included it.
+    pub path: String,
+    pub text: String,
+    /// Read to understand the tree, but never documented or copied.
+    pub outside: bool,
+    pub on_disk: PathBuf,
+    line_starts: Vec<u32>,
+}
+
+impl File {
+    pub fn new(path: String, text: String, on_disk: PathBuf, outside: bool) -> Self {
+        let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+        Self { line_starts: std::iter::once(0).chain(breaks).collect(), path, text, outside, on_disk }
+    }
+
+    /// The line of a byte, from 1.
+    pub fn line(&self, offset: u32) -> u32 {
+        self.line_starts.partition_point(|&start| start <= offset) as u32
+    }
+
+    /// Where a line starts; past the last line, the end of the text.
+    pub fn line_start(&self, line: u32) -> u32 {
+        self.line_starts.get(line.saturating_sub(1) as usize).copied().unwrap_or(self.text.len() as u32)
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or(&self.path)
+    }
+
+    pub fn folder(&self) -> &str {
+        self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    pub fn ending(&self) -> String {
+        self.name().rsplit_once('.').map_or(String::new(), |(_, ending)| ending.to_ascii_lowercase())
+    }
+
+    /// Whether a compiler would be given this file, rather than include it.
+    pub fn is_compiled(&self) -> bool {
+        !self.outside && discover::COMPILED.contains(&self.ending().as_str())
+    }
+}
+
+/// Everything that was read.
+pub struct Sources {
+    pub root: PathBuf,
+    /// The prelude, then the tree's code by path, then headers from outside it.
+    pub files: Vec<File>,
+    /// Markdown files, by path.
+    pub guides: Vec<File>,
+}
+
+impl Sources {
+    pub fn new(root: PathBuf, code: Vec<File>, guides: Vec<File>) -> Self {
+        let text = concat!(
+            include_str!("prelude/macros.cuh"),
+            include_str!("prelude/types.cuh"),
+            include_str!("prelude/std.cuh"),
+            include_str!("prelude/groups.cuh"),
+            include_str!("prelude/libraries.cuh"),
+        );
+        let prelude = File::new("<built-in>".into(), text.into(), PathBuf::new(), true);
+        Self { root, files: std::iter::once(prelude).chain(code).collect(), guides }
+    }
+
+    pub fn file(&self, id: FileId) -> &File {
+        &self.files[id.index()]
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = FileId> + use<> {
+        (0..self.files.len() as u32).map(FileId)
+    }
+
+    pub fn text(&self, span: Span) -> &str {
+        self.file(span.file).text.get(span.start as usize..span.end as usize).unwrap_or("")
+    }
+
+    pub fn line(&self, span: Span) -> u32 {
+        self.file(span.file).line(span.start)
+    }
+
+    /// `path:line`.
+    pub fn place(&self, span: Span) -> String {
+        format!("{}:{}", self.file(span.file).path, self.line(span))
+    }
+
+    /// `name:line`, for where there is little room.
+    pub fn short_place(&self, span: Span) -> String {
+        format!("{}:{}", self.file(span.file).name(), self.line(span))
+    }
+}
+
+/// Follows `relative` from `folder`, both with `/`. There is no result above the root.
+pub fn join_path(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// How many leading folders two paths share.
+pub fn shared_depth(a: &str, b: &str) -> usize {
+    a.split('/').zip(b.split('/')).take_while(|(a, b)| a == b).count()
+}

@@ -1,0 +1,112 @@
+// The built-in types of CUDA, with the sizes and alignments of its programming guide.
+typedef signed char int8_t;
+typedef unsigned char uint8_t, u_char, uchar;
+typedef short int16_t;
+typedef unsigned short uint16_t, ushort, char16_t;
+typedef int int32_t, cudaError_t;
+typedef unsigned uint32_t, uint, char32_t, u_int32_t;
+typedef long int64_t, ssize_t, ptrdiff_t, intptr_t, clock_t, int_fast32_t;
+typedef unsigned long uint64_t, size_t, uintptr_t, ulong, u_int64_t, uint_fast32_t;
+typedef __cudoc_f16 half, __half, __nv_half, nv_half, _Float16;
+typedef __cudoc_bf16 __nv_bfloat16, nv_bfloat16, __hip_bfloat16;
+typedef __cudoc_f8 __nv_fp8_e4m3, __nv_fp8_e5m2, __nv_fp8_e8m0;
+typedef unsigned char __nv_fp8_storage_t;
+typedef void *cudaStream_t, *hipStream_t, *cudaEvent_t;
+struct __half_raw { unsigned short x; };
+struct __nv_bfloat16_raw { unsigned short x; };
+
+#define __CUDOC_VECTORS(T, name, align2, align4) \
+    struct name##1 { T x; }; \
+    struct alignas(align2) name##2 { T x, y; }; \
+    struct name##3 { T x, y, z; }; \
+    struct alignas(align4) name##4 { T x, y, z, w; }; \
+    name##1 make_##name##1(T x) { return {x}; } \
+    name##2 make_##name##2(T x, T y) { return {x, y}; } \
+    name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
+    name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+__CUDOC_VECTORS(signed char, char, 2, 4)
+__CUDOC_VECTORS(unsigned char, uchar, 2, 4)
+__CUDOC_VECTORS(short, short, 4, 8)
+__CUDOC_VECTORS(unsigned short, ushort, 4, 8)
+__CUDOC_VECTORS(int, int, 8, 16)
+__CUDOC_VECTORS(unsigned, uint, 8, 16)
+__CUDOC_VECTORS(long, long, 16, 16)
+__CUDOC_VECTORS(unsigned long, ulong, 16, 16)
+__CUDOC_VECTORS(long, longlong, 16, 16)
+__CUDOC_VECTORS(unsigned long, ulonglong, 16, 16)
+__CUDOC_VECTORS(float, float, 8, 16)
+__CUDOC_VECTORS(double, double, 16, 16)
+typedef float2 cuComplex, cuFloatComplex, cufftComplex;
+typedef double2 cuDoubleComplex, cufftDoubleComplex;
+typedef float cufftReal;
+typedef double cufftDoubleReal;
+
+struct alignas(4) __half2 { half x, y; };
+struct alignas(4) __nv_bfloat162 { __nv_bfloat16 x, y; };
+typedef __half2 half2;
+typedef __nv_bfloat162 nv_bfloat162;
+half2 make_half2(half x, half y) { return {x, y}; }
+
+struct dim3 {
+    unsigned x, y, z;
+    dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+    dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+    operator uint3() const { return {x, y, z}; }
+};
+constexpr int warpSize = 32;
+
+struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
+struct cudaExtent { size_t width, height, depth; };
+struct cudaLaunchConfig_t { dim3 gridDim, blockDim; size_t dynamicSmemBytes; cudaStream_t stream; };
+
+// A texture or a surface stands for an array, as a pointer does.
+struct __cudoc_texture { char texel; };
+typedef __cudoc_texture *cudaTextureObject_t, *cudaSurfaceObject_t, *CUtexObject;
+enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
+enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
+enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
+template <class T, int Dimensions = 1, int Mode = 0> struct texture { T texel; };
+
+// Which texels a fetch reads depends on the texture's extents and filtering, which only the host knows.
+#define __CUDOC_FETCH(name) \
+    template <class T, class... A> T name(cudaTextureObject_t t, A... at) { return ((const T*)t)[__cudoc_sampled(at...)]; } \
+    template <class T, int D, int M, class... A> T name(texture<T, D, M>& t, A... at) { return (&t.texel)[__cudoc_sampled(at...)]; } \
+    template <class T, class... A> void name(T* into, cudaTextureObject_t t, A... at) { *into = name<T>(t, at...); }
+__CUDOC_FETCH(tex1D)
+__CUDOC_FETCH(tex2D)
+__CUDOC_FETCH(tex3D)
+__CUDOC_FETCH(tex1DLod)
+__CUDOC_FETCH(tex2DLod)
+__CUDOC_FETCH(tex3DLod)
+__CUDOC_FETCH(tex2DGrad)
+__CUDOC_FETCH(tex2Dgather)
+__CUDOC_FETCH(tex1DLayered)
+__CUDOC_FETCH(tex2DLayered)
+__CUDOC_FETCH(texCubemap)
+__CUDOC_FETCH(surf2Dread)
+__CUDOC_FETCH(surf3Dread)
+__CUDOC_FETCH(surf2DLayeredread)
+#define __CUDOC_STORE(name) \
+    template <class T, class... A> void name(T value, cudaSurfaceObject_t s, A... at) { ((T*)s)[__cudoc_sampled(at...)] = value; }
+__CUDOC_STORE(surf2Dwrite)
+__CUDOC_STORE(surf3Dwrite)
+__CUDOC_STORE(surf2DLayeredwrite)
+template <class T> T tex1Dfetch(cudaTextureObject_t t, int i) { return ((const T*)t)[i]; }
+template <class T, int D, int M> T tex1Dfetch(texture<T, D, M>& t, int i) { return (&t.texel)[i]; }
+template <class T> T surf1Dread(cudaSurfaceObject_t s, int byte, int mode = 0) { return *(T*)((char*)s + byte); }
+template <class T> void surf1Dwrite(T value, cudaSurfaceObject_t s, int byte, int mode = 0) { *(T*)((char*)s + byte) = value; }
+
+template <class T> void __pipeline_memcpy_async(T* to, const void* from, size_t bytes, size_t zeros = 0) {
+    memcpy(to, from, bytes - zeros);
+    if (zeros) memset((char*)to + bytes - zeros, 0, zeros);
+}
+template <class T> void sincos(T x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); }
+void sincosf(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
+void __sincosf(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
+void sincospif(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
+void sincospi(double x, double* sine, double* cosine) { sincos(x, sine, cosine); }
+float frexpf(float x, int* exponent) { return *exponent = __cudoc_data(x), __cudoc_data(x); }
+double frexp(double x, int* exponent) { return *exponent = __cudoc_data(x), __cudoc_data(x); }
+float modff(float x, float* whole) { return x - (*whole = truncf(x)); }
+double modf(double x, double* whole) { return x - (*whole = trunc(x)); }
+

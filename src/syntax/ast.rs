@@ -1,0 +1,366 @@
+//! cudoc's own small syntax tree.
+
+use ustr::Ustr;
+
+use super::{BinaryOp, Scalar};
+use crate::preprocess::RegionId;
+use crate::source::Span;
+
+/// A name with its qualifiers and template arguments, as in `a::b<4>::c`.
+#[derive(Debug, Clone, Default)]
+pub struct Path {
+    /// It starts with `::`.
+    pub global: bool,
+    pub qualifiers: Vec<Segment>,
+    pub last: Segment,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Segment {
+    pub name: Ustr,
+    pub args: Option<Vec<Argument>>,
+    pub span: Span,
+}
+
+impl Path {
+    pub fn plain(name: Ustr, span: Span) -> Self {
+        Self { last: Segment { name, args: None, span }, ..Self::default() }
+    }
+
+    /// The name, if it has no qualifiers.
+    pub fn bare(&self) -> Option<Ustr> {
+        (!self.global && self.qualifiers.is_empty()).then_some(self.last.name)
+    }
+
+    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.qualifiers.iter().chain([&self.last])
+    }
+}
+
+/// A template argument, or the operand of `sizeof`. A lone name is read as a type, though it may prove to be a value.
+#[derive(Debug, Clone)]
+pub enum Argument {
+    Type(Type),
+    Value(Expr),
+}
+
+impl Argument {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Type(Type::Named(path)) | Self::Value(Expr { kind: ExprKind::Name(path), .. }) => Some(path),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Type {
+    Void,
+    Auto,
+    Scalar(Scalar),
+    Named(Box<Path>),
+    Const(Box<Type>),
+    Pointer(Box<Type>),
+    Reference(Box<Type>),
+    Array(Box<Type>, Option<Box<Expr>>),
+    Function(Box<Type>, Vec<Param>),
+    /// `decltype(…)`.
+    Of(Box<Expr>),
+    /// `T...` as a template argument.
+    Pack(Box<Type>),
+}
+
+impl Type {
+    /// Without an outer `const` or reference.
+    pub fn plain(&self) -> &Self {
+        match self {
+            Self::Const(inner) | Self::Reference(inner) => inner.plain(),
+            _ => self,
+        }
+    }
+
+    pub fn is_const(&self) -> bool {
+        match self {
+            Self::Array(inner, _) => inner.is_const(),
+            _ => matches!(self, Self::Const(_)),
+        }
+    }
+
+    /// What a pointer or an array leads to.
+    pub fn element(&self) -> Option<&Self> {
+        match self.plain() {
+            Self::Pointer(inner) | Self::Array(inner, _) => Some(inner),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Decl {
+    pub kind: DeclKind,
+    /// Empty for what has no name.
+    pub name: Path,
+    pub span: Span,
+    /// The part before the body.
+    pub head: Span,
+    /// The head as macros expanded it, where they wrote the name too.
+    pub generated: Option<String>,
+    pub region: RegionId,
+    /// One list for each `template <…>`, outermost first.
+    pub templates: Vec<Vec<TemplateParam>>,
+    pub specs: Specs,
+}
+
+#[derive(Debug, Clone)]
+pub enum DeclKind {
+    /// Also `extern "C" { … }`, which is inline and has no name.
+    Namespace { inline: bool, members: Vec<Decl> },
+    Function(Function),
+    Record(Record),
+    Enum { base: Option<Type>, scoped: bool },
+    /// It follows its enum and the enumerators before it, in the same list.
+    Enumerator(Option<Expr>),
+    Alias(Type),
+    Variable(Variable),
+    /// `using a::b;`
+    Using,
+    UsingNamespace,
+    NamespaceAlias(Path),
+}
+
+impl Decl {
+    pub fn bare(&self) -> Ustr {
+        self.name.last.name
+    }
+
+    /// The parameters of the innermost `template <…>`.
+    pub fn template(&self) -> &[TemplateParam] {
+        self.templates.last().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        if let DeclKind::Function(function) = &self.kind { Some(function) } else { None }
+    }
+
+    pub fn record(&self) -> Option<&Record> {
+        if let DeclKind::Record(record) = &self.kind { Some(record) } else { None }
+    }
+
+    pub fn variable(&self) -> Option<&Variable> {
+        if let DeclKind::Variable(variable) = &self.kind { Some(variable) } else { None }
+    }
+
+    pub fn params(&self) -> &[Param] {
+        self.function().map_or(&[], |function| &function.params)
+    }
+
+    pub fn body(&self) -> Option<&Stmt> {
+        self.function()?.body.as_deref()
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Specs {
+    pub global: bool,
+    pub device: bool,
+    pub host: bool,
+    pub shared: bool,
+    pub constant: bool,
+    pub is_static: bool,
+    pub is_extern: bool,
+    pub inline: bool,
+    pub constexpr: bool,
+    pub is_virtual: bool,
+    pub friend: bool,
+    pub typedef: bool,
+    pub packed: bool,
+    pub align: Option<Box<Argument>>,
+    pub launch_bounds: Vec<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct TemplateParam {
+    pub name: Ustr,
+    /// `None` for a type or a template.
+    pub ty: Option<Type>,
+    pub default: Option<Argument>,
+    pub pack: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Param {
+    pub name: Ustr,
+    pub ty: Type,
+    pub default: Option<Expr>,
+    pub pack: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    Constructor,
+    Destructor,
+    Conversion,
+}
+
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub role: Role,
+    pub returns: Type,
+    pub params: Vec<Param>,
+    /// It ends in C's `...`.
+    pub variadic: bool,
+    pub is_const: bool,
+    /// `= default` or `= delete`.
+    pub defaulted: bool,
+    pub initializers: Vec<(Path, Vec<Expr>)>,
+    pub body: Option<Box<Stmt>>,
+}
+
+impl Function {
+    /// Whether it can be called with this many arguments, going by this declaration's defaults.
+    pub fn takes(&self, count: usize) -> bool {
+        let needed = self.params.iter().filter(|param| param.default.is_none() && !param.pack).count();
+        count >= needed && (count <= self.params.len() || self.variadic || self.params.iter().any(|param| param.pack))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub keyword: &'static str,
+    pub bases: Vec<Type>,
+    /// `None` where it is only declared.
+    pub members: Option<Vec<Decl>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Variable {
+    pub ty: Type,
+    /// `T x(a, b)` has a list too.
+    pub init: Option<Expr>,
+    pub bits: Option<Expr>,
+    /// The names of `auto [a, b]`.
+    pub bindings: Vec<Ustr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum StmtKind {
+    Block(Vec<Stmt>),
+    Decls(Vec<Decl>),
+    Expr(Expr),
+    If { constexpr: bool, test: Expr, then: Box<Stmt>, otherwise: Option<Box<Stmt>> },
+    /// `for`, `while` and `do`. What a `for` declares stands before it, in a block of their own.
+    Loop { test: Option<Expr>, step: Option<Expr>, body: Box<Stmt>, test_first: bool },
+    Each { variable: Box<Decl>, range: Expr, body: Box<Stmt> },
+    Switch(Expr, Box<Stmt>),
+    /// `None` is `default`.
+    Case(Option<Expr>),
+    Break,
+    Continue,
+    Return(Option<Expr>),
+    Goto(Ustr),
+    Label(Ustr),
+    /// Operands carry their constraints; outputs come first.
+    Asm { text: String, operands: Vec<(Ustr, Expr)> },
+    /// An `#if` branch that was not taken.
+    Aside(RegionId, Vec<Stmt>),
+    /// What could not be read, and the names in it.
+    Unread(Vec<Ustr>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+    /// The span's text is not this expression, because it is only a part of what a macro produced.
+    pub in_macro: bool,
+    pub(super) height: u16,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UnaryOp {
+    Plus,
+    Negate,
+    Not,
+    Complement,
+    Deref,
+    Address,
+    Step { up: bool, after: bool },
+}
+
+#[derive(Debug, Clone)]
+pub enum ExprKind {
+    Int(u64, Scalar),
+    Float(f64, Scalar),
+    String(Ustr),
+    Null,
+    This,
+    Name(Box<Path>),
+    /// An object-like macro, and the operand that it stands for.
+    Macro(Ustr, Box<Expr>),
+    Unary(UnaryOp, Box<Expr>),
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    Assign(Option<BinaryOp>, Box<Expr>, Box<Expr>),
+    Choice(Box<[Expr; 3]>),
+    Call(Box<Expr>, Vec<Expr>),
+    /// The kernel, what stands between the chevrons, and the arguments.
+    Launch(Box<Expr>, Vec<Expr>, Vec<Expr>),
+    Index(Box<Expr>, Box<Expr>),
+    Member { base: Box<Expr>, arrow: bool, name: Box<Segment> },
+    /// Any cast, and `T{…}`, whose operand is a list.
+    Cast(Box<Type>, Box<Expr>),
+    List(Vec<Expr>),
+    /// `.name = value` in a list.
+    Designated(Ustr, Box<Expr>),
+    SizeOf(Box<Argument>),
+    AlignOf(Box<Argument>),
+    PackSize(Ustr),
+    /// `pattern...`
+    Expand(Box<Expr>),
+    /// A fold expression's operands, one of which is an expansion.
+    Fold(BinaryOp, Vec<Expr>),
+    Lambda(Box<Lambda>),
+    New(Box<Type>, Vec<Expr>),
+    /// `delete`, `throw` and the like.
+    Keyword(Ustr, Vec<Expr>),
+    /// GNU's `({ … })`.
+    Block(Box<Stmt>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Lambda {
+    /// What is captured unless `captures` says otherwise.
+    pub by_reference: bool,
+    /// The name, whether it is by reference, and any initialiser.
+    pub captures: Vec<(Ustr, bool, Option<Expr>)>,
+    /// Its `operator()`.
+    pub call: Decl,
+}
+
+impl Expr {
+    pub fn path(&self) -> Option<&Path> {
+        if let ExprKind::Name(path) = &self.kind { Some(path) } else { None }
+    }
+
+    /// Without casts, `&` and `*`: what a kernel's name hides behind when it is passed on.
+    pub fn peeled(&self) -> &Self {
+        match &self.kind {
+            ExprKind::Cast(_, inner) | ExprKind::Macro(_, inner) => inner.peeled(),
+            ExprKind::Unary(UnaryOp::Address | UnaryOp::Deref, inner) => inner.peeled(),
+            _ => self,
+        }
+    }
+
+    /// The bare name that it calls, and the arguments.
+    pub fn call_of(&self) -> Option<(&'static str, &[Self])> {
+        let ExprKind::Call(callee, args) = &self.kind else { return None };
+        Some((callee.path()?.last.name.as_str(), args))
+    }
+}

@@ -1,0 +1,190 @@
+//! The first pass, by tree-sitter: where a file's items start, and which names are types, templates and values.
+//!
+//! C++ cannot be read without knowing that about its names, and the grammar needs no such knowledge to find them.
+//! It is given the expanded tokens with function bodies and initialisers left empty: there it would misread
+//! expressions without an error node, and spend most of its time.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use tree_sitter::{Node, ParseOptions, Parser};
+use ustr::{Ustr, UstrMap};
+
+use super::reader::{is_attribute, is_ignored_qualifier};
+use crate::preprocess::{Kind, Stream, Token};
+
+/// What a name has been declared as. It may be several of these.
+pub(super) type Sort = u8;
+pub(super) const TYPE: Sort = 1;
+pub(super) const TEMPLATE: Sort = 2;
+pub(super) const VALUE: Sort = 4;
+
+const DEEPEST: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Outline {
+    pub names: UstrMap<Sort>,
+    /// The index of each item's first token in the main stream, in order.
+    pub starts: Vec<usize>,
+}
+
+/// What tree-sitter reads.
+#[derive(Default)]
+struct Hollow {
+    text: String,
+    /// The main stream's tokens that were kept: their offsets here, and their indices there.
+    origins: Vec<(usize, usize)>,
+}
+
+pub(super) fn outline(stream: &Stream) -> Outline {
+    let mut hollow = Hollow::default();
+    hollow.add(stream, true);
+    let mut outline = Outline::default();
+    if let Some(tree) = parse(&hollow.text) {
+        outline.items(tree.root_node(), &hollow, 0);
+    }
+    outline
+}
+
+fn parse(text: &str) -> Option<tree_sitter::Tree> {
+    thread_local!(static PARSER: RefCell<Option<Parser>> = const { RefCell::new(None) });
+    PARSER.with_borrow_mut(|parser| {
+        if parser.is_none() {
+            parser.insert(Parser::new()).set_language(&tree_sitter_cuda::LANGUAGE.into()).ok()?;
+        }
+        let parser = parser.as_mut()?;
+        // The callback comes every hundred parser steps. Error recovery on noise can take without end.
+        let mut calls = 1000 + text.len() / 25;
+        let mut progress = |_: &tree_sitter::ParseState| {
+            calls -= 1;
+            if calls == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let tree = parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options));
+        // A cancelled parse would be resumed by the next one.
+        parser.reset();
+        tree
+    })
+}
+
+impl Hollow {
+    fn add(&mut self, stream: &Stream, is_main: bool) {
+        let tokens = &stream.tokens;
+        let (mut at, mut asides, mut later) = (0, stream.asides.iter().peekable(), Vec::new());
+        let mut previous = "";
+        loop {
+            while let Some(aside) = asides.next_if(|aside| aside.at <= at) {
+                later.extend((aside.at == at && is_whole(&aside.stream.tokens)).then_some(&aside.stream));
+            }
+            let Some(token) = tokens.get(at) else { break };
+            let text = token.text.as_str();
+            if token.kind == Kind::Word && (is_attribute(text) || is_ignored_qualifier(text)) {
+                let has_operand = is_attribute(text) && tokens.get(at + 1).is_some_and(|next| next.is("("));
+                at = if has_operand { past_group(tokens, at + 1) } else { at + 1 };
+                continue;
+            }
+            if token.spaced || token.expanded || token.kind != Kind::Mark {
+                self.text.push(' ');
+            }
+            if is_main {
+                self.origins.push((self.text.len(), at));
+            }
+            let emptied = text == "{" && matches!(previous, ")" | "const" | "noexcept" | "override" | "final" | "=" | "}");
+            self.text.push_str(if emptied { "{}\n" } else { text });
+            at = if emptied { past_group(tokens, at) } else { at + 1 };
+            previous = if emptied { "}" } else { text };
+        }
+        for aside in later {
+            self.text.push('\n');
+            self.add(aside, false);
+        }
+    }
+
+    fn name(&self, node: Node) -> Option<Ustr> {
+        self.text.get(node.byte_range()).map(Ustr::from)
+    }
+}
+
+/// Whether the tokens could be whole items.
+fn is_whole(tokens: &[Token]) -> bool {
+    let count = |text: &str| tokens.iter().filter(|token| token.is(text)).count();
+    count("{") == count("}") && tokens.last().is_none_or(|last| last.is(";") || last.is("}"))
+}
+
+/// The index after the bracket that closes the one at `open`.
+pub(super) fn past_group(tokens: &[Token], open: usize) -> usize {
+    let Some(opener) = tokens.get(open).map(|token| token.text) else { return open };
+    let closer = Ustr::from(match opener.as_str() {
+        "(" => ")",
+        "[" => "]",
+        _ => "}",
+    });
+    let mut depth = 0;
+    let closes = |token: &Token| {
+        depth += i32::from(token.text == opener) - i32::from(token.text == closer);
+        depth == 0
+    };
+    tokens[open..].iter().position(closes).map_or(tokens.len(), |at| open + at + 1)
+}
+
+impl Outline {
+    fn items(&mut self, list: Node, hollow: &Hollow, depth: usize) {
+        for item in list.named_children(&mut list.walk()) {
+            let origin = hollow.origins.binary_search_by_key(&item.start_byte(), |origin| origin.0);
+            if let (Ok(index), false) = (origin, list.is_error() || list.kind() == "enumerator_list") {
+                self.starts.push(hollow.origins[index].1);
+            }
+            self.item(item, 0, hollow, depth + 1);
+        }
+    }
+
+    fn item(&mut self, node: Node, template: Sort, hollow: &Hollow, depth: usize) {
+        if depth > DEEPEST {
+            return;
+        }
+        let kind = node.kind();
+        let (field, sort) = match kind {
+            "ERROR" => return self.items(node, hollow, depth),
+            "template_declaration" | "friend_declaration" => {
+                let template = if kind == "friend_declaration" { template } else { TEMPLATE };
+                return node.named_children(&mut node.walk()).for_each(|inner| self.item(inner, template, hollow, depth + 1));
+            }
+            "namespace_definition" | "linkage_specification" => ("", 0),
+            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" | "alias_declaration" => ("name", TYPE),
+            "enumerator" | "concept_definition" => ("name", VALUE),
+            "type_definition" => ("declarator", TYPE),
+            "function_definition" | "declaration" | "field_declaration" => ("declarator", VALUE),
+            _ => return,
+        };
+        let ty = node.child_by_field_name("type");
+        // What has no type is a constructor, or an unknown macro.
+        if field == "name" || ty.is_some() {
+            for named in node.children_by_field_name(field, &mut node.walk()) {
+                if let Some(name) = declared_name(named).and_then(|name| hollow.name(name)) {
+                    *self.names.entry(name).or_default() |= sort | template;
+                }
+            }
+        }
+        if let Some(ty) = ty {
+            self.item(ty, 0, hollow, depth + 1);
+        }
+        match node.child_by_field_name("body") {
+            Some(body) if body.kind().ends_with("_list") => self.items(body, hollow, depth),
+            Some(body) if kind == "linkage_specification" => self.item(body, 0, hollow, depth + 1),
+            _ => {}
+        }
+    }
+}
+
+fn declared_name(mut node: Node) -> Option<Node> {
+    for _ in 0..DEEPEST {
+        node = match node.kind() {
+            "identifier" | "field_identifier" | "type_identifier" | "primitive_type" => return Some(node),
+            "reference_declarator" | "parenthesized_declarator" => node.named_child(0)?,
+            // It was declared elsewhere, and `template <class T> void A<T>::f()` would make `f` look like a template.
+            "qualified_identifier" => return None,
+            _ => node.child_by_field_name("declarator").or_else(|| node.child_by_field_name("name"))?,
+        };
+    }
+    None
+}

@@ -1,0 +1,141 @@
+//! The tree as C++ text again.
+
+use std::fmt::{Display, Formatter, Result};
+
+use super::ast::*;
+use super::{BinaryOp, Scalar};
+use crate::source::Sources;
+
+pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// Text on one line, without its comments.
+pub fn one_line(text: &str) -> String {
+    crate::preprocess::spell(&crate::preprocess::tokens(text)).replace("( ", "(").replace(" )", ")")
+}
+
+impl Expr {
+    /// As the author wrote it, on one line; inside a macro, as that expands.
+    pub fn written(&self, sources: &Sources) -> String {
+        if self.in_macro { self.to_string() } else { one_line(sources.text(self.span)) }
+    }
+
+    fn strength(&self) -> u8 {
+        match &self.kind {
+            ExprKind::Binary(op, ..) => op.strength(),
+            ExprKind::Assign(..) | ExprKind::Choice(_) => 1,
+            ExprKind::Unary(..) | ExprKind::Cast(..) => 13,
+            _ => 14,
+        }
+    }
+
+    /// In brackets, unless it binds at least as tightly as `strength`.
+    pub fn operand(&self, strength: u8) -> String {
+        if self.strength() < strength { format!("({self})") } else { self.to_string() }
+    }
+}
+
+impl UnaryOp {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Plus => "+",
+            Self::Negate => "-",
+            Self::Not => "!",
+            Self::Complement => "~",
+            Self::Deref => "*",
+            Self::Address => "&",
+            Self::Step { up: true, .. } => "++",
+            Self::Step { up: false, .. } => "--",
+        }
+    }
+}
+
+impl Display for Expr {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        use ExprKind::*;
+        match &self.kind {
+            Int(value, Scalar::Bool) => write!(f, "{}", *value != 0),
+            Int(value, _) => write!(f, "{value}"),
+            Float(value, _) => write!(f, "{value:?}"),
+            String(text) | Macro(text, _) => f.write_str(text),
+            Null => f.write_str("nullptr"),
+            This => f.write_str("this"),
+            Name(path) => path.fmt(f),
+            Unary(op @ UnaryOp::Step { after: true, .. }, inner) => write!(f, "{}{}", inner.operand(14), op.text()),
+            Unary(op, inner) => write!(f, "{}{}", op.text(), inner.operand(13)),
+            Binary(BinaryOp::Comma, left, right) => write!(f, "{left}, {right}"),
+            Binary(op, left, right) => {
+                write!(f, "{} {} {}", left.operand(op.strength()), op.text(), right.operand(op.strength() + 1))
+            }
+            Assign(op, left, right) => write!(f, "{left} {}= {}", op.map_or("", BinaryOp::text), right.operand(1)),
+            Choice(parts) => write!(f, "{} ? {} : {}", parts[0].operand(2), parts[1], parts[2].operand(1)),
+            Call(callee, args) => write!(f, "{}({})", callee.operand(14), joined(args)),
+            Launch(kernel, config, args) => write!(f, "{kernel}<<<{}>>>({})", joined(config), joined(args)),
+            Index(base, index) => write!(f, "{}[{index}]", base.operand(14)),
+            Member { base, arrow, name } => write!(f, "{}{}{name}", base.operand(14), if *arrow { "->" } else { "." }),
+            Cast(ty, inner) if matches!(inner.kind, List(_)) => write!(f, "{ty}{inner}"),
+            Cast(ty, inner) => write!(f, "({ty}){}", inner.operand(13)),
+            List(items) => write!(f, "{{{}}}", joined(items)),
+            Designated(name, value) => write!(f, ".{name} = {value}"),
+            SizeOf(operand) => write!(f, "sizeof({operand})"),
+            AlignOf(operand) => write!(f, "alignof({operand})"),
+            PackSize(name) => write!(f, "sizeof...({name})"),
+            Expand(pattern) => write!(f, "{pattern}..."),
+            Fold(op, items) => write!(f, "({} {} …)", joined(items), op.text()),
+            Lambda(_) => f.write_str("[…](…) {…}"),
+            New(ty, args) => write!(f, "new {ty}({})", joined(args)),
+            Keyword(word, args) => write!(f, "{word} {}", joined(args)),
+            Block(_) => f.write_str("({…})"),
+        }
+    }
+}
+
+impl Display for Segment {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        f.write_str(&self.name)?;
+        self.args.as_ref().map_or(Ok(()), |args| write!(f, "<{}>", joined(args)))
+    }
+}
+
+impl Display for Path {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        self.qualifiers.iter().try_for_each(|segment| write!(f, "{segment}::"))?;
+        self.last.fmt(f)
+    }
+}
+
+impl Display for Argument {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Type(ty) => ty.fmt(f),
+            Self::Value(value) => value.fmt(f),
+        }
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Void => f.write_str("void"),
+            Self::Auto => f.write_str("auto"),
+            Self::Scalar(scalar) => f.write_str(scalar.name()),
+            Self::Named(path) => path.fmt(f),
+            Self::Const(inner) if matches!(**inner, Self::Pointer(_)) => write!(f, "{inner} const"),
+            Self::Const(inner) => write!(f, "const {inner}"),
+            Self::Pointer(inner) => write!(f, "{inner}*"),
+            Self::Reference(inner) => write!(f, "{inner}&"),
+            Self::Array(..) => {
+                let (mut element, mut extents) = (self, String::new());
+                while let Self::Array(inner, length) = element {
+                    extents += &format!("[{}]", joined(length));
+                    element = inner;
+                }
+                write!(f, "{element}{extents}")
+            }
+            Self::Function(returns, params) => write!(f, "{returns}({})", joined(params.iter().map(|param| &param.ty))),
+            Self::Of(expr) => write!(f, "decltype({expr})"),
+            Self::Pack(inner) => write!(f, "{inner}..."),
+        }
+    }
+}
