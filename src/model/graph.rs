@@ -12,7 +12,7 @@ use crate::source::{Diagnostic, FileId, Span, contain_panic};
 use crate::syntax::{DeclKind, ExprKind};
 
 /// How many sets of template arguments one function is resolved for.
-const MOST_INSTANCES: usize = 48;
+const MOST_INSTANCES: usize = 64;
 const DEEPEST_INSTANCE: usize = 12;
 
 #[derive(Default)]

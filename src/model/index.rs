@@ -5,7 +5,7 @@ use ustr::Ustr;
 
 use crate::preprocess::{Preprocessed, UnitId};
 use crate::source::{FileId, Sources, shared_depth};
-use crate::syntax::{Decl, DeclKind, Path, Type};
+use crate::syntax::{Argument, Decl, DeclKind, Path, Type};
 
 const DEEPEST_LOOKUP: u32 = 8;
 
@@ -87,6 +87,15 @@ impl<'a> Index<'a> {
             }
         }
         index
+    }
+
+    /// The default of a template's parameter, which any one of its declarations may give.
+    pub fn template_default(&self, id: ItemId, position: usize) -> Option<&'a Argument> {
+        let (item, of) = (self.item(id), |id: ItemId| self.decl(id).template().get(position)?.default.as_ref());
+        let is_same = |other: &Decl| other.name.last.args.is_none() && other.params().len() == item.decl.params().len() && other.template().len() == item.decl.template().len();
+        let is_forward = |other: ItemId| self.item(other).inner.is_none() && self.decl(other).body().is_none() && self.visibility(other, self.context(id).unit) > 0;
+        let mut earlier = self.declared(item.scope, item.decl.bare()).iter().take(8).filter(|&&other| is_forward(other) && is_same(self.decl(other)));
+        of(id).or_else(|| earlier.find_map(|&other| of(other)))
     }
 
     /// The records derived from one, directly or not.

@@ -131,7 +131,10 @@ impl<'a> Resolver<'_, 'a> {
         let values = self.values(args);
         match &value {
             Evident::Functions(functions) => {
-                self.invoke_each(self.site(expr.span, Some(expr)), functions, &values);
+                // What a caller passes at run time is only one of the things that a parameter may hold.
+                let callee = if let ExprKind::Call(callee, _) = &expr.kind { callee.peeled().path().and_then(Path::bare) } else { None };
+                let certain = self.index.decl(self.function).params().iter().all(|param| Some(param.name) != callee);
+                self.invoke_each(CallSite { certain, ..self.site(expr.span, Some(expr)) }, functions, &values);
                 None
             }
             _ => self.invoke(self.site(expr.span, Some(expr)), self.members_of(&value, "operator()".into()), &[], &values, false),
@@ -155,18 +158,22 @@ impl<'a> Resolver<'_, 'a> {
     fn launch_value(&mut self, expr: &'a Expr, target: &Evident, args: &[Evident]) {
         let site = CallSite { is_launch: true, ..self.site(expr.span, Some(expr)) };
         match target {
-            Evident::Functions(functions) => self.invoke_each(site, functions, args),
+            Evident::Functions(functions) => {
+                let is_host = |id: ItemId| !self.index.decl(id).specs.global;
+                let all_host = functions.iter().all(|function| is_host(function.0));
+                let kernels: Vec<_> = functions.iter().filter(|function| all_host || !is_host(function.0)).cloned().collect();
+                self.invoke_each(site, &kernels, args);
+            }
             Evident::Parameter(position) => self.found.calls.push(CallSite { launched_param: Some(*position), ..site }),
             _ => {}
         }
     }
 
-    /// Calls each function that a value may hold. Only overloads of one name are rivals: the others are each
-    /// called on some path.
+    /// Calls each function that a value may hold.
     fn invoke_each(&mut self, mut site: CallSite<'a>, functions: &[(ItemId, super::Bindings, Ustr)], args: &[Evident]) {
         let name = |function: &(ItemId, super::Bindings, Ustr)| (self.index.decl(function.0).bare(), function.2);
         for overloads in functions.chunk_by(|a, b| name(a) == name(b)).collect::<Vec<_>>() {
-            let before = site.callees.len();
+            
             let general = overloads.iter().find(|function| !is_specialisation(self.index.decl(function.0))).unwrap_or(&overloads[0]);
             let outer = general.1.len() - self.index.decl(general.0).template().len();
             let explicit: Vec<Evident> = general.1[outer..].iter().map(|entry| entry.1.clone()).collect();
@@ -176,8 +183,8 @@ impl<'a> Resolver<'_, 'a> {
             let loose = args.is_empty() || found.len() == 1;
             let choice = self.choose(&self.viable(found, explicit, args, loose), explicit, args, loose);
             self.add_callees(&mut site, &choice.functions, general.2);
-            site.certain &= site.callees[before..].windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
-        }
+            }
+        site.certain &= site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
         self.found.calls.push(site);
     }
 
@@ -188,7 +195,9 @@ impl<'a> Resolver<'_, 'a> {
         let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other) == result) && !choice.or_builtin;
         self.add_callees(&mut site, &choice.functions, Ustr::default());
         let has_prelude_rival = choice.functions.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
-        site.certain = !choice.or_builtin && !has_prelude_rival && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
+        // A definition that this configuration leaves out stands in for one from a missing header.
+        let is_left_out = self.is_live(self.function) && site.aside.is_none() && choice.functions.iter().all(|found| self.index.visibility(found.0, self.here.context.unit) == 1);
+        site.certain = !choice.or_builtin && !has_prelude_rival && !is_left_out && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
         let is_passed = |arg: &Evident| matches!(arg, Evident::Functions(_) | Evident::Parameter(_));
         site.passed = args.iter().cloned().enumerate().filter(|(_, arg)| is_passed(arg)).collect();
         if let (true, [(callee, _)]) = (site.certain, &site.callees[..]) {

@@ -8,7 +8,9 @@ use super::Resolver;
 use crate::model::{Context, ItemId, ScopeId};
 use crate::syntax::{Argument, Decl, DeclKind, ExprKind, Path, Scalar, Segment, TemplateParam, Type};
 
-const DEEPEST: u32 = 12;
+const DEEPEST: u32 = 24;
+/// How deep a template argument may nest and still be followed.
+const NESTING: u32 = 8;
 
 /// The type of an expression, or a template's argument.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
@@ -152,7 +154,7 @@ impl Resolver<'_, '_> {
             Named::Bound(Evident::Scalar(_)) if place.local && self.is_local_value(path) => Evident::Unknown,
             named => self.named_type(path, named, place),
         });
-        if evident.is_within(5) { evident } else { Evident::Unknown }
+        if evident.is_within(NESTING) { evident } else { Evident::Unknown }
     }
 
     /// A function's name, used as a value.
@@ -171,7 +173,7 @@ impl Resolver<'_, '_> {
         }
         let mut bindings = found.1.to_vec();
         for (position, param) in params.iter().enumerate() {
-            let default = || Some(self.argument(param.default.as_ref()?, &self.place_of(&(found.0, bindings.clone().into()))));
+            let default = || Some(self.argument(self.index.template_default(found.0, position)?, &self.place_of(&(found.0, bindings.clone().into()))));
             let value = args.get(position).filter(|_| !param.pack).cloned().or_else(default);
             bindings.push((param.name, value.unwrap_or_default()));
         }
@@ -197,9 +199,12 @@ impl Resolver<'_, '_> {
         }
         let bindings = self.bind(primary, &args.unwrap_or_default());
         let given: Vec<Evident> = bindings[primary.1.len()..].iter().map(|entry| entry.1.clone()).collect();
-        let specialised = found.iter().filter(|found| self.index.item(found.0).inner.is_some()).filter_map(|found| {
-            let mut deduced = self.bind(found, &[]).to_vec();
-            let fits = self.fits_patterns(found, decl(found).name.last.args.as_ref()?, &given, &mut deduced)?;
+        let has_clue = given.iter().any(Evident::is_known);
+        let specialised = found.iter().filter(|found| has_clue && self.index.item(found.0).inner.is_some()).filter_map(|found| {
+            let patterns = decl(found).name.last.args.as_ref()?;
+            let open = decl(found).template().iter().map(|param| (param.name, Evident::Unknown));
+            let mut deduced: Vec<_> = found.1.iter().cloned().chain(open).collect();
+            let fits = self.guarded(None, || self.fits_patterns(found, patterns, &given, &mut deduced))?;
             fits.then(|| (decl(found).template().len(), Evident::Record(found.0, deduced.into())))
         });
         specialised.min_by_key(|entry| entry.0).map_or(Evident::Record(primary.0, bindings), |entry| entry.1)
@@ -208,7 +213,7 @@ impl Resolver<'_, '_> {
     /// Whether a specialisation is for these arguments; `None` if that cannot be told.
     pub(super) fn fits_patterns(&self, found: &Found, patterns: &[Argument], given: &[Evident], deduced: &mut [(Ustr, Evident)]) -> Option<bool> {
         let params = self.index.decl(found.0).template();
-        let mut sure = true;
+        
         for (pattern, given) in patterns.iter().zip(given) {
             if let Argument::Type(ty) = pattern {
                 self.deduce(ty, given, params, deduced);
@@ -218,12 +223,13 @@ impl Resolver<'_, '_> {
             }
             let expected = self.argument(pattern, &self.place_of(&(found.0, deduced.to_vec().into())));
             let is_pointer_pattern = matches!(expected, Evident::Pointer(_)) && !matches!(given, Evident::Pointer(_));
-            if given.is_known() && (expected.is_known() && expected != *given || is_pointer_pattern) {
+            if !given.is_known() || !expected.is_known() && !is_pointer_pattern {
+                return None;
+            } else if expected != *given {
                 return Some(false);
             }
-            sure &= given.is_known() && expected.is_known();
         }
-        sure.then_some(true)
+        Some(true)
     }
 
     /// Fills in those of `params` that `pattern` mentions, from the type that it must match.
@@ -233,7 +239,7 @@ impl Resolver<'_, '_> {
             (Type::Named(path), _) if path.last.args.is_none() => {
                 let name = path.bare().filter(|name| params.iter().any(|param| param.name == *name && !param.pack));
                 let slot = bindings.iter_mut().rev().find(|entry| Some(entry.0) == name);
-                if let Some(slot) = slot.filter(|slot| !slot.1.is_known() && given.is_known() && given.is_within(5)) {
+                if let Some(slot) = slot.filter(|slot| !slot.1.is_known() && given.is_known() && given.is_within(NESTING)) {
                     slot.1 = given.clone();
                 }
             }

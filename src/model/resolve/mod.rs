@@ -92,7 +92,7 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
         aliases: Vec::new(),
         ordinal: 0,
         depth: Cell::new(0),
-        steps: Cell::new(2000 + (decl.span.end - decl.span.start) * 8),
+        steps: Cell::new(if decl.templates.is_empty() && instance.bindings.is_empty() { 1000 + decl.span.end - decl.span.start } else { 1000 }),
         found: Resolved::default(),
     };
     match &decl.kind {
