@@ -49,6 +49,12 @@ impl Doc {
         !self.summary().is_empty() || !self.params.is_empty()
     }
 
+    /// The text, followed by a list of the parameters.
+    pub fn full_markdown(&self) -> String {
+        let params: String = self.params.iter().map(|param| format!("\n- `{}`: {}", param.name, param.markdown)).collect();
+        format!("{}\n{params}", self.markdown).trim().to_owned()
+    }
+
     /// The first paragraph of prose, as Markdown.
     pub fn summary(&self) -> &str {
         let mut fenced = false;

@@ -31,6 +31,12 @@ impl Library {
         }
     }
 
+    /// Sorted calls, by the name of their library.
+    pub fn group(calls: impl IntoIterator<Item = (Self, &'static str)>) -> Vec<(&'static str, Vec<&'static str>)> {
+        let calls: Vec<_> = calls.into_iter().collect();
+        calls.chunk_by(|a, b| a.0 == b.0).map(|group| (group[0].0.name(), group.iter().map(|call| call.1).collect())).collect()
+    }
+
     /// The library of a function that the tree does not declare, or of a namespace.
     pub fn of(name: &str) -> Option<Self> {
         const PREFIXES: [(&str, &str); 10] = [

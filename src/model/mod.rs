@@ -1,6 +1,7 @@
 //! Syntax trees in; items, resolved names and the call graph out.
 
 mod builtin;
+mod catalogue;
 mod docs;
 mod graph;
 mod index;
@@ -15,6 +16,7 @@ use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
 use rustc_hash::FxHashMap;
 
 pub use builtin::{Builtin, Formula, Library, Returns, Shuffle, Vote};
+pub use catalogue::Entry;
 pub use index::{Context, Index, ItemId, ScopeId};
 pub use launch::{Launch, holds};
 
@@ -89,7 +91,8 @@ impl<'a> Model<'a> {
         let index = Index::new(sources, facts, files);
         let graph::Edges { mut calls, launches, references, mut leaves } = graph::edges(&index, diagnostics);
         let is_documented = |&id: &ItemId| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
-        let function_ids: Vec<ItemId> = index.ids().filter(is_documented).collect();
+        let mut function_ids: Vec<ItemId> = index.ids().filter(is_documented).collect();
+        function_ids.sort_by_key(|&id| (index.file(id), index.decl(id).span.start));
         let (mut graph, mut functions, mut taken) = (DiGraph::new(), FxHashMap::default(), FxHashMap::default());
         for &id in &function_ids {
             let mut key = format!("{}:{}", sources.file(index.file(id)).path, index.qualified_name(id));
@@ -168,6 +171,10 @@ impl<'a> Model<'a> {
     /// What a function calls outside the tree, itself or through others.
     pub fn leaves_reached(&self, id: ItemId) -> BTreeSet<(Library, &'static str)> {
         self.reached_from(id).into_iter().flat_map(|id| &self.function(id).leaves).copied().collect()
+    }
+
+    pub fn unlaunched_kernels(&self) -> Vec<ItemId> {
+        self.kernels().filter(|&id| self.launches_of(id).is_empty()).collect()
     }
 
     /// The `__device__` functions that no kernel calls or takes the address of.

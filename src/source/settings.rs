@@ -21,6 +21,7 @@ pub fn load_config(root: &Path, database: Option<&Path>) -> Result<Config, Failu
         let text = read_text(&path)
             .map_err(|error| Failure::new(format!("cannot read cudoc.toml: {error}"), "it must be a text file"))?;
         config = config::from_toml(&text).map_err(|fault| fault.failure.at(format!("cudoc.toml:{}", fault.line)))?;
+        config.text = text;
     }
     let from_root = |path: &PathBuf| root.join(path.to_string_lossy().replace('\\', "/"));
     config.include_dirs = config.include_dirs.iter().map(from_root).collect();

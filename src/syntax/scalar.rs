@@ -20,6 +20,11 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    pub const ALL: [Self; 14] = {
+        use Scalar::*;
+        [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F8, F16, Bf16, F32, F64]
+    };
+
     pub fn size(self) -> u32 {
         match self {
             Self::Bool | Self::I8 | Self::U8 | Self::F8 => 1,

@@ -1,0 +1,253 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::{Dims, Overrides, View};
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Examples:\n  cudoc build my-repo -o site\n  cudoc trace matmul my-repo\n  cudoc diagram matmul my-repo --slide -o matmul.png")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write the site
+    #[command(after_help = "Examples:\n  cudoc build\n  cudoc build my-repo -o site -D USE_GPU")]
+    Build {
+        #[command(flatten)]
+        tree: Tree,
+        /// The folder to write
+        #[arg(short, long, value_name = "DIR", default_value = "cudoc-site")]
+        output: PathBuf,
+        /// Fail if there is any warning
+        #[arg(long)]
+        deny_warnings: bool,
+    },
+    /// Build, serve on loopback, and reload on every change
+    #[command(after_help = "Example:\n  cudoc serve my-repo --port 8080")]
+    Serve {
+        #[command(flatten)]
+        tree: Tree,
+        /// 0 picks any free port
+        #[arg(long, default_value_t = 3000)]
+        port: u16,
+    },
+    /// Report diagnostics and coverage, and write no site
+    #[command(after_help = "Examples:\n  cudoc check --deny-warnings\n  cudoc check --format github")]
+    Check {
+        #[command(flatten)]
+        tree: Tree,
+        /// Fail if there is any warning
+        #[arg(long)]
+        deny_warnings: bool,
+        #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
+        format: CheckFormat,
+    },
+    /// Write a starting cudoc.toml, and the workflow that publishes the site
+    #[command(after_help = "Example:\n  cudoc init --github-pages --cudoc-git https://github.com/OWNER/cudoc")]
+    Init {
+        /// The repository's folder
+        #[arg(default_value = ".")]
+        path: PathBuf,
+        /// Also write .github/workflows/cudoc.yml
+        #[arg(long)]
+        github_pages: bool,
+        /// The git repository from which the workflow installs cudoc
+        #[arg(long, value_name = "URL", requires = "github_pages")]
+        cudoc_git: Option<String>,
+    },
+    /// Print the functions, calls and launches as JSON
+    #[command(after_help = "Example:\n  cudoc json my-repo > model.json")]
+    Json {
+        #[command(flatten)]
+        tree: Tree,
+    },
+    /// Draw a call graph
+    #[command(after_help = "Examples:\n  cudoc graph --from main -o calls.svg\n  cudoc graph --to warp_sum --format dot")]
+    Graph {
+        #[command(flatten)]
+        tree: Tree,
+        /// Only what this function reaches
+        #[arg(long, value_name = "NAME")]
+        from: Option<String>,
+        /// Only what leads to this function
+        #[arg(long, value_name = "NAME")]
+        to: Option<String>,
+        /// Picks among namesakes
+        #[arg(long, value_name = "REL/PATH")]
+        file: Option<String>,
+        /// By default the output's ending decides; with no output, DOT is printed
+        #[arg(long, value_enum)]
+        format: Option<GraphFormat>,
+        /// A .dot, .svg, .png or .pdf file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        look: Look,
+    },
+    /// Say what each thread of a kernel touches
+    #[command(after_help = "Examples:\n  cudoc trace vector_add examples\n  cudoc trace vector_add examples --grid 3 --block 8 --arg n=21 --format json")]
+    Trace {
+        /// A bare or qualified name
+        kernel: String,
+        #[command(flatten)]
+        tree: Tree,
+        #[command(flatten)]
+        launch: Launch,
+        #[arg(long, value_enum, default_value_t = TraceFormat::Text)]
+        format: TraceFormat,
+    },
+    /// Draw one figure, or all of them
+    #[command(after_help = "Examples:\n  cudoc diagram matmul examples -o matmul.svg\n  cudoc diagram sum_halves examples --view flow --slide --steps -o sum.pdf\n  cudoc diagram --all examples -o figures")]
+    Diagram(Diagram),
+    /// Print the JSON Schema of one of the JSON outputs
+    Schema {
+        #[arg(value_enum)]
+        output: SchemaOf,
+    },
+    /// Print the completions for a shell
+    #[command(after_help = "Example:\n  cudoc completions bash > ~/.local/share/bash-completion/completions/cudoc")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Diagram {
+    /// A kernel; or for a pipeline, a host function
+    #[arg(required_unless_present = "all")]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub tree: Tree,
+    #[command(flatten)]
+    pub launch: Launch,
+    /// By default, the one that says most
+    #[arg(long, value_enum)]
+    pub view: Option<View>,
+    /// A .svg, .png or .pdf file; with --all, a folder
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Draw every view of every kernel; no NAME is given
+    #[arg(long, conflicts_with_all = ["grid", "block", "arg", "shape", "contents", "file"])]
+    pub all: bool,
+    /// By default the output's ending decides; with --all, it is SVG
+    #[arg(long, value_enum)]
+    pub format: Option<crate::diagram::Format>,
+    /// One frame for each step: numbered files, or the pages of one PDF
+    #[arg(long)]
+    pub steps: bool,
+    /// The thread to outline, within its block
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub follow_thread: Option<String>,
+    /// The block to outline
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub follow_block: Option<String>,
+    #[command(flatten)]
+    pub look: Look,
+}
+
+#[derive(Args, Clone)]
+pub struct Tree {
+    /// A folder or one file [default: .]
+    pub path: Option<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// Look for headers here too
+    #[arg(short = 'I', value_name = "DIR")]
+    pub include_dirs: Vec<PathBuf>,
+    /// Take -D and -I from a compile_commands.json
+    #[arg(long, value_name = "FILE")]
+    pub compile_commands: Option<PathBuf>,
+    /// How many threads to use [default: all cores]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+    /// List every warning, and not only the first few of each kind
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Say how long each stage took
+    #[arg(long)]
+    pub timings: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Launch (whatever is left out is inferred)")]
+pub struct Launch {
+    /// Picks among namesakes
+    #[arg(long, value_name = "REL/PATH")]
+    pub file: Option<String>,
+    /// The blocks in the grid
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    grid: Option<Dims>,
+    /// The threads in a block
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    block: Option<Dims>,
+    /// A parameter, a field of one, or a template parameter
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    arg: Vec<(String, String)>,
+    /// An array's extents, outermost first
+    #[arg(long, value_name = "ARRAY=ROWS,COLS", value_parser = pair)]
+    shape: Vec<(String, String)>,
+    /// An array's first elements
+    #[arg(long, value_name = "ARRAY=A,B,…", value_parser = pair)]
+    contents: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Look")]
+pub struct Look {
+    /// Fill a 16:9 slide, with large type
+    #[arg(long)]
+    pub slide: bool,
+    #[arg(long, value_enum, default_value_t = crate::diagram::Background::Light)]
+    pub background: crate::diagram::Background,
+    /// Multiply the size [default: 2 for PNG, otherwise 1]
+    #[arg(long, value_parser = scale)]
+    pub scale: Option<f32>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum CheckFormat {
+    Text,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TraceFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum GraphFormat {
+    Dot,
+    Svg,
+    Png,
+    Pdf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SchemaOf {
+    Json,
+    Trace,
+    Check,
+}
+
+impl Launch {
+    pub fn overrides(&self) -> Overrides {
+        let table = |pairs: &[(String, String)]| pairs.iter().cloned().collect();
+        Overrides { grid: self.grid, block: self.block, arg: table(&self.arg), shape: table(&self.shape), contents: table(&self.contents), ..Overrides::default() }
+    }
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).ok_or_else(|| "write it as NAME=VALUE".into())
+}
+
+fn scale(text: &str) -> Result<f32, String> {
+    text.parse().ok().filter(|scale| (0.1..=16.0).contains(scale)).ok_or_else(|| "give a number from 0.1 to 16".into())
+}

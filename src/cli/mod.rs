@@ -1,0 +1,57 @@
+//! Arguments in, calls of the other stages out. Only this module knows of the terminal and the exit status.
+
+mod args;
+mod json;
+mod project;
+mod report;
+mod trace;
+//MODS
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::config::{Failure, Level, Lint};
+use args::{Cli, Command, SchemaOf, TraceFormat};
+
+/// What a command that is not about coverage leaves unsaid.
+const COVERAGE_LINTS: [Lint; 4] = [Lint::KernelNotUnderstood, Lint::UndocumentedKernel, Lint::UnknownParameter, Lint::BrokenLink];
+
+pub fn main() -> ExitCode {
+    // A panic is caught where it costs least, and reported there.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let command = Cli::parse().command;
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(command)));
+    match outcome.unwrap_or_else(|_| Err(Failure::new("cudoc failed", "this is a bug; please report it with the output under RUST_BACKTRACE=1"))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            report::say_as(Level::Deny, "", &failure.to_string());
+            ExitCode::from(if failure.wrong_call { 2 } else { 1 })
+        }
+    }
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Json { tree } => tree.with_project(true, |project| {
+            let model = json::model_json(project);
+            project.report(&COVERAGE_LINTS);
+            report::print_json(&model)
+        }),
+        Command::Trace { kernel, tree, launch, format } => tree.with_project(true, |project| {
+            let analysis = project.one_kernel(project.model.pick(&kernel, launch.file.as_deref(), true)?, &launch, false)?;
+            match format {
+                TraceFormat::Json => report::print_json(&trace::trace_json(project.model, &analysis)),
+                TraceFormat::Text => report::print(|out| trace::write_summary(out, project.model, &analysis)),
+            }
+        }),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "cudoc", &mut script);
+            report::print(|out| out.write_all(&script))
+        }
+        _ => todo!(),
+    }
+}

@@ -1,0 +1,116 @@
+//! What goes to the terminal: results, progress and diagnostics.
+
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+
+use super::project::Project;
+use crate::config::{Failure, Level, Lint};
+use crate::source::Diagnostic;
+
+/// How many diagnostics of one kind are shown unless all are asked for.
+const SHOWN_PER_LINT: usize = 3;
+/// A run that has taken this long says what it is doing, even where there is no terminal.
+const LONG_RUN: Duration = Duration::from_secs(2);
+
+/// Writes a result to standard output. A reader that has gone away is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Failure> {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Failure::new(format!("cannot write the output: {error}"), "check where it is redirected to")),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    print(|out| serde_json::to_writer(&mut *out, value).map_err(std::io::Error::from).and_then(|()| writeln!(out)))
+}
+
+/// Writes a line to standard error. What comes from the source cannot steer the terminal.
+pub fn say(line: impl AsRef<str>) {
+    writeln!(std::io::stderr(), "{}", printable(line.as_ref())).ok();
+}
+
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && c != '\n' && c != '\t' { '\u{fffd}' } else { c }).collect()
+}
+
+/// Writes a line that starts with `warning` or `error`, in colour where that is welcome.
+pub fn say_as(level: Level, label: &str, rest: &str) {
+    let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let (word, colour) = if level == Level::Deny { ("error", 31) } else { ("warning", 33) };
+    let head = if is_coloured { format!("\x1b[1;{colour}m{word}{label}\x1b[0m") } else { format!("{word}{label}") };
+    writeln!(std::io::stderr(), "{head}: {}", printable(rest)).ok();
+}
+
+pub struct Progress {
+    started: Instant,
+    timings: bool,
+}
+
+impl Progress {
+    pub fn new(timings: bool) -> Self {
+        Self { started: Instant::now(), timings }
+    }
+
+    pub fn stage<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let spinner = std::io::stderr().is_terminal().then(|| ProgressBar::new_spinner().with_message(name));
+        spinner.iter().for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(100)));
+        let result = work();
+        spinner.iter().for_each(ProgressBar::finish_and_clear);
+        if self.timings || spinner.is_none() && self.started.elapsed() > LONG_RUN {
+            say(format!("{name}: {:.3} s", start.elapsed().as_secs_f64()));
+        }
+        result
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+}
+
+impl Project<'_> {
+    /// The diagnostics that are not allowed, in order, each with its level.
+    pub fn findings(&self) -> Vec<(Level, &Diagnostic)> {
+        let mut findings: Vec<_> = self.diagnostics.iter().map(|found| (self.config.level(found.lint), found)).filter(|found| found.0 != Level::Allow).collect();
+        findings.sort_by_key(|found| found.1);
+        findings.dedup();
+        findings
+    }
+
+    /// Prints the diagnostics, but for those of the `quiet` lints that are only warnings.
+    pub fn report(&self, quiet: &[Lint]) {
+        let findings = self.findings();
+        for group in findings.chunk_by(|a, b| a.1.lint == b.1.lint) {
+            let (level, lint) = (group[0].0, group[0].1.lint);
+            if quiet.contains(&lint) && level == Level::Warn && !self.verbose {
+                continue;
+            }
+            let shown = if self.verbose || group.len() <= SHOWN_PER_LINT + 1 { group.len() } else { SHOWN_PER_LINT };
+            for (_, found) in &group[..shown] {
+                let quoted = self.source_line(found).map(|line| format!("\n   | {line}")).unwrap_or_default();
+                say_as(level, &format!("[{}]", lint.name()), &format!("{}\n  --> {}:{}{quoted}\n   = hint: {}", found.message, found.file, found.line, found.hint));
+            }
+            if shown < group.len() {
+                say(format!("… and {} more of {}; --verbose lists them", group.len() - shown, lint.name()));
+            }
+        }
+    }
+
+    fn source_line(&self, found: &Diagnostic) -> Option<String> {
+        let sources = self.model.sources;
+        let file = sources.files.iter().chain(&sources.guides).find(|file| file.path == found.file && !file.outside)?;
+        let line = file.text.get(file.line_start(found.line) as usize..)?.lines().next()?.trim();
+        Some(line.chars().take(120).collect())
+    }
+
+    /// Fails if anything is denied.
+    pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
+        match self.findings().iter().filter(|found| deny_warnings || found.0 == Level::Deny).count() {
+            0 => Ok(()),
+            count => Err(Failure::new(format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }), "fix them, or set their levels under [lints] in cudoc.toml")),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! `cudoc trace`. The types are the JSON format: fields may be added, but none is renamed or removed.
+
+use std::io::Write;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::json::{FORMAT_VERSION, ReasonJson};
+use super::report::printable;
+use crate::kernel::{Analysis, Space, Traced};
+use crate::model::Model;
+use crate::source::{Sources, Span};
+
+/// What each thread of one launch touches.
+#[derive(Serialize, JsonSchema, Default)]
+pub struct TraceJson<'t> {
+    format_version: u32,
+    kernel: String,
+    /// `exact`, `data-dependent`, `partial` or `none`.
+    status: &'static str,
+    reasons: Vec<ReasonJson>,
+    grid: [u32; 3],
+    block: [u32; 3],
+    /// `source`, `author` or `assumed`.
+    grid_source: &'static str,
+    block_source: &'static str,
+    /// Template arguments, parameters, and any contents of arrays.
+    arguments: Vec<ArgumentJson<'t>>,
+    arrays: Vec<ArrayJson<'t>>,
+    /// One for each access in the source, array and operation.
+    sites: Vec<SiteJson<'t>>,
+    /// The accesses in the source that this launch never gets to.
+    unreached: Vec<PlaceJson<'t>>,
+    /// The threads that touch no array.
+    idle_threads: u64,
+    static_shared_bytes: u64,
+    /// As the launcher gives them for this launch, where that is known.
+    dynamic_shared_bytes: Option<u64>,
+    barriers: Vec<PlaceJson<'t>>,
+    /// The most that one block passes.
+    barriers_passed: usize,
+    /// To global, shared and constant memory, for the whole launch.
+    accesses: Vec<AccessJson<'t>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ArgumentJson<'t> {
+    name: &'t str,
+    value: &'t str,
+    /// `source`, `author` or `assumed`.
+    source: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PlaceJson<'t> {
+    file: &'t str,
+    line: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ArrayJson<'t> {
+    name: &'t str,
+    /// `global`, `shared`, `constant` or `texture`.
+    space: &'static str,
+    element_type: &'t str,
+    /// The unit of `shape`, of `elements_per_thread` and of the sites' formulas.
+    element_size: u32,
+    /// As declared, or else of what is touched; outermost first.
+    shape: Vec<i64>,
+    ops: Vec<&'static str>,
+    elements_per_thread: usize,
+    /// An element that different threads write with no barrier between them.
+    contested_element: Option<i64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SiteJson<'t> {
+    array: &'t str,
+    /// `read`, `write` or `atomic`.
+    op: &'static str,
+    file: &'t str,
+    line: u32,
+    /// As the source writes it.
+    text: &'t str,
+    /// The index, in the source's own names; or the access as written, where no one formula gives it.
+    formula: &'t str,
+    /// The load that decides the index.
+    chosen_by: Option<&'t str>,
+    /// A warp or a group makes it together, and which thread touches which element is not specified.
+    collective: bool,
+    /// The most 32-byte sectors that one warp's request touches.
+    sectors: Option<u32>,
+    /// The fewest that could hold that request's bytes.
+    ideal_sectors: Option<u32>,
+    /// The most different words of one warp's request that fall in one bank.
+    bank_ways: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AccessJson<'t> {
+    array: &'t str,
+    op: &'static str,
+    /// Linear: `x + y*X + z*X*Y`.
+    block: u32,
+    thread: u32,
+    /// How many block-wide barriers the thread has passed.
+    phase: i64,
+    /// In bytes; null where it cannot be known.
+    offset: Option<i64>,
+    size: u32,
+    /// False where unknown data decides whether it happens, or in which phase.
+    certain: bool,
+    line: u32,
+}
+
+pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t> {
+    let sources: &Sources = model.sources;
+    let reasons = analysis.reasons().iter().map(|reason| ReasonJson::new(reason, sources)).collect();
+    let kernel = model.function(analysis.kernel).key.clone();
+    let head = TraceJson { format_version: FORMAT_VERSION, kernel, status: analysis.status().name(), reasons, grid: [1; 3], block: [1; 3], grid_source: "assumed", block_source: "assumed", ..TraceJson::default() };
+    let Ok(Traced { example, facts }) = &analysis.real else { return head };
+    let trace = &example.trace;
+    let place = |span: &Span| PlaceJson { file: &sources.file(span.file).path, line: sources.line(*span) };
+    let sites: Vec<SiteJson> = (trace.sites.iter().zip(&facts.sites))
+        .map(|(site, facts)| {
+            let (array, PlaceJson { file, line }) = (&trace.arrays[site.array], place(&site.span));
+            let cost = |space| facts.cost.filter(|_| array.space == space);
+            SiteJson {
+                array: &array.name,
+                op: site.op.name(),
+                file,
+                line,
+                text: &site.text,
+                formula: facts.formula.as_deref().unwrap_or(&site.text),
+                chosen_by: facts.chosen_by.as_ref().map(|chosen| chosen.0.as_str()),
+                collective: site.collective,
+                sectors: cost(Space::Global).map(|cost| cost.actual),
+                ideal_sectors: cost(Space::Global).map(|cost| cost.ideal),
+                bank_ways: cost(Space::Shared).map(|cost| cost.actual),
+            }
+        })
+        .collect();
+    let accesses = trace.accesses().flat_map(|(index, _, access)| trace.touches_of(index).map(move |touch| (access, touch))).map(|(access, touch)| {
+        let SiteJson { array, op, line, .. } = sites[touch.site];
+        let (phase, certain) = (access.phases.get(touch.thread as usize), touch.certain && access.phase_known);
+        AccessJson { array, op, block: touch.block, thread: touch.thread, phase, offset: touch.offset, size: touch.size, certain, line }
+    });
+    let arrays = trace.arrays.iter().zip(&facts.arrays).filter(|(_, facts)| !facts.ops.is_empty()).map(|(array, facts)| ArrayJson {
+        name: &array.name,
+        space: array.space.name(),
+        element_type: &array.element_type,
+        element_size: facts.cell,
+        shape: facts.shape(array),
+        ops: facts.ops.iter().map(|op| op.name()).collect(),
+        elements_per_thread: facts.per_thread,
+        contested_element: facts.contested.map(|contested| contested.0),
+    });
+    TraceJson {
+        grid: trace.grid.0,
+        block: trace.block.0,
+        grid_source: example.grid_source.name(),
+        block_source: example.block_source.name(),
+        arguments: example.choices.iter().map(|choice| ArgumentJson { name: &choice.name, value: &choice.value, source: choice.source.name() }).collect(),
+        arrays: arrays.collect(),
+        unreached: example.unreached.iter().map(place).collect(),
+        idle_threads: facts.idle_threads,
+        static_shared_bytes: facts.static_shared_bytes,
+        dynamic_shared_bytes: example.dynamic_shared_bytes,
+        barriers: facts.barriers.iter().map(place).collect(),
+        barriers_passed: facts.barriers_passed,
+        accesses: accesses.collect(),
+        sites,
+        ..head
+    }
+}
+
+pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) -> std::io::Result<()> {
+    let (sources, decl) = (model.sources, model.decl(analysis.kernel));
+    let mut lines = vec![format!("{} ({}): {}, {} accesses", decl.bare(), sources.place(decl.name.last.span), analysis.status().name(), analysis.access_count())];
+    lines.extend(analysis.reasons().iter().map(|reason| format!("  not understood at {}: {}", sources.place(reason.span), reason.text)));
+    if let Ok(traced @ Traced { example, facts }) = &analysis.real {
+        let trace = &example.trace;
+        lines.push(format!("grid {} ({}), block {} ({})", trace.grid, example.grid_source.name(), trace.block, example.block_source.name()));
+        lines.extend(example.choices.iter().filter(|choice| choice.matters).map(|choice| format!("  {} = {} ({})", choice.name, choice.value, choice.source.name())));
+        for (index, (array, array_facts)) in trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()) {
+            let each = if array_facts.per_thread > 0 { format!(", up to {} a thread", array_facts.per_thread) } else { String::new() };
+            lines.push(format!("\n{}: {} {}, {}{each}", array.name, array.space.name(), array_facts.described(array), array_facts.usage()));
+            for site in (0..trace.sites.len()).filter(|&site| trace.sites[site].array == index) {
+                let notes: String = traced.notes(site).iter().map(|note| format!("; {note}")).collect();
+                lines.push(format!("  {:<6} line {}: {}{notes}", trace.sites[site].op.name(), sources.line(trace.sites[site].span), traced.indexed(site)));
+            }
+        }
+        lines.push(String::new());
+        lines.extend(crate::kernel::sentences(traced, sources));
+        lines.extend(example.unreached.iter().map(|&span| format!("Not reached: {} at {}", crate::syntax::one_line(sources.text(span)), sources.place(span))));
+    }
+    writeln!(out, "{}", printable(&lines.join("\n")))
+}

@@ -1,0 +1,154 @@
+//! Integer expressions over a launcher's inputs, and the search for inputs that make them true.
+
+use std::rc::Rc;
+
+use crate::kernel::ir::Coordinate;
+use crate::kernel::run::arith;
+use crate::kernel::term::{Term, TermId, Terms};
+use crate::model::Formula;
+use crate::syntax::BinaryOp;
+
+const LARGEST: usize = 300;
+/// How far above its present value an input is tried.
+const REACH: i64 = 4200;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Quantity {
+    Const(i64),
+    Input(usize),
+    Binary(BinaryOp, Rc<[Quantity; 2]>),
+    Choice(Rc<[Quantity; 3]>),
+}
+
+impl Quantity {
+    pub fn with(self, op: BinaryOp, other: Self) -> Self {
+        Self::Binary(op, Rc::new([self, other]))
+    }
+
+    pub fn is_multiple_of(self, divisor: Self) -> Self {
+        self.with(BinaryOp::Rem, divisor).with(BinaryOp::Eq, Self::Const(0))
+    }
+
+    /// A term, as it is in the first thread of the first block. `outer` gives the parameters and the launch's sizes.
+    pub fn of(terms: &Terms, id: TermId, outer: &dyn Fn(Term, u64) -> Option<Self>) -> Option<Self> {
+        fn convert(terms: &Terms, id: TermId, outer: &dyn Fn(Term, u64) -> Option<Quantity>, size: &mut usize) -> Option<Quantity> {
+            *size = size.checked_sub(1)?;
+            let term = terms.get(id);
+            let mut inner = |id| convert(terms, id, outer, size);
+            // Terms have no types. No size is this large, so these are the bits of a float.
+            let whole = |value: i64| if value.unsigned_abs() >> 61 == 1 || value.unsigned_abs() >> 62 == 1 { arith::float(value) as i64 } else { value };
+            Some(match term {
+                _ if let Some(known) = outer(term, terms.flags(id)) => known,
+                Term::Const(value) | Term::Name(_, value) => Quantity::Const(whole(value)),
+                Term::Input(input) => Quantity::Input(input),
+                Term::Coordinate(Coordinate::ThreadIdx | Coordinate::BlockIdx, _) => Quantity::Const(0),
+                Term::Binary(op, left, right) => inner(left)?.with(op, inner(right)?),
+                Term::Math(formula @ (Formula::Min | Formula::Max), left, right) => {
+                    let (left, right) = (inner(left)?, inner(right)?);
+                    let test = left.clone().with(if formula == Formula::Min { BinaryOp::Lt } else { BinaryOp::Gt }, right.clone());
+                    Quantity::Choice(Rc::new([test, left, right]))
+                }
+                Term::Choice(test, yes, no) => Quantity::Choice(Rc::new([inner(test)?, inner(yes)?, inner(no)?])),
+                Term::Math(Formula::Convert | Formula::Trunc | Formula::Ceil | Formula::Floor, only, _) | Term::Partly { new: only, .. } => inner(only)?,
+                Term::Carried(_, only) | Term::Variable(_, only) | Term::Element(_, only, _) => inner(only)?,
+                _ => return None,
+            })
+        }
+        convert(terms, id, outer, &mut LARGEST.clone())
+    }
+
+    pub fn value(&self, inputs: &[i64]) -> Option<i64> {
+        use BinaryOp::*;
+        let (op, a, b) = match self {
+            Self::Const(value) => return Some(*value),
+            Self::Input(input) => return Some(inputs[*input]),
+            Self::Choice(parts) => return parts[if parts[0].value(inputs)? != 0 { 1 } else { 2 }].value(inputs),
+            Self::Binary(op, parts) => (op, parts[0].value(inputs)?, parts[1].value(inputs)?),
+        };
+        Some(match op {
+            Add => a.checked_add(b)?,
+            Sub => a.checked_sub(b)?,
+            Mul => a.checked_mul(b)?,
+            Div => a.checked_div(b)?,
+            Rem => a.checked_rem(b)?,
+            Shl => a.checked_shl(u32::try_from(b).ok().filter(|&by| by < 32)?)?,
+            Shr => a.checked_shr(b.try_into().ok()?)?,
+            BitAnd => a & b,
+            BitOr => a | b,
+            BitXor => a ^ b,
+            Comma => b,
+            And => (a != 0 && b != 0).into(),
+            Or => (a != 0 || b != 0).into(),
+            Lt => (a < b).into(),
+            Gt => (a > b).into(),
+            Le => (a <= b).into(),
+            Ge => (a >= b).into(),
+            Eq => (a == b).into(),
+            Ne => (a != b).into(),
+        })
+    }
+
+    pub fn holds(&self, inputs: &[i64]) -> bool {
+        self.value(inputs).is_some_and(|value| value != 0)
+    }
+
+    pub fn inputs(&self) -> Vec<usize> {
+        let parts: &[Self] = match self {
+            Self::Const(_) => &[],
+            Self::Input(input) => return vec![*input],
+            Self::Binary(_, parts) => &parts[..],
+            Self::Choice(parts) => &parts[..],
+        };
+        let mut inputs: Vec<usize> = parts.iter().flat_map(Self::inputs).collect();
+        inputs.sort_unstable();
+        inputs.dedup();
+        inputs
+    }
+}
+
+/// The inputs' values, and what has been asked of them.
+#[derive(Clone, Default)]
+pub struct Solver {
+    pub values: Vec<i64>,
+    /// The inputs that may change.
+    pub free: Vec<bool>,
+    wishes: Vec<(Quantity, Vec<usize>)>,
+}
+
+impl Solver {
+    /// The first of `candidates` for an input that makes `wish` true and keeps the earlier wishes.
+    pub fn first_fitting(&self, input: usize, wish: &Quantity, mut candidates: impl Iterator<Item = i64>) -> Option<i64> {
+        let kept: Vec<&Quantity> = self.wishes.iter().filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values)).map(|old| &old.0).collect();
+        let mut values = self.values.clone();
+        candidates.find(|&value| {
+            values[input] = value;
+            wish.holds(&values) && kept.iter().all(|old| old.holds(&values))
+        })
+    }
+
+    /// Makes `wish` true by the smallest change to one input, if it can. Returns whether anything changed.
+    pub fn wish(&mut self, wish: Quantity) -> bool {
+        if self.wishes.iter().any(|old| old.0 == wish && wish.holds(&self.values)) {
+            return false;
+        }
+        let (inputs, mut best) = (wish.inputs(), None::<(f64, usize, i64)>);
+        for &input in inputs.iter().rev().filter(|&&input| self.free[input] && !wish.holds(&self.values)) {
+            let now = self.values[input];
+            // Nothing further away than the best so far is worth trying.
+            let most = best.map_or(now + REACH, |best| (now.max(1) as f64 * best.0) as i64);
+            let lower = self.first_fitting(input, &wish, (1..now).rev().take(REACH as usize));
+            let found = lower.filter(|&lower| lower * 2 > now).or_else(|| self.first_fitting(input, &wish, now + 1..=most)).or(lower).or_else(|| self.first_fitting(input, &wish, 0..1));
+            let change = |value: i64| if value == 0 { 1e6 } else { value.max(now) as f64 / value.min(now).max(1) as f64 };
+            if let Some(value) = found.filter(|&value| best.is_none_or(|best| change(value) < best.0)) {
+                best = Some((change(value).min(1e3), input, value));
+            }
+        }
+        if let Some((_, input, value)) = best {
+            self.values[input] = value;
+        }
+        if wish.holds(&self.values) && self.wishes.len() < 200 {
+            self.wishes.push((wish, inputs));
+        }
+        best.is_some()
+    }
+}

@@ -1,0 +1,247 @@
+//! The typed form that kernels are run in. Names are resolved, and every object is reached through its address.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ustr::Ustr;
+
+use super::term::{FIRST_INPUT, Flags};
+use super::trace::{Array, Reason};
+use crate::model::{Formula, Shuffle, Vote};
+use crate::source::Span;
+use crate::syntax::{BinaryOp, Expr, Scalar};
+
+/// A function's variable, counted within its frame. Slot 0 holds its result.
+pub type Slot = u32;
+/// Where a jump leads.
+pub type Label = u32;
+/// The end of the function.
+pub const RETURN: Label = 0;
+/// An index into [`Code::origins`].
+pub type OriginId = u32;
+
+/// How much is moved by a load or a store.
+#[derive(Debug, Clone)]
+pub struct Shape {
+    pub size: u32,
+    pub align: u32,
+    /// `None` for a record or an array.
+    pub scalar: Option<Scalar>,
+    /// The scalars of a small record, by offset.
+    pub leaves: Option<Rc<[(u32, Scalar)]>>,
+}
+
+impl Shape {
+    pub fn of(scalar: Scalar) -> Self {
+        Self { size: scalar.size(), align: scalar.size(), scalar: Some(scalar), leaves: None }
+    }
+
+    pub fn bytes(size: u32, align: u32) -> Self {
+        Self { size, align, scalar: None, leaves: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coordinate {
+    BlockIdx,
+    ThreadIdx,
+    GridDim,
+    BlockDim,
+}
+
+impl Coordinate {
+    pub const ALL: [Self; 4] = [Self::BlockIdx, Self::ThreadIdx, Self::GridDim, Self::BlockDim];
+
+    pub fn name(self) -> &'static str {
+        ["blockIdx", "threadIdx", "gridDim", "blockDim"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Ir {
+    /// An integer, or the bits of an `f64`.
+    Const(i64),
+    /// A constant that the source has a name for.
+    Named(Ustr, i64),
+    /// What an uninitialised variable holds.
+    Undefined,
+    Coordinate(Coordinate, u8),
+    /// A value that the example launch may choose: its index, and what the source makes it.
+    Input(usize, Option<Box<Ir>>),
+    /// The address of a byte in a slot.
+    Local(Slot, u32),
+    /// The address of an array.
+    Array(usize),
+    /// An address plus an index times a stride.
+    Offset(Box<Ir>, Box<Ir>, i64),
+    Load(Box<Ir>, Shape, OriginId),
+    /// An address and a value, which is also the result.
+    Store(Box<Ir>, Box<Ir>, Shape, OriginId),
+    Declare(Slot, Ustr, Box<Ir>, Shape),
+    /// A record of this size, zero where no part covers it.
+    Compose(u32, Vec<(u32, Shape, Ir)>),
+    /// The operands are of the scalar's type. `&&` and `||` evaluate both. The origin tells comparisons apart.
+    Binary(BinaryOp, Scalar, Box<Ir>, Box<Ir>, OriginId),
+    Convert(Scalar, Scalar, Box<Ir>),
+    /// `a ? b : c`, where evaluating all three does no harm.
+    Select(Box<[Ir; 3]>),
+    /// The value is that of the last.
+    Sequence(Vec<Ir>),
+    If(Box<[Ir; 3]>, OriginId),
+    Loop(Box<Loop>),
+    /// The value, then each statement with the cases that enter there (`None` is `default`), and the way out.
+    Switch(Box<Ir>, Vec<(Vec<Option<i64>>, Ir)>, Label),
+    /// Jumps to the label end up after the body.
+    Region(Label, Box<Ir>),
+    Jump(Label),
+    Call(usize, Vec<Ir>, OriginId),
+    Intrinsic(Intrinsic, Vec<Ir>, OriginId),
+    Gap(Box<Gap>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Loop {
+    pub test: Option<Ir>,
+    pub body: Ir,
+    pub step: Ir,
+    pub test_first: bool,
+    pub exit: Label,
+    /// The variables from outside it that it assigns.
+    pub carried: Vec<Slot>,
+    pub origin: OriginId,
+}
+
+/// Something that was not understood. Its value is unknown.
+#[derive(Debug, Clone)]
+pub struct Gap {
+    pub reason: Reason,
+    /// It may touch memory, so merely running it leaves the trace incomplete.
+    pub effects: bool,
+    /// It may also jump.
+    pub jumps: bool,
+    /// Evaluated first.
+    pub operands: Vec<Ir>,
+    /// Addresses of what it may change.
+    pub clobbers: Vec<Ir>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Intrinsic {
+    /// The operands are of the first type, and the result of the second.
+    Math(Formula, Scalar, Scalar),
+    /// Depends on its operands in a way that is not computed.
+    Opaque(Ustr),
+    Data,
+    Sampled,
+    Barrier,
+    GridBarrier,
+    WarpBarrier,
+    /// The value, the lane or distance, and the width.
+    Shuffle(Shuffle),
+    /// The mask and the predicate; or over the whole block, only the predicate.
+    Vote(Vote),
+    Atomic(Shape),
+    /// To, from, and how many bytes.
+    Copy,
+    Fill,
+    Assert,
+    Trap,
+    Lane,
+    ToShared,
+    FromShared,
+    SharedOut,
+}
+
+pub struct Body {
+    pub slots: u32,
+    /// They take the slots from 1.
+    pub params: Vec<(Ustr, Shape)>,
+    pub result: Shape,
+    pub code: Ir,
+}
+
+/// A piece of source that the trace can point at.
+pub struct Origin<'a> {
+    pub span: Span,
+    pub expr: Option<&'a Expr>,
+    /// It may access an array, so an example should reach it.
+    pub is_access: bool,
+    pub calls_prelude: bool,
+}
+
+/// A value of the launcher that the example may choose.
+pub struct Input {
+    pub name: String,
+    pub scalar: Scalar,
+    /// The kernel was instantiated with it, so it has to stay.
+    pub pinned: bool,
+}
+
+/// All that has been lowered for one kernel.
+#[derive(Default)]
+pub struct Code<'a> {
+    /// `None` while a function is being lowered.
+    pub functions: Vec<Option<Body>>,
+    pub arrays: Vec<Array>,
+    pub origins: Vec<Origin<'a>>,
+    pub inputs: Vec<Input>,
+    /// The inputs that have a flag, in the order of their bits. Most inputs never need one.
+    flagged: RefCell<Vec<usize>>,
+}
+
+impl Code<'_> {
+    /// The flag of values that depend on an input; 0 once the flags have run out.
+    pub fn flag(&self, input: usize) -> Flags {
+        let mut flagged = self.flagged.borrow_mut();
+        let bit = flagged.iter().position(|&other| other == input).unwrap_or_else(|| {
+            flagged.push(input);
+            flagged.len() - 1
+        });
+        FIRST_INPUT.checked_shl(bit as u32).unwrap_or(0)
+    }
+
+    pub fn inputs_in(&self, flags: Flags) -> Vec<usize> {
+        let bits = (0..64).zip(self.flagged.borrow().clone());
+        bits.filter(|(bit, _)| flags & FIRST_INPUT << bit != 0).map(|(_, input)| input).collect()
+    }
+}
+
+impl Ir {
+    pub const NOTHING: Self = Self::Sequence(Vec::new());
+
+    /// Whether evaluating it has no effect and cannot fail.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Const(_) | Self::Named(..) | Self::Coordinate(..) | Self::Local(..) | Self::Array(_) => true,
+            Self::Input(_, default) => default.as_deref().is_none_or(Self::is_pure),
+            Self::Load(address, ..) => matches!(**address, Self::Local(..)),
+            Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, left, right, _) => left.is_pure() && matches!(**right, Self::Const(1..) | Self::Named(_, 1..)),
+            Self::Binary(_, _, left, right, _) | Self::Offset(left, right, _) => left.is_pure() && right.is_pure(),
+            Self::Convert(_, _, inner) => inner.is_pure(),
+            Self::Select(parts) => parts.iter().all(Self::is_pure),
+            _ => false,
+        }
+    }
+
+    /// This address, some bytes further on.
+    pub fn plus(self, bytes: u32) -> Self {
+        match self {
+            _ if bytes == 0 => self,
+            Self::Local(slot, offset) => Self::Local(slot, offset.saturating_add(bytes)),
+            _ => Self::Offset(Box::new(self), Box::new(Self::Const(1)), bytes.into()),
+        }
+    }
+
+    /// Whether this address is evidently that of a thread's own variable.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::Offset(base, ..) => base.is_local(),
+            Self::Sequence(parts) => parts.last().is_some_and(Self::is_local),
+            _ => matches!(self, Self::Local(..)),
+        }
+    }
+
+    pub fn branch(test: Self, then: Self, otherwise: Self, origin: OriginId) -> Self {
+        Self::If(Box::new([test, then, otherwise]), origin)
+    }
+}

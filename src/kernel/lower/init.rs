@@ -1,0 +1,241 @@
+//! Making objects: lists, constructors and default values.
+
+use ustr::Ustr;
+
+use super::call::Arg;
+use super::expr::field_at;
+use super::{Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
+use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::source::{FileId, Span};
+use crate::syntax::*;
+
+/// An array with more elements than this is not constructed element by element.
+const MOST_CONSTRUCTED: u32 = 64;
+const MOST_LISTED: usize = 8192;
+
+type Items<'a> = std::iter::Peekable<std::vec::IntoIter<(&'a Expr, Env<'a>)>>;
+type Parts = Vec<(u32, Shape, Ir)>;
+
+impl<'a> Lowerer<'a> {
+    /// The value that an initialiser gives an object. An array with no length gets one.
+    pub fn initializer(&mut self, ty: &mut Ty, init: &'a Expr, env: &Env<'a>) -> Lowered<Ir> {
+        match (&init.kind, &*ty) {
+            (ExprKind::List(items), _) => {
+                let origin = self.origin(init);
+                self.nested(init.span, |this| this.listed(ty, items, env, origin))
+            }
+            (ExprKind::String(_), Ty::Array(..)) => Ok(Ir::Undefined),
+            _ => {
+                let typed = self.expression(init, env)?;
+                self.convert(typed, ty, init.span)
+            }
+        }
+    }
+
+    /// `T(…)` or `T{…}`.
+    pub(super) fn construct_named(&mut self, expr: &'a Expr, path: &'a Path, items: &'a [Expr], env: &Env<'a>) -> Lowered<Typed> {
+        let mut ty = match self.lookup(path, env)? {
+            Some(meaning) => self.type_meant(meaning, &path.last, env)?,
+            None => Ty::Opaque(path.to_string().as_str().into()),
+        };
+        let origin = self.origin(expr);
+        Ok(Typed::value(self.nested(expr.span, |this| this.listed(&mut ty, items, env, origin))?, ty))
+    }
+
+    fn constructors(&mut self, record: usize) -> Vec<Entity<'a>> {
+        let own = self.own_members(record, |member| member.function().is_some_and(|function| function.role == Role::Constructor && !function.defaulted));
+        // Copies are made byte for byte.
+        let is_copy = |entity: &Entity| matches!(entity.decl.params(), [only] if matches!(only.ty.plain(), Type::Named(path) if path.bare() == Some(entity.decl.bare()) && path.last.args.is_none()));
+        own.into_iter().filter(|entity| !is_copy(entity)).collect()
+    }
+
+    fn listed(&mut self, ty: &mut Ty, items: &'a [Expr], env: &Env<'a>, origin: OriginId) -> Lowered<Ir> {
+        let (span, expanded) = (self.code.origins[origin as usize].span, Self::expanded(items, env));
+        match (&*ty, &expanded[..]) {
+            (Ty::Record(record), _) if !self.constructors(*record).is_empty() => {
+                let args = self.call_arguments(items, false, env)?;
+                self.constructed(*record, args, origin)
+            }
+            (Ty::Record(_), [(only, env)]) if !matches!(only.kind, ExprKind::List(_) | ExprKind::Designated(..)) && self.is_whole(only, ty, env) => self.initializer(ty, only, env),
+            (Ty::Record(_) | Ty::Array(..), _) if items.len() > MOST_LISTED => Ok(Ir::Undefined),
+            (Ty::Record(_) | Ty::Array(..), _) => {
+                let mut parts = Vec::new();
+                let count = self.fill(ty, 0, &mut expanded.into_iter().peekable(), &mut parts, span)?;
+                if let Ty::Array(_, length @ 0) = ty {
+                    *length = count;
+                }
+                Ok(Ir::Compose(self.measure(ty, span)?.0, parts))
+            }
+            (_, []) => self.measure(ty, span).and(Ok(Ir::Const(0))),
+            (_, [(only, env), ..]) => self.initializer(ty, only, env),
+        }
+    }
+
+    /// Whether an item of a list is all of an object, rather than its first field.
+    fn is_whole(&mut self, item: &'a Expr, ty: &Ty, env: &Env<'a>) -> bool {
+        let Ty::Record(record) = ty else { return false };
+        let is_literal = matches!(item.kind, ExprKind::Int(..) | ExprKind::Float(..));
+        !is_literal && self.expression(item, env).is_ok_and(|typed| matches!(typed.ty, Ty::Record(own) if self.base_offset(own, *record, item.span).is_some()))
+    }
+
+    /// Takes items for the elements or fields of an aggregate at `offset`. Returns how many of those it filled.
+    fn fill(&mut self, ty: &Ty, offset: u32, items: &mut Items<'a>, parts: &mut Parts, span: Span) -> Lowered<u32> {
+        let mut count = 0;
+        match ty {
+            Ty::Array(element, length) => {
+                let size = self.measure(element, span)?.0;
+                while items.peek().is_some() && (count < *length || *length == 0 && count < MOST_LISTED as u32) {
+                    self.fill_one(element, offset.saturating_add(count.saturating_mul(size)).min(1 << 30), items, parts)?;
+                    count += 1;
+                }
+            }
+            Ty::Record(record) => {
+                let (layout, env) = (self.layout(*record, span)?, self.records[*record].env.clone());
+                for field in &layout.fields {
+                    let at = offset + field.offset;
+                    match items.peek().map(|item| &item.0.kind).filter(|_| !layout.is_union || count == 0) {
+                        Some(ExprKind::Designated(name, _)) if *name != field.name => {}
+                        Some(_) if field.indirect => {
+                            let Some((item, env)) = items.next() else { break };
+                            let typed = Arg::Typed(self.target(item, &env)?);
+                            parts.push((at, Shape::of(Scalar::U64), self.pass(typed, &field.ty, true, 0)?));
+                            continue;
+                        }
+                        Some(_) => {
+                            self.fill_one(&field.ty, at, items, parts)?;
+                            count += 1;
+                            continue;
+                        }
+                        None => {}
+                    }
+                    if let Some(init) = field.decl.and_then(|decl| decl.variable()?.init.as_ref()) {
+                        parts.push((at, self.shape(&field.ty, span)?, self.initializer(&mut field.ty.clone(), init, &env)?));
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(count)
+    }
+
+    /// Takes one item for an object; or, where its braces are left out, as many as it needs.
+    fn fill_one(&mut self, ty: &Ty, offset: u32, items: &mut Items<'a>, parts: &mut Parts) -> Lowered<()> {
+        let Some((item, env)) = items.peek().cloned() else { return Ok(()) };
+        let is_aggregate = matches!(ty, Ty::Array(_, 1..)) || matches!(ty, Ty::Record(record) if self.constructors(*record).is_empty() && !self.layout(*record, item.span)?.fields.is_empty());
+        let is_bare = !matches!(item.kind, ExprKind::List(_) | ExprKind::Designated(..) | ExprKind::String(_));
+        if is_aggregate && is_bare && !self.is_whole(item, ty, &env) {
+            return self.fill(ty, offset, items, parts, item.span).map(drop);
+        }
+        items.next();
+        let value = if let ExprKind::Designated(_, value) = &item.kind { value } else { item };
+        parts.push((offset, self.shape(ty, item.span)?, self.initializer(&mut ty.clone(), value, &env)?));
+        Ok(())
+    }
+
+    /// A temporary that a constructor has made, as a value.
+    fn constructed(&mut self, record: usize, args: Vec<Arg<'a>>, origin: OriginId) -> Lowered<Ir> {
+        let (ty, span) = (Ty::Record(record), self.code.origins[origin as usize].span);
+        if let [Arg::Typed(only)] = &args[..]
+            && only.ty == ty
+        {
+            return self.convert(only.clone(), &ty, span);
+        }
+        let (slot, shape) = (self.slot(), self.shape(&ty, span)?);
+        let declare = Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), shape.clone());
+        let construct = self.construct_at(Ir::Local(slot, 0), record, args, origin)?;
+        Ok(Ir::Sequence(vec![declare, construct, Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin)]))
+    }
+
+    fn construct_at(&mut self, address: Ir, record: usize, args: Vec<Arg<'a>>, origin: OriginId) -> Lowered<Ir> {
+        let (constructors, span) = (self.constructors(record), self.code.origins[origin as usize].span);
+        if args.is_empty() && !constructors.iter().any(|entity| entity.decl.function().is_some_and(|function| function.takes(0))) {
+            return self.default_members(address, record, &[], span);
+        }
+        let (callee, _) = self.choose(&constructors, &[], &args, span)?;
+        Ok(self.invoke(callee, Some(Typed { ir: address, ty: Ty::Record(record), place: Some(origin) }), args, origin)?.ir)
+    }
+
+    pub(super) fn converting_constructor(&mut self, record: usize, typed: Typed, span: Span) -> Lowered<Ir> {
+        let origin = self.origin_at(span);
+        if !self.constructors(record).is_empty() {
+            return self.constructed(record, vec![Arg::Typed(typed)], origin);
+        }
+        if self.records[record].entity.decl.span.file == FileId::PRELUDE {
+            return Ok(Ir::Intrinsic(Intrinsic::Opaque("a conversion".into()), vec![self.rvalue(typed)?.ir], origin));
+        }
+        fail(span, format!("a `{}` cannot be made a `{}`", self.describe(&typed.ty), self.describe(&Ty::Record(record))))
+    }
+
+    /// Whatever runs for an object that is declared with no initialiser.
+    pub(super) fn default_at(&mut self, address: Ir, ty: &Ty, span: Span) -> Lowered<Ir> {
+        match ty {
+            Ty::Record(record) if self.needs_construction(ty) => {
+                let origin = self.origin_at(span);
+                self.nested(span, |this| this.construct_at(address, *record, Vec::new(), origin))
+            }
+            Ty::Array(element, count @ ..=MOST_CONSTRUCTED) if self.needs_construction(ty) => {
+                let size = self.measure(element, span)?.0;
+                (0..*count).map(|at| self.default_at(address.clone().plus(at * size), element, span)).collect::<Lowered<_>>().map(Ir::Sequence)
+            }
+            _ => Ok(Ir::NOTHING),
+        }
+    }
+
+    fn needs_construction(&mut self, ty: &Ty) -> bool {
+        match ty {
+            Ty::Array(element, _) => self.needs_construction(element),
+            Ty::Record(record) => {
+                let has_default = |decl: Option<&Decl>| decl.and_then(Decl::variable).is_some_and(|variable| variable.init.is_some());
+                !self.constructors(*record).is_empty()
+                    || self.layout(*record, Span::default()).is_ok_and(|layout| layout.fields.iter().any(|field| has_default(field.decl) || !field.indirect && self.needs_construction(&field.ty)))
+            }
+            _ => false,
+        }
+    }
+
+    /// Initialises a record's fields: as `given` says, or else as their declarations do.
+    fn default_members(&mut self, object: Ir, record: usize, given: &[(Ustr, Option<Ty>, &'a [Expr], &Env<'a>)], span: Span) -> Lowered<Ir> {
+        let (layout, own_env, origin) = (self.layout(record, span)?, self.records[record].env.clone(), self.origin_at(span));
+        let own_env = own_env.with("this".into(), super::Binding::Value(object.clone(), super::pointer_to(Ty::Record(record))));
+        let mut code = Vec::new();
+        for field in &layout.fields {
+            let at = object.clone().plus(field.offset);
+            let explicit = given.iter().find(|entry| if field.name.is_empty() { entry.1.as_ref() == Some(&field.ty) } else { entry.0 == field.name });
+            let value = match (explicit, field.decl.and_then(|decl| decl.variable()?.init.as_ref())) {
+                (Some((_, _, [only], env)), _) if field.indirect => {
+                    let typed = Arg::Typed(self.target(only, env)?);
+                    let address = self.pass(typed, &field.ty, true, origin)?;
+                    code.push(Ir::Store(Box::new(at), Box::new(address), Shape::of(Scalar::U64), origin));
+                    continue;
+                }
+                (Some((_, _, args, env)), _) => self.listed(&mut field.ty.clone(), args, env, origin)?,
+                (None, Some(init)) => self.initializer(&mut field.ty.clone(), init, &own_env)?,
+                (None, None) => {
+                    code.extend((!field.indirect && !layout.is_union).then(|| self.default_at(at, &field.ty, span)).transpose()?);
+                    continue;
+                }
+            };
+            let is_empty = matches!(field.ty, Ty::Record(inner) if self.layout(inner, span)?.fields.is_empty());
+            code.push(if is_empty { value } else { self.store(field_at(object.clone(), field, origin), value, span)?.ir });
+        }
+        Ok(Ir::Sequence(code))
+    }
+
+    /// What a constructor does before its body.
+    pub(super) fn member_initializers(&mut self, record: usize, function: &'a Function, env: &Env<'a>, span: Span) -> Lowered<Ir> {
+        let (this, mut given) = (self.this(env, span)?.0, Vec::new());
+        let class_env = self.records[record].env.clone();
+        for (path, args) in &function.initializers {
+            let ty = match self.lookup(path, &class_env)? {
+                Some(meaning @ (Meaning::Binding(_) | Meaning::Entities(_))) if Self::names_type(&meaning) => Some(self.type_meant(meaning, &path.last, env)?),
+                _ => None,
+            };
+            if ty == Some(Ty::Record(record)) {
+                let (args, origin) = (self.call_arguments(args, false, env)?, self.origin_at(span));
+                return self.construct_at(this, record, args, origin);
+            }
+            given.push((path.last.name, ty, args.as_slice(), env));
+        }
+        self.default_members(this, record, &given, span)
+    }
+}

@@ -1,0 +1,266 @@
+//! Syntax in, typed code out: each function is lowered once for each set of template arguments.
+//!
+//! Whatever is not understood becomes a [`Gap`], which says why and where. Lowering itself cannot fail.
+
+mod asm;
+mod builtin;
+mod call;
+mod env;
+mod expr;
+mod init;
+mod operator;
+mod record;
+mod stmt;
+mod template;
+mod types;
+mod variable;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+pub use call::Callee;
+pub use env::{Binding, Entity, Env, Meaning};
+pub use template::Deduction;
+pub use types::{Bound, Ty};
+
+use super::ir::{Code, Gap, Ir, Label, Origin, OriginId, Shape, Slot};
+use super::run::{Machine, Value, arith};
+use super::trace::{Lanes, Reason, UNKNOWN};
+use crate::model::Model;
+use crate::source::Span;
+use crate::syntax::{Decl, Expr, Scalar};
+
+const DEEPEST_TEMPLATE: u32 = 256;
+/// How many expressions and types may be lowered for one kernel.
+const MOST_STEPS: u32 = 400_000;
+
+pub type Lowered<T> = Result<T, Reason>;
+
+/// An expression that has been lowered.
+#[derive(Debug, Clone)]
+pub struct Typed {
+    /// The value, or for a place, its address.
+    pub ir: Ir,
+    pub ty: Ty,
+    /// For a place, where in the source it is accessed.
+    pub place: Option<OriginId>,
+}
+
+impl Typed {
+    pub fn value(ir: Ir, ty: Ty) -> Self {
+        Self { ir, ty, place: None }
+    }
+
+    fn number(value: i64, scalar: Scalar) -> Self {
+        Self::value(Ir::Const(value), Ty::Scalar(scalar))
+    }
+}
+
+/// The function being lowered.
+#[derive(Default)]
+pub struct Frame {
+    id: u32,
+    pub slots: u32,
+    /// `None` until an `auto` function's first `return`; and whether the result is a reference.
+    returns: Option<(Ty, bool)>,
+    may_return_reference: bool,
+    breaks: Vec<Label>,
+    continues: Vec<Label>,
+    gotos: Vec<(Ustr, Label)>,
+    /// Each label that is jumped to, once for each jump.
+    jumps: Vec<Label>,
+    /// Each variable that is assigned, once for each assignment.
+    assigned: Vec<Slot>,
+    /// For a launcher: the names that the launch depends on. Statements that set none of them are left out.
+    pub needed: Option<Vec<Ustr>>,
+}
+
+/// A function's instance: its index in the code, and what it returns.
+#[derive(Clone)]
+pub struct Instance {
+    pub function: usize,
+    returns: Option<(Ty, bool)>,
+}
+
+pub struct Lowerer<'a> {
+    pub model: &'a Model<'a>,
+    pub code: Code<'a>,
+    pub frame: Frame,
+    records: Vec<record::Record<'a>>,
+    record_ids: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), usize>,
+    instances: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), Instance>,
+    variables: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), Option<Binding<'a>>>,
+    /// The functions that are used as values, with their template arguments. A value is its index plus 1.
+    handles: Vec<(Vec<Entity<'a>>, Vec<Bound>)>,
+    /// The templates that are passed as arguments.
+    templates: Vec<Vec<Entity<'a>>>,
+    origin_ids: FxHashMap<*const Expr, OriginId>,
+    /// The launcher's inputs that stand for an expression, by its text.
+    input_ids: FxHashMap<String, usize>,
+    /// The `?:` being lowered is assigned to or bound to a reference.
+    wants_place: bool,
+    counter: u32,
+    depth: u32,
+    steps: u32,
+}
+
+pub fn fail<T>(span: Span, text: impl Into<String>) -> Lowered<T> {
+    Err(Reason { text: text.into(), span })
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn new(model: &'a Model<'a>, kernel: Span) -> Self {
+        let mut code = Code::default();
+        code.origins.push(Origin { span: kernel, expr: None, is_access: false, calls_prelude: false });
+        Self {
+            model,
+            code,
+            frame: Frame::default(),
+            records: Vec::new(),
+            record_ids: FxHashMap::default(),
+            instances: FxHashMap::default(),
+            variables: FxHashMap::default(),
+            handles: Vec::new(),
+            templates: Vec::new(),
+            origin_ids: FxHashMap::default(),
+            input_ids: FxHashMap::default(),
+            wants_place: false,
+            counter: 0,
+            depth: 0,
+            steps: 0,
+        }
+    }
+
+    /// A number that has not been given out before, for a label or a frame.
+    fn fresh(&mut self) -> u32 {
+        self.counter += 1;
+        self.counter
+    }
+
+    pub fn slot(&mut self) -> Slot {
+        self.frame.slots += 1;
+        self.frame.slots - 1
+    }
+
+    fn origin(&mut self, expr: &'a Expr) -> OriginId {
+        *self.origin_ids.entry(expr).or_insert_with(|| {
+            self.code.origins.push(Origin { span: expr.span, expr: Some(expr), is_access: false, calls_prelude: false });
+            self.code.origins.len() as OriginId - 1
+        })
+    }
+
+    pub fn origin_at(&mut self, span: Span) -> OriginId {
+        self.code.origins.push(Origin { span, expr: None, is_access: false, calls_prelude: false });
+        self.code.origins.len() as OriginId - 1
+    }
+
+    /// Runs something that may recur, within the limits.
+    fn nested<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        self.steps += 1;
+        if self.depth >= DEEPEST_TEMPLATE || self.steps >= MOST_STEPS {
+            // Each way down ends here again, so leave only enough steps to finish.
+            self.steps = self.steps.max(MOST_STEPS - 2000);
+            return fail(span, "templates and calls went over the template depth limit here");
+        }
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Lowers something in a frame of its own, and returns that too.
+    fn in_new_frame<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Frame) {
+        let frame = Frame { id: self.fresh(), slots: 1, ..Frame::default() };
+        let outer = std::mem::replace(&mut self.frame, frame);
+        let result = work(self);
+        (result, std::mem::replace(&mut self.frame, outer))
+    }
+
+    fn is_launcher(&self) -> bool {
+        self.frame.needed.is_some()
+    }
+
+    pub fn input(&mut self, name: String, scalar: Scalar) -> usize {
+        self.code.inputs.push(super::ir::Input { name, scalar, pinned: false });
+        self.code.inputs.len() - 1
+    }
+
+    /// The value of plain arithmetic on constants. With `pin`, a launcher's constants count, and may then not change.
+    fn fold(&mut self, ir: &Ir, pin: bool) -> Option<i64> {
+        let value = match ir {
+            Ir::Const(value) | Ir::Named(_, value) => *value,
+            Ir::Input(input, Some(default)) if pin => {
+                self.code.inputs[*input].pinned = true;
+                self.fold(default, pin)?
+            }
+            Ir::Convert(from, to, inner) => arith::convert(*from, *to, &Lanes::Same(self.fold(inner, pin)?)).get(0),
+            Ir::Binary(op, scalar, left, right, _) => {
+                let is_logic = matches!(op, crate::syntax::BinaryOp::And | crate::syntax::BinaryOp::Or);
+                let left = self.fold(left, pin).or((is_logic && left.is_pure()).then_some(UNKNOWN))?;
+                let right = self.fold(right, pin).or((is_logic && right.is_pure()).then_some(UNKNOWN))?;
+                arith::binary(*op, *scalar, &Lanes::Same(left), &Lanes::Same(right)).get(0)
+            }
+            Ir::Select(parts) => {
+                let test = self.fold(&parts[0], pin)?;
+                self.fold(&parts[if test != 0 { 1 } else { 2 }], pin)?
+            }
+            _ => UNKNOWN,
+        };
+        (value != UNKNOWN).then_some(value)
+    }
+
+    /// The value of a constant expression, which may call functions.
+    fn evaluate(&mut self, ir: &Ir) -> Option<Value> {
+        let mut machine = Machine::single(&self.code, self.model.sources, self.frame.slots);
+        let value = machine.eval(ir);
+        self.steps += machine.steps_used() / 16;
+        let (impure, inputs) = (machine.impure, machine.feedback.inputs);
+        if !impure {
+            inputs.keys().for_each(|&input| self.code.inputs[input].pinned = true);
+        }
+        (!impure).then_some(value)
+    }
+
+    fn constant(&mut self, ir: &Ir) -> Option<i64> {
+        self.fold(ir, true).or_else(|| match self.evaluate(ir)? {
+            Value::Plain(Lanes::Same(value), _) if value != UNKNOWN => Some(value),
+            _ => None,
+        })
+    }
+
+    /// Lowers an expression that has to be a constant.
+    pub fn constant_of(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<(i64, Ty)> {
+        let mut typed = self.expression(expr, env)?;
+        if matches!(typed.ty, Ty::Record(_)) {
+            typed = Typed::value(self.convert(typed, &Ty::Scalar(Scalar::I64), expr.span)?, Ty::Scalar(Scalar::I64));
+        }
+        let typed = self.rvalue(typed)?;
+        match (self.constant(&typed.ir), typed.ir) {
+            (Some(value), _) => Ok((value, typed.ty)),
+            (None, Ir::Gap(gap)) => Err(gap.reason),
+            (None, _) => fail(expr.span, format!("the constant `{expr}` could not be computed")),
+        }
+    }
+
+    /// Stands for code that could not be lowered, and that mentions these names.
+    fn gap(&mut self, reason: Reason, names: &[Ustr], env: &Env<'a>, jumps: bool) -> Ir {
+        let mut clobbers = Vec::new();
+        for &name in names {
+            if let Some(Binding::Local { slot, frame, is_const: false, indirect, ty }) = env.local(name).filter(|_| !self.is_launcher()) {
+                let held = || Ir::Load(Box::new(Ir::Local(*slot, 0)), Shape::of(Scalar::U64), 0);
+                clobbers.extend((*frame == self.frame.id).then(|| if *indirect { held() } else { Ir::Local(*slot, 0) }));
+                clobbers.extend((*frame == self.frame.id && matches!(ty, Ty::Pointer(_))).then(held));
+            }
+        }
+        
+        Ir::Gap(Box::new(Gap { reason, effects: true, jumps, operands: Vec::new(), clobbers }))
+    }
+
+    
+}
+
+fn pointer_to(ty: Ty) -> Ty {
+    Ty::Pointer(Rc::new(ty))
+}

@@ -1,0 +1,259 @@
+//! Operators, built in and overloaded.
+
+use ustr::Ustr;
+
+use super::expr::load_address;
+use super::{Env, Lowered, Lowerer, Ty, Typed, fail, pointer_to};
+use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::source::{FileId, Span};
+use crate::syntax::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp};
+
+fn is_record(typed: &Typed) -> bool {
+    matches!(typed.ty, Ty::Record(_))
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn unary(&mut self, expr: &'a Expr, op: UnaryOp, operand: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
+        let needs_place = matches!(op, UnaryOp::Address | UnaryOp::Deref | UnaryOp::Step { .. });
+        let operand = if op == UnaryOp::Address { self.target(operand, env)? } else if needs_place { self.expression_kind(operand, env)? } else { self.expression(operand, env)? };
+        let (origin, zero) = (self.origin(expr), Typed::number(0, Scalar::I32));
+        if is_record(&operand) && op != UnaryOp::Address {
+            let dummy = matches!(op, UnaryOp::Step { after: true, .. }).then(|| zero.clone());
+            if let Some(result) = self.operator_call(expr, op.text(), std::iter::once(operand.clone()).chain(dummy).collect(), env)? {
+                return Ok(result);
+            }
+        }
+        match op {
+            UnaryOp::Address if operand.ty == Ty::Function && operand.place.is_none() => Ok(operand),
+            UnaryOp::Address => self.place(operand, origin).map(|place| Typed::value(place.ir, pointer_to(place.ty))),
+            UnaryOp::Deref => self.arithmetic_operand(operand, expr.span).and_then(|pointer| self.dereference(pointer, origin)),
+            UnaryOp::Plus => self.binary(expr, BinaryOp::Add, zero, operand, env),
+            UnaryOp::Negate => self.binary(expr, BinaryOp::Sub, zero, operand, env),
+            UnaryOp::Complement => self.binary(expr, BinaryOp::BitXor, operand, Typed::number(-1, Scalar::I32), env),
+            UnaryOp::Not => {
+                let test = Typed::value(self.convert(operand, &Ty::Scalar(Scalar::Bool), expr.span)?, Ty::Scalar(Scalar::Bool));
+                self.binary(expr, BinaryOp::Eq, test, zero, env)
+            }
+            UnaryOp::Step { up, after } => self.update(expr, if up { BinaryOp::Add } else { BinaryOp::Sub }, operand, Typed::number(1, Scalar::I32), after, env),
+        }
+    }
+
+    /// The value; for a class, what it converts to.
+    pub(super) fn arithmetic_operand(&mut self, typed: Typed, span: Span) -> Lowered<Typed> {
+        let converted = if let Ty::Record(record) = typed.ty { self.conversion_call(&typed, record, None, span)? } else { None };
+        self.rvalue(converted.unwrap_or(typed))
+    }
+
+    pub(super) fn binary(&mut self, expr: &'a Expr, op: BinaryOp, left: Typed, right: Typed, env: &Env<'a>) -> Lowered<Typed> {
+        let (span, origin) = (expr.span, self.origin(expr));
+        if op == BinaryOp::Comma {
+            return Ok(Typed { ir: Ir::Sequence(vec![left.ir, right.ir]), ..right });
+        }
+        if (is_record(&left) || is_record(&right))
+            && let Some(result) = self.operator_call(expr, op.text(), vec![left.clone(), right.clone()], env)?
+        {
+            return Ok(result);
+        }
+        if matches!(op, BinaryOp::And | BinaryOp::Or) {
+            return self.logic(op, left, right, span, origin);
+        }
+        let (left, right) = (self.arithmetic_operand(left, span)?, self.arithmetic_operand(right, span)?);
+        let is_builtin = |this: &Self, typed: &Typed| matches!(typed.ty, Ty::Record(record) if this.records[record].entity.decl.span.file == FileId::PRELUDE);
+        match (op, &left.ty, &right.ty) {
+            (BinaryOp::Add, Ty::Pointer(_), Ty::Scalar(_)) => self.offset(left, right, 1, span),
+            (BinaryOp::Add, Ty::Scalar(_), Ty::Pointer(_)) => self.offset(right, left, 1, span),
+            (BinaryOp::Sub, Ty::Pointer(_), Ty::Scalar(_)) => self.offset(left, right, -1, span),
+            (BinaryOp::Sub, Ty::Pointer(element), Ty::Pointer(_)) => {
+                let size = Ir::Const(self.measure(element, span)?.0.into());
+                let bytes = Ir::Binary(op, Scalar::I64, Box::new(left.ir), Box::new(right.ir), origin);
+                Ok(Typed::value(Ir::Binary(BinaryOp::Div, Scalar::I64, Box::new(bytes), Box::new(size), origin), Ty::Scalar(Scalar::I64)))
+            }
+            // Arithmetic on the toolkit's vectors, such as `half2`, goes lane by lane and touches nothing.
+            _ if is_builtin(self, &left) || is_builtin(self, &right) => {
+                let ty = if op.compares() { Ty::Scalar(Scalar::Bool) } else if is_record(&left) { left.ty } else { right.ty };
+                Ok(Typed::value(Ir::Intrinsic(Intrinsic::Opaque(op.text().into()), vec![left.ir, right.ir], origin), ty))
+            }
+            _ => {
+                let (Some(first), Some(second)) = (left.ty.scalar(), right.ty.scalar()) else {
+                    return fail(span, format!("`{}` is not defined for `{}` and `{}`", op.text(), self.describe(&left.ty), self.describe(&right.ty)));
+                };
+                let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
+                let scalar = if is_shift { first.promoted() } else { first.common(second) };
+                let right = if is_shift { right.ir } else { self.scalar_conversion(right.ir, second, scalar) };
+                let left = self.scalar_conversion(left.ir, first, scalar);
+                let are_literals = matches!((&left, &right), (Ir::Const(_), Ir::Const(_)));
+                let ir = Ir::Binary(op, scalar, Box::new(left), Box::new(right), origin);
+                let ir = if are_literals { self.fold(&ir, false).map_or(ir, Ir::Const) } else { ir };
+                Ok(Typed::value(ir, Ty::Scalar(if op.compares() { Scalar::Bool } else { scalar })))
+            }
+        }
+    }
+
+    fn offset(&mut self, pointer: Typed, index: Typed, sign: i64, span: Span) -> Lowered<Typed> {
+        let Ty::Pointer(element) = &pointer.ty else { return fail(span, format!("a `{}` cannot be indexed", self.describe(&pointer.ty))) };
+        let stride = sign * i64::from(self.measure(element, span)?.0);
+        let ir = match (pointer.ir, self.convert(index, &Ty::Scalar(Scalar::I64), span)?) {
+            (local @ Ir::Local(..), Ir::Const(index @ 0..0x1_0000)) if (0..0x1000).contains(&stride) => local.plus((index * stride) as u32),
+            (base, index) => Ir::Offset(Box::new(base), Box::new(index), stride),
+        };
+        Ok(Typed::value(ir, pointer.ty))
+    }
+
+    pub(super) fn index(&mut self, expr: &'a Expr, base: Typed, index: Typed) -> Lowered<Typed> {
+        if let Ty::Record(record) = base.ty {
+            let env = self.records[record].env.clone();
+            if let Some(result) = self.operator_call(expr, "[]", vec![base.clone(), index.clone()], &env)? {
+                return Ok(result);
+            }
+        }
+        let (origin, base) = (self.origin(expr), self.arithmetic_operand(base, expr.span)?);
+        let address = match base {
+            Typed { ir: Ir::Gap(gap), ty: Ty::Scalar(_), .. } => return Err(gap.reason),
+            Typed { ty: Ty::Opaque(_), .. } => return self.measure(&base.ty, expr.span).and(Ok(base)),
+            _ => self.offset(base, index, 1, expr.span)?,
+        };
+        self.dereference(address, origin)
+    }
+
+    fn logic(&mut self, op: BinaryOp, left: Typed, right: Typed, span: Span, origin: OriginId) -> Lowered<Typed> {
+        let truth = Ty::Scalar(Scalar::Bool);
+        let (left, right) = (self.convert(left, &truth, span)?, self.convert(right, &truth, span)?);
+        let decided = Ir::Const((op == BinaryOp::Or).into());
+        let ir = match (self.fold(&left, false), op) {
+            (Some(known), _) => if (known != 0) == (op == BinaryOp::And) { right } else { decided },
+            _ if right.is_pure() => Ir::Binary(op, Scalar::Bool, Box::new(left), Box::new(right), origin),
+            (None, BinaryOp::And) => self.either(left, right, decided, Shape::of(Scalar::Bool), origin),
+            (None, _) => self.either(left, decided, right, Shape::of(Scalar::Bool), origin),
+        };
+        Ok(Typed::value(ir, truth))
+    }
+
+    /// The value of whichever side a test picks; only that side runs.
+    fn either(&mut self, test: Ir, yes: Ir, no: Ir, shape: Shape, origin: OriginId) -> Ir {
+        if yes.is_pure() && no.is_pure() && shape.scalar.is_some() {
+            return Ir::Select(Box::new([test, yes, no]));
+        }
+        let slot = self.slot();
+        let store = |value| Ir::Store(Box::new(Ir::Local(slot, 0)), Box::new(value), shape.clone(), origin);
+        let declare = Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), shape.clone());
+        Ir::Sequence(vec![declare, Ir::branch(test, store(yes), store(no), origin), Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin)])
+    }
+
+    pub fn condition(&mut self, test: &'a Expr, env: &Env<'a>) -> Lowered<Ir> {
+        let typed = self.expression(test, env)?;
+        self.convert(typed, &Ty::Scalar(Scalar::Bool), test.span)
+    }
+
+    pub(super) fn choice(&mut self, expr: &'a Expr, [test, yes, no]: &'a [Expr; 3], env: &Env<'a>) -> Lowered<Typed> {
+        let wants_place = std::mem::take(&mut self.wants_place);
+        let (span, origin, test) = (expr.span, self.origin(expr), self.condition(test, env)?);
+        let known = self.fold(&test, false);
+        let mut side = |side: &'a Expr, is_dead: bool| {
+            let before = self.code.origins.len();
+            let typed = self.expression(side, env);
+            self.code.origins[before..].iter_mut().for_each(|origin| origin.is_access &= !is_dead);
+            typed
+        };
+        let (yes, no) = match (side(yes, known == Some(0)), side(no, known == Some(1)), known) {
+            (Ok(yes), Err(_), Some(1)) => return Ok(yes),
+            (Err(_), Ok(no), Some(0)) => return Ok(no),
+            (yes, no, _) => (yes?, no?),
+        };
+        if yes.ty == no.ty && yes.place.is_some() && no.place.is_some() && (is_record(&yes) || wants_place) {
+            let address = self.either(test, yes.ir, no.ir, Shape::of(Scalar::U64), origin);
+            return Ok(Typed { ir: address, ty: yes.ty, place: Some(origin) });
+        }
+        let ty = match (yes.ty.decayed(), no.ty.decayed()) {
+            (Ty::Void, _) | (_, Ty::Void) => return Ok(Typed::value(Ir::branch(test, yes.ir, no.ir, origin), Ty::Void)),
+            (Ty::Scalar(a), Ty::Scalar(b)) => Ty::Scalar(if a == b { a } else { a.common(b) }),
+            (Ty::Scalar(_), other) => other,
+            (Ty::Pointer(inner), other @ (Ty::Pointer(_) | Ty::Function)) if *inner == Ty::Void => other,
+            (first, _) => first,
+        };
+        let (yes, no, shape) = (self.convert(yes, &ty, span)?, self.convert(no, &ty, span)?, self.shape(&ty, span)?);
+        let ir = match known {
+            Some(known) => if known != 0 { yes } else { no },
+            None => self.either(test, yes, no, shape, origin),
+        };
+        Ok(Typed::value(ir, ty))
+    }
+
+    /// Lowers an expression whose place is needed, if it has one.
+    pub(super) fn target(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
+        let outer = std::mem::replace(&mut self.wants_place, matches!(expr.kind, ExprKind::Choice(_)));
+        let typed = self.expression_kind(expr, env);
+        self.wants_place = outer;
+        typed
+    }
+
+    pub(super) fn assignment(&mut self, expr: &'a Expr, op: Option<BinaryOp>, target: &'a Expr, value: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
+        let target = self.target(target, env)?;
+        if matches!(value.kind, ExprKind::List(_)) {
+            let value = self.initializer(&mut target.ty.clone(), value, env)?;
+            return self.store(target, value, expr.span);
+        }
+        let value = self.expression(value, env)?;
+        let symbol = format!("{}=", op.map_or("", BinaryOp::text));
+        if (is_record(&target) || is_record(&value) && op.is_some())
+            && let Some(result) = self.operator_call(expr, &symbol, vec![target.clone(), value.clone()], env)?
+        {
+            return Ok(result);
+        }
+        match op {
+            Some(op) => self.update(expr, op, target, value, false, env),
+            None => self.convert(value, &target.ty, expr.span).and_then(|value| self.store(target, value, expr.span)),
+        }
+    }
+
+    pub(super) fn store(&mut self, target: Typed, value: Ir, span: Span) -> Lowered<Typed> {
+        let origin = match (target.place, &target.ir) {
+            (Some(origin), _) => origin,
+            (None, Ir::Gap(gap)) => return Err(gap.reason.clone()),
+            (None, _) => return fail(span, "what this assigns to is not understood"),
+        };
+        if let (Ir::Local(slot, 0), Some(_)) = (&target.ir, target.ty.scalar()) {
+            self.frame.assigned.push(*slot);
+        }
+        let shape = self.accessed(&target.ir, &target.ty, origin)?;
+        Ok(Typed::value(Ir::Store(Box::new(target.ir), Box::new(value), shape, origin), target.ty))
+    }
+
+    /// Evaluates something once, now, and returns how to get at its value afterwards.
+    pub(super) fn held(&mut self, ir: Ir, shape: Shape, code: &mut Vec<Ir>) -> Ir {
+        if matches!(ir, Ir::Const(_) | Ir::Named(..) | Ir::Local(..)) {
+            return ir;
+        }
+        let slot = self.slot();
+        code.push(Ir::Declare(slot, Ustr::default(), Box::new(ir), shape.clone()));
+        if shape.scalar == Some(Scalar::U64) { load_address(Ir::Local(slot, 0)) } else { Ir::Load(Box::new(Ir::Local(slot, 0)), shape, 0) }
+    }
+
+    /// `target op= operand`. With `yields_old`, its value is that from before.
+    fn update(&mut self, expr: &'a Expr, op: BinaryOp, mut target: Typed, mut operand: Typed, yields_old: bool, env: &Env<'a>) -> Lowered<Typed> {
+        let mut code = Vec::new();
+        if !is_record(&operand) {
+            operand = self.rvalue(operand)?;
+        }
+        if !operand.ir.is_pure() && operand.place.is_none() {
+            let shape = self.shape(&operand.ty, expr.span)?;
+            operand.ir = self.held(operand.ir, shape, &mut code);
+        }
+        if !target.ir.is_pure() {
+            target.ir = self.held(target.ir, Shape::of(Scalar::U64), &mut code);
+        }
+        let mut old = self.rvalue(target.clone())?;
+        if yields_old {
+            let shape = self.shape(&old.ty, expr.span)?;
+            old.ir = self.held(old.ir, shape, &mut code);
+        }
+        let new = self.binary(expr, op, old.clone(), operand, env)?;
+        let new = self.convert(new, &target.ty, expr.span)?;
+        let stored = self.store(target, new, expr.span)?;
+        if code.is_empty() && !yields_old {
+            return Ok(stored);
+        }
+        code.push(stored.ir);
+        code.extend(yields_old.then_some(old.ir));
+        Ok(Typed::value(Ir::Sequence(code), stored.ty))
+    }
+}

@@ -1,0 +1,95 @@
+//! A set of a block's threads.
+
+use std::ops::{BitAnd, BitOr, Sub};
+
+const WORDS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Mask([u64; WORDS]);
+
+impl Mask {
+    pub const NONE: Self = Self([0; WORDS]);
+
+    pub fn first(count: usize) -> Self {
+        Self(std::array::from_fn(|word| match count.saturating_sub(word * 64) {
+            64.. => u64::MAX,
+            bits => (1 << bits) - 1,
+        }))
+    }
+
+    /// The threads whose values pass a test.
+    #[inline]
+    pub fn of(values: &[i64], test: impl Fn(i64) -> bool) -> Self {
+        let mut mask = Self::NONE;
+        for (word, chunk) in mask.0.iter_mut().zip(values.chunks(64)) {
+            *word = chunk.iter().enumerate().fold(0, |bits, (bit, &value)| bits | u64::from(test(value)) << bit);
+        }
+        mask
+    }
+
+    #[inline]
+    pub fn has(&self, thread: usize) -> bool {
+        self.0[thread / 64 % WORDS] >> (thread % 64) & 1 == 1
+    }
+
+    pub fn insert(&mut self, thread: usize) {
+        self.0[thread / 64] |= 1 << (thread % 64);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |all, word| all | word) == 0
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().take(self.0.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1)).map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The lanes of one warp.
+    pub fn warp(&self, warp: usize) -> u32 {
+        (self.0[warp / 2] >> (warp % 2 * 32)) as u32
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = usize> + use<> {
+        let (words, mut index, mut bits) = (self.0, 0, self.0[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                index += 1;
+                bits = *words.get(index)?;
+            }
+            let bit = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(index * 64 + bit)
+        })
+    }
+}
+
+impl FromIterator<usize> for Mask {
+    fn from_iter<I: IntoIterator<Item = usize>>(threads: I) -> Self {
+        let mut mask = Self::NONE;
+        threads.into_iter().for_each(|thread| mask.insert(thread));
+        mask
+    }
+}
+
+impl BitAnd for Mask {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl Sub for Mask {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+}

@@ -1,0 +1,76 @@
+//! A kernel and its launcher in; an example launch, a trace and facts out.
+//!
+//! Nothing is recognised by its name or its pattern: [`lower`] makes typed code of it, and [`run`] runs that.
+
+mod authored;
+mod example;
+mod prose;
+mod facts;
+mod formula;
+mod hardware;
+mod ir;
+mod lower;
+mod mask;
+mod run;
+mod slice;
+mod term;
+mod trace;
+
+pub use authored::{Authored, analyse, authored, combined, stale_entries};
+pub use prose::{counted, listed, sentences};
+pub use example::{Choice, Example, Source};
+pub use facts::{ArrayFacts, Facts, SiteFacts};
+pub use hardware::{Cost, request_bytes};
+pub use mask::Mask;
+pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace};
+
+use crate::config::{Failure, Overrides};
+use crate::model::{ItemId, Model};
+
+/// An example launch, with what its trace says.
+pub struct Traced {
+    pub example: Example,
+    pub facts: Facts,
+}
+
+/// All that is known of how a kernel behaves.
+pub struct Analysis {
+    pub kernel: ItemId,
+    /// With the real block size; or why it could not be run at all.
+    pub real: Result<Traced, Reason>,
+    small: Option<Traced>,
+    /// The launch that the examples follow, as an index into the model's.
+    pub launch: Option<usize>,
+}
+
+impl Analysis {
+    /// Fails only where the author's values are wrong.
+    pub fn new<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for_figures: bool) -> Result<Self, Failure> {
+        let traced = |example: Example, is_real| Traced { facts: Facts::of(&example.trace, is_real), example };
+        Ok(match example::find(model, kernel, overrides, for_figures)? {
+            Ok(found) => Self { kernel, real: Ok(traced(found.real, true)), small: found.small.map(|small| traced(small, false)), launch: found.launch },
+            Err(reason) => Self::stopped(kernel, reason),
+        })
+    }
+
+    pub fn stopped(kernel: ItemId, reason: Reason) -> Self {
+        Self { kernel, real: Err(reason), small: None, launch: None }
+    }
+
+    /// The example that figures show.
+    pub fn drawn(&self) -> Option<&Traced> {
+        self.small.as_ref().or(self.real.as_ref().ok())
+    }
+
+    pub fn status(&self) -> Status {
+        self.real.as_ref().map_or(Status::None, |real| real.example.trace.status)
+    }
+
+    pub fn reasons(&self) -> &[Reason] {
+        self.real.as_ref().map_or_else(std::slice::from_ref, |real| &real.example.trace.reasons)
+    }
+
+    pub fn access_count(&self) -> usize {
+        self.real.as_ref().map_or(0, |real| real.example.trace.touch_count)
+    }
+}

@@ -1,0 +1,204 @@
+//! Arithmetic as C defines it, on values that may be unknown. A float is held as the bits of an `f64`.
+
+use crate::kernel::trace::{Lanes, UNKNOWN};
+use crate::model::Formula;
+use crate::syntax::{BinaryOp, Scalar};
+
+pub fn float(bits: i64) -> f64 {
+    f64::from_bits(bits as u64)
+}
+
+/// A number rounded to a float type. The narrow types keep only what they hold exactly.
+pub fn from_float(value: f64, scalar: Scalar) -> i64 {
+    match scalar {
+        Scalar::F64 => value.to_bits() as i64,
+        Scalar::F32 => f64::from(value as f32).to_bits() as i64,
+        _ if value.fract() == 0.0 && value.abs() <= if scalar == Scalar::F8 { 8.0 } else { 256.0 } => value.to_bits() as i64,
+        _ => UNKNOWN,
+    }
+}
+
+#[inline(always)]
+pub fn wrap(value: i64, scalar: Scalar) -> i64 {
+    let unused = 64 - 8 * scalar.size();
+    if scalar.is_unsigned() { ((value as u64) << unused >> unused) as i64 } else { value << unused >> unused }
+}
+
+#[inline(always)]
+pub fn map(lanes: &Lanes, apply: impl Fn(i64) -> i64) -> Lanes {
+    let apply = |value| if value == UNKNOWN { UNKNOWN } else { apply(value) };
+    match lanes {
+        Lanes::Same(value) => Lanes::Same(apply(*value)),
+        Lanes::Each(values) => Lanes::Each(values.iter().map(|&value| apply(value)).collect()),
+    }
+}
+
+/// Applies a function that deals with unknown values itself.
+#[inline(always)]
+fn zip_all(left: &Lanes, right: &Lanes, apply: impl Fn(i64, i64) -> i64) -> Lanes {
+    match (left, right) {
+        (Lanes::Same(a), Lanes::Same(b)) => Lanes::Same(apply(*a, *b)),
+        (Lanes::Each(all), &Lanes::Same(b)) => Lanes::Each(all.iter().map(|&a| apply(a, b)).collect()),
+        (&Lanes::Same(a), Lanes::Each(all)) => Lanes::Each(all.iter().map(|&b| apply(a, b)).collect()),
+        (Lanes::Each(a), Lanes::Each(b)) => Lanes::Each(a.iter().zip(b.iter()).map(|(&a, &b)| apply(a, b)).collect()),
+    }
+}
+
+#[inline(always)]
+pub fn zip(left: &Lanes, right: &Lanes, apply: impl Fn(i64, i64) -> i64) -> Lanes {
+    if matches!(left, Lanes::Same(UNKNOWN)) || matches!(right, Lanes::Same(UNKNOWN)) {
+        return Lanes::Same(UNKNOWN);
+    }
+    zip_all(left, right, |a, b| if a == UNKNOWN || b == UNKNOWN { UNKNOWN } else { apply(a, b) })
+}
+
+/// What C leaves undefined, such as a division by zero, comes out unknown.
+pub fn binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
+    use BinaryOp::*;
+    if scalar.is_float() {
+        return zip(left, right, |a, b| real(op, scalar, float(a), float(b)));
+    }
+    // Only a 64-bit unsigned value can look negative; flipping its top bit makes it compare as signed.
+    let flip = if scalar == Scalar::U64 { i64::MIN } else { 0 };
+    let bits = i64::from(8 * scalar.size());
+    match (op, scalar) {
+        (Add, Scalar::I32) => zip(left, right, |a, b| (a.wrapping_add(b) as i32).into()),
+        (Add, Scalar::U32) => zip(left, right, |a, b| (a.wrapping_add(b) as u32).into()),
+        (Add, _) => zip(left, right, |a, b| wrap(a.wrapping_add(b), scalar)),
+        (Sub, _) => zip(left, right, |a, b| wrap(a.wrapping_sub(b), scalar)),
+        (Mul, _) => zip(left, right, |a, b| wrap(a.wrapping_mul(b), scalar)),
+        (Div, Scalar::U64) => zip(left, right, |a, b| (a as u64).checked_div(b as u64).map_or(UNKNOWN, |value| value as i64)),
+        (Rem, Scalar::U64) => zip(left, right, |a, b| (a as u64).checked_rem(b as u64).map_or(UNKNOWN, |value| value as i64)),
+        (Div, _) => zip(left, right, |a, b| a.checked_div(b).filter(|&value| value == wrap(value, scalar)).unwrap_or(UNKNOWN)),
+        (Rem, _) => zip(left, right, |a, b| a.checked_rem(b).unwrap_or(UNKNOWN)),
+        (Shl, _) => zip(left, right, |a, b| if (0..bits).contains(&b) { wrap(a << b, scalar) } else { UNKNOWN }),
+        (Shr, Scalar::U64) => zip(left, right, |a, b| if (0..bits).contains(&b) { (a as u64 >> b) as i64 } else { UNKNOWN }),
+        (Shr, _) => zip(left, right, |a, b| if (0..bits).contains(&b) { a >> b } else { UNKNOWN }),
+        (Lt, _) => zip(left, right, |a, b| (a ^ flip < b ^ flip).into()),
+        (Gt, _) => zip(left, right, |a, b| (a ^ flip > b ^ flip).into()),
+        (Le, _) => zip(left, right, |a, b| (a ^ flip <= b ^ flip).into()),
+        (Ge, _) => zip(left, right, |a, b| (a ^ flip >= b ^ flip).into()),
+        (Eq, _) => zip(left, right, |a, b| (a == b).into()),
+        (Ne, _) => zip(left, right, |a, b| (a != b).into()),
+        (BitAnd, _) => zip(left, right, |a, b| a & b),
+        (BitXor, _) => zip(left, right, |a, b| a ^ b),
+        (BitOr, _) => zip(left, right, |a, b| a | b),
+        (And, _) => zip_all(left, right, |a, b| if a == 0 || b == 0 { 0 } else { a.max(b) }),
+        (Or, _) => zip_all(left, right, |a, b| if a == 1 || b == 1 { 1 } else { a.max(b) }),
+        (Comma, _) => right.clone(),
+    }
+}
+
+fn real(op: BinaryOp, scalar: Scalar, a: f64, b: f64) -> i64 {
+    use BinaryOp::*;
+    match op {
+        Add => from_float(a + b, scalar),
+        Sub => from_float(a - b, scalar),
+        Mul => from_float(a * b, scalar),
+        Div => from_float(a / b, scalar),
+        Lt => (a < b).into(),
+        Gt => (a > b).into(),
+        Le => (a <= b).into(),
+        Ge => (a >= b).into(),
+        Eq => (a == b).into(),
+        Ne => (a != b).into(),
+        _ => UNKNOWN,
+    }
+}
+
+/// Whether every value of one type is held the same way in the other.
+pub fn keeps_value(from: Scalar, to: Scalar) -> bool {
+    let widens = to.size() > from.size() && (from.is_unsigned() || !to.is_unsigned());
+    from == to || from.is_float() == to.is_float() && to != Scalar::Bool && (widens || to.size() == 8 || from == Scalar::Bool)
+}
+
+pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
+    let number = |value: i64| if from == Scalar::U64 { value as u64 as f64 } else { value as f64 };
+    match (from.is_float(), to) {
+        (true, Scalar::Bool) => map(lanes, |value| (float(value) != 0.0).into()),
+        (false, Scalar::Bool) => map(lanes, |value| (value != 0).into()),
+        (true, _) if to.is_float() => map(lanes, |value| from_float(float(value), to)),
+        (false, _) if to.is_float() => map(lanes, |value| from_float(number(value), to)),
+        (true, _) => map(lanes, |value| to_integer(float(value), to)),
+        (false, _) => match lanes {
+            Lanes::Each(values) if values.iter().fold(0, |all, value| all | value) >> (8 * to.size() - 1) == 0 => lanes.clone(),
+            _ => map(lanes, |value| wrap(value, to)),
+        },
+    }
+}
+
+fn to_integer(value: f64, to: Scalar) -> i64 {
+    let whole = value as i64;
+    if whole as f64 == value.trunc() && whole == wrap(whole, to) && whole != i64::MAX && (whole >= 0 || !to.is_unsigned()) { whole } else { UNKNOWN }
+}
+
+/// The bytes that a value has in memory.
+pub fn to_bits(value: i64, scalar: Scalar) -> i64 {
+    match scalar {
+        _ if value == UNKNOWN || value == 0 => value,
+        Scalar::F32 => (float(value) as f32).to_bits().into(),
+        Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,
+        _ => (value as u64 & u64::MAX >> (64 - 8 * scalar.size())) as i64,
+    }
+}
+
+pub fn from_bits(bits: i64, scalar: Scalar) -> i64 {
+    match scalar {
+        _ if bits == UNKNOWN || bits == 0 => bits,
+        Scalar::F32 => f64::from(f32::from_bits(bits as u32)).to_bits() as i64,
+        Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,
+        _ => wrap(bits, scalar),
+    }
+}
+
+/// A built-in function of known operands.
+pub fn math(formula: Formula, operand: Scalar, result: Scalar, [a, b, c]: [i64; 3]) -> i64 {
+    use Formula::*;
+    if formula == Bits {
+        return from_bits(to_bits(a, operand), result);
+    }
+    if operand.is_float() {
+        let [x, y, z] = [a, b, c].map(float);
+        let value = match formula {
+            Min => x.min(y),
+            Max => x.max(y),
+            Abs => x.abs(),
+            Floor => x.floor(),
+            Ceil => x.ceil(),
+            Round => x.round(),
+            Nearest => x.round_ties_even(),
+            Trunc => x.trunc(),
+            Sqrt => x.sqrt(),
+            Log2 => x.log2(),
+            Exp2 => x.exp2(),
+            Pow => x.powf(y),
+            Fmod => x % y,
+            Add => x + y,
+            Sub => x - y,
+            Mul => x * y,
+            Div => x / y,
+            Fma => x.mul_add(y, z),
+            Saturate => x.clamp(0.0, 1.0),
+            Convert => x,
+            _ => return UNKNOWN,
+        };
+        return if result.is_float() { from_float(value, result) } else { to_integer(value, result) };
+    }
+    let (width, bits) = (8 * operand.size(), to_bits(a, operand) as u64);
+    let wide = |value: i64| if operand == Scalar::U64 { i128::from(value as u64) } else { value.into() };
+    let low24 = |value: i64| if operand.is_unsigned() { value & 0xff_ffff } else { value << 40 >> 40 };
+    let value = match formula {
+        Min => wide(a).min(wide(b)) as i64,
+        Max => wide(a).max(wide(b)) as i64,
+        Abs => wide(a).abs() as i64,
+        Mul24 => low24(a) * low24(b),
+        MulHigh => (wide(a).wrapping_mul(wide(b)) >> width) as i64,
+        Popcount => bits.count_ones().into(),
+        LeadingZeros => (bits.leading_zeros() - (64 - width)).into(),
+        FirstSet if bits == 0 => 0,
+        FirstSet => (bits.trailing_zeros() + 1).into(),
+        Reverse => (bits.reverse_bits() >> (64 - width)) as i64,
+        _ => return UNKNOWN,
+    };
+    wrap(value, result)
+}

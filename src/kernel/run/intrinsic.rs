@@ -1,0 +1,190 @@
+//! What the built-in functions do.
+
+use super::memory::object_of;
+use super::{Machine, Purpose, Value, address_of_array, arith};
+use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::kernel::mask::Mask;
+use crate::kernel::term::{self, Term, TermId, Terms};
+use crate::kernel::trace::{Lanes, Reason, StepKind, UNKNOWN};
+use crate::model::{Formula, Shuffle, Vote};
+use crate::syntax::BinaryOp;
+
+/// A 32-bit shared address has the array's number above this bit.
+const SHARED_SHIFT: u32 = 22;
+
+impl Machine<'_, '_> {
+    pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
+        if let (Intrinsic::Shuffle(kind), [value, operand, width]) = (intrinsic, args) {
+            let (value, operand, width) = (self.eval(value), self.plain(operand), self.plain(width));
+            return self.shuffle(*kind, &value, &operand, &width.0, origin);
+        }
+        let outer = self.purpose;
+        if matches!(intrinsic, Intrinsic::Assert) {
+            self.purpose = Purpose::Assert;
+        }
+        let args: Vec<(Lanes, TermId)> = args.iter().map(|arg| self.plain(arg)).collect();
+        self.purpose = outer;
+        let all = match intrinsic {
+            Intrinsic::Math(..) if args.len() < 3 => 0,
+            _ => args.iter().map(|arg| arg.1).reduce(|all, term| self.terms.join(all, term)).unwrap_or(0),
+        };
+        self.impure |= !matches!(intrinsic, Intrinsic::Math(..) | Intrinsic::Assert);
+        match (intrinsic, &args[..]) {
+            (Intrinsic::Math(formula, operand, result), [first, ..]) => {
+                let operands = [0, 1, 2].map(|at| &args.get(at).unwrap_or(first).0);
+                let apply = |thread: usize| match operands.map(|lanes| lanes.get(thread)) {
+                    values if values.contains(&UNKNOWN) => UNKNOWN,
+                    values => arith::math(*formula, *operand, *result, values),
+                };
+                let lanes = if operands.contains(&&Lanes::Same(UNKNOWN)) { Lanes::Same(UNKNOWN) } else { self.lanes_from(&operands, apply) };
+                let term = match (formula, &args[..]) {
+                    (Formula::Mul24, [a, b]) => Term::Binary(BinaryOp::Mul, a.1, b.1),
+                    (_, [only]) => Term::Math(*formula, only.1, only.1),
+                    (_, [a, b]) => Term::Math(*formula, a.1, b.1),
+                    _ => Term::Join(all, all),
+                };
+                return self.computed(lanes, term);
+            }
+            (Intrinsic::Opaque(name), _) if self.terms.flags(all) & (term::DATA | term::GAP) == 0 => {
+                return self.not_understood(Reason { text: format!("the value of `{name}` is not computed"), span: self.span(origin) });
+            }
+            (Intrinsic::Opaque(_) | Intrinsic::Data | Intrinsic::Sampled, _) => return self.unknown(all, term::DATA),
+            (Intrinsic::Barrier | Intrinsic::GridBarrier, _) => {
+                self.barrier(origin);
+                if matches!(intrinsic, Intrinsic::GridBarrier) {
+                    self.memory.forget_all();
+                }
+            }
+            (Intrinsic::WarpBarrier, _) => self.feedback.uses_warps = true,
+            (Intrinsic::Vote(vote), [.., predicate]) => {
+                let lanes = self.vote(*vote, (args.len() > 1).then(|| &args[0].0), &predicate.0);
+                return Value::Plain(lanes, self.terms.add(Term::Join(all, all), term::THREAD));
+            }
+            (Intrinsic::Atomic(shape), [address, operands @ ..]) => return self.atomic(address.clone(), operands.last().map_or(0, |last| last.1), shape, origin),
+            (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin),
+            (Intrinsic::Assert, [test]) => {
+                if !self.feedback.asserted.contains(&origin) && self.terms.flags(test.1) & (term::THREAD | term::BLOCK | term::DATA) == 0 {
+                    self.feedback.asserted.push(origin);
+                    self.feedback.assertions.push(test.1);
+                }
+                let failing = self.threads_with(&test.0, 0) & self.sure;
+                if !failing.is_empty() && !self.feedback.failed_asserts.contains(&origin) {
+                    self.feedback.failed_asserts.push(origin);
+                    self.fault("this assertion fails in the example launch", origin);
+                }
+            }
+            (Intrinsic::Trap, _) if !self.on_host => {
+                if !self.sure.is_empty() {
+                    self.feedback.failed_asserts.push(origin);
+                    self.fault("the example launch is aborted here", origin);
+                }
+                self.set_active(Mask::NONE, Mask::NONE);
+            }
+            (Intrinsic::Lane, _) => {
+                self.feedback.uses_warps = true;
+                return Value::Plain(Lanes::Each((0..self.width as i64).map(|thread| thread % 32).collect()), self.terms.add(Term::Variable("lane".into(), 0), term::THREAD));
+            }
+            (Intrinsic::ToShared, [(address, term)]) => {
+                return Value::Plain(arith::map(address, |address| (object_of(address) << SHARED_SHIFT) + (address - address_of_array(0) * object_of(address))), *term);
+            }
+            (Intrinsic::FromShared, [(address, term)]) => {
+                return Value::Plain(arith::map(address, |address| (address >> SHARED_SHIFT & 0x3ff) * address_of_array(0) + (address & ((1 << SHARED_SHIFT) - 1))), *term);
+            }
+            (Intrinsic::SharedOut, [(on, _)]) => (self.collective, self.feedback.uses_warps) = (on.get(0) != 0, true),
+            _ => {}
+        }
+        Self::UNDEFINED
+    }
+
+    fn barrier(&mut self, origin: OriginId) {
+        // Threads that have left the kernel are not waited for; any others that are missing come later in this run.
+        self.memory.distrusted |= (self.active | self.exited()).count() < self.width;
+        self.phase_known &= (self.active - self.sure - self.may_have_exited()).is_empty() && self.forks == 0;
+        let passed = |thread: usize| self.phases.get(thread) + i64::from(self.active.has(thread));
+        self.phases = match self.phases {
+            Lanes::Same(phase) if !self.memory.distrusted => Lanes::Same(phase + 1),
+            _ => Lanes::Each((0..self.width).map(passed).collect()),
+        };
+        self.record(self.active, self.sure, StepKind::Barrier(self.span(origin)));
+    }
+
+    fn shuffle(&mut self, kind: Shuffle, value: &Value, operand: &(Lanes, TermId), width: &Lanes, origin: OriginId) -> Value {
+        (self.feedback.uses_warps, self.impure) = (true, true);
+        let source = |thread: usize| {
+            let (lane, by, width) = (thread as i64 % 32, operand.0.get(thread), width.get(thread));
+            if by == UNKNOWN || !(1..=32).contains(&width) {
+                return UNKNOWN;
+            }
+            let first = lane / width * width;
+            let from = match kind {
+                Shuffle::Index => first + by.rem_euclid(width),
+                Shuffle::Up => Some(lane - (by & 31)).filter(|&from| from >= first).unwrap_or(lane),
+                Shuffle::Down => Some(lane + (by & 31)).filter(|&from| from < first + width).unwrap_or(lane),
+                Shuffle::Xor => Some(lane ^ by & 31).filter(|&from| from < first + width).unwrap_or(lane),
+            };
+            thread as i64 - lane + from
+        };
+        let from = Lanes::Each((0..self.width).map(source).collect());
+        self.budget.steps -= self.width as i64 / 16;
+        let sent = value.term(&mut self.terms);
+        let step = self.record(self.active, self.sure, StepKind::Exchange { from: from.clone(), value: sent, span: self.span(origin) });
+        let (active, count, flags) = (self.active, self.width, self.terms.flags(operand.1) | term::THREAD);
+        let mut moved = |terms: &mut Terms, (lanes, term): (&Lanes, TermId), _: (&Lanes, TermId)| {
+            let taken = |thread: usize| usize::try_from(from.get(thread)).ok().filter(|&from| from < count && active.has(from)).map_or(UNKNOWN, |from| lanes.get(from));
+            let lanes = if *lanes == Lanes::Same(UNKNOWN) { lanes.clone() } else { Lanes::Each((0..count).map(taken).collect()) };
+            (lanes, terms.add(Term::Step(step, term), terms.flags(term) | flags))
+        };
+        let size = if let Value::Record(cells) = value { cells.last().map_or(0, |last| last.offset + last.size) } else { 0 };
+        value.combine(value, super::Extent { offset: 0, size, scalar: None }, &mut self.terms, &mut moved)
+    }
+
+    /// Over each warp's `members`, or with none, over the block.
+    fn vote(&mut self, vote: Vote, members: Option<&Lanes>, predicate: &Lanes) -> Lanes {
+        self.feedback.uses_warps |= members.is_some();
+        let no = self.threads_with(predicate, 0);
+        let open = self.threads_with(predicate, UNKNOWN) | (self.active - self.sure);
+        let yes = self.active - no - open;
+        let outcome = |yes: i64, no: i64, open: i64| match vote {
+            Vote::Any if yes != 0 => 1,
+            Vote::All if no != 0 && open == 0 => 0,
+            _ if open != 0 => UNKNOWN,
+            Vote::Any => 0,
+            Vote::All => 1,
+            Vote::Ballot | Vote::Count => yes,
+        };
+        let Some(members) = members else { return Lanes::Same(outcome(yes.count() as i64, no.count() as i64, open.count() as i64)) };
+        let of_warp = |thread: usize| match members.get(thread) {
+            UNKNOWN => UNKNOWN,
+            members => {
+                let [yes, no, open] = [yes, no, open].map(|mask| i64::from(mask.warp(thread / 32)) & members);
+                outcome(yes, no, open)
+            }
+        };
+        Lanes::Each((0..self.width).map(of_warp).collect())
+    }
+
+    /// `memcpy`; or with `fill`, `memset`.
+    fn copy(&mut self, to: &(Lanes, TermId), from: &(Lanes, TermId), bytes: &Lanes, fill: bool, origin: OriginId) {
+        let (active, sure, mut rest) = (self.active, self.sure, self.active);
+        while let Some(size) = rest.iter().next().map(|thread| bytes.get(thread)) {
+            self.set_active(active, sure);
+            let threads = self.threads_with(bytes, size) & rest;
+            rest = rest - threads;
+            self.set_active(threads, sure);
+            match u32::try_from(size) {
+                Ok(0) => {}
+                Ok(size @ ..0x10_0000) => {
+                    let shape = Shape::bytes(size, 1 << size.trailing_zeros().min(4));
+                    let value = if fill { Value::Plain(arith::map(&from.0, |byte| if byte == 0 { 0 } else { UNKNOWN }), from.1) } else { self.load(from.clone(), &shape, origin) };
+                    self.store(to.clone(), &value, &shape, origin);
+                }
+                _ => {
+                    self.fault("the length of this copy is not known", origin);
+                    self.clobber(to.1, from.1);
+                    self.memory.forget_all();
+                }
+            }
+        }
+        self.set_active(active, sure);
+    }
+}

@@ -1,0 +1,123 @@
+//! The part of a host function that one of its expressions depends on.
+
+use ustr::Ustr;
+
+use crate::model::holds;
+use crate::syntax::*;
+
+pub enum Earlier<'a> {
+    Stmt(&'a Stmt),
+    /// A condition, and what it must come to for the expression to be reached.
+    Assumed(&'a Expr, bool),
+}
+
+/// What comes before `target` and bears on the names in `needed`, which grows to all the names involved.
+pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<Earlier<'a>> {
+    let mut earlier = Vec::new();
+    descend(body, target, &mut earlier);
+    earlier.reverse();
+    earlier.retain(|step| match step {
+        Earlier::Stmt(stmt) if sets(stmt, needed) => {
+            add_names(stmt, needed);
+            true
+        }
+        Earlier::Stmt(_) => false,
+        Earlier::Assumed(test, _) => {
+            let names = test.names();
+            let bears = names.iter().any(|name| needed.contains(name));
+            needed.extend(names.into_iter().filter(|_| bears));
+            bears
+        }
+    });
+    earlier.reverse();
+    earlier
+}
+
+fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
+    let mut inner = None;
+    stmt.for_parts(&mut |part| match part {
+        Part::Stmt(part) if inner.is_none() && holds(part, target) => inner = Some(part),
+        Part::Expr(expr) => expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target)))),
+        _ => {}
+    });
+    let Some(inner) = inner else { return };
+    match &stmt.kind {
+        StmtKind::If { test, then, .. } => earlier.push(Earlier::Assumed(test, std::ptr::eq(&**then, inner))),
+        StmtKind::Block(stmts) => {
+            let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
+            let own_case = before.iter().rposition(|stmt| matches!(stmt.kind, StmtKind::Case(_))).unwrap_or(0);
+            earlier.extend(before[own_case..].iter().map(|stmt| requirement(stmt).unwrap_or(Earlier::Stmt(stmt))));
+        }
+        _ => {}
+    }
+    descend(inner, target, earlier);
+}
+
+/// An assertion, or a test that leaves the function.
+fn requirement(stmt: &Stmt) -> Option<Earlier<'_>> {
+    let says = |name: &str, words: &[&str]| words.iter().any(|word| name.to_ascii_lowercase().contains(word));
+    match &stmt.kind {
+        StmtKind::Block(stmts) if stmts.len() == 1 => requirement(&stmts[0]),
+        StmtKind::Loop { body, test_first: false, .. } => requirement(body),
+        StmtKind::Expr(expr) => match expr.call_of()? {
+            (name, [test, ..]) if says(name, &["assert", "check"]) && matches!(test.kind, ExprKind::Binary(..)) => Some(Earlier::Assumed(test, true)),
+            _ => None,
+        },
+        StmtKind::If { test, then, otherwise: None, .. } => {
+            let leaves = match &then.as_list().last()?.kind {
+                StmtKind::Expr(expr) => matches!(expr.kind, ExprKind::Keyword(..)) || expr.call_of().is_some_and(|call| says(call.0, &["abort", "exit", "fatal"])),
+                kind => matches!(kind, StmtKind::Return(_)),
+            };
+            leaves.then_some(Earlier::Assumed(test, false))
+        }
+        _ => None,
+    }
+}
+
+fn root(mut expr: &Expr) -> Option<Ustr> {
+    while let ExprKind::Member { base, .. } | ExprKind::Index(base, _) = &expr.kind {
+        expr = base;
+    }
+    expr.path()?.bare()
+}
+
+fn sets(stmt: &Stmt, needed: &[Ustr]) -> bool {
+    let mut found = matches!(&stmt.kind, StmtKind::Decls(decls) if decls.iter().any(|decl| decl.variable().is_none() || needed.contains(&decl.bare())));
+    let mut note = |expr: &Expr| {
+        if let ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. } | UnaryOp::Address, target) = &expr.kind {
+            found |= root(target).is_some_and(|name| needed.contains(&name));
+        }
+    };
+    if !matches!(stmt.kind, StmtKind::Decls(_)) {
+        stmt.walk(&mut note);
+    }
+    found
+}
+
+/// Whether a statement inside a slice has to be kept.
+pub fn matters(stmt: &Stmt, needed: &[Ustr]) -> bool {
+    matches!(stmt.kind, StmtKind::Break) || sets(stmt, needed) || matches!(&stmt.kind, StmtKind::Block(stmts) if stmts.iter().any(|stmt| matches!(stmt.kind, StmtKind::Break)))
+}
+
+fn add_names(stmt: &Stmt, needed: &mut Vec<Ustr>) {
+    stmt.for_parts(&mut |part| match part {
+        Part::Expr(expr) => needed.extend(expr.names()),
+        Part::Decl(decl) => match &decl.kind {
+            DeclKind::Variable(variable) if needed.contains(&decl.bare()) => {
+                variable.ty.add_names(needed);
+                needed.extend(variable.init.iter().flat_map(Expr::names));
+            }
+            DeclKind::Alias(ty) => ty.add_names(needed),
+            _ => {}
+        },
+        Part::Stmt(_) => {}
+    });
+    // Later statements come first, so that what they need is known when the earlier ones are looked at.
+    let mut inner = Vec::new();
+    stmt.for_parts(&mut |part| inner.extend(if let Part::Stmt(part) = part { Some(part) } else { None }));
+    for part in inner.into_iter().rev() {
+        if sets(part, needed) {
+            add_names(part, needed);
+        }
+    }
+}

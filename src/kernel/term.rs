@@ -1,0 +1,172 @@
+//! How each value of a run came about. One term serves all of a block's threads.
+//!
+//! Formulas, the arrows of the flow view, and the reason why something is unknown are all read from these.
+
+use rustc_hash::FxHashSet;
+use ustr::Ustr;
+
+use super::ir::Coordinate;
+use super::mask::Mask;
+use crate::model::Formula;
+use crate::syntax::BinaryOp;
+
+pub type TermId = u32;
+
+/// What a value depends on.
+pub type Flags = u64;
+pub const DATA: Flags = 1;
+pub const GAP: Flags = 1 << 1;
+pub const THREAD: Flags = 1 << 2;
+pub const BLOCK: Flags = 1 << 3;
+pub const TURN: Flags = 1 << 4;
+/// A constant that may stand for the size of a block or a warp.
+pub const FIXED_SIZE: Flags = 1 << 5;
+pub const GRID_SIZE: Flags = 1 << 6;
+pub const BLOCK_SIZE: Flags = 1 << 7;
+pub const PARAMETER: Flags = 1 << 8;
+/// The remaining bits are one for each input.
+pub const INPUTS: Flags = !(FIRST_INPUT - 1);
+
+pub const FIRST_INPUT: Flags = 1 << 9;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Term {
+    Const(i64),
+    /// A parameter or a named constant, and its value.
+    Name(Ustr, i64),
+    /// An input of the launcher.
+    Input(usize),
+    Coordinate(Coordinate, u8),
+    /// The address of an array, or of a thread's own variable.
+    Base(i64),
+    Offset(TermId, TermId, i64),
+    Binary(BinaryOp, TermId, TermId),
+    Math(Formula, TermId, TermId),
+    Choice(TermId, TermId, TermId),
+    /// Computed from both, in a way that has no formula.
+    Join(TermId, TermId),
+    /// A variable that holds `new` in the threads of a mask, and `old` in the others.
+    Partly { name: Ustr, new: TermId, old: TermId, mask: u32 },
+    /// A variable that holds either, as the data decides.
+    Either(Ustr, TermId, TermId),
+    /// A variable in one turn of a loop: an index into [`Terms::inductions`], and its value then.
+    Carried(u32, TermId),
+    /// A variable that is best called by its name.
+    Variable(Ustr, TermId),
+    /// An element of a thread's own array: its value, and its address.
+    Element(Ustr, TermId, TermId),
+    /// The result of a step of the trace, and the address that it read or the value that it exchanged.
+    Step(u32, TermId),
+    /// An index into the run's gaps.
+    Gap(u32),
+}
+
+/// How a loop changes one variable.
+#[derive(Debug, Clone, Copy)]
+pub struct Induction {
+    pub name: Ustr,
+    /// Which run of which loop; the variables of one share it.
+    pub run: u32,
+    /// In the first of a run's inductions: how many turns it took.
+    pub turns: u32,
+    pub start: TermId,
+    /// After the first turn, with the threads that completed it.
+    pub next: Option<(TermId, u32)>,
+}
+
+#[derive(Default)]
+pub struct Terms {
+    nodes: Vec<(Term, Flags)>,
+    masks: Vec<Mask>,
+    pub inductions: Vec<Induction>,
+}
+
+impl Term {
+    fn operands(self) -> [Option<TermId>; 3] {
+        match self {
+            Self::Offset(a, b, _) | Self::Binary(_, a, b) | Self::Math(_, a, b) | Self::Join(a, b) | Self::Either(_, a, b) => [Some(a), Some(b), None],
+            Self::Partly { new, old, .. } => [Some(new), Some(old), None],
+            Self::Choice(a, b, c) => [Some(a), Some(b), Some(c)],
+            Self::Carried(_, inner) | Self::Variable(_, inner) | Self::Element(_, inner, _) => [Some(inner), None, None],
+            _ => [None; 3],
+        }
+    }
+}
+
+impl Terms {
+    /// Adds a term that depends on what its operands do, and on `flags`.
+    #[inline]
+    pub fn add(&mut self, term: Term, flags: Flags) -> TermId {
+        let flags = term.operands().iter().flatten().fold(flags, |all, &operand| all | self.flags(operand));
+        self.nodes.push((term, flags));
+        self.nodes.len() as TermId - 1
+    }
+
+    pub fn get(&self, id: TermId) -> Term {
+        self.nodes[id as usize].0
+    }
+
+    #[inline]
+    pub fn flags(&self, id: TermId) -> Flags {
+        self.nodes[id as usize].1
+    }
+
+    pub fn join(&mut self, a: TermId, b: TermId) -> TermId {
+        if a == b { a } else { self.add(Term::Join(a, b), 0) }
+    }
+
+    pub fn keep_mask(&mut self, mask: Mask) -> u32 {
+        if self.masks.last() != Some(&mask) {
+            self.masks.push(mask);
+        }
+        self.masks.len() as u32 - 1
+    }
+
+    pub fn mask(&self, id: u32) -> &Mask {
+        &self.masks[id as usize]
+    }
+
+    /// The terms at which a walk from `start` ends. `follow` gives the operands to go on with.
+    fn leaves(&self, start: TermId, most: usize, follow: impl Fn(Term) -> [Option<TermId>; 3]) -> Vec<Term> {
+        let (mut pending, mut seen, mut leaves) = (vec![start], FxHashSet::default(), Vec::new());
+        while let Some(id) = pending.pop().filter(|_| seen.len() < most) {
+            if seen.insert(id) {
+                let next = follow(self.get(id));
+                leaves.extend(next.iter().all(Option::is_none).then(|| self.get(id)));
+                pending.extend(next.into_iter().flatten());
+            }
+        }
+        leaves
+    }
+
+    /// The gap that makes a value unknown.
+    pub fn gap(&self, mut id: TermId) -> Option<u32> {
+        loop {
+            id = match self.get(id) {
+                Term::Gap(gap) => return Some(gap),
+                Term::Step(_, inner) => inner,
+                term => term.operands().into_iter().flatten().find(|&operand| self.flags(operand) & GAP != 0)?,
+            };
+        }
+    }
+
+    /// What an address whose value is unknown may have started from.
+    pub fn bases(&self, address: TermId) -> Vec<Term> {
+        self.leaves(address, 10_000, |term| match term {
+            Term::Offset(base, ..) | Term::Binary(_, base, _) => [Some(base), None, None],
+            Term::Choice(_, a, b) => [Some(a), Some(b), None],
+            _ => term.operands(),
+        })
+    }
+
+    /// The steps whose results flow into a value, in one thread or in any.
+    pub fn steps(&self, value: TermId, thread: Option<usize>) -> Vec<u32> {
+        let leaves = self.leaves(value, 4000, |term| match (term, thread) {
+            (Term::Partly { new, old, mask, .. }, Some(thread)) => [Some(if self.mask(mask).has(thread) { new } else { old }), None, None],
+            _ => term.operands().map(|operand| operand.filter(|&operand| self.flags(operand) & (DATA | THREAD) != 0)),
+        });
+        let mut steps: Vec<u32> = leaves.into_iter().filter_map(|term| if let Term::Step(step, _) = term { Some(step) } else { None }).collect();
+        steps.sort_unstable();
+        steps
+    }
+}

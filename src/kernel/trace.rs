@@ -1,0 +1,255 @@
+//! What a run of a kernel did.
+
+use std::sync::Arc;
+
+use super::mask::Mask;
+use super::term::{TermId, Terms};
+use crate::config::Dims;
+use crate::source::Span;
+
+/// A value that is not known. No index, address or finite float has these bits; one that did would only be
+/// known less.
+pub const UNKNOWN: i64 = 0x7ff8_dead_5eed_c0de;
+
+/// One value for each thread of a block.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Lanes {
+    Same(i64),
+    Each(Arc<[i64]>),
+}
+
+impl Lanes {
+    #[inline]
+    pub fn get(&self, thread: usize) -> i64 {
+        match self {
+            Self::Same(value) => *value,
+            Self::Each(values) => values[thread],
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Exact,
+    DataDependent,
+    Partial,
+    None,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["exact", "data-dependent", "partial", "none"][self as usize]
+    }
+}
+
+/// What was not understood, and where.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reason {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Space {
+    Global,
+    Texture,
+    Constant,
+    Shared,
+}
+
+impl Space {
+    pub fn name(self) -> &'static str {
+        ["global", "texture", "constant", "shared"][self as usize]
+    }
+}
+
+/// Memory that is not a thread's own, under the name by which it enters the kernel.
+#[derive(Debug, Clone)]
+pub struct Array {
+    pub name: String,
+    pub space: Space,
+    pub element_type: String,
+    /// 0 for `void`.
+    pub element_size: u32,
+    /// As declared, outermost first. A single variable has `[1]`, and a pointer has none.
+    pub extents: Vec<u32>,
+    /// The extents that the author gave for figures.
+    pub authored_shape: Vec<i64>,
+    /// It is `extern __shared__`: its size is given at the launch.
+    pub dynamic: bool,
+    /// What is known of it before the kernel starts: the size of a cell, and each cell's bits by offset.
+    pub contents: Option<(u32, Vec<(i64, i64)>)>,
+}
+
+impl Array {
+    pub fn new(name: String, space: Space, element_type: String, element_size: u32) -> Self {
+        Self { name, space, element_type, element_size, extents: Vec::new(), authored_shape: Vec::new(), dynamic: false, contents: None }
+    }
+
+    pub fn declared_bytes(&self) -> Option<u64> {
+        (!self.extents.is_empty()).then(|| self.extents.iter().fold(self.element_size.into(), |bytes: u64, &extent| bytes.saturating_mul(extent.into())))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Op {
+    Read,
+    Write,
+    Atomic,
+}
+
+impl Op {
+    pub fn name(self) -> &'static str {
+        ["read", "write", "atomic"][self as usize]
+    }
+}
+
+/// One access in the source, on one array.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub array: usize,
+    pub op: Op,
+    pub span: Span,
+    /// The access itself, or the call in the kernel's body that leads to it.
+    pub in_kernel: Span,
+    pub text: String,
+    pub size: u32,
+    pub align: u32,
+    /// A group of threads makes it together, and which of them touches which element is not specified.
+    pub collective: bool,
+}
+
+/// Something that a block's threads do together.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub block: u32,
+    /// The threads that may take part, and those that surely do, as indices of masks.
+    pub active: u32,
+    pub sure: u32,
+    /// The loop turn that it is in, as an index into [`Trace::turns`].
+    pub turn: Option<u32>,
+    pub kind: StepKind,
+}
+
+#[derive(Debug, Clone)]
+pub enum StepKind {
+    Access(Access),
+    Barrier(Span),
+    /// A shuffle: each thread takes `value` from the thread in `from`.
+    Exchange { from: Lanes, value: TermId, span: Span },
+}
+
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub site: usize,
+    pub size: u32,
+    pub addresses: Lanes,
+    /// The address of the array's start.
+    pub base: i64,
+    /// How many barriers each thread has passed.
+    pub phases: Lanes,
+    /// The data does not decide how many those are.
+    pub phase_known: bool,
+    pub address: TermId,
+    /// What is stored.
+    pub value: Option<TermId>,
+}
+
+impl Access {
+    /// The least and the greatest offset among some threads. A step's are all known, or none is.
+    pub fn bounds(&self, threads: &Mask) -> Option<(i64, i64)> {
+        let first = self.offset(threads.iter().next()?)? + self.base;
+        let widen = |(low, high): (i64, i64), address: i64| (low.min(address), high.max(address));
+        let (low, high) = match &self.addresses {
+            Lanes::Same(_) => (first, first),
+            Lanes::Each(all) if threads.count() == all.len() => all.iter().copied().fold((first, first), widen),
+            Lanes::Each(all) => threads.iter().map(|thread| all[thread]).fold((first, first), widen),
+        };
+        Some((low - self.base, high - self.base))
+    }
+
+    /// In bytes from the array's start.
+    #[inline]
+    pub fn offset(&self, thread: usize) -> Option<i64> {
+        Some(self.addresses.get(thread)).filter(|&address| address != UNKNOWN).map(|address| address - self.base)
+    }
+}
+
+/// One turn of a loop.
+#[derive(Debug, Clone)]
+pub struct Turn {
+    pub outer: Option<u32>,
+    pub span: Span,
+    pub number: u32,
+    /// The loop's variable, where all threads agree on it.
+    pub counter: Option<(&'static str, i64)>,
+}
+
+/// One thread's part in an access.
+#[derive(Debug, Clone, Copy)]
+pub struct Touch {
+    pub step: u32,
+    pub site: usize,
+    pub block: u32,
+    pub thread: u32,
+    pub offset: Option<i64>,
+    pub size: u32,
+    pub certain: bool,
+}
+
+pub struct Trace {
+    pub grid: Dims,
+    pub block: Dims,
+    /// Which axes of blockIdx and of threadIdx the kernel reads.
+    pub axes: [[bool; 3]; 2],
+    pub arrays: Vec<Array>,
+    pub sites: Vec<Site>,
+    /// Block after block, each in the order of its run.
+    pub steps: Vec<Step>,
+    pub turns: Vec<Turn>,
+    pub terms: Terms,
+    pub status: Status,
+    pub reasons: Vec<Reason>,
+    pub touch_count: usize,
+}
+
+impl Trace {
+    pub fn threads(&self, step: &Step) -> &Mask {
+        self.terms.mask(step.active)
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = (u32, &Step, &Access)> {
+        (0..).zip(&self.steps).filter_map(|(index, step)| if let StepKind::Access(access) = &step.kind { Some((index, step, access)) } else { None })
+    }
+
+    pub fn access(&self, step: u32) -> Option<&Access> {
+        if let StepKind::Access(access) = &self.steps.get(step as usize)?.kind { Some(access) } else { None }
+    }
+
+    #[inline]
+    pub fn touches_of(&self, index: u32) -> impl Iterator<Item = Touch> {
+        let step = &self.steps[index as usize];
+        let sure = self.terms.mask(step.sure);
+        self.access(index).into_iter().flat_map(move |access| {
+            self.threads(step).iter().map(move |thread| Touch {
+                step: index,
+                site: access.site,
+                block: step.block,
+                thread: thread as u32,
+                offset: access.offset(thread),
+                size: access.size,
+                certain: sure.has(thread),
+            })
+        })
+    }
+
+    pub fn touches(&self) -> impl Iterator<Item = Touch> {
+        self.accesses().flat_map(|(index, ..)| self.touches_of(index))
+    }
+
+    /// A step's turn and those around it, innermost first.
+    pub fn turns_of(&self, step: &Step) -> impl Iterator<Item = &Turn> {
+        let turn = |index: Option<u32>| index.map(|index| &self.turns[index as usize]);
+        std::iter::successors(turn(step.turn), move |inner| turn(inner.outer))
+    }
+}
