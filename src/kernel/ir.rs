@@ -175,6 +175,8 @@ pub struct Input {
     pub scalar: Scalar,
     /// The kernel was instantiated with it, so it has to stay.
     pub pinned: bool,
+    /// It is a parameter of the launcher itself.
+    pub is_parameter: bool,
 }
 
 /// All that has been lowered for one kernel.

@@ -11,6 +11,8 @@ use crate::model::Formula;
 use crate::syntax::BinaryOp;
 
 pub type TermId = u32;
+const NO_BASE: TermId = TermId::MAX;
+const MANY_BASES: TermId = TermId::MAX - 1;
 
 /// What a value depends on.
 pub type Flags = u64;
@@ -76,12 +78,14 @@ pub struct Induction {
 
 #[derive(Default)]
 pub struct Terms {
-    nodes: Vec<(Term, Flags)>,
+    /// With each term, the one base that it may start from, as an address: [`NO_BASE`] or [`MANY_BASES`] otherwise.
+    nodes: Vec<(Term, Flags, TermId)>,
     masks: Vec<Mask>,
     pub inductions: Vec<Induction>,
 }
 
 impl Term {
+    #[inline(always)]
     fn operands(self) -> [Option<TermId>; 3] {
         match self {
             Self::Offset(a, b, _) | Self::Binary(_, a, b) | Self::Math(_, a, b) | Self::Join(a, b) | Self::Either(_, a, b) => [Some(a), Some(b), None],
@@ -91,15 +95,37 @@ impl Term {
             _ => [None; 3],
         }
     }
+
+    /// The operands that may be what an address started from.
+    #[inline(always)]
+    fn pointer_operands(self) -> [Option<TermId>; 3] {
+        match self {
+            Self::Offset(base, ..) | Self::Binary(_, base, _) => [Some(base), None, None],
+            Self::Choice(_, a, b) => [Some(a), Some(b), None],
+            _ => self.operands(),
+        }
+    }
 }
 
 impl Terms {
     /// Adds a term that depends on what its operands do, and on `flags`.
-    #[inline]
-    pub fn add(&mut self, term: Term, flags: Flags) -> TermId {
-        let flags = term.operands().iter().flatten().fold(flags, |all, &operand| all | self.flags(operand));
-        self.nodes.push((term, flags));
-        self.nodes.len() as TermId - 1
+    #[inline(always)]
+    pub fn add(&mut self, term: Term, mut flags: Flags) -> TermId {
+        let id = self.nodes.len() as TermId;
+        let mut base = if matches!(term, Term::Base(_) | Term::Step(..)) { id } else { NO_BASE };
+        for operand in term.operands().into_iter().flatten() {
+            flags |= self.flags(operand);
+        }
+        for operand in term.pointer_operands().into_iter().flatten() {
+            let other = self.nodes[operand as usize].2;
+            base = if base == NO_BASE || base == other { other } else if other == NO_BASE { base } else { MANY_BASES };
+        }
+        self.nodes.push((term, flags, base));
+        id
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
     }
 
     pub fn get(&self, id: TermId) -> Term {
@@ -152,11 +178,8 @@ impl Terms {
 
     /// What an address whose value is unknown may have started from.
     pub fn bases(&self, address: TermId) -> Vec<Term> {
-        self.leaves(address, 10_000, |term| match term {
-            Term::Offset(base, ..) | Term::Binary(_, base, _) => [Some(base), None, None],
-            Term::Choice(_, a, b) => [Some(a), Some(b), None],
-            _ => term.operands(),
-        })
+        let base = |id: TermId| Some(self.nodes[id as usize].2).filter(|&base| base != NO_BASE).map(|base| if base == MANY_BASES { id } else { base });
+        base(address).map_or(Vec::new(), |start| self.leaves(start, 200, |term| term.pointer_operands().map(|operand| base(operand?))))
     }
 
     /// The steps whose results flow into a value, in one thread or in any.

@@ -118,6 +118,11 @@ pub enum Formula {
     Log2,
     Exp2,
     Pow,
+    Rsqrt,
+    Sin,
+    Cos,
+    Exp,
+    Log,
     Fmod,
     Add,
     Sub,
@@ -244,7 +249,12 @@ fn real_math(name: &str) -> Option<Builtin> {
             "fmod" => Some(Fmod),
             "fma" => Some(Fma),
             "saturate" => Some(Saturate),
-            "exp" | "exp10" | "expm1" | "log" | "log10" | "log1p" | "logb" | "rsqrt" | "cbrt" | "rcbrt" | "sin" | "cos" | "tan"
+            "rsqrt" => Some(Rsqrt),
+            "sin" => Some(Sin),
+            "cos" => Some(Cos),
+            "exp" => Some(Exp),
+            "log" => Some(Log),
+            "exp10" | "expm1" | "log10" | "log1p" | "logb" | "cbrt" | "rcbrt" | "tan"
             | "sinpi" | "cospi" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh"
             | "erf" | "erfc" | "erfinv" | "erfcinv" | "erfcx" | "normcdf" | "normcdfinv" | "lgamma" | "tgamma" | "hypot"
             | "rhypot" | "norm3d" | "rnorm3d" | "copysign" | "fdim" | "fdivide" | "ldexp" | "scalbn" | "remainder"

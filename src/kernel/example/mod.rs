@@ -20,6 +20,7 @@ use search::{Run, Search, dims_of, flags_of};
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
 const MOST_LAUNCHES: usize = 3;
 const MOST_GUESSES: usize = 4;
+const MOST_SPENT: i64 = 1_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
@@ -72,6 +73,7 @@ pub fn find<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for
     let mut calls: Vec<_> = model.calls_to(kernel).into_iter().filter(|call| call.launch.is_some()).collect();
     calls.sort_by_key(|call| (call.aside.is_some(), model.index.visibility(call.from, model.index.context(call.from).unit) < 2));
     let (mut best, mut first_reason, mut tried) = (None::<(Plan, Run, Option<usize>)>, None, 0);
+    let mut spent = 0;
     let merit = |run: &Run| (run.trace.touch_count > 0, run.trace.status <= Status::DataDependent, !run.feedback.out_of_budget);
     'launches: for call in calls.into_iter().map(Some).chain([None]) {
         if tried >= MOST_LAUNCHES && call.is_some() {
@@ -91,10 +93,11 @@ pub fn find<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for
             let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
             let is_final = merit(&run) == (true, true, true) || run.trace.touch_count > 0 && !run.feedback.has_fault && model.decl(kernel).template().is_empty();
+            spent += plan.spent.get();
             if best.as_ref().is_none_or(|best| merit(&run) > merit(&best.1)) {
                 best = Some((plan, run, call.and_then(|call| call.launch)));
             }
-            if is_final || overrides.grid.is_some() && overrides.block.is_some() && !has_guesses {
+            if is_final || spent > MOST_SPENT || overrides.grid.is_some() && overrides.block.is_some() && !has_guesses {
                 break 'launches;
             } else if !has_guesses {
                 break;
@@ -197,6 +200,7 @@ fn smaller(plan: &Plan, overrides: &Overrides, real: &Run) -> Option<Run> {
         return None;
     }
     let choices = Choices { resized: resizing(block, small), ..real.choices.clone() };
+    plan.spent.set(0);
     let run = Search::new(plan, overrides, choices, Some(small)).run();
     (run.trace.status == real.trace.status && run.reached >= real.reached).then_some(run)
 }

@@ -33,6 +33,8 @@ pub struct Plan<'a> {
     pub most_threads: Option<i64>,
     /// A template's argument was made up, so others may be worth trying.
     pub has_guesses: bool,
+    /// The steps and touches that its runs have cost so far.
+    pub spent: std::cell::Cell<i64>,
 }
 
 pub struct Parameter {
@@ -124,7 +126,10 @@ impl<'a> Planner<'a, '_> {
                 self.lowerer.declare(param.name, Typed::value(value, ty), false, param.span, &mut env).ok()
             });
             match declared {
-                Some(declared) => self.host.push(declared),
+                Some(declared) => {
+                    self.lowerer.code.inputs.last_mut().into_iter().for_each(|input| input.is_parameter |= depth == 0 && input.name == *param.name);
+                    self.host.push(declared);
+                }
                 None => env = env.with(param.name, Binding::Pack(Vec::new())),
             }
         }
@@ -277,7 +282,7 @@ impl<'a> Planner<'a, '_> {
         self.check_names(&params, decl)?;
         let first_origin = self.lowerer.code.origins.len();
         let kernel = self.lowerer.instantiate(&callee, decl.span).map_err(Stop::Reason)?.function;
-        Ok(Plan { lowerer: self.lowerer, kernel, first_origin, host: Ir::Sequence(self.host), dims, shared_bytes, params, template, most_threads, has_guesses: self.has_guesses })
+        Ok(Plan { lowerer: self.lowerer, kernel, first_origin, host: Ir::Sequence(self.host), dims, shared_bytes, params, template, most_threads, has_guesses: self.has_guesses, spent: Default::default() })
     }
 
     fn parameter(&mut self, name: &str, param: &'a Param, ty: &Ty, given: Option<Typed>, env: &Env<'a>) -> Result<Parameter, Stop> {

@@ -11,9 +11,11 @@ use crate::kernel::term::{self, Flags, TermId};
 use crate::kernel::trace::{Status, Trace};
 use crate::syntax::{BinaryOp, Scalar};
 
-const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000 };
+const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(150_000) };
+/// Once a search has cost this many steps and touches, it makes do with the best that it has.
+const PATIENCE: i64 = 600_000;
 /// For a launch whose size the author chose.
-const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000 };
+const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None };
 const MOST_ROUNDS: usize = 6;
 const MOST_FLIPS: usize = 3;
 /// A grid that the source fixes is kept up to this many threads.
@@ -66,6 +68,10 @@ impl<'p, 'a> Search<'p, 'a> {
         (solver.values, solver.free) = (vec![1; count], vec![false; count]);
         let is_small = block.is_some();
         Self { plan, overrides, choices, solver, seen: vec![false; count], block: overrides.block.or(block), axes: [true, false, false], is_small, most_blocks: 18, raising: Default::default() }
+    }
+
+    fn is_patient(&self) -> bool {
+        self.plan.spent.get() < PATIENCE
     }
 
     fn inputs(&self, flags: Flags) -> Vec<usize> {
@@ -214,7 +220,7 @@ impl<'p, 'a> Search<'p, 'a> {
             () if is_fixed && self.most_blocks > 4 => MOST_THREADS / block.count(),
             () => self.most_blocks.min(2 * MOST_THREADS / block.count()),
         };
-        if grid.count() > most.max(4).min(self.most_blocks.max(most)) {
+        if grid.count() > most {
             grid = Dims(grid.0.map(|extent| extent.min(2)));
         }
         for axis in (0..3).rev() {
@@ -230,6 +236,8 @@ impl<'p, 'a> Search<'p, 'a> {
         let block = self.block_of(&setup);
         let budget = if self.overrides.sets_launch() { AUTHOR_BUDGET } else { SEARCH_BUDGET };
         let (trace, feedback) = self.plan.run_kernel(&self.choices, &setup, self.grid_of(&setup, block), block, budget);
+        if std::env::var_os("DBG").is_some() { eprintln!("TRIAL {} {} {} touches={} steps={} st={:?} {:?}", self.plan.lowerer.model.sources.text(self.plan.lowerer.code.origins[0].span).chars().take(40).collect::<String>().replace(' ',""), trace.grid, trace.block, trace.touch_count, trace.terms.len(), trace.status, setup.numbers.iter().map(|n| format!("{}={}", n.0, n.2.value)).collect::<Vec<_>>().join(",")); }
+        self.plan.spent.set(self.plan.spent.get() + feedback.steps + trace.touch_count as i64);
         let reached = self.plan.lowerer.code.origins.iter().zip(&feedback.reached).filter(|(origin, reached)| origin.is_access && **reached).count();
         Run { choices: self.choices.clone(), setup, trace, feedback, reached }
     }
@@ -240,7 +248,8 @@ impl<'p, 'a> Search<'p, 'a> {
         let mut best: Option<(Run, Solver)> = None;
         for round in 0..=MOST_ROUNDS {
             let solver = self.solver.clone();
-            let changed = round < MOST_ROUNDS && (self.reshape(&run, round) | self.improve(&run));
+            let may_go_on = round < MOST_ROUNDS && (round == 0 || self.is_patient()) && !(run.feedback.out_of_budget && run.trace.steps.last().is_none_or(|last| last.block == 0) && round > 0);
+            let changed = may_go_on && (self.reshape(&run, round) | self.improve(&run));
             if best.as_ref().is_none_or(|best| run.merit() >= best.0.merit()) {
                 best = Some((run, solver));
             }
@@ -273,10 +282,11 @@ impl<'p, 'a> Search<'p, 'a> {
         let quantity = |term| run.setup.kernel_quantity(self.plan, &run.trace, term);
         if run.feedback.out_of_budget {
             let largest = self.free_inputs(term::INPUTS).into_iter().filter(|&input| self.solver.values[input] > 2).max_by_key(|&input| self.solver.values[input]);
-            let shrinks_grid = run.trace.grid.count() > 1 && self.overrides.grid.is_none();
-            self.most_blocks = (run.trace.grid.count() / 3).max(1);
+            let shrinks_grid = run.trace.steps.last().is_some_and(|last| last.block > 0) && self.overrides.grid.is_none();
+            let largest = largest.filter(|&input| self.solver.values[input] > 8);
+            self.most_blocks = run.trace.steps.last().map_or(1, |last| last.block / 2).clamp(1, 4).into();
             largest.filter(|_| !shrinks_grid).into_iter().for_each(|input| self.solver.values[input] /= 2);
-            return (shrinks_grid || largest.is_some()) && self.solver.free.contains(&true);
+            return shrinks_grid || largest.is_some();
         }
         let mut changed = self.grant(&run.feedback, &quantity);
         let mut probes: Vec<(&u32, &Probe)> = run.feedback.probes.iter().collect();
@@ -284,7 +294,7 @@ impl<'p, 'a> Search<'p, 'a> {
         let in_grid = if self.overrides.grid.is_some() { 0 } else { flags_of(&run.setup.dims[0]) };
         let (mut guarded, mut looped) = (0, 0);
         // More turns would make a large run too large.
-        let has_room = run.trace.touch_count < SEARCH_BUDGET.touches / 6;
+        let has_room = run.trace.touch_count < 100_000;
         for (_, probe) in probes {
             let (is_loop, moves) = (matches!(probe.purpose, Purpose::Loop(_)), probe.left_flags & (term::THREAD | term::BLOCK) != 0);
             guarded |= if moves { probe.bound_flags } else { 0 };
@@ -311,7 +321,7 @@ impl<'p, 'a> Search<'p, 'a> {
     fn flip_switches(&mut self, mut best: Run) -> Run {
         let all = self.plan.lowerer.code.origins.iter().filter(|origin| origin.is_access).count();
         let mut tried = Vec::new();
-        while (best.reached < all || best.trace.status > Status::DataDependent) && tried.len() < MOST_FLIPS + 3 * usize::from(best.trace.touch_count == 0) {
+        while (best.reached < all || best.feedback.has_fault) && self.is_patient() && tried.len() < MOST_FLIPS + 3 * usize::from(best.trace.touch_count == 0) {
             let is_stuck = |probe: &Probe| probe.was_true != probe.was_false && (probe.left_flags & (term::THREAD | term::BLOCK) == 0 || best.trace.touch_count == 0);
             let stuck = best.feedback.probes.iter().filter(|(origin, probe)| is_stuck(probe) && !tried.contains(*origin) && !self.free_inputs(probe.bound_flags | probe.left_flags).is_empty());
             let Some((&origin, probe)) = stuck.max_by_key(|(origin, probe)| (best.trace.touch_count > 0 && probe.purpose == Purpose::Guard, **origin)) else { break };

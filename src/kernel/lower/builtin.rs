@@ -101,18 +101,28 @@ impl<'a> Lowerer<'a> {
         Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand, *result), args, origin), ty))
     }
 
+    /// A value of a type that is not defined, or one computed from such values.
+    pub(super) fn foreign(&mut self, ty: &Ty, operands: Vec<Typed>, span: Span) -> Lowered<Typed> {
+        let origin = self.origin_at(span);
+        let values = operands.into_iter().map(|operand| self.rvalue(operand).map(Arg::Typed)).collect::<Lowered<_>>()?;
+        let name = if *ty == Ty::Foreign { "an operand's type".into() } else { self.describe(ty) };
+        self.undefined_call(origin, &name, values, Some(Ty::Foreign))
+    }
+
     /// A call of a function that nothing declares.
     pub(super) fn unknown_call(&mut self, expr: &'a Expr, name: &str, mut args: Vec<Arg<'a>>, env: &Env<'a>) -> Lowered<Typed> {
         // The toolkit's own functions take numbers by value, and no function can change a constant.
         let written = if let ExprKind::Call(_, written) = &expr.kind { written.as_slice() } else { &[] };
+        let is_construction = self.foreign_types.iter().any(|known| *known == name);
         for (arg, written) in args.iter_mut().zip(written) {
             let is_const = matches!(written.path().and_then(|path| env.local(path.bare()?)), Some(Binding::Local { is_const: true, .. }));
-            if let (Arg::Typed(typed), true) = (&*arg, is_const || name.starts_with("__")) {
+            if let (Arg::Typed(typed), true) = (&*arg, is_const || name.starts_with("__") || is_construction) {
                 *arg = Arg::Typed(self.rvalue(typed.clone())?);
             }
         }
         let origin = self.origin(expr);
-        self.undefined_call(origin, name, args, None)
+        let is_foreign = args.iter().any(|arg| matches!(arg, Arg::Typed(Typed { ty: Ty::Foreign, .. })));
+        self.undefined_call(origin, name, args, (is_foreign || is_construction).then_some(Ty::Foreign))
     }
 
     /// A call of a function whose body is not there. It may touch whatever it is handed.

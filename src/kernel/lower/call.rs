@@ -64,7 +64,8 @@ impl<'a> Lowerer<'a> {
                 None => name = Some(&**path),
             },
             ExprKind::Member { base, arrow, name } => {
-                let (receiver, record) = self.object(base, *arrow, env)?;
+                let receiver = self.expression_kind(base, env)?;
+                let (receiver, record) = self.object(receiver, base, *arrow, env)?;
                 match self.member(record, name.name) {
                     Some(Meaning::Entities(entities)) if entities[0].decl.function().is_some() => (found, object, explicit) = (entities, Some(receiver), self.arguments(name, env)?),
                     None => return fail(name.span, format!("the method `{}` of `{}` is not known", name.name, self.describe(&receiver.ty))),
@@ -154,7 +155,7 @@ impl<'a> Lowerer<'a> {
         let nearby = self.model.index.find(env.context, name);
         let mut free: Vec<Entity<'a>> = nearby.into_iter().map(|id| self.entity(id, env.context.unit)).collect();
         self.add_associated(&mut free, name, &args, env);
-        let as_free = self.choose(&free, &[], &args, expr.span).ok().filter(|chosen| chosen.1 < MISFIT && self.is_live(&chosen.0.entity));
+        let as_free = self.choose(&free, &[], &args, expr.span).ok().filter(|chosen| chosen.1 < if chosen.0.entity.decl.span.file == FileId::PRELUDE { 1 } else { MISFIT } && self.is_live(&chosen.0.entity));
         Ok(match (as_member.filter(|chosen| chosen.1 < MISFIT), as_free) {
             (Some(member), free) if free.as_ref().is_none_or(|free| member.1 <= free.1) => {
                 let object = self.place(operands[0].clone(), origin)?;

@@ -241,8 +241,8 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The object before `.` or `->`.
-    pub(super) fn object(&mut self, base: &'a Expr, arrow: bool, env: &Env<'a>) -> Lowered<(Typed, usize)> {
-        let (mut object, origin) = (self.expression_kind(base, env)?, self.origin(base));
+    pub(super) fn object(&mut self, mut object: Typed, base: &'a Expr, arrow: bool, env: &Env<'a>) -> Lowered<(Typed, usize)> {
+        let origin = self.origin(base);
         if arrow {
             if matches!(object.ty, Ty::Record(_)) {
                 object = self.operator_call(base, "->", vec![object.clone()], env)?.unwrap_or(object);
@@ -253,6 +253,7 @@ impl<'a> Lowerer<'a> {
             Ty::Record(record) => Ok((self.place(object.clone(), origin)?, *record)),
             Ty::Opaque(_) => self.measure(&object.ty, base.span).and(fail(base.span, "")),
             _ if let Ir::Gap(gap) = object.ir => Err(gap.reason),
+            Ty::Foreign => fail(base.span, format!("the type of `{base}` is not defined in this tree")),
             other => fail(base.span, format!("`{base}` is a `{}`, which has no members", self.describe(other))),
         }
     }
@@ -271,7 +272,13 @@ impl<'a> Lowerer<'a> {
         if let (Some(coordinate), Some(axis)) = (self.coordinate(base, env), ["x", "y", "z"].iter().position(|axis| name.name == *axis)) {
             return Ok(Typed::value(Ir::Coordinate(coordinate, axis as u8), Ty::Scalar(Scalar::U32)));
         }
-        let ((object, record), origin) = (self.object(base, arrow, env)?, self.origin(expr));
+        let (object, origin) = (self.expression_kind(base, env)?, self.origin(expr));
+        match object.ty {
+            Ty::Foreign if !arrow => return Ok(object),
+            Ty::Scalar(Scalar::F8) if name.name == "__x" => return Ok(Typed { ty: Ty::Scalar(Scalar::U8), ..self.place(object, origin)? }),
+            _ => {}
+        }
+        let (object, record) = self.object(object, base, arrow, env)?;
         match self.member(record, name.name) {
             Some(Meaning::Entities(found)) if found[0].decl.specs.is_static || found[0].decl.variable().is_none() => self.value_meant(Meaning::Entities(found), name, origin, env),
             _ => self.field_of(object, record, name, origin),
@@ -320,6 +327,7 @@ impl<'a> Lowerer<'a> {
             (_, Ty::Void) => Ok(typed.ir),
             (Ty::Array(..), Ty::Array(..)) if let Some(origin) = typed.place => Ok(Ir::Load(Box::new(typed.ir.clone()), self.accessed(&typed.ir, to, origin)?, origin)),
             (from, _) if from == to && !matches!(to, Ty::Array(..)) => Ok(self.rvalue(typed)?.ir),
+            (Ty::Foreign, _) | (_, Ty::Foreign) => Ok(self.foreign(&Ty::Foreign, vec![typed], span)?.ir),
             // What is not known is not known as any type.
             _ if matches!(typed.ir, Ir::Gap(_) | Ir::Intrinsic(crate::kernel::ir::Intrinsic::Data, ..)) && typed.place.is_none() => Ok(typed.ir),
             (Ty::Record(from), Ty::Record(base)) if let Some(offset) = self.base_offset(*from, *base, span) => {

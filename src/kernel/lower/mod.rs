@@ -101,6 +101,8 @@ pub struct Lowerer<'a> {
     input_ids: FxHashMap<String, usize>,
     /// The `?:` being lowered is assigned to or bound to a reference.
     wants_place: bool,
+    /// The undefined names that variables have been declared with, so that calling one makes a value.
+    foreign_types: Vec<Ustr>,
     counter: u32,
     depth: u32,
     steps: u32,
@@ -127,6 +129,7 @@ impl<'a> Lowerer<'a> {
             origin_ids: FxHashMap::default(),
             input_ids: FxHashMap::default(),
             wants_place: false,
+            foreign_types: Vec::new(),
             counter: 0,
             depth: 0,
             steps: 0,
@@ -183,7 +186,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn input(&mut self, name: String, scalar: Scalar) -> usize {
-        self.code.inputs.push(super::ir::Input { name, scalar, pinned: false });
+        self.code.inputs.push(super::ir::Input { name, scalar, pinned: false, is_parameter: false });
         self.code.inputs.len() - 1
     }
 

@@ -49,6 +49,9 @@ impl<'a> Lowerer<'a> {
         if op == BinaryOp::Comma {
             return Ok(Typed { ir: Ir::Sequence(vec![left.ir, right.ir]), ..right });
         }
+        if (left.ty == Ty::Foreign || right.ty == Ty::Foreign) && !matches!(op, BinaryOp::And | BinaryOp::Or) {
+            return self.foreign(&Ty::Foreign, vec![left, right], span);
+        }
         if (is_record(&left) || is_record(&right))
             && let Some(result) = self.operator_call(expr, op.text(), vec![left.clone(), right.clone()], env)?
         {
@@ -100,6 +103,9 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn index(&mut self, expr: &'a Expr, base: Typed, index: Typed) -> Lowered<Typed> {
+        if base.ty == Ty::Foreign {
+            return Ok(Typed { ir: Ir::Sequence(vec![self.rvalue(index)?.ir, base.ir]), ..base });
+        }
         if let Ty::Record(record) = base.ty {
             let env = self.records[record].env.clone();
             if let Some(result) = self.operator_call(expr, "[]", vec![base.clone(), index.clone()], &env)? {

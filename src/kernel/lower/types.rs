@@ -25,6 +25,8 @@ pub enum Ty {
     Function,
     /// A type from a header that is not there.
     Opaque(Ustr),
+    /// A thread's own value of such a type, made from numbers alone, so that it cannot lead to any array.
+    Foreign,
 }
 
 /// A template's argument.
@@ -119,7 +121,7 @@ impl<'a> Lowerer<'a> {
         match ty {
             Ty::Void => Ok((1, 1)),
             Ty::Scalar(scalar) => Ok((scalar.size(), scalar.size())),
-            Ty::Pointer(_) | Ty::Function => Ok((8, 8)),
+            Ty::Pointer(_) | Ty::Function | Ty::Foreign => Ok((8, 8)),
             Ty::Array(element, count) => {
                 let (size, align) = self.measure(element, span)?;
                 let bytes = u64::from(size) * u64::from(*count);
@@ -171,6 +173,7 @@ impl<'a> Lowerer<'a> {
             Ty::Pointer(inner) => format!("{}*", self.describe(inner)),
             Ty::Array(inner, count) => format!("{}[{count}]", self.describe(inner)),
             Ty::Function => "function".into(),
+            Ty::Foreign => "value of an unknown type".into(),
             Ty::Opaque(name) => name.to_string(),
             Ty::Record(record) => match &self.records[*record] {
                 record if record.entity.decl.bare().starts_with('(') => "struct".into(),

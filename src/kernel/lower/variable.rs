@@ -174,7 +174,15 @@ impl<'a> Lowerer<'a> {
             self.bind_fields(&variable.bindings, load_address(Ir::Local(slot, 0)), &ty, span, env)?;
             return Ok(Ir::Declare(slot, name, Box::new(address), Shape::of(Scalar::U64)));
         }
-        let (ty, init) = self.initialised(variable, env)?;
+        let (ty, init) = match self.ty(&variable.ty, env) {
+            Ok(Ty::Opaque(undefined)) if !is_auto(&variable.ty) && !self.is_launcher() => {
+                self.foreign_types.push(undefined);
+                let items = variable.init.iter().flat_map(|init| if let ExprKind::List(items) = &init.kind { items.as_slice() } else { std::slice::from_ref(init) });
+                let operands = items.map(|item| self.expression(item, env)).collect::<Lowered<_>>()?;
+                (Ty::Foreign, Some(self.foreign(&Ty::Opaque(undefined), operands, span)?.ir))
+            }
+            _ => self.initialised(variable, env)?,
+        };
         if let (Some(init), Some(_), false) = (&init, ty.scalar(), self.is_launcher()) {
             let may_call = decl.specs.constexpr || ty == Ty::Function || matches!(init, Ir::Call(_, args, _) if args.iter().all(|arg| matches!(arg, Ir::Const(_) | Ir::Named(..))));
             if let Some(value) = if may_call { self.constant(init) } else { self.fold(init, false) }.filter(|_| is_const) {

@@ -48,7 +48,9 @@ impl Machine<'_, '_> {
             (Intrinsic::Opaque(name), _) if self.terms.flags(all) & (term::DATA | term::GAP) == 0 => {
                 return self.not_understood(Reason { text: format!("the value of `{name}` is not computed"), span: self.span(origin) });
             }
-            (Intrinsic::Opaque(_) | Intrinsic::Data | Intrinsic::Sampled, _) => return self.unknown(all, term::DATA),
+            // However well the coordinates are known, the texel is not.
+            (Intrinsic::Sampled, _) => return self.unknown(0, term::DATA),
+            (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Barrier | Intrinsic::GridBarrier, _) => {
                 self.barrier(origin);
                 if matches!(intrinsic, Intrinsic::GridBarrier) {

@@ -169,12 +169,12 @@ impl Machine<'_, '_> {
     /// The places that an unknown address may lead to.
     fn candidates(&mut self, address: TermId, threads: Mask, origin: OriginId) -> Vec<Part> {
         self.blame(address, origin);
-        let (mut objects, mut is_open) = (Vec::new(), false);
+        let mut objects = Vec::new();
         for base in self.terms.bases(address) {
             match base {
                 Term::Base(address) => objects.push(object_of(address)),
                 Term::Step(step, _) => objects.extend(self.pointed_to(step).map(|array| array as i64 + 1)),
-                _ => is_open |= !matches!(base, Term::Const(0 | UNKNOWN)),
+                _ => {}
             }
         }
         objects.sort_unstable();
@@ -182,7 +182,7 @@ impl Machine<'_, '_> {
         if objects.is_empty() && self.terms.flags(address) & term::GAP == 0 {
             self.fault("it is not known which array this pointer leads into", origin);
         }
-        let sure = if objects.len() == 1 && !is_open { threads } else { Mask::NONE };
+        let sure = if objects.len() == 1 { threads } else { Mask::NONE };
         let unlocated = |place| if let Place::Local(slot, _) = place { Place::Local(slot, None) } else { place };
         objects.into_iter().filter_map(|object| Some((unlocated(self.place(object << OBJECT_SHIFT)?), threads, sure))).collect()
     }
@@ -333,6 +333,7 @@ impl Machine<'_, '_> {
 
     /// Keeps what threads surely store, and forgets whatever else they may have overwritten.
     fn remember(&mut self, (array, threads, sure): (usize, Mask, Mask), addresses: &Lanes, value: &Value, shape: &Shape, flags: Flags) {
+        let is_shared = self.arrays[array].space == Space::Shared;
         let (base, known) = (address_of_array(array), self.known(array));
         known.is_written = true;
         known.flags |= flags & !term::DATA | term::THREAD;
@@ -352,7 +353,7 @@ impl Machine<'_, '_> {
             return;
         }
         for cell in value.cells(extent(0, shape)) {
-            let Some(scalar) = cell.scalar.filter(|_| cell.lanes != Lanes::Same(UNKNOWN) && (known.bits.is_empty() || known.cell == cell.size)) else { continue };
+            let Some(scalar) = cell.scalar.filter(|scalar| (is_shared || !scalar.is_float()) && cell.lanes != Lanes::Same(UNKNOWN) && (known.bits.is_empty() || known.cell == cell.size)) else { continue };
             known.cell = cell.size;
             for thread in threads.iter() {
                 let (at, bits) = (addresses.get(thread) - base + i64::from(cell.offset), arith::to_bits(cell.lanes.get(thread), scalar));

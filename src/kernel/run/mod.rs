@@ -38,6 +38,8 @@ pub struct Budget {
     /// An operation costs 1, and 1 more for every 32 threads that differ in it.
     pub steps: i64,
     pub touches: usize,
+    /// Past this many steps and touches together, the grid may be cut short.
+    pub enough: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -72,6 +74,7 @@ pub struct Feedback {
     /// Something went wrong that other values might avoid.
     pub has_fault: bool,
     pub out_of_budget: bool,
+    pub steps: i64,
     /// The inputs that were used, with the value that the source gives each, if any.
     pub inputs: FxHashMap<usize, Option<i64>>,
     /// The integers that all threads read from the same place in an array: the array, the offset and the type.
@@ -126,6 +129,9 @@ pub struct Machine<'m, 'a> {
     turns: Vec<Turn>,
     touch_count: usize,
     depends_on_data: bool,
+    reads_grid: bool,
+    /// The inputs that a launcher's parameters stand for.
+    claimed: Vec<usize>,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -177,12 +183,14 @@ impl<'m, 'a> Machine<'m, 'a> {
             turns: Vec::new(),
             touch_count: 0,
             depends_on_data: false,
+            reads_grid: false,
+            claimed: Vec::new(),
         }
     }
 
     /// A machine with one thread and one frame, for constants and launchers.
     pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
-        let mut machine = Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000 });
+        let mut machine = Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000, enough: None });
         machine.state.resize(slots as usize, None);
         machine.on_host = true;
         machine
@@ -197,8 +205,9 @@ impl<'m, 'a> Machine<'m, 'a> {
     pub fn launch(mut self, kernel: usize, args: &[Value], origin: OriginId) -> (Trace, Feedback) {
         self.arrays = self.code.arrays.clone();
         self.feedback.reached = vec![false; self.code.origins.len()];
+        let allowed = self.budget.steps;
         for block in 0..self.grid.count().min(u32::MAX.into()) as u32 {
-            if self.feedback.out_of_budget {
+            if self.feedback.out_of_budget || self.ends_grid_before(block, allowed) {
                 break;
             }
             (self.block_index, self.phases, self.phase_known, self.doubted) = (block, Lanes::Same(0), true, Mask::NONE);
@@ -213,8 +222,18 @@ impl<'m, 'a> Machine<'m, 'a> {
             () if self.depends_on_data => Status::DataDependent,
             () => Status::Exact,
         };
+        self.feedback.steps = allowed - self.budget.steps;
         let Self { grid, block, arrays, sites, steps, turns, terms, reasons, touch_count, feedback, .. } = self;
         (Trace { grid, block, axes: feedback.axes, arrays, sites, steps, turns, terms, status, reasons, touch_count }, feedback)
+    }
+
+    /// Where the kernel does not read the grid's size, its first blocks are a whole launch of a smaller grid.
+    fn ends_grid_before(&mut self, block: u32, allowed: i64) -> bool {
+        let Some(enough) = self.budget.enough.filter(|_| block > 0 && !self.reads_grid) else { return false };
+        let (cost, [x, y, _]) = (allowed - self.budget.steps + self.touch_count as i64, self.grid.0);
+        let is_enough = cost > if block == 1 { 3 * enough } else { enough };
+        let smaller = if block <= x { Some([block, 1, 1]) } else { (block.is_multiple_of(x) && block / x <= y).then(|| [x, block / x, 1]) };
+        smaller.filter(|_| is_enough).inspect(|&smaller| self.grid = Dims(smaller)).is_some()
     }
 
     fn set_active(&mut self, active: Mask, sure: Mask) {
@@ -403,6 +422,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             Coordinate::BlockDim => (Lanes::Same(self.block.0[axis].into()), term::BLOCK_SIZE),
             Coordinate::GridDim => (Lanes::Same(self.grid.0[axis].into()), term::GRID_SIZE),
         };
+        self.reads_grid |= coordinate == Coordinate::GridDim;
         // The prelude reads every axis to make a linear rank.
         let in_prelude = self.calls.last().is_some_and(|&call| self.in_prelude(call));
         if let Some(axes) = self.feedback.axes.get_mut(coordinate as usize).filter(|_| axis == 0 || !in_prelude) {
@@ -417,7 +437,12 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// An input stands for itself only where the source does not compute it from others.
     fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
-        let given = default.map(|default| self.plain(default)).filter(|(lanes, _)| *lanes != Lanes::Same(UNKNOWN));
+        let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| *lanes != Lanes::Same(UNKNOWN));
+        // Two sizes that one caller happens to make equal show more when they differ.
+        if let Some(Term::Input(other)) = given.as_ref().map(|given| self.terms.get(given.1)).filter(|_| self.code.inputs[input].is_parameter) {
+            given = given.filter(|_| !self.claimed.contains(&other));
+            self.claimed.push(other);
+        }
         if let Some((lanes, term)) = given.clone().filter(|(_, term)| self.terms.flags(*term) & term::INPUTS != 0) {
             return Value::Plain(lanes, term);
         }

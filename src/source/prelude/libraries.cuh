@@ -105,6 +105,7 @@ struct curandStateSobol64 { unsigned long words[67]; };
 typedef curandStateXORWOW curandState, curandState_t, curandStateXORWOW_t;
 typedef curandStatePhilox4_32_10 curandStatePhilox4_32_10_t;
 template <class S> void curand_init(size_t seed, size_t sequence, size_t offset, S* state) { *state = __cudoc_data(); }
+
 #define __CUDOC_RANDOM(T, name) template <class S> T name(S* state) { *state = __cudoc_data(*state); return __cudoc_data(); }
 __CUDOC_RANDOM(unsigned, curand)
 __CUDOC_RANDOM(uint4, curand4)
@@ -155,3 +156,31 @@ using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, N, Traits, long>;
 namespace torch { using namespace at; }
 namespace c10 { using at::Half; using at::BFloat16; }
 namespace thrust { using std::pair; using std::make_pair; using std::swap; }
+
+// GLM's vectors and matrices, which trees keep as a submodule. Only their layout matters: their values are data.
+namespace glm {
+#define __CUDOC_GLM(name, Part, ...) struct name { \
+    Part __VA_ARGS__; \
+    name() {} \
+    template <class... A> name(A... parts) { *this = __cudoc_data(parts...); } \
+    Part& operator[](int i) { return ((Part*)this)[i]; } };
+__CUDOC_GLM(vec2, float, x, y)
+__CUDOC_GLM(vec3, float, x, y, z)
+__CUDOC_GLM(vec4, float, x, y, z, w)
+__CUDOC_GLM(mat2, vec2, columns[2])
+__CUDOC_GLM(mat3, vec3, columns[3])
+__CUDOC_GLM(mat4, vec4, columns[4])
+#define __CUDOC_GLM_PRODUCT(M, V) \
+    V operator*(M a, V b) { return __cudoc_data(a, b); } \
+    V operator*(V a, M b) { return __cudoc_data(a, b); }
+__CUDOC_GLM_PRODUCT(mat2, vec2)
+__CUDOC_GLM_PRODUCT(mat3, vec3)
+__CUDOC_GLM_PRODUCT(mat4, vec4)
+template <class V> float dot(V a, V b) { return __cudoc_data(a, b); }
+template <class V> float length(V a) { return __cudoc_data(a); }
+template <class M> float determinant(M a) { return __cudoc_data(a); }
+template <class V> V cross(V a, V b) { return __cudoc_data(a, b); }
+template <class V> V normalize(V a) { return __cudoc_data(a); }
+template <class M> M transpose(M a) { return __cudoc_data(a); }
+template <class M> M inverse(M a) { return __cudoc_data(a); }
+}

@@ -12,7 +12,9 @@ typedef __cudoc_bf16 __nv_bfloat16, nv_bfloat16, __hip_bfloat16;
 typedef __cudoc_f8 __nv_fp8_e4m3, __nv_fp8_e5m2, __nv_fp8_e8m0;
 typedef unsigned char __nv_fp8_storage_t;
 typedef void *cudaStream_t, *hipStream_t, *cudaEvent_t;
-struct __half_raw { unsigned short x; };
+struct __half_raw { unsigned short x; operator half() const { return __cudoc_data(x); } };
+enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
+__half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t bits, __nv_fp8_interpretation_t format) { return __cudoc_data(bits); }
 struct __nv_bfloat16_raw { unsigned short x; };
 
 #define __CUDOC_VECTORS(T, name, align2, align4) \
