@@ -7,7 +7,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::config::{Dims, Overrides, View};
 
 #[derive(Parser)]
-#[command(version, about, after_help = "Examples:\n  cudoc build my-repo -o site\n  cudoc trace matmul my-repo\n  cudoc diagram matmul my-repo --slide -o matmul.png")]
+#[command(
+    version,
+    about,
+    after_help = "Examples:\n  cudoc build my-repo -o site\n  cudoc trace matmul my-repo\n  cudoc diagram matmul my-repo --slide -o matmul.png"
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -67,7 +71,9 @@ pub enum Command {
         tree: Tree,
     },
     /// Draw a call graph
-    #[command(after_help = "Examples:\n  cudoc graph --from main -o calls.svg\n  cudoc graph --to warp_sum --format dot")]
+    #[command(
+        after_help = "Examples:\n  cudoc graph --from main -o calls.svg\n  cudoc graph --to warp_sum --format dot"
+    )]
     Graph {
         #[command(flatten)]
         tree: Tree,
@@ -90,7 +96,9 @@ pub enum Command {
         look: Look,
     },
     /// Say what each thread of a kernel touches
-    #[command(after_help = "Examples:\n  cudoc trace vector_add examples\n  cudoc trace vector_add examples --grid 3 --block 8 --arg n=21 --format json")]
+    #[command(
+        after_help = "Examples:\n  cudoc trace vector_add examples\n  cudoc trace vector_add examples --grid 3 --block 8 --arg n=21 --format json"
+    )]
     Trace {
         /// A bare or qualified name
         kernel: String,
@@ -102,7 +110,9 @@ pub enum Command {
         format: TraceFormat,
     },
     /// Draw one figure, or all of them
-    #[command(after_help = "Examples:\n  cudoc diagram matmul examples -o matmul.svg\n  cudoc diagram sum_halves examples --view flow --slide --steps -o sum.pdf\n  cudoc diagram --all examples -o figures")]
+    #[command(
+        after_help = "Examples:\n  cudoc diagram matmul examples -o matmul.svg\n  cudoc diagram sum_halves examples --view flow --slide --steps -o sum.pdf\n  cudoc diagram --all examples -o figures"
+    )]
     Diagram(Diagram),
     /// Print the JSON Schema of one of the JSON outputs
     Schema {
@@ -240,12 +250,21 @@ pub enum SchemaOf {
 impl Launch {
     pub fn overrides(&self) -> Overrides {
         let table = |pairs: &[(String, String)]| pairs.iter().cloned().collect();
-        Overrides { grid: self.grid, block: self.block, arg: table(&self.arg), shape: table(&self.shape), contents: table(&self.contents), ..Overrides::default() }
+        Overrides {
+            grid: self.grid,
+            block: self.block,
+            arg: table(&self.arg),
+            shape: table(&self.shape),
+            contents: table(&self.contents),
+            ..Overrides::default()
+        }
     }
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {
-    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).ok_or_else(|| "write it as NAME=VALUE".into())
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
+        .ok_or_else(|| "write it as NAME=VALUE".into())
 }
 
 fn scale(text: &str) -> Result<f32, String> {

@@ -116,7 +116,11 @@ struct ItemJson {
 
 impl ReasonJson {
     pub fn new(reason: &Reason, sources: &Sources) -> Self {
-        Self { message: reason.text.clone(), file: sources.file(reason.span.file).path.clone(), line: sources.line(reason.span) }
+        Self {
+            message: reason.text.clone(),
+            file: sources.file(reason.span.file).path.clone(),
+            line: sources.line(reason.span),
+        }
     }
 }
 

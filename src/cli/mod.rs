@@ -1,11 +1,15 @@
 //! Arguments in, calls of the other stages out. Only this module knows of the terminal and the exit status.
 
 mod args;
+mod build;
+mod check;
+mod draw;
+mod init;
 mod json;
 mod project;
 mod report;
+mod serve;
 mod trace;
-//MODS
 
 use std::process::ExitCode;
 
@@ -15,7 +19,8 @@ use crate::config::{Failure, Level, Lint};
 use args::{Cli, Command, SchemaOf, TraceFormat};
 
 /// What a command that is not about coverage leaves unsaid.
-const COVERAGE_LINTS: [Lint; 4] = [Lint::KernelNotUnderstood, Lint::UndocumentedKernel, Lint::UnknownParameter, Lint::BrokenLink];
+const COVERAGE_LINTS: [Lint; 4] =
+    [Lint::KernelNotUnderstood, Lint::UndocumentedKernel, Lint::UnknownParameter, Lint::BrokenLink];
 
 pub fn main() -> ExitCode {
     // A panic is caught where it costs least, and reported there.
@@ -24,7 +29,9 @@ pub fn main() -> ExitCode {
     }
     let command = Cli::parse().command;
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(command)));
-    match outcome.unwrap_or_else(|_| Err(Failure::new("cudoc failed", "this is a bug; please report it with the output under RUST_BACKTRACE=1"))) {
+    match outcome.unwrap_or_else(|_| {
+        Err(Failure::new("cudoc failed", "this is a bug; please report it with the output under RUST_BACKTRACE=1"))
+    }) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             report::say_as(Level::Deny, "", &failure.to_string());
@@ -41,7 +48,8 @@ fn run(command: Command) -> Result<(), Failure> {
             report::print_json(&model)
         }),
         Command::Trace { kernel, tree, launch, format } => tree.with_project(true, |project| {
-            let analysis = project.one_kernel(project.model.pick(&kernel, launch.file.as_deref(), true)?, &launch, false)?;
+            let analysis =
+                project.one_kernel(project.model.pick(&kernel, launch.file.as_deref(), true)?, &launch, false)?;
             match format {
                 TraceFormat::Json => report::print_json(&trace::trace_json(project.model, &analysis)),
                 TraceFormat::Text => report::print(|out| trace::write_summary(out, project.model, &analysis)),
@@ -52,6 +60,23 @@ fn run(command: Command) -> Result<(), Failure> {
             clap_complete::generate(shell, &mut Cli::command(), "cudoc", &mut script);
             report::print(|out| out.write_all(&script))
         }
-        _ => todo!(),
+        Command::Build { tree, output, deny_warnings } => {
+            tree.with_project(true, |project| build::build(project, &output, deny_warnings))
+        }
+        Command::Serve { tree, port } => serve::serve(&tree, port),
+        Command::Check { tree, deny_warnings, format } => {
+            tree.with_project(true, |project| check::check(project, format, deny_warnings))
+        }
+        Command::Init { path, github_pages, cudoc_git } => init::init(&path, github_pages, cudoc_git.as_deref()),
+        Command::Diagram(args) => draw::diagram(args),
+        Command::Graph { tree, from, to, file, format, output, look } => {
+            let request = draw::GraphRequest { from, to, file, format, output, look };
+            tree.with_project(true, |project| draw::graph(project, &request))
+        }
+        Command::Schema { output } => report::print_json(&match output {
+            SchemaOf::Json => schemars::schema_for!(json::ModelJson),
+            SchemaOf::Trace => schemars::schema_for!(trace::TraceJson),
+            SchemaOf::Check => schemars::schema_for!(check::CheckJson),
+        }),
     }
 }

@@ -34,17 +34,24 @@ impl Tree {
     }
 
     /// Reads the tree, and does `work` on its model. With `is_last`, the process ends soon, so nothing is freed.
-    pub fn with_project<T: Send>(&self, is_last: bool, work: impl FnOnce(&mut Project) -> Result<T, Failure> + Send) -> Result<T, Failure> {
+    pub fn with_project<T: Send>(
+        &self,
+        is_last: bool,
+        work: impl FnOnce(&mut Project) -> Result<T, Failure> + Send,
+    ) -> Result<T, Failure> {
         // The limits on nesting are set so that the deepest recursion fits in this.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from)).stack_size(512 << 20).build();
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from)).stack_size(512 << 20).build();
         pool.map_err(|error| Failure::new(format!("cannot start threads: {error}"), "try --jobs 1"))?.install(|| {
             let (mut progress, config) = (Progress::new(self.timings), self.config()?);
             let (sources, mut diagnostics) = progress.stage("read", || source::load(self.path(), &config))?;
-            let (facts, streams) = progress.stage("preprocess", || preprocess::preprocess(&sources, &config, &mut diagnostics));
+            let (facts, streams) =
+                progress.stage("preprocess", || preprocess::preprocess(&sources, &config, &mut diagnostics));
             let files = progress.stage("parse", || syntax::parse(&sources, &facts, streams, &mut diagnostics));
             let model = progress.stage("resolve", || Model::new(&sources, &facts, &files, &mut diagnostics));
             diagnostics.extend(kernel::stale_entries(&model, &config));
-            let result = work(&mut Project { model: &model, config: &config, diagnostics, progress, verbose: self.verbose });
+            let result =
+                work(&mut Project { model: &model, config: &config, diagnostics, progress, verbose: self.verbose });
             if is_last {
                 std::mem::forget(model);
                 std::mem::forget((files, facts));
@@ -62,20 +69,29 @@ impl Project<'_> {
             let mut faults = Vec::new();
             (keep(kernel::analyse(model, config, kernel, for_figures, &mut faults)), faults)
         };
-        let (kept, faults): (Vec<T>, Vec<Vec<Diagnostic>>) = self.progress.stage("evaluate", || kernels.par_iter().with_max_len(1).map(one).unzip());
+        let (kept, faults): (Vec<T>, Vec<Vec<Diagnostic>>) =
+            self.progress.stage("evaluate", || kernels.par_iter().with_max_len(1).map(one).unzip());
         self.diagnostics.extend(faults.into_iter().flatten());
         kept
     }
 
     /// Analyses one kernel with the launch from the command line. Any wrong value is a failure.
     pub fn one_kernel(&self, kernel: ItemId, launch: &Launch, for_figures: bool) -> Result<Analysis, Failure> {
-        let as_failure = |fault: Diagnostic| Failure::new(fault.message, fault.hint).at(format!("{}:{}", fault.file, fault.line));
+        let as_failure =
+            |fault: Diagnostic| Failure::new(fault.message, fault.hint).at(format!("{}:{}", fault.file, fault.line));
         let (said, own) = (kernel::authored(self.model, self.config, kernel).map_err(as_failure)?, launch.overrides());
-        let analyse = |overrides| source::contain_panic(self.model.sources, self.model.decl(kernel).head, || Analysis::new(self.model, kernel, overrides, for_figures)).map_err(as_failure);
+        let analyse = |overrides| {
+            source::contain_panic(self.model.sources, self.model.decl(kernel).head, || {
+                Analysis::new(self.model, kernel, overrides, for_figures)
+            })
+            .map_err(as_failure)
+        };
         let all = kernel::combined(&own, &said);
-        analyse(&all)?.map_err(|failure| match said.iter().find(|said| matches!(analyse(&said.overrides), Ok(Err(_)))) {
-            Some(culprit) => as_failure(culprit.blame(failure)),
-            None => failure.wrong_call(),
+        analyse(&all)?.map_err(|failure| {
+            match said.iter().find(|said| matches!(analyse(&said.overrides), Ok(Err(_)))) {
+                Some(culprit) => as_failure(culprit.blame(failure)),
+                None => failure.wrong_call(),
+            }
         })
     }
 }

@@ -18,7 +18,9 @@ const LONG_RUN: Duration = Duration::from_secs(2);
 pub fn print(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Failure> {
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Failure::new(format!("cannot write the output: {error}"), "check where it is redirected to")),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write the output: {error}"), "check where it is redirected to"))
+        }
         _ => Ok(()),
     }
 }
@@ -38,7 +40,8 @@ pub fn printable(text: &str) -> String {
 
 /// Writes a line that starts with `warning` or `error`, in colour where that is welcome.
 pub fn say_as(level: Level, label: &str, rest: &str) {
-    let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let is_coloured =
+        std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let (word, colour) = if level == Level::Deny { ("error", 31) } else { ("warning", 33) };
     let head = if is_coloured { format!("\x1b[1;{colour}m{word}{label}\x1b[0m") } else { format!("{word}{label}") };
     writeln!(std::io::stderr(), "{head}: {}", printable(rest)).ok();
@@ -74,7 +77,12 @@ impl Progress {
 impl Project<'_> {
     /// The diagnostics that are not allowed, in order, each with its level.
     pub fn findings(&self) -> Vec<(Level, &Diagnostic)> {
-        let mut findings: Vec<_> = self.diagnostics.iter().map(|found| (self.config.level(found.lint), found)).filter(|found| found.0 != Level::Allow).collect();
+        let mut findings: Vec<_> = self
+            .diagnostics
+            .iter()
+            .map(|found| (self.config.level(found.lint), found))
+            .filter(|found| found.0 != Level::Allow)
+            .collect();
         findings.sort_by_key(|found| found.1);
         findings.dedup();
         findings
@@ -91,7 +99,14 @@ impl Project<'_> {
             let shown = if self.verbose || group.len() <= SHOWN_PER_LINT + 1 { group.len() } else { SHOWN_PER_LINT };
             for (_, found) in &group[..shown] {
                 let quoted = self.source_line(found).map(|line| format!("\n   | {line}")).unwrap_or_default();
-                say_as(level, &format!("[{}]", lint.name()), &format!("{}\n  --> {}:{}{quoted}\n   = hint: {}", found.message, found.file, found.line, found.hint));
+                say_as(
+                    level,
+                    &format!("[{}]", lint.name()),
+                    &format!(
+                        "{}\n  --> {}:{}{quoted}\n   = hint: {}",
+                        found.message, found.file, found.line, found.hint
+                    ),
+                );
             }
             if shown < group.len() {
                 say(format!("… and {} more of {}; --verbose lists them", group.len() - shown, lint.name()));
@@ -110,7 +125,10 @@ impl Project<'_> {
     pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
         match self.findings().iter().filter(|found| deny_warnings || found.0 == Level::Deny).count() {
             0 => Ok(()),
-            count => Err(Failure::new(format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }), "fix them, or set their levels under [lints] in cudoc.toml")),
+            count => Err(Failure::new(
+                format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }),
+                "fix them, or set their levels under [lints] in cudoc.toml",
+            )),
         }
     }
 }

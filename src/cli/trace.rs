@@ -117,7 +117,17 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
     let sources: &Sources = model.sources;
     let reasons = analysis.reasons().iter().map(|reason| ReasonJson::new(reason, sources)).collect();
     let kernel = model.function(analysis.kernel).key.clone();
-    let head = TraceJson { format_version: FORMAT_VERSION, kernel, status: analysis.status().name(), reasons, grid: [1; 3], block: [1; 3], grid_source: "assumed", block_source: "assumed", ..TraceJson::default() };
+    let head = TraceJson {
+        format_version: FORMAT_VERSION,
+        kernel,
+        status: analysis.status().name(),
+        reasons,
+        grid: [1; 3],
+        block: [1; 3],
+        grid_source: "assumed",
+        block_source: "assumed",
+        ..TraceJson::default()
+    };
     let Ok(Traced { example, facts }) = &analysis.real else { return head };
     let trace = &example.trace;
     let place = |span: &Span| PlaceJson { file: &sources.file(span.file).path, line: sources.line(*span) };
@@ -140,27 +150,47 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
             }
         })
         .collect();
-    let accesses = trace.accesses().flat_map(|(index, _, access)| trace.touches_of(index).map(move |touch| (access, touch))).map(|(access, touch)| {
-        let SiteJson { array, op, line, .. } = sites[touch.site];
-        let (phase, certain) = (access.phases.get(touch.thread as usize), touch.certain && access.phase_known);
-        AccessJson { array, op, block: touch.block, thread: touch.thread, phase, offset: touch.offset, size: touch.size, certain, line }
-    });
-    let arrays = trace.arrays.iter().zip(&facts.arrays).filter(|(_, facts)| !facts.ops.is_empty()).map(|(array, facts)| ArrayJson {
-        name: &array.name,
-        space: array.space.name(),
-        element_type: &array.element_type,
-        element_size: facts.cell,
-        shape: facts.shape(array),
-        ops: facts.ops.iter().map(|op| op.name()).collect(),
-        elements_per_thread: facts.per_thread,
-        contested_element: facts.contested.map(|contested| contested.0),
-    });
+    let accesses = trace
+        .accesses()
+        .flat_map(|(index, _, access)| trace.touches_of(index).map(move |touch| (access, touch)))
+        .map(|(access, touch)| {
+            let SiteJson { array, op, line, .. } = sites[touch.site];
+            let (phase, certain) = (access.phases.get(touch.thread as usize), touch.certain && access.phase_known);
+            AccessJson {
+                array,
+                op,
+                block: touch.block,
+                thread: touch.thread,
+                phase,
+                offset: touch.offset,
+                size: touch.size,
+                certain,
+                line,
+            }
+        });
+    let arrays =
+        trace.arrays.iter().zip(&facts.arrays).filter(|(_, facts)| !facts.ops.is_empty()).map(|(array, facts)| {
+            ArrayJson {
+                name: &array.name,
+                space: array.space.name(),
+                element_type: &array.element_type,
+                element_size: facts.cell,
+                shape: facts.shape(array),
+                ops: facts.ops.iter().map(|op| op.name()).collect(),
+                elements_per_thread: facts.per_thread,
+                contested_element: facts.contested.map(|contested| contested.0),
+            }
+        });
     TraceJson {
         grid: trace.grid.0,
         block: trace.block.0,
         grid_source: example.grid_source.name(),
         block_source: example.block_source.name(),
-        arguments: example.choices.iter().map(|choice| ArgumentJson { name: &choice.name, value: &choice.value, source: choice.source.name() }).collect(),
+        arguments: example
+            .choices
+            .iter()
+            .map(|choice| ArgumentJson { name: &choice.name, value: &choice.value, source: choice.source.name() })
+            .collect(),
         arrays: arrays.collect(),
         unreached: example.unreached.iter().map(place).collect(),
         idle_threads: facts.idle_threads,
@@ -176,23 +206,65 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
 
 pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) -> std::io::Result<()> {
     let (sources, decl) = (model.sources, model.decl(analysis.kernel));
-    let mut lines = vec![format!("{} ({}): {}, {} accesses", decl.bare(), sources.place(decl.name.last.span), analysis.status().name(), analysis.access_count())];
-    lines.extend(analysis.reasons().iter().map(|reason| format!("  not understood at {}: {}", sources.place(reason.span), reason.text)));
+    let mut lines = vec![format!(
+        "{} ({}): {}, {} accesses",
+        decl.bare(),
+        sources.place(decl.name.last.span),
+        analysis.status().name(),
+        analysis.access_count()
+    )];
+    lines.extend(
+        analysis
+            .reasons()
+            .iter()
+            .map(|reason| format!("  not understood at {}: {}", sources.place(reason.span), reason.text)),
+    );
     if let Ok(traced @ Traced { example, facts }) = &analysis.real {
         let trace = &example.trace;
-        lines.push(format!("grid {} ({}), block {} ({})", trace.grid, example.grid_source.name(), trace.block, example.block_source.name()));
-        lines.extend(example.choices.iter().filter(|choice| choice.matters).map(|choice| format!("  {} = {} ({})", choice.name, choice.value, choice.source.name())));
-        for (index, (array, array_facts)) in trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()) {
-            let each = if array_facts.per_thread > 0 { format!(", up to {} a thread", array_facts.per_thread) } else { String::new() };
-            lines.push(format!("\n{}: {} {}, {}{each}", array.name, array.space.name(), array_facts.described(array), array_facts.usage()));
+        lines.push(format!(
+            "grid {} ({}), block {} ({})",
+            trace.grid,
+            example.grid_source.name(),
+            trace.block,
+            example.block_source.name()
+        ));
+        lines.extend(
+            example
+                .choices
+                .iter()
+                .filter(|choice| choice.matters)
+                .map(|choice| format!("  {} = {} ({})", choice.name, choice.value, choice.source.name())),
+        );
+        for (index, (array, array_facts)) in
+            trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty())
+        {
+            let each = if array_facts.per_thread > 0 {
+                format!(", up to {} a thread", array_facts.per_thread)
+            } else {
+                String::new()
+            };
+            lines.push(format!(
+                "\n{}: {} {}, {}{each}",
+                array.name,
+                array.space.name(),
+                array_facts.described(array),
+                array_facts.usage()
+            ));
             for site in (0..trace.sites.len()).filter(|&site| trace.sites[site].array == index) {
                 let notes: String = traced.notes(site).iter().map(|note| format!("; {note}")).collect();
-                lines.push(format!("  {:<6} line {}: {}{notes}", trace.sites[site].op.name(), sources.line(trace.sites[site].span), traced.indexed(site)));
+                lines.push(format!(
+                    "  {:<6} line {}: {}{notes}",
+                    trace.sites[site].op.name(),
+                    sources.line(trace.sites[site].span),
+                    traced.indexed(site)
+                ));
             }
         }
         lines.push(String::new());
         lines.extend(crate::kernel::sentences(traced, sources));
-        lines.extend(example.unreached.iter().map(|&span| format!("Not reached: {} at {}", crate::syntax::one_line(sources.text(span)), sources.place(span))));
+        lines.extend(example.unreached.iter().map(|&span| {
+            format!("Not reached: {} at {}", crate::syntax::one_line(sources.text(span)), sources.place(span))
+        }));
     }
     writeln!(out, "{}", printable(&lines.join("\n")))
 }

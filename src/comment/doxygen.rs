@@ -32,7 +32,9 @@ fn label(command: &str) -> Option<&'static str> {
 }
 
 pub(super) fn starts_section(line: &str) -> bool {
-    command(line).is_some_and(|(name, _)| matches!(name, "param" | "tparam" | "brief" | "file" | "copydoc") || label(name).is_some())
+    command(line).is_some_and(|(name, _)| {
+        matches!(name, "param" | "tparam" | "brief" | "file" | "copydoc") || label(name).is_some()
+    })
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -46,8 +48,10 @@ pub(super) fn convert(mut lines: &[Line], as_typed: bool, doc: &mut Doc) {
     let (mut open_params, mut in_section) = (0, false);
     while let Some(line) = lines.first() {
         let is_table = |line: &Line| line.text.trim_start().starts_with('|');
-        let may_be_art = !in_section && open_params == 0 && command(&line.text).is_none() && (as_typed || !is_table(line));
-        let taken = verbatim(lines, doc).unwrap_or_else(|| if may_be_art { plain::copy_block(lines, doc) } else { copy_fence(lines, doc) });
+        let may_be_art =
+            !in_section && open_params == 0 && command(&line.text).is_none() && (as_typed || !is_table(line));
+        let taken = verbatim(lines, doc)
+            .unwrap_or_else(|| if may_be_art { plain::copy_block(lines, doc) } else { copy_fence(lines, doc) });
         lines = &lines[taken.max(1)..];
         if taken > 0 {
             (open_params, in_section) = (0, false);
@@ -59,11 +63,17 @@ pub(super) fn convert(mut lines: &[Line], as_typed: bool, doc: &mut Doc) {
         let paragraph = match name {
             "param" | "tparam" => {
                 let rest = rest.trim_start();
-                let (names, rest) = first_word(rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(rest, |split| split.1));
+                let (names, rest) = first_word(
+                    rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(rest, |split| split.1),
+                );
                 let markdown = text(rest.trim_start_matches(['-', ':', ' ']), doc);
                 let names = names.split(',').map(|name| name.trim_matches(|c: char| !c.is_alphanumeric() && c != '_'));
                 let before = doc.params.len();
-                doc.params.extend(names.filter(|name| !name.is_empty()).map(|name| ParamDoc { name: name.into(), markdown: markdown.clone(), line: line.number }));
+                doc.params.extend(names.filter(|name| !name.is_empty()).map(|name| ParamDoc {
+                    name: name.into(),
+                    markdown: markdown.clone(),
+                    line: line.number,
+                }));
                 (open_params, in_section) = (doc.params.len() - before, false);
                 continue;
             }
@@ -71,11 +81,14 @@ pub(super) fn convert(mut lines: &[Line], as_typed: bool, doc: &mut Doc) {
             "par" | "name" => format!("**{}**", text(rest.trim(), doc)),
             "section" | "subsection" | "defgroup" | "addtogroup" => format!("## {}\n", text(first_word(rest).1, doc)),
             "li" | "arg" => format!("- {}", text(rest.trim_start(), doc)),
-            "file" | "ingroup" | "copydoc" | "copybrief" | "copydetails" | "class" | "struct" | "fn" | "def" | "internal" => {
+            "file" | "ingroup" | "copydoc" | "copybrief" | "copydetails" | "class" | "struct" | "fn" | "def"
+            | "internal" => {
                 match name {
                     "file" => doc.is_for_file = true,
                     "ingroup" => doc.groups.extend(rest.split_whitespace().map(str::to_owned)),
-                    _ if name.starts_with("copy") => doc.copy_of = first_word(rest).0.split('(').next().map(str::to_owned),
+                    _ if name.starts_with("copy") => {
+                        doc.copy_of = first_word(rest).0.split('(').next().map(str::to_owned)
+                    }
                     _ => {}
                 }
                 String::new()
@@ -85,14 +98,18 @@ pub(super) fn convert(mut lines: &[Line], as_typed: bool, doc: &mut Doc) {
                 let names: Vec<String> = rest.split(',').map(|name| format!("[`{}`]", name.trim())).collect();
                 format!("**See:** {}", names.join(", "))
             }
-            _ if label(name).is_some() => format!("**{}:** {}", label(name).unwrap_or(""), text(rest.trim_start_matches([':', ' ']), doc)),
+            _ if label(name).is_some() => {
+                format!("**{}:** {}", label(name).unwrap_or(""), text(rest.trim_start_matches([':', ' ']), doc))
+            }
             _ => {
                 let more = text(if in_section || open_params > 0 { line.text.trim_start() } else { &line.text }, doc);
                 if more.is_empty() {
                     (open_params, in_section) = (0, false);
                 }
                 let first_open = doc.params.len() - open_params;
-                doc.params[first_open..].iter_mut().for_each(|param| param.markdown = format!("{} {more}", param.markdown).trim().to_owned());
+                doc.params[first_open..]
+                    .iter_mut()
+                    .for_each(|param| param.markdown = format!("{} {more}", param.markdown).trim().to_owned());
                 if open_params == 0 {
                     doc.markdown += &format!("{more}\n");
                 }
@@ -124,7 +141,10 @@ fn verbatim(lines: &[Line], doc: &mut Doc) -> Option<usize> {
     }
     doc.markdown += &match name {
         "f" => format!("\n$${}$$\n\n", text.trim().replace('\n', " ")),
-        _ => format!("\n{}\n", fenced(if name == "code" { "cpp" } else { "text" }, text.trim_start_matches('\n').trim_end())),
+        _ => format!(
+            "\n{}\n",
+            fenced(if name == "code" { "cpp" } else { "text" }, text.trim_start_matches('\n').trim_end())
+        ),
     };
     Some(taken)
 }
@@ -180,7 +200,11 @@ fn keep_products(text: &str) -> String {
     for (at, c) in text.char_indices() {
         in_code ^= c == '`';
         let after_operand = text[..at].ends_with(|c: char| c.is_alphanumeric() || matches!(c, ')' | ']'));
-        if c == '*' && !in_code && after_operand && text[at + 1..].starts_with(|c: char| c.is_alphanumeric() || c == '(') {
+        if c == '*'
+            && !in_code
+            && after_operand
+            && text[at + 1..].starts_with(|c: char| c.is_alphanumeric() || c == '(')
+        {
             out.push('\\');
         }
         out.push(c);

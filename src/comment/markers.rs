@@ -1,6 +1,6 @@
 //! Takes the markers off comments, and drops what is not documentation.
 
-use crate::source::{FileId,Sources, Span};
+use crate::source::{FileId, Sources, Span};
 
 pub(super) struct Line {
     pub text: String,
@@ -31,7 +31,8 @@ pub(super) fn strip(sources: &Sources, comments: &[Span]) -> Stripped {
             stripped.is_trailing |= rest.starts_with('<');
             body = rest.strip_prefix('<').unwrap_or(rest);
         }
-        let starred = is_block && body.lines().skip(1).all(|line| line.trim().is_empty() || line.trim_start().starts_with('*'));
+        let starred =
+            is_block && body.lines().skip(1).all(|line| line.trim().is_empty() || line.trim_start().starts_with('*'));
         let from = stripped.lines.len();
         for (line, number) in body.split('\n').zip(first..) {
             let line = if starred && number > first { line.trim_start().strip_prefix('*').unwrap_or("") } else { line };
@@ -51,7 +52,8 @@ fn indent(text: &str) -> usize {
 }
 
 fn dedent(lines: &mut [Line]) {
-    let common = lines.iter().filter(|line| !line.text.is_empty() && !is_rule(&line.text)).map(|line| indent(&line.text)).min();
+    let common =
+        lines.iter().filter(|line| !line.text.is_empty() && !is_rule(&line.text)).map(|line| indent(&line.text)).min();
     for line in lines {
         line.text.drain(..common.unwrap_or(0).min(indent(&line.text)));
     }
@@ -59,27 +61,46 @@ fn dedent(lines: &mut [Line]) {
 
 fn is_rule(text: &str) -> bool {
     let text = text.trim();
-    text.len() >= 8 && ['-', '=', '*', '/', '#', '_'].iter().any(|&mark| text.trim_matches(['/', '*', ' ', mark]).is_empty())
+    text.len() >= 8
+        && ['-', '=', '*', '/', '#', '_'].iter().any(|&mark| text.trim_matches(['/', '*', ' ', mark]).is_empty())
 }
 
 fn is_code(text: &str) -> bool {
     let code = text.split("//").next().unwrap_or("").trim();
-    let words_in_a_row = code.split(|c: char| !c.is_alphabetic() && c != ' ').map(|run| run.split_whitespace().count()).max();
-    let directive = ["#include", "#define", "#if", "#endif", "#pragma", "__global__", "__device__", "template <", "template<"];
+    let words_in_a_row =
+        code.split(|c: char| !c.is_alphabetic() && c != ' ').map(|run| run.split_whitespace().count()).max();
+    let directive =
+        ["#include", "#define", "#if", "#endif", "#pragma", "__global__", "__device__", "template <", "template<"];
     code.ends_with([';', '{', '}']) && words_in_a_row < Some(5) || directive.iter().any(|start| code.starts_with(start))
 }
 
 fn is_licence(text: &str) -> bool {
     let text = text.to_lowercase();
-    let signs = ["copyright (c)", "copyright ©", "copyright 19", "copyright 20", "spdx-", "licensed under", "all rights reserved", "permission is hereby granted", "general public license"];
+    let signs = [
+        "copyright (c)",
+        "copyright ©",
+        "copyright 19",
+        "copyright 20",
+        "spdx-",
+        "licensed under",
+        "all rights reserved",
+        "permission is hereby granted",
+        "general public license",
+    ];
     signs.iter().any(|sign| text.contains(sign))
 }
 
 impl Stripped {
     /// Whether this is the title of a section of the file. `detached`: a blank line follows it.
     pub fn is_heading(&self, detached: bool) -> bool {
-        let is_ruled = |line: &Line| is_rule(&line.text) || ["----", "====", "****"].iter().any(|rule| line.text.trim_start().starts_with(rule));
-        let words = self.lines.iter().flat_map(|line| line.text.split_whitespace()).filter(|word| word.contains(char::is_alphabetic));
+        let is_ruled = |line: &Line| {
+            is_rule(&line.text) || ["----", "====", "****"].iter().any(|rule| line.text.trim_start().starts_with(rule))
+        };
+        let words = self
+            .lines
+            .iter()
+            .flat_map(|line| line.text.split_whitespace())
+            .filter(|word| word.contains(char::is_alphabetic));
         let only_above = self.lines.last().is_some_and(|last| !is_ruled(last));
         let most = if detached { 8 } else { 1 + usize::from(only_above) };
         self.lines.iter().any(is_ruled) && words.count() <= most
@@ -88,13 +109,22 @@ impl Stripped {
     /// Drops licences, banner rules, tool directives and code that was commented out.
     pub fn drop_noise(&mut self) {
         if let Some(licence) = self.lines.iter().position(|line| is_licence(&line.text)) {
-            let about_file = self.lines.iter().skip(licence).position(|line| line.text.contains("@file") || line.text.contains("\\file"));
+            let about_file = self
+                .lines
+                .iter()
+                .skip(licence)
+                .position(|line| line.text.contains("@file") || line.text.contains("\\file"));
             self.lines.drain(..about_file.map_or(self.lines.len(), |at| licence + at));
         }
-        self.lines.retain(|line| !["NOLINT", "clang-format o"].iter().any(|tool| line.text.trim_start().starts_with(tool)));
+        self.lines
+            .retain(|line| !["NOLINT", "clang-format o"].iter().any(|tool| line.text.trim_start().starts_with(tool)));
         // A rule between aligned lines is part of a table.
-        let is_aligned = |index: usize| self.lines.get(index).is_some_and(|line| line.text.trim().contains("   ") || line.text.contains('|'));
-        let is_banner = |index: usize| is_rule(&self.lines[index].text) && !(is_aligned(index.wrapping_sub(1)) && is_aligned(index + 1));
+        let is_aligned = |index: usize| {
+            self.lines.get(index).is_some_and(|line| line.text.trim().contains("   ") || line.text.contains('|'))
+        };
+        let is_banner = |index: usize| {
+            is_rule(&self.lines[index].text) && !(is_aligned(index.wrapping_sub(1)) && is_aligned(index + 1))
+        };
         for index in (0..self.lines.len()).filter(|&index| is_banner(index)).collect::<Vec<_>>() {
             self.lines[index].text.clear();
         }

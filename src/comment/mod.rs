@@ -51,7 +51,8 @@ impl Doc {
 
     /// The text, followed by a list of the parameters.
     pub fn full_markdown(&self) -> String {
-        let params: String = self.params.iter().map(|param| format!("\n- `{}`: {}", param.name, param.markdown)).collect();
+        let params: String =
+            self.params.iter().map(|param| format!("\n- `{}`: {}", param.name, param.markdown)).collect();
         format!("{}\n{params}", self.markdown).trim().to_owned()
     }
 
@@ -130,7 +131,8 @@ impl Comments<'_> {
         let first = self.spans.partition_point(|comment| comment.start < body.start);
         let last = (first..).find(|&index| !self.continues(index))?;
         let before = self.between(Span { end: body.start + 1, ..body }, self.spans.get(first)?.start);
-        let is_set_off = self.between(self.spans[last], body.end).lines().nth(1).is_some_and(|line| line.trim().is_empty());
+        let is_set_off =
+            self.between(self.spans[last], body.end).lines().nth(1).is_some_and(|line| line.trim().is_empty());
         let stripped = markers::strip(self.sources, &self.spans[first..=last]);
         (before.trim().is_empty() && (is_set_off || stripped.lines.len() > 1)).then(|| convert(stripped))?
     }
@@ -213,13 +215,16 @@ fn fenced(language: &str, text: &str) -> String {
 /// Whether a link's text could name an item.
 pub fn is_item_name(text: &str) -> bool {
     let name = text.trim_end_matches("()");
-    name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | ':'))
+    name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | ':'))
 }
 
 /// Notes each ``[`name`]`` that has no address of its own.
 fn note_links(line: &Line, doc: &mut Doc) {
     for (at, _) in line.text.match_indices("[`") {
-        let in_code = line.text[..at].matches('`').count() % 2 == 1 || line.text[..at].ends_with("`` ") || line.text[..at].ends_with('`');
+        let in_code = line.text[..at].matches('`').count() % 2 == 1
+            || line.text[..at].ends_with("`` ")
+            || line.text[..at].ends_with('`');
         if let Some((name, rest)) = line.text[at + 2..].split_once("`]")
             && is_item_name(name)
             && !in_code

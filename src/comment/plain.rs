@@ -29,7 +29,9 @@ pub(super) fn copy_block(lines: &[Line], doc: &mut Doc) -> usize {
     if fence > 0 || !is_art(&lines[0].text) {
         return fence;
     }
-    let goes_on = |index: &usize| lines[*index..].iter().take(2).any(|line| is_art(&line.text)) || lines[*index].text.starts_with("  ");
+    let goes_on = |index: &usize| {
+        lines[*index..].iter().take(2).any(|line| is_art(&line.text)) || lines[*index].text.starts_with("  ")
+    };
     let length = (0..lines.len()).take_while(goes_on).count();
     let text: String = lines[..length].iter().map(|line| format!("{}\n", line.text)).collect();
     doc.markdown += &format!("\n{}\n", fenced("text", &text));
@@ -39,10 +41,17 @@ pub(super) fn copy_block(lines: &[Line], doc: &mut Doc) -> usize {
 /// Whether a line only makes sense in a fixed-width font.
 fn is_art(line: &str) -> bool {
     let text = line.trim();
-    let strokes = text.chars().filter(|c| matches!(c, '|' | '+' | '-' | '/' | '\\' | '^' | '_' | '\u{2500}'..='\u{259f}')).count();
+    let strokes = text
+        .chars()
+        .filter(|c| matches!(c, '|' | '+' | '-' | '/' | '\\' | '^' | '_' | '\u{2500}'..='\u{259f}'))
+        .count();
     let visible = text.chars().filter(|c| *c != ' ').count();
-    let is_indented_code = line.starts_with("  ") && list_marker(text) == 0 && (text.contains(" = ") || text.ends_with([';', '{', '}']));
-    text[list_marker(text)..].trim_start().replace(".   ", "").contains("   ") || strokes * 2 > visible || text.starts_with('|') || is_indented_code
+    let is_indented_code =
+        line.starts_with("  ") && list_marker(text) == 0 && (text.contains(" = ") || text.ends_with([';', '{', '}']));
+    text[list_marker(text)..].trim_start().replace(".   ", "").contains("   ")
+        || strokes * 2 > visible
+        || text.starts_with('|')
+        || is_indented_code
 }
 
 /// The length of a list's marker at the start of the text, or 0.

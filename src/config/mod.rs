@@ -45,8 +45,14 @@ pub struct Config {
 impl Config {
     /// The line that starts a kernel's entry.
     pub fn line_of(&self, kernel: &str) -> u32 {
-        let names_it = |line: &str| line.split(['[', ']', '"', '\'', '=', ' ']).any(|part| part == kernel || part.split('.').any(|key| key == kernel));
-        self.text.lines().position(|line| !line.trim_start().starts_with('#') && names_it(line)).map_or(1, |index| index as u32 + 1)
+        let names_it = |line: &str| {
+            line.split(['[', ']', '"', '\'', '=', ' '])
+                .any(|part| part == kernel || part.split('.').any(|key| key == kernel))
+        };
+        self.text
+            .lines()
+            .position(|line| !line.trim_start().starts_with('#') && names_it(line))
+            .map_or(1, |index| index as u32 + 1)
     }
     pub fn level(&self, lint: Lint) -> Level {
         self.lints.get(&lint).copied().unwrap_or(lint.default_level())

@@ -1,2 +1,14 @@
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)] pub enum Format {Svg}
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)] pub enum Background {Light}
+//! Traces and graphs in, figures out. A view makes a [`Scene`], and a writer turns that into a file.
+
+mod export;
+mod font;
+mod graph;
+mod scene;
+mod svg;
+mod views;
+
+pub use export::{Format, Look, export};
+pub use graph::Graph;
+pub use scene::{Background, Scene};
+pub use svg::{escape, escape_into, themed};
+pub use views::{Effects, Follow, Subject, legend, pipeline};

@@ -75,7 +75,11 @@ impl ArrayFacts {
 
     /// "read", "read and written" and so on.
     pub fn usage(&self) -> String {
-        self.ops.iter().map(|&op| ["read", "written", "updated atomically"][op as usize]).collect::<Vec<_>>().join(" and ")
+        self.ops
+            .iter()
+            .map(|&op| ["read", "written", "updated atomically"][op as usize])
+            .collect::<Vec<_>>()
+            .join(" and ")
     }
 }
 
@@ -84,38 +88,51 @@ impl Facts {
     pub fn of(trace: &Trace, with_costs: bool) -> Self {
         let mut formulas = Formulas::new(trace);
         let polynomials = formulas.of_sites();
-        let mut arrays: Vec<ArrayFacts> = (0..trace.arrays.len()).map(|array| array_facts(trace, array, &polynomials, &formulas)).collect();
+        let mut arrays: Vec<ArrayFacts> =
+            (0..trace.arrays.len()).map(|array| array_facts(trace, array, &polynomials, &formulas)).collect();
         let costs = if with_costs { hardware::worst_requests(trace) } else { vec![None; trace.sites.len()] };
-        let describe = |((site, polynomial), cost): ((&super::trace::Site, &Option<Polynomial>), Option<Cost>)| SiteFacts {
-            formula: polynomial.as_ref().map(|polynomial| polynomial.text(arrays[site.array].cell.into())).filter(|text| text.len() <= LONGEST_FORMULA),
-            cost,
-            chosen_by: None,
-            is_located: true,
-            is_certain: true,
-        };
+        let describe =
+            |((site, polynomial), cost): ((&super::trace::Site, &Option<Polynomial>), Option<Cost>)| SiteFacts {
+                formula: polynomial
+                    .as_ref()
+                    .map(|polynomial| polynomial.text(arrays[site.array].cell.into()))
+                    .filter(|text| text.len() <= LONGEST_FORMULA),
+                cost,
+                chosen_by: None,
+                is_located: true,
+                is_certain: true,
+            };
         let mut sites: Vec<SiteFacts> = trace.sites.iter().zip(&polynomials).zip(costs).map(describe).collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
         let mut busy = vec![Mask::NONE; blocks];
         for (_, step, access) in trace.accesses() {
-            let (threads, facts, array) = (*trace.threads(step), &mut sites[access.site], &mut arrays[trace.sites[access.site].array]);
+            let (threads, facts, array) =
+                (*trace.threads(step), &mut sites[access.site], &mut arrays[trace.sites[access.site].array]);
             busy[step.block as usize] = busy[step.block as usize] | threads;
             facts.is_certain &= *trace.terms.mask(step.sure) == threads;
             let Some((low, high)) = access.bounds(&threads) else {
-                let is_row = polynomials[access.site].as_ref().is_some_and(|formula| formula.0.iter().any(|monomial| monomial.has(Kind::Data) && monomial.stride() > array.cell.into()) && formula.0.len() > 1);
+                let is_row = polynomials[access.site].as_ref().is_some_and(|formula| {
+                    formula.0.iter().any(|monomial| monomial.has(Kind::Data) && monomial.stride() > array.cell.into())
+                        && formula.0.len() > 1
+                });
                 if std::mem::take(&mut facts.is_located) && trace.terms.flags(access.address) & term::GAP == 0 {
-                    let source = trace.terms.steps(access.address, None).into_iter().find_map(|step| trace.access(step));
+                    let source =
+                        trace.terms.steps(access.address, None).into_iter().find_map(|step| trace.access(step));
                     facts.chosen_by = source.map(|source| (trace.sites[source.site].text.clone(), is_row));
                 }
                 continue;
             };
             let cell = i64::from(array.cell);
             let (start, end) = (low.div_euclid(cell), (high + i64::from(access.size) - 1).div_euclid(cell) + 1);
-            array.range = Some(array.range.as_ref().map_or(start..end, |range| range.start.min(start)..range.end.max(end)));
+            array.range =
+                Some(array.range.as_ref().map_or(start..end, |range| range.start.min(start)..range.end.max(end)));
         }
         count_per_thread(trace, &busy, &mut arrays);
         find_contested(trace, &mut arrays);
         for array in &mut arrays {
-            array.strides.retain(|stride| array.range.as_ref().is_none_or(|range| stride.cells < range.end - range.start.min(0)));
+            array.strides.retain(|stride| {
+                array.range.as_ref().is_none_or(|range| stride.cells < range.end - range.start.min(0))
+            });
         }
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {
@@ -124,9 +141,23 @@ impl Facts {
                 barriers.extend((!barriers.contains(&span)).then_some(span));
             }
         }
-        let idle_threads = (trace.grid.count().saturating_mul(trace.block.count())).saturating_sub(busy.iter().map(|threads| threads.count() as u64).sum());
-        let static_shared_bytes = trace.arrays.iter().filter(|array| array.space == Space::Shared).filter_map(Array::declared_bytes).fold(0, u64::saturating_add);
-        Self { sites, arrays, busy, idle_threads, barriers, barriers_passed: passed.into_iter().max().unwrap_or(0), static_shared_bytes }
+        let idle_threads = (trace.grid.count().saturating_mul(trace.block.count()))
+            .saturating_sub(busy.iter().map(|threads| threads.count() as u64).sum());
+        let static_shared_bytes = trace
+            .arrays
+            .iter()
+            .filter(|array| array.space == Space::Shared)
+            .filter_map(Array::declared_bytes)
+            .fold(0, u64::saturating_add);
+        Self {
+            sites,
+            arrays,
+            busy,
+            idle_threads,
+            barriers,
+            barriers_passed: passed.into_iter().max().unwrap_or(0),
+            static_shared_bytes,
+        }
     }
 }
 
@@ -138,14 +169,22 @@ fn array_facts(trace: &Trace, index: usize, polynomials: &[Option<Polynomial>], 
     ops.dedup();
     let smallest = sites().map(|(site, _)| site.size).min().unwrap_or(1).max(1);
     let cell = if array.element_size <= 1 || array.dynamic { smallest } else { array.element_size };
-    let extents: Vec<i64> = if array.authored_shape.is_empty() { array.extents.iter().map(|&extent| extent.into()).collect() } else { array.authored_shape.clone() };
+    let extents: Vec<i64> = if array.authored_shape.is_empty() {
+        array.extents.iter().map(|&extent| extent.into()).collect()
+    } else {
+        array.authored_shape.clone()
+    };
     let mut strides: Vec<Stride> = Vec::new();
     if extents.len() > 1 && cell == array.element_size || !array.authored_shape.is_empty() {
         for extent in extents[1..].iter().rev() {
-            strides.push(Stride { cells: strides.last().map_or(1, |inner| inner.cells).saturating_mul(*extent), name: extent.to_string() });
+            strides.push(Stride {
+                cells: strides.last().map_or(1, |inner| inner.cells).saturating_mul(*extent),
+                name: extent.to_string(),
+            });
         }
     } else {
-        let candidates = sites().filter_map(|(_, polynomial)| Some(strides_in(polynomial.as_ref()?, cell.into(), formulas)));
+        let candidates =
+            sites().filter_map(|(_, polynomial)| Some(strides_in(polynomial.as_ref()?, cell.into(), formulas)));
         strides = candidates.rev().max_by_key(Vec::len).unwrap_or_default();
     }
     ArrayFacts { cell, ops, strides, ..ArrayFacts::default() }
@@ -154,13 +193,23 @@ fn array_facts(trace: &Trace, index: usize, polynomials: &[Option<Polynomial>], 
 /// The rows and planes that an index implies.
 fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride> {
     let varying: Vec<&Monomial> = index.0.iter().filter(|monomial| monomial.varying().count() > 0).collect();
-    let in_cells = |monomial: &Monomial| Stride { cells: monomial.stride().abs() / cell, name: monomial.stride_text(cell) };
+    let in_cells =
+        |monomial: &Monomial| Stride { cells: monomial.stride().abs() / cell, name: monomial.stride_text(cell) };
     // Among all that one product of parameters multiplies, the smallest step is a row: the others are tiles of rows.
     let mut found: Vec<(String, Stride)> = Vec::new();
     for monomial in varying.iter().filter(|monomial| monomial.parameters().count() > 0) {
         let (product, name) = monomial.parameter_stride();
-        let is_tiled = monomial.has(Kind::Size) || monomial.has(Kind::Constant) && varying.iter().any(|other| other.parameter_stride().1 == name && !other.has(Kind::Constant));
-        let stride = if is_tiled && product * cell <= monomial.stride().abs() && monomial.stride() % (product * cell).max(1) == 0 { Stride { cells: product, name: name.clone() } } else { in_cells(monomial) };
+        let is_tiled = monomial.has(Kind::Size)
+            || monomial.has(Kind::Constant)
+                && varying.iter().any(|other| other.parameter_stride().1 == name && !other.has(Kind::Constant));
+        let stride = if is_tiled
+            && product * cell <= monomial.stride().abs()
+            && monomial.stride() % (product * cell).max(1) == 0
+        {
+            Stride { cells: product, name: name.clone() }
+        } else {
+            in_cells(monomial)
+        };
         match found.iter_mut().find(|known| known.0 == name) {
             Some(known) if stride.cells < known.1.cells => known.1 = stride,
             Some(_) => {}
@@ -170,12 +219,25 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
     let mut strides: Vec<Stride> = found.into_iter().map(|found| found.1).collect();
     if strides.is_empty() {
         // With fixed sizes, a row shows as the step of a second axis, or of a quotient.
-        let is_row = |monomial: &&&Monomial| monomial.varying().any(|atom| matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..) | Kind::Derived { is_remainder: false })) && monomial.stride().abs() >= 4 * cell;
-        strides.extend(varying.iter().filter(is_row).min_by_key(|monomial| monomial.stride().abs()).filter(|_| varying.len() > 1).map(|monomial| in_cells(monomial)));
+        let is_row = |monomial: &&&Monomial| {
+            monomial.varying().any(|atom| {
+                matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..) | Kind::Derived { is_remainder: false })
+            }) && monomial.stride().abs() >= 4 * cell
+        };
+        strides.extend(
+            varying
+                .iter()
+                .filter(is_row)
+                .min_by_key(|monomial| monomial.stride().abs())
+                .filter(|_| varying.len() > 1)
+                .map(|monomial| in_cells(monomial)),
+        );
     }
     if strides.is_empty() {
         // A flat index that the kernel itself splits into rows.
-        let splits = formulas.remainders.iter().filter(|(whole, by)| whole.text(1) == index.text(cell) && by.0.iter().any(|monomial| monomial.parameters().count() > 0));
+        let splits = formulas.remainders.iter().filter(|(whole, by)| {
+            whole.text(1) == index.text(cell) && by.0.iter().any(|monomial| monomial.parameters().count() > 0)
+        });
         strides.extend(splits.filter_map(|(_, by)| Some(Stride { cells: by.value()?, name: by.text(1) })));
     }
     strides.sort_by_key(|stride| stride.cells);
@@ -190,12 +252,20 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
 /// Goes by a few threads of the first and the busiest block.
 fn count_per_thread(trace: &Trace, busy: &[Mask], arrays: &mut [ArrayFacts]) {
     let busiest = (0..busy.len()).rev().max_by_key(|&block| busy[block].count()).unwrap_or(0);
-    let Some(threads) = busy.get(busiest).map(|threads| threads.iter().collect::<Vec<_>>()).filter(|threads| !threads.is_empty()) else { return };
+    let Some(threads) =
+        busy.get(busiest).map(|threads| threads.iter().collect::<Vec<_>>()).filter(|threads| !threads.is_empty())
+    else {
+        return;
+    };
     for thread in [threads[0], threads[threads.len() / 2], threads[threads.len() - 1]] {
         let mut cells: Vec<Vec<i64>> = vec![Vec::new(); arrays.len()];
-        for (_, _, access) in trace.accesses().filter(|(_, step, _)| step.block as usize == busiest && trace.threads(step).has(thread)) {
+        for (_, _, access) in
+            trace.accesses().filter(|(_, step, _)| step.block as usize == busiest && trace.threads(step).has(thread))
+        {
             let array = trace.sites[access.site].array;
-            cells[array].extend(access.offset(thread).into_iter().flat_map(|offset| arrays[array].cells(offset, access.size.min(4096))));
+            cells[array].extend(
+                access.offset(thread).into_iter().flat_map(|offset| arrays[array].cells(offset, access.size.min(4096))),
+            );
         }
         for (array, mut cells) in arrays.iter_mut().zip(cells) {
             cells.sort_unstable();
@@ -210,7 +280,11 @@ impl ArrayFacts {
     #[inline]
     pub fn cells(&self, offset: i64, size: u32) -> std::ops::Range<i64> {
         let (cell, last) = (i64::from(self.cell), offset + i64::from(size) - 1);
-        if self.cell.is_power_of_two() { offset >> self.cell.trailing_zeros()..(last >> self.cell.trailing_zeros()) + 1 } else { offset.div_euclid(cell)..last.div_euclid(cell) + 1 }
+        if self.cell.is_power_of_two() {
+            offset >> self.cell.trailing_zeros()..(last >> self.cell.trailing_zeros()) + 1
+        } else {
+            offset.div_euclid(cell)..last.div_euclid(cell) + 1
+        }
     }
 }
 
@@ -220,15 +294,29 @@ fn find_contested(trace: &Trace, arrays: &mut [ArrayFacts]) {
         let is_shared = trace.arrays[index].space == Space::Shared;
         // The last writer of each cell: its block, thread, phase and byte, with 0 for none.
         let mut writers = vec![(0_u32, 0_u16, 0_u16, 0_u8); (range.end - range.start) as usize];
-        let writes = trace.accesses().filter(|(_, _, access)| (trace.sites[access.site].array, trace.sites[access.site].op) == (index, Op::Write));
+        let writes = trace.accesses().filter(|(_, _, access)| {
+            (trace.sites[access.site].array, trace.sites[access.site].op) == (index, Op::Write)
+        });
         'array: for (step_index, step, access) in writes.filter(|(_, step, _)| !is_shared || step.block == 0) {
             for thread in trace.terms.mask(step.sure).iter() {
-                let Some((offset, cell)) = access.offset(thread).map(|offset| (offset, array.cells(offset, 1).start)) else { continue };
+                let Some((offset, cell)) = access.offset(thread).map(|offset| (offset, array.cells(offset, 1).start))
+                else {
+                    continue;
+                };
                 let own = (step.block + 1, thread as u16, access.phases.get(thread) as u16, offset as u8);
-                let Some(before) = writers.get_mut((cell - range.start) as usize).map(|writer| std::mem::replace(writer, own)) else { continue };
+                let Some(before) =
+                    writers.get_mut((cell - range.start) as usize).map(|writer| std::mem::replace(writer, own))
+                else {
+                    continue;
+                };
                 // Lanes of one warp may take turns at a cell between warp barriers, which a trace does not count.
-                let in_same_step = || trace.touches_of(step_index).any(|other| other.thread == u32::from(before.1) && other.offset == Some(offset));
-                let unordered = before.0 != own.0 || before.2 == own.2 && before.1 != own.1 && (before.1 / 32 != own.1 / 32 || in_same_step());
+                let in_same_step = || {
+                    trace
+                        .touches_of(step_index)
+                        .any(|other| other.thread == u32::from(before.1) && other.offset == Some(offset))
+                };
+                let unordered = before.0 != own.0
+                    || before.2 == own.2 && before.1 != own.1 && (before.1 / 32 != own.1 / 32 || in_same_step());
                 if before.0 != 0 && before.3 == own.3 && unordered {
                     array.contested = Some((cell, trace.sites[access.site].span));
                     break 'array;

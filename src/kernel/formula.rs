@@ -21,7 +21,9 @@ pub enum Kind {
     Block(u8),
     Thread(u8),
     /// A part of an index that is not a sum of products, such as a remainder.
-    Derived { is_remainder: bool },
+    Derived {
+        is_remainder: bool,
+    },
     Turn,
     Data,
     /// `gridDim` or `blockDim`.
@@ -72,7 +74,10 @@ impl Monomial {
     }
 
     fn product(&self, test: impl Fn(Kind) -> bool) -> i64 {
-        self.atoms.iter().filter(|atom| test(atom.kind)).fold(1, |product, atom| product.saturating_mul(atom.value.unwrap_or(1)))
+        self.atoms
+            .iter()
+            .filter(|atom| test(atom.kind))
+            .fold(1, |product, atom| product.saturating_mul(atom.value.unwrap_or(1)))
     }
 
     /// The value of all that does not vary.
@@ -99,12 +104,19 @@ impl Monomial {
 
     /// The product of its parameters, and how that is written.
     pub fn parameter_stride(&self) -> (i64, String) {
-        (self.product(|kind| kind == Kind::Parameter), self.parameters().map(|atom| &*atom.text).collect::<Vec<_>>().join("*"))
+        (
+            self.product(|kind| kind == Kind::Parameter),
+            self.parameters().map(|atom| &*atom.text).collect::<Vec<_>>().join("*"),
+        )
     }
 
     /// All that does not vary, as text, in units of `unit`.
     pub fn stride_text(&self, unit: i64) -> String {
-        Polynomial(vec![Self { atoms: self.atoms.iter().filter(|atom| atom.kind >= Kind::Size).cloned().collect(), factor: self.factor.abs() }]).text(unit)
+        Polynomial(vec![Self {
+            atoms: self.atoms.iter().filter(|atom| atom.kind >= Kind::Size).cloned().collect(),
+            factor: self.factor.abs(),
+        }])
+        .text(unit)
     }
 }
 
@@ -114,7 +126,10 @@ impl Polynomial {
     }
 
     fn atom(kind: Kind, text: impl Into<Rc<str>>, value: Option<i64>, flags: Flags) -> Self {
-        Self(vec![Monomial { atoms: vec![Atom { kind, text: text.into(), value, flags: flags & term::INPUTS }], factor: 1 }])
+        Self(vec![Monomial {
+            atoms: vec![Atom { kind, text: text.into(), value, flags: flags & term::INPUTS }],
+            factor: 1,
+        }])
     }
 
     fn plus(mut self, other: Self) -> Self {
@@ -131,7 +146,11 @@ impl Polynomial {
     fn times(&self, other: &Self) -> Self {
         let product = |a: &Monomial, b: &Monomial| {
             let mut atoms: Vec<Atom> = a.atoms.iter().chain(&b.atoms).cloned().collect();
-            atoms.sort_by(|a, b| a.kind.cmp(&b.kind).then_with(|| if a.kind == Kind::Size { b.text.cmp(&a.text) } else { a.text.cmp(&b.text) }));
+            atoms.sort_by(|a, b| {
+                a.kind
+                    .cmp(&b.kind)
+                    .then_with(|| if a.kind == Kind::Size { b.text.cmp(&a.text) } else { a.text.cmp(&b.text) })
+            });
             Monomial { atoms, factor: a.factor.wrapping_mul(b.factor) }
         };
         Self::default().plus(Self(self.0.iter().flat_map(|a| other.0.iter().map(move |b| product(a, b))).collect()))
@@ -143,17 +162,26 @@ impl Polynomial {
 
     /// Its value, if nothing in it varies.
     pub fn value(&self) -> Option<i64> {
-        let is_fixed = |monomial: &Monomial| monomial.atoms.iter().all(|atom| atom.kind >= Kind::Size && atom.value.is_some());
+        let is_fixed =
+            |monomial: &Monomial| monomial.atoms.iter().all(|atom| atom.kind >= Kind::Size && atom.value.is_some());
         self.0.iter().try_fold(0_i64, |sum, monomial| sum.checked_add(is_fixed(monomial).then(|| monomial.stride())?))
     }
 
     fn most(&self) -> Option<i64> {
-        self.0.iter().try_fold(0_i64, |sum, monomial| sum.checked_add(if monomial.stride() < 0 && monomial.varying().count() > 0 { 0 } else { monomial.stride().checked_mul(monomial.most()?)? }))
+        self.0.iter().try_fold(0_i64, |sum, monomial| {
+            sum.checked_add(if monomial.stride() < 0 && monomial.varying().count() > 0 {
+                0
+            } else {
+                monomial.stride().checked_mul(monomial.most()?)?
+            })
+        })
     }
 
     /// As C, in units of `unit`. What is multiplied by the same parameters is bracketed together, outermost first.
     pub fn text(&self, unit: i64) -> String {
-        let key = |monomial: &Monomial| if monomial.varying().count() > 0 { monomial.parameter_stride() } else { (1, String::new()) };
+        let key = |monomial: &Monomial| {
+            if monomial.varying().count() > 0 { monomial.parameter_stride() } else { (1, String::new()) }
+        };
         let mut sorted: Vec<&Monomial> = self.0.iter().collect();
         sorted.sort_by_cached_key(|monomial| {
             let first = monomial.atoms.first().map(|atom| match atom.kind {
@@ -161,7 +189,14 @@ impl Polynomial {
                 Kind::Thread(axis) => Kind::Thread(2 - axis),
                 kind => kind,
             });
-            (std::cmp::Reverse((monomial.parameters().count() * usize::from(!key(monomial).1.is_empty()), key(monomial))), first.is_none(), first)
+            (
+                std::cmp::Reverse((
+                    monomial.parameters().count() * usize::from(!key(monomial).1.is_empty()),
+                    key(monomial),
+                )),
+                first.is_none(),
+                first,
+            )
         });
         let mut text = String::new();
         for group in sorted.chunk_by(|a, b| key(a) == key(b)) {
@@ -178,7 +213,8 @@ impl Polynomial {
                 inner += [[" + ", " - "], ["", "-"]][usize::from(is_first)][usize::from(factor < 0)];
                 inner += &parts.join("*");
             }
-            text += &if is_bracketed { format!("{}({inner})", if text.is_empty() { "" } else { " + " }) } else { inner };
+            text +=
+                &if is_bracketed { format!("{}({inner})", if text.is_empty() { "" } else { " + " }) } else { inner };
             text += &if stride.is_empty() { String::new() } else { format!("*{stride}") };
             text += &if is_whole { String::new() } else { format!("/{unit}") };
         }
@@ -187,7 +223,13 @@ impl Polynomial {
 
     fn operand(&self) -> String {
         let text = self.text(1);
-        if matches!(&self.0[..], [] | [_]) && !text.contains(['*', '-']) || self.0.len() == 1 && self.0[0].atoms.len() == 1 && self.0[0].factor == 1 { text } else { format!("({text})") }
+        if matches!(&self.0[..], [] | [_]) && !text.contains(['*', '-'])
+            || self.0.len() == 1 && self.0[0].atoms.len() == 1 && self.0[0].factor == 1
+        {
+            text
+        } else {
+            format!("({text})")
+        }
     }
 }
 
@@ -210,7 +252,16 @@ pub struct Formulas<'t> {
 
 impl<'t> Formulas<'t> {
     pub fn new(trace: &'t Trace) -> Self {
-        Self { trace, threads: Mask::NONE, known: FxHashMap::default(), counters: Vec::new(), stepping: Vec::new(), depth: 0, work: 0, remainders: Vec::new() }
+        Self {
+            trace,
+            threads: Mask::NONE,
+            known: FxHashMap::default(),
+            counters: Vec::new(),
+            stepping: Vec::new(),
+            depth: 0,
+            work: 0,
+            remainders: Vec::new(),
+        }
     }
 
     /// For each site, the offset in bytes, if one formula serves both its first and its last access.
@@ -229,7 +280,8 @@ impl<'t> Formulas<'t> {
         let same_text = |a: &Polynomial, b: &Polynomial| a == b || a.text(1) == b.text(1);
         let of_ends = |ends: [(u32, &Access); 2]| {
             let first = formula(ends[0])?;
-            (std::ptr::eq(ends[0].1, ends[1].1) || formula(ends[1]).is_some_and(|last| same_text(&first, &last))).then_some(first)
+            (std::ptr::eq(ends[0].1, ends[1].1) || formula(ends[1]).is_some_and(|last| same_text(&first, &last)))
+                .then_some(first)
         };
         ends.into_iter().flatten().map(of_ends).collect()
     }
@@ -254,7 +306,9 @@ impl<'t> Formulas<'t> {
         let flags = self.trace.terms.flags(id);
         let kind = match () {
             () if flags & (term::DATA | term::GAP) != 0 => Kind::Data,
-            () if flags & (term::THREAD | term::BLOCK | term::TURN) != 0 || value.is_none() => Kind::Derived { is_remainder },
+            () if flags & (term::THREAD | term::BLOCK | term::TURN) != 0 || value.is_none() => {
+                Kind::Derived { is_remainder }
+            }
             () if flags & (term::PARAMETER | term::INPUTS) != 0 => Kind::Parameter,
             () if flags & (term::BLOCK_SIZE | term::GRID_SIZE) != 0 => Kind::Size,
             () => Kind::Constant,
@@ -267,11 +321,16 @@ impl<'t> Formulas<'t> {
         match trace.terms.get(id) {
             Term::Base(_) => Some(Polynomial::default()),
             // The bits of a float.
-            Term::Const(value) if value.unsigned_abs() >> 56 != 0 => self.opaque(id, format!("{:?}", f64::from_bits(value as u64) as f32), None, false),
+            Term::Const(value) if value.unsigned_abs() >> 56 != 0 => {
+                self.opaque(id, format!("{:?}", f64::from_bits(value as u64) as f32), None, false)
+            }
             Term::Const(value) => Some(Polynomial::constant(value)),
-            Term::Name(name, value) => self.opaque(id, name.to_string(), (value.unsigned_abs() >> 56 == 0).then_some(value), false),
+            Term::Name(name, value) => {
+                self.opaque(id, name.to_string(), (value.unsigned_abs() >> 56 == 0).then_some(value), false)
+            }
             Term::Coordinate(coordinate, axis) => {
-                let (grid, block) = (i64::from(trace.grid.0[usize::from(axis)]), i64::from(trace.block.0[usize::from(axis)]));
+                let (grid, block) =
+                    (i64::from(trace.grid.0[usize::from(axis)]), i64::from(trace.block.0[usize::from(axis)]));
                 let (kind, value) = match coordinate {
                     Coordinate::BlockIdx => (Kind::Block(axis), grid - 1),
                     Coordinate::ThreadIdx => (Kind::Thread(axis), block - 1),
@@ -279,11 +338,18 @@ impl<'t> Formulas<'t> {
                     Coordinate::BlockDim => (Kind::Size, block),
                 };
                 // The prelude's linear ranks bring in axes that the kernel never uses.
-                let is_unused = axis > 0 && !trace.axes[usize::from(matches!(coordinate, Coordinate::ThreadIdx | Coordinate::BlockDim))][usize::from(axis)];
+                let is_unused = axis > 0
+                    && !trace.axes[usize::from(matches!(coordinate, Coordinate::ThreadIdx | Coordinate::BlockDim))]
+                        [usize::from(axis)];
                 if is_unused && value == i64::from(kind == Kind::Size) {
                     return Some(Polynomial::constant(value));
                 }
-                Some(Polynomial::atom(kind, format!("{}.{}", coordinate.name(), ["x", "y", "z"][usize::from(axis)]), Some(value), 0))
+                Some(Polynomial::atom(
+                    kind,
+                    format!("{}.{}", coordinate.name(), ["x", "y", "z"][usize::from(axis)]),
+                    Some(value),
+                    0,
+                ))
             }
             Term::Offset(base, index, stride) => Some(self.of(base)?.plus(self.of(index)?.scaled(stride))),
             Term::Binary(op, left, right) => {
@@ -299,22 +365,35 @@ impl<'t> Formulas<'t> {
                     Function::Reverse => ("__brev".into(), None),
                     other => (format!("{other:?}").to_lowercase(), None),
                 };
-                let operands = if left == right { first.text(1) } else { format!("{}, {}", first.text(1), second.text(1)) };
+                let operands =
+                    if left == right { first.text(1) } else { format!("{}, {}", first.text(1), second.text(1)) };
                 self.opaque(id, format!("{name}({operands})"), value, false)
             }
             Term::Choice(test, yes, no) => {
-                let text = format!("({} ? {} : {})", self.of(test)?.text(1), self.of(yes)?.text(1), self.of(no)?.text(1));
+                let text =
+                    format!("({} ? {} : {})", self.of(test)?.text(1), self.of(yes)?.text(1), self.of(no)?.text(1));
                 self.opaque(id, text, None, false)
             }
             Term::Partly { new, mask, .. } if (self.threads - *trace.terms.mask(mask)).is_empty() => self.of(new),
             Term::Partly { old, mask, .. } if (self.threads & *trace.terms.mask(mask)).is_empty() => self.of(old),
-            Term::Partly { name, .. } | Term::Either(name, ..) | Term::Variable(name, _) => self.opaque(id, name.to_string(), None, false),
-            Term::Element(name, value, address) if trace.terms.flags(address) & (term::THREAD | term::BLOCK | term::TURN) == 0 && !name.is_empty() => self.of(value),
+            Term::Partly { name, .. } | Term::Either(name, ..) | Term::Variable(name, _) => {
+                self.opaque(id, name.to_string(), None, false)
+            }
+            Term::Element(name, value, address)
+                if trace.terms.flags(address) & (term::THREAD | term::BLOCK | term::TURN) == 0 && !name.is_empty() =>
+            {
+                self.of(value)
+            }
             Term::Element(name, ..) => self.opaque(id, format!("{name}[…]"), None, false),
             Term::Carried(induction, _) => self.carried(id, induction),
             Term::Step(step, _) => {
                 let text = trace.access(step).map_or("shuffled".into(), |access| trace.sites[access.site].text.clone());
-                Some(Polynomial::atom(if flags & term::DATA == 0 { Kind::Derived { is_remainder: false } } else { Kind::Data }, text, None, 0))
+                Some(Polynomial::atom(
+                    if flags & term::DATA == 0 { Kind::Derived { is_remainder: false } } else { Kind::Data },
+                    text,
+                    None,
+                    0,
+                ))
             }
             Term::Join(..) | Term::Gap(_) | Term::Input(_) => None,
         }
@@ -322,13 +401,27 @@ impl<'t> Formulas<'t> {
 
     fn binary(&mut self, id: TermId, op: BinaryOp, left: Polynomial, right: Polynomial) -> Option<Polynomial> {
         let is_literal = |side: &Polynomial| side.0.iter().all(|monomial| monomial.atoms.is_empty());
-        let apply = |a: i64, b: i64| super::run::arith::binary(op, crate::syntax::Scalar::I64, &super::trace::Lanes::Same(a), &super::trace::Lanes::Same(b)).get(0);
+        let apply = |a: i64, b: i64| {
+            super::run::arith::binary(
+                op,
+                crate::syntax::Scalar::I64,
+                &super::trace::Lanes::Same(a),
+                &super::trace::Lanes::Same(b),
+            )
+            .get(0)
+        };
         let value = match (op, right.value()) {
             (BinaryOp::Add, _) => return Some(left.plus(right)),
             (BinaryOp::Sub, _) => return Some(left.plus(right.scaled(-1))),
-            (BinaryOp::Mul, _) => return (left.0.len() * right.0.len() <= 4 * MOST_MONOMIALS && left.0.iter().chain(&right.0).all(|monomial| monomial.atoms.len() < 12)).then(|| left.times(&right)),
+            (BinaryOp::Mul, _) => {
+                return (left.0.len() * right.0.len() <= 4 * MOST_MONOMIALS
+                    && left.0.iter().chain(&right.0).all(|monomial| monomial.atoms.len() < 12))
+                .then(|| left.times(&right));
+            }
             (BinaryOp::Shl, Some(by @ 0..32)) if is_literal(&right) => return Some(left.scaled(1 << by)),
-            (_, Some(b)) if let Some(a) = left.value() => Some(apply(a, b)).filter(|&value| value != super::trace::UNKNOWN),
+            (_, Some(b)) if let Some(a) = left.value() => {
+                Some(apply(a, b)).filter(|&value| value != super::trace::UNKNOWN)
+            }
             (BinaryOp::Rem, Some(divisor)) => Some(divisor.saturating_sub(1)),
             (BinaryOp::BitAnd, Some(mask @ 0..)) => Some(mask),
             (BinaryOp::Div | BinaryOp::Shr, Some(by @ 1..)) => left.most().map(|most| apply(most, by)),
@@ -339,7 +432,11 @@ impl<'t> Formulas<'t> {
         }
         let gap = if matches!(op, BinaryOp::Div | BinaryOp::Rem) { "" } else { " " };
         let text = format!("({}{gap}{}{gap}{})", left.operand(), op.text(), right.operand());
-        if matches!(op, BinaryOp::Rem | BinaryOp::Div) && left.value().is_none() && right.value().is_some() && self.remainders.len() < 64 {
+        if matches!(op, BinaryOp::Rem | BinaryOp::Div)
+            && left.value().is_none()
+            && right.value().is_some()
+            && self.remainders.len() < 64
+        {
             self.remainders.push((left, right));
         }
         self.opaque(id, text, value, matches!(op, BinaryOp::Rem | BinaryOp::BitAnd))
@@ -353,7 +450,9 @@ impl<'t> Formulas<'t> {
             return Some(own);
         }
         let Some((next, mask)) = induction.next else { return self.of(induction.start) };
-        let Some(step) = self.step(index, next, mask) else { return self.opaque(id, induction.name.to_string(), None, false) };
+        let Some(step) = self.step(index, next, mask) else {
+            return self.opaque(id, induction.name.to_string(), None, false);
+        };
         let turns = self.trace.terms.inductions[induction.run as usize].turns;
         let counter = Polynomial::atom(Kind::Turn, self.counter(induction.run), Some(i64::from(turns.max(1)) - 1), 0);
         Some(self.of(induction.start)?.plus(counter.times(&step)))
@@ -366,7 +465,8 @@ impl<'t> Formulas<'t> {
         let after = self.of(next);
         self.stepping.pop();
         self.threads = threads;
-        let step = after?.plus(Polynomial::atom(Kind::Derived { is_remainder: false }, name.as_str(), None, 0).scaled(-1));
+        let step =
+            after?.plus(Polynomial::atom(Kind::Derived { is_remainder: false }, name.as_str(), None, 0).scaled(-1));
         step.0.iter().all(|monomial| monomial.varying().count() == 0).then_some(step)
     }
 
@@ -375,11 +475,23 @@ impl<'t> Formulas<'t> {
         if let Some(known) = self.counters.iter().find(|known| known.0 == run) {
             return known.1.clone();
         }
-        let inductions = self.trace.terms.inductions[run as usize..].iter().zip(run..).take_while(|(induction, _)| induction.run == run);
-        let from_zero: Vec<_> = inductions.filter(|(induction, _)| matches!(self.trace.terms.get(induction.start), Term::Const(0))).collect();
-        let counting = from_zero.into_iter().find(|(induction, index)| !self.stepping.contains(index) && induction.next.and_then(|(next, mask)| self.step(*index, next, mask)) == Some(Polynomial::constant(1)));
+        let inductions = self.trace.terms.inductions[run as usize..]
+            .iter()
+            .zip(run..)
+            .take_while(|(induction, _)| induction.run == run);
+        let from_zero: Vec<_> = inductions
+            .filter(|(induction, _)| matches!(self.trace.terms.get(induction.start), Term::Const(0)))
+            .collect();
+        let counting = from_zero.into_iter().find(|(induction, index)| {
+            !self.stepping.contains(index)
+                && induction.next.and_then(|(next, mask)| self.step(*index, next, mask))
+                    == Some(Polynomial::constant(1))
+        });
         let unnamed = self.counters.iter().filter(|known| known.1.starts_with("turn")).count();
-        let name = counting.map_or_else(|| if unnamed == 0 { "turn".into() } else { format!("turn{}", unnamed + 1) }, |(induction, _)| induction.name.to_string());
+        let name = counting.map_or_else(
+            || if unnamed == 0 { "turn".into() } else { format!("turn{}", unnamed + 1) },
+            |(induction, _)| induction.name.to_string(),
+        );
         self.counters.push((run, name.clone()));
         name
     }

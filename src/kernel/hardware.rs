@@ -35,26 +35,38 @@ pub fn request_bytes(site: &Site) -> u32 {
 /// For each site, its worst request; `None` where that does not apply or is not known.
 pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
     let mut worst: Vec<Option<Cost>> = vec![None; trace.sites.len()];
-    let mut skipped: Vec<bool> = trace.sites.iter().map(|site| site.collective || !matches!(trace.arrays[site.array].space, Space::Global | Space::Shared)).collect();
+    let mut skipped: Vec<bool> = trace
+        .sites
+        .iter()
+        .map(|site| site.collective || !matches!(trace.arrays[site.array].space, Space::Global | Space::Shared))
+        .collect();
     let mut latest: Vec<Option<(u32, &Access)>> = vec![None; trace.sites.len()];
     let mut offsets = Vec::with_capacity(32);
     for (index, step, access) in trace.accesses() {
         let (site, threads) = (&trace.sites[access.site], trace.threads(step));
         let is_shared = trace.arrays[site.array].space == Space::Shared;
-        let repeats = |(mask, before): (u32, &Access)| trace.terms.mask(mask) == threads && is_shifted(&before.addresses, &access.addresses, if is_shared { 4 } else { SECTOR });
+        let repeats = |(mask, before): (u32, &Access)| {
+            trace.terms.mask(mask) == threads
+                && is_shifted(&before.addresses, &access.addresses, if is_shared { 4 } else { SECTOR })
+        };
         if skipped[access.site] || latest[access.site].replace((step.active, access)).is_some_and(repeats) {
             continue;
         }
         let bytes = request_bytes(site);
         for warp in (0..trace.block.count().div_ceil(32) as usize).filter(|&warp| threads.warp(warp) != 0) {
             offsets.clear();
-            offsets.extend((0..32).filter(|lane| threads.warp(warp) >> lane & 1 == 1).map(|lane| Some((lane, access.offset(warp * 32 + lane)?))));
+            offsets.extend(
+                (0..32)
+                    .filter(|lane| threads.warp(warp) >> lane & 1 == 1)
+                    .map(|lane| Some((lane, access.offset(warp * 32 + lane)?))),
+            );
             let Some(lanes) = offsets.iter().copied().collect::<Option<Vec<(usize, i64)>>>() else {
                 skipped[access.site] = true;
                 break;
             };
             for piece in (0..access.size.min(64)).step_by(bytes as usize) {
-                let (actual, ideal) = if is_shared { (bank_ways(&lanes, piece, bytes), 1) } else { sectors(&lanes, piece, bytes) };
+                let (actual, ideal) =
+                    if is_shared { (bank_ways(&lanes, piece, bytes), 1) } else { sectors(&lanes, piece, bytes) };
                 let cost = Cost { actual, ideal, step: index, warp: warp as u32 };
                 if worst[access.site].is_none_or(|old| (actual, old.ideal) > (old.actual, ideal)) {
                     worst[access.site] = Some(cost);
@@ -70,7 +82,9 @@ fn is_shifted(before: &Lanes, after: &Lanes, unit: i64) -> bool {
     let shift = after.get(0).wrapping_sub(before.get(0));
     match (before, after) {
         _ if shift % unit != 0 || shift.unsigned_abs() >> 40 != 0 => false,
-        (Lanes::Each(before), Lanes::Each(after)) => before.iter().zip(after.iter()).fold(0, |differ, (a, b)| differ | b.wrapping_sub(*a) ^ shift) == 0,
+        (Lanes::Each(before), Lanes::Each(after)) => {
+            before.iter().zip(after.iter()).fold(0, |differ, (a, b)| differ | b.wrapping_sub(*a) ^ shift) == 0
+        }
         (before, after) => matches!((before, after), (Lanes::Same(_), Lanes::Same(_))),
     }
 }
@@ -85,7 +99,9 @@ fn distinct(values: impl Iterator<Item = i64>) -> Vec<i64> {
 /// The sectors that a request touches, and the fewest that could hold its bytes.
 fn sectors(lanes: &[(usize, i64)], piece: u32, bytes: u32) -> (u32, u32) {
     let starts = distinct(lanes.iter().map(|lane| lane.1 + i64::from(piece)));
-    let touched = distinct(starts.iter().flat_map(|start| [start.div_euclid(SECTOR), (start + i64::from(bytes) - 1).div_euclid(SECTOR)]));
+    let touched = distinct(
+        starts.iter().flat_map(|start| [start.div_euclid(SECTOR), (start + i64::from(bytes) - 1).div_euclid(SECTOR)]),
+    );
     (touched.len() as u32, (starts.len() as u32 * bytes).div_ceil(SECTOR as u32))
 }
 
@@ -94,7 +110,9 @@ fn bank_ways(lanes: &[(usize, i64)], piece: u32, bytes: u32) -> u32 {
     let words = i64::from(bytes.div_ceil(4));
     let ways = |group: &[(usize, i64)]| {
         let mut counts = [0; BANKS as usize];
-        for word in distinct(group.iter().flat_map(|lane| (0..words).map(move |word| (lane.1 + i64::from(piece)).div_euclid(4) + word))) {
+        for word in distinct(
+            group.iter().flat_map(|lane| (0..words).map(move |word| (lane.1 + i64::from(piece)).div_euclid(4) + word)),
+        ) {
             counts[word.rem_euclid(BANKS) as usize] += 1;
         }
         counts.into_iter().max().unwrap_or(1)

@@ -217,7 +217,9 @@ impl Ir {
             Self::Const(_) | Self::Named(..) | Self::Coordinate(..) | Self::Local(..) | Self::Array(_) => true,
             Self::Input(_, default) => default.as_deref().is_none_or(Self::is_pure),
             Self::Load(address, ..) => matches!(**address, Self::Local(..)),
-            Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, left, right, _) => left.is_pure() && matches!(**right, Self::Const(1..) | Self::Named(_, 1..)),
+            Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, left, right, _) => {
+                left.is_pure() && matches!(**right, Self::Const(1..) | Self::Named(_, 1..))
+            }
             Self::Binary(_, _, left, right, _) | Self::Offset(left, right, _) => left.is_pure() && right.is_pure(),
             Self::Convert(_, _, inner) => inner.is_pure(),
             Self::Select(parts) => parts.iter().all(Self::is_pure),

@@ -42,7 +42,11 @@ impl Mask {
     }
 
     pub fn count(&self) -> usize {
-        self.0.iter().take(self.0.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1)).map(|word| word.count_ones() as usize).sum()
+        self.0
+            .iter()
+            .take(self.0.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1))
+            .map(|word| word.count_ones() as usize)
+            .sum()
     }
 
     /// The lanes of one warp.

@@ -4,24 +4,24 @@
 
 mod authored;
 mod example;
-mod prose;
 mod facts;
 mod formula;
 mod hardware;
 mod ir;
 mod lower;
 mod mask;
+mod prose;
 mod run;
 mod slice;
 mod term;
 mod trace;
 
 pub use authored::{Authored, analyse, authored, combined, stale_entries};
-pub use prose::{counted, listed, sentences};
 pub use example::{Choice, Example, Source};
 pub use facts::{ArrayFacts, Facts, SiteFacts};
 pub use hardware::{Cost, request_bytes};
 pub use mask::Mask;
+pub use prose::{counted, listed, sentences};
 pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace};
 
 use crate::config::{Failure, Overrides};
@@ -45,10 +45,20 @@ pub struct Analysis {
 
 impl Analysis {
     /// Fails only where the author's values are wrong.
-    pub fn new<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for_figures: bool) -> Result<Self, Failure> {
+    pub fn new<'a>(
+        model: &'a Model<'a>,
+        kernel: ItemId,
+        overrides: &Overrides,
+        for_figures: bool,
+    ) -> Result<Self, Failure> {
         let traced = |example: Example, is_real| Traced { facts: Facts::of(&example.trace, is_real), example };
         Ok(match example::find(model, kernel, overrides, for_figures)? {
-            Ok(found) => Self { kernel, real: Ok(traced(found.real, true)), small: found.small.map(|small| traced(small, false)), launch: found.launch },
+            Ok(found) => Self {
+                kernel,
+                real: Ok(traced(found.real, true)),
+                small: found.small.map(|small| traced(small, false)),
+                launch: found.launch,
+            },
             Err(reason) => Self::stopped(kernel, reason),
         })
     }

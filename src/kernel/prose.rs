@@ -1,6 +1,6 @@
 //! A trace's facts in words.
 
-use super::{ArrayFacts, Array, Op, Space, Status, StepKind, Traced};
+use super::{Array, ArrayFacts, Op, Space, Status, StepKind, Traced};
 use crate::source::Sources;
 
 /// "1 thread", "2 threads".
@@ -27,7 +27,8 @@ pub fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
 impl ArrayFacts {
     /// "float[8][12]".
     pub fn described(&self, array: &Array) -> String {
-        let element = if self.cell == array.element_size { array.element_type.clone() } else { format!("{}-byte", self.cell) };
+        let element =
+            if self.cell == array.element_size { array.element_type.clone() } else { format!("{}-byte", self.cell) };
         self.shape(array).iter().fold(element, |text, extent| format!("{text}[{extent}]"))
     }
 }
@@ -36,7 +37,10 @@ impl Traced {
     /// "a[blockIdx.x*blockDim.x + threadIdx.x]".
     pub fn indexed(&self, site: usize) -> String {
         let (own, trace) = (&self.example.trace.sites[site], &self.example.trace);
-        self.facts.sites[site].formula.as_ref().map_or_else(|| own.text.clone(), |formula| format!("{}[{formula}]", trace.arrays[own.array].name))
+        self.facts.sites[site]
+            .formula
+            .as_ref()
+            .map_or_else(|| own.text.clone(), |formula| format!("{}[{formula}]", trace.arrays[own.array].name))
     }
 
     /// What is worth saying about one access.
@@ -56,7 +60,10 @@ impl Traced {
         };
         let vector = (own.size > cell).then(|| format!("{} elements at once", own.size / cell));
         let uncertain = (!facts.is_certain).then(|| "only if the data says so".into());
-        [unknown, uncertain, own.collective.then(|| "shared out by the library".into()), vector, cost].into_iter().flatten().collect()
+        [unknown, uncertain, own.collective.then(|| "shared out by the library".into()), vector, cost]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -64,24 +71,52 @@ impl Traced {
 pub fn sentences(traced: &Traced, sources: &Sources) -> Vec<String> {
     let (trace, facts) = (&traced.example.trace, &traced.facts);
     let arrays = || trace.arrays.iter().zip(&facts.arrays);
-    let using = |op: Op| listed(arrays().filter(|(array, facts)| array.space != Space::Shared && facts.ops.contains(&op)).map(|(array, _)| array.name.as_str()));
-    let uses = [("reads", Op::Read), ("writes", Op::Write), ("atomically updates", Op::Atomic)].map(|(verb, op)| (verb, using(op)));
-    let uses: Vec<String> = uses.into_iter().filter(|entry| !entry.1.is_empty()).map(|(verb, names)| format!("{verb} {names}")).collect();
+    let using = |op: Op| {
+        listed(
+            arrays()
+                .filter(|(array, facts)| array.space != Space::Shared && facts.ops.contains(&op))
+                .map(|(array, _)| array.name.as_str()),
+        )
+    };
+    let uses = [("reads", Op::Read), ("writes", Op::Write), ("atomically updates", Op::Atomic)]
+        .map(|(verb, op)| (verb, using(op)));
+    let uses: Vec<String> =
+        uses.into_iter().filter(|entry| !entry.1.is_empty()).map(|(verb, names)| format!("{verb} {names}")).collect();
     let mut sentences = Vec::new();
     if !uses.is_empty() {
-        sentences.push(format!("It {}{}.", uses.join("; "), if trace.status == Status::Partial { ", as far as it is understood" } else { "" }));
+        sentences.push(format!(
+            "It {}{}.",
+            uses.join("; "),
+            if trace.status == Status::Partial { ", as far as it is understood" } else { "" }
+        ));
     } else if trace.status == Status::Exact && trace.touch_count == 0 {
         sentences.push("It touches no array in this launch.".into());
     }
-    let shared = listed(arrays().filter(|(array, facts)| array.space == Space::Shared && !facts.ops.is_empty()).map(|(array, _)| array.name.as_str()));
+    let shared = listed(
+        arrays()
+            .filter(|(array, facts)| array.space == Space::Shared && !facts.ops.is_empty())
+            .map(|(array, _)| array.name.as_str()),
+    );
     if !shared.is_empty() {
-        let dynamic = traced.example.dynamic_shared_bytes.filter(|&bytes| bytes > 0).map_or("a size that the launch gives".into(), |bytes| format!("{bytes} dynamic bytes in the example"));
-        let sizes = [(facts.static_shared_bytes > 0).then(|| counted(facts.static_shared_bytes, "byte")), trace.arrays.iter().any(|array| array.dynamic).then_some(dynamic)];
-        sentences.push(format!("Each block keeps {shared} in shared memory ({}).", listed(sizes.into_iter().flatten())));
+        let dynamic = traced
+            .example
+            .dynamic_shared_bytes
+            .filter(|&bytes| bytes > 0)
+            .map_or("a size that the launch gives".into(), |bytes| format!("{bytes} dynamic bytes in the example"));
+        let sizes = [
+            (facts.static_shared_bytes > 0).then(|| counted(facts.static_shared_bytes, "byte")),
+            trace.arrays.iter().any(|array| array.dynamic).then_some(dynamic),
+        ];
+        sentences
+            .push(format!("Each block keeps {shared} in shared memory ({}).", listed(sizes.into_iter().flatten())));
     }
     if !facts.barriers.is_empty() {
         let lines = listed(facts.barriers.iter().map(|&span| sources.line(span).to_string()));
-        sentences.push(format!("A block passes {} in the example, at line{} {lines}.", counted(facts.barriers_passed, "barrier"), if facts.barriers.len() > 1 { "s" } else { "" }));
+        sentences.push(format!(
+            "A block passes {} in the example, at line{} {lines}.",
+            counted(facts.barriers_passed, "barrier"),
+            if facts.barriers.len() > 1 { "s" } else { "" }
+        ));
     }
     if trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. })) {
         sentences.push("The lanes of a warp exchange values by shuffles.".into());
@@ -91,23 +126,47 @@ pub fn sentences(traced: &Traced, sources: &Sources) -> Vec<String> {
         sentences.push(format!("In {}: {}.", trace.arrays[trace.sites[site].array].name, traced.notes(site)[0]));
     }
     if let Some((array, (cell, span))) = arrays().find_map(|(array, facts)| Some((array, facts.contested?))) {
-        sentences.push(format!("In the example, several threads write {}[{cell}] with no barrier between them (line {}).", array.name, sources.line(span)));
+        sentences.push(format!(
+            "In the example, several threads write {}[{cell}] with no barrier between them (line {}).",
+            array.name,
+            sources.line(span)
+        ));
     }
     if facts.idle_threads > 0 && trace.status <= Status::DataDependent && trace.touch_count > 0 {
-        sentences.push(format!("{} of the example's {} threads touch nothing.", facts.idle_threads, trace.grid.count() * trace.block.count()));
+        sentences.push(format!(
+            "{} of the example's {} threads touch nothing.",
+            facts.idle_threads,
+            trace.grid.count() * trace.block.count()
+        ));
     }
     sentences
 }
 
 fn costs(traced: &Traced) -> Vec<String> {
     let trace = &traced.example.trace;
-    let judged = |space: Space| trace.sites.iter().zip(&traced.facts.sites).filter(move |(site, _)| trace.arrays[site.array].space == space);
-    let worst = |space| judged(space).filter_map(|(site, facts)| Some((site, facts.cost?))).rev().max_by(|a, b| a.1.waste().total_cmp(&b.1.waste()));
+    let judged = |space: Space| {
+        trace.sites.iter().zip(&traced.facts.sites).filter(move |(site, _)| trace.arrays[site.array].space == space)
+    };
+    let worst = |space| {
+        judged(space)
+            .filter_map(|(site, facts)| Some((site, facts.cost?)))
+            .rev()
+            .max_by(|a, b| a.1.waste().total_cmp(&b.1.waste()))
+    };
     let what = |site: &super::Site| format!("The {} of {}", site.op.name(), trace.arrays[site.array].name);
     let global = worst(Space::Global).and_then(|(site, cost)| match cost.is_scattered() {
-        true => Some(format!("{} is not coalesced: a warp touches {} sectors where {} would do.", what(site), cost.actual, cost.ideal)),
-        false => judged(Space::Global).all(|(_, facts)| facts.cost.is_some()).then(|| "Every access to global memory is coalesced.".into()),
+        true => Some(format!(
+            "{} is not coalesced: a warp touches {} sectors where {} would do.",
+            what(site),
+            cost.actual,
+            cost.ideal
+        )),
+        false => judged(Space::Global)
+            .all(|(_, facts)| facts.cost.is_some())
+            .then(|| "Every access to global memory is coalesced.".into()),
     });
-    let shared = worst(Space::Shared).filter(|(_, cost)| cost.actual > 1).map(|(site, cost)| format!("{} has a {}-way bank conflict.", what(site), cost.actual));
+    let shared = worst(Space::Shared)
+        .filter(|(_, cost)| cost.actual > 1)
+        .map(|(site, cost)| format!("{} has a {}-way bank conflict.", what(site), cost.actual));
     global.into_iter().chain(shared).collect()
 }

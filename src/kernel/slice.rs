@@ -37,7 +37,9 @@ fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
     let mut inner = None;
     stmt.for_parts(&mut |part| match part {
         Part::Stmt(part) if inner.is_none() && holds(part, target) => inner = Some(part),
-        Part::Expr(expr) => expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target)))),
+        Part::Expr(expr) => {
+            expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target))))
+        }
         _ => {}
     });
     let Some(inner) = inner else { return };
@@ -60,12 +62,17 @@ fn requirement(stmt: &Stmt) -> Option<Earlier<'_>> {
         StmtKind::Block(stmts) if stmts.len() == 1 => requirement(&stmts[0]),
         StmtKind::Loop { body, test_first: false, .. } => requirement(body),
         StmtKind::Expr(expr) => match expr.call_of()? {
-            (name, [test, ..]) if says(name, &["assert", "check"]) && matches!(test.kind, ExprKind::Binary(..)) => Some(Earlier::Assumed(test, true)),
+            (name, [test, ..]) if says(name, &["assert", "check"]) && matches!(test.kind, ExprKind::Binary(..)) => {
+                Some(Earlier::Assumed(test, true))
+            }
             _ => None,
         },
         StmtKind::If { test, then, otherwise: None, .. } => {
             let leaves = match &then.as_list().last()?.kind {
-                StmtKind::Expr(expr) => matches!(expr.kind, ExprKind::Keyword(..)) || expr.call_of().is_some_and(|call| says(call.0, &["abort", "exit", "fatal"])),
+                StmtKind::Expr(expr) => {
+                    matches!(expr.kind, ExprKind::Keyword(..))
+                        || expr.call_of().is_some_and(|call| says(call.0, &["abort", "exit", "fatal"]))
+                }
                 kind => matches!(kind, StmtKind::Return(_)),
             };
             leaves.then_some(Earlier::Assumed(test, false))
@@ -84,7 +91,9 @@ fn root(mut expr: &Expr) -> Option<Ustr> {
 fn sets(stmt: &Stmt, needed: &[Ustr]) -> bool {
     let mut found = matches!(&stmt.kind, StmtKind::Decls(decls) if decls.iter().any(|decl| decl.variable().is_none() || needed.contains(&decl.bare())));
     let mut note = |expr: &Expr| {
-        if let ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. } | UnaryOp::Address, target) = &expr.kind {
+        if let ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. } | UnaryOp::Address, target) =
+            &expr.kind
+        {
             found |= root(target).is_some_and(|name| needed.contains(&name));
         }
     };
@@ -96,7 +105,9 @@ fn sets(stmt: &Stmt, needed: &[Ustr]) -> bool {
 
 /// Whether a statement inside a slice has to be kept.
 pub fn matters(stmt: &Stmt, needed: &[Ustr]) -> bool {
-    matches!(stmt.kind, StmtKind::Break) || sets(stmt, needed) || matches!(&stmt.kind, StmtKind::Block(stmts) if stmts.iter().any(|stmt| matches!(stmt.kind, StmtKind::Break)))
+    matches!(stmt.kind, StmtKind::Break)
+        || sets(stmt, needed)
+        || matches!(&stmt.kind, StmtKind::Block(stmts) if stmts.iter().any(|stmt| matches!(stmt.kind, StmtKind::Break)))
 }
 
 fn add_names(stmt: &Stmt, needed: &mut Vec<Ustr>) {

@@ -48,7 +48,12 @@ pub enum Term {
     /// Computed from both, in a way that has no formula.
     Join(TermId, TermId),
     /// A variable that holds `new` in the threads of a mask, and `old` in the others.
-    Partly { name: Ustr, new: TermId, old: TermId, mask: u32 },
+    Partly {
+        name: Ustr,
+        new: TermId,
+        old: TermId,
+        mask: u32,
+    },
     /// A variable that holds either, as the data decides.
     Either(Ustr, TermId, TermId),
     /// A variable in one turn of a loop: an index into [`Terms::inductions`], and its value then.
@@ -88,10 +93,16 @@ impl Term {
     #[inline(always)]
     fn operands(self) -> [Option<TermId>; 3] {
         match self {
-            Self::Offset(a, b, _) | Self::Binary(_, a, b) | Self::Math(_, a, b) | Self::Join(a, b) | Self::Either(_, a, b) => [Some(a), Some(b), None],
+            Self::Offset(a, b, _)
+            | Self::Binary(_, a, b)
+            | Self::Math(_, a, b)
+            | Self::Join(a, b)
+            | Self::Either(_, a, b) => [Some(a), Some(b), None],
             Self::Partly { new, old, .. } => [Some(new), Some(old), None],
             Self::Choice(a, b, c) => [Some(a), Some(b), Some(c)],
-            Self::Carried(_, inner) | Self::Variable(_, inner) | Self::Element(_, inner, _) => [Some(inner), None, None],
+            Self::Carried(_, inner) | Self::Variable(_, inner) | Self::Element(_, inner, _) => {
+                [Some(inner), None, None]
+            }
             _ => [None; 3],
         }
     }
@@ -118,14 +129,16 @@ impl Terms {
         }
         for operand in term.pointer_operands().into_iter().flatten() {
             let other = self.nodes[operand as usize].2;
-            base = if base == NO_BASE || base == other { other } else if other == NO_BASE { base } else { MANY_BASES };
+            base = if base == NO_BASE || base == other {
+                other
+            } else if other == NO_BASE {
+                base
+            } else {
+                MANY_BASES
+            };
         }
         self.nodes.push((term, flags, base));
         id
-    }
-
-    pub fn len(&self) -> usize {
-        self.nodes.len()
     }
 
     pub fn get(&self, id: TermId) -> Term {
@@ -178,17 +191,28 @@ impl Terms {
 
     /// What an address whose value is unknown may have started from.
     pub fn bases(&self, address: TermId) -> Vec<Term> {
-        let base = |id: TermId| Some(self.nodes[id as usize].2).filter(|&base| base != NO_BASE).map(|base| if base == MANY_BASES { id } else { base });
-        base(address).map_or(Vec::new(), |start| self.leaves(start, 200, |term| term.pointer_operands().map(|operand| base(operand?))))
+        let base = |id: TermId| {
+            Some(self.nodes[id as usize].2)
+                .filter(|&base| base != NO_BASE)
+                .map(|base| if base == MANY_BASES { id } else { base })
+        };
+        base(address).map_or(Vec::new(), |start| {
+            self.leaves(start, 200, |term| term.pointer_operands().map(|operand| base(operand?)))
+        })
     }
 
     /// The steps whose results flow into a value, in one thread or in any.
     pub fn steps(&self, value: TermId, thread: Option<usize>) -> Vec<u32> {
         let leaves = self.leaves(value, 4000, |term| match (term, thread) {
-            (Term::Partly { new, old, mask, .. }, Some(thread)) => [Some(if self.mask(mask).has(thread) { new } else { old }), None, None],
+            (Term::Partly { new, old, mask, .. }, Some(thread)) => {
+                [Some(if self.mask(mask).has(thread) { new } else { old }), None, None]
+            }
             _ => term.operands().map(|operand| operand.filter(|&operand| self.flags(operand) & (DATA | THREAD) != 0)),
         });
-        let mut steps: Vec<u32> = leaves.into_iter().filter_map(|term| if let Term::Step(step, _) = term { Some(step) } else { None }).collect();
+        let mut steps: Vec<u32> = leaves
+            .into_iter()
+            .filter_map(|term| if let Term::Step(step, _) = term { Some(step) } else { None })
+            .collect();
         steps.sort_unstable();
         steps
     }

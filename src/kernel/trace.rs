@@ -83,11 +83,24 @@ pub struct Array {
 
 impl Array {
     pub fn new(name: String, space: Space, element_type: String, element_size: u32) -> Self {
-        Self { name, space, element_type, element_size, extents: Vec::new(), authored_shape: Vec::new(), dynamic: false, contents: None }
+        Self {
+            name,
+            space,
+            element_type,
+            element_size,
+            extents: Vec::new(),
+            authored_shape: Vec::new(),
+            dynamic: false,
+            contents: None,
+        }
     }
 
     pub fn declared_bytes(&self) -> Option<u64> {
-        (!self.extents.is_empty()).then(|| self.extents.iter().fold(self.element_size.into(), |bytes: u64, &extent| bytes.saturating_mul(extent.into())))
+        (!self.extents.is_empty()).then(|| {
+            self.extents
+                .iter()
+                .fold(self.element_size.into(), |bytes: u64, &extent| bytes.saturating_mul(extent.into()))
+        })
     }
 }
 
@@ -136,7 +149,11 @@ pub enum StepKind {
     Access(Access),
     Barrier(Span),
     /// A shuffle: each thread takes `value` from the thread in `from`.
-    Exchange { from: Lanes, value: TermId, span: Span },
+    Exchange {
+        from: Lanes,
+        value: TermId,
+        span: Span,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -219,7 +236,9 @@ impl Trace {
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = (u32, &Step, &Access)> {
-        (0..).zip(&self.steps).filter_map(|(index, step)| if let StepKind::Access(access) = &step.kind { Some((index, step, access)) } else { None })
+        (0..).zip(&self.steps).filter_map(|(index, step)| {
+            if let StepKind::Access(access) = &step.kind { Some((index, step, access)) } else { None }
+        })
     }
 
     pub fn access(&self, step: u32) -> Option<&Access> {
@@ -245,6 +264,11 @@ impl Trace {
 
     pub fn touches(&self) -> impl Iterator<Item = Touch> {
         self.accesses().flat_map(|(index, ..)| self.touches_of(index))
+    }
+
+    /// The earlier steps whose results flow into a value, in one thread.
+    pub fn sources(&self, value: TermId, thread: usize) -> Vec<u32> {
+        self.terms.steps(value, Some(thread))
     }
 
     /// A step's turn and those around it, innermost first.

@@ -34,16 +34,28 @@ impl Library {
     /// Sorted calls, by the name of their library.
     pub fn group(calls: impl IntoIterator<Item = (Self, &'static str)>) -> Vec<(&'static str, Vec<&'static str>)> {
         let calls: Vec<_> = calls.into_iter().collect();
-        calls.chunk_by(|a, b| a.0 == b.0).map(|group| (group[0].0.name(), group.iter().map(|call| call.1).collect())).collect()
+        calls
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|group| (group[0].0.name(), group.iter().map(|call| call.1).collect()))
+            .collect()
     }
 
     /// The library of a function that the tree does not declare, or of a namespace.
     pub fn of(name: &str) -> Option<Self> {
         const PREFIXES: [(&str, &str); 10] = [
-            ("cublas", "cuBLAS"), ("cudnn", "cuDNN"), ("cufft", "cuFFT"), ("curand", "cuRAND"), ("cusparse", "cuSPARSE"),
-            ("cusolver", "cuSOLVER"), ("nccl", "NCCL"), ("nvrtc", "NVRTC"), ("nvtx", "NVTX"), ("npp", "NPP"),
+            ("cublas", "cuBLAS"),
+            ("cudnn", "cuDNN"),
+            ("cufft", "cuFFT"),
+            ("curand", "cuRAND"),
+            ("cusparse", "cuSPARSE"),
+            ("cusolver", "cuSOLVER"),
+            ("nccl", "NCCL"),
+            ("nvrtc", "NVRTC"),
+            ("nvtx", "NVTX"),
+            ("npp", "NPP"),
         ];
-        let continues = |prefix: &str| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase));
+        let continues =
+            |prefix: &str| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase));
         Some(match name {
             "cooperative_groups" => Self::CooperativeGroups,
             "nvcuda" | "wmma" => Self::Wmma,
@@ -51,7 +63,12 @@ impl Library {
             "thrust" => Self::Thrust,
             _ if name.starts_with("__cudoc") => return None,
             _ if matches!(Builtin::named(name), Some(Builtin::Math(..))) && !name.starts_with("__") => Self::Math,
-            _ if ["__", "atomic", "tex1D", "tex2D", "tex3D", "surf1D", "surf2D", "surf3D"].iter().any(|start| name.starts_with(start)) => Self::Intrinsics,
+            _ if ["__", "atomic", "tex1D", "tex2D", "tex3D", "surf1D", "surf2D", "surf3D"]
+                .iter()
+                .any(|start| name.starts_with(start)) =>
+            {
+                Self::Intrinsics
+            }
             _ if continues("cuda") || continues("hip") => Self::Runtime,
             _ if continues("cu") => Self::Driver,
             _ => Self::Named(PREFIXES.iter().find(|row| name.starts_with(row.0))?.1),
@@ -184,12 +201,25 @@ impl Builtin {
             "__cudoc_sampled" => Self::Sampled,
             "__cudoc_shared_out" => Self::SharedOut,
             "__cudoc_data" | "clock" | "clock64" | "__activemask" | "__match_any_sync" => Self::Data,
-            "printf" | "__threadfence" | "__threadfence_block" | "__threadfence_system" | "__nanosleep" | "__builtin_assume"
-            | "__assume" | "__pipeline_commit" | "__pipeline_wait_prior" | "cudaGridDependencySynchronize"
+            "printf"
+            | "__threadfence"
+            | "__threadfence_block"
+            | "__threadfence_system"
+            | "__nanosleep"
+            | "__builtin_assume"
+            | "__assume"
+            | "__pipeline_commit"
+            | "__pipeline_wait_prior"
+            | "cudaGridDependencySynchronize"
             | "cudaTriggerProgrammaticLaunchCompletion" => Self::Inert,
             _ if name.starts_with("__reduce_") => Self::Data,
             _ if is_atomic(name) => Self::Atomic,
-            _ => return integer_math(name).or_else(|| real_math(name)).or_else(|| conversion(name)).or_else(|| narrow_math(name)),
+            _ => {
+                return integer_math(name)
+                    .or_else(|| real_math(name))
+                    .or_else(|| conversion(name))
+                    .or_else(|| narrow_math(name));
+            }
         })
     }
 }
@@ -254,15 +284,17 @@ fn real_math(name: &str) -> Option<Builtin> {
             "cos" => Some(Cos),
             "exp" => Some(Exp),
             "log" => Some(Log),
-            "exp10" | "expm1" | "log10" | "log1p" | "logb" | "cbrt" | "rcbrt" | "tan"
-            | "sinpi" | "cospi" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh"
-            | "erf" | "erfc" | "erfinv" | "erfcinv" | "erfcx" | "normcdf" | "normcdfinv" | "lgamma" | "tgamma" | "hypot"
-            | "rhypot" | "norm3d" | "rnorm3d" | "copysign" | "fdim" | "fdivide" | "ldexp" | "scalbn" | "remainder"
+            "exp10" | "expm1" | "log10" | "log1p" | "logb" | "cbrt" | "rcbrt" | "tan" | "sinpi" | "cospi" | "asin"
+            | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" | "erf" | "erfc"
+            | "erfinv" | "erfcinv" | "erfcx" | "normcdf" | "normcdfinv" | "lgamma" | "tgamma" | "hypot" | "rhypot"
+            | "norm3d" | "rnorm3d" | "copysign" | "fdim" | "fdivide" | "ldexp" | "scalbn" | "remainder"
             | "nextafter" | "j0" | "j1" | "nan" => None,
             _ => return None,
         })
     };
-    if let Some((stem, mode)) = name.strip_prefix("__").and_then(|name| name.split_once("_r")).filter(|split| split.1.len() == 1) {
+    if let Some((stem, mode)) =
+        name.strip_prefix("__").and_then(|name| name.split_once("_r")).filter(|split| split.1.len() == 1)
+    {
         let scalar = if stem.starts_with('d') || stem == "fma" { Scalar::F64 } else { Scalar::F32 };
         let formula = match stem.strip_prefix(['f', 'd'])? {
             "add" => Some(Add),
@@ -277,7 +309,9 @@ fn real_math(name: &str) -> Option<Builtin> {
         return Some(Builtin::Math(Returns::Scalar(scalar), formula.filter(|_| mode == "n")));
     }
     let bare = name.strip_prefix("__").unwrap_or(name);
-    let (returns, formula) = formula(bare).map(|found| (Returns::Real, found)).or_else(|| Some((Returns::Scalar(Scalar::F32), formula(bare.strip_suffix('f')?)?)))?;
+    let (returns, formula) = formula(bare)
+        .map(|found| (Returns::Real, found))
+        .or_else(|| Some((Returns::Scalar(Scalar::F32), formula(bare.strip_suffix('f')?)?)))?;
     // The fast intrinsics are approximate.
     Some(Builtin::Math(returns, formula.filter(|&formula| bare == name || formula == Saturate)))
 }
@@ -286,17 +320,37 @@ fn real_math(name: &str) -> Option<Builtin> {
 fn conversion(name: &str) -> Option<Builtin> {
     use Scalar::*;
     let name = name.strip_prefix("__")?;
-    let (stem, mode) = name.rsplit_once('_').filter(|split| split.1.len() == 2 && split.1.starts_with('r')).unwrap_or((name, ""));
-    let ends = |target: &str| stem.strip_suffix(target).is_some_and(|from| from.ends_with('2') || from.ends_with("_as_"));
+    let (stem, mode) =
+        name.rsplit_once('_').filter(|split| split.1.len() == 2 && split.1.starts_with('r')).unwrap_or((name, ""));
+    let ends =
+        |target: &str| stem.strip_suffix(target).is_some_and(|from| from.ends_with('2') || from.ends_with("_as_"));
     let pairs = [("half2", "half2"), ("bfloat162", "nv_bfloat162"), ("float2", "float2")];
     if let Some(pair) = pairs.iter().find(|pair| ends(pair.0)) {
         return Some(Builtin::Math(Returns::Named(pair.1), None));
     }
-    let scalars = [("half", F16), ("bfloat16", Bf16), ("float", F32), ("double", F64), ("int", I32), ("uint", U32), ("short", I16), ("ushort", U16), ("ll", I64), ("longlong", I64), ("ull", U64), ("hiint", I32), ("loint", I32)];
+    let scalars = [
+        ("half", F16),
+        ("bfloat16", Bf16),
+        ("float", F32),
+        ("double", F64),
+        ("int", I32),
+        ("uint", U32),
+        ("short", I16),
+        ("ushort", U16),
+        ("ll", I64),
+        ("longlong", I64),
+        ("ull", U64),
+        ("hiint", I32),
+        ("loint", I32),
+    ];
     let (target, scalar) = *scalars.iter().find(|row| ends(row.0))?;
     let formula = match mode {
         _ if stem.contains("_as_") => Some(Formula::Bits),
-        _ if ["low", "high", "hilo"].iter().any(|part| stem.starts_with(part)) || matches!(target, "hiint" | "loint") => None,
+        _ if ["low", "high", "hilo"].iter().any(|part| stem.starts_with(part))
+            || matches!(target, "hiint" | "loint") =>
+        {
+            None
+        }
         _ if scalar.is_float() => Some(Formula::Convert),
         "rd" => Some(Formula::Floor),
         "ru" => Some(Formula::Ceil),
@@ -308,16 +362,31 @@ fn conversion(name: &str) -> Option<Builtin> {
 
 /// Arithmetic on `half`, `bfloat16` and their pairs, and on complex numbers.
 fn narrow_math(name: &str) -> Option<Builtin> {
-    let is_one_of = |stem: Option<&str>, names: &str| stem.is_some_and(|stem| names.split(' ').any(|known| known == stem));
-    let operation = name.strip_prefix("__h").and_then(|rest| rest.split('_').next()).map(|stem| stem.trim_end_matches('2'));
+    let is_one_of =
+        |stem: Option<&str>, names: &str| stem.is_some_and(|stem| names.split(' ').any(|known| known == stem));
+    let operation =
+        name.strip_prefix("__h").and_then(|rest| rest.split('_').next()).map(|stem| stem.trim_end_matches('2'));
     let function = name.strip_prefix("h2").or(name.strip_prefix('h'));
     let complex = name.strip_prefix("cuC").map(|stem| stem.trim_end_matches('f'));
     let returns = match () {
-        () if is_one_of(operation, "add sub mul div fma neg abs min max") || name == "__h2div" || name == "__lowhigh2highlow" => Returns::First,
+        () if is_one_of(operation, "add sub mul div fma neg abs min max")
+            || name == "__h2div"
+            || name == "__lowhigh2highlow" =>
+        {
+            Returns::First
+        }
         () if is_one_of(operation, "eq ne lt le gt ge isnan isinf") => Returns::Scalar(Scalar::I32),
-        () if is_one_of(function, "exp exp2 exp10 log log2 log10 sqrt rsqrt rcp sin cos tanh floor ceil rint trunc") => Returns::First,
+        () if is_one_of(
+            function,
+            "exp exp2 exp10 log log2 log10 sqrt rsqrt rcp sin cos tanh floor ceil rint trunc",
+        ) =>
+        {
+            Returns::First
+        }
         () if is_one_of(complex, "add sub mul div fma onj") => Returns::First,
-        () if is_one_of(complex, "real imag abs") => Returns::Scalar(if name.ends_with('f') { Scalar::F32 } else { Scalar::F64 }),
+        () if is_one_of(complex, "real imag abs") => {
+            Returns::Scalar(if name.ends_with('f') { Scalar::F32 } else { Scalar::F64 })
+        }
         () if matches!(name, "make_cuComplex" | "make_cuFloatComplex") => Returns::Named("float2"),
         () if name == "make_cuDoubleComplex" => Returns::Named("double2"),
         () if name == "make_bfloat162" => Returns::Named("nv_bfloat162"),

@@ -22,21 +22,31 @@ pub struct Entry {
 impl Model<'_> {
     /// The function whose text a span is in.
     fn functions_at(&self, span: Span) -> impl Iterator<Item = ItemId> {
-        let after = self.function_ids.partition_point(|&id| (self.decl(id).span.file, self.decl(id).span.start) <= (span.file, span.start));
+        let after = self
+            .function_ids
+            .partition_point(|&id| (self.decl(id).span.file, self.decl(id).span.start) <= (span.file, span.start));
         self.function_ids[..after].iter().rev().copied().take_while(move |&id| self.decl(id).span.contains(span))
     }
 
     /// The item that documents another: a field or an enumerator is part of its type.
     pub fn documented_with(&self, id: ItemId) -> ItemId {
-        let owner = self.index.owner(id).filter(|&owner| !self.decl(owner).bare().starts_with('(') || self.index.owner(owner).is_some());
-        let is_own = self.side(id).is_some() || self.index.item(id).inner.is_some() && !self.decl(id).bare().starts_with('(');
+        let owner = self
+            .index
+            .owner(id)
+            .filter(|&owner| !self.decl(owner).bare().starts_with('(') || self.index.owner(owner).is_some());
+        let is_own =
+            self.side(id).is_some() || self.index.item(id).inner.is_some() && !self.decl(id).bare().starts_with('(');
         owner.filter(|_| !is_own).map_or(id, |owner| self.documented_with(owner))
     }
 
     /// By file and position.
     pub fn catalogue(&self) -> Vec<Entry> {
         let mut users: BTreeMap<(Span, Option<ItemId>), Vec<ItemId>> = BTreeMap::new();
-        for &(from, _, to) in self.references.iter().filter(|reference| self.side(reference.0).is_some() && self.side(reference.2).is_none()) {
+        for &(from, _, to) in self
+            .references
+            .iter()
+            .filter(|reference| self.side(reference.0).is_some() && self.side(reference.2).is_none())
+        {
             let to = self.documented_with(to);
             users.entry((self.decl(to).span, Some(to))).or_default().push(from);
         }
@@ -50,7 +60,11 @@ impl Model<'_> {
             found
         };
         let mut entries = Vec::new();
-        for id in self.index.ids().filter(|&id| !self.sources.file(self.index.file(id)).outside && self.documented_with(id) == id) {
+        for id in self
+            .index
+            .ids()
+            .filter(|&id| !self.sources.file(self.index.file(id)).outside && self.documented_with(id) == id)
+        {
             let decl = self.decl(id);
             let kind = match &decl.kind {
                 _ if decl.bare().is_empty() || decl.bare().starts_with('(') => continue,
@@ -58,19 +72,41 @@ impl Model<'_> {
                 DeclKind::Enum { .. } => "enum",
                 DeclKind::Alias(_) => "typedef",
                 DeclKind::Enumerator(_) => "constant",
-                DeclKind::Variable(variable) if variable.ty.is_const() && !decl.specs.constant || decl.specs.constexpr => "constant",
+                DeclKind::Variable(variable)
+                    if variable.ty.is_const() && !decl.specs.constant || decl.specs.constexpr =>
+                {
+                    "constant"
+                }
                 DeclKind::Variable(_) => "variable",
                 _ => continue,
             };
             let (name, doc) = (self.index.qualified_name(id), self.doc(id).cloned());
-            entries.push(Entry { item: Some(id), name, kind, span: decl.span, name_span: decl.name.last.span, doc, users: users_of(decl.span, Some(id)) });
+            entries.push(Entry {
+                item: Some(id),
+                name,
+                kind,
+                span: decl.span,
+                name_span: decl.name.last.span,
+                doc,
+                users: users_of(decl.span, Some(id)),
+            });
         }
         for file in self.sources.ids().filter(|&file: &FileId| !self.sources.file(file).outside) {
             let comments = self.index.comments(file);
-            for definition in self.index.facts.files[file.index()].macros.iter().filter(|definition| !definition.is_guard) {
+            for definition in
+                self.index.facts.files[file.index()].macros.iter().filter(|definition| !definition.is_guard)
+            {
                 let (span, name) = (definition.span, definition.name.to_string());
                 let doc = comments.above(span).or_else(|| comments.after(span));
-                entries.push(Entry { item: None, name, kind: "macro", span, name_span: span, doc, users: users_of(span, None) });
+                entries.push(Entry {
+                    item: None,
+                    name,
+                    kind: "macro",
+                    span,
+                    name_span: span,
+                    doc,
+                    users: users_of(span, None),
+                });
             }
         }
         entries.sort_by_key(|entry| (entry.span.file, entry.span.start));

@@ -16,9 +16,14 @@ impl Index<'_> {
 }
 
 pub(super) fn attach(index: &Index, diagnostics: &mut Vec<Diagnostic>) -> FxHashMap<ItemId, Doc> {
-    let is_documented = |&id: &ItemId| !index.sources.file(index.file(id)).outside && !matches!(index.decl(id).kind, DeclKind::Namespace { .. });
+    let is_documented = |&id: &ItemId| {
+        !index.sources.file(index.file(id)).outside && !matches!(index.decl(id).kind, DeclKind::Namespace { .. })
+    };
     let ids: Vec<ItemId> = index.ids().filter(is_documented).collect();
-    let found: Vec<_> = ids.par_iter().map(|&id| contain_panic(index.sources, index.decl(id).span, || own_doc(index, index.decl(id)))).collect();
+    let found: Vec<_> = ids
+        .par_iter()
+        .map(|&id| contain_panic(index.sources, index.decl(id).span, || own_doc(index, index.decl(id))))
+        .collect();
     let mut docs = FxHashMap::default();
     for (&id, doc) in ids.iter().zip(found) {
         if let Some(doc) = doc.map_err(|fault| diagnostics.push(fault)).unwrap_or_default() {
@@ -38,7 +43,11 @@ pub(super) fn attach(index: &Index, diagnostics: &mut Vec<Diagnostic>) -> FxHash
     for &id in &ids {
         let Some(name) = docs.get(&id).and_then(|doc| doc.copy_of.clone()) else { continue };
         let path = crate::syntax::parse_argument(&name);
-        let found = path.as_ref().and_then(|arg| arg.path()).map(|path| index.find_path(index.context(id), path)).unwrap_or_default();
+        let found = path
+            .as_ref()
+            .and_then(|arg| arg.path())
+            .map(|path| index.find_path(index.context(id), path))
+            .unwrap_or_default();
         let original = found.iter().filter(|&&other| other != id).find_map(|other| docs.get(other)).cloned();
         if let (Some(original), Some(own)) = (original, docs.get_mut(&id)) {
             *own = merged(Doc { links: Vec::new(), ..original }, own.clone());
@@ -54,7 +63,11 @@ fn own_doc(index: &Index, decl: &Decl) -> Option<Doc> {
     // A comment beside a parameter is about that parameter only if no other shares its line.
     let params = if decl.generated.is_some() { &[] } else { decl.params() };
     let line = |at: usize| params.get(at).map(|param| index.sources.line(param.span));
-    for (at, param) in params.iter().enumerate().filter(|(at, _)| params.len() > 1 && line(*at) != line(at.wrapping_sub(1)) && line(*at) != line(at + 1)) {
+    for (at, param) in params
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| params.len() > 1 && line(*at) != line(at.wrapping_sub(1)) && line(*at) != line(at + 1))
+    {
         let above = || comments.above(param.span).filter(|_| line(at) > Some(index.sources.line(decl.name.last.span)));
         if let Some(found) = comments.after(param.span).or_else(above) {
             let doc = doc.get_or_insert_with(|| Doc { line: found.line, file: found.file, ..Doc::default() });
@@ -73,7 +86,10 @@ fn indirect_doc(index: &Index, decl: &Decl) -> Option<Doc> {
     }
     if decl.generated.is_some() {
         let definition = index.facts.invocation(decl.span)?.definition;
-        return index.comments(definition.file).above(definition).filter(|_| !index.sources.file(definition.file).outside);
+        return index
+            .comments(definition.file)
+            .above(definition)
+            .filter(|_| !index.sources.file(definition.file).outside);
     }
     index.comments(decl.span.file).opening(decl.body()?.span)
 }
@@ -83,7 +99,8 @@ fn merged(mut first: Doc, second: Doc) -> Doc {
         first.markdown = format!("{}\n\n{}", first.markdown, second.markdown).trim().to_owned();
         first.blocks.extend(second.blocks);
     }
-    let fresh: Vec<ParamDoc> = second.params.into_iter().filter(|new| first.params.iter().all(|old| old.name != new.name)).collect();
+    let fresh: Vec<ParamDoc> =
+        second.params.into_iter().filter(|new| first.params.iter().all(|old| old.name != new.name)).collect();
     first.params.extend(fresh);
     first.links.extend(second.links);
     first.groups.extend(second.groups);
@@ -91,12 +108,18 @@ fn merged(mut first: Doc, second: Doc) -> Doc {
 }
 
 fn unknown_parameters(index: &Index, decl: &Decl, doc: &Doc) -> Vec<Diagnostic> {
-    let names = || decl.params().iter().map(|param| param.name.as_str()).chain(decl.templates.iter().flatten().map(|param| param.name.as_str()));
+    let names = || {
+        decl.params()
+            .iter()
+            .map(|param| param.name.as_str())
+            .chain(decl.templates.iter().flatten().map(|param| param.name.as_str()))
+    };
     if decl.function().is_none() || names().any(str::is_empty) {
         return Vec::new();
     }
     let fault = |param: &ParamDoc| {
-        let hint = nearest(&param.name, names()).map_or("remove it, or rename it".into(), |near| format!("did you mean `{near}`?"));
+        let hint = nearest(&param.name, names())
+            .map_or("remove it, or rename it".into(), |near| format!("did you mean `{near}`?"));
         let message = format!("`{}` has no parameter `{}`", decl.bare(), param.name);
         Diagnostic::new(Lint::UnknownParameter, &index.sources.file(decl.span.file).path, param.line, message, hint)
     };

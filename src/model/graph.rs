@@ -44,12 +44,18 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
 }
 
 fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Passes<'a> {
-    let has_code = |&id: &ItemId| index.decl(id).body().is_some() || matches!(index.decl(id).kind, DeclKind::Variable(_) | DeclKind::Alias(_));
+    let has_code = |&id: &ItemId| {
+        index.decl(id).body().is_some() || matches!(index.decl(id).kind, DeclKind::Variable(_) | DeclKind::Alias(_))
+    };
     let written = index.ids().filter(has_code).filter(|&id| index.file(id) != FileId::PRELUDE);
-    let mut wave: Vec<Instance> = written.map(|function| Instance { function, bindings: Default::default(), unit: index.context(function).unit }).collect();
+    let mut wave: Vec<Instance> = written
+        .map(|function| Instance { function, bindings: Default::default(), unit: index.context(function).unit })
+        .collect();
     let (mut passes, mut seen) = (Passes::new(), FxHashMap::<ItemId, Vec<_>>::default());
     for _ in 0..DEEPEST_INSTANCE {
-        let pass = |instance: &Instance| contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance));
+        let pass = |instance: &Instance| {
+            contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance))
+        };
         let results: Vec<_> = wave.par_iter().map(pass).collect();
         for (instance, result) in std::mem::take(&mut wave).into_iter().zip(results) {
             let resolved = result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default();
@@ -59,7 +65,11 @@ fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Pass
                 let key: Vec<_> = callee.bindings.iter().filter(|entry| !is_number(entry)).cloned().collect();
                 let known = seen.entry(callee.function).or_default();
                 let alike = known.iter().filter(|(other, _)| *other == key).count();
-                if !callee.bindings.is_empty() && known.len() < MOST_INSTANCES && alike < 2 && known.iter().all(|(_, other)| *other != callee.bindings) {
+                if !callee.bindings.is_empty()
+                    && known.len() < MOST_INSTANCES
+                    && alike < 2
+                    && known.iter().all(|(_, other)| *other != callee.bindings)
+                {
                     known.push((key, callee.bindings.clone()));
                     wave.push(callee.clone());
                 }
@@ -112,27 +122,46 @@ fn wrappers(index: &Index, passes: &Passes) -> FxHashMap<(ItemId, usize), Shape>
 }
 
 /// The arguments of a call that its callee launches.
-fn wrapped<'s>(index: &Index, site: &'s CallSite, wrappers: &FxHashMap<(ItemId, usize), Shape>) -> Vec<(&'s Evident, Shape)> {
+fn wrapped<'s>(
+    index: &Index,
+    site: &'s CallSite,
+    wrappers: &FxHashMap<(ItemId, usize), Shape>,
+) -> Vec<(&'s Evident, Shape)> {
     let Some(ExprKind::Call(_, args)) = site.expr.map(|expr| &expr.kind) else { return Vec::new() };
     let through = |(position, passed): &'s (usize, Evident)| {
-        let (callee, shape) = site.callees.iter().find_map(|(callee, _)| Some((callee, wrappers.get(&(callee.function, *position))?)))?;
+        let (callee, shape) =
+            site.callees.iter().find_map(|(callee, _)| Some((callee, wrappers.get(&(callee.function, *position))?)))?;
         Some((passed, shape.through(index.decl(callee.function), args)))
     };
     site.passed.iter().filter_map(through).collect()
 }
 
 impl<'a> Edges<'a> {
-    fn add(&mut self, index: &Index<'a>, from: ItemId, site: &CallSite<'a>, wrappers: &FxHashMap<(ItemId, usize), Shape>) {
+    fn add(
+        &mut self,
+        index: &Index<'a>,
+        from: ItemId,
+        site: &CallSite<'a>,
+        wrappers: &FxHashMap<(ItemId, usize), Shape>,
+    ) {
         // Inside a wrapper, what is launched belongs to the wrapper's caller.
         let target = site.expr.filter(|_| site.is_launch).map(|expr| Shape::of(expr, index.decl(from)));
-        let launches_param = target.as_ref().and_then(|shape| shape.target.as_ref()?.peeled().path()?.bare()).is_some_and(|name| index.decl(from).params().iter().any(|param| param.name == name));
+        let launches_param = target
+            .as_ref()
+            .and_then(|shape| shape.target.as_ref()?.peeled().path()?.bare())
+            .is_some_and(|name| index.decl(from).params().iter().any(|param| param.name == name));
         for (callee, written) in site.callees.iter().filter(|_| !launches_param) {
             self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written.as_str())));
         }
         for (passed, shape) in wrapped(index, site, wrappers) {
             let Evident::Functions(kernels) = passed else { continue };
             let caller = index.decl(from).params();
-            if shape.target.as_ref().and_then(|target| target.path()?.bare()).is_some_and(|name| caller.iter().any(|param| param.name == name)) {
+            if shape
+                .target
+                .as_ref()
+                .and_then(|target| target.path()?.bare())
+                .is_some_and(|name| caller.iter().any(|param| param.name == name))
+            {
                 continue;
             }
             for (kernel, _, written) in kernels.iter() {
@@ -143,11 +172,20 @@ impl<'a> Edges<'a> {
         }
     }
 
-    fn add_one(&mut self, index: &Index<'a>, from: ItemId, site: &CallSite<'a>, to: ItemId, launch: Option<(Shape, &str)>) {
+    fn add_one(
+        &mut self,
+        index: &Index<'a>,
+        from: ItemId,
+        site: &CallSite<'a>,
+        to: ItemId,
+        launch: Option<(Shape, &str)>,
+    ) {
         let is_launch = launch.is_some();
         let same_place = self.calls.iter().rev().take_while(|call| call.from == from && call.span == site.span);
         let same_expr = |call: &&Call| call.expr.map(std::ptr::from_ref) == site.expr.map(std::ptr::from_ref);
-        if same_place.take(256).filter(same_expr).any(|call| call.to == to) || index.sources.file(index.file(to)).outside {
+        if same_place.take(256).filter(same_expr).any(|call| call.to == to)
+            || index.sources.file(index.file(to)).outside
+        {
             return;
         }
         let launch = launch.zip(site.expr).map(|((shape, written), expr)| {
@@ -155,7 +193,15 @@ impl<'a> Edges<'a> {
             self.launches.len() - 1
         });
         if is_launch == launch.is_some() {
-            self.calls.push(Call { from, to, span: site.span, expr: site.expr, launch, certain: site.certain, aside: site.aside });
+            self.calls.push(Call {
+                from,
+                to,
+                span: site.span,
+                expr: site.expr,
+                launch,
+                certain: site.certain,
+                aside: site.aside,
+            });
         }
     }
 }

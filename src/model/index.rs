@@ -68,8 +68,17 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     pub fn new(sources: &'a Sources, facts: &'a Preprocessed, files: &'a [Vec<Decl>]) -> Self {
-        let global = Scope { name: Ustr::default(), parent: None, owner: None, members: Vec::new(), usings: Vec::new() };
-        let mut index = Self { sources, facts, items: Vec::new(), scopes: vec![global], names: FxHashMap::default(), namespaces: FxHashMap::default(), heirs: FxHashMap::default() };
+        let global =
+            Scope { name: Ustr::default(), parent: None, owner: None, members: Vec::new(), usings: Vec::new() };
+        let mut index = Self {
+            sources,
+            facts,
+            items: Vec::new(),
+            scopes: vec![global],
+            names: FxHashMap::default(),
+            namespaces: FxHashMap::default(),
+            heirs: FxHashMap::default(),
+        };
         let mut later = Vec::new();
         for decls in files {
             index.add_all(decls, ScopeId::GLOBAL, false, &mut later);
@@ -81,7 +90,9 @@ impl<'a> Index<'a> {
         for id in index.ids() {
             for base in index.decl(id).record().into_iter().flat_map(|record| &record.bases) {
                 let Type::Named(path) = base else { continue };
-                if let Some(base) = index.scope_named(index.context(id), path, 0).and_then(|scope| index.scope(scope).owner) {
+                if let Some(base) =
+                    index.scope_named(index.context(id), path, 0).and_then(|scope| index.scope(scope).owner)
+                {
                     index.heirs.entry(base).or_default().push(id);
                 }
             }
@@ -92,9 +103,21 @@ impl<'a> Index<'a> {
     /// The default of a template's parameter, which any one of its declarations may give.
     pub fn template_default(&self, id: ItemId, position: usize) -> Option<&'a Argument> {
         let (item, of) = (self.item(id), |id: ItemId| self.decl(id).template().get(position)?.default.as_ref());
-        let is_same = |other: &Decl| other.name.last.args.is_none() && other.params().len() == item.decl.params().len() && other.template().len() == item.decl.template().len();
-        let is_forward = |other: ItemId| self.item(other).inner.is_none() && self.decl(other).body().is_none() && self.visibility(other, self.context(id).unit) > 0;
-        let mut earlier = self.declared(item.scope, item.decl.bare()).iter().take(8).filter(|&&other| is_forward(other) && is_same(self.decl(other)));
+        let is_same = |other: &Decl| {
+            other.name.last.args.is_none()
+                && other.params().len() == item.decl.params().len()
+                && other.template().len() == item.decl.template().len()
+        };
+        let is_forward = |other: ItemId| {
+            self.item(other).inner.is_none()
+                && self.decl(other).body().is_none()
+                && self.visibility(other, self.context(id).unit) > 0
+        };
+        let mut earlier = self
+            .declared(item.scope, item.decl.bare())
+            .iter()
+            .take(8)
+            .filter(|&&other| is_forward(other) && is_same(self.decl(other)));
         of(id).or_else(|| earlier.find_map(|&other| of(other)))
     }
 
@@ -102,7 +125,8 @@ impl<'a> Index<'a> {
     pub fn derived(&self, record: ItemId) -> Vec<ItemId> {
         let (mut all, mut next) = (vec![record], 0);
         while let Some(base) = all.get(next) {
-            let fresh: Vec<ItemId> = self.heirs.get(base).into_iter().flatten().copied().filter(|heir| !all.contains(heir)).collect();
+            let fresh: Vec<ItemId> =
+                self.heirs.get(base).into_iter().flatten().copied().filter(|heir| !all.contains(heir)).collect();
             all.extend(fresh);
             next += 1;
         }
@@ -115,14 +139,28 @@ impl<'a> Index<'a> {
             let id = ItemId(self.items.len() as u32);
             let in_record = self.scope(scope).owner.is_some();
             // A friend that is defined in a class belongs to the namespace around it.
-            let scope = if decl.specs.friend { self.outwards(scope).find(|&scope| self.scope(scope).owner.is_none()).unwrap_or(scope) } else { scope };
-            self.items.push(Item { decl, scope, inner: None, siblings: decls, internal: hidden || decl.specs.is_static && !in_record });
+            let scope = if decl.specs.friend {
+                self.outwards(scope).find(|&scope| self.scope(scope).owner.is_none()).unwrap_or(scope)
+            } else {
+                scope
+            };
+            self.items.push(Item {
+                decl,
+                scope,
+                inner: None,
+                siblings: decls,
+                internal: hidden || decl.specs.is_static && !in_record,
+            });
             match &decl.kind {
                 DeclKind::Namespace { inline, members } => {
                     let mut inner = scope;
                     for segment in decl.name.segments().filter(|segment| !segment.name.is_empty() && !inline) {
                         let outer = inner;
-                        inner = self.namespaces.get(&(outer, segment.name)).copied().unwrap_or_else(|| self.new_scope(segment.name, outer, None));
+                        inner = self
+                            .namespaces
+                            .get(&(outer, segment.name))
+                            .copied()
+                            .unwrap_or_else(|| self.new_scope(segment.name, outer, None));
                         self.namespaces.insert((outer, segment.name), inner);
                     }
                     self.add_all(members, inner, hidden || decl.bare().is_empty() && !inline, later);
@@ -152,7 +190,11 @@ impl<'a> Index<'a> {
                 _ => {}
             }
             let is_out_of_line = !decl.name.qualifiers.is_empty() && !matches!(decl.kind, DeclKind::Using);
-            if is_out_of_line || matches!(decl.kind, DeclKind::UsingNamespace) { later.push(id) } else { self.enter(id, scope) }
+            if is_out_of_line || matches!(decl.kind, DeclKind::UsingNamespace) {
+                later.push(id)
+            } else {
+                self.enter(id, scope)
+            }
         }
     }
 
@@ -179,9 +221,16 @@ impl<'a> Index<'a> {
         // A member of a specialisation belongs to that, not to the primary template.
         if let Some(owner) = scope.and_then(|scope| self.scope(scope).owner).map(|owner| self.item(owner)) {
             let mut versions = self.declared(owner.scope, owner.decl.bare()).iter().map(|&id| self.item(id));
-            scope = versions.find(|version| Some(version.decl.name.last.to_string()) == written && version.decl.name.last.args.is_some()).and_then(|version| version.inner).or(scope);
+            scope = versions
+                .find(|version| {
+                    Some(version.decl.name.last.to_string()) == written && version.decl.name.last.args.is_some()
+                })
+                .and_then(|version| version.inner)
+                .or(scope);
         }
-        let scope = scope.unwrap_or_else(|| decl.name.qualifiers.iter().fold(from.scope, |outer, segment| self.new_scope(segment.name, outer, None)));
+        let scope = scope.unwrap_or_else(|| {
+            decl.name.qualifiers.iter().fold(from.scope, |outer, segment| self.new_scope(segment.name, outer, None))
+        });
         self.enter(id, scope);
         if let Some(inner) = self.item(id).inner {
             self.scopes[inner.0 as usize].parent = Some(scope);
@@ -266,7 +315,14 @@ impl<'a> Index<'a> {
         found
     }
 
-    fn gather(&self, unit: UnitId, scope: ScopeId, name: Ustr, seen: &mut Vec<(ScopeId, Ustr)>, found: &mut Vec<ItemId>) {
+    fn gather(
+        &self,
+        unit: UnitId,
+        scope: ScopeId,
+        name: Ustr,
+        seen: &mut Vec<(ScopeId, Ustr)>,
+        found: &mut Vec<ItemId>,
+    ) {
         if seen.contains(&(scope, name)) {
             return;
         }
@@ -274,7 +330,9 @@ impl<'a> Index<'a> {
         for &id in self.declared(scope, name).iter().filter(|&&id| self.visibility(id, unit) > 0) {
             if !matches!(self.decl(id).kind, DeclKind::Using) {
                 found.push(id);
-            } else if let Some(target) = self.qualifying_scope(Context { unit, scope }, &self.decl(id).name, DEEPEST_LOOKUP - 2) {
+            } else if let Some(target) =
+                self.qualifying_scope(Context { unit, scope }, &self.decl(id).name, DEEPEST_LOOKUP - 2)
+            {
                 self.gather(unit, target, name, seen, found);
             }
         }
@@ -295,7 +353,10 @@ impl<'a> Index<'a> {
     pub fn find_path(&self, from: Context, path: &Path) -> Vec<ItemId> {
         match path.bare() {
             Some(name) => self.find(from, name),
-            None => self.qualifying_scope(from, path, 0).map(|scope| self.find_in(from.unit, scope, path.last.name)).unwrap_or_default(),
+            None => self
+                .qualifying_scope(from, path, 0)
+                .map(|scope| self.find_in(from.unit, scope, path.last.name))
+                .unwrap_or_default(),
         }
     }
 
@@ -312,11 +373,19 @@ impl<'a> Index<'a> {
         };
         let used = self.scope(scope).usings.iter().filter(|(directive, _)| self.visibility(*directive, unit) > 0);
         let mut around = std::iter::once(scope).chain(used.map(|using| using.1));
-        let visible = |scope: ScopeId| self.declared(scope, name).iter().copied().filter(|&id| self.visibility(id, unit) > 0);
-        around.find_map(|scope| visible(scope).find_map(by_item).or_else(|| self.namespaces.get(&(scope, name)).copied()))
+        let visible =
+            |scope: ScopeId| self.declared(scope, name).iter().copied().filter(|&id| self.visibility(id, unit) > 0);
+        around
+            .find_map(|scope| visible(scope).find_map(by_item).or_else(|| self.namespaces.get(&(scope, name)).copied()))
     }
 
-    fn follow(&self, from: Context, global: bool, mut names: impl Iterator<Item = Ustr>, depth: u32) -> Option<ScopeId> {
+    fn follow(
+        &self,
+        from: Context,
+        global: bool,
+        mut names: impl Iterator<Item = Ustr>,
+        depth: u32,
+    ) -> Option<ScopeId> {
         if depth > DEEPEST_LOOKUP {
             return None;
         }
@@ -352,10 +421,12 @@ impl<'a> Index<'a> {
             let is_live = self.visibility(id, self.context(id).unit);
             let sees_declaration = self.visibility(declared, self.context(id).unit).min(1);
             let linkable = other.decl.body().is_some() && (here > 0 || !other.internal && !item.internal);
-            let nearness = shared_depth(&file.path, root).max(shared_depth(&file.path, &header.path) * usize::from(sees_declaration));
+            let nearness = shared_depth(&file.path, root)
+                .max(shared_depth(&file.path, &header.path) * usize::from(sees_declaration));
             linkable.then_some((here == 2, nearness, is_live, likeness, sees_declaration))
         };
-        let ranked: Vec<_> = self.declared(item.scope, item.decl.bare()).iter().filter_map(|&id| Some((rank(id)?, id))).collect();
+        let ranked: Vec<_> =
+            self.declared(item.scope, item.decl.bare()).iter().filter_map(|&id| Some((rank(id)?, id))).collect();
         let best = ranked.iter().map(|entry| entry.0).max();
         ranked.into_iter().filter(|entry| Some(entry.0) == best).map(|entry| entry.1).collect()
     }
@@ -364,7 +435,11 @@ impl<'a> Index<'a> {
     pub fn prototypes(&self, definition: ItemId) -> impl Iterator<Item = ItemId> {
         let (item, unit) = (self.item(definition), self.context(definition).unit);
         let others = self.declared(item.scope, item.decl.bare()).iter().copied();
-        others.filter(move |&id| self.decl(id).body().is_none() && self.visibility(id, unit) > 0 && self.definitions(id, unit).contains(&definition))
+        others.filter(move |&id| {
+            self.decl(id).body().is_none()
+                && self.visibility(id, unit) > 0
+                && self.definitions(id, unit).contains(&definition)
+        })
     }
 }
 
@@ -384,8 +459,14 @@ fn likeness(a: &Decl, b: &Decl) -> Option<usize> {
     if first.params.len() != second.params.len() {
         return None;
     }
-    let alike = first.params.iter().zip(&second.params).try_fold(0, |count, (a, b)| Some(count + usize::from(compare(&a.ty, &b.ty)?)))?;
+    let alike = first
+        .params
+        .iter()
+        .zip(&second.params)
+        .try_fold(0, |count, (a, b)| Some(count + usize::from(compare(&a.ty, &b.ty)?)))?;
     // Every specialisation of a template fulfils its declaration.
     let is_specialisation = b.templates.last().is_some_and(Vec::is_empty) && !a.template().is_empty();
-    Some(2 * if is_specialisation { first.params.len() } else { alike } + usize::from(first.is_const == second.is_const))
+    Some(
+        2 * if is_specialisation { first.params.len() } else { alike } + usize::from(first.is_const == second.is_const),
+    )
 }

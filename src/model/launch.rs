@@ -22,6 +22,32 @@ pub struct Launch {
     pub conditions: Vec<String>,
 }
 
+impl Launch {
+    /// How the launcher declares the variables that the grid and the block are made from, as `name = value`.
+    pub fn definitions(&self, index: &Index) -> Vec<String> {
+        let mut names: Vec<_> =
+            [&self.grid, &self.block, &self.shared_bytes].into_iter().flatten().flat_map(Expr::names).collect();
+        let (mut earlier, mut definitions) = (Vec::new(), Vec::new());
+        let mut note = |stmt: &'_ Stmt| {
+            let StmtKind::Decls(decls) = &stmt.kind else { return };
+            let initialised = decls
+                .iter()
+                .filter(|decl| decl.span.start < self.span.start)
+                .filter_map(|decl| Some((decl.bare(), decl.variable()?.init.as_ref()?)));
+            earlier.extend(initialised.map(|(name, init)| (name, init.written(index.sources), init.names())));
+        };
+        index.decl(self.launcher).body().into_iter().for_each(|body| body.walk_stmts(&mut note));
+        for (name, value, mentioned) in earlier.into_iter().rev() {
+            if names.contains(&name) && definitions.len() < 6 {
+                names.retain(|other| *other != name);
+                names.extend(mentioned);
+                definitions.insert(0, format!("{name} = {value}"));
+            }
+        }
+        definitions
+    }
+}
+
 /// The parts of a launch, before it is known which kernel it starts.
 #[derive(Clone, Default)]
 pub(super) struct Shape {
@@ -44,13 +70,22 @@ impl Shape {
     /// Reads a launch with chevrons, or through the runtime, in `launcher`.
     pub fn of(expr: &Expr, launcher: &Decl) -> Self {
         if let ExprKind::Launch(kernel, config, args) = &expr.kind {
-            return Self { target: Some((**kernel).clone()), config: [0, 1, 2, 3].map(|at| config.get(at).cloned()), args: args.clone() };
+            return Self {
+                target: Some((**kernel).clone()),
+                config: [0, 1, 2, 3].map(|at| config.get(at).cloned()),
+                args: args.clone(),
+            };
         }
         let Some((name, args)) = expr.call_of() else { return Self::default() };
         let pick = |positions: [usize; 4]| positions.map(|at| args.get(at).cloned());
         let rest = |from: usize| args.get(from..).unwrap_or_default().to_vec();
-        let listed = |at: usize| args.get(at).and_then(|array| pointed_arguments(array, launcher, expr.span)).unwrap_or_default();
-        let fields = || ["gridDim", "blockDim", "dynamicSmemBytes", "stream"].map(|field| assigned_field(args.first()?, field, launcher));
+        let listed = |at: usize| {
+            args.get(at).and_then(|array| pointed_arguments(array, launcher, expr.span)).unwrap_or_default()
+        };
+        let fields = || {
+            ["gridDim", "blockDim", "dynamicSmemBytes", "stream"]
+                .map(|field| assigned_field(args.first()?, field, launcher))
+        };
         let (config, kernel_args) = match name {
             _ if name.ends_with("GGL") => (pick([1, 2, 3, 4]), rest(5)),
             _ if name.ends_with("Ex") => (fields(), rest(2)),
@@ -62,7 +97,9 @@ impl Shape {
 
     /// This launch inside `wrapper`, in the terms of a call of that.
     pub fn through(&self, wrapper: &Decl, call_args: &[Expr]) -> Self {
-        let position = |expr: &Expr| wrapper.params().iter().position(|param| Some(param.name) == expr.path().and_then(Path::bare));
+        let position = |expr: &Expr| {
+            wrapper.params().iter().position(|param| Some(param.name) == expr.path().and_then(Path::bare))
+        };
         let replaced = |expr: &Expr| expr.replaced(&|inner| call_args.get(position(inner)?).cloned());
         let spread = |arg: &Expr| match (&arg.kind, wrapper.params().iter().position(|param| param.pack)) {
             (ExprKind::Expand(_), Some(first)) => call_args.get(first..).unwrap_or_default().to_vec(),
@@ -82,7 +119,19 @@ impl Shape {
             add_conditions(index, body, at, &mut conditions);
         }
         let target = self.target.map(|target| named_kernel(target.peeled(), index.decl(launcher), index.decl(kernel)));
-        Launch { launcher, kernel, span: at.span, target, template_args: template_args.into(), grid, block, shared_bytes, stream, args: self.args, conditions }
+        Launch {
+            launcher,
+            kernel,
+            span: at.span,
+            target,
+            template_args: template_args.into(),
+            grid,
+            block,
+            shared_bytes,
+            stream,
+            args: self.args,
+            conditions,
+        }
     }
 }
 
@@ -90,7 +139,10 @@ impl Shape {
 fn named_kernel(target: &Expr, launcher: &Decl, kernel: &Decl) -> Expr {
     let is_kernel = |expr: &Expr| expr.path().is_some_and(|path| path.last.name == kernel.bare());
     let mut named = is_kernel(target).then_some(target);
-    launcher.body().into_iter().for_each(|body| body.walk(&mut |expr| named = named.or(is_kernel(expr).then_some(expr))));
+    launcher
+        .body()
+        .into_iter()
+        .for_each(|body| body.walk(&mut |expr| named = named.or(is_kernel(expr).then_some(expr))));
     named.unwrap_or(target).clone()
 }
 
@@ -135,16 +187,24 @@ fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Ve
     let mut inner = None;
     stmt.for_parts(&mut |part| match part {
         Part::Stmt(part) if holds(part, target) => inner = Some(part),
-        Part::Expr(expr) => expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target)))),
+        Part::Expr(expr) => {
+            expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target))))
+        }
         _ => {}
     });
     let Some(inner) = inner else { return };
     match &stmt.kind {
         StmtKind::If { test, then, .. } if std::ptr::eq(&**then, inner) => conditions.push(written(test)),
-        StmtKind::If { test, .. } => conditions.push(if test.operand(13).starts_with('(') { format!("!({})", written(test)) } else { format!("!{}", written(test)).replace("!!", "") }),
+        StmtKind::If { test, .. } => conditions.push(if test.operand(13).starts_with('(') {
+            format!("!({})", written(test))
+        } else {
+            format!("!{}", written(test)).replace("!!", "")
+        }),
         StmtKind::Switch(test, _) => {
             let before = inner.as_list().iter().take_while(|stmt| !holds(stmt, target));
-            let label = before.filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None }).last();
+            let label = before
+                .filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None })
+                .last();
             conditions.extend(label.map(|label| match label {
                 Some(value) => format!("{} == {}", written(test), written(value)),
                 None => format!("any other {}", written(test)),

@@ -65,6 +65,10 @@ pub struct Function {
     /// Unique, and unchanged by edits elsewhere.
     pub key: String,
     pub is_recursive: bool,
+    /// It is a kernel, or reaches a launch.
+    pub leads_to_kernel: bool,
+    /// How many different functions call it.
+    pub caller_count: usize,
     /// What it calls outside the tree.
     pub leaves: BTreeSet<(Library, &'static str)>,
     node: NodeIndex,
@@ -87,7 +91,12 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(sources: &'a Sources, facts: &'a Preprocessed, files: &'a [Vec<Decl>], diagnostics: &mut Vec<Diagnostic>) -> Self {
+    pub fn new(
+        sources: &'a Sources,
+        facts: &'a Preprocessed,
+        files: &'a [Vec<Decl>],
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Self {
         let index = Index::new(sources, facts, files);
         let graph::Edges { mut calls, launches, references, mut leaves } = graph::edges(&index, diagnostics);
         let is_documented = |&id: &ItemId| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
@@ -101,17 +110,42 @@ impl<'a> Model<'a> {
                 key += &format!("#{count}");
             }
             let leaves = leaves.remove(&id).unwrap_or_default();
-            functions.insert(id, Function { side: side(&index, id), key, is_recursive: false, leaves, node: graph.add_node(id) });
+            functions.insert(
+                id,
+                Function {
+                    side: side(&index, id),
+                    key,
+                    is_recursive: false,
+                    leads_to_kernel: false,
+                    caller_count: 0,
+                    leaves,
+                    node: graph.add_node(id),
+                },
+            );
         }
         calls.retain(|call| functions.contains_key(&call.from) && functions.contains_key(&call.to));
         for (position, call) in calls.iter().enumerate() {
             graph.add_edge(functions[&call.from].node, functions[&call.to].node, position);
         }
         let sure = graph.filter_map(|_, id| Some(*id), |_, &call| calls[call].certain.then_some(()));
-        for cycle in petgraph::algo::kosaraju_scc(&sure).into_iter().filter(|group| group.len() > 1 || sure.contains_edge(group[0], group[0])) {
+        for cycle in petgraph::algo::kosaraju_scc(&sure)
+            .into_iter()
+            .filter(|group| group.len() > 1 || sure.contains_edge(group[0], group[0]))
+        {
             for node in cycle {
                 functions.entry(sure[node]).and_modify(|function| function.is_recursive = true);
             }
+        }
+        let reversed = Reversed(&graph);
+        let mut search = petgraph::visit::Dfs::empty(reversed);
+        search
+            .stack
+            .extend(functions.values().filter(|function| function.side == Side::Kernel).map(|function| function.node));
+        while search.next(reversed).is_some() {}
+        for function in functions.values_mut() {
+            function.leads_to_kernel = search.discovered.contains(function.node.index());
+            function.caller_count =
+                graph.neighbors_directed(function.node, Direction::Incoming).collect::<BTreeSet<_>>().len();
         }
         let docs = docs::attach(&index, diagnostics);
         Self { index, sources, function_ids, functions, calls, launches, references, graph, docs }
@@ -139,7 +173,11 @@ impl<'a> Model<'a> {
     }
 
     fn adjacent(&self, id: ItemId, direction: Direction) -> Vec<&Call<'a>> {
-        let edges = self.functions.get(&id).into_iter().flat_map(|function| self.graph.edges_directed(function.node, direction));
+        let edges = self
+            .functions
+            .get(&id)
+            .into_iter()
+            .flat_map(|function| self.graph.edges_directed(function.node, direction));
         let mut positions: Vec<usize> = edges.map(|edge| *EdgeRef::weight(&edge)).collect();
         positions.sort_unstable();
         positions.into_iter().map(|position| &self.calls[position]).collect()
@@ -173,19 +211,42 @@ impl<'a> Model<'a> {
         self.reached_from(id).into_iter().flat_map(|id| &self.function(id).leaves).copied().collect()
     }
 
+    /// The functions that nothing calls and that lead to a kernel: each `main`, then the others.
+    pub fn entry_points(&self) -> Vec<ItemId> {
+        let is_entry = |&id: &ItemId| {
+            self.side(id) == Some(Side::Host)
+                && self.function(id).leads_to_kernel
+                && self.function(id).caller_count == 0
+        };
+        let mut entries: Vec<ItemId> = self.function_ids.iter().copied().filter(is_entry).collect();
+        entries.sort_by_key(|&id| {
+            (self.decl(id).bare() != "main", self.sources.file(self.index.file(id)).path.matches('/').count())
+        });
+        entries
+    }
+
     pub fn unlaunched_kernels(&self) -> Vec<ItemId> {
         self.kernels().filter(|&id| self.launches_of(id).is_empty()).collect()
     }
 
     /// The `__device__` functions that no kernel calls or takes the address of.
     pub fn unreached_device_functions(&self) -> Vec<ItemId> {
-        let mentioned = self.references.iter().filter(|(from, ..)| self.side(*from).is_none()).map(|reference| reference.2);
+        let mentioned =
+            self.references.iter().filter(|(from, ..)| self.side(*from).is_none()).map(|reference| reference.2);
         let mut search = petgraph::visit::Dfs::empty(&self.graph);
         search.stack.extend(self.kernels().chain(mentioned).filter_map(|id| Some(self.functions.get(&id)?.node)));
         while search.next(&self.graph).is_some() {}
         // Destructors and conversions are called with no trace in the source.
-        let is_plain = |id: ItemId| self.decl(id).function().is_some_and(|function| matches!(function.role, crate::syntax::Role::Plain | crate::syntax::Role::Constructor));
-        let is_unreached = |&id: &ItemId| self.side(id) == Some(Side::Device) && is_plain(id) && !search.discovered.contains(self.function(id).node.index());
+        let is_plain = |id: ItemId| {
+            self.decl(id).function().is_some_and(|function| {
+                matches!(function.role, crate::syntax::Role::Plain | crate::syntax::Role::Constructor)
+            })
+        };
+        let is_unreached = |&id: &ItemId| {
+            self.side(id) == Some(Side::Device)
+                && is_plain(id)
+                && !search.discovered.contains(self.function(id).node.index())
+        };
         self.function_ids.iter().copied().filter(is_unreached).collect()
     }
 
@@ -194,7 +255,9 @@ impl<'a> Model<'a> {
         let file = file.map(|file| file.replace('\\', "/").trim_start_matches("./").to_owned());
         let is_named = |id: ItemId| {
             self.function(id).key == name
-                || name.ends_with(self.decl(id).bare().as_str()) && format!("::{}", self.index.qualified_name(id)).ends_with(&format!("::{}", name.trim_start_matches("::")))
+                || name.ends_with(self.decl(id).bare().as_str())
+                    && format!("::{}", self.index.qualified_name(id))
+                        .ends_with(&format!("::{}", name.trim_start_matches("::")))
         };
         let path = |id: ItemId| &self.sources.file(self.index.file(id)).path;
         let named: Vec<ItemId> = self.function_ids.iter().copied().filter(|&id| is_named(id)).collect();
@@ -216,18 +279,33 @@ impl<'a> Model<'a> {
         }
         let what = if kernels_only { "kernel" } else { "function" };
         match found[..] {
-            [only] if kernels_only && !is_kernel(&only) => Err(Failure::new(format!("`{name}` is not a kernel"), "name a __global__ function")),
+            [only] if kernels_only && !is_kernel(&only) => {
+                Err(Failure::new(format!("`{name}` is not a kernel"), "name a __global__ function"))
+            }
             [only] => Ok(only),
             [] => {
-                let names = self.function_ids.iter().filter(|id| !kernels_only || is_kernel(id)).map(|&id| self.decl(id).bare().as_str());
-                let elsewhere = self.functions_named(name, None).first().map(|&id| format!("there is one at {}", self.sources.place(self.decl(id).span)));
+                let names = self
+                    .function_ids
+                    .iter()
+                    .filter(|id| !kernels_only || is_kernel(id))
+                    .map(|&id| self.decl(id).bare().as_str());
+                let elsewhere = self
+                    .functions_named(name, None)
+                    .first()
+                    .map(|&id| format!("there is one at {}", self.sources.place(self.decl(id).span)));
                 let hint = elsewhere.or_else(|| nearest(name, names).map(|near| format!("did you mean `{near}`?")));
                 let place = file.map(|file| format!(" in {file}")).unwrap_or_default();
-                Err(Failure::new(format!("no {what} is called `{name}`{place}"), hint.unwrap_or_else(|| "`cudoc json` lists them all".into())))
+                Err(Failure::new(
+                    format!("no {what} is called `{name}`{place}"),
+                    hint.unwrap_or_else(|| "`cudoc json` lists them all".into()),
+                ))
             }
             _ => {
                 let keys: Vec<&str> = found.iter().map(|&id| self.function(id).key.as_str()).collect();
-                Err(Failure::new(format!("`{name}` could be {}", keys.join(" or ")), "pick one with --file, or give one of these as the name"))
+                Err(Failure::new(
+                    format!("`{name}` could be {}", keys.join(" or ")),
+                    "pick one with --file, or give one of these as the name",
+                ))
             }
         }
     }

@@ -79,7 +79,11 @@ impl Expander<'_, '_> {
                 continue;
             }
             self.note_use(token, definition);
-            let args = if definition.params.is_some() { self.arguments(definition, &mut input, &mut token) } else { Vec::new() };
+            let args = if definition.params.is_some() {
+                self.arguments(definition, &mut input, &mut token)
+            } else {
+                Vec::new()
+            };
             let mut body = Vec::with_capacity(definition.body.len());
             self.substitute(definition, &definition.body, &args, token, &mut body);
             if let Some(first) = body.first_mut() {
@@ -125,11 +129,19 @@ impl Expander<'_, '_> {
         args
     }
 
-    fn substitute(&mut self, definition: &Macro, body: &[Token], args: &[Vec<Token>], site: Token, out: &mut Vec<Token>) {
+    fn substitute(
+        &mut self,
+        definition: &Macro,
+        body: &[Token],
+        args: &[Vec<Token>],
+        site: Token,
+        out: &mut Vec<Token>,
+    ) {
         let params = definition.params.as_deref().unwrap_or_default();
         let param = |token: &Token| params.iter().position(|name| *name == token.text);
         let arg = |index: usize| args.get(index).map_or(&[][..], Vec::as_slice);
-        let placed = |token: Token| Token { start: site.start, end: site.end, region: site.region, expanded: true, ..token };
+        let placed =
+            |token: Token| Token { start: site.start, end: site.end, region: site.region, expanded: true, ..token };
         let mut expanded: Vec<Option<Vec<Token>>> = vec![None; params.len()];
         // Where the left operand of a `##` begins in `out`; it may be empty.
         let (mut at, mut left, mut pasting) = (0, out.len(), false);

@@ -8,9 +8,28 @@ use crate::source::{FileId, Sources, join_path, shared_depth};
 
 /// In angle brackets these mean the system's header, even where the tree has a namesake.
 const SYSTEM: [&str; 22] = [
-    "assert.h", "complex.h", "ctype.h", "cuda.h", "cuda_runtime.h", "dirent.h", "errno.h", "float.h", "glob.h",
-    "io.h", "limits.h", "math.h", "memory.h", "signal.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h",
-    "time.h", "unistd.h", "windows.h",
+    "assert.h",
+    "complex.h",
+    "ctype.h",
+    "cuda.h",
+    "cuda_runtime.h",
+    "dirent.h",
+    "errno.h",
+    "float.h",
+    "glob.h",
+    "io.h",
+    "limits.h",
+    "math.h",
+    "memory.h",
+    "signal.h",
+    "stddef.h",
+    "stdint.h",
+    "stdio.h",
+    "stdlib.h",
+    "string.h",
+    "time.h",
+    "unistd.h",
+    "windows.h",
 ];
 
 pub(super) struct Finder<'s> {

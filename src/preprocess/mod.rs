@@ -104,14 +104,19 @@ impl Preprocessed {
 
     /// The `#if` conditions around a region, as one expression.
     pub fn condition(&self, region: RegionId) -> Option<String> {
-        let mut parts: Vec<String> = self.nesting(region).filter_map(|id| self.regions[id.0 as usize].1.clone()).collect();
+        let mut parts: Vec<String> =
+            self.nesting(region).filter_map(|id| self.regions[id.0 as usize].1.clone()).collect();
         parts.reverse();
         (!parts.is_empty()).then(|| conjunction(parts))
     }
 }
 
 /// Expands every file. The streams are by file.
-pub fn preprocess(sources: &Sources, config: &Config, diagnostics: &mut Vec<Diagnostic>) -> (Preprocessed, Vec<Stream>) {
+pub fn preprocess(
+    sources: &Sources,
+    config: &Config,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> (Preprocessed, Vec<Stream>) {
     let finder = include::Finder::new(sources, &config.include_dirs);
     let ids: Vec<FileId> = sources.ids().collect();
     let scanned: Vec<Scanned> = ids.par_iter().map(|&id| scan_file(sources, id, &finder)).collect();
@@ -160,7 +165,13 @@ pub fn preprocess(sources: &Sources, config: &Config, diagnostics: &mut Vec<Diag
         let global = |region: scan::Region| (region.parent.map(|local| RegionId(first + local)), region.condition);
         result.regions.extend(file.regions.into_iter().map(global));
         uses.sort_by_key(|used| used.at.start);
-        result.files.push(FileFacts { unit, comments: file.comments, macros: file.macros, includes: file.includes, uses });
+        result.files.push(FileFacts {
+            unit,
+            comments: file.comments,
+            macros: file.macros,
+            includes: file.includes,
+            uses,
+        });
         streams.push(stream);
     }
     (result, streams)

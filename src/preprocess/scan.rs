@@ -215,7 +215,9 @@ fn negated(test: &str) -> String {
 /// Conditions joined by `&&`.
 pub fn conjunction(parts: Vec<String>) -> String {
     let several = parts.len() > 1;
-    let bracketed = |part: String| if several && part.contains("||") && !part.starts_with("!(") { format!("({part})") } else { part };
+    let bracketed = |part: String| {
+        if several && part.contains("||") && !part.starts_with("!(") { format!("({part})") } else { part }
+    };
     parts.into_iter().map(bracketed).collect::<Vec<_>>().join(" && ")
 }
 

@@ -14,7 +14,8 @@ const DEEPEST_INCLUDE: usize = 200;
 /// How often one unit may enter a file that has no guard.
 const MOST_VISITS: u8 = 32;
 /// A project that defines these away for a host compiler still means them.
-const QUALIFIERS: [&str; 6] = ["__global__", "__device__", "__host__", "__shared__", "__constant__", "__launch_bounds__"];
+const QUALIFIERS: [&str; 6] =
+    ["__global__", "__device__", "__host__", "__shared__", "__constant__", "__launch_bounds__"];
 
 /// What all units share.
 pub(super) struct Tree<'t> {
@@ -59,7 +60,13 @@ struct Output {
 
 impl<'t> Walk<'t> {
     /// `one` is a macro that expands to 1.
-    pub fn run(tree: &'t Tree<'t>, root: FileId, given: &[&'t Scanned], one: &'t Macro, owned: FxHashMap<FileId, bool>) -> Self {
+    pub fn run(
+        tree: &'t Tree<'t>,
+        root: FileId,
+        given: &[&'t Scanned],
+        one: &'t Macro,
+        owned: FxHashMap<FileId, bool>,
+    ) -> Self {
         let files = tree.scanned.len();
         let live = FixedBitSet::with_capacity(tree.first_region[files] as usize);
         let mut walk = Self {
@@ -162,7 +169,8 @@ impl<'t> Walk<'t> {
 
     fn include(&mut self, target: FileId, at: Span, region: RegionId, output: &mut Option<Output>) {
         self.flush(output);
-        let endless = self.depth >= DEEPEST_INCLUDE || target == at.file && self.visits[target.index()] + 1 == MOST_VISITS;
+        let endless =
+            self.depth >= DEEPEST_INCLUDE || target == at.file && self.visits[target.index()] + 1 == MOST_VISITS;
         if endless {
             let message = "includes went over the include depth limit; the deeper ones are left out";
             self.diagnostics.push(Diagnostic::limit(self.tree.sources, at, message));
@@ -248,8 +256,16 @@ impl<'t> Walk<'t> {
         }
         let (mut uses, mut budget, mut expanded) = (Vec::new(), 100_000, Vec::new());
         let source = self.tree.sources.file(file);
-        Expander { macros: &self.macros, file: source, file_id: file, uses: &mut uses, budget: &mut budget, active: Vec::new(), depth: 0 }
-            .expand(&self.answer_queries(file, test), &mut expanded);
+        Expander {
+            macros: &self.macros,
+            file: source,
+            file_id: file,
+            uses: &mut uses,
+            budget: &mut budget,
+            active: Vec::new(),
+            depth: 0,
+        }
+        .expand(&self.answer_queries(file, test), &mut expanded);
         condition::holds(&self.answer_queries(file, &expanded))
     }
 
@@ -279,8 +295,16 @@ impl<'t> Walk<'t> {
     fn flush(&self, output: &mut Option<Output>) {
         let Some(Output { file, done, waiting, budget, .. }) = output.as_mut() else { return };
         let source = self.tree.sources.file(*file);
-        Expander { macros: &self.macros, file: source, file_id: *file, uses: &mut done.uses, budget, active: Vec::new(), depth: 0 }
-            .expand(waiting, &mut done.stream.tokens);
+        Expander {
+            macros: &self.macros,
+            file: source,
+            file_id: *file,
+            uses: &mut done.uses,
+            budget,
+            active: Vec::new(),
+            depth: 0,
+        }
+        .expand(waiting, &mut done.stream.tokens);
         waiting.clear();
     }
 }

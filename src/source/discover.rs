@@ -11,8 +11,6 @@ use walkdir::WalkDir;
 use super::{Diagnostic, File, Sources, read_text, root_of};
 use crate::config::{Config, Failure, Lint};
 
-/// The list of what cudoc wrote into a folder. A folder that has one is never read as input.
-pub const MANIFEST: &str = ".cudoc-manifest";
 pub(super) const COMPILED: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "c++"];
 const INCLUDED: [&str; 11] = ["cuh", "h", "hh", "hpp", "hxx", "h++", "inl", "inc", "ipp", "tpp", "cuinc"];
 const GUIDES: [&str; 2] = ["md", "markdown"];
@@ -54,6 +52,46 @@ pub fn watched_files(path: &Path, config: &Config) -> Vec<PathBuf> {
     files
 }
 
+impl Sources {
+    /// An image of the tree. There is none where a link leads outside, or where an SVG could run code.
+    pub fn image(&self, path: &str) -> Option<Vec<u8>> {
+        let real = self.root.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.root))?;
+        let ending = real.extension()?.to_string_lossy().to_ascii_lowercase();
+        let is_image = ["png", "jpg", "jpeg", "gif", "webp", "avif", "svg"].contains(&ending.as_str());
+        let bytes = std::fs::read(
+            Some(&real).filter(|real| is_image && real.metadata().is_ok_and(|about| about.len() <= 16 << 20))?,
+        )
+        .ok()?;
+        let text = if ending == "svg" { String::from_utf8_lossy(&bytes).to_ascii_lowercase() } else { String::new() };
+        let has_handler = text
+            .split(|c: char| c.is_whitespace() || c == '"' || c == '\'' || c == '/')
+            .any(|word| word.starts_with("on") && word.contains('='));
+        (!has_handler
+            && !["script", "foreignobject", "<!entity", "&#", "\0"]
+                .iter()
+                .any(|sign| text.replace("description", "").contains(sign)))
+        .then_some(bytes)
+    }
+}
+
+/// The files of a theme's folder, by relative path.
+pub fn read_theme(folder: &Path) -> Result<Vec<(String, Vec<u8>)>, Failure> {
+    let fault = |error: &dyn std::fmt::Display| {
+        Failure::new(format!("cannot read the theme: {error}"), "`theme` in cudoc.toml must name a folder")
+    };
+    let entries = WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|error| fault(&error))?;
+    let read = |path: &Path| {
+        let is_template = path.extension().is_some_and(|ending| ending == "html");
+        let bytes = if is_template { read_text(path).map(String::into_bytes) } else { std::fs::read(path) };
+        Ok((relative(folder, path), bytes.map_err(|error| fault(&error))?))
+    };
+    entries.iter().filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect()
+}
+
 fn has_cuda(file: &File) -> bool {
     matches!(file.ending().as_str(), "cu" | "cuh")
         || ["__global__", "__device__"].iter().any(|word| file.text.contains(word))
@@ -84,8 +122,7 @@ fn find(path: &Path, root: &Path, config: &Config, faults: &mut Vec<Diagnostic>)
         let verdict = rules.iter().rev().map(|(_, rule)| rule.matched(path, is_dir)).find(|found| !found.is_none());
         let skipped = entry.file_name().to_string_lossy().starts_with('.')
             || verdict.is_some_and(|found| found.is_ignore())
-            || excluded.matched(path, is_dir).is_ignore()
-            || is_dir && path.join(MANIFEST).exists();
+            || excluded.matched(path, is_dir).is_ignore();
         match (skipped && entry.depth() > 0, is_dir) {
             (true, true) => entries.skip_current_dir(),
             (false, true) => rules.extend(gitignore(path).map(|rule| (entry.depth(), rule))),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 pub use decode::read_text;
 pub use diagnostic::{Diagnostic, contain_panic};
-pub use discover::{MANIFEST, load, watched_files};
+pub use discover::{load, read_theme, watched_files};
 pub use settings::{load_config, root_of};
 
 /// An index into [`Sources::files`].

@@ -34,7 +34,10 @@ pub fn load_config(root: &Path, database: Option<&Path>) -> Result<Config, Failu
 
 fn add_database(config: &mut Config, path: &Path) -> Result<(), Failure> {
     let fault = |error: &dyn std::fmt::Display| {
-        Failure::new(format!("cannot read {}: {error}", path.display()), "give a compile_commands.json, as CMake writes")
+        Failure::new(
+            format!("cannot read {}: {error}", path.display()),
+            "give a compile_commands.json, as CMake writes",
+        )
     };
     let json = read_text(path).map_err(|error| fault(&error))?;
     let folder = path.parent().unwrap_or(Path::new(""));

@@ -114,10 +114,16 @@ pub struct Decl {
 #[derive(Debug, Clone)]
 pub enum DeclKind {
     /// Also `extern "C" { … }`, which is inline and has no name.
-    Namespace { inline: bool, members: Vec<Decl> },
+    Namespace {
+        inline: bool,
+        members: Vec<Decl>,
+    },
     Function(Function),
     Record(Record),
-    Enum { base: Option<Type>, scoped: bool },
+    Enum {
+        base: Option<Type>,
+        scoped: bool,
+    },
     /// It follows its enum and the enumerators before it, in the same list.
     Enumerator(Option<Expr>),
     Alias(Type),
@@ -255,10 +261,24 @@ pub enum StmtKind {
     Block(Vec<Stmt>),
     Decls(Vec<Decl>),
     Expr(Expr),
-    If { constexpr: bool, test: Expr, then: Box<Stmt>, otherwise: Option<Box<Stmt>> },
+    If {
+        constexpr: bool,
+        test: Expr,
+        then: Box<Stmt>,
+        otherwise: Option<Box<Stmt>>,
+    },
     /// `for`, `while` and `do`. What a `for` declares stands before it, in a block of their own.
-    Loop { test: Option<Expr>, step: Option<Expr>, body: Box<Stmt>, test_first: bool },
-    Each { variable: Box<Decl>, range: Expr, body: Box<Stmt> },
+    Loop {
+        test: Option<Expr>,
+        step: Option<Expr>,
+        body: Box<Stmt>,
+        test_first: bool,
+    },
+    Each {
+        variable: Box<Decl>,
+        range: Expr,
+        body: Box<Stmt>,
+    },
     Switch(Expr, Box<Stmt>),
     /// `None` is `default`.
     Case(Option<Expr>),
@@ -268,7 +288,10 @@ pub enum StmtKind {
     Goto(Ustr),
     Label(Ustr),
     /// Operands carry their constraints; outputs come first.
-    Asm { text: String, operands: Vec<(Ustr, Expr)> },
+    Asm {
+        text: String,
+        operands: Vec<(Ustr, Expr)>,
+    },
     /// An `#if` branch that was not taken.
     Aside(RegionId, Vec<Stmt>),
     /// What could not be read, and the names in it.
@@ -313,7 +336,11 @@ pub enum ExprKind {
     /// The kernel, what stands between the chevrons, and the arguments.
     Launch(Box<Expr>, Vec<Expr>, Vec<Expr>),
     Index(Box<Expr>, Box<Expr>),
-    Member { base: Box<Expr>, arrow: bool, name: Box<Segment> },
+    Member {
+        base: Box<Expr>,
+        arrow: bool,
+        name: Box<Segment>,
+    },
     /// Any cast, and `T{…}`, whose operand is a list.
     Cast(Box<Type>, Box<Expr>),
     List(Vec<Expr>),

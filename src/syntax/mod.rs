@@ -23,9 +23,18 @@ use crate::source::{Diagnostic, FileId, Sources, Span, contain_panic};
 use outline::{Outline, Sort};
 
 /// The declarations of every file, by file.
-pub fn parse(sources: &Sources, facts: &Preprocessed, streams: Vec<Stream>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Vec<Decl>> {
+pub fn parse(
+    sources: &Sources,
+    facts: &Preprocessed,
+    streams: Vec<Stream>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Vec<Decl>> {
     let top = |index: usize| Span { file: FileId(index as u32), start: 0, end: 0 };
-    let outlined = streams.par_iter().enumerate().with_max_len(1).map(|(index, stream)| contain_panic(sources, top(index), || outline::outline(stream)));
+    let outlined = streams
+        .par_iter()
+        .enumerate()
+        .with_max_len(1)
+        .map(|(index, stream)| contain_panic(sources, top(index), || outline::outline(stream)));
     let outlines: Vec<Outline> = outlined
         .collect::<Vec<_>>()
         .into_iter()
@@ -43,8 +52,10 @@ pub fn parse(sources: &Sources, facts: &Preprocessed, streams: Vec<Stream>, diag
             let seen = declared.get(&name).into_iter().flatten().filter(|(file, _)| unit.reaches(*file));
             seen.fold(0, |all, (_, sort)| all | sort)
         };
-        contain_panic(sources, top(index), || reader::read_file(sources, top(index).file, &stream, &outlines[index].starts, &sort))
-            .unwrap_or_else(|fault| (Vec::new(), Some(fault)))
+        contain_panic(sources, top(index), || {
+            reader::read_file(sources, top(index).file, &stream, &outlines[index].starts, &sort)
+        })
+        .unwrap_or_else(|fault| (Vec::new(), Some(fault)))
     };
     let (files, faults): (Vec<_>, Vec<_>) = streams.into_par_iter().enumerate().with_max_len(1).map(read).unzip();
     diagnostics.extend(faults.into_iter().flatten());

@@ -60,7 +60,8 @@ fn parse(text: &str) -> Option<tree_sitter::Tree> {
             if calls == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut progress);
-        let tree = parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options));
+        let tree =
+            parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options));
         // A cancelled parse would be resumed by the next one.
         parser.reset();
         tree
@@ -89,7 +90,8 @@ impl Hollow {
             if is_main {
                 self.origins.push((self.text.len(), at));
             }
-            let emptied = text == "{" && matches!(previous, ")" | "const" | "noexcept" | "override" | "final" | "=" | "}");
+            let emptied =
+                text == "{" && matches!(previous, ")" | "const" | "noexcept" | "override" | "final" | "=" | "}");
             self.text.push_str(if emptied { "{}\n" } else { text });
             at = if emptied { past_group(tokens, at) } else { at + 1 };
             previous = if emptied { "}" } else { text };
@@ -147,10 +149,14 @@ impl Outline {
             "ERROR" => return self.items(node, hollow, depth),
             "template_declaration" | "friend_declaration" => {
                 let template = if kind == "friend_declaration" { template } else { TEMPLATE };
-                return node.named_children(&mut node.walk()).for_each(|inner| self.item(inner, template, hollow, depth + 1));
+                return node
+                    .named_children(&mut node.walk())
+                    .for_each(|inner| self.item(inner, template, hollow, depth + 1));
             }
             "namespace_definition" | "linkage_specification" => ("", 0),
-            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" | "alias_declaration" => ("name", TYPE),
+            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" | "alias_declaration" => {
+                ("name", TYPE)
+            }
             "enumerator" | "concept_definition" => ("name", VALUE),
             "type_definition" => ("declarator", TYPE),
             "function_definition" | "declaration" | "field_declaration" => ("declarator", VALUE),

@@ -27,7 +27,8 @@ impl Expr {
             Launch(kernel, config, args) => std::iter::once(&**kernel).chain(config).chain(args).for_each(visit),
             List(items) | Fold(_, items) | New(_, items) | Keyword(_, items) => items.iter().for_each(visit),
             Lambda(lambda) => lambda.captures.iter().filter_map(|capture| capture.2.as_ref()).for_each(visit),
-            Int(..) | Float(..) | String(_) | Null | This | Name(_) | SizeOf(_) | AlignOf(_) | PackSize(_) | Block(_) => {}
+            Int(..) | Float(..) | String(_) | Null | This | Name(_) | SizeOf(_) | AlignOf(_) | PackSize(_)
+            | Block(_) => {}
         }
     }
 
@@ -101,7 +102,9 @@ impl Type {
     pub fn add_names(&self, names: &mut Vec<Ustr>) {
         match self {
             Self::Named(path) => path.add_names(names),
-            Self::Const(inner) | Self::Pointer(inner) | Self::Reference(inner) | Self::Pack(inner) => inner.add_names(names),
+            Self::Const(inner) | Self::Pointer(inner) | Self::Reference(inner) | Self::Pack(inner) => {
+                inner.add_names(names)
+            }
             Self::Array(inner, length) => {
                 inner.add_names(names);
                 names.extend(length.iter().flat_map(|length| length.names()));
@@ -127,7 +130,9 @@ impl Stmt {
                 test.iter().chain(step).for_each(|part| visit(Part::Expr(part)));
                 visit(Part::Stmt(body));
             }
-            Each { variable, range, body } => [Part::Expr(range), Part::Decl(variable), Part::Stmt(body)].into_iter().for_each(visit),
+            Each { variable, range, body } => {
+                [Part::Expr(range), Part::Decl(variable), Part::Stmt(body)].into_iter().for_each(visit)
+            }
             Switch(test, body) => [Part::Expr(test), Part::Stmt(body)].into_iter().for_each(visit),
             Asm { operands, .. } => operands.iter().for_each(|operand| visit(Part::Expr(&operand.1))),
             Case(None) | Return(None) | Break | Continue | Goto(_) | Label(_) | Unread(_) => {}
@@ -142,7 +147,11 @@ impl Stmt {
         self.for_parts(&mut |part| match part {
             Part::Stmt(stmt) => stmt.walk(visit),
             Part::Expr(expr) => expr.walk(visit),
-            Part::Decl(decl) => decl.variable().and_then(|variable| variable.init.as_ref()).into_iter().for_each(|init| init.walk(visit)),
+            Part::Decl(decl) => decl
+                .variable()
+                .and_then(|variable| variable.init.as_ref())
+                .into_iter()
+                .for_each(|init| init.walk(visit)),
         });
     }
 

@@ -14,7 +14,7 @@ use crate::model::{ItemId, Model};
 use crate::source::Span;
 use crate::syntax::Scalar;
 use host::Choices;
-use plan::{LeafKind, Plan, Stop};
+use plan::{Plan, Stop};
 use search::{Run, Search, dims_of, flags_of};
 
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
@@ -66,15 +66,23 @@ pub struct Examples {
 }
 
 /// The inner error says why a kernel could not be run at all. With `for_figures`, a small example is sought too.
-pub fn find<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for_figures: bool) -> Result<Result<Examples, Reason>, Failure> {
+pub fn find<'a>(
+    model: &'a Model<'a>,
+    kernel: ItemId,
+    overrides: &Overrides,
+    for_figures: bool,
+) -> Result<Result<Examples, Reason>, Failure> {
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
     let mut calls: Vec<_> = model.calls_to(kernel).into_iter().filter(|call| call.launch.is_some()).collect();
-    calls.sort_by_key(|call| (call.aside.is_some(), model.index.visibility(call.from, model.index.context(call.from).unit) < 2));
+    calls.sort_by_key(|call| {
+        (call.aside.is_some(), model.index.visibility(call.from, model.index.context(call.from).unit) < 2)
+    });
     let (mut best, mut first_reason, mut tried) = (None::<(Plan, Run, Option<usize>)>, None, 0);
     let mut spent = 0;
-    let merit = |run: &Run| (run.trace.touch_count > 0, run.trace.status <= Status::DataDependent, !run.feedback.out_of_budget);
+    let merit =
+        |run: &Run| (run.trace.touch_count > 0, run.trace.status <= Status::DataDependent, !run.feedback.out_of_budget);
     'launches: for call in calls.into_iter().map(Some).chain([None]) {
         if tried >= MOST_LAUNCHES && call.is_some() {
             continue;
@@ -92,7 +100,8 @@ pub fn find<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for
             give_contents(&mut plan, overrides)?;
             let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
-            let is_final = merit(&run) == (true, true, true) || run.trace.touch_count > 0 && !run.feedback.has_fault && model.decl(kernel).template().is_empty();
+            let is_final = merit(&run) == (true, true, true)
+                || run.trace.touch_count > 0 && !run.feedback.has_fault && model.decl(kernel).template().is_empty();
             spent += plan.spent.get();
             if best.as_ref().is_none_or(|best| merit(&run) > merit(&best.1)) {
                 best = Some((plan, run, call.and_then(|call| call.launch)));
@@ -106,34 +115,52 @@ pub fn find<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, for
         tried += 1;
     }
     let Some((plan, run, launch)) = best else {
-        return Ok(Err(first_reason.unwrap_or(Reason { text: "it could not be instantiated".into(), span: model.decl(kernel).head })));
+        return Ok(Err(first_reason
+            .unwrap_or(Reason { text: "it could not be instantiated".into(), span: model.decl(kernel).head })));
     };
-    let small = for_figures.then(|| smaller(&plan, overrides, &run)).flatten().map(|run| describe(&plan, overrides, run, true));
+    let small =
+        for_figures.then(|| smaller(&plan, overrides, &run)).flatten().map(|run| describe(&plan, overrides, run, true));
     Ok(Ok(Examples { real: describe(&plan, overrides, run, false), small, launch }))
 }
 
 /// Puts the author's contents into arrays, and checks the names of those given a shape.
 fn give_contents(plan: &mut Plan, overrides: &Overrides) -> Result<(), Failure> {
     let arrays = &mut plan.lowerer.code.arrays;
-    for (name, text, is_shape) in overrides.contents.iter().map(|entry| (entry.0, entry.1, false)).chain(overrides.shape.iter().map(|entry| (entry.0, entry.1, true))) {
+    for (name, text, is_shape) in overrides
+        .contents
+        .iter()
+        .map(|entry| (entry.0, entry.1, false))
+        .chain(overrides.shape.iter().map(|entry| (entry.0, entry.1, true)))
+    {
         let Some(at) = arrays.iter().position(|array| array.name == *name) else {
             let names = || arrays.iter().map(|array| array.name.as_str());
-            let hint = nearest(name, names()).map_or_else(|| format!("its arrays are {}", crate::syntax::joined(names())), |near| format!("did you mean `{near}`?"));
+            let hint = nearest(name, names()).map_or_else(
+                || format!("its arrays are {}", crate::syntax::joined(names())),
+                |near| format!("did you mean `{near}`?"),
+            );
             return Err(Failure::new(format!("the kernel has no array `{name}`"), hint));
         };
         let array = &mut arrays[at];
         let scalar = Scalar::ALL.into_iter().find(|scalar| scalar.name() == array.element_type).filter(|_| !is_shape);
         let number = |part: &str| match scalar {
-            Some(scalar) if scalar.is_float() => Some(arith::to_bits(arith::from_float(part.trim().parse().ok()?, scalar), scalar)),
+            Some(scalar) if scalar.is_float() => {
+                Some(arith::to_bits(arith::from_float(part.trim().parse().ok()?, scalar), scalar))
+            }
             Some(scalar) => Some(arith::to_bits(part.trim().parse().ok()?, scalar)),
             None => part.trim().parse().ok().filter(|extent| is_shape && (1..1 << 31).contains(extent)),
         };
         let Some(numbers) = text.split([',', 'x', '×']).map(number).collect::<Option<Vec<i64>>>() else {
-            let hint = if is_shape { "give its extents, outermost first, as in 8,12" } else { "give numbers separated by commas, for an array of plain numbers" };
+            let hint = if is_shape {
+                "give its extents, outermost first, as in 8,12"
+            } else {
+                "give numbers separated by commas, for an array of plain numbers"
+            };
             return Err(Failure::new(format!("`{name}={text}` could not be read"), hint));
         };
         match scalar {
-            Some(scalar) => array.contents = Some((scalar.size(), (0..).step_by(scalar.size() as usize).zip(numbers).collect())),
+            Some(scalar) => {
+                array.contents = Some((scalar.size(), (0..).step_by(scalar.size() as usize).zip(numbers).collect()))
+            }
             None => array.authored_shape = numbers,
         }
     }
@@ -152,8 +179,18 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
     // A launch that the author gives in full is traced as it is.
     for _ in 0..if overrides.grid.is_some() { 0 } else { 3 } {
         let run: &Run = latest.as_ref().unwrap_or(&best);
-        let wanted: Vec<_> = run.feedback.parameters_in_memory.iter().filter(|cell| choices.cells.iter().all(|old| old.0 != (cell.0, cell.1))).copied().collect();
-        if wanted.is_empty() || run.trace.status == Status::Exact || run.trace.touches().all(|touch| touch.offset.is_some() && touch.certain) || choices.cells.len() + wanted.len() > 32 {
+        let wanted: Vec<_> = run
+            .feedback
+            .parameters_in_memory
+            .iter()
+            .filter(|cell| choices.cells.iter().all(|old| old.0 != (cell.0, cell.1)))
+            .copied()
+            .collect();
+        if wanted.is_empty()
+            || run.trace.status == Status::Exact
+            || run.trace.touches().all(|touch| touch.offset.is_some() && touch.certain)
+            || choices.cells.len() + wanted.len() > 32
+        {
             break;
         }
         for (array, offset, scalar) in wanted {
@@ -167,8 +204,15 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
         }
         latest = Some(Search::new(plan, overrides, choices.clone(), None).run());
     }
-    let located = |run: &Run| run.trace.touches().filter(|touch| touch.offset.is_some() && touch.certain).count() as f64 / run.trace.touch_count.max(1) as f64;
-    if let Some(run) = latest.filter(|run| run.trace.status <= best.trace.status.max(Status::DataDependent) && located(run) > located(&best) && run.writes() >= best.writes()) {
+    let located = |run: &Run| {
+        run.trace.touches().filter(|touch| touch.offset.is_some() && touch.certain).count() as f64
+            / run.trace.touch_count.max(1) as f64
+    };
+    if let Some(run) = latest.filter(|run| {
+        run.trace.status <= best.trace.status.max(Status::DataDependent)
+            && located(run) > located(&best)
+            && run.writes() >= best.writes()
+    }) {
         best = run;
     }
     best
@@ -176,15 +220,29 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
 
 /// The launcher's constants to replace, so that it computes its grid for another block.
 fn resizing(from: Dims, to: Dims) -> Vec<(i64, i64)> {
-    let pairs = from.0.into_iter().zip(to.0).filter(|(from, to)| from != to && *from > 4).map(|(from, to)| (i64::from(from), i64::from(to)));
-    pairs.flat_map(|(from, to)| [(from, to), (from - 1, to - 1), (arith::from_float(from as f64, Scalar::F64), arith::from_float(to as f64, Scalar::F64))]).collect()
+    let pairs = from
+        .0
+        .into_iter()
+        .zip(to.0)
+        .filter(|(from, to)| from != to && *from > 4)
+        .map(|(from, to)| (i64::from(from), i64::from(to)));
+    pairs
+        .flat_map(|(from, to)| {
+            [
+                (from, to),
+                (from - 1, to - 1),
+                (arith::from_float(from as f64, Scalar::F64), arith::from_float(to as f64, Scalar::F64)),
+            ]
+        })
+        .collect()
 }
 
 /// The same kernel with a small block, if nothing in it depends on the block's size.
 fn smaller(plan: &Plan, overrides: &Overrides, real: &Run) -> Option<Run> {
     let (block, feedback) = (real.trace.block, &real.feedback);
     let is_generic = !feedback.uses_warps && (feedback.address_flags | feedback.guard_flags) & term::FIXED_SIZE == 0;
-    if overrides.block.is_some() || overrides.grid.is_some() || !is_generic || real.trace.status > Status::DataDependent {
+    if overrides.block.is_some() || overrides.grid.is_some() || !is_generic || real.trace.status > Status::DataDependent
+    {
         return None;
     }
     let has_barriers = real.trace.steps.iter().any(|step| matches!(step.kind, super::trace::StepKind::Barrier(_)));
@@ -207,13 +265,15 @@ fn smaller(plan: &Plan, overrides: &Overrides, real: &Run) -> Option<Run> {
 
 fn describe(plan: &Plan, overrides: &Overrides, run: Run, is_small: bool) -> Example {
     let (code, setup, feedback) = (&plan.lowerer.code, &run.setup, &run.feedback);
-    let is_from_code = |input: usize| setup.feedback.inputs.get(&input).is_some_and(|source| source.is_some() && *source == run.choices.inputs[input]);
-    let source_of = |flags| if code.inputs_in(flags).into_iter().all(is_from_code) { Source::Code } else { Source::Assumed };
+    let is_from_code = |input: usize| {
+        setup.feedback.inputs.get(&input).is_some_and(|source| source.is_some() && *source == run.choices.inputs[input])
+    };
+    let source_of =
+        |flags| if code.inputs_in(flags).into_iter().all(is_from_code) { Source::Code } else { Source::Assumed };
     let probed = feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
     let relevant = (feedback.address_flags | feedback.guard_flags | probed) & term::INPUTS;
     let mut choices = plan.template.clone();
-    let authored = plan.params.iter().flat_map(|param| &param.leaves).filter_map(|leaf| if let LeafKind::Number(_, authored) = leaf.kind { Some(authored) } else { None });
-    for ((name, scalar, number), authored) in setup.numbers.iter().zip(authored) {
+    for ((name, scalar, number), (_, authored)) in setup.numbers.iter().zip(plan.numbers()) {
         let value = match (authored.unwrap_or(number.value), scalar) {
             (UNKNOWN, _) => continue,
             (value, Scalar::Bool) => (value != 0).to_string(),
@@ -225,9 +285,19 @@ fn describe(plan: &Plan, overrides: &Overrides, run: Run, is_small: bool) -> Exa
         choices.push(Choice { name: name.to_string(), value, source, matters });
     }
     for &(_, input) in run.choices.cells.iter().filter(|cell| feedback.inputs.contains_key(&cell.1)) {
-        choices.push(Choice { name: code.inputs[input].name.clone(), value: run.choices.inputs[input].unwrap_or(0).to_string(), source: Source::Assumed, matters: true });
+        choices.push(Choice {
+            name: code.inputs[input].name.clone(),
+            value: run.choices.inputs[input].unwrap_or(0).to_string(),
+            source: Source::Assumed,
+            matters: true,
+        });
     }
-    choices.extend(overrides.contents.iter().map(|(name, values)| Choice { name: name.clone(), value: format!("[{values}]"), source: Source::Author, matters: true }));
+    choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
+        name: name.clone(),
+        value: format!("[{values}]"),
+        source: Source::Author,
+        matters: true,
+    }));
     let dims_source = |which: usize, used: Dims, authored: Option<Dims>| match () {
         () if authored.is_some() => Source::Author,
         () if is_small || dims_of(&setup.dims[which]) != Some(used) => Source::Assumed,
@@ -235,12 +305,25 @@ fn describe(plan: &Plan, overrides: &Overrides, run: Run, is_small: bool) -> Exa
         () if which == 0 => Source::Code,
         () => source_of(flags_of(&setup.dims[which])),
     };
-    let is_missed = |(origin, reached): &(&super::ir::Origin, &bool)| origin.is_access && !**reached && !plan.lowerer.model.sources.file(origin.span.file).outside;
-    let mut unreached: Vec<Span> = code.origins.iter().zip(&feedback.reached).skip(plan.first_origin).filter(is_missed).map(|(origin, _)| origin.span).collect();
+    let is_missed = |(origin, reached): &(&super::ir::Origin, &bool)| {
+        origin.is_access && !**reached && !plan.lowerer.model.sources.file(origin.span.file).outside
+    };
+    let mut unreached: Vec<Span> = code
+        .origins
+        .iter()
+        .zip(&feedback.reached)
+        .skip(plan.first_origin)
+        .filter(is_missed)
+        .map(|(origin, _)| origin.span)
+        .collect();
     unreached.sort_unstable();
     unreached.dedup();
-    let (grid_source, block_source) = (dims_source(0, run.trace.grid, overrides.grid), dims_source(1, run.trace.block, overrides.block));
-    let dynamic_shared_bytes = setup.shared_bytes.and_then(|bytes| u64::try_from(bytes.value).ok()).filter(|_| dims_of(&setup.dims[1]) == Some(run.trace.block));
+    let (grid_source, block_source) =
+        (dims_source(0, run.trace.grid, overrides.grid), dims_source(1, run.trace.block, overrides.block));
+    let dynamic_shared_bytes = setup
+        .shared_bytes
+        .and_then(|bytes| u64::try_from(bytes.value).ok())
+        .filter(|_| dims_of(&setup.dims[1]) == Some(run.trace.block));
     let mut trace = run.trace;
     if trace.status == Status::Exact && !overrides.contents.is_empty() {
         trace.status = Status::DataDependent;

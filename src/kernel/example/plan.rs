@@ -82,15 +82,35 @@ struct Planner<'a, 'o> {
     has_guesses: bool,
 }
 
-pub fn plan<'a>(model: &'a Model<'a>, kernel: ItemId, call: Option<&'a Call<'a>>, overrides: &Overrides, guess: usize) -> Result<Plan<'a>, Stop> {
+pub fn plan<'a>(
+    model: &'a Model<'a>,
+    kernel: ItemId,
+    call: Option<&'a Call<'a>>,
+    overrides: &Overrides,
+    guess: usize,
+) -> Result<Plan<'a>, Stop> {
     let decl = model.decl(kernel);
-    let mut planner = Planner { lowerer: Lowerer::new(model, decl.name.last.span), model, overrides, host: Vec::new(), guess, has_guesses: false };
+    let mut planner = Planner {
+        lowerer: Lowerer::new(model, decl.name.last.span),
+        model,
+        overrides,
+        host: Vec::new(),
+        guess,
+        has_guesses: false,
+    };
     let launch = call.and_then(|call| Some((call.expr?, &model.launches[call.launch?])));
     let used = match launch {
         Some((expr, launch)) => {
-            let parts = [&launch.target, &launch.grid, &launch.block, &launch.shared_bytes].into_iter().flatten().chain(&launch.args);
+            let parts = [&launch.target, &launch.grid, &launch.block, &launch.shared_bytes]
+                .into_iter()
+                .flatten()
+                .chain(&launch.args);
             let env = planner.open(launch.launcher, expr, parts.flat_map(Expr::names).collect(), 0);
-            Some(Use { env, name: launch.target.as_ref().and_then(Expr::path).map(|path| &path.last), args: &launch.args })
+            Some(Use {
+                env,
+                name: launch.target.as_ref().and_then(Expr::path).map(|path| &path.last),
+                args: &launch.args,
+            })
         }
         None => planner.mention(kernel, 0),
     };
@@ -99,7 +119,10 @@ pub fn plan<'a>(model: &'a Model<'a>, kernel: ItemId, call: Option<&'a Call<'a>>
         lowerer.builtin_type(ty, env, expr.span).and_then(|mut ty| lowerer.initializer(&mut ty, expr, env)).ok()
     };
     let launch = launch.map(|launch| launch.1);
-    let dims = [config(launch.and_then(|launch| launch.grid.as_ref()), "dim3"), config(launch.and_then(|launch| launch.block.as_ref()), "dim3")];
+    let dims = [
+        config(launch.and_then(|launch| launch.grid.as_ref()), "dim3"),
+        config(launch.and_then(|launch| launch.block.as_ref()), "dim3"),
+    ];
     let shared_bytes = config(launch.and_then(|launch| launch.shared_bytes.as_ref()), "size_t");
     let unit = used.as_ref().map_or(model.index.context(kernel).unit, |used| used.env.context.unit);
     planner.kernel(kernel, unit, used, dims, shared_bytes)
@@ -111,23 +134,37 @@ impl<'a> Planner<'a, '_> {
         let decl = self.model.decl(function);
         let earlier = decl.body().map(|body| slice(body, target, &mut needed)).unwrap_or_default();
         let takes_part = !decl.template().is_empty() || decl.params().iter().any(|param| needed.contains(&param.name));
-        let used = (takes_part && depth < MOST_CALLERS + 2 * u32::from(!decl.template().is_empty())).then(|| self.mention(function, depth + 1)).flatten();
+        let used = (takes_part && depth < MOST_CALLERS + 2 * u32::from(!decl.template().is_empty()))
+            .then(|| self.mention(function, depth + 1))
+            .flatten();
         self.lowerer.frame.needed = Some(needed.clone());
         let entity = self.host_entity(function, used.as_ref().map(|used| used.env.context.unit));
         let args = self.arguments(used.as_ref());
         let deduction = self.deduction(&entity, used.as_ref(), &args);
         let mut env = self.guessed(&entity, deduction).map_or(entity.env.clone(), |settled| settled.1);
-        for (at, param) in decl.params().iter().enumerate().filter(|(_, param)| needed.contains(&param.name) && !param.pack) {
+        for (at, param) in
+            decl.params().iter().enumerate().filter(|(_, param)| needed.contains(&param.name) && !param.pack)
+        {
             let ty = self.lowerer.ty(&param.ty, &env).ok().filter(|ty| self.lowerer.measure(ty, param.span).is_ok());
-            let default = param.default.as_ref().filter(|_| used.is_some()).and_then(|default| self.lowerer.expression(default, &env).ok());
+            let default = param
+                .default
+                .as_ref()
+                .filter(|_| used.is_some())
+                .and_then(|default| self.lowerer.expression(default, &env).ok());
             let given = args.get(at).cloned().unwrap_or(default);
             let declared = ty.map(|ty| ty.decayed()).and_then(|ty| {
-                let value = given.and_then(|given| self.lowerer.convert(given, &ty, param.span).ok()).unwrap_or(Ir::Undefined);
+                let value =
+                    given.and_then(|given| self.lowerer.convert(given, &ty, param.span).ok()).unwrap_or(Ir::Undefined);
                 self.lowerer.declare(param.name, Typed::value(value, ty), false, param.span, &mut env).ok()
             });
             match declared {
                 Some(declared) => {
-                    self.lowerer.code.inputs.last_mut().into_iter().for_each(|input| input.is_parameter |= depth == 0 && input.name == *param.name);
+                    self.lowerer
+                        .code
+                        .inputs
+                        .last_mut()
+                        .into_iter()
+                        .for_each(|input| input.is_parameter |= depth == 0 && input.name == *param.name);
                     self.host.push(declared);
                 }
                 None => env = env.with(param.name, Binding::Pack(Vec::new())),
@@ -137,8 +174,17 @@ impl<'a> Planner<'a, '_> {
             self.host.push(match step {
                 Earlier::Stmt(stmt) => self.lowerer.statement(stmt, &mut env),
                 Earlier::Assumed(test, holds) => {
-                    let (Ok(value), origin) = (self.lowerer.condition(test, &env), self.lowerer.origin_at(test.span)) else { continue };
-                    let wanted = Ir::Binary(BinaryOp::Eq, Scalar::I32, Box::new(value), Box::new(Ir::Const(holds.into())), origin);
+                    let (Ok(value), origin) = (self.lowerer.condition(test, &env), self.lowerer.origin_at(test.span))
+                    else {
+                        continue;
+                    };
+                    let wanted = Ir::Binary(
+                        BinaryOp::Eq,
+                        Scalar::I32,
+                        Box::new(value),
+                        Box::new(Ir::Const(holds.into())),
+                        origin,
+                    );
                     Ir::Intrinsic(Intrinsic::Assert, vec![wanted], origin)
                 }
             });
@@ -149,16 +195,32 @@ impl<'a> Planner<'a, '_> {
     /// A call of a function; or for a template, any mention that gives it arguments.
     fn mention(&mut self, function: ItemId, depth: u32) -> Option<Use<'a>> {
         let model = self.model;
-        let calls = model.calls_to(function).into_iter().filter(|call| call.aside.is_none() && call.from != function && call.launch.is_none());
+        let calls = model
+            .calls_to(function)
+            .into_iter()
+            .filter(|call| call.aside.is_none() && call.from != function && call.launch.is_none());
         let called = calls.filter_map(|call| match &call.expr?.kind {
-            ExprKind::Call(callee, args) if callee.path().is_none_or(|path| path.last.name == model.decl(function).bare()) => Some((call.from, call.expr?, callee.path(), args.as_slice())),
+            ExprKind::Call(callee, args)
+                if callee.path().is_none_or(|path| path.last.name == model.decl(function).bare()) =>
+            {
+                Some((call.from, call.expr?, callee.path(), args.as_slice()))
+            }
             _ => None,
         });
         let is_template = !model.decl(function).template().is_empty();
-        let named = model.references.iter().take(if is_template { usize::MAX } else { 0 }).filter(|reference| reference.2 == function && reference.0 != function);
+        let named = model
+            .references
+            .iter()
+            .take(if is_template { usize::MAX } else { 0 })
+            .filter(|reference| reference.2 == function && reference.0 != function);
         let named = named.filter_map(|&(from, span, _)| {
             let mut found = None;
-            model.decl(from).body()?.walk(&mut |expr| found = found.or(expr.path().filter(|path| path.last.span == span && path.last.args.is_some()).map(|path| (from, expr, Some(path), &[][..]))));
+            model.decl(from).body()?.walk(&mut |expr| {
+                found = found.or(expr
+                    .path()
+                    .filter(|path| path.last.span == span && path.last.args.is_some())
+                    .map(|path| (from, expr, Some(path), &[][..])))
+            });
             found
         });
         let (from, expr, path, args) = called.chain(named).next()?;
@@ -169,14 +231,25 @@ impl<'a> Planner<'a, '_> {
     fn host_entity(&mut self, function: ItemId, unit: Option<UnitId>) -> Entity<'a> {
         let unit = unit.unwrap_or(self.model.index.context(function).unit);
         let mut entity = self.lowerer.entity(function, unit);
-        let Some(owner) = self.model.index.owner(function).map(|owner| self.lowerer.entity(owner, entity.env.context.unit)) else { return entity };
-        let bounds = self.guessed(&owner, Deduction::new(owner.decl.template(), &[])).map(|settled| settled.0).unwrap_or_default();
-        if let Some(Ok(Ty::Record(record))) = self.lowerer.instantiate_type(std::slice::from_ref(&owner), bounds.clone(), owner.decl.span) {
+        let Some(owner) =
+            self.model.index.owner(function).map(|owner| self.lowerer.entity(owner, entity.env.context.unit))
+        else {
+            return entity;
+        };
+        let bounds = self
+            .guessed(&owner, Deduction::new(owner.decl.template(), &[]))
+            .map(|settled| settled.0)
+            .unwrap_or_default();
+        if let Some(Ok(Ty::Record(record))) =
+            self.lowerer.instantiate_type(std::slice::from_ref(&owner), bounds.clone(), owner.decl.span)
+        {
             let this = Binding::Value(Ir::Undefined, Ty::Pointer(Ty::Record(record).into()));
             entity.env = self.lowerer.record_env(record).with("this".into(), this);
         }
-        let renamed = entity.decl.templates.iter().flatten().zip(bounds).filter(|_| !entity.decl.name.qualifiers.is_empty());
-        entity.env = renamed.fold(entity.env.clone(), |env, (param, bound)| env.with(param.name, Binding::Bound(bound)));
+        let renamed =
+            entity.decl.templates.iter().flatten().zip(bounds).filter(|_| !entity.decl.name.qualifiers.is_empty());
+        entity.env =
+            renamed.fold(entity.env.clone(), |env, (param, bound)| env.with(param.name, Binding::Bound(bound)));
         entity
     }
 
@@ -187,16 +260,27 @@ impl<'a> Planner<'a, '_> {
 
     /// The template arguments that a use gives or implies.
     fn deduction(&mut self, entity: &Entity<'a>, used: Option<&Use<'a>>, args: &[Option<Typed>]) -> Deduction<'a> {
-        let is_own = entity.decl.name.qualifiers.is_empty() || entity.decl.templates.len() > 1 || entity.env.record.is_none();
+        let is_own =
+            entity.decl.name.qualifiers.is_empty() || entity.decl.templates.len() > 1 || entity.env.record.is_none();
         let mut deduction = Deduction::new(if is_own { entity.decl.template() } else { &[] }, &[]);
         let Some(used) = used else { return deduction };
-        for (at, arg) in used.name.iter().flat_map(|name| name.args.iter().flatten()).enumerate().take(deduction.params.len()) {
-            let is_usable = |bound: &Bound| !matches!(bound, Bound::Type(Ty::Opaque(_))) && matches!(bound, Bound::Value(..)) == deduction.params[at].ty.is_some();
-            deduction.found[at] = self.lowerer.bound(arg, &used.env).ok().filter(|_| !deduction.params[at].pack).filter(is_usable);
+        for (at, arg) in
+            used.name.iter().flat_map(|name| name.args.iter().flatten()).enumerate().take(deduction.params.len())
+        {
+            let is_usable = |bound: &Bound| {
+                !matches!(bound, Bound::Type(Ty::Opaque(_)))
+                    && matches!(bound, Bound::Value(..)) == deduction.params[at].ty.is_some()
+            };
+            deduction.found[at] =
+                self.lowerer.bound(arg, &used.env).ok().filter(|_| !deduction.params[at].pack).filter(is_usable);
         }
         // What the launcher could not follow has become an `int`, whatever it really is.
-        let is_real = |typed: &&Typed| !matches!(typed.ir, Ir::Input(_, None)) && !matches!(&typed.ty, Ty::Pointer(inner) if matches!(**inner, Ty::Opaque(_) | Ty::Void));
-        let types: Vec<Option<Ty>> = args.iter().map(|arg| arg.as_ref().filter(is_real).map(|typed| typed.ty.clone())).collect();
+        let is_real = |typed: &&Typed| {
+            !matches!(typed.ir, Ir::Input(_, None))
+                && !matches!(&typed.ty, Ty::Pointer(inner) if matches!(**inner, Ty::Opaque(_) | Ty::Void))
+        };
+        let types: Vec<Option<Ty>> =
+            args.iter().map(|arg| arg.as_ref().filter(is_real).map(|typed| typed.ty.clone())).collect();
         self.lowerer.deduce_call(entity.decl.params(), &types, &mut deduction);
         deduction
     }
@@ -206,7 +290,10 @@ impl<'a> Planner<'a, '_> {
         let mut env = entity.env.clone();
         for (at, param) in deduction.params.iter().enumerate() {
             let default = |planner: &mut Self| planner.lowerer.default_argument(entity, at, &env)?.ok();
-            let bound = deduction.found[at].take().or_else(|| default(self)).unwrap_or_else(|| self.guess(entity.decl, param, &env));
+            let bound = deduction.found[at]
+                .take()
+                .or_else(|| default(self))
+                .unwrap_or_else(|| self.guess(entity.decl, param, &env));
             env = env.with(param.name, Binding::Bound(bound.clone()));
             deduction.found[at] = Some(bound);
         }
@@ -217,7 +304,14 @@ impl<'a> Planner<'a, '_> {
         self.has_guesses = true;
         match param.ty.as_ref().map(|ty| self.lowerer.ty(ty, env)) {
             Some(Ok(ty @ Ty::Scalar(Scalar::Bool))) => Bound::Value((self.guess % 2 == 1).into(), ty),
-            Some(Ok(ty @ Ty::Scalar(_))) if param.ty.as_ref().is_some_and(|ty| !matches!(ty, Type::Named(path) if !path.last.name.ends_with("_t"))) => Bound::Value([32, 4, 128, 1][self.guess % 4], ty),
+            Some(Ok(ty @ Ty::Scalar(_)))
+                if param
+                    .ty
+                    .as_ref()
+                    .is_some_and(|ty| !matches!(ty, Type::Named(path) if !path.last.name.ends_with("_t"))) =>
+            {
+                Bound::Value([32, 4, 128, 1][self.guess % 4], ty)
+            }
             Some(ty) => Bound::Value((self.guess % 4) as i64, ty.unwrap_or(Ty::Scalar(Scalar::I32))),
             None => {
                 // A type that only by-value parameters have is more likely an index than data.
@@ -227,7 +321,9 @@ impl<'a> Planner<'a, '_> {
                     ty.add_names(&mut names);
                     names.contains(&param.name)
                 };
-                let is_data = decl.params().is_empty() || decl.params().iter().any(|own| mentions(&own.ty) && !is_it(&own.ty)) || decl.template().len() == 1;
+                let is_data = decl.params().is_empty()
+                    || decl.params().iter().any(|own| mentions(&own.ty) && !is_it(&own.ty))
+                    || decl.template().len() == 1;
                 Bound::Type(Ty::Scalar(if is_data && self.guess % 4 != 3 { Scalar::F32 } else { Scalar::I32 }))
             }
         }
@@ -235,57 +331,130 @@ impl<'a> Planner<'a, '_> {
 
     /// What an author typed, as a type or a constant.
     fn authored(&mut self, name: &str, text: &str, env: &Env<'a>) -> Result<Bound, Stop> {
-        let wrong = |why: &str| Stop::Failure(Failure::new(format!("`{name}={text}`: {why}"), "give a number, true or false, or a type or constant of this tree"));
+        let wrong = |why: &str| {
+            Stop::Failure(Failure::new(
+                format!("`{name}={text}`: {why}"),
+                "give a number, true or false, or a type or constant of this tree",
+            ))
+        };
         let text = match text {
             "True" => "true",
             "False" => "false",
             other => other,
         };
         // The tree's syntax lives until the process ends, and this has to live as long.
-        let arg: &'a Argument = Box::leak(Box::new(parse_argument(text).ok_or_else(|| wrong("this is not a value or a type"))?));
+        let arg: &'a Argument =
+            Box::leak(Box::new(parse_argument(text).ok_or_else(|| wrong("this is not a value or a type"))?));
         match self.lowerer.bound(arg, env) {
             Ok(Bound::Type(Ty::Opaque(_))) => Err(wrong("this name is not defined")),
             bound => bound.map_err(|reason| wrong(&reason.text)),
         }
     }
 
-    fn kernel(mut self, kernel: ItemId, unit: UnitId, used: Option<Use<'a>>, dims: [Option<Ir>; 2], shared_bytes: Option<Ir>) -> Result<Plan<'a>, Stop> {
+    fn kernel(
+        mut self,
+        kernel: ItemId,
+        unit: UnitId,
+        used: Option<Use<'a>>,
+        dims: [Option<Ir>; 2],
+        shared_bytes: Option<Ir>,
+    ) -> Result<Plan<'a>, Stop> {
         let entity = self.lowerer.entity(kernel, unit);
         let (decl, args) = (entity.decl, self.arguments(used.as_ref()));
         let mut deduction = self.deduction(&entity, used.as_ref(), &args);
-        let mut sources: Vec<Source> = deduction.found.iter().zip(decl.template()).map(|(found, param)| if (found.is_some() || param.default.is_some()) && !self.has_guesses { Source::Code } else { Source::Assumed }).collect();
+        let mut sources: Vec<Source> = deduction
+            .found
+            .iter()
+            .zip(decl.template())
+            .map(|(found, param)| {
+                if (found.is_some() || param.default.is_some()) && !self.has_guesses {
+                    Source::Code
+                } else {
+                    Source::Assumed
+                }
+            })
+            .collect();
         let needed = self.lowerer.frame.needed.take();
         for (at, param) in decl.template().iter().enumerate() {
             let Some(text) = self.overrides.arg.get(param.name.as_str()) else { continue };
             let bound = self.authored(&param.name, text, &entity.env)?;
             if matches!(bound, Bound::Value(..)) != param.ty.is_some() {
-                return Err(Stop::Failure(Failure::new(format!("`{}={text}` is the wrong kind of template argument", param.name), if param.ty.is_some() { "give a value" } else { "give a type" })));
+                return Err(Stop::Failure(Failure::new(
+                    format!("`{}={text}` is the wrong kind of template argument", param.name),
+                    if param.ty.is_some() { "give a value" } else { "give a type" },
+                )));
             }
-            if matches!((&bound, &deduction.found[at]), (Bound::Value(a, _), Some(Bound::Value(b, _))) if a != b) && dims[1].is_some() {
+            if matches!((&bound, &deduction.found[at]), (Bound::Value(a, _), Some(Bound::Value(b, _))) if a != b)
+                && dims[1].is_some()
+            {
                 return Err(Stop::OtherLaunch);
             }
             (deduction.found[at], sources[at]) = (Some(bound), Source::Author);
         }
         let (bounds, env) = self.guessed(&entity, deduction).map_err(Stop::Reason)?;
-        let describe = |((param, bound), source): ((&TemplateParam, &Bound), Source)| Choice { name: param.name.to_string(), value: self.lowerer.describe_bound(bound), source, matters: true };
-        let template: Vec<Choice> = decl.template().iter().zip(&bounds).zip(sources).map(describe).filter(|choice| !choice.name.is_empty() && !choice.value.is_empty()).collect();
-        let most_threads = decl.specs.launch_bounds.first().and_then(|bound| self.lowerer.constant_of(bound, &env).ok()).map(|bound| bound.0);
+        let describe = |((param, bound), source): ((&TemplateParam, &Bound), Source)| Choice {
+            name: param.name.to_string(),
+            value: self.lowerer.describe_bound(bound),
+            source,
+            matters: true,
+        };
+        let template: Vec<Choice> = decl
+            .template()
+            .iter()
+            .zip(&bounds)
+            .zip(sources)
+            .map(describe)
+            .filter(|choice| !choice.name.is_empty() && !choice.value.is_empty())
+            .collect();
+        let most_threads = decl
+            .specs
+            .launch_bounds
+            .first()
+            .and_then(|bound| self.lowerer.constant_of(bound, &env).ok())
+            .map(|bound| bound.0);
         let callee = self.lowerer.callee(entity, bounds, env, &[]).map_err(Stop::Reason)?;
         self.lowerer.frame.needed = needed;
         let mut params = Vec::new();
         for (at, (param, ty)) in callee.params.iter().enumerate() {
-            let default = param.default.as_ref().filter(|_| dims[1].is_some()).and_then(|default| self.lowerer.expression(default, &callee.env).ok());
+            let default = param
+                .default
+                .as_ref()
+                .filter(|_| dims[1].is_some())
+                .and_then(|default| self.lowerer.expression(default, &callee.env).ok());
             let given = args.get(at).cloned().unwrap_or(default).filter(|_| !matches!(ty, Ty::Pointer(_)));
-            let name = if param.pack || param.name.is_empty() { format!("{}#{at}", param.name) } else { param.name.to_string() };
+            let name = if param.pack || param.name.is_empty() {
+                format!("{}#{at}", param.name)
+            } else {
+                param.name.to_string()
+            };
             params.push(self.parameter(&name, param, ty, given, &callee.env)?);
         }
         self.check_names(&params, decl)?;
         let first_origin = self.lowerer.code.origins.len();
         let kernel = self.lowerer.instantiate(&callee, decl.span).map_err(Stop::Reason)?.function;
-        Ok(Plan { lowerer: self.lowerer, kernel, first_origin, host: Ir::Sequence(self.host), dims, shared_bytes, params, template, most_threads, has_guesses: self.has_guesses, spent: Default::default() })
+        Ok(Plan {
+            lowerer: self.lowerer,
+            kernel,
+            first_origin,
+            host: Ir::Sequence(self.host),
+            dims,
+            shared_bytes,
+            params,
+            template,
+            most_threads,
+            has_guesses: self.has_guesses,
+            spent: Default::default(),
+        })
     }
 
-    fn parameter(&mut self, name: &str, param: &'a Param, ty: &Ty, given: Option<Typed>, env: &Env<'a>) -> Result<Parameter, Stop> {
+    fn parameter(
+        &mut self,
+        name: &str,
+        param: &'a Param,
+        ty: &Ty,
+        given: Option<Typed>,
+        env: &Env<'a>,
+    ) -> Result<Parameter, Stop> {
         let span: Span = param.span;
         let mut leaves = Vec::new();
         for (name, offset, ty) in self.lowerer.leaves(ty, name, MOST_LEAVES, span) {
@@ -300,7 +469,8 @@ impl<'a> Planner<'a, '_> {
                     LeafKind::Array(self.lowerer.code.arrays.len() - 1)
                 }
                 Ty::Scalar(scalar) => {
-                    let authored = self.overrides.arg.get(&name).map(|text| self.number(&name, text, *scalar, env)).transpose()?;
+                    let authored =
+                        self.overrides.arg.get(&name).map(|text| self.number(&name, text, *scalar, env)).transpose()?;
                     LeafKind::Number(self.lowerer.input(name.clone(), *scalar), authored)
                 }
                 _ => continue,
@@ -315,7 +485,12 @@ impl<'a> Planner<'a, '_> {
         let needed = self.lowerer.frame.needed.take();
         let bound = self.authored(name, text, env);
         self.lowerer.frame.needed = needed;
-        let wrong = |why: String| Err(Stop::Failure(Failure::new(format!("`{name}={text}`: {why}"), format!("`{name}` is of type {}", scalar.name()))));
+        let wrong = |why: String| {
+            Err(Stop::Failure(Failure::new(
+                format!("`{name}={text}`: {why}"),
+                format!("`{name}` is of type {}", scalar.name()),
+            )))
+        };
         let Bound::Value(value, Ty::Scalar(from)) = bound? else { return wrong("this is not a number".into()) };
         let convert = |from, to, value| arith::convert(from, to, &crate::kernel::trace::Lanes::Same(value)).get(0);
         let converted = convert(from, scalar, value);
@@ -331,10 +506,15 @@ impl<'a> Planner<'a, '_> {
         let known: Vec<&str> = numbers.chain(decl.template().iter().map(|param| param.name.as_str())).collect();
         let Some(name) = self.overrides.arg.keys().find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
         let hint = match nearest(name, known.iter().copied()) {
-            _ if leaves().any(|leaf| leaf.name == name.as_str()) => "it is an array; `contents` gives an array's values".into(),
+            _ if leaves().any(|leaf| leaf.name == name.as_str()) => {
+                "it is an array; `contents` gives an array's values".into()
+            }
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("it has {}", if known.is_empty() { "none".into() } else { known.join(", ") }),
         };
-        Err(Stop::Failure(Failure::new(format!("`{}` has no number or template parameter `{name}`", decl.bare()), hint)))
+        Err(Stop::Failure(Failure::new(
+            format!("`{}` has no number or template parameter `{name}`", decl.bare()),
+            hint,
+        )))
     }
 }

@@ -31,12 +31,23 @@ impl Quantity {
 
     /// A term, as it is in the first thread of the first block. `outer` gives the parameters and the launch's sizes.
     pub fn of(terms: &Terms, id: TermId, outer: &dyn Fn(Term, u64) -> Option<Self>) -> Option<Self> {
-        fn convert(terms: &Terms, id: TermId, outer: &dyn Fn(Term, u64) -> Option<Quantity>, size: &mut usize) -> Option<Quantity> {
+        fn convert(
+            terms: &Terms,
+            id: TermId,
+            outer: &dyn Fn(Term, u64) -> Option<Quantity>,
+            size: &mut usize,
+        ) -> Option<Quantity> {
             *size = size.checked_sub(1)?;
             let term = terms.get(id);
             let mut inner = |id| convert(terms, id, outer, size);
             // Terms have no types. No size is this large, so these are the bits of a float.
-            let whole = |value: i64| if value.unsigned_abs() >> 61 == 1 || value.unsigned_abs() >> 62 == 1 { arith::float(value) as i64 } else { value };
+            let whole = |value: i64| {
+                if value.unsigned_abs() >> 61 == 1 || value.unsigned_abs() >> 62 == 1 {
+                    arith::float(value) as i64
+                } else {
+                    value
+                }
+            };
             Some(match term {
                 _ if let Some(known) = outer(term, terms.flags(id)) => known,
                 Term::Const(value) | Term::Name(_, value) => Quantity::Const(whole(value)),
@@ -45,11 +56,14 @@ impl Quantity {
                 Term::Binary(op, left, right) => inner(left)?.with(op, inner(right)?),
                 Term::Math(formula @ (Formula::Min | Formula::Max), left, right) => {
                     let (left, right) = (inner(left)?, inner(right)?);
-                    let test = left.clone().with(if formula == Formula::Min { BinaryOp::Lt } else { BinaryOp::Gt }, right.clone());
+                    let test = left
+                        .clone()
+                        .with(if formula == Formula::Min { BinaryOp::Lt } else { BinaryOp::Gt }, right.clone());
                     Quantity::Choice(Rc::new([test, left, right]))
                 }
                 Term::Choice(test, yes, no) => Quantity::Choice(Rc::new([inner(test)?, inner(yes)?, inner(no)?])),
-                Term::Math(Formula::Convert | Formula::Trunc | Formula::Ceil | Formula::Floor, only, _) | Term::Partly { new: only, .. } => inner(only)?,
+                Term::Math(Formula::Convert | Formula::Trunc | Formula::Ceil | Formula::Floor, only, _)
+                | Term::Partly { new: only, .. } => inner(only)?,
                 Term::Carried(_, only) | Term::Variable(_, only) | Term::Element(_, only, _) => inner(only)?,
                 _ => return None,
             })
@@ -117,8 +131,18 @@ pub struct Solver {
 
 impl Solver {
     /// The first of `candidates` for an input that makes `wish` true and keeps the earlier wishes.
-    pub fn first_fitting(&self, input: usize, wish: &Quantity, mut candidates: impl Iterator<Item = i64>) -> Option<i64> {
-        let kept: Vec<&Quantity> = self.wishes.iter().filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values)).map(|old| &old.0).collect();
+    pub fn first_fitting(
+        &self,
+        input: usize,
+        wish: &Quantity,
+        mut candidates: impl Iterator<Item = i64>,
+    ) -> Option<i64> {
+        let kept: Vec<&Quantity> = self
+            .wishes
+            .iter()
+            .filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values))
+            .map(|old| &old.0)
+            .collect();
         let mut values = self.values.clone();
         candidates.find(|&value| {
             values[input] = value;
@@ -137,8 +161,13 @@ impl Solver {
             // Nothing further away than the best so far is worth trying.
             let most = best.map_or(now + REACH, |best| (now.max(1) as f64 * best.0) as i64);
             let lower = self.first_fitting(input, &wish, (1..now).rev().take(REACH as usize));
-            let found = lower.filter(|&lower| lower * 2 > now).or_else(|| self.first_fitting(input, &wish, now + 1..=most)).or(lower).or_else(|| self.first_fitting(input, &wish, 0..1));
-            let change = |value: i64| if value == 0 { 1e6 } else { value.max(now) as f64 / value.min(now).max(1) as f64 };
+            let found = lower
+                .filter(|&lower| lower * 2 > now)
+                .or_else(|| self.first_fitting(input, &wish, now + 1..=most))
+                .or(lower)
+                .or_else(|| self.first_fitting(input, &wish, 0..1));
+            let change =
+                |value: i64| if value == 0 { 1e6 } else { value.max(now) as f64 / value.min(now).max(1) as f64 };
             if let Some(value) = found.filter(|&value| best.is_none_or(|best| change(value) < best.0)) {
                 best = Some((change(value).min(1e3), input, value));
             }

@@ -2,7 +2,7 @@
 //! turns of each loop, and every access reached.
 
 use super::host::{Choices, Number, Setup};
-use super::plan::{LeafKind, Plan};
+use super::plan::Plan;
 use super::quantity::{Quantity, Solver};
 use super::shape;
 use crate::config::{Dims, Overrides};
@@ -38,7 +38,13 @@ impl Run {
     fn merit(&self) -> impl Ord + use<> {
         let is_clean = self.trace.status <= Status::DataDependent;
         let violations = self.feedback.failed_asserts.len() + self.setup.feedback.failed_asserts.len().min(1);
-        (self.trace.touch_count > 0, !self.feedback.out_of_budget, is_clean, self.reached, std::cmp::Reverse(violations))
+        (
+            self.trace.touch_count > 0,
+            !self.feedback.out_of_budget,
+            is_clean,
+            self.reached,
+            std::cmp::Reverse(violations),
+        )
     }
 }
 
@@ -67,7 +73,18 @@ impl<'p, 'a> Search<'p, 'a> {
         let mut solver = Solver::default();
         (solver.values, solver.free) = (vec![1; count], vec![false; count]);
         let is_small = block.is_some();
-        Self { plan, overrides, choices, solver, seen: vec![false; count], block: overrides.block.or(block), axes: [true, false, false], is_small, most_blocks: 18, raising: Default::default() }
+        Self {
+            plan,
+            overrides,
+            choices,
+            solver,
+            seen: vec![false; count],
+            block: overrides.block.or(block),
+            axes: [true, false, false],
+            is_small,
+            most_blocks: 18,
+            raising: Default::default(),
+        }
     }
 
     fn is_patient(&self) -> bool {
@@ -89,8 +106,18 @@ impl<'p, 'a> Search<'p, 'a> {
                 *chosen = Some(self.solver.values[input]);
             }
             let setup = self.plan.run_host(&self.choices);
-            let mut fresh: Vec<(usize, Option<i64>)> = setup.feedback.inputs.iter().map(|(&input, &source)| (input, source)).collect();
+            let mut fresh: Vec<(usize, Option<i64>)> =
+                setup.feedback.inputs.iter().map(|(&input, &source)| (input, source)).collect();
             fresh.extend(self.choices.cells.iter().map(|cell| (cell.1, Some(1))));
+            // A large constant that is passed to the kernel is a size that the example had better choose itself.
+            let passed = self
+                .plan
+                .numbers()
+                .zip(&setup.numbers)
+                .filter(|(leaf, given)| leaf.1.is_none() && !given.1.is_float() && given.2.flags == 0);
+            fresh.extend(
+                passed.filter(|(_, given)| (513..1 << 40).contains(&given.2.value)).map(|(leaf, _)| (leaf.0, None)),
+            );
             fresh.retain(|(input, _)| !self.seen[*input]);
             if fresh.is_empty() {
                 return setup;
@@ -103,13 +130,24 @@ impl<'p, 'a> Search<'p, 'a> {
             for (input, source) in fresh {
                 let known = &self.plan.lowerer.code.inputs[input];
                 let is_block = in_block.contains(&input);
-                let block_default = if in_block.len() == 1 && setup.dims[1][1].is_none_or(|y| y.flags == 0) { 128 } else { 16 };
+                let block_default =
+                    if in_block.len() == 1 && setup.dims[1][1].is_none_or(|y| y.flags == 0) { 128 } else { 16 };
                 let (value, free) = match source {
-                    Some(source) if known.pinned || known.scalar.is_float() || is_block && (1..=1024).contains(&source) && (!in_args.contains(&input) || source >= 32) => (source, false),
+                    Some(source)
+                        if known.pinned
+                            || known.scalar.is_float()
+                            || is_block
+                                && (1..=1024).contains(&source)
+                                && (!in_args.contains(&input) || source >= 32) =>
+                    {
+                        (source, false)
+                    }
                     None if known.scalar.is_float() => (arith::from_float(1.0, known.scalar), false),
                     None if known.scalar == Scalar::Bool => (1, true),
                     Some(source) if (-8..=8).contains(&source) => (source, true),
-                    _ if is_block && !in_args.contains(&input) => (self.block.map_or(block_default, |block| block.0[0].into()), true),
+                    _ if is_block && !in_args.contains(&input) => {
+                        (self.block.map_or(block_default, |block| block.0[0].into()), true)
+                    }
                     _ if is_block => (8, true),
                     _ => (sizes.next().unwrap_or(2), true),
                 };
@@ -120,8 +158,7 @@ impl<'p, 'a> Search<'p, 'a> {
 
     /// Makes the launcher give the author's values, so that what it derives from them agrees.
     fn adopt_authored(&mut self) {
-        let leaves = self.plan.params.iter().flat_map(|param| &param.leaves).filter_map(|leaf| if let LeafKind::Number(_, authored) = leaf.kind { Some(authored) } else { None });
-        for (at, authored) in leaves.enumerate() {
+        for (at, (_, authored)) in self.plan.numbers().enumerate() {
             let (Some(authored), setup) = (authored, self.host()) else { continue };
             let number = setup.numbers[at].2;
             match setup.quantity(number.term) {
@@ -154,7 +191,11 @@ impl<'p, 'a> Search<'p, 'a> {
     /// Wishes for what must hold: the assertions, and that divisions which do not round up leave no rest.
     fn grant(&mut self, feedback: &Feedback, quantity: &dyn Fn(TermId) -> Option<Quantity>) -> bool {
         let asserted = feedback.assertions.iter().filter_map(|&term| quantity(term));
-        let exact = feedback.divisions.iter().filter(|division| !division.rounds_up).filter_map(|division| divides(division, quantity));
+        let exact = feedback
+            .divisions
+            .iter()
+            .filter(|division| !division.rounds_up)
+            .filter_map(|division| divides(division, quantity));
         let mut wishes: Vec<Quantity> = asserted.chain(exact).collect();
         // The parts of a conjunction may each need another input.
         while let Some(at) = wishes.iter().position(|wish| conjuncts(wish).is_some()) {
@@ -170,19 +211,33 @@ impl<'p, 'a> Search<'p, 'a> {
         let extent = |setup: &Setup| setup.dims[0][axis].map_or(0, |extent| i64::from(extent.value as i32));
         let varying = setup.dims[0].iter().flatten().filter(|other| other.flags != 0).count();
         let threads = self.block_of(setup).count();
-        let (least, most) = if varying == 1 { (if threads > 256 { 2 } else { 3 }, if threads > 64 { 8 } else { 12 }) } else { (2, if varying == 2 { 4 } else { 3 }) };
+        let (least, most) = if varying == 1 {
+            (if threads > 256 { 2 } else { 3 }, if threads > 64 { 8 } else { 12 })
+        } else {
+            (2, if varying == 2 { 4 } else { 3 })
+        };
         let (mut inputs, before) = (self.free_inputs(flags & !flags_of(&setup.dims[1])), self.solver.values.clone());
         for _ in 0..60 {
             let (now, grows) = (extent(setup), extent(setup) < least);
             let key = |&input: &usize| if grows { self.solver.values[input] } else { -self.solver.values[input] };
-            let Some(input) = inputs.iter().copied().min_by_key(key).filter(|_| !(least..=most).contains(&now)) else { break };
+            let Some(input) = inputs.iter().copied().min_by_key(key).filter(|_| !(least..=most).contains(&now)) else {
+                break;
+            };
             let (old, anything) = (self.solver.values[input], Quantity::Const(1));
             let step = if inputs.len() == 1 && now <= 1 { old } else { old / 4 }.max(1);
-            let new = if grows { self.solver.first_fitting(input, &anything, old + step..old + step + 1100) } else { self.solver.first_fitting(input, &anything, (2..=old - (old / 3).max(1)).rev()) };
+            let new = if grows {
+                self.solver.first_fitting(input, &anything, old + step..old + step + 1100)
+            } else {
+                self.solver.first_fitting(input, &anything, (2..=old - (old / 3).max(1)).rev())
+            };
             self.solver.values[input] = new.unwrap_or(old);
             let next = self.host();
             // An input that works the other way, such as a stride, is left alone.
-            let helps = if grows { extent(&next) >= now && old < 1 << 20 && (extent(&next) > now || self.raises(input, axis, now)) } else { (least..=now).contains(&extent(&next)) };
+            let helps = if grows {
+                extent(&next) >= now && old < 1 << 20 && (extent(&next) > now || self.raises(input, axis, now))
+            } else {
+                (least..=now).contains(&extent(&next))
+            };
             if new.is_some() && helps {
                 *setup = next;
             } else {
@@ -200,23 +255,39 @@ impl<'p, 'a> Search<'p, 'a> {
         }
         let mut choices = self.choices.clone();
         choices.inputs[input] = Some(1 << 17);
-        let raises = self.plan.run_host(&choices).dims[0][axis].is_some_and(|extent| i64::from(extent.value as i32) > now);
+        let raises =
+            self.plan.run_host(&choices).dims[0][axis].is_some_and(|extent| i64::from(extent.value as i32) > now);
         self.raising.insert((input, axis), raises);
         raises
     }
 
     fn block_of(&self, setup: &Setup) -> Dims {
-        self.block.or_else(|| dims_of(&setup.dims[1]).filter(|block| block.block_fault().is_none())).unwrap_or(Dims([64, 1, 1]))
+        self.block
+            .or_else(|| dims_of(&setup.dims[1]).filter(|block| block.block_fault().is_none()))
+            .unwrap_or(Dims([64, 1, 1]))
     }
 
     fn grid_of(&self, setup: &Setup, block: Dims) -> Dims {
-        let unknown = |axis: usize| if !self.axes[axis] { 1 } else if self.axes[1] || block.count() > 128 { 2 } else { 3 };
-        let mut grid = Dims([0, 1, 2].map(|axis| setup.dims[0][axis].and_then(|extent| i32::try_from(extent.value).ok()).filter(|&extent| extent > 0).map_or(unknown(axis), |extent| extent as u32)));
-        let is_fixed = flags_of(&setup.dims[0]) == 0 || self.free_inputs(flags_of(&setup.dims[0])).is_empty();
+        let unknown = |axis: usize| {
+            if !self.axes[axis] {
+                1
+            } else if self.axes[1] || block.count() > 128 {
+                2
+            } else {
+                3
+            }
+        };
+        let mut grid = Dims([0, 1, 2].map(|axis| {
+            setup.dims[0][axis]
+                .and_then(|extent| i32::try_from(extent.value).ok())
+                .filter(|&extent| extent > 0)
+                .map_or(unknown(axis), |extent| extent as u32)
+        }));
+        let is_fixed = self.free_inputs(flags_of(&setup.dims[0])).is_empty();
         let is_authored = is_fixed && !self.overrides.arg.is_empty() && flags_of(&setup.dims[0]) != 0;
         let most = match () {
             () if is_authored => (1 << 18) / block.count(),
-            () if self.is_small && is_fixed => 3,
+            () if self.is_small && is_fixed => 4,
             () if is_fixed && self.most_blocks > 4 => MOST_THREADS / block.count(),
             () => self.most_blocks.min(2 * MOST_THREADS / block.count()),
         };
@@ -236,9 +307,17 @@ impl<'p, 'a> Search<'p, 'a> {
         let block = self.block_of(&setup);
         let budget = if self.overrides.sets_launch() { AUTHOR_BUDGET } else { SEARCH_BUDGET };
         let (trace, feedback) = self.plan.run_kernel(&self.choices, &setup, self.grid_of(&setup, block), block, budget);
-        if std::env::var_os("DBG").is_some() { eprintln!("TRIAL {} {} {} touches={} steps={} st={:?} {:?}", self.plan.lowerer.model.sources.text(self.plan.lowerer.code.origins[0].span).chars().take(40).collect::<String>().replace(' ',""), trace.grid, trace.block, trace.touch_count, trace.terms.len(), trace.status, setup.numbers.iter().map(|n| format!("{}={}", n.0, n.2.value)).collect::<Vec<_>>().join(",")); }
+
         self.plan.spent.set(self.plan.spent.get() + feedback.steps + trace.touch_count as i64);
-        let reached = self.plan.lowerer.code.origins.iter().zip(&feedback.reached).filter(|(origin, reached)| origin.is_access && **reached).count();
+        let reached = self
+            .plan
+            .lowerer
+            .code
+            .origins
+            .iter()
+            .zip(&feedback.reached)
+            .filter(|(origin, reached)| origin.is_access && **reached)
+            .count();
         Run { choices: self.choices.clone(), setup, trace, feedback, reached }
     }
 
@@ -248,7 +327,11 @@ impl<'p, 'a> Search<'p, 'a> {
         let mut best: Option<(Run, Solver)> = None;
         for round in 0..=MOST_ROUNDS {
             let solver = self.solver.clone();
-            let may_go_on = round < MOST_ROUNDS && (round == 0 || self.is_patient()) && !(run.feedback.out_of_budget && run.trace.steps.last().is_none_or(|last| last.block == 0) && round > 0);
+            let may_go_on = round < MOST_ROUNDS
+                && (round == 0 || self.is_patient())
+                && !(run.feedback.out_of_budget
+                    && run.trace.steps.last().is_none_or(|last| last.block == 0)
+                    && round > 0);
             let changed = may_go_on && (self.reshape(&run, round) | self.improve(&run));
             if best.as_ref().is_none_or(|best| run.merit() >= best.0.merit()) {
                 best = Some((run, solver));
@@ -281,8 +364,13 @@ impl<'p, 'a> Search<'p, 'a> {
     fn improve(&mut self, run: &Run) -> bool {
         let quantity = |term| run.setup.kernel_quantity(self.plan, &run.trace, term);
         if run.feedback.out_of_budget {
-            let largest = self.free_inputs(term::INPUTS).into_iter().filter(|&input| self.solver.values[input] > 2).max_by_key(|&input| self.solver.values[input]);
-            let shrinks_grid = run.trace.steps.last().is_some_and(|last| last.block > 0) && self.overrides.grid.is_none();
+            let largest = self
+                .free_inputs(term::INPUTS)
+                .into_iter()
+                .filter(|&input| self.solver.values[input] > 2)
+                .max_by_key(|&input| self.solver.values[input]);
+            let shrinks_grid =
+                run.trace.steps.last().is_some_and(|last| last.block > 0) && self.overrides.grid.is_none();
             let largest = largest.filter(|&input| self.solver.values[input] > 8);
             self.most_blocks = run.trace.steps.last().map_or(1, |last| last.block / 2).clamp(1, 4).into();
             largest.filter(|_| !shrinks_grid).into_iter().for_each(|input| self.solver.values[input] /= 2);
@@ -296,11 +384,21 @@ impl<'p, 'a> Search<'p, 'a> {
         // More turns would make a large run too large.
         let has_room = run.trace.touch_count < 100_000;
         for (_, probe) in probes {
-            let (is_loop, moves) = (matches!(probe.purpose, Purpose::Loop(_)), probe.left_flags & (term::THREAD | term::BLOCK) != 0);
+            let (is_loop, moves) =
+                (matches!(probe.purpose, Purpose::Loop(_)), probe.left_flags & (term::THREAD | term::BLOCK) != 0);
             guarded |= if moves { probe.bound_flags } else { 0 };
             let wish = match (quantity(probe.terms.0), quantity(probe.terms.1)) {
-                (Some(left), Some(bound)) if is_loop && (has_room || probe.most_turns == 0) => more_turns(probe, left, bound, in_grid),
-                (_, Some(bound)) if !is_loop && moves && probe.purpose == Purpose::Guard && (probe.bound_flags & (in_grid | looped) & term::INPUTS == 0) => ragged_edge(probe, bound),
+                (Some(left), Some(bound)) if is_loop && (has_room || probe.most_turns == 0) => {
+                    more_turns(probe, left, bound, in_grid)
+                }
+                (_, Some(bound))
+                    if !is_loop
+                        && moves
+                        && probe.purpose == Purpose::Guard
+                        && (probe.bound_flags & (in_grid | looped) & term::INPUTS == 0) =>
+                {
+                    ragged_edge(probe, bound)
+                }
                 _ => None,
             };
             looped |= if is_loop && moves { probe.bound_flags } else { 0 };
@@ -311,7 +409,8 @@ impl<'p, 'a> Search<'p, 'a> {
             let Some(exact) = divides(division, &|term| run.setup.quantity(term)) else { continue };
             let is_guarded = guarded & division.flags != 0;
             if !is_guarded || division.divisor > 2 && exact.inputs().len() == 1 {
-                changed |= self.solver.wish(if is_guarded { exact.with(BinaryOp::Eq, Quantity::Const(0)) } else { exact });
+                changed |=
+                    self.solver.wish(if is_guarded { exact.with(BinaryOp::Eq, Quantity::Const(0)) } else { exact });
             }
         }
         changed
@@ -321,14 +420,33 @@ impl<'p, 'a> Search<'p, 'a> {
     fn flip_switches(&mut self, mut best: Run) -> Run {
         let all = self.plan.lowerer.code.origins.iter().filter(|origin| origin.is_access).count();
         let mut tried = Vec::new();
-        while (best.reached < all || best.feedback.has_fault) && self.is_patient() && tried.len() < MOST_FLIPS + 3 * usize::from(best.trace.touch_count == 0) {
-            let is_stuck = |probe: &Probe| probe.was_true != probe.was_false && (probe.left_flags & (term::THREAD | term::BLOCK) == 0 || best.trace.touch_count == 0);
-            let stuck = best.feedback.probes.iter().filter(|(origin, probe)| is_stuck(probe) && !tried.contains(*origin) && !self.free_inputs(probe.bound_flags | probe.left_flags).is_empty());
-            let Some((&origin, probe)) = stuck.max_by_key(|(origin, probe)| (best.trace.touch_count > 0 && probe.purpose == Purpose::Guard, **origin)) else { break };
+        while (best.reached < all || best.feedback.has_fault)
+            && self.is_patient()
+            && tried.len() < MOST_FLIPS + 3 * usize::from(best.trace.touch_count == 0)
+        {
+            let is_stuck = |probe: &Probe| {
+                probe.was_true != probe.was_false
+                    && (probe.left_flags & (term::THREAD | term::BLOCK) == 0 || best.trace.touch_count == 0)
+            };
+            let stuck = best.feedback.probes.iter().filter(|(origin, probe)| {
+                is_stuck(probe)
+                    && !tried.contains(*origin)
+                    && !self.free_inputs(probe.bound_flags | probe.left_flags).is_empty()
+            });
+            let Some((&origin, probe)) = stuck.max_by_key(|(origin, probe)| {
+                (best.trace.touch_count > 0 && probe.purpose == Purpose::Guard, **origin)
+            }) else {
+                break;
+            };
             tried.push(origin);
             let quantity = |term| best.setup.kernel_quantity(self.plan, &best.trace, term);
-            let (Some(left), Some(bound), before) = (quantity(probe.terms.0), quantity(probe.terms.1), self.solver.clone()) else { continue };
-            if !self.solver.wish(left.with(probe.op, bound).with(BinaryOp::Eq, Quantity::Const(probe.was_false.into()))) {
+            let (Some(left), Some(bound), before) =
+                (quantity(probe.terms.0), quantity(probe.terms.1), self.solver.clone())
+            else {
+                continue;
+            };
+            if !self.solver.wish(left.with(probe.op, bound).with(BinaryOp::Eq, Quantity::Const(probe.was_false.into())))
+            {
                 continue;
             }
             let mut run = self.trial();
@@ -345,7 +463,11 @@ impl<'p, 'a> Search<'p, 'a> {
         let probed = best.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
         let others = probed | best.feedback.guard_flags | flags_of(&best.setup.dims[0]) | flags_of(&best.setup.dims[1]);
         let strides = self.free_inputs(best.feedback.address_flags & !others);
-        let Some(packed) = shape::packed_strides(self.plan, &best, &strides).filter(|packed| packed.iter().any(|&(input, value)| self.solver.values[input] != value)) else { return best };
+        let Some(packed) = shape::packed_strides(self.plan, &best, &strides)
+            .filter(|packed| packed.iter().any(|&(input, value)| self.solver.values[input] != value))
+        else {
+            return best;
+        };
         packed.into_iter().for_each(|(input, value)| self.solver.values[input] = value);
         Some(self.trial()).filter(|run| run.merit() >= best.merit()).unwrap_or(best)
     }
@@ -366,9 +488,15 @@ fn conjuncts(wish: &Quantity) -> Option<Vec<Quantity>> {
     let Quantity::Binary(op, parts) = wish else { return None };
     match (op, &parts[0], &parts[1]) {
         (BinaryOp::And, a, b) => Some(vec![a.clone(), b.clone()]),
-        (BinaryOp::Eq, inner @ Quantity::Binary(BinaryOp::And | BinaryOp::Eq, _), Quantity::Const(1)) => Some(vec![inner.clone()]),
-        (BinaryOp::Eq, Quantity::Binary(BinaryOp::Or, parts), Quantity::Const(0)) => Some(parts.iter().map(negated).collect()),
-        (BinaryOp::Eq, Quantity::Binary(BinaryOp::Eq, parts), Quantity::Const(0)) if parts[1] == Quantity::Const(0) => Some(vec![parts[0].clone()]),
+        (BinaryOp::Eq, inner @ Quantity::Binary(BinaryOp::And | BinaryOp::Eq, _), Quantity::Const(1)) => {
+            Some(vec![inner.clone()])
+        }
+        (BinaryOp::Eq, Quantity::Binary(BinaryOp::Or, parts), Quantity::Const(0)) => {
+            Some(parts.iter().map(negated).collect())
+        }
+        (BinaryOp::Eq, Quantity::Binary(BinaryOp::Eq, parts), Quantity::Const(0)) if parts[1] == Quantity::Const(0) => {
+            Some(vec![parts[0].clone()])
+        }
         _ => None,
     }
 }
@@ -388,7 +516,9 @@ fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags) -
     let distance = bound.with(BinaryOp::Sub, start);
     let is_shared_out = probe.left_flags & term::THREAD != 0;
     let step = match (probe.op, probe.second) {
-        (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Ne, None) if probe.most_turns == 0 => return Some(distance.with(BinaryOp::Gt, Quantity::Const(0))),
+        (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Ne, None) if probe.most_turns == 0 => {
+            return Some(distance.with(BinaryOp::Gt, Quantity::Const(0)));
+        }
         (BinaryOp::Lt | BinaryOp::Le, Some(second)) => second.checked_sub(probe.first).filter(|&step| step > 0)?,
         _ => return None,
     };
@@ -397,18 +527,38 @@ fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags) -
         return None;
     }
     let unit = if is_shared_out { probe.spacing.clamp(1, step) } else { step };
-    let least = if !is_shared_out { 2 * step } else if step / unit <= 32 { 2 * step + step / unit / 2 * unit } else { step + step / unit / 2 * unit };
+    let least = if !is_shared_out {
+        2 * step
+    } else if step / unit <= 32 {
+        2 * step + step / unit / 2 * unit
+    } else {
+        step + step / unit / 2 * unit
+    };
     let is_long = distance.clone().with(BinaryOp::Ge, Quantity::Const(if probe.most_turns >= 2 { 0 } else { least }));
-    Some(if unit > 1 && probe.op == BinaryOp::Lt { is_long.with(BinaryOp::BitAnd, distance.is_multiple_of(Quantity::Const(unit))) } else { is_long })
+    Some(if unit > 1 && probe.op == BinaryOp::Lt {
+        is_long.with(BinaryOp::BitAnd, distance.is_multiple_of(Quantity::Const(unit)))
+    } else {
+        is_long
+    })
 }
 
 /// That a guard lets most threads through, but not all.
 fn ragged_edge(probe: &Probe, bound: Quantity) -> Option<Quantity> {
     let all = probe.left_most.checked_add(1)?;
-    let is_fine = probe.bound <= all && probe.bound.saturating_mul(3) > all.saturating_mul(2) || probe.bound > all && probe.left_flags & probe.bound_flags & term::INPUTS != 0;
-    if is_fine || !matches!(probe.op, BinaryOp::Lt | BinaryOp::Ge | BinaryOp::Le | BinaryOp::Gt) || !(2..1 << 16).contains(&all) || probe.left_flags & (term::INPUTS | term::TURN) != 0 && probe.was_true && probe.was_false {
+    let is_fine = probe.bound <= all && probe.bound.saturating_mul(3) > all.saturating_mul(2)
+        || probe.bound > all && probe.left_flags & probe.bound_flags & term::INPUTS != 0;
+    if is_fine
+        || !matches!(probe.op, BinaryOp::Lt | BinaryOp::Ge | BinaryOp::Le | BinaryOp::Gt)
+        || !(2..1 << 16).contains(&all)
+        || probe.left_flags & (term::INPUTS | term::TURN) != 0 && probe.was_true && probe.was_false
+    {
         return None;
     }
     let least = Quantity::Const(if all < 8 { all - i64::from(all > 3) } else { all - all / 8 });
-    Some(bound.clone().with(BinaryOp::Ge, least).with(BinaryOp::BitAnd, bound.with(BinaryOp::Le, Quantity::Const(2 * all))))
+    Some(
+        bound
+            .clone()
+            .with(BinaryOp::Ge, least)
+            .with(BinaryOp::BitAnd, bound.with(BinaryOp::Le, Quantity::Const(2 * all))),
+    )
 }

@@ -19,21 +19,41 @@ pub fn infer_block(plan: &Plan, run: &Run) -> Dims {
         let is_fixed = |monomial: &&Monomial| monomial.is_constant_multiple() && monomial.varying().count() == 1;
         let monomials: Vec<&Monomial> = formula.0.iter().filter(is_fixed).collect();
         for (axis, fixed) in fixed.iter_mut().enumerate() {
-            let Some(own) = monomials.iter().find(|monomial| monomial.has(Kind::Thread(axis as u8))).map(|own| own.stride()) else { continue };
-            let outer = monomials.iter().filter(|monomial| monomial.has(Kind::Block(axis as u8)) || monomial.has(Kind::Turn) && !used[1]);
-            let ratios = outer.filter_map(|outer| (outer.stride().checked_rem(own)? == 0).then(|| outer.stride() / own));
+            let Some(own) =
+                monomials.iter().find(|monomial| monomial.has(Kind::Thread(axis as u8))).map(|own| own.stride())
+            else {
+                continue;
+            };
+            let outer = monomials
+                .iter()
+                .filter(|monomial| monomial.has(Kind::Block(axis as u8)) || monomial.has(Kind::Turn) && !used[1]);
+            let ratios =
+                outer.filter_map(|outer| (outer.stride().checked_rem(own)? == 0).then(|| outer.stride() / own));
             *fixed = ratios.filter(|ratio| (4..=1024).contains(ratio)).chain(*fixed).min();
         }
     }
-    let tiles = trace.arrays.iter().filter(|array| array.space == Space::Shared && array.extents.last().is_some_and(|&last| last >= 8));
+    let tiles = trace
+        .arrays
+        .iter()
+        .filter(|array| array.space == Space::Shared && array.extents.last().is_some_and(|&last| last >= 8));
     match (tiles.map(|array| array.extents.as_slice()).next(), used[1]) {
-        (Some(&[rows, columns]), true) => fixed = [fixed[0].or(Some((columns & !1).into())), fixed[1].or(Some(rows.into())), fixed[2]],
-        (Some(&[length]), false) if length.is_power_of_two() && length > 32 && run.feedback.address_flags & term::BLOCK_SIZE == 0 => fixed[0] = fixed[0].or(Some(length.into())),
+        (Some(&[rows, columns]), true) => {
+            fixed = [fixed[0].or(Some((columns & !1).into())), fixed[1].or(Some(rows.into())), fixed[2]]
+        }
+        (Some(&[length]), false)
+            if length.is_power_of_two() && length > 32 && run.feedback.address_flags & term::BLOCK_SIZE == 0 =>
+        {
+            fixed[0] = fixed[0].or(Some(length.into()))
+        }
         _ => {}
     }
-    for probe in run.feedback.probes.values().filter(|probe| probe.purpose == Purpose::Assert && probe.op == BinaryOp::Eq) {
+    for probe in
+        run.feedback.probes.values().filter(|probe| probe.purpose == Purpose::Assert && probe.op == BinaryOp::Eq)
+    {
         for (size, other) in [probe.terms, (probe.terms.1, probe.terms.0)] {
-            if let (Term::Coordinate(Coordinate::BlockDim, axis), Term::Const(value) | Term::Name(_, value)) = (trace.terms.get(size), trace.terms.get(other)) {
+            if let (Term::Coordinate(Coordinate::BlockDim, axis), Term::Const(value) | Term::Name(_, value)) =
+                (trace.terms.get(size), trace.terms.get(other))
+            {
                 fixed[usize::from(axis)] = Some(value);
             }
         }
@@ -58,12 +78,21 @@ pub fn packed_strides(plan: &Plan, run: &Run, strides: &[usize]) -> Option<Vec<(
     strides.first()?;
     let (code, mut formulas) = (&plan.lowerer.code, Formulas::new(&run.trace));
     let mut packed: Vec<(usize, i64)> = Vec::new();
-    let stride_of = |monomial: &Monomial| match code.inputs_in(monomial.parameter_flags()).into_iter().filter(|input| strides.contains(input)).collect::<Vec<_>>()[..] {
+    let stride_of = |monomial: &Monomial| match code
+        .inputs_in(monomial.parameter_flags())
+        .into_iter()
+        .filter(|input| strides.contains(input))
+        .collect::<Vec<_>>()[..]
+    {
         [only] => Some(only),
         _ => None,
     };
     // No index goes past the greatest bound that its own kind of index is tested against.
-    let bounds = run.feedback.probes.values().filter(|probe| probe.left_flags & (term::THREAD | term::BLOCK) != 0 && matches!(probe.op, BinaryOp::Lt | BinaryOp::Ge) && probe.bound > 0);
+    let bounds = run.feedback.probes.values().filter(|probe| {
+        probe.left_flags & (term::THREAD | term::BLOCK) != 0
+            && matches!(probe.op, BinaryOp::Lt | BinaryOp::Ge)
+            && probe.bound > 0
+    });
     let cap = bounds.map(|probe| probe.bound).max().unwrap_or(i64::MAX);
     for (site, formula) in run.trace.sites.iter().zip(formulas.of_sites()) {
         let Some(formula) = formula else { continue };
@@ -72,12 +101,19 @@ pub fn packed_strides(plan: &Plan, run: &Run, strides: &[usize]) -> Option<Vec<(
         let span = |of: Option<usize>| {
             let own = of.and_then(|input| run.choices.inputs[input]).unwrap_or(1).max(1);
             let parts: Vec<&&Monomial> = varying.iter().filter(|monomial| stride_of(monomial) == of).collect();
-            let unit = parts.iter().map(|monomial| (monomial.stride() / own).abs()).min().unwrap_or(site.size.into()).max(1);
-            let total = parts.iter().try_fold(1_i64, |total, monomial| total.checked_add((monomial.stride() / own / unit).abs().checked_mul(monomial.most()?)?))?;
-            let is_tested = parts.iter().any(|monomial| monomial.varying().any(|atom| matches!(atom.kind, Kind::Thread(_))));
+            let unit =
+                parts.iter().map(|monomial| (monomial.stride() / own).abs()).min().unwrap_or(site.size.into()).max(1);
+            let total = parts.iter().try_fold(1_i64, |total, monomial| {
+                total.checked_add((monomial.stride() / own / unit).abs().checked_mul(monomial.most()?)?)
+            })?;
+            let is_tested =
+                parts.iter().any(|monomial| monomial.varying().any(|atom| matches!(atom.kind, Kind::Thread(_))));
             Some((if is_tested { total.min(cap) } else { total }, unit))
         };
-        let mut order: Vec<(Kind, usize)> = varying.iter().filter_map(|monomial| Some((monomial.varying().map(|atom| atom.kind).min()?, stride_of(monomial)?))).collect();
+        let mut order: Vec<(Kind, usize)> = varying
+            .iter()
+            .filter_map(|monomial| Some((monomial.varying().map(|atom| atom.kind).min()?, stride_of(monomial)?)))
+            .collect();
         order.sort_by_key(|(kind, input)| (kind.inwardness(), *input));
         let Some(mut bytes) = span(None).and_then(|(count, unit)| count.checked_mul(unit)) else { continue };
         let mut done = Vec::new();

@@ -9,17 +9,34 @@ use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, Path, Scalar};
 
 fn only_typed(args: Vec<Arg>, span: Span) -> Lowered<Vec<Typed>> {
-    args.into_iter().map(|arg| if let Arg::Typed(typed) = arg { Ok(typed) } else { fail(span, "the type of this list is not known") }).collect()
+    args.into_iter()
+        .map(
+            |arg| {
+                if let Arg::Typed(typed) = arg { Ok(typed) } else { fail(span, "the type of this list is not known") }
+            },
+        )
+        .collect()
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn builtin(&mut self, expr: &'a Expr, builtin: Builtin, path: &'a Path, args: Vec<Arg<'a>>, env: &Env<'a>) -> Lowered<Typed> {
+    pub(super) fn builtin(
+        &mut self,
+        expr: &'a Expr,
+        builtin: Builtin,
+        path: &'a Path,
+        args: Vec<Arg<'a>>,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let (span, origin, name) = (expr.span, self.origin(expr), path.last.name);
         let mut values = Vec::new();
         for arg in only_typed(args, span)? {
             values.push(match arg.ty {
-                Ty::Array(..) if builtin == Builtin::Data => Typed::value(self.convert(arg.clone(), &arg.ty, span)?, arg.ty),
-                Ty::Record(_) if !matches!(builtin, Builtin::Shuffle(_) | Builtin::Store | Builtin::Data) => self.arithmetic_operand(arg, span)?,
+                Ty::Array(..) if builtin == Builtin::Data => {
+                    Typed::value(self.convert(arg.clone(), &arg.ty, span)?, arg.ty)
+                }
+                Ty::Record(_) if !matches!(builtin, Builtin::Shuffle(_) | Builtin::Store | Builtin::Data) => {
+                    self.arithmetic_operand(arg, span)?
+                }
                 _ => self.rvalue(arg)?,
             });
         }
@@ -40,19 +57,32 @@ impl<'a> Lowerer<'a> {
             (Builtin::BarrierVote(vote), [predicate]) => {
                 let (mut code, predicate) = (Vec::new(), self.convert(predicate.clone(), &truth, span)?);
                 let predicate = self.held(predicate, crate::kernel::ir::Shape::of(Scalar::Bool), &mut code);
-                code.extend([Ir::Intrinsic(Intrinsic::Barrier, Vec::new(), origin), Ir::Intrinsic(Intrinsic::Vote(vote), vec![predicate], origin)]);
+                code.extend([
+                    Ir::Intrinsic(Intrinsic::Barrier, Vec::new(), origin),
+                    Ir::Intrinsic(Intrinsic::Vote(vote), vec![predicate], origin),
+                ]);
                 Ok(Typed::value(Ir::Sequence(code), int))
             }
             (Builtin::Shuffle(kind), [_, value, lane, width @ ..]) => {
                 let width = width.first().map_or(Ok(Ir::Const(32)), |width| self.convert(width.clone(), &int, span))?;
-                made(Intrinsic::Shuffle(kind), vec![value.ir.clone(), self.convert(lane.clone(), &int, span)?, width], value.ty.clone())
+                made(
+                    Intrinsic::Shuffle(kind),
+                    vec![value.ir.clone(), self.convert(lane.clone(), &int, span)?, width],
+                    value.ty.clone(),
+                )
             }
-            (Builtin::Vote(vote), [members, predicate]) => made(Intrinsic::Vote(vote), vec![members.ir.clone(), self.convert(predicate.clone(), &truth, span)?], Ty::Scalar(Scalar::U32)),
+            (Builtin::Vote(vote), [members, predicate]) => made(
+                Intrinsic::Vote(vote),
+                vec![members.ir.clone(), self.convert(predicate.clone(), &truth, span)?],
+                Ty::Scalar(Scalar::U32),
+            ),
             (Builtin::Atomic, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
                 let element = (**element).clone();
                 made(Intrinsic::Atomic(self.shape(&element, span)?), all(values), element)
             }
-            (Builtin::Load, [pointer]) => self.dereference(pointer.clone(), origin).and_then(|place| self.rvalue(place)),
+            (Builtin::Load, [pointer]) => {
+                self.dereference(pointer.clone(), origin).and_then(|place| self.rvalue(place))
+            }
             (Builtin::Store, [pointer, value]) => {
                 let place = self.dereference(pointer.clone(), origin)?;
                 let value = self.convert(value.clone(), &place.ty, span)?;
@@ -60,7 +90,9 @@ impl<'a> Lowerer<'a> {
             }
             (Builtin::Copy, [_, _, _]) => made(Intrinsic::Copy, all(values), Ty::Void),
             (Builtin::Fill, [_, _, _]) => made(Intrinsic::Fill, all(values), Ty::Void),
-            (Builtin::Assert, [test]) => made(Intrinsic::Assert, vec![self.convert(test.clone(), &truth, span)?], Ty::Void),
+            (Builtin::Assert, [test]) => {
+                made(Intrinsic::Assert, vec![self.convert(test.clone(), &truth, span)?], Ty::Void)
+            }
             (Builtin::Trap, _) => made(Intrinsic::Trap, Vec::new(), Ty::Void),
             (Builtin::Identity, [first, ..]) => Ok(first.clone()),
             (Builtin::SharedAddress, [_]) => made(Intrinsic::ToShared, all(values), Ty::Scalar(Scalar::U64)),
@@ -73,9 +105,20 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn math(&mut self, expr: &'a Expr, returns: Returns, formula: Option<Formula>, values: Vec<Typed>, env: &Env<'a>) -> Lowered<Typed> {
+    fn math(
+        &mut self,
+        expr: &'a Expr,
+        returns: Returns,
+        formula: Option<Formula>,
+        values: Vec<Typed>,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let (span, origin, name) = (expr.span, self.origin(expr), expr.call_of().map_or("", |call| call.0));
-        let common = values.iter().map(|value| value.ty.scalar()).reduce(|a, b| a.zip(b).map(|(a, b)| if a == b { a } else { a.common(b) })).flatten();
+        let common = values
+            .iter()
+            .map(|value| value.ty.scalar())
+            .reduce(|a, b| a.zip(b).map(|(a, b)| if a == b { a } else { a.common(b) }))
+            .flatten();
         let first = values.first().map_or(Ty::Void, |first| first.ty.clone());
         let ty = match (returns, common) {
             (Returns::Named(name), _) => self.builtin_type(name, env, span)?,
@@ -85,37 +128,62 @@ impl<'a> Lowerer<'a> {
             (_, common) => common.map_or(first, Ty::Scalar),
         };
         let (Some(formula), Some(common), Ty::Scalar(result), ..=3) = (formula, common, &ty, values.len()) else {
-            return Ok(Typed::value(Ir::Intrinsic(Intrinsic::Opaque(name.into()), values.into_iter().map(|value| value.ir).collect(), origin), ty));
+            return Ok(Typed::value(
+                Ir::Intrinsic(
+                    Intrinsic::Opaque(name.into()),
+                    values.into_iter().map(|value| value.ir).collect(),
+                    origin,
+                ),
+                ty,
+            ));
         };
         let operand = match formula {
             Formula::Bits if common.is_float() == result.is_float() || common.size() != result.size() => {
-                let of_size = |all: [Scalar; 3]| all.into_iter().find(|scalar| scalar.size() == result.size()).unwrap_or(common);
-                of_size(if result.is_float() { [Scalar::U16, Scalar::U32, Scalar::U64] } else { [Scalar::F16, Scalar::F32, Scalar::F64] })
+                let of_size =
+                    |all: [Scalar; 3]| all.into_iter().find(|scalar| scalar.size() == result.size()).unwrap_or(common);
+                of_size(if result.is_float() {
+                    [Scalar::U16, Scalar::U32, Scalar::U64]
+                } else {
+                    [Scalar::F16, Scalar::F32, Scalar::F64]
+                })
             }
             Formula::Bits => common,
             Formula::Convert => Scalar::F64,
-            Formula::Floor | Formula::Ceil | Formula::Trunc | Formula::Nearest if !result.is_float() => common.max(Scalar::F32),
+            Formula::Floor | Formula::Ceil | Formula::Trunc | Formula::Nearest if !result.is_float() => {
+                common.max(Scalar::F32)
+            }
             _ => *result,
         };
-        let args = values.into_iter().map(|value| self.convert(value, &Ty::Scalar(operand), span)).collect::<Lowered<_>>()?;
+        let args =
+            values.into_iter().map(|value| self.convert(value, &Ty::Scalar(operand), span)).collect::<Lowered<_>>()?;
         Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand, *result), args, origin), ty))
     }
 
     /// A value of a type that is not defined, or one computed from such values.
     pub(super) fn foreign(&mut self, ty: &Ty, operands: Vec<Typed>, span: Span) -> Lowered<Typed> {
         let origin = self.origin_at(span);
-        let values = operands.into_iter().map(|operand| self.rvalue(operand).map(Arg::Typed)).collect::<Lowered<_>>()?;
+        let values =
+            operands.into_iter().map(|operand| self.rvalue(operand).map(Arg::Typed)).collect::<Lowered<_>>()?;
         let name = if *ty == Ty::Foreign { "an operand's type".into() } else { self.describe(ty) };
         self.undefined_call(origin, &name, values, Some(Ty::Foreign))
     }
 
     /// A call of a function that nothing declares.
-    pub(super) fn unknown_call(&mut self, expr: &'a Expr, name: &str, mut args: Vec<Arg<'a>>, env: &Env<'a>) -> Lowered<Typed> {
+    pub(super) fn unknown_call(
+        &mut self,
+        expr: &'a Expr,
+        name: &str,
+        mut args: Vec<Arg<'a>>,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         // The toolkit's own functions take numbers by value, and no function can change a constant.
         let written = if let ExprKind::Call(_, written) = &expr.kind { written.as_slice() } else { &[] };
         let is_construction = self.foreign_types.iter().any(|known| *known == name);
         for (arg, written) in args.iter_mut().zip(written) {
-            let is_const = matches!(written.path().and_then(|path| env.local(path.bare()?)), Some(Binding::Local { is_const: true, .. }));
+            let is_const = matches!(
+                written.path().and_then(|path| env.local(path.bare()?)),
+                Some(Binding::Local { is_const: true, .. })
+            );
             if let (Arg::Typed(typed), true) = (&*arg, is_const || name.starts_with("__") || is_construction) {
                 *arg = Arg::Typed(self.rvalue(typed.clone())?);
             }
@@ -126,13 +194,23 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A call of a function whose body is not there. It may touch whatever it is handed.
-    pub(super) fn undefined_call(&mut self, origin: OriginId, name: &str, args: Vec<Arg<'a>>, returns: Option<Ty>) -> Lowered<Typed> {
+    pub(super) fn undefined_call(
+        &mut self,
+        origin: OriginId,
+        name: &str,
+        args: Vec<Arg<'a>>,
+        returns: Option<Ty>,
+    ) -> Lowered<Typed> {
         let span = self.code.origins[origin as usize].span;
         let reason = Reason { text: format!("`{name}` is not defined in this tree"), span };
         let mut gap = Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() };
         for arg in only_typed(args, span)? {
-            let holds_pointer = self.leaves(&arg.ty.decayed(), "", 64, span).iter().any(|leaf| matches!(leaf.2, Ty::Pointer(_) | Ty::Opaque(_)));
-            gap.effects |= holds_pointer && !matches!(arg.ir, Ir::Undefined) || arg.place.is_some() && !arg.ir.is_local();
+            let holds_pointer = self
+                .leaves(&arg.ty.decayed(), "", 64, span)
+                .iter()
+                .any(|leaf| matches!(leaf.2, Ty::Pointer(_) | Ty::Opaque(_)));
+            gap.effects |=
+                holds_pointer && !matches!(arg.ir, Ir::Undefined) || arg.place.is_some() && !arg.ir.is_local();
             match (arg.place, &arg.ty) {
                 (Some(_), _) if !self.is_launcher() => gap.clobbers.push(arg.ir),
                 (None, Ty::Pointer(_)) => gap.clobbers.push(arg.ir),

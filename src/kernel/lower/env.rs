@@ -14,7 +14,13 @@ pub enum Binding<'a> {
     /// A template's parameter, or a local alias.
     Bound(Bound),
     /// With `indirect`, the slot holds the variable's address.
-    Local { slot: Slot, frame: u32, ty: Ty, indirect: bool, is_const: bool },
+    Local {
+        slot: Slot,
+        frame: u32,
+        ty: Ty,
+        indirect: bool,
+        is_const: bool,
+    },
     /// A value that needs no storage.
     Value(Ir, Ty),
     /// A variable with this address.
@@ -84,7 +90,9 @@ impl<'a> Env<'a> {
 
     /// A name that is bound in the chain itself, rather than being a member or an item.
     pub fn local(&self, name: Ustr) -> Option<&Binding<'a>> {
-        self.links().find_map(|link| if let Link::Name(bound, binding) = link { (*bound == name).then_some(binding) } else { None })
+        self.links().find_map(|link| {
+            if let Link::Name(bound, binding) = link { (*bound == name).then_some(binding) } else { None }
+        })
     }
 }
 
@@ -93,12 +101,19 @@ impl<'a> Lowerer<'a> {
     pub fn entity(&mut self, id: ItemId, unit: crate::preprocess::UnitId) -> Entity<'a> {
         let index = &self.model.index;
         let (item, context) = (index.item(id), index.context_in(id, unit));
-        let namespace = index.outwards(context.scope).find(|&scope| index.scope(scope).owner.is_none()).unwrap_or(ScopeId::GLOBAL);
-        Entity { decl: item.decl, siblings: item.siblings, item: Some(id), env: Env::new(Context { scope: namespace, ..context }) }
+        let namespace =
+            index.outwards(context.scope).find(|&scope| index.scope(scope).owner.is_none()).unwrap_or(ScopeId::GLOBAL);
+        Entity {
+            decl: item.decl,
+            siblings: item.siblings,
+            item: Some(id),
+            env: Env::new(Context { scope: namespace, ..context }),
+        }
     }
 
     fn entities(&mut self, ids: Vec<ItemId>, env: &Env<'a>) -> Option<Meaning<'a>> {
-        (!ids.is_empty()).then(|| Meaning::Entities(ids.into_iter().map(|id| self.entity(id, env.context.unit)).collect()))
+        (!ids.is_empty())
+            .then(|| Meaning::Entities(ids.into_iter().map(|id| self.entity(id, env.context.unit)).collect()))
     }
 
     fn in_namespace(&mut self, scope: ScopeId, name: Ustr, env: &Env<'a>) -> Option<Meaning<'a>> {
@@ -109,7 +124,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn unqualified(&mut self, name: Ustr, env: &Env<'a>) -> Option<Meaning<'a>> {
         for link in env.links() {
             let found = match link {
-                Link::Name(bound, Binding::Entities(entities)) if *bound == name => Some(Meaning::Entities(entities.clone())),
+                Link::Name(bound, Binding::Entities(entities)) if *bound == name => {
+                    Some(Meaning::Entities(entities.clone()))
+                }
                 Link::Name(bound, binding) => (*bound == name).then(|| Meaning::Binding(binding.clone())),
                 Link::Members(record) => self.member(*record, name),
                 Link::Using(scope) => self.in_namespace(*scope, name, env),
@@ -130,7 +147,8 @@ impl<'a> Lowerer<'a> {
             (None, Some(Binding::Namespace(scope))) => Some(*scope),
             (None, Some(_)) => None,
             (None, None) => {
-                let used = env.links().filter_map(|link| if let Link::Using(scope) = link { Some(*scope) } else { None });
+                let used =
+                    env.links().filter_map(|link| if let Link::Using(scope) = link { Some(*scope) } else { None });
                 used.chain(index.outwards(env.context.scope)).find_map(child)
             }
         }
@@ -138,20 +156,28 @@ impl<'a> Lowerer<'a> {
 
     /// The namespace that a whole path names.
     pub(super) fn namespace_named(&self, path: &Path, env: &Env<'a>) -> Option<ScopeId> {
-        path.segments().try_fold(path.global.then_some(ScopeId::GLOBAL), |within, segment| self.namespace(segment.name, within, env).map(Some))?
+        path.segments().try_fold(path.global.then_some(ScopeId::GLOBAL), |within, segment| {
+            self.namespace(segment.name, within, env).map(Some)
+        })?
     }
 
     /// What a path means, before its last template arguments are applied.
     pub fn lookup(&mut self, path: &'a Path, env: &Env<'a>) -> Lowered<Option<Meaning<'a>>> {
         let mut namespace = path.global.then_some(ScopeId::GLOBAL);
         let mut segments = path.segments().peekable();
-        while let Some(inner) = segments.peek().filter(|segment| !std::ptr::eq(**segment, &path.last)).and_then(|segment| self.namespace(segment.name, namespace, env)) {
+        while let Some(inner) = segments
+            .peek()
+            .filter(|segment| !std::ptr::eq(**segment, &path.last))
+            .and_then(|segment| self.namespace(segment.name, namespace, env))
+        {
             namespace = Some(inner);
             segments.next();
         }
         let Some(mut current) = segments.next() else { return Ok(None) };
         let mut meaning = match (namespace, current.args.as_deref()) {
-            (_, Some([Argument::Type(ty)])) if current.name == "decltype" => Some(Meaning::Binding(Binding::Bound(Bound::Type(self.ty(ty, env)?)))),
+            (_, Some([Argument::Type(ty)])) if current.name == "decltype" => {
+                Some(Meaning::Binding(Binding::Bound(Bound::Type(self.ty(ty, env)?))))
+            }
             (Some(scope), _) => self.in_namespace(scope, current.name, env),
             (None, _) => self.unqualified(current.name, env),
         };
@@ -163,12 +189,19 @@ impl<'a> Lowerer<'a> {
         Ok(meaning)
     }
 
-    fn inside_type(&mut self, outer: Meaning<'a>, segment: &'a Segment, name: Ustr, env: &Env<'a>) -> Lowered<Option<Meaning<'a>>> {
+    fn inside_type(
+        &mut self,
+        outer: Meaning<'a>,
+        segment: &'a Segment,
+        name: Ustr,
+        env: &Env<'a>,
+    ) -> Lowered<Option<Meaning<'a>>> {
         if let Meaning::Entities(entities) = &outer
             && let Some(owner) = entities.iter().rfind(|entity| matches!(entity.decl.kind, DeclKind::Enum { .. }))
         {
             let after = owner.siblings.iter().skip_while(|decl| !std::ptr::eq(*decl, owner.decl)).skip(1);
-            let decl = after.take_while(|decl| matches!(decl.kind, DeclKind::Enumerator(_))).find(|decl| decl.bare() == name);
+            let decl =
+                after.take_while(|decl| matches!(decl.kind, DeclKind::Enumerator(_))).find(|decl| decl.bare() == name);
             return Ok(decl.map(|decl| Meaning::Entities(vec![Entity { decl, item: None, ..owner.clone() }])));
         }
         match self.type_meant(outer, segment, env)? {

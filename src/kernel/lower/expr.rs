@@ -21,14 +21,27 @@ impl<'a> Lowerer<'a> {
     pub fn expression(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         self.steps += 1;
         let lowered = self.expression_kind(expr, env);
-        let may_be_input = matches!(expr.kind, ExprKind::Name(_) | ExprKind::Member { .. } | ExprKind::Index(..) | ExprKind::Call(..) | ExprKind::Unary(UnaryOp::Deref, _));
+        let may_be_input = matches!(
+            expr.kind,
+            ExprKind::Name(_)
+                | ExprKind::Member { .. }
+                | ExprKind::Index(..)
+                | ExprKind::Call(..)
+                | ExprKind::Unary(UnaryOp::Deref, _)
+        );
         if !self.is_launcher() || !may_be_input {
             return lowered;
         }
         // In a launcher, a number that comes from what is not followed is the example's to choose.
         let (scalar, default) = match lowered {
             Ok(typed) => match typed.ty {
-                Ty::Scalar(scalar) if !scalar.is_float() && !(typed.ir.is_local() && expr.path().is_some()) && (typed.place.is_some() || !typed.ir.is_pure()) => (scalar, Some(Box::new(self.rvalue(typed)?.ir))),
+                Ty::Scalar(scalar)
+                    if !scalar.is_float()
+                        && !(typed.ir.is_local() && expr.path().is_some())
+                        && (typed.place.is_some() || !typed.ir.is_pure()) =>
+                {
+                    (scalar, Some(Box::new(self.rvalue(typed)?.ir)))
+                }
                 _ => return Ok(typed),
             },
             Err(_) => (Scalar::I32, None),
@@ -51,7 +64,9 @@ impl<'a> Lowerer<'a> {
             ExprKind::Name(path) => self.name(expr, path, env),
             ExprKind::Macro(name, inner) => {
                 let typed = self.expression(inner, env)?;
-                Ok(self.fold(&typed.ir, false).map_or(typed.clone(), |value| Typed { ir: Ir::Named(*name, value), ..typed }))
+                Ok(self
+                    .fold(&typed.ir, false)
+                    .map_or(typed.clone(), |value| Typed { ir: Ir::Named(*name, value), ..typed }))
             }
             ExprKind::Unary(op, operand) => self.unary(expr, *op, operand, env),
             ExprKind::Binary(op, left, right) => {
@@ -70,23 +85,34 @@ impl<'a> Lowerer<'a> {
             ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
                 let ty = self.type_of_operand(operand, env)?;
                 let (size, align) = self.measure(&ty, span)?;
-                Ok(Typed::number(if matches!(expr.kind, ExprKind::SizeOf(_)) { size } else { align }.into(), Scalar::U64))
+                Ok(Typed::number(
+                    if matches!(expr.kind, ExprKind::SizeOf(_)) { size } else { align }.into(),
+                    Scalar::U64,
+                ))
             }
-            ExprKind::PackSize(name) => Ok(Typed::number(expansions(&[*name], env).map_or(0, |all| all.len() as i64), Scalar::U64)),
+            ExprKind::PackSize(name) => {
+                Ok(Typed::number(expansions(&[*name], env).map_or(0, |all| all.len() as i64), Scalar::U64))
+            }
             ExprKind::Fold(op, operands) => self.fold_expression(expr, *op, operands, env),
             ExprKind::Lambda(lambda) => self.lambda(lambda, env),
             ExprKind::Block(body) => {
-                let Some((Stmt { kind: StmtKind::Expr(last), .. }, before)) = body.as_list().split_last() else { return Ok(Typed::value(self.statement(body, &mut env.clone()), Ty::Void)) };
+                let Some((Stmt { kind: StmtKind::Expr(last), .. }, before)) = body.as_list().split_last() else {
+                    return Ok(Typed::value(self.statement(body, &mut env.clone()), Ty::Void));
+                };
                 let mut env = env.clone();
                 let mut code: Vec<Ir> = before.iter().map(|stmt| self.statement(stmt, &mut env)).collect();
                 let last = self.value(last, &env)?;
                 code.push(last.ir);
                 Ok(Typed::value(Ir::Sequence(code), last.ty))
             }
-            ExprKind::Launch(..) => fail(span, "the accesses of a kernel that is launched from a kernel are not followed"),
+            ExprKind::Launch(..) => {
+                fail(span, "the accesses of a kernel that is launched from a kernel are not followed")
+            }
             ExprKind::New(..) => fail(span, "memory from `new` is not followed"),
             ExprKind::Keyword(word, _) => fail(span, format!("`{word}` is not understood")),
-            ExprKind::List(_) | ExprKind::Designated(..) | ExprKind::Expand(_) => fail(span, "the type of this list is not known"),
+            ExprKind::List(_) | ExprKind::Designated(..) | ExprKind::Expand(_) => {
+                fail(span, "the type of this list is not known")
+            }
         }
     }
 
@@ -114,7 +140,9 @@ impl<'a> Lowerer<'a> {
     /// Each argument, with packs expanded.
     pub fn expanded(args: &'a [Expr], env: &Env<'a>) -> Vec<(&'a Expr, Env<'a>)> {
         let expand = |arg: &'a Expr| match &arg.kind {
-            ExprKind::Expand(pattern) => expansions(&pattern.names(), env).unwrap_or_default().into_iter().map(|env| (&**pattern, env)).collect(),
+            ExprKind::Expand(pattern) => {
+                expansions(&pattern.names(), env).unwrap_or_default().into_iter().map(|env| (&**pattern, env)).collect()
+            }
             _ => vec![(arg, env.clone())],
         };
         args.iter().flat_map(expand).collect()
@@ -140,15 +168,20 @@ impl<'a> Lowerer<'a> {
             return self.value_meant(meaning, &path.last, origin, env);
         }
         if let Some(coordinate) = self.coordinate(expr, env) {
-            let ty = self.builtin_type(if coordinate <= Coordinate::ThreadIdx { "uint3" } else { "dim3" }, env, expr.span)?;
-            let axes = (0..3).map(|axis| (4 * u32::from(axis), Shape::of(Scalar::U32), Ir::Coordinate(coordinate, axis)));
+            let ty =
+                self.builtin_type(if coordinate <= Coordinate::ThreadIdx { "uint3" } else { "dim3" }, env, expr.span)?;
+            let axes =
+                (0..3).map(|axis| (4 * u32::from(axis), Shape::of(Scalar::U32), Ir::Coordinate(coordinate, axis)));
             return Ok(Typed::value(Ir::Compose(12, axes.collect()), ty));
         }
         let reason = Reason { text: format!("`{path}` is not defined in this tree"), span: expr.span };
         if self.is_launcher() {
             return Err(reason);
         }
-        Ok(Typed::value(Ir::Gap(Box::new(Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() })), Ty::Scalar(Scalar::I32)))
+        Ok(Typed::value(
+            Ir::Gap(Box::new(Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() })),
+            Ty::Scalar(Scalar::I32),
+        ))
     }
 
     fn coordinate(&self, expr: &Expr, env: &Env<'a>) -> Option<Coordinate> {
@@ -160,12 +193,15 @@ impl<'a> Lowerer<'a> {
     pub fn builtin_type(&mut self, name: &str, env: &Env<'a>, span: Span) -> Lowered<Ty> {
         let found = self.model.index.find_in(env.context.unit, crate::model::ScopeId::GLOBAL, name.into());
         let entities: Vec<Entity<'a>> = found.into_iter().map(|id| self.entity(id, env.context.unit)).collect();
-        self.instantiate_type(&entities, Vec::new(), span).unwrap_or_else(|| fail(span, format!("`{name}` is not a type here")))
+        self.instantiate_type(&entities, Vec::new(), span)
+            .unwrap_or_else(|| fail(span, format!("`{name}` is not a type here")))
     }
 
     /// The address of the object whose method is being lowered, and its record.
     pub(super) fn this(&mut self, env: &Env<'a>, span: Span) -> Lowered<(Ir, usize)> {
-        let Some(binding) = env.local("this".into()).cloned() else { return fail(span, "the object that this belongs to is not known") };
+        let Some(binding) = env.local("this".into()).cloned() else {
+            return fail(span, "the object that this belongs to is not known");
+        };
         let typed = self.bound_value(binding, "this".into(), 0, span)?;
         match self.rvalue(typed)? {
             Typed { ir, ty: Ty::Pointer(inner), .. } if let Ty::Record(record) = *inner => Ok((ir, record)),
@@ -173,7 +209,13 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    pub(super) fn value_meant(&mut self, meaning: Meaning<'a>, name: &'a Segment, origin: OriginId, env: &Env<'a>) -> Lowered<Typed> {
+    pub(super) fn value_meant(
+        &mut self,
+        meaning: Meaning<'a>,
+        name: &'a Segment,
+        origin: OriginId,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let entities = match meaning {
             Meaning::Binding(binding) => return self.bound_value(binding, name.name, origin, name.span),
             Meaning::Entities(entities) => entities,
@@ -181,7 +223,11 @@ impl<'a> Lowerer<'a> {
         let (first, args) = (&entities[0], self.arguments(name, env)?);
         match &first.decl.kind {
             DeclKind::Function(_) => {
-                let is_same = |handle: &(Vec<Entity>, Vec<Bound>)| std::ptr::eq(handle.0[0].decl, first.decl) && handle.0[0].env.record == first.env.record && handle.1 == args;
+                let is_same = |handle: &(Vec<Entity>, Vec<Bound>)| {
+                    std::ptr::eq(handle.0[0].decl, first.decl)
+                        && handle.0[0].env.record == first.env.record
+                        && handle.1 == args
+                };
                 let known = self.handles.iter().position(is_same);
                 self.handles.extend(known.is_none().then_some((entities, args)));
                 Ok(Typed::value(Ir::Const(known.map_or(self.handles.len(), |at| at + 1) as i64), Ty::Function))
@@ -198,10 +244,20 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    pub(super) fn bound_value(&mut self, binding: Binding<'a>, name: Ustr, origin: OriginId, span: Span) -> Lowered<Typed> {
+    pub(super) fn bound_value(
+        &mut self,
+        binding: Binding<'a>,
+        name: Ustr,
+        origin: OriginId,
+        span: Span,
+    ) -> Lowered<Typed> {
         Ok(match binding {
-            Binding::Local { frame, .. } if frame != self.frame.id => return fail(span, format!("`{name}` belongs to another function")),
-            Binding::Local { slot, ty, indirect: true, .. } => Typed { ir: load_address(Ir::Local(slot, 0)), ty, place: Some(origin) },
+            Binding::Local { frame, .. } if frame != self.frame.id => {
+                return fail(span, format!("`{name}` belongs to another function"));
+            }
+            Binding::Local { slot, ty, indirect: true, .. } => {
+                Typed { ir: load_address(Ir::Local(slot, 0)), ty, place: Some(origin) }
+            }
             Binding::Local { slot, ty, .. } => Typed { ir: Ir::Local(slot, 0), ty, place: Some(origin) },
             Binding::Bound(Bound::Value(value, ty)) => Typed::value(Ir::Named(name, value), ty),
             Binding::Value(ir, ty) => Typed::value(ir, ty),
@@ -213,7 +269,11 @@ impl<'a> Lowerer<'a> {
 
     fn stored(&mut self, typed: Typed, name: Ustr, origin: OriginId) -> Lowered<Typed> {
         let (slot, shape) = (self.slot(), self.shape(&typed.ty, self.code.origins[origin as usize].span)?);
-        Ok(Typed { ir: Ir::Sequence(vec![Ir::Declare(slot, name, Box::new(typed.ir), shape), Ir::Local(slot, 0)]), ty: typed.ty, place: Some(origin) })
+        Ok(Typed {
+            ir: Ir::Sequence(vec![Ir::Declare(slot, name, Box::new(typed.ir), shape), Ir::Local(slot, 0)]),
+            ty: typed.ty,
+            place: Some(origin),
+        })
     }
 
     /// A place: the expression's own, or a temporary that holds its value.
@@ -232,7 +292,11 @@ impl<'a> Lowerer<'a> {
         Ok(match (typed.place, &typed.ty) {
             (_, Ty::Array(..)) => Typed::value(self.place(typed.clone(), 0)?.ir, typed.ty.decayed()),
             (None, _) | (_, Ty::Void) => Typed { place: None, ..typed },
-            (Some(_), Ty::Record(record)) if self.layout(*record, Span::default()).is_ok_and(|layout| layout.fields.is_empty()) => Typed::value(Ir::Sequence(vec![typed.ir, Ir::Const(0)]), typed.ty),
+            (Some(_), Ty::Record(record))
+                if self.layout(*record, Span::default()).is_ok_and(|layout| layout.fields.is_empty()) =>
+            {
+                Typed::value(Ir::Sequence(vec![typed.ir, Ir::Const(0)]), typed.ty)
+            }
             (Some(origin), _) => {
                 let shape = self.accessed(&typed.ir, &typed.ty, origin)?;
                 Typed::value(Ir::Load(Box::new(typed.ir), shape, origin), typed.ty)
@@ -241,7 +305,13 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The object before `.` or `->`.
-    pub(super) fn object(&mut self, mut object: Typed, base: &'a Expr, arrow: bool, env: &Env<'a>) -> Lowered<(Typed, usize)> {
+    pub(super) fn object(
+        &mut self,
+        mut object: Typed,
+        base: &'a Expr,
+        arrow: bool,
+        env: &Env<'a>,
+    ) -> Lowered<(Typed, usize)> {
         let origin = self.origin(base);
         if arrow {
             if matches!(object.ty, Ty::Record(_)) {
@@ -268,26 +338,41 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn member_access(&mut self, expr: &'a Expr, base: &'a Expr, arrow: bool, name: &'a Segment, env: &Env<'a>) -> Lowered<Typed> {
-        if let (Some(coordinate), Some(axis)) = (self.coordinate(base, env), ["x", "y", "z"].iter().position(|axis| name.name == *axis)) {
+    fn member_access(
+        &mut self,
+        expr: &'a Expr,
+        base: &'a Expr,
+        arrow: bool,
+        name: &'a Segment,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
+        if let (Some(coordinate), Some(axis)) =
+            (self.coordinate(base, env), ["x", "y", "z"].iter().position(|axis| name.name == *axis))
+        {
             return Ok(Typed::value(Ir::Coordinate(coordinate, axis as u8), Ty::Scalar(Scalar::U32)));
         }
         let (object, origin) = (self.expression_kind(base, env)?, self.origin(expr));
         match object.ty {
             Ty::Foreign if !arrow => return Ok(object),
-            Ty::Scalar(Scalar::F8) if name.name == "__x" => return Ok(Typed { ty: Ty::Scalar(Scalar::U8), ..self.place(object, origin)? }),
+            Ty::Scalar(Scalar::F8) if name.name == "__x" => {
+                return Ok(Typed { ty: Ty::Scalar(Scalar::U8), ..self.place(object, origin)? });
+            }
             _ => {}
         }
         let (object, record) = self.object(object, base, arrow, env)?;
         match self.member(record, name.name) {
-            Some(Meaning::Entities(found)) if found[0].decl.specs.is_static || found[0].decl.variable().is_none() => self.value_meant(Meaning::Entities(found), name, origin, env),
+            Some(Meaning::Entities(found)) if found[0].decl.specs.is_static || found[0].decl.variable().is_none() => {
+                self.value_meant(Meaning::Entities(found), name, origin, env)
+            }
             _ => self.field_of(object, record, name, origin),
         }
     }
 
     fn field_of(&mut self, object: Typed, record: usize, name: &Segment, origin: OriginId) -> Lowered<Typed> {
         match self.field(record, &|field| field.name == name.name, name.span)? {
-            Some(field) if field.decl.and_then(Decl::variable).is_none_or(|variable| variable.bits.is_none()) => Ok(field_at(object.ir, &field, origin)),
+            Some(field) if field.decl.and_then(Decl::variable).is_none_or(|variable| variable.bits.is_none()) => {
+                Ok(field_at(object.ir, &field, origin))
+            }
             _ if self.member(record, name.name).is_some() => fail(name.span, "bit-fields are not followed"),
             _ => fail(name.span, format!("`{}` has no field `{}`", self.describe(&object.ty), name.name)),
         }
@@ -316,7 +401,9 @@ impl<'a> Lowerer<'a> {
             Ir::Const(value) => Ir::Const(converted(value)),
             Ir::Named(name, value) => Ir::Named(name, converted(value)),
             // A comparison shows the search for an example that this is a switch.
-            _ if to == Scalar::Bool && !from.is_float() => Ir::Binary(BinaryOp::Ne, from, Box::new(ir), Box::new(Ir::Const(0)), self.origin_at(Span::default())),
+            _ if to == Scalar::Bool && !from.is_float() => {
+                Ir::Binary(BinaryOp::Ne, from, Box::new(ir), Box::new(Ir::Const(0)), self.origin_at(Span::default()))
+            }
             _ => Ir::Convert(from, to, Box::new(ir)),
         }
     }
@@ -325,16 +412,24 @@ impl<'a> Lowerer<'a> {
     pub fn convert(&mut self, typed: Typed, to: &Ty, span: Span) -> Lowered<Ir> {
         match (&typed.ty, to) {
             (_, Ty::Void) => Ok(typed.ir),
-            (Ty::Array(..), Ty::Array(..)) if let Some(origin) = typed.place => Ok(Ir::Load(Box::new(typed.ir.clone()), self.accessed(&typed.ir, to, origin)?, origin)),
+            (Ty::Array(..), Ty::Array(..)) if let Some(origin) = typed.place => {
+                Ok(Ir::Load(Box::new(typed.ir.clone()), self.accessed(&typed.ir, to, origin)?, origin))
+            }
             (from, _) if from == to && !matches!(to, Ty::Array(..)) => Ok(self.rvalue(typed)?.ir),
             (Ty::Foreign, _) | (_, Ty::Foreign) => Ok(self.foreign(&Ty::Foreign, vec![typed], span)?.ir),
             // What is not known is not known as any type.
-            _ if matches!(typed.ir, Ir::Gap(_) | Ir::Intrinsic(crate::kernel::ir::Intrinsic::Data, ..)) && typed.place.is_none() => Ok(typed.ir),
+            _ if matches!(typed.ir, Ir::Gap(_) | Ir::Intrinsic(crate::kernel::ir::Intrinsic::Data, ..))
+                && typed.place.is_none() =>
+            {
+                Ok(typed.ir)
+            }
             (Ty::Record(from), Ty::Record(base)) if let Some(offset) = self.base_offset(*from, *base, span) => {
                 let whole = self.place(typed, 0)?;
                 Ok(self.rvalue(Typed { ir: whole.ir.plus(offset), ty: to.clone(), ..whole })?.ir)
             }
-            (Ty::Record(from), _) if let Some(converted) = self.conversion_call(&typed, *from, Some(to), span)? => self.nested(span, |this| this.convert(converted, to, span)),
+            (Ty::Record(from), _) if let Some(converted) = self.conversion_call(&typed, *from, Some(to), span)? => {
+                self.nested(span, |this| this.convert(converted, to, span))
+            }
             (_, Ty::Record(record)) => self.nested(span, |this| this.converting_constructor(*record, typed, span)),
             (_, Ty::Opaque(_)) => self.measure(to, span).and(Ok(Ir::Undefined)),
             _ => {
@@ -346,7 +441,9 @@ impl<'a> Lowerer<'a> {
                 }
                 match (value.ty.scalar(), to.scalar()) {
                     (Some(from), Some(to)) => Ok(self.scalar_conversion(value.ir, from, to)),
-                    _ => fail(span, format!("a `{}` cannot be made a `{}`", self.describe(&value.ty), self.describe(to))),
+                    _ => {
+                        fail(span, format!("a `{}` cannot be made a `{}`", self.describe(&value.ty), self.describe(to)))
+                    }
                 }
             }
         }
@@ -356,25 +453,43 @@ impl<'a> Lowerer<'a> {
     fn lambda(&mut self, lambda: &'a Lambda, env: &Env<'a>) -> Lowered<Typed> {
         let span = lambda.call.span;
         let mut names: Vec<Ustr> = lambda.captures.iter().map(|capture| capture.0).chain(["this".into()]).collect();
-        lambda.call.body().into_iter().for_each(|body| body.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare))));
+        lambda
+            .call
+            .body()
+            .into_iter()
+            .for_each(|body| body.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare))));
         let (mut layout, mut parts, mut inner) = (Layout::default(), Vec::new(), env.clone());
         for name in names {
             let explicit = lambda.captures.iter().find(|capture| capture.0 == name);
             let captured = match (explicit.and_then(|capture| capture.2.as_ref()), env.local(name)) {
                 _ if layout.fields.iter().any(|field| field.name == name) => continue,
                 (Some(init), _) => self.expression(init, env)?,
-                (None, Some(binding @ (Binding::Local { .. } | Binding::Place(Ir::Load(..) | Ir::Offset(..), _)))) => self.bound_value(binding.clone(), name, 0, span)?,
+                (None, Some(binding @ (Binding::Local { .. } | Binding::Place(Ir::Load(..) | Ir::Offset(..), _)))) => {
+                    self.bound_value(binding.clone(), name, 0, span)?
+                }
                 _ => continue,
             };
-            let indirect = explicit.map_or(lambda.by_reference, |capture| capture.1) && captured.place.is_some() && name != "this";
-            let Ok(shape) = (if indirect { Ok(Shape::of(Scalar::U64)) } else { self.shape(&captured.ty, span) }) else { continue };
-            layout.add(Field { name, ty: captured.ty.clone(), offset: 0, indirect, decl: None }, (shape.size, shape.align));
+            let indirect =
+                explicit.map_or(lambda.by_reference, |capture| capture.1) && captured.place.is_some() && name != "this";
+            let Ok(shape) = (if indirect { Ok(Shape::of(Scalar::U64)) } else { self.shape(&captured.ty, span) }) else {
+                continue;
+            };
+            layout.add(
+                Field { name, ty: captured.ty.clone(), offset: 0, indirect, decl: None },
+                (shape.size, shape.align),
+            );
             let field = &layout.fields[layout.fields.len() - 1];
-            inner = inner.with(name, Binding::Place(field_at(load_address(Ir::Local(1, 0)), field, 0).ir, field.ty.clone()));
-            parts.push((field.offset, shape, if indirect { captured.ir } else { self.convert(captured.clone(), &captured.ty, span)? }));
+            inner = inner
+                .with(name, Binding::Place(field_at(load_address(Ir::Local(1, 0)), field, 0).ir, field.ty.clone()));
+            parts.push((
+                field.offset,
+                shape,
+                if indirect { captured.ir } else { self.convert(captured.clone(), &captured.ty, span)? },
+            ));
         }
         let entity = Entity { decl: &lambda.call, siblings: &[], item: None, env: env.clone() };
-        let (record, layout): (usize, Rc<Layout>) = (self.new_record(entity, Vec::new(), Vec::new(), &inner), layout.finished());
+        let (record, layout): (usize, Rc<Layout>) =
+            (self.new_record(entity, Vec::new(), Vec::new(), &inner), layout.finished());
         self.records[record].layout = Some(layout.clone());
         Ok(Typed::value(Ir::Compose(layout.size, parts), Ty::Record(record)))
     }

@@ -33,7 +33,13 @@ impl<'a> Lowerer<'a> {
     }
 
     /// `T(…)` or `T{…}`.
-    pub(super) fn construct_named(&mut self, expr: &'a Expr, path: &'a Path, items: &'a [Expr], env: &Env<'a>) -> Lowered<Typed> {
+    pub(super) fn construct_named(
+        &mut self,
+        expr: &'a Expr,
+        path: &'a Path,
+        items: &'a [Expr],
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let mut ty = match self.lookup(path, env)? {
             Some(meaning) => self.type_meant(meaning, &path.last, env)?,
             None => Ty::Opaque(path.to_string().as_str().into()),
@@ -43,7 +49,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn constructors(&mut self, record: usize) -> Vec<Entity<'a>> {
-        let own = self.own_members(record, |member| member.function().is_some_and(|function| function.role == Role::Constructor && !function.defaulted));
+        let own = self.own_members(record, |member| {
+            member.function().is_some_and(|function| function.role == Role::Constructor && !function.defaulted)
+        });
         // Copies are made byte for byte.
         let is_copy = |entity: &Entity| matches!(entity.decl.params(), [only] if matches!(only.ty.plain(), Type::Named(path) if path.bare() == Some(entity.decl.bare()) && path.last.args.is_none()));
         own.into_iter().filter(|entity| !is_copy(entity)).collect()
@@ -56,7 +64,12 @@ impl<'a> Lowerer<'a> {
                 let args = self.call_arguments(items, false, env)?;
                 self.constructed(*record, args, origin)
             }
-            (Ty::Record(_), [(only, env)]) if !matches!(only.kind, ExprKind::List(_) | ExprKind::Designated(..)) && self.is_whole(only, ty, env) => self.initializer(ty, only, env),
+            (Ty::Record(_), [(only, env)])
+                if !matches!(only.kind, ExprKind::List(_) | ExprKind::Designated(..))
+                    && self.is_whole(only, ty, env) =>
+            {
+                self.initializer(ty, only, env)
+            }
             (Ty::Record(_) | Ty::Array(..), _) if items.len() > MOST_LISTED => Ok(Ir::Undefined),
             (Ty::Record(_) | Ty::Array(..), _) => {
                 let mut parts = Vec::new();
@@ -75,7 +88,10 @@ impl<'a> Lowerer<'a> {
     fn is_whole(&mut self, item: &'a Expr, ty: &Ty, env: &Env<'a>) -> bool {
         let Ty::Record(record) = ty else { return false };
         let is_literal = matches!(item.kind, ExprKind::Int(..) | ExprKind::Float(..));
-        !is_literal && self.expression(item, env).is_ok_and(|typed| matches!(typed.ty, Ty::Record(own) if self.base_offset(own, *record, item.span).is_some()))
+        !is_literal
+            && self.expression(item, env).is_ok_and(
+                |typed| matches!(typed.ty, Ty::Record(own) if self.base_offset(own, *record, item.span).is_some()),
+            )
     }
 
     /// Takes items for the elements or fields of an aggregate at `offset`. Returns how many of those it filled.
@@ -85,7 +101,12 @@ impl<'a> Lowerer<'a> {
             Ty::Array(element, length) => {
                 let size = self.measure(element, span)?.0;
                 while items.peek().is_some() && (count < *length || *length == 0 && count < MOST_LISTED as u32) {
-                    self.fill_one(element, offset.saturating_add(count.saturating_mul(size)).min(1 << 30), items, parts)?;
+                    self.fill_one(
+                        element,
+                        offset.saturating_add(count.saturating_mul(size)).min(1 << 30),
+                        items,
+                        parts,
+                    )?;
                     count += 1;
                 }
             }
@@ -109,7 +130,11 @@ impl<'a> Lowerer<'a> {
                         None => {}
                     }
                     if let Some(init) = field.decl.and_then(|decl| decl.variable()?.init.as_ref()) {
-                        parts.push((at, self.shape(&field.ty, span)?, self.initializer(&mut field.ty.clone(), init, &env)?));
+                        parts.push((
+                            at,
+                            self.shape(&field.ty, span)?,
+                            self.initializer(&mut field.ty.clone(), init, &env)?,
+                        ));
                     }
                 }
             }
@@ -121,7 +146,8 @@ impl<'a> Lowerer<'a> {
     /// Takes one item for an object; or, where its braces are left out, as many as it needs.
     fn fill_one(&mut self, ty: &Ty, offset: u32, items: &mut Items<'a>, parts: &mut Parts) -> Lowered<()> {
         let Some((item, env)) = items.peek().cloned() else { return Ok(()) };
-        let is_aggregate = matches!(ty, Ty::Array(_, 1..)) || matches!(ty, Ty::Record(record) if self.constructors(*record).is_empty() && !self.layout(*record, item.span)?.fields.is_empty());
+        let is_aggregate = matches!(ty, Ty::Array(_, 1..))
+            || matches!(ty, Ty::Record(record) if self.constructors(*record).is_empty() && !self.layout(*record, item.span)?.fields.is_empty());
         let is_bare = !matches!(item.kind, ExprKind::List(_) | ExprKind::Designated(..) | ExprKind::String(_));
         if is_aggregate && is_bare && !self.is_whole(item, ty, &env) {
             return self.fill(ty, offset, items, parts, item.span).map(drop);
@@ -148,11 +174,15 @@ impl<'a> Lowerer<'a> {
 
     fn construct_at(&mut self, address: Ir, record: usize, args: Vec<Arg<'a>>, origin: OriginId) -> Lowered<Ir> {
         let (constructors, span) = (self.constructors(record), self.code.origins[origin as usize].span);
-        if args.is_empty() && !constructors.iter().any(|entity| entity.decl.function().is_some_and(|function| function.takes(0))) {
+        if args.is_empty()
+            && !constructors.iter().any(|entity| entity.decl.function().is_some_and(|function| function.takes(0)))
+        {
             return self.default_members(address, record, &[], span);
         }
         let (callee, _) = self.choose(&constructors, &[], &args, span)?;
-        Ok(self.invoke(callee, Some(Typed { ir: address, ty: Ty::Record(record), place: Some(origin) }), args, origin)?.ir)
+        Ok(self
+            .invoke(callee, Some(Typed { ir: address, ty: Ty::Record(record), place: Some(origin) }), args, origin)?
+            .ir)
     }
 
     pub(super) fn converting_constructor(&mut self, record: usize, typed: Typed, span: Span) -> Lowered<Ir> {
@@ -163,7 +193,10 @@ impl<'a> Lowerer<'a> {
         if self.records[record].entity.decl.span.file == FileId::PRELUDE {
             return Ok(Ir::Intrinsic(Intrinsic::Opaque("a conversion".into()), vec![self.rvalue(typed)?.ir], origin));
         }
-        fail(span, format!("a `{}` cannot be made a `{}`", self.describe(&typed.ty), self.describe(&Ty::Record(record))))
+        fail(
+            span,
+            format!("a `{}` cannot be made a `{}`", self.describe(&typed.ty), self.describe(&Ty::Record(record))),
+        )
     }
 
     /// Whatever runs for an object that is declared with no initialiser.
@@ -175,7 +208,10 @@ impl<'a> Lowerer<'a> {
             }
             Ty::Array(element, count @ ..=MOST_CONSTRUCTED) if self.needs_construction(ty) => {
                 let size = self.measure(element, span)?.0;
-                (0..*count).map(|at| self.default_at(address.clone().plus(at * size), element, span)).collect::<Lowered<_>>().map(Ir::Sequence)
+                (0..*count)
+                    .map(|at| self.default_at(address.clone().plus(at * size), element, span))
+                    .collect::<Lowered<_>>()
+                    .map(Ir::Sequence)
             }
             _ => Ok(Ir::NOTHING),
         }
@@ -185,22 +221,37 @@ impl<'a> Lowerer<'a> {
         match ty {
             Ty::Array(element, _) => self.needs_construction(element),
             Ty::Record(record) => {
-                let has_default = |decl: Option<&Decl>| decl.and_then(Decl::variable).is_some_and(|variable| variable.init.is_some());
+                let has_default =
+                    |decl: Option<&Decl>| decl.and_then(Decl::variable).is_some_and(|variable| variable.init.is_some());
                 !self.constructors(*record).is_empty()
-                    || self.layout(*record, Span::default()).is_ok_and(|layout| layout.fields.iter().any(|field| has_default(field.decl) || !field.indirect && self.needs_construction(&field.ty)))
+                    || self.layout(*record, Span::default()).is_ok_and(|layout| {
+                        layout.fields.iter().any(|field| {
+                            has_default(field.decl) || !field.indirect && self.needs_construction(&field.ty)
+                        })
+                    })
             }
             _ => false,
         }
     }
 
     /// Initialises a record's fields: as `given` says, or else as their declarations do.
-    fn default_members(&mut self, object: Ir, record: usize, given: &[(Ustr, Option<Ty>, &'a [Expr], &Env<'a>)], span: Span) -> Lowered<Ir> {
-        let (layout, own_env, origin) = (self.layout(record, span)?, self.records[record].env.clone(), self.origin_at(span));
-        let own_env = own_env.with("this".into(), super::Binding::Value(object.clone(), super::pointer_to(Ty::Record(record))));
+    fn default_members(
+        &mut self,
+        object: Ir,
+        record: usize,
+        given: &[(Ustr, Option<Ty>, &'a [Expr], &Env<'a>)],
+        span: Span,
+    ) -> Lowered<Ir> {
+        let (layout, own_env, origin) =
+            (self.layout(record, span)?, self.records[record].env.clone(), self.origin_at(span));
+        let own_env =
+            own_env.with("this".into(), super::Binding::Value(object.clone(), super::pointer_to(Ty::Record(record))));
         let mut code = Vec::new();
         for field in &layout.fields {
             let at = object.clone().plus(field.offset);
-            let explicit = given.iter().find(|entry| if field.name.is_empty() { entry.1.as_ref() == Some(&field.ty) } else { entry.0 == field.name });
+            let explicit = given.iter().find(|entry| {
+                if field.name.is_empty() { entry.1.as_ref() == Some(&field.ty) } else { entry.0 == field.name }
+            });
             let value = match (explicit, field.decl.and_then(|decl| decl.variable()?.init.as_ref())) {
                 (Some((_, _, [only], env)), _) if field.indirect => {
                     let typed = Arg::Typed(self.target(only, env)?);
@@ -211,23 +262,39 @@ impl<'a> Lowerer<'a> {
                 (Some((_, _, args, env)), _) => self.listed(&mut field.ty.clone(), args, env, origin)?,
                 (None, Some(init)) => self.initializer(&mut field.ty.clone(), init, &own_env)?,
                 (None, None) => {
-                    code.extend((!field.indirect && !layout.is_union).then(|| self.default_at(at, &field.ty, span)).transpose()?);
+                    code.extend(
+                        (!field.indirect && !layout.is_union)
+                            .then(|| self.default_at(at, &field.ty, span))
+                            .transpose()?,
+                    );
                     continue;
                 }
             };
             let is_empty = matches!(field.ty, Ty::Record(inner) if self.layout(inner, span)?.fields.is_empty());
-            code.push(if is_empty { value } else { self.store(field_at(object.clone(), field, origin), value, span)?.ir });
+            code.push(if is_empty {
+                value
+            } else {
+                self.store(field_at(object.clone(), field, origin), value, span)?.ir
+            });
         }
         Ok(Ir::Sequence(code))
     }
 
     /// What a constructor does before its body.
-    pub(super) fn member_initializers(&mut self, record: usize, function: &'a Function, env: &Env<'a>, span: Span) -> Lowered<Ir> {
+    pub(super) fn member_initializers(
+        &mut self,
+        record: usize,
+        function: &'a Function,
+        env: &Env<'a>,
+        span: Span,
+    ) -> Lowered<Ir> {
         let (this, mut given) = (self.this(env, span)?.0, Vec::new());
         let class_env = self.records[record].env.clone();
         for (path, args) in &function.initializers {
             let ty = match self.lookup(path, &class_env)? {
-                Some(meaning @ (Meaning::Binding(_) | Meaning::Entities(_))) if Self::names_type(&meaning) => Some(self.type_meant(meaning, &path.last, env)?),
+                Some(meaning @ (Meaning::Binding(_) | Meaning::Entities(_))) if Self::names_type(&meaning) => {
+                    Some(self.type_meant(meaning, &path.last, env)?)
+                }
                 _ => None,
             };
             if ty == Some(Ty::Record(record)) {

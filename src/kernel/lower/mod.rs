@@ -149,7 +149,12 @@ impl<'a> Lowerer<'a> {
 
     fn origin(&mut self, expr: &'a Expr) -> OriginId {
         *self.origin_ids.entry(expr).or_insert_with(|| {
-            self.code.origins.push(Origin { span: expr.span, expr: Some(expr), is_access: false, calls_prelude: false });
+            self.code.origins.push(Origin {
+                span: expr.span,
+                expr: Some(expr),
+                is_access: false,
+                calls_prelude: false,
+            });
             self.code.origins.len() as OriginId - 1
         })
     }
@@ -251,17 +256,18 @@ impl<'a> Lowerer<'a> {
     fn gap(&mut self, reason: Reason, names: &[Ustr], env: &Env<'a>, jumps: bool) -> Ir {
         let mut clobbers = Vec::new();
         for &name in names {
-            if let Some(Binding::Local { slot, frame, is_const: false, indirect, ty }) = env.local(name).filter(|_| !self.is_launcher()) {
+            if let Some(Binding::Local { slot, frame, is_const: false, indirect, ty }) =
+                env.local(name).filter(|_| !self.is_launcher())
+            {
                 let held = || Ir::Load(Box::new(Ir::Local(*slot, 0)), Shape::of(Scalar::U64), 0);
-                clobbers.extend((*frame == self.frame.id).then(|| if *indirect { held() } else { Ir::Local(*slot, 0) }));
+                clobbers
+                    .extend((*frame == self.frame.id).then(|| if *indirect { held() } else { Ir::Local(*slot, 0) }));
                 clobbers.extend((*frame == self.frame.id && matches!(ty, Ty::Pointer(_))).then(held));
             }
         }
-        
+
         Ir::Gap(Box::new(Gap { reason, effects: true, jumps, operands: Vec::new(), clobbers }))
     }
-
-    
 }
 
 fn pointer_to(ty: Ty) -> Ty {

@@ -15,36 +15,64 @@ fn is_record(typed: &Typed) -> bool {
 impl<'a> Lowerer<'a> {
     pub(super) fn unary(&mut self, expr: &'a Expr, op: UnaryOp, operand: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         let needs_place = matches!(op, UnaryOp::Address | UnaryOp::Deref | UnaryOp::Step { .. });
-        let operand = if op == UnaryOp::Address { self.target(operand, env)? } else if needs_place { self.expression_kind(operand, env)? } else { self.expression(operand, env)? };
+        let operand = if op == UnaryOp::Address {
+            self.target(operand, env)?
+        } else if needs_place {
+            self.expression_kind(operand, env)?
+        } else {
+            self.expression(operand, env)?
+        };
         let (origin, zero) = (self.origin(expr), Typed::number(0, Scalar::I32));
         if is_record(&operand) && op != UnaryOp::Address {
             let dummy = matches!(op, UnaryOp::Step { after: true, .. }).then(|| zero.clone());
-            if let Some(result) = self.operator_call(expr, op.text(), std::iter::once(operand.clone()).chain(dummy).collect(), env)? {
+            if let Some(result) =
+                self.operator_call(expr, op.text(), std::iter::once(operand.clone()).chain(dummy).collect(), env)?
+            {
                 return Ok(result);
             }
         }
         match op {
             UnaryOp::Address if operand.ty == Ty::Function && operand.place.is_none() => Ok(operand),
             UnaryOp::Address => self.place(operand, origin).map(|place| Typed::value(place.ir, pointer_to(place.ty))),
-            UnaryOp::Deref => self.arithmetic_operand(operand, expr.span).and_then(|pointer| self.dereference(pointer, origin)),
+            UnaryOp::Deref => {
+                self.arithmetic_operand(operand, expr.span).and_then(|pointer| self.dereference(pointer, origin))
+            }
             UnaryOp::Plus => self.binary(expr, BinaryOp::Add, zero, operand, env),
             UnaryOp::Negate => self.binary(expr, BinaryOp::Sub, zero, operand, env),
             UnaryOp::Complement => self.binary(expr, BinaryOp::BitXor, operand, Typed::number(-1, Scalar::I32), env),
             UnaryOp::Not => {
-                let test = Typed::value(self.convert(operand, &Ty::Scalar(Scalar::Bool), expr.span)?, Ty::Scalar(Scalar::Bool));
+                let test = Typed::value(
+                    self.convert(operand, &Ty::Scalar(Scalar::Bool), expr.span)?,
+                    Ty::Scalar(Scalar::Bool),
+                );
                 self.binary(expr, BinaryOp::Eq, test, zero, env)
             }
-            UnaryOp::Step { up, after } => self.update(expr, if up { BinaryOp::Add } else { BinaryOp::Sub }, operand, Typed::number(1, Scalar::I32), after, env),
+            UnaryOp::Step { up, after } => self.update(
+                expr,
+                if up { BinaryOp::Add } else { BinaryOp::Sub },
+                operand,
+                Typed::number(1, Scalar::I32),
+                after,
+                env,
+            ),
         }
     }
 
     /// The value; for a class, what it converts to.
     pub(super) fn arithmetic_operand(&mut self, typed: Typed, span: Span) -> Lowered<Typed> {
-        let converted = if let Ty::Record(record) = typed.ty { self.conversion_call(&typed, record, None, span)? } else { None };
+        let converted =
+            if let Ty::Record(record) = typed.ty { self.conversion_call(&typed, record, None, span)? } else { None };
         self.rvalue(converted.unwrap_or(typed))
     }
 
-    pub(super) fn binary(&mut self, expr: &'a Expr, op: BinaryOp, left: Typed, right: Typed, env: &Env<'a>) -> Lowered<Typed> {
+    pub(super) fn binary(
+        &mut self,
+        expr: &'a Expr,
+        op: BinaryOp,
+        left: Typed,
+        right: Typed,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let (span, origin) = (expr.span, self.origin(expr));
         if op == BinaryOp::Comma {
             return Ok(Typed { ir: Ir::Sequence(vec![left.ir, right.ir]), ..right });
@@ -69,16 +97,36 @@ impl<'a> Lowerer<'a> {
             (BinaryOp::Sub, Ty::Pointer(element), Ty::Pointer(_)) => {
                 let size = Ir::Const(self.measure(element, span)?.0.into());
                 let bytes = Ir::Binary(op, Scalar::I64, Box::new(left.ir), Box::new(right.ir), origin);
-                Ok(Typed::value(Ir::Binary(BinaryOp::Div, Scalar::I64, Box::new(bytes), Box::new(size), origin), Ty::Scalar(Scalar::I64)))
+                Ok(Typed::value(
+                    Ir::Binary(BinaryOp::Div, Scalar::I64, Box::new(bytes), Box::new(size), origin),
+                    Ty::Scalar(Scalar::I64),
+                ))
             }
             // Arithmetic on the toolkit's vectors, such as `half2`, goes lane by lane and touches nothing.
             _ if is_builtin(self, &left) || is_builtin(self, &right) => {
-                let ty = if op.compares() { Ty::Scalar(Scalar::Bool) } else if is_record(&left) { left.ty } else { right.ty };
-                Ok(Typed::value(Ir::Intrinsic(Intrinsic::Opaque(op.text().into()), vec![left.ir, right.ir], origin), ty))
+                let ty = if op.compares() {
+                    Ty::Scalar(Scalar::Bool)
+                } else if is_record(&left) {
+                    left.ty
+                } else {
+                    right.ty
+                };
+                Ok(Typed::value(
+                    Ir::Intrinsic(Intrinsic::Opaque(op.text().into()), vec![left.ir, right.ir], origin),
+                    ty,
+                ))
             }
             _ => {
                 let (Some(first), Some(second)) = (left.ty.scalar(), right.ty.scalar()) else {
-                    return fail(span, format!("`{}` is not defined for `{}` and `{}`", op.text(), self.describe(&left.ty), self.describe(&right.ty)));
+                    return fail(
+                        span,
+                        format!(
+                            "`{}` is not defined for `{}` and `{}`",
+                            op.text(),
+                            self.describe(&left.ty),
+                            self.describe(&right.ty)
+                        ),
+                    );
                 };
                 let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
                 let scalar = if is_shift { first.promoted() } else { first.common(second) };
@@ -93,10 +141,14 @@ impl<'a> Lowerer<'a> {
     }
 
     fn offset(&mut self, pointer: Typed, index: Typed, sign: i64, span: Span) -> Lowered<Typed> {
-        let Ty::Pointer(element) = &pointer.ty else { return fail(span, format!("a `{}` cannot be indexed", self.describe(&pointer.ty))) };
+        let Ty::Pointer(element) = &pointer.ty else {
+            return fail(span, format!("a `{}` cannot be indexed", self.describe(&pointer.ty)));
+        };
         let stride = sign * i64::from(self.measure(element, span)?.0);
         let ir = match (pointer.ir, self.convert(index, &Ty::Scalar(Scalar::I64), span)?) {
-            (local @ Ir::Local(..), Ir::Const(index @ 0..0x1_0000)) if (0..0x1000).contains(&stride) => local.plus((index * stride) as u32),
+            (local @ Ir::Local(..), Ir::Const(index @ 0..0x1_0000)) if (0..0x1000).contains(&stride) => {
+                local.plus((index * stride) as u32)
+            }
             (base, index) => Ir::Offset(Box::new(base), Box::new(index), stride),
         };
         Ok(Typed::value(ir, pointer.ty))
@@ -126,7 +178,13 @@ impl<'a> Lowerer<'a> {
         let (left, right) = (self.convert(left, &truth, span)?, self.convert(right, &truth, span)?);
         let decided = Ir::Const((op == BinaryOp::Or).into());
         let ir = match (self.fold(&left, false), op) {
-            (Some(known), _) => if (known != 0) == (op == BinaryOp::And) { right } else { decided },
+            (Some(known), _) => {
+                if (known != 0) == (op == BinaryOp::And) {
+                    right
+                } else {
+                    decided
+                }
+            }
             _ if right.is_pure() => Ir::Binary(op, Scalar::Bool, Box::new(left), Box::new(right), origin),
             (None, BinaryOp::And) => self.either(left, right, decided, Shape::of(Scalar::Bool), origin),
             (None, _) => self.either(left, decided, right, Shape::of(Scalar::Bool), origin),
@@ -142,7 +200,11 @@ impl<'a> Lowerer<'a> {
         let slot = self.slot();
         let store = |value| Ir::Store(Box::new(Ir::Local(slot, 0)), Box::new(value), shape.clone(), origin);
         let declare = Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), shape.clone());
-        Ir::Sequence(vec![declare, Ir::branch(test, store(yes), store(no), origin), Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin)])
+        Ir::Sequence(vec![
+            declare,
+            Ir::branch(test, store(yes), store(no), origin),
+            Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin),
+        ])
     }
 
     pub fn condition(&mut self, test: &'a Expr, env: &Env<'a>) -> Lowered<Ir> {
@@ -170,7 +232,9 @@ impl<'a> Lowerer<'a> {
             return Ok(Typed { ir: address, ty: yes.ty, place: Some(origin) });
         }
         let ty = match (yes.ty.decayed(), no.ty.decayed()) {
-            (Ty::Void, _) | (_, Ty::Void) => return Ok(Typed::value(Ir::branch(test, yes.ir, no.ir, origin), Ty::Void)),
+            (Ty::Void, _) | (_, Ty::Void) => {
+                return Ok(Typed::value(Ir::branch(test, yes.ir, no.ir, origin), Ty::Void));
+            }
             (Ty::Scalar(a), Ty::Scalar(b)) => Ty::Scalar(if a == b { a } else { a.common(b) }),
             (Ty::Scalar(_), other) => other,
             (Ty::Pointer(inner), other @ (Ty::Pointer(_) | Ty::Function)) if *inner == Ty::Void => other,
@@ -178,7 +242,13 @@ impl<'a> Lowerer<'a> {
         };
         let (yes, no, shape) = (self.convert(yes, &ty, span)?, self.convert(no, &ty, span)?, self.shape(&ty, span)?);
         let ir = match known {
-            Some(known) => if known != 0 { yes } else { no },
+            Some(known) => {
+                if known != 0 {
+                    yes
+                } else {
+                    no
+                }
+            }
             None => self.either(test, yes, no, shape, origin),
         };
         Ok(Typed::value(ir, ty))
@@ -192,7 +262,14 @@ impl<'a> Lowerer<'a> {
         typed
     }
 
-    pub(super) fn assignment(&mut self, expr: &'a Expr, op: Option<BinaryOp>, target: &'a Expr, value: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
+    pub(super) fn assignment(
+        &mut self,
+        expr: &'a Expr,
+        op: Option<BinaryOp>,
+        target: &'a Expr,
+        value: &'a Expr,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let target = self.target(target, env)?;
         if matches!(value.kind, ExprKind::List(_)) {
             let value = self.initializer(&mut target.ty.clone(), value, env)?;
@@ -231,11 +308,23 @@ impl<'a> Lowerer<'a> {
         }
         let slot = self.slot();
         code.push(Ir::Declare(slot, Ustr::default(), Box::new(ir), shape.clone()));
-        if shape.scalar == Some(Scalar::U64) { load_address(Ir::Local(slot, 0)) } else { Ir::Load(Box::new(Ir::Local(slot, 0)), shape, 0) }
+        if shape.scalar == Some(Scalar::U64) {
+            load_address(Ir::Local(slot, 0))
+        } else {
+            Ir::Load(Box::new(Ir::Local(slot, 0)), shape, 0)
+        }
     }
 
     /// `target op= operand`. With `yields_old`, its value is that from before.
-    fn update(&mut self, expr: &'a Expr, op: BinaryOp, mut target: Typed, mut operand: Typed, yields_old: bool, env: &Env<'a>) -> Lowered<Typed> {
+    fn update(
+        &mut self,
+        expr: &'a Expr,
+        op: BinaryOp,
+        mut target: Typed,
+        mut operand: Typed,
+        yields_old: bool,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
         let mut code = Vec::new();
         if !is_record(&operand) {
             operand = self.rvalue(operand)?;

@@ -58,14 +58,19 @@ impl<'a> Layout<'a> {
 impl<'a> Lowerer<'a> {
     pub(super) fn instantiate_record(&mut self, family: &[Entity<'a>], args: Vec<Bound>, span: Span) -> Lowered<usize> {
         let has_body = |entity: &Entity| entity.decl.record().is_some_and(|record| record.members.is_some());
-        let primaries = family.iter().filter(|entity| entity.decl.record().is_some() && entity.decl.name.last.args.is_none());
-        let Some(primary) = primaries.max_by_key(|entity| has_body(entity)) else { return fail(span, "this template is not declared") };
+        let primaries =
+            family.iter().filter(|entity| entity.decl.record().is_some() && entity.decl.name.last.args.is_none());
+        let Some(primary) = primaries.max_by_key(|entity| has_body(entity)) else {
+            return fail(span, "this template is not declared");
+        };
         let (args, env) = self.complete(primary, args, span)?;
         let key = (std::ptr::from_ref(primary.decl), primary.env.record, args.clone());
         if let Some(&record) = self.record_ids.get(&key) {
             return Ok(record);
         }
-        let (entity, env) = self.specialisation(family.iter().filter(|entity| has_body(entity)), &args).unwrap_or((primary.clone(), env));
+        let (entity, env) = self
+            .specialisation(family.iter().filter(|entity| has_body(entity)), &args)
+            .unwrap_or((primary.clone(), env));
         if !has_body(&entity) {
             return fail(span, format!("`{}` is not defined for these arguments", primary.decl.bare()));
         }
@@ -74,9 +79,19 @@ impl<'a> Lowerer<'a> {
         Ok(record)
     }
 
-    pub(super) fn new_record(&mut self, entity: Entity<'a>, family: Vec<Entity<'a>>, args: Vec<Bound>, env: &Env<'a>) -> usize {
+    pub(super) fn new_record(
+        &mut self,
+        entity: Entity<'a>,
+        family: Vec<Entity<'a>>,
+        args: Vec<Bound>,
+        env: &Env<'a>,
+    ) -> usize {
         let record = self.records.len();
-        let depth = args.iter().map(|arg| if let Bound::Type(Ty::Record(inner)) = arg { self.records[*inner].depth + 1 } else { 0 }).max().unwrap_or(0);
+        let depth = args
+            .iter()
+            .map(|arg| if let Bound::Type(Ty::Record(inner)) = arg { self.records[*inner].depth + 1 } else { 0 })
+            .max()
+            .unwrap_or(0);
         self.records.push(Record { entity, family, args, depth, env: env.inside(record), bases: None, layout: None });
         record
     }
@@ -98,13 +113,23 @@ impl<'a> Lowerer<'a> {
         let (decl, env) = (self.records[record].entity.decl, self.records[record].env.clone());
         let written = decl.record().map_or(&[][..], |record| &record.bases);
         let found: Vec<Ty> = written.iter().filter_map(|base| self.ty(base, &env).ok()).collect();
-        let bases: Vec<usize> = found.into_iter().filter_map(|base| if let Ty::Record(base) = base { Some(base) } else { None }).filter(|&base| !self.derives_from(base, record)).collect();
+        let bases: Vec<usize> = found
+            .into_iter()
+            .filter_map(|base| if let Ty::Record(base) = base { Some(base) } else { None })
+            .filter(|&base| !self.derives_from(base, record))
+            .collect();
         self.records[record].bases = Some(bases.clone());
         bases
     }
 
     pub(super) fn derives_from(&mut self, record: usize, base: usize) -> bool {
-        record == base || self.records[record].bases.clone().unwrap_or_default().into_iter().any(|inner| self.derives_from(inner, base))
+        record == base
+            || self.records[record]
+                .bases
+                .clone()
+                .unwrap_or_default()
+                .into_iter()
+                .any(|inner| self.derives_from(inner, base))
     }
 
     /// The members that the record itself declares and that pass a test.
@@ -112,8 +137,14 @@ impl<'a> Lowerer<'a> {
         let (index, siblings, owner) = (&self.model.index, self.members(record), &self.records[record]);
         let scope = owner.entity.item.and_then(|item| index.item(item).inner);
         let unit = index.facts.unit(owner.env.context.unit);
-        let is_live = |decl: &Decl| decl.region == owner.entity.decl.region || unit.compiles(decl.region) || !unit.compiles(owner.entity.decl.region);
-        let item = |decl: &Decl| index.declared(scope?, decl.bare()).iter().copied().find(|&id| std::ptr::eq(index.decl(id), decl));
+        let is_live = |decl: &Decl| {
+            decl.region == owner.entity.decl.region
+                || unit.compiles(decl.region)
+                || !unit.compiles(owner.entity.decl.region)
+        };
+        let item = |decl: &Decl| {
+            index.declared(scope?, decl.bare()).iter().copied().find(|&id| std::ptr::eq(index.decl(id), decl))
+        };
         let found = siblings.iter().filter(|decl| test(decl) && is_live(decl) && !matches!(decl.kind, DeclKind::Using));
         found.map(|decl| Entity { decl, siblings, item: item(decl), env: owner.env.clone() }).collect()
     }
@@ -128,11 +159,22 @@ impl<'a> Lowerer<'a> {
         if !own.is_empty() {
             return Some(Meaning::Entities(own));
         }
-        let unnamed = self.members(record).iter().filter(|member| member.bare().starts_with('(')).filter_map(Decl::record);
-        if let Some(inner) = unnamed.filter_map(|inner| inner.members.as_ref()).flatten().find(|member| member.bare() == name && member.variable().is_some()) {
-            return Some(Meaning::Entities(vec![Entity { decl: inner, siblings: &[], item: None, env: self.records[record].env.clone() }]));
+        let unnamed =
+            self.members(record).iter().filter(|member| member.bare().starts_with('(')).filter_map(Decl::record);
+        if let Some(inner) = unnamed
+            .filter_map(|inner| inner.members.as_ref())
+            .flatten()
+            .find(|member| member.bare() == name && member.variable().is_some())
+        {
+            return Some(Meaning::Entities(vec![Entity {
+                decl: inner,
+                siblings: &[],
+                item: None,
+                env: self.records[record].env.clone(),
+            }]));
         }
-        self.nested(decl.span, |this| Ok(this.bases(record).into_iter().find_map(|base| this.member(base, name)))).ok()?
+        self.nested(decl.span, |this| Ok(this.bases(record).into_iter().find_map(|base| this.member(base, name))))
+            .ok()?
     }
 
     pub(super) fn layout(&mut self, record: usize, span: Span) -> Lowered<Rc<Layout<'a>>> {
@@ -186,7 +228,12 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A field, or with an empty name a base, wherever it is nested. Its offset is from the start of `record`.
-    pub(super) fn field(&mut self, record: usize, is_wanted: &dyn Fn(&Field) -> bool, span: Span) -> Lowered<Option<Field<'a>>> {
+    pub(super) fn field(
+        &mut self,
+        record: usize,
+        is_wanted: &dyn Fn(&Field) -> bool,
+        span: Span,
+    ) -> Lowered<Option<Field<'a>>> {
         let layout = self.layout(record, span)?;
         if let Some(field) = layout.fields.iter().find(|field| is_wanted(field)) {
             return Ok(Some(field.clone()));
@@ -206,6 +253,8 @@ impl<'a> Lowerer<'a> {
         if record == base {
             return Some(0);
         }
-        self.field(record, &|field| field.name.is_empty() && field.ty == Ty::Record(base), span).ok()?.map(|field| field.offset)
+        self.field(record, &|field| field.name.is_empty() && field.ty == Ty::Record(base), span)
+            .ok()?
+            .map(|field| field.offset)
     }
 }

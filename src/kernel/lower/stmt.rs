@@ -59,11 +59,16 @@ impl<'a> Lowerer<'a> {
         let span = stmt.span;
         match &stmt.kind {
             StmtKind::Block(stmts) => Ok(self.block(stmts, &mut env.clone())),
-            StmtKind::Decls(decls) => Ok(Ir::Sequence(decls.iter().map(|decl| self.declaration(decl, decls, env)).collect())),
+            StmtKind::Decls(decls) => {
+                Ok(Ir::Sequence(decls.iter().map(|decl| self.declaration(decl, decls, env)).collect()))
+            }
             StmtKind::Expr(expr) => self.effect(expr, env),
             StmtKind::If { constexpr, test, then, otherwise } => {
                 let (origin, test) = (self.origin(test), self.test(test, env));
-                let branch = |this: &mut Self, taken: bool| if taken { Some(then) } else { otherwise.as_ref() }.map_or(Ir::NOTHING, |stmt| this.scoped(stmt, env));
+                let branch = |this: &mut Self, taken: bool| {
+                    if taken { Some(then) } else { otherwise.as_ref() }
+                        .map_or(Ir::NOTHING, |stmt| this.scoped(stmt, env))
+                };
                 let known = if *constexpr { self.constant(&test) } else { self.fold(&test, false) };
                 Ok(match known {
                     Some(known) => branch(self, known != 0),
@@ -72,7 +77,9 @@ impl<'a> Lowerer<'a> {
             }
             StmtKind::Loop { test, step, body, test_first } => Ok(self.repeated(span, *test_first, |this| {
                 let test = test.as_ref().map(|test| this.test(test, env));
-                let step = step.as_ref().map(|step| this.effect(step, env).unwrap_or_else(|reason| this.gap(reason, &step.names(), env, false)));
+                let step = step.as_ref().map(|step| {
+                    this.effect(step, env).unwrap_or_else(|reason| this.gap(reason, &step.names(), env, false))
+                });
                 (test, step.unwrap_or(Ir::NOTHING), this.scoped(body, env))
             })),
             StmtKind::Each { variable, range, body } => self.each(variable, range, body, env),
@@ -80,9 +87,13 @@ impl<'a> Lowerer<'a> {
             StmtKind::Case(_) => fail(span, "a `case` inside another statement is not followed"),
             StmtKind::Break => self.jump(self.frame.breaks.last().copied(), span),
             StmtKind::Continue => self.jump(self.frame.continues.last().copied(), span),
-            StmtKind::Goto(name) => self.jump(self.frame.gotos.iter().rfind(|label| label.0 == *name).map(|label| label.1), span),
+            StmtKind::Goto(name) => {
+                self.jump(self.frame.gotos.iter().rfind(|label| label.0 == *name).map(|label| label.1), span)
+            }
             StmtKind::Return(value) => {
-                let result = value.as_ref().map(|value| self.result(value, env).unwrap_or_else(|reason| self.lost_result(reason, value, env)));
+                let result = value
+                    .as_ref()
+                    .map(|value| self.result(value, env).unwrap_or_else(|reason| self.lost_result(reason, value, env)));
                 Ok(Ir::Sequence(result.into_iter().chain([self.jump(Some(RETURN), span)?]).collect()))
             }
             StmtKind::Asm { text, operands } => self.asm(text, operands, span, env),
@@ -94,10 +105,14 @@ impl<'a> Lowerer<'a> {
     /// An expression whose value is not used.
     fn effect(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Ir> {
         match &expr.kind {
-            ExprKind::Binary(BinaryOp::Comma, left, right) => Ok(Ir::Sequence(vec![self.effect(left, env)?, self.effect(right, env)?])),
+            ExprKind::Binary(BinaryOp::Comma, left, right) => {
+                Ok(Ir::Sequence(vec![self.effect(left, env)?, self.effect(right, env)?]))
+            }
             _ => Ok(match self.expression_kind(expr, env)?.ir {
                 // A call that is made only for its effects has some.
-                Ir::Gap(gap) if expr.call_of().is_some() => Ir::Gap(Box::new(crate::kernel::ir::Gap { effects: true, ..*gap })),
+                Ir::Gap(gap) if expr.call_of().is_some() => {
+                    Ir::Gap(Box::new(crate::kernel::ir::Gap { effects: true, ..*gap }))
+                }
                 ir => ir,
             }),
         }
@@ -126,19 +141,27 @@ impl<'a> Lowerer<'a> {
 
     /// What cannot be declared is still there afterwards, with nothing known of it.
     fn declaration(&mut self, decl: &'a Decl, siblings: &'a [Decl], env: &mut Env<'a>) -> Ir {
-        if self.frame.needed.as_ref().is_some_and(|needed| decl.variable().is_some() && !needed.contains(&decl.bare())) {
+        if self.frame.needed.as_ref().is_some_and(|needed| decl.variable().is_some() && !needed.contains(&decl.bare()))
+        {
             return Ir::NOTHING;
         }
         self.local_declaration(decl, siblings, env).unwrap_or_else(|reason| {
             let variable = decl.variable();
             let names = variable.and_then(|variable| variable.init.as_ref()).map(Expr::names).unwrap_or_default();
             let gap = self.gap(reason, &names, env, false);
-            let ty = variable.filter(|variable| !matches!(variable.ty, Type::Reference(_)) && !decl.specs.shared).and_then(|variable| self.ty(&variable.ty, env).ok());
+            let ty = variable
+                .filter(|variable| !matches!(variable.ty, Type::Reference(_)) && !decl.specs.shared)
+                .and_then(|variable| self.ty(&variable.ty, env).ok());
             let ty = ty.filter(|ty| self.measure(ty, decl.span).is_ok());
-            match ty.and_then(|ty| self.declare(decl.bare(), Typed::value(gap.clone(), ty), false, decl.span, env).ok()) {
+            match ty.and_then(|ty| self.declare(decl.bare(), Typed::value(gap.clone(), ty), false, decl.span, env).ok())
+            {
                 Some(declared) => declared,
                 None => {
-                    let value = if self.is_launcher() { Binding::Pack(Vec::new()) } else { Binding::Value(gap.clone(), Ty::Scalar(Scalar::I32)) };
+                    let value = if self.is_launcher() {
+                        Binding::Pack(Vec::new())
+                    } else {
+                        Binding::Value(gap.clone(), Ty::Scalar(Scalar::I32))
+                    };
                     *env = env.with(decl.bare(), value);
                     gap
                 }
@@ -158,8 +181,13 @@ impl<'a> Lowerer<'a> {
             let indirect = self.frame.may_return_reference && typed.place.is_some() && !typed.ir.is_local();
             self.frame.returns = Some((if indirect { typed.ty.clone() } else { typed.ty.decayed() }, indirect));
         }
-        let Some((ty, indirect)) = self.frame.returns.clone() else { return fail(value.span, "the type of this list is not known") };
-        let (result, shape) = (self.pass(arg, &ty, indirect, origin)?, if indirect { Shape::of(Scalar::U64) } else { self.shape(&ty, value.span)? });
+        let Some((ty, indirect)) = self.frame.returns.clone() else {
+            return fail(value.span, "the type of this list is not known");
+        };
+        let (result, shape) = (
+            self.pass(arg, &ty, indirect, origin)?,
+            if indirect { Shape::of(Scalar::U64) } else { self.shape(&ty, value.span)? },
+        );
         Ok(if ty == Ty::Void { result } else { Ir::Store(Box::new(Ir::Local(0, 0)), Box::new(result), shape, origin) })
     }
 
@@ -174,7 +202,8 @@ impl<'a> Lowerer<'a> {
 
     /// A loop, whose test, step and body `parts` lowers.
     fn repeated(&mut self, span: Span, test_first: bool, parts: impl FnOnce(&mut Self) -> (Option<Ir>, Ir, Ir)) -> Ir {
-        let (exit, next, outer_slots, first_assigned) = (self.fresh(), self.fresh(), self.frame.slots, self.frame.assigned.len());
+        let (exit, next, outer_slots, first_assigned) =
+            (self.fresh(), self.fresh(), self.frame.slots, self.frame.assigned.len());
         self.frame.breaks.push(exit);
         self.frame.continues.push(next);
         let (test, step, body) = parts(self);
@@ -191,28 +220,51 @@ impl<'a> Lowerer<'a> {
                 carried.push(slot);
             }
         }
-        Ir::Loop(Box::new(Loop { test: test.filter(|_| known != Some(1)), body, step, test_first, exit, carried, origin: self.origin_at(span) }))
+        Ir::Loop(Box::new(Loop {
+            test: test.filter(|_| known != Some(1)),
+            body,
+            step,
+            test_first,
+            exit,
+            carried,
+            origin: self.origin_at(span),
+        }))
     }
 
     /// `for (x : array)`.
     fn each(&mut self, variable: &'a Decl, range: &'a Expr, body: &'a Stmt, env: &Env<'a>) -> Lowered<Ir> {
         let (array, origin, mut env) = (self.expression(range, env)?, self.origin(range), env.clone());
-        let (Ty::Array(element, count), Some(declared)) = (array.ty.clone(), variable.variable()) else { return fail(range.span, "a loop over this kind of range is not followed") };
+        let (Ty::Array(element, count), Some(declared)) = (array.ty.clone(), variable.variable()) else {
+            return fail(range.span, "a loop over this kind of range is not followed");
+        };
         let (word, size, mut code) = (Shape::of(Scalar::I64), self.measure(&element, range.span)?.0, Vec::new());
         let (start, index) = (self.rvalue(array)?.ir, self.slot());
         let start = self.held(start, Shape::of(Scalar::U64), &mut code);
         code.push(Ir::Declare(index, "k".into(), Box::new(Ir::Const(0)), word.clone()));
         let read = || Box::new(Ir::Load(Box::new(Ir::Local(index, 0)), word.clone(), origin));
-        let item = Typed { ir: Ir::Offset(Box::new(start), read(), size.into()), ty: (*element).clone(), place: Some(origin) };
+        let item =
+            Typed { ir: Ir::Offset(Box::new(start), read(), size.into()), ty: (*element).clone(), place: Some(origin) };
         let indirect = matches!(declared.ty, Type::Reference(_));
         let ty = if matches!(declared.ty.plain(), Type::Auto) { item.ty.clone() } else { self.ty(&declared.ty, &env)? };
-        let (value, shape) = (self.pass(Arg::Typed(item), &ty, indirect, origin)?, if indirect { Shape::of(Scalar::U64) } else { self.shape(&ty, range.span)? });
+        let (value, shape) = (
+            self.pass(Arg::Typed(item), &ty, indirect, origin)?,
+            if indirect { Shape::of(Scalar::U64) } else { self.shape(&ty, range.span)? },
+        );
         code.push(self.repeated(range.span, true, |this| {
             this.frame.assigned.push(index);
-            let declare = Ir::Declare(this.bind_local(variable.bare(), &ty, indirect, false, &mut env), variable.bare(), Box::new(value), shape);
+            let declare = Ir::Declare(
+                this.bind_local(variable.bare(), &ty, indirect, false, &mut env),
+                variable.bare(),
+                Box::new(value),
+                shape,
+            );
             let next = Ir::Binary(BinaryOp::Add, Scalar::I64, read(), Box::new(Ir::Const(1)), origin);
             let test = Ir::Binary(BinaryOp::Lt, Scalar::I64, read(), Box::new(Ir::Const(count.into())), origin);
-            (Some(test), Ir::Store(Box::new(Ir::Local(index, 0)), Box::new(next), word.clone(), origin), Ir::Sequence(vec![declare, this.scoped(body, &env)]))
+            (
+                Some(test),
+                Ir::Store(Box::new(Ir::Local(index, 0)), Box::new(next), word.clone(), origin),
+                Ir::Sequence(vec![declare, this.scoped(body, &env)]),
+            )
         }));
         Ok(Ir::Sequence(code))
     }
@@ -226,7 +278,9 @@ impl<'a> Lowerer<'a> {
             let last = items.len() - 1;
             match &stmt.kind {
                 StmtKind::Case(None) => items[last].0.push(None),
-                StmtKind::Case(Some(case)) => items[last].0.push(Some(crate::kernel::run::arith::wrap(self.constant_of(case, &env)?.0, scalar))),
+                StmtKind::Case(Some(case)) => {
+                    items[last].0.push(Some(crate::kernel::run::arith::wrap(self.constant_of(case, &env)?.0, scalar)))
+                }
                 _ => {
                     items[last].1 = Some(stmt);
                     items.push((Vec::new(), None));
@@ -237,12 +291,17 @@ impl<'a> Lowerer<'a> {
         if let Some(known) = self.fold(&value, false) {
             let entry = |label| items.iter().position(|item| item.0.contains(&label));
             items.drain(..entry(Some(known)).or(entry(None)).unwrap_or(items.len()));
-            let ends = |stmt: &Stmt| matches!(stmt.as_list().last().map(|last| &last.kind), Some(StmtKind::Break | StmtKind::Return(_)));
+            let ends = |stmt: &Stmt| {
+                matches!(stmt.as_list().last().map(|last| &last.kind), Some(StmtKind::Break | StmtKind::Return(_)))
+            };
             items.truncate(items.iter().position(|item| item.1.is_some_and(ends)).map_or(items.len(), |last| last + 1));
         }
         let exit = self.fresh();
         self.frame.breaks.push(exit);
-        let items = items.into_iter().map(|(labels, stmt)| (labels, stmt.map_or(Ir::NOTHING, |stmt| self.statement(stmt, &mut env)))).collect();
+        let items = items
+            .into_iter()
+            .map(|(labels, stmt)| (labels, stmt.map_or(Ir::NOTHING, |stmt| self.statement(stmt, &mut env))))
+            .collect();
         self.frame.breaks.pop();
         Ok(Ir::Switch(Box::new(value), items, exit))
     }

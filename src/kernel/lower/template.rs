@@ -42,7 +42,10 @@ pub(super) fn same(a: &Bound, b: &Bound) -> bool {
 }
 
 pub(super) fn flattened(bounds: &[Bound]) -> Vec<Bound> {
-    bounds.iter().flat_map(|bound| if let Bound::Pack(items) = bound { items.clone() } else { vec![bound.clone()] }).collect()
+    bounds
+        .iter()
+        .flat_map(|bound| if let Bound::Pack(items) = bound { items.clone() } else { vec![bound.clone()] })
+        .collect()
 }
 
 impl<'a> Lowerer<'a> {
@@ -53,7 +56,8 @@ impl<'a> Lowerer<'a> {
     fn bounds(&mut self, args: &'a [Argument], env: &Env<'a>) -> Lowered<Vec<Bound>> {
         let mut bounds = Vec::new();
         for arg in args {
-            let is_pattern = matches!(arg, Argument::Type(Type::Pack(_))) || matches!(arg, Argument::Value(value) if matches!(value.kind, ExprKind::Expand(_)));
+            let is_pattern = matches!(arg, Argument::Type(Type::Pack(_)))
+                || matches!(arg, Argument::Value(value) if matches!(value.kind, ExprKind::Expand(_)));
             let mut names = Vec::new();
             if is_pattern {
                 arg.add_names(&mut names);
@@ -80,7 +84,11 @@ impl<'a> Lowerer<'a> {
         self.nested(span, |this| match this.lookup(path, env)? {
             None => Ok(Bound::Type(Ty::Opaque(path.to_string().as_str().into()))),
             Some(Meaning::Binding(Binding::Bound(bound))) if path.last.args.is_none() => Ok(bound),
-            Some(Meaning::Entities(entities)) if path.last.args.is_none() && entities[0].decl.function().is_none() && !entities[0].decl.template().is_empty() => {
+            Some(Meaning::Entities(entities))
+                if path.last.args.is_none()
+                    && entities[0].decl.function().is_none()
+                    && !entities[0].decl.template().is_empty() =>
+            {
                 let known = this.templates.iter().position(|other| std::ptr::eq(other[0].decl, entities[0].decl));
                 this.templates.extend(known.is_none().then_some(entities));
                 Ok(Bound::Template(known.unwrap_or(this.templates.len() - 1)))
@@ -89,25 +97,47 @@ impl<'a> Lowerer<'a> {
             Some(meaning) => {
                 let typed = this.value_meant(meaning, &path.last, 0, env)?;
                 let typed = this.rvalue(typed)?;
-                this.constant(&typed.ir).map_or_else(|| fail(span, format!("the constant `{path}` could not be computed")), |value| Ok(Bound::Value(value, typed.ty)))
+                this.constant(&typed.ir).map_or_else(
+                    || fail(span, format!("the constant `{path}` could not be computed")),
+                    |value| Ok(Bound::Value(value, typed.ty)),
+                )
             }
         })
     }
 
     /// Gives a template these arguments and then its defaults.
-    pub(super) fn complete(&mut self, entity: &Entity<'a>, args: Vec<Bound>, span: Span) -> Lowered<(Vec<Bound>, Env<'a>)> {
+    pub(super) fn complete(
+        &mut self,
+        entity: &Entity<'a>,
+        args: Vec<Bound>,
+        span: Span,
+    ) -> Lowered<(Vec<Bound>, Env<'a>)> {
         self.finish(entity, Deduction::new(entity.decl.template(), &args), span)
     }
 
     /// Fills in the defaults. Returns all the arguments, and the environment in which they are bound.
-    pub fn finish(&mut self, entity: &Entity<'a>, deduction: Deduction<'a>, span: Span) -> Lowered<(Vec<Bound>, Env<'a>)> {
+    pub fn finish(
+        &mut self,
+        entity: &Entity<'a>,
+        deduction: Deduction<'a>,
+        span: Span,
+    ) -> Lowered<(Vec<Bound>, Env<'a>)> {
         let (mut bounds, mut env) = (Vec::new(), entity.env.clone());
         for (position, (param, found)) in deduction.params.iter().zip(deduction.found).enumerate() {
             let bound = match found {
                 Some(bound) => bound,
                 None => match self.default_argument(entity, position, &env) {
                     Some(default) => default?,
-                    None => return fail(span, format!("the template parameter `{}` of `{}` could not be deduced", param.name, entity.decl.bare())),
+                    None => {
+                        return fail(
+                            span,
+                            format!(
+                                "the template parameter `{}` of `{}` could not be deduced",
+                                param.name,
+                                entity.decl.bare()
+                            ),
+                        );
+                    }
                 },
             };
             let bound = self.fitted(bound, param, &env, span)?;
@@ -127,7 +157,9 @@ impl<'a> Lowerer<'a> {
     pub fn fitted(&mut self, bound: Bound, param: &'a TemplateParam, env: &Env<'a>, span: Span) -> Lowered<Bound> {
         match (bound, &param.ty) {
             (Bound::Value(value, from), Some(ty)) => Ok(match (from.scalar(), self.ty(ty, env)?) {
-                (Some(from), Ty::Scalar(to)) => Bound::Value(arith::convert(from, to, &Lanes::Same(value)).get(0), Ty::Scalar(to)),
+                (Some(from), Ty::Scalar(to)) => {
+                    Bound::Value(arith::convert(from, to, &Lanes::Same(value)).get(0), Ty::Scalar(to))
+                }
                 _ => Bound::Value(value, from),
             }),
             (Bound::Type(ty), Some(_)) => fail(span, format!("the value of `{}` is not known", self.describe(&ty))),
@@ -137,7 +169,11 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The most specific of the specialisations that fit, with its own parameters bound.
-    pub(super) fn specialisation<'e>(&mut self, family: impl Iterator<Item = &'e Entity<'a>>, args: &[Bound]) -> Option<(Entity<'a>, Env<'a>)>
+    pub(super) fn specialisation<'e>(
+        &mut self,
+        family: impl Iterator<Item = &'e Entity<'a>>,
+        args: &[Bound],
+    ) -> Option<(Entity<'a>, Env<'a>)>
     where
         'a: 'e,
     {
@@ -148,11 +184,16 @@ impl<'a> Lowerer<'a> {
             self.deduce_all(patterns, &args, &mut deduction);
             let is_open = |pattern: &&Argument| deduction.position(pattern.path().and_then(Path::bare)).is_some();
             let openness = patterns.iter().filter(is_open).count() * 100 + deduction.params.len();
-            if deduction.found.iter().zip(deduction.params).any(|(found, param)| found.is_none() && !param.pack) || best.as_ref().is_some_and(|best| best.0 <= openness) {
+            if deduction.found.iter().zip(deduction.params).any(|(found, param)| found.is_none() && !param.pack)
+                || best.as_ref().is_some_and(|best| best.0 <= openness)
+            {
                 continue;
             }
             let Ok((_, env)) = self.finish(entity, deduction, entity.decl.span) else { continue };
-            if self.bounds(patterns, &env).is_ok_and(|own| own.len() <= args.len() && own.iter().zip(&args).all(|(a, b)| same(a, b))) {
+            if self
+                .bounds(patterns, &env)
+                .is_ok_and(|own| own.len() <= args.len() && own.iter().zip(&args).all(|(a, b)| same(a, b)))
+            {
                 best = Some((openness, entity.clone(), env));
             }
         }
@@ -176,18 +217,27 @@ impl<'a> Lowerer<'a> {
     /// Finds the parameters that `pattern` mentions, from the type that it must match.
     pub fn deduce(&mut self, pattern: &'a Type, given: &Ty, deduction: &mut Deduction<'a>) {
         match (pattern.plain(), given) {
-            (Type::Pointer(pattern), Ty::Pointer(given) | Ty::Array(given, _)) | (Type::Array(pattern, _), Ty::Pointer(given)) => self.deduce(pattern, given, deduction),
+            (Type::Pointer(pattern), Ty::Pointer(given) | Ty::Array(given, _))
+            | (Type::Array(pattern, _), Ty::Pointer(given)) => self.deduce(pattern, given, deduction),
             (Type::Array(pattern, length), Ty::Array(given, count)) => {
                 let name = length.as_ref().and_then(|length| length.path()?.bare());
                 deduction.offer(name, &Bound::Value((*count).into(), Ty::Scalar(crate::syntax::Scalar::I64)));
                 self.deduce(pattern, given, deduction);
             }
-            (Type::Named(path), _) if path.last.args.is_none() => deduction.offer(path.bare(), &Bound::Type(given.clone())),
+            (Type::Named(path), _) if path.last.args.is_none() => {
+                deduction.offer(path.bare(), &Bound::Type(given.clone()))
+            }
             (Type::Named(path), Ty::Record(record)) => {
                 let mut related = std::iter::once(*record).chain(self.bases(*record));
                 // Under another name it is an alias, and those mostly pass their arguments on in order.
-                let record = related.find(|&record| self.records[record].entity.decl.bare() == path.last.name).unwrap_or(*record);
-                self.deduce_all(path.last.args.as_deref().unwrap_or_default(), &flattened(&self.records[record].args), deduction);
+                let record = related
+                    .find(|&record| self.records[record].entity.decl.bare() == path.last.name)
+                    .unwrap_or(*record);
+                self.deduce_all(
+                    path.last.args.as_deref().unwrap_or_default(),
+                    &flattened(&self.records[record].args),
+                    deduction,
+                );
             }
             _ => {}
         }
@@ -203,5 +253,9 @@ pub(super) fn expansions<'a>(names: &[Ustr], env: &Env<'a>) -> Option<Vec<Env<'a
     };
     let packs: Vec<(Ustr, Vec<Binding<'a>>)> = names.iter().filter_map(elements).collect();
     let length = packs.iter().map(|pack| pack.1.len()).min()?;
-    Some((0..length).map(|at| packs.iter().fold(env.clone(), |env, (name, items)| env.with(*name, items[at].clone()))).collect())
+    Some(
+        (0..length)
+            .map(|at| packs.iter().fold(env.clone(), |env, (name, items)| env.with(*name, items[at].clone())))
+            .collect(),
+    )
 }

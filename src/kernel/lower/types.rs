@@ -86,32 +86,42 @@ impl<'a> Lowerer<'a> {
     pub(super) fn names_type(meaning: &Meaning<'a>) -> bool {
         match meaning {
             Meaning::Binding(binding) => matches!(binding, Binding::Bound(Bound::Type(_) | Bound::Template(_))),
-            Meaning::Entities(entities) => entities.iter().all(|entity| matches!(entity.decl.kind, DeclKind::Record(_) | DeclKind::Alias(_) | DeclKind::Enum { .. })),
+            Meaning::Entities(entities) => entities.iter().all(|entity| {
+                matches!(entity.decl.kind, DeclKind::Record(_) | DeclKind::Alias(_) | DeclKind::Enum { .. })
+            }),
         }
     }
 
     pub(super) fn type_meant(&mut self, meaning: Meaning<'a>, name: &'a Segment, env: &Env<'a>) -> Lowered<Ty> {
         let entities = match meaning {
             // Inside a class template, its own name with arguments means the template again.
-            Meaning::Binding(Binding::Bound(Bound::Type(Ty::Record(record)))) if name.args.is_some() && name.name != "decltype" => self.records[record].family.clone(),
+            Meaning::Binding(Binding::Bound(Bound::Type(Ty::Record(record))))
+                if name.args.is_some() && name.name != "decltype" =>
+            {
+                self.records[record].family.clone()
+            }
             Meaning::Binding(Binding::Bound(Bound::Type(ty))) => return Ok(ty),
             Meaning::Binding(Binding::Bound(Bound::Template(template))) => self.templates[template].clone(),
             Meaning::Binding(_) => Vec::new(),
             Meaning::Entities(entities) => entities,
         };
         let args = self.arguments(name, env)?;
-        self.instantiate_type(&entities, args, name.span).unwrap_or_else(|| fail(name.span, format!("`{name}` is not a type")))
+        self.instantiate_type(&entities, args, name.span)
+            .unwrap_or_else(|| fail(name.span, format!("`{name}` is not a type")))
     }
 
     pub fn instantiate_type(&mut self, entities: &[Entity<'a>], args: Vec<Bound>, span: Span) -> Option<Lowered<Ty>> {
-        let has_body = entities.iter().any(|entity| entity.decl.record().is_some_and(|record| record.members.is_some()));
+        let has_body =
+            entities.iter().any(|entity| entity.decl.record().is_some_and(|record| record.members.is_some()));
         if has_body {
             return Some(self.instantiate_record(entities, args, span).map(Ty::Record));
         }
         entities.iter().find_map(|entity| match &entity.decl.kind {
             DeclKind::Record(_) => Some(Ok(Ty::Opaque(entity.decl.bare()))),
             DeclKind::Enum { base: None, .. } => Some(Ok(Ty::Scalar(Scalar::I32))),
-            DeclKind::Enum { base: Some(ty), .. } | DeclKind::Alias(ty) => Some(self.complete(entity, args.clone(), span).and_then(|(_, env)| self.ty(ty, &env))),
+            DeclKind::Enum { base: Some(ty), .. } | DeclKind::Alias(ty) => {
+                Some(self.complete(entity, args.clone(), span).and_then(|(_, env)| self.ty(ty, &env)))
+            }
             _ => None,
         })
     }
@@ -125,7 +135,11 @@ impl<'a> Lowerer<'a> {
             Ty::Array(element, count) => {
                 let (size, align) = self.measure(element, span)?;
                 let bytes = u64::from(size) * u64::from(*count);
-                if bytes > LARGEST_OBJECT { fail(span, "this array is over the object size limit") } else { Ok((bytes as u32, align)) }
+                if bytes > LARGEST_OBJECT {
+                    fail(span, "this array is over the object size limit")
+                } else {
+                    Ok((bytes as u32, align))
+                }
             }
             Ty::Record(record) => self.layout(*record, span).map(|layout| (layout.size, layout.align)),
             Ty::Opaque(name) => fail(span, format!("the type `{name}` is not defined in this tree")),
@@ -137,7 +151,8 @@ impl<'a> Lowerer<'a> {
             return Ok(Shape::of(scalar));
         }
         let (size, align) = self.measure(ty, span)?;
-        let leaves = if size <= 8 * MOST_LEAVES as u32 { self.leaves(ty, "", MOST_LEAVES + 1, span) } else { Vec::new() };
+        let leaves =
+            if size <= 8 * MOST_LEAVES as u32 { self.leaves(ty, "", MOST_LEAVES + 1, span) } else { Vec::new() };
         let scalars = leaves.iter().filter_map(|(_, offset, ty)| Some((*offset, ty.scalar()?)));
         Ok(Shape { size, align, scalar: None, leaves: (leaves.len() <= MOST_LEAVES).then(|| scalars.collect()) })
     }
@@ -147,20 +162,46 @@ impl<'a> Lowerer<'a> {
         let parts: Vec<(String, u32, Ty)> = match ty {
             Ty::Array(element, count) => {
                 let size = self.measure(element, span).map_or(0, |measure| measure.0);
-                (0..(*count).min(most as u32)).map(|at| (if name.is_empty() { String::new() } else { format!("{name}[{at}]") }, at * size, (**element).clone())).collect()
+                (0..(*count).min(most as u32))
+                    .map(|at| {
+                        (
+                            if name.is_empty() { String::new() } else { format!("{name}[{at}]") },
+                            at * size,
+                            (**element).clone(),
+                        )
+                    })
+                    .collect()
             }
             Ty::Record(record) => {
                 let Ok(layout) = self.layout(*record, span) else { return Vec::new() };
-                let label = |field: Ustr| if name.is_empty() || field.is_empty() || field == "__self" { name.to_owned() } else { format!("{name}.{field}") };
+                let label = |field: Ustr| {
+                    if name.is_empty() || field.is_empty() || field == "__self" {
+                        name.to_owned()
+                    } else {
+                        format!("{name}.{field}")
+                    }
+                };
                 let members = layout.fields.iter().take(if layout.is_union { 1 } else { usize::MAX });
-                members.map(|field| (label(field.name), field.offset, if field.indirect { pointer_to(field.ty.clone()) } else { field.ty.clone() })).collect()
+                members
+                    .map(|field| {
+                        (
+                            label(field.name),
+                            field.offset,
+                            if field.indirect { pointer_to(field.ty.clone()) } else { field.ty.clone() },
+                        )
+                    })
+                    .collect()
             }
             _ => return vec![(name.to_owned(), 0, ty.clone())],
         };
         let mut all = Vec::new();
         for (name, offset, ty) in parts {
             if all.len() < most {
-                all.extend(self.leaves(&ty, &name, most - all.len(), span).into_iter().map(|leaf| (leaf.0, offset + leaf.1, leaf.2)));
+                all.extend(
+                    self.leaves(&ty, &name, most - all.len(), span)
+                        .into_iter()
+                        .map(|leaf| (leaf.0, offset + leaf.1, leaf.2)),
+                );
             }
         }
         all
@@ -179,7 +220,11 @@ impl<'a> Lowerer<'a> {
                 record if record.entity.decl.bare().starts_with('(') => "struct".into(),
                 record if record.entity.decl.function().is_some() => "lambda".into(),
                 record if record.args.is_empty() || record.depth > 3 => record.entity.decl.bare().to_string(),
-                record => format!("{}<{}>", record.entity.decl.bare(), joined(record.args.iter().map(|arg| self.describe_bound(arg)))),
+                record => format!(
+                    "{}<{}>",
+                    record.entity.decl.bare(),
+                    joined(record.args.iter().map(|arg| self.describe_bound(arg)))
+                ),
             },
         }
     }
@@ -188,7 +233,11 @@ impl<'a> Lowerer<'a> {
         match bound {
             Bound::Type(ty) => self.describe(ty),
             Bound::Value(value, Ty::Scalar(Scalar::Bool)) => (*value != 0).to_string(),
-            Bound::Value(value @ 1.., Ty::Function) => self.handles.get(*value as usize - 1).map(|handle| handle.0[0].decl.bare().to_string()).unwrap_or_default(),
+            Bound::Value(value @ 1.., Ty::Function) => self
+                .handles
+                .get(*value as usize - 1)
+                .map(|handle| handle.0[0].decl.bare().to_string())
+                .unwrap_or_default(),
             Bound::Value(value, _) => value.to_string(),
             Bound::Template(template) => self.templates[*template][0].decl.bare().to_string(),
             Bound::Pack(bounds) => joined(bounds.iter().map(|bound| self.describe_bound(bound))),

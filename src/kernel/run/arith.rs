@@ -13,7 +13,9 @@ pub fn from_float(value: f64, scalar: Scalar) -> i64 {
     match scalar {
         Scalar::F64 => value.to_bits() as i64,
         Scalar::F32 => f64::from(value as f32).to_bits() as i64,
-        _ if value.fract() == 0.0 && value.abs() <= if scalar == Scalar::F8 { 8.0 } else { 256.0 } => value.to_bits() as i64,
+        _ if value.fract() == 0.0 && value.abs() <= if scalar == Scalar::F8 { 8.0 } else { 256.0 } => {
+            value.to_bits() as i64
+        }
         _ => UNKNOWN,
     }
 }
@@ -67,12 +69,20 @@ pub fn binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lane
         (Add, _) => zip(left, right, |a, b| wrap(a.wrapping_add(b), scalar)),
         (Sub, _) => zip(left, right, |a, b| wrap(a.wrapping_sub(b), scalar)),
         (Mul, _) => zip(left, right, |a, b| wrap(a.wrapping_mul(b), scalar)),
-        (Div, Scalar::U64) => zip(left, right, |a, b| (a as u64).checked_div(b as u64).map_or(UNKNOWN, |value| value as i64)),
-        (Rem, Scalar::U64) => zip(left, right, |a, b| (a as u64).checked_rem(b as u64).map_or(UNKNOWN, |value| value as i64)),
-        (Div, _) => zip(left, right, |a, b| a.checked_div(b).filter(|&value| value == wrap(value, scalar)).unwrap_or(UNKNOWN)),
+        (Div, Scalar::U64) => {
+            zip(left, right, |a, b| (a as u64).checked_div(b as u64).map_or(UNKNOWN, |value| value as i64))
+        }
+        (Rem, Scalar::U64) => {
+            zip(left, right, |a, b| (a as u64).checked_rem(b as u64).map_or(UNKNOWN, |value| value as i64))
+        }
+        (Div, _) => {
+            zip(left, right, |a, b| a.checked_div(b).filter(|&value| value == wrap(value, scalar)).unwrap_or(UNKNOWN))
+        }
         (Rem, _) => zip(left, right, |a, b| a.checked_rem(b).unwrap_or(UNKNOWN)),
         (Shl, _) => zip(left, right, |a, b| if (0..bits).contains(&b) { wrap(a << b, scalar) } else { UNKNOWN }),
-        (Shr, Scalar::U64) => zip(left, right, |a, b| if (0..bits).contains(&b) { (a as u64 >> b) as i64 } else { UNKNOWN }),
+        (Shr, Scalar::U64) => {
+            zip(left, right, |a, b| if (0..bits).contains(&b) { (a as u64 >> b) as i64 } else { UNKNOWN })
+        }
         (Shr, _) => zip(left, right, |a, b| if (0..bits).contains(&b) { a >> b } else { UNKNOWN }),
         (Lt, _) => zip(left, right, |a, b| (a ^ flip < b ^ flip).into()),
         (Gt, _) => zip(left, right, |a, b| (a ^ flip > b ^ flip).into()),
@@ -109,7 +119,8 @@ fn real(op: BinaryOp, scalar: Scalar, a: f64, b: f64) -> i64 {
 /// Whether every value of one type is held the same way in the other.
 pub fn keeps_value(from: Scalar, to: Scalar) -> bool {
     let widens = to.size() > from.size() && (from.is_unsigned() || !to.is_unsigned());
-    from == to || from.is_float() == to.is_float() && to != Scalar::Bool && (widens || to.size() == 8 || from == Scalar::Bool)
+    from == to
+        || from.is_float() == to.is_float() && to != Scalar::Bool && (widens || to.size() == 8 || from == Scalar::Bool)
 }
 
 pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
@@ -121,7 +132,9 @@ pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
         (false, _) if to.is_float() => map(lanes, |value| from_float(number(value), to)),
         (true, _) => map(lanes, |value| to_integer(float(value), to)),
         (false, _) => match lanes {
-            Lanes::Each(values) if values.iter().fold(0, |all, value| all | value) >> (8 * to.size() - 1) == 0 => lanes.clone(),
+            Lanes::Each(values) if values.iter().fold(0, |all, value| all | value) >> (8 * to.size() - 1) == 0 => {
+                lanes.clone()
+            }
             _ => map(lanes, |value| wrap(value, to)),
         },
     }
@@ -129,7 +142,15 @@ pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
 
 fn to_integer(value: f64, to: Scalar) -> i64 {
     let whole = value as i64;
-    if whole as f64 == value.trunc() && whole == wrap(whole, to) && whole != i64::MAX && (whole >= 0 || !to.is_unsigned()) { whole } else { UNKNOWN }
+    if whole as f64 == value.trunc()
+        && whole == wrap(whole, to)
+        && whole != i64::MAX
+        && (whole >= 0 || !to.is_unsigned())
+    {
+        whole
+    } else {
+        UNKNOWN
+    }
 }
 
 /// The bytes that a value has in memory.

@@ -150,11 +150,15 @@ impl Machine<'_, '_> {
                 let lanes = match (a.0, b.0) {
                     _ if a.0 == b.0 => a.0.clone(),
                     (Lanes::Same(a), Lanes::Same(b)) if is_whole && both == others => Lanes::Same(agreed(*a, *b)),
-                    _ => Lanes::Each((0..width).map(|thread| match (own.has(thread), others.has(thread)) {
-                        (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
-                        (_, true) => b.0.get(thread),
-                        _ => a.0.get(thread),
-                    }).collect()),
+                    _ => Lanes::Each(
+                        (0..width)
+                            .map(|thread| match (own.has(thread), others.has(thread)) {
+                                (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
+                                (_, true) => b.0.get(thread),
+                                _ => a.0.get(thread),
+                            })
+                            .collect(),
+                    ),
                 };
                 lost |= lanes != *b.0 && both.iter().any(|thread| lanes.get(thread) != b.0.get(thread));
                 let term = match () {
@@ -176,7 +180,14 @@ impl Machine<'_, '_> {
 
     /// Runs `body`; the threads that jump to `label` go on after it.
     fn within(&mut self, label: Label, body: impl FnOnce(&mut Self)) {
-        self.targets.push(Target { label, waiting: Waiting::default(), forks: self.forks, sure: self.sure, slots: self.state.len(), depth: self.calls.len() });
+        self.targets.push(Target {
+            label,
+            waiting: Waiting::default(),
+            forks: self.forks,
+            sure: self.sure,
+            slots: self.state.len(),
+            depth: self.calls.len(),
+        });
         body(self);
         let Some(target) = self.targets.pop() else { return };
         self.forks = target.forks;
@@ -186,8 +197,12 @@ impl Machine<'_, '_> {
 
     /// Lets some threads wait at a label.
     fn send(&mut self, label: Label, threads: Mask) {
-        let Some(index) = self.targets.iter().rposition(|target| target.label == label).filter(|_| !threads.is_empty()) else { return };
-        let runs_on = self.forks > self.targets[index].forks || self.targets[index + 1..].iter().any(|inner| !(inner.waiting.forked & threads).is_empty());
+        let Some(index) = self.targets.iter().rposition(|target| target.label == label).filter(|_| !threads.is_empty())
+        else {
+            return;
+        };
+        let runs_on = self.forks > self.targets[index].forks
+            || self.targets[index + 1..].iter().any(|inner| !(inner.waiting.forked & threads).is_empty());
         let mut waiting = std::mem::take(&mut self.targets[index].waiting);
         if runs_on {
             let now = self.state[..self.targets[index].slots].to_vec();
@@ -246,7 +261,8 @@ impl Machine<'_, '_> {
             self.turn = outer_turn;
             if looped.test.is_none() || number >= EXACT_TURNS {
                 let own = self.targets.last().map_or(Mask::NONE, |target| target.sure);
-                let may_have_left = self.targets.last().map_or(Mask::NONE, |target| target.waiting.forked) | (own - self.sure);
+                let may_have_left =
+                    self.targets.last().map_or(Mask::NONE, |target| target.waiting.forked) | (own - self.sure);
                 let leaving = if looped.test.is_none() { self.active - self.sure } else { may_have_left & self.active };
                 self.forks = self.forks.max(forks + u32::from(!leaving.is_empty()));
                 open = open | leaving;
@@ -262,12 +278,22 @@ impl Machine<'_, '_> {
         let (mut counter, threads) = (None, self.active);
         for (induction, &slot) in (first..).zip(&looped.carried) {
             if number == 0 {
-                self.terms.inductions.push(Induction { name: Default::default(), run: first, turns: 0, start: 0, next: None });
+                self.terms.inductions.push(Induction {
+                    name: Default::default(),
+                    run: first,
+                    turns: 0,
+                    start: 0,
+                    next: None,
+                });
             }
             let value = self.retag(slot, |terms, name, term| {
                 let next = (number == 1).then(|| (term, terms.keep_mask(threads)));
                 let entry = &mut terms.inductions[induction as usize];
-                *entry = if number == 0 { Induction { name, start: term, ..*entry } } else { Induction { next: entry.next.or(next), ..*entry } };
+                *entry = if number == 0 {
+                    Induction { name, start: term, ..*entry }
+                } else {
+                    Induction { next: entry.next.or(next), ..*entry }
+                };
                 terms.add(Term::Carried(induction, term), term::TURN)
             });
             counter = counter.or(value);
@@ -276,12 +302,22 @@ impl Machine<'_, '_> {
     }
 
     /// Gives a variable a new term. Returns its name and value, if it is an integer that all threads agree on.
-    fn retag(&mut self, slot: u32, tag: impl FnOnce(&mut Terms, ustr::Ustr, TermId) -> TermId) -> Option<(&'static str, i64)> {
-        let variable = self.state[self.frame + slot as usize].as_mut().filter(|variable| matches!(variable.value, Value::Plain(..)))?;
-        let Variable { value: Value::Plain(lanes, term), name, extent, .. } = Rc::make_mut(variable) else { return None };
+    fn retag(
+        &mut self,
+        slot: u32,
+        tag: impl FnOnce(&mut Terms, ustr::Ustr, TermId) -> TermId,
+    ) -> Option<(&'static str, i64)> {
+        let variable = self.state[self.frame + slot as usize]
+            .as_mut()
+            .filter(|variable| matches!(variable.value, Value::Plain(..)))?;
+        let Variable { value: Value::Plain(lanes, term), name, extent, .. } = Rc::make_mut(variable) else {
+            return None;
+        };
         *term = tag(&mut self.terms, *name, *term);
         match lanes {
-            Lanes::Same(value) if value.unsigned_abs() < 1 << 32 && !extent.scalar?.is_float() => Some((name.as_str(), *value)),
+            Lanes::Same(value) if value.unsigned_abs() < 1 << 32 && !extent.scalar?.is_float() => {
+                Some((name.as_str(), *value))
+            }
             _ => None,
         }
     }
@@ -289,7 +325,10 @@ impl Machine<'_, '_> {
     fn switch(&mut self, value: &Ir, items: &[(Vec<Option<i64>>, Ir)], exit: Label) {
         let (lanes, term) = self.plain(value);
         let (all, sure, open) = (self.active, self.sure, self.threads_with(&lanes, UNKNOWN));
-        let cases: Vec<Mask> = items.iter().map(|item| item.0.iter().flatten().fold(Mask::NONE, |all, &case| all | self.threads_with(&lanes, case))).collect();
+        let cases: Vec<Mask> = items
+            .iter()
+            .map(|item| item.0.iter().flatten().fold(Mask::NONE, |all, &case| all | self.threads_with(&lanes, case)))
+            .collect();
         let unmatched = cases.iter().fold(all - open, |rest, case| rest - *case);
         let mut entering = Waiting { forked: open, ..Waiting::default() };
         if !open.is_empty() {

@@ -36,7 +36,11 @@ impl Machine<'_, '_> {
                     values if values.contains(&UNKNOWN) => UNKNOWN,
                     values => arith::math(*formula, *operand, *result, values),
                 };
-                let lanes = if operands.contains(&&Lanes::Same(UNKNOWN)) { Lanes::Same(UNKNOWN) } else { self.lanes_from(&operands, apply) };
+                let lanes = if operands.contains(&&Lanes::Same(UNKNOWN)) {
+                    Lanes::Same(UNKNOWN)
+                } else {
+                    self.lanes_from(&operands, apply)
+                };
                 let term = match (formula, &args[..]) {
                     (Formula::Mul24, [a, b]) => Term::Binary(BinaryOp::Mul, a.1, b.1),
                     (_, [only]) => Term::Math(*formula, only.1, only.1),
@@ -46,7 +50,10 @@ impl Machine<'_, '_> {
                 return self.computed(lanes, term);
             }
             (Intrinsic::Opaque(name), _) if self.terms.flags(all) & (term::DATA | term::GAP) == 0 => {
-                return self.not_understood(Reason { text: format!("the value of `{name}` is not computed"), span: self.span(origin) });
+                return self.not_understood(Reason {
+                    text: format!("the value of `{name}` is not computed"),
+                    span: self.span(origin),
+                });
             }
             // However well the coordinates are known, the texel is not.
             (Intrinsic::Sampled, _) => return self.unknown(0, term::DATA),
@@ -62,10 +69,16 @@ impl Machine<'_, '_> {
                 let lanes = self.vote(*vote, (args.len() > 1).then(|| &args[0].0), &predicate.0);
                 return Value::Plain(lanes, self.terms.add(Term::Join(all, all), term::THREAD));
             }
-            (Intrinsic::Atomic(shape), [address, operands @ ..]) => return self.atomic(address.clone(), operands.last().map_or(0, |last| last.1), shape, origin),
-            (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin),
+            (Intrinsic::Atomic(shape), [address, operands @ ..]) => {
+                return self.atomic(address.clone(), operands.last().map_or(0, |last| last.1), shape, origin);
+            }
+            (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => {
+                self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin)
+            }
             (Intrinsic::Assert, [test]) => {
-                if !self.feedback.asserted.contains(&origin) && self.terms.flags(test.1) & (term::THREAD | term::BLOCK | term::DATA) == 0 {
+                if !self.feedback.asserted.contains(&origin)
+                    && self.terms.flags(test.1) & (term::THREAD | term::BLOCK | term::DATA) == 0
+                {
                     self.feedback.asserted.push(origin);
                     self.feedback.assertions.push(test.1);
                 }
@@ -84,13 +97,26 @@ impl Machine<'_, '_> {
             }
             (Intrinsic::Lane, _) => {
                 self.feedback.uses_warps = true;
-                return Value::Plain(Lanes::Each((0..self.width as i64).map(|thread| thread % 32).collect()), self.terms.add(Term::Variable("lane".into(), 0), term::THREAD));
+                return Value::Plain(
+                    Lanes::Each((0..self.width as i64).map(|thread| thread % 32).collect()),
+                    self.terms.add(Term::Variable("lane".into(), 0), term::THREAD),
+                );
             }
             (Intrinsic::ToShared, [(address, term)]) => {
-                return Value::Plain(arith::map(address, |address| (object_of(address) << SHARED_SHIFT) + (address - address_of_array(0) * object_of(address))), *term);
+                return Value::Plain(
+                    arith::map(address, |address| {
+                        (object_of(address) << SHARED_SHIFT) + (address - address_of_array(0) * object_of(address))
+                    }),
+                    *term,
+                );
             }
             (Intrinsic::FromShared, [(address, term)]) => {
-                return Value::Plain(arith::map(address, |address| (address >> SHARED_SHIFT & 0x3ff) * address_of_array(0) + (address & ((1 << SHARED_SHIFT) - 1))), *term);
+                return Value::Plain(
+                    arith::map(address, |address| {
+                        (address >> SHARED_SHIFT & 0x3ff) * address_of_array(0) + (address & ((1 << SHARED_SHIFT) - 1))
+                    }),
+                    *term,
+                );
             }
             (Intrinsic::SharedOut, [(on, _)]) => (self.collective, self.feedback.uses_warps) = (on.get(0) != 0, true),
             _ => {}
@@ -110,7 +136,14 @@ impl Machine<'_, '_> {
         self.record(self.active, self.sure, StepKind::Barrier(self.span(origin)));
     }
 
-    fn shuffle(&mut self, kind: Shuffle, value: &Value, operand: &(Lanes, TermId), width: &Lanes, origin: OriginId) -> Value {
+    fn shuffle(
+        &mut self,
+        kind: Shuffle,
+        value: &Value,
+        operand: &(Lanes, TermId),
+        width: &Lanes,
+        origin: OriginId,
+    ) -> Value {
         (self.feedback.uses_warps, self.impure) = (true, true);
         let source = |thread: usize| {
             let (lane, by, width) = (thread as i64 % 32, operand.0.get(thread), width.get(thread));
@@ -129,14 +162,28 @@ impl Machine<'_, '_> {
         let from = Lanes::Each((0..self.width).map(source).collect());
         self.budget.steps -= self.width as i64 / 16;
         let sent = value.term(&mut self.terms);
-        let step = self.record(self.active, self.sure, StepKind::Exchange { from: from.clone(), value: sent, span: self.span(origin) });
+        let step = self.record(
+            self.active,
+            self.sure,
+            StepKind::Exchange { from: from.clone(), value: sent, span: self.span(origin) },
+        );
         let (active, count, flags) = (self.active, self.width, self.terms.flags(operand.1) | term::THREAD);
         let mut moved = |terms: &mut Terms, (lanes, term): (&Lanes, TermId), _: (&Lanes, TermId)| {
-            let taken = |thread: usize| usize::try_from(from.get(thread)).ok().filter(|&from| from < count && active.has(from)).map_or(UNKNOWN, |from| lanes.get(from));
-            let lanes = if *lanes == Lanes::Same(UNKNOWN) { lanes.clone() } else { Lanes::Each((0..count).map(taken).collect()) };
+            let taken = |thread: usize| {
+                usize::try_from(from.get(thread))
+                    .ok()
+                    .filter(|&from| from < count && active.has(from))
+                    .map_or(UNKNOWN, |from| lanes.get(from))
+            };
+            let lanes = if *lanes == Lanes::Same(UNKNOWN) {
+                lanes.clone()
+            } else {
+                Lanes::Each((0..count).map(taken).collect())
+            };
             (lanes, terms.add(Term::Step(step, term), terms.flags(term) | flags))
         };
-        let size = if let Value::Record(cells) = value { cells.last().map_or(0, |last| last.offset + last.size) } else { 0 };
+        let size =
+            if let Value::Record(cells) = value { cells.last().map_or(0, |last| last.offset + last.size) } else { 0 };
         value.combine(value, super::Extent { offset: 0, size, scalar: None }, &mut self.terms, &mut moved)
     }
 
@@ -154,7 +201,9 @@ impl Machine<'_, '_> {
             Vote::All => 1,
             Vote::Ballot | Vote::Count => yes,
         };
-        let Some(members) = members else { return Lanes::Same(outcome(yes.count() as i64, no.count() as i64, open.count() as i64)) };
+        let Some(members) = members else {
+            return Lanes::Same(outcome(yes.count() as i64, no.count() as i64, open.count() as i64));
+        };
         let of_warp = |thread: usize| match members.get(thread) {
             UNKNOWN => UNKNOWN,
             members => {
@@ -177,7 +226,11 @@ impl Machine<'_, '_> {
                 Ok(0) => {}
                 Ok(size @ ..0x10_0000) => {
                     let shape = Shape::bytes(size, 1 << size.trailing_zeros().min(4));
-                    let value = if fill { Value::Plain(arith::map(&from.0, |byte| if byte == 0 { 0 } else { UNKNOWN }), from.1) } else { self.load(from.clone(), &shape, origin) };
+                    let value = if fill {
+                        Value::Plain(arith::map(&from.0, |byte| if byte == 0 { 0 } else { UNKNOWN }), from.1)
+                    } else {
+                        self.load(from.clone(), &shape, origin)
+                    };
                     self.store(to.clone(), &value, &shape, origin);
                 }
                 _ => {

@@ -76,7 +76,9 @@ type Part = (Place, Mask, Mask);
 impl Machine<'_, '_> {
     pub(super) fn read_local(&mut self, slot: usize, part: Extent) -> Value {
         match self.state.get(slot).and_then(Option::as_ref) {
-            Some(variable) if part.offset.saturating_add(part.size) <= variable.extent.size => variable.value.read(variable.extent, part, &mut self.terms),
+            Some(variable) if part.offset.saturating_add(part.size) <= variable.extent.size => {
+                variable.value.read(variable.extent, part, &mut self.terms)
+            }
             _ => {
                 self.impure = true;
                 Self::UNDEFINED
@@ -128,14 +130,16 @@ impl Machine<'_, '_> {
     fn forget_local(&mut self, slot: usize, cause: TermId) {
         let Some(variable) = self.state[slot].clone() else { return };
         let old = variable.value.term(&mut self.terms);
-        let unknown = Value::Plain(Lanes::Same(UNKNOWN), self.terms.add(Term::Either(variable.name, old, cause), term::DATA));
+        let unknown =
+            Value::Plain(Lanes::Same(UNKNOWN), self.terms.add(Term::Either(variable.name, old, cause), term::DATA));
         self.write_local(slot, variable.extent, unknown, None);
     }
 
     fn place(&self, address: i64) -> Option<Place> {
         let object = object_of(address);
         match usize::try_from(object - FIRST_LOCAL) {
-            Ok(slot) => (slot < self.state.len()).then(|| Place::Local(slot, u32::try_from(address - (object << OBJECT_SHIFT)).ok())),
+            Ok(slot) => (slot < self.state.len())
+                .then(|| Place::Local(slot, u32::try_from(address - (object << OBJECT_SHIFT)).ok())),
             Err(_) => usize::try_from(object - 1).ok().filter(|&array| array < self.arrays.len()).map(Place::Array),
         }
     }
@@ -151,7 +155,11 @@ impl Machine<'_, '_> {
             let threads = match (lanes, &place) {
                 (Lanes::Same(_), _) => rest,
                 (Lanes::Each(all), Some(Place::Local(..))) => Mask::of(all, |address| address == first) & rest,
-                (Lanes::Each(all), _) if all.iter().fold(0, |differ, &address| differ | object_of(address) ^ object_of(first)) == 0 => rest,
+                (Lanes::Each(all), _)
+                    if all.iter().fold(0, |differ, &address| differ | object_of(address) ^ object_of(first)) == 0 =>
+                {
+                    rest
+                }
                 (Lanes::Each(all), _) => Mask::of(all, |address| object_of(address) == object_of(first)) & rest,
             };
             self.budget.steps -= 1 + self.width as i64 / 32;
@@ -184,7 +192,10 @@ impl Machine<'_, '_> {
         }
         let sure = if objects.len() == 1 { threads } else { Mask::NONE };
         let unlocated = |place| if let Place::Local(slot, _) = place { Place::Local(slot, None) } else { place };
-        objects.into_iter().filter_map(|object| Some((unlocated(self.place(object << OBJECT_SHIFT)?), threads, sure))).collect()
+        objects
+            .into_iter()
+            .filter_map(|object| Some((unlocated(self.place(object << OBJECT_SHIFT)?), threads, sure)))
+            .collect()
     }
 
     /// The array that stands for whatever the pointers that a step loads lead to.
@@ -204,32 +215,67 @@ impl Machine<'_, '_> {
         &mut self.memory.arrays[first.unwrap_or(array)]
     }
 
-    fn access(&mut self, (array, threads, sure): (usize, Mask, Mask), op: Op, address: &(Lanes, TermId), shape: &Shape, value: Option<TermId>, origin: OriginId) -> u32 {
+    fn access(
+        &mut self,
+        (array, threads, sure): (usize, Mask, Mask),
+        op: Op,
+        address: &(Lanes, TermId),
+        shape: &Shape,
+        value: Option<TermId>,
+        origin: OriginId,
+    ) -> u32 {
         self.impure = true;
         let own = self.visible(origin);
         let in_kernel = self.calls.get(1).copied().unwrap_or(own);
         let site = *self.site_ids.entry((own, in_kernel, array, op)).or_insert_with(|| {
             let (own, in_kernel) = (&self.code.origins[own as usize], &self.code.origins[in_kernel as usize]);
             let text = own.expr.map(|expr| expr.written(self.sources)).unwrap_or_default();
-            self.sites.push(Site { array, op, span: own.span, in_kernel: in_kernel.span, text, size: shape.size, align: shape.align, collective: self.collective });
+            self.sites.push(Site {
+                array,
+                op,
+                span: own.span,
+                in_kernel: in_kernel.span,
+                text,
+                size: shape.size,
+                align: shape.align,
+                collective: self.collective,
+            });
             self.sites.len() - 1
         });
         let sure = sure & self.sure;
         self.feedback.address_flags |= self.terms.flags(address.1);
-        self.depends_on_data |= sure != threads || !self.phase_known || threads.iter().next().is_some_and(|thread| address.0.get(thread) == UNKNOWN);
+        self.depends_on_data |= sure != threads
+            || !self.phase_known
+            || threads.iter().next().is_some_and(|thread| address.0.get(thread) == UNKNOWN);
         self.touch_count += threads.count();
         if self.touch_count > self.budget.touches {
             self.halt("trace size", origin);
         }
         let (addresses, base, phases) = (address.0.clone(), address_of_array(array), self.phases.clone());
-        self.record(threads, sure, StepKind::Access(Access { site, size: shape.size, addresses, base, phases, phase_known: self.phase_known, address: address.1, value }))
+        self.record(
+            threads,
+            sure,
+            StepKind::Access(Access {
+                site,
+                size: shape.size,
+                addresses,
+                base,
+                phases,
+                phase_known: self.phase_known,
+                address: address.1,
+                value,
+            }),
+        )
     }
 
     pub(super) fn load(&mut self, address: (Lanes, TermId), shape: &Shape, origin: OriginId) -> Value {
         let (mut result, width) = (None::<Value>, self.width);
         for (place, threads, sure) in self.parts(&address, origin) {
             let value = match place {
-                Place::Local(slot, Some(offset)) => match (self.read_local(slot, extent(offset, shape)), self.terms.flags(address.1) & !term::FIXED_SIZE) {
+                Place::Local(slot, Some(offset)) => match (
+                    self.read_local(slot, extent(offset, shape)),
+                    self.terms.flags(address.1) & !term::FIXED_SIZE,
+                ) {
                     (Value::Plain(lanes, term), flags @ 1..) if term != 0 => {
                         let name = self.state[slot].as_ref().map(|variable| variable.name).unwrap_or_default();
                         Value::Plain(lanes, self.terms.add(Term::Element(name, term, address.1), flags))
@@ -245,8 +291,18 @@ impl Machine<'_, '_> {
             };
             let mut blend = |terms: &mut Terms, new: (&Lanes, TermId), old: (&Lanes, TermId)| {
                 let pick = |thread| if threads.has(thread) { new.0.get(thread) } else { old.0.get(thread) };
-                let (lanes, mask) = (if new.0 == old.0 { new.0.clone() } else { Lanes::Each((0..width).map(pick).collect()) }, terms.keep_mask(threads));
-                (lanes, if sure.is_empty() { terms.join(new.1, old.1) } else { terms.add(Term::Partly { name: Default::default(), new: new.1, old: old.1, mask }, term::THREAD) })
+                let (lanes, mask) = (
+                    if new.0 == old.0 { new.0.clone() } else { Lanes::Each((0..width).map(pick).collect()) },
+                    terms.keep_mask(threads),
+                );
+                (
+                    lanes,
+                    if sure.is_empty() {
+                        terms.join(new.1, old.1)
+                    } else {
+                        terms.add(Term::Partly { name: Default::default(), new: new.1, old: old.1, mask }, term::THREAD)
+                    },
+                )
             };
             result = Some(match result {
                 Some(old) => value.combine(&old, extent(0, shape), &mut self.terms, &mut blend),
@@ -256,7 +312,13 @@ impl Machine<'_, '_> {
         result.unwrap_or_else(|| self.unknown(address.1, 0))
     }
 
-    fn load_array(&mut self, part: (usize, Mask, Mask), address: &(Lanes, TermId), shape: &Shape, origin: OriginId) -> Value {
+    fn load_array(
+        &mut self,
+        part: (usize, Mask, Mask),
+        address: &(Lanes, TermId),
+        shape: &Shape,
+        origin: OriginId,
+    ) -> Value {
         let step = self.access(part, Op::Read, address, shape, None, origin);
         let (array, threads, _) = part;
         let (base, flags) = (address_of_array(array), self.terms.flags(address.1));
@@ -264,24 +326,46 @@ impl Machine<'_, '_> {
         let known = self.known(array);
         let (is_written, flags) = (known.is_written, flags | known.flags);
         let fetch = |offset: u32, scalar: Scalar| {
-            let bits = |address: i64| known.bits.get(&(address - base + i64::from(offset))).map_or(UNKNOWN, |&bits| arith::from_bits(bits, scalar));
-            if trusted && known.cell == scalar.size() && !known.bits.is_empty() { arith::map(&address.0, bits) } else { Lanes::Same(UNKNOWN) }
+            let bits = |address: i64| {
+                known
+                    .bits
+                    .get(&(address - base + i64::from(offset)))
+                    .map_or(UNKNOWN, |&bits| arith::from_bits(bits, scalar))
+            };
+            if trusted && known.cell == scalar.size() && !known.bits.is_empty() {
+                arith::map(&address.0, bits)
+            } else {
+                Lanes::Same(UNKNOWN)
+            }
         };
         let own = shape.scalar.map(|scalar| (0, scalar));
         let leaves = own.iter().chain(shape.leaves.iter().flat_map(|leaves| leaves.iter()));
         let leaves: Vec<_> = leaves.map(|&(offset, scalar)| (offset, scalar, fetch(offset, scalar))).collect();
-        let is_unknown = |lanes: &Lanes| threads.iter().take(if matches!(lanes, Lanes::Same(_)) { 1 } else { width }).any(|thread| lanes.get(thread) == UNKNOWN);
+        let is_unknown = |lanes: &Lanes| {
+            threads
+                .iter()
+                .take(if matches!(lanes, Lanes::Same(_)) { 1 } else { width })
+                .any(|thread| lanes.get(thread) == UNKNOWN)
+        };
         let data = if leaves.is_empty() || leaves.iter().any(|leaf| is_unknown(&leaf.2)) { term::DATA } else { 0 };
-        let term = self.terms.add(Term::Step(step, address.1), flags | data | term::THREAD & if data == 0 { flags } else { !0 });
-        let is_fixed = flags & (term::THREAD | term::BLOCK | term::DATA) == 0 && !is_written && self.arrays[array].space != Space::Shared;
+        let term = self
+            .terms
+            .add(Term::Step(step, address.1), flags | data | term::THREAD & if data == 0 { flags } else { !0 });
+        let is_fixed = flags & (term::THREAD | term::BLOCK | term::DATA) == 0
+            && !is_written
+            && self.arrays[array].space != Space::Shared;
         let (mut value, whole) = (Value::Plain(Lanes::Same(UNKNOWN), term), extent(0, shape));
         for (offset, scalar, lanes) in leaves {
             let leaf = match (&address.0, &lanes) {
-                (Lanes::Same(at), Lanes::Same(UNKNOWN)) if is_fixed && !scalar.is_float() && *at != UNKNOWN => self.assumed_cell(array, at - base + i64::from(offset), scalar),
+                (Lanes::Same(at), Lanes::Same(UNKNOWN)) if is_fixed && !scalar.is_float() && *at != UNKNOWN => {
+                    self.assumed_cell(array, at - base + i64::from(offset), scalar)
+                }
                 (_, Lanes::Same(UNKNOWN)) => None,
                 _ => Some(Value::Plain(lanes, term)),
             };
-            leaf.into_iter().for_each(|leaf| value.write(whole, Extent { offset, size: scalar.size(), scalar: Some(scalar) }, leaf));
+            leaf.into_iter().for_each(|leaf| {
+                value.write(whole, Extent { offset, size: scalar.size(), scalar: Some(scalar) }, leaf)
+            });
         }
         value
     }
@@ -295,13 +379,22 @@ impl Machine<'_, '_> {
         let input = self.assumed_cells.iter().find(|cell| cell.0 == (array, offset))?.1;
         self.depends_on_data = true;
         self.feedback.inputs.insert(input, None);
-        Some(self.named(self.code.inputs[input].name.as_str().into(), self.chosen.get(input).copied()??, self.code.flag(input)))
+        Some(self.named(
+            self.code.inputs[input].name.as_str().into(),
+            self.chosen.get(input).copied()??,
+            self.code.flag(input),
+        ))
     }
 
     pub(super) fn store(&mut self, address: (Lanes, TermId), value: &Value, shape: &Shape, origin: OriginId) {
         for (place, threads, sure) in self.parts(&address, origin) {
             match place {
-                Place::Local(slot, Some(offset)) => self.write_local(slot, extent(offset, shape), value.clone(), (threads != self.active).then_some(threads)),
+                Place::Local(slot, Some(offset)) => self.write_local(
+                    slot,
+                    extent(offset, shape),
+                    value.clone(),
+                    (threads != self.active).then_some(threads),
+                ),
                 Place::Local(slot, None) => {
                     let stored = value.term(&mut self.terms);
                     let cause = self.terms.join(stored, address.1);
@@ -310,13 +403,25 @@ impl Machine<'_, '_> {
                 Place::Array(array) => {
                     let stored = value.term(&mut self.terms);
                     self.access((array, threads, sure), Op::Write, &address, shape, Some(stored), origin);
-                    self.remember((array, threads, sure & self.sure), &address.0, value, shape, self.terms.flags(stored));
+                    self.remember(
+                        (array, threads, sure & self.sure),
+                        &address.0,
+                        value,
+                        shape,
+                        self.terms.flags(stored),
+                    );
                 }
             }
         }
     }
 
-    pub(super) fn atomic(&mut self, address: (Lanes, TermId), operand: TermId, shape: &Shape, origin: OriginId) -> Value {
+    pub(super) fn atomic(
+        &mut self,
+        address: (Lanes, TermId),
+        operand: TermId,
+        shape: &Shape,
+        origin: OriginId,
+    ) -> Value {
         let mut result = address.1;
         for (place, threads, sure) in self.parts(&address, origin) {
             match place {
@@ -332,7 +437,14 @@ impl Machine<'_, '_> {
     }
 
     /// Keeps what threads surely store, and forgets whatever else they may have overwritten.
-    fn remember(&mut self, (array, threads, sure): (usize, Mask, Mask), addresses: &Lanes, value: &Value, shape: &Shape, flags: Flags) {
+    fn remember(
+        &mut self,
+        (array, threads, sure): (usize, Mask, Mask),
+        addresses: &Lanes,
+        value: &Value,
+        shape: &Shape,
+        flags: Flags,
+    ) {
         let is_shared = self.arrays[array].space == Space::Shared;
         let (base, known) = (address_of_array(array), self.known(array));
         known.is_written = true;
@@ -343,7 +455,9 @@ impl Machine<'_, '_> {
         if !known.bits.is_empty() {
             let cell = i64::from(known.cell);
             for offset in threads.iter().map(|thread| addresses.get(thread) - base) {
-                for at in (offset - offset.rem_euclid(cell)..offset + i64::from(shape.size)).step_by(known.cell as usize) {
+                for at in
+                    (offset - offset.rem_euclid(cell)..offset + i64::from(shape.size)).step_by(known.cell as usize)
+                {
                     known.bits.remove(&at);
                 }
             }
@@ -353,12 +467,25 @@ impl Machine<'_, '_> {
             return;
         }
         for cell in value.cells(extent(0, shape)) {
-            let Some(scalar) = cell.scalar.filter(|scalar| (is_shared || !scalar.is_float()) && cell.lanes != Lanes::Same(UNKNOWN) && (known.bits.is_empty() || known.cell == cell.size)) else { continue };
+            let Some(scalar) = cell.scalar.filter(|scalar| {
+                (is_shared || !scalar.is_float())
+                    && cell.lanes != Lanes::Same(UNKNOWN)
+                    && (known.bits.is_empty() || known.cell == cell.size)
+            }) else {
+                continue;
+            };
             known.cell = cell.size;
             for thread in threads.iter() {
-                let (at, bits) = (addresses.get(thread) - base + i64::from(cell.offset), arith::to_bits(cell.lanes.get(thread), scalar));
+                let (at, bits) = (
+                    addresses.get(thread) - base + i64::from(cell.offset),
+                    arith::to_bits(cell.lanes.get(thread), scalar),
+                );
                 if at % i64::from(cell.size) == 0 {
-                    known.bits.entry(at).and_modify(|other| *other = if *other == bits { bits } else { UNKNOWN }).or_insert(bits);
+                    known
+                        .bits
+                        .entry(at)
+                        .and_modify(|other| *other = if *other == bits { bits } else { UNKNOWN })
+                        .or_insert(bits);
                 }
             }
         }

@@ -190,7 +190,8 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// A machine with one thread and one frame, for constants and launchers.
     pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
-        let mut machine = Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000, enough: None });
+        let mut machine =
+            Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000, enough: None });
         machine.state.resize(slots as usize, None);
         machine.on_host = true;
         machine
@@ -224,7 +225,22 @@ impl<'m, 'a> Machine<'m, 'a> {
         };
         self.feedback.steps = allowed - self.budget.steps;
         let Self { grid, block, arrays, sites, steps, turns, terms, reasons, touch_count, feedback, .. } = self;
-        (Trace { grid, block, axes: feedback.axes, arrays, sites, steps, turns, terms, status, reasons, touch_count }, feedback)
+        (
+            Trace {
+                grid,
+                block,
+                axes: feedback.axes,
+                arrays,
+                sites,
+                steps,
+                turns,
+                terms,
+                status,
+                reasons,
+                touch_count,
+            },
+            feedback,
+        )
     }
 
     /// Where the kernel does not read the grid's size, its first blocks are a whole launch of a smaller grid.
@@ -232,7 +248,11 @@ impl<'m, 'a> Machine<'m, 'a> {
         let Some(enough) = self.budget.enough.filter(|_| block > 0 && !self.reads_grid) else { return false };
         let (cost, [x, y, _]) = (allowed - self.budget.steps + self.touch_count as i64, self.grid.0);
         let is_enough = cost > if block == 1 { 3 * enough } else { enough };
-        let smaller = if block <= x { Some([block, 1, 1]) } else { (block.is_multiple_of(x) && block / x <= y).then(|| [x, block / x, 1]) };
+        let smaller = if block <= x {
+            Some([block, 1, 1])
+        } else {
+            (block.is_multiple_of(x) && block / x <= y).then(|| [x, block / x, 1])
+        };
         smaller.filter(|_| is_enough).inspect(|&smaller| self.grid = Dims(smaller)).is_some()
     }
 
@@ -276,7 +296,10 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn halt(&mut self, limit: &str, origin: OriginId) {
         if !self.feedback.out_of_budget {
-            self.reasons.insert(0, Reason { text: format!("the run went over the {limit} limit here"), span: self.span(origin) });
+            self.reasons.insert(
+                0,
+                Reason { text: format!("the run went over the {limit} limit here"), span: self.span(origin) },
+            );
         }
         (self.feedback.out_of_budget, self.feedback.has_fault, self.impure) = (true, true, true);
         self.set_active(Mask::NONE, Mask::NONE);
@@ -327,7 +350,8 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn constant(&self, value: i64) -> (i64, Flags) {
         let resized = self.resized.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
-        let is_size = (15..=4096).contains(&value) || value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
+        let is_size =
+            (15..=4096).contains(&value) || value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
         (resized, if is_size { term::FIXED_SIZE } else { 0 })
     }
 
@@ -349,7 +373,10 @@ impl<'m, 'a> Machine<'m, 'a> {
             Ir::Array(array) => self.address(address_of_array(*array)),
             Ir::Offset(base, index, stride) => {
                 let ((base, first), (index, second)) = (self.plain(base), self.plain(index));
-                self.computed(arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride))), Term::Offset(first, second, *stride))
+                self.computed(
+                    arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride))),
+                    Term::Offset(first, second, *stride),
+                )
             }
             Ir::Load(address, shape, origin) => match **address {
                 Ir::Local(slot, offset) => self.read_local(self.frame + slot as usize, extent(offset, shape)),
@@ -361,7 +388,9 @@ impl<'m, 'a> Machine<'m, 'a> {
             Ir::Store(address, value, shape, origin) => {
                 let value = self.eval(value);
                 match **address {
-                    Ir::Local(slot, offset) => self.write_local(self.frame + slot as usize, extent(offset, shape), value.clone(), None),
+                    Ir::Local(slot, offset) => {
+                        self.write_local(self.frame + slot as usize, extent(offset, shape), value.clone(), None)
+                    }
                     _ => {
                         let address = self.plain(address);
                         self.store(address, &value, shape, *origin);
@@ -386,9 +415,17 @@ impl<'m, 'a> Machine<'m, 'a> {
                 let (lanes, term) = self.plain(inner);
                 let converted = arith::convert(*from, *to, &lanes);
                 // A formula may pass over a conversion only if that changes nothing.
-                let is_kept = converted == lanes || from.is_float() && to.is_float() || to.is_float() || from.size() <= to.size() && !from.is_float();
-                let formula = if from.is_float() { crate::model::Formula::Trunc } else { crate::model::Formula::Convert };
-                if is_kept { Value::Plain(converted, term) } else { self.computed(converted, Term::Math(formula, term, term)) }
+                let is_kept = converted == lanes
+                    || from.is_float() && to.is_float()
+                    || to.is_float()
+                    || from.size() <= to.size() && !from.is_float();
+                let formula =
+                    if from.is_float() { crate::model::Formula::Trunc } else { crate::model::Formula::Convert };
+                if is_kept {
+                    Value::Plain(converted, term)
+                } else {
+                    self.computed(converted, Term::Math(formula, term, term))
+                }
             }
             Ir::Select(parts) => self.select(parts),
             Ir::Sequence(parts) => {
@@ -439,7 +476,9 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
         let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| *lanes != Lanes::Same(UNKNOWN));
         // Two sizes that one caller happens to make equal show more when they differ.
-        if let Some(Term::Input(other)) = given.as_ref().map(|given| self.terms.get(given.1)).filter(|_| self.code.inputs[input].is_parameter) {
+        if let Some(Term::Input(other)) =
+            given.as_ref().map(|given| self.terms.get(given.1)).filter(|_| self.code.inputs[input].is_parameter)
+        {
             given = given.filter(|_| !self.claimed.contains(&other));
             self.claimed.push(other);
         }
@@ -457,7 +496,11 @@ impl<'m, 'a> Machine<'m, 'a> {
         let (left, right) = (self.plain(left), self.plain(right));
         let lanes = arith::binary(op, scalar, &left.0, &right.0);
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-            let is_undefined = |thread: usize| lanes.get(thread) == UNKNOWN && right.0.get(thread) != UNKNOWN && (left.0.get(thread) != UNKNOWN || right.0.get(thread) == 0);
+            let is_undefined = |thread: usize| {
+                lanes.get(thread) == UNKNOWN
+                    && right.0.get(thread) != UNKNOWN
+                    && (left.0.get(thread) != UNKNOWN || right.0.get(thread) == 0)
+            };
             if !scalar.is_float() && !matches!(right.0, Lanes::Same(1..)) && self.sure.iter().any(is_undefined) {
                 self.fault("this divides by zero, or overflows", origin);
             }
@@ -474,7 +517,10 @@ impl<'m, 'a> Machine<'m, 'a> {
             && self.terms.flags(why) & (term::THREAD | term::BLOCK | term::TURN) == 0
         {
             let (lanes, term) = self.plain(&parts[2 - known as usize]);
-            return Value::Plain(lanes, self.terms.add(self.terms.get(term), self.terms.flags(term) | self.terms.flags(why)));
+            return Value::Plain(
+                lanes,
+                self.terms.add(self.terms.get(term), self.terms.flags(term) | self.terms.flags(why)),
+            );
         }
         let ((yes, first), (no, second)) = (self.plain(&parts[1]), self.plain(&parts[2]));
         let pick = |thread: usize| match (test.get(thread), yes.get(thread), no.get(thread)) {
@@ -488,7 +534,11 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// One value for each thread; or just one, if all `operands` have just one.
     fn lanes_from(&self, operands: &[&Lanes], value: impl Fn(usize) -> i64) -> Lanes {
-        if operands.iter().all(|lanes| matches!(lanes, Lanes::Same(_))) { Lanes::Same(value(0)) } else { Lanes::Each((0..self.width).map(value).collect()) }
+        if operands.iter().all(|lanes| matches!(lanes, Lanes::Same(_))) {
+            Lanes::Same(value(0))
+        } else {
+            Lanes::Each((0..self.width).map(value).collect())
+        }
     }
 
     fn declare(&mut self, slot: usize, name: Ustr, value: Value, shape: &Shape) {
@@ -508,7 +558,10 @@ impl<'m, 'a> Machine<'m, 'a> {
             self.impure = true;
             return Self::UNDEFINED;
         };
-        let (caller, purpose) = (std::mem::replace(&mut self.frame, self.state.len()), std::mem::replace(&mut self.purpose, Purpose::Value));
+        let (caller, purpose) = (
+            std::mem::replace(&mut self.frame, self.state.len()),
+            std::mem::replace(&mut self.purpose, Purpose::Value),
+        );
         self.state.resize(self.frame + body.slots as usize, None);
         self.declare(self.frame, Ustr::default(), Self::UNDEFINED, &body.result);
         for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(args)) {

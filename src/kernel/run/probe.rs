@@ -52,9 +52,19 @@ pub struct Division {
 }
 
 impl Machine<'_, '_> {
-    pub(super) fn note_comparison(&mut self, op: BinaryOp, left: &(Lanes, TermId), right: &(Lanes, TermId), result: &Lanes, origin: OriginId) {
+    pub(super) fn note_comparison(
+        &mut self,
+        op: BinaryOp,
+        left: &(Lanes, TermId),
+        right: &(Lanes, TermId),
+        result: &Lanes,
+        origin: OriginId,
+    ) {
         let flags = |side: &(Lanes, TermId)| self.terms.flags(side.1);
-        let is_bound = |side| flags(side) & term::INPUTS != 0 && flags(side) & (term::THREAD | term::DATA) == 0 || flags(side) & term::BLOCK_SIZE != 0 && self.purpose == Purpose::Assert;
+        let is_bound = |side| {
+            flags(side) & term::INPUTS != 0 && flags(side) & (term::THREAD | term::DATA) == 0
+                || flags(side) & term::BLOCK_SIZE != 0 && self.purpose == Purpose::Assert
+        };
         let moves = |side| flags(side) & (term::TURN | term::BLOCK) != 0;
         let (op, left, right) = match () {
             () if is_bound(right) && !(is_bound(left) && moves(right) && !moves(left)) => (op, left, right),
@@ -71,30 +81,73 @@ impl Machine<'_, '_> {
             return;
         }
         let spacing = threads.next().map_or(0, |next| left.0.get(next).wrapping_sub(first));
-        let most = if let Lanes::Each(all) = &left.0 { self.active.iter().map(|thread| all[thread]).filter(|&value| value != UNKNOWN).max().unwrap_or(first) } else { first };
+        let most = if let Lanes::Each(all) = &left.0 {
+            self.active.iter().map(|thread| all[thread]).filter(|&value| value != UNKNOWN).max().unwrap_or(first)
+        } else {
+            first
+        };
         let (no, yes) = (!self.threads_with(result, 0).is_empty(), !self.threads_with(result, 1).is_empty());
-        let new = Probe { op, purpose: self.purpose, left_flags, bound_flags, terms: (left.1, right.1), bound, left_most: most, first, second: None, spacing, most_turns: 0, was_true: false, was_false: false };
+        let new = Probe {
+            op,
+            purpose: self.purpose,
+            left_flags,
+            bound_flags,
+            terms: (left.1, right.1),
+            bound,
+            left_most: most,
+            first,
+            second: None,
+            spacing,
+            most_turns: 0,
+            was_true: false,
+            was_false: false,
+        };
         let probe = self.feedback.probes.entry(origin).or_insert(new);
-        (probe.left_most, probe.was_true, probe.was_false) = (probe.left_most.max(most), probe.was_true || yes, probe.was_false || no);
+        (probe.left_most, probe.was_true, probe.was_false) =
+            (probe.left_most.max(most), probe.was_true || yes, probe.was_false || no);
         if let Purpose::Loop(turn) = self.purpose {
             probe.most_turns = probe.most_turns.max(turn + u32::from(yes));
             probe.second = probe.second.or((turn == 1).then_some(first));
         }
     }
 
-    pub(super) fn note_division(&mut self, op: BinaryOp, scalar: Scalar, left: &(Lanes, TermId), right: &(Lanes, TermId), origin: OriginId) {
+    pub(super) fn note_division(
+        &mut self,
+        op: BinaryOp,
+        scalar: Scalar,
+        left: &(Lanes, TermId),
+        right: &(Lanes, TermId),
+        origin: OriginId,
+    ) {
         let flags = self.terms.flags(left.1);
         let is_fixed = |flags: Flags| flags & (term::THREAD | term::BLOCK | term::TURN | term::DATA) == 0;
         let (Lanes::Same(quantity), Lanes::Same(divisor)) = (&left.0, &right.0) else { return };
         let whole = |value: i64| if scalar.is_float() { arith::float(value) as i64 } else { value };
         let is_wanted = op == BinaryOp::Div && (self.on_host || !scalar.is_float());
         let own = flags & !self.terms.flags(right.1) & term::INPUTS;
-        if own == 0 || !is_fixed(flags | self.terms.flags(right.1)) || !is_wanted || *quantity == UNKNOWN || !(2..=1 << 16).contains(&whole(*divisor)) {
+        if own == 0
+            || !is_fixed(flags | self.terms.flags(right.1))
+            || !is_wanted
+            || *quantity == UNKNOWN
+            || !(2..=1 << 16).contains(&whole(*divisor))
+        {
             return;
         }
-        let is_padded = op == BinaryOp::Div && matches!(self.terms.get(left.1), Term::Binary(BinaryOp::Add | BinaryOp::Sub, ..));
-        let division = Division { origin, terms: (left.1, right.1), flags: own, divisor: whole(*divisor), is_padded, rounds_up: is_padded || scalar.is_float() };
-        let is_new = self.feedback.divisions.iter().all(|old| (old.origin, old.flags, old.divisor) != (origin, own, division.divisor));
+        let is_padded =
+            op == BinaryOp::Div && matches!(self.terms.get(left.1), Term::Binary(BinaryOp::Add | BinaryOp::Sub, ..));
+        let division = Division {
+            origin,
+            terms: (left.1, right.1),
+            flags: own,
+            divisor: whole(*divisor),
+            is_padded,
+            rounds_up: is_padded || scalar.is_float(),
+        };
+        let is_new = self
+            .feedback
+            .divisions
+            .iter()
+            .all(|old| (old.origin, old.flags, old.divisor) != (origin, own, division.divisor));
         if self.feedback.divisions.len() < MOST_DIVISIONS && is_new {
             self.feedback.divisions.push(division);
         }

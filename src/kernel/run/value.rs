@@ -44,7 +44,9 @@ impl Cell {
     /// The part between two offsets.
     fn clipped(&self, start: u32, end: u32) -> Self {
         let (start, end) = (start.max(self.offset), end.min(self.end()));
-        let Some(scalar) = self.scalar.filter(|_| end - start < self.size) else { return Self { offset: start, size: end - start, ..self.clone() } };
+        let Some(scalar) = self.scalar.filter(|_| end - start < self.size) else {
+            return Self { offset: start, size: end - start, ..self.clone() };
+        };
         let part = [Scalar::U8, Scalar::U16, Scalar::U32].into_iter().find(|part| part.size() == end - start);
         let bytes = |value| match (arith::to_bits(value, scalar), part) {
             (UNKNOWN, _) | (_, None) => UNKNOWN,
@@ -64,15 +66,25 @@ impl Value {
     pub fn term(&self, terms: &mut Terms) -> TermId {
         match self {
             Self::Plain(_, term) => *term,
-            Self::Record(cells) => cells.iter().map(|cell| cell.term).reduce(|all, term| terms.join(all, term)).unwrap_or(0),
+            Self::Record(cells) => {
+                cells.iter().map(|cell| cell.term).reduce(|all, term| terms.join(all, term)).unwrap_or(0)
+            }
         }
     }
 
     /// Its cells, if it is laid over `place`.
     pub fn cells(&self, place: Extent) -> Vec<Cell> {
         match self {
-            Self::Plain(lanes, term) => vec![Cell { offset: place.offset, size: place.size, scalar: place.scalar, lanes: lanes.clone(), term: *term }],
-            Self::Record(cells) => cells.iter().map(|cell| Cell { offset: cell.offset + place.offset, ..cell.clone() }).collect(),
+            Self::Plain(lanes, term) => vec![Cell {
+                offset: place.offset,
+                size: place.size,
+                scalar: place.scalar,
+                lanes: lanes.clone(),
+                term: *term,
+            }],
+            Self::Record(cells) => {
+                cells.iter().map(|cell| Cell { offset: cell.offset + place.offset, ..cell.clone() }).collect()
+            }
         }
     }
 
@@ -104,7 +116,8 @@ impl Value {
                 *only = Cell { scalar: part.scalar, lanes, term, ..*only };
             }
             (old, value) => {
-                let before = old.first().filter(|first| first.offset < part.offset).map(|first| first.clipped(0, part.offset));
+                let before =
+                    old.first().filter(|first| first.offset < part.offset).map(|first| first.clipped(0, part.offset));
                 let after = old.last().filter(|last| last.end() > end).map(|last| last.clipped(end, u32::MAX));
                 cells.splice(range, before.into_iter().chain(value.cells(part)).chain(after));
             }
@@ -112,7 +125,13 @@ impl Value {
     }
 
     /// Combines two values of one extent, cell by cell.
-    pub fn combine(&self, other: &Self, extent: Extent, terms: &mut Terms, combine: &mut dyn FnMut(&mut Terms, (&Lanes, TermId), (&Lanes, TermId)) -> (Lanes, TermId)) -> Self {
+    pub fn combine(
+        &self,
+        other: &Self,
+        extent: Extent,
+        terms: &mut Terms,
+        combine: &mut dyn FnMut(&mut Terms, (&Lanes, TermId), (&Lanes, TermId)) -> (Lanes, TermId),
+    ) -> Self {
         if let (Self::Plain(a, first), Self::Plain(b, second)) = (self, other) {
             let (lanes, term) = combine(terms, (a, *first), (b, *second));
             return Self::Plain(lanes, term);
@@ -138,9 +157,13 @@ fn read_cells(cells: &[Cell], part: Extent, terms: &mut Terms) -> Value {
     let found = &cells[overlapping(cells, part.offset, end)];
     let clipped = found.iter().map(|cell| cell.clipped(part.offset, end));
     match (found, part.scalar) {
-        ([only], _) if only.scalar.is_none() || only.extent() == part && part.scalar.is_some() => Value::Plain(only.lanes.clone(), only.term),
+        ([only], _) if only.scalar.is_none() || only.extent() == part && part.scalar.is_some() => {
+            Value::Plain(only.lanes.clone(), only.term)
+        }
         ([], _) => Value::Plain(Lanes::Same(UNKNOWN), 0),
-        (_, None) => Value::Record(Rc::new(clipped.map(|cell| Cell { offset: cell.offset - part.offset, ..cell }).collect())),
+        (_, None) => {
+            Value::Record(Rc::new(clipped.map(|cell| Cell { offset: cell.offset - part.offset, ..cell }).collect()))
+        }
         (_, Some(scalar)) => {
             let (mut bits, mut term) = (Lanes::Same(0), found[0].term);
             for cell in clipped {

@@ -18,7 +18,17 @@ impl<'a> Resolver<'_, 'a> {
 
     fn site(&self, span: Span, expr: Option<&'a Expr>) -> CallSite<'a> {
         let aside = (self.region != self.index.decl(self.function).region).then_some(self.region);
-        CallSite { ordinal: self.ordinal, span, expr, callees: Vec::new(), certain: true, is_launch: false, launched_param: None, passed: Vec::new(), aside }
+        CallSite {
+            ordinal: self.ordinal,
+            span,
+            expr,
+            callees: Vec::new(),
+            certain: true,
+            is_launch: false,
+            launched_param: None,
+            passed: Vec::new(),
+            aside,
+        }
     }
 
     pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Evident {
@@ -32,7 +42,11 @@ impl<'a> Resolver<'_, 'a> {
                 Named::Nothing => {
                     let values = self.values(args);
                     let mut found = self.with_associated(Vec::new(), path, &values);
-                    if found.is_empty() && path.bare().is_some() && Library::of(&path.last.name).is_none() && Builtin::named(&path.last.name).is_none() {
+                    if found.is_empty()
+                        && path.bare().is_some()
+                        && Library::of(&path.last.name).is_none()
+                        && Builtin::named(&path.last.name).is_none()
+                    {
                         found = self.seen_elsewhere(path.last.name);
                     }
                     if found.is_empty() {
@@ -40,8 +54,12 @@ impl<'a> Resolver<'_, 'a> {
                     }
                     (&path.last, found, values)
                 }
-                Named::Items(found) if self.index.decl(found[0].0).variable().is_some() => return self.call_value(expr, self.value_of(&found[0]), args),
-                Named::Bound(value) if self.is_local_value(path) || matches!(value, Evident::Functions(_)) => return self.call_value(expr, value, args),
+                Named::Items(found) if self.index.decl(found[0].0).variable().is_some() => {
+                    return self.call_value(expr, self.value_of(&found[0]), args);
+                }
+                Named::Bound(value) if self.is_local_value(path) || matches!(value, Evident::Functions(_)) => {
+                    return self.call_value(expr, value, args);
+                }
                 named => {
                     let ty = self.named_type(path, named, &self.here);
                     self.construct(&ty, args, path.last.span);
@@ -82,7 +100,10 @@ impl<'a> Resolver<'_, 'a> {
         }
         for arg in args {
             let (Evident::Record(record, _) | Evident::Enum(record)) = arg else { continue };
-            let namespace = self.index.outwards(self.index.item(*record).scope).find(|&scope| self.index.scope(scope).owner.is_none());
+            let namespace = self
+                .index
+                .outwards(self.index.item(*record).scope)
+                .find(|&scope| self.index.scope(scope).owner.is_none());
             for id in self.index.find_in(self.here.context.unit, namespace.unwrap_or(ScopeId::GLOBAL), path.last.name) {
                 if self.index.decl(id).function().is_some() && found.iter().all(|found| found.0 != id) {
                     found.push((id, Arc::default()));
@@ -99,7 +120,11 @@ impl<'a> Resolver<'_, 'a> {
         let shares_unit = |found: &Found| self.index.facts.unit(self.index.context(found.0).unit).reaches(file);
         let mut found = self.defined_nearby(name);
         let folder = self.index.sources.file(file).folder();
-        found.retain(|found| shares_unit(found) || self.index.sources.file(self.index.file(found.0)).folder() == folder && self.index.decl(found.0).specs.global);
+        found.retain(|found| {
+            shares_unit(found)
+                || self.index.sources.file(self.index.file(found.0)).folder() == folder
+                    && self.index.decl(found.0).specs.global
+        });
         found
     }
 
@@ -115,13 +140,16 @@ impl<'a> Resolver<'_, 'a> {
     /// A call of something that the tree does not declare.
     fn leaf(&mut self, expr: &'a Expr, path: &Path, args: &[Evident]) -> Evident {
         let name = path.last.name;
-        let library = path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)).or_else(|| Library::of(&name));
+        let library =
+            path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)).or_else(|| Library::of(&name));
         self.found.leaves.extend(library.map(|library| (library, name)));
         if let Some(kernel) = launch::kernel_position(&name).and_then(|position| args.get(position)) {
             self.launch_value(expr, kernel, &[]);
         }
         match (name.as_str(), self.arguments(&path.last, &self.here)) {
-            ("make_shared" | "make_unique" | "static_pointer_cast" | "dynamic_pointer_cast", explicit) => Evident::Foreign("std".into(), "shared_ptr".into(), explicit.into()),
+            ("make_shared" | "make_unique" | "static_pointer_cast" | "dynamic_pointer_cast", explicit) => {
+                Evident::Foreign("std".into(), "shared_ptr".into(), explicit.into())
+            }
             _ => builtin_result(&name, args),
         }
     }
@@ -132,12 +160,22 @@ impl<'a> Resolver<'_, 'a> {
         match &value {
             Evident::Functions(functions) => {
                 // What a caller passes at run time is only one of the things that a parameter may hold.
-                let callee = if let ExprKind::Call(callee, _) = &expr.kind { callee.peeled().path().and_then(Path::bare) } else { None };
+                let callee = if let ExprKind::Call(callee, _) = &expr.kind {
+                    callee.peeled().path().and_then(Path::bare)
+                } else {
+                    None
+                };
                 let certain = self.index.decl(self.function).params().iter().all(|param| Some(param.name) != callee);
                 self.invoke_each(CallSite { certain, ..self.site(expr.span, Some(expr)) }, functions, &values);
                 None
             }
-            _ => self.invoke(self.site(expr.span, Some(expr)), self.members_of(&value, "operator()".into()), &[], &values, false),
+            _ => self.invoke(
+                self.site(expr.span, Some(expr)),
+                self.members_of(&value, "operator()".into()),
+                &[],
+                &values,
+                false,
+            ),
         }
         .unwrap_or_default()
     }
@@ -146,7 +184,9 @@ impl<'a> Resolver<'_, 'a> {
         let mut target = self.expression(kernel);
         if let (Evident::Unknown, Some(path)) = (&target, kernel.path().filter(|path| !self.is_local_value(path))) {
             let mut found = self.defined_nearby(path.last.name);
-            found.retain(|found| self.index.decl(found.0).specs.global && bound(&self.here.bindings, path.last.name).is_none());
+            found.retain(|found| {
+                self.index.decl(found.0).specs.global && bound(&self.here.bindings, path.last.name).is_none()
+            });
             target = self.functions(&found, &path.last, &self.here);
         }
         self.values(config);
@@ -161,7 +201,8 @@ impl<'a> Resolver<'_, 'a> {
             Evident::Functions(functions) => {
                 let is_host = |id: ItemId| !self.index.decl(id).specs.global;
                 let all_host = functions.iter().all(|function| is_host(function.0));
-                let kernels: Vec<_> = functions.iter().filter(|function| all_host || !is_host(function.0)).cloned().collect();
+                let kernels: Vec<_> =
+                    functions.iter().filter(|function| all_host || !is_host(function.0)).cloned().collect();
                 self.invoke_each(site, &kernels, args);
             }
             Evident::Parameter(position) => self.found.calls.push(CallSite { launched_param: Some(*position), ..site }),
@@ -173,31 +214,49 @@ impl<'a> Resolver<'_, 'a> {
     fn invoke_each(&mut self, mut site: CallSite<'a>, functions: &[(ItemId, super::Bindings, Ustr)], args: &[Evident]) {
         let name = |function: &(ItemId, super::Bindings, Ustr)| (self.index.decl(function.0).bare(), function.2);
         for overloads in functions.chunk_by(|a, b| name(a) == name(b)).collect::<Vec<_>>() {
-            
-            let general = overloads.iter().find(|function| !is_specialisation(self.index.decl(function.0))).unwrap_or(&overloads[0]);
+            let general = overloads
+                .iter()
+                .find(|function| !is_specialisation(self.index.decl(function.0)))
+                .unwrap_or(&overloads[0]);
             let outer = general.1.len() - self.index.decl(general.0).template().len();
             let explicit: Vec<Evident> = general.1[outer..].iter().map(|entry| entry.1.clone()).collect();
-            let own = |function: &(ItemId, super::Bindings, Ustr)| function.1.len() - self.index.decl(function.0).template().len();
-            let found: Vec<Found> = overloads.iter().map(|function| (function.0, function.1[..own(function)].into())).collect();
+            let own = |function: &(ItemId, super::Bindings, Ustr)| {
+                function.1.len() - self.index.decl(function.0).template().len()
+            };
+            let found: Vec<Found> =
+                overloads.iter().map(|function| (function.0, function.1[..own(function)].into())).collect();
             let explicit = &explicit[..explicit.iter().rposition(Evident::is_known).map_or(0, |last| last + 1)];
             let loose = args.is_empty() || found.len() == 1;
             let choice = self.choose(&self.viable(found, explicit, args, loose), explicit, args, loose);
             self.add_callees(&mut site, &choice.functions, general.2);
-            }
+        }
         site.certain &= site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
         self.found.calls.push(site);
     }
 
     /// Records a call of the best of `found`, and returns its type. `None` means that none of them is called.
-    fn invoke(&mut self, mut site: CallSite<'a>, found: Vec<Found>, explicit: &[Evident], args: &[Evident], spread: bool) -> Option<Evident> {
+    fn invoke(
+        &mut self,
+        mut site: CallSite<'a>,
+        found: Vec<Found>,
+        explicit: &[Evident],
+        args: &[Evident],
+        spread: bool,
+    ) -> Option<Evident> {
         let choice = self.choose(&self.viable(found, explicit, args, spread), explicit, args, spread);
         let result = self.result_of(choice.functions.first()?);
-        let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other) == result) && !choice.or_builtin;
+        let agreed =
+            choice.functions[1..].iter().take(8).all(|other| self.result_of(other) == result) && !choice.or_builtin;
         self.add_callees(&mut site, &choice.functions, Ustr::default());
         let has_prelude_rival = choice.functions.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
         // A definition that this configuration leaves out stands in for one from a missing header.
-        let is_left_out = self.is_live(self.function) && site.aside.is_none() && choice.functions.iter().all(|found| self.index.visibility(found.0, self.here.context.unit) == 1);
-        site.certain = !choice.or_builtin && !has_prelude_rival && !is_left_out && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
+        let is_left_out = self.is_live(self.function)
+            && site.aside.is_none()
+            && choice.functions.iter().all(|found| self.index.visibility(found.0, self.here.context.unit) == 1);
+        site.certain = !choice.or_builtin
+            && !has_prelude_rival
+            && !is_left_out
+            && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
         let is_passed = |arg: &Evident| matches!(arg, Evident::Functions(_) | Evident::Parameter(_));
         site.passed = args.iter().cloned().enumerate().filter(|(_, arg)| is_passed(arg)).collect();
         if let (true, [(callee, _)]) = (site.certain, &site.callees[..]) {
@@ -223,9 +282,17 @@ impl<'a> Resolver<'_, 'a> {
                     match &option.kind {
                         ExprKind::Choice(parts) => options.extend(parts[1..].iter().map(Expr::peeled)),
                         ExprKind::Name(path) if decl.params().iter().all(|param| param.name != path.last.name) => {
-                            let found: Vec<Found> = self.index.find_path(place.context, path).into_iter().map(|id| (id, Arc::default())).collect();
-                            if found.first().is_some_and(|first| self.index.decl(first.0).function().is_some() && self.index.owner(first.0).is_none()) {
-                                picked = either(std::mem::take(&mut picked), self.functions(&found, &path.last, &place));
+                            let found: Vec<Found> = self
+                                .index
+                                .find_path(place.context, path)
+                                .into_iter()
+                                .map(|id| (id, Arc::default()))
+                                .collect();
+                            if found.first().is_some_and(|first| {
+                                self.index.decl(first.0).function().is_some() && self.index.owner(first.0).is_none()
+                            }) {
+                                picked =
+                                    either(std::mem::take(&mut picked), self.functions(&found, &path.last, &place));
                             }
                         }
                         _ => {}
@@ -239,7 +306,11 @@ impl<'a> Resolver<'_, 'a> {
     fn add_callees(&mut self, site: &mut CallSite<'a>, functions: &[Found], written: Ustr) {
         for found in functions {
             if self.index.file(found.0) == FileId::PRELUDE {
-                let outermost = self.index.outwards(self.index.item(found.0).scope).filter(|&scope| scope != ScopeId::GLOBAL).last();
+                let outermost = self
+                    .index
+                    .outwards(self.index.item(found.0).scope)
+                    .filter(|&scope| scope != ScopeId::GLOBAL)
+                    .last();
                 let name = self.index.decl(found.0).bare();
                 let library = Library::of(&outermost.map_or(name, |scope| self.index.scope(scope).name));
                 self.found.leaves.extend(library.map(|library| (library, name)));
@@ -248,8 +319,13 @@ impl<'a> Resolver<'_, 'a> {
             let declared = self.index.decl(found.0);
             let mut definitions = self.index.definitions(found.0, self.here.context.unit);
             if definitions.len() > 1 && !declared.template().is_empty() {
-                let given: Vec<Evident> = found.1[found.1.len() - declared.template().len()..].iter().map(|entry| entry.1.clone()).collect();
-                let verdict = |id: ItemId| is_specialisation(self.index.decl(id)).then(|| self.is_for(&(id, Arc::default()), declared, &given)).flatten();
+                let given: Vec<Evident> =
+                    found.1[found.1.len() - declared.template().len()..].iter().map(|entry| entry.1.clone()).collect();
+                let verdict = |id: ItemId| {
+                    is_specialisation(self.index.decl(id))
+                        .then(|| self.is_for(&(id, Arc::default()), declared, &given))
+                        .flatten()
+                };
                 let exact = definitions.iter().any(|&id| verdict(id) == Some(true));
                 definitions.retain(|&id| verdict(id).unwrap_or(!exact));
             }
@@ -257,7 +333,11 @@ impl<'a> Resolver<'_, 'a> {
                 definitions = self.overriders(found.0);
             }
             for function in definitions {
-                let instance = Instance { function, bindings: self.renamed(found, function), unit: self.index.context_in(function, self.here.context.unit).unit };
+                let instance = Instance {
+                    function,
+                    bindings: self.renamed(found, function),
+                    unit: self.index.context_in(function, self.here.context.unit).unit,
+                };
                 if site.callees.iter().all(|callee| callee.0 != instance) {
                     site.callees.push((instance, written));
                 }
@@ -279,8 +359,13 @@ impl<'a> Resolver<'_, 'a> {
     fn overriders(&self, method: ItemId) -> Vec<ItemId> {
         let decl = self.index.decl(method);
         let derived = self.index.owner(method).map(|owner| self.index.derived(owner)).unwrap_or_default();
-        let methods = derived.into_iter().filter_map(|record| self.index.item(record).inner).flat_map(|scope| self.index.declared(scope, decl.bare()));
-        let fits = |id: &ItemId| self.index.decl(*id).body().is_some() && self.index.decl(*id).params().len() == decl.params().len();
+        let methods = derived
+            .into_iter()
+            .filter_map(|record| self.index.item(record).inner)
+            .flat_map(|scope| self.index.declared(scope, decl.bare()));
+        let fits = |id: &ItemId| {
+            self.index.decl(*id).body().is_some() && self.index.decl(*id).params().len() == decl.params().len()
+        };
         let all: Vec<ItemId> = methods.copied().filter(fits).collect();
         let unit = |id: ItemId| self.index.context(id).unit;
         let is_live = |id: &ItemId| self.index.visibility(*id, unit(*id)) == 2;
@@ -292,8 +377,15 @@ impl<'a> Resolver<'_, 'a> {
         self.ordinal += 1;
         let values = self.values(args);
         if let Evident::Record(record, bindings) = ty {
-            let own = self.index.item(*record).inner.map_or(&[][..], |scope| self.index.declared(scope, self.index.decl(*record).bare()));
-            let found = own.iter().filter(|&&id| self.index.decl(id).name.qualifiers.is_empty()).map(|&id| (id, bindings.clone()));
+            let own = self
+                .index
+                .item(*record)
+                .inner
+                .map_or(&[][..], |scope| self.index.declared(scope, self.index.decl(*record).bare()));
+            let found = own
+                .iter()
+                .filter(|&&id| self.index.decl(id).name.qualifiers.is_empty())
+                .map(|&id| (id, bindings.clone()));
             self.invoke(self.site(span, None), found.collect(), &[], &values, false);
         }
         values.into_iter().filter(|value| matches!(value, Evident::Functions(_))).fold(Evident::Unknown, either)
@@ -307,7 +399,11 @@ impl<'a> Resolver<'_, 'a> {
         let (as_member, as_free) = (site(), site());
         let members = self.members_of(&operands[0], path.last.name);
         self.invoke(as_member, members, &[], &operands[1..], false).or_else(|| {
-            let free = self.index.find(self.here.context, path.last.name).into_iter().filter(|&id| self.index.owner(id).is_none());
+            let free = self
+                .index
+                .find(self.here.context, path.last.name)
+                .into_iter()
+                .filter(|&id| self.index.owner(id).is_none());
             let found = self.with_associated(free.map(|id| (id, Arc::default())).collect(), &path, operands);
             self.invoke(as_free, found, &[], operands, false)
         })

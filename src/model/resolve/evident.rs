@@ -92,7 +92,11 @@ pub(super) fn bound(bindings: &[(Ustr, Evident)], name: Ustr) -> Option<&Evident
 
 impl Resolver<'_, '_> {
     pub(super) fn place_of(&self, (item, bindings): &Found) -> Place {
-        Place { context: self.index.context_in(*item, self.here.context.unit), bindings: bindings.clone(), local: false }
+        Place {
+            context: self.index.context_in(*item, self.here.context.unit),
+            bindings: bindings.clone(),
+            local: false,
+        }
     }
 
     /// Runs `work` unless lookups are nested too deeply, or this function has used up its share of them.
@@ -112,7 +116,9 @@ impl Resolver<'_, '_> {
             Type::Scalar(scalar) => Evident::Scalar(*scalar),
             Type::Const(inner) | Type::Reference(inner) => self.evident(inner, place),
             Type::Pointer(inner) | Type::Array(inner, _) => self.evident(inner, place).pointer(),
-            Type::Named(path) => self.guarded(Evident::Unknown, || self.named_type(path, self.lookup(path, place), place)),
+            Type::Named(path) => {
+                self.guarded(Evident::Unknown, || self.named_type(path, self.lookup(path, place), place))
+            }
             _ => Evident::Unknown,
         }
     }
@@ -120,12 +126,20 @@ impl Resolver<'_, '_> {
     pub(super) fn named_type(&self, path: &Path, named: Named, place: &Place) -> Evident {
         let args = || self.arguments(&path.last, place);
         match named {
-            Named::Bound(Evident::Template(item)) if path.last.args.is_some() => self.type_of_items(&[(item, Arc::default())], Some(args())),
+            Named::Bound(Evident::Template(item)) if path.last.args.is_some() => {
+                self.type_of_items(&[(item, Arc::default())], Some(args()))
+            }
             Named::Bound(bound) => bound,
             Named::Items(found) => self.type_of_items(&found, path.last.args.as_ref().map(|_| args())),
             Named::Nothing => match path.qualifiers.first() {
-                Some(first) if self.first_qualifier(first, place).is_some_and(|found| matches!(found, Qualifier::Type(_))) => Evident::Unknown,
-                first => Evident::Foreign(first.map(|first| first.name).unwrap_or_default(), path.last.name, args().into()),
+                Some(first)
+                    if self.first_qualifier(first, place).is_some_and(|found| matches!(found, Qualifier::Type(_))) =>
+                {
+                    Evident::Unknown
+                }
+                first => {
+                    Evident::Foreign(first.map(|first| first.name).unwrap_or_default(), path.last.name, args().into())
+                }
             },
         }
     }
@@ -173,7 +187,12 @@ impl Resolver<'_, '_> {
         }
         let mut bindings = found.1.to_vec();
         for (position, param) in params.iter().enumerate() {
-            let default = || Some(self.argument(self.index.template_default(found.0, position)?, &self.place_of(&(found.0, bindings.clone().into()))));
+            let default = || {
+                Some(self.argument(
+                    self.index.template_default(found.0, position)?,
+                    &self.place_of(&(found.0, bindings.clone().into())),
+                ))
+            };
             let value = args.get(position).filter(|_| !param.pack).cloned().or_else(default);
             bindings.push((param.name, value.unwrap_or_default()));
         }
@@ -184,40 +203,55 @@ impl Resolver<'_, '_> {
         let decl = |found: &Found| self.index.decl(found.0);
         let is_primary = |found: &&Found| decl(found).name.last.args.is_none() && decl(found).record().is_some();
         let primary = found.iter().filter(is_primary).max_by_key(|found| self.index.item(found.0).inner.is_some());
-        let Some(primary) = primary.filter(|primary| found.len() == 1 || self.index.item(primary.0).inner.is_some() || !decl(primary).template().is_empty()) else {
+        let Some(primary) = primary.filter(|primary| {
+            found.len() == 1 || self.index.item(primary.0).inner.is_some() || !decl(primary).template().is_empty()
+        }) else {
             let as_type = |found: &Found| match &decl(found).kind {
                 DeclKind::Enum { .. } => Some(Evident::Enum(found.0)),
-                DeclKind::Alias(ty) => Some(self.evident(ty, &self.place_of(&(found.0, self.bind(found, args.as_deref().unwrap_or_default()))))),
+                DeclKind::Alias(ty) => Some(
+                    self.evident(ty, &self.place_of(&(found.0, self.bind(found, args.as_deref().unwrap_or_default())))),
+                ),
                 _ => None,
             };
             return found.iter().find_map(as_type).unwrap_or_default();
         };
         let params = decl(primary).template();
         if args.is_none() && !params.is_empty() {
-            let own = self.index.outwards(self.here.context.scope).find_map(|scope| self.index.scope(scope).owner.filter(|owner| found.iter().any(|found| found.0 == *owner)));
+            let own = self.index.outwards(self.here.context.scope).find_map(|scope| {
+                self.index.scope(scope).owner.filter(|owner| found.iter().any(|found| found.0 == *owner))
+            });
             return own.map_or(Evident::Template(primary.0), |own| Evident::Record(own, self.here.bindings.clone()));
         }
         let bindings = self.bind(primary, &args.unwrap_or_default());
         let given: Vec<Evident> = bindings[primary.1.len()..].iter().map(|entry| entry.1.clone()).collect();
         let has_clue = given.iter().any(Evident::is_known);
-        let specialised = found.iter().filter(|found| has_clue && self.index.item(found.0).inner.is_some()).filter_map(|found| {
-            let patterns = decl(found).name.last.args.as_ref()?;
-            let open = decl(found).template().iter().map(|param| (param.name, Evident::Unknown));
-            let mut deduced: Vec<_> = found.1.iter().cloned().chain(open).collect();
-            let fits = self.guarded(None, || self.fits_patterns(found, patterns, &given, &mut deduced))?;
-            fits.then(|| (decl(found).template().len(), Evident::Record(found.0, deduced.into())))
-        });
+        let specialised =
+            found.iter().filter(|found| has_clue && self.index.item(found.0).inner.is_some()).filter_map(|found| {
+                let patterns = decl(found).name.last.args.as_ref()?;
+                let open = decl(found).template().iter().map(|param| (param.name, Evident::Unknown));
+                let mut deduced: Vec<_> = found.1.iter().cloned().chain(open).collect();
+                let fits = self.guarded(None, || self.fits_patterns(found, patterns, &given, &mut deduced))?;
+                fits.then(|| (decl(found).template().len(), Evident::Record(found.0, deduced.into())))
+            });
         specialised.min_by_key(|entry| entry.0).map_or(Evident::Record(primary.0, bindings), |entry| entry.1)
     }
 
     /// Whether a specialisation is for these arguments; `None` if that cannot be told.
-    pub(super) fn fits_patterns(&self, found: &Found, patterns: &[Argument], given: &[Evident], deduced: &mut [(Ustr, Evident)]) -> Option<bool> {
+    pub(super) fn fits_patterns(
+        &self,
+        found: &Found,
+        patterns: &[Argument],
+        given: &[Evident],
+        deduced: &mut [(Ustr, Evident)],
+    ) -> Option<bool> {
         let params = self.index.decl(found.0).template();
-        
+
         for (pattern, given) in patterns.iter().zip(given) {
             if let Argument::Type(ty) = pattern {
                 self.deduce(ty, given, params, deduced);
-                if pattern.path().and_then(Path::bare).is_some_and(|name| params.iter().any(|param| param.name == name)) && !given.is_known() {
+                if pattern.path().and_then(Path::bare).is_some_and(|name| params.iter().any(|param| param.name == name))
+                    && !given.is_known()
+                {
                     continue;
                 }
             }
@@ -233,13 +267,23 @@ impl Resolver<'_, '_> {
     }
 
     /// Fills in those of `params` that `pattern` mentions, from the type that it must match.
-    pub(super) fn deduce(&self, pattern: &Type, given: &Evident, params: &[TemplateParam], bindings: &mut [(Ustr, Evident)]) {
+    pub(super) fn deduce(
+        &self,
+        pattern: &Type,
+        given: &Evident,
+        params: &[TemplateParam],
+        bindings: &mut [(Ustr, Evident)],
+    ) {
         match (pattern.plain(), given) {
-            (Type::Pointer(inner) | Type::Array(inner, _), Evident::Pointer(given)) => self.deduce(inner, given, params, bindings),
+            (Type::Pointer(inner) | Type::Array(inner, _), Evident::Pointer(given)) => {
+                self.deduce(inner, given, params, bindings)
+            }
             (Type::Named(path), _) if path.last.args.is_none() => {
                 let name = path.bare().filter(|name| params.iter().any(|param| param.name == *name && !param.pack));
                 let slot = bindings.iter_mut().rev().find(|entry| Some(entry.0) == name);
-                if let Some(slot) = slot.filter(|slot| !slot.1.is_known() && given.is_known() && given.is_within(NESTING)) {
+                if let Some(slot) =
+                    slot.filter(|slot| !slot.1.is_known() && given.is_known() && given.is_within(NESTING))
+                {
                     slot.1 = given.clone();
                 }
             }
@@ -264,8 +308,10 @@ impl Resolver<'_, '_> {
         let own = self.index.item(record.0).inner.map_or(&[][..], |scope| self.index.declared(scope, name));
         let is_using = |id: &ItemId| matches!(self.index.decl(*id).kind, DeclKind::Using);
         // A definition outside the class is reached through its declaration inside.
-        let is_inside = |id: &ItemId| self.index.decl(*id).name.qualifiers.is_empty() || self.index.decl(*id).record().is_some();
-        let mut found: Vec<Found> = own.iter().filter(|id| !is_using(id) && is_inside(id)).map(|&id| (id, record.1.clone())).collect();
+        let is_inside =
+            |id: &ItemId| self.index.decl(*id).name.qualifiers.is_empty() || self.index.decl(*id).record().is_some();
+        let mut found: Vec<Found> =
+            own.iter().filter(|id| !is_using(id) && is_inside(id)).map(|&id| (id, record.1.clone())).collect();
         if found.is_empty() || own.iter().any(is_using) {
             for base in self.guarded(Vec::new(), || self.bases(record)) {
                 if let Evident::Record(base, bindings) = base {
@@ -281,7 +327,8 @@ impl Resolver<'_, '_> {
         let (Evident::Record(record, _) | Evident::Enum(record)) = *ty else { return Vec::new() };
         let bindings = if let Evident::Record(_, bindings) = ty { bindings.clone() } else { Arc::default() };
         let item = self.index.item(record);
-        let is_open = item.decl.template().iter().any(|param| !bound(&bindings, param.name).is_some_and(Evident::is_known));
+        let is_open =
+            item.decl.template().iter().any(|param| !bound(&bindings, param.name).is_some_and(Evident::is_known));
         let mut found = self.members(&(record, bindings), name);
         if is_open && item.decl.name.last.args.is_none() && Some(record) != self.index.owner(self.function) {
             let versions = self.index.find_in(self.here.context.unit, item.scope, item.decl.bare());
@@ -295,13 +342,18 @@ impl Resolver<'_, '_> {
     fn first_qualifier(&self, segment: &Segment, place: &Place) -> Option<Qualifier> {
         let path = Path { last: segment.clone(), ..Path::default() };
         let named = self.unqualified(segment.name, place);
-        let is_type = |decl: &Decl| matches!(decl.kind, DeclKind::Record(_) | DeclKind::Alias(_) | DeclKind::Enum { .. });
-        if matches!(&named, Named::Items(found) if found.iter().any(|found| is_type(self.index.decl(found.0)))) || matches!(named, Named::Bound(_)) {
+        let is_type =
+            |decl: &Decl| matches!(decl.kind, DeclKind::Record(_) | DeclKind::Alias(_) | DeclKind::Enum { .. });
+        if matches!(&named, Named::Items(found) if found.iter().any(|found| is_type(self.index.decl(found.0))))
+            || matches!(named, Named::Bound(_))
+        {
             return Some(Qualifier::Type(self.named_type(&path, named, place)));
         }
         let local = self.aliases.iter().rev().find(|alias| place.local && alias.0 == segment.name).map(|alias| alias.1);
         let mut scopes = self.used_scopes(place).chain(self.index.outwards(place.context.scope));
-        local.or_else(|| scopes.find_map(|scope| self.index.namespace_in(place.context.unit, scope, segment.name))).map(Qualifier::Namespace)
+        local
+            .or_else(|| scopes.find_map(|scope| self.index.namespace_in(place.context.unit, scope, segment.name)))
+            .map(Qualifier::Namespace)
     }
 
     fn used_scopes(&self, place: &Place) -> impl Iterator<Item = ScopeId> {
@@ -309,11 +361,18 @@ impl Resolver<'_, '_> {
     }
 
     pub(super) fn unqualified(&self, name: Ustr, place: &Place) -> Named {
-        let local = self.locals.iter().rev().take(2000).find(|local| place.local && local.name == name).map(|local| &local.evident);
+        let local = self
+            .locals
+            .iter()
+            .rev()
+            .take(2000)
+            .find(|local| place.local && local.name == name)
+            .map(|local| &local.evident);
         if let Some(bound) = local.or_else(|| bound(&place.bindings, name)) {
             return Named::Bound(bound.clone());
         }
-        let in_namespace = |scope| self.index.find_in(place.context.unit, scope, name).into_iter().map(|id| (id, Arc::default()));
+        let in_namespace =
+            |scope| self.index.find_in(place.context.unit, scope, name).into_iter().map(|id| (id, Arc::default()));
         let mut found: Vec<Found> = self.used_scopes(place).flat_map(in_namespace).collect();
         for scope in self.index.outwards(place.context.scope) {
             let before = found.len();
@@ -338,7 +397,9 @@ impl Resolver<'_, '_> {
             _ => rest.next().and_then(|first| self.first_qualifier(first, place)),
         };
         let members = |qualifier: &Qualifier, name: Ustr| match qualifier {
-            Qualifier::Namespace(scope) => self.index.find_in(unit, *scope, name).into_iter().map(|id| (id, Arc::default())).collect(),
+            Qualifier::Namespace(scope) => {
+                self.index.find_in(unit, *scope, name).into_iter().map(|id| (id, Arc::default())).collect()
+            }
             Qualifier::Type(ty) => self.members_of(ty, name),
         };
         let last = first.and_then(|first| {

@@ -92,7 +92,11 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
         aliases: Vec::new(),
         ordinal: 0,
         depth: Cell::new(0),
-        steps: Cell::new(if decl.templates.is_empty() && instance.bindings.is_empty() { 1000 + decl.span.end - decl.span.start } else { 1000 }),
+        steps: Cell::new(if decl.templates.is_empty() && instance.bindings.is_empty() {
+            1000 + decl.span.end - decl.span.start
+        } else {
+            1000
+        }),
         found: Resolved::default(),
     };
     match &decl.kind {
@@ -121,7 +125,11 @@ impl<'a> Resolver<'_, 'a> {
             for (position, param) in function.params.iter().enumerate() {
                 let evident = match this.mention(&param.ty) {
                     Evident::Unknown if is_outermost => Evident::Parameter(position),
-                    Evident::Pointer(inner) if is_outermost && *inner == Evident::Unknown && may_be_function(&param.ty) => Evident::Parameter(position),
+                    Evident::Pointer(inner)
+                        if is_outermost && *inner == Evident::Unknown && may_be_function(&param.ty) =>
+                    {
+                        Evident::Parameter(position)
+                    }
                     evident => evident,
                 };
                 this.locals.push(Local { name: param.name, evident, is_type: false });
@@ -207,7 +215,9 @@ impl<'a> Resolver<'_, 'a> {
         let (evident, is_type) = match &decl.kind {
             DeclKind::Variable(variable) => (self.variable(variable, decl.name.last.span), false),
             DeclKind::Alias(ty) => (self.mention(ty), true),
-            DeclKind::Enumerator(value) => (value.as_ref().map(|value| self.expression(value)).unwrap_or_default(), false),
+            DeclKind::Enumerator(value) => {
+                (value.as_ref().map(|value| self.expression(value)).unwrap_or_default(), false)
+            }
             DeclKind::Record(record) => {
                 // What a local class calls belongs to the function around it.
                 self.scoped(|this| record.members.iter().flatten().for_each(|member| this.declare(member)));
@@ -222,7 +232,9 @@ impl<'a> Resolver<'_, 'a> {
                 (self.functions(&defined, &decl.name.last, &self.here), false)
             }
             DeclKind::Using => match self.lookup(&decl.name, &self.here) {
-                Named::Items(found) if self.index.decl(found[0].0).function().is_some() => return self.aliases.push((Ustr::default(), self.index.item(found[0].0).scope)),
+                Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
+                    return self.aliases.push((Ustr::default(), self.index.item(found[0].0).scope));
+                }
                 Named::Nothing => (Evident::Unknown, false),
                 named => (self.named_type(&decl.name, named, &self.here), true),
             },
@@ -259,13 +271,22 @@ impl<'a> Resolver<'_, 'a> {
         match (self.index.decl(found.0).variable(), self.index.owner(found.0)) {
             (Some(variable), _) => {
                 let place = self.place_of(found);
-                let named = variable.init.as_ref().map(Expr::peeled).and_then(Expr::path).filter(|_| self.index.decl(found.0).specs.constexpr);
+                let named = variable
+                    .init
+                    .as_ref()
+                    .map(Expr::peeled)
+                    .and_then(Expr::path)
+                    .filter(|_| self.index.decl(found.0).specs.constexpr);
                 match named.map(|path| (path, self.lookup(path, &place))) {
-                    Some((path, Named::Items(found))) if self.index.decl(found[0].0).function().is_some() => self.functions(&found, &path.last, &place),
+                    Some((path, Named::Items(found))) if self.index.decl(found[0].0).function().is_some() => {
+                        self.functions(&found, &path.last, &place)
+                    }
                     _ => self.evident(&variable.ty, &place),
                 }
             }
-            (None, Some(owner)) if matches!(self.index.decl(found.0).kind, DeclKind::Enumerator(_)) => Evident::Enum(owner),
+            (None, Some(owner)) if matches!(self.index.decl(found.0).kind, DeclKind::Enumerator(_)) => {
+                Evident::Enum(owner)
+            }
             _ => Evident::Unknown,
         }
     }
@@ -293,7 +314,11 @@ impl<'a> Resolver<'_, 'a> {
             ExprKind::Int(_, scalar) if !matches!(expr.kind, ExprKind::Int(0, Scalar::I32)) => Evident::Scalar(*scalar),
             ExprKind::Float(_, scalar) => Evident::Scalar(*scalar),
             ExprKind::String(_) => Evident::Scalar(Scalar::I8).pointer(),
-            ExprKind::This => self.index.owner(self.function).map(|owner| Evident::Record(owner, self.here.bindings.clone()).pointer()).unwrap_or_default(),
+            ExprKind::This => self
+                .index
+                .owner(self.function)
+                .map(|owner| Evident::Record(owner, self.here.bindings.clone()).pointer())
+                .unwrap_or_default(),
             ExprKind::Name(path) => self.name(path),
             ExprKind::Macro(_, inner) | ExprKind::Expand(inner) => self.expression(inner),
             ExprKind::Unary(op, inner) => match (op, self.expression(inner)) {
@@ -316,7 +341,8 @@ impl<'a> Resolver<'_, 'a> {
                 while let ExprKind::Index(base, _) = &root.kind {
                     root = base;
                 }
-                let local = self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
+                let local =
+                    self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
                 if let (Some(local), Evident::Functions(_)) = (local, &value) {
                     local.evident = either(local.evident.clone(), value);
                 }
@@ -332,7 +358,9 @@ impl<'a> Resolver<'_, 'a> {
             }
             ExprKind::Member { base, arrow, name } => {
                 let receiver = self.receiver(base, *arrow);
-                let Some(field) = self.members_of(&receiver, name.name).into_iter().next() else { return Evident::Unknown };
+                let Some(field) = self.members_of(&receiver, name.name).into_iter().next() else {
+                    return Evident::Unknown;
+                };
                 self.found.references.push((name.span, field.0));
                 self.value_of(&field)
             }
@@ -373,7 +401,9 @@ impl<'a> Resolver<'_, 'a> {
     /// The object whose member is meant.
     fn receiver(&mut self, base: &'a Expr, arrow: bool) -> Evident {
         match self.expression(base) {
-            object @ Evident::Record(..) if arrow => element_of(&self.operator("->", &[object], base).unwrap_or_default()),
+            object @ Evident::Record(..) if arrow => {
+                element_of(&self.operator("->", &[object], base).unwrap_or_default())
+            }
             object if arrow => element_of(&object),
             object => object,
         }
@@ -390,7 +420,8 @@ fn element_of(container: &Evident) -> Evident {
         Evident::Pointer(inner) => (**inner).clone(),
         Evident::Functions(_) => container.clone(),
         Evident::Foreign(_, name, args) => match name.as_str() {
-            "vector" | "deque" | "list" | "set" | "queue" | "stack" | "span" | "optional" | "shared_ptr" | "unique_ptr" | "scoped_ptr" => args.first(),
+            "vector" | "deque" | "list" | "set" | "queue" | "stack" | "span" | "optional" | "shared_ptr"
+            | "unique_ptr" | "scoped_ptr" => args.first(),
             "map" | "unordered_map" => args.get(1),
             _ => None,
         }
@@ -402,7 +433,9 @@ fn element_of(container: &Evident) -> Evident {
 
 fn either(a: Evident, b: Evident) -> Evident {
     match (a, b) {
-        (Evident::Functions(a), Evident::Functions(b)) => Evident::Functions(a.iter().chain(b.iter().filter(|one| !a.contains(one))).take(256).cloned().collect::<Arc<_>>()),
+        (Evident::Functions(a), Evident::Functions(b)) => Evident::Functions(
+            a.iter().chain(b.iter().filter(|one| !a.contains(one))).take(256).cloned().collect::<Arc<_>>(),
+        ),
         (Evident::Scalar(a), Evident::Scalar(b)) => Evident::Scalar(a.max(b)),
         (_, b @ Evident::Functions(_)) | (Evident::Unknown, b) => b,
         (a, _) => a,

@@ -32,7 +32,9 @@ impl Reader<'_> {
     /// Skips `NAME(…)` or `NAME` where that must be a macro from a missing header.
     fn skip_macro_call(&mut self) -> bool {
         let shouts = !self.peek().contains(|c: char| c.is_ascii_lowercase());
-        let is_macro = self.is_name(0) && (self.ahead(1) == "(" || shouts && (self.kind_is(1, Kind::Word) || matches!(self.ahead(1), "" | "}" | ";")));
+        let is_macro = self.is_name(0)
+            && (self.ahead(1) == "("
+                || shouts && (self.kind_is(1, Kind::Word) || matches!(self.ahead(1), "" | "}" | ";")));
         if is_macro {
             self.at += 1;
             while matches!(self.peek(), "(" | "." | "->") {
@@ -151,7 +153,11 @@ impl Reader<'_> {
     fn skip_requires(&mut self) -> Option<()> {
         let mut more = self.eat("requires");
         while more {
-            if self.peek() == "(" { self.skip_group() } else { drop(self.path(true)?) }
+            if self.peek() == "(" {
+                self.skip_group()
+            } else {
+                drop(self.path(true)?)
+            }
             more = self.eat("&&") || self.eat("||");
         }
         Some(())
@@ -167,7 +173,9 @@ impl Reader<'_> {
         if is_template {
             self.scoped(Self::template_params)?;
         }
-        let names_type = matches!(self.peek(), "typename" | "class") && !matches!(self.ahead(2), "::" | "<") && self.ahead(1) != "::";
+        let names_type = matches!(self.peek(), "typename" | "class")
+            && !matches!(self.ahead(2), "::" | "<")
+            && self.ahead(1) != "::";
         if !names_type {
             let Param { name, ty, default, pack, .. } = self.parameter()?;
             self.locals.push((name, VALUE));
@@ -189,7 +197,13 @@ impl Reader<'_> {
         let mut specs = Specs { align: outer.align.clone(), ..Specs::default() };
         self.attributes(&mut specs);
         // `class EXPORT Name {`, with the macro's header missing.
-        self.at += usize::from(self.is_name(0) && self.is_name(1) && matches!(self.ahead(2), "{" | ":") && self.ahead(1) != "final" && !self.peek().contains(char::is_lowercase));
+        self.at += usize::from(
+            self.is_name(0)
+                && self.is_name(1)
+                && matches!(self.ahead(2), "{" | ":")
+                && self.ahead(1) != "final"
+                && !self.peek().contains(char::is_lowercase),
+        );
         let name = if self.is_name(0) || self.peek() == "::" { Some(self.path(true)?) } else { None };
         self.eat("final");
         let Some(defined) = defined.filter(|_| matches!(self.peek(), "{" | ":" | ";") && !outer.friend) else {
@@ -219,10 +233,16 @@ impl Reader<'_> {
         let open = self.at;
         self.skip_group();
         self.attributes(&mut Specs::default());
-        let named = if typedef && matches!(self.ahead(1), ";" | ",") { self.attempt(|reader| reader.path(false)) } else { None };
+        let named = if typedef && matches!(self.ahead(1), ";" | ",") {
+            self.attempt(|reader| reader.path(false))
+        } else {
+            None
+        };
         self.at = open;
         let span = self.span_from(open);
-        named.unwrap_or_else(|| Path::plain(format!("(unnamed {}.{}.{open})", span.file.0, span.start).as_str().into(), span))
+        named.unwrap_or_else(|| {
+            Path::plain(format!("(unnamed {}.{}.{open})", span.file.0, span.start).as_str().into(), span)
+        })
     }
 
     fn bases(&mut self) -> Option<Vec<Type>> {
@@ -274,7 +294,8 @@ impl Reader<'_> {
         loop {
             let decl = self.one_declarator(base.clone(), specs.clone(), start, position)?;
             let has_body = decl.body().is_some();
-            let renames_itself = specs.typedef && matches!((&decl.kind, decls.first()), (DeclKind::Alias(Type::Named(_)), Some(first)) if first.bare() == decl.bare());
+            let renames_itself = specs.typedef
+                && matches!((&decl.kind, decls.first()), (DeclKind::Alias(Type::Named(_)), Some(first)) if first.bare() == decl.bare());
             match decls.first_mut() {
                 Some(first) if renames_itself => first.span = decl.span,
                 _ => decls.push(decl),
@@ -285,9 +306,16 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn one_declarator(&mut self, base: Type, mut specs: Specs, start: usize, position: Position) -> Option<Decl> {
+    pub(super) fn one_declarator(
+        &mut self,
+        base: Type,
+        mut specs: Specs,
+        start: usize,
+        position: Position,
+    ) -> Option<Decl> {
         let (named_at, mut bindings) = (self.at, Vec::new());
-        let is_bindings = matches!(base.plain(), Type::Auto) && (self.peek() == "[" || self.ahead(1) == "[" && self.peek().starts_with('&'));
+        let is_bindings = matches!(base.plain(), Type::Auto)
+            && (self.peek() == "[" || self.ahead(1) == "[" && self.peek().starts_with('&'));
         let Declarator { name, ty, variadic, .. } = if is_bindings {
             let ty = self.pointers(base);
             self.expect("[")?;
@@ -306,10 +334,20 @@ impl Reader<'_> {
             _ if specs.typedef => (DeclKind::Alias(ty), self.at),
             Type::Function(returns, params) => {
                 let role = self.role(&name, &returns);
-                let mut function = Function { role, returns: *returns, params, variadic, is_const: false, defaulted: false, initializers: Vec::new(), body: None };
+                let mut function = Function {
+                    role,
+                    returns: *returns,
+                    params,
+                    variadic,
+                    is_const: false,
+                    defaulted: false,
+                    initializers: Vec::new(),
+                    body: None,
+                };
                 if role == Role::Conversion {
                     let after = self.at;
-                    self.at = named_at + self.stream.tokens[named_at..].iter().position(|token| token.is("operator"))? + 1;
+                    self.at =
+                        named_at + self.stream.tokens[named_at..].iter().position(|token| token.is("operator"))? + 1;
                     function.returns = self.conversion_type()?;
                     self.at = after;
                 }
@@ -331,7 +369,9 @@ impl Reader<'_> {
             () if !matches!(returns, Type::Void) => Role::Plain,
             () if bare.starts_with('~') => Role::Destructor,
             () if bare.starts_with("operator ") && !bare.starts_with("operator delete") => Role::Conversion,
-            () if name.qualifiers.last().map(|class| class.name).or(self.class_name()) == Some(bare) => Role::Constructor,
+            () if name.qualifiers.last().map(|class| class.name).or(self.class_name()) == Some(bare) => {
+                Role::Constructor
+            }
             () => Role::Plain,
         }
     }
@@ -365,12 +405,17 @@ impl Reader<'_> {
                     }
                     "requires" => reader.skip_requires()?,
                     "&" | "&&" => reader.at += 1,
-                    word @ ("const" | "volatile" | "noexcept" | "throw" | "mutable" | "constexpr" | "try" | "__device__" | "__host__") => {
+                    word @ ("const" | "volatile" | "noexcept" | "throw" | "mutable" | "constexpr" | "try"
+                    | "__device__" | "__host__") => {
                         function.is_const |= word == "const";
                         reader.skip_word_and_operand();
                     }
                     // `override`, `final`, or a macro from a missing header.
-                    word if reader.is_name(0) && (matches!(word, "override" | "final") || !word.contains(char::is_lowercase)) => reader.skip_word_and_operand(),
+                    word if reader.is_name(0)
+                        && (matches!(word, "override" | "final") || !word.contains(char::is_lowercase)) =>
+                    {
+                        reader.skip_word_and_operand()
+                    }
                     _ => break,
                 }
             }

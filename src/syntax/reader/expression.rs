@@ -11,7 +11,8 @@ impl Reader<'_> {
     /// An expression that has been read from the token `start`.
     pub(super) fn node(&mut self, kind: ExprKind, start: usize) -> Option<Expr> {
         let expanded = |index: usize| self.stream.tokens.get(index).is_some_and(|token| token.expanded);
-        let in_macro = expanded(start) && expanded(start.wrapping_sub(1)) || expanded(self.at) && expanded(self.at.wrapping_sub(1));
+        let in_macro = expanded(start) && expanded(start.wrapping_sub(1))
+            || expanded(self.at) && expanded(self.at.wrapping_sub(1));
         let mut expr = Expr { kind, span: self.span_from(start), in_macro, height: 0 };
         let mut height = 0;
         expr.for_operands(&mut |operand| height = height.max(operand.height));
@@ -36,7 +37,9 @@ impl Reader<'_> {
         let (op, length) = match (self.peek(), self.ahead(1)) {
             ("=", _) => (None, 1),
             (">", ">=") if self.closer == Closer::None => (Some(BinaryOp::Shr), 2),
-            (text @ ("+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<="), _) => (BinaryOp::from_text(&text[..text.len() - 1]), 1),
+            (text @ ("+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<="), _) => {
+                (BinaryOp::from_text(&text[..text.len() - 1]), 1)
+            }
             _ => return Some(target),
         };
         self.at += length;
@@ -150,7 +153,8 @@ impl Reader<'_> {
         }
         let ty = bracketed_type.or_else(|| self.conversion_type())?;
         let mut args = Vec::new();
-        while let Some(close) = ["()", "[]", "{}"].iter().find(|pair| pair[..1] == *self.peek()).map(|pair| &pair[1..]) {
+        while let Some(close) = ["()", "[]", "{}"].iter().find(|pair| pair[..1] == *self.peek()).map(|pair| &pair[1..])
+        {
             self.at += 1;
             args.extend(self.closed_by(Closer::None, |reader| reader.list(close, Self::list_item))?);
         }
@@ -163,7 +167,11 @@ impl Reader<'_> {
         let item = |reader: &mut Self| {
             reader.attempt(Self::list_item).or_else(|| {
                 let start = reader.at;
-                let kind = if reader.peek() == "{" { ExprKind::Block(Box::new(reader.statement()?)) } else { ExprKind::SizeOf(Box::new(Argument::Type(reader.type_name()?))) };
+                let kind = if reader.peek() == "{" {
+                    ExprKind::Block(Box::new(reader.statement()?))
+                } else {
+                    ExprKind::SizeOf(Box::new(Argument::Type(reader.type_name()?)))
+                };
                 reader.node(kind, start)
             })
         };
@@ -186,7 +194,9 @@ impl Reader<'_> {
     fn postfix(&mut self) -> Option<Expr> {
         let start = self.at;
         let mut expr = self.primary()?;
-        if let Some(name) = self.macro_name(start).filter(|_| expr.path().is_none() && !matches!(expr.kind, ExprKind::Null)) {
+        if let Some(name) =
+            self.macro_name(start).filter(|_| expr.path().is_none() && !matches!(expr.kind, ExprKind::Null))
+        {
             expr = self.node(ExprKind::Macro(name.into(), Box::new(expr)), start)?;
         }
         loop {
@@ -199,10 +209,15 @@ impl Reader<'_> {
             let base = Box::new(expr);
             let kind = match word {
                 "(" => ExprKind::Call(base, self.call_arguments()?),
-                "[" => ExprKind::Index(base, Box::new(self.closed_by(Closer::None, Self::expression).filter(|_| self.eat("]"))?)),
+                "[" => ExprKind::Index(
+                    base,
+                    Box::new(self.closed_by(Closer::None, Self::expression).filter(|_| self.eat("]"))?),
+                ),
                 "++" | "--" => ExprKind::Unary(UnaryOp::Step { up: word == "++", after: true }, base),
                 "<<" => self.launch(base)?,
-                _ if word == "->*" || self.eat("*") => ExprKind::Keyword(".*".into(), vec![*base, self.nested(Self::unary)?]),
+                _ if word == "->*" || self.eat("*") => {
+                    ExprKind::Keyword(".*".into(), vec![*base, self.nested(Self::unary)?])
+                }
                 _ => {
                     let mut name = self.segment(false, true)?;
                     while self.eat("::") {
@@ -226,10 +241,13 @@ impl Reader<'_> {
     fn macro_name(&self, start: usize) -> Option<&str> {
         let tokens = &self.stream.tokens;
         let first = tokens.get(start).filter(|first| first.expanded)?;
-        let same = |index: usize| tokens.get(index).is_some_and(|token| (token.start, token.end) == (first.start, first.end));
+        let same =
+            |index: usize| tokens.get(index).is_some_and(|token| (token.start, token.end) == (first.start, first.end));
         let text = self.source.get(first.start as usize..first.end as usize)?;
-        let is_name = !text.starts_with(|c: char| c.is_ascii_digit()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        (is_name && text != first.text && same(self.at - 1) && !same(self.at) && !same(start.wrapping_sub(1))).then_some(text)
+        let is_name = !text.starts_with(|c: char| c.is_ascii_digit())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        (is_name && text != first.text && same(self.at - 1) && !same(self.at) && !same(start.wrapping_sub(1)))
+            .then_some(text)
     }
 
     fn primary(&mut self) -> Option<Expr> {
@@ -261,11 +279,18 @@ impl Reader<'_> {
                 let ty = self.closed_by(Closer::Angle, Self::type_name)?;
                 self.expect(">")?;
                 self.expect("(")?;
-                ExprKind::Cast(Box::new(ty), Box::new(self.closed_by(Closer::None, Self::expression).filter(|_| self.eat(")"))?))
+                ExprKind::Cast(
+                    Box::new(ty),
+                    Box::new(self.closed_by(Closer::None, Self::expression).filter(|_| self.eat(")"))?),
+                )
             }
             (_, word) => {
                 self.at = start;
-                if is_type_word(word) || matches!(word, "typename" | "decltype") { self.construction()? } else { self.named()? }
+                if is_type_word(word) || matches!(word, "typename" | "decltype") {
+                    self.construction()?
+                } else {
+                    self.named()?
+                }
             }
         };
         self.node(kind, start)
@@ -343,7 +368,16 @@ impl Reader<'_> {
             self.attributes(&mut specs);
         }
         let (params, variadic) = if self.peek() == "(" { self.parameters()? } else { (Vec::new(), false) };
-        let mut function = Function { role: Role::Plain, returns: Type::Auto, params, variadic, is_const: false, defaulted: false, initializers: Vec::new(), body: None };
+        let mut function = Function {
+            role: Role::Plain,
+            returns: Type::Auto,
+            params,
+            variadic,
+            is_const: false,
+            defaulted: false,
+            initializers: Vec::new(),
+            body: None,
+        };
         let head_end = self.function_rest(&mut function, &mut specs)?;
         function.body.as_ref()?;
         let name = Path::plain("operator()".into(), self.span_from(start));

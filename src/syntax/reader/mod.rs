@@ -45,9 +45,16 @@ pub(super) fn read_file(
         _ if is_silent => None,
         (Some(at), _) => Some(Diagnostic::limit(sources, at, "this goes over the nesting limit, and is left out")),
         (None, [first, others @ ..]) => {
-            let more = if others.is_empty() { String::new() } else { format!(", nor {} more in this file", others.len()) };
+            let more =
+                if others.is_empty() { String::new() } else { format!(", nor {} more in this file", others.len()) };
             let hint = "the rest is documented; if a macro from a missing header is the cause, define it with -D";
-            Some(Diagnostic::at(Lint::FileNotParsed, sources, *first, format!("could not read this as C++{more}"), hint))
+            Some(Diagnostic::at(
+                Lint::FileNotParsed,
+                sources,
+                *first,
+                format!("could not read this as C++{more}"),
+                hint,
+            ))
         }
         (None, []) => None,
     };
@@ -160,7 +167,10 @@ impl<'t> Reader<'t> {
     fn span_from(&self, start: usize) -> Span {
         let tokens = &self.stream.tokens;
         let first = tokens.get(start).or(tokens.last()).map_or((0, 0), |token| (token.start, token.end));
-        let last = tokens.get(self.at.wrapping_sub(1)).filter(|_| self.at > start).map_or(first, |token| (token.start, token.end));
+        let last = tokens
+            .get(self.at.wrapping_sub(1))
+            .filter(|_| self.at > start)
+            .map_or(first, |token| (token.start, token.end));
         Span { file: self.file, start: first.0.min(last.0), end: first.1.max(last.1) }
     }
 

@@ -28,7 +28,9 @@ impl Reader<'_> {
             let start = self.at;
             stmts.push(self.attempt(Self::statement).unwrap_or_else(|| {
                 self.recover();
-                let words = self.stream.tokens[start..self.at.min(self.stream.tokens.len())].iter().filter(|token| token.kind == Kind::Word);
+                let words = self.stream.tokens[start..self.at.min(self.stream.tokens.len())]
+                    .iter()
+                    .filter(|token| token.kind == Kind::Word);
                 self.stmt(StmtKind::Unread(words.map(|token| token.text).collect()), start)
             }));
         }
@@ -117,7 +119,9 @@ impl Reader<'_> {
         {
             for decl in &decls {
                 match decl.kind {
-                    DeclKind::Alias(_) | DeclKind::Record(_) | DeclKind::Enum { .. } => self.locals.push((decl.bare(), TYPE)),
+                    DeclKind::Alias(_) | DeclKind::Record(_) | DeclKind::Enum { .. } => {
+                        self.locals.push((decl.bare(), TYPE))
+                    }
                     DeclKind::Enumerator(_) => self.locals.push((decl.bare(), VALUE)),
                     _ => {}
                 }
@@ -191,7 +195,11 @@ impl Reader<'_> {
                 let test = self.node(ExprKind::Name(Box::new(decl.name.clone())), from)?;
                 let init = decl.variable()?.init.clone()?;
                 before.push(self.stmt(StmtKind::Decls(vec![decl]), from));
-                if word == "while" { self.node(ExprKind::Assign(None, Box::new(test), Box::new(init)), from)? } else { test }
+                if word == "while" {
+                    self.node(ExprKind::Assign(None, Box::new(test), Box::new(init)), from)?
+                } else {
+                    test
+                }
             }
             None => self.expression()?,
         };
@@ -200,7 +208,12 @@ impl Reader<'_> {
         let kind = match word {
             "switch" => StmtKind::Switch(test, body),
             "while" => StmtKind::Loop { test: Some(test), step: None, body, test_first: true },
-            _ => StmtKind::If { constexpr, test, then: body, otherwise: if self.eat("else") { Some(self.branch()?) } else { None } },
+            _ => StmtKind::If {
+                constexpr,
+                test,
+                then: body,
+                otherwise: if self.eat("else") { Some(self.branch()?) } else { None },
+            },
         };
         Some(self.after(before, kind, start))
     }
@@ -231,7 +244,8 @@ impl Reader<'_> {
     }
 
     fn declared_test(&mut self) -> Option<Decl> {
-        self.local_variable().filter(|decl| self.peek() == ")" && decl.variable().is_some_and(|variable| variable.init.is_some()))
+        self.local_variable()
+            .filter(|decl| self.peek() == ")" && decl.variable().is_some_and(|variable| variable.init.is_some()))
     }
 
     fn for_loop(&mut self, start: usize) -> Option<StmtKind> {
@@ -264,7 +278,8 @@ impl Reader<'_> {
             self.at += 1;
         }
         while !self.eat(")") {
-            let token = self.token(0).filter(|token| token.kind == Kind::String || matches!(&*token.text, ":" | "::" | ","))?;
+            let token =
+                self.token(0).filter(|token| token.kind == Kind::String || matches!(&*token.text, ":" | "::" | ","))?;
             self.at += 1;
             if token.kind == Kind::String && self.eat("(") {
                 operands.push((token.text.trim_matches('"').into(), self.closed_by(Closer::None, Self::expression)?));

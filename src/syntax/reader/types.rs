@@ -94,7 +94,8 @@ impl Reader<'_> {
             };
             let only_template = sort & TEMPLATE != 0 && (sort & VALUE == 0 || !qualified);
             let fits = match reader.peek() {
-                "::" | "{" | ";" | "," | ")" | "<<" | "}" | "]" | "?" | ":" | "..." | "==" | "!=" | "||" | "&&" | "." | "and" | "or" => true,
+                "::" | "{" | ";" | "," | ")" | "<<" | "}" | "]" | "?" | ":" | "..." | "==" | "!=" | "||" | "&&"
+                | "." | "and" | "or" => true,
                 "(" => only_template || !args.iter().any(is_logic),
                 ">" => reader.closer != Closer::None,
                 _ => sort & TEMPLATE != 0 && reader.kind_is(0, Kind::Mark) && !args.iter().any(is_logic),
@@ -156,7 +157,9 @@ impl Reader<'_> {
             let open = self.at;
             self.skip_group();
             let end = std::mem::replace(&mut self.at, open + 1);
-            let inner = |name: &str| self.stream.tokens[open..end].iter().position(|token| token.text.trim_matches('_') == name);
+            let inner = |name: &str| {
+                self.stream.tokens[open..end].iter().position(|token| token.text.trim_matches('_') == name)
+            };
             specs.packed |= inner("packed").is_some();
             let aligned = inner("aligned").or(inner("align"));
             if word == "__launch_bounds__" {
@@ -171,7 +174,12 @@ impl Reader<'_> {
 
     /// The words before the declarators. Records and enums that they define go into `defined`.
     /// A constructor or a conversion has no type; it gets `void`, and its name is left unread.
-    pub(super) fn specifiers(&mut self, specs: &mut Specs, mut defined: Option<&mut Vec<Decl>>, position: Position) -> Option<Type> {
+    pub(super) fn specifiers(
+        &mut self,
+        specs: &mut Specs,
+        mut defined: Option<&mut Vec<Decl>>,
+        position: Position,
+    ) -> Option<Type> {
         let (mut ty, mut words, mut is_const) = (None, Vec::new(), false);
         let is_item = matches!(position, Position::Member | Position::Namespace);
         loop {
@@ -209,7 +217,11 @@ impl Reader<'_> {
                 _ if is_item && words.is_empty() && self.is_nameless_function(ty.is_some()) => {
                     return Some(Type::Void);
                 }
-                _ if position != Position::TypeOnly && self.skip_unknown_macro(ty.is_some() || !words.is_empty(), is_item) => continue,
+                _ if position != Position::TypeOnly
+                    && self.skip_unknown_macro(ty.is_some() || !words.is_empty(), is_item) =>
+                {
+                    continue;
+                }
                 _ if (ty.is_none() && words.is_empty()) && (self.is_name(0) || word == "::") => {
                     let path = self.path(true)?;
                     if path.bare().and_then(|name| self.local_sort(name)) == Some(VALUE) {
@@ -229,7 +241,11 @@ impl Reader<'_> {
     fn type_of(&mut self) -> Option<Type> {
         self.at += 1;
         self.expect("(")?;
-        let ty = if self.eat("auto") { Type::Reference(Box::new(Type::Auto)) } else { Type::Of(Box::new(self.closed_by(Closer::None, Self::expression)?)) };
+        let ty = if self.eat("auto") {
+            Type::Reference(Box::new(Type::Auto))
+        } else {
+            Type::Of(Box::new(self.closed_by(Closer::None, Self::expression)?))
+        };
         self.expect(")")?;
         if self.peek() == "::" {
             let mut path = self.path(true)?;
@@ -280,9 +296,13 @@ impl Reader<'_> {
             self.skip_group();
         }
         let word = self.peek();
-        let begins_declaration = is_type_word(word) || word == "~" || is_specifier(word) && word != "const" && !is_attribute(word) && !is_ignored_qualifier(word);
+        let begins_declaration = is_type_word(word)
+            || word == "~"
+            || is_specifier(word) && word != "const" && !is_attribute(word) && !is_ignored_qualifier(word);
         let skipped = if has_type {
-            shouts && (self.is_name(0) && !matches!(word, "override" | "final") && (!has_operand || self.ahead(1) == "(") || word == "*" && !has_operand)
+            shouts
+                && (self.is_name(0) && !matches!(word, "override" | "final") && (!has_operand || self.ahead(1) == "(")
+                    || word == "*" && !has_operand)
         } else if has_operand {
             begins_declaration || self.is_name(0) || word == "const"
         } else {
@@ -297,13 +317,18 @@ impl Reader<'_> {
     /// Whether a type and then a name stand here.
     fn type_follows(&mut self, is_item: bool) -> bool {
         let start = self.at;
-        let found = is_item && self.is_nameless_function(false) && (self.class_name() == self.token(0).map(|token| token.text) || self.peek() == "operator") || {
-            self.eat("const");
-            self.path(true).is_some() && {
-                self.pointers(Type::Void);
-                self.is_name(0) || self.peek() == "operator" || is_specifier(self.peek()) && !is_attribute(self.peek())
-            }
-        };
+        let found = is_item
+            && self.is_nameless_function(false)
+            && (self.class_name() == self.token(0).map(|token| token.text) || self.peek() == "operator")
+            || {
+                self.eat("const");
+                self.path(true).is_some() && {
+                    self.pointers(Type::Void);
+                    self.is_name(0)
+                        || self.peek() == "operator"
+                        || is_specifier(self.peek()) && !is_attribute(self.peek())
+                }
+            };
         self.at = start;
         found
     }
@@ -330,7 +355,9 @@ impl Reader<'_> {
         let mut ty = self.pointers(base);
         if position != Position::TypeOnly && matches!(ty.plain(), Type::Pointer(_)) {
             // `float* RESTRICT x`, or `float* __device__ f()`.
-            while self.kind_is(0, Kind::Word) && self.peek() != "operator" && self.is_name(1) || is_attribute(self.peek()) {
+            while self.kind_is(0, Kind::Word) && self.peek() != "operator" && self.is_name(1)
+                || is_attribute(self.peek())
+            {
                 if is_attribute(self.peek()) { self.attributes(&mut Specs::default()) } else { self.at += 1 }
             }
             ty = self.pointers(ty);
@@ -338,8 +365,13 @@ impl Reader<'_> {
         let pack = position == Position::Parameter && self.eat("...");
         let is_grouped = self.peek() == "("
             && (matches!(self.ahead(1), "*" | "&")
-                || self.kind_is(1, Kind::Word) && matches!(self.ahead(2), "*" | "::") && self.ahead(3) != ")" && self.opens_function_pointer()
-                || matches!(position, Position::Member | Position::Namespace) && self.is_name(1) && self.ahead(2) == ")");
+                || self.kind_is(1, Kind::Word)
+                    && matches!(self.ahead(2), "*" | "::")
+                    && self.ahead(3) != ")"
+                    && self.opens_function_pointer()
+                || matches!(position, Position::Member | Position::Namespace)
+                    && self.is_name(1)
+                    && self.ahead(2) == ")");
         if is_grouped {
             // The suffixes after the group apply first, so the group is read last.
             let open = self.at;
@@ -352,8 +384,10 @@ impl Reader<'_> {
             self.at = end;
             return Some(inner);
         }
-        let is_named = position != Position::TypeOnly && (self.is_name(0) || matches!(self.peek(), "operator" | "~" | "::"));
-        let name = if is_named { Some(self.path(matches!(position, Position::Member | Position::Namespace))?) } else { None };
+        let is_named =
+            position != Position::TypeOnly && (self.is_name(0) || matches!(self.peek(), "operator" | "~" | "::"));
+        let name =
+            if is_named { Some(self.path(matches!(position, Position::Member | Position::Namespace))?) } else { None };
         let (ty, variadic) = self.suffixes(ty, position)?;
         Some(Declarator { name, ty, pack, variadic })
     }
@@ -370,7 +404,8 @@ impl Reader<'_> {
     fn suffixes(&mut self, ty: Type, position: Position) -> Option<(Type, bool)> {
         if self.peek() == "[" && self.ahead(1) != "[" {
             self.at += 1;
-            let length = if self.peek() == "]" { None } else { Some(Box::new(self.closed_by(Closer::None, Self::expression)?)) };
+            let length =
+                if self.peek() == "]" { None } else { Some(Box::new(self.closed_by(Closer::None, Self::expression)?)) };
             self.expect("]")?;
             let (element, _) = self.nested(|reader| reader.suffixes(ty, Position::TypeOnly))?;
             return Some((Type::Array(Box::new(element), length), false));

@@ -4,8 +4,18 @@
 pub fn is_attribute(word: &str) -> bool {
     matches!(
         word,
-        "__attribute__" | "__attribute" | "__declspec" | "__align__" | "alignas" | "_Alignas" | "__builtin_align__"
-            | "__launch_bounds__" | "__maxnreg__" | "__cluster_dims__" | "_Pragma" | "__pragma"
+        "__attribute__"
+            | "__attribute"
+            | "__declspec"
+            | "__align__"
+            | "alignas"
+            | "_Alignas"
+            | "__builtin_align__"
+            | "__launch_bounds__"
+            | "__maxnreg__"
+            | "__cluster_dims__"
+            | "_Pragma"
+            | "__pragma"
     )
 }
 
@@ -13,9 +23,24 @@ pub fn is_attribute(word: &str) -> bool {
 pub fn is_ignored_qualifier(word: &str) -> bool {
     matches!(
         word,
-        "volatile" | "__volatile__" | "__restrict__" | "__restrict" | "restrict" | "register" | "mutable" | "explicit"
-            | "thread_local" | "__thread" | "__noinline__" | "__grid_constant__" | "__extension__" | "__cdecl"
-            | "__stdcall" | "__fastcall" | "constinit" | "_Noreturn"
+        "volatile"
+            | "__volatile__"
+            | "__restrict__"
+            | "__restrict"
+            | "restrict"
+            | "register"
+            | "mutable"
+            | "explicit"
+            | "thread_local"
+            | "__thread"
+            | "__noinline__"
+            | "__grid_constant__"
+            | "__extension__"
+            | "__cdecl"
+            | "__stdcall"
+            | "__fastcall"
+            | "constinit"
+            | "_Noreturn"
     )
 }
 
@@ -23,8 +48,23 @@ pub fn is_ignored_qualifier(word: &str) -> bool {
 pub fn is_type_word(word: &str) -> bool {
     matches!(
         word,
-        "void" | "auto" | "bool" | "_Bool" | "char" | "short" | "int" | "long" | "signed" | "unsigned" | "float" | "double"
-            | "wchar_t" | "__int64" | "__cudoc_f8" | "__cudoc_f16" | "__cudoc_bf16"
+        "void"
+            | "auto"
+            | "bool"
+            | "_Bool"
+            | "char"
+            | "short"
+            | "int"
+            | "long"
+            | "signed"
+            | "unsigned"
+            | "float"
+            | "double"
+            | "wchar_t"
+            | "__int64"
+            | "__cudoc_f8"
+            | "__cudoc_f16"
+            | "__cudoc_bf16"
     )
 }
 
@@ -32,10 +72,33 @@ pub fn is_type_word(word: &str) -> bool {
 pub fn is_specifier(word: &str) -> bool {
     matches!(
         word,
-        "const" | "static" | "extern" | "inline" | "__inline" | "__inline__" | "__forceinline" | "__forceinline__"
-            | "constexpr" | "consteval" | "virtual" | "friend" | "typedef" | "typename" | "struct" | "class" | "union"
-            | "enum" | "__global__" | "__device__" | "__host__" | "__shared__" | "__constant__" | "__managed__"
-            | "decltype" | "typeof" | "__typeof__"
+        "const"
+            | "static"
+            | "extern"
+            | "inline"
+            | "__inline"
+            | "__inline__"
+            | "__forceinline"
+            | "__forceinline__"
+            | "constexpr"
+            | "consteval"
+            | "virtual"
+            | "friend"
+            | "typedef"
+            | "typename"
+            | "struct"
+            | "class"
+            | "union"
+            | "enum"
+            | "__global__"
+            | "__device__"
+            | "__host__"
+            | "__shared__"
+            | "__constant__"
+            | "__managed__"
+            | "decltype"
+            | "typeof"
+            | "__typeof__"
     ) || is_attribute(word)
         || is_ignored_qualifier(word)
 }
@@ -44,11 +107,52 @@ pub fn is_specifier(word: &str) -> bool {
 pub fn is_keyword(word: &str) -> bool {
     matches!(
         word,
-        "if" | "else" | "for" | "while" | "do" | "switch" | "case" | "default" | "break" | "continue" | "return" | "goto"
-            | "try" | "catch" | "throw" | "sizeof" | "alignof" | "__alignof" | "__alignof__" | "template" | "using"
-            | "namespace" | "operator" | "public" | "private" | "protected" | "this" | "true" | "false" | "nullptr"
-            | "new" | "delete" | "static_cast" | "reinterpret_cast" | "const_cast" | "dynamic_cast" | "static_assert"
-            | "noexcept" | "asm" | "__asm" | "__asm__" | "and" | "or" | "not" | "xor" | "requires" | "typeid"
+        "if" | "else"
+            | "for"
+            | "while"
+            | "do"
+            | "switch"
+            | "case"
+            | "default"
+            | "break"
+            | "continue"
+            | "return"
+            | "goto"
+            | "try"
+            | "catch"
+            | "throw"
+            | "sizeof"
+            | "alignof"
+            | "__alignof"
+            | "__alignof__"
+            | "template"
+            | "using"
+            | "namespace"
+            | "operator"
+            | "public"
+            | "private"
+            | "protected"
+            | "this"
+            | "true"
+            | "false"
+            | "nullptr"
+            | "new"
+            | "delete"
+            | "static_cast"
+            | "reinterpret_cast"
+            | "const_cast"
+            | "dynamic_cast"
+            | "static_assert"
+            | "noexcept"
+            | "asm"
+            | "__asm"
+            | "__asm__"
+            | "and"
+            | "or"
+            | "not"
+            | "xor"
+            | "requires"
+            | "typeid"
     ) || is_type_word(word)
         || is_specifier(word)
 }

@@ -1,0 +1,47 @@
+//! `cudoc build`.
+
+use std::path::Path;
+
+use super::project::Project;
+use super::report::{say, say_as};
+use crate::config::{Failure, Level, Lint};
+use crate::kernel::counted;
+use crate::site::{self, Folder, Sink, Site};
+
+/// GitHub Pages takes a site of 1 GB.
+const NEARLY_TOO_LARGE: u64 = 800_000_000;
+
+/// Writes the site, and says what came of it.
+pub fn write_site(project: &mut Project, sink: &dyn Sink) -> Result<String, Failure> {
+    let (model, config) = (project.model, project.config);
+    let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
+    let cards = project.progress.stage("kernels", || site.write_kernels())?;
+    let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
+    let found = project.progress.stage("pages", || site.write_rest(cards))?;
+    project.diagnostics.extend(found.into_iter().chain(site::check_docs(model, config, false)));
+    project.report(&[Lint::KernelNotUnderstood, Lint::UndocumentedKernel]);
+    Ok(format!("{} on {}, {drawn} with figures", counted(model.kernels().count(), "kernel"), counted(pages, "page")))
+}
+
+pub fn build(project: &mut Project, output: &Path, deny_warnings: bool) -> Result<(), Failure> {
+    let folder = Folder::open(output)?;
+    let summary = write_site(project, &folder)?;
+    let (files, bytes) = folder.finish()?;
+    if bytes > NEARLY_TOO_LARGE {
+        say_as(
+            Level::Warn,
+            "",
+            &format!(
+                "the site has {} MB, and GitHub Pages takes 1 GB (hint: leave folders out with `exclude` in cudoc.toml)",
+                bytes / 1_000_000
+            ),
+        );
+    }
+    say(format!(
+        "{summary}; {files} files, {:.1} MB, {:.2} s\nOpen {}",
+        bytes as f64 / 1e6,
+        project.progress.seconds(),
+        output.join("index.html").display()
+    ));
+    project.verdict(deny_warnings)
+}

@@ -1,0 +1,363 @@
+//! A figure as plain shapes, before it is in any format.
+
+use super::font::{self, Font};
+
+pub const MARGIN: f32 = 20.0;
+pub const HUES: u32 = 8;
+
+/// What a colour is for. The site's theme and the exports each give these their own values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Paint {
+    None,
+    Ink,
+    Muted,
+    Grid,
+    Paper,
+    Panel,
+    Good,
+    Bad,
+    /// A hue below [`HUES`]; the one after those is the grey of what has several owners.
+    Solid(u8),
+    Pale(u8),
+    /// Text on a solid hue.
+    On(u8),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Background {
+    Light,
+    Dark,
+    Transparent,
+}
+
+impl Paint {
+    pub const SHARED_HUE: u8 = HUES as u8;
+
+    pub fn hue(owner: u32) -> u8 {
+        (owner % HUES) as u8
+    }
+
+    /// The palette of Okabe and Ito, which colour-blind readers can tell apart, with a violet for their black.
+    pub fn hex(self, is_dark: bool) -> Option<u32> {
+        const SOLID: [u32; 9] =
+            [0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe6a000, 0x56b4e9, 0x6a51a3, 0xf0e442, 0x6b7480];
+        let pick = |light, dark| if is_dark { dark } else { light };
+        Some(match self {
+            Self::None => return None,
+            Self::Ink => pick(0x1c2430, 0xe8ecf1),
+            Self::Muted => pick(0x5c6773, 0xa4afbc),
+            Self::Grid => pick(0xc5ccd6, 0x48515e),
+            Self::Paper => pick(0xffffff, 0x14181f),
+            Self::Panel => pick(0xf3f5f9, 0x1e242e),
+            Self::Good => pick(0x00734f, 0x4fd1a5),
+            Self::Bad => pick(0xb3261e, 0xff8a80),
+            Self::Solid(hue) => SOLID[usize::from(hue)],
+            Self::On(3..=5 | 7) => 0x1c2430,
+            Self::On(_) => 0xffffff,
+            Self::Pale(hue) => {
+                let (paper, share) = (Self::Paper.hex(is_dark)?, pick(26, 42));
+                [0, 8, 16]
+                    .iter()
+                    .map(|shift| {
+                        ((SOLID[usize::from(hue)] >> shift & 255) * share + (paper >> shift & 255) * (100 - share))
+                            / 100
+                            << shift
+                    })
+                    .sum()
+            }
+        })
+    }
+}
+
+pub type Point = (f32, f32);
+
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Rect {
+    pub x: f32,
+    pub y: f32,
+    pub w: f32,
+    pub h: f32,
+}
+
+impl Rect {
+    pub fn new(x: f32, y: f32, w: f32, h: f32) -> Self {
+        Self { x, y, w, h }
+    }
+
+    pub fn right(self) -> f32 {
+        self.x + self.w
+    }
+
+    pub fn bottom(self) -> f32 {
+        self.y + self.h
+    }
+
+    pub fn centre(self) -> Point {
+        (self.x + self.w / 2.0, self.y + self.h / 2.0)
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.x < other.right() && other.x < self.right() && self.y < other.bottom() && other.y < self.bottom()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Stroke {
+    pub paint: Paint,
+    pub width: f32,
+    pub dashed: bool,
+}
+
+impl Stroke {
+    pub const NONE: Self = Self::of(Paint::None, 0.0);
+    pub const GRID: Self = Self::of(Paint::Grid, 1.0);
+    pub const INK: Self = Self::of(Paint::Ink, 1.2);
+    /// Around what is followed.
+    pub const HEAVY: Self = Self::of(Paint::Ink, 2.2);
+
+    pub const fn of(paint: Paint, width: f32) -> Self {
+        Self { paint, width, dashed: false }
+    }
+
+    pub const fn dashed(self) -> Self {
+        Self { dashed: true, ..self }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Anchor {
+    Start,
+    Middle,
+    End,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Piece {
+    Move(Point),
+    Line(Point),
+    Curve(Point, Point, Point),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Shape {
+    Rect {
+        rect: Rect,
+        fill: Paint,
+        stroke: Stroke,
+        radius: f32,
+    },
+    Path {
+        pieces: Vec<Piece>,
+        stroke: Stroke,
+    },
+    Polygon {
+        points: Vec<Point>,
+        fill: Paint,
+        stroke: Stroke,
+    },
+    /// `at` is on the text's middle line.
+    Text {
+        at: Point,
+        text: String,
+        font: Font,
+        anchor: Anchor,
+        paint: Paint,
+    },
+    /// The next shapes, as many as the count, lead to this address on the site.
+    Link(String, usize),
+}
+
+/// A block of cells in a figure, so that a page or a test can find an element's place.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Patch {
+    pub array: usize,
+    pub rect: Rect,
+    pub first: i64,
+    pub columns: i64,
+    pub rows: i64,
+    pub stride: i64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Scene {
+    pub width: f32,
+    pub height: f32,
+    pub shapes: Vec<Shape>,
+    pub patches: Vec<Patch>,
+    /// Each thread's circle: its block, its index and its place.
+    pub threads: Vec<(u32, u32, Rect)>,
+    pub title: String,
+    pub caption: String,
+    /// What it shows, for a reader who cannot see it.
+    pub alternative: String,
+    /// The part between the caption and the notes.
+    pub body: Rect,
+}
+
+pub fn text_rect(at: Point, text: &str, font: Font, anchor: Anchor) -> Rect {
+    let width = font.width(text);
+    Rect::new(at.0 - width * [0.0, 0.5, 1.0][anchor as usize], at.1 - font.size * 0.45, width, font.size * 0.9)
+}
+
+impl Scene {
+    fn cover(&mut self, (x, y): Point) {
+        (self.width, self.height) = (self.width.max(x), self.height.max(y));
+    }
+
+    pub fn rounded(&mut self, rect: Rect, fill: Paint, stroke: Stroke, radius: f32) {
+        self.cover((rect.right(), rect.bottom()));
+        self.shapes.push(Shape::Rect { rect, fill, stroke, radius });
+    }
+
+    pub fn rect(&mut self, rect: Rect, fill: Paint, stroke: Stroke) {
+        self.rounded(rect, fill, stroke, 0.0);
+    }
+
+    pub fn polygon(&mut self, points: Vec<Point>, fill: Paint, stroke: Stroke) {
+        points.iter().for_each(|&point| self.cover(point));
+        self.shapes.push(Shape::Polygon { points, fill, stroke });
+    }
+
+    pub fn text(&mut self, at: Point, text: impl Into<String>, font: Font, anchor: Anchor, paint: Paint) -> Rect {
+        let text: String = text.into().chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let rect = text_rect(at, &text, font, anchor);
+        if !text.is_empty() {
+            self.cover((rect.right(), rect.bottom()));
+            self.shapes.push(Shape::Text { at, text, font, anchor, paint });
+        }
+        rect
+    }
+
+    /// Text that starts at a point.
+    pub fn label(&mut self, at: Point, text: impl Into<String>, font: Font, paint: Paint) -> Rect {
+        self.text(at, text, font, Anchor::Start, paint)
+    }
+
+    pub fn centred(&mut self, at: Point, text: impl Into<String>, font: Font, paint: Paint) -> Rect {
+        self.text(at, text, font, Anchor::Middle, paint)
+    }
+
+    pub fn path(&mut self, pieces: Vec<Piece>, stroke: Stroke) {
+        for piece in &pieces {
+            let (Piece::Move(end) | Piece::Line(end) | Piece::Curve(_, _, end)) = piece;
+            self.cover(*end);
+        }
+        self.shapes.extend((!pieces.is_empty()).then_some(Shape::Path { pieces, stroke }));
+    }
+
+    pub fn lines(&mut self, lines: impl IntoIterator<Item = (Point, Point)>, stroke: Stroke) {
+        self.path(lines.into_iter().flat_map(|(from, to)| [Piece::Move(from), Piece::Line(to)]).collect(), stroke);
+    }
+
+    /// An arrowhead at `tip`, pointing away from `from`.
+    pub fn head(&mut self, from: Point, tip: Point, paint: Paint) {
+        let length = (tip.0 - from.0).hypot(tip.1 - from.1).max(0.01);
+        let (dx, dy) = ((tip.0 - from.0) / length, (tip.1 - from.1) / length);
+        let corner = |side: f32| (tip.0 - 6.5 * dx - side * dy, tip.1 - 6.5 * dy + side * dx);
+        self.polygon(vec![tip, corner(2.8), corner(-2.8)], paint, Stroke::NONE);
+    }
+
+    pub fn arrow(&mut self, from: Point, to: Point, stroke: Stroke) {
+        self.lines([(from, to)], stroke);
+        self.head(from, to, stroke.paint);
+    }
+
+    /// An arrow that hops over what lies between two points of one height.
+    pub fn hop(&mut self, from: Point, to: Point, rise: f32) {
+        let inset = (to.0 - from.0) * 0.15;
+        let (first, second) = ((from.0 + inset, from.1 - rise * 1.33), (to.0 - inset, to.1 - rise * 1.33));
+        self.path(vec![Piece::Move(from), Piece::Curve(first, second, to)], Stroke::INK);
+        self.head(second, to, Paint::Ink);
+    }
+
+    /// Diagonal lines that continue from one rectangle into its neighbours.
+    pub fn hatch(&mut self, rects: impl IntoIterator<Item = Rect>) {
+        let diagonals = |rect: Rect| {
+            let sums = ((rect.x + rect.y) / 7.0).ceil() as i32..((rect.right() + rect.bottom()) / 7.0).ceil() as i32;
+            sums.map(move |sum| {
+                let sum = sum as f32 * 7.0;
+                let (left, right) = (rect.x.max(sum - rect.bottom()), rect.right().min(sum - rect.y));
+                ((left, sum - left), (right, sum - right))
+            })
+        };
+        self.lines(rects.into_iter().flat_map(diagonals), Stroke::of(Paint::Muted, 0.7));
+    }
+
+    /// A thread: solid if it does anything, hollow if it idles.
+    pub fn thread(&mut self, centre: Point, label: &str, hue: u8, is_busy: bool) -> Rect {
+        let rect = Rect::new(centre.0 - 10.0, centre.1 - 10.0, 20.0, 20.0);
+        self.rounded(
+            rect,
+            if is_busy { Paint::Solid(hue) } else { Paint::Paper },
+            Stroke::of(Paint::Solid(hue), 1.0),
+            10.0,
+        );
+        self.centred(centre, label, font::DIGITS, if is_busy { Paint::On(hue) } else { Paint::Muted });
+        rect
+    }
+
+    /// Adds another scene, with its origin at a point.
+    pub fn place(&mut self, other: Self, (dx, dy): Point) {
+        let point = |point: &mut Point| *point = (point.0 + dx, point.1 + dy);
+        let moved = |rect: Rect| Rect { x: rect.x + dx, y: rect.y + dy, ..rect };
+        self.cover((other.width + dx, other.height + dy));
+        self.patches.extend(other.patches.into_iter().map(|patch| Patch { rect: moved(patch.rect), ..patch }));
+        self.threads.extend(other.threads.into_iter().map(|(block, thread, rect)| (block, thread, moved(rect))));
+        for mut shape in other.shapes {
+            match &mut shape {
+                Shape::Rect { rect, .. } => *rect = moved(*rect),
+                Shape::Path { pieces, .. } => pieces.iter_mut().for_each(|piece| match piece {
+                    Piece::Move(end) | Piece::Line(end) => point(end),
+                    Piece::Curve(first, second, end) => [first, second, end].into_iter().for_each(point),
+                }),
+                Shape::Polygon { points, .. } => points.iter_mut().for_each(point),
+                Shape::Text { at, .. } => point(at),
+                Shape::Link(..) => {}
+            }
+            self.shapes.push(shape);
+        }
+    }
+
+    /// Adds another scene below all that is there.
+    pub fn append(&mut self, other: Self, gap: f32) {
+        let top = if self.shapes.is_empty() { 0.0 } else { self.height + gap };
+        self.place(other, (0.0, top));
+    }
+
+    /// Scenes from left to right, in as many rows as they need.
+    pub fn flowed(parts: Vec<Self>, room: f32) -> Self {
+        let (mut all, mut x, mut y) = (Self::default(), 0.0, 0.0);
+        for part in parts {
+            if x > 0.0 && x + part.width > room {
+                (x, y) = (0.0, all.height + 20.0);
+            }
+            let width = part.width;
+            all.place(part, (x, y));
+            x += width + 32.0;
+        }
+        all
+    }
+
+    /// This, under a title and a caption and over some notes.
+    pub fn framed(self, title: String, caption: String, notes: &[(String, Font, Paint)]) -> Self {
+        let (room, mut all, mut y) = (self.width.max(620.0), Self::default(), MARGIN + 10.0);
+        all.label((MARGIN, y), font::TITLE.fit(&title, room), font::TITLE, Paint::Ink);
+        y += 8.0;
+        for line in font::CAPTION.wrap(&caption, room, 3) {
+            y += 20.0;
+            all.label((MARGIN, y), line, font::CAPTION, Paint::Muted);
+        }
+        let body = Rect::new(0.0, y + 14.0, room + 2.0 * MARGIN, self.height + 24.0);
+        all.place(self, (MARGIN, y + 26.0));
+        y = body.bottom() - 4.0;
+        for (note, font, paint) in notes.iter().filter(|note| !note.0.is_empty()) {
+            for line in font.wrap(note, room, 3) {
+                y += 18.0;
+                all.label((MARGIN, y), line, *font, *paint);
+            }
+        }
+        let said = notes.iter().map(|note| note.0.trim_end_matches('.')).filter(|note| !note.is_empty());
+        let alternative = said.fold(format!("{title}. {caption}"), |all, note| format!("{all} {note}."));
+        Self { width: body.w.ceil(), height: (y + MARGIN).ceil(), title, caption, alternative, body, ..all }
+    }
+}

@@ -1,0 +1,124 @@
+//! Who touches each cell of an array.
+
+use rustc_hash::FxHashMap;
+
+use super::Follow;
+use crate::kernel::{Op, Traced};
+
+const PAGE: i64 = 256;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Cell {
+    /// The first to touch it. Where it is written, only its writers count.
+    pub block: u32,
+    pub thread: u16,
+    /// How many threads touch it, up to [`Cell::MANY`]; 0 if none does.
+    pub count: u16,
+    last: (u32, u16),
+    pub several_blocks: bool,
+    pub several_warps: bool,
+    /// Not counting the same thread of another block.
+    pub several_threads: bool,
+    pub is_written: bool,
+    pub is_atomic: bool,
+    pub is_certain: bool,
+    /// Which threads share it is not specified.
+    pub is_collective: bool,
+    /// The count may include a thread twice.
+    pub is_recounted: bool,
+    /// The turn of the followed block's outermost loop in which that first touches it, from 1.
+    pub block_turn: u16,
+    pub by_thread: bool,
+}
+
+impl Cell {
+    pub const MANY: u16 = u16::MAX;
+}
+
+/// The touched cells of one array, in order.
+#[derive(Default, PartialEq)]
+pub struct Cells(pub Vec<(i64, Cell)>);
+
+impl Cells {
+    /// Only the steps before `until` count, and for shared memory only the followed block.
+    pub fn of(traced: &Traced, array: usize, follow: Follow, until: u32) -> Self {
+        let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
+        let is_shared = trace.arrays[array].space == crate::kernel::Space::Shared;
+        let (mut pages, mut index, mut latest) = (Vec::<(i64, Box<[Cell]>)>::new(), FxHashMap::default(), usize::MAX);
+        let mut seen: Vec<(u32, &crate::kernel::Access, u32)> = Vec::new();
+        for (number, step, access) in trace.accesses().filter(|(_, _, access)| trace.sites[access.site].array == array)
+        {
+            let (site, in_block) = (&trace.sites[access.site], step.block == follow.block);
+            let repeats = |old: &(u32, &crate::kernel::Access, u32)| {
+                old.0 == step.block
+                    && old.1.site == access.site
+                    && old.1.addresses == access.addresses
+                    && trace.terms.mask(old.2) == trace.threads(step)
+            };
+            if is_shared && !in_block
+                || number >= until && in_block
+                || until < u32::MAX && !in_block
+                || seen.iter().rev().take(8).any(repeats)
+            {
+                continue;
+            }
+            seen.push((step.block, access, step.active));
+            let (writes, sure) = (site.op != Op::Read, trace.terms.mask(step.sure));
+            let turn = trace.turns_of(step).last().map_or(1, |turn| turn.number.min(60_000) as u16 + 1);
+            for thread in trace.threads(step).iter() {
+                let Some(offset) = access.offset(thread) else { break };
+                let who = (step.block, thread as u16);
+                for at in facts.cells(offset, access.size.min(4096)) {
+                    if pages.get(latest).is_none_or(|page| page.0 != at >> 8) {
+                        latest = *index.entry(at >> 8).or_insert_with(|| {
+                            pages.push((at >> 8, vec![Cell::default(); PAGE as usize].into()));
+                            pages.len() - 1
+                        });
+                    }
+                    let cell = &mut pages[latest].1[(at & (PAGE - 1)) as usize];
+                    if cell.count == 0 || writes && !cell.is_written {
+                        *cell = Cell {
+                            block: who.0,
+                            thread: who.1,
+                            count: 1,
+                            last: who,
+                            is_written: writes,
+                            block_turn: cell.block_turn,
+                            by_thread: cell.by_thread,
+                            ..Cell::default()
+                        };
+                    } else if writes == cell.is_written && who != cell.last && who != (cell.block, cell.thread) {
+                        cell.is_recounted |= who < cell.last;
+                        (cell.count, cell.last) = (cell.count.saturating_add(1), who);
+                        cell.several_blocks |= who.0 != cell.block;
+                        cell.several_warps |= who.1 / 32 != cell.thread / 32;
+                        cell.several_threads |= who.1 != cell.thread;
+                    }
+                    cell.is_atomic |= site.op == Op::Atomic;
+                    cell.is_collective |= site.collective;
+                    cell.is_certain |= sure.has(thread) && writes == cell.is_written;
+                    if in_block {
+                        cell.block_turn = if cell.block_turn == 0 { turn } else { cell.block_turn };
+                        cell.by_thread |= thread as u32 == follow.thread
+                            || site.collective && thread as u32 / 32 == follow.thread / 32;
+                    }
+                }
+            }
+        }
+        pages.sort_unstable_by_key(|page| page.0);
+        Self(
+            pages
+                .iter()
+                .flat_map(|(page, cells)| (page * PAGE..).zip(cells.iter().copied()).filter(|(_, cell)| cell.count > 0))
+                .collect(),
+        )
+    }
+
+    pub fn count(&self, test: impl Fn(&Cell) -> bool) -> usize {
+        self.0.iter().filter(|(_, cell)| test(cell)).count()
+    }
+
+    pub fn get(&self, at: i64) -> Option<&Cell> {
+        self.0.binary_search_by_key(&at, |entry| entry.0).ok().map(|found| &self.0[found].1)
+    }
+}

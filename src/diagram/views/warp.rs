@@ -1,0 +1,196 @@
+//! Whether a warp's accesses are coalesced, and whether banks conflict.
+
+use std::collections::BTreeMap;
+
+use super::Drawing;
+use crate::diagram::font;
+use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::kernel::{Cost, Space, Traced, counted, request_bytes};
+
+const PITCH: f32 = 24.0;
+const WIDTH: f32 = 32.0 * PITCH;
+const MOST_SITES: usize = 4;
+
+fn is_shared(traced: &Traced, site: usize) -> bool {
+    traced.example.trace.arrays[traced.example.trace.sites[site].array].space == Space::Shared
+}
+
+/// The sites whose cost is known, and that more than one lane takes part in.
+fn judged(traced: &Traced) -> impl Iterator<Item = (usize, Cost)> {
+    let trace = &traced.example.trace;
+    let costs = traced.facts.sites.iter().enumerate().filter_map(|(site, facts)| Some((site, facts.cost?)));
+    costs.filter(|(_, cost)| trace.threads(&trace.steps[cost.step as usize]).warp(cost.warp as usize).count_ones() > 1)
+}
+
+pub fn worst_waste(traced: &Traced) -> Option<f64> {
+    judged(traced).map(|(_, cost)| cost.waste()).reduce(f64::max)
+}
+
+pub fn draw(traced: &Traced) -> Option<Drawing> {
+    let trace = &traced.example.trace;
+    let mut sites: Vec<(usize, Cost)> = judged(traced).collect();
+    sites.sort_by(|a, b| b.1.waste().total_cmp(&a.1.waste()));
+    let (worst, mut kinds) = (*sites.first()?, Vec::new());
+    // One of each kind is enough.
+    sites.retain(|&(site, cost)| {
+        let kind = (is_shared(traced, site), trace.sites[site].op, cost.actual, cost.ideal);
+        let is_new = !kinds.contains(&kind);
+        kinds.push(kind);
+        is_new
+    });
+    sites.truncate(MOST_SITES);
+    sites.sort_by_key(|site| site.0);
+    let mut scene = Scene::default();
+    sites.iter().for_each(|&(site, cost)| scene.append(request(traced, site, cost), 22.0));
+    let (own, cost) = (&trace.sites[worst.0], worst.1);
+    let what = format!("The {} of {}", own.op.name(), trace.arrays[own.array].name);
+    let has_shared = sites.iter().any(|site| is_shared(traced, site.0));
+    let caption = match (is_shared(traced, worst.0), cost.is_scattered()) {
+        (true, _) if cost.actual > 1 => {
+            format!("{what} has a {}-way bank conflict: that many lanes want different words of one bank.", cost.actual)
+        }
+        (false, true) => {
+            format!("{what} is scattered: a warp touches {} sectors where {} would do.", cost.actual, cost.ideal)
+        }
+        _ => format!(
+            "Every access{} is coalesced{}.",
+            if traced.facts.sites.iter().all(|site| site.cost.is_some()) { "" } else { " that can be judged" },
+            if has_shared { ", and no banks conflict" } else { "" }
+        ),
+    };
+    Some((scene, caption, vec![("Each is the worst request of its kind. Counted from the source, not measured: a compiler may merge or drop accesses.".into(), font::NOTE, Paint::Muted)]))
+}
+
+fn request(traced: &Traced, site: usize, cost: Cost) -> Scene {
+    let (trace, mut scene) = (&traced.example.trace, Scene::default());
+    let (own, is_shared) = (&trace.sites[site], is_shared(traced, site));
+    let verdict = match (is_shared, cost.actual) {
+        (true, 1) => "no conflict".into(),
+        (true, ways) => format!("{ways}-way conflict"),
+        _ => format!("{}, ideal {}", counted(cost.actual, "sector"), cost.ideal),
+    };
+    let is_bad = if is_shared { cost.actual > 1 } else { cost.is_scattered() };
+    let after = scene.label((0.0, 7.0), font::NAME.fit(&own.text, WIDTH - 300.0), font::NAME, Paint::Ink).right();
+    scene.label(
+        (after + 8.0, 8.0),
+        format!("{} {}", trace.arrays[own.array].space.name(), own.op.name()),
+        font::NOTE,
+        Paint::Muted,
+    );
+    scene.text((WIDTH, 7.0), verdict, font::STRONG, Anchor::End, if is_bad { Paint::Bad } else { Paint::Good });
+    let touches = trace.touches_of(cost.step).filter(|touch| touch.thread / 32 == cost.warp);
+    let lanes: BTreeMap<u32, i64> = touches.filter_map(|touch| Some((touch.thread % 32, touch.offset?))).collect();
+    let (bytes, top) = (i64::from(request_bytes(own)), 86.0);
+    let lane_x = |lane: u32| (lane as f32 + 0.5) * PITCH;
+    let mut below = Scene::default();
+    let ends = if is_shared {
+        banks(&mut below, &lanes, bytes)
+    } else {
+        sectors(&mut below, &lanes, bytes, own.op == crate::kernel::Op::Read)
+    };
+    scene.lines(ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x, top))), Stroke::of(Paint::Solid(0), 0.9));
+    (0..32).for_each(|lane| drop(scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane))));
+    scene.place(below, (0.0, top));
+    scene
+}
+
+/// Draws the sectors that are touched, and returns where each lane's line ends.
+fn sectors(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64, is_read: bool) -> Vec<(u32, f32)> {
+    let mut used: BTreeMap<i64, u32> = BTreeMap::new();
+    for byte in lanes.values().flat_map(|offset| *offset..offset + bytes) {
+        *used.entry(byte.div_euclid(32)).or_default() |= 1 << byte.rem_euclid(32);
+    }
+    let all: Vec<i64> = used.keys().copied().collect();
+    let is_run = all.windows(2).all(|pair| pair[0] + 1 == pair[1]) && all.len() <= 17;
+    let is_regular = all.len() > 6
+        && used.values().skip(1).take(all.len() - 2).all(|bits| bits.count_ones() == used[&all[1]].count_ones());
+    let shown: Vec<Option<i64>> = if is_run || all.len() <= 6 {
+        all.iter().copied().map(Some).collect()
+    } else {
+        vec![Some(all[0]), Some(all[1]), Some(all[2]), None, all.last().copied()]
+    };
+    let pitch = (WIDTH / shown.len() as f32).min(WIDTH / 4.0);
+    let width = if is_run { pitch } else { pitch - 24.0 };
+    for (slot, sector) in shown.iter().enumerate() {
+        let rect = Rect::new(slot as f32 * pitch, 0.0, width, 22.0);
+        let Some(bits) = sector.map(|sector| used[&sector]) else {
+            scene.centred(
+                rect.centre(),
+                if is_regular { format!("… ×{}", all.len() - 4) } else { format!("… {} more", all.len() - 4) },
+                font::NOTE,
+                Paint::Muted,
+            );
+            continue;
+        };
+        let set: Vec<u32> = (0..32).filter(|byte| bits >> byte & 1 == 1).collect();
+        for run in set.chunk_by(|a, b| a + 1 == *b) {
+            scene.rect(
+                Rect { x: rect.x + run[0] as f32 * width / 32.0, w: run.len() as f32 * width / 32.0, ..rect },
+                if is_read { Paint::Pale(0) } else { Paint::Solid(0) },
+                Stroke::NONE,
+            );
+        }
+        scene.lines(
+            (bytes.max(2)..32)
+                .step_by(bytes.max(2) as usize)
+                .map(|byte| rect.x + byte as f32 * width / 32.0)
+                .map(|x| ((x, 0.0), (x, 22.0))),
+            Stroke::GRID,
+        );
+        scene.rect(rect, Paint::None, Stroke::INK);
+        let labels = [
+            if set.len() == 32 { "32 B".into() } else { format!("{} of 32 B used", set.len()) },
+            format!("{} B", set.len()),
+        ];
+        scene.centred(
+            (rect.centre().0, 34.0),
+            labels.into_iter().find(|label| font::NOTE.width(label) < width).unwrap_or_default(),
+            font::NOTE,
+            Paint::Muted,
+        );
+    }
+    let end = |(&lane, offset): (&u32, &i64)| {
+        let slot = shown.iter().position(|sector| *sector == Some(offset.div_euclid(32)))?;
+        Some((lane, slot as f32 * pitch + (offset.rem_euclid(32) as f32 + bytes as f32 / 2.0) * width / 32.0))
+    };
+    lanes.iter().filter_map(end).collect()
+}
+
+/// Draws the 32 banks with how many different words each is asked for, and returns where each lane's line ends.
+fn banks(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64) -> Vec<(u32, f32)> {
+    let words = (bytes + 3) / 4;
+    let asked = |group: u32| {
+        let own = lanes.iter().filter(|lane| i64::from(*lane.0) * words / 32 == i64::from(group));
+        let distinct: std::collections::BTreeSet<i64> =
+            own.flat_map(|lane| (0..words).map(move |word| lane.1.div_euclid(4) + word)).collect();
+        (0..32).map(|bank| distinct.iter().filter(|word| word.rem_euclid(32) == bank).count()).collect::<Vec<_>>()
+    };
+    let group = (0..words as u32).rev().max_by_key(|&group| asked(group).into_iter().max()).unwrap_or(0);
+    for (bank, count) in asked(group).into_iter().enumerate() {
+        let rect = Rect::new(bank as f32 * PITCH, 0.0, PITCH, 22.0);
+        scene.rect(rect, [Paint::Paper, Paint::Pale(0), Paint::Solid(1)][count.min(2)], Stroke::GRID);
+        scene.centred(
+            rect.centre(),
+            if count > 1 { format!("×{count}") } else { String::new() },
+            font::DIGITS,
+            Paint::On(1),
+        );
+        scene.centred(
+            (rect.centre().0, 33.0),
+            if bank % 4 == 0 { bank.to_string() } else { String::new() },
+            font::DIGITS,
+            Paint::Muted,
+        );
+    }
+    let part = if words > 1 {
+        format!(", for one {} of the warp (an estimate)", if words == 2 { "half" } else { "quarter" })
+    } else {
+        String::new()
+    };
+    scene.label((0.0, 50.0), format!("banks{part}"), font::NOTE, Paint::Muted);
+    lanes
+        .iter()
+        .filter(|lane| i64::from(*lane.0) * words / 32 == i64::from(group))
+        .map(|(&lane, offset)| (lane, (offset.div_euclid(4).rem_euclid(32) as f32 + 0.5) * PITCH))
+        .collect()
+}

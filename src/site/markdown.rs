@@ -1,0 +1,413 @@
+//! Comments and guides as HTML that is safe to publish.
+
+use std::borrow::Cow;
+
+use pulldown_cmark::{BrokenLink, CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
+
+use super::address::{Target, slug_path};
+use super::{Site, highlight};
+use crate::comment::{Block, Doc, is_item_name};
+use crate::config::{Config, Failure, Lint, View};
+use crate::diagram::{self, Scene, Subject, escape};
+use crate::kernel::{self, Analysis, Authored};
+use crate::model::{Builtin, ItemId, Library, Model, Side};
+use crate::source::{Diagnostic, join_path};
+
+const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_MATH);
+/// Stands for HTML that cudoc made itself, while what the author wrote is sanitised.
+const HELD: char = '\u{f8ff}';
+/// The tags that an author may mean as HTML. Anything else in angle brackets, as in `vector<float>`, is text.
+const TAGS: &str = "a b i em strong code tt pre br hr p div span sub sup kbd img center details summary table thead tbody tr td th ul ol li dl dt dd h1 h2 h3 h4 h5 h6 blockquote del s u";
+
+/// A comment or a guide, and where it stands.
+pub struct Prose<'p> {
+    pub doc: &'p Doc,
+    /// The file that holds it.
+    pub path: &'p str,
+    /// The item that it is about.
+    pub owner: Option<ItemId>,
+}
+
+/// Markdown's words alone, cut to a length that suits a list.
+pub fn plain_text(markdown: &str) -> String {
+    let mut text = String::new();
+    for event in Parser::new_ext(markdown, OPTIONS) {
+        match event {
+            Event::Text(words) | Event::Code(words) | Event::InlineMath(words) => text += &words,
+            Event::InlineHtml(tag) if !is_html(&tag) => text += &tag,
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Item) => text.push(' '),
+            _ => {}
+        }
+    }
+    text.char_indices().nth(160).map_or(text.trim().to_owned(), |(at, _)| {
+        format!("{}…", text[..at].rsplit_once(' ').map_or(&text[..at], |split| split.0))
+    })
+}
+
+fn is_html(text: &str) -> bool {
+    let name = text
+        .trim_start()
+        .trim_start_matches(['<', '/'])
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .next()
+        .unwrap_or("");
+    text.trim_start().starts_with("<!--") || TAGS.split(' ').any(|tag| tag == name)
+}
+
+/// What a name in a link means, seen from an item.
+fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Target> {
+    let name = name.trim_end_matches("()");
+    let arg = crate::syntax::parse_argument(name);
+    let in_scope = owner.zip(arg.as_ref().and_then(|arg| arg.path())).and_then(|(owner, path)| {
+        let context = model.index.context(owner);
+        let found = *model
+            .index
+            .find_path(
+                crate::model::Context { scope: model.index.item(owner).inner.unwrap_or(context.scope), ..context },
+                path,
+            )
+            .first()?;
+        Some(model.index.definitions(found, context.unit).first().copied().unwrap_or(found))
+    });
+    let near = owner.map_or("", |owner| &model.sources.file(model.index.file(owner)).path);
+    let is_named = |id: &ItemId| {
+        name.ends_with(model.decl(*id).bare().as_str())
+            && format!("::{}", model.index.qualified_name(*id)).ends_with(&format!("::{name}"))
+    };
+    let rank = |&id: &ItemId| {
+        (
+            model.side(id).is_some(),
+            crate::source::shared_depth(near, &model.sources.file(model.index.file(id)).path),
+            std::cmp::Reverse(id),
+        )
+    };
+    let item = in_scope.or_else(|| model.index.ids().filter(is_named).max_by_key(rank));
+    item.map(Target::Item).or_else(|| {
+        model
+            .index
+            .facts
+            .files
+            .iter()
+            .flat_map(|file| &file.macros)
+            .find(|definition| definition.name == name)
+            .map(|definition| Target::Macro(definition.span))
+    })
+}
+
+/// The figure that a fenced block asks for. A kernel's first block only sets its launch, unless it names a view.
+fn figure<'a>(
+    model: &'a Model<'a>,
+    config: &Config,
+    block: &Block,
+    path: &str,
+    owner: Option<ItemId>,
+) -> Result<Option<Scene>, Diagnostic> {
+    let authored = Authored::from_block(block, path)?;
+    let (own, owner) = (&authored.overrides, owner.filter(|&owner| model.side(owner).is_some()));
+    let function = match (&own.name, owner) {
+        (Some(name), _) => model.pick(name, own.file.as_deref(), false).map_err(|failure| authored.blame(failure))?,
+        (None, Some(owner)) => owner,
+        (None, None) => {
+            return Err(
+                authored.blame(Failure::new("this block does not say what to draw", "add `name = \"some_kernel\"`"))
+            );
+        }
+    };
+    let nothing = |view: View| {
+        authored.blame(Failure::new(
+            format!("`{}` has no {} view", model.decl(function).bare(), view.name()),
+            "take `view` out, or name another function",
+        ))
+    };
+    if model.side(function) != Some(Side::Kernel) {
+        let scene =
+            diagram::pipeline(model, function, &diagram::Effects::of_reached(model, config, function), 1, &|_| None);
+        return scene
+            .filter(|_| own.view.is_none_or(|view| view == View::Pipeline))
+            .map(Some)
+            .ok_or_else(|| nothing(own.view.unwrap_or(View::Pipeline)));
+    }
+    let is_first = model.doc(function).and_then(|doc| doc.blocks.first()).is_some_and(|first| first.line == block.line)
+        && own.name.is_none();
+    if is_first && own.view.is_none() {
+        return Ok(None);
+    }
+    let overrides = kernel::combined(own, &kernel::authored(model, config, function)?);
+    let analysis = Analysis::new(model, function, &overrides, true).map_err(|failure| authored.blame(failure))?;
+    let scene = Subject::new(model, &analysis, None, None)
+        .and_then(|subject| subject.draw(own.view.unwrap_or(subject.views()[0])));
+    scene.map(Some).ok_or_else(|| nothing(own.view.unwrap_or(View::Map)))
+}
+
+/// Broken links in all comments and guides; and `with_blocks`, their stale blocks too.
+pub fn check_docs<'a>(model: &'a Model<'a>, config: &Config, with_blocks: bool) -> Vec<Diagnostic> {
+    let guides: Vec<(Doc, &str)> =
+        model.sources.guides.iter().map(|guide| (crate::comment::guide(&guide.text), guide.path.as_str())).collect();
+    let of_items = model.index.ids().filter_map(|id| Some((model.doc(id)?, None, Some(id))));
+    let mut found = Vec::new();
+    for (doc, path, owner) in of_items.chain(guides.iter().map(|(doc, path)| (doc, Some(*path), None))) {
+        let path_of = |file| path.unwrap_or_else(|| &model.sources.file(file).path);
+        let is_param =
+            |name: &str| owner.is_some_and(|owner| model.decl(owner).params().iter().any(|param| param.name == name));
+        let is_known = |name: &str| {
+            resolve(model, name, owner).is_some()
+                || is_param(name)
+                || Library::of(name).is_some()
+                || Builtin::named(name).is_some()
+        };
+        for (name, file, line) in doc.links.iter().filter(|link| !is_known(&link.0)) {
+            let near =
+                crate::config::nearest(name, model.function_ids.iter().map(|&id| model.decl(id).bare().as_str()));
+            let hint = near.map_or("take the square brackets away if it is no link".into(), |near| {
+                format!("did you mean `{near}`?")
+            });
+            found.push(Diagnostic::new(
+                Lint::BrokenLink,
+                path_of(*file),
+                *line,
+                format!("nothing is called `{name}`"),
+                hint,
+            ));
+        }
+        found.extend(
+            doc.blocks
+                .iter()
+                .filter(|_| with_blocks)
+                .filter_map(|block| figure(model, config, block, path_of(block.file), owner).err()),
+        );
+    }
+    found
+}
+
+impl Site<'_> {
+    /// Where a link of the file at `path` leads in the site. One that leaves the site keeps its address.
+    fn link(&self, url: &str, path: &str, root: &str) -> Option<String> {
+        if ["http://", "https://", "mailto:", "#"].iter().any(|start| url.starts_with(start)) {
+            return Some(url.to_owned());
+        }
+        let (file, fragment) = url
+            .split_once('#')
+            .map_or((url, String::new()), |(file, fragment)| (file, format!("#{}", slug_path(fragment))));
+        let (sources, target) = (self.model.sources, self.tree_path(file, path)?);
+        let guide = |name: &str| {
+            sources
+                .guides
+                .iter()
+                .position(|guide| guide.path == name)
+                .map(|guide| self.addresses.guides[guide].as_str())
+        };
+        let source =
+            || sources.ids().find(|&id| sources.file(id).path == target).and_then(|id| self.addresses.source(id));
+        let page = guide(&target).or_else(|| guide(&format!("{target}/README.md"))).or_else(source);
+        page.map(|page| format!("{root}{page}{fragment}")).or_else(|| self.image(url, path, root))
+    }
+
+    fn tree_path(&self, url: &str, from: &str) -> Option<String> {
+        let decoded = percent_encoding::percent_decode_str(url).decode_utf8().ok().filter(|url| !url.contains(':'))?;
+        join_path(from.rsplit_once('/').filter(|_| !decoded.starts_with('/')).map_or("", |split| split.0), &decoded)
+    }
+
+    /// Copies an image of the tree into the site. Images from elsewhere are never loaded.
+    fn image(&self, url: &str, path: &str, root: &str) -> Option<String> {
+        let target = self.tree_path(url.split(['?', '#']).next()?, path)?;
+        let address = format!("image/{}", slug_path(&target));
+        let mut copied = self.images.lock().ok()?;
+        let copy = || self.model.sources.image(&target).is_some_and(|bytes| self.sink.put(&address, bytes).is_ok());
+        copied.entry(target.clone()).or_insert_with(copy).then(|| format!("{root}{address}"))
+    }
+
+    /// `markdown` is the prose's own, or that of one of its parameters.
+    pub(super) fn markdown(&self, markdown: &str, prose: &Prose, root: &str) -> String {
+        let markdown = markdown.replace(HELD, "");
+        let item_link = |link: BrokenLink| {
+            let name = link.reference.strip_prefix('`')?.strip_suffix('`').filter(|name| is_item_name(name))?;
+            let address =
+                resolve(self.model, name, prose.owner).and_then(|target| self.addresses.of(target, self.model));
+            Some((
+                CowStr::from(format!(
+                    "{HELD}{}",
+                    address.map(|address| format!("{root}{address}")).unwrap_or_default()
+                )),
+                CowStr::from(""),
+            ))
+        };
+        let mut parser = Parser::new_with_broken_link_callback(&markdown, OPTIONS, Some(item_link)).peekable();
+        let (mut held, mut events, mut has_html, mut blocks, mut closers) =
+            (Vec::new(), Vec::new(), false, prose.doc.blocks.iter(), Vec::new());
+        let mut hold = |html: String| {
+            held.push(html);
+            Event::InlineHtml(format!("{HELD}{}{HELD}", held.len() - 1).into())
+        };
+        let (mut in_html, mut anchors) = (None, std::collections::BTreeSet::new());
+        while let Some(event) = parser.next() {
+            events.push(match event {
+                Event::Start(Tag::CodeBlock(kind)) => {
+                    let text: String = parser
+                        .by_ref()
+                        .map_while(|event| if let Event::Text(text) = event { Some(text.into_string()) } else { None })
+                        .collect();
+                    let language = if let CodeBlockKind::Fenced(language) = &kind { language } else { "" };
+                    let block = blocks
+                        .clone()
+                        .find(|block| language == "cudoc" && block.text.split_whitespace().eq(text.split_whitespace()));
+                    blocks.by_ref().take(usize::from(block.is_some())).count();
+                    hold(
+                        match block.map(|block| {
+                            figure(self.model, self.config, block, prose.path, prose.owner)
+                                .map_err(|fault| self.report([fault]))
+                        }) {
+                            Some(Ok(scene)) => scene
+                                .map(|scene| format!("<figure>{}</figure>", diagram::themed(&scene, root)))
+                                .unwrap_or_default(),
+                            _ => {
+                                format!("<pre tabindex=\"0\"><code>{}</code></pre>", highlight::fenced(language, &text))
+                            }
+                        },
+                    )
+                }
+                Event::Start(Tag::Link { dest_url, .. }) => {
+                    let url = dest_url
+                        .strip_prefix(HELD)
+                        .map(str::to_owned)
+                        .or_else(|| self.link(&dest_url, prose.path, root))
+                        .filter(|url| !url.is_empty());
+                    closers.push(if url.is_some() { "</a>" } else { "" });
+                    hold(url.map(|url| format!("<a href=\"{}\">", escape(&url))).unwrap_or_default())
+                }
+                Event::End(TagEnd::Link) => hold(closers.pop().unwrap_or_default().into()),
+                Event::Start(Tag::Image { dest_url, .. }) => {
+                    let inside = parser.by_ref().take_while(|event| *event != Event::End(TagEnd::Image));
+                    let alternative = escape(
+                        &inside
+                            .filter_map(
+                                |event| if let Event::Text(text) = event { Some(text.into_string()) } else { None },
+                            )
+                            .collect::<String>(),
+                    );
+                    hold(
+                        self.image(&dest_url, prose.path, root)
+                            .map(|url| format!("<img src=\"{url}\" alt=\"{alternative}\">"))
+                            .unwrap_or(alternative),
+                    )
+                }
+                Event::Start(Tag::Heading { level, .. }) => {
+                    let title = if let Some(Event::Text(title) | Event::Code(title)) = parser.peek() {
+                        title.to_lowercase()
+                    } else {
+                        String::new()
+                    };
+                    let anchor: String = title
+                        .chars()
+                        .filter_map(|c| {
+                            if c == ' ' {
+                                Some('-')
+                            } else {
+                                (c.is_alphanumeric() || c == '-' || c == '_').then_some(c)
+                            }
+                        })
+                        .collect();
+                    let id = if !anchor.is_empty() && anchors.insert(anchor.clone()) {
+                        format!(" id=\"{anchor}\"")
+                    } else {
+                        String::new()
+                    };
+                    hold(format!("<h{}{id}>", (level as usize + 1).min(6)))
+                }
+                Event::End(TagEnd::Heading(level)) => hold(format!("</h{}>", (level as usize + 1).min(6))),
+                Event::InlineMath(tex) => hold(math(&tex, false)),
+                Event::DisplayMath(tex) => hold(math(&tex, true)),
+                Event::End(TagEnd::HtmlBlock) => {
+                    in_html = None;
+                    event
+                }
+                Event::InlineHtml(text) if !is_html(&text) => Event::Text(text),
+                Event::Html(text) if !*in_html.get_or_insert_with(|| is_html(&text)) => Event::Text(text),
+                Event::Html(_) | Event::InlineHtml(_) => {
+                    has_html = true;
+                    event
+                }
+                _ => event,
+            });
+        }
+        let mut html = String::new();
+        pulldown_cmark::html::push_html(&mut html, events.into_iter());
+        if has_html {
+            html = self.sanitised(&html, prose.path, root);
+        }
+        restored(&html, &held)
+    }
+
+    fn sanitised(&self, html: &str, path: &str, root: &str) -> String {
+        // The filter has to own what it uses, so a first pass only collects the addresses.
+        let seen = std::sync::Arc::new(std::sync::Mutex::new(std::collections::BTreeMap::<
+            (bool, String),
+            Option<String>,
+        >::new()));
+        let (mut cleaner, shared) = (ammonia::Builder::default(), seen.clone());
+        cleaner.set_tag_attribute_value("img", "loading", "lazy").attribute_filter(move |_, attribute, value| {
+            match attribute {
+                "href" | "src" => shared
+                    .lock()
+                    .ok()?
+                    .entry((attribute == "src", value.to_owned()))
+                    .or_default()
+                    .clone()
+                    .map(Cow::Owned),
+                _ => (!value.contains(HELD)).then_some(Cow::Borrowed(value)),
+            }
+        });
+        cleaner.clean(html);
+        for ((is_image, url), resolved) in
+            seen.lock().iter_mut().flat_map(|seen| seen.iter_mut()).filter(|entry| !entry.0.1.contains(HELD))
+        {
+            *resolved = if *is_image { self.image(url, path, root) } else { self.link(url, path, root) };
+        }
+        cleaner.clean(html).to_string()
+    }
+
+    /// A comment's `html`, and that of each of its `params`.
+    pub(super) fn doc(&self, doc: Option<&Doc>, owner: Option<ItemId>, root: &str) -> serde_json::Value {
+        let Some(doc) = doc else { return serde_json::Value::Null };
+        let prose = Prose { doc, path: &self.model.sources.file(doc.file).path, owner };
+        let params: Vec<_> = doc
+            .params
+            .iter()
+            .map(
+                |param| serde_json::json!({ "name": param.name, "html": self.markdown(&param.markdown, &prose, root) }),
+            )
+            .collect();
+        serde_json::json!({ "html": self.markdown(&doc.markdown, &prose, root), "params": params, "groups": doc.groups })
+    }
+}
+
+fn restored(html: &str, held: &[String]) -> String {
+    let piece = |(index, piece): (usize, &str)| {
+        if index % 2 == 0 {
+            piece.to_owned()
+        } else {
+            piece.parse().ok().and_then(|at: usize| held.get(at)).cloned().unwrap_or_default()
+        }
+    };
+    html.split(HELD).enumerate().map(piece).collect()
+}
+
+fn math(tex: &str, is_block: bool) -> String {
+    use pulldown_latex::config::{DisplayMode, RenderConfig};
+    let (storage, mut mathml) = (pulldown_latex::Storage::new(), String::new());
+    let config = RenderConfig {
+        display_mode: if is_block { DisplayMode::Block } else { DisplayMode::Inline },
+        ..RenderConfig::default()
+    };
+    // The library writes `<` and `>` as they come, and would expand macros without end.
+    let safe = tex.replace('<', "\\lt ").replace('>', "\\gt ");
+    let is_simple = tex.len() < 2000
+        && !["\\def", "command", "\\let", "\\char", "\"", "color"].iter().any(|word| tex.contains(word));
+    let events =
+        is_simple.then(|| pulldown_latex::Parser::new(&safe, &storage).collect::<Result<Vec<_>, _>>().ok()).flatten();
+    match events.map(|events| {
+        pulldown_latex::push_mathml(&mut mathml, events.into_iter().map(Ok::<_, std::fmt::Error>), config)
+    }) {
+        Some(Ok(())) => mathml.replace("><</", ">&lt;</").replace(">></", ">&gt;</"),
+        _ => format!("<code>{}</code>", escape(tex)),
+    }
+}

@@ -1,0 +1,149 @@
+//! Writes a site into a folder that belongs to the user.
+//!
+//! A manifest lists the files that cudoc wrote, and only those are ever replaced or removed. Each path enters it
+//! before its file is made, so a build that is cut short leaves nothing behind that the next cannot repair.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
+
+use crate::config::Failure;
+
+const MANIFEST: &str = ".cudoc-manifest";
+const HEADER: &str = "cudoc manifest 1";
+
+/// Where a site's files go.
+pub trait Sink: Sync {
+    /// Fails unless all of these may be written.
+    fn claim(&self, addresses: &mut dyn Iterator<Item = &str>) -> Result<(), Failure>;
+    fn put(&self, address: &str, bytes: Vec<u8>) -> Result<(), Failure>;
+}
+
+pub struct Folder {
+    root: PathBuf,
+    /// What earlier builds wrote.
+    before: BTreeSet<String>,
+    was_empty: bool,
+    now: Mutex<Written>,
+}
+
+#[derive(Default)]
+struct Written {
+    files: BTreeSet<String>,
+    folders: BTreeSet<PathBuf>,
+    bytes: u64,
+    journal: Option<fs::File>,
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    Failure::new(
+        format!("cannot write {}: {error}", path.display()),
+        "give -o a folder that can be written, on a disk with room",
+    )
+}
+
+impl Folder {
+    pub fn open(root: &Path) -> Result<Self, Failure> {
+        fs::create_dir_all(root).map_err(|error| unwritable(root, &error))?;
+        let was_empty = fs::read_dir(root).map_err(|error| unwritable(root, &error))?.next().is_none();
+        let manifest =
+            fs::read(root.join(MANIFEST)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default();
+        // A line that was cut short names no file of ours.
+        let mut lines = manifest
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| line.trim_start_matches('\u{feff}').trim_end());
+        if lines.next().is_some_and(|first| first != HEADER) {
+            return Err(Failure::new(
+                format!("{} is not a manifest that this cudoc knows", root.join(MANIFEST).display()),
+                "build into another folder, or upgrade cudoc",
+            ));
+        }
+        let is_inside = |line: &&str| {
+            !line.is_empty() && Path::new(line).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        Ok(Self {
+            root: root.to_owned(),
+            before: lines.filter(is_inside).map(str::to_owned).collect(),
+            was_empty,
+            now: Mutex::default(),
+        })
+    }
+
+    fn check(&self, address: &str) -> Result<(), Failure> {
+        let found = (!self.was_empty).then(|| self.root.join(address).symlink_metadata().ok()).flatten();
+        // Any `.nojekyll` does the same job as ours.
+        if found.is_some_and(|found| found.is_symlink() || !self.before.contains(address)) && address != ".nojekyll" {
+            return Err(Failure::new(
+                format!("{} is in the way, and cudoc did not write it", self.root.join(address).display()),
+                "move it, or give -o another folder",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Writes a manifest of these files in one step, and leaves it open for more.
+    fn write_manifest<'f>(&self, files: impl Iterator<Item = &'f String>) -> io::Result<fs::File> {
+        let (draft, manifest) = (self.root.join(".cudoc-manifest.new"), self.root.join(MANIFEST));
+        fs::remove_file(&draft).ok();
+        fs::write(&draft, files.fold(format!("{HEADER}\n"), |text, file| text + file + "\n"))?;
+        fs::rename(draft, &manifest)?;
+        fs::OpenOptions::new().append(true).open(manifest)
+    }
+
+    /// Makes a folder of the site, unless a link would lead it elsewhere.
+    fn make_folder(&self, folder: &Path) -> io::Result<()> {
+        if !self.was_empty && folder.ancestors().take_while(|part| *part != self.root).any(Path::is_symlink) {
+            return Err(io::Error::other("a symbolic link is in the way"));
+        }
+        fs::create_dir_all(folder)
+    }
+
+    /// Removes what earlier builds wrote and this one did not. Returns how many files and bytes the site has.
+    pub fn finish(self) -> Result<(usize, u64), Failure> {
+        let now = self.now.lock().map(|mut now| std::mem::take(&mut *now)).unwrap_or_default();
+        for stale in self.before.difference(&now.files).map(|address| self.root.join(address)) {
+            let folders = || stale.ancestors().skip(1).take_while(|folder| *folder != self.root);
+            if !folders().any(Path::is_symlink) && fs::remove_file(&stale).is_ok() {
+                folders().try_for_each(fs::remove_dir).ok();
+            }
+        }
+        drop(now.journal);
+        self.write_manifest(now.files.iter()).map_err(|error| unwritable(&self.root, &error))?;
+        Ok((now.files.len(), now.bytes))
+    }
+}
+
+impl Sink for Folder {
+    fn claim(&self, addresses: &mut dyn Iterator<Item = &str>) -> Result<(), Failure> {
+        addresses.filter(|address| !self.before.contains(*address)).try_for_each(|address| self.check(address))?;
+        let journal = self.write_manifest(self.before.iter()).map_err(|error| unwritable(&self.root, &error))?;
+        self.now.lock().into_iter().zip([journal]).for_each(|(mut now, journal)| now.journal = Some(journal));
+        Ok(())
+    }
+
+    fn put(&self, address: &str, bytes: Vec<u8>) -> Result<(), Failure> {
+        let path = self.root.join(address);
+        self.check(address)?;
+        if address == ".nojekyll" && !self.before.contains(address) && path.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        let enter = || {
+            let mut now = self.now.lock().map_err(|_| io::Error::other("another thread failed"))?;
+            now.bytes += bytes.len() as u64;
+            now.files.insert(address.to_owned());
+            if let Some(journal) = now.journal.as_mut().filter(|_| !self.before.contains(address)) {
+                journal.write_all(format!("{address}\n").as_bytes())?;
+            }
+            let folder = path.parent().unwrap_or(&self.root);
+            if now.folders.insert(folder.to_owned()) { self.make_folder(folder) } else { Ok(()) }
+        };
+        // Leaving an unchanged file alone is quicker than replacing it.
+        let is_current = || self.before.contains(address) && fs::read(&path).is_ok_and(|old| old == bytes);
+        enter()
+            .and_then(|()| if is_current() { Ok(()) } else { fs::write(&path, &bytes) })
+            .map_err(|error| unwritable(&path, &error))
+    }
+}

@@ -1,0 +1,179 @@
+//! A kernel's page.
+
+use serde_json::{Value, json};
+
+use super::MOST_LISTED;
+use crate::config::Failure;
+use crate::diagram::{Effects, Scene, Subject};
+use crate::kernel::{self, Analysis, Traced};
+use crate::model::{ItemId, Launch, Side};
+use crate::site::address::root_of;
+use crate::site::{Card, Site, explorer};
+use crate::source::{Span, contain_panic};
+use crate::syntax::{Expr, StmtKind, one_line};
+
+const MOST_LAUNCHES: usize = 40;
+const MOST_SITES: usize = 60;
+
+impl Site<'_> {
+    /// The first kernel of the family is the one that is analysed and drawn.
+    pub(in crate::site) fn kernel_page(&self, family: &[ItemId]) -> Result<Card, Failure> {
+        let (model, id, mut found) = (self.model, family[0], Vec::new());
+        let (decl, address) = (model.decl(id), self.addresses.item(id).unwrap_or_default());
+        let (root, analysis) = (root_of(address), kernel::analyse(model, self.config, id, true, &mut found));
+        let draw = || {
+            let subject = Subject::new(model, &analysis, None, None)?;
+            let mut views = subject.views();
+            let chosen = kernel::authored(model, self.config, id)
+                .ok()
+                .and_then(|said| said.iter().rfind(|said| said.place.0 == "cudoc.toml")?.overrides.view);
+            views.sort_by_key(|&view| Some(view) != chosen);
+            let scenes: Vec<(&str, Scene)> =
+                views.into_iter().filter_map(|view| Some((view.name(), subject.draw(view)?))).collect();
+            let data =
+                explorer::data(&subject, &scenes.iter().map(|scene| &scene.1).collect::<Vec<_>>(), model.sources);
+            Some((scenes, Some(data), explorer::access_spans(&subject)))
+        };
+        let (scenes, data, accesses) = contain_panic(model.sources, decl.head, draw)
+            .map_err(|fault| found.push(fault))
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        self.report(found);
+        let figures = scenes
+            .iter()
+            .map(|(view, scene)| self.figure(scene, view, id, address))
+            .collect::<Result<Vec<Value>, _>>()?;
+        let card = Card {
+            kernel: id,
+            status: analysis.status(),
+            caption: scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default(),
+            thumbnail: figures.first().and_then(|lead| lead["url"].as_str()).map(str::to_owned),
+            effects: Effects::of(&analysis),
+        };
+
+        let mut page = self.function_basics(id, &root);
+        let generator = model
+            .index
+            .facts
+            .invocation(decl.span)
+            .filter(|_| decl.generated.is_some())
+            .map(|used| used.definition)
+            .filter(|span| !model.sources.file(span.file).outside);
+        let launches: Vec<&Launch> = family.iter().flat_map(|&id| model.launches_of(id)).collect();
+        let mut programs: Vec<ItemId> = model
+            .leading_to(id)
+            .into_iter()
+            .filter(|&id| model.function(id).caller_count == 0 && model.side(id) == Some(Side::Host))
+            .collect();
+        programs.sort_by_key(|&id| (model.decl(id).bare() != "main", id));
+        let namesakes: Vec<ItemId> = model
+            .index
+            .declared(model.index.item(id).scope, decl.bare())
+            .iter()
+            .copied()
+            .filter(|&other| other != id && model.side(other) == Some(Side::Kernel))
+            .collect();
+        let siblings: Vec<ItemId> = self
+            .contents_of(decl.span.file)
+            .0
+            .iter()
+            .copied()
+            .filter(|&other| model.side(other) == Some(Side::Kernel) && model.decl(other).generated.is_none())
+            .collect();
+        page["status"] = analysis.status().name().into();
+        page["reasons"] = analysis
+            .reasons()
+            .iter()
+            .map(|reason| json!({ "text": reason.text.replace('`', ""), "place": self.place(reason.span) }))
+            .collect();
+        page["figures"] = figures.into();
+        page["explorer"] = data.into();
+        page["code"] = self.listing(generator.unwrap_or(decl.span), &root, &accesses);
+        page["invocation"] = generator.map(|_| self.code(decl.span, &root, false, &[])).into();
+        page["family"] = family.iter().skip(1).take(2 * MOST_LISTED).map(|&other| json!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.decl(other).span) })).collect();
+        page["launches"] =
+            launches.iter().take(MOST_LAUNCHES).map(|launch| self.launch(launch, family.len() > 1)).collect();
+        page["more_launches"] = launches.len().saturating_sub(MOST_LAUNCHES).into();
+        page["programs"] = self.function_list(&programs, 20);
+        page["namesakes"] = self.function_list(&namesakes, 20);
+        page["siblings"] = self.function_list(&siblings, 40);
+        page["example"] = analysis.real.as_ref().ok().map(|real| self.example(real)).into();
+        (page["exits"], page["assumptions"]) = self.control(&analysis);
+        self.write_page("kernel.html", address, page)?;
+        Ok(card)
+    }
+
+    fn launch(&self, launch: &Launch, names_kernel: bool) -> Value {
+        let written = |part: &Option<Expr>| part.as_ref().map(|expr| expr.written(self.model.sources));
+        json!({
+            "launcher": self.function_link(launch.launcher),
+            "kernel": names_kernel.then(|| self.model.decl(launch.kernel).bare().as_str()),
+            "place": self.place(launch.span),
+            "grid": written(&launch.grid),
+            "block": written(&launch.block),
+            "shared_bytes": written(&launch.shared_bytes),
+            "stream": written(&launch.stream),
+            "template_arguments": launch.template_args,
+            "arguments": crate::syntax::joined(launch.args.iter().map(|arg| arg.written(self.model.sources))),
+            "definitions": launch.definitions(&self.model.index),
+            "conditions": launch.conditions,
+        })
+    }
+
+    fn example(&self, traced: &Traced) -> Value {
+        let (example, trace, facts) = (&traced.example, &traced.example.trace, &traced.facts);
+        let array = |(index, (array, facts)): (usize, (&kernel::Array, &kernel::ArrayFacts))| {
+            let site = |site: usize| json!({ "op": trace.sites[site].op.name(), "index": traced.indexed(site), "notes": traced.notes(site).join("; "), "place": self.place(trace.sites[site].span) });
+            let sites: Vec<Value> = (0..trace.sites.len())
+                .filter(|&site| trace.sites[site].array == index)
+                .take(MOST_SITES)
+                .map(site)
+                .collect();
+            json!({ "name": array.name, "space": array.space.name(), "type": facts.described(array), "usage": facts.usage(), "per_thread": facts.per_thread, "bytes": array.declared_bytes(), "sites": sites })
+        };
+        json!({
+            "sentences": kernel::sentences(traced, self.model.sources),
+            "grid": trace.grid.to_string(),
+            "grid_source": example.grid_source.name(),
+            "block": trace.block.to_string(),
+            "block_source": example.block_source.name(),
+            "values": example.choices.iter().filter(|choice| choice.matters).map(|choice| json!({ "name": choice.name, "value": choice.value, "source": choice.source.name() })).collect::<Vec<_>>(),
+            "arrays": trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(array).collect::<Vec<_>>(),
+            "barriers": facts.barriers.iter().take(MOST_SITES).map(|&span| self.place(span)).collect::<Vec<_>>(),
+            "unreached": example.unreached.iter().take(MOST_SITES).map(|&span| self.quote(span)).collect::<Vec<_>>(),
+        })
+    }
+
+    fn quote(&self, span: Span) -> Value {
+        json!({ "text": one_line(self.model.sources.text(span)).chars().take(200).collect::<String>(), "place": self.place(span) })
+    }
+
+    /// A kernel's early exits, and what it asserts.
+    fn control(&self, analysis: &Analysis) -> (Value, Value) {
+        let (decl, sources) = (self.model.decl(analysis.kernel), self.model.sources);
+        let (mut exits, mut assumptions) = (Vec::new(), Vec::new());
+        if !decl.specs.launch_bounds.is_empty() {
+            let bounds = crate::syntax::joined(decl.specs.launch_bounds.iter().map(|bound| bound.written(sources)));
+            assumptions.push(json!({ "text": format!("__launch_bounds__({bounds})"), "place": self.place(decl.head) }));
+        }
+        decl.body().into_iter().for_each(|body| {
+            body.walk_stmts(&mut |stmt| match &stmt.kind {
+                StmtKind::If { test, then, .. }
+                    if then.as_list().iter().any(|inner| matches!(inner.kind, StmtKind::Return(_))) =>
+                {
+                    exits.push(json!({ "text": test.written(sources), "place": self.place(stmt.span) }));
+                }
+                _ if sources.text(stmt.span).split('(').next().is_some_and(|name| {
+                    name.trim_end().to_ascii_lowercase().ends_with("assert") && !name.contains(['{', ';', '\n'])
+                }) =>
+                {
+                    assumptions.push(self.quote(stmt.span));
+                }
+                _ => {}
+            })
+        });
+        assumptions.dedup();
+        (exits.into(), assumptions.into())
+    }
+}

@@ -1,0 +1,56 @@
+//! The templates and static files: the built-in ones, with the project's own over them.
+
+use std::collections::BTreeMap;
+
+use include_dir::{Dir, include_dir};
+use tera::Tera;
+
+use crate::config::{Config, Failure};
+
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default");
+
+pub struct Theme {
+    tera: Tera,
+    /// By address.
+    pub assets: BTreeMap<String, Vec<u8>>,
+}
+
+fn broken(error: &tera::Error) -> Failure {
+    let text = error.to_string();
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains('|'));
+    let message =
+        lines.map(|line| line.trim_start_matches("error: ").replace("-->", "at")).collect::<Vec<_>>().join(" ");
+    Failure::new(
+        format!("a template is broken: {message}"),
+        "the book's chapter on themes lists each template's variables",
+    )
+}
+
+impl Theme {
+    pub fn load(config: &Config) -> Result<Self, Failure> {
+        let built_in = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files));
+        let built_in: Vec<(String, Vec<u8>)> =
+            built_in.map(|file| (file.path().to_string_lossy().replace('\\', "/"), file.contents().to_vec())).collect();
+        let own = config.theme.as_deref().map(crate::source::read_theme).transpose()?.unwrap_or_default();
+        // A project's template may extend the one that it replaces, as `default/NAME`.
+        let replaced = built_in.iter().filter(|file| own.iter().any(|own| own.0 == file.0) && file.0 != "parts.html");
+        let originals: Vec<(String, Vec<u8>)> =
+            replaced.map(|(name, bytes)| (format!("default/{name}"), bytes.clone())).collect();
+        let files: BTreeMap<String, Vec<u8>> = built_in.into_iter().chain(originals).chain(own).collect();
+        let (assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            files.into_iter().partition(|file| file.0.starts_with("static/"));
+        let mut tera = Tera::new();
+        let templates = templates
+            .iter()
+            .filter(|file| file.0.ends_with(".html"))
+            .map(|(name, bytes)| (name.as_str(), String::from_utf8_lossy(bytes)));
+        tera.add_raw_templates(templates).map_err(|error| broken(&error))?;
+        Ok(Self { tera, assets })
+    }
+
+    pub fn render(&self, template: &str, page: &serde_json::Value) -> Result<String, Failure> {
+        tera::Context::from_serialize(page)
+            .and_then(|context| self.tera.render(template, &context))
+            .map_err(|error| broken(&error))
+    }
+}
