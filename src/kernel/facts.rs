@@ -117,7 +117,7 @@ impl Facts {
                 });
                 if std::mem::take(&mut facts.is_located) && trace.terms.flags(access.address) & term::GAP == 0 {
                     let source =
-                        trace.terms.steps(access.address, None).into_iter().find_map(|step| trace.access(step));
+                        trace.terms.flows(access.address, threads).into_iter().find_map(|(step, _)| trace.access(step));
                     facts.chosen_by = source.map(|source| (trace.sites[source.site].text.clone(), is_row));
                 }
                 continue;

@@ -49,6 +49,10 @@ impl Mask {
             .sum()
     }
 
+    pub fn last(&self) -> Option<usize> {
+        self.0.iter().rposition(|&word| word != 0).map(|word| word * 64 + self.0[word].ilog2() as usize)
+    }
+
     /// The lanes of one warp.
     pub fn warp(&self, warp: usize) -> u32 {
         (self.0[warp / 2] >> (warp % 2 * 32)) as u32

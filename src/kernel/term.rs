@@ -201,19 +201,27 @@ impl Terms {
         })
     }
 
-    /// The steps whose results flow into a value, in one thread or in any.
-    pub fn steps(&self, value: TermId, thread: Option<usize>) -> Vec<u32> {
-        let leaves = self.leaves(value, 4000, |term| match (term, thread) {
-            (Term::Partly { new, old, mask, .. }, Some(thread)) => {
-                [Some(if self.mask(mask).has(thread) { new } else { old }), None, None]
+    /// The steps whose results flow into a value, in order, each with those of `threads` in which they do.
+    pub fn flows(&self, value: TermId, threads: Mask) -> Vec<(u32, Mask)> {
+        // Operands come before their terms, so taking the latest first visits each term once.
+        let (mut pending, mut steps) = (std::collections::BTreeMap::from([(value, threads)]), Vec::new());
+        for _ in 0..1000 {
+            let Some((id, threads)) = pending.pop_last() else { break };
+            let mut reach = |operand: TermId, threads: Mask| {
+                if self.nodes[operand as usize].1 & (DATA | THREAD) != 0 && !threads.is_empty() {
+                    pending.entry(operand).and_modify(|all| *all = *all | threads).or_insert(threads);
+                }
+            };
+            match self.get(id) {
+                Term::Step(step, _) => steps.push((step, threads)),
+                Term::Partly { new, old, mask, .. } => {
+                    reach(new, threads & *self.mask(mask));
+                    reach(old, threads - *self.mask(mask));
+                }
+                term => term.operands().into_iter().flatten().for_each(|operand| reach(operand, threads)),
             }
-            _ => term.operands().map(|operand| operand.filter(|&operand| self.flags(operand) & (DATA | THREAD) != 0)),
-        });
-        let mut steps: Vec<u32> = leaves
-            .into_iter()
-            .filter_map(|term| if let Term::Step(step, _) = term { Some(step) } else { None })
-            .collect();
-        steps.sort_unstable();
+        }
+        steps.reverse();
         steps
     }
 }

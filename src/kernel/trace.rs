@@ -266,10 +266,7 @@ impl Trace {
         self.accesses().flat_map(|(index, ..)| self.touches_of(index))
     }
 
-    /// The earlier steps whose results flow into a value, in one thread.
-    pub fn sources(&self, value: TermId, thread: usize) -> Vec<u32> {
-        self.terms.steps(value, Some(thread))
-    }
+    
 
     /// A step's turn and those around it, innermost first.
     pub fn turns_of(&self, step: &Step) -> impl Iterator<Item = &Turn> {

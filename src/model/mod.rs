@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
+use petgraph::visit::{Bfs, EdgeFiltered, EdgeRef, Reversed, Walker};
 use rustc_hash::FxHashMap;
 
 pub use builtin::{Builtin, Formula, Library, Returns, Shuffle, Vote};
@@ -195,14 +195,24 @@ impl<'a> Model<'a> {
         self.calls_to(kernel).into_iter().filter_map(|call| Some(&self.launches[call.launch?])).collect()
     }
 
+    /// Whether a helper in a header calls what its callers pass it. Following that would join programs that only
+    /// share the header.
+    fn is_callback(&self, call: &Call) -> bool {
+        let name = || call.expr.and_then(Expr::call_of).map(|called| called.0);
+        let is_foreign = || self.index.file(call.to) != self.index.file(call.from) && self.sources.file(self.index.file(call.to)).is_compiled();
+        !call.certain && is_foreign() && self.function(call.from).caller_count > 1 && self.decl(call.from).params().iter().any(|param| Some(param.name.as_str()) == name())
+    }
+
     /// A function and all that it reaches, nearest first.
     pub fn reached_from(&self, id: ItemId) -> Vec<ItemId> {
-        Bfs::new(&self.graph, self.function(id).node).iter(&self.graph).map(|node| self.graph[node]).collect()
+        let graph = EdgeFiltered::from_fn(&self.graph, |edge| !self.is_callback(&self.calls[*edge.weight()]));
+        Bfs::new(&graph, self.function(id).node).iter(&graph).map(|node| self.graph[node]).collect()
     }
 
     /// A function and all that reach it, nearest first.
     pub fn leading_to(&self, id: ItemId) -> Vec<ItemId> {
-        let reversed = Reversed(&self.graph);
+        let graph = EdgeFiltered::from_fn(&self.graph, |edge| !self.is_callback(&self.calls[*edge.weight()]));
+        let reversed = Reversed(&graph);
         Bfs::new(reversed, self.function(id).node).iter(reversed).map(|node| self.graph[node]).collect()
     }
 

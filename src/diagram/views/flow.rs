@@ -25,6 +25,9 @@ pub(super) struct Row {
     pub written: BTreeMap<i64, (u32, bool)>,
     /// From a cell of a store to a cell of this row.
     pub arrows: BTreeSet<(Store, i64, i64)>,
+    /// The step that writes each cell, and the steps that read what goes into them.
+    written_at: BTreeMap<i64, u32>,
+    reads: Vec<(Store, i64, u32)>,
     label: String,
     first_step: u32,
     ends_in_barrier: bool,
@@ -68,10 +71,7 @@ impl Flow {
             };
             work += row.written.len() + row.arrows.len();
             // Writes go in one row until one of them reads what another has written.
-            let builds_on = |last: &Row| {
-                row.arrows.iter().any(|&(store, from, _)| store == last.store && last.written.contains_key(&from))
-                    && reads_after(trace, step, last.first_step)
-            };
+            let builds_on = |last: &Row| row.reads.iter().any(|(store, cell, read)| *store == last.store && last.written_at.get(cell).is_some_and(|written| written < read));
             match flow.rows.last_mut() {
                 _ if row.written.is_empty() => {}
                 Some(last)
@@ -79,6 +79,7 @@ impl Flow {
                 {
                     last.label = if last.label == row.label { row.label } else { String::new() };
                     last.written.extend(row.written);
+                    last.written_at.extend(row.written_at);
                     last.arrows.extend(row.arrows);
                 }
                 _ => flow.rows.push(row),
@@ -336,12 +337,6 @@ fn draw_cells(scene: &mut Scene, row: &Row, band: Rect, (_, count): (i64, i64), 
     }
 }
 
-/// Whether a step stores something that was loaded after the step `after`.
-fn reads_after(trace: &Trace, step: &Step, after: u32) -> bool {
-    let (StepKind::Access(access), Some(thread)) = (&step.kind, trace.threads(step).iter().next()) else { return true };
-    access.value.is_some_and(|value| trace.sources(value, thread).last() > Some(&after))
-}
-
 fn row_of(traced: &Traced, index: u32, step: &Step) -> Row {
     let (trace, threads) = (&traced.example.trace, traced.example.trace.threads(step));
     let counter = trace.turns_of(step).find_map(|turn| turn.counter);
@@ -356,17 +351,19 @@ fn row_of(traced: &Traced, index: u32, step: &Step) -> Row {
     };
     match &step.kind {
         StepKind::Access(access) => {
+            let sources = access.value.map(|value| trace.terms.flows(value, *threads)).unwrap_or_default();
             for thread in threads.iter() {
                 let Some((array, to)) = cell(access, thread) else { break };
                 row.store = Some(array);
+                row.written_at.insert(to, index);
                 row.written.insert(to, (thread as u32, trace.terms.mask(step.sure).has(thread)));
-                for source in
-                    access.value.map(|value| trace.sources(value, thread)).unwrap_or_default().into_iter().rev().take(8)
-                {
+                for source in sources.iter().rev().filter(|source| source.1.has(thread)).map(|source| source.0).take(8) {
                     let from = &trace.steps[source as usize];
                     match &from.kind {
                         StepKind::Access(read) if trace.threads(from).has(thread) => {
-                            row.arrows.extend(cell(read, thread).map(|(array, from)| (Some(array), from, to)))
+                            let Some((array, from)) = cell(read, thread) else { continue };
+                            row.arrows.insert((Some(array), from, to));
+                            row.reads.push((Some(array), from, source));
                         }
                         StepKind::Exchange { .. } if thread < 32 => drop(row.arrows.insert((None, thread as i64, to))),
                         _ => {}

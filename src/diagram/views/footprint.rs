@@ -65,7 +65,7 @@ pub fn is_telling(subject: &Subject) -> bool {
             && subject.drawn.example.trace.grid.rank() > 1
     };
     operands(subject, main, &inputs).is_some()
-        || inputs.iter().any(|&input| halo(subject, main, input) > 0)
+        || inputs.iter().any(|&input| halo(subject, main, input) > 1)
         || subject.arrays().into_iter().any(is_tile)
 }
 

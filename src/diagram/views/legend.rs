@@ -19,24 +19,24 @@ fn cell(scene: &mut Scene, at: u8, fill: Paint, text: &str) -> Rect {
 
 const MARKS: [Mark; 10] = [
     ("A cell is an array element, blank if untouched.", |scene| {
-        (0..3).for_each(|at| drop(cell(scene, at, if at < 2 { Paint::Pale(0) } else { Paint::Paper }, "")))
+        (0..3).for_each(|at| _ = cell(scene, at, if at < 2 { Paint::Pale(0) } else { Paint::Paper }, ""))
     }),
     ("A circle is a thread, hollow if it idles.", |scene| {
-        (0..3).for_each(|at| drop(scene.thread((12.0 + at as f32 * 24.0, 20.0), &at.to_string(), 0, at < 2)))
+        (0..3).for_each(|at| _ = scene.thread((12.0 + at as f32 * 24.0, 20.0), &at.to_string(), 0, at < 2))
     }),
     ("Hue and number give the owner; grey means several.", |scene| {
         (0..3).for_each(|at| {
-            drop(cell(scene, at, Paint::Solid([0, 1, 8][usize::from(at)]), ["3", "0", ""][usize::from(at)]))
+            _ = cell(scene, at, Paint::Solid([0, 1, 8][usize::from(at)]), ["3", "0", ""][usize::from(at)])
         })
     }),
     ("Pale is read, solid is written, + is atomic.", |scene| {
         (0..3).for_each(|at| {
-            drop(cell(
+            _ = cell(
                 scene,
                 at,
                 if at == 0 { Paint::Pale(0) } else { Paint::Solid(0) },
                 if at == 2 { "+" } else { "" },
-            ))
+            )
         })
     }),
     ("A heavy outline follows one thread through every array.", |scene| {
@@ -48,14 +48,14 @@ const MARKS: [Mark; 10] = [
         scene.lines([((0.0, 14.0), (72.0, 14.0))], Stroke::of(Paint::Muted, 1.4));
         scene.lines([((0.0, 26.0), (72.0, 26.0))], Stroke::of(Paint::Muted, 1.4).dashed());
     }),
-    ("×n is several threads on one cell.", |scene| drop(cell(scene, 1, Paint::Pale(0), "×4"))),
+    ("×n is several threads on one cell.", |scene| _ = cell(scene, 1, Paint::Pale(0), "×4")),
     ("Hatching depends on data, or is not understood.", |scene| {
         let rect = Rect { w: 72.0, ..cell(scene, 0, Paint::Paper, "") };
         scene.rect(rect, Paint::Paper, Stroke::GRID);
         scene.hatch([rect]);
     }),
     ("Dots leave something out; ×n says it repeats.", |scene| {
-        drop(scene.centred((36.0, 20.0), "… ×28", font::NOTE, Paint::Muted))
+        _ = scene.centred((36.0, 20.0), "… ×28", font::NOTE, Paint::Muted)
     }),
 ];
 

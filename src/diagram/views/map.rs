@@ -26,17 +26,19 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
         let least = (0..groups.len()).min_by_key(|&at| worth(&groups[at])).unwrap_or(0);
         left_out.extend(groups.remove(least));
     }
+    let is_wide = |array: usize| !facts.arrays[array].strides.is_empty() || subject.cells(array).0.len() > 256;
+    let height = |array: usize| if subject.is_shared(array) { 72.0 } else { (480.0 / groups.iter().filter(|group| is_wide(group[0])).count().max(1) as f32).clamp(130.0, 290.0) };
     let tall = groups.iter().filter(|group| !facts.arrays[group[0]].strides.is_empty()).count();
     let (mut panels, mut levels) = (Vec::new(), Vec::new());
     for group in &groups {
         let (array, cells) = (group[0], subject.cells(group[0]));
-        let mut sheet = Sheet::new(subject.drawn, array, cells, (ROOM - 70.0, if tall > 2 { 190.0 } else { 270.0 }));
+        let mut sheet = Sheet::new(subject.drawn, array, cells, (ROOM - 70.0, height(array)));
         // Arrays that are about as tall as wide stand two abreast.
         if let Some(sheet) = sheet
             .as_mut()
             .filter(|sheet| tall > 1 && sheet.counts().0 <= 3.0 * sheet.counts().1 && sheet.size().0 > 340.0)
         {
-            sheet.fit((340.0, 270.0), 22.0);
+            sheet.fit((340.0, 1.5 * height(array)), 22.0);
         }
         let level = sheet.as_ref().map_or(Level::Block, |sheet| subject.level(sheet, cells));
         let so_far = (until < u32::MAX).then(|| Cells::of(subject.drawn, array, subject.follow, until));

@@ -213,7 +213,7 @@ impl<'s> Subject<'s> {
         self.arrays()
             .into_iter()
             .rev()
-            .max_by_key(|&array| (!self.is_shared(array), facts[array].is_written(), self.cells(array).0.len()))
+            .max_by_key(|&array| (!self.cells(array).0.is_empty(), !self.is_shared(array), facts[array].is_written(), self.cells(array).0.len()))
     }
 
     /// What the data decides, as the end of a caption.

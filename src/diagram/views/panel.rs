@@ -210,7 +210,7 @@ impl Subject<'_> {
             return;
         };
         let rows = walk.stride / sheet.stride;
-        if walk.stride % sheet.stride == 0 && first.x == last.x && first.y != last.y {
+        if !sheet.is_wrapped && walk.stride % sheet.stride == 0 && first.x == last.x && first.y != last.y {
             let (x, from) = (sheet.size().0 + 10.0, top + first.centre().1);
             let to = from + (last.y - first.y).abs().max(16.0).copysign(last.y - first.y);
             scene.arrow((x, from), (x, to), Stroke::INK);

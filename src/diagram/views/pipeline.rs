@@ -60,13 +60,24 @@ impl FromIterator<Effects> for Effects {
     }
 }
 
+/// What is done with a buffer.
+#[derive(Clone, Copy, PartialEq)]
+struct Use {
+    reads: bool,
+    writes: bool,
+    /// It may be written too, by code that is not followed.
+    is_guess: bool,
+}
+
+const READ: Use = Use { reads: true, writes: false, is_guess: false };
+const WRITE: Use = Use { reads: false, writes: true, is_guess: false };
+
 struct Stage<'a> {
     name: String,
     function: Option<ItemId>,
     /// The kernels behind a host function.
     kernels: Vec<ItemId>,
-    /// Each buffer, whether it is read, and whether it is written.
-    buffers: Vec<(&'a Expr, bool, bool)>,
+    buffers: Vec<(&'a Expr, Use)>,
     /// The loops and conditions around it, outermost first, each with its place so that twins stay apart.
     within: Vec<(u32, String)>,
 }
@@ -75,7 +86,7 @@ struct Reader<'r, 'a> {
     model: &'a Model<'a>,
     effects: &'r Effects,
     /// For each host function: what it does to each parameter.
-    known: BTreeMap<ItemId, Vec<(bool, bool)>>,
+    known: BTreeMap<ItemId, Vec<Use>>,
 }
 
 /// The variable or field that a pointer expression starts from.
@@ -170,12 +181,12 @@ impl<'a> Reader<'_, 'a> {
             let (name, args) = expr.call_of()?;
             let buffers = match (name.strip_prefix("cuda").or(name.strip_prefix("hip")), args) {
                 (Some(rest), [to, _, from, ..]) if rest.starts_with("Memcpy2D") => {
-                    vec![(from, true, false), (to, false, true)]
+                    vec![(from, READ), (to, WRITE)]
                 }
                 (Some(rest), [to, from, ..]) if rest.starts_with("Memcpy") => {
-                    vec![(from, true, false), (to, false, true)]
+                    vec![(from, READ), (to, WRITE)]
                 }
-                (Some(rest), [to, ..]) if rest.starts_with("Memset") => vec![(to, false, true)],
+                (Some(rest), [to, ..]) if rest.starts_with("Memset") => vec![(to, WRITE)],
                 _ if matches!(Library::of(name), Some(Library::Named(_)))
                     && ["gemm", "matmul", "exec", "reduce", "forward", "backward"]
                         .iter()
@@ -194,7 +205,7 @@ impl<'a> Reader<'_, 'a> {
         let args: &'a [Expr] =
             launch.map_or(if let ExprKind::Call(_, args) = &expr.kind { args } else { &[] }, |launch| &launch.args);
         let buffers = args.iter().zip(self.uses(call.to, depth)).filter(|(arg, uses)| {
-            (uses.0 || uses.1) && !matches!(buffer(arg).kind, ExprKind::Null | ExprKind::Int(..))
+            (uses.reads || uses.writes || uses.is_guess) && !matches!(buffer(arg).kind, ExprKind::Null | ExprKind::Int(..))
         });
         let template = launch
             .map(|launch| &launch.template_args)
@@ -211,13 +222,13 @@ impl<'a> Reader<'_, 'a> {
             ..stage(
                 format!("{}{template}", callee.bare()),
                 Some(call.to),
-                buffers.map(|(arg, uses)| (arg, uses.0, uses.1)).collect(),
+                buffers.collect(),
             )
         })
     }
 
     /// Whether a function reads, and whether it writes, through each of its parameters.
-    fn uses(&mut self, function: ItemId, depth: usize) -> Vec<(bool, bool)> {
+    fn uses(&mut self, function: ItemId, depth: usize) -> Vec<Use> {
         if let Some(known) = self.known.get(&function) {
             return known.clone();
         }
@@ -240,15 +251,17 @@ impl<'a> Reader<'_, 'a> {
                 .iter()
                 .flat_map(|stage| &stage.buffers)
                 .filter(|used| buffer(used.0).path().and_then(Path::bare) == Some(param.name))
-                .map(|used| (used.1, used.2));
+                .filter(|used| used.1.reads || used.1.writes).map(|used| (used.1.reads, used.1.writes));
             let declared = param.ty.element().filter(|element| !matches!(element.plain(), Type::Named(path) if !inner.is_empty() && self.model.index.find_path(self.model.index.context(function), path).iter().any(|&id| self.model.decl(id).record().is_some())));
             let by_type = declared.map(|element| (element.is_const(), !element.is_const()));
             let seen = traced.chain(passed).reduce(|a, b| (a.0 || b.0, a.1 || b.1));
-            // What a library does with a buffer is not followed, so only `const` can say that it is left alone.
-            seen.or(by_type.filter(|uses| uses.0 || !has_library_call))
-                .unwrap_or((by_type.is_some(), by_type.is_some()))
+            match (seen, by_type) {
+                (Some((reads, writes)), _) => Use { reads, writes, is_guess: has_library_call && !writes && by_type == Some((false, true)) },
+                // What is done with a buffer that is not `const` is not known.
+                (None, by_type) => Use { reads: by_type == Some((true, false)), writes: false, is_guess: by_type == Some((false, true)) },
+            }
         };
-        let uses: Vec<(bool, bool)> = self.model.decl(function).params().iter().map(of_param).collect();
+        let uses: Vec<Use> = self.model.decl(function).params().iter().map(of_param).collect();
         self.known.insert(function, uses.clone());
         uses
     }
@@ -269,12 +282,8 @@ pub fn pipeline<'a>(
     stages.truncate(MOST_ROWS);
     let names = |stage: &Stage, written: bool| {
         let mut names: Vec<String> = Vec::new();
-        for name in stage
-            .buffers
-            .iter()
-            .filter(|used| if written { used.2 } else { used.1 })
-            .map(|used| buffer(used.0).written(model.sources))
-        {
+        for (arg, used) in stage.buffers.iter().filter(|used| if written { used.1.writes || used.1.is_guess } else { used.1.reads }) {
+            let name = buffer(arg).written(model.sources) + if written && used.is_guess { "?" } else { "" };
             names.extend((!names.contains(&name)).then_some(name));
         }
         font::CODE.fit(&names.join(", "), if written { 270.0 } else { 330.0 })
@@ -346,7 +355,7 @@ pub fn pipeline<'a>(
     let name = model.decl(function).bare();
     let caption =
         format!("In order, from the top: {}.", listed(parts.into_iter().filter(|part| part.0 > 0).map(|part| part.1)));
-    let note = "Solid frames are loops, and dashed ones conditions. Buffers come from the kernels' traces, or else from whether a parameter is const.";
+    let note = "Solid frames are loops, and dashed ones conditions. A buffer with ? goes to code that is not followed, which may read or write it.";
     let scene = frames.framed(format!("pipeline · {name}"), caption, &[(note.into(), font::NOTE, Paint::Muted)]);
     Some(Scene {
         alternative: format!("{} {}.", scene.alternative, joined(stages.iter().map(|stage| &stage.name))),

@@ -11,7 +11,7 @@ const BREAK: f32 = 16.0;
 const MOST_PIECES: usize = 6;
 const MOST_ROWS: i64 = 256;
 /// Past this many runs of one colour, an array is sampled.
-const MOST_RUNS: usize = 1200;
+const MOST_RUNS: usize = 640;
 pub const LARGEST_CELL: f32 = 26.0;
 
 /// The stretches of an axis that are shown.
@@ -119,7 +119,7 @@ impl Sheet {
             })
             .count();
         let is_wrapped = facts.strides.is_empty()
-            && whole.end - whole.start > 48
+            && whole.end - whole.start > 51
             && (owner_changes > 40 || cells.0.len() <= 256 && traced.example.trace.block.count() <= 32);
         let wrap = if cells.0.len() <= 512 {
             32
@@ -142,7 +142,7 @@ impl Sheet {
         let (top, bottom) = (sheet.coordinates(whole.start).1, sheet.coordinates(whole.end - 1).1);
         let planes = facts.strides.get(1).map(|plane| plane.cells / sheet.stride).map(|rows| (rows, bottom / rows + 1));
         match planes.filter(|&(_, count)| {
-            top >= 0 && count <= 8 && (count * sheet.stride) as f32 * 7.0 + count as f32 * BREAK <= room.0
+            top >= 0 && count <= 18 && (count * sheet.stride) as f32 * 7.0 + count as f32 * BREAK <= room.0
         }) {
             Some((rows, count)) => {
                 sheet.plane_rows = Some(rows);
@@ -175,10 +175,11 @@ impl Sheet {
         let square = wide.min(tall).min(largest);
         self.cell = match () {
             () if self.rows.len() == 1.0 => (wide.min(largest), LARGEST_CELL),
-            () if square >= 15.0 || square >= wide.min(tall) * 0.99 && wide.max(tall) < square * 2.5 => {
+            () if square >= 15.0 || wide.max(tall) < square * 2.5 && self.columns.len() <= 2.0 * self.rows.len() => {
                 (square, square)
             }
-            () => (wide.min(largest.min(20.0)), tall.min(largest.min(20.0))),
+            // Rows too thin for a label may as well be thinner.
+            () => (wide.min(largest.min(20.0)), if tall < 12.0 { tall.min((150.0 / self.rows.len()).max(wide.min(2.0))) } else { tall.min(largest.min(16.0)) }),
         };
     }
 
@@ -283,13 +284,13 @@ impl Sheet {
         let mut runs = self.runs(cells, true, |at, cell| {
             look(at, cell).map(|look| (if is_singly && look.label != Label::None { at } else { 0 }, look))
         });
-        if runs.len() > MOST_RUNS {
+        if runs.len() > MOST_RUNS / 2 {
             runs = self.runs(cells, true, |at, cell| {
                 look(at, cell).map(|look| (0, Look { label: Label::None, part: 0, ..look }))
             });
         }
         let mut fills = self.runs(cells, true, |at, cell| look(at, cell).map(|look| look.fill));
-        if fills.len() > 2 * MOST_RUNS {
+        if fills.len() > MOST_RUNS {
             // Too fine to draw: a grey stands for the mixture.
             fills = self.runs(cells, true, |at, cell| {
                 look(at, cell).map(|look| {
@@ -300,7 +301,7 @@ impl Sheet {
                     }
                 })
             });
-            fills = fills.iter().step_by(fills.len().div_ceil(2 * MOST_RUNS)).cloned().collect();
+            fills = fills.iter().step_by(fills.len().div_ceil(MOST_RUNS)).cloned().collect();
             runs.clear();
         }
         fills.sort_by_key(|fill| fill.1.hex(false));
@@ -308,7 +309,7 @@ impl Sheet {
         scene.hatch(
             self.runs(cells, true, |at, cell| look(at, cell).filter(|look| look.is_hatched).map(drop))
                 .into_iter()
-                .take(400)
+                .take(100)
                 .map(|run| run.0),
         );
         for Patch { rect, columns, rows, .. } in &patches {
@@ -332,13 +333,13 @@ impl Sheet {
         let outlined = self.runs(cells, true, |_, cell| cell.by_thread.then_some(()));
         let heavy =
             Stroke::of(Paint::Ink, if self.cell.0 < 3.0 || outlined.len() > 24 { 1.2 } else { Stroke::HEAVY.width });
-        outlined.iter().take(256).for_each(|run| scene.rect(run.0, Paint::None, heavy));
+        outlined.iter().take(128).for_each(|run| scene.rect(run.0, Paint::None, heavy));
         runs.sort_by_key(|run| run.1.1.fill.hex(false));
         for (rect, (_, look)) in runs.iter().filter(|run| run.0.h >= 12.0 && run.1.1.label != Label::None) {
             let text = name(look.label, rect.w - 1.0);
             let is_covered = !is_singly
                 && outlined.iter().any(|run| {
-                    run.0.w < rect.w && run.0.overlaps(text_rect(rect.centre(), &text, font::DIGITS, Anchor::Middle))
+                    (run.0.w < rect.w || run.0.h < rect.h) && run.0.overlaps(text_rect(rect.centre(), &text, font::DIGITS, Anchor::Middle))
                 });
             if font::DIGITS.width(&text) <= rect.w - 1.0 && !is_covered {
                 scene.centred(
@@ -373,12 +374,12 @@ impl Sheet {
         if self.plane_rows.is_some() {
             patches.iter().enumerate().take(self.columns.0.len()).filter(|patch| patch.1.rect.w >= 10.0).for_each(
                 |(plane, patch)| {
-                    drop(scene.centred(
+                    _ = scene.centred(
                         (patch.rect.centre().0, height + 11.0),
                         format!("[{plane}]"),
                         font::DIGITS,
                         Paint::Muted,
-                    ))
+                    )
                 },
             );
             return;

@@ -89,7 +89,7 @@ fn request(traced: &Traced, site: usize, cost: Cost) -> Scene {
         sectors(&mut below, &lanes, bytes, own.op == crate::kernel::Op::Read)
     };
     scene.lines(ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x, top))), Stroke::of(Paint::Solid(0), 0.9));
-    (0..32).for_each(|lane| drop(scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane))));
+    (0..32).for_each(|lane| _ = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane)));
     scene.place(below, (0.0, top));
     scene
 }

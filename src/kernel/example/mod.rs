@@ -247,12 +247,12 @@ fn smaller(plan: &Plan, overrides: &Overrides, real: &Run) -> Option<Run> {
     }
     let has_barriers = real.trace.steps.iter().any(|step| matches!(step.kind, super::trace::StepKind::Barrier(_)));
     let most = match block.0.iter().filter(|&&extent| extent > 1).count() {
+        0 | 1 if has_barriers && real.trace.arrays.iter().all(|array| array.space != super::trace::Space::Shared) => 8,
         0 | 1 if has_barriers => 16,
         0 | 1 if feedback.address_flags & term::GRID_SIZE == 0 && real.trace.grid.count() <= 4 => 8,
-        0..=2 => 4,
-        _ => 2,
+        _ => 4,
     };
-    let small = Dims(block.0.map(|extent| extent.min(most)));
+    let small = Dims([block.0[0].min(most), block.0[1].min(most), block.0[2].min(2)]);
     let is_oversized = real.trace.grid.count() > 18;
     if small == block && !is_oversized {
         return None;

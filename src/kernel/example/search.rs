@@ -41,8 +41,7 @@ impl Run {
         (
             self.trace.touch_count > 0,
             !self.feedback.out_of_budget,
-            is_clean,
-            self.reached,
+            is_clean, !self.feedback.overruns, self.reached,
             std::cmp::Reverse(violations),
         )
     }
@@ -114,7 +113,7 @@ impl<'p, 'a> Search<'p, 'a> {
                 .plan
                 .numbers()
                 .zip(&setup.numbers)
-                .filter(|(leaf, given)| leaf.1.is_none() && !given.1.is_float() && given.2.flags == 0);
+                .filter(|(leaf, given)| leaf.1.is_none() && !given.1.is_float() && self.inputs(given.2.flags).into_iter().all(|input| self.seen[input] && !self.solver.free[input]) && self.overrides.arg.is_empty());
             fresh.extend(
                 passed.filter(|(_, given)| (513..1 << 40).contains(&given.2.value)).map(|(leaf, _)| (leaf.0, None)),
             );
@@ -212,7 +211,7 @@ impl<'p, 'a> Search<'p, 'a> {
         let varying = setup.dims[0].iter().flatten().filter(|other| other.flags != 0).count();
         let threads = self.block_of(setup).count();
         let (least, most) = if varying == 1 {
-            (if threads > 256 { 2 } else { 3 }, if threads > 64 { 8 } else { 12 })
+            (if threads > 256 { 2 } else { 3 }, if self.is_small { 4 } else { 8 })
         } else {
             (2, if varying == 2 { 4 } else { 3 })
         };
@@ -287,7 +286,7 @@ impl<'p, 'a> Search<'p, 'a> {
         let is_authored = is_fixed && !self.overrides.arg.is_empty() && flags_of(&setup.dims[0]) != 0;
         let most = match () {
             () if is_authored => (1 << 18) / block.count(),
-            () if self.is_small && is_fixed => 4,
+            () if self.is_small && is_fixed => 4 << usize::from(grid.rank() == 3),
             () if is_fixed && self.most_blocks > 4 => MOST_THREADS / block.count(),
             () => self.most_blocks.min(2 * MOST_THREADS / block.count()),
         };
@@ -391,6 +390,7 @@ impl<'p, 'a> Search<'p, 'a> {
                 (Some(left), Some(bound)) if is_loop && (has_room || probe.most_turns == 0) => {
                     more_turns(probe, left, bound, in_grid)
                 }
+                (Some(left), Some(bound)) if is_loop && !moves => whole_turn(probe, left, bound),
                 (_, Some(bound))
                     if !is_loop
                         && moves
@@ -540,6 +540,13 @@ fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags) -
     } else {
         is_long
     })
+}
+
+/// That a loop which all threads take together does not end in the middle of its only step.
+fn whole_turn(probe: &Probe, start: Quantity, bound: Quantity) -> Option<Quantity> {
+    let step = probe.second?.checked_sub(probe.first).filter(|&step| step > 1)?;
+    (probe.op == BinaryOp::Lt && probe.most_turns == 1)
+        .then(|| bound.with(BinaryOp::Sub, start).is_multiple_of(Quantity::Const(step)))
 }
 
 /// That a guard lets most threads through, but not all.

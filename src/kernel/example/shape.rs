@@ -41,7 +41,7 @@ pub fn infer_block(plan: &Plan, run: &Run) -> Dims {
             fixed = [fixed[0].or(Some((columns & !1).into())), fixed[1].or(Some(rows.into())), fixed[2]]
         }
         (Some(&[length]), false)
-            if length.is_power_of_two() && length > 32 && run.feedback.address_flags & term::BLOCK_SIZE == 0 =>
+            if length.is_power_of_two() && (length <= 32 || run.feedback.address_flags & term::BLOCK_SIZE == 0) =>
         {
             fixed[0] = fixed[0].or(Some(length.into()))
         }

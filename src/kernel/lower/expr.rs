@@ -259,6 +259,8 @@ impl<'a> Lowerer<'a> {
                 Typed { ir: load_address(Ir::Local(slot, 0)), ty, place: Some(origin) }
             }
             Binding::Local { slot, ty, .. } => Typed { ir: Ir::Local(slot, 0), ty, place: Some(origin) },
+            // The prelude's names mean nothing to the reader of a formula.
+            Binding::Bound(Bound::Value(value, ty)) if span.file == crate::source::FileId::PRELUDE => Typed::value(Ir::Const(value), ty),
             Binding::Bound(Bound::Value(value, ty)) => Typed::value(Ir::Named(name, value), ty),
             Binding::Value(ir, ty) => Typed::value(ir, ty),
             Binding::Place(ir, ty) => Typed { ir, ty, place: Some(origin) },

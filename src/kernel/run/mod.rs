@@ -73,6 +73,8 @@ pub struct Feedback {
     pub failed_asserts: Vec<OriginId>,
     /// Something went wrong that other values might avoid.
     pub has_fault: bool,
+    /// A thread went past the end of an array whose size is declared.
+    pub overruns: bool,
     pub out_of_budget: bool,
     pub steps: i64,
     /// The inputs that were used, with the value that the source gives each, if any.

@@ -1,0 +1,92 @@
+//! Runs cudoc on a tree that a test makes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const CUDOC: &str = env!("CARGO_BIN_EXE_cudoc");
+pub const GOOD: &str = "/// Fills.\n__global__ void fill(float* out) { out[threadIdx.x] = 0; }\n";
+
+pub fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub struct Tree(tempfile::TempDir);
+
+pub struct Outcome {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Tree {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn of(source: &str) -> Self {
+        Self::new().with("a.cu", source)
+    }
+
+    /// A copy of one of the project's folders.
+    pub fn copy_of(folder: &str) -> Self {
+        files_in(&in_project(folder)).into_iter().fold(Self::new(), |tree, (name, bytes)| tree.with(&name, bytes))
+    }
+
+    pub fn with(self, name: &str, bytes: impl AsRef<[u8]>) -> Self {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn run(&self, line: &str) -> Outcome {
+        let output = Command::new(CUDOC).args(shlex::split(line).unwrap()).current_dir(self.0.path()).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome { code: output.status.code().expect("cudoc was killed"), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> Outcome {
+        let outcome = self.run(line);
+        assert!(outcome.code == 0 && !outcome.err.contains("internal-error"), "cudoc {line}: {}", outcome.err);
+        outcome
+    }
+
+    /// Expects an error of one line with a hint, and returns it.
+    #[track_caller]
+    pub fn fails(&self, line: &str, code: i32) -> String {
+        let outcome = self.run(line);
+        assert_eq!((outcome.code, outcome.err.lines().count()), (code, 1), "{}", outcome.err);
+        assert!(outcome.err.contains("hint:"), "{}", outcome.err);
+        outcome.err
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.ok(line).out).unwrap()
+    }
+
+    pub fn function(&self, name: &str) -> Value {
+        list(&self.json("json")["functions"]).iter().find(|function| function["name"] == name).unwrap().clone()
+    }
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+pub fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let files = walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file());
+    let name = |path: &Path| path.strip_prefix(folder).unwrap().to_str().unwrap().replace('\\', "/");
+    files.map(|entry| (name(entry.path()), std::fs::read(entry.path()).unwrap())).collect()
+}

@@ -1,0 +1,58 @@
+//! Input that is huge, endless or cut short.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::driver::{GOOD, Tree, in_project};
+
+/// The good file beside it is still documented, and a warning says this.
+#[track_caller]
+fn check(source: impl AsRef<[u8]>, warning: &str) {
+    let tree = Tree::of(GOOD).with("bad.cu", source);
+    let said = tree.ok("build -o site --verbose").err;
+    assert!(said.contains(warning) && tree.path("site/kernel/a.cu/fill.map.svg").exists(), "{said}");
+}
+
+fn kernel(body: &str) -> String {
+    format!("__global__ void k(int* p, int n) {{ p[0] = 0; {body} }}")
+}
+
+#[test]
+fn reading_has_limits() {
+    check(kernel(&format!("p[{}1{}] = 0;", "(".repeat(100_000), ")".repeat(100_000))), "nesting limit");
+    check(kernel(&format!("p[0] = 1{};", "+n".repeat(500_000))), "nesting limit");
+    check(kernel(&("{".repeat(50_000) + &"}".repeat(50_000))), "nesting limit");
+    check((0..60).map(|n| format!("#define M{n} M{0} M{0}\n", n + 1)).collect::<String>() + "M0", "macro expansion limit");
+    check("#include \"bad.cu\"\n#include \"bad.cu\"\n", "include depth limit");
+    check("/* ".repeat(70_000), "1 kernel");
+    check((0..=255).cycle().take(9999).collect::<Vec<u8>>(), "not a text file");
+}
+
+#[test]
+fn running_has_limits() {
+    check(kernel("for (;;) n++;"), "evaluation step limit");
+    check(format!("__device__ int f(int n) {{ return f(n + 1) + f(n); }}\n{}", kernel("p[f(0)] = 0;")), "call depth limit");
+    check(format!("template <int N> __device__ int f() {{ return f<N + 1>() + f<N + 2>(); }}\n{}", kernel("p[f<0>()] = 0;")), "limit");
+    check(kernel("float big[1 << 30]; big[n] = 0;"), "object size limit");
+    check(kernel("int least = INT_MIN; p[least / -1] = 0;"), "overflows");
+    assert!(Tree::of(&kernel("")).ok("trace k --grid 2147483647 --block 1024").out.contains("limit"));
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_truncation_still_builds(file in prop::sample::select(vec!["matrices", "networks", "main"]), share in 0.0..1.0) {
+        let text = std::fs::read(in_project(&format!("examples/src/{file}.cu"))).unwrap();
+        let tree = Tree::of(GOOD).with("cut.cu", &text[..(text.len() as f64 * share) as usize]);
+        tree.ok("build -o site");
+        prop_assert!(tree.path("site/kernel/a.cu/fill.html").exists());
+    }
+
+    #[test]
+    fn layout_and_local_names_leave_a_trace_alone(name in "v_[a-z]{1,6}", gap in "( |\t|/\\* \\*/){1,3}") {
+        let source = "__global__ void k ( float * a , int n ) { for ( int @ = threadIdx . x ; @ < n ; @ += 4 ) a [ ( @ ) * 2 ] = ( @ < 3 ) ? a [ @ ] : 0 ; }";
+        let accesses = |source: String| Tree::of(&source).json("trace k --block 4 --arg n=9 --format json")["accesses"].take();
+        prop_assert_eq!(accesses(source.replace('@', &name).replace(' ', &gap)), accesses(source.replace('@', "i")));
+    }
+}

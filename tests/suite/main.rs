@@ -1,0 +1,12 @@
+//! Tests of the `cudoc` program, as users call it.
+
+mod comments;
+mod driver;
+mod exports;
+mod files;
+mod graph;
+mod limits;
+mod manual;
+mod publishing;
+mod site;
+mod traces;
