@@ -11,4 +11,4 @@ pub use export::{Format, Look, export};
 pub use graph::Graph;
 pub use scene::{Background, Scene};
 pub use svg::{escape, escape_into, themed};
-pub use views::{Effects, Follow, Subject, legend, pipeline};
+pub use views::{Effects, Subject, legend, pipeline};

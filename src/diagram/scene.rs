@@ -59,8 +59,8 @@ impl Paint {
                 [0, 8, 16]
                     .iter()
                     .map(|shift| {
-                        ((SOLID[usize::from(hue)] >> shift & 255) * share + (paper >> shift & 255) * (100 - share))
-                            / 100
+                        (((SOLID[usize::from(hue)] >> shift & 255) * share + (paper >> shift & 255) * (100 - share))
+                            / 100)
                             << shift
                     })
                     .sum()
@@ -190,8 +190,6 @@ pub struct Scene {
     pub caption: String,
     /// What it shows, for a reader who cannot see it.
     pub alternative: String,
-    /// The part between the caption and the notes.
-    pub body: Rect,
 }
 
 pub fn text_rect(at: Point, text: &str, font: Font, anchor: Anchor) -> Rect {
@@ -358,6 +356,6 @@ impl Scene {
         }
         let said = notes.iter().map(|note| note.0.trim_end_matches('.')).filter(|note| !note.is_empty());
         let alternative = said.fold(format!("{title}. {caption}"), |all, note| format!("{all} {note}."));
-        Self { width: body.w.ceil(), height: (y + MARGIN).ceil(), title, caption, alternative, body, ..all }
+        Self { width: body.w.ceil(), height: (y + MARGIN).ceil(), title, caption, alternative, ..all }
     }
 }

@@ -49,11 +49,13 @@ enum Style {
     },
 }
 
+type Attributes = (Paint, Stroke, Option<(Font, Anchor)>);
+
 struct Writer {
     out: String,
     style: Style,
     /// The attributes of the open group, which neighbouring shapes share.
-    group: Option<(Paint, Stroke, Option<(Font, Anchor)>)>,
+    group: Option<Attributes>,
     glyphs: BTreeSet<(Family, u16)>,
 }
 

@@ -38,7 +38,10 @@ impl Traced {
     pub fn indexed(&self, site: usize) -> String {
         let (own, trace) = (&self.example.trace.sites[site], &self.example.trace);
         self.facts.sites[site]
-            .formula.as_ref().filter(|formula| formula.len() <= 120).map_or_else(|| own.text.clone(), |formula| format!("{}[{formula}]", trace.arrays[own.array].name))
+            .formula
+            .as_ref()
+            .filter(|formula| formula.len() <= 120)
+            .map_or_else(|| own.text.clone(), |formula| format!("{}[{formula}]", trace.arrays[own.array].name))
     }
 
     /// What is worth saying about one access.

@@ -151,8 +151,6 @@ pub enum StepKind {
     /// A shuffle: each thread takes `value` from the thread in `from`.
     Exchange {
         from: Lanes,
-        value: TermId,
-        span: Span,
     },
 }
 
@@ -205,7 +203,6 @@ pub struct Turn {
 /// One thread's part in an access.
 #[derive(Debug, Clone, Copy)]
 pub struct Touch {
-    pub step: u32,
     pub site: usize,
     pub block: u32,
     pub thread: u32,
@@ -251,7 +248,6 @@ impl Trace {
         let sure = self.terms.mask(step.sure);
         self.access(index).into_iter().flat_map(move |access| {
             self.threads(step).iter().map(move |thread| Touch {
-                step: index,
                 site: access.site,
                 block: step.block,
                 thread: thread as u32,
@@ -265,8 +261,6 @@ impl Trace {
     pub fn touches(&self) -> impl Iterator<Item = Touch> {
         self.accesses().flat_map(|(index, ..)| self.touches_of(index))
     }
-
-    
 
     /// A step's turn and those around it, innermost first.
     pub fn turns_of(&self, step: &Step) -> impl Iterator<Item = &Turn> {

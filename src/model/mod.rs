@@ -199,8 +199,14 @@ impl<'a> Model<'a> {
     /// share the header.
     fn is_callback(&self, call: &Call) -> bool {
         let name = || call.expr.and_then(Expr::call_of).map(|called| called.0);
-        let is_foreign = || self.index.file(call.to) != self.index.file(call.from) && self.sources.file(self.index.file(call.to)).is_compiled();
-        !call.certain && is_foreign() && self.function(call.from).caller_count > 1 && self.decl(call.from).params().iter().any(|param| Some(param.name.as_str()) == name())
+        let is_foreign = || {
+            self.index.file(call.to) != self.index.file(call.from)
+                && self.sources.file(self.index.file(call.to)).is_compiled()
+        };
+        !call.certain
+            && is_foreign()
+            && self.function(call.from).caller_count > 1
+            && self.decl(call.from).params().iter().any(|param| Some(param.name.as_str()) == name())
     }
 
     /// A function and all that it reaches, nearest first.

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 pub use expand::MacroUse;
 pub use scan::{Include, Macro, conjunction};
-pub use token::{Kind, Lexeme, Token, character, integer, lex, spell, tokens};
+pub use token::{Kind, Token, character, integer, lex, spell, tokens};
 
 use crate::config::Config;
 use crate::source::{Diagnostic, File, FileId, Sources, Span, contain_panic};

@@ -35,7 +35,9 @@ pub fn plain_text(markdown: &str) -> String {
         match event {
             Event::Text(words) | Event::Code(words) | Event::InlineMath(words) => text += &words,
             Event::InlineHtml(tag) if !is_html(&tag) => text += &tag,
-            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Item | TagEnd::Paragraph | TagEnd::Heading(_)) => text.push(' '),
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Item | TagEnd::Paragraph | TagEnd::Heading(_)) => {
+                text.push(' ')
+            }
             _ => {}
         }
     }

@@ -68,13 +68,15 @@ for (const [from, root] of Object.entries(ROOTS)) {
     await page.reload();
     assert.match(await said(page), /Thread 1 of block 0/);
     assert.ok(await page.locator(".scene .lit").first().getAttribute("d"));
-    const cell = await page.locator(".figures .mono text", { hasText: /^3$/ }).last().boundingBox();
+    const label = page.locator(".figures svg").first().locator("text", { hasText: /^3$/ }).last();
+    await label.scrollIntoViewIfNeeded();
+    const cell = await label.boundingBox();
     await page.mouse.move(cell.x + 2, cell.y + 5);
     assert.match(await said(page), /y\[\d+\]: thread 3 of block \d reads it at line \d+/);
     await page.locator("[data-access]").first().hover();
     assert.match(await said(page), /reads y at line \d+; writes y/);
     await page.getByText("Play").click();
-    await page.locator("#explorer output", { hasText: "Step 2 of 3" }).waitFor();
+    await page.locator("#explorer output", { hasText: /Step 2 of \d/ }).waitFor();
     const [download] = await Promise.all([page.waitForEvent("download"), page.locator("[data-png]").first().click()]);
     assert.equal(download.suggestedFilename(), "saxpy.map.png");
   });

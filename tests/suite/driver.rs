@@ -52,7 +52,11 @@ impl Tree {
     pub fn run(&self, line: &str) -> Outcome {
         let output = Command::new(CUDOC).args(shlex::split(line).unwrap()).current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome { code: output.status.code().expect("cudoc was killed"), out: text(output.stdout), err: text(output.stderr) }
+        Outcome {
+            code: output.status.code().expect("cudoc was killed"),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -86,7 +90,8 @@ pub fn list(value: &Value) -> &[Value] {
 }
 
 pub fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
-    let files = walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file());
+    let files =
+        walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file());
     let name = |path: &Path| path.strip_prefix(folder).unwrap().to_str().unwrap().replace('\\', "/");
     files.map(|entry| (name(entry.path()), std::fs::read(entry.path()).unwrap())).collect()
 }

@@ -13,10 +13,19 @@ fn every_svg_keeps_to_the_portable_subset() {
     for (name, bytes) in files {
         let text = String::from_utf8(bytes).unwrap();
         for node in roxmltree::Document::parse(&text).unwrap().descendants().filter(roxmltree::Node::is_element) {
-            assert!(["svg", "title", "desc", "defs", "g", "path", "rect", "polygon", "use"].contains(&node.tag_name().name()), "{name}");
+            assert!(
+                ["svg", "title", "desc", "defs", "g", "path", "rect", "polygon", "use"]
+                    .contains(&node.tag_name().name()),
+                "{name}"
+            );
             for (key, value) in node.attributes().map(|attribute| (attribute.name(), attribute.value())) {
                 let is_plain = value.starts_with('#') || value == "none";
-                assert!(!["style", "class"].contains(&key) && (is_plain || !["fill", "stroke", "href"].contains(&key)) && !value.contains("NaN"), "{name}: {key}={value}");
+                assert!(
+                    !["style", "class"].contains(&key)
+                        && (is_plain || !["fill", "stroke", "href"].contains(&key))
+                        && !value.contains("NaN"),
+                    "{name}: {key}={value}"
+                );
             }
         }
     }

@@ -4,8 +4,14 @@ use crate::driver::{GOOD, Tree};
 
 #[test]
 fn encodings_and_line_endings_change_nothing() {
-    let source = |comment: &str| format!("// {comment}\n#define AT(i) \\\n  (2 * (i))\n\n\n// {comment}\n__global__ void k(float* a) {{ a[AT(threadIdx.x)] = 0; }}\n");
-    let same = |text: &str, bytes: Vec<u8>| assert_eq!(Tree::new().with("a.cu", bytes).json("json"), Tree::of(text).json("json"));
+    let source = |comment: &str| {
+        format!(
+            "// {comment}\n#define AT(i) \\\n  (2 * (i))\n\n\n// {comment}\n__global__ void k(float* a) {{ a[AT(threadIdx.x)] = 0; }}\n"
+        )
+    };
+    let same = |text: &str, bytes: Vec<u8>| {
+        assert_eq!(Tree::new().with("a.cu", bytes).json("json"), Tree::of(text).json("json"))
+    };
     let text = source("Größe des Puffers für die Übergabe, café");
     same(&text, text.replace('\n', "\r\n").into());
     same(&text, text.replace('\n', "\r").into());
@@ -13,7 +19,10 @@ fn encodings_and_line_endings_change_nothing() {
     same(&text, text.encode_utf16().flat_map(u16::to_le_bytes).collect());
     same(&text, format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect());
     same(&text, encoding_rs::WINDOWS_1252.encode(&text).0.into());
-    for (encoding, comment) in [(encoding_rs::GBK, "计算每个线程的索引并写入输出数组"), (encoding_rs::SHIFT_JIS, "スレッドの番号を計算して配列に書き込む表")] {
+    for (encoding, comment) in [
+        (encoding_rs::GBK, "计算每个线程的索引并写入输出数组"),
+        (encoding_rs::SHIFT_JIS, "スレッドの番号を計算して配列に書き込む表"),
+    ] {
         same(&source(comment), encoding.encode(&source(comment)).0.into());
     }
 }
@@ -24,7 +33,10 @@ fn odd_paths_are_read_and_ignored_ones_are_not() {
     #[cfg(unix)]
     std::os::unix::fs::symlink(tree.path(""), tree.path("loop")).unwrap();
     let model = tree.json("json");
-    assert_eq!((model["functions"].as_array().unwrap().len(), &model["functions"][0]["file"]), (1, &"my café #1/K.CU".into()));
+    assert_eq!(
+        (model["functions"].as_array().unwrap().len(), &model["functions"][0]["file"]),
+        (1, &"my café #1/K.CU".into())
+    );
 }
 
 #[test]

@@ -22,7 +22,10 @@ fn reading_has_limits() {
     check(kernel(&format!("p[{}1{}] = 0;", "(".repeat(100_000), ")".repeat(100_000))), "nesting limit");
     check(kernel(&format!("p[0] = 1{};", "+n".repeat(500_000))), "nesting limit");
     check(kernel(&("{".repeat(50_000) + &"}".repeat(50_000))), "nesting limit");
-    check((0..60).map(|n| format!("#define M{n} M{0} M{0}\n", n + 1)).collect::<String>() + "M0", "macro expansion limit");
+    check(
+        (0..60).map(|n| format!("#define M{n} M{0} M{0}\n", n + 1)).collect::<String>() + "M0",
+        "macro expansion limit",
+    );
     check("#include \"bad.cu\"\n#include \"bad.cu\"\n", "include depth limit");
     check("/* ".repeat(70_000), "1 kernel");
     check((0..=255).cycle().take(9999).collect::<Vec<u8>>(), "not a text file");
@@ -31,8 +34,17 @@ fn reading_has_limits() {
 #[test]
 fn running_has_limits() {
     check(kernel("for (;;) n++;"), "evaluation step limit");
-    check(format!("__device__ int f(int n) {{ return f(n + 1) + f(n); }}\n{}", kernel("p[f(0)] = 0;")), "call depth limit");
-    check(format!("template <int N> __device__ int f() {{ return f<N + 1>() + f<N + 2>(); }}\n{}", kernel("p[f<0>()] = 0;")), "limit");
+    check(
+        format!("__device__ int f(int n) {{ return f(n + 1) + f(n); }}\n{}", kernel("p[f(0)] = 0;")),
+        "call depth limit",
+    );
+    check(
+        format!(
+            "template <int N> __device__ int f() {{ return f<N + 1>() + f<N + 2>(); }}\n{}",
+            kernel("p[f<0>()] = 0;")
+        ),
+        "limit",
+    );
     check(kernel("float big[1 << 30]; big[n] = 0;"), "object size limit");
     check(kernel("int least = INT_MIN; p[least / -1] = 0;"), "overflows");
     assert!(Tree::of(&kernel("")).ok("trace k --grid 2147483647 --block 1024").out.contains("limit"));

@@ -14,7 +14,10 @@ fn the_output_folder_is_the_users() {
     assert!(!tree.path("site/kernel/b.cu").exists() && tree.read("site/CNAME") == "example.com");
     let taken = Tree::of(GOOD).with("site/index.html", "mine");
     assert!(taken.fails("build -o site", 1).contains("index.html"));
-    assert_eq!(files_in(&taken.path("site")).into_iter().collect::<Vec<_>>(), [("index.html".to_owned(), b"mine".to_vec())]);
+    assert_eq!(
+        files_in(&taken.path("site")).into_iter().collect::<Vec<_>>(),
+        [("index.html".to_owned(), b"mine".to_vec())]
+    );
 }
 
 #[test]
@@ -22,7 +25,10 @@ fn a_build_repairs_the_last_and_gives_the_same_bytes_with_any_jobs() {
     let tree = Tree::copy_of("examples");
     tree.ok("build -o site --jobs 1");
     let (first, manifest) = (files_in(&tree.path("site")), tree.read("site/.cudoc-manifest"));
-    let tree = tree.with("site/index.html", "<ht").with("site/half.html", "").with("site/.cudoc-manifest", manifest + "../README.md\nhalf.html\nkern");
+    let tree = tree
+        .with("site/index.html", "<ht")
+        .with("site/half.html", "")
+        .with("site/.cudoc-manifest", manifest + "../README.md\nhalf.html\nkern");
     tree.ok("build -o site --jobs 4");
     assert!(files_in(&tree.path("site")) == first && tree.path("README.md").exists());
 }
@@ -32,8 +38,14 @@ fn check_names_each_lint() {
     let source = "/// See [`nothing`].\n/// @param m size\n__global__ void a(int n) {}\n__global__ void b(float* p) { mystery(p); }\n/// ```cudoc\n/// grd = 1\n/// ```\n__global__ void c() {}\n) (;";
     let outcome = Tree::of(source).run("check --format json");
     let report: serde_json::Value = serde_json::from_str(&outcome.out).unwrap();
-    let found: Vec<String> = list(&report["diagnostics"]).iter().map(|found| format!("{}:{}", found["lint"].as_str().unwrap(), found["line"])).collect();
-    assert_eq!(found.join(" "), "file-not-parsed:9 stale-block:6 broken-link:1 unknown-parameter:2 kernel-not-understood:4 undocumented-kernel:4 undocumented-kernel:8");
+    let found: Vec<String> = list(&report["diagnostics"])
+        .iter()
+        .map(|found| format!("{}:{}", found["lint"].as_str().unwrap(), found["line"]))
+        .collect();
+    assert_eq!(
+        found.join(" "),
+        "file-not-parsed:9 stale-block:6 broken-link:1 unknown-parameter:2 kernel-not-understood:4 undocumented-kernel:4 undocumented-kernel:8"
+    );
     assert_eq!((outcome.code, &report["coverage"]["mapped"]), (1, &2.into()));
     let tree = Tree::of("__global__ void k() {}");
     assert!(tree.ok("check --format github").out.starts_with("::warning file=a.cu,line=1,"));
@@ -47,9 +59,16 @@ fn init_overwrites_nothing_and_its_settings_are_valid() {
     tree.ok("init --github-pages --cudoc-git https://example.com/cudoc");
     assert!(tree.read(".github/workflows/cudoc.yml").contains("CUDOC_GIT: \"https://example.com/cudoc\""));
     let config = tree.read("cudoc.toml");
-    let keys = config.lines().filter_map(|line| line.strip_prefix("# ").filter(|line| line.contains(" = ") || line.starts_with('[')).or(line.starts_with('[').then_some(line)));
+    let keys = config.lines().filter_map(|line| {
+        line.strip_prefix("# ")
+            .filter(|line| line.contains(" = ") || line.starts_with('['))
+            .or(line.starts_with('[').then_some(line))
+    });
     let uncommented = keys.collect::<Vec<_>>().join("\n");
-    let tree = tree.with("cudoc.toml", &uncommented).with("build/compile_commands.json", "[]").with("docs/theme/static/extra.css", "");
+    let tree = tree
+        .with("cudoc.toml", &uncommented)
+        .with("build/compile_commands.json", "[]")
+        .with("docs/theme/static/extra.css", "");
     tree.ok("init");
     tree.ok("build");
     assert_eq!(tree.read("cudoc.toml"), uncommented);
@@ -64,7 +83,14 @@ fn serve_rebuilds_and_survives_a_broken_configuration() {
         }
     }
     let tree = Tree::of(GOOD);
-    let mut server = Server(Command::new(CUDOC).args(["serve", "--port", "0"]).current_dir(tree.path("")).stderr(Stdio::piped()).spawn().unwrap());
+    let mut server = Server(
+        Command::new(CUDOC)
+            .args(["serve", "--port", "0"])
+            .current_dir(tree.path(""))
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
     let mut lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
     let mut wait_for = |text: &str| lines.find(|line| line.contains(text)).unwrap();
     let address = wait_for("http://127.0.0.1").split('/').nth(2).unwrap().to_owned();

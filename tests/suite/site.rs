@@ -20,13 +20,21 @@ fn every_link_and_anchor_of_the_example_site_leads_somewhere() {
     let tree = Tree::copy_of("examples");
     assert!(!tree.ok("build -o site").err.contains("warning"));
     let (pages, mut count) = (pages(&tree), 0);
-    let ids: BTreeMap<_, BTreeSet<&str>> = pages.iter().map(|(name, page)| (tree.path("site").join(name).canonicalize().unwrap(), attributes(page, "id").into_iter().collect())).collect();
+    let ids: BTreeMap<_, BTreeSet<&str>> = pages
+        .iter()
+        .map(|(name, page)| {
+            (tree.path("site").join(name).canonicalize().unwrap(), attributes(page, "id").into_iter().collect())
+        })
+        .collect();
     for (name, page) in &pages {
         let own = tree.path("site").join(name);
         for link in [attributes(page, "href"), attributes(page, "src")].concat() {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { own.clone() } else { own.parent().unwrap().join(file) }.canonicalize();
-            assert!(!link.starts_with('/') && target.is_ok_and(|target| anchor.is_empty() || ids[&target].contains(anchor)), "{name}: {link}");
+            assert!(
+                !link.starts_with('/') && target.is_ok_and(|target| anchor.is_empty() || ids[&target].contains(anchor)),
+                "{name}: {link}"
+            );
             count += 1;
         }
     }
@@ -37,13 +45,21 @@ fn every_link_and_anchor_of_the_example_site_leads_somewhere() {
 fn what_users_write_stays_text() {
     let outside = Tree::new().with("secret.h", "/// TOP-SECRET\nvoid secret() {}").with("secret.png", "TOP-SECRET");
     let hostile = "<script>alert(1)</script> <img src=x onerror=alert(1)> [a](javascript:alert(1)) <a href='javascript:x'>b</a> $\\text{<script>}$";
-    let source = format!("#include \"secret.h\"\n/// {hostile}\n__global__ void k(float* a) {{ secret(); a[sizeof(\"</script><script>\") ? 0 : 1] = 0; a[1] = 0; }}");
-    let readme = format!("{hostile}\n\n![i]({}) ![j](link.png) ![k](https://example.com/k.png)", outside.path("secret.png").display());
-    let tree = Tree::new().with(if cfg!(unix) { "<img src=x onerror=a>\".cu" } else { "a.cu" }, source).with("README.md", readme);
+    let source = format!(
+        "#include \"secret.h\"\n/// {hostile}\n__global__ void k(float* a) {{ secret(); a[sizeof(\"</script><script>\") ? 0 : 1] = 0; a[1] = 0; }}"
+    );
+    let readme = format!(
+        "{hostile}\n\n![i]({}) ![j](link.png) ![k](https://example.com/k.png)",
+        outside.path("secret.png").display()
+    );
+    let tree = Tree::new()
+        .with(if cfg!(unix) { "<img src=x onerror=a>\".cu" } else { "a.cu" }, source)
+        .with("README.md", readme);
     #[cfg(unix)]
     std::os::unix::fs::symlink(outside.path("secret.png"), tree.path("link.png")).unwrap();
     tree.ok(&format!("build -o site -I '{}'", outside.path("").display()));
-    let unsafe_parts = Selector::parse("[onerror], [href^=javascript], script:not([src]):not([type]), img[src^=http]").unwrap();
+    let unsafe_parts =
+        Selector::parse("[onerror], [href^=javascript], script:not([src]):not([type]), img[src^=http]").unwrap();
     for (name, page) in pages(&tree) {
         assert!(page.select(&unsafe_parts).next().is_none(), "{name}");
     }
@@ -55,18 +71,28 @@ fn what_users_write_stays_text() {
 
 #[test]
 fn addresses_differ_by_more_than_case_and_a_macro_has_one_page() {
-    let tree = Tree::of("#define K(n) __global__ void n(int* p) { *p = 0; }\nK(one)\nK(two)\n__global__ void add() {}\n__global__ void Add() {}");
+    let tree = Tree::of(
+        "#define K(n) __global__ void n(int* p) { *p = 0; }\nK(one)\nK(two)\n__global__ void add() {}\n__global__ void Add() {}",
+    );
     tree.ok("build -o site");
-    let pages: Vec<String> = files_in(&tree.path("site/kernel/a.cu")).into_keys().filter(|name| name.ends_with("html")).collect();
+    let pages: Vec<String> =
+        files_in(&tree.path("site/kernel/a.cu")).into_keys().filter(|name| name.ends_with("html")).collect();
     assert_eq!(pages, ["Add-2.html", "add.html", "one.html"]);
     assert!(tree.read("site/kernel/a.cu/one.html").contains(">two</a>"));
 }
 
 #[test]
 fn a_theme_can_extend_a_template_and_a_broken_one_is_named() {
-    let themed = |template: &str| Tree::of(GOOD).with("cudoc.toml", "theme = 'look'").with("look/static/extra.css", "b{}").with("look/kernel.html", template);
+    let themed = |template: &str| {
+        Tree::of(GOOD)
+            .with("cudoc.toml", "theme = 'look'")
+            .with("look/static/extra.css", "b{}")
+            .with("look/kernel.html", template)
+    };
     let tree = themed("{% extends \"default/kernel.html\" %}{% block content %}MINE {{ title }}{% endblock %}");
     tree.ok("build -o site");
-    assert!(tree.read("site/kernel/a.cu/fill.html").contains("MINE fill") && tree.read("site/static/extra.css") == "b{}");
+    assert!(
+        tree.read("site/kernel/a.cu/fill.html").contains("MINE fill") && tree.read("site/static/extra.css") == "b{}"
+    );
     assert!(themed("\n{{ title | }}").fails("build", 1).contains("kernel.html:2"));
 }

@@ -55,11 +55,8 @@ impl Cells {
                     && old.1.addresses == access.addresses
                     && trace.terms.mask(old.2) == trace.threads(step)
             };
-            if is_shared && !in_block
-                || number >= until && in_block
-                || until < u32::MAX && !in_block
-                || seen.iter().rev().take(8).any(repeats)
-            {
+            let is_hidden = if in_block { number >= until } else { is_shared || until < u32::MAX };
+            if is_hidden || seen.iter().rev().take(8).any(repeats) {
                 continue;
             }
             seen.push((step.block, access, step.active));

@@ -21,8 +21,9 @@ type Store = Option<usize>;
 #[derive(Clone, Default)]
 pub(super) struct Row {
     pub store: Store,
-    /// Each cell that is written, with the thread that writes it and whether that is certain.
+    /// Each cell that is written, with the first thread that writes it and whether that is certain.
     pub written: BTreeMap<i64, (u32, bool)>,
+    pub writers: BTreeSet<u32>,
     /// From a cell of a store to a cell of this row.
     pub arrows: BTreeSet<(Store, i64, i64)>,
     /// The step that writes each cell, and the steps that read what goes into them.
@@ -71,7 +72,11 @@ impl Flow {
             };
             work += row.written.len() + row.arrows.len();
             // Writes go in one row until one of them reads what another has written.
-            let builds_on = |last: &Row| row.reads.iter().any(|(store, cell, read)| *store == last.store && last.written_at.get(cell).is_some_and(|written| written < read));
+            let builds_on = |last: &Row| {
+                row.reads.iter().any(|(store, cell, read)| {
+                    *store == last.store && last.written_at.get(cell).is_some_and(|written| written < read)
+                })
+            };
             match flow.rows.last_mut() {
                 _ if row.written.is_empty() => {}
                 Some(last)
@@ -79,6 +84,7 @@ impl Flow {
                 {
                     last.label = if last.label == row.label { row.label } else { String::new() };
                     last.written.extend(row.written);
+                    last.writers.extend(row.writers);
                     last.written_at.extend(row.written_at);
                     last.arrows.extend(row.arrows);
                 }
@@ -202,10 +208,9 @@ impl Flow {
             };
             draw_cells(&mut scene, row, band, ranges[at], &|cell| rect(at, cell));
             if !row.is_source {
-                let threads: BTreeSet<u32> = row.written.values().map(|cell| cell.0).collect();
                 scene.label(
                     (LEFT + full + 12.0, top(at) + 12.0),
-                    counted(threads.len(), if row.store.is_some() { "thread" } else { "lane" }),
+                    counted(row.writers.len(), if row.store.is_some() { "thread" } else { "lane" }),
                     font::NOTE,
                     Paint::Muted,
                 );
@@ -356,8 +361,10 @@ fn row_of(traced: &Traced, index: u32, step: &Step) -> Row {
                 let Some((array, to)) = cell(access, thread) else { break };
                 row.store = Some(array);
                 row.written_at.insert(to, index);
-                row.written.insert(to, (thread as u32, trace.terms.mask(step.sure).has(thread)));
-                for source in sources.iter().rev().filter(|source| source.1.has(thread)).map(|source| source.0).take(8) {
+                row.writers.insert(thread as u32);
+                row.written.entry(to).or_insert((thread as u32, trace.terms.mask(step.sure).has(thread)));
+                for source in sources.iter().rev().filter(|source| source.1.has(thread)).map(|source| source.0).take(8)
+                {
                     let from = &trace.steps[source as usize];
                     match &from.kind {
                         StepKind::Access(read) if trace.threads(from).has(thread) => {
@@ -371,13 +378,14 @@ fn row_of(traced: &Traced, index: u32, step: &Step) -> Row {
                 }
             }
         }
-        StepKind::Exchange { from, .. } => {
+        StepKind::Exchange { from } => {
             for (thread, source) in threads
                 .iter()
                 .take_while(|&thread| thread < 32)
                 .map(|thread| (thread as i64, from.get(thread)))
                 .filter(|(thread, source)| thread != source && (0..32).contains(source))
             {
+                row.writers.insert(thread as u32);
                 row.written.insert(thread, (thread as u32, true));
                 row.arrows.insert((None, source, thread));
             }

@@ -94,15 +94,15 @@ fn span(subject: &Subject, array: usize) -> Option<[(i64, i64); 2]> {
 
 /// Two inputs of which the block reads the rows, and the columns, of its own part of the output.
 fn operands(subject: &Subject, output: usize, inputs: &[usize]) -> Option<(usize, usize)> {
+    type Read = (usize, [(i64, i64); 2]);
     let own = span(subject, output)?;
-    let spans: Vec<(usize, [(i64, i64); 2])> =
-        inputs.iter().filter_map(|&input| Some((input, span(subject, input)?))).collect();
+    let spans: Vec<Read> = inputs.iter().filter_map(|&input| Some((input, span(subject, input)?))).collect();
     let is_reused = |array: usize| {
         subject.cells(array).count(|cell| cell.count > 1) > 0
             || subject.arrays().into_iter().any(|array| subject.is_shared(array))
     };
     let pairs = spans.iter().flat_map(|left| spans.iter().map(move |right| (left, right)));
-    let fits = |(left, right): &(&(usize, [(i64, i64); 2]), &(usize, [(i64, i64); 2]))| {
+    let fits = |(left, right): &(&Read, &Read)| {
         left.0 != right.0
             && left.1[0] == own[0]
             && right.1[1] == own[1]

@@ -31,12 +31,7 @@ const MARKS: [Mark; 10] = [
     }),
     ("Pale is read, solid is written, + is atomic.", |scene| {
         (0..3).for_each(|at| {
-            _ = cell(
-                scene,
-                at,
-                if at == 0 { Paint::Pale(0) } else { Paint::Solid(0) },
-                if at == 2 { "+" } else { "" },
-            )
+            _ = cell(scene, at, if at == 0 { Paint::Pale(0) } else { Paint::Solid(0) }, if at == 2 { "+" } else { "" })
         })
     }),
     ("A heavy outline follows one thread through every array.", |scene| {

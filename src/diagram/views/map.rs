@@ -27,7 +27,13 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
         left_out.extend(groups.remove(least));
     }
     let is_wide = |array: usize| !facts.arrays[array].strides.is_empty() || subject.cells(array).0.len() > 256;
-    let height = |array: usize| if subject.is_shared(array) { 72.0 } else { (480.0 / groups.iter().filter(|group| is_wide(group[0])).count().max(1) as f32).clamp(130.0, 290.0) };
+    let height = |array: usize| {
+        if subject.is_shared(array) {
+            72.0
+        } else {
+            (480.0 / groups.iter().filter(|group| is_wide(group[0])).count().max(1) as f32).clamp(130.0, 290.0)
+        }
+    };
     let tall = groups.iter().filter(|group| !facts.arrays[group[0]].strides.is_empty()).count();
     let (mut panels, mut levels) = (Vec::new(), Vec::new());
     for group in &groups {
@@ -209,9 +215,8 @@ fn caption(subject: &Subject) -> String {
     let (least, most) =
         shares.values().fold((usize::MAX, 0), |(least, most), &count| (least.min(count), most.max(count)));
     let share = if least == most { elements(most) } else { format!("up to {}", elements(most)) };
-    let count = |key: &dyn Fn(&(u32, u16)) -> (u32, u16)| {
-        shares.keys().map(key).collect::<std::collections::BTreeSet<_>>().len()
-    };
+    type Owner = (u32, u16);
+    let count = |key: &dyn Fn(&Owner) -> Owner| shares.keys().map(key).collect::<std::collections::BTreeSet<_>>().len();
     let (busy, is_contested) = (
         facts.busy.iter().map(|threads| threads.count()).sum::<usize>(),
         cells.count(|cell| cell.count > 1 && cell.is_written == is_written) > 0,

@@ -210,10 +210,14 @@ impl<'s> Subject<'s> {
     /// The written array that says most: the one with the most cells. Failing that, any.
     fn main_array(&self) -> Option<usize> {
         let facts = &self.drawn.facts.arrays;
-        self.arrays()
-            .into_iter()
-            .rev()
-            .max_by_key(|&array| (!self.cells(array).0.is_empty(), !self.is_shared(array), facts[array].is_written(), self.cells(array).0.len()))
+        self.arrays().into_iter().rev().max_by_key(|&array| {
+            (
+                !self.cells(array).0.is_empty(),
+                !self.is_shared(array),
+                facts[array].is_written(),
+                self.cells(array).0.len(),
+            )
+        })
     }
 
     /// What the data decides, as the end of a caption.
@@ -278,7 +282,7 @@ fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -> Fo
         };
         let counts: Vec<(usize, usize)> = nearest.into_iter().take(12).map(|thread| (thread, steps(thread))).collect();
         let most = counts.iter().map(|count| count.1).max().unwrap_or(0);
-        counts.into_iter().find(|count| count.1 * 3 >= most * 2 + 1).map_or(0, |count| count.0 as u32)
+        counts.into_iter().find(|count| count.1 * 3 > most * 2).map_or(0, |count| count.0 as u32)
     });
     Follow { block, thread }
 }

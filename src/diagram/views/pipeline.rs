@@ -205,7 +205,8 @@ impl<'a> Reader<'_, 'a> {
         let args: &'a [Expr] =
             launch.map_or(if let ExprKind::Call(_, args) = &expr.kind { args } else { &[] }, |launch| &launch.args);
         let buffers = args.iter().zip(self.uses(call.to, depth)).filter(|(arg, uses)| {
-            (uses.reads || uses.writes || uses.is_guess) && !matches!(buffer(arg).kind, ExprKind::Null | ExprKind::Int(..))
+            (uses.reads || uses.writes || uses.is_guess)
+                && !matches!(buffer(arg).kind, ExprKind::Null | ExprKind::Int(..))
         });
         let template = launch
             .map(|launch| &launch.template_args)
@@ -217,14 +218,7 @@ impl<'a> Reader<'_, 'a> {
         } else {
             model.reached_from(call.to).into_iter().filter(|&id| model.side(id) == Some(Side::Kernel)).collect()
         };
-        Some(Stage {
-            kernels,
-            ..stage(
-                format!("{}{template}", callee.bare()),
-                Some(call.to),
-                buffers.collect(),
-            )
-        })
+        Some(Stage { kernels, ..stage(format!("{}{template}", callee.bare()), Some(call.to), buffers.collect()) })
     }
 
     /// Whether a function reads, and whether it writes, through each of its parameters.
@@ -251,14 +245,21 @@ impl<'a> Reader<'_, 'a> {
                 .iter()
                 .flat_map(|stage| &stage.buffers)
                 .filter(|used| buffer(used.0).path().and_then(Path::bare) == Some(param.name))
-                .filter(|used| used.1.reads || used.1.writes).map(|used| (used.1.reads, used.1.writes));
+                .filter(|used| used.1.reads || used.1.writes)
+                .map(|used| (used.1.reads, used.1.writes));
             let declared = param.ty.element().filter(|element| !matches!(element.plain(), Type::Named(path) if !inner.is_empty() && self.model.index.find_path(self.model.index.context(function), path).iter().any(|&id| self.model.decl(id).record().is_some())));
             let by_type = declared.map(|element| (element.is_const(), !element.is_const()));
             let seen = traced.chain(passed).reduce(|a, b| (a.0 || b.0, a.1 || b.1));
             match (seen, by_type) {
-                (Some((reads, writes)), _) => Use { reads, writes, is_guess: has_library_call && !writes && by_type == Some((false, true)) },
+                (Some((reads, writes)), _) => {
+                    Use { reads, writes, is_guess: has_library_call && !writes && by_type == Some((false, true)) }
+                }
                 // What is done with a buffer that is not `const` is not known.
-                (None, by_type) => Use { reads: by_type == Some((true, false)), writes: false, is_guess: by_type == Some((false, true)) },
+                (None, by_type) => Use {
+                    reads: by_type == Some((true, false)),
+                    writes: false,
+                    is_guess: by_type == Some((false, true)),
+                },
             }
         };
         let uses: Vec<Use> = self.model.decl(function).params().iter().map(of_param).collect();
@@ -282,7 +283,9 @@ pub fn pipeline<'a>(
     stages.truncate(MOST_ROWS);
     let names = |stage: &Stage, written: bool| {
         let mut names: Vec<String> = Vec::new();
-        for (arg, used) in stage.buffers.iter().filter(|used| if written { used.1.writes || used.1.is_guess } else { used.1.reads }) {
+        for (arg, used) in
+            stage.buffers.iter().filter(|used| if written { used.1.writes || used.1.is_guess } else { used.1.reads })
+        {
             let name = buffer(arg).written(model.sources) + if written && used.is_guess { "?" } else { "" };
             names.extend((!names.contains(&name)).then_some(name));
         }

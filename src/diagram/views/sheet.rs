@@ -179,7 +179,14 @@ impl Sheet {
                 (square, square)
             }
             // Rows too thin for a label may as well be thinner.
-            () => (wide.min(largest.min(20.0)), if tall < 12.0 { tall.min((150.0 / self.rows.len()).max(wide.min(2.0))) } else { tall.min(largest.min(16.0)) }),
+            () => (
+                wide.min(largest.min(20.0)),
+                if tall < 12.0 {
+                    tall.min((150.0 / self.rows.len()).max(wide.min(2.0)))
+                } else {
+                    tall.min(largest.min(16.0))
+                },
+            ),
         };
     }
 
@@ -189,10 +196,6 @@ impl Sheet {
 
     pub fn size(&self) -> Point {
         (self.columns.len() * self.cell.0 + self.columns.breaks(), self.rows.len() * self.cell.1 + self.rows.breaks())
-    }
-
-    pub fn is_one_row(&self) -> bool {
-        self.rows.len() == 1.0
     }
 
     /// A cell's column and row.
@@ -339,7 +342,8 @@ impl Sheet {
             let text = name(look.label, rect.w - 1.0);
             let is_covered = !is_singly
                 && outlined.iter().any(|run| {
-                    (run.0.w < rect.w || run.0.h < rect.h) && run.0.overlaps(text_rect(rect.centre(), &text, font::DIGITS, Anchor::Middle))
+                    (run.0.w < rect.w || run.0.h < rect.h)
+                        && run.0.overlaps(text_rect(rect.centre(), &text, font::DIGITS, Anchor::Middle))
                 });
             if font::DIGITS.width(&text) <= rect.w - 1.0 && !is_covered {
                 scene.centred(

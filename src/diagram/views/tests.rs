@@ -26,7 +26,13 @@ fn each_subject(check: impl Fn(&str, &Subject)) {
 }
 
 fn labels(scene: &Scene) -> Vec<(Rect, &str)> {
-    let label = |shape| if let &Shape::Text { at, ref text, font, anchor, .. } = shape { Some((text_rect(at, text, font, anchor), text.as_str())) } else { None };
+    let label = |shape| {
+        if let &Shape::Text { at, ref text, font, anchor, .. } = shape {
+            Some((text_rect(at, text, font, anchor), text.as_str()))
+        } else {
+            None
+        }
+    };
     scene.shapes.iter().filter_map(label).collect()
 }
 
@@ -40,8 +46,16 @@ fn no_labels_overlap_and_nothing_leaves_the_frame() {
         for scene in subject.views().into_iter().map(|view| subject.draw(view).unwrap()) {
             let labels = labels(&scene);
             for (index, (rect, text)) in labels.iter().enumerate() {
-                assert!(rect.x >= 0.0 && rect.y >= 0.0 && rect.right() <= scene.width && rect.bottom() <= scene.height, "{name}: {text}");
-                assert_eq!(labels[..index].iter().find(|other| other.0.overlaps(*rect)), None, "{}: {text}", scene.title);
+                assert!(
+                    rect.x >= 0.0 && rect.y >= 0.0 && rect.right() <= scene.width && rect.bottom() <= scene.height,
+                    "{name}: {text}"
+                );
+                assert_eq!(
+                    labels[..index].iter().find(|other| other.0.overlaps(*rect)),
+                    None,
+                    "{}: {text}",
+                    scene.title
+                );
             }
         }
     });
@@ -52,18 +66,32 @@ fn each_cell_shows_a_thread_and_a_block_that_touch_it() {
     let checked = std::cell::Cell::new(0);
     each_subject(|name, subject| {
         let (scene, trace) = (subject.draw(View::Map).unwrap(), &subject.drawn.example.trace);
-        for (patch, (rect, text)) in scene.patches.iter().flat_map(|patch| labels(&scene).into_iter().map(move |label| (patch, label))) {
+        for (patch, (rect, text)) in
+            scene.patches.iter().flat_map(|patch| labels(&scene).into_iter().map(move |label| (patch, label)))
+        {
             let (x, y) = rect.centre();
             let Some(thread) = text.parse::<u32>().ok().filter(|_| holds(patch.rect, (x, y))) else { continue };
             let along = |offset: f32, size: f32, count: i64| (offset / size * count as f32) as i64;
-            let cell = patch.first + along(y - patch.rect.y, patch.rect.h, patch.rows) * patch.stride + along(x - patch.rect.x, patch.rect.w, patch.columns);
+            let cell = patch.first
+                + along(y - patch.rect.y, patch.rect.h, patch.rows) * patch.stride
+                + along(x - patch.rect.x, patch.rect.w, patch.columns);
             let fill = scene.shapes.iter().rev().find_map(|shape| match shape {
-                Shape::Rect { rect, fill: Paint::Solid(hue) | Paint::Pale(hue), .. } if holds(*rect, (x, y)) => Some(*hue),
+                Shape::Rect { rect, fill: Paint::Solid(hue) | Paint::Pale(hue), .. } if holds(*rect, (x, y)) => {
+                    Some(*hue)
+                }
                 _ => None,
             });
-            let mut touches = trace.touches().filter(|touch| trace.sites[touch.site].array == patch.array && touch.thread == thread);
-            let is_hue = |block: u32| [Paint::hue(block), Paint::hue(thread / 32), Paint::SHARED_HUE].contains(&fill.unwrap());
-            assert!(touches.any(|touch| is_hue(touch.block) && touch.offset.is_some_and(|offset| subject.drawn.facts.arrays[patch.array].cells(offset, touch.size).contains(&cell))), "{name}: cell {cell}");
+            let mut touches =
+                trace.touches().filter(|touch| trace.sites[touch.site].array == patch.array && touch.thread == thread);
+            let is_hue =
+                |block: u32| [Paint::hue(block), Paint::hue(thread / 32), Paint::SHARED_HUE].contains(&fill.unwrap());
+            assert!(
+                touches.any(|touch| is_hue(touch.block)
+                    && touch.offset.is_some_and(|offset| subject.drawn.facts.arrays[patch.array]
+                        .cells(offset, touch.size)
+                        .contains(&cell))),
+                "{name}: cell {cell}"
+            );
             checked.set(checked.get() + 1);
         }
     });
@@ -76,8 +104,29 @@ fn each_arrow_is_a_read_by_the_thread_that_writes() {
         let trace = &subject.drawn.example.trace;
         for row in subject.flow.rows.iter().filter(|row| row.store.is_some()) {
             for &(store, from, to) in row.arrows.iter().filter(|arrow| arrow.0.is_some()).take(8) {
-                let mut reads = trace.touches().filter(|touch| (Some(trace.sites[touch.site].array), trace.sites[touch.site].op) == (store, Op::Read) && touch.thread == row.written[&to].0);
-                assert!(reads.any(|touch| touch.offset.map(|offset| subject.drawn.facts.arrays[store.unwrap()].cells(offset, 1).start) == Some(from)), "{name}");
+                let written = row.store.unwrap();
+                let writes = |offset| subject.drawn.facts.arrays[written].cells(offset, 1).start == to;
+                let writers: Vec<u32> = trace
+                    .touches()
+                    .filter(|touch| {
+                        trace.sites[touch.site].array == written
+                            && trace.sites[touch.site].op != Op::Read
+                            && touch.offset.is_some_and(writes)
+                    })
+                    .map(|touch| touch.thread)
+                    .collect();
+                assert!(writers.contains(&row.written[&to].0), "{name}");
+                let mut reads = trace.touches().filter(|touch| {
+                    (Some(trace.sites[touch.site].array), trace.sites[touch.site].op) == (store, Op::Read)
+                        && writers.contains(&touch.thread)
+                });
+                assert!(
+                    reads.any(|touch| touch
+                        .offset
+                        .map(|offset| subject.drawn.facts.arrays[store.unwrap()].cells(offset, 1).start)
+                        == Some(from)),
+                    "{name}"
+                );
             }
         }
     });
@@ -112,8 +161,12 @@ fn no_edge_runs_through_a_node() {
         let ends = |piece: &Piece| match *piece {
             Piece::Move(end) | Piece::Line(end) | Piece::Curve(_, _, end) => end,
         };
-        let paths = scene.shapes.iter().filter_map(|shape| if let Shape::Path { pieces, .. } = shape { Some(pieces) } else { None });
-        let stretches: Vec<_> = paths.flat_map(|pieces| pieces.windows(2).map(|pair| (ends(&pair[0]), ends(&pair[1])))).collect();
+        let paths = scene
+            .shapes
+            .iter()
+            .filter_map(|shape| if let Shape::Path { pieces, .. } = shape { Some(pieces) } else { None });
+        let stretches: Vec<_> =
+            paths.flat_map(|pieces| pieces.windows(2).map(|pair| (ends(&pair[0]), ends(&pair[1])))).collect();
         assert!(stretches.len() > 60);
         for (a, b) in stretches {
             let around = Rect::new(a.0.min(b.0), a.1.min(b.1), (a.0 - b.0).abs(), (a.1 - b.1).abs() + 0.01);

@@ -5,6 +5,7 @@ mod plan;
 mod quantity;
 mod search;
 mod shape;
+mod wish;
 
 use super::run::arith;
 use super::term;

@@ -25,7 +25,7 @@ impl Quantity {
         Self::Binary(op, Rc::new([self, other]))
     }
 
-    pub fn is_multiple_of(self, divisor: Self) -> Self {
+    pub fn multiple_of(self, divisor: Self) -> Self {
         self.with(BinaryOp::Rem, divisor).with(BinaryOp::Eq, Self::Const(0))
     }
 

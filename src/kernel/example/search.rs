@@ -5,8 +5,9 @@ use super::host::{Choices, Number, Setup};
 use super::plan::Plan;
 use super::quantity::{Quantity, Solver};
 use super::shape;
+use super::wish::{conjuncts, divides, more_turns, ragged_edge, whole_turn};
 use crate::config::{Dims, Overrides};
-use crate::kernel::run::{Budget, Division, Feedback, Probe, Purpose, arith};
+use crate::kernel::run::{Budget, Feedback, Probe, Purpose, arith};
 use crate::kernel::term::{self, Flags, TermId};
 use crate::kernel::trace::{Status, Trace};
 use crate::syntax::{BinaryOp, Scalar};
@@ -41,7 +42,9 @@ impl Run {
         (
             self.trace.touch_count > 0,
             !self.feedback.out_of_budget,
-            is_clean, !self.feedback.overruns, self.reached,
+            is_clean,
+            !self.feedback.overruns,
+            self.reached,
             std::cmp::Reverse(violations),
         )
     }
@@ -109,11 +112,12 @@ impl<'p, 'a> Search<'p, 'a> {
                 setup.feedback.inputs.iter().map(|(&input, &source)| (input, source)).collect();
             fresh.extend(self.choices.cells.iter().map(|cell| (cell.1, Some(1))));
             // A large constant that is passed to the kernel is a size that the example had better choose itself.
-            let passed = self
-                .plan
-                .numbers()
-                .zip(&setup.numbers)
-                .filter(|(leaf, given)| leaf.1.is_none() && !given.1.is_float() && self.inputs(given.2.flags).into_iter().all(|input| self.seen[input] && !self.solver.free[input]) && self.overrides.arg.is_empty());
+            let passed = self.plan.numbers().zip(&setup.numbers).filter(|(leaf, given)| {
+                leaf.1.is_none()
+                    && !given.1.is_float()
+                    && self.inputs(given.2.flags).into_iter().all(|input| self.seen[input] && !self.solver.free[input])
+                    && self.overrides.arg.is_empty()
+            });
             fresh.extend(
                 passed.filter(|(_, given)| (513..1 << 40).contains(&given.2.value)).map(|(leaf, _)| (leaf.0, None)),
             );
@@ -131,9 +135,14 @@ impl<'p, 'a> Search<'p, 'a> {
                 let is_block = in_block.contains(&input);
                 let block_default =
                     if in_block.len() == 1 && setup.dims[1][1].is_none_or(|y| y.flags == 0) { 128 } else { 16 };
+                // In `n / threads.x`, the divisor is the block's extent, and no size of its own.
+                let is_extent = [".x", ".y", ".z"].into_iter().zip(&setup.dims[1]).any(|(axis, extent)| {
+                    known.name.ends_with(axis) && extent.is_some_and(|extent| Some(extent.value) == source)
+                });
                 let (value, free) = match source {
                     Some(source)
                         if known.pinned
+                            || is_extent
                             || known.scalar.is_float()
                             || is_block
                                 && (1..=1024).contains(&source)
@@ -331,7 +340,10 @@ impl<'p, 'a> Search<'p, 'a> {
                 && !(run.feedback.out_of_budget
                     && run.trace.steps.last().is_none_or(|last| last.block == 0)
                     && round > 0);
-            let changed = may_go_on && (self.reshape(&run, round) | self.improve(&run));
+            let reshaped = may_go_on && self.reshape(&run, round);
+            // A block that did not fit its arrays says nothing about the inputs.
+            let is_telling = !(reshaped && run.feedback.overruns);
+            let changed = (may_go_on && is_telling && self.improve(&run)) | reshaped;
             if best.as_ref().is_none_or(|best| run.merit() >= best.0.merit()) {
                 best = Some((run, solver));
             }
@@ -480,92 +492,4 @@ pub fn flags_of(dims: &[Option<Number>; 3]) -> Flags {
 pub fn dims_of(dims: &[Option<Number>; 3]) -> Option<Dims> {
     let extent = |axis: usize| u32::try_from(dims[axis]?.value).ok().filter(|&extent| extent > 0);
     Some(Dims([extent(0)?, extent(1)?, extent(2)?]))
-}
-
-/// The two things that must both hold for this to.
-fn conjuncts(wish: &Quantity) -> Option<Vec<Quantity>> {
-    let negated = |inner: &Quantity| inner.clone().with(BinaryOp::Eq, Quantity::Const(0));
-    let Quantity::Binary(op, parts) = wish else { return None };
-    match (op, &parts[0], &parts[1]) {
-        (BinaryOp::And, a, b) => Some(vec![a.clone(), b.clone()]),
-        (BinaryOp::Eq, inner @ Quantity::Binary(BinaryOp::And | BinaryOp::Eq, _), Quantity::Const(1)) => {
-            Some(vec![inner.clone()])
-        }
-        (BinaryOp::Eq, Quantity::Binary(BinaryOp::Or, parts), Quantity::Const(0)) => {
-            Some(parts.iter().map(negated).collect())
-        }
-        (BinaryOp::Eq, Quantity::Binary(BinaryOp::Eq, parts), Quantity::Const(0)) if parts[1] == Quantity::Const(0) => {
-            Some(vec![parts[0].clone()])
-        }
-        _ => None,
-    }
-}
-
-/// That a division leaves no rest, and does not come to 0.
-fn divides(division: &Division, quantity: &dyn Fn(TermId) -> Option<Quantity>) -> Option<Quantity> {
-    let (mut whole, divisor) = (quantity(division.terms.0)?, quantity(division.terms.1)?);
-    if division.is_padded {
-        whole = whole.with(BinaryOp::Add, Quantity::Const(1));
-    }
-    let is_enough = whole.clone().with(BinaryOp::Ge, divisor.clone());
-    Some(whole.is_multiple_of(divisor).with(BinaryOp::BitAnd, is_enough))
-}
-
-/// That a loop which counts up to a bound takes two turns, or two and a bit where threads share it out.
-fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags) -> Option<Quantity> {
-    let distance = bound.with(BinaryOp::Sub, start);
-    let is_shared_out = probe.left_flags & term::THREAD != 0;
-    let step = match (probe.op, probe.second) {
-        (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Ne, None) if probe.most_turns == 0 => {
-            return Some(distance.with(BinaryOp::Gt, Quantity::Const(0)));
-        }
-        (BinaryOp::Lt | BinaryOp::Le, Some(second)) => second.checked_sub(probe.first).filter(|&step| step > 0)?,
-        _ => return None,
-    };
-    // A grid that grows with the bound leaves every thread one turn, whatever the bound.
-    if probe.bound_flags & in_grid & term::INPUTS != 0 && probe.left_flags & term::BLOCK != 0 && is_shared_out {
-        return None;
-    }
-    let unit = if is_shared_out { probe.spacing.clamp(1, step) } else { step };
-    let least = if !is_shared_out {
-        2 * step
-    } else if step / unit <= 32 {
-        2 * step + step / unit / 2 * unit
-    } else {
-        step + step / unit / 2 * unit
-    };
-    let is_long = distance.clone().with(BinaryOp::Ge, Quantity::Const(if probe.most_turns >= 2 { 0 } else { least }));
-    Some(if unit > 1 && probe.op == BinaryOp::Lt {
-        is_long.with(BinaryOp::BitAnd, distance.is_multiple_of(Quantity::Const(unit)))
-    } else {
-        is_long
-    })
-}
-
-/// That a loop which all threads take together does not end in the middle of its only step.
-fn whole_turn(probe: &Probe, start: Quantity, bound: Quantity) -> Option<Quantity> {
-    let step = probe.second?.checked_sub(probe.first).filter(|&step| step > 1)?;
-    (probe.op == BinaryOp::Lt && probe.most_turns == 1)
-        .then(|| bound.with(BinaryOp::Sub, start).is_multiple_of(Quantity::Const(step)))
-}
-
-/// That a guard lets most threads through, but not all.
-fn ragged_edge(probe: &Probe, bound: Quantity) -> Option<Quantity> {
-    let all = probe.left_most.checked_add(1)?;
-    let is_fine = probe.bound <= all && probe.bound.saturating_mul(3) > all.saturating_mul(2)
-        || probe.bound > all && probe.left_flags & probe.bound_flags & term::INPUTS != 0;
-    if is_fine
-        || !matches!(probe.op, BinaryOp::Lt | BinaryOp::Ge | BinaryOp::Le | BinaryOp::Gt)
-        || !(2..1 << 16).contains(&all)
-        || probe.left_flags & (term::INPUTS | term::TURN) != 0 && probe.was_true && probe.was_false
-    {
-        return None;
-    }
-    let least = Quantity::Const(if all < 8 { all - i64::from(all > 3) } else { all - all / 8 });
-    Some(
-        bound
-            .clone()
-            .with(BinaryOp::Ge, least)
-            .with(BinaryOp::BitAnd, bound.with(BinaryOp::Le, Quantity::Const(2 * all))),
-    )
 }

@@ -28,7 +28,7 @@ pub fn infer_block(plan: &Plan, run: &Run) -> Dims {
                 .iter()
                 .filter(|monomial| monomial.has(Kind::Block(axis as u8)) || monomial.has(Kind::Turn) && !used[1]);
             let ratios =
-                outer.filter_map(|outer| (outer.stride().checked_rem(own)? == 0).then(|| outer.stride() / own));
+                outer.filter(|outer| outer.stride().checked_rem(own) == Some(0)).map(|outer| outer.stride() / own);
             *fixed = ratios.filter(|ratio| (4..=1024).contains(ratio)).chain(*fixed).min();
         }
     }

@@ -251,11 +251,7 @@ impl<'a> Lowerer<'a> {
             }
             (Ty::Scalar(from), Ty::Scalar(to)) if matches!(from, Scalar::F16 | Scalar::Bf16) && *to == Scalar::F32 => 3,
             (Ty::Scalar(from), Ty::Scalar(to)) => {
-                if matches!(to, Scalar::F8 | Scalar::F16 | Scalar::Bf16) && from != to {
-                    12
-                } else {
-                    4
-                }
+                if matches!(to, Scalar::F8 | Scalar::F16 | Scalar::Bf16) && from != to { 12 } else { 4 }
             }
             (Ty::Pointer(_), Ty::Scalar(Scalar::Bool)) => 6,
             (Ty::Pointer(from), Ty::Pointer(to)) if **to == Ty::Void || **from == Ty::Void => 4,

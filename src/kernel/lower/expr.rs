@@ -36,9 +36,9 @@ impl<'a> Lowerer<'a> {
         let (scalar, default) = match lowered {
             Ok(typed) => match typed.ty {
                 Ty::Scalar(scalar)
-                    if !scalar.is_float()
-                        && !(typed.ir.is_local() && expr.path().is_some())
-                        && (typed.place.is_some() || !typed.ir.is_pure()) =>
+                    if !(scalar.is_float()
+                        || typed.ir.is_local() && expr.path().is_some()
+                        || typed.place.is_none() && typed.ir.is_pure()) =>
                 {
                     (scalar, Some(Box::new(self.rvalue(typed)?.ir)))
                 }
@@ -260,7 +260,9 @@ impl<'a> Lowerer<'a> {
             }
             Binding::Local { slot, ty, .. } => Typed { ir: Ir::Local(slot, 0), ty, place: Some(origin) },
             // The prelude's names mean nothing to the reader of a formula.
-            Binding::Bound(Bound::Value(value, ty)) if span.file == crate::source::FileId::PRELUDE => Typed::value(Ir::Const(value), ty),
+            Binding::Bound(Bound::Value(value, ty)) if span.file == crate::source::FileId::PRELUDE => {
+                Typed::value(Ir::Const(value), ty)
+            }
             Binding::Bound(Bound::Value(value, ty)) => Typed::value(Ir::Named(name, value), ty),
             Binding::Value(ir, ty) => Typed::value(ir, ty),
             Binding::Place(ir, ty) => Typed { ir, ty, place: Some(origin) },

@@ -20,7 +20,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
-pub use call::Callee;
 pub use env::{Binding, Entity, Env, Meaning};
 pub use template::Deduction;
 pub use types::{Bound, Ty};
@@ -84,6 +83,8 @@ pub struct Instance {
     returns: Option<(Ty, bool)>,
 }
 
+type VariableKey = (*const Decl, Option<usize>, Vec<Bound>);
+
 pub struct Lowerer<'a> {
     pub model: &'a Model<'a>,
     pub code: Code<'a>,
@@ -91,7 +92,7 @@ pub struct Lowerer<'a> {
     records: Vec<record::Record<'a>>,
     record_ids: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), usize>,
     instances: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), Instance>,
-    variables: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), Option<Binding<'a>>>,
+    variables: FxHashMap<VariableKey, Option<Binding<'a>>>,
     /// The functions that are used as values, with their template arguments. A value is its index plus 1.
     handles: Vec<(Vec<Entity<'a>>, Vec<Bound>)>,
     /// The templates that are passed as arguments.

@@ -16,7 +16,7 @@ impl Machine<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
         if let (Intrinsic::Shuffle(kind), [value, operand, width]) = (intrinsic, args) {
             let (value, operand, width) = (self.eval(value), self.plain(operand), self.plain(width));
-            return self.shuffle(*kind, &value, &operand, &width.0, origin);
+            return self.shuffle(*kind, &value, &operand, &width.0);
         }
         let outer = self.purpose;
         if matches!(intrinsic, Intrinsic::Assert) {
@@ -136,14 +136,7 @@ impl Machine<'_, '_> {
         self.record(self.active, self.sure, StepKind::Barrier(self.span(origin)));
     }
 
-    fn shuffle(
-        &mut self,
-        kind: Shuffle,
-        value: &Value,
-        operand: &(Lanes, TermId),
-        width: &Lanes,
-        origin: OriginId,
-    ) -> Value {
+    fn shuffle(&mut self, kind: Shuffle, value: &Value, operand: &(Lanes, TermId), width: &Lanes) -> Value {
         (self.feedback.uses_warps, self.impure) = (true, true);
         let source = |thread: usize| {
             let (lane, by, width) = (thread as i64 % 32, operand.0.get(thread), width.get(thread));
@@ -161,12 +154,7 @@ impl Machine<'_, '_> {
         };
         let from = Lanes::Each((0..self.width).map(source).collect());
         self.budget.steps -= self.width as i64 / 16;
-        let sent = value.term(&mut self.terms);
-        let step = self.record(
-            self.active,
-            self.sure,
-            StepKind::Exchange { from: from.clone(), value: sent, span: self.span(origin) },
-        );
+        let step = self.record(self.active, self.sure, StepKind::Exchange { from: from.clone() });
         let (active, count, flags) = (self.active, self.width, self.terms.flags(operand.1) | term::THREAD);
         let mut moved = |terms: &mut Terms, (lanes, term): (&Lanes, TermId), _: (&Lanes, TermId)| {
             let taken = |thread: usize| {

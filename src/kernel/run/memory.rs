@@ -248,8 +248,11 @@ impl Machine<'_, '_> {
             || !self.phase_known
             || threads.iter().next().is_some_and(|thread| address.0.get(thread) == UNKNOWN);
         self.touch_count += threads.count();
-        if let (Some(bytes), Some(last), false) = (self.arrays[array].declared_bytes(), sure.last(), self.feedback.overruns) {
-            self.feedback.overruns = address.0.get(last) != UNKNOWN && (address.0.get(last) - address_of_array(array)) as u64 >= bytes;
+        if let (Some(bytes), Some(last), false) =
+            (self.arrays[array].declared_bytes(), sure.last(), self.feedback.overruns)
+        {
+            self.feedback.overruns =
+                address.0.get(last) != UNKNOWN && (address.0.get(last) - address_of_array(array)) as u64 >= bytes;
         }
         if self.touch_count > self.budget.touches {
             self.halt("trace size", origin);

@@ -7,6 +7,9 @@ use crate::kernel::term::{TermId, Terms};
 use crate::kernel::trace::{Lanes, UNKNOWN};
 use crate::syntax::Scalar;
 
+/// Makes one number of two.
+type Combine<'f> = dyn FnMut(&mut Terms, (&Lanes, TermId), (&Lanes, TermId)) -> (Lanes, TermId) + 'f;
+
 #[derive(Debug, Clone)]
 pub enum Value {
     /// A number or an address. In place of a record, it is 0 or unknown and stands for every byte.
@@ -125,13 +128,7 @@ impl Value {
     }
 
     /// Combines two values of one extent, cell by cell.
-    pub fn combine(
-        &self,
-        other: &Self,
-        extent: Extent,
-        terms: &mut Terms,
-        combine: &mut dyn FnMut(&mut Terms, (&Lanes, TermId), (&Lanes, TermId)) -> (Lanes, TermId),
-    ) -> Self {
+    pub fn combine(&self, other: &Self, extent: Extent, terms: &mut Terms, combine: &mut Combine) -> Self {
         if let (Self::Plain(a, first), Self::Plain(b, second)) = (self, other) {
             let (lanes, term) = combine(terms, (a, *first), (b, *second));
             return Self::Plain(lanes, term);

@@ -42,11 +42,7 @@ impl<'a> Resolver<'_, 'a> {
                 Named::Nothing => {
                     let values = self.values(args);
                     let mut found = self.with_associated(Vec::new(), path, &values);
-                    if found.is_empty()
-                        && path.bare().is_some()
-                        && Library::of(&path.last.name).is_none()
-                        && Builtin::named(&path.last.name).is_none()
-                    {
+                    if found.is_empty() && path.bare().is_some() && Builtin::named(&path.last.name).is_none() {
                         found = self.seen_elsewhere(path.last.name);
                     }
                     if found.is_empty() {
@@ -121,9 +117,12 @@ impl<'a> Resolver<'_, 'a> {
         let mut found = self.defined_nearby(name);
         let folder = self.index.sources.file(file).folder();
         found.retain(|found| {
-            shares_unit(found)
-                || self.index.sources.file(self.index.file(found.0)).folder() == folder
-                    && self.index.decl(found.0).specs.global
+            let is_beside = self.index.sources.file(self.index.file(found.0)).folder() == folder;
+            match Library::of(&name) {
+                // A library's name means the library, except next to the tree's own stand-in for it.
+                Some(_) => is_beside,
+                None => shares_unit(found) || is_beside && self.index.decl(found.0).specs.global,
+            }
         });
         found
     }

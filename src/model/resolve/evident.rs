@@ -138,7 +138,15 @@ impl Resolver<'_, '_> {
                     Evident::Unknown
                 }
                 first => {
-                    Evident::Foreign(first.map(|first| first.name).unwrap_or_default(), path.last.name, args().into())
+                    let namespace = first.map(|first| first.name).unwrap_or_default();
+                    match path.qualifiers.last().filter(|_| path.last.name.ends_with("iterator")) {
+                        // A map's iterator leads to a pair, not to the element.
+                        Some(of) if of.args.is_some() && !of.name.ends_with("map") => {
+                            let container = Evident::Foreign(namespace, of.name, self.arguments(of, place).into());
+                            super::element_of(&container).pointer()
+                        }
+                        _ => Evident::Foreign(namespace, path.last.name, args().into()),
+                    }
                 }
             },
         }
