@@ -157,3 +157,15 @@ fn the_grid_follows_from_the_values_that_are_shown() {
     let grid = format!("grid {}×{} (source)", after("w = ").div_ceil(16), after("h = ").div_ceil(12));
     assert!(text.contains(&grid), "{text}");
 }
+
+#[test]
+fn an_assumed_row_is_as_long_as_the_tiles_in_it() {
+    let tree = Tree::of(
+        "__global__ void k(float* a, int w) { a[(blockIdx.y * 16 + threadIdx.y) * w + blockIdx.x * 16 + threadIdx.x] = 0; }
+        void f(float* a, int w, int h) { if (w != h) exit(1); k<<<dim3(w / 16, h / 16), dim3(16, 16)>>>(a, w); }",
+    );
+    let trace = tree.json("trace k --format json");
+    let offsets: std::collections::BTreeSet<_> =
+        list(&trace["accesses"]).iter().map(|access| access["offset"].as_i64()).collect();
+    assert_eq!(offsets.len(), list(&trace["accesses"]).len(), "two threads write one element");
+}

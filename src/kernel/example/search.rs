@@ -473,7 +473,9 @@ impl<'p, 'a> Search<'p, 'a> {
     /// Gives each input that only ever multiplies an index the value at which rows just follow one another.
     fn spread_strides(&mut self, best: Run) -> Run {
         let probed = best.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
-        let others = probed | best.feedback.guard_flags | flags_of(&best.setup.dims[0]) | flags_of(&best.setup.dims[1]);
+        // Where the launcher's grid could not be used, the inputs behind it are tied to nothing.
+        let in_grid = if dims_of(&best.setup.dims[0]).is_some() { flags_of(&best.setup.dims[0]) } else { 0 };
+        let others = probed | best.feedback.guard_flags | in_grid | flags_of(&best.setup.dims[1]);
         let strides = self.free_inputs(best.feedback.address_flags & !others);
         let Some(packed) = shape::packed_strides(self.plan, &best, &strides)
             .filter(|packed| packed.iter().any(|&(input, value)| self.solver.values[input] != value))
