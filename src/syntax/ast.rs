@@ -225,6 +225,22 @@ pub struct Function {
 }
 
 impl Function {
+    /// A function as far as the end of its parameters.
+    pub fn new(role: Role, returns: Type, params: Vec<Param>, variadic: bool) -> Self {
+        Self {
+            role,
+            returns,
+            params,
+            variadic,
+            is_const: false,
+            defaulted: false,
+            initializers: Vec::new(),
+            body: None,
+        }
+    }
+}
+
+impl Function {
     /// Whether it can be called with this many arguments, going by this declaration's defaults.
     pub fn takes(&self, count: usize) -> bool {
         let needed = self.params.iter().filter(|param| param.default.is_none() && !param.pack).count();

@@ -5,6 +5,7 @@
 
 pub mod arith;
 mod control;
+mod eval;
 mod intrinsic;
 mod memory;
 mod probe;
@@ -19,13 +20,13 @@ pub use memory::address_of_array;
 pub use probe::{Division, Probe, Purpose};
 pub use value::{Extent, Value};
 
-use super::ir::{Code, Coordinate, Gap, Ir, OriginId, Shape};
+use super::ir::{Code, Ir, OriginId, Shape};
 use super::mask::Mask;
 use super::term::{self, Flags, Term, TermId, Terms};
 use super::trace::{Array, Lanes, Op, Reason, Site, Status, Step, StepKind, Trace, Turn, UNKNOWN};
 use crate::config::Dims;
-use crate::source::{FileId, Sources, Span};
-use crate::syntax::{BinaryOp, Scalar};
+use crate::source::{Sources, Span};
+use crate::syntax::Scalar;
 use control::Target;
 
 const DEEPEST_CALL: usize = 128;
@@ -355,261 +356,6 @@ impl<'m, 'a> Machine<'m, 'a> {
         let is_size =
             (15..=4096).contains(&value) || value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
         (resized, if is_size { term::FIXED_SIZE } else { 0 })
-    }
-
-    pub fn eval(&mut self, ir: &Ir) -> Value {
-        self.budget.steps -= 1;
-        match ir {
-            Ir::Const(value) => {
-                let (value, flags) = self.constant(*value);
-                Value::Plain(Lanes::Same(value), self.terms.add(Term::Const(value), flags))
-            }
-            Ir::Named(name, value) => {
-                let (value, flags) = self.constant(*value);
-                self.named(*name, value, flags)
-            }
-            Ir::Undefined => Self::UNDEFINED,
-            Ir::Coordinate(coordinate, axis) => self.coordinate(*coordinate, usize::from(*axis)),
-            Ir::Input(input, default) => self.input(*input, default.as_deref()),
-            Ir::Local(slot, offset) => self.address(memory::address_of_local(self.frame + *slot as usize, *offset)),
-            Ir::Array(array) => self.address(address_of_array(*array)),
-            Ir::Offset(base, index, stride) => {
-                let ((base, first), (index, second)) = (self.plain(base), self.plain(index));
-                self.computed(
-                    arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride))),
-                    Term::Offset(first, second, *stride),
-                )
-            }
-            Ir::Load(address, shape, origin) => match **address {
-                Ir::Local(slot, offset) => self.read_local(self.frame + slot as usize, extent(offset, shape)),
-                _ => {
-                    let address = self.plain(address);
-                    self.load(address, shape, *origin)
-                }
-            },
-            Ir::Store(address, value, shape, origin) => {
-                let value = self.eval(value);
-                match **address {
-                    Ir::Local(slot, offset) => {
-                        self.write_local(self.frame + slot as usize, extent(offset, shape), value.clone(), None)
-                    }
-                    _ => {
-                        let address = self.plain(address);
-                        self.store(address, &value, shape, *origin);
-                    }
-                }
-                value
-            }
-            Ir::Declare(slot, name, value, shape) => {
-                let value = self.eval(value);
-                self.declare(self.frame + *slot as usize, *name, value, shape);
-                Self::UNDEFINED
-            }
-            Ir::Compose(size, parts) => {
-                let (mut record, whole) = (self.eval(&Ir::Const(0)), Extent { offset: 0, size: *size, scalar: None });
-                for (offset, shape, part) in parts {
-                    record.write(whole, extent(*offset, shape), self.eval(part));
-                }
-                record
-            }
-            Ir::Binary(op, scalar, left, right, origin) => self.binary(*op, *scalar, left, right, *origin),
-            Ir::Convert(from, to, inner) => {
-                let (lanes, term) = self.plain(inner);
-                let converted = arith::convert(*from, *to, &lanes);
-                // A formula may pass over a conversion only if that changes nothing.
-                let is_kept = converted == lanes
-                    || from.is_float() && to.is_float()
-                    || to.is_float()
-                    || from.size() <= to.size() && !from.is_float();
-                let formula =
-                    if from.is_float() { crate::model::Formula::Trunc } else { crate::model::Formula::Convert };
-                if is_kept {
-                    Value::Plain(converted, term)
-                } else {
-                    self.computed(converted, Term::Math(formula, term, term))
-                }
-            }
-            Ir::Select(parts) => self.select(parts),
-            Ir::Sequence(parts) => {
-                let mut last = Self::UNDEFINED;
-                for part in parts {
-                    if self.active_count == 0 {
-                        return Self::UNDEFINED;
-                    }
-                    last = self.eval(part);
-                }
-                last
-            }
-            Ir::Call(function, args, origin) => {
-                let args = args.iter().map(|arg| self.eval(arg)).collect();
-                self.call(*function, args, *origin)
-            }
-            Ir::Intrinsic(intrinsic, args, origin) => self.intrinsic(intrinsic, args, *origin),
-            Ir::Gap(gap) => self.gap(gap),
-            Ir::If(..) | Ir::Loop(_) | Ir::Switch(..) | Ir::Region(..) | Ir::Jump(_) => {
-                self.control(ir);
-                Self::UNDEFINED
-            }
-        }
-    }
-
-    fn coordinate(&mut self, coordinate: Coordinate, axis: usize) -> Value {
-        self.impure = true;
-        let (lanes, flags) = match coordinate {
-            Coordinate::ThreadIdx => (self.thread_index[axis].clone(), term::THREAD),
-            Coordinate::BlockIdx => (Lanes::Same(self.grid.coordinates(self.block_index)[axis].into()), term::BLOCK),
-            Coordinate::BlockDim => (Lanes::Same(self.block.0[axis].into()), term::BLOCK_SIZE),
-            Coordinate::GridDim => (Lanes::Same(self.grid.0[axis].into()), term::GRID_SIZE),
-        };
-        self.reads_grid |= coordinate == Coordinate::GridDim;
-        // The prelude reads every axis to make a linear rank.
-        let in_prelude = self.calls.last().is_some_and(|&call| self.in_prelude(call));
-        if let Some(axes) = self.feedback.axes.get_mut(coordinate as usize).filter(|_| axis == 0 || !in_prelude) {
-            axes[axis] = true;
-        }
-        Value::Plain(lanes, self.terms.add(Term::Coordinate(coordinate, axis as u8), flags))
-    }
-
-    fn in_prelude(&self, call: OriginId) -> bool {
-        self.code.origins[call as usize].calls_prelude || self.code.origins[call as usize].span.file == FileId::PRELUDE
-    }
-
-    /// An input stands for itself only where the source does not compute it from others.
-    fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
-        let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| *lanes != Lanes::Same(UNKNOWN));
-        // Two sizes that one caller happens to make equal show more when they differ.
-        if let Some(Term::Input(other)) =
-            given.as_ref().map(|given| self.terms.get(given.1)).filter(|_| self.code.inputs[input].is_parameter)
-        {
-            given = given.filter(|_| !self.claimed.contains(&other));
-            self.claimed.push(other);
-        }
-        if let Some((lanes, term)) = given.clone().filter(|(_, term)| self.terms.flags(*term) & term::INPUTS != 0) {
-            return Value::Plain(lanes, term);
-        }
-        let source = given.map(|(lanes, _)| lanes.get(0));
-        self.feedback.inputs.entry(input).or_insert(source);
-        self.impure |= source.is_none();
-        let value = self.chosen.get(input).copied().flatten().or(source).unwrap_or(1);
-        Value::Plain(Lanes::Same(value), self.terms.add(Term::Input(input), self.code.flag(input)))
-    }
-
-    fn binary(&mut self, op: BinaryOp, scalar: Scalar, left: &Ir, right: &Ir, origin: OriginId) -> Value {
-        let (left, right) = (self.plain(left), self.plain(right));
-        let lanes = arith::binary(op, scalar, &left.0, &right.0);
-        if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-            let is_undefined = |thread: usize| {
-                lanes.get(thread) == UNKNOWN
-                    && right.0.get(thread) != UNKNOWN
-                    && (left.0.get(thread) != UNKNOWN || right.0.get(thread) == 0)
-            };
-            if !scalar.is_float() && !matches!(right.0, Lanes::Same(1..)) && self.sure.iter().any(is_undefined) {
-                self.fault("this divides by zero, or overflows", origin);
-            }
-            self.note_division(op, scalar, &left, &right, origin);
-        } else if op.compares() && !scalar.is_float() {
-            self.note_comparison(op, &left, &right, &lanes, origin);
-        }
-        self.computed(lanes, Term::Binary(op, left.1, right.1))
-    }
-
-    fn select(&mut self, parts: &[Ir; 3]) -> Value {
-        let (test, why) = self.plain(&parts[0]);
-        if let Lanes::Same(known @ (0 | 1)) = test
-            && self.terms.flags(why) & (term::THREAD | term::BLOCK | term::TURN) == 0
-        {
-            let (lanes, term) = self.plain(&parts[2 - known as usize]);
-            return Value::Plain(
-                lanes,
-                self.terms.add(self.terms.get(term), self.terms.flags(term) | self.terms.flags(why)),
-            );
-        }
-        let ((yes, first), (no, second)) = (self.plain(&parts[1]), self.plain(&parts[2]));
-        let pick = |thread: usize| match (test.get(thread), yes.get(thread), no.get(thread)) {
-            (0, _, no) => no,
-            (UNKNOWN, yes, no) if yes != no => UNKNOWN,
-            (_, yes, _) => yes,
-        };
-        let lanes = self.lanes_from(&[&test, &yes, &no], pick);
-        self.computed(lanes, Term::Choice(why, first, second))
-    }
-
-    /// One value for each thread; or just one, if all `operands` have just one.
-    fn lanes_from(&self, operands: &[&Lanes], value: impl Fn(usize) -> i64) -> Lanes {
-        if operands.iter().all(|lanes| matches!(lanes, Lanes::Same(_))) {
-            Lanes::Same(value(0))
-        } else {
-            Lanes::Each((0..self.width).map(value).collect())
-        }
-    }
-
-    fn declare(&mut self, slot: usize, name: Ustr, value: Value, shape: &Shape) {
-        let variable = Variable { value, extent: extent(0, shape), name, threads: self.active_count };
-        match self.state[slot].as_mut().and_then(Rc::get_mut) {
-            Some(old) => *old = variable,
-            None => self.state[slot] = Some(Rc::new(variable)),
-        }
-    }
-
-    fn call(&mut self, function: usize, args: Vec<Value>, origin: OriginId) -> Value {
-        self.spend(2, origin);
-        if self.calls.len() >= DEEPEST_CALL {
-            self.halt("call depth", origin);
-        }
-        let Some(body) = self.code.functions[function].as_ref().filter(|_| self.active_count > 0) else {
-            self.impure = true;
-            return Self::UNDEFINED;
-        };
-        let (caller, purpose) = (
-            std::mem::replace(&mut self.frame, self.state.len()),
-            std::mem::replace(&mut self.purpose, Purpose::Value),
-        );
-        self.state.resize(self.frame + body.slots as usize, None);
-        self.declare(self.frame, Ustr::default(), Self::UNDEFINED, &body.result);
-        for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(args)) {
-            self.declare(slot, *name, value, shape);
-        }
-        self.calls.push(origin);
-        self.eval(&body.code);
-        self.calls.pop();
-        let result = self.state[self.frame].as_ref().map_or(Self::UNDEFINED, |result| result.value.clone());
-        self.state.truncate(self.frame);
-        (self.frame, self.purpose) = (caller, purpose);
-        result
-    }
-
-    fn gap(&mut self, gap: &Gap) -> Value {
-        self.impure = true;
-        let mut reason = gap.reason.clone();
-        if let Some(&call) = self.calls.last().filter(|_| self.sources.file(reason.span.file).outside) {
-            reason.span = self.span(call);
-        }
-        if gap.effects {
-            self.report(reason.clone());
-            self.memory.forget_all();
-        }
-        if gap.jumps {
-            self.doubted = self.doubted | self.active;
-            self.set_active(self.active, Mask::NONE);
-        }
-        let value = self.not_understood(reason);
-        let mut all = value.term(&mut self.terms);
-        for operand in &gap.operands {
-            let term = self.plain(operand).1;
-            all = self.terms.join(all, term);
-        }
-        for address in &gap.clobbers {
-            let address = self.plain(address).1;
-            self.clobber(address, all);
-        }
-        Value::Plain(Lanes::Same(UNKNOWN), all)
-    }
-
-    fn not_understood(&mut self, reason: Reason) -> Value {
-        if self.gaps.last() != Some(&reason) {
-            self.gaps.push(reason);
-        }
-        Value::Plain(Lanes::Same(UNKNOWN), self.terms.add(Term::Gap(self.gaps.len() as u32 - 1), term::GAP))
     }
 }
 

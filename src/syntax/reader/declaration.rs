@@ -334,16 +334,7 @@ impl Reader<'_> {
             _ if specs.typedef => (DeclKind::Alias(ty), self.at),
             Type::Function(returns, params) => {
                 let role = self.role(&name, &returns);
-                let mut function = Function {
-                    role,
-                    returns: *returns,
-                    params,
-                    variadic,
-                    is_const: false,
-                    defaulted: false,
-                    initializers: Vec::new(),
-                    body: None,
-                };
+                let mut function = Function::new(role, *returns, params, variadic);
                 if role == Role::Conversion {
                     let after = self.at;
                     self.at =

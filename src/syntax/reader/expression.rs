@@ -368,16 +368,7 @@ impl Reader<'_> {
             self.attributes(&mut specs);
         }
         let (params, variadic) = if self.peek() == "(" { self.parameters()? } else { (Vec::new(), false) };
-        let mut function = Function {
-            role: Role::Plain,
-            returns: Type::Auto,
-            params,
-            variadic,
-            is_const: false,
-            defaulted: false,
-            initializers: Vec::new(),
-            body: None,
-        };
+        let mut function = Function::new(Role::Plain, Type::Auto, params, variadic);
         let head_end = self.function_rest(&mut function, &mut specs)?;
         function.body.as_ref()?;
         let name = Path::plain("operator()".into(), self.span_from(start));
