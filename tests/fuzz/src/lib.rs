@@ -1,0 +1,82 @@
+//! What each fuzz target does with its input. cudoc has no library, so its stages are compiled in here.
+#![allow(dead_code, unused_imports, reason = "the targets use only a part of each stage")]
+
+#[path = "../../../src/comment/mod.rs"]
+mod comment;
+#[path = "../../../src/config/mod.rs"]
+mod config;
+#[path = "../../../src/kernel/mod.rs"]
+mod kernel;
+#[path = "../../../src/model/mod.rs"]
+mod model;
+#[path = "../../../src/preprocess/mod.rs"]
+mod preprocess;
+#[path = "../../../src/source/mod.rs"]
+mod source;
+#[path = "../../../src/syntax/mod.rs"]
+mod syntax;
+
+use std::sync::LazyLock;
+
+use config::Config;
+use model::Model;
+use source::{File, Sources};
+
+/// The limits on nesting count on the stack that cudoc's own threads have.
+pub fn on_deep_stack(work: impl FnOnce() + Send) {
+    static POOL: LazyLock<rayon::ThreadPool> =
+        LazyLock::new(|| rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(512 << 20).build().unwrap());
+    POOL.install(work);
+}
+
+/// Reading the whole prelude for each input would take most of the time.
+fn sources(prelude: &str, text: &str) -> Sources {
+    let file = |path: &str, text: &str, outside| File::new(path.into(), format!("{text}\n"), path.into(), outside);
+    let files = vec![file("<built-in>", prelude, true), file("a.cu", text, false)];
+    Sources { root: Default::default(), files, guides: Vec::new() }
+}
+
+fn with_model(prelude: &str, text: &str, work: impl Fn(&Model)) {
+    let (sources, mut diagnostics) = (sources(prelude, text), Vec::new());
+    let (facts, streams) = preprocess::preprocess(&sources, &Config::default(), &mut diagnostics);
+    let files = syntax::parse(&sources, &facts, streams, &mut diagnostics);
+    work(&Model::new(&sources, &facts, &files, &mut diagnostics));
+}
+
+pub fn preprocessor(text: &str) {
+    preprocess::preprocess(&sources("", text), &Config::default(), &mut Vec::new());
+}
+
+/// As an author's argument, and inside a function, whose names are then resolved.
+pub fn expression(text: &str) {
+    std::hint::black_box(syntax::parse_argument(text).map(|argument| argument.to_string()));
+    with_model("", &format!("void f() {{ {text} }}"), |_| {});
+}
+
+/// As a guide, and as each kind of comment above a function.
+pub fn comment(text: &str) {
+    comment::guide(text);
+    let slashed = |marker: &str| text.lines().map(|line| format!("{marker}{line}\n")).collect::<String>();
+    for written in [format!("/**{text}*/\n"), format!("/*{text}*/\n"), slashed("///"), slashed("//")] {
+        let sources = sources("", &format!("{written}x"));
+        let (facts, _) = preprocess::preprocess(&sources, &Config::default(), &mut Vec::new());
+        let comments = comment::Comments { sources: &sources, spans: &facts.files[1].comments };
+        let item = source::Span { file: source::FileId(1), start: written.len() as u32, end: written.len() as u32 + 1 };
+        for doc in [comments.above(item), comments.of_file(None)].into_iter().flatten() {
+            std::hint::black_box((doc.summary(), doc.full_markdown()));
+        }
+    }
+}
+
+pub fn evaluator(text: &str) {
+    const PRELUDE: &str = "struct uint3 { unsigned x, y, z; };
+        struct dim3 { unsigned x, y, z; dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {} };
+        struct alignas(16) float4 { float x, y, z, w; };
+        typedef unsigned long size_t;";
+    with_model(PRELUDE, text, |model| {
+        for id in model.kernels().take(2) {
+            let analysis = kernel::analyse(model, &Config::default(), id, true, &mut Vec::new());
+            std::hint::black_box(analysis.drawn().map(|traced| kernel::sentences(traced, model.sources)));
+        }
+    });
+}
