@@ -95,7 +95,7 @@ impl Facts {
             |((site, polynomial), cost): ((&super::trace::Site, &Option<Polynomial>), Option<Cost>)| SiteFacts {
                 formula: polynomial
                     .as_ref()
-                    .map(|polynomial| polynomial.text(arrays[site.array].cell.into()))
+                    .map(|polynomial| polynomial.index_text(arrays[site.array].cell.into()))
                     .filter(|text| text.len() <= LONGEST_FORMULA),
                 cost,
                 chosen_by: None,
@@ -199,6 +199,7 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
     let mut found: Vec<(String, Stride)> = Vec::new();
     for monomial in varying.iter().filter(|monomial| monomial.parameters().count() > 0) {
         let (product, name) = monomial.parameter_stride();
+        
         let is_tiled = monomial.has(Kind::Size)
             || monomial.has(Kind::Constant)
                 && varying.iter().any(|other| other.parameter_stride().1 == name && !other.has(Kind::Constant));
@@ -224,14 +225,12 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
                 matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..) | Kind::Derived { is_remainder: false })
             }) && monomial.stride().abs() >= 4 * cell
         };
-        strides.extend(
-            varying
-                .iter()
-                .filter(is_row)
-                .min_by_key(|monomial| monomial.stride().abs())
-                .filter(|_| varying.len() > 1)
-                .map(|monomial| in_cells(monomial)),
-        );
+        // Beside threadIdx.y, blockIdx.y*blockDim.y is a step along the same axis.
+        let has_columns = varying.iter().any(|monomial| {
+            monomial.varying().any(|atom| !matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..)))
+        });
+        let row = varying.iter().filter(is_row).min_by_key(|monomial| monomial.stride().abs());
+        strides.extend(row.filter(|_| varying.len() > 1 && has_columns).map(|monomial| in_cells(monomial)));
     }
     if strides.is_empty() {
         // A flat index that the kernel itself splits into rows.

@@ -221,6 +221,20 @@ impl Polynomial {
         if text.is_empty() { "0".into() } else { text }
     }
 
+    /// As an index into cells of this size: without the offset of a field, and without needless brackets.
+    pub fn index_text(&self, cell: i64) -> String {
+        let is_whole = self.0.iter().all(|monomial| monomial.atoms.is_empty() || monomial.factor % cell == 0);
+        let field = self.0.iter().find(|monomial| is_whole && monomial.atoms.is_empty());
+        let index = self.clone().plus(Self::constant(field.map_or(0, |field| -field.factor.rem_euclid(cell))));
+        let text = index.text(cell);
+        match &index.0[..] {
+            [only] if only.factor == cell && only.atoms.len() == 1 && text.starts_with('(') && text.ends_with(')') => {
+                text[1..text.len() - 1].to_owned()
+            }
+            _ => text,
+        }
+    }
+
     fn operand(&self) -> String {
         let text = self.text(1);
         if matches!(&self.0[..], [] | [_]) && !text.contains(['*', '-'])
@@ -248,6 +262,8 @@ pub struct Formulas<'t> {
     work: u32,
     /// Each remainder met: of what, and by what.
     pub remainders: Vec<(Polynomial, Polynomial)>,
+    /// The term behind each atom that is a parameter.
+    pub parameters: FxHashMap<Rc<str>, TermId>,
 }
 
 impl<'t> Formulas<'t> {
@@ -260,7 +276,7 @@ impl<'t> Formulas<'t> {
             stepping: Vec::new(),
             depth: 0,
             work: 0,
-            remainders: Vec::new(),
+            remainders: Vec::new(), parameters: FxHashMap::default(),
         }
     }
 
@@ -302,7 +318,7 @@ impl<'t> Formulas<'t> {
     }
 
     /// A part that is not taken apart further.
-    fn opaque(&self, id: TermId, text: String, value: Option<i64>, is_remainder: bool) -> Option<Polynomial> {
+    fn opaque(&mut self, id: TermId, text: String, value: Option<i64>, is_remainder: bool) -> Option<Polynomial> {
         let flags = self.trace.terms.flags(id);
         let kind = match () {
             () if flags & (term::DATA | term::GAP) != 0 => Kind::Data,
@@ -313,7 +329,11 @@ impl<'t> Formulas<'t> {
             () if flags & (term::BLOCK_SIZE | term::GRID_SIZE) != 0 => Kind::Size,
             () => Kind::Constant,
         };
-        (!text.is_empty() && text.len() <= LONGEST_ATOM).then(|| Polynomial::atom(kind, text, value, flags))
+        let text: Rc<str> = Some(text).filter(|text| !text.is_empty() && text.len() <= LONGEST_ATOM)?.into();
+        if kind == Kind::Parameter {
+            self.parameters.insert(text.clone(), id);
+        }
+        Some(Polynomial::atom(kind, text, value, flags))
     }
 
     fn convert(&mut self, id: TermId) -> Option<Polynomial> {
@@ -376,6 +396,8 @@ impl<'t> Formulas<'t> {
             }
             Term::Partly { new, mask, .. } if (self.threads - *trace.terms.mask(mask)).is_empty() => self.of(new),
             Term::Partly { old, mask, .. } if (self.threads & *trace.terms.mask(mask)).is_empty() => self.of(old),
+            // A pointer is no index.
+            Term::Partly { .. } | Term::Either(..) | Term::Variable(..) if trace.terms.is_address(id) => None,
             Term::Partly { name, .. } | Term::Either(name, ..) | Term::Variable(name, _) => {
                 self.opaque(id, name.to_string(), None, false)
             }
@@ -418,7 +440,7 @@ impl<'t> Formulas<'t> {
                     && left.0.iter().chain(&right.0).all(|monomial| monomial.atoms.len() < 12))
                 .then(|| left.times(&right));
             }
-            (BinaryOp::Shl, Some(by @ 0..32)) if is_literal(&right) => return Some(left.scaled(1 << by)),
+            (BinaryOp::Shl, Some(by @ 0..32)) if right.0.iter().all(Monomial::is_constant_multiple) => return Some(left.scaled(1 << by)),
             (_, Some(b)) if let Some(a) = left.value() => {
                 Some(apply(a, b)).filter(|&value| value != super::trace::UNKNOWN)
             }

@@ -106,6 +106,8 @@ pub struct Loop {
     pub step: Ir,
     pub test_first: bool,
     pub exit: Label,
+    /// Only its test can end it.
+    pub is_plain: bool,
     /// The variables from outside it that it assigns.
     pub carried: Vec<Slot>,
     pub origin: OriginId,

@@ -9,6 +9,8 @@ pub enum Earlier<'a> {
     Stmt(&'a Stmt),
     /// A condition, and what it must come to for the expression to be reached.
     Assumed(&'a Expr, bool),
+    /// What a `switch` is on, and the label of the case that leads to the expression.
+    Case(&'a Expr, &'a Expr),
 }
 
 /// What comes before `target` and bears on the names in `needed`, which grows to all the names involved.
@@ -22,7 +24,7 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
             true
         }
         Earlier::Stmt(_) => false,
-        Earlier::Assumed(test, _) => {
+        Earlier::Assumed(test, _) | Earlier::Case(test, _) => {
             let names = test.names();
             let bears = names.iter().any(|name| needed.contains(name));
             needed.extend(names.into_iter().filter(|_| bears));
@@ -45,8 +47,12 @@ fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
     let Some(inner) = inner else { return };
     match &stmt.kind {
         StmtKind::If { test, then, .. } => earlier.push(Earlier::Assumed(test, std::ptr::eq(&**then, inner))),
-        StmtKind::Block(stmts) => {
-            let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
+        StmtKind::Switch(value, body) => {
+            let before = body.as_list().iter().take_while(|stmt| !holds(stmt, target));
+            let label = before.filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None });
+            earlier.extend(label.last().and_then(|label| Some(Earlier::Case(value, label.as_ref()?))));
+        }
+        StmtKind::Block(stmts) => { let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
             let own_case = before.iter().rposition(|stmt| matches!(stmt.kind, StmtKind::Case(_))).unwrap_or(0);
             earlier.extend(before[own_case..].iter().map(|stmt| requirement(stmt).unwrap_or(Earlier::Stmt(stmt))));
         }

@@ -189,8 +189,15 @@ impl Terms {
         }
     }
 
+    pub fn is_address(&self, id: TermId) -> bool {
+        self.bases(id).iter().any(|base| matches!(base, Term::Base(_)))
+    }
+
     /// What an address whose value is unknown may have started from.
     pub fn bases(&self, address: TermId) -> Vec<Term> {
+        if let Some(only) = self.nodes.get(self.nodes[address as usize].2 as usize) {
+            return vec![only.0];
+        }
         let base = |id: TermId| {
             Some(self.nodes[id as usize].2)
                 .filter(|&base| base != NO_BASE)

@@ -48,6 +48,7 @@ impl Plan<'_> {
     pub fn run_host(&self, choices: &Choices) -> Setup {
         let mut machine = Machine::single(&self.lowerer.code, self.lowerer.model.sources, self.lowerer.frame.slots);
         (machine.chosen, machine.resized) = (&choices.inputs, &choices.resized);
+        machine.is_launcher = true;
         machine.eval(&self.host);
         let read = |machine: &mut Machine, value: &Value, whole: Extent, offset: u32, scalar: Scalar| {
             let part = Extent { offset, size: scalar.size(), scalar: Some(scalar) };
@@ -150,4 +151,13 @@ impl Setup {
         };
         Quantity::of(&trace.terms, term, &outer)
     }
+}
+
+pub fn flags_of(dims: &[Option<Number>; 3]) -> Flags {
+    dims.iter().flatten().fold(0, |all, extent| all | extent.flags)
+}
+
+pub fn dims_of(dims: &[Option<Number>; 3]) -> Option<Dims> {
+    let extent = |axis: usize| u32::try_from(dims[axis]?.value).ok().filter(|&extent| extent > 0);
+    Some(Dims([extent(0)?, extent(1)?, extent(2)?]))
 }

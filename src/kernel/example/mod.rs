@@ -1,8 +1,6 @@
 //! Finds a launch that shows a kernel well, and says where each of its values came from.
 
-mod host;
-mod plan;
-mod quantity;
+mod host; mod launch; mod plan; mod polish; mod quantity;
 mod search;
 mod shape;
 mod wish;
@@ -14,9 +12,9 @@ use crate::config::{Dims, Failure, Overrides, nearest};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
 use crate::syntax::Scalar;
-use host::Choices;
+use host::{Choices, dims_of, flags_of};
 use plan::{Plan, Stop};
-use search::{Run, Search, dims_of, flags_of};
+use search::{Run, Search};
 
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
 const MOST_LAUNCHES: usize = 3;
@@ -82,8 +80,10 @@ pub fn find<'a>(
     });
     let (mut best, mut first_reason, mut tried) = (None::<(Plan, Run, Option<usize>)>, None, 0);
     let mut spent = 0;
-    let merit =
-        |run: &Run| (run.trace.touch_count > 0, run.trace.status <= Status::DataDependent, !run.feedback.out_of_budget);
+    let merit = |run: &Run| {
+        let fits = !run.feedback.overruns || model.decl(kernel).template().is_empty();
+        (run.trace.touch_count > 0, run.trace.status <= Status::DataDependent, !run.feedback.out_of_budget, fits)
+    };
     'launches: for call in calls.into_iter().map(Some).chain([None]) {
         if tried >= MOST_LAUNCHES && call.is_some() {
             continue;
@@ -101,7 +101,7 @@ pub fn find<'a>(
             give_contents(&mut plan, overrides)?;
             let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
-            let is_final = merit(&run) == (true, true, true)
+            let is_final = merit(&run) == (true, true, true, true)
                 || run.trace.touch_count > 0 && !run.feedback.has_fault && model.decl(kernel).template().is_empty();
             spent += plan.spent.get();
             if best.as_ref().is_none_or(|best| merit(&run) > merit(&best.1)) {
@@ -189,7 +189,7 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
             .collect();
         if wanted.is_empty()
             || run.trace.status == Status::Exact
-            || run.trace.touches().all(|touch| touch.offset.is_some() && touch.certain)
+            || located(run) == 1.0
             || choices.cells.len() + wanted.len() > 32
         {
             break;
@@ -205,10 +205,6 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
         }
         latest = Some(Search::new(plan, overrides, choices.clone(), None).run());
     }
-    let located = |run: &Run| {
-        run.trace.touches().filter(|touch| touch.offset.is_some() && touch.certain).count() as f64
-            / run.trace.touch_count.max(1) as f64
-    };
     if let Some(run) = latest.filter(|run| {
         run.trace.status <= best.trace.status.max(Status::DataDependent)
             && located(run) > located(&best)
@@ -217,6 +213,15 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
         best = run;
     }
     best
+}
+
+/// The share of a run's touches that are certain, and whose places are known.
+fn located(run: &Run) -> f64 {
+    let trace = &run.trace;
+    let placed = trace.accesses().filter(|(_, step, access)| {
+        trace.threads(step).last().is_some_and(|thread| access.offset(thread).is_some())
+    });
+    placed.map(|(_, step, _)| trace.terms.mask(step.sure).count()).sum::<usize>() as f64 / trace.touch_count.max(1) as f64
 }
 
 /// The launcher's constants to replace, so that it computes its grid for another block.

@@ -171,23 +171,22 @@ impl<'a> Planner<'a, '_> {
             }
         }
         for step in earlier {
-            self.host.push(match step {
-                Earlier::Stmt(stmt) => self.lowerer.statement(stmt, &mut env),
-                Earlier::Assumed(test, holds) => {
-                    let (Ok(value), origin) = (self.lowerer.condition(test, &env), self.lowerer.origin_at(test.span))
-                    else {
-                        continue;
-                    };
-                    let wanted = Ir::Binary(
-                        BinaryOp::Eq,
-                        Scalar::I32,
-                        Box::new(value),
-                        Box::new(Ir::Const(holds.into())),
-                        origin,
-                    );
-                    Ir::Intrinsic(Intrinsic::Assert, vec![wanted], origin)
+            let (test, value, wanted) = match step {
+                Earlier::Stmt(stmt) => {
+                    self.host.push(self.lowerer.statement(stmt, &mut env));
+                    continue;
                 }
-            });
+                Earlier::Assumed(test, holds) => (test, self.lowerer.condition(test, &env), Ok(holds.into())),
+                Earlier::Case(test, label) => {
+                    let value = self.lowerer.expression(test, &env);
+                    let value = value.and_then(|value| self.lowerer.convert(value, &Ty::Scalar(Scalar::I64), test.span));
+                    (test, value, self.lowerer.constant_of(label, &env).map(|label| label.0))
+                }
+            };
+            if let (Ok(value), Ok(wanted), origin) = (value, wanted, self.lowerer.origin_at(test.span)) {
+                let holds = Ir::Binary(BinaryOp::Eq, Scalar::I64, Box::new(value), Box::new(Ir::Const(wanted)), origin);
+                self.host.push(Ir::Intrinsic(Intrinsic::Assert, vec![holds], origin));
+            }
         }
         env
     }

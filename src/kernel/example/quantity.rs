@@ -11,6 +11,8 @@ use crate::syntax::BinaryOp;
 const LARGEST: usize = 300;
 /// How far above its present value an input is tried.
 const REACH: i64 = 4200;
+/// How great an input may be made to meet a lower bound.
+const FARTHEST: i64 = 20_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Quantity {
@@ -102,6 +104,28 @@ impl Quantity {
         })
     }
 
+    /// The same, with every input but one replaced by its value.
+    fn in_one(&self, input: usize, values: &[i64]) -> Self {
+        let (own, is_fixed) = match self {
+            Self::Binary(op, parts) => {
+                let parts = parts.each_ref().map(|part| part.in_one(input, values));
+                let is_fixed = matches!(parts, [Self::Const(_), Self::Const(_)]);
+                (Self::Binary(*op, Rc::new(parts)), is_fixed)
+            }
+            Self::Choice(parts) => (Self::Choice(Rc::new(parts.each_ref().map(|part| part.in_one(input, values)))), false),
+            _ => (self.clone(), *self != Self::Input(input)),
+        };
+        is_fixed.then(|| own.value(values)).flatten().map_or(own, Self::Const)
+    }
+
+    /// The same without what it says about remainders, so that it holds on from some value.
+    fn threshold(&self) -> &Self {
+        match self {
+            Self::Binary(BinaryOp::BitAnd, parts) if matches!(parts[0], Self::Binary(BinaryOp::Ge, _)) => &parts[0],
+            _ => self,
+        }
+    }
+
     pub fn holds(&self, inputs: &[i64]) -> bool {
         self.value(inputs).is_some_and(|value| value != 0)
     }
@@ -137,17 +161,52 @@ impl Solver {
         wish: &Quantity,
         mut candidates: impl Iterator<Item = i64>,
     ) -> Option<i64> {
-        let kept: Vec<&Quantity> = self
-            .wishes
-            .iter()
-            .filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values))
-            .map(|old| &old.0)
-            .collect();
+        let kept = self.wishes.iter().filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values));
+        let kept: Vec<Quantity> = kept.map(|old| old.0.in_one(input, &self.values)).collect();
+        let wish = wish.in_one(input, &self.values);
         let mut values = self.values.clone();
         candidates.find(|&value| {
             values[input] = value;
             wish.holds(&values) && kept.iter().all(|old| old.holds(&values))
         })
+    }
+
+    /// Where to start looking above an input's present value.
+    fn lowest_above(&self, input: usize, wish: &Quantity) -> i64 {
+        let (threshold, now, mut values) = (wish.threshold(), self.values[input], self.values.clone());
+        let mut holds = |value: i64| {
+            values[input] = value;
+            threshold.holds(&values)
+        };
+        if !matches!(threshold, Quantity::Binary(BinaryOp::Ge, _)) || !holds(FARTHEST) {
+            return now + 1;
+        }
+        let (mut low, mut high) = (now, FARTHEST);
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            if holds(middle) { high = middle } else { low = middle }
+        }
+        low + 1
+    }
+
+    /// Makes `wish` true by lowering several inputs, the greatest first, but none below 2.
+    pub fn shrink(&mut self, wish: Quantity) -> bool {
+        let (before, mut inputs) = (self.values.clone(), wish.inputs());
+        inputs.retain(|&input| self.free[input]);
+        for _ in 0..24 {
+            let Some(&input) = inputs.iter().max_by_key(|&&input| self.values[input]) else { break };
+            let lower = |least: i64| (least..self.values[input]).rev().take(REACH as usize);
+            let next = self.first_fitting(input, &wish, lower(2.max(self.values[input] / 2)));
+            match next.or_else(|| self.first_fitting(input, &Quantity::Const(1), lower(2).skip(self.values[input] as usize / 4))) {
+                Some(value) => self.values[input] = value,
+                None => inputs.retain(|&other| other != input),
+            }
+            if wish.holds(&self.values) {
+                return self.wish(wish) || self.values != before;
+            }
+        }
+        self.values = before;
+        self.wish(wish)
     }
 
     /// Makes `wish` true by the smallest change to one input, if it can. Returns whether anything changed.
@@ -159,11 +218,12 @@ impl Solver {
         for &input in inputs.iter().rev().filter(|&&input| self.free[input] && !wish.holds(&self.values)) {
             let now = self.values[input];
             // Nothing further away than the best so far is worth trying.
-            let most = best.map_or(now + REACH, |best| (now.max(1) as f64 * best.0) as i64);
+            let least = self.lowest_above(input, &wish);
+            let most = best.map_or(least + REACH, |best| ((now.max(1) as f64 * best.0) as i64).min(least + REACH));
             let lower = self.first_fitting(input, &wish, (1..now).rev().take(REACH as usize));
             let found = lower
                 .filter(|&lower| lower * 2 > now)
-                .or_else(|| self.first_fitting(input, &wish, now + 1..=most))
+                .or_else(|| self.first_fitting(input, &wish, least..=most))
                 .or(lower)
                 .or_else(|| self.first_fitting(input, &wish, 0..1));
             let change =

@@ -1,6 +1,7 @@
 //! What a kernel's index formulas say about the launch that they are meant for.
 
 use super::plan::Plan;
+use super::quantity::Quantity;
 use super::search::Run;
 use crate::config::Dims;
 use crate::kernel::formula::{Formulas, Kind, Monomial};
@@ -73,8 +74,32 @@ pub fn infer_block(plan: &Plan, run: &Run) -> Dims {
     block
 }
 
+/// That each row and each offset that inputs set is a whole number of the vectors which are moved.
+pub fn alignments(plan: &Plan, run: &Run) -> Vec<Quantity> {
+    let (mut formulas, mut wishes) = (Formulas::new(&run.trace), Vec::new());
+    for (site, formula) in run.trace.sites.iter().zip(formulas.of_sites()) {
+        let align = i64::from(site.align.clamp(1, 16));
+        for monomial in formula.iter().flat_map(|formula| &formula.0).filter(|monomial| monomial.stride() % align != 0) {
+            let Some(rest) = monomial.stride().checked_div(monomial.parameter_stride().0) else { continue };
+            let bytes = monomial.parameters().try_fold(Quantity::Const(rest.abs()), |product, atom| {
+                let factor = run.setup.kernel_quantity(plan, &run.trace, *formulas.parameters.get(&atom.text)?)?;
+                Some(product.with(BinaryOp::Mul, factor))
+            });
+            // Two vectors to a row show more than one.
+            let least = Quantity::Const(if site.size > 4 { 2 * align } else { align });
+            let wish = |bytes: Quantity| {
+                bytes.clone().with(BinaryOp::Ge, least).with(BinaryOp::BitAnd, bytes.multiple_of(Quantity::Const(align)))
+            };
+            wishes.extend(bytes.map(|bytes| (monomial.parameters().count(), wish(bytes))));
+        }
+    }
+    // Once a row is whole, so is a plane.
+    wishes.sort_by_key(|wish| wish.0);
+    wishes.into_iter().map(|wish| wish.1).collect()
+}
+
 /// For inputs that are strides: the values at which each array's rows and planes just follow one another.
-pub fn packed_strides(plan: &Plan, run: &Run, strides: &[usize]) -> Option<Vec<(usize, i64)>> {
+pub fn packed_strides(plan: &Plan, run: &Run, strides: &[usize], trusts_guards: bool) -> Option<Vec<(usize, i64)>> {
     strides.first()?;
     let (code, mut formulas) = (&plan.lowerer.code, Formulas::new(&run.trace));
     let mut packed: Vec<(usize, i64)> = Vec::new();
@@ -93,7 +118,7 @@ pub fn packed_strides(plan: &Plan, run: &Run, strides: &[usize]) -> Option<Vec<(
             && matches!(probe.op, BinaryOp::Lt | BinaryOp::Ge)
             && probe.bound > 0
     });
-    let cap = bounds.map(|probe| probe.bound).max().unwrap_or(i64::MAX);
+    let cap = bounds.map(|probe| probe.bound).max().filter(|_| trusts_guards).unwrap_or(i64::MAX);
     for (site, formula) in run.trace.sites.iter().zip(formulas.of_sites()) {
         let Some(formula) = formula else { continue };
         let varying: Vec<&Monomial> = formula.0.iter().filter(|monomial| monomial.varying().count() > 0).collect();
@@ -117,6 +142,7 @@ pub fn packed_strides(plan: &Plan, run: &Run, strides: &[usize]) -> Option<Vec<(
         order.sort_by_key(|(kind, input)| (kind.inwardness(), *input));
         let Some(mut bytes) = span(None).and_then(|(count, unit)| count.checked_mul(unit)) else { continue };
         let mut done = Vec::new();
+        bytes = bytes.max(site.size.into());
         for (_, input) in order {
             let Some((count, unit)) = span(Some(input)).filter(|_| !done.contains(&input)) else { continue };
             let at = packed.iter().position(|entry| entry.0 == input).unwrap_or_else(|| {

@@ -30,13 +30,15 @@ pub fn divides(division: &Division, quantity: &dyn Fn(TermId) -> Option<Quantity
     if division.is_padded {
         whole = whole.with(BinaryOp::Add, Quantity::Const(1));
     }
-    let is_enough = whole.clone().with(BinaryOp::Ge, divisor.clone());
+    // One size divided by another is a third, and a size of 1 shows nothing.
+    let times = if divisor.inputs().is_empty() || division.rounds_up || division.divisor > 8 { 1 } else { 2 };
+    let is_enough = whole.clone().with(BinaryOp::Ge, divisor.clone().with(BinaryOp::Mul, Quantity::Const(times)));
     Some(whole.multiple_of(divisor).with(BinaryOp::BitAnd, is_enough))
 }
 
 /// That a loop which counts up to a bound takes two turns, or two and a bit where threads share it out.
 pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags) -> Option<Quantity> {
-    let distance = bound.with(BinaryOp::Sub, start);
+    let distance = distance(probe, start, bound);
     let is_shared_out = probe.left_flags & term::THREAD != 0;
     let step = match (probe.op, probe.second) {
         (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Ne, None) if probe.most_turns == 0 => {
@@ -58,7 +60,7 @@ pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flag
         step + step / unit / 2 * unit
     };
     let is_long = distance.clone().with(BinaryOp::Ge, Quantity::Const(if probe.most_turns >= 2 { 0 } else { least }));
-    Some(if unit > 1 && probe.op == BinaryOp::Lt {
+    Some(if unit > 1 {
         is_long.with(BinaryOp::BitAnd, distance.multiple_of(Quantity::Const(unit)))
     } else {
         is_long
@@ -68,8 +70,13 @@ pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flag
 /// That a loop which all threads take together does not end in the middle of its only step.
 pub fn whole_turn(probe: &Probe, start: Quantity, bound: Quantity) -> Option<Quantity> {
     let step = probe.second?.checked_sub(probe.first).filter(|&step| step > 1)?;
-    (probe.op == BinaryOp::Lt && probe.most_turns == 1)
-        .then(|| bound.with(BinaryOp::Sub, start).multiple_of(Quantity::Const(step)))
+    let counts_up = matches!(probe.op, BinaryOp::Lt | BinaryOp::Le);
+    (counts_up && probe.most_turns == 1).then(|| distance(probe, start, bound).multiple_of(Quantity::Const(step)))
+}
+
+/// How many values lie between a loop's start and its end.
+fn distance(probe: &Probe, start: Quantity, bound: Quantity) -> Quantity {
+    bound.with(BinaryOp::Sub, start).with(BinaryOp::Add, Quantity::Const((probe.op == BinaryOp::Le).into()))
 }
 
 /// That a guard lets most threads through, but not all.

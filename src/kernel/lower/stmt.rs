@@ -204,8 +204,8 @@ impl<'a> Lowerer<'a> {
     fn repeated(&mut self, span: Span, test_first: bool, parts: impl FnOnce(&mut Self) -> (Option<Ir>, Ir, Ir)) -> Ir {
         let (exit, next, outer_slots, first_assigned) =
             (self.fresh(), self.fresh(), self.frame.slots, self.frame.assigned.len());
-        self.frame.breaks.push(exit);
-        self.frame.continues.push(next);
+        let first_jump = self.frame.jumps.len();
+        self.frame.breaks.push(exit); self.frame.continues.push(next);
         let (test, step, body) = parts(self);
         self.frame.breaks.pop();
         self.frame.continues.pop();
@@ -224,8 +224,9 @@ impl<'a> Lowerer<'a> {
             test: test.filter(|_| known != Some(1)),
             body,
             step,
-            test_first,
-            exit,
+            test_first, exit,
+            // Labels are numbered as they are made, so those inside it come after its own.
+            is_plain: self.frame.jumps[first_jump..].iter().all(|&label| label >= next),
             carried,
             origin: self.origin_at(span),
         }))

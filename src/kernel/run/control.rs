@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::budget::Pace;
 use super::{Machine, Purpose, State, Value, Variable};
 use crate::kernel::ir::{Ir, Label, Loop, OriginId, RETURN};
 use crate::kernel::mask::Mask;
@@ -10,6 +11,8 @@ use crate::kernel::trace::{Lanes, Turn, UNKNOWN};
 
 /// A loop that the data may leave is followed exactly for this many turns, and then in general.
 const EXACT_TURNS: u32 = 32;
+/// A launcher's longer loops fill arrays, and are followed only in general.
+const LAUNCHER_TURNS: u32 = 40;
 
 /// Threads that wait for the run to get to where they jumped.
 #[derive(Clone, Default)]
@@ -220,6 +223,7 @@ impl Machine<'_, '_> {
         let (span, forks) = (self.span(looped.origin), self.forks);
         // The threads whose number of turns is unknown, and their state at the top of the last turn.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
+        let mut pace = Pace::default();
         for number in 0.. {
             self.spend(2, looped.origin);
             if let Some((saved, threads)) = top.take() {
@@ -238,7 +242,13 @@ impl Machine<'_, '_> {
                 top = Some((self.state.clone(), open & self.active));
             }
             if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
-                let split = self.split(test, Purpose::Loop(number), looped.origin);
+                self.margin = None;
+                let mut split = self.split(test, Purpose::Loop(number), looped.origin);
+                if self.is_launcher && number >= LAUNCHER_TURNS {
+                    (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
+                } else if looped.is_plain && open.is_empty() && !split.yes.is_empty() {
+                    self.foresee(looped, number, &mut pace);
+                }
                 if !split.no.is_empty() || !split.open.is_empty() {
                     self.forks = self.forks.max(forks + u32::from(!split.open.is_empty()));
                     self.send(looped.exit, split.no | split.open);

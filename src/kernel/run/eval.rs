@@ -162,6 +162,9 @@ impl Machine<'_, '_> {
             }
             self.note_division(op, scalar, &left, &right, origin);
         } else if op.compares() && !scalar.is_float() {
+            if matches!(self.purpose, Purpose::Loop(_)) {
+                self.note_margin(&left, &right);
+            }
             self.note_comparison(op, &left, &right, &lanes, origin);
         }
         self.computed(lanes, Term::Binary(op, left.1, right.1))

@@ -254,6 +254,9 @@ impl Machine<'_, '_> {
             self.feedback.overruns =
                 address.0.get(last) != UNKNOWN && (address.0.get(last) - address_of_array(array)) as u64 >= bytes;
         }
+        if let Some(address) = threads.last().map(|last| address.0.get(last)).filter(|&address| address != UNKNOWN) {
+            self.feedback.is_misaligned |= address & i64::from(shape.align.clamp(1, 16) - 1) != 0;
+        }
         if self.touch_count > self.budget.touches {
             self.halt("trace size", origin);
         }

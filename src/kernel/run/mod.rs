@@ -4,6 +4,7 @@
 //! same trace.
 
 pub mod arith;
+mod budget;
 mod control;
 mod eval;
 mod intrinsic;
@@ -16,6 +17,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
+pub use budget::{Budget, cost};
 pub use memory::address_of_array;
 pub use probe::{Division, Probe, Purpose};
 pub use value::{Extent, Value};
@@ -33,15 +35,7 @@ const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
 const MOST_REASONS: usize = 8;
 
-/// What a run may use up.
-#[derive(Clone, Copy)]
-pub struct Budget {
-    /// An operation costs 1, and 1 more for every 32 threads that differ in it.
-    pub steps: i64,
-    pub touches: usize,
-    /// Past this many steps and touches together, the grid may be cut short.
-    pub enough: Option<i64>,
-}
+
 
 #[derive(Clone)]
 struct Variable {
@@ -76,7 +70,13 @@ pub struct Feedback {
     pub has_fault: bool,
     /// A thread went past the end of an array whose size is declared.
     pub overruns: bool,
+    /// An access was not aligned to its type.
+    pub is_misaligned: bool,
     pub out_of_budget: bool,
+    /// What the test of a loop that seemed endless depends on.
+    pub endless_flags: Flags,
+    /// The run was given up, since a smaller grid would do.
+    pub wants_fewer_blocks: bool,
     pub steps: i64,
     /// The inputs that were used, with the value that the source gives each, if any.
     pub inputs: FxHashMap<usize, Option<i64>>,
@@ -119,6 +119,10 @@ pub struct Machine<'m, 'a> {
     pub assumed_cells: &'m [((usize, i64), usize)],
     /// It is running host code, where a failed assertion or an unknown pointer is only noted.
     pub on_host: bool,
+    /// It is running a launcher, and not a constant expression.
+    pub is_launcher: bool,
+    /// In the latest comparison of a loop's test: how far apart the sides are in one thread, and what they depend on.
+    margin: Option<(i64, Flags)>,
     /// Something was read or changed that a constant expression may not touch.
     pub impure: bool,
     pub terms: Terms,
@@ -173,7 +177,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             chosen: &[],
             resized: &[],
             assumed_cells: &[],
-            on_host: false,
+            on_host: false, is_launcher: false, margin: None,
             impure: false,
             terms,
             feedback: Feedback::default(),
@@ -246,18 +250,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         )
     }
 
-    /// Where the kernel does not read the grid's size, its first blocks are a whole launch of a smaller grid.
-    fn ends_grid_before(&mut self, block: u32, allowed: i64) -> bool {
-        let Some(enough) = self.budget.enough.filter(|_| block > 0 && !self.reads_grid) else { return false };
-        let (cost, [x, y, _]) = (allowed - self.budget.steps + self.touch_count as i64, self.grid.0);
-        let is_enough = cost > if block == 1 { 3 * enough } else { enough };
-        let smaller = if block <= x {
-            Some([block, 1, 1])
-        } else {
-            (block.is_multiple_of(x) && block / x <= y).then(|| [x, block / x, 1])
-        };
-        smaller.filter(|_| is_enough).inspect(|&smaller| self.grid = Dims(smaller)).is_some()
-    }
+    
 
     fn set_active(&mut self, active: Mask, sure: Mask) {
         let active = if self.feedback.out_of_budget { Mask::NONE } else { active };
@@ -297,23 +290,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
     }
 
-    fn halt(&mut self, limit: &str, origin: OriginId) {
-        if !self.feedback.out_of_budget {
-            self.reasons.insert(
-                0,
-                Reason { text: format!("the run went over the {limit} limit here"), span: self.span(origin) },
-            );
-        }
-        (self.feedback.out_of_budget, self.feedback.has_fault, self.impure) = (true, true, true);
-        self.set_active(Mask::NONE, Mask::NONE);
-    }
-
-    fn spend(&mut self, steps: i64, origin: OriginId) {
-        self.budget.steps -= steps;
-        if self.budget.steps < 0 {
-            self.halt("evaluation step", origin);
-        }
-    }
+    
 
     fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
         let active = self.terms.keep_mask(threads);

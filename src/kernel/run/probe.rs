@@ -77,16 +77,20 @@ impl Machine<'_, '_> {
         let mut threads = self.active.iter();
         let Some(thread) = threads.next() else { return };
         let (first, bound) = (left.0.get(thread), right.0.get(thread));
-        if first == UNKNOWN || bound == UNKNOWN {
+        // No input should be chosen to make one address greater than another.
+        if first == UNKNOWN || bound == UNKNOWN || first.max(bound) >> 32 >= super::address_of_array(0) >> 33 && first.min(bound) >= 0 {
             return;
         }
         let spacing = threads.next().map_or(0, |next| left.0.get(next).wrapping_sub(first));
-        let most = if let Lanes::Each(all) = &left.0 {
-            self.active.iter().map(|thread| all[thread]).filter(|&value| value != UNKNOWN).max().unwrap_or(first)
-        } else {
-            first
+        let most = match &left.0 {
+            Lanes::Each(all) if self.active_count == self.width => {
+                all.iter().map(|&value| if value == UNKNOWN { first } else { value }).max()
+            }
+            Lanes::Each(all) => self.active.iter().map(|thread| all[thread]).filter(|&value| value != UNKNOWN).max(),
+            Lanes::Same(_) => None,
         };
-        let (no, yes) = (!self.threads_with(result, 0).is_empty(), !self.threads_with(result, 1).is_empty());
+        let most = most.unwrap_or(first);
+        let (no, yes) = (self.any_has(result, 0), self.any_has(result, 1));
         let new = Probe {
             op,
             purpose: self.purpose,
@@ -108,6 +112,13 @@ impl Machine<'_, '_> {
         if let Purpose::Loop(turn) = self.purpose {
             probe.most_turns = probe.most_turns.max(turn + u32::from(yes));
             probe.second = probe.second.or((turn == 1).then_some(first));
+        }
+    }
+
+    fn any_has(&self, lanes: &Lanes, value: i64) -> bool {
+        match lanes {
+            Lanes::Same(same) => *same == value,
+            Lanes::Each(all) => all.contains(&value) && self.active.iter().any(|thread| all[thread] == value),
         }
     }
 

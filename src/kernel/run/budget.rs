@@ -1,0 +1,101 @@
+//! What a run may use up, and how it sees early that this will not be enough.
+
+use super::Machine;
+use crate::config::Dims;
+use crate::kernel::ir::{Ir, Loop, OriginId};
+use crate::kernel::mask::Mask;
+use crate::kernel::term::TermId;
+use crate::kernel::trace::{Lanes, Reason, UNKNOWN};
+
+/// A loop that comes no nearer to its end in this many turns is taken to be endless.
+const AIMLESS_TURNS: u32 = 2048;
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// An operation costs 1, and 1 more for every 32 threads that differ in it.
+    pub steps: i64,
+    pub touches: usize,
+    /// For a launch that cudoc chose itself: past this [`cost`], the grid may be cut short.
+    pub enough: Option<i64>,
+}
+
+/// The work that a run and its figures take, in steps.
+pub fn cost(steps: i64, touches: usize) -> i64 {
+    steps + touches as i64 / 4
+}
+
+/// How things stood at a loop's latest test, and how they had changed since the one before.
+#[derive(Default)]
+pub(super) struct Pace {
+    margin: i64,
+    progress: i64,
+    steps: i64,
+    touches: usize,
+    aimless_turns: u32,
+}
+
+impl Machine<'_, '_> {
+    pub(super) fn halt(&mut self, limit: &str, origin: OriginId) {
+        if !self.feedback.out_of_budget {
+            let text = format!("the run goes over the {limit} limit here");
+            self.reasons.insert(0, Reason { text, span: self.span(origin) });
+        }
+        (self.feedback.out_of_budget, self.feedback.has_fault, self.impure) = (true, true, true);
+        self.set_active(Mask::NONE, Mask::NONE);
+    }
+
+    pub(super) fn spend(&mut self, steps: i64, origin: OriginId) {
+        self.budget.steps -= steps;
+        if self.budget.steps < 0 {
+            self.halt("evaluation step", origin);
+        }
+    }
+
+    /// Where the kernel does not read the grid's size, its first blocks are a whole launch of a smaller grid.
+    /// Where it does, the smaller grid needs a run of its own.
+    pub(super) fn ends_grid_before(&mut self, block: u32, allowed: i64) -> bool {
+        let Some(enough) = self.budget.enough.filter(|_| block > 0) else { return false };
+        let (cost, [x, y, _]) = (cost(allowed - self.budget.steps, self.touch_count), self.grid.0);
+        if self.reads_grid {
+            self.feedback.wants_fewer_blocks = block == 2 && cost > enough && self.grid.count() > 4;
+            return self.feedback.wants_fewer_blocks;
+        }
+        let is_enough = cost > if block == 1 { 3 * enough } else { enough };
+        let smaller = if block <= x {
+            Some([block, 1, 1])
+        } else {
+            (block.is_multiple_of(x) && block / x <= y).then(|| [x, block / x, 1])
+        };
+        smaller.filter(|_| is_enough).inspect(|&smaller| self.grid = Dims(smaller)).is_some()
+    }
+
+    pub(super) fn note_margin(&mut self, left: &(Lanes, TermId), right: &(Lanes, TermId)) {
+        let sides = self.active.last().map(|thread| (left.0.get(thread), right.0.get(thread)));
+        let margin = sides.filter(|sides| sides.0 != UNKNOWN && sides.1 != UNKNOWN).and_then(|(a, b)| b.checked_sub(a));
+        self.margin = margin.map(|margin| (margin.saturating_abs(), self.terms.flags(left.1) | self.terms.flags(right.1)));
+    }
+
+    /// Ends the run if a loop, going on at an even pace, would take far more than is left.
+    pub(super) fn foresee(&mut self, looped: &Loop, number: u32, pace: &mut Pace) {
+        let is_comparison = matches!(looped.test, Some(Ir::Binary(op, ..)) if op.compares());
+        let Some((margin, flags)) = self.margin.filter(|_| is_comparison && self.budget.enough.is_some()) else {
+            return;
+        };
+        let progress = pace.margin - margin;
+        if number > 1 && progress > 0 && progress == pace.progress {
+            // Later turns may cost less, so only two thirds of them are counted.
+            let turns = margin / progress / 3 * 2;
+            if turns.saturating_mul(pace.steps - self.budget.steps) > self.budget.steps {
+                self.halt("evaluation step", looped.origin);
+            } else if (turns as usize).saturating_mul(self.touch_count - pace.touches) > self.budget.touches {
+                self.halt("trace size", looped.origin);
+            }
+        }
+        let aimless_turns = if progress > 0 { 0 } else { pace.aimless_turns + 1 };
+        if aimless_turns > AIMLESS_TURNS {
+            self.feedback.endless_flags = flags;
+            self.halt("evaluation step", looped.origin);
+        }
+        *pace = Pace { margin, progress, steps: self.budget.steps, touches: self.touch_count, aimless_turns };
+    }
+}
