@@ -30,9 +30,7 @@ pub struct Look {
     pub scale: Option<f32>,
 }
 
-impl Look {
-    pub const PLAIN: Self = Self { slide: false, background: Background::Light, scale: None };
-}
+
 
 /// One file for each scene; but one PDF, with a page for each.
 pub fn export(scenes: &[Scene], format: Format, look: Look) -> Result<Vec<Vec<u8>>, Failure> {

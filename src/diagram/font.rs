@@ -122,6 +122,9 @@ impl Font {
 
     /// The text in at most `most` lines.
     pub fn wrap(self, text: &str, room: f32, most: usize) -> Vec<String> {
+        if self.width(text) <= room {
+            return vec![text.to_owned()];
+        }
         let mut lines: Vec<String> = Vec::new();
         for word in text.split(' ') {
             let is_last = lines.len() == most;

@@ -10,5 +10,5 @@ mod views;
 pub use export::{Format, Look, export};
 pub use graph::Graph;
 pub use scene::{Background, Scene};
-pub use svg::{escape, escape_into, themed};
+pub use svg::{escape, escape_into, plain, themed};
 pub use views::{Effects, Subject, legend, pipeline};

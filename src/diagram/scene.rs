@@ -37,6 +37,22 @@ impl Paint {
         (owner % HUES) as u8
     }
 
+    /// Its name in `scene.css`, if it is no hue.
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Ink => "ink",
+            Self::Muted => "muted",
+            Self::Grid => "grid",
+            Self::Paper => "paper",
+            Self::Panel => "panel",
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::On(_) if self.hex(false) == Some(0xffffff) => "white",
+            Self::On(_) => "black",
+            Self::None | Self::Solid(_) | Self::Pale(_) => "none",
+        }
+    }
+
     /// The palette of Okabe and Ito, which colour-blind readers can tell apart, with a violet for their black.
     pub fn hex(self, is_dark: bool) -> Option<u32> {
         const SOLID: [u32; 9] =
@@ -96,6 +112,10 @@ impl Rect {
         (self.x + self.w / 2.0, self.y + self.h / 2.0)
     }
 
+    pub fn holds(self, other: Self) -> bool {
+        self.x <= other.x && other.right() <= self.right() && self.y <= other.y && other.bottom() <= self.bottom()
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
         self.x < other.right() && other.x < self.right() && self.y < other.bottom() && other.y < self.bottom()
     }
@@ -136,6 +156,13 @@ pub enum Piece {
     Move(Point),
     Line(Point),
     Curve(Point, Point, Point),
+}
+
+impl Piece {
+    pub fn end(self) -> Point {
+        let (Self::Move(end) | Self::Line(end) | Self::Curve(_, _, end)) = self;
+        end
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -217,7 +244,10 @@ impl Scene {
     }
 
     pub fn text(&mut self, at: Point, text: impl Into<String>, font: Font, anchor: Anchor, paint: Paint) -> Rect {
-        let text: String = text.into().chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let mut text: String = text.into();
+        if text.contains(char::is_control) {
+            text = text.replace(char::is_control, " ");
+        }
         let rect = text_rect(at, &text, font, anchor);
         if !text.is_empty() {
             self.cover((rect.right(), rect.bottom()));
@@ -236,10 +266,7 @@ impl Scene {
     }
 
     pub fn path(&mut self, pieces: Vec<Piece>, stroke: Stroke) {
-        for piece in &pieces {
-            let (Piece::Move(end) | Piece::Line(end) | Piece::Curve(_, _, end)) = piece;
-            self.cover(*end);
-        }
+        pieces.iter().for_each(|piece| self.cover(piece.end()));
         self.shapes.extend((!pieces.is_empty()).then_some(Shape::Path { pieces, stroke }));
     }
 
@@ -258,6 +285,11 @@ impl Scene {
     pub fn arrow(&mut self, from: Point, to: Point, stroke: Stroke) {
         self.lines([(from, to)], stroke);
         self.head(from, to, stroke.paint);
+    }
+
+    pub fn arrows(&mut self, arrows: Vec<(Point, Point)>, stroke: Stroke) {
+        self.lines(arrows.iter().copied(), stroke);
+        arrows.into_iter().for_each(|(from, to)| self.head(from, to, stroke.paint));
     }
 
     /// An arrow that hops over what lies between two points of one height.
@@ -322,23 +354,9 @@ impl Scene {
         self.place(other, (0.0, top));
     }
 
-    /// Scenes from left to right, in as many rows as they need.
-    pub fn flowed(parts: Vec<Self>, room: f32) -> Self {
-        let (mut all, mut x, mut y) = (Self::default(), 0.0, 0.0);
-        for part in parts {
-            if x > 0.0 && x + part.width > room {
-                (x, y) = (0.0, all.height + 20.0);
-            }
-            let width = part.width;
-            all.place(part, (x, y));
-            x += width + 32.0;
-        }
-        all
-    }
-
     /// This, under a title and a caption and over some notes.
     pub fn framed(self, title: String, caption: String, notes: &[(String, Font, Paint)]) -> Self {
-        let (room, mut all, mut y) = (self.width.max(620.0), Self::default(), MARGIN + 10.0);
+        let (room, mut all, mut y) = (self.width.max(680.0), Self::default(), MARGIN + 10.0);
         all.label((MARGIN, y), font::TITLE.fit(&title, room), font::TITLE, Paint::Ink);
         y += 8.0;
         for line in font::CAPTION.wrap(&caption, room, 3) {

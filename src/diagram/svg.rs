@@ -1,10 +1,10 @@
 //! A scene as SVG: themed for the site's pages, or flat for everywhere else.
 
 use std::collections::BTreeSet;
-use std::fmt::{Display, Formatter, Result, Write};
+use std::fmt::Write;
 
 use super::font::{Family, Font, UNITS};
-use super::scene::{Anchor, Paint, Piece, Point, Scene, Shape, Stroke, text_rect};
+use super::scene::{Anchor, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
 
 /// Text as it may stand in XML or HTML, between tags or in an attribute.
 pub fn escape(text: &str) -> String {
@@ -14,7 +14,10 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn escape_into(out: &mut String, text: &str) {
-    for c in text.chars() {
+    let is_plain = |byte: u8| byte >= b' ' && !matches!(byte, b'&' | b'<' | b'>' | b'"' | 0xef) || byte == b'\n';
+    let (plain, rest) = text.split_at(text.bytes().position(|byte| !is_plain(byte)).unwrap_or(text.len()));
+    out.push_str(plain);
+    for c in rest.chars() {
         match c {
             '&' => out.push_str("&amp;"),
             '<' => out.push_str("&lt;"),
@@ -26,27 +29,14 @@ pub fn escape_into(out: &mut String, text: &str) {
     }
 }
 
-/// A coordinate, to a tenth.
-struct Short(f32);
-
-impl Display for Short {
-    fn fmt(&self, f: &mut Formatter) -> Result {
-        let tenths = (self.0 * 10.0).round() as i32;
-        match (tenths % 10, tenths) {
-            (0, _) => (tenths / 10).fmt(f),
-            (_, ..0) => write!(f, "-{}.{}", -tenths / 10, -tenths % 10),
-            _ => write!(f, "{}.{}", tenths / 10, tenths % 10),
-        }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
     /// Colours are classes, which the page's stylesheet fills in.
     Themed,
-    Flat {
-        is_dark: bool,
-    },
+    /// Colours are attributes, and letters are text in whatever font the reader has.
+    Plain,
+    /// Colours are attributes, and letters are outlines.
+    Outlined { is_dark: bool },
 }
 
 type Attributes = (Paint, Stroke, Option<(Font, Anchor)>);
@@ -56,180 +46,247 @@ struct Writer {
     style: Style,
     /// The attributes of the open group, which neighbouring shapes share.
     group: Option<Attributes>,
+    /// A path is open, which neighbouring rectangles and lines share.
+    in_path: bool,
     glyphs: BTreeSet<(Family, u16)>,
 }
 
 /// For a page. `root` leads from the page to the top of the site.
 pub fn themed(scene: &Scene, root: &str) -> String {
     let has_links = scene.shapes.iter().any(|shape| matches!(shape, Shape::Link(..)));
-    let (width, height, label) = (Short(scene.width), Short(scene.height), escape(&scene.alternative));
+    let (width, height, label) = (scene.width.ceil(), scene.height.ceil(), escape(&scene.alternative));
     let role = if has_links { "group" } else { "img" };
-    let body = Writer::write(scene, Style::Themed, root).out;
-    format!(
-        r#"<svg class="scene" viewBox="0 0 {width} {height}" width="{width}" height="{height}" role="{role}" aria-label="{label}">{body}</svg>"#
-    )
+    let head = format!(
+        r#"<svg class="scene" viewBox="0 0 {width} {height}" width="{width}" height="{height}" role="{role}" aria-label="{label}">"#
+    );
+    Writer::write(head, scene, Style::Themed, root).out + "</svg>"
+}
+
+/// For a file of the site, which has too many figures to carry the shapes of their letters in each.
+pub fn plain(scene: &Scene) -> String {
+    let (width, height) = (scene.width, scene.height);
+    let head = head(scene, (width, height)) + &format!(r##"<rect width="{width}" height="{height}" fill="#ffffff"/>"##);
+    let head = head + r#"<g font-family="DejaVu Sans Condensed,Arial,sans-serif">"#;
+    Writer::write(head, scene, Style::Plain, "").out + "</g></svg>\n"
 }
 
 /// With presentation attributes, hex colours and outlined text, which every slide program draws alike.
 /// The scene is scaled to fit `size`, and centred in it.
 pub fn flat(scene: &Scene, size: Point, is_dark: bool, has_paper: bool) -> String {
-    let writer = Writer::write(scene, Style::Flat { is_dark }, "");
-    let (width, height, scale) = (Short(size.0), Short(size.1), (size.0 / scene.width).min(size.1 / scene.height));
-    let mut out = format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" width="{width}" height="{height}" viewBox="0 0 {width} {height}">"#
-    );
-    write!(out, "<title>{}</title><desc>{}</desc><defs>", escape(&scene.title), escape(&scene.alternative)).ok();
+    let writer = Writer::write(String::new(), scene, Style::Outlined { is_dark }, "");
+    let tenth = |number: f32| (number * 10.0).round() / 10.0;
+    let (width, height, scale) = (tenth(size.0), tenth(size.1), (size.0 / scene.width).min(size.1 / scene.height));
+    let mut out = head(scene, (width, height)) + "<defs>";
     for &(family, glyph) in &writer.glyphs {
-        write!(out, r#"<path id="{}{glyph}" d="{}"/>"#, prefix(family), family.outline(ttf_parser::GlyphId(glyph)))
-            .ok();
+        write!(out, r#"<path id="{}{glyph}" d="{}"/>"#, prefix(family), family.outline(ttf_parser::GlyphId(glyph))).ok();
     }
     out += "</defs>";
     if let Some(paper) = Paint::Paper.hex(is_dark).filter(|_| has_paper) {
         write!(out, r##"<rect width="{width}" height="{height}" fill="#{paper:06x}"/>"##).ok();
     }
-    let (left, top) = (Short((size.0 - scene.width * scale) / 2.0), Short((size.1 - scene.height * scale) / 2.0));
+    let (left, top) = (tenth((size.0 - scene.width * scale) / 2.0), tenth((size.1 - scene.height * scale) / 2.0));
     writeln!(out, r#"<g transform="translate({left} {top}) scale({scale})">{}</g></svg>"#, writer.out).ok();
     out
+}
+
+fn head(scene: &Scene, (width, height): Point) -> String {
+    format!(
+        r#"<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" width="{width}" height="{height}" viewBox="0 0 {width} {height}"><title>{}</title><desc>{}</desc>"#,
+        escape(&scene.title),
+        escape(&scene.alternative)
+    )
 }
 
 fn prefix(family: Family) -> char {
     (b'a' + family as u8) as char
 }
 
-fn class(paint: Paint) -> String {
-    match paint {
-        Paint::Solid(hue) => format!("s{hue}"),
-        Paint::Pale(hue) => format!("p{hue}"),
-        Paint::On(_) => if paint.hex(false) == Some(0xffffff) { "white" } else { "black" }.into(),
-        _ => format!("{paint:?}").to_lowercase(),
-    }
-}
-
 impl Writer {
-    fn write(scene: &Scene, style: Style, root: &str) -> Self {
-        let mut writer =
-            Self { out: String::with_capacity(scene.shapes.len() * 48), style, group: None, glyphs: BTreeSet::new() };
-        let mut link_end = None;
-        for (index, shape) in scene.shapes.iter().enumerate() {
-            if let (Shape::Link(address, count), Style::Themed) = (shape, style) {
-                writer.close();
-                write!(writer.out, r#"<a href="{root}{}">"#, escape(address)).ok();
-                link_end = Some(index + count);
-            }
-            writer.shape(shape).ok();
-            if link_end == Some(index) {
-                writer.close();
-                writer.out += "</a>";
+    fn write(mut out: String, scene: &Scene, style: Style, root: &str) -> Self {
+        out.reserve(scene.shapes.len() * 40 + 100);
+        let mut writer = Self { out, style, group: None, in_path: false, glyphs: BTreeSet::new() };
+        // Text lies over all else, so it can wait and be written in a few groups.
+        let (mut shapes, mut texts) = (scene.shapes.iter(), Vec::<(_, Vec<&Shape>)>::new());
+        while let Some(shape) = shapes.next() {
+            match shape {
+                Shape::Link(address, count) if style == Style::Themed => {
+                    writer.close();
+                    writer.out.extend(["<a href=\"", root]);
+                    escape_into(&mut writer.out, address);
+                    writer.out += "\">";
+                    shapes.by_ref().take(*count).for_each(|inner| writer.shape(inner));
+                    writer.close();
+                    writer.out += "</a>";
+                }
+                Shape::Text { font, anchor, paint, .. } => {
+                    let key = (*font, *anchor, paint.hex(false), paint.hex(true));
+                    match texts.iter_mut().find(|group| group.0 == key) {
+                        Some(group) => group.1.push(shape),
+                        None => texts.push((key, vec![shape])),
+                    }
+                }
+                _ => writer.shape(shape),
             }
         }
+        texts.into_iter().flat_map(|group| group.1).for_each(|text| writer.shape(text));
         writer.close();
         writer
     }
 
+    fn end_path(&mut self) {
+        self.out += if std::mem::take(&mut self.in_path) { "\"/>" } else { "" };
+    }
+
     fn close(&mut self) {
+        self.end_path();
         self.out += if self.group.take().is_some() { "</g>" } else { "" };
     }
 
-    fn open(&mut self, fill: Paint, stroke: Stroke, text: Option<(Font, Anchor)>) -> Result {
+    /// A coordinate, to a tenth. There are too many of them for `write!`.
+    fn number(&mut self, before: &str, number: f32) {
+        let tenths = (number * 10.0 + 0.5_f32.copysign(number)) as i32;
+        self.out += before;
+        self.out += if tenths < 0 { "-" } else { "" };
+        self.out += itoa::Buffer::new().format(tenths.unsigned_abs() / 10);
+        if tenths % 10 != 0 {
+            self.out.extend(['.', char::from(b'0' + (tenths.unsigned_abs() % 10) as u8)]);
+        }
+    }
+
+    fn point(&mut self, before: &str, (x, y): Point) {
+        self.number(before, x);
+        self.number(" ", y);
+    }
+
+    fn paint(&mut self, before: &str, paint: Paint) {
+        self.out += before;
+        match (self.style, paint) {
+            (Style::Themed, Paint::Solid(hue)) => self.out.extend(['s', char::from(b'0' + hue)]),
+            (Style::Themed, Paint::Pale(hue)) => self.out.extend(['p', char::from(b'0' + hue)]),
+            (Style::Themed, _) => self.out += paint.class(),
+            _ => match paint.hex(self.style == Style::Outlined { is_dark: true }) {
+                Some(hex) => _ = write!(self.out, "#{hex:06x}"),
+                None => self.out += "none",
+            },
+        }
+    }
+
+    fn open(&mut self, fill: Paint, stroke: Stroke, text: Option<(Font, Anchor)>) {
+        // Text on any dark hue is the same white.
+        let fill = if let Paint::On(_) = fill { Paint::On(if fill.class() == "white" { 0 } else { 3 }) } else { fill };
         if self.group == Some((fill, stroke, text)) {
-            return Ok(());
+            return;
         }
         self.close();
         self.group = Some((fill, stroke, text));
-        let has_stroke = stroke.paint != Paint::None;
-        match self.style {
-            Style::Themed => {
-                write!(self.out, r#"<g class="f-{}"#, class(fill))?;
-                if has_stroke {
-                    write!(self.out, " s-{}", class(stroke.paint))?;
-                }
-                self.out += text.map_or("", |text| ["", " bold", " mono", " mono bold"][text.0.family as usize]);
-                self.out += "\"";
-                if let Some((font, anchor)) = text {
-                    write!(
-                        self.out,
-                        r#" font-size="{}"{}"#,
-                        font.size,
-                        ["", r#" text-anchor="middle""#, r#" text-anchor="end""#][anchor as usize]
-                    )?;
-                }
+        let is_themed = self.style == Style::Themed;
+        self.paint(if is_themed { "<g class=\"f-" } else { "<g fill=\"" }, fill);
+        if stroke.paint != Paint::None {
+            self.paint(if is_themed { " s-" } else { "\" stroke=\"" }, stroke.paint);
+            if stroke.width != 1.0 {
+                self.number("\" stroke-width=\"", stroke.width);
             }
-            Style::Flat { is_dark } => {
-                let colour = |paint: Paint| paint.hex(is_dark).map_or("none".into(), |hex| format!("#{hex:06x}"));
-                write!(self.out, r#"<g fill="{}""#, colour(fill))?;
-                if has_stroke {
-                    write!(self.out, r#" stroke="{}""#, colour(stroke.paint))?;
-                }
-            }
+            self.out += if stroke.dashed { "\" stroke-dasharray=\"5 3" } else { "" };
         }
-        if has_stroke {
-            write!(
-                self.out,
-                r#" stroke-width="{}"{}"#,
-                stroke.width,
-                if stroke.dashed { r#" stroke-dasharray="5 3""# } else { "" }
-            )?;
+        if let Some((font, anchor)) = text.filter(|_| !matches!(self.style, Style::Outlined { .. })) {
+            let [mono, bold] = if is_themed {
+                [" mono", " bold"]
+            } else {
+                ["\" font-family=\"DejaVu Sans Mono,Menlo,Consolas,monospace", "\" font-weight=\"bold"]
+            };
+            self.out += if matches!(font.family, Family::Mono | Family::MonoBold) { mono } else { "" };
+            self.out += if matches!(font.family, Family::SansBold | Family::MonoBold) { bold } else { "" };
+            self.number("\" font-size=\"", font.size);
+            self.out += ["", "\" text-anchor=\"middle", "\" text-anchor=\"end"][anchor as usize];
         }
-        self.out.write_str(">")
+        self.out += "\">";
     }
 
-    fn point(&mut self, before: char, (x, y): Point) -> Result {
-        write!(self.out, "{before}{} {}", Short(x), Short(y))
+    /// Starts a path, or goes on with the open one.
+    fn path(&mut self, fill: Paint, stroke: Stroke) {
+        self.open(fill, stroke, None);
+        self.out += if std::mem::replace(&mut self.in_path, true) { "" } else { "<path d=\"" };
     }
 
-    fn shape(&mut self, shape: &Shape) -> Result {
-        match shape {
-            Shape::Link(..) => Ok(()),
-            Shape::Rect { rect, fill, stroke, radius } => {
-                self.open(*fill, *stroke, None)?;
-                write!(
-                    self.out,
-                    r#"<rect x="{}" y="{}" width="{}" height="{}""#,
-                    Short(rect.x),
-                    Short(rect.y),
-                    Short(rect.w),
-                    Short(rect.h)
-                )?;
-                if *radius > 0.0 { write!(self.out, r#" rx="{radius}"/>"#) } else { self.out.write_str("/>") }
+    fn element(&mut self, fill: Paint, stroke: Stroke, numbers: &[(&str, f32)]) {
+        self.open(fill, stroke, None);
+        self.end_path();
+        numbers.iter().for_each(|&(before, number)| self.number(before, number));
+        self.out += "\"/>";
+    }
+
+    fn shape(&mut self, shape: &Shape) {
+        match *shape {
+            Shape::Link(..) | Shape::Rect { fill: Paint::None, stroke: Stroke::NONE, .. } => {}
+            Shape::Rect { rect, fill, stroke, radius: 0.0 } => {
+                self.path(fill, stroke);
+                self.point("M", (rect.x, rect.y));
+                [("H", rect.right()), ("V", rect.bottom()), ("H", rect.x)].into_iter().for_each(|side| self.number(side.0, side.1));
+                self.out += "z";
             }
-            Shape::Path { pieces, stroke } => {
-                self.open(Paint::None, *stroke, None)?;
-                self.out += r#"<path d=""#;
-                for piece in pieces {
-                    match *piece {
-                        Piece::Move(to) => self.point('M', to)?,
-                        Piece::Line(to) => self.point('L', to)?,
+            Shape::Rect { rect, fill, stroke, radius } if rect.w == 2.0 * radius && rect.h == rect.w => {
+                let (x, y) = rect.centre();
+                self.element(fill, stroke, &[("<circle cx=\"", x), ("\" cy=\"", y), ("\" r=\"", radius)]);
+            }
+            Shape::Rect { rect: Rect { x, y, w, h }, fill, stroke, radius } => {
+                let numbers = [("<rect x=\"", x), ("\" y=\"", y), ("\" width=\"", w), ("\" height=\"", h), ("\" rx=\"", radius)];
+                self.element(fill, stroke, &numbers);
+            }
+            Shape::Path { ref pieces, stroke } => {
+                self.path(Paint::None, stroke);
+                let mut from = (0.0, 0.0);
+                for &piece in pieces {
+                    match piece {
+                        Piece::Move(to) => self.point("M", to),
+                        Piece::Line(to) if to.1 == from.1 => self.number("H", to.0),
+                        Piece::Line(to) if to.0 == from.0 => self.number("V", to.1),
+                        Piece::Line(to) => self.point("L", to),
                         Piece::Curve(first, second, to) => {
-                            self.point('C', first).and(self.point(' ', second)).and(self.point(' ', to))?
+                            [("C", first), (" ", second), (" ", to)].into_iter().for_each(|part| self.point(part.0, part.1))
                         }
                     }
+                    from = piece.end();
                 }
-                self.out.write_str(r#""/>"#)
             }
-            Shape::Polygon { points, fill, stroke } => {
-                self.open(*fill, *stroke, None)?;
-                self.out += r#"<polygon points=""#;
-                points.iter().try_for_each(|&point| self.point(' ', point))?;
-                self.out.write_str(r#""/>"#)
+            Shape::Polygon { ref points, fill, stroke } if matches!(self.style, Style::Outlined { .. }) => {
+                self.open(fill, stroke, None);
+                self.end_path();
+                self.out += "<polygon points=\"";
+                points.iter().for_each(|&point| self.point(" ", point));
+                self.out += "\"/>";
             }
-            Shape::Text { at, text, font, anchor, paint } => {
-                self.open(*paint, Stroke::NONE, Some((*font, *anchor)))?;
-                let baseline = Short(at.1 + font.size * 0.35);
-                if self.style == Style::Themed {
-                    return write!(self.out, r#"<text x="{}" y="{baseline}">{}</text>"#, Short(at.0), escape(text));
+            Shape::Polygon { ref points, fill, stroke } => {
+                self.path(fill, stroke);
+                points.iter().enumerate().for_each(|(at, &point)| self.point(if at == 0 { "M" } else { " " }, point));
+                self.out += "z";
+            }
+            Shape::Text { at, ref text, font, anchor, paint } => {
+                self.open(paint, Stroke::NONE, Some((font, anchor)));
+                let baseline = at.1 + font.size * 0.35;
+                if let Style::Outlined { .. } = self.style {
+                    return self.outline((text_rect(at, text, font, anchor).x, baseline), text, font);
                 }
-                let (left, mut advance) = (Short(text_rect(*at, text, *font, *anchor).x), 0);
-                write!(self.out, r#"<g transform="translate({left} {baseline}) scale({:.5})">"#, font.size / UNITS)?;
-                for c in text.chars() {
-                    let (glyph, width) = font.family.glyph(c);
-                    if c != ' ' {
-                        self.glyphs.insert((font.family, glyph.0));
-                        write!(self.out, r##"<use xlink:href="#{}{}" x="{advance}"/>"##, prefix(font.family), glyph.0)?;
-                    }
-                    advance += u32::from(width);
-                }
-                self.out.write_str("</g>")
+                self.number("<text x=\"", at.0.round());
+                self.number("\" y=\"", baseline.round());
+                self.out += "\">";
+                escape_into(&mut self.out, text);
+                self.out += "</text>";
             }
         }
+    }
+
+    fn outline(&mut self, start: Point, text: &str, font: Font) {
+        self.point("<g transform=\"translate(", start);
+        write!(self.out, r#") scale({:.5})">"#, font.size / UNITS).ok();
+        let mut advance = 0;
+        for c in text.chars() {
+            let (glyph, width) = font.family.glyph(c);
+            if c != ' ' {
+                self.glyphs.insert((font.family, glyph.0));
+                write!(self.out, r##"<use xlink:href="#{}{}" x="{advance}"/>"##, prefix(font.family), glyph.0).ok();
+            }
+            advance += u32::from(width);
+        }
+        self.out += "</g>";
     }
 }

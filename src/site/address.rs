@@ -71,8 +71,23 @@ pub fn root_of(address: &str) -> String {
     "../".repeat(address.matches('/').count())
 }
 
-impl Addresses {
-    pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
+/// The page at `address`, with each link that goes by way of the top of the site taking the shortest way instead.
+pub fn with_short_links(html: &str, address: &str) -> String {
+    let long = format!(" href=\"{}", root_of(address));
+    let (mut out, mut done) = (String::with_capacity(html.len()), 0);
+    for at in memchr::memmem::find_iter(html.as_bytes(), &long).filter(|_| address.contains('/')) {
+        let (start, is_in_tag) = (at + long.len(), || html[..at].rsplit(['<', '>']).next().is_some_and(|tag| html[..at - tag.len()].ends_with("<")));
+        let same = address.bytes().zip(html[start..].bytes()).take_while(|(a, b)| a == b).count();
+        if let Some(last) = address[..same].rfind('/').filter(|_| is_in_tag()) {
+            out += &html[done..at + " href=\"".len()];
+            out += &root_of(&address[last + 1..]);
+            done = start + last + 1;
+        }
+    }
+    out + &html[done..]
+}
+
+impl Addresses { pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
         let (mut all, sources) = (Self::default(), model.sources);
         let mut folders = Vec::new();
         for file in &sources.files {

@@ -127,7 +127,7 @@ impl<'s> Site<'s> {
     fn write_page(&self, template: &str, address: &str, mut page: Value) -> Result<(), Failure> {
         page["root"] = address::root_of(address).into();
         page["site"] = json!({ "title": self.title, "has_guides": !self.model.sources.guides.is_empty() });
-        self.sink.put(address, self.theme.render(template, &page)?.into_bytes())
+        self.sink.put(address, address::with_short_links(&self.theme.render(template, &page)?, address).into_bytes())
     }
 
     /// A place in the source: its `text`, its `url` in the site, and its `repository` URL if that is configured.

@@ -191,7 +191,7 @@ impl Graph {
             self.nodes.iter().map(|node| (font::CODE.width(&label(node)) + 26.0, NODE_HEIGHT)).collect();
         let edges: Vec<(usize, usize)> = self.edges.keys().copied().filter(|edge| edge.0 != edge.1).collect();
         let (rects, routes) = layout::layout(&sizes, &edges);
-        let mut scene = Scene::default();
+        let (mut scene, mut heads) = (Scene::default(), Vec::new());
         for (key, route) in edges.iter().zip(routes) {
             let edge = self.edges[key];
             let stroke = if edge.is_launch { Stroke::of(Paint::Solid(1), 2.2) } else { Stroke::of(Paint::Muted, 1.0) };
@@ -207,8 +207,10 @@ impl Graph {
                 std::iter::once(Piece::Move(route[0])).chain(curves).collect(),
                 Stroke { dashed: !edge.is_certain, ..stroke },
             );
-            scene.head(route[route.len() - 2], route[route.len() - 1], stroke.paint);
+            let head = (route[route.len() - 2], route[route.len() - 1], stroke.paint);
+            heads.extend((!heads.contains(&head)).then_some(head));
         }
+        heads.into_iter().for_each(|(from, tip, paint)| scene.head(from, tip, paint));
         for (index, (node, rect)) in self.nodes.iter().zip(rects).enumerate() {
             scene
                 .shapes

@@ -1,396 +1,271 @@
 //! How data moves, step by step, across barriers and shuffles.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-use super::Drawing;
+use super::network::{Network, Row};
+use super::{Drawing, TALLEST};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
-use crate::kernel::{Op, Step, StepKind, Trace, Traced, counted};
+use crate::kernel::{Trace, Traced, counted};
 
-/// A row with more cells than this shows its active range, and only a few arrows.
+/// A row with more cells than this shows only its start, or else its active range.
 const WIDEST: i64 = 32;
-const MOST_ROWS: usize = 14;
-/// A run with more rows than this is no network.
-const MOST_STEPS: usize = 160;
-const ROW_PITCH: f32 = 56.0;
-const LEFT: f32 = 150.0;
+const MOST_ROWS: usize = 12;
+const WIDTH: f32 = 640.0;
 
-/// An array, or with `None` the registers of the first warp.
-type Store = Option<usize>;
-
-#[derive(Clone, Default)]
-pub(super) struct Row {
-    pub store: Store,
-    /// Each cell that is written, with the first thread that writes it and whether that is certain.
-    pub written: BTreeMap<i64, (u32, bool)>,
-    pub writers: BTreeSet<u32>,
-    /// From a cell of a store to a cell of this row.
-    pub arrows: BTreeSet<(Store, i64, i64)>,
-    /// The step that writes each cell, and the steps that read what goes into them.
-    written_at: BTreeMap<i64, u32>,
-    reads: Vec<(Store, i64, u32)>,
-    label: String,
-    first_step: u32,
-    ends_in_barrier: bool,
-    /// It only shows what the next row reads.
-    is_source: bool,
+/// A row, and which of its columns are drawn.
+struct Shown {
+    row: Row,
+    columns: Range<i64>,
+    /// It goes on to the right.
+    is_cropped: bool,
+    /// So many steps are left out below it; `usize::MAX` if they were not counted.
+    left_out: usize,
 }
 
-#[derive(Default)]
-pub(super) struct Flow {
-    pub rows: Vec<Row>,
-    is_cut_short: bool,
-}
-
-impl Row {
-    /// Whether values change places within one store.
-    fn mixes(&self) -> bool {
-        self.arrows.iter().any(|&(store, from, to)| store == self.store && from != to)
+impl Shown {
+    fn width(&self) -> i64 {
+        self.columns.end - self.columns.start
     }
 }
 
-impl Flow {
-    pub fn of(traced: &Traced, block: u32) -> Self {
-        let (trace, mut flow) = (&traced.example.trace, Self::default());
-        let steps = || (0_u32..).zip(&trace.steps).filter(|(_, step)| step.block == block);
-        if steps().all(|(_, step)| matches!(step.kind, StepKind::Access(_)))
-            && trace.arrays.iter().all(|array| array.space != crate::kernel::Space::Shared)
-        {
-            return flow;
-        }
-        let mut work = 0;
-        for (index, step) in steps() {
-            flow.is_cut_short = flow.rows.len() > MOST_STEPS || work > 6000;
-            let row = match &step.kind {
-                _ if flow.is_cut_short => break,
-                StepKind::Barrier(_) => {
-                    flow.rows.last_mut().into_iter().for_each(|last| last.ends_in_barrier = true);
-                    continue;
-                }
-                StepKind::Access(access) if trace.sites[access.site].op == Op::Read => continue,
-                _ => row_of(traced, index, step),
-            };
-            work += row.written.len() + row.arrows.len();
-            // Writes go in one row until one of them reads what another has written.
-            let builds_on = |last: &Row| {
-                row.reads.iter().any(|(store, cell, read)| {
-                    *store == last.store && last.written_at.get(cell).is_some_and(|written| written < read)
-                })
-            };
-            match flow.rows.last_mut() {
-                _ if row.written.is_empty() => {}
-                Some(last)
-                    if last.store == row.store && row.store.is_some() && !last.ends_in_barrier && !builds_on(last) =>
-                {
-                    last.label = if last.label == row.label { row.label } else { String::new() };
-                    last.written.extend(row.written);
-                    last.writers.extend(row.writers);
-                    last.written_at.extend(row.written_at);
-                    last.arrows.extend(row.arrows);
-                }
-                _ => flow.rows.push(row),
-            }
-        }
-        flow
-    }
-
-    pub fn is_worth_drawing(&self) -> bool {
-        self.rows.iter().filter(|row| row.mixes()).count() >= 2
-    }
-
-    /// Whether the kernel is mostly a tree, a scan or a sort in one array.
-    pub fn is_network(&self) -> bool {
-        let in_memory = self.rows.iter().filter(|row| row.store.is_some() && row.mixes()).count();
-        in_memory >= 3
-            && in_memory * 2 >= self.rows.iter().filter(|row| row.store.is_some()).count()
-            && !self.is_cut_short
-    }
-
+impl Network {
     pub fn cuts(&self) -> Vec<u32> {
-        self.shown().0.iter().filter(|row| !row.is_source).skip(1).map(|row| row.first_step).collect()
+        self.chosen().iter().filter(|shown| !shown.row.is_source).skip(1).map(|shown| shown.row.first_step).collect()
     }
 
-    /// The rows to draw, and where how many are left out.
-    fn shown(&self) -> (Vec<Row>, Option<(usize, usize)>) {
-        let (first, last) =
-            (self.rows.iter().position(Row::mixes).unwrap_or(0), self.rows.iter().rposition(Row::mixes).unwrap_or(0));
-        let feeds = first > 0 && self.rows[first - 1].store == self.rows[first].store;
-        let mut rows = self.rows[first - usize::from(feeds)..(last + 2).min(self.rows.len())].to_vec();
-        let mut left_out = None;
-        if rows.len() > MOST_ROWS {
-            let tail = if rows.iter().all(|row| row.store.is_some()) { 6 } else { 0 };
-            let head = if tail == 0 {
-                rows.iter()
-                    .skip(5)
-                    .position(|row| !row.mixes() || row.arrows.first() == rows[usize::from(feeds)].arrows.first())
-                    .map_or(10, |at| (at + 5).min(10))
-            } else {
-                6
-            };
-            left_out = Some((head, rows.drain(head..rows.len() - tail).count()));
-        }
-        let mut shown: Vec<Row> = Vec::new();
-        for (at, mut row) in rows.into_iter().enumerate() {
-            let is_after_gap = left_out.is_some_and(|gap| gap.0 == at);
-            let gap = is_after_gap.then_some(shown.len());
-            let above = shown.last().filter(|_| !is_after_gap);
-            let source = above
-                .map(|above| above.store)
-                .filter(|store| row.arrows.iter().any(|arrow| arrow.0 == *store))
-                .or(row.arrows.first().map(|arrow| arrow.0));
-            row.arrows.retain(|arrow| Some(arrow.0) == source);
-            if let Some(store) = source.filter(|&store| above.is_none_or(|above| above.store != store)) {
-                let written = row.arrows.iter().map(|arrow| (arrow.1, (0, true))).collect();
-                shown.push(Row { store, written, first_step: row.first_step, is_source: true, ..Row::default() });
+    /// The first stretch of steps that mix values, with the row that feeds it and the one that takes its result.
+    fn stretch(&self) -> Range<usize> {
+        let first = self.rows.iter().position(|row| row.mixes).unwrap_or(0);
+        let store = self.rows[first..].iter().find(|row| row.mixes && row.store.is_some()).and_then(|row| row.store);
+        let length = self.rows[first..].iter().take_while(|row| row.store.is_none() || row.store == store).count();
+        let last = self.rows[first..first + length].iter().rposition(|row| row.mixes).map_or(first, |last| first + last);
+        let is_fed = first > 0 && (self.rows[first - 1].store == self.rows[first].store || self.rows[first].store.is_none() && self.rows[first - 1].mixes);
+        first - usize::from(is_fed)..(last + 2).min(self.rows.len())
+    }
+
+    /// The rows to draw, each under one that holds what it reads.
+    fn chosen(&self) -> Vec<Shown> {
+        let (stretch, mut all) = (self.stretch(), Vec::<Shown>::new());
+        let plain = |row: Row| Shown { row, columns: 0..0, is_cropped: false, left_out: 0 };
+        for mut row in self.rows[stretch.clone()].iter().cloned() {
+            let above = all.last().map(|above| above.row.store);
+            let source = above.filter(|store| row.arrows.iter().any(|arrow| arrow.store == *store)).or(row.arrows.first().map(|arrow| arrow.store));
+            row.arrows.retain(|arrow| Some(arrow.store) == source);
+            if let Some(store) = source.filter(|&store| above != Some(store)) {
+                let own = row.written.iter().map(|written| written.cell).filter(|_| row.accumulates);
+                all.push(plain(Row::source(store, row.first_step, row.arrows.iter().map(|arrow| arrow.from).chain(own))));
             }
-            shown.push(row);
-            left_out = gap.zip(left_out).map(|(at, old)| (at + 1000, old.1)).or(left_out);
+            all.push(plain(row));
         }
-        let end = shown.len();
-        (shown, left_out.map(|(at, count)| (if at >= 1000 { at - 1000 } else { end }, count)))
+        let steps = |rows: &[Shown]| rows.iter().filter(|shown| !shown.row.is_source).count();
+        let mut later = if self.rows[stretch.end..].iter().any(|row| row.mixes) { self.rows.len() - stretch.end } else { 0 };
+        // The load from global memory is left out where it would only crowd the picture.
+        let length = |shown: &Shown| shown.row.written.last().zip(shown.row.written.first()).map_or(0, |(last, first)| last.cell - first.cell + 1);
+        if all[0].row.is_source && all[0].row.store != all[1].row.store && all[0].row.store.is_some() && (all.len() > MOST_ROWS || length(&all[0]) > 2 * length(&all[1])) {
+            all.remove(0);
+        }
+        if all.len() > MOST_ROWS {
+            let end = all[..9].iter().rposition(|shown| !shown.row.is_source).map_or(9, |last| last + 1);
+            later = steps(&all.split_off(end)) + self.rows.len() - stretch.end;
+        }
+        all.last_mut().into_iter().for_each(|last| last.left_out = if self.is_cut_short { usize::MAX } else { later });
+        all
     }
 
     pub fn draw(&self, traced: &Traced, until: u32) -> Option<Drawing> {
         self.rows.first()?;
-        let (rows, left_out) = self.shown();
-        let rows = &rows;
-        // A store of a few long rows, such as a double buffer, is drawn with those on top of one another.
-        let column = |store: Store, cell: i64| {
-            store
-                .and_then(|array| traced.facts.arrays[array].strides.first())
-                .filter(|row| row.cells >= 8)
-                .map_or(cell, |row| cell.rem_euclid(row.cells))
-        };
-        let used = |at: usize| {
-            rows[at]
-                .written
-                .keys()
-                .copied()
-                .chain(rows.get(at + 1).into_iter().flat_map(move |next| {
-                    next.arrows.iter().filter(move |arrow| arrow.0 == rows[at].store).map(|arrow| arrow.1)
-                }))
-                .map(move |cell| (at, cell))
-        };
-        let columns = |at: usize| used(at).map(|(at, cell)| column(rows[at].store, cell));
-        let same_store = |at: usize| (0..rows.len()).filter(move |&other| rows[other].store == rows[at].store);
-        let ranges: Vec<(i64, i64)> = (0..rows.len())
-            .map(|at| {
-                let first = same_store(at).flat_map(columns).min().unwrap_or(0);
-                let width = |at: usize| columns(at).max().unwrap_or(first) - first + 1;
-                (
-                    first,
-                    same_store(at).map(width).filter(|&other| width(at) > WIDEST || other <= WIDEST).max().unwrap_or(1),
-                )
-            })
-            .collect();
-        let narrow = ranges.iter().map(|range| range.1).filter(|&width| width <= WIDEST).max().unwrap_or(WIDEST);
-        let (size, mut scene) = ((620.0 / narrow as f32).min(30.0), Scene::default());
-        let full = if ranges.iter().any(|range| range.1 > WIDEST) { 620.0 } else { size * narrow as f32 };
-        let top = |at: usize| at as f32 * ROW_PITCH + if left_out.is_some_and(|gap| at >= gap.0) { 8.0 } else { 0.0 };
+        let mut rows = self.chosen();
+        fold_buffers(traced, &mut rows);
+        choose_columns(&mut rows);
+        let narrow = rows.iter().map(Shown::width).filter(|&width| width <= WIDEST).max().unwrap_or(WIDEST);
+        let size = (WIDTH / narrow as f32).min(32.0);
+        let full = if rows.iter().any(|shown| shown.width() > WIDEST) { WIDTH } else { size * narrow as f32 };
+        let pitch = (TALLEST / rows.len() as f32).clamp(44.0, 56.0);
+
+        let name = |shown: &Shown| shown.row.store.map_or("lanes", |array| &traced.example.trace.arrays[array].name);
+        let left = rows.iter().map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label))).fold(60.0, f32::max).min(190.0) + 16.0;
         let rect = |at: usize, cell: i64| {
-            let width = if ranges[at].1 > WIDEST { full / ranges[at].1 as f32 } else { size };
-            Rect::new(LEFT + (column(rows[at].store, cell) - ranges[at].0) as f32 * width, top(at), width, 24.0)
+            let (shown, height) = (&rows[at], if pitch < 50.0 { 18.0 } else { 22.0 });
+            let width = if shown.width() > WIDEST { full / shown.width() as f32 } else { size };
+            let column = (cell - shown.columns.start).clamp(0, shown.width());
+            Rect::new(left + column as f32 * width, at as f32 * pitch, width, height)
         };
-        scene.rect(Rect::new(0.0, 0.0, LEFT + full + 100.0, top(rows.len() - 1) + 34.0), Paint::None, Stroke::NONE);
-        for (at, row) in rows.iter().enumerate().filter(|(_, row)| row.first_step < until) {
-            let is_new = at == 0 || rows[at - 1].store != row.store;
-            let name = row.store.map_or("lanes", |array| &traced.example.trace.arrays[array].name);
-            let (text, font, paint) = if is_new || row.label.is_empty() {
-                (name, font::NAME, Paint::Ink)
-            } else {
-                (row.label.as_str(), font::CODE, Paint::Muted)
-            };
-            scene.label((0.0, top(at) + 12.0), font.fit(text, LEFT - 10.0), font, paint);
-            let band = Rect {
-                x: LEFT,
-                w: if ranges[at].1 > WIDEST { full } else { size * ranges[at].1 as f32 },
-                ..rect(at, 0)
-            };
-            draw_cells(&mut scene, row, band, ranges[at], &|cell| rect(at, cell));
-            if !row.is_source {
-                scene.label(
-                    (LEFT + full + 12.0, top(at) + 12.0),
-                    counted(row.writers.len(), if row.store.is_some() { "thread" } else { "lane" }),
-                    font::NOTE,
-                    Paint::Muted,
-                );
+        let (mut scene, bottom) = (Scene::default(), rect(rows.len() - 1, 0).bottom());
+        scene.rect(Rect::new(0.0, 0.0, left + full + 110.0, bottom + 8.0), Paint::None, Stroke::NONE);
+        for (at, shown) in rows.iter().enumerate().filter(|(_, shown)| shown.row.first_step < until) {
+            let (row, first) = (&shown.row, rect(at, shown.columns.start));
+            let is_named = at == 0 || rows[at - 1].row.store != row.store || row.label.is_empty();
+            let (text, font, paint) = if is_named { (name(shown), font::NAME, Paint::Ink) } else { (row.label.as_str(), font::CODE, Paint::Muted) };
+            scene.label((0.0, first.centre().1), font.fit(text, left - 10.0), font, paint);
+            if at > 0 && !row.is_source {
+                draw_arrows(&mut scene, &rows[at - 1], shown, &|cell| rect(at - 1, cell), &|cell| rect(at, cell));
             }
-            if row.ends_in_barrier || rows.get(at + 1).is_some_and(|next| next.store.is_none()) {
-                let (y, stroke) = (top(at) + 30.0, Stroke::of(Paint::Muted, 1.4));
-                scene.lines(
-                    [((LEFT - 6.0, y), (LEFT + full + 80.0, y))],
-                    Stroke { dashed: !row.ends_in_barrier, ..stroke },
-                );
-            }
-            let every = if at > 0 && ranges[at].1.max(ranges[at - 1].1) > WIDEST {
-                row.written.len().div_ceil(4)
-            } else {
-                row.arrows.len().div_ceil(96).max(1)
-            };
-            let sampled: BTreeSet<i64> = row.written.keys().copied().step_by(every.max(1)).collect();
-            for &(_, from, to) in row.arrows.iter().filter(|arrow| at > 0 && sampled.contains(&arrow.2)).take(128) {
-                let (start, end) = (rect(at - 1, from), rect(at, to));
-                let slant = (start.centre().0 - end.centre().0).clamp(-end.w / 4.0, end.w / 4.0);
-                scene.arrow(
-                    (start.centre().0, start.bottom()),
-                    (end.centre().0 + slant, end.y - 1.0),
-                    Stroke::of(if slant.abs() < 0.5 { Paint::Solid(0) } else { Paint::Ink }, 0.9),
-                );
+            draw_cells(&mut scene, shown, &|cell| rect(at, cell));
+            let count = if row.is_source { String::new() } else { counted(row.writers.count(), if row.store.is_some() { "thread" } else { "lane" }) };
+            scene.label((left + full + 24.0, first.centre().1), count, font::NOTE, Paint::Muted);
+            if row.ends_in_barrier || rows.get(at + 1).is_some_and(|next| next.row.store.is_none() && !next.row.is_source) {
+                let (y, stroke) = (first.bottom() + 5.0, Stroke { dashed: !row.ends_in_barrier, ..Stroke::of(Paint::Muted, 1.2) });
+                scene.lines([((left - 6.0, y), (left + full + 100.0, y))], stroke);
             }
         }
-        if let Some((at, count)) = left_out {
-            let more = if self.is_cut_short { "more steps follow".into() } else { format!("{count} more steps") };
-            scene.label((LEFT, top(at) - 18.0), format!("⋮ {more}"), font::NOTE, Paint::Muted);
-        }
-        let rules = [
-            rows.iter().any(|row| row.ends_in_barrier).then_some("Rule: barrier."),
-            rows.iter().any(|row| row.store.is_none()).then_some("Dashed: a shuffle within warp 0."),
+        let more = match rows[rows.len() - 1].left_out {
+            0 => String::new(),
+            usize::MAX => "⋮ more steps".into(),
+            count => format!("⋮ {}", counted(count, "more step")),
+        };
+        scene.label((left, bottom + 18.0), more, font::NOTE, Paint::Muted);
+        let key = [
+            Some("One block. Number: the thread that writes the cell."),
+            rows.iter().any(|shown| shown.row.ends_in_barrier).then_some("Rule: barrier."),
+            rows.iter().any(|shown| shown.row.store.is_none()).then_some("Dashed: a shuffle within warp 0."),
+            rows.iter().any(|shown| shown.width() > WIDEST).then_some("Rows without cells are drawn smaller, with a few of their arrows."),
         ];
-        let sampled = ranges.iter().any(|range| range.1 > WIDEST).then_some("Wide rows show a few of their arrows.");
-        let key: Vec<&str> = ["One block. Number: the thread that writes the cell."]
-            .into_iter()
-            .chain(rules.into_iter().chain([sampled]).flatten())
-            .collect();
+        let key: Vec<&str> = key.into_iter().flatten().collect();
         Some((scene, self.caption(&traced.example.trace), vec![(key.join(" "), font::NOTE, Paint::Muted)]))
     }
 
     /// Of the first run of steps that mix values within one store.
     fn caption(&self, trace: &Trace) -> String {
-        let Some(first) = self.rows.iter().find(|row| row.mixes()) else {
-            return format!(
-                "Data passes through {}, and no value changes places within an array.",
-                counted(self.rows.len(), "step")
-            );
+        let stretch = &self.rows[self.stretch()];
+        let Some(first) = stretch.iter().find(|row| row.mixes) else {
+            return format!("Data passes through {}, and no value changes places within an array.", counted(self.rows.len(), "step"));
         };
-        let run: Vec<&Row> = self
-            .rows
-            .iter()
-            .skip_while(|row| !row.mixes())
-            .take_while(|row| row.store == first.store)
-            .filter(|row| row.mixes())
-            .collect();
+        let run: Vec<&Row> = stretch.iter().skip_while(|row| !row.mixes).take_while(|row| row.store == first.store).filter(|row| row.mixes).collect();
         let distance = |row: &&Row| {
-            let mut distances = row
-                .arrows
-                .iter()
-                .filter(|arrow| arrow.0 == row.store && arrow.1 != arrow.2)
-                .map(|arrow| (arrow.1 - arrow.2).abs());
+            let own = row.arrows.iter().filter(|arrow| arrow.store == row.store && arrow.from != arrow.to);
+            let mut distances = own.map(|arrow| (arrow.from - arrow.to).abs());
             distances.next().filter(|first| distances.all(|other| other == *first))
         };
+        let distances = run.iter().map(distance).collect::<Option<Vec<i64>>>();
         let Some(array) = first.store else {
-            let halves = run
-                .iter()
-                .map(distance)
-                .collect::<Option<Vec<i64>>>()
-                .map(|all| 1 + all.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count());
-            return match halves {
-                Some(steps @ 2..) => format!(
-                    "The lanes of a warp combine their values in {steps} shuffles, over half the distance each time."
-                ),
+            return match distances.map(|all| 1 + all.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count()) {
+                Some(steps @ 2..) => format!("The lanes of a warp combine their values in {steps} shuffles, over half the distance each time."),
                 _ => format!("The lanes of a warp exchange values in {}.", counted(run.len(), "shuffle")),
             };
         };
-        let (name, counts): (_, Vec<usize>) =
-            (&trace.arrays[array].name, run.iter().map(|row| row.written.len()).collect());
+        let (name, counts): (_, Vec<usize>) = (&trace.arrays[array].name, run.iter().map(|row| row.written.len()).collect());
         let halving = 1 + counts.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count();
-        let distances = run
-            .iter()
-            .map(distance)
-            .collect::<Option<Vec<i64>>>()
-            .filter(|all| all.len() <= 10)
-            .map(|all| format!(", at distances {}", crate::syntax::joined(all)));
+        let distances = distances.filter(|all| all.len() <= 10).map(|all| format!(", at distance{} {}", if all.len() > 1 { "s" } else { "" }, crate::syntax::joined(all))).unwrap_or_default();
+        let shuffles = stretch.iter().filter(|row| row.store.is_none()).count();
+        let steps = format!("{}{}", if self.is_cut_short { "at least " } else { "" }, counted(run.len(), "step"));
         match () {
-            () if halving == counts.len() && counts[halving - 1] == 1 && halving > 1 => format!(
-                "{} values of {name} become one in {halving} steps{}; half the threads drop out at each.",
-                2 * counts[0],
-                distances.unwrap_or_default()
-            ),
-            () if halving > 1 && counts.len() > halving && counts[counts.len() - 1] > counts[halving - 1] => format!(
-                "Values of {name} are combined up a tree in {halving} steps, and then spread down it again in {}.",
-                counts.len() - halving
-            ),
-            () => format!(
-                "Threads combine cells of {name} with one another in {}{}.",
-                counted(run.len(), "step"),
-                distances.unwrap_or_default()
-            ),
+            () if halving == counts.len() && counts[halving - 1] == 1 && halving > 1 => {
+                format!("{} values of {name} become one in {halving} steps{distances}; half the threads drop out at each.", 2 * counts[0])
+            }
+            () if shuffles > 0 => format!("Threads combine cells of {name} in {steps}{distances}, and then a warp's lanes go on in {}.", counted(shuffles, "shuffle")),
+            () if halving > 1 && counts.len() > halving && counts[halving - 1] == 1 && counts[halving..].is_sorted() && counts[counts.len() - 1] > 1 => {
+                format!("Values of {name} are combined up a tree in {halving} steps, and then spread down it again in {}.", counts.len() - halving)
+            }
+            () => format!("Threads combine cells of {name} with one another in {steps}{distances}."),
         }
     }
 }
 
-fn draw_cells(scene: &mut Scene, row: &Row, band: Rect, (_, count): (i64, i64), rect: &dyn Fn(i64) -> Rect) {
-    let fill = if row.is_source { Paint::Pale(0) } else { Paint::Solid(0) };
+/// A store of a few long rows, such as a double buffer, is drawn with those on top of one another.
+fn fold_buffers(traced: &Traced, rows: &mut [Shown]) {
+    let column = |store: Option<usize>, cell: i64| {
+        let row = store.and_then(|array| traced.facts.arrays[array].strides.first()).filter(|row| row.cells >= 8);
+        row.map_or(cell, |row| cell.rem_euclid(row.cells))
+    };
+    for Shown { row, .. } in rows {
+        row.written.iter_mut().for_each(|written| written.cell = column(row.store, written.cell));
+        row.arrows.iter_mut().for_each(|arrow| (arrow.from, arrow.to) = (column(arrow.store, arrow.from), column(row.store, arrow.to)));
+        row.written.sort_by_key(|written| written.cell);
+        row.written.dedup_by_key(|written| written.cell);
+    }
+}
+
+/// A wide row whose first cells mix only among themselves is cropped to those. Rows of one store line up.
+fn choose_columns(rows: &mut [Shown]) {
+    let used = |at: usize| {
+        let read = rows.get(at + 1).into_iter().flat_map(|next| &next.row.arrows).map(|arrow| arrow.from);
+        let cells = rows[at].row.written.iter().map(|written| written.cell).chain(read);
+        cells.fold(i64::MAX..i64::MIN, |range, cell| range.start.min(cell)..range.end.max(cell + 1))
+    };
+    let used: Vec<Range<i64>> = (0..rows.len()).map(used).collect();
+    let peers = |at: usize, rows: &[Shown]| (0..rows.len()).filter(|&other| rows[other].row.store == rows[at].row.store).collect::<Vec<_>>();
+    for at in (0..rows.len()).rev() {
+        let start = peers(at, rows).into_iter().map(|other| used[other].start).min().unwrap_or(0);
+        let (row, window) = (&rows[at].row, start..start + WIDEST);
+        let mut inward = row.arrows.iter().filter(|arrow| window.contains(&arrow.to)).peekable();
+        let is_closed = row.mixes && inward.peek().is_some() && inward.all(|arrow| window.contains(&arrow.from));
+        let follows_next = !row.mixes && rows.get(at + 1).is_some_and(|next| next.is_cropped && !row.is_source);
+        rows[at].is_cropped = used[at].end > window.end && (is_closed || follows_next);
+        rows[at].columns = if rows[at].is_cropped { window } else { start..used[at].end.max(start + 1) };
+    }
+    for at in 0..rows.len() {
+        if at > 0 && rows[at - 1].is_cropped && !rows[at].row.mixes && rows[at].width() > WIDEST {
+            (rows[at].is_cropped, rows[at].columns.end) = (true, rows[at].columns.start + WIDEST);
+        }
+        let is_wide = rows[at].width() > WIDEST;
+        let ends = peers(at, rows).into_iter().filter(|&other| (rows[other].width() > WIDEST) == is_wide);
+        rows[at].columns.end = ends.map(|other| rows[other].columns.end).max().unwrap_or(rows[at].columns.end);
+    }
+    if let [source, next, ..] = rows
+        && source.row.is_source && next.is_cropped
+    {
+        let reads = next.row.arrows.iter().filter(|arrow| next.columns.contains(&arrow.to));
+        source.columns.end = reads.map(|arrow| arrow.from + 1).max().unwrap_or(source.columns.end).max(source.columns.start + 1);
+        source.is_cropped = source.columns.end < used[0].end;
+    }
+}
+
+fn draw_arrows(scene: &mut Scene, above: &Shown, shown: &Shown, start: &dyn Fn(i64) -> Rect, end: &dyn Fn(i64) -> Rect) {
+    let row = &shown.row;
+    let own = row.written.iter().filter(|_| row.accumulates && above.row.store == row.store).map(|written| (written.cell, written.cell));
+    let mut arrows: Vec<(i64, i64)> = row.arrows.iter().map(|arrow| (arrow.from, arrow.to)).chain(own).collect();
+    arrows.retain(|arrow| shown.columns.contains(&arrow.1));
+    arrows.sort_unstable_by_key(|&(from, to)| (from - to, to));
+    arrows.dedup();
+    if above.width().max(shown.width()) > WIDEST || arrows.len() > 96 {
+        // Many cells that move together are a band, with one arrow.
+        let bands: Vec<&[(i64, i64)]> = arrows.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b).collect();
+        if bands.len() <= 8 && bands.iter().all(|band| band.len() > 2) && !above.is_cropped {
+            for band in &bands {
+                let (first, last, y) = (band[0], band[band.len() - 1], (start(0).bottom(), end(0).y));
+                let corners = [(start(first.0).x, y.0), (start(last.0).right(), y.0), (end(last.1).right(), y.1), (end(first.1).x, y.1)];
+                scene.polygon(corners.into(), if first.0 == first.1 { Paint::None } else { Paint::Pale(0) }, Stroke::GRID);
+            }
+            arrows = bands.iter().map(|band| band[band.len() / 2]).collect();
+        } else {
+            let visible: Vec<i64> = row.written.iter().map(|written| written.cell).filter(|cell| shown.columns.contains(cell)).collect();
+            let sampled: Vec<i64> = visible.iter().copied().step_by(visible.len().div_ceil(4).max(1)).collect();
+            arrows.retain(|arrow| sampled.contains(&arrow.1));
+        }
+    }
+    let mut lines: Vec<_> = arrows.into_iter().take(96).map(|(from, to)| {
+        let (start, end) = (start(from), end(to));
+        let slant = (start.centre().0 - end.centre().0).clamp(-end.w / 4.0, end.w / 4.0);
+        ((start.centre().0, start.bottom()), (end.centre().0 + slant, end.y - 1.0))
+    }).collect();
+    lines.dedup();
+    let (straight, slanted) = lines.into_iter().partition(|(from, to)| (from.0 - to.0).abs() < 0.5);
+    scene.arrows(straight, Stroke::of(Paint::Solid(0), 0.9));
+    scene.arrows(slanted, Stroke::of(Paint::Ink, 0.8));
+}
+
+fn draw_cells(scene: &mut Scene, shown: &Shown, rect: &dyn Fn(i64) -> Rect) {
+    let (row, is_narrow) = (&shown.row, shown.width() <= WIDEST);
+    let spanning = |first: i64, last: i64| Rect { w: (rect(last).right() - rect(first).x).max(1.0), ..rect(first) };
+    let band = spanning(shown.columns.start, shown.columns.end - 1);
+    let written: Vec<_> = row.written.iter().filter(|written| shown.columns.contains(&written.cell)).collect();
     scene.rect(band, Paint::Paper, Stroke::NONE);
-    let cells: Vec<i64> = row.written.keys().copied().collect();
-    for run in cells.chunk_by(|a, b| a + 1 == *b && rect(*b).x > rect(*a).x) {
-        scene.rect(Rect { w: rect(run[run.len() - 1]).right() - rect(run[0]).x, ..rect(run[0]) }, fill, Stroke::NONE);
+    for run in written.chunk_by(|a, b| a.cell + 1 == b.cell).take(128) {
+        scene.rect(spanning(run[0].cell, run[run.len() - 1].cell), if row.is_source { Paint::Pale(0) } else { Paint::Solid(0) }, Stroke::NONE);
     }
-    scene.hatch(row.written.iter().filter(|cell| !cell.1.1 && count <= WIDEST).map(|cell| rect(*cell.0)));
-    scene.lines(
-        (1..count)
-            .filter(|_| count <= WIDEST)
-            .map(|column| band.x + band.w * column as f32 / count as f32)
-            .map(|x| ((x, band.y), (x, band.bottom()))),
-        Stroke::GRID,
-    );
+    let runs = written.chunk_by(|a, b| a.cell + 1 == b.cell && a.is_certain == b.is_certain).filter(|run| !run[0].is_certain);
+    scene.hatch(runs.take(32).map(|run| spanning(run[0].cell, run[run.len() - 1].cell)));
+    let seams = shown.columns.clone().skip(1).take(if is_narrow { usize::MAX } else { 0 }).map(|cell| rect(cell).x);
+    scene.lines(seams.map(|x| ((x, band.y), (x, band.bottom()))), Stroke::GRID);
     scene.rect(band, Paint::None, Stroke::GRID);
-    let mut labelled = BTreeSet::new();
-    for (&cell, (thread, _)) in row.written.iter().filter(|_| !row.is_source && count <= WIDEST) {
-        if labelled.insert(rect(cell).x as i32) && font::DIGITS.width(&thread.to_string()) < rect(cell).w {
-            scene.centred(rect(cell).centre(), thread.to_string(), font::DIGITS, Paint::On(0));
+    for written in written.iter().filter(|_| !row.is_source && is_narrow) {
+        let (text, rect) = (written.thread.to_string(), rect(written.cell));
+        if font::DIGITS.width(&text) < rect.w {
+            scene.centred(rect.centre(), text, font::DIGITS, Paint::On(0));
         }
     }
-}
-
-fn row_of(traced: &Traced, index: u32, step: &Step) -> Row {
-    let (trace, threads) = (&traced.example.trace, traced.example.trace.threads(step));
-    let counter = trace.turns_of(step).find_map(|turn| turn.counter);
-    let mut row = Row {
-        label: counter.map(|(name, value)| format!("{name} = {value}")).unwrap_or_default(),
-        first_step: index,
-        ..Row::default()
-    };
-    let cell = |access: &crate::kernel::Access, thread: usize| {
-        let array = trace.sites[access.site].array;
-        Some((array, traced.facts.arrays[array].cells(access.offset(thread)?, 1).start))
-    };
-    match &step.kind {
-        StepKind::Access(access) => {
-            let sources = access.value.map(|value| trace.terms.flows(value, *threads)).unwrap_or_default();
-            for thread in threads.iter() {
-                let Some((array, to)) = cell(access, thread) else { break };
-                row.store = Some(array);
-                row.written_at.insert(to, index);
-                row.writers.insert(thread as u32);
-                row.written.entry(to).or_insert((thread as u32, trace.terms.mask(step.sure).has(thread)));
-                for source in sources.iter().rev().filter(|source| source.1.has(thread)).map(|source| source.0).take(8)
-                {
-                    let from = &trace.steps[source as usize];
-                    match &from.kind {
-                        StepKind::Access(read) if trace.threads(from).has(thread) => {
-                            let Some((array, from)) = cell(read, thread) else { continue };
-                            row.arrows.insert((Some(array), from, to));
-                            row.reads.push((Some(array), from, source));
-                        }
-                        StepKind::Exchange { .. } if thread < 32 => drop(row.arrows.insert((None, thread as i64, to))),
-                        _ => {}
-                    }
-                }
-            }
-        }
-        StepKind::Exchange { from } => {
-            for (thread, source) in threads
-                .iter()
-                .take_while(|&thread| thread < 32)
-                .map(|thread| (thread as i64, from.get(thread)))
-                .filter(|(thread, source)| thread != source && (0..32).contains(source))
-            {
-                row.writers.insert(thread as u32);
-                row.written.insert(thread, (thread as u32, true));
-                row.arrows.insert((None, source, thread));
-            }
-        }
-        StepKind::Barrier(_) => {}
+    if shown.is_cropped {
+        scene.label((band.right() + 5.0, band.centre().1), "⋯", font::NOTE, Paint::Muted);
     }
-    row
 }

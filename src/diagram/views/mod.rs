@@ -1,14 +1,6 @@
 //! The views of a kernel, and which of them are worth showing.
 
-mod cells;
-mod flow;
-mod footprint;
-mod legend;
-mod map;
-mod panel;
-mod pipeline;
-mod sheet;
-mod warp;
+mod arrange; mod caption; mod cells; mod flow; mod footprint; mod legend; mod map; mod network; mod owner; mod paint; mod panel; mod pipeline; mod reuse; mod sheet; mod threads; mod warp;
 
 #[cfg(test)]
 mod tests;
@@ -16,14 +8,17 @@ mod tests;
 pub use legend::legend;
 pub use pipeline::{Effects, pipeline};
 
+use std::cell::OnceCell;
+
 use super::font::{self, Font};
 use super::scene::{Paint, Scene};
 use crate::config::View;
-use crate::kernel::{Analysis, Mask, Source, Space, Status, StepKind, Traced, counted, listed};
+use crate::kernel::{Analysis, Mask, Source, Space, StepKind, Traced, counted, listed};
 use crate::model::Model;
 
-/// How wide a figure's body may be.
-const ROOM: f32 = 840.0;
+/// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
+const ROOM: f32 = 900.0;
+const TALLEST: f32 = 520.0;
 const MOST_FRAMES: usize = 24;
 
 /// The thread that is outlined, in its block. Both are linear.
@@ -41,8 +36,11 @@ pub struct Subject<'s> {
     real: &'s Traced,
     pub drawn: &'s Traced,
     pub follow: Follow,
-    flow: flow::Flow,
-    cells: Vec<std::cell::OnceCell<cells::Cells>>,
+    network: network::Network,
+    cells: Vec<OnceCell<cells::Cells>>,
+    /// The written array that says most: the one with the most cells. Failing that, any.
+    main: Option<usize>,
+    pattern: OnceCell<reuse::Pattern>,
 }
 
 impl<'s> Subject<'s> {
@@ -52,7 +50,13 @@ impl<'s> Subject<'s> {
             (analysis.real.as_ref().ok()?, analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0)?);
         let follow = choose_follow(drawn, block, thread);
         let cells = drawn.example.trace.arrays.iter().map(|_| Default::default()).collect();
-        Some(Self { model, analysis, real, drawn, follow, flow: flow::Flow::of(drawn, block.unwrap_or(0)), cells })
+        let network = network::Network::of(drawn, block.unwrap_or(0));
+        let subject = Self { model, analysis, real, drawn, follow, network, cells, main: None, pattern: OnceCell::new() };
+        let worth = |&array: &usize| {
+            let count = subject.cells(array).0.len();
+            (count > 0, !subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
+        };
+        Some(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
     }
 
     fn cells(&self, array: usize) -> &cells::Cells {
@@ -61,12 +65,11 @@ impl<'s> Subject<'s> {
 
     /// The views that say something, the one that says most first.
     pub fn views(&self) -> Vec<View> {
-        let (reuse, worst) = (footprint::reuse(self), warp::worst_waste(self.real));
-        let is_simple = self.real.example.trace.sites.len() <= 4 && reuse <= 1.0;
+        let (reuse, worst) = (self.has_reuse(), warp::worst_waste(self.real));
+        let is_simple = self.real.example.trace.sites.len() <= 4 && !reuse;
         let scored = [
             (View::Map, Some(2)),
-            (View::Footprint, (reuse > 1.0).then_some(if footprint::is_telling(self) { 4 } else { 1 })),
-            (View::Flow, self.flow.is_worth_drawing().then_some(if self.flow.is_network() { 5 } else { 1 })),
+            (View::Footprint, reuse.then(|| if self.has_telling_footprint() { 4 } else { 1 })), (View::Flow, self.network.is_worth_drawing().then_some(if self.is_network() { 5 } else { 1 })),
             (
                 View::Warp,
                 worst.map(|waste| {
@@ -97,7 +100,7 @@ impl<'s> Subject<'s> {
         let (body, caption, mut notes) = match view {
             View::Map => map::draw(self, until),
             View::Footprint => footprint::draw(self, until),
-            View::Flow => self.flow.draw(self.drawn, until)?,
+            View::Flow => self.network.draw(self.drawn, until)?,
             View::Warp => warp::draw(self.real)?,
             View::Pipeline => return None,
         };
@@ -145,7 +148,7 @@ impl<'s> Subject<'s> {
     /// One scene for each step, all laid out alike.
     pub fn frames(&self, view: View) -> Vec<Scene> {
         let cuts = match view {
-            View::Flow => self.flow.cuts(),
+            View::Flow => self.network.cuts(),
             View::Warp => Vec::new(),
             _ => self.cuts(),
         };
@@ -167,7 +170,7 @@ impl<'s> Subject<'s> {
             shown.join(", ")
         };
         let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
-        let mut note = format!("Drawn for {blocks} of {} threads", trace.block);
+        let mut note = format!("Drawn for {blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
         let is_real_known = self.real.example.block_source == Source::Code;
         note += if example.block_source == Source::Assumed && !is_real_known { " (assumed)" } else { "" };
         for (source, remark) in [(Source::Code, ""), (Source::Author, " (given)"), (Source::Assumed, " (assumed)")] {
@@ -207,41 +210,9 @@ impl<'s> Subject<'s> {
         &self.drawn.example.trace.arrays[array].name
     }
 
-    /// The written array that says most: the one with the most cells. Failing that, any.
-    fn main_array(&self) -> Option<usize> {
-        let facts = &self.drawn.facts.arrays;
-        self.arrays().into_iter().rev().max_by_key(|&array| {
-            (
-                !self.cells(array).0.is_empty(),
-                !self.is_shared(array),
-                facts[array].is_written(),
-                self.cells(array).0.len(),
-            )
-        })
-    }
-
-    /// What the data decides, as the end of a caption.
-    fn uncertainty(&self) -> String {
-        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let names = |test: &dyn Fn(&crate::kernel::SiteFacts) -> bool| {
-            listed(
-                self.arrays()
-                    .into_iter()
-                    .filter(|&array| {
-                        trace.sites.iter().zip(&facts.sites).any(|(site, facts)| site.array == array && test(facts))
-                    })
-                    .map(|array| self.name(array)),
-            )
-        };
-        match (trace.status, names(&|site| !site.is_located), names(&|site| !site.is_certain)) {
-            (Status::Partial, ..) => ", as far as the kernel is understood".into(),
-            (_, unlocated, _) if !unlocated.is_empty() => format!("; the data decides where in {unlocated} (hatched)"),
-            (_, _, uncertain) if !uncertain.is_empty() => format!(
-                "; the data decides whether {uncertain} {} touched (hatched)",
-                if uncertain.contains(" and ") { "are" } else { "is" }
-            ),
-            _ => String::new(),
-        }
+    fn not_drawn(&self, arrays: Vec<usize>) -> String {
+        let names = listed(arrays.into_iter().map(|array| self.name(array)));
+        if names.is_empty() { names } else { format!(" Not drawn: {names}.") }
     }
 
     fn followed(&self) -> String {
@@ -277,10 +248,10 @@ fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -> Fo
         let candidates: Mask = busy.get(block as usize).copied().unwrap_or_default();
         let mut nearest: Vec<usize> = candidates.iter().collect();
         nearest.sort_by_key(|&thread| (thread as u32).abs_diff(wanted));
-        let steps = |thread: usize| {
-            trace.accesses().filter(|(_, step, _)| step.block == block && trace.threads(step).has(thread)).count()
-        };
-        let counts: Vec<(usize, usize)> = nearest.into_iter().take(12).map(|thread| (thread, steps(thread))).collect();
+        let mut counts: Vec<(usize, usize)> = nearest.into_iter().take(12).map(|thread| (thread, 0)).collect();
+        for (_, step, _) in trace.accesses().filter(|(_, step, _)| step.block == block) {
+            counts.iter_mut().for_each(|count| count.1 += usize::from(trace.threads(step).has(count.0)));
+        }
         let most = counts.iter().map(|count| count.1).max().unwrap_or(0);
         counts.into_iter().find(|count| count.1 * 3 > most * 2).map_or(0, |count| count.0 as u32)
     });

@@ -11,6 +11,8 @@ use crate::syntax::{BinaryOp, Scalar};
 
 /// A grid that the source fixes is kept up to this many threads.
 const MOST_THREADS: u64 = 4096;
+/// A number that the source passes is kept up to this, unless the run then costs too much.
+pub const LARGEST_KEPT: i64 = 512;
 
 impl Search<'_, '_> {
     /// Runs the launcher, giving first values to the inputs that it comes upon.
@@ -23,7 +25,7 @@ impl Search<'_, '_> {
             let mut fresh: Vec<(usize, Option<i64>)> =
                 setup.feedback.inputs.iter().map(|(&input, &source)| (input, source)).collect();
             fresh.extend(self.choices.cells.iter().map(|cell| (cell.1, Some(1))));
-            fresh.extend(self.large_numbers(&setup).into_iter().map(|input| (input, None)));
+            fresh.extend(self.large_numbers(&setup, self.largest_kept).into_iter().map(|input| (input, None)));
             fresh.retain(|(input, _)| !self.seen[*input]);
             if fresh.is_empty() {
                 return setup;
@@ -55,7 +57,7 @@ impl Search<'_, '_> {
                     }
                     None if known.scalar.is_float() => (arith::from_float(1.0, known.scalar), false),
                     None if known.scalar == Scalar::Bool => (1, true),
-                    Some(source) if (-8..=8).contains(&source) && (source > 0 || !is_block) => (source, true),
+                    Some(source) if (-8..=8).contains(&source) && (source > 0 || !is_block || dims_of(&setup.dims[1]).is_some()) => (source, true),
                     _ if is_block && !in_args.contains(&input) => {
                         (self.block.map_or(block_default, |block| block.0[0].into()), true)
                     }
@@ -69,11 +71,11 @@ impl Search<'_, '_> {
 
     /// A large constant that is passed to the kernel is a size that the example had better choose itself.
     /// These are the inputs that can stand for such.
-    pub fn large_numbers(&self, setup: &Setup) -> Vec<usize> {
-        let is_settled = |input: usize| self.seen[input] && (!self.solver.free[input] || self.largest_kept < 512);
+    pub fn large_numbers(&self, setup: &Setup, least: i64) -> Vec<usize> {
+        let is_settled = |input: usize| self.seen[input] && (!self.solver.free[input] || least < LARGEST_KEPT);
         let in_launch = self.grid_flags(setup) | flags_of(&setup.dims[1]);
         let passed = self.plan.numbers().zip(&setup.numbers).filter(|((input, _), (_, scalar, number))| {
-            (self.largest_kept + 1..1 << 40).contains(&number.value)
+            (least + 1..1 << 40).contains(&number.value)
                 && !scalar.is_float()
                 && !self.seen[*input]
                 && self.inputs(number.flags).into_iter().all(is_settled)

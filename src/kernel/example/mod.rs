@@ -102,7 +102,7 @@ pub fn find<'a>(
             let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
             let is_final = merit(&run) == (true, true, true, true)
-                || run.trace.touch_count > 0 && !run.feedback.has_fault && model.decl(kernel).template().is_empty();
+                || run.trace.touch_count > 0 && (!run.feedback.has_fault || run.feedback.out_of_budget && run.feedback.endless_flags == 0) && model.decl(kernel).template().is_empty();
             spent += plan.spent.get();
             if best.as_ref().is_none_or(|best| merit(&run) > merit(&best.1)) {
                 best = Some((plan, run, call.and_then(|call| call.launch)));

@@ -189,6 +189,17 @@ impl Solver {
         low + 1
     }
 
+    /// Makes `wish` true, unless that makes an input which is large already many times larger.
+    pub fn wish_modestly(&mut self, wish: Quantity) -> bool {
+        let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish(wish));
+        if before.iter().zip(&self.values).any(|(&old, &new)| old >= 128 && new / 12 > old) {
+            self.values = before;
+            self.wishes.truncate(count);
+            return false;
+        }
+        changed
+    }
+
     /// Makes `wish` true by lowering several inputs, the greatest first, but none below 2.
     pub fn shrink(&mut self, wish: Quantity) -> bool {
         let (before, mut inputs) = (self.values.clone(), wish.inputs());

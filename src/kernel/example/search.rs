@@ -2,6 +2,7 @@
 //! turns of each loop, and every access reached.
 
 use super::host::{Choices, Setup, dims_of, flags_of};
+use super::launch::LARGEST_KEPT;
 use super::plan::Plan;
 use super::quantity::{Quantity, Solver};
 use super::shape;
@@ -13,6 +14,7 @@ use crate::kernel::trace::{Status, Trace};
 use crate::syntax::BinaryOp;
 
 const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH) };
+const FRUGAL_BUDGET: Budget = Budget { steps: 500_000, touches: 700_000, ..SEARCH_BUDGET };
 /// A run that costs this much is large enough.
 const ENOUGH: i64 = 80_000;
 /// Once a search has cost this much, it makes do with the best that it has.
@@ -72,6 +74,8 @@ pub struct Search<'p, 'a> {
     pub most_blocks: u64,
     /// A number that the launcher passes is the example's to choose if it is greater than this.
     pub largest_kept: i64,
+    /// A run whose sizes could be made smaller gets only a part of the budget.
+    is_frugal: bool,
     /// Whether an input makes an axis of the grid longer.
     pub raising: rustc_hash::FxHashMap<(usize, usize), bool>,
 }
@@ -92,7 +96,7 @@ impl<'p, 'a> Search<'p, 'a> {
             block: overrides.block.or(block),
             axes: [true, false, false],
             is_small,
-            most_blocks: 18, ignores_grid: false, largest_kept: 512,
+            most_blocks: 18, ignores_grid: false, largest_kept: LARGEST_KEPT, is_frugal: true,
             raising: Default::default(),
         }
     }
@@ -112,7 +116,11 @@ impl<'p, 'a> Search<'p, 'a> {
     pub fn trial(&mut self) -> Run {
         let setup = self.settle();
         let block = self.block_of(&setup);
-        let budget = if self.overrides.sets_launch() { AUTHOR_BUDGET } else { SEARCH_BUDGET };
+        let budget = match () {
+            () if self.overrides.sets_launch() => AUTHOR_BUDGET,
+            () if self.is_frugal && self.could_shrink(&setup) => FRUGAL_BUDGET,
+            () => SEARCH_BUDGET,
+        };
         let t0 = std::time::Instant::now(); // DEBUG
         let (trace, feedback) = self.plan.run_kernel(&self.choices, &setup, self.grid_of(&setup, block), block, budget);
         if std::env::var_os("DBG").is_some() { eprintln!("  run {:.1}ms grid {} block {} steps {} touches {} {:?} {}", t0.elapsed().as_secs_f64()*1e3, trace.grid, block, feedback.steps, trace.touch_count, trace.status, setup.numbers.iter().filter(|n| !n.1.is_float()).take(12).map(|n| format!("{}={}", n.0, n.2.value)).collect::<Vec<_>>().join(" ")); } // DEBUG
@@ -137,9 +145,10 @@ impl<'p, 'a> Search<'p, 'a> {
     pub fn run(&mut self) -> Run {
         self.adopt_authored();
         let mut run = self.trial();
-        if (run.feedback.out_of_budget || run.cost() > 2 * ENOUGH) && self.frees_sizes(&run) {
+        if run.feedback.out_of_budget && !self.large_numbers(&run.setup, 32).is_empty() {
+            self.largest_kept = 32;
             self.plan.spent.set(0);
-            run = Some(self.trial()).filter(|smaller| smaller.merit() >= run.merit() || run.feedback.out_of_budget).unwrap_or(run);
+            run = self.trial();
         }
         let mut best: Option<(Run, Solver)> = None;
         for round in 0..=MOST_ROUNDS {
@@ -161,15 +170,18 @@ impl<'p, 'a> Search<'p, 'a> {
         }
         let Some((mut best, solver)) = best else { return self.trial() };
         self.solver = solver;
+        if best.feedback.out_of_budget && self.could_shrink(&best.setup) {
+            self.is_frugal = false;
+            best = self.trial();
+        }
         best = self.flip_switches(best);
         best = self.employ_idle(best);
         self.spread_strides(best)
     }
 
-    /// Takes over the sizes that the launcher fixes at more than a warp. Returns whether there are any.
-    fn frees_sizes(&mut self, run: &Run) -> bool {
-        self.largest_kept = 32;
-        !self.large_numbers(&run.setup).is_empty()
+    fn could_shrink(&self, setup: &Setup) -> bool {
+        let passed = self.free_inputs(setup.numbers.iter().fold(0, |all, number| all | number.2.flags));
+        passed.into_iter().any(|input| self.solver.values[input] > 64) || !self.large_numbers(setup, 32).is_empty()
     }
 
     /// Where no launcher gives the grid or the block, takes them from how the kernel uses its indices.
@@ -203,6 +215,17 @@ impl<'p, 'a> Search<'p, 'a> {
             return behind.into_iter().map(grown).fold(false, |any, one| any | one);
         }
         if run.feedback.out_of_budget {
+            // A made-up block that is too wide makes everything else too large.
+            if let [width] = self.free_inputs(flags_of(&run.setup.dims[1]))[..]
+                && self.solver.values[width] >= 128
+            {
+                for input in self.free_inputs(self.grid_flags(&run.setup)).into_iter().filter(|&input| input != width) {
+                    self.solver.values[input] /= if self.solver.values[input] > 64 { 4 } else { 1 };
+                }
+                self.solver.values[width] /= 4;
+                self.plan.spent.set(0);
+                return true;
+            }
             let largest = self
                 .free_inputs(term::INPUTS)
                 .into_iter()
@@ -219,6 +242,14 @@ impl<'p, 'a> Search<'p, 'a> {
         let mut probes: Vec<(&u32, &Probe)> = run.feedback.probes.iter().collect();
         probes.sort_by_key(|(origin, probe)| (!matches!(probe.purpose, Purpose::Loop(_)), **origin));
         let in_grid = if self.overrides.grid.is_some() { 0 } else { self.grid_flags(&run.setup) };
+        if run.feedback.is_misaligned {
+            // A stride that nothing tests is set later.
+            let tested = self.inputs(run.feedback.probes.values().fold(in_grid, |all, probe| all | probe.bound_flags));
+            let wishes = shape::alignments(self.plan, run);
+            for wish in wishes.into_iter().filter(|wish| wish.inputs().iter().any(|input| tested.contains(input))) {
+                changed |= self.solver.wish(wish);
+            }
+        }
         let (mut guarded, mut looped) = (0, 0);
         // More turns would make a large run too large.
         let has_room = run.cost() < ENOUGH / 2;
@@ -244,17 +275,13 @@ impl<'p, 'a> Search<'p, 'a> {
                 _ => None,
             };
             looped |= if is_loop && moves { probe.bound_flags } else { 0 };
-            let is_loose = !is_loop && probe.bound / 2 > probe.left_most;
-            changed |= wish.is_some_and(|wish| if is_loose { self.solver.shrink(wish) } else { self.solver.wish(wish) });
+            changed |= wish.is_some_and(|wish| match is_loop {
+                true => self.solver.wish_modestly(wish),
+                false if probe.bound / 2 > probe.left_most => self.solver.shrink(wish),
+                false => self.solver.wish(wish),
+            });
         }
-        if run.feedback.is_misaligned && !changed {
-            // A stride that nothing tests is set later.
-            let tested = run.feedback.probes.values().fold(in_grid, |all, probe| all | probe.bound_flags);
-            let (tested, wishes) = (self.inputs(tested), shape::alignments(self.plan, run));
-            for wish in wishes.into_iter().filter(|wish| wish.inputs().iter().any(|input| tested.contains(input))) {
-                changed |= self.solver.wish(wish);
-            }
-        }
+        
         // Without a guard, the last block must be full. With one, it had better not be.
         for division in run.setup.feedback.divisions.iter().filter(|division| division.rounds_up) {
             let Some(exact) = divides(division, &|term| run.setup.quantity(term)) else { continue };

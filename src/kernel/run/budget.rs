@@ -60,7 +60,7 @@ impl Machine<'_, '_> {
             self.feedback.wants_fewer_blocks = block == 2 && cost > enough && self.grid.count() > 4;
             return self.feedback.wants_fewer_blocks;
         }
-        let is_enough = cost > if block == 1 { 3 * enough } else { enough };
+        let is_enough = cost > if block == 1 { 4 * enough } else { enough };
         let smaller = if block <= x {
             Some([block, 1, 1])
         } else {

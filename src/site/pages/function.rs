@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::MOST_LISTED;
 use crate::config::Failure;
-use crate::diagram::{self, Effects, Format, Graph, Look, Scene};
+use crate::diagram::{self, Effects, Graph, Scene};
 use crate::model::{ItemId, Library, Side};
 use crate::site::address::root_of;
 use crate::site::{Site, highlight};
@@ -83,7 +83,7 @@ impl Site<'_> {
     /// Writes a figure's own file beside the page at `address`, and describes it for that page.
     pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Value, Failure> {
         let url = format!("{}.{view}.svg", address.trim_end_matches(".html"));
-        self.sink.put(&url, diagram::export(std::slice::from_ref(scene), Format::Svg, Look::PLAIN)?.concat())?;
+        self.sink.put(&url, diagram::plain(scene).into_bytes())?;
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
         let (name, file) =
             (self.model.index.qualified_name(id), &self.model.sources.file(self.model.index.file(id)).path);

@@ -1,0 +1,223 @@
+//! One block's run as rows of writes and shuffles, with arrows for what flows into each.
+
+use super::Subject;
+use crate::kernel::{Access, Mask, Op, Space, Step, StepKind, Traced};
+
+/// How many cells and arrows are looked at before any values have mixed, and in all.
+const PATIENCE: usize = 5000;
+const MOST_WORK: usize = 30_000;
+const MOST_ROWS: usize = 160;
+
+/// An array, or with `None` the registers of the first warp.
+pub type Store = Option<usize>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Arrow {
+    pub to: i64,
+    pub store: Store,
+    pub from: i64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Written {
+    pub cell: i64,
+    /// The first that writes it.
+    pub thread: u32,
+    pub is_certain: bool,
+    step: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Row {
+    pub store: Store,
+    /// By cell.
+    pub written: Vec<Written>,
+    pub writers: Mask,
+    pub arrows: Vec<Arrow>,
+    /// Each thread adds to the value that it wrote in the row above, which it kept in a register.
+    pub accumulates: bool,
+    pub label: String,
+    pub first_step: u32,
+    pub ends_in_barrier: bool,
+    /// Values change places within its store.
+    pub mixes: bool,
+    /// It only shows what the next row reads.
+    pub is_source: bool,
+    /// The reads and the shuffles whose results go straight into it.
+    sources: Vec<u32>,
+}
+
+#[derive(Default)]
+pub struct Network {
+    pub rows: Vec<Row>,
+    pub is_cut_short: bool,
+}
+
+impl Row {
+    pub fn source(store: Store, first_step: u32, cells: impl Iterator<Item = i64>) -> Self {
+        let written = cells.map(|cell| Written { cell, thread: 0, is_certain: true, step: 0 }).collect();
+        let mut row = Self { store, written, first_step, is_source: true, ..Self::default() };
+        row.tidy();
+        row
+    }
+
+    pub fn get(&self, cell: i64) -> Option<&Written> {
+        self.written.binary_search_by_key(&cell, |written| written.cell).ok().map(|at| &self.written[at])
+    }
+
+    fn tidy(&mut self) {
+        self.written.sort_by_key(|written| written.cell);
+        self.written.dedup_by_key(|written| written.cell);
+        self.arrows.sort_unstable();
+        self.arrows.dedup();
+        self.mixes = self.arrows.iter().any(|arrow| arrow.store == self.store && arrow.from != arrow.to);
+    }
+}
+
+impl Network {
+    pub fn of(traced: &Traced, block: u32) -> Self {
+        let (trace, mut network) = (&traced.example.trace, Self::default());
+        let steps = || (0_u32..).zip(&trace.steps).filter(|(_, step)| step.block == block);
+        let only_accesses = steps().all(|(_, step)| matches!(step.kind, StepKind::Access(_)));
+        if only_accesses && trace.arrays.iter().all(|array| array.space != Space::Shared) {
+            return network;
+        }
+        // The rows from this one on come after the latest barrier.
+        let (mut work, mut phase_start, mut has_mixed) = (0, 0, false);
+        for (index, step) in steps() {
+            network.is_cut_short = network.rows.len() > MOST_ROWS || work > if has_mixed { MOST_WORK } else { PATIENCE };
+            let rows = &mut network.rows;
+            let (mut row, reads) = match &step.kind {
+                _ if network.is_cut_short => break,
+                StepKind::Barrier(_) => {
+                    rows.last_mut().into_iter().for_each(|last| last.ends_in_barrier = true);
+                    phase_start = rows.len();
+                    continue;
+                }
+                StepKind::Access(access) if trace.sites[access.site].op == Op::Read => continue,
+                StepKind::Access(access) => write_row(traced, index, step, access, rows),
+                StepKind::Exchange { .. } => (shuffle_row(traced, index, step), Vec::new()),
+            };
+            let counter = trace.turns_of(step).find_map(|turn| turn.counter);
+            row.label = counter.map(|(name, value)| format!("{name} = {value}")).unwrap_or_default();
+            row.tidy();
+            (work, has_mixed) = (work + row.written.len() + row.arrows.len(), has_mixed || row.mixes);
+            // Writes go in one row until one of them reads what another has written.
+            let builds_on = |last: &Row| reads.iter().any(|&(cell, read)| last.get(cell).is_some_and(|written| written.step < read));
+            match rows[phase_start..].iter_mut().rfind(|last| last.store == row.store) {
+                _ if row.written.is_empty() => {}
+                Some(last) if row.store.is_some() && !builds_on(last) => {
+                    last.label = if last.label == row.label { row.label } else { String::new() };
+                    last.writers = last.writers | row.writers;
+                    last.written.extend(row.written);
+                    last.arrows.extend(row.arrows);
+                    last.tidy();
+                }
+                _ => rows.push(row),
+            }
+        }
+        network.keep_one_tile(traced);
+        network.prune_shuffles();
+        network
+    }
+
+    /// Arrays that are sorted or summed side by side would take turns; the one that mixes most stands for them.
+    fn keep_one_tile(&mut self, traced: &Traced) {
+        let arrays = &traced.example.trace.arrays;
+        let steps = |array: usize| self.rows.iter().filter(|row| row.mixes && row.store == Some(array)).count();
+        let Some(main) = (0..arrays.len()).rev().max_by_key(|&array| steps(array)).filter(|&array| steps(array) >= 2) else { return };
+        let is_aside = |row: &Row| row.store.is_some_and(|array| array != main && arrays[array].space == Space::Shared);
+        for row in std::mem::take(&mut self.rows) {
+            match self.rows.last_mut() {
+                Some(last) if is_aside(&row) => last.ends_in_barrier |= row.ends_in_barrier,
+                None if is_aside(&row) => {}
+                _ => self.rows.push(row),
+            }
+        }
+    }
+
+    /// Where one lane's result is all that is stored, only the lanes that lead to it are shown.
+    fn prune_shuffles(&mut self) {
+        for at in (1..self.rows.len()).filter(|&at| self.rows[at].store.is_some()).collect::<Vec<_>>() {
+            let (before, [consumer, ..]) = self.rows.split_at_mut(at) else { continue };
+            let mut live: Vec<i64> = consumer.arrows.iter().filter(|arrow| arrow.store.is_none()).map(|arrow| arrow.from).collect();
+            let feeds = |row: &&mut Row| row.store.is_none() && consumer.sources.contains(&row.first_step);
+            for row in before.iter_mut().rev().take(if live.len() == 1 { usize::MAX } else { 0 }).take_while(feeds) {
+                row.arrows.retain(|arrow| live.contains(&arrow.to));
+                row.written.retain(|written| live.contains(&written.cell));
+                row.writers = row.written.iter().map(|written| written.thread as usize).collect();
+                row.accumulates = true;
+                live.extend(row.arrows.iter().map(|arrow| arrow.from));
+            }
+        }
+    }
+
+    pub fn is_worth_drawing(&self) -> bool {
+        self.rows.iter().filter(|row| row.mixes).count() >= 2
+    }
+}
+
+impl Subject<'_> {
+    /// Whether the kernel is mostly a tree, a scan or a sort in one array, or in one array and then in a warp.
+    pub(super) fn is_network(&self) -> bool {
+        let rows = &self.network.rows;
+        let in_memory = rows.iter().filter(|row| row.store.is_some() && row.mixes).count();
+        let is_most = in_memory * 2 >= rows.iter().filter(|row| row.store.is_some()).count();
+        let ends_in_a_warp = in_memory > 0 && rows.iter().filter(|row| row.store.is_none() && row.accumulates).count() >= 3;
+        in_memory >= if self.network.is_cut_short { 5 } else { 3 } && is_most || ends_in_a_warp && rows.len() <= 14
+    }
+}
+
+/// With the cells of its own array that it reads, and the steps that read them.
+fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier: &[Row]) -> (Row, Vec<(i64, u32)>) {
+    let (trace, threads) = (&traced.example.trace, *traced.example.trace.threads(step));
+    let cell = |access: &Access, thread: usize| Some(traced.facts.arrays[trace.sites[access.site].array].cells(access.offset(thread)?, 1).start);
+    let store = Some(trace.sites[access.site].array);
+    let (mut row, mut reads) = (Row { store, first_step: index, writers: threads, ..Row::default() }, Vec::new());
+    let written = |thread: usize| {
+        Some(Written { cell: cell(access, thread)?, thread: thread as u32, is_certain: trace.terms.mask(step.sure).has(thread), step: index })
+    };
+    row.written = threads.iter().map_while(written).collect();
+    
+    let sources = access.value.filter(|_| !row.written.is_empty()).map(|value| trace.terms.flows(value, threads)).unwrap_or_default();
+    row.sources = sources.iter().map(|source| source.0).collect();
+    // What has already gone into a row above comes from there, in a register.
+    let above = earlier.iter().rev().take(3).find(|above| above.store == store || above.store.is_none());
+    let above = above.filter(|above| row.sources.last().is_some_and(|&latest| latest >= above.first_step));
+    let is_passed_on = |source: u32| above.is_some_and(|above| source < above.first_step && (above.store.is_none() || above.sources.contains(&source)));
+    for (source, reached) in sources.into_iter().rev().take(8) {
+        let from = &trace.steps[source as usize];
+        let targets = row.written.iter().filter(|own| reached.has(own.thread as usize) && trace.threads(from).has(own.thread as usize));
+        match &from.kind {
+            StepKind::Access(_) if is_passed_on(source) => {
+                row.accumulates |= above.is_some_and(|above| targets.clone().all(|own| above.get(own.cell).is_some_and(|old| old.thread == own.thread)));
+            }
+            StepKind::Access(read) => {
+                let from = Some(trace.sites[read.site].array);
+                for (own, cell) in targets.filter_map(|own| Some((own, cell(read, own.thread as usize)?))) {
+                    row.arrows.push(Arrow { to: own.cell, store: from, from: cell });
+                    reads.extend((from == store).then_some((cell, source)));
+                }
+            }
+            _ => {
+                
+                row.arrows.extend(targets.take_while(|own| own.thread < 32).map(|own| Arrow { to: own.cell, store: None, from: own.thread.into() }));
+            }
+        }
+    }
+    (row, reads)
+}
+
+fn shuffle_row(traced: &Traced, index: u32, step: &Step) -> Row {
+    let mut row = Row { first_step: index, ..Row::default() };
+    let StepKind::Exchange { from } = &step.kind else { return row };
+    for thread in traced.example.trace.threads(step).iter().take_while(|&thread| thread < 32) {
+        let (to, from) = (thread as i64, from.get(thread));
+        if to != from && (0..32).contains(&from) {
+            row.writers.insert(thread);
+            row.written.push(Written { cell: to, thread: thread as u32, is_certain: true, step: index });
+            row.arrows.push(Arrow { to, store: None, from });
+        }
+    }
+    row
+}
