@@ -2,7 +2,7 @@
 (() => {
   const version = document.currentScript?.dataset.version;
   setInterval(async () => {
-    const answer = await fetch("/.cudoc-version").catch(() => null);
+    const answer = await fetch(`/.cudoc-version?${location.pathname}`).catch(() => null);
     if (answer?.ok && (await answer.text()) !== version) location.reload();
   }, 200);
 })();

@@ -1,6 +1,6 @@
 //! `cudoc build`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::project::Project;
 use super::report::{say, say_as};
@@ -11,11 +11,12 @@ use crate::site::{self, Folder, Sink, Site};
 /// GitHub Pages takes a site of 1 GB.
 const NEARLY_TOO_LARGE: u64 = 800_000_000;
 
-/// Writes the site, and says what came of it.
-pub fn write_site(project: &mut Project, sink: &dyn Sink) -> Result<String, Failure> {
+/// Writes the site, beginning with the pages of the `edited` files, and says what came of it.
+pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) -> Result<String, Failure> {
     let (model, config) = (project.model, project.config);
     let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
-    let cards = project.progress.stage("kernels", || site.write_kernels())?;
+    let edited: Vec<_> = model.sources.ids().filter(|&file| edited.contains(&model.sources.file(file).on_disk)).collect();
+    let cards = project.progress.stage("kernels", || site.write_kernels(site.write_ahead(&edited)?, |_| true))?;
     let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
     let found = project.progress.stage("pages", || site.write_rest(cards))?;
     project.diagnostics.extend(found.into_iter().chain(site::check_docs(model, config, false)));
@@ -25,7 +26,7 @@ pub fn write_site(project: &mut Project, sink: &dyn Sink) -> Result<String, Fail
 
 pub fn build(project: &mut Project, output: &Path, deny_warnings: bool) -> Result<(), Failure> {
     let folder = Folder::open(output)?;
-    let summary = write_site(project, &folder)?;
+    let summary = write_site(project, &folder, &[])?;
     let (files, bytes) = folder.finish()?;
     if bytes > NEARLY_TOO_LARGE {
         say_as(

@@ -1,7 +1,8 @@
 //! `cudoc serve`: the site is kept in memory, so nothing else can be served.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, RwLock};
+use std::path::PathBuf;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use tiny_http::{Header, Request, Response, Server};
@@ -12,32 +13,40 @@ use crate::config::{Failure, Level};
 use crate::site::Sink;
 
 const VERSION_PATH: &str = "/.cudoc-version";
-const POLL: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(25);
 
+/// An edit to more files than this is no reason to put any first.
+const MOST_EDITED: usize = 8;
+
+/// Each file from the latest build that wrote it, and why the last build failed, if it did.
 #[derive(Default)]
-struct Memory(Mutex<HashMap<String, Vec<u8>>>);
+struct Served {
+    files: HashMap<String, (u64, Vec<u8>)>,
+    failure: Option<String>,
+    /// How many builds have ended.
+    builds: u64,
+}
 
-impl Sink for Memory {
+impl Served {
+    /// Changes once for each build: when that writes the page, or else when it ends.
+    fn version(&self, address: &str) -> u64 {
+        self.files.get(address).map_or(0, |file| file.0).max(self.builds)
+    }
+}
+
+/// A page is served as soon as it is written.
+impl Sink for RwLock<Served> {
     fn claim(&self, _: &mut dyn Iterator<Item = &str>) -> Result<(), Failure> {
         Ok(())
     }
 
     fn put(&self, address: &str, bytes: Vec<u8>) -> Result<(), Failure> {
-        self.0
-            .lock()
-            .into_iter()
-            .zip([bytes])
-            .for_each(|(mut files, bytes)| drop(files.insert(address.to_owned(), bytes)));
+        if let Ok(mut served) = self.write() {
+            let build = served.builds + 1;
+            served.files.insert(address.to_owned(), (build, bytes));
+        }
         Ok(())
     }
-}
-
-/// The last site that could be built, and why the latest could not.
-#[derive(Default)]
-struct Served {
-    files: HashMap<String, Vec<u8>>,
-    failure: Option<String>,
-    version: u64,
 }
 
 pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
@@ -46,8 +55,7 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
         .map_err(|error| Failure::new(format!("cannot listen on port {port}: {error}"), "pick another with --port"))?;
     let (served, address) = (Arc::new(RwLock::new(Served::default())), server.server_addr().to_string());
     let mut seen = stamps(tree);
-    rebuild(tree, &served);
-    say(format!("Serving http://{address}/ until Ctrl-C"));
+    rebuild(tree, &served, &[]); say(format!("Serving http://{address}/ until Ctrl-C"));
     let shared = served.clone();
     std::thread::spawn(move || {
         server.incoming_requests().for_each(|request| {
@@ -59,11 +67,17 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
         let now = stamps(tree);
         // Looking at a large tree takes time, and most of the time should be idle.
         let pause = POLL.max(started.elapsed() * 10);
-        if std::mem::replace(&mut seen, now) == seen { std::thread::sleep(pause) } else { rebuild(tree, &served) }
+        let before = std::mem::replace(&mut seen, now);
+        if before == seen {
+            std::thread::sleep(pause);
+            continue;
+        }
+        let edited: Vec<PathBuf> = seen.iter().filter(|&(file, stamp)| before.get(file) != Some(stamp)).map(|file| file.0.clone()).collect();
+        rebuild(tree, &served, if edited.len() <= MOST_EDITED { &edited } else { &[] });
     }
 }
 
-fn stamps(tree: &Tree) -> Vec<(std::path::PathBuf, Option<(std::time::SystemTime, u64)>)> {
+fn stamps(tree: &Tree) -> HashMap<PathBuf, Option<(std::time::SystemTime, u64)>> {
     let files = crate::source::watched_files(tree.path(), &tree.config().unwrap_or_default());
     files
         .into_iter()
@@ -71,17 +85,17 @@ fn stamps(tree: &Tree) -> Vec<(std::path::PathBuf, Option<(std::time::SystemTime
         .collect()
 }
 
-fn rebuild(tree: &Tree, served: &RwLock<Served>) {
-    let memory = Memory::default();
+fn rebuild(tree: &Tree, served: &RwLock<Served>, edited: &[PathBuf]) {
     let outcome = tree.with_project(false, |project| {
-        Ok(format!("{}; {:.2} s", super::build::write_site(project, &memory)?, project.progress.seconds()))
+        Ok(format!("{}; {:.2} s", super::build::write_site(project, served, edited)?, project.progress.seconds()))
     });
     let Ok(mut served) = served.write() else { return };
-    served.version += 1;
+    served.builds += 1;
     served.failure = outcome.as_ref().err().map(Failure::to_string);
     match outcome {
         Ok(summary) => {
-            served.files = memory.0.into_inner().unwrap_or_default();
+            let latest = served.builds;
+            served.files.retain(|_, file| file.0 == latest);
             say(summary);
         }
         Err(failure) => say_as(Level::Deny, "", &failure.to_string()),
@@ -89,8 +103,9 @@ fn rebuild(tree: &Tree, served: &RwLock<Served>) {
 }
 
 fn answer(served: &Served, request: Request) {
-    let path = request.url().split('?').next().unwrap_or("/");
-    let address = if path == "/" { "index.html" } else { path.trim_start_matches('/') };
+    let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
+    let page = if path == VERSION_PATH { query } else { path };
+    let address = if page == "/" { "index.html" } else { page.trim_start_matches('/') };
     // A page elsewhere could point a name of its own at this port, and read the site through that.
     let host = request
         .headers()
@@ -108,8 +123,7 @@ fn answer(served: &Served, request: Request) {
         _ if host.is_some_and(|host| !matches!(host, "127.0.0.1" | "localhost")) => {
             (403, "text/plain", b"This server answers only to localhost.".to_vec())
         }
-        _ if path == VERSION_PATH => (200, "text/plain", served.version.to_string().into_bytes()),
-        Some(bytes) => (200, kind, bytes.clone()),
+        _ if path == VERSION_PATH => (200, "text/plain", served.version(address).to_string().into_bytes()), Some((_, bytes)) => (200, kind, bytes.clone()),
         None => (
             404,
             "text/html; charset=utf-8",
@@ -125,8 +139,7 @@ fn answer(served: &Served, request: Request) {
         body.extend(
             format!(
                 "{banner}<script data-version=\"{}\">{}</script>",
-                served.version,
-                include_str!("../../themes/reload.js")
+                served.version(address), include_str!("../../themes/reload.js")
             )
             .bytes(),
         );

@@ -18,6 +18,12 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
     let mut earlier = Vec::new();
     descend(body, target, &mut earlier);
     earlier.reverse();
+    // A condition may come after the variables that it bears on were used, so those are gathered first.
+    for step in &earlier {
+        if let Earlier::Stmt(stmt) = step && sets(stmt, needed) {
+            add_names(stmt, needed);
+        }
+    }
     earlier.retain(|step| match step {
         Earlier::Stmt(stmt) if sets(stmt, needed) => {
             add_names(stmt, needed);
@@ -27,7 +33,7 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
         Earlier::Assumed(test, _) | Earlier::Case(test, _) => {
             let names = test.names();
             let bears = names.iter().any(|name| needed.contains(name));
-            needed.extend(names.into_iter().filter(|_| bears));
+            need(needed, names.into_iter().filter(|_| bears));
             bears
         }
     });
@@ -116,13 +122,21 @@ pub fn matters(stmt: &Stmt, needed: &[Ustr]) -> bool {
         || matches!(&stmt.kind, StmtKind::Block(stmts) if stmts.iter().any(|stmt| matches!(stmt.kind, StmtKind::Break)))
 }
 
+fn need(needed: &mut Vec<Ustr>, names: impl IntoIterator<Item = Ustr>) {
+    for name in names {
+        if !needed.contains(&name) {
+            needed.push(name);
+        }
+    }
+}
+
 fn add_names(stmt: &Stmt, needed: &mut Vec<Ustr>) {
     stmt.for_parts(&mut |part| match part {
-        Part::Expr(expr) => needed.extend(expr.names()),
+        Part::Expr(expr) => need(needed, expr.names()),
         Part::Decl(decl) => match &decl.kind {
             DeclKind::Variable(variable) if needed.contains(&decl.bare()) => {
                 variable.ty.add_names(needed);
-                needed.extend(variable.init.iter().flat_map(Expr::names));
+                need(needed, variable.init.iter().flat_map(Expr::names));
             }
             DeclKind::Alias(ty) => ty.add_names(needed),
             _ => {}

@@ -31,7 +31,7 @@ pub const INPUTS: Flags = !(FIRST_INPUT - 1);
 
 pub const FIRST_INPUT: Flags = 1 << 9;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Term {
     Const(i64),
     /// A parameter or a named constant, and its value.
@@ -85,6 +85,8 @@ pub struct Induction {
 pub struct Terms {
     /// With each term, the one base that it may start from, as an address: [`NO_BASE`] or [`MANY_BASES`] otherwise.
     nodes: Vec<(Term, Flags, TermId)>,
+    /// Recent terms without operands, by a hash of their values. Most terms are the same few constants.
+    recent: Vec<TermId>,
     masks: Vec<Mask>,
     pub inductions: Vec<Induction>,
 }
@@ -141,6 +143,21 @@ impl Terms {
         id
     }
 
+    /// Adds a term without operands, unless it was added lately. `key` tells most such terms apart.
+    #[inline(always)]
+    pub fn add_leaf(&mut self, term: Term, flags: Flags, key: i64) -> TermId {
+        if self.recent.is_empty() {
+            self.recent = vec![0; 256];
+        }
+        let slot = ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
+        let known = self.nodes[self.recent[slot] as usize];
+        // Term 0 stands for what was never assigned.
+        if self.recent[slot] == 0 || known.0 != term || known.1 != flags {
+            self.recent[slot] = self.add(term, flags);
+        }
+        self.recent[slot]
+    }
+
     pub fn get(&self, id: TermId) -> Term {
         self.nodes[id as usize].0
     }
@@ -155,10 +172,11 @@ impl Terms {
     }
 
     pub fn keep_mask(&mut self, mask: Mask) -> u32 {
-        if self.masks.last() != Some(&mask) {
+        let recent = self.masks.iter().rev().take(2).position(|other| (*other - mask | mask - *other).is_empty());
+        if recent.is_none() {
             self.masks.push(mask);
         }
-        self.masks.len() as u32 - 1
+        (self.masks.len() - 1 - recent.unwrap_or(0)) as u32
     }
 
     pub fn mask(&self, id: u32) -> &Mask {
@@ -168,6 +186,7 @@ impl Terms {
     /// The terms at which a walk from `start` ends. `follow` gives the operands to go on with.
     fn leaves(&self, start: TermId, most: usize, follow: impl Fn(Term) -> [Option<TermId>; 3]) -> Vec<Term> {
         let (mut pending, mut seen, mut leaves) = (vec![start], FxHashSet::default(), Vec::new());
+        seen.reserve(28);
         while let Some(id) = pending.pop().filter(|_| seen.len() < most) {
             if seen.insert(id) {
                 let next = follow(self.get(id));

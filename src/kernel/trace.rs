@@ -1,6 +1,6 @@
 //! What a run of a kernel did.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::mask::Mask;
 use super::term::{TermId, Terms};
@@ -15,7 +15,7 @@ pub const UNKNOWN: i64 = 0x7ff8_dead_5eed_c0de;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Lanes {
     Same(i64),
-    Each(Arc<[i64]>),
+    Each(Rc<[i64]>),
 }
 
 impl Lanes {

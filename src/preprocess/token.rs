@@ -1,5 +1,7 @@
 //! Text into tokens.
 
+use std::sync::LazyLock;
+
 use ustr::Ustr;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,7 +47,12 @@ pub struct Token {
 impl Token {
     pub fn new(text: &str, lexeme: Lexeme) -> Self {
         let Lexeme { kind, start, end, spaced, .. } = lexeme;
-        let text = Ustr::from(&text[start as usize..end as usize]);
+        // Half of all tokens are one character, and need not wait for the table of names.
+        static SINGLES: LazyLock<[Ustr; 128]> = LazyLock::new(|| std::array::from_fn(|at| char::from(at as u8).to_string().into()));
+        let text = match &text[start as usize..end as usize] {
+            single if single.len() == 1 => SINGLES[usize::from(single.as_bytes()[0])],
+            text => Ustr::from(text),
+        };
         Self { text, start, end, region: super::RegionId(0), kind, spaced, expanded: false, painted: false }
     }
 
@@ -119,7 +126,7 @@ fn next(text: &str) -> (Kind, usize) {
     let bytes = text.as_bytes();
     match bytes {
         [b'/', b'/', ..] => (Kind::Comment, line_comment(text)),
-        [b'/', b'*', ..] => (Kind::Comment, text[2..].find("*/").map_or(text.len(), |at| at + 4)),
+        [b'/', b'*', ..] => (Kind::Comment, memchr::memmem::find(&bytes[2..], b"*/").map_or(text.len(), |at| at + 4)),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number(bytes)),
         [b'"' | b'\'', ..] => quoted(bytes, 0),
         [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.., ..] => word(text),
@@ -149,7 +156,8 @@ fn number(bytes: &[u8]) -> usize {
 
 fn word(text: &str) -> (Kind, usize) {
     let inside = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$' || !c.is_ascii() && !is_blank(c);
-    let length = text.find(|c| !inside(c)).unwrap_or(text.len());
+    let ascii = text.bytes().position(|byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(text.len());
+    let length = ascii + text[ascii..].find(|c| !inside(c)).unwrap_or(text.len() - ascii);
     match (text.as_bytes().get(length), &text[..length]) {
         (Some(b'"'), "R" | "LR" | "uR" | "UR" | "u8R") => raw_string(text, length).unwrap_or((Kind::Word, length)),
         (Some(b'"' | b'\''), "L" | "u" | "U" | "u8") => quoted(text.as_bytes(), length),

@@ -1,5 +1,6 @@
 //! Where each page lies. An address is made of a file's path and an item's name, so edits elsewhere leave it alone.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
@@ -76,11 +77,13 @@ pub fn with_short_links(html: &str, address: &str) -> String {
     let long = format!(" href=\"{}", root_of(address));
     let (mut out, mut done) = (String::with_capacity(html.len()), 0);
     for at in memchr::memmem::find_iter(html.as_bytes(), &long).filter(|_| address.contains('/')) {
-        let (start, is_in_tag) = (at + long.len(), || html[..at].rsplit(['<', '>']).next().is_some_and(|tag| html[..at - tag.len()].ends_with("<")));
+        let start = at + long.len();
+        // The same words may stand in an author's text.
+        let is_in_tag = || memchr::memrchr2(b'<', b'>', &html.as_bytes()[..at]).is_some_and(|last| html.as_bytes()[last] == b'<');
         let same = address.bytes().zip(html[start..].bytes()).take_while(|(a, b)| a == b).count();
         if let Some(last) = address[..same].rfind('/').filter(|_| is_in_tag()) {
             out += &html[done..at + " href=\"".len()];
-            out += &root_of(&address[last + 1..]);
+            out.extend(address[last + 1..].matches('/').map(|_| "../"));
             done = start + last + 1;
         }
     }
@@ -199,15 +202,15 @@ impl Addresses { pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
     }
 
     /// Its own page; or failing that, its line in the source.
-    pub fn of(&self, target: Target, model: &Model) -> Option<String> {
+    pub fn of(&self, target: Target, model: &Model) -> Option<Cow<'_, str>> {
         let (page, span) = match target {
             Target::Item(id) => {
                 (self.item(id).or_else(|| self.item(model.documented_with(id))), model.decl(id).name.last.span)
             }
             Target::Macro(span) => (self.macros.get(&span).map(String::as_str), span),
-            Target::File(file) => return self.file(file).map(str::to_owned),
+            Target::File(file) => return self.file(file).map(Cow::from),
         };
-        page.map(str::to_owned).or_else(|| self.line(span.file, model.sources.line(span)))
+        page.map(Cow::from).or_else(|| self.line(span.file, model.sources.line(span)).map(Cow::from))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Code as HTML: C, C++ and CUDA from cudoc's own tokens, and other languages by syntect.
 
-use std::fmt::Write;
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use syntect::html::{ClassStyle, ClassedHTMLGenerator};
@@ -42,67 +42,87 @@ fn class(kind: Kind, text: &str) -> Option<char> {
 struct Extras<'e> {
     /// The number of its first line, if its lines are to be numbered.
     first_line: Option<u32>,
-    link: &'e dyn Fn(u32) -> Option<String>,
+    /// The way to the top of the site, and from there to what a name means. Offsets are asked for in order.
+    root: &'e str,
+    link: &'e mut dyn FnMut(u32) -> Option<Cow<'e, str>>,
     /// The access that a token is part of.
     access: &'e dyn Fn(u32) -> Option<usize>,
 }
 
-fn cuda(text: &str, extras: &Extras) -> String {
-    let (mut out, mut line, mut at) = (String::with_capacity(text.len() * 2), extras.first_line, 0);
-    // Each line is an element of its own, so a token that spans lines is closed and opened again.
-    let mut add = |out: &mut String, piece: &str, open: &str, close: &str| {
-        for (index, part) in piece.split('\n').enumerate() {
-            match (index, &mut line) {
-                (0, _) => {}
-                (_, Some(line)) => {
-                    *line += 1;
-                    write!(out, "</span>\n<span id=\"L{line}\">").ok();
-                }
-                (_, None) => out.push('\n'),
-            }
-            if !part.is_empty() {
-                out.push_str(open);
-                escape_into(out, part);
-                out.push_str(close);
-            }
+struct Listing {
+    html: String,
+    line: Option<u32>,
+}
+
+impl Listing {
+    fn start_line(&mut self) {
+        if let Some(line) = &mut self.line {
+            self.html.extend(["<span id=\"L", itoa::Buffer::new().format(*line), "\">"]);
+            *line += 1;
         }
-    };
-    extras.first_line.into_iter().for_each(|line| out += &format!("<span id=\"L{line}\">"));
+    }
+
+    /// Each line is an element of its own, so a token that spans lines is closed and opened again.
+    fn add(&mut self, mut text: &str, open: &str, close: &str) {
+        while !text.is_empty() {
+            let end = text.bytes().position(|byte| byte == b'\n');
+            let part = &text[..end.unwrap_or(text.len())];
+            if !part.is_empty() {
+                self.html += open;
+                escape_into(&mut self.html, part);
+                self.html += close;
+            }
+            let Some(end) = end else { return };
+            self.html += if self.line.is_some() { "</span>\n" } else { "\n" };
+            self.start_line();
+            text = &text[end + 1..];
+        }
+    }
+}
+
+fn cuda(text: &str, extras: Extras) -> String {
+    let mut listing = Listing { html: String::with_capacity(text.len() * 3), line: extras.first_line };
+    listing.start_line();
     let (mut include, mut after_hash, mut chevrons_until) = (None, false, 0);
+    // The text from `at` on is still to be written.
+    let (mut at, mut open) = (0, String::new());
     for lexeme in lex(text) {
         let (start, end) = (lexeme.start as usize, lexeme.end as usize);
         let token = &text[start..end];
-        add(&mut out, &text[at..start], "", "");
-        at = end;
         let is_hash = lexeme.opens_line && token == "#";
         if lexeme.kind == Kind::Mark && (text[start..].starts_with("<<<") || text[start..].starts_with(">>>(")) {
             chevrons_until = start + 3;
         }
-        let class = if is_hash || after_hash {
-            Some('d')
-        } else if start < chevrons_until {
-            Some('q')
-        } else {
-            class(lexeme.kind, token)
+        let class = match () {
+            () if is_hash || after_hash => Some('d'),
+            () if start < chevrons_until => Some('q'),
+            () => class(lexeme.kind, token),
         };
         let link = match lexeme.kind {
             Kind::Word if !after_hash => (extras.link)(lexeme.start),
             Kind::String => include.take(),
             _ => None,
         };
-        (after_hash, include) =
-            (is_hash, if lexeme.opens_line { is_hash.then(|| (extras.link)(lexeme.start)).flatten() } else { include });
-        let access =
-            (extras.access)(lexeme.start).map(|access| format!(" data-access=\"{access}\"")).unwrap_or_default();
-        match (link, class) {
-            (Some(link), _) => add(&mut out, token, &format!("<a href=\"{link}\"{access}>"), "</a>"),
-            (None, Some(class)) => add(&mut out, token, &format!("<i class=\"{class}\"{access}>"), "</i>"),
-            (None, None) if !access.is_empty() => add(&mut out, token, &format!("<i{access}>"), "</i>"),
-            (None, None) => add(&mut out, token, "", ""),
+        after_hash = is_hash;
+        if lexeme.opens_line {
+            include = is_hash.then(|| (extras.link)(lexeme.start)).flatten();
         }
+        let access = (extras.access)(lexeme.start);
+        open.clear();
+        match (&link, class) {
+            (Some(link), _) => open.extend(["<a href=\"", extras.root, link, "\""]),
+            (None, Some(class)) => open.extend(["<i class=\"", class.encode_utf8(&mut [0; 4]), "\""]),
+            (None, None) if access.is_some() => open += "<i",
+            (None, None) => continue,
+        }
+        access.into_iter().for_each(|access| open.extend([" data-access=\"", itoa::Buffer::new().format(access), "\""]));
+        open += ">";
+        listing.add(&text[at..start], "", "");
+        listing.add(token, &open, if link.is_some() { "</a>" } else { "</i>" });
+        at = end;
     }
-    add(&mut out, &text[at..], "", "");
-    out + if extras.first_line.is_some() { "</span>" } else { "" }
+    listing.add(&text[at..], "", "");
+    listing.html + if listing.line.is_some() { "</span>" } else { "" }
 }
 
 /// A fenced block.
@@ -110,7 +130,7 @@ pub fn fenced(language: &str, text: &str) -> String {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
     let language = language.split([',', ' ']).next().unwrap_or("").to_ascii_lowercase();
     if ["cuda", "cu", "c", "cpp", "c++", "cxx", "h", "hip"].contains(&language.as_str()) {
-        return cuda(text, &Extras { first_line: None, link: &|_| None, access: &|_| None });
+        return cuda(text, Extras { first_line: None, root: "", link: &mut |_| None, access: &|_| None });
     }
     let highlighted = || {
         let syntax = (!["", "text"].contains(&language.as_str()) && text.len() < 20_000)
@@ -131,11 +151,10 @@ impl Site<'_> {
         let (file, links) = (self.model.sources.file(span.file), &self.addresses.links[span.file.index()]);
         let first_line = numbered.then(|| file.line(span.start));
         let start = first_line.map_or(span.start, |line| file.line_start(line));
-        let link = |offset: u32| {
-            let found = links
-                .get(links.partition_point(|link| link.0 < start + offset))
-                .filter(|link| link.0 == start + offset)?;
-            Some(format!("{root}{}", self.addresses.of(found.1, self.model)?))
+        let mut next = links.partition_point(|link| link.0 < start);
+        let mut link = |offset: u32| {
+            next += links[next..].iter().take_while(|link| link.0 < start + offset).count();
+            self.addresses.of(links.get(next).filter(|link| link.0 == start + offset)?.1, self.model)
         };
         let access = |offset: u32| {
             let around = accesses.iter().enumerate().filter(|(_, access)| {
@@ -144,6 +163,6 @@ impl Site<'_> {
             around.min_by_key(|(_, access)| access.end - access.start).map(|found| found.0)
         };
         let text = self.model.sources.text(Span { start, ..span });
-        cuda(text.strip_suffix('\n').unwrap_or(text), &Extras { first_line, link: &link, access: &access })
+        cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, root, link: &mut link, access: &access })
     }
 }

@@ -10,9 +10,10 @@ mod search;
 mod theme;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 pub use address::slug;
@@ -21,8 +22,8 @@ pub use output::{Folder, Sink};
 
 use crate::config::{Config, Failure};
 use crate::diagram::Effects;
-use crate::model::{Entry, ItemId, Model};
-use crate::source::{Diagnostic, Span};
+use crate::model::{Entry, ItemId, Model, Side};
+use crate::source::{Diagnostic, FileId, Span};
 use address::Addresses;
 use theme::Theme;
 
@@ -38,6 +39,8 @@ pub struct Site<'s> {
     /// The images that guides and comments show, by their paths in the tree, and whether each could be copied.
     images: Mutex<BTreeMap<String, bool>>,
     diagnostics: Mutex<Vec<Diagnostic>>,
+    /// Each function as lists show it, once it has been in one.
+    links: FxHashMap<ItemId, OnceLock<Value>>,
 }
 
 /// What the other pages need to know of a kernel's page.
@@ -54,6 +57,10 @@ impl Card {
     pub fn is_drawn(&self) -> bool {
         self.thumbnail.is_some()
     }
+}
+
+fn effects_of(cards: &[Card]) -> Effects {
+    cards.iter().map(|card| card.effects.clone()).collect()
 }
 
 impl<'s> Site<'s> {
@@ -76,25 +83,48 @@ impl<'s> Site<'s> {
             theme,
             sink,
             images: Mutex::default(),
-            diagnostics: Mutex::default(),
+            diagnostics: Mutex::default(), links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),
         })
     }
 
-    /// Analyses each kernel, and writes its page and its figures.
-    pub fn write_kernels(&self) -> Result<Vec<Card>, Failure> {
-        self.addresses.families.par_iter().with_max_len(1).map(|family| self.kernel_page(family)).collect()
+    /// Writes the pages of some files, and those that they need, before any other. Returns the kernels that are done.
+    pub fn write_ahead(&self, files: &[FileId]) -> Result<Vec<Card>, Failure> {
+        let model = self.model;
+        let functions = files.iter().flat_map(|&file| self.contents_of(file).0).copied();
+        let (kernels, others): (Vec<ItemId>, Vec<ItemId>) = functions.partition(|&id| model.side(id) == Some(Side::Kernel));
+        let (launchers, plain): (Vec<ItemId>, Vec<ItemId>) = others.into_iter().partition(|&id| model.function(id).leads_to_kernel);
+        files.par_iter().try_for_each(|&file| self.file_pages(file))?;
+        plain.par_iter().try_for_each(|&id| self.function_page(id, &Effects::default()))?;
+        files.iter().flat_map(|&file| self.contents_of(file).1).try_for_each(|entry| self.item_page(entry))?;
+        let cards = self.write_kernels(Vec::new(), |id| kernels.contains(&id))?;
+        let reached: FxHashSet<ItemId> = launchers.iter().flat_map(|&id| model.reached_from(id)).collect();
+        let cards = self.write_kernels(cards, |id| reached.contains(&id))?;
+        let effects = effects_of(&cards);
+        launchers.par_iter().try_for_each(|&id| self.function_page(id, &effects))?;
+        Ok(cards)
+    }
+
+    /// Analyses each kernel that is wanted and not yet `done`, and writes its page and its figures.
+    /// Returns all that are done then, in the order of the source.
+    pub fn write_kernels(&self, done: Vec<Card>, is_wanted: impl Fn(ItemId) -> bool) -> Result<Vec<Card>, Failure> {
+        let is_due = |family: &&Vec<ItemId>| is_wanted(family[0]) && done.iter().all(|card| card.kernel != family[0]);
+        let due: Vec<&Vec<ItemId>> = self.addresses.families.iter().filter(is_due).collect();
+        let mut cards = due.par_iter().with_max_len(1).map(|family| self.kernel_page(family)).collect::<Result<Vec<Card>, _>>()?;
+        cards.extend(done);
+        cards.sort_by_key(|card| (self.model.index.file(card.kernel), self.model.decl(card.kernel).span.start, card.kernel));
+        Ok(cards)
     }
 
     /// Writes all the other pages. Returns the diagnostics of both steps.
     pub fn write_rest(self, cards: Vec<Card>) -> Result<Vec<Diagnostic>, Failure> {
-        let effects: Effects = cards.iter().map(|card| card.effects.clone()).collect();
+        let effects = effects_of(&cards);
         let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 7] = [
             &|| {
                 self.model
                     .function_ids
                     .par_iter()
                     .filter(|&&id| {
-                        !self.model.decl(id).specs.global && self.model.side(id) != Some(crate::model::Side::Kernel)
+                        self.model.side(id) != Some(Side::Kernel)
                     })
                     .try_for_each(|&id| self.function_page(id, &effects))
             },
@@ -142,13 +172,18 @@ impl<'s> Site<'s> {
 
     /// A function, as lists show it.
     fn function_link(&self, id: ItemId) -> Value {
-        let side = self.model.side(id).map_or("host", crate::model::Side::name);
+        self.links.get(&id).map_or_else(|| self.new_link(id), |link| link.get_or_init(|| self.new_link(id)).clone())
+    }
+
+    fn new_link(&self, id: ItemId) -> Value {
+        let side = self.model.side(id).map_or("host", Side::name);
         let summary = self.model.doc(id).map(|doc| markdown::plain_text(doc.summary())).unwrap_or_default();
         json!({ "name": self.model.index.qualified_name(id), "url": self.addresses.item(id), "kind": side, "summary": summary, "file": self.model.sources.file(self.model.index.file(id)).path })
     }
 
     /// The first `most` of some functions, and how many `more` there are.
     fn function_list(&self, ids: &[ItemId], most: usize) -> Value {
-        json!({ "items": ids.iter().take(most).map(|&id| self.function_link(id)).collect::<Vec<_>>(), "more": ids.len().saturating_sub(most) })
+        let items: Value = ids.iter().take(most).map(|&id| self.function_link(id)).collect();
+        Value::from_iter([("items", items), ("more", ids.len().saturating_sub(most).into())])
     }
 }

@@ -3,11 +3,13 @@
 //! A manifest lists the files that cudoc wrote, and only those are ever replaced or removed. Each path enters it
 //! before its file is made, so a build that is cut short leaves nothing behind that the next cannot repair.
 
-use std::collections::BTreeSet;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
+
+use rustc_hash::FxHashSet;
 
 use crate::config::Failure;
 
@@ -24,15 +26,16 @@ pub trait Sink: Sync {
 pub struct Folder {
     root: PathBuf,
     /// What earlier builds wrote.
-    before: BTreeSet<String>,
+    before: FxHashSet<String>,
     was_empty: bool,
+    /// What has been checked, and entered in the manifest, ahead of time.
+    claimed: OnceLock<FxHashSet<String>>,
     now: Mutex<Written>,
 }
 
 #[derive(Default)]
 struct Written {
-    files: BTreeSet<String>,
-    folders: BTreeSet<PathBuf>,
+    files: Vec<String>, folders: FxHashSet<String>,
     bytes: u64,
     journal: Option<fs::File>,
 }
@@ -67,8 +70,7 @@ impl Folder {
         Ok(Self {
             root: root.to_owned(),
             before: lines.filter(is_inside).map(str::to_owned).collect(),
-            was_empty,
-            now: Mutex::default(),
+            was_empty, claimed: OnceLock::new(), now: Mutex::default(),
         })
     }
 
@@ -103,8 +105,10 @@ impl Folder {
 
     /// Removes what earlier builds wrote and this one did not. Returns how many files and bytes the site has.
     pub fn finish(self) -> Result<(usize, u64), Failure> {
-        let now = self.now.lock().map(|mut now| std::mem::take(&mut *now)).unwrap_or_default();
-        for stale in self.before.difference(&now.files).map(|address| self.root.join(address)) {
+        let mut now = self.now.lock().map(|mut now| std::mem::take(&mut *now)).unwrap_or_default();
+        now.files.sort_unstable();
+        now.files.dedup();
+        for stale in self.before.iter().filter(|old| now.files.binary_search(old).is_err()).map(|address| self.root.join(address)) {
             let folders = || stale.ancestors().skip(1).take_while(|folder| *folder != self.root);
             if !folders().any(Path::is_symlink) && fs::remove_file(&stale).is_ok() {
                 folders().try_for_each(fs::remove_dir).ok();
@@ -118,27 +122,36 @@ impl Folder {
 
 impl Sink for Folder {
     fn claim(&self, addresses: &mut dyn Iterator<Item = &str>) -> Result<(), Failure> {
-        addresses.filter(|address| !self.before.contains(*address)).try_for_each(|address| self.check(address))?;
-        let journal = self.write_manifest(self.before.iter()).map_err(|error| unwritable(&self.root, &error))?;
+        let claimed = self.claimed.get_or_init(|| addresses.filter(|address| !self.before.contains(*address)).map(str::to_owned).collect());
+        claimed.iter().filter_map(|address| self.check(address).err()).min_by_key(Failure::to_string).map_or(Ok(()), Err)?;
+        let journal = self.write_manifest(self.before.iter().chain(claimed)).map_err(|error| unwritable(&self.root, &error))?;
         self.now.lock().into_iter().zip([journal]).for_each(|(mut now, journal)| now.journal = Some(journal));
         Ok(())
     }
 
     fn put(&self, address: &str, bytes: Vec<u8>) -> Result<(), Failure> {
-        let path = self.root.join(address);
-        self.check(address)?;
+        let (path, is_claimed) = (self.root.join(address), self.claimed.get().is_some_and(|all| all.contains(address)));
+        if !is_claimed {
+            self.check(address)?;
+        }
         if address == ".nojekyll" && !self.before.contains(address) && path.symlink_metadata().is_ok() {
             return Ok(());
         }
         let enter = || {
             let mut now = self.now.lock().map_err(|_| io::Error::other("another thread failed"))?;
             now.bytes += bytes.len() as u64;
-            now.files.insert(address.to_owned());
-            if let Some(journal) = now.journal.as_mut().filter(|_| !self.before.contains(address)) {
+            now.files.push(address.to_owned());
+            if let Some(journal) = now.journal.as_mut().filter(|_| !is_claimed && !self.before.contains(address)) {
                 journal.write_all(format!("{address}\n").as_bytes())?;
             }
-            let folder = path.parent().unwrap_or(&self.root);
-            if now.folders.insert(folder.to_owned()) { self.make_folder(folder) } else { Ok(()) }
+            let folder = address.rsplit_once('/').map_or("", |split| split.0);
+            if !now.folders.contains(folder) {
+                // Other threads may write meanwhile, and may make the same folder.
+                drop(now);
+                self.make_folder(path.parent().unwrap_or(&self.root))?;
+                self.now.lock().into_iter().for_each(|mut now| _ = now.folders.insert(folder.to_owned()));
+            }
+            Ok(())
         };
         // Leaving an unchanged file alone is quicker than replacing it.
         let is_current = || self.before.contains(address) && fs::read(&path).is_ok_and(|old| old == bytes);

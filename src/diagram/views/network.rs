@@ -65,10 +65,11 @@ impl Row {
         self.written.binary_search_by_key(&cell, |written| written.cell).ok().map(|at| &self.written[at])
     }
 
+    /// Writes and arrows come in a few sorted runs, which a merging sort is quick on.
     fn tidy(&mut self) {
         self.written.sort_by_key(|written| written.cell);
         self.written.dedup_by_key(|written| written.cell);
-        self.arrows.sort_unstable();
+        self.arrows.sort();
         self.arrows.dedup();
         self.mixes = self.arrows.iter().any(|arrow| arrow.store == self.store && arrow.from != arrow.to);
     }
@@ -111,6 +112,7 @@ impl Network {
                     last.writers = last.writers | row.writers;
                     last.written.extend(row.written);
                     last.arrows.extend(row.arrows);
+                    work += (last.written.len() + last.arrows.len()) / 8;
                     last.tidy();
                 }
                 _ => rows.push(row),

@@ -107,12 +107,11 @@ impl Search<'_, '_> {
     /// Satisfies the launcher's assertions and exact divisions, and makes its grid a few blocks.
     pub fn settle(&mut self) -> Setup {
         let mut setup = self.host();
-        for _ in 0..4 {
-            let mut changed = self.grant(&setup.feedback, &|term| setup.quantity(term));
+        for round in 0..4 { let mut changed = self.grant(&setup.feedback, &|term| setup.quantity(term));
             if changed {
                 setup = self.host();
             }
-            if self.overrides.grid.is_none() && !self.ignores_grid { changed |= (0..3).filter(|&axis| self.resize_axis(&mut setup, axis)).count() > 0;
+            if self.overrides.grid.is_none() && !self.ignores_grid { changed |= (0..3).filter(|&axis| self.resize_axis(&mut setup, axis, round < 2)).count() > 0;
             }
             if !changed {
                 break;
@@ -139,9 +138,17 @@ impl Search<'_, '_> {
     }
 
     /// Grows or shrinks the inputs behind one axis of the grid until it has two or three blocks.
-    fn resize_axis(&mut self, setup: &mut Setup, axis: usize) -> bool {
-        let Some(Number { flags, .. }) = setup.dims[0][axis] else { return false };
-        let extent = |setup: &Setup| setup.dims[0][axis].map_or(0, |extent| i64::from(extent.value as i32));
+    /// With `by_formula`, the launcher is not run for each step if its last run gave a formula for the axis.
+    fn resize_axis(&mut self, setup: &mut Setup, axis: usize, by_formula: bool) -> bool {
+        let Some(Number { flags, term, value }) = setup.dims[0][axis] else { return false };
+        let formula = setup.quantity(term).filter(|formula| by_formula && formula.value(&self.solver.values) == Some(value));
+        let extent = |search: &mut Self| {
+            let extent = match &formula {
+                Some(formula) => formula.value(&search.solver.values),
+                None => search.host().dims[0][axis].map(|extent| extent.value),
+            };
+            extent.map_or(0, |extent| i64::from(extent as i32))
+        };
         let varying = setup.dims[0].iter().flatten().filter(|other| other.flags != 0).count();
         let threads = self.block_of(setup).count();
         let (least, most) = if varying == 1 {
@@ -150,8 +157,12 @@ impl Search<'_, '_> {
             (2, if varying == 2 { 4 } else { 3 })
         };
         let (mut inputs, before) = (self.free_inputs(flags & !flags_of(&setup.dims[1])), self.solver.values.clone());
+        let mut now = i64::from(value as i32);
+        if inputs.is_empty() || (least..=most).contains(&now) {
+            return false;
+        }
         for _ in 0..60 {
-            let (now, grows) = (extent(setup), extent(setup) < least);
+            let grows = now < least;
             let key = |&input: &usize| if grows { self.solver.values[input] } else { -self.solver.values[input] };
             let Some(input) = inputs.iter().copied().min_by_key(key).filter(|_| !(least..=most).contains(&now)) else {
                 break;
@@ -164,35 +175,31 @@ impl Search<'_, '_> {
                 self.solver.first_fitting(input, &anything, (2..=old - (old / 3).max(1)).rev())
             };
             self.solver.values[input] = new.unwrap_or(old);
-            let next = self.host();
+            let next = extent(self);
             // An input that works the other way, such as a stride, is left alone.
-            let helps = if grows {
-                extent(&next) >= now && old < 1 << 20 && (extent(&next) > now || self.raises(input, axis, now))
-            } else {
-                (least..=now).contains(&extent(&next))
+            let mut raises = || {
+                let tried = std::mem::replace(&mut self.solver.values[input], 1 << 17);
+                let raises = *self.raising.get(&(input, axis)).unwrap_or(&false) || extent(self) > now;
+                self.solver.values[input] = tried;
+                self.raising.insert((input, axis), raises);
+                raises
             };
+            let helps = if grows { next >= now && old < 1 << 20 && (next > now || raises()) } else { (least..=now).contains(&next) };
             if new.is_some() && helps {
-                *setup = next;
+                now = next;
             } else {
                 self.solver.values[input] = old;
                 inputs.retain(|&other| other != input);
             }
         }
+        // The last run may have been for a step that was taken back.
+        if self.solver.values != before || formula.is_none() {
+            *setup = self.host();
+        }
         self.solver.values != before
     }
 
-    /// Whether a much greater value of an input makes an axis of the grid longer than `now`.
-    fn raises(&mut self, input: usize, axis: usize, now: i64) -> bool {
-        if let Some(&known) = self.raising.get(&(input, axis)) {
-            return known;
-        }
-        let mut choices = self.choices.clone();
-        choices.inputs[input] = Some(1 << 17);
-        let raises =
-            self.plan.run_host(&choices).dims[0][axis].is_some_and(|extent| i64::from(extent.value as i32) > now);
-        self.raising.insert((input, axis), raises);
-        raises
-    }
+    
 
     pub fn block_of(&self, setup: &Setup) -> Dims {
         self.block

@@ -76,6 +76,8 @@ pub struct Search<'p, 'a> {
     pub largest_kept: i64,
     /// A run whose sizes could be made smaller gets only a part of the budget.
     is_frugal: bool,
+    /// How many accesses the latest run reached.
+    reached: usize,
     /// Whether an input makes an axis of the grid longer.
     pub raising: rustc_hash::FxHashMap<(usize, usize), bool>,
 }
@@ -96,7 +98,7 @@ impl<'p, 'a> Search<'p, 'a> {
             block: overrides.block.or(block),
             axes: [true, false, false],
             is_small,
-            most_blocks: 18, ignores_grid: false, largest_kept: LARGEST_KEPT, is_frugal: true,
+            most_blocks: 18, ignores_grid: false, largest_kept: LARGEST_KEPT, is_frugal: true, reached: 0,
             raising: Default::default(),
         }
     }
@@ -199,7 +201,9 @@ impl<'p, 'a> Search<'p, 'a> {
         if (self.ignores_grid || dims_of(&run.setup.dims[0]).is_none()) && self.overrides.grid.is_none() {
             self.axes = [0, 1, 2].map(|axis| self.axes[axis] && round > 0 || run.feedback.axes[0][axis]);
         }
-        if !has_block && self.overrides.block.is_none() && !self.is_small {
+        // Only a run that reaches more can say more about the block.
+        let is_news = std::mem::replace(&mut self.reached, run.reached) < run.reached || round < 2;
+        if !has_block && self.overrides.block.is_none() && !self.is_small && is_news {
             self.block = Some(shape::infer_block(self.plan, run));
         }
         (self.axes, self.ignores_grid) != (before.0, before.2) || self.block.is_some_and(|block| block != run.trace.block)
@@ -261,7 +265,7 @@ impl<'p, 'a> Search<'p, 'a> {
             let wish = match (quantity(probe.terms.0), quantity(probe.terms.1)) {
                 (Some(left), Some(bound))
                     if is_loop && (has_room || probe.most_turns == 0 || has_room_for_a_tile && probe.left_flags & term::THREAD == 0) => {
-                    more_turns(probe, left, bound, in_grid)
+                    more_turns(probe, left, bound, in_grid, run.cost() > ENOUGH / 8)
                 }
                 (Some(left), Some(bound)) if is_loop && !moves => whole_turn(probe, left, bound),
                 (_, Some(bound))

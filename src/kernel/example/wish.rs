@@ -37,7 +37,7 @@ pub fn divides(division: &Division, quantity: &dyn Fn(TermId) -> Option<Quantity
 }
 
 /// That a loop which counts up to a bound takes two turns, or two and a bit where threads share it out.
-pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags) -> Option<Quantity> {
+pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags, is_costly: bool) -> Option<Quantity> {
     let distance = distance(probe, start, bound);
     let is_shared_out = probe.left_flags & term::THREAD != 0;
     let step = match (probe.op, probe.second) {
@@ -54,7 +54,7 @@ pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flag
     let unit = if is_shared_out { probe.spacing.clamp(1, step) } else { step };
     let least = if !is_shared_out {
         2 * step
-    } else if step / unit <= 32 {
+    } else if step / unit <= 32 && !is_costly {
         2 * step + step / unit / 2 * unit
     } else {
         step + step / unit / 2 * unit

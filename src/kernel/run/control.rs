@@ -13,6 +13,7 @@ use crate::kernel::trace::{Lanes, Turn, UNKNOWN};
 const EXACT_TURNS: u32 = 32;
 /// A launcher's longer loops fill arrays, and are followed only in general.
 const LAUNCHER_TURNS: u32 = 40;
+const LAUNCHER_STEPS: i64 = 1000;
 
 /// Threads that wait for the run to get to where they jumped.
 #[derive(Clone, Default)]
@@ -65,16 +66,14 @@ impl Machine<'_, '_> {
             self.feedback.guard_flags |= flags;
         }
         let (no, open) = (self.threads_with(&lanes, 0), self.threads_with(&lanes, UNKNOWN));
-        if !open.is_empty() {
-            self.blame(term, origin);
-        }
-        Split { yes: self.active - no - open, no, open }
+        if !open.is_empty() { self.blame(term, origin); } Split { yes: self.active - no - open, no, open }
     }
 
     pub(super) fn threads_with(&self, lanes: &Lanes, value: i64) -> Mask {
         match lanes {
             Lanes::Same(same) if *same == value => self.active,
             Lanes::Same(_) => Mask::NONE,
+            Lanes::Each(values) if value == UNKNOWN && values.iter().fold(0, |all, own| all | own) >> 62 == 0 => Mask::NONE,
             Lanes::Each(values) => Mask::of(values, |own| own == value) & self.active,
         }
     }
@@ -223,7 +222,7 @@ impl Machine<'_, '_> {
         let (span, forks) = (self.span(looped.origin), self.forks);
         // The threads whose number of turns is unknown, and their state at the top of the last turn.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
-        let mut pace = Pace::default();
+        let (mut pace, steps_before) = (Pace::default(), self.budget.steps);
         for number in 0.. {
             self.spend(2, looped.origin);
             if let Some((saved, threads)) = top.take() {
@@ -244,7 +243,7 @@ impl Machine<'_, '_> {
             if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
                 self.margin = None;
                 let mut split = self.split(test, Purpose::Loop(number), looped.origin);
-                if self.is_launcher && number >= LAUNCHER_TURNS {
+                if self.is_launcher && (number >= LAUNCHER_TURNS || steps_before - self.budget.steps > LAUNCHER_STEPS) {
                     (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
                 } else if looped.is_plain && open.is_empty() && !split.yes.is_empty() {
                     self.foresee(looped, number, &mut pace);
@@ -289,8 +288,7 @@ impl Machine<'_, '_> {
         for (induction, &slot) in (first..).zip(&looped.carried) {
             if number == 0 {
                 self.terms.inductions.push(Induction {
-                    name: Default::default(),
-                    run: first,
+                    name: *super::NAMELESS, run: first,
                     turns: 0,
                     start: 0,
                     next: None,

@@ -16,7 +16,7 @@ impl Machine<'_, '_> {
         match ir {
             Ir::Const(value) => {
                 let (value, flags) = self.constant(*value);
-                Value::Plain(Lanes::Same(value), self.terms.add(Term::Const(value), flags))
+                Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Const(value), flags, value))
             }
             Ir::Named(name, value) => {
                 let (value, flags) = self.constant(*value);
@@ -69,6 +69,9 @@ impl Machine<'_, '_> {
             Ir::Binary(op, scalar, left, right, origin) => self.binary(*op, *scalar, left, right, *origin),
             Ir::Convert(from, to, inner) => {
                 let (lanes, term) = self.plain(inner);
+                if matches!(lanes, Lanes::Same(UNKNOWN)) {
+                    return Value::Plain(lanes, term);
+                }
                 let converted = arith::convert(*from, *to, &lanes);
                 // A formula may pass over a conversion only if that changes nothing.
                 let is_kept = converted == lanes
@@ -121,7 +124,7 @@ impl Machine<'_, '_> {
         if let Some(axes) = self.feedback.axes.get_mut(coordinate as usize).filter(|_| axis == 0 || !in_prelude) {
             axes[axis] = true;
         }
-        Value::Plain(lanes, self.terms.add(Term::Coordinate(coordinate, axis as u8), flags))
+        Value::Plain(lanes, self.terms.add_leaf(Term::Coordinate(coordinate, axis as u8), flags, -9 - 3 * coordinate as i64 - axis as i64))
     }
 
     fn in_prelude(&self, call: OriginId) -> bool {
@@ -202,6 +205,9 @@ impl Machine<'_, '_> {
 
     fn declare(&mut self, slot: usize, name: Ustr, value: Value, shape: &Shape) {
         let variable = Variable { value, extent: extent(0, shape), name, threads: self.active_count };
+        if self.state[slot].is_none() {
+            self.state[slot] = self.spare.pop();
+        }
         match self.state[slot].as_mut().and_then(Rc::get_mut) {
             Some(old) => *old = variable,
             None => self.state[slot] = Some(Rc::new(variable)),
@@ -222,7 +228,7 @@ impl Machine<'_, '_> {
             std::mem::replace(&mut self.purpose, Purpose::Value),
         );
         self.state.resize(self.frame + body.slots as usize, None);
-        self.declare(self.frame, Ustr::default(), Self::UNDEFINED, &body.result);
+        self.declare(self.frame, *super::NAMELESS, Self::UNDEFINED, &body.result);
         for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(args)) {
             self.declare(slot, *name, value, shape);
         }
@@ -230,7 +236,7 @@ impl Machine<'_, '_> {
         self.eval(&body.code);
         self.calls.pop();
         let result = self.state[self.frame].as_ref().map_or(Self::UNDEFINED, |result| result.value.clone());
-        self.state.truncate(self.frame);
+        self.spare.extend(self.state.drain(self.frame..).flatten());
         (self.frame, self.purpose) = (caller, purpose);
         result
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Extent, Machine, Value, arith, extent};
+use super::{Extent, Machine, NAMELESS, Value, arith, extent};
 use crate::kernel::ir::{OriginId, Shape};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Flags, Term, TermId, Terms};
@@ -144,12 +144,31 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Sorts the active threads by where their addresses lead.
-    fn parts(&mut self, (lanes, term): &(Lanes, TermId), origin: OriginId) -> Vec<Part> {
+    /// Where all the active threads' addresses lead to one byte of one variable: its slot, and that byte.
+    fn one_local(&mut self, address: &Lanes, origin: OriginId) -> Option<(usize, u32)> {
         if let Some(reached) = self.feedback.reached.get_mut(origin as usize) {
             *reached = true;
         }
-        let (mut rest, mut parts) = (self.active, Vec::new());
+        let (Lanes::Same(address), 1..) = (address, self.active_count) else { return None };
+        let Place::Local(slot, Some(offset)) = self.place(*address)? else { return None };
+        self.budget.steps -= 1;
+        Some((slot, offset))
+    }
+
+    /// Reads a variable through an address, which a formula may need to speak of.
+    fn load_local(&mut self, slot: usize, part: Extent, address: TermId) -> Value {
+        match (self.read_local(slot, part), self.terms.flags(address) & !term::FIXED_SIZE) {
+            (Value::Plain(lanes, term), flags @ 1..) if term != 0 => {
+                let name = self.state[slot].as_ref().map_or(*NAMELESS, |variable| variable.name);
+                Value::Plain(lanes, self.terms.add(Term::Element(name, term, address), flags))
+            }
+            (value, _) => value,
+        }
+    }
+
+    /// Sorts the active threads by where their addresses lead.
+    fn parts(&mut self, (lanes, term): &(Lanes, TermId), origin: OriginId) -> Vec<Part> {
+        let (mut rest, mut parts) = (self.active, Vec::with_capacity(1));
         while let Some(first) = rest.iter().next().map(|thread| lanes.get(thread)) {
             let place = self.place(first);
             let threads = match (lanes, &place) {
@@ -247,7 +266,7 @@ impl Machine<'_, '_> {
         self.depends_on_data |= sure != threads
             || !self.phase_known
             || threads.iter().next().is_some_and(|thread| address.0.get(thread) == UNKNOWN);
-        self.touch_count += threads.count();
+        self.touch_count += if threads == self.active { self.active_count } else { threads.count() };
         if let (Some(bytes), Some(last), false) =
             (self.arrays[array].declared_bytes(), sure.last(), self.feedback.overruns)
         {
@@ -278,21 +297,14 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn load(&mut self, address: (Lanes, TermId), shape: &Shape, origin: OriginId) -> Value {
+        if let Some((slot, offset)) = self.one_local(&address.0, origin) {
+            return self.load_local(slot, extent(offset, shape), address.1);
+        }
         let (mut result, width) = (None::<Value>, self.width);
         for (place, threads, sure) in self.parts(&address, origin) {
             let value = match place {
-                Place::Local(slot, Some(offset)) => match (
-                    self.read_local(slot, extent(offset, shape)),
-                    self.terms.flags(address.1) & !term::FIXED_SIZE,
-                ) {
-                    (Value::Plain(lanes, term), flags @ 1..) if term != 0 => {
-                        let name = self.state[slot].as_ref().map(|variable| variable.name).unwrap_or_default();
-                        Value::Plain(lanes, self.terms.add(Term::Element(name, term, address.1), flags))
-                    }
-                    (value, _) => value,
-                },
-                Place::Local(slot, None) => {
-                    let all = self.state[slot].clone().map_or(0, |variable| variable.value.term(&mut self.terms));
+                Place::Local(slot, Some(offset)) => self.load_local(slot, extent(offset, shape), address.1),
+                Place::Local(slot, None) => { let all = self.state[slot].clone().map_or(0, |variable| variable.value.term(&mut self.terms));
                     let term = self.terms.join(all, address.1);
                     self.unknown(term, term::DATA)
                 }
@@ -309,7 +321,7 @@ impl Machine<'_, '_> {
                     if sure.is_empty() {
                         terms.join(new.1, old.1)
                     } else {
-                        terms.add(Term::Partly { name: Default::default(), new: new.1, old: old.1, mask }, term::THREAD)
+                        terms.add(Term::Partly { name: *NAMELESS, new: new.1, old: old.1, mask }, term::THREAD)
                     },
                 )
             };
@@ -396,9 +408,10 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn store(&mut self, address: (Lanes, TermId), value: &Value, shape: &Shape, origin: OriginId) {
-        for (place, threads, sure) in self.parts(&address, origin) {
-            match place {
-                Place::Local(slot, Some(offset)) => self.write_local(
+        if let Some((slot, offset)) = self.one_local(&address.0, origin) {
+            return self.write_local(slot, extent(offset, shape), value.clone(), None);
+        }
+        for (place, threads, sure) in self.parts(&address, origin) { match place { Place::Local(slot, Some(offset)) => self.write_local(
                     slot,
                     extent(offset, shape),
                     value.clone(),
@@ -432,6 +445,7 @@ impl Machine<'_, '_> {
         origin: OriginId,
     ) -> Value {
         let mut result = address.1;
+        self.one_local(&address.0, origin);
         for (place, threads, sure) in self.parts(&address, origin) {
             match place {
                 Place::Local(slot, _) => self.forget_local(slot, operand),

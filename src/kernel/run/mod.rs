@@ -13,6 +13,7 @@ mod probe;
 mod value;
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
@@ -34,6 +35,8 @@ use control::Target;
 const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
 const MOST_REASONS: usize = 8;
+/// Making even an empty name takes a lock.
+static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
 
 
 
@@ -99,6 +102,8 @@ pub struct Machine<'m, 'a> {
     /// Threads that may have been ended, or sent elsewhere, by something that is not followed.
     doubted: Mask,
     state: State,
+    /// The variables of calls that have ended, to be used again.
+    spare: Vec<Rc<Variable>>,
     frame: usize,
     targets: Vec<Target>,
     /// How many branches are being run both ways.
@@ -162,7 +167,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             sure: Mask::first(width),
             active_count: width,
             doubted: Mask::NONE,
-            state: Vec::new(),
+            state: Vec::new(), spare: Vec::new(),
             frame: 0,
             targets: Vec::new(),
             forks: 0,
@@ -254,7 +259,10 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn set_active(&mut self, active: Mask, sure: Mask) {
         let active = if self.feedback.out_of_budget { Mask::NONE } else { active };
-        (self.active, self.sure, self.active_count) = (active, sure & active, active.count());
+        if !(active - self.active | self.active - active).is_empty() {
+            (self.active, self.active_count) = (active, active.count());
+        }
+        self.sure = sure & active;
     }
 
     /// Where something stands in the tree: inside the prelude, that is the call that led there.
@@ -294,17 +302,17 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
         let active = self.terms.keep_mask(threads);
-        let sure = self.terms.keep_mask(sure & threads);
+        let sure = if (threads - sure).is_empty() { active } else { self.terms.keep_mask(sure & threads) };
         self.steps.push(Step { block: self.block_index, active, sure, turn: self.turn, kind });
         self.steps.len() as u32 - 1
     }
 
     pub fn named(&mut self, name: Ustr, value: i64, flags: Flags) -> Value {
-        Value::Plain(Lanes::Same(value), self.terms.add(Term::Name(name, value), flags))
+        Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Name(name, value), flags, name.as_ptr() as i64))
     }
 
     pub fn address(&mut self, address: i64) -> Value {
-        Value::Plain(Lanes::Same(address), self.terms.add(Term::Base(address), 0))
+        Value::Plain(Lanes::Same(address), self.terms.add_leaf(Term::Base(address), 0, address ^ address >> 32))
     }
 
     fn unknown(&mut self, from: TermId, flags: Flags) -> Value {
@@ -314,13 +322,25 @@ impl<'m, 'a> Machine<'m, 'a> {
     const UNDEFINED: Value = Value::Plain(Lanes::Same(UNKNOWN), 0);
 
     /// Evaluates to a number or an address.
+    #[inline]
     fn plain(&mut self, ir: &Ir) -> (Lanes, TermId) {
+        // Most operands are whole variables.
+        if let Ir::Load(address, shape, _) = ir
+            && let Ir::Local(slot, 0) = **address
+            && let Some(Some(variable)) = self.state.get(self.frame + slot as usize)
+            && let Value::Plain(lanes, term) = &variable.value
+            && variable.extent == extent(0, shape)
+        {
+            self.budget.steps -= 1;
+            return (lanes.clone(), *term);
+        }
         match self.eval(ir) {
             Value::Plain(lanes, term) => (lanes, term),
             record => (Lanes::Same(UNKNOWN), record.term(&mut self.terms)),
         }
     }
 
+    #[inline(always)]
     fn computed(&mut self, lanes: Lanes, term: Term) -> Value {
         if matches!(lanes, Lanes::Each(_)) {
             self.budget.steps -= self.width as i64 / 32;

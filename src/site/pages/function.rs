@@ -176,7 +176,7 @@ impl Site<'_> {
     }
 
     /// The functions and the catalogue's entries of one file.
-    pub(super) fn contents_of(&self, file: FileId) -> (&[ItemId], Vec<usize>) {
+    pub(in crate::site) fn contents_of(&self, file: FileId) -> (&[ItemId], Vec<usize>) {
         let (ids, index) = (&self.model.function_ids, &self.model.index);
         let entries = self.catalogue.partition_point(|entry| entry.span.file < file)
             ..self.catalogue.partition_point(|entry| entry.span.file <= file);
