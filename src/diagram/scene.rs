@@ -319,15 +319,16 @@ impl Scene {
         self.rounded(
             rect,
             if is_busy { Paint::Solid(hue) } else { Paint::Paper },
-            Stroke::of(Paint::Solid(hue), 1.0),
-            10.0,
+            if is_busy { Stroke::NONE } else { Stroke::of(Paint::Solid(hue), 1.0) }, 10.0,
         );
         self.centred(centre, label, font::DIGITS, if is_busy { Paint::On(hue) } else { Paint::Muted });
         rect
     }
 
     /// Adds another scene, with its origin at a point.
-    pub fn place(&mut self, other: Self, (dx, dy): Point) {
+    pub fn place(&mut self, other: Self, origin: Point) {
+        // Whole pixels are sharper, and shorter to write.
+        let (dx, dy) = (origin.0.round(), origin.1.round());
         let point = |point: &mut Point| *point = (point.0 + dx, point.1 + dy);
         let moved = |rect: Rect| Rect { x: rect.x + dx, y: rect.y + dy, ..rect };
         self.cover((other.width + dx, other.height + dy));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::font::{Family, Font, UNITS};
+use super::font::{DIGITS, Family, Font, UNITS};
 use super::scene::{Anchor, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
 
 /// Text as it may stand in XML or HTML, between tags or in an attribute.
@@ -74,7 +74,7 @@ pub fn plain(scene: &Scene) -> String {
 /// The scene is scaled to fit `size`, and centred in it.
 pub fn flat(scene: &Scene, size: Point, is_dark: bool, has_paper: bool) -> String {
     let writer = Writer::write(String::new(), scene, Style::Outlined { is_dark }, "");
-    let tenth = |number: f32| (number * 10.0).round() / 10.0;
+    
     let (width, height, scale) = (tenth(size.0), tenth(size.1), (size.0 / scene.width).min(size.1 / scene.height));
     let mut out = head(scene, (width, height)) + "<defs>";
     for &(family, glyph) in &writer.glyphs {
@@ -97,6 +97,10 @@ fn head(scene: &Scene, (width, height): Point) -> String {
     )
 }
 
+fn tenth(number: f32) -> f32 {
+    (number * 10.0).round() / 10.0
+}
+
 fn prefix(family: Family) -> char {
     (b'a' + family as u8) as char
 }
@@ -110,13 +114,8 @@ impl Writer {
         while let Some(shape) = shapes.next() {
             match shape {
                 Shape::Link(address, count) if style == Style::Themed => {
-                    writer.close();
-                    writer.out.extend(["<a href=\"", root]);
-                    escape_into(&mut writer.out, address);
-                    writer.out += "\">";
-                    shapes.by_ref().take(*count).for_each(|inner| writer.shape(inner));
-                    writer.close();
-                    writer.out += "</a>";
+                    let inner: Vec<&Shape> = shapes.by_ref().take(*count).collect();
+                    writer.link(root, address, &inner);
                 }
                 Shape::Text { font, anchor, paint, .. } => {
                     let key = (*font, *anchor, paint.hex(false), paint.hex(true));
@@ -128,9 +127,52 @@ impl Writer {
                 _ => writer.shape(shape),
             }
         }
-        texts.into_iter().flat_map(|group| group.1).for_each(|text| writer.shape(text));
+        for (_, group) in texts {
+            let line = |shape: &Shape| match shape {
+                Shape::Text { at, text, font, .. } if *font == DIGITS && text.len() <= 4 && !text.contains(' ') => Some(at.1),
+                _ => None,
+            };
+            for row in group.chunk_by(|a, b| style == Style::Themed && line(a).is_some() && line(a) == line(b)) {
+                if let [only] = row { writer.shape(only) } else { writer.digits(row) }
+            }
+        }
         writer.close();
         writer
+    }
+
+    /// A node and its label. The label's group is the outer one, so that all nodes can share it.
+    fn link(&mut self, root: &str, address: &str, shapes: &[&Shape]) {
+        let [node, label @ Shape::Text { font, anchor, paint, .. }] = shapes else { return };
+        self.open(*paint, Stroke::NONE, Some((*font, *anchor)));
+        self.out.extend(["<a href=\"", root]);
+        escape_into(&mut self.out, address);
+        self.out += "\">";
+        let outer = self.group.take();
+        self.shape(node);
+        self.close();
+        self.group = outer;
+        self.shape(label);
+        self.out += "</a>";
+    }
+
+    /// Short labels along one line as one element, with a place for each character.
+    fn digits(&mut self, row: &[&Shape]) {
+        let mut all = String::new();
+        for shape in row {
+            let Shape::Text { at, text, font, anchor, paint } = shape else { continue };
+            let (left, each) = (text_rect(*at, text, *font, *anchor).x, font.width("0"));
+            if all.is_empty() {
+                self.open(*paint, Stroke::NONE, Some((*font, Anchor::Start)));
+                self.number("<text y=\"", (at.1 + font.size * 0.35).round());
+            }
+            for (index, c) in text.chars().enumerate() {
+                self.number(if all.is_empty() { "\" x=\"" } else { " " }, (left + index as f32 * each).round());
+                all.push(c);
+            }
+        }
+        self.out += "\">";
+        escape_into(&mut self.out, &all);
+        self.out += "</text>";
     }
 
     fn end_path(&mut self) {
@@ -220,8 +262,11 @@ impl Writer {
             Shape::Link(..) | Shape::Rect { fill: Paint::None, stroke: Stroke::NONE, .. } => {}
             Shape::Rect { rect, fill, stroke, radius: 0.0 } => {
                 self.path(fill, stroke);
-                self.point("M", (rect.x, rect.y));
-                [("H", rect.right()), ("V", rect.bottom()), ("H", rect.x)].into_iter().for_each(|side| self.number(side.0, side.1));
+                let [left, top, right, bottom] = [rect.x, rect.y, rect.right(), rect.bottom()].map(tenth);
+                self.point("M", (left, top));
+                self.number("h", right - left);
+                self.number("v", bottom - top);
+                self.number("H", left);
                 self.out += "z";
             }
             Shape::Rect { rect, fill, stroke, radius } if rect.w == 2.0 * radius && rect.h == rect.w => {
@@ -239,7 +284,7 @@ impl Writer {
                     match piece {
                         Piece::Move(to) => self.point("M", to),
                         Piece::Line(to) if to.1 == from.1 => self.number("H", to.0),
-                        Piece::Line(to) if to.0 == from.0 => self.number("V", to.1),
+                        Piece::Line(to) if to.0 == from.0 => self.number("v", to.1 - from.1),
                         Piece::Line(to) => self.point("L", to),
                         Piece::Curve(first, second, to) => {
                             [("C", first), (" ", second), (" ", to)].into_iter().for_each(|part| self.point(part.0, part.1))
@@ -257,7 +302,8 @@ impl Writer {
             }
             Shape::Polygon { ref points, fill, stroke } => {
                 self.path(fill, stroke);
-                points.iter().enumerate().for_each(|(at, &point)| self.point(if at == 0 { "M" } else { " " }, point));
+                points.iter().take(1).for_each(|&first| self.point("M", first));
+                points.windows(2).for_each(|pair| self.point("l", (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1)));
                 self.out += "z";
             }
             Shape::Text { at, ref text, font, anchor, paint } => {

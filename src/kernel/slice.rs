@@ -18,10 +18,11 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
     let mut earlier = Vec::new();
     descend(body, target, &mut earlier);
     earlier.reverse();
-    // A condition may come after the variables that it bears on were used, so those are gathered first.
+    // A condition may stand between the launch and the definitions that it bears on, so those are gathered first.
+    let mut sources = needed.clone();
     for step in &earlier {
-        if let Earlier::Stmt(stmt) = step && sets(stmt, needed) {
-            add_names(stmt, needed);
+        if let Earlier::Stmt(stmt) = step && sets(stmt, &sources) {
+            add_names(stmt, &mut sources);
         }
     }
     earlier.retain(|step| match step {
@@ -32,7 +33,10 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
         Earlier::Stmt(_) => false,
         Earlier::Assumed(test, _) | Earlier::Case(test, _) => {
             let names = test.names();
-            let bears = names.iter().any(|name| needed.contains(name));
+            let mut has_call = false;
+            test.walk(&mut |expr| has_call |= matches!(expr.kind, ExprKind::Call(..) | ExprKind::Member { .. }));
+            let bears = names.iter().any(|name| needed.contains(name))
+                || !has_call && !names.is_empty() && names.iter().all(|name| sources.contains(name));
             need(needed, names.into_iter().filter(|_| bears));
             bears
         }

@@ -85,7 +85,7 @@ fn cuda(text: &str, extras: Extras) -> String {
     listing.start_line();
     let (mut include, mut after_hash, mut chevrons_until) = (None, false, 0);
     // The text from `at` on is still to be written.
-    let (mut at, mut open) = (0, String::new());
+    let (mut at, mut open, mut last_colour) = (0, String::new(), None);
     for lexeme in lex(text) {
         let (start, end) = (lexeme.start as usize, lexeme.end as usize);
         let token = &text[start..end];
@@ -111,14 +111,21 @@ fn cuda(text: &str, extras: Extras) -> String {
         open.clear();
         match (&link, class) {
             (Some(link), _) => open.extend(["<a href=\"", extras.root, link, "\""]),
-            (None, Some(class)) => open.extend(["<i class=\"", class.encode_utf8(&mut [0; 4]), "\""]),
+            (None, Some(class)) => open.extend(["<i class=", class.encode_utf8(&mut [0; 4])]),
             (None, None) if access.is_some() => open += "<i",
             (None, None) => continue,
         }
         access.into_iter().for_each(|access| open.extend([" data-access=\"", itoa::Buffer::new().format(access), "\""]));
         open += ">";
-        listing.add(&text[at..start], "", "");
-        listing.add(token, &open, if link.is_some() { "</a>" } else { "</i>" });
+        // Neighbours of one colour on one line share an element.
+        let (gap, colour) = (&text[at..start], class.filter(|_| link.is_none() && access.is_none()));
+        let joins = gap.bytes().all(|byte| byte == b' ' || byte == b',' && colour == Some('n')) && !token.contains('\n');
+        if std::mem::replace(&mut last_colour, colour) == colour && colour.is_some() && joins && listing.html.ends_with("</i>") {
+            listing.html.truncate(listing.html.len() - "</i>".len());
+            listing.add(&text[std::mem::replace(&mut at, end)..end], "", "</i>");
+            continue;
+        }
+        listing.add(gap, "", ""); listing.add(token, &open, if link.is_some() { "</a>" } else { "</i>" });
         at = end;
     }
     listing.add(&text[at..], "", "");

@@ -188,11 +188,14 @@ impl Graph {
     pub fn scene(&self, address: &dyn Fn(ItemId) -> Option<String>) -> Scene {
         let label = |node: &Node| font::CODE.fit(&node.label, 300.0) + if node.is_recursive { " ↻" } else { "" };
         let sizes: Vec<(f32, f32)> =
-            self.nodes.iter().map(|node| (font::CODE.width(&label(node)) + 26.0, NODE_HEIGHT)).collect();
+            self.nodes.iter().map(|node| ((font::CODE.width(&label(node)) / 2.0).ceil() * 2.0 + 24.0, NODE_HEIGHT)).collect();
         let edges: Vec<(usize, usize)> = self.edges.keys().copied().filter(|edge| edge.0 != edge.1).collect();
         let (rects, routes) = layout::layout(&sizes, &edges);
         let (mut scene, mut heads) = (Scene::default(), Vec::new());
-        for (key, route) in edges.iter().zip(routes) {
+        let mut routes: Vec<_> = edges.iter().zip(routes).collect();
+        routes.sort_by_key(|(key, _)| (self.edges[key].is_launch, self.edges[key].is_certain));
+        for (key, mut route) in routes {
+            route.iter_mut().for_each(|point| point.1 = point.1.round());
             let edge = self.edges[key];
             let stroke = if edge.is_launch { Stroke::of(Paint::Solid(1), 2.2) } else { Stroke::of(Paint::Muted, 1.0) };
             let curves = route.windows(2).map(|pair| {
@@ -242,9 +245,15 @@ impl Graph {
             );
         }
         let name = |index: usize| &self.nodes[index].label;
-        let said = self.edges.iter().take(40).map(|(&(from, to), edge)| {
-            format!("{} {} {}.", name(from), if edge.is_launch { "launches" } else { "calls" }, name(to))
+        let (into, others): (Vec<_>, Vec<_>) = self.edges.iter().take(40).partition(|edge| Some(edge.0.1) == self.focus && !edge.1.is_launch);
+        let callers = into.first().map(|first| {
+            format!("{} is called by {}.", name(first.0.1), crate::syntax::joined(into.iter().map(|edge| name(edge.0.0))))
         });
+        let sentence = |edges: &[(&(usize, usize), &Edge)]| {
+            let verb = if edges[0].1.is_launch { "launches" } else { "calls" };
+            format!("{} {verb} {}.", name(edges[0].0.0), crate::syntax::joined(edges.iter().map(|edge| name(edge.0.1))))
+        };
+        let said = callers.into_iter().chain(others.chunk_by(|a, b| (a.0.0, a.1.is_launch) == (b.0.0, b.1.is_launch)).map(sentence));
         Scene {
             width: scene.width + 4.0,
             height: scene.height + 4.0,
@@ -292,6 +301,6 @@ pub fn draw_node(scene: &mut Scene, rect: Rect, side: Option<Side>, fill: Paint,
             stroke,
         ),
         Some(Side::Device | Side::HostDevice) => scene.rounded(rect, fill, stroke, rect.h / 2.0),
-        _ => scene.rounded(rect, fill, stroke, 2.0),
+        _ => scene.rect(rect, fill, stroke),
     }
 }

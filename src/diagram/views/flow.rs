@@ -79,12 +79,12 @@ impl Network {
         fold_buffers(traced, &mut rows);
         choose_columns(&mut rows);
         let narrow = rows.iter().map(Shown::width).filter(|&width| width <= WIDEST).max().unwrap_or(WIDEST);
-        let size = (WIDTH / narrow as f32).min(32.0);
+        let size = (WIDTH / narrow as f32).min(32.0).floor();
         let full = if rows.iter().any(|shown| shown.width() > WIDEST) { WIDTH } else { size * narrow as f32 };
-        let pitch = (TALLEST / rows.len() as f32).clamp(44.0, 56.0);
+        let pitch = (TALLEST / rows.len() as f32).clamp(44.0, 56.0).floor();
 
         let name = |shown: &Shown| shown.row.store.map_or("lanes", |array| &traced.example.trace.arrays[array].name);
-        let left = rows.iter().map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label))).fold(60.0, f32::max).min(190.0) + 16.0;
+        let left = rows.iter().map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label))).fold(60.0, f32::max).min(190.0).ceil() + 16.0;
         let rect = |at: usize, cell: i64| {
             let (shown, height) = (&rows[at], if pitch < 50.0 { 18.0 } else { 22.0 });
             let width = if shown.width() > WIDEST { full / shown.width() as f32 } else { size };
@@ -237,7 +237,7 @@ fn draw_arrows(scene: &mut Scene, above: &Shown, shown: &Shown, start: &dyn Fn(i
     let mut lines: Vec<_> = arrows.into_iter().take(96).map(|(from, to)| {
         let (start, end) = (start(from), end(to));
         let slant = (start.centre().0 - end.centre().0).clamp(-end.w / 4.0, end.w / 4.0);
-        ((start.centre().0, start.bottom()), (end.centre().0 + slant, end.y - 1.0))
+        ((start.centre().0.round(), start.bottom()), ((end.centre().0 + slant).round(), end.y - 1.0))
     }).collect();
     lines.dedup();
     let (straight, slanted) = lines.into_iter().partition(|(from, to)| (from.0 - to.0).abs() < 0.5);

@@ -170,8 +170,9 @@ impl Sheet {
             }
             // Rows too thin for a label may as well be thinner.
             () if tall < 11.0 => (wide.min(22.0), tall.min((150.0 / self.rows.len()).max(wide.min(4.0)))),
-            () => (wide.min(22.0), tall.min(18.0)),
-        };
+            () => (wide.min(22.0), tall.min(18.0)), };
+        let whole = |size: f32| if size >= 11.0 { size.floor() } else { size };
+        self.cell = (whole(self.cell.0), whole(self.cell.1));
     }
 
     fn is_squarish(&self) -> bool {

@@ -43,7 +43,7 @@ impl Subject<'_> {
     pub(super) fn threads_in_a_row(&self, by_warp: bool) -> Scene {
         let (grid, width) = (self.drawn.example.trace.grid, self.drawn.example.trace.block.count() as u32);
         let mut scene = Scene::default();
-        let left = scene.label((0.0, 11.0), "threads", font::NOTE, Paint::Muted).right() + 14.0;
+        let left = scene.label((0.0, 11.0), "threads", font::NOTE, Paint::Muted).right().ceil() + 14.0;
         let as_circles = grid.count() as f32 * (width as f32 * PITCH + 8.0) <= ROOM - left && width <= 32;
         let shown = grid.count().min(if as_circles { 64 } else { 9 }) as u32;
         let pitch = if as_circles { width as f32 * PITCH + 8.0 } else { ((ROOM - left - 70.0) / shown as f32).min(if shown == 1 { 400.0 } else { 200.0 }) };

@@ -88,8 +88,10 @@ fn request(traced: &Traced, site: usize, cost: Cost) -> Scene {
     } else {
         sectors(&mut below, &lanes, bytes, own.op == crate::kernel::Op::Read)
     };
-    scene.lines(ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x, top))), Stroke::of(Paint::Solid(0), 0.9));
-    (0..32).for_each(|lane| _ = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane)));
+    scene.lines(ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x.round(), top))), Stroke::of(Paint::Solid(0), 0.9));
+    let mut order: Vec<u32> = (0..32).collect();
+    order.sort_by_key(|lane| lanes.contains_key(lane));
+    order.into_iter().for_each(|lane| _ = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane)));
     scene.place(below, (0.0, top));
     scene
 }
@@ -111,6 +113,7 @@ fn sectors(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64, is_read: b
     };
     let pitch = (WIDTH / shown.len() as f32).min(WIDTH / 4.0);
     let width = if is_run { pitch } else { pitch - 24.0 };
+    let (mut seams, mut frames) = (Vec::new(), Vec::new());
     for (slot, sector) in shown.iter().enumerate() {
         let rect = Rect::new(slot as f32 * pitch, 0.0, width, 22.0);
         let Some(bits) = sector.map(|sector| used[&sector]) else {
@@ -130,14 +133,9 @@ fn sectors(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64, is_read: b
                 Stroke::NONE,
             );
         }
-        scene.lines(
-            (bytes.max(2)..32)
-                .step_by(bytes.max(2) as usize)
-                .map(|byte| rect.x + byte as f32 * width / 32.0)
-                .map(|x| ((x, 0.0), (x, 22.0))),
-            Stroke::GRID,
-        );
-        scene.rect(rect, Paint::None, Stroke::INK);
+        let every = (bytes as usize..32).find(|every| every.is_power_of_two() && *every as f32 * width / 32.0 >= 8.0).unwrap_or(32);
+        seams.extend((every..32).step_by(every).map(|byte| (rect.x + byte as f32 * width / 32.0).round()));
+        frames.push(rect);
         let labels = [
             if set.len() == 32 { "32 B".into() } else { format!("{} of 32 B used", set.len()) },
             format!("{} B", set.len()),
@@ -149,6 +147,8 @@ fn sectors(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64, is_read: b
             Paint::Muted,
         );
     }
+    scene.lines(seams.into_iter().map(|x| ((x, 0.0), (x, 22.0))), Stroke::GRID);
+    frames.into_iter().for_each(|frame| scene.rect(frame, Paint::None, Stroke::INK));
     let end = |(&lane, offset): (&u32, &i64)| {
         let slot = shown.iter().position(|sector| *sector == Some(offset.div_euclid(32)))?;
         Some((lane, slot as f32 * pitch + (offset.rem_euclid(32) as f32 + bytes as f32 / 2.0) * width / 32.0))
@@ -166,8 +166,9 @@ fn banks(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64) -> Vec<(u32,
         (0..32).map(|bank| distinct.iter().filter(|word| word.rem_euclid(32) == bank).count()).collect::<Vec<_>>()
     };
     let group = (0..words as u32).rev().max_by_key(|&group| asked(group).into_iter().max()).unwrap_or(0);
-    for (bank, count) in asked(group).into_iter().enumerate() {
-        let rect = Rect::new(bank as f32 * PITCH, 0.0, PITCH, 22.0);
+    let mut counts: Vec<(usize, usize)> = asked(group).into_iter().enumerate().collect();
+    counts.sort_by_key(|bank| bank.1.min(2));
+    for (bank, count) in counts { let rect = Rect::new(bank as f32 * PITCH, 0.0, PITCH, 22.0);
         scene.rect(rect, [Paint::Paper, Paint::Pale(0), Paint::Solid(1)][count.min(2)], Stroke::GRID);
         scene.centred(
             rect.centre(),
