@@ -16,7 +16,12 @@ pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) ->
     let (model, config) = (project.model, project.config);
     let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
     let edited: Vec<_> = model.sources.ids().filter(|&file| edited.contains(&model.sources.file(file).on_disk)).collect();
-    let cards = project.progress.stage("kernels", || site.write_kernels(site.write_ahead(&edited)?, |_| true))?;
+    let cards = project.progress.stage("kernels", || {
+        let ahead = site.write_ahead(&edited)?;
+        // A guide may need a highlighter to be compiled, which would leave the other cores idle at the end.
+        let (guides, cards) = rayon::join(|| site.write_guides(), || site.write_kernels(ahead, |_| true));
+        guides.and(cards)
+    })?;
     let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
     let found = project.progress.stage("pages", || site.write_rest(cards))?;
     project.diagnostics.extend(found.into_iter().chain(site::check_docs(model, config, false)));

@@ -427,8 +427,8 @@ impl<'t> Formulas<'t> {
             super::run::arith::binary(
                 op,
                 crate::syntax::Scalar::I64,
-                &super::trace::Lanes::Same(a),
-                &super::trace::Lanes::Same(b),
+                &super::lanes::Lanes::Same(a),
+                &super::lanes::Lanes::Same(b),
             )
             .get(0)
         };
@@ -442,7 +442,7 @@ impl<'t> Formulas<'t> {
             }
             (BinaryOp::Shl, Some(by @ 0..32)) if right.0.iter().all(Monomial::is_constant_multiple) => return Some(left.scaled(1 << by)),
             (_, Some(b)) if let Some(a) = left.value() => {
-                Some(apply(a, b)).filter(|&value| value != super::trace::UNKNOWN)
+                Some(apply(a, b)).filter(|&value| value != super::lanes::UNKNOWN)
             }
             (BinaryOp::Rem, Some(divisor)) => Some(divisor.saturating_sub(1)),
             (BinaryOp::BitAnd, Some(mask @ 0..)) => Some(mask),

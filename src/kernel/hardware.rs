@@ -1,6 +1,7 @@
 //! What a warp's access costs: sectors of global memory, and conflicts between banks of shared memory.
 
-use super::trace::{Access, Lanes, Site, Space, Trace};
+use super::lanes::{Lanes};
+use super::trace::{Access, Site, Space, Trace};
 
 const SECTOR: i64 = 32;
 const BANKS: i64 = 32;
@@ -41,13 +42,15 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
         .map(|site| site.collective || !matches!(trace.arrays[site.array].space, Space::Global | Space::Shared))
         .collect();
     let mut latest: Vec<Option<(u32, &Access)>> = vec![None; trace.sites.len()];
-    let mut offsets = Vec::with_capacity(32);
+    // Most warps make the same request as another, from another place.
+    let (mut offsets, mut judged) = (Vec::with_capacity(32), rustc_hash::FxHashSet::default());
     for (index, step, access) in trace.accesses() {
         let (site, threads) = (&trace.sites[access.site], trace.threads(step));
         let is_shared = trace.arrays[site.array].space == Space::Shared;
+        // Moving all addresses by whole sectors, or whole words, changes no cost.
         let repeats = |(mask, before): (u32, &Access)| {
             trace.terms.mask(mask) == threads
-                && is_shifted(&before.addresses, &access.addresses, if is_shared { 4 } else { SECTOR })
+                && access.addresses.shift_from(&before.addresses).is_some_and(|shift| shift % if is_shared { 4 } else { SECTOR } == 0 && shift.unsigned_abs() >> 40 == 0)
         };
         if skipped[access.site] || latest[access.site].replace((step.active, access)).is_some_and(repeats) {
             continue;
@@ -64,6 +67,11 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
                 skipped[access.site] = true;
                 break;
             };
+            let unit = if is_shared { 4 } else { SECTOR };
+            let start = lanes[0].1 - lanes[0].1.rem_euclid(unit);
+            if !judged.insert((access.site, lanes.iter().map(|lane| (lane.0, lane.1 - start)).collect::<Vec<_>>())) {
+                continue;
+            }
             for piece in (0..access.size.min(64)).step_by(bytes as usize) {
                 let (actual, ideal) =
                     if is_shared { (bank_ways(&lanes, piece, bytes), 1) } else { sectors(&lanes, piece, bytes) };
@@ -75,18 +83,6 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
         }
     }
     worst.into_iter().zip(skipped).map(|(cost, skipped)| cost.filter(|_| !skipped)).collect()
-}
-
-/// Whether all addresses have moved by the same multiple of `unit`, which changes no cost.
-fn is_shifted(before: &Lanes, after: &Lanes, unit: i64) -> bool {
-    let shift = after.get(0).wrapping_sub(before.get(0));
-    match (before, after) {
-        _ if shift % unit != 0 || shift.unsigned_abs() >> 40 != 0 => false,
-        (Lanes::Each(before), Lanes::Each(after)) => {
-            before.iter().zip(after.iter()).fold(0, |differ, (a, b)| differ | b.wrapping_sub(*a) ^ shift) == 0
-        }
-        (before, after) => matches!((before, after), (Lanes::Same(_), Lanes::Same(_))),
-    }
 }
 
 fn distinct(values: impl Iterator<Item = i64>) -> Vec<i64> {

@@ -8,6 +8,7 @@ mod facts;
 mod formula;
 mod hardware;
 mod ir;
+mod lanes;
 mod lower;
 mod mask;
 mod prose;

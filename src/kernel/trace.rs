@@ -1,32 +1,11 @@
 //! What a run of a kernel did.
 
-use std::rc::Rc;
+use super::lanes::{Lanes, UNKNOWN};
 
 use super::mask::Mask;
 use super::term::{TermId, Terms};
 use crate::config::Dims;
 use crate::source::Span;
-
-/// A value that is not known. No index, address or finite float has these bits; one that did would only be
-/// known less.
-pub const UNKNOWN: i64 = 0x7ff8_dead_5eed_c0de;
-
-/// One value for each thread of a block.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Lanes {
-    Same(i64),
-    Each(Rc<[i64]>),
-}
-
-impl Lanes {
-    #[inline]
-    pub fn get(&self, thread: usize) -> i64 {
-        match self {
-            Self::Same(value) => *value,
-            Self::Each(values) => values[thread],
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -173,13 +152,8 @@ pub struct Access {
 impl Access {
     /// The least and the greatest offset among some threads. A step's are all known, or none is.
     pub fn bounds(&self, threads: &Mask) -> Option<(i64, i64)> {
-        let first = self.offset(threads.iter().next()?)? + self.base;
-        let widen = |(low, high): (i64, i64), address: i64| (low.min(address), high.max(address));
-        let (low, high) = match &self.addresses {
-            Lanes::Same(_) => (first, first),
-            Lanes::Each(all) if threads.count() == all.len() => all.iter().copied().fold((first, first), widen),
-            Lanes::Each(all) => threads.iter().map(|thread| all[thread]).fold((first, first), widen),
-        };
+        self.offset(threads.last()?)?;
+        let (low, high) = self.addresses.range_in(threads)?;
         Some((low - self.base, high - self.base))
     }
 

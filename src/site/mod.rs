@@ -115,10 +115,14 @@ impl<'s> Site<'s> {
         Ok(cards)
     }
 
+    pub fn write_guides(&self) -> Result<(), Failure> {
+        (0..self.model.sources.guides.len()).into_par_iter().try_for_each(|guide| self.guide_page(guide))
+    }
+
     /// Writes all the other pages. Returns the diagnostics of both steps.
     pub fn write_rest(self, cards: Vec<Card>) -> Result<Vec<Diagnostic>, Failure> {
         let effects = effects_of(&cards);
-        let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 7] = [
+        let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 6] = [
             &|| {
                 self.model
                     .function_ids
@@ -138,7 +142,7 @@ impl<'s> Site<'s> {
                     .try_for_each(|file| self.file_pages(file))
             },
             &|| (0..self.catalogue.len()).into_par_iter().try_for_each(|entry| self.item_page(entry)),
-            &|| (0..self.model.sources.guides.len()).into_par_iter().try_for_each(|guide| self.guide_page(guide)),
+            
             &|| self.namespace_pages(),
             &|| self.overview_pages(&cards),
             &|| self.sink.put("search-index.js", search::index(&self).into_bytes()),

@@ -7,7 +7,8 @@ mod wish;
 
 use super::run::arith;
 use super::term;
-use super::trace::{Reason, Status, Trace, UNKNOWN};
+use super::lanes::{UNKNOWN};
+use super::trace::{Reason, Status, Trace};
 use crate::config::{Dims, Failure, Overrides, nearest};
 use crate::model::{ItemId, Model};
 use crate::source::Span;

@@ -6,7 +6,7 @@ use super::{Choice, Source};
 use crate::config::{Failure, Overrides, nearest};
 use crate::kernel::ir::{Intrinsic, Ir, Shape};
 use crate::kernel::lower::{Binding, Bound, Deduction, Entity, Env, Lowered, Lowerer, Ty, Typed};
-use crate::kernel::run::arith;
+use crate::kernel::run::{Machine, arith};
 use crate::kernel::slice::{Earlier, slice};
 use crate::kernel::trace::{Reason, Space};
 use crate::model::{Call, ItemId, Model};
@@ -431,11 +431,15 @@ impl<'a> Planner<'a, '_> {
         self.check_names(&params, decl)?;
         let first_origin = self.lowerer.code.origins.len();
         let kernel = self.lowerer.instantiate(&callee, decl.span).map_err(Stop::Reason)?.function;
+        // The launcher is run many times over.
+        let mut machine = Machine::single(&self.lowerer.code, self.model.sources, self.lowerer.frame.slots);
+        machine.is_launcher = true;
+        let host = self.host.into_iter().map(|statement| machine.abridged(&statement).unwrap_or(statement)).collect();
         Ok(Plan {
             lowerer: self.lowerer,
             kernel,
             first_origin,
-            host: Ir::Sequence(self.host),
+            host: Ir::Sequence(host),
             dims,
             shared_bytes,
             params,
@@ -491,7 +495,7 @@ impl<'a> Planner<'a, '_> {
             )))
         };
         let Bound::Value(value, Ty::Scalar(from)) = bound? else { return wrong("this is not a number".into()) };
-        let convert = |from, to, value| arith::convert(from, to, &crate::kernel::trace::Lanes::Same(value)).get(0);
+        let convert = |from, to, value| arith::convert(from, to, &crate::kernel::lanes::Lanes::Same(value)).get(0);
         let converted = convert(from, scalar, value);
         if !scalar.is_float() && convert(scalar, from, converted) != value {
             return wrong("the parameter cannot hold this".into());

@@ -86,12 +86,25 @@ impl Search<'_, '_> {
         best
     }
 
-    /// Gives each input that only ever multiplies an index the value at which rows just follow one another.
+    /// The inputs that only ever multiply an index.
+    fn strides(&self, run: &Run) -> Vec<usize> {
+        let probed = run.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
+        let in_launch = self.grid_flags(&run.setup) | flags_of(&run.setup.dims[1]);
+        self.free_inputs(run.feedback.address_flags & !(probed | in_launch))
+    }
+
+    /// Sets the strides for the next run by its first block, so that a large run need not be made twice.
+    pub fn spread_strides_ahead(&mut self, latest: &Run) {
+        if !self.strides(latest).is_empty() && !self.overrides.sets_launch() {
+            let first = self.attempt(true);
+            let packed = shape::packed_strides(self.plan, &first, &self.strides(&first), true);
+            packed.into_iter().flatten().for_each(|(input, value)| self.solver.values[input] = value);
+        }
+    }
+
+    /// Gives each stride the value at which rows just follow one another.
     pub fn spread_strides(&mut self, best: Run) -> Run {
-        let probed = best.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
-        let in_launch = self.grid_flags(&best.setup) | flags_of(&best.setup.dims[1]);
-        let strides = self.free_inputs(best.feedback.address_flags & !(probed | in_launch));
-        let packed = shape::packed_strides(self.plan, &best, &strides, true).unwrap_or_default();
+        let packed = shape::packed_strides(self.plan, &best, &self.strides(&best), true).unwrap_or_default();
         let best = self.prefer(best, &packed, |_| true);
 
         // A stride that is a bound too may still be shorter than the tiles in its rows.

@@ -13,14 +13,14 @@ use crate::kernel::term::{self, Flags};
 use crate::kernel::trace::{Status, Trace};
 use crate::syntax::BinaryOp;
 
-const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH) };
+const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), only_first_block: false };
 const FRUGAL_BUDGET: Budget = Budget { steps: 500_000, touches: 700_000, ..SEARCH_BUDGET };
 /// A run that costs this much is large enough.
 const ENOUGH: i64 = 80_000;
 /// Once a search has cost this much, it makes do with the best that it has.
 const PATIENCE: i64 = 400_000;
 /// For a launch whose size the author chose.
-const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None };
+const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, only_first_block: false };
 const MOST_ROUNDS: usize = 6;
 
 
@@ -116,6 +116,10 @@ impl<'p, 'a> Search<'p, 'a> {
     }
 
     pub fn trial(&mut self) -> Run {
+        self.attempt(false)
+    }
+
+    pub fn attempt(&mut self, only_first_block: bool) -> Run {
         let setup = self.settle();
         let block = self.block_of(&setup);
         let budget = match () {
@@ -124,7 +128,7 @@ impl<'p, 'a> Search<'p, 'a> {
             () => SEARCH_BUDGET,
         };
         let t0 = std::time::Instant::now(); // DEBUG
-        let (trace, feedback) = self.plan.run_kernel(&self.choices, &setup, self.grid_of(&setup, block), block, budget);
+        let (trace, feedback) = self.plan.run_kernel(&self.choices, &setup, self.grid_of(&setup, block), block, Budget { only_first_block, ..budget });
         if std::env::var_os("DBG").is_some() { eprintln!("  run {:.1}ms grid {} block {} steps {} touches {} {:?} {}", t0.elapsed().as_secs_f64()*1e3, trace.grid, block, feedback.steps, trace.touch_count, trace.status, setup.numbers.iter().filter(|n| !n.1.is_float()).take(12).map(|n| format!("{}={}", n.0, n.2.value)).collect::<Vec<_>>().join(" ")); } // DEBUG
 
         self.plan.spent.set(self.plan.spent.get() + cost(feedback.steps, trace.touch_count));
@@ -162,6 +166,9 @@ impl<'p, 'a> Search<'p, 'a> {
             // A block that did not fit its arrays says nothing about the inputs.
             let is_telling = !(reshaped && run.feedback.overruns);
             let changed = (may_go_on && is_telling && self.improve(&run)) | reshaped;
+            if changed && run.cost() > ENOUGH / 4 && run.trace.grid.count() > 1 {
+                self.spread_strides_ahead(&run);
+            }
             if best.as_ref().is_none_or(|best| run.merit() >= best.0.merit()) {
                 best = Some((run, solver));
             }

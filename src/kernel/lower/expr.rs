@@ -9,7 +9,8 @@ use super::template::expansions;
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail, pointer_to};
 use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
 use crate::kernel::run::arith;
-use crate::kernel::trace::{Lanes, Reason};
+use crate::kernel::lanes::{Lanes};
+use crate::kernel::trace::{Reason};
 use crate::source::Span;
 use crate::syntax::*;
 

@@ -9,7 +9,8 @@ use super::expr::{field_at, load_address};
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Ir, Shape};
 use crate::kernel::run::{Extent, arith};
-use crate::kernel::trace::{Array, Space, UNKNOWN};
+use crate::kernel::lanes::{UNKNOWN};
+use crate::kernel::trace::{Array, Space};
 use crate::source::Span;
 use crate::syntax::*;
 

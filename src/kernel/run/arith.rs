@@ -1,6 +1,6 @@
 //! Arithmetic as C defines it, on values that may be unknown. A float is held as the bits of an `f64`.
 
-use crate::kernel::trace::{Lanes, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::model::Formula;
 use crate::syntax::{BinaryOp, Scalar};
 
@@ -31,7 +31,7 @@ pub fn map(lanes: &Lanes, apply: impl Fn(i64) -> i64) -> Lanes {
     let apply = |value| if value == UNKNOWN { UNKNOWN } else { apply(value) };
     match lanes {
         Lanes::Same(value) => Lanes::Same(apply(*value)),
-        Lanes::Each(values) => Lanes::Each(values.iter().map(|&value| apply(value)).collect()),
+        Lanes::Each(values) => values.iter().map(apply).collect(),
     }
 }
 
@@ -40,9 +40,9 @@ pub fn map(lanes: &Lanes, apply: impl Fn(i64) -> i64) -> Lanes {
 fn zip_all(left: &Lanes, right: &Lanes, apply: impl Fn(i64, i64) -> i64) -> Lanes {
     match (left, right) {
         (Lanes::Same(a), Lanes::Same(b)) => Lanes::Same(apply(*a, *b)),
-        (Lanes::Each(all), &Lanes::Same(b)) => Lanes::Each(all.iter().map(|&a| apply(a, b)).collect()),
-        (&Lanes::Same(a), Lanes::Each(all)) => Lanes::Each(all.iter().map(|&b| apply(a, b)).collect()),
-        (Lanes::Each(a), Lanes::Each(b)) => Lanes::Each(a.iter().zip(b.iter()).map(|(&a, &b)| apply(a, b)).collect()),
+        (Lanes::Each(all), &Lanes::Same(b)) => all.iter().map(|a| apply(a, b)).collect(),
+        (&Lanes::Same(a), Lanes::Each(all)) => all.iter().map(|b| apply(a, b)).collect(),
+        (Lanes::Each(a), Lanes::Each(b)) => a.iter().zip(b.iter()).map(|(a, b)| apply(a, b)).collect(),
     }
 }
 
@@ -123,6 +123,12 @@ pub fn keeps_value(from: Scalar, to: Scalar) -> bool {
         || from.is_float() == to.is_float() && to != Scalar::Bool && (widens || to.size() == 8 || from == Scalar::Bool)
 }
 
+/// Whether all values are known, and an integer type holds them as they are.
+#[inline]
+pub fn fits(lanes: &Lanes, scalar: Scalar) -> bool {
+    lanes.range().is_some_and(|(low, high)| wrap(low, scalar) == low && wrap(high, scalar) == high)
+}
+
 pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
     let number = |value: i64| if from == Scalar::U64 { value as u64 as f64 } else { value as f64 };
     match (from.is_float(), to) {
@@ -131,12 +137,8 @@ pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
         (true, _) if to.is_float() => map(lanes, |value| from_float(float(value), to)),
         (false, _) if to.is_float() => map(lanes, |value| from_float(number(value), to)),
         (true, _) => map(lanes, |value| to_integer(float(value), to)),
-        (false, _) => match lanes {
-            Lanes::Each(values) if values.iter().fold(0, |all, value| all | value) >> (8 * to.size() - 1) == 0 => {
-                lanes.clone()
-            }
-            _ => map(lanes, |value| wrap(value, to)),
-        },
+        (false, _) if fits(lanes, to) => lanes.clone(),
+        (false, _) => map(lanes, |value| wrap(value, to)),
     }
 }
 

@@ -5,7 +5,8 @@ use crate::config::Dims;
 use crate::kernel::ir::{Ir, Loop, OriginId};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::TermId;
-use crate::kernel::trace::{Lanes, Reason, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::trace::{Reason};
 
 /// A loop that comes no nearer to its end in this many turns is taken to be endless.
 const AIMLESS_TURNS: u32 = 2048;
@@ -17,6 +18,8 @@ pub struct Budget {
     pub touches: usize,
     /// For a launch that cudoc chose itself: past this [`cost`], the grid may be cut short.
     pub enough: Option<i64>,
+    /// The run is only to see what the index formulas come to.
+    pub only_first_block: bool,
 }
 
 /// The work that a run and its figures take, in steps.
@@ -55,9 +58,12 @@ impl Machine<'_, '_> {
     /// Where it does, the smaller grid needs a run of its own.
     pub(super) fn ends_grid_before(&mut self, block: u32, allowed: i64) -> bool {
         let Some(enough) = self.budget.enough.filter(|_| block > 0) else { return false };
+        if self.budget.only_first_block {
+            return true;
+        }
         let (cost, [x, y, _]) = (cost(allowed - self.budget.steps, self.touch_count), self.grid.0);
         if self.reads_grid {
-            self.feedback.wants_fewer_blocks = block == 2 && cost > enough && self.grid.count() > 4;
+            self.feedback.wants_fewer_blocks = block <= 2 && 2 * cost > enough * i64::from(block) && self.grid.count() > 4;
             return self.feedback.wants_fewer_blocks;
         }
         let is_enough = cost > if block == 1 { 4 * enough } else { enough };

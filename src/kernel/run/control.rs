@@ -7,7 +7,8 @@ use super::{Machine, Purpose, State, Value, Variable};
 use crate::kernel::ir::{Ir, Label, Loop, OriginId, RETURN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Induction, Term, TermId, Terms};
-use crate::kernel::trace::{Lanes, Turn, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::trace::{Turn};
 
 /// A loop that the data may leave is followed exactly for this many turns, and then in general.
 const EXACT_TURNS: u32 = 32;
@@ -70,12 +71,7 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn threads_with(&self, lanes: &Lanes, value: i64) -> Mask {
-        match lanes {
-            Lanes::Same(same) if *same == value => self.active,
-            Lanes::Same(_) => Mask::NONE,
-            Lanes::Each(values) if value == UNKNOWN && values.iter().fold(0, |all, own| all | own) >> 62 == 0 => Mask::NONE,
-            Lanes::Each(values) => Mask::of(values, |own| own == value) & self.active,
-        }
+        lanes.threads_with(value, self.active)
     }
 
     /// The threads that have returned from the kernel.
@@ -152,15 +148,11 @@ impl Machine<'_, '_> {
                 let lanes = match (a.0, b.0) {
                     _ if a.0 == b.0 => a.0.clone(),
                     (Lanes::Same(a), Lanes::Same(b)) if is_whole && both == others => Lanes::Same(agreed(*a, *b)),
-                    _ => Lanes::Each(
-                        (0..width)
+                    _ => Lanes::from_iter( (0..width)
                             .map(|thread| match (own.has(thread), others.has(thread)) {
                                 (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
                                 (_, true) => b.0.get(thread),
-                                _ => a.0.get(thread),
-                            })
-                            .collect(),
-                    ),
+                                _ => a.0.get(thread), })),
                 };
                 lost |= lanes != *b.0 && both.iter().any(|thread| lanes.get(thread) != b.0.get(thread));
                 let term = match () {

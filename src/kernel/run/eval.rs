@@ -4,7 +4,8 @@ use super::{DEEPEST_CALL, Extent, Machine, Purpose, Value, Variable, address_of_
 use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Term};
-use crate::kernel::trace::{Lanes, Reason, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::trace::{Reason};
 use crate::source::FileId;
 use crate::syntax::{BinaryOp, Scalar};
 use std::rc::Rc;
@@ -29,10 +30,11 @@ impl Machine<'_, '_> {
             Ir::Array(array) => self.address(address_of_array(*array)),
             Ir::Offset(base, index, stride) => {
                 let ((base, first), (index, second)) = (self.plain(base), self.plain(index));
-                self.computed(
-                    arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride))),
-                    Term::Offset(first, second, *stride),
-                )
+                let address = match (&base, &index) {
+                    (Lanes::Same(_), Lanes::Same(_)) => arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride))),
+                    _ => self.memo.offset(&base, &index, *stride),
+                };
+                self.computed(address, Term::Offset(first, second, *stride))
             }
             Ir::Load(address, shape, origin) => match **address {
                 Ir::Local(slot, offset) => self.read_local(self.frame + slot as usize, extent(offset, shape)),
@@ -153,7 +155,7 @@ impl Machine<'_, '_> {
 
     pub(super) fn binary(&mut self, op: BinaryOp, scalar: Scalar, left: &Ir, right: &Ir, origin: OriginId) -> Value {
         let (left, right) = (self.plain(left), self.plain(right));
-        let lanes = arith::binary(op, scalar, &left.0, &right.0);
+        let lanes = self.memo.binary(op, scalar, &left.0, &right.0);
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
             let is_undefined = |thread: usize| {
                 lanes.get(thread) == UNKNOWN
@@ -199,7 +201,7 @@ impl Machine<'_, '_> {
         if operands.iter().all(|lanes| matches!(lanes, Lanes::Same(_))) {
             Lanes::Same(value(0))
         } else {
-            Lanes::Each((0..self.width).map(value).collect())
+            (0..self.width).map(value).collect()
         }
     }
 

@@ -5,7 +5,8 @@ use super::{Machine, Purpose, Value, address_of_array, arith};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Term, TermId, Terms};
-use crate::kernel::trace::{Lanes, Reason, StepKind, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::trace::{Reason, StepKind};
 use crate::model::{Formula, Shuffle, Vote};
 use crate::syntax::BinaryOp;
 
@@ -98,7 +99,7 @@ impl Machine<'_, '_> {
             (Intrinsic::Lane, _) => {
                 self.feedback.uses_warps = true;
                 return Value::Plain(
-                    Lanes::Each((0..self.width as i64).map(|thread| thread % 32).collect()),
+                    (0..self.width as i64).map(|thread| thread % 32).collect(),
                     self.terms.add(Term::Variable("lane".into(), 0), term::THREAD),
                 );
             }
@@ -131,7 +132,7 @@ impl Machine<'_, '_> {
         let passed = |thread: usize| self.phases.get(thread) + i64::from(self.active.has(thread));
         self.phases = match self.phases {
             Lanes::Same(phase) if !self.memory.distrusted => Lanes::Same(phase + 1),
-            _ => Lanes::Each((0..self.width).map(passed).collect()),
+            _ => (0..self.width).map(passed).collect(),
         };
         self.record(self.active, self.sure, StepKind::Barrier(self.span(origin)));
     }
@@ -152,7 +153,7 @@ impl Machine<'_, '_> {
             };
             thread as i64 - lane + from
         };
-        let from = Lanes::Each((0..self.width).map(source).collect());
+        let from: Lanes = (0..self.width).map(source).collect();
         self.budget.steps -= self.width as i64 / 16;
         let step = self.record(self.active, self.sure, StepKind::Exchange { from: from.clone() });
         let (active, count, flags) = (self.active, self.width, self.terms.flags(operand.1) | term::THREAD);
@@ -166,7 +167,7 @@ impl Machine<'_, '_> {
             let lanes = if *lanes == Lanes::Same(UNKNOWN) {
                 lanes.clone()
             } else {
-                Lanes::Each((0..count).map(taken).collect())
+                (0..count).map(taken).collect()
             };
             (lanes, terms.add(Term::Step(step, term), terms.flags(term) | flags))
         };
@@ -199,7 +200,7 @@ impl Machine<'_, '_> {
                 outcome(yes, no, open)
             }
         };
-        Lanes::Each((0..self.width).map(of_warp).collect())
+        (0..self.width).map(of_warp).collect()
     }
 
     /// `memcpy`; or with `fill`, `memset`.

@@ -8,7 +8,8 @@ use super::{Extent, Machine, NAMELESS, Value, arith, extent};
 use crate::kernel::ir::{OriginId, Shape};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Flags, Term, TermId, Terms};
-use crate::kernel::trace::{Access, Array, Lanes, Op, Site, Space, StepKind, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::trace::{Access, Array, Op, Site, Space, StepKind};
 use crate::syntax::Scalar;
 
 const OBJECT_SHIFT: u32 = 41;
@@ -103,7 +104,7 @@ impl Machine<'_, '_> {
                     return (new.0.clone(), new.1);
                 }
                 let pick = |thread| if threads.has(thread) { new.0.get(thread) } else { old.0.get(thread) };
-                let lanes = if new.0 == old.0 { new.0.clone() } else { Lanes::Each((0..width).map(pick).collect()) };
+                let lanes = if new.0 == old.0 { new.0.clone() } else { (0..width).map(pick).collect() };
                 (lanes, terms.add(Term::Partly { name, new: new.1, old: old.1, mask }, term::THREAD))
             };
             value = value.combine(&old, part, &mut self.terms, &mut blend);
@@ -173,13 +174,9 @@ impl Machine<'_, '_> {
             let place = self.place(first);
             let threads = match (lanes, &place) {
                 (Lanes::Same(_), _) => rest,
-                (Lanes::Each(all), Some(Place::Local(..))) => Mask::of(all, |address| address == first) & rest,
-                (Lanes::Each(all), _)
-                    if all.iter().fold(0, |differ, &address| differ | object_of(address) ^ object_of(first)) == 0 =>
-                {
-                    rest
-                }
-                (Lanes::Each(all), _) => Mask::of(all, |address| object_of(address) == object_of(first)) & rest,
+                (_, Some(Place::Local(..))) => lanes.threads_with(first, rest),
+                _ if lanes.range().is_some_and(|(low, high)| object_of(low) == object_of(high)) => rest,
+                (Lanes::Each(all), _) => all.mask(|address| object_of(address) == object_of(first)) & rest,
             };
             self.budget.steps -= 1 + self.width as i64 / 32;
             rest = rest - threads;
@@ -313,7 +310,7 @@ impl Machine<'_, '_> {
             let mut blend = |terms: &mut Terms, new: (&Lanes, TermId), old: (&Lanes, TermId)| {
                 let pick = |thread| if threads.has(thread) { new.0.get(thread) } else { old.0.get(thread) };
                 let (lanes, mask) = (
-                    if new.0 == old.0 { new.0.clone() } else { Lanes::Each((0..width).map(pick).collect()) },
+                    if new.0 == old.0 { new.0.clone() } else { (0..width).map(pick).collect() },
                     terms.keep_mask(threads),
                 );
                 (

@@ -8,6 +8,7 @@ mod budget;
 mod control;
 mod eval;
 mod intrinsic;
+mod memo;
 mod memory;
 mod probe;
 mod value;
@@ -26,7 +27,8 @@ pub use value::{Extent, Value};
 use super::ir::{Code, Ir, OriginId, Shape};
 use super::mask::Mask;
 use super::term::{self, Flags, Term, TermId, Terms};
-use super::trace::{Array, Lanes, Op, Reason, Site, Status, Step, StepKind, Trace, Turn, UNKNOWN};
+use super::lanes::{Lanes, UNKNOWN};
+use super::trace::{Array, Op, Reason, Site, Status, Step, StepKind, Trace, Turn};
 use crate::config::Dims;
 use crate::source::{Sources, Span};
 use crate::syntax::Scalar;
@@ -34,6 +36,8 @@ use control::Target;
 
 const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
+/// A statement that takes more steps than this is a program's main work, and not the making of a launch.
+const COSTLY_STATEMENT: i64 = 3000;
 const MOST_REASONS: usize = 8;
 /// Making even an empty name takes a lock.
 static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
@@ -114,8 +118,7 @@ pub struct Machine<'m, 'a> {
     turn: Option<u32>,
     collective: bool,
     purpose: Purpose,
-    memory: memory::Memory,
-    budget: Budget,
+    memory: memory::Memory, memo: memo::Memo, budget: Budget,
     /// The value to give each input, where that is not the source's.
     pub chosen: &'m [Option<i64>],
     /// A constant of the launcher to replace: its block size, by a smaller one.
@@ -151,7 +154,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         let width = block.count() as usize;
         let along = |axis: usize| match block.0[axis] {
             1 => Lanes::Same(0),
-            _ => Lanes::Each((0..width as u32).map(|thread| block.coordinates(thread)[axis].into()).collect()),
+            _ => (0..width as u32).map(|thread| block.coordinates(thread)[axis].into()).collect(),
         };
         let mut terms = Terms::default();
         terms.add(Term::Const(UNKNOWN), 0);
@@ -177,7 +180,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             turn: None,
             collective: false,
             purpose: Purpose::Value,
-            memory: memory::Memory::default(),
+            memory: memory::Memory::default(), memo: memo::Memo::default(),
             budget,
             chosen: &[],
             resized: &[],
@@ -203,7 +206,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     /// A machine with one thread and one frame, for constants and launchers.
     pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
         let mut machine =
-            Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000, enough: None });
+            Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, only_first_block: false });
         machine.state.resize(slots as usize, None);
         machine.on_host = true;
         machine
@@ -212,6 +215,21 @@ impl<'m, 'a> Machine<'m, 'a> {
     /// For a machine from [`Self::single`].
     pub fn steps_used(&self) -> u32 {
         (SINGLE_STEPS - self.budget.steps) as u32
+    }
+
+    /// Runs a launcher's statement. If that is costly, returns one that only forgets the variables which it changed.
+    pub fn abridged(&mut self, statement: &Ir) -> Option<Ir> {
+        (self.budget.steps, self.feedback.out_of_budget) = (SINGLE_STEPS / 4, false);
+        self.set_active(Mask::first(1), Mask::first(1));
+        let before = self.state.clone();
+        self.eval(statement);
+        let forget = |(slot, (now, before)): (u32, (&Option<Rc<Variable>>, &Option<Rc<Variable>>))| {
+            let now = now.as_ref().filter(|now| before.as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
+            let shape = now.extent.scalar.map_or(Shape::bytes(now.extent.size, 1), Shape::of);
+            Some(Ir::Declare(slot, now.name, Box::new(Ir::Undefined), shape))
+        };
+        let is_costly = SINGLE_STEPS / 4 - self.budget.steps > COSTLY_STATEMENT;
+        is_costly.then(|| Ir::Sequence((0..).zip(self.state.iter().zip(&before)).filter_map(forget).collect()))
     }
 
     /// Runs a kernel in every block of the grid.

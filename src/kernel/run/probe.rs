@@ -3,7 +3,7 @@
 use super::{Machine, arith};
 use crate::kernel::ir::OriginId;
 use crate::kernel::term::{self, Flags, Term, TermId};
-use crate::kernel::trace::{Lanes, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::syntax::{BinaryOp, Scalar};
 
 const MOST_DIVISIONS: usize = 32;
@@ -82,15 +82,9 @@ impl Machine<'_, '_> {
             return;
         }
         let spacing = threads.next().map_or(0, |next| left.0.get(next).wrapping_sub(first));
-        let most = match &left.0 {
-            Lanes::Each(all) if self.active_count == self.width => {
-                all.iter().map(|&value| if value == UNKNOWN { first } else { value }).max()
-            }
-            Lanes::Each(all) => self.active.iter().map(|thread| all[thread]).filter(|&value| value != UNKNOWN).max(),
-            Lanes::Same(_) => None,
-        };
-        let most = most.unwrap_or(first);
-        let (no, yes) = (self.any_has(result, 0), self.any_has(result, 1));
+        let most = left.0.range_in(&self.active).map_or(first, |range| range.1);
+        let refusing = self.threads_with(result, 0);
+        let (no, yes) = (!refusing.is_empty(), !(self.active - refusing - self.threads_with(result, UNKNOWN)).is_empty());
         let new = Probe {
             op,
             purpose: self.purpose,
@@ -112,13 +106,6 @@ impl Machine<'_, '_> {
         if let Purpose::Loop(turn) = self.purpose {
             probe.most_turns = probe.most_turns.max(turn + u32::from(yes));
             probe.second = probe.second.or((turn == 1).then_some(first));
-        }
-    }
-
-    fn any_has(&self, lanes: &Lanes, value: i64) -> bool {
-        match lanes {
-            Lanes::Same(same) => *same == value,
-            Lanes::Each(all) => all.contains(&value) && self.active.iter().any(|thread| all[thread] == value),
         }
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::arith;
 use crate::kernel::term::{TermId, Terms};
-use crate::kernel::trace::{Lanes, UNKNOWN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::syntax::Scalar;
 
 /// Makes one number of two.

@@ -1,0 +1,110 @@
+//! Integer arithmetic on a whole block's values that looks at each thread only once for all blocks and turns.
+
+use super::arith;
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::syntax::{BinaryOp, Scalar};
+
+const SLOTS: usize = 1024;
+
+struct Entry {
+    operation: (BinaryOp, Scalar),
+    /// Kept, so that nothing else can come to have their identities.
+    operands: [Lanes; 2],
+    result: Lanes,
+}
+
+/// Recent results, by a hash of what they were computed from.
+#[derive(Default)]
+pub struct Memo(Vec<Option<Entry>>);
+
+impl Memo {
+    /// The same as [`arith::binary`].
+    #[inline]
+    pub fn binary(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
+        match (left, right) {
+            (Lanes::Same(_), Lanes::Same(_)) | (Lanes::Same(UNKNOWN), _) | (_, Lanes::Same(UNKNOWN)) => {
+                arith::binary(op, scalar, left, right)
+            }
+            _ => self.shortcut(op, scalar, left, right).unwrap_or_else(|| self.computed(op, scalar, left, right)),
+        }
+    }
+
+    /// An address plus an index times a stride.
+    pub fn offset(&mut self, base: &Lanes, index: &Lanes, stride: i64) -> Lanes {
+        let bytes = self.binary(BinaryOp::Mul, Scalar::I64, index, &Lanes::Same(stride));
+        self.binary(BinaryOp::Add, Scalar::I64, base, &bytes)
+    }
+
+    /// Sums and multiples that do not wrap, and comparisons that come out the same in all threads.
+    fn shortcut(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Option<Lanes> {
+        use BinaryOp::*;
+        use Lanes::{Each, Same};
+        let plus = |lanes: Lanes, number: i64| if let Each(spread) = lanes { spread.plus(number) } else { None };
+        let result = match (op, left, right) {
+            _ if scalar.is_float() => None,
+            (Add, Each(spread), Same(number)) | (Add, Same(number), Each(spread)) => spread.plus(*number),
+            (Sub, Each(spread), Same(number)) => spread.plus(number.checked_neg()?),
+            (Add, Each(left), Each(right)) => {
+                let ((left, first), (right, second)) = (left.parts(), right.parts());
+                left.range().and(right.range())?;
+                plus(self.computed(Add, Scalar::I64, &left, &right), first.checked_add(second)?)
+            }
+            (Mul, Each(spread), Same(number)) | (Mul, Same(number), Each(spread)) => {
+                let (pattern, shift) = spread.parts();
+                pattern.range().and_then(|(low, high)| low.checked_mul(*number).and(high.checked_mul(*number)))?;
+                plus(self.computed(Mul, Scalar::I64, &pattern, &Same(*number)), shift.checked_mul(*number)?)
+            }
+            (Lt | Le | Gt | Ge, Each(_), Same(_)) => {
+                let (low, high) = left.range().filter(|range| range.0 >= 0 || scalar != Scalar::U64)?;
+                let [first, last] = [low, high].map(|end| arith::binary(op, scalar, &Same(end), right));
+                return (first == last).then_some(first);
+            }
+            _ => None,
+        };
+        result.filter(|result| arith::fits(result, scalar))
+    }
+
+    fn computed(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
+        use std::hash::BuildHasher;
+        let identities = [left.identity(), right.identity()];
+        self.0.resize_with(SLOTS, || None);
+        let slot = &mut self.0[rustc_hash::FxBuildHasher.hash_one((op as u8, identities)) as usize % SLOTS];
+        let is_it = |entry: &&Entry| entry.operation == (op, scalar) && entry.operands.each_ref().map(Lanes::identity) == identities;
+        if let Some(entry) = slot.as_ref().filter(is_it) {
+            return entry.result.clone();
+        }
+        let result = arith::binary(op, scalar, left, right);
+        *slot = Some(Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() });
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn shortcuts_agree_with_plain_arithmetic(
+            scalar in prop::sample::select(vec![Scalar::I32, Scalar::U32, Scalar::I64, Scalar::U64]),
+            steps in prop::collection::vec((
+                prop::sample::select(vec![BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Lt, BinaryOp::Ge, BinaryOp::Div]),
+                prop::option::of(prop::sample::select(vec![0, 1, 2, -1, -3, 1 << 30, 1 << 31, 1 << 61, i64::MIN, UNKNOWN])),
+            ), 1..6),
+        ) {
+            let threads: Lanes = (0..4).collect();
+            let (mut memo, mut value) = (Memo::default(), threads.clone());
+            for (op, number) in steps {
+                let other = number.map_or(threads.clone(), |number| arith::convert(Scalar::I64, scalar, &Lanes::Same(number)));
+                let expected = arith::binary(op, scalar, &value, &other);
+                value = memo.binary(op, scalar, &value, &other);
+                prop_assert_eq!([0, 1, 2, 3].map(|thread| value.get(thread)), [0, 1, 2, 3].map(|thread| expected.get(thread)));
+            }
+        }
+    }
+}
