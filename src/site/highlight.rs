@@ -8,11 +8,12 @@ use syntect::parsing::SyntaxSet;
 use syntect::util::LinesWithEndings;
 
 use super::Site;
+use super::address::Target;
 use crate::diagram::{escape, escape_into};
 use crate::model::{Builtin, Library};
 use crate::preprocess::{Kind, lex};
 use crate::source::Span;
-use crate::syntax::is_keyword;
+use crate::syntax::{Decl, is_keyword};
 
 /// The one-letter classes of `cudoc.css`.
 fn class(kind: Kind, text: &str) -> Option<char> {
@@ -158,10 +159,15 @@ impl Site<'_> {
         let (file, links) = (self.model.sources.file(span.file), &self.addresses.links[span.file.index()]);
         let first_line = numbered.then(|| file.line(span.start));
         let start = first_line.map_or(span.start, |line| file.line_start(line));
+        let is_whole_file = (span.start, span.end as usize) == (0, file.text.len());
         let mut next = links.partition_point(|link| link.0 < start);
         let mut link = |offset: u32| {
             next += links[next..].iter().take_while(|link| link.0 < start + offset).count();
-            self.addresses.of(links.get(next).filter(|link| link.0 == start + offset)?.1, self.model)
+            let target = links.get(next).filter(|link| link.0 == start + offset)?.1;
+            // A definition's own name would lead to the page that it is on.
+            let is_own = |decl: &Decl| decl.span.start == span.start && decl.name.last.span.start == start + offset && !is_whole_file;
+            let is_own = matches!(target, Target::Item(id) if self.model.index.file(id) == span.file && is_own(self.model.decl(id)));
+            self.addresses.of(target, self.model).filter(|_| !is_own)
         };
         let access = |offset: u32| {
             let around = accesses.iter().enumerate().filter(|(_, access)| {

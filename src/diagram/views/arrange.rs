@@ -7,7 +7,7 @@ use crate::diagram::scene::{Point, Scene};
 const GAP: Point = (28.0, 14.0);
 const MOST_PANELS: usize = 7;
 /// The heights to try for a panel's cells.
-const HEIGHTS: [f32; 7] = [340.0, 268.0, 200.0, 156.0, 120.0, 90.0, 60.0];
+const HEIGHTS: [f32; 7] = [356.0, 268.0, 200.0, 156.0, 120.0, 90.0, 60.0];
 
 /// Where each of some boxes goes, and how tall they are together. They run from left to right in rows, and a box
 /// goes under the one before it where that leaves the row no taller.
@@ -28,8 +28,14 @@ fn pack(sizes: impl Iterator<Item = Point>) -> (Vec<Point>, f32) {
     (places, bottom)
 }
 
+/// A few flat arrays go under one another, so that their cells line up.
 pub fn packed(parts: Vec<Scene>) -> Scene {
-    let (places, mut all) = (pack(parts.iter().map(|part| (part.width, part.height))).0, Scene::default());
+    let mut all = Scene::default();
+    if parts.len() <= 4 && parts.iter().all(|part| part.height <= 100.0 && part.patches.first().is_some_and(|patch| patch.rows == 1 && patch.columns > 4)) {
+        parts.into_iter().for_each(|part| all.append(part, GAP.1));
+        return all;
+    }
+    let places = pack(parts.iter().map(|part| (part.width, part.height))).0;
     parts.into_iter().zip(places).for_each(|(part, place)| all.place(part, place));
     all
 }

@@ -44,7 +44,7 @@ pub fn of_map(subject: &Subject, groups: &[&[usize]]) -> String {
     let names = |array: usize| {
         let group = groups.iter().find(|group| group.contains(&array)).map_or(vec![array], |group| group.to_vec());
         let all = listed(group.iter().map(|&array| subject.name(array)));
-        if all.len() <= 32 || group.len() == 1 { all } else { format!("{} and {}", subject.name(group[0]), counted(group.len() - 1, "other array")) }
+        if all.len() <= 32 || group.len() <= 2 { all } else { format!("{} and {}", subject.name(group[0]), counted(group.len() - 1, "other array")) }
     };
     let (cells, name, is_written) = (subject.cells(main), names(main), facts.arrays[main].is_written());
     let verb = if cells.count(|cell| cell.is_atomic) > 0 { "update" } else if is_written { "write" } else { "read" };

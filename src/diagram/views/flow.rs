@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::network::{Network, Row};
-use super::{Drawing, TALLEST};
+use super::Drawing;
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
 use crate::kernel::{Trace, Traced, counted};
@@ -53,8 +53,7 @@ impl Network {
             let source = above.filter(|store| row.arrows.iter().any(|arrow| arrow.store == *store)).or(row.arrows.first().map(|arrow| arrow.store));
             row.arrows.retain(|arrow| Some(arrow.store) == source);
             if let Some(store) = source.filter(|&store| above != Some(store)) {
-                let own = row.written.iter().map(|written| written.cell).filter(|_| row.accumulates);
-                all.push(plain(Row::source(store, row.first_step, row.arrows.iter().map(|arrow| arrow.from).chain(own))));
+                let own = row.written.iter().map(|written| written.cell).filter(|_| row.accumulates && row.store == store); all.push(plain(Row::source(store, row.first_step, row.arrows.iter().map(|arrow| arrow.from).chain(own))));
             }
             all.push(plain(row));
         }
@@ -73,7 +72,8 @@ impl Network {
         all
     }
 
-    pub fn draw(&self, traced: &Traced, until: u32) -> Option<Drawing> {
+    /// In about `height`, as things stand before the step `until`.
+    pub fn draw(&self, traced: &Traced, height: f32, until: u32) -> Option<Drawing> {
         self.rows.first()?;
         let mut rows = self.chosen();
         fold_buffers(traced, &mut rows);
@@ -81,7 +81,7 @@ impl Network {
         let narrow = rows.iter().map(Shown::width).filter(|&width| width <= WIDEST).max().unwrap_or(WIDEST);
         let size = (WIDTH / narrow as f32).min(32.0).floor();
         let full = if rows.iter().any(|shown| shown.width() > WIDEST) { WIDTH } else { size * narrow as f32 };
-        let pitch = (TALLEST / rows.len() as f32).clamp(44.0, 56.0).floor();
+        let pitch = (height / rows.len() as f32).clamp(40.0, 56.0).floor();
 
         let name = |shown: &Shown| shown.row.store.map_or("lanes", |array| &traced.example.trace.arrays[array].name);
         let left = rows.iter().map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label))).fold(60.0, f32::max).min(190.0).ceil() + 16.0;

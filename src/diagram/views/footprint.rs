@@ -19,7 +19,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let (scene, left_out) = match subject.pattern() {
         Pattern::Product { left, right, .. } => product(subject, [left, right, main], until),
         _ => {
-            let mut panels: Vec<Panel> = subject.groups().into_iter().map(|group| subject.panel(group)).collect();
+            let mut panels: Vec<Panel> = subject.groups().into_iter().map(|group| subject.panel(group, false)).collect();
             let left_out = subject.arrange(&mut panels, None, TALLEST, true);
             (packed(panels.iter().map(|panel| paint(subject, panel, until)).collect()), left_out)
         }
@@ -45,7 +45,7 @@ fn paint(subject: &Subject, panel: &Panel, until: u32) -> Scene {
     let level = panel.sheet.as_ref().filter(|_| panel.is_shared || is_output).map_or(Level::Block, |sheet| subject.level(sheet));
     // A thread's own tile of the output is ruled off even where it is too small to label.
     let has_thread_tiles = is_output && subject.cells(array).count(|cell| cell.by_thread) >= 8;
-    let has_turns = matches!(pattern, Pattern::Product { .. }) && subject.drawn.facts.barriers_passed > 0;
+    let has_turns = matches!(pattern, Pattern::Product { .. }) && subject.drawn.facts.barriers_passed > 0 && subject.cells(array).count(|cell| cell.block_turn > 1) > 0;
     let look = |at: i64, cell: &Cell| match pattern {
         _ if panel.is_shared => {
             let look = subject.owner_look(array, level, false, cell);
@@ -71,7 +71,7 @@ fn paint(subject: &Subject, panel: &Panel, until: u32) -> Scene {
 
 /// The left operand beside the output and the right one over it, with the shared tiles to their right.
 fn product(subject: &Subject, arrays: [usize; 3], until: u32) -> (Scene, Vec<usize>) {
-    let mut panels = arrays.map(|array| subject.panel(vec![array]));
+    let mut panels = arrays.map(|array| subject.panel(vec![array], false));
     let [a, b, c] = panels.each_ref().map(|panel| panel.sheet.as_ref().map_or((1.0, 1.0), Sheet::counts));
     let is_transposed = matches!(subject.pattern(), Pattern::Product { is_transposed: true, .. });
     let size = (340.0 / c.0.max(if is_transposed { 0.0 } else { b.0 })).min(250.0 / c.1.max(a.1)).min(LARGEST_CELL);
@@ -95,7 +95,7 @@ fn product(subject: &Subject, arrays: [usize; 3], until: u32) -> (Scene, Vec<usi
     let left_out = others.split_off(others.len().min(MOST_TILES));
     let (mut beside, height) = (Scene::default(), (TALLEST / others.len().max(1) as f32 - 66.0).min(180.0));
     for array in others {
-        let mut panel = subject.panel(vec![array]);
+        let mut panel = subject.panel(vec![array], false);
         panel.sheet.iter_mut().for_each(|sheet| sheet.fit((190.0, height)));
         panel.shows_walk = false;
         beside.append(paint(subject, &panel, until), 12.0);

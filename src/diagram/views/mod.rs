@@ -100,7 +100,7 @@ impl<'s> Subject<'s> {
         let (body, caption, mut notes) = match view {
             View::Map => map::draw(self, until),
             View::Footprint => footprint::draw(self, until),
-            View::Flow => self.network.draw(self.drawn, until)?,
+            View::Flow => self.network.draw(self.drawn, TALLEST, until)?,
             View::Warp => warp::draw(self.real)?,
             View::Pipeline => return None,
         };

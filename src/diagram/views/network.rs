@@ -4,7 +4,7 @@ use super::Subject;
 use crate::kernel::{Access, Mask, Op, Space, Step, StepKind, Traced};
 
 /// How many cells and arrows are looked at before any values have mixed, and in all.
-const PATIENCE: usize = 5000;
+const PATIENCE: usize = 6000;
 const MOST_WORK: usize = 30_000;
 const MOST_ROWS: usize = 160;
 
@@ -45,6 +45,7 @@ pub struct Row {
     pub is_source: bool,
     /// The reads and the shuffles whose results go straight into it.
     sources: Vec<u32>,
+    is_tidy: bool,
 }
 
 #[derive(Default)]
@@ -67,6 +68,9 @@ impl Row {
 
     /// Writes and arrows come in a few sorted runs, which a merging sort is quick on.
     fn tidy(&mut self) {
+        if std::mem::replace(&mut self.is_tidy, true) {
+            return;
+        }
         self.written.sort_by_key(|written| written.cell);
         self.written.dedup_by_key(|written| written.cell);
         self.arrows.sort();
@@ -91,6 +95,7 @@ impl Network {
             let (mut row, reads) = match &step.kind {
                 _ if network.is_cut_short => break,
                 StepKind::Barrier(_) => {
+                    rows[phase_start..].iter_mut().for_each(Row::tidy);
                     rows.last_mut().into_iter().for_each(|last| last.ends_in_barrier = true);
                     phase_start = rows.len();
                     continue;
@@ -103,21 +108,30 @@ impl Network {
             row.label = counter.map(|(name, value)| format!("{name} = {value}")).unwrap_or_default();
             row.tidy();
             (work, has_mixed) = (work + row.written.len() + row.arrows.len(), has_mixed || row.mixes);
-            // Writes go in one row until one of them reads what another has written.
-            let builds_on = |last: &Row| reads.iter().any(|&(cell, read)| last.get(cell).is_some_and(|written| written.step < read));
-            match rows[phase_start..].iter_mut().rfind(|last| last.store == row.store) {
+            // Writes go in one row until one of them reads what another has written, or wipes it out.
+            let is_reset = row.written.len() == 1 && row.sources.is_empty();
+            let builds_on = |last: &Row| {
+                reads.iter().any(|&(cell, read)| last.get(cell).is_some_and(|written| written.step < read))
+                    || is_reset && last.mixes && last.get(row.written[0].cell).is_some()
+            };
+            let mut last = rows[phase_start..].iter_mut().rfind(|last| last.store == row.store);
+            if let Some(last) = last.as_mut().filter(|last| (!reads.is_empty() || is_reset) && !last.is_tidy) {
+                work += (last.written.len() + last.arrows.len()) / 8;
+                last.tidy();
+            }
+            match last {
                 _ if row.written.is_empty() => {}
                 Some(last) if row.store.is_some() && !builds_on(last) => {
                     last.label = if last.label == row.label { row.label } else { String::new() };
                     last.writers = last.writers | row.writers;
                     last.written.extend(row.written);
                     last.arrows.extend(row.arrows);
-                    work += (last.written.len() + last.arrows.len()) / 8;
-                    last.tidy();
+                    last.is_tidy = false;
                 }
                 _ => rows.push(row),
             }
         }
+        network.rows.iter_mut().for_each(Row::tidy);
         network.keep_one_tile(traced);
         network.prune_shuffles();
         network
@@ -144,14 +158,24 @@ impl Network {
             let (before, [consumer, ..]) = self.rows.split_at_mut(at) else { continue };
             let mut live: Vec<i64> = consumer.arrows.iter().filter(|arrow| arrow.store.is_none()).map(|arrow| arrow.from).collect();
             let feeds = |row: &&mut Row| row.store.is_none() && consumer.sources.contains(&row.first_step);
-            for row in before.iter_mut().rev().take(if live.len() == 1 { usize::MAX } else { 0 }).take_while(feeds) {
+            let has_one = live.len() == 1;
+            for row in before.iter_mut().rev().take(if has_one { usize::MAX } else { 0 }).take_while(feeds) {
                 row.arrows.retain(|arrow| live.contains(&arrow.to));
                 row.written.retain(|written| live.contains(&written.cell));
                 row.writers = row.written.iter().map(|written| written.thread as usize).collect();
                 row.accumulates = true;
-                live.extend(row.arrows.iter().map(|arrow| arrow.from));
-            }
+                live.extend(row.arrows.iter().map(|arrow| arrow.from)); }
+            // Shuffles just before such a tree that do not feed it would seem to.
+            let lanes = before.iter_mut().rev().take_while(|row| row.store.is_none());
+            lanes.filter(|row| live.len() > 1 && has_one && !row.accumulates).for_each(|row| row.written.clear());
         }
+        self.rows.retain(|row| !row.written.is_empty());
+    }
+
+    /// Whether all that it does is one tree of shuffles.
+    pub fn is_shuffle_tree(&self) -> bool {
+        let mut mixing = self.rows.iter().filter(|row| row.mixes);
+        (3..=5).contains(&mixing.clone().count()) && mixing.all(|row| row.store.is_none() && row.accumulates)
     }
 
     pub fn is_worth_drawing(&self) -> bool {
@@ -163,7 +187,10 @@ impl Subject<'_> {
     /// Whether the kernel is mostly a tree, a scan or a sort in one array, or in one array and then in a warp.
     pub(super) fn is_network(&self) -> bool {
         let rows = &self.network.rows;
-        let in_memory = rows.iter().filter(|row| row.store.is_some() && row.mixes).count();
+        let steps = || rows.iter().filter(|row| row.store.is_some() && row.mixes && row.arrows.len() <= 4 * row.written.len());
+        // A stencil that is applied over and over is no network.
+        let reach = |row: &Row| row.arrows.iter().filter(|arrow| arrow.store == row.store).map(|arrow| (arrow.from - arrow.to).abs()).max();
+        let in_memory = if steps().map(reach).collect::<std::collections::BTreeSet<_>>().len() >= steps().count().min(3) { steps().count() } else { 0 };
         let is_most = in_memory * 2 >= rows.iter().filter(|row| row.store.is_some()).count();
         let ends_in_a_warp = in_memory > 0 && rows.iter().filter(|row| row.store.is_none() && row.accumulates).count() >= 3;
         in_memory >= if self.network.is_cut_short { 5 } else { 3 } && is_most || ends_in_a_warp && rows.len() <= 14
@@ -183,6 +210,13 @@ fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier:
     
     let sources = access.value.filter(|_| !row.written.is_empty()).map(|value| trace.terms.flows(value, threads)).unwrap_or_default();
     row.sources = sources.iter().map(|source| source.0).collect();
+    // A result that is stored twice comes from the row that has it first.
+    if let Some(last) = earlier.last().filter(|last| last.mixes && last.store.is_some() && last.store != store && last.sources == row.sources) {
+        let from = |own: &Written| last.written.iter().take(64).find(|old| old.thread == own.thread).map(|old| old.cell);
+        row.arrows = row.written.iter().take(64).filter_map(|own| Some(Arrow { to: own.cell, store: last.store, from: from(own)? })).collect();
+        row.accumulates = true;
+        return (row, reads);
+    }
     // What has already gone into a row above comes from there, in a register.
     let above = earlier.iter().rev().take(3).find(|above| above.store == store || above.store.is_none());
     let above = above.filter(|above| row.sources.last().is_some_and(|&latest| latest >= above.first_step));

@@ -101,7 +101,9 @@ impl Sheet {
             scene.rect(*rect, Paint::None, Stroke::of(paint, if paint == Paint::Paper { 1.2 } else { 0.6 }));
         }
         patches.iter().for_each(|patch| scene.rect(patch.rect, Paint::None, Stroke::GRID));
-        scene.lines(self.seams().into_iter().map(|y| ((0.0, y), (self.size().0, y))), Stroke::of(Paint::Paper, 3.0));
+        let mut seams = self.seams();
+        seams.retain(|&y| runs.iter().all(|run| y < run.0.y + 1.0 || y > run.0.bottom() - 1.0));
+        scene.lines(seams.into_iter().map(|y| ((0.0, y), (self.size().0, y))), Stroke::of(Paint::Paper, 3.0));
 
         let outlined = merged(&spans, |span| span.1.then_some(()));
         let width = match outlined.len() {
@@ -135,7 +137,7 @@ impl Sheet {
         let (columns, rows) = ((run.w / self.cell.0).round() as usize, (run.h / self.cell.1).round() as usize);
         let fits_cell = font::DIGITS.width(&text) + 2.0 <= self.cell.0 && self.cell.1 >= 11.0;
         let centre = |column: usize, row: usize| (run.x + (column as f32 + 0.5) * self.cell.0, run.y + (row as f32 + 0.5) * self.cell.1);
-        if fits_cell && columns * rows <= 3 {
+        if fits_cell && columns * rows <= if text == "+" { 48 } else { 3 } {
             return (0..columns * rows).for_each(|at| _ = scene.centred(centre(at % columns, at / columns), &text, font::DIGITS, paint));
         }
         let places = [(0.5, 0.5), (0.75, 0.5), (0.5, 0.8), (0.25, 0.5), (0.5, 0.2), (0.6, 0.5)].map(|(across, down)| {

@@ -23,7 +23,8 @@ pub struct Panel {
 }
 
 impl Subject<'_> {
-    pub(super) fn panel(&self, arrays: Vec<usize>) -> Panel {
+    /// With `is_numbered`, a flat array may be wrapped to make room for its threads' numbers.
+    pub(super) fn panel(&self, arrays: Vec<usize>, is_numbered: bool) -> Panel {
         let (array, mut shown) = (arrays[0], arrays.len());
         let names = |count: usize| {
             let more = if count < arrays.len() { format!(" +{}", arrays.len() - count) } else { String::new() };
@@ -32,7 +33,7 @@ impl Subject<'_> {
         while shown > 1 && font::NAME.width(&names(shown)) > 480.0 {
             shown -= 1;
         }
-        let sheet = Sheet::new(self.drawn, array, self.cells(array));
+        let sheet = Sheet::new(self.drawn, array, self.cells(array), is_numbered);
         Panel {
             name: font::NAME.fit(&names(shown), 480.0),
             remark: font::NOTE.fit(&self.remark(array, sheet.as_ref()), 340.0),

@@ -78,7 +78,7 @@ impl Subject<'_> {
         let halo = read.count(in_block) - inside;
         let is_shared_out = read.count(|cell| cell.several_blocks) > 0 && read.count(in_block) < read.0.len();
         let is_tile = inside as i64 == own.iter().map(|(first, last)| last - first + 1).product::<i64>();
-        (inside > 1 && is_tile && inside == written.count(in_block) && halo > 0 && is_shared_out).then_some(Pattern::Stencil { input, halo })
+        (inside > 1 && is_tile && inside == written.count(in_block) && (1..=(inside / 2).max(192)).contains(&halo) && is_shared_out).then_some(Pattern::Stencil { input, halo })
     }
 
     /// Whether the footprint shows a product of matrices, a stencil, or tiles in shared memory.

@@ -84,7 +84,7 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn new(traced: &Traced, array: usize, cells: &Cells) -> Option<Self> {
+    pub fn new(traced: &Traced, array: usize, cells: &Cells, is_numbered: bool) -> Option<Self> {
         let (described, facts) = (&traced.example.trace.arrays[array], &traced.facts.arrays[array]);
         let (first, last) = (cells.0.first()?.0, cells.0.last()?.0);
         let declared = described
@@ -100,7 +100,7 @@ impl Sheet {
         // A vector as long as another array's rows is drawn to their scale.
         let length = whole.end - whole.start;
         let is_a_row = traced.facts.arrays.iter().any(|other| other.strides.first().is_some_and(|row| row.cells == length));
-        let is_countable = length <= 256 && traced.example.trace.block.count() <= 32 && !is_a_row;
+        let is_countable = is_numbered && length <= 256 && traced.example.trace.block.count() <= 32 && !is_a_row;
         let is_wrapped = facts.strides.is_empty()
             && length > MOST_LABELLED as i64
             && described.space != Space::Shared

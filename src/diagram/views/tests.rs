@@ -1,9 +1,10 @@
 //! Checks scenes against the traces that they were drawn from.
 
 use super::Subject;
+use super::network::Arrow;
 use crate::config::{Config, Overrides, View};
 use crate::diagram::Graph;
-use crate::diagram::scene::{Paint, Piece, Rect, Scene, Shape, text_rect};
+use crate::diagram::scene::{Paint, Rect, Scene, Shape, text_rect};
 use crate::kernel::{Analysis, Op};
 use crate::model::Model;
 use crate::{preprocess, source, syntax};
@@ -102,8 +103,7 @@ fn each_cell_shows_a_thread_and_a_block_that_touch_it() {
 fn each_arrow_is_a_read_by_the_thread_that_writes() {
     each_subject(|name, subject| {
         let trace = &subject.drawn.example.trace;
-        for row in subject.flow.rows.iter().filter(|row| row.store.is_some()) {
-            for &(store, from, to) in row.arrows.iter().filter(|arrow| arrow.0.is_some()).take(8) {
+        for row in subject.network.rows.iter().filter(|row| row.store.is_some()) { for &Arrow { store, from, to } in row.arrows.iter().filter(|arrow| arrow.store.is_some()).take(8) {
                 let written = row.store.unwrap();
                 let writes = |offset| subject.drawn.facts.arrays[written].cells(offset, 1).start == to;
                 let writers: Vec<u32> = trace
@@ -115,7 +115,7 @@ fn each_arrow_is_a_read_by_the_thread_that_writes() {
                     })
                     .map(|touch| touch.thread)
                     .collect();
-                assert!(writers.contains(&row.written[&to].0), "{name}");
+                assert!(writers.contains(&row.get(to).unwrap().thread), "{name}");
                 let mut reads = trace.touches().filter(|touch| {
                     (Some(trace.sites[touch.site].array), trace.sites[touch.site].op) == (store, Op::Read)
                         && writers.contains(&touch.thread)
@@ -158,15 +158,13 @@ fn the_view_that_says_most_leads() {
 fn no_edge_runs_through_a_node() {
     with_model("examples", |model| {
         let scene = Graph::of(model, &model.function_ids, None, 50, false).scene(&|_| None);
-        let ends = |piece: &Piece| match *piece {
-            Piece::Move(end) | Piece::Line(end) | Piece::Curve(_, _, end) => end,
-        };
+        
         let paths = scene
             .shapes
             .iter()
             .filter_map(|shape| if let Shape::Path { pieces, .. } = shape { Some(pieces) } else { None });
         let stretches: Vec<_> =
-            paths.flat_map(|pieces| pieces.windows(2).map(|pair| (ends(&pair[0]), ends(&pair[1])))).collect();
+            paths.flat_map(|pieces| pieces.windows(2).map(|pair| (pair[0].end(), pair[1].end()))).collect();
         assert!(stretches.len() > 60);
         for (a, b) in stretches {
             let around = Rect::new(a.0.min(b.0), a.1.min(b.1), (a.0 - b.0).abs(), (a.1 - b.1).abs() + 0.01);

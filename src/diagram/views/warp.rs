@@ -9,7 +9,7 @@ use crate::kernel::{Cost, Space, Traced, counted, request_bytes};
 
 const PITCH: f32 = 24.0;
 const WIDTH: f32 = 32.0 * PITCH;
-const MOST_SITES: usize = 4;
+const MOST_SITES: usize = 3;
 
 fn is_shared(traced: &Traced, site: usize) -> bool {
     traced.example.trace.arrays[traced.example.trace.sites[site].array].space == Space::Shared
@@ -38,14 +38,25 @@ pub fn draw(traced: &Traced) -> Option<Drawing> {
         kinds.push(kind);
         is_new
     });
-    sites.truncate(MOST_SITES);
+    let padded = padded(traced, worst.0, worst.1);
+    sites.sort_by_key(|site| padded.is_some() && !is_shared(traced, site.0));
+    sites.truncate(MOST_SITES - usize::from(padded.is_some()));
     sites.sort_by_key(|site| site.0);
     let mut scene = Scene::default();
-    sites.iter().for_each(|&(site, cost)| scene.append(request(traced, site, cost), 22.0));
+    for &(site, cost) in &sites {
+        scene.append(request(traced, site, cost, &offsets(traced, cost), ""), 18.0);
+    }
+    if let Some((columns, lanes)) = &padded {
+        let remark = format!(", if its rows were {columns} long");
+        scene.append(request(traced, worst.0, Cost { actual: 1, ..worst.1 }, lanes, &remark), 18.0);
+    }
     let (own, cost) = (&trace.sites[worst.0], worst.1);
     let what = format!("The {} of {}", own.op.name(), trace.arrays[own.array].name);
     let has_shared = sites.iter().any(|site| is_shared(traced, site.0));
     let caption = match (is_shared(traced, worst.0), cost.is_scattered()) {
+        (true, _) if padded.is_some() => {
+            format!("{what} has a {}-way bank conflict, which one element of padding in each row would remove.", cost.actual)
+        }
         (true, _) if cost.actual > 1 => {
             format!("{what} has a {}-way bank conflict: that many lanes want different words of one bank.", cost.actual)
         }
@@ -61,7 +72,35 @@ pub fn draw(traced: &Traced) -> Option<Drawing> {
     Some((scene, caption, vec![("Each is the worst request of its kind. Counted from the source, not measured: a compiler may merge or drop accesses.".into(), font::NOTE, Paint::Muted)]))
 }
 
-fn request(traced: &Traced, site: usize, cost: Cost) -> Scene {
+/// The byte that each lane asks for.
+fn offsets(traced: &Traced, cost: Cost) -> BTreeMap<u32, i64> {
+    let touches = traced.example.trace.touches_of(cost.step).filter(|touch| touch.thread / 32 == cost.warp);
+    touches.filter_map(|touch| Some((touch.thread % 32, touch.offset?))).collect()
+}
+
+/// A longer row for a tile of words, and the request's offsets then, if no request of this site would conflict.
+fn padded(traced: &Traced, site: usize, cost: Cost) -> Option<(i64, BTreeMap<u32, i64>)> {
+    let (trace, own) = (&traced.example.trace, &traced.example.trace.sites[site]);
+    let array = &trace.arrays[own.array];
+    (is_shared(traced, site) && cost.actual > 1 && array.extents.len() > 1 && (own.size, array.element_size) == (4, 4)).then_some(())?;
+    let columns = i64::from(*array.extents.last()?).max(1);
+    let moved = |cost: Cost| offsets(traced, cost).into_iter().map(|(lane, offset)| (lane, offset + offset / 4 / columns * 4)).collect::<BTreeMap<_, _>>();
+    let steps = trace.accesses().filter(|(_, step, access)| access.site == site && step.block == trace.steps[cost.step as usize].block);
+    let mut requests = steps.flat_map(|(step, ..)| (0..trace.block.count().div_ceil(32) as u32).map(move |warp| Cost { step, warp, ..cost }));
+    let is_free = |cost: Cost| words_by_bank(&moved(cost), 1, 0).into_iter().all(|count| count <= 1);
+    requests.all(is_free).then(|| (columns + 1, moved(cost)))
+}
+
+/// How many different words each bank is asked for by one part of a warp, where each lane asks for `words`.
+fn words_by_bank(lanes: &BTreeMap<u32, i64>, words: i64, part: u32) -> [usize; 32] {
+    let own = lanes.iter().filter(|lane| i64::from(*lane.0) * words / 32 == i64::from(part));
+    let distinct: std::collections::BTreeSet<i64> = own.flat_map(|lane| (0..words).map(move |word| lane.1.div_euclid(4) + word)).collect();
+    let mut counts = [0; 32];
+    distinct.into_iter().for_each(|word| counts[word.rem_euclid(32) as usize] += 1);
+    counts
+}
+
+fn request(traced: &Traced, site: usize, cost: Cost, lanes: &BTreeMap<u32, i64>, remark: &str) -> Scene {
     let (trace, mut scene) = (&traced.example.trace, Scene::default());
     let (own, is_shared) = (&trace.sites[site], is_shared(traced, site));
     let verdict = match (is_shared, cost.actual) {
@@ -70,23 +109,20 @@ fn request(traced: &Traced, site: usize, cost: Cost) -> Scene {
         _ => format!("{}, ideal {}", counted(cost.actual, "sector"), cost.ideal),
     };
     let is_bad = if is_shared { cost.actual > 1 } else { cost.is_scattered() };
-    let after = scene.label((0.0, 7.0), font::NAME.fit(&own.text, WIDTH - 300.0), font::NAME, Paint::Ink).right();
+    let after = scene.label((0.0, 7.0), font::NAME.fit(&own.text, WIDTH - 300.0 - font::NOTE.width(remark)), font::NAME, Paint::Ink).right();
     scene.label(
         (after + 8.0, 8.0),
-        format!("{} {}", trace.arrays[own.array].space.name(), own.op.name()),
+        format!("{} {}{remark}", trace.arrays[own.array].space.name(), own.op.name()),
         font::NOTE,
         Paint::Muted,
     );
     scene.text((WIDTH, 7.0), verdict, font::STRONG, Anchor::End, if is_bad { Paint::Bad } else { Paint::Good });
-    let touches = trace.touches_of(cost.step).filter(|touch| touch.thread / 32 == cost.warp);
-    let lanes: BTreeMap<u32, i64> = touches.filter_map(|touch| Some((touch.thread % 32, touch.offset?))).collect();
+    
     let (bytes, top) = (i64::from(request_bytes(own)), 86.0);
     let lane_x = |lane: u32| (lane as f32 + 0.5) * PITCH;
     let mut below = Scene::default();
     let ends = if is_shared {
-        banks(&mut below, &lanes, bytes)
-    } else {
-        sectors(&mut below, &lanes, bytes, own.op == crate::kernel::Op::Read)
+        banks(&mut below, lanes, bytes) } else { sectors(&mut below, lanes, bytes, own.op == crate::kernel::Op::Read)
     };
     scene.lines(ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x.round(), top))), Stroke::of(Paint::Solid(0), 0.9));
     let mut order: Vec<u32> = (0..32).collect();
@@ -159,12 +195,7 @@ fn sectors(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64, is_read: b
 /// Draws the 32 banks with how many different words each is asked for, and returns where each lane's line ends.
 fn banks(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64) -> Vec<(u32, f32)> {
     let words = (bytes + 3) / 4;
-    let asked = |group: u32| {
-        let own = lanes.iter().filter(|lane| i64::from(*lane.0) * words / 32 == i64::from(group));
-        let distinct: std::collections::BTreeSet<i64> =
-            own.flat_map(|lane| (0..words).map(move |word| lane.1.div_euclid(4) + word)).collect();
-        (0..32).map(|bank| distinct.iter().filter(|word| word.rem_euclid(32) == bank).count()).collect::<Vec<_>>()
-    };
+    let asked = |group: u32| words_by_bank(lanes, words, group);
     let group = (0..words as u32).rev().max_by_key(|&group| asked(group).into_iter().max()).unwrap_or(0);
     let mut counts: Vec<(usize, usize)> = asked(group).into_iter().enumerate().collect();
     counts.sort_by_key(|bank| bank.1.min(2));

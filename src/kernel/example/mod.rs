@@ -1,6 +1,7 @@
 //! Finds a launch that shows a kernel well, and says where each of its values came from.
 
-mod host; mod launch; mod plan; mod polish; mod quantity;
+mod host; mod improve;
+mod launch; mod plan; mod polish; mod quantity;
 mod search;
 mod shape;
 mod wish;

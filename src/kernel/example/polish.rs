@@ -2,7 +2,7 @@
 
 use super::host::flags_of;
 use super::quantity::Quantity;
-use super::search::{Run, Search};
+use super::search::{ENOUGH, Run, Search};
 use super::shape;
 use crate::kernel::run::{Probe, Purpose};
 use crate::kernel::term;
@@ -72,7 +72,7 @@ impl Search<'_, '_> {
 
     /// Where most threads have nothing to do, makes one of the bounds that stop them a warp's worth.
     pub fn employ_idle(&mut self, mut best: Run) -> Run {
-        let bounds = best.feedback.probes.values().filter(|probe| probe.left_flags & term::THREAD != 0);
+        let bounds = best.feedback.probes.values().filter(|probe| probe.left_flags & term::THREAD != 0 && probe.left_most >= 31);
         let mut inputs = self.free_inputs(bounds.fold(0, |all, probe| all | probe.bound_flags) & !flags_of(&best.setup.dims[1]));
         inputs.retain(|&input| self.solver.values[input] < 32);
         for input in inputs.into_iter().rev().take(2) {
@@ -81,6 +81,23 @@ impl Search<'_, '_> {
                 let was_free = std::mem::replace(&mut self.solver.free[input], false);
                 best = self.prefer(best, &[(input, 32)], |run| busy_share(&run.trace) > 2.0 * share);
                 self.solver.free[input] = was_free && self.solver.values[input] != 32;
+            }
+        }
+        best
+    }
+
+    /// For a figure: lowers an input until the shared memory that is used can be drawn cell by cell.
+    pub fn narrow_tiles(&mut self, mut best: Run) -> Run {
+        let inputs = self.free_inputs(best.feedback.address_flags & !flags_of(&best.setup.dims[1]));
+        for input in inputs.into_iter().take(if self.is_small { 2 } else { 0 }) {
+            for _ in 0..3 {
+                let (value, cells) = (self.solver.values[input], shared_cells(&best.trace));
+                if cells > 2 * best.trace.block.count() as i64 && (3..=12).contains(&value) && best.trace.block.rank() == 1 {
+                    best = self.prefer(best, &[(input, value - 1)], |run| 2 * shared_cells(&run.trace) <= cells);
+                }
+                if self.solver.values[input] == value {
+                    break;
+                }
             }
         }
         best
@@ -109,7 +126,7 @@ impl Search<'_, '_> {
 
         // A stride that is a bound too may still be shorter than the tiles in its rows.
         let strides = self.free_inputs(best.feedback.address_flags & !flags_of(&best.setup.dims[1]));
-        if strides.is_empty() || !self.is_patient() || !has_rival_writes(&best.trace) {
+        if strides.is_empty() || best.cost() > 2 * ENOUGH || !has_rival_writes(&best.trace) {
             return best;
         }
         let mut packed = shape::packed_strides(self.plan, &best, &strides, false).unwrap_or_default();
@@ -127,6 +144,12 @@ fn busy_share(trace: &Trace) -> f64 {
     };
     steps.chunk_by(|a, b| a.block == b.block).map(of_block).sum::<usize>() as f64
         / (trace.grid.count() as f64 * trace.block.count() as f64)
+}
+
+/// How many elements of shared memory lie up to the last that is touched.
+fn shared_cells(trace: &Trace) -> i64 {
+    let shared = trace.accesses().filter(|(_, _, access)| trace.arrays[trace.sites[access.site].array].space == Space::Shared);
+    shared.filter_map(|(_, step, access)| Some(access.bounds(trace.threads(step))?.1 / i64::from(access.size.max(1)) + 1)).max().unwrap_or(0)
 }
 
 /// Whether two threads write one place in global memory.

@@ -189,10 +189,11 @@ impl Solver {
         low + 1
     }
 
-    /// Makes `wish` true, unless that makes an input which is large already many times larger.
-    pub fn wish_modestly(&mut self, wish: Quantity) -> bool {
+    /// Makes `wish` true, unless that makes an input many times larger which is large already, or `settled`.
+    pub fn wish_modestly(&mut self, wish: Quantity, settled: &[usize]) -> bool {
         let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish(wish));
-        if before.iter().zip(&self.values).any(|(&old, &new)| old >= 128 && new / 12 > old) {
+        let most = |input: usize| if settled.contains(&input) { 5 } else if before[input] >= 128 { 12 } else { i64::MAX };
+        if (0..before.len()).any(|input| self.values[input] / most(input) > before[input].max(0)) {
             self.values = before;
             self.wishes.truncate(count);
             return false;

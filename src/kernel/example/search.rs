@@ -4,24 +4,22 @@
 use super::host::{Choices, Setup, dims_of, flags_of};
 use super::launch::LARGEST_KEPT;
 use super::plan::Plan;
-use super::quantity::{Quantity, Solver};
+use super::quantity::Solver;
 use super::shape;
-use super::wish::{divides, more_turns, ragged_edge, whole_turn};
 use crate::config::{Dims, Overrides};
-use crate::kernel::run::{Budget, Feedback, Probe, Purpose, cost};
-use crate::kernel::term::{self, Flags};
+use crate::kernel::run::{Budget, Feedback, cost};
+use crate::kernel::term::Flags;
 use crate::kernel::trace::{Status, Trace};
-use crate::syntax::BinaryOp;
 
 const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), only_first_block: false };
 const FRUGAL_BUDGET: Budget = Budget { steps: 500_000, touches: 700_000, ..SEARCH_BUDGET };
 /// A run that costs this much is large enough.
-const ENOUGH: i64 = 80_000;
+pub const ENOUGH: i64 = 80_000;
 /// Once a search has cost this much, it makes do with the best that it has.
 const PATIENCE: i64 = 400_000;
 /// For a launch whose size the author chose.
 const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, only_first_block: false };
-const MOST_ROUNDS: usize = 6;
+const MOST_ROUNDS: usize = 7;
 
 
 /// One run of the launcher and the kernel.
@@ -38,7 +36,7 @@ impl Run {
     pub fn writes(&self) -> bool {
         self.trace.sites.iter().any(|site| site.op != crate::kernel::trace::Op::Read)
     }
-    fn cost(&self) -> i64 {
+    pub fn cost(&self) -> i64 {
         cost(self.feedback.steps, self.trace.touch_count)
     }
 
@@ -163,10 +161,9 @@ impl<'p, 'a> Search<'p, 'a> {
                 && (round == 0 || self.is_patient())
                 && !(run.feedback.out_of_budget && run.trace.steps.last().is_none_or(|last| last.block == 0) && round > 1);
             let reshaped = may_go_on && self.reshape(&run, round);
-            // A block that did not fit its arrays says nothing about the inputs.
-            let is_telling = !(reshaped && run.feedback.overruns);
-            let changed = (may_go_on && is_telling && self.improve(&run)) | reshaped;
-            if changed && run.cost() > ENOUGH / 4 && run.trace.grid.count() > 1 {
+            // A launch of the wrong shape says nothing about the inputs.
+            let changed = reshaped || may_go_on && self.improve(&run);
+            if changed && !reshaped && run.cost() > ENOUGH / 4 && run.trace.grid.count() > 1 {
                 self.spread_strides_ahead(&run);
             }
             if best.as_ref().is_none_or(|best| run.merit() >= best.0.merit()) {
@@ -185,6 +182,7 @@ impl<'p, 'a> Search<'p, 'a> {
         }
         best = self.flip_switches(best);
         best = self.employ_idle(best);
+        best = self.narrow_tiles(best);
         self.spread_strides(best)
     }
 
@@ -215,94 +213,4 @@ impl<'p, 'a> Search<'p, 'a> {
         }
         (self.axes, self.ignores_grid) != (before.0, before.2) || self.block.is_some_and(|block| block != run.trace.block)
     }
-
-    /// Wishes for whatever a run lacked. Returns whether any input changed.
-    pub fn improve(&mut self, run: &Run) -> bool {
-        let quantity = |term| run.setup.kernel_quantity(self.plan, &run.trace, term);
-        // A loop that counts down from a size may need that to be at least a block's worth.
-        let (behind, least) = (self.free_inputs(run.feedback.endless_flags), 12 * run.trace.block.count() as i64);
-        if behind.iter().any(|&input| self.solver.values[input] < least) {
-            let grown = |input| self.solver.wish(Quantity::Input(input).with(BinaryOp::Ge, Quantity::Const(least)));
-            return behind.into_iter().map(grown).fold(false, |any, one| any | one);
-        }
-        if run.feedback.out_of_budget {
-            // A made-up block that is too wide makes everything else too large.
-            if let [width] = self.free_inputs(flags_of(&run.setup.dims[1]))[..]
-                && self.solver.values[width] >= 128
-            {
-                for input in self.free_inputs(self.grid_flags(&run.setup)).into_iter().filter(|&input| input != width) {
-                    self.solver.values[input] /= if self.solver.values[input] > 64 { 4 } else { 1 };
-                }
-                self.solver.values[width] /= 4;
-                self.plan.spent.set(0);
-                return true;
-            }
-            let largest = self
-                .free_inputs(term::INPUTS)
-                .into_iter()
-                .filter(|&input| self.solver.values[input] > 2)
-                .max_by_key(|&input| self.solver.values[input]);
-            let shrinks_grid =
-                run.trace.steps.last().is_some_and(|last| last.block > 0) && self.overrides.grid.is_none();
-            let largest = largest.filter(|&input| self.solver.values[input] > 8);
-            self.most_blocks = run.trace.steps.last().map_or(1, |last| last.block / 2).clamp(1, 4).into();
-            largest.filter(|_| !shrinks_grid).into_iter().for_each(|input| self.solver.values[input] /= 2);
-            return shrinks_grid || largest.is_some();
-        }
-        let mut changed = self.grant(&run.feedback, &quantity);
-        let mut probes: Vec<(&u32, &Probe)> = run.feedback.probes.iter().collect();
-        probes.sort_by_key(|(origin, probe)| (!matches!(probe.purpose, Purpose::Loop(_)), **origin));
-        let in_grid = if self.overrides.grid.is_some() { 0 } else { self.grid_flags(&run.setup) };
-        if run.feedback.is_misaligned {
-            // A stride that nothing tests is set later.
-            let tested = self.inputs(run.feedback.probes.values().fold(in_grid, |all, probe| all | probe.bound_flags));
-            let wishes = shape::alignments(self.plan, run);
-            for wish in wishes.into_iter().filter(|wish| wish.inputs().iter().any(|input| tested.contains(input))) {
-                changed |= self.solver.wish(wish);
-            }
-        }
-        let (mut guarded, mut looped) = (0, 0);
-        // More turns would make a large run too large.
-        let has_room = run.cost() < ENOUGH / 2;
-        let has_room_for_a_tile = run.cost() < ENOUGH * run.trace.grid.count() as i64;
-        for (_, probe) in probes {
-            let (is_loop, moves) =
-                (matches!(probe.purpose, Purpose::Loop(_)), probe.left_flags & (term::THREAD | term::BLOCK) != 0);
-            guarded |= if moves { probe.bound_flags } else { 0 };
-            let wish = match (quantity(probe.terms.0), quantity(probe.terms.1)) {
-                (Some(left), Some(bound))
-                    if is_loop && (has_room || probe.most_turns == 0 || has_room_for_a_tile && probe.left_flags & term::THREAD == 0) => {
-                    more_turns(probe, left, bound, in_grid, run.cost() > ENOUGH / 8)
-                }
-                (Some(left), Some(bound)) if is_loop && !moves => whole_turn(probe, left, bound),
-                (_, Some(bound))
-                    if !is_loop
-                        && moves
-                        && probe.purpose == Purpose::Guard
-                        && (probe.bound_flags & (in_grid | looped) & term::INPUTS == 0) =>
-                {
-                    ragged_edge(probe, bound)
-                }
-                _ => None,
-            };
-            looped |= if is_loop && moves { probe.bound_flags } else { 0 };
-            changed |= wish.is_some_and(|wish| match is_loop {
-                true => self.solver.wish_modestly(wish),
-                false if probe.bound / 2 > probe.left_most => self.solver.shrink(wish),
-                false => self.solver.wish(wish),
-            });
-        }
-        
-        // Without a guard, the last block must be full. With one, it had better not be.
-        for division in run.setup.feedback.divisions.iter().filter(|division| division.rounds_up) {
-            let Some(exact) = divides(division, &|term| run.setup.quantity(term)) else { continue };
-            let is_guarded = guarded & division.flags != 0;
-            if !is_guarded || division.divisor > 2 && exact.inputs().len() == 1 {
-                changed |=
-                    self.solver.wish(if is_guarded { exact.with(BinaryOp::Eq, Quantity::Const(0)) } else { exact });
-            }
-        }
-        changed
-    }
-
 }

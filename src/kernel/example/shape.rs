@@ -44,7 +44,9 @@ pub fn infer_block(plan: &Plan, run: &Run) -> Dims {
         (Some(&[length]), false)
             if length.is_power_of_two() && (length <= 32 || run.feedback.address_flags & term::BLOCK_SIZE == 0) =>
         {
-            fixed[0] = fixed[0].or(Some(length.into()))
+            // Where a thread for each element ran past the end, each takes two.
+            let takes_two = run.feedback.overruns && trace.block.0[0] == length || trace.block.0[0] * 2 == length && length <= 32;
+            fixed[0] = fixed[0].or(Some((length >> u8::from(takes_two)).into()))
         }
         _ => {}
     }

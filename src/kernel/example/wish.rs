@@ -67,6 +67,14 @@ pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flag
     })
 }
 
+/// That a loop which the whole grid shares out takes no more than three turns.
+pub fn fewer_turns(probe: &Probe, start: Quantity, bound: Quantity) -> Option<Quantity> {
+    let step = probe.second?.checked_sub(probe.first).filter(|&step| step > 0)?;
+    let distance = distance(probe, start, bound);
+    let is_short = distance.clone().with(BinaryOp::Le, Quantity::Const(step.checked_mul(3)?));
+    Some(is_short.with(BinaryOp::BitAnd, distance.with(BinaryOp::Gt, Quantity::Const(step))))
+}
+
 /// That a loop which all threads take together does not end in the middle of its only step.
 pub fn whole_turn(probe: &Probe, start: Quantity, bound: Quantity) -> Option<Quantity> {
     let step = probe.second?.checked_sub(probe.first).filter(|&step| step > 1)?;
@@ -79,8 +87,8 @@ fn distance(probe: &Probe, start: Quantity, bound: Quantity) -> Quantity {
     bound.with(BinaryOp::Sub, start).with(BinaryOp::Add, Quantity::Const((probe.op == BinaryOp::Le).into()))
 }
 
-/// That a guard lets most threads through, but not all.
-pub fn ragged_edge(probe: &Probe, bound: Quantity) -> Option<Quantity> {
+/// That a guard lets most threads through, but not all. With `slack`, its bound may be up to twice as far.
+pub fn ragged_edge(probe: &Probe, bound: Quantity, slack: bool) -> Option<Quantity> {
     let all = probe.left_most.checked_add(1)?;
     let is_fine = probe.bound <= all && probe.bound.saturating_mul(3) > all.saturating_mul(2)
         || probe.bound > all && probe.left_flags & probe.bound_flags & term::INPUTS != 0;
@@ -96,6 +104,6 @@ pub fn ragged_edge(probe: &Probe, bound: Quantity) -> Option<Quantity> {
         bound
             .clone()
             .with(BinaryOp::Ge, least)
-            .with(BinaryOp::BitAnd, bound.with(BinaryOp::Le, Quantity::Const(2 * all))),
+            .with(BinaryOp::BitAnd, bound.with(BinaryOp::Le, Quantity::Const(all << u8::from(slack)))),
     )
 }
