@@ -15,7 +15,8 @@ const NEARLY_TOO_LARGE: u64 = 800_000_000;
 pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) -> Result<String, Failure> {
     let (model, config) = (project.model, project.config);
     let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
-    let edited: Vec<_> = model.sources.ids().filter(|&file| edited.contains(&model.sources.file(file).on_disk)).collect();
+    let edited: Vec<_> =
+        model.sources.ids().filter(|&file| edited.contains(&model.sources.file(file).on_disk)).collect();
     let cards = project.progress.stage("kernels", || {
         let ahead = site.write_ahead(&edited)?;
         // A guide may need a highlighter to be compiled, which would leave the other cores idle at the end.

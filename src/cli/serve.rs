@@ -55,7 +55,8 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
         .map_err(|error| Failure::new(format!("cannot listen on port {port}: {error}"), "pick another with --port"))?;
     let (served, address) = (Arc::new(RwLock::new(Served::default())), server.server_addr().to_string());
     let mut seen = stamps(tree);
-    rebuild(tree, &served, &[]); say(format!("Serving http://{address}/ until Ctrl-C"));
+    rebuild(tree, &served, &[]);
+    say(format!("Serving http://{address}/ until Ctrl-C"));
     let shared = served.clone();
     std::thread::spawn(move || {
         server.incoming_requests().for_each(|request| {
@@ -72,7 +73,8 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
             std::thread::sleep(pause);
             continue;
         }
-        let edited: Vec<PathBuf> = seen.iter().filter(|&(file, stamp)| before.get(file) != Some(stamp)).map(|file| file.0.clone()).collect();
+        let edited: Vec<PathBuf> =
+            seen.iter().filter(|&(file, stamp)| before.get(file) != Some(stamp)).map(|file| file.0.clone()).collect();
         rebuild(tree, &served, if edited.len() <= MOST_EDITED { &edited } else { &[] });
     }
 }
@@ -123,7 +125,8 @@ fn answer(served: &Served, request: Request) {
         _ if host.is_some_and(|host| !matches!(host, "127.0.0.1" | "localhost")) => {
             (403, "text/plain", b"This server answers only to localhost.".to_vec())
         }
-        _ if path == VERSION_PATH => (200, "text/plain", served.version(address).to_string().into_bytes()), Some((_, bytes)) => (200, kind, bytes.clone()),
+        _ if path == VERSION_PATH => (200, "text/plain", served.version(address).to_string().into_bytes()),
+        Some((_, bytes)) => (200, kind, bytes.clone()),
         None => (
             404,
             "text/html; charset=utf-8",
@@ -139,7 +142,8 @@ fn answer(served: &Served, request: Request) {
         body.extend(
             format!(
                 "{banner}<script data-version=\"{}\">{}</script>",
-                served.version(address), include_str!("../../themes/reload.js")
+                served.version(address),
+                include_str!("../../themes/reload.js")
             )
             .bytes(),
         );

@@ -30,8 +30,6 @@ pub struct Look {
     pub scale: Option<f32>,
 }
 
-
-
 /// One file for each scene; but one PDF, with a page for each.
 pub fn export(scenes: &[Scene], format: Format, look: Look) -> Result<Vec<Vec<u8>>, Failure> {
     let scale = look.scale.unwrap_or(if format == Format::Png { 2.0 } else { 1.0 });

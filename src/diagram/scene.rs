@@ -319,7 +319,8 @@ impl Scene {
         self.rounded(
             rect,
             if is_busy { Paint::Solid(hue) } else { Paint::Paper },
-            if is_busy { Stroke::NONE } else { Stroke::of(Paint::Solid(hue), 1.0) }, 10.0,
+            if is_busy { Stroke::NONE } else { Stroke::of(Paint::Solid(hue), 1.0) },
+            10.0,
         );
         self.centred(centre, label, font::DIGITS, if is_busy { Paint::On(hue) } else { Paint::Muted });
         rect

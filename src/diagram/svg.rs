@@ -74,11 +74,12 @@ pub fn plain(scene: &Scene) -> String {
 /// The scene is scaled to fit `size`, and centred in it.
 pub fn flat(scene: &Scene, size: Point, is_dark: bool, has_paper: bool) -> String {
     let writer = Writer::write(String::new(), scene, Style::Outlined { is_dark }, "");
-    
+
     let (width, height, scale) = (tenth(size.0), tenth(size.1), (size.0 / scene.width).min(size.1 / scene.height));
     let mut out = head(scene, (width, height)) + "<defs>";
     for &(family, glyph) in &writer.glyphs {
-        write!(out, r#"<path id="{}{glyph}" d="{}"/>"#, prefix(family), family.outline(ttf_parser::GlyphId(glyph))).ok();
+        write!(out, r#"<path id="{}{glyph}" d="{}"/>"#, prefix(family), family.outline(ttf_parser::GlyphId(glyph)))
+            .ok();
     }
     out += "</defs>";
     if let Some(paper) = Paint::Paper.hex(is_dark).filter(|_| has_paper) {
@@ -129,7 +130,9 @@ impl Writer {
         }
         for (_, group) in texts {
             let line = |shape: &Shape| match shape {
-                Shape::Text { at, text, font, .. } if *font == DIGITS && text.len() <= 4 && !text.contains(' ') => Some(at.1),
+                Shape::Text { at, text, font, .. } if *font == DIGITS && text.len() <= 4 && !text.contains(' ') => {
+                    Some(at.1)
+                }
                 _ => None,
             };
             for row in group.chunk_by(|a, b| style == Style::Themed && line(a).is_some() && line(a) == line(b)) {
@@ -274,7 +277,8 @@ impl Writer {
                 self.element(fill, stroke, &[("<circle cx=\"", x), ("\" cy=\"", y), ("\" r=\"", radius)]);
             }
             Shape::Rect { rect: Rect { x, y, w, h }, fill, stroke, radius } => {
-                let numbers = [("<rect x=\"", x), ("\" y=\"", y), ("\" width=\"", w), ("\" height=\"", h), ("\" rx=\"", radius)];
+                let numbers =
+                    [("<rect x=\"", x), ("\" y=\"", y), ("\" width=\"", w), ("\" height=\"", h), ("\" rx=\"", radius)];
                 self.element(fill, stroke, &numbers);
             }
             Shape::Path { ref pieces, stroke } => {
@@ -286,9 +290,9 @@ impl Writer {
                         Piece::Line(to) if to.1 == from.1 => self.number("H", to.0),
                         Piece::Line(to) if to.0 == from.0 => self.number("v", to.1 - from.1),
                         Piece::Line(to) => self.point("L", to),
-                        Piece::Curve(first, second, to) => {
-                            [("C", first), (" ", second), (" ", to)].into_iter().for_each(|part| self.point(part.0, part.1))
-                        }
+                        Piece::Curve(first, second, to) => [("C", first), (" ", second), (" ", to)]
+                            .into_iter()
+                            .for_each(|part| self.point(part.0, part.1)),
                     }
                     from = piece.end();
                 }

@@ -199,7 +199,7 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
     let mut found: Vec<(String, Stride)> = Vec::new();
     for monomial in varying.iter().filter(|monomial| monomial.parameters().count() > 0) {
         let (product, name) = monomial.parameter_stride();
-        
+
         let is_tiled = monomial.has(Kind::Size)
             || monomial.has(Kind::Constant)
                 && varying.iter().any(|other| other.parameter_stride().1 == name && !other.has(Kind::Constant));
@@ -226,9 +226,9 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
             }) && monomial.stride().abs() >= 4 * cell
         };
         // Beside threadIdx.y, blockIdx.y*blockDim.y is a step along the same axis.
-        let has_columns = varying.iter().any(|monomial| {
-            monomial.varying().any(|atom| !matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..)))
-        });
+        let has_columns = varying
+            .iter()
+            .any(|monomial| monomial.varying().any(|atom| !matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..))));
         let row = varying.iter().filter(is_row).min_by_key(|monomial| monomial.stride().abs());
         strides.extend(row.filter(|_| varying.len() > 1 && has_columns).map(|monomial| in_cells(monomial)));
     }

@@ -276,7 +276,8 @@ impl<'t> Formulas<'t> {
             stepping: Vec::new(),
             depth: 0,
             work: 0,
-            remainders: Vec::new(), parameters: FxHashMap::default(),
+            remainders: Vec::new(),
+            parameters: FxHashMap::default(),
         }
     }
 
@@ -440,7 +441,9 @@ impl<'t> Formulas<'t> {
                     && left.0.iter().chain(&right.0).all(|monomial| monomial.atoms.len() < 12))
                 .then(|| left.times(&right));
             }
-            (BinaryOp::Shl, Some(by @ 0..32)) if right.0.iter().all(Monomial::is_constant_multiple) => return Some(left.scaled(1 << by)),
+            (BinaryOp::Shl, Some(by @ 0..32)) if right.0.iter().all(Monomial::is_constant_multiple) => {
+                return Some(left.scaled(1 << by));
+            }
             (_, Some(b)) if let Some(a) = left.value() => {
                 Some(apply(a, b)).filter(|&value| value != super::lanes::UNKNOWN)
             }

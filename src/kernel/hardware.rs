@@ -1,6 +1,6 @@
 //! What a warp's access costs: sectors of global memory, and conflicts between banks of shared memory.
 
-use super::lanes::{Lanes};
+use super::lanes::Lanes;
 use super::trace::{Access, Site, Space, Trace};
 
 const SECTOR: i64 = 32;
@@ -50,7 +50,9 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
         // Moving all addresses by whole sectors, or whole words, changes no cost.
         let repeats = |(mask, before): (u32, &Access)| {
             trace.terms.mask(mask) == threads
-                && access.addresses.shift_from(&before.addresses).is_some_and(|shift| shift % if is_shared { 4 } else { SECTOR } == 0 && shift.unsigned_abs() >> 40 == 0)
+                && access.addresses.shift_from(&before.addresses).is_some_and(|shift| {
+                    shift % if is_shared { 4 } else { SECTOR } == 0 && shift.unsigned_abs() >> 40 == 0
+                })
         };
         if skipped[access.site] || latest[access.site].replace((step.active, access)).is_some_and(repeats) {
             continue;

@@ -67,8 +67,16 @@ impl Lanes {
     /// The threads among `active` that hold a value.
     pub fn threads_with(&self, value: i64, active: Mask) -> Mask {
         match self {
-            Self::Same(same) => if *same == value { active } else { Mask::NONE },
-            Self::Each(spread) if spread.range().is_some_and(|(low, high)| !(low..=high).contains(&value)) => Mask::NONE,
+            Self::Same(same) => {
+                if *same == value {
+                    active
+                } else {
+                    Mask::NONE
+                }
+            }
+            Self::Each(spread) if spread.range().is_some_and(|(low, high)| !(low..=high).contains(&value)) => {
+                Mask::NONE
+            }
             Self::Each(Spread { pattern, shift: 0 }) if value == 0 => {
                 *pattern.zeros.get_or_init(|| Mask::of(&pattern.values, |own| own == 0)) & active
             }
@@ -90,7 +98,9 @@ impl Lanes {
         let shift = self.get(0).wrapping_sub(before.get(0));
         let is_even = match (self, before) {
             _ if self.identity().0 == before.identity().0 => true,
-            (Self::Each(own), Self::Each(before)) => own.iter().zip(before.iter()).all(|(a, b)| a.wrapping_sub(b) == shift),
+            (Self::Each(own), Self::Each(before)) => {
+                own.iter().zip(before.iter()).all(|(a, b)| a.wrapping_sub(b) == shift)
+            }
             _ => false,
         };
         is_even.then_some(shift)
@@ -121,7 +131,8 @@ impl Spread {
     fn range(&self) -> Option<(i64, i64)> {
         let range = self.pattern.range.get_or_init(|| {
             let widen = |(low, high): (i64, i64), &value: &i64| (low.min(value), high.max(value));
-            Some(self.pattern.values.iter().fold((i64::MAX, i64::MIN), widen)).filter(|&(low, high)| -FAR <= low && high < FAR)
+            Some(self.pattern.values.iter().fold((i64::MAX, i64::MIN), widen))
+                .filter(|&(low, high)| -FAR <= low && high < FAR)
         });
         range.map(|(low, high)| (low + self.shift, high + self.shift))
     }
@@ -135,7 +146,8 @@ impl Spread {
     #[inline]
     pub fn plus(&self, number: i64) -> Option<Lanes> {
         let (low, high) = self.range()?;
-        let (shift, is_near) = (self.shift.checked_add(number)?, -FAR <= low.checked_add(number)? && high.checked_add(number)? < FAR);
+        let (shift, is_near) =
+            (self.shift.checked_add(number)?, -FAR <= low.checked_add(number)? && high.checked_add(number)? < FAR);
         is_near.then(|| Lanes::Each(Self { pattern: self.pattern.clone(), shift }))
     }
 }

@@ -21,7 +21,9 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
     // A condition may stand between the launch and the definitions that it bears on, so those are gathered first.
     let mut sources = needed.clone();
     for step in &earlier {
-        if let Earlier::Stmt(stmt) = step && sets(stmt, &sources) {
+        if let Earlier::Stmt(stmt) = step
+            && sets(stmt, &sources)
+        {
             add_names(stmt, &mut sources);
         }
     }
@@ -59,10 +61,12 @@ fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
         StmtKind::If { test, then, .. } => earlier.push(Earlier::Assumed(test, std::ptr::eq(&**then, inner))),
         StmtKind::Switch(value, body) => {
             let before = body.as_list().iter().take_while(|stmt| !holds(stmt, target));
-            let label = before.filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None });
+            let label =
+                before.filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None });
             earlier.extend(label.last().and_then(|label| Some(Earlier::Case(value, label.as_ref()?))));
         }
-        StmtKind::Block(stmts) => { let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
+        StmtKind::Block(stmts) => {
+            let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
             let own_case = before.iter().rposition(|stmt| matches!(stmt.kind, StmtKind::Case(_))).unwrap_or(0);
             earlier.extend(before[own_case..].iter().map(|stmt| requirement(stmt).unwrap_or(Earlier::Stmt(stmt))));
         }

@@ -48,7 +48,8 @@ impl Token {
     pub fn new(text: &str, lexeme: Lexeme) -> Self {
         let Lexeme { kind, start, end, spaced, .. } = lexeme;
         // Half of all tokens are one character, and need not wait for the table of names.
-        static SINGLES: LazyLock<[Ustr; 128]> = LazyLock::new(|| std::array::from_fn(|at| char::from(at as u8).to_string().into()));
+        static SINGLES: LazyLock<[Ustr; 128]> =
+            LazyLock::new(|| std::array::from_fn(|at| char::from(at as u8).to_string().into()));
         let text = match &text[start as usize..end as usize] {
             single if single.len() == 1 => SINGLES[usize::from(single.as_bytes()[0])],
             text => Ustr::from(text),

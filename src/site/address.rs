@@ -79,7 +79,8 @@ pub fn with_short_links(html: &str, address: &str) -> String {
     for at in memchr::memmem::find_iter(html.as_bytes(), &long).filter(|_| address.contains('/')) {
         let start = at + long.len();
         // The same words may stand in an author's text.
-        let is_in_tag = || memchr::memrchr2(b'<', b'>', &html.as_bytes()[..at]).is_some_and(|last| html.as_bytes()[last] == b'<');
+        let is_in_tag =
+            || memchr::memrchr2(b'<', b'>', &html.as_bytes()[..at]).is_some_and(|last| html.as_bytes()[last] == b'<');
         let same = address.bytes().zip(html[start..].bytes()).take_while(|(a, b)| a == b).count();
         if let Some(last) = address[..same].rfind('/').filter(|_| is_in_tag()) {
             out += &html[done..at + " href=\"".len()];
@@ -90,7 +91,8 @@ pub fn with_short_links(html: &str, address: &str) -> String {
     out + &html[done..]
 }
 
-impl Addresses { pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
+impl Addresses {
+    pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
         let (mut all, sources) = (Self::default(), model.sources);
         let mut folders = Vec::new();
         for file in &sources.files {

@@ -116,17 +116,25 @@ fn cuda(text: &str, extras: Extras) -> String {
             (None, None) if access.is_some() => open += "<i",
             (None, None) => continue,
         }
-        access.into_iter().for_each(|access| open.extend([" data-access=\"", itoa::Buffer::new().format(access), "\""]));
+        access
+            .into_iter()
+            .for_each(|access| open.extend([" data-access=\"", itoa::Buffer::new().format(access), "\""]));
         open += ">";
         // Neighbours of one colour on one line share an element.
         let (gap, colour) = (&text[at..start], class.filter(|_| link.is_none() && access.is_none()));
-        let joins = gap.bytes().all(|byte| byte == b' ' || byte == b',' && colour == Some('n')) && !token.contains('\n');
-        if std::mem::replace(&mut last_colour, colour) == colour && colour.is_some() && joins && listing.html.ends_with("</i>") {
+        let joins =
+            gap.bytes().all(|byte| byte == b' ' || byte == b',' && colour == Some('n')) && !token.contains('\n');
+        if std::mem::replace(&mut last_colour, colour) == colour
+            && colour.is_some()
+            && joins
+            && listing.html.ends_with("</i>")
+        {
             listing.html.truncate(listing.html.len() - "</i>".len());
             listing.add(&text[std::mem::replace(&mut at, end)..end], "", "</i>");
             continue;
         }
-        listing.add(gap, "", ""); listing.add(token, &open, if link.is_some() { "</a>" } else { "</i>" });
+        listing.add(gap, "", "");
+        listing.add(token, &open, if link.is_some() { "</a>" } else { "</i>" });
         at = end;
     }
     listing.add(&text[at..], "", "");
@@ -165,7 +173,9 @@ impl Site<'_> {
             next += links[next..].iter().take_while(|link| link.0 < start + offset).count();
             let target = links.get(next).filter(|link| link.0 == start + offset)?.1;
             // A definition's own name would lead to the page that it is on.
-            let is_own = |decl: &Decl| decl.span.start == span.start && decl.name.last.span.start == start + offset && !is_whole_file;
+            let is_own = |decl: &Decl| {
+                decl.span.start == span.start && decl.name.last.span.start == start + offset && !is_whole_file
+            };
             let is_own = matches!(target, Target::Item(id) if self.model.index.file(id) == span.file && is_own(self.model.decl(id)));
             self.addresses.of(target, self.model).filter(|_| !is_own)
         };

@@ -83,7 +83,8 @@ impl<'s> Site<'s> {
             theme,
             sink,
             images: Mutex::default(),
-            diagnostics: Mutex::default(), links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),
+            diagnostics: Mutex::default(),
+            links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),
         })
     }
 
@@ -91,8 +92,10 @@ impl<'s> Site<'s> {
     pub fn write_ahead(&self, files: &[FileId]) -> Result<Vec<Card>, Failure> {
         let model = self.model;
         let functions = files.iter().flat_map(|&file| self.contents_of(file).0).copied();
-        let (kernels, others): (Vec<ItemId>, Vec<ItemId>) = functions.partition(|&id| model.side(id) == Some(Side::Kernel));
-        let (launchers, plain): (Vec<ItemId>, Vec<ItemId>) = others.into_iter().partition(|&id| model.function(id).leads_to_kernel);
+        let (kernels, others): (Vec<ItemId>, Vec<ItemId>) =
+            functions.partition(|&id| model.side(id) == Some(Side::Kernel));
+        let (launchers, plain): (Vec<ItemId>, Vec<ItemId>) =
+            others.into_iter().partition(|&id| model.function(id).leads_to_kernel);
         files.par_iter().try_for_each(|&file| self.file_pages(file))?;
         plain.par_iter().try_for_each(|&id| self.function_page(id, &Effects::default()))?;
         files.iter().flat_map(|&file| self.contents_of(file).1).try_for_each(|entry| self.item_page(entry))?;
@@ -109,9 +112,12 @@ impl<'s> Site<'s> {
     pub fn write_kernels(&self, done: Vec<Card>, is_wanted: impl Fn(ItemId) -> bool) -> Result<Vec<Card>, Failure> {
         let is_due = |family: &&Vec<ItemId>| is_wanted(family[0]) && done.iter().all(|card| card.kernel != family[0]);
         let due: Vec<&Vec<ItemId>> = self.addresses.families.iter().filter(is_due).collect();
-        let mut cards = due.par_iter().with_max_len(1).map(|family| self.kernel_page(family)).collect::<Result<Vec<Card>, _>>()?;
+        let mut cards =
+            due.par_iter().with_max_len(1).map(|family| self.kernel_page(family)).collect::<Result<Vec<Card>, _>>()?;
         cards.extend(done);
-        cards.sort_by_key(|card| (self.model.index.file(card.kernel), self.model.decl(card.kernel).span.start, card.kernel));
+        cards.sort_by_key(|card| {
+            (self.model.index.file(card.kernel), self.model.decl(card.kernel).span.start, card.kernel)
+        });
         Ok(cards)
     }
 
@@ -127,9 +133,7 @@ impl<'s> Site<'s> {
                 self.model
                     .function_ids
                     .par_iter()
-                    .filter(|&&id| {
-                        self.model.side(id) != Some(Side::Kernel)
-                    })
+                    .filter(|&&id| self.model.side(id) != Some(Side::Kernel))
                     .try_for_each(|&id| self.function_page(id, &effects))
             },
             &|| {
@@ -142,7 +146,6 @@ impl<'s> Site<'s> {
                     .try_for_each(|file| self.file_pages(file))
             },
             &|| (0..self.catalogue.len()).into_par_iter().try_for_each(|entry| self.item_page(entry)),
-            
             &|| self.namespace_pages(),
             &|| self.overview_pages(&cards),
             &|| self.sink.put("search-index.js", search::index(&self).into_bytes()),

@@ -3,7 +3,6 @@
 //! A manifest lists the files that cudoc wrote, and only those are ever replaced or removed. Each path enters it
 //! before its file is made, so a build that is cut short leaves nothing behind that the next cannot repair.
 
-
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
@@ -35,7 +34,8 @@ pub struct Folder {
 
 #[derive(Default)]
 struct Written {
-    files: Vec<String>, folders: FxHashSet<String>,
+    files: Vec<String>,
+    folders: FxHashSet<String>,
     bytes: u64,
     journal: Option<fs::File>,
 }
@@ -70,7 +70,9 @@ impl Folder {
         Ok(Self {
             root: root.to_owned(),
             before: lines.filter(is_inside).map(str::to_owned).collect(),
-            was_empty, claimed: OnceLock::new(), now: Mutex::default(),
+            was_empty,
+            claimed: OnceLock::new(),
+            now: Mutex::default(),
         })
     }
 
@@ -108,7 +110,12 @@ impl Folder {
         let mut now = self.now.lock().map(|mut now| std::mem::take(&mut *now)).unwrap_or_default();
         now.files.sort_unstable();
         now.files.dedup();
-        for stale in self.before.iter().filter(|old| now.files.binary_search(old).is_err()).map(|address| self.root.join(address)) {
+        for stale in self
+            .before
+            .iter()
+            .filter(|old| now.files.binary_search(old).is_err())
+            .map(|address| self.root.join(address))
+        {
             let folders = || stale.ancestors().skip(1).take_while(|folder| *folder != self.root);
             if !folders().any(Path::is_symlink) && fs::remove_file(&stale).is_ok() {
                 folders().try_for_each(fs::remove_dir).ok();
@@ -122,9 +129,16 @@ impl Folder {
 
 impl Sink for Folder {
     fn claim(&self, addresses: &mut dyn Iterator<Item = &str>) -> Result<(), Failure> {
-        let claimed = self.claimed.get_or_init(|| addresses.filter(|address| !self.before.contains(*address)).map(str::to_owned).collect());
-        claimed.iter().filter_map(|address| self.check(address).err()).min_by_key(Failure::to_string).map_or(Ok(()), Err)?;
-        let journal = self.write_manifest(self.before.iter().chain(claimed)).map_err(|error| unwritable(&self.root, &error))?;
+        let claimed = self
+            .claimed
+            .get_or_init(|| addresses.filter(|address| !self.before.contains(*address)).map(str::to_owned).collect());
+        claimed
+            .iter()
+            .filter_map(|address| self.check(address).err())
+            .min_by_key(Failure::to_string)
+            .map_or(Ok(()), Err)?;
+        let journal =
+            self.write_manifest(self.before.iter().chain(claimed)).map_err(|error| unwritable(&self.root, &error))?;
         self.now.lock().into_iter().zip([journal]).for_each(|(mut now, journal)| now.journal = Some(journal));
         Ok(())
     }

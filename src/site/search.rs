@@ -21,7 +21,13 @@ pub fn index(site: &Site) -> String {
     }
     for entry in &site.catalogue {
         let address = site.addresses.of(entry.item.map_or(Target::Macro(entry.span), Target::Item), model);
-        rows.push((entry.name.clone(), entry.kind, entry.span.file.0, address.map(String::from), words(entry.doc.as_ref())));
+        rows.push((
+            entry.name.clone(),
+            entry.kind,
+            entry.span.file.0,
+            address.map(String::from),
+            words(entry.doc.as_ref()),
+        ));
     }
     rows.extend(sources.ids().map(|id| {
         (sources.file(id).name().to_owned(), "file", id.0, site.addresses.file(id).map(str::to_owned), String::new())

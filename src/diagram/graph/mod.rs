@@ -187,8 +187,11 @@ impl Graph {
     /// `address` says where on the site a function's node leads.
     pub fn scene(&self, address: &dyn Fn(ItemId) -> Option<String>) -> Scene {
         let label = |node: &Node| font::CODE.fit(&node.label, 300.0) + if node.is_recursive { " ↻" } else { "" };
-        let sizes: Vec<(f32, f32)> =
-            self.nodes.iter().map(|node| ((font::CODE.width(&label(node)) / 2.0).ceil() * 2.0 + 24.0, NODE_HEIGHT)).collect();
+        let sizes: Vec<(f32, f32)> = self
+            .nodes
+            .iter()
+            .map(|node| ((font::CODE.width(&label(node)) / 2.0).ceil() * 2.0 + 24.0, NODE_HEIGHT))
+            .collect();
         let edges: Vec<(usize, usize)> = self.edges.keys().copied().filter(|edge| edge.0 != edge.1).collect();
         let (rects, routes) = layout::layout(&sizes, &edges);
         let (mut scene, mut heads) = (Scene::default(), Vec::new());
@@ -245,15 +248,22 @@ impl Graph {
             );
         }
         let name = |index: usize| &self.nodes[index].label;
-        let (into, others): (Vec<_>, Vec<_>) = self.edges.iter().take(40).partition(|edge| Some(edge.0.1) == self.focus && !edge.1.is_launch);
+        let (into, others): (Vec<_>, Vec<_>) =
+            self.edges.iter().take(40).partition(|edge| Some(edge.0.1) == self.focus && !edge.1.is_launch);
         let callers = into.first().map(|first| {
-            format!("{} is called by {}.", name(first.0.1), crate::syntax::joined(into.iter().map(|edge| name(edge.0.0))))
+            format!(
+                "{} is called by {}.",
+                name(first.0.1),
+                crate::syntax::joined(into.iter().map(|edge| name(edge.0.0)))
+            )
         });
         let sentence = |edges: &[(&(usize, usize), &Edge)]| {
             let verb = if edges[0].1.is_launch { "launches" } else { "calls" };
             format!("{} {verb} {}.", name(edges[0].0.0), crate::syntax::joined(edges.iter().map(|edge| name(edge.0.1))))
         };
-        let said = callers.into_iter().chain(others.chunk_by(|a, b| (a.0.0, a.1.is_launch) == (b.0.0, b.1.is_launch)).map(sentence));
+        let said = callers
+            .into_iter()
+            .chain(others.chunk_by(|a, b| (a.0.0, a.1.is_launch) == (b.0.0, b.1.is_launch)).map(sentence));
         Scene {
             width: scene.width + 4.0,
             height: scene.height + 4.0,

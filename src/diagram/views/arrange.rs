@@ -31,7 +31,11 @@ fn pack(sizes: impl Iterator<Item = Point>) -> (Vec<Point>, f32) {
 /// A few flat arrays go under one another, so that their cells line up.
 pub fn packed(parts: Vec<Scene>) -> Scene {
     let mut all = Scene::default();
-    if parts.len() <= 4 && parts.iter().all(|part| part.height <= 100.0 && part.patches.first().is_some_and(|patch| patch.rows == 1 && patch.columns > 4)) {
+    if parts.len() <= 4
+        && parts.iter().all(|part| {
+            part.height <= 100.0 && part.patches.first().is_some_and(|patch| patch.rows == 1 && patch.columns > 4)
+        })
+    {
         parts.into_iter().for_each(|part| all.append(part, GAP.1));
         return all;
     }
@@ -62,13 +66,20 @@ impl Subject<'_> {
     }
 
     /// Sizes panels so that they fit in `room`, after a box of the size `first`. Returns the arrays that are left out.
-    pub(super) fn arrange(&self, panels: &mut Vec<Panel>, first: Option<Point>, room: f32, keeps_shared: bool) -> Vec<usize> {
+    pub(super) fn arrange(
+        &self,
+        panels: &mut Vec<Panel>,
+        first: Option<Point>,
+        room: f32,
+        keeps_shared: bool,
+    ) -> Vec<usize> {
         let mut left_out = Vec::new();
         loop {
             // A repeated arrow says nothing new.
             let mut walks = Vec::new();
             for panel in panels.iter_mut() {
-                let walk = panel.walk.as_ref().zip(panel.sheet.as_ref()).map(|(walk, sheet)| (walk.stride, sheet.stride));
+                let walk =
+                    panel.walk.as_ref().zip(panel.sheet.as_ref()).map(|(walk, sheet)| (walk.stride, sheet.stride));
                 panel.shows_walk = !walks.contains(&walk);
                 walks.push(walk);
             }
@@ -81,7 +92,10 @@ impl Subject<'_> {
                     let is_minor = panel.is_shared && !keeps_shared;
                     let Some(sheet) = &mut panel.sheet else { continue };
                     let abreast = if sheet.is_wide() && (height > 120.0 || abreast == 3.0) { 1.0 } else { abreast };
-                    sheet.fit(((ROOM + GAP.0) / abreast - GAP.0 - 72.0, if is_minor { height.min(156.0) } else { height }));
+                    sheet.fit((
+                        (ROOM + GAP.0) / abreast - GAP.0 - 72.0,
+                        if is_minor { height.min(156.0) } else { height },
+                    ));
                 }
                 pack(first.into_iter().chain(panels.iter().map(Panel::size))).1 <= room
             };
@@ -91,7 +105,11 @@ impl Subject<'_> {
             let worth = |panel: &Panel| {
                 let (array, is_written) = (panel.arrays[0], self.drawn.facts.arrays[panel.arrays[0]].is_written());
                 let size = self.cells(array).0.len().max(32 * usize::from(panel.unlocated.is_some()));
-                (Some(array) == self.main, panel.is_shared == keeps_shared || !panel.is_shared, size * (2 + usize::from(is_written)))
+                (
+                    Some(array) == self.main,
+                    panel.is_shared == keeps_shared || !panel.is_shared,
+                    size * (2 + usize::from(is_written)),
+                )
             };
             let least = (0..panels.len()).rev().min_by_key(|&at| worth(&panels[at])).unwrap_or(0);
             left_out.extend(panels.remove(least).arrays);

@@ -29,7 +29,11 @@ impl Share {
         });
         let each = totals.each_ref().map(|totals| {
             let most = totals.values().copied().max().unwrap_or(0);
-            if totals.values().all(|&count| count == most) { elements(most) } else { format!("up to {}", elements(most)) }
+            if totals.values().all(|&count| count == most) {
+                elements(most)
+            } else {
+                format!("up to {}", elements(most))
+            }
         });
         Self { owners: totals.map(|totals| totals.len()), each, is_contested }
     }
@@ -44,10 +48,20 @@ pub fn of_map(subject: &Subject, groups: &[&[usize]]) -> String {
     let names = |array: usize| {
         let group = groups.iter().find(|group| group.contains(&array)).map_or(vec![array], |group| group.to_vec());
         let all = listed(group.iter().map(|&array| subject.name(array)));
-        if all.len() <= 32 || group.len() <= 2 { all } else { format!("{} and {}", subject.name(group[0]), counted(group.len() - 1, "other array")) }
+        if all.len() <= 32 || group.len() <= 2 {
+            all
+        } else {
+            format!("{} and {}", subject.name(group[0]), counted(group.len() - 1, "other array"))
+        }
     };
     let (cells, name, is_written) = (subject.cells(main), names(main), facts.arrays[main].is_written());
-    let verb = if cells.count(|cell| cell.is_atomic) > 0 { "update" } else if is_written { "write" } else { "read" };
+    let verb = if cells.count(|cell| cell.is_atomic) > 0 {
+        "update"
+    } else if is_written {
+        "write"
+    } else {
+        "read"
+    };
     let share = Share::of(cells.0.iter().map(|entry| &entry.1).filter(|cell| cell.is_written == is_written));
     let ([threads, warps, blocks], each) = (share.owners, &share.each[0]);
     let busy: usize = facts.busy.iter().map(|threads| threads.count()).sum();
@@ -55,10 +69,16 @@ pub fn of_map(subject: &Subject, groups: &[&[usize]]) -> String {
     let global = subject.arrays().into_iter().filter(|&array| !subject.is_shared(array));
     let largest = global.clone().max_by_key(|&array| (subject.cells(array).0.len(), array == main)).unwrap_or(main);
     let rows = row_owner(subject, largest);
-    let input = global.filter(|&array| is_written && !facts.arrays[array].is_written() && subject.unlocated(array).is_none());
-    let input = input.rev().max_by_key(|&array| subject.cells(array).0.len()).filter(|_| rows.is_none() && subject.unlocated(main).is_none());
+    let input =
+        global.filter(|&array| is_written && !facts.arrays[array].is_written() && subject.unlocated(array).is_none());
+    let input = input
+        .rev()
+        .max_by_key(|&array| subject.cells(array).0.len())
+        .filter(|_| rows.is_none() && subject.unlocated(main).is_none());
     let read = input.map(|input| (input, Share::of(subject.cells(input).0.iter().map(|entry| &entry.1))));
-    let by_blocks = read.as_ref().filter(|(input, read)| read.owners[2] == facts.busy.len() && subject.cells(*input).count(|cell| cell.several_blocks) == 0);
+    let by_blocks = read.as_ref().filter(|(input, read)| {
+        read.owners[2] == facts.busy.len() && subject.cells(*input).count(|cell| cell.several_blocks) == 0
+    });
     let gathered = |rest: String| match by_blocks.filter(|read| subject.cells(read.0).0.len() > 2 * cells.0.len()) {
         Some((input, read)) => {
             let who = if facts.busy.len() > 1 { "Each block" } else { "The block" };
@@ -69,9 +89,10 @@ pub fn of_map(subject: &Subject, groups: &[&[usize]]) -> String {
     let mut caption = match &read {
         _ if cells.count(|cell| cell.is_collective) > 0 => format!("Each warp {verb}s its part of {name} as a whole"),
         _ if share.is_contested && !is_written => format!("Several threads read the same elements of {name}"),
-        _ if share.is_contested => {
-            gathered(format!("Several threads {verb} the same element{} of {name}", if cells.0.len() == 1 { "" } else { "s" }))
-        }
+        _ if share.is_contested => gathered(format!(
+            "Several threads {verb} the same element{} of {name}",
+            if cells.0.len() == 1 { "" } else { "s" }
+        )),
         _ if threads == 1 => gathered(format!("One thread {verb}s {each} of {name}")),
         _ if threads < busy && threads == blocks => gathered(format!("One thread of a block {verb}s {each} of {name}")),
         _ if threads < busy && threads == warps => gathered(format!("One lane of a warp {verb}s {each} of {name}")),
@@ -83,11 +104,18 @@ pub fn of_map(subject: &Subject, groups: &[&[usize]]) -> String {
         _ => format!("Each thread {verb}s {each} of {name}"),
     };
     if let Some(owner) = rows {
-        caption += &format!("; each row of {} belongs to one {owner}", if name == subject.name(largest) { "it" } else { subject.name(largest) });
+        caption += &format!(
+            "; each row of {} belongs to one {owner}",
+            if name == subject.name(largest) { "it" } else { subject.name(largest) }
+        );
     }
     caption += &hop(subject, largest).map(|by| format!("; a thread hops by {by}")).unwrap_or_default();
     if facts.idle_threads > 0 && trace.status <= Status::DataDependent {
-        caption += &format!("; {} {} idle", counted(facts.idle_threads, "thread"), if facts.idle_threads == 1 { "is" } else { "are" });
+        caption += &format!(
+            "; {} {} idle",
+            counted(facts.idle_threads, "thread"),
+            if facts.idle_threads == 1 { "is" } else { "are" }
+        );
     }
     format!("{caption}{}.", uncertainty(subject))
 }
@@ -97,7 +125,11 @@ fn hop(subject: &Subject, array: usize) -> Option<&'static str> {
     let (trace, facts) = (&subject.drawn.example.trace, &subject.drawn.facts.arrays[array]);
     let stride = subject.walk(array)?.stride;
     let per_turn = facts.cells(0, trace.sites.iter().find(|site| site.array == array)?.size).end;
-    let widths = [(trace.grid.count() * trace.block.count(), "the whole grid"), (trace.block.count(), "a block's width"), (32, "a warp's width")];
+    let widths = [
+        (trace.grid.count() * trace.block.count(), "the whole grid"),
+        (trace.block.count(), "a block's width"),
+        (32, "a warp's width"),
+    ];
     let is_along = stride > 1 && facts.strides.iter().all(|row| stride % row.cells != 0);
     widths.into_iter().find(|width| is_along && width.0 as i64 * per_turn == stride).map(|width| width.1)
 }
@@ -106,10 +138,13 @@ fn hop(subject: &Subject, array: usize) -> Option<&'static str> {
 pub fn uncertainty(subject: &Subject) -> String {
     let trace = &subject.drawn.example.trace;
     let names = |test: &dyn Fn(usize) -> bool| {
-        let names: Vec<&str> = subject.arrays().into_iter().filter(|&array| test(array)).map(|array| subject.name(array)).collect();
+        let names: Vec<&str> =
+            subject.arrays().into_iter().filter(|&array| test(array)).map(|array| subject.name(array)).collect();
         match names[..] {
             [] => None,
-            [first, _, _, ..] if names.concat().len() > 30 => Some(format!("{first} and {} other arrays", names.len() - 1)),
+            [first, _, _, ..] if names.concat().len() > 30 => {
+                Some(format!("{first} and {} other arrays", names.len() - 1))
+            }
             _ => Some(listed(names)),
         }
     };

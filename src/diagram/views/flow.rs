@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::network::{Network, Row};
 use super::Drawing;
+use super::network::{Network, Row};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
 use crate::kernel::{Trace, Traced, counted};
@@ -39,8 +39,11 @@ impl Network {
         let first = self.rows.iter().position(|row| row.mixes).unwrap_or(0);
         let store = self.rows[first..].iter().find(|row| row.mixes && row.store.is_some()).and_then(|row| row.store);
         let length = self.rows[first..].iter().take_while(|row| row.store.is_none() || row.store == store).count();
-        let last = self.rows[first..first + length].iter().rposition(|row| row.mixes).map_or(first, |last| first + last);
-        let is_fed = first > 0 && (self.rows[first - 1].store == self.rows[first].store || self.rows[first].store.is_none() && self.rows[first - 1].mixes);
+        let last =
+            self.rows[first..first + length].iter().rposition(|row| row.mixes).map_or(first, |last| first + last);
+        let is_fed = first > 0
+            && (self.rows[first - 1].store == self.rows[first].store
+                || self.rows[first].store.is_none() && self.rows[first - 1].mixes);
         first - usize::from(is_fed)..(last + 2).min(self.rows.len())
     }
 
@@ -50,18 +53,38 @@ impl Network {
         let plain = |row: Row| Shown { row, columns: 0..0, is_cropped: false, left_out: 0 };
         for mut row in self.rows[stretch.clone()].iter().cloned() {
             let above = all.last().map(|above| above.row.store);
-            let source = above.filter(|store| row.arrows.iter().any(|arrow| arrow.store == *store)).or(row.arrows.first().map(|arrow| arrow.store));
+            let source = above
+                .filter(|store| row.arrows.iter().any(|arrow| arrow.store == *store))
+                .or(row.arrows.first().map(|arrow| arrow.store));
             row.arrows.retain(|arrow| Some(arrow.store) == source);
             if let Some(store) = source.filter(|&store| above != Some(store)) {
-                let own = row.written.iter().map(|written| written.cell).filter(|_| row.accumulates && row.store == store); all.push(plain(Row::source(store, row.first_step, row.arrows.iter().map(|arrow| arrow.from).chain(own))));
+                let own =
+                    row.written.iter().map(|written| written.cell).filter(|_| row.accumulates && row.store == store);
+                all.push(plain(Row::source(
+                    store,
+                    row.first_step,
+                    row.arrows.iter().map(|arrow| arrow.from).chain(own),
+                )));
             }
             all.push(plain(row));
         }
         let steps = |rows: &[Shown]| rows.iter().filter(|shown| !shown.row.is_source).count();
-        let mut later = if self.rows[stretch.end..].iter().any(|row| row.mixes) { self.rows.len() - stretch.end } else { 0 };
+        let mut later =
+            if self.rows[stretch.end..].iter().any(|row| row.mixes) { self.rows.len() - stretch.end } else { 0 };
         // The load from global memory is left out where it would only crowd the picture.
-        let length = |shown: &Shown| shown.row.written.last().zip(shown.row.written.first()).map_or(0, |(last, first)| last.cell - first.cell + 1);
-        if all[0].row.is_source && all[0].row.store != all[1].row.store && all[0].row.store.is_some() && (all.len() > MOST_ROWS || length(&all[0]) > 2 * length(&all[1])) {
+        let length = |shown: &Shown| {
+            shown
+                .row
+                .written
+                .last()
+                .zip(shown.row.written.first())
+                .map_or(0, |(last, first)| last.cell - first.cell + 1)
+        };
+        if all[0].row.is_source
+            && all[0].row.store != all[1].row.store
+            && all[0].row.store.is_some()
+            && (all.len() > MOST_ROWS || length(&all[0]) > 2 * length(&all[1]))
+        {
             all.remove(0);
         }
         if all.len() > MOST_ROWS {
@@ -84,7 +107,13 @@ impl Network {
         let pitch = (height / rows.len() as f32).clamp(40.0, 56.0).floor();
 
         let name = |shown: &Shown| shown.row.store.map_or("lanes", |array| &traced.example.trace.arrays[array].name);
-        let left = rows.iter().map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label))).fold(60.0, f32::max).min(190.0).ceil() + 16.0;
+        let left = rows
+            .iter()
+            .map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label)))
+            .fold(60.0, f32::max)
+            .min(190.0)
+            .ceil()
+            + 16.0;
         let rect = |at: usize, cell: i64| {
             let (shown, height) = (&rows[at], if pitch < 50.0 { 18.0 } else { 22.0 });
             let width = if shown.width() > WIDEST { full / shown.width() as f32 } else { size };
@@ -96,16 +125,27 @@ impl Network {
         for (at, shown) in rows.iter().enumerate().filter(|(_, shown)| shown.row.first_step < until) {
             let (row, first) = (&shown.row, rect(at, shown.columns.start));
             let is_named = at == 0 || rows[at - 1].row.store != row.store || row.label.is_empty();
-            let (text, font, paint) = if is_named { (name(shown), font::NAME, Paint::Ink) } else { (row.label.as_str(), font::CODE, Paint::Muted) };
+            let (text, font, paint) = if is_named {
+                (name(shown), font::NAME, Paint::Ink)
+            } else {
+                (row.label.as_str(), font::CODE, Paint::Muted)
+            };
             scene.label((0.0, first.centre().1), font.fit(text, left - 10.0), font, paint);
             if at > 0 && !row.is_source {
                 draw_arrows(&mut scene, &rows[at - 1], shown, &|cell| rect(at - 1, cell), &|cell| rect(at, cell));
             }
             draw_cells(&mut scene, shown, &|cell| rect(at, cell));
-            let count = if row.is_source { String::new() } else { counted(row.writers.count(), if row.store.is_some() { "thread" } else { "lane" }) };
+            let count = if row.is_source {
+                String::new()
+            } else {
+                counted(row.writers.count(), if row.store.is_some() { "thread" } else { "lane" })
+            };
             scene.label((left + full + 24.0, first.centre().1), count, font::NOTE, Paint::Muted);
-            if row.ends_in_barrier || rows.get(at + 1).is_some_and(|next| next.row.store.is_none() && !next.row.is_source) {
-                let (y, stroke) = (first.bottom() + 5.0, Stroke { dashed: !row.ends_in_barrier, ..Stroke::of(Paint::Muted, 1.2) });
+            if row.ends_in_barrier
+                || rows.get(at + 1).is_some_and(|next| next.row.store.is_none() && !next.row.is_source)
+            {
+                let (y, stroke) =
+                    (first.bottom() + 5.0, Stroke { dashed: !row.ends_in_barrier, ..Stroke::of(Paint::Muted, 1.2) });
                 scene.lines([((left - 6.0, y), (left + full + 100.0, y))], stroke);
             }
         }
@@ -119,7 +159,9 @@ impl Network {
             Some("One block. Number: the thread that writes the cell."),
             rows.iter().any(|shown| shown.row.ends_in_barrier).then_some("Rule: barrier."),
             rows.iter().any(|shown| shown.row.store.is_none()).then_some("Dashed: a shuffle within warp 0."),
-            rows.iter().any(|shown| shown.width() > WIDEST).then_some("Rows without cells are drawn smaller, with a few of their arrows."),
+            rows.iter()
+                .any(|shown| shown.width() > WIDEST)
+                .then_some("Rows without cells are drawn smaller, with a few of their arrows."),
         ];
         let key: Vec<&str> = key.into_iter().flatten().collect();
         Some((scene, self.caption(&traced.example.trace), vec![(key.join(" "), font::NOTE, Paint::Muted)]))
@@ -129,9 +171,17 @@ impl Network {
     fn caption(&self, trace: &Trace) -> String {
         let stretch = &self.rows[self.stretch()];
         let Some(first) = stretch.iter().find(|row| row.mixes) else {
-            return format!("Data passes through {}, and no value changes places within an array.", counted(self.rows.len(), "step"));
+            return format!(
+                "Data passes through {}, and no value changes places within an array.",
+                counted(self.rows.len(), "step")
+            );
         };
-        let run: Vec<&Row> = stretch.iter().skip_while(|row| !row.mixes).take_while(|row| row.store == first.store).filter(|row| row.mixes).collect();
+        let run: Vec<&Row> = stretch
+            .iter()
+            .skip_while(|row| !row.mixes)
+            .take_while(|row| row.store == first.store)
+            .filter(|row| row.mixes)
+            .collect();
         let distance = |row: &&Row| {
             let own = row.arrows.iter().filter(|arrow| arrow.store == row.store && arrow.from != arrow.to);
             let mut distances = own.map(|arrow| (arrow.from - arrow.to).abs());
@@ -140,22 +190,42 @@ impl Network {
         let distances = run.iter().map(distance).collect::<Option<Vec<i64>>>();
         let Some(array) = first.store else {
             return match distances.map(|all| 1 + all.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count()) {
-                Some(steps @ 2..) => format!("The lanes of a warp combine their values in {steps} shuffles, over half the distance each time."),
+                Some(steps @ 2..) => format!(
+                    "The lanes of a warp combine their values in {steps} shuffles, over half the distance each time."
+                ),
                 _ => format!("The lanes of a warp exchange values in {}.", counted(run.len(), "shuffle")),
             };
         };
-        let (name, counts): (_, Vec<usize>) = (&trace.arrays[array].name, run.iter().map(|row| row.written.len()).collect());
+        let (name, counts): (_, Vec<usize>) =
+            (&trace.arrays[array].name, run.iter().map(|row| row.written.len()).collect());
         let halving = 1 + counts.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count();
-        let distances = distances.filter(|all| all.len() <= 10).map(|all| format!(", at distance{} {}", if all.len() > 1 { "s" } else { "" }, crate::syntax::joined(all))).unwrap_or_default();
+        let distances = distances
+            .filter(|all| all.len() <= 10)
+            .map(|all| format!(", at distance{} {}", if all.len() > 1 { "s" } else { "" }, crate::syntax::joined(all)))
+            .unwrap_or_default();
         let shuffles = stretch.iter().filter(|row| row.store.is_none()).count();
         let steps = format!("{}{}", if self.is_cut_short { "at least " } else { "" }, counted(run.len(), "step"));
         match () {
             () if halving == counts.len() && counts[halving - 1] == 1 && halving > 1 => {
-                format!("{} values of {name} become one in {halving} steps{distances}; half the threads drop out at each.", 2 * counts[0])
+                format!(
+                    "{} values of {name} become one in {halving} steps{distances}; half the threads drop out at each.",
+                    2 * counts[0]
+                )
             }
-            () if shuffles > 0 => format!("Threads combine cells of {name} in {steps}{distances}, and then a warp's lanes go on in {}.", counted(shuffles, "shuffle")),
-            () if halving > 1 && counts.len() > halving && counts[halving - 1] == 1 && counts[halving..].is_sorted() && counts[counts.len() - 1] > 1 => {
-                format!("Values of {name} are combined up a tree in {halving} steps, and then spread down it again in {}.", counts.len() - halving)
+            () if shuffles > 0 => format!(
+                "Threads combine cells of {name} in {steps}{distances}, and then a warp's lanes go on in {}.",
+                counted(shuffles, "shuffle")
+            ),
+            () if halving > 1
+                && counts.len() > halving
+                && counts[halving - 1] == 1
+                && counts[halving..].is_sorted()
+                && counts[counts.len() - 1] > 1 =>
+            {
+                format!(
+                    "Values of {name} are combined up a tree in {halving} steps, and then spread down it again in {}.",
+                    counts.len() - halving
+                )
             }
             () => format!("Threads combine cells of {name} with one another in {steps}{distances}."),
         }
@@ -170,7 +240,9 @@ fn fold_buffers(traced: &Traced, rows: &mut [Shown]) {
     };
     for Shown { row, .. } in rows {
         row.written.iter_mut().for_each(|written| written.cell = column(row.store, written.cell));
-        row.arrows.iter_mut().for_each(|arrow| (arrow.from, arrow.to) = (column(arrow.store, arrow.from), column(row.store, arrow.to)));
+        row.arrows
+            .iter_mut()
+            .for_each(|arrow| (arrow.from, arrow.to) = (column(arrow.store, arrow.from), column(row.store, arrow.to)));
         row.written.sort_by_key(|written| written.cell);
         row.written.dedup_by_key(|written| written.cell);
     }
@@ -184,7 +256,9 @@ fn choose_columns(rows: &mut [Shown]) {
         cells.fold(i64::MAX..i64::MIN, |range, cell| range.start.min(cell)..range.end.max(cell + 1))
     };
     let used: Vec<Range<i64>> = (0..rows.len()).map(used).collect();
-    let peers = |at: usize, rows: &[Shown]| (0..rows.len()).filter(|&other| rows[other].row.store == rows[at].row.store).collect::<Vec<_>>();
+    let peers = |at: usize, rows: &[Shown]| {
+        (0..rows.len()).filter(|&other| rows[other].row.store == rows[at].row.store).collect::<Vec<_>>()
+    };
     for at in (0..rows.len()).rev() {
         let start = peers(at, rows).into_iter().map(|other| used[other].start).min().unwrap_or(0);
         let (row, window) = (&rows[at].row, start..start + WIDEST);
@@ -203,17 +277,29 @@ fn choose_columns(rows: &mut [Shown]) {
         rows[at].columns.end = ends.map(|other| rows[other].columns.end).max().unwrap_or(rows[at].columns.end);
     }
     if let [source, next, ..] = rows
-        && source.row.is_source && next.is_cropped
+        && source.row.is_source
+        && next.is_cropped
     {
         let reads = next.row.arrows.iter().filter(|arrow| next.columns.contains(&arrow.to));
-        source.columns.end = reads.map(|arrow| arrow.from + 1).max().unwrap_or(source.columns.end).max(source.columns.start + 1);
+        source.columns.end =
+            reads.map(|arrow| arrow.from + 1).max().unwrap_or(source.columns.end).max(source.columns.start + 1);
         source.is_cropped = source.columns.end < used[0].end;
     }
 }
 
-fn draw_arrows(scene: &mut Scene, above: &Shown, shown: &Shown, start: &dyn Fn(i64) -> Rect, end: &dyn Fn(i64) -> Rect) {
+fn draw_arrows(
+    scene: &mut Scene,
+    above: &Shown,
+    shown: &Shown,
+    start: &dyn Fn(i64) -> Rect,
+    end: &dyn Fn(i64) -> Rect,
+) {
     let row = &shown.row;
-    let own = row.written.iter().filter(|_| row.accumulates && above.row.store == row.store).map(|written| (written.cell, written.cell));
+    let own = row
+        .written
+        .iter()
+        .filter(|_| row.accumulates && above.row.store == row.store)
+        .map(|written| (written.cell, written.cell));
     let mut arrows: Vec<(i64, i64)> = row.arrows.iter().map(|arrow| (arrow.from, arrow.to)).chain(own).collect();
     arrows.retain(|arrow| shown.columns.contains(&arrow.1));
     arrows.sort_unstable_by_key(|&(from, to)| (from - to, to));
@@ -224,21 +310,35 @@ fn draw_arrows(scene: &mut Scene, above: &Shown, shown: &Shown, start: &dyn Fn(i
         if bands.len() <= 8 && bands.iter().all(|band| band.len() > 2) && !above.is_cropped {
             for band in &bands {
                 let (first, last, y) = (band[0], band[band.len() - 1], (start(0).bottom(), end(0).y));
-                let corners = [(start(first.0).x, y.0), (start(last.0).right(), y.0), (end(last.1).right(), y.1), (end(first.1).x, y.1)];
-                scene.polygon(corners.into(), if first.0 == first.1 { Paint::None } else { Paint::Pale(0) }, Stroke::GRID);
+                let corners = [
+                    (start(first.0).x, y.0),
+                    (start(last.0).right(), y.0),
+                    (end(last.1).right(), y.1),
+                    (end(first.1).x, y.1),
+                ];
+                scene.polygon(
+                    corners.into(),
+                    if first.0 == first.1 { Paint::None } else { Paint::Pale(0) },
+                    Stroke::GRID,
+                );
             }
             arrows = bands.iter().map(|band| band[band.len() / 2]).collect();
         } else {
-            let visible: Vec<i64> = row.written.iter().map(|written| written.cell).filter(|cell| shown.columns.contains(cell)).collect();
+            let visible: Vec<i64> =
+                row.written.iter().map(|written| written.cell).filter(|cell| shown.columns.contains(cell)).collect();
             let sampled: Vec<i64> = visible.iter().copied().step_by(visible.len().div_ceil(4).max(1)).collect();
             arrows.retain(|arrow| sampled.contains(&arrow.1));
         }
     }
-    let mut lines: Vec<_> = arrows.into_iter().take(96).map(|(from, to)| {
-        let (start, end) = (start(from), end(to));
-        let slant = (start.centre().0 - end.centre().0).clamp(-end.w / 4.0, end.w / 4.0);
-        ((start.centre().0.round(), start.bottom()), ((end.centre().0 + slant).round(), end.y - 1.0))
-    }).collect();
+    let mut lines: Vec<_> = arrows
+        .into_iter()
+        .take(96)
+        .map(|(from, to)| {
+            let (start, end) = (start(from), end(to));
+            let slant = (start.centre().0 - end.centre().0).clamp(-end.w / 4.0, end.w / 4.0);
+            ((start.centre().0.round(), start.bottom()), ((end.centre().0 + slant).round(), end.y - 1.0))
+        })
+        .collect();
     lines.dedup();
     let (straight, slanted) = lines.into_iter().partition(|(from, to)| (from.0 - to.0).abs() < 0.5);
     scene.arrows(straight, Stroke::of(Paint::Solid(0), 0.9));
@@ -252,9 +352,14 @@ fn draw_cells(scene: &mut Scene, shown: &Shown, rect: &dyn Fn(i64) -> Rect) {
     let written: Vec<_> = row.written.iter().filter(|written| shown.columns.contains(&written.cell)).collect();
     scene.rect(band, Paint::Paper, Stroke::NONE);
     for run in written.chunk_by(|a, b| a.cell + 1 == b.cell).take(128) {
-        scene.rect(spanning(run[0].cell, run[run.len() - 1].cell), if row.is_source { Paint::Pale(0) } else { Paint::Solid(0) }, Stroke::NONE);
+        scene.rect(
+            spanning(run[0].cell, run[run.len() - 1].cell),
+            if row.is_source { Paint::Pale(0) } else { Paint::Solid(0) },
+            Stroke::NONE,
+        );
     }
-    let runs = written.chunk_by(|a, b| a.cell + 1 == b.cell && a.is_certain == b.is_certain).filter(|run| !run[0].is_certain);
+    let runs =
+        written.chunk_by(|a, b| a.cell + 1 == b.cell && a.is_certain == b.is_certain).filter(|run| !run[0].is_certain);
     scene.hatch(runs.take(32).map(|run| spanning(run[0].cell, run[run.len() - 1].cell)));
     let seams = shown.columns.clone().skip(1).take(if is_narrow { usize::MAX } else { 0 }).map(|cell| rect(cell).x);
     scene.lines(seams.map(|x| ((x, band.y), (x, band.bottom()))), Stroke::GRID);

@@ -19,13 +19,18 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let (scene, left_out) = match subject.pattern() {
         Pattern::Product { left, right, .. } => product(subject, [left, right, main], until),
         _ => {
-            let mut panels: Vec<Panel> = subject.groups().into_iter().map(|group| subject.panel(group, false)).collect();
+            let mut panels: Vec<Panel> =
+                subject.groups().into_iter().map(|group| subject.panel(group, false)).collect();
             let left_out = subject.arrange(&mut panels, None, TALLEST, true);
             (packed(panels.iter().map(|panel| paint(subject, panel, until)).collect()), left_out)
         }
     };
     let tiles: Vec<usize> = subject.arrays().into_iter().filter(|&array| subject.is_shared(array)).collect();
-    let block = if trace.grid.count() > 1 { format!("Block {}", trace.grid.label(subject.follow.block)) } else { "The block".into() };
+    let block = if trace.grid.count() > 1 {
+        format!("Block {}", trace.grid.label(subject.follow.block))
+    } else {
+        "The block".into()
+    };
     let key = format!(
         "Tinted: what {} reads.{} Outlined: {}.{}{}",
         block.to_lowercase(),
@@ -42,14 +47,24 @@ fn paint(subject: &Subject, panel: &Panel, until: u32) -> Scene {
     let (array, hue, pattern) = (panel.arrays[0], Paint::hue(subject.follow.block), subject.pattern());
     let main = subject.main.unwrap_or(0);
     let is_output = panel.arrays.contains(&main);
-    let level = panel.sheet.as_ref().filter(|_| panel.is_shared || is_output).map_or(Level::Block, |sheet| subject.level(sheet));
+    let level = panel
+        .sheet
+        .as_ref()
+        .filter(|_| panel.is_shared || is_output)
+        .map_or(Level::Block, |sheet| subject.level(sheet));
     // A thread's own tile of the output is ruled off even where it is too small to label.
     let has_thread_tiles = is_output && subject.cells(array).count(|cell| cell.by_thread) >= 8;
-    let has_turns = matches!(pattern, Pattern::Product { .. }) && subject.drawn.facts.barriers_passed > 0 && subject.cells(array).count(|cell| cell.block_turn > 1) > 0;
+    let has_turns = matches!(pattern, Pattern::Product { .. })
+        && subject.drawn.facts.barriers_passed > 0
+        && subject.cells(array).count(|cell| cell.block_turn > 1) > 0;
     let look = |at: i64, cell: &Cell| match pattern {
         _ if panel.is_shared => {
             let look = subject.owner_look(array, level, false, cell);
-            Some(Look { fill: Paint::Pale(hue), label: if matches!(look.label, Label::Times(_)) { Label::None } else { look.label }, ..look })
+            Some(Look {
+                fill: Paint::Pale(hue),
+                label: if matches!(look.label, Label::Times(_)) { Label::None } else { look.label },
+                ..look
+            })
         }
         _ if is_output && in_block(cell) => {
             let is_tiled = has_thread_tiles && level == Level::Block && !cell.is_collective && !cell.several_threads;
@@ -57,7 +72,9 @@ fn paint(subject: &Subject, panel: &Panel, until: u32) -> Scene {
         }
         _ if is_output => Some(subject.owner_look(array, Level::Block, false, cell)),
         _ if !in_block(cell) => None,
-        Pattern::Stencil { input, .. } if panel.arrays.contains(&input) && !subject.cells(main).get(at).is_some_and(in_block) => {
+        Pattern::Stencil { input, .. }
+            if panel.arrays.contains(&input) && !subject.cells(main).get(at).is_some_and(in_block) =>
+        {
             Some(Look { fill: Paint::Pale(Paint::SHARED_HUE), label: Label::None, is_hatched: !cell.is_certain })
         }
         _ => Some(Look {
@@ -120,13 +137,19 @@ fn sentence(subject: &Subject, main: usize, tiles: &[usize]) -> String {
             if is_transposed { "rows" } else { "columns" },
             subject.name(right)
         ),
-        Pattern::Stencil { input, halo } => format!(" from the same part of {} and a halo of {halo}", subject.name(input)),
+        Pattern::Stencil { input, halo } => {
+            format!(" from the same part of {} and a halo of {halo}", subject.name(input))
+        }
         Pattern::Other => {
-            let counts = subject.inputs().into_iter().map(|input| (subject.cells(input).count(in_block), subject.name(input)));
+            let counts =
+                subject.inputs().into_iter().map(|input| (subject.cells(input).count(in_block), subject.name(input)));
             let touched = listed(counts.filter(|count| count.0 > 0).map(|(count, name)| format!("{count} of {name}")));
             if touched.is_empty() { touched } else { format!(" and touches {touched}") }
         }
     };
     let through = listed(tiles.iter().map(|&tile| subject.name(tile)));
-    format!("{verb} {part} of {name}{from}{}", if tiles.is_empty() { through } else { format!(", through {through} in shared memory") })
+    format!(
+        "{verb} {part} of {name}{from}{}",
+        if tiles.is_empty() { through } else { format!(", through {through} in shared memory") }
+    )
 }

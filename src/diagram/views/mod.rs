@@ -1,6 +1,21 @@
 //! The views of a kernel, and which of them are worth showing.
 
-mod arrange; mod caption; mod cells; mod flow; mod footprint; mod legend; mod map; mod network; mod owner; mod paint; mod panel; mod pipeline; mod reuse; mod sheet; mod threads; mod warp;
+mod arrange;
+mod caption;
+mod cells;
+mod flow;
+mod footprint;
+mod legend;
+mod map;
+mod network;
+mod owner;
+mod paint;
+mod panel;
+mod pipeline;
+mod reuse;
+mod sheet;
+mod threads;
+mod warp;
 
 #[cfg(test)]
 mod tests;
@@ -51,7 +66,8 @@ impl<'s> Subject<'s> {
         let follow = choose_follow(drawn, block, thread);
         let cells = drawn.example.trace.arrays.iter().map(|_| Default::default()).collect();
         let network = network::Network::of(drawn, block.unwrap_or(0));
-        let subject = Self { model, analysis, real, drawn, follow, network, cells, main: None, pattern: OnceCell::new() };
+        let subject =
+            Self { model, analysis, real, drawn, follow, network, cells, main: None, pattern: OnceCell::new() };
         let worth = |&array: &usize| {
             let count = subject.cells(array).0.len();
             (count > 0, !subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
@@ -69,7 +85,8 @@ impl<'s> Subject<'s> {
         let is_simple = self.real.example.trace.sites.len() <= 4 && !reuse;
         let scored = [
             (View::Map, Some(2)),
-            (View::Footprint, reuse.then(|| if self.has_telling_footprint() { 4 } else { 1 })), (View::Flow, self.network.is_worth_drawing().then_some(if self.is_network() { 5 } else { 1 })),
+            (View::Footprint, reuse.then(|| if self.has_telling_footprint() { 4 } else { 1 })),
+            (View::Flow, self.network.is_worth_drawing().then_some(if self.is_network() { 5 } else { 1 })),
             (
                 View::Warp,
                 worst.map(|waste| {
@@ -170,7 +187,8 @@ impl<'s> Subject<'s> {
             shown.join(", ")
         };
         let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
-        let mut note = format!("Drawn for {blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
+        let mut note =
+            format!("Drawn for {blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
         let is_real_known = self.real.example.block_source == Source::Code;
         note += if example.block_source == Source::Assumed && !is_real_known { " (assumed)" } else { "" };
         for (source, remark) in [(Source::Code, ""), (Source::Author, " (given)"), (Source::Assumed, " (assumed)")] {

@@ -90,7 +90,8 @@ impl Network {
         // The rows from this one on come after the latest barrier.
         let (mut work, mut phase_start, mut has_mixed) = (0, 0, false);
         for (index, step) in steps() {
-            network.is_cut_short = network.rows.len() > MOST_ROWS || work > if has_mixed { MOST_WORK } else { PATIENCE };
+            network.is_cut_short =
+                network.rows.len() > MOST_ROWS || work > if has_mixed { MOST_WORK } else { PATIENCE };
             let rows = &mut network.rows;
             let (mut row, reads) = match &step.kind {
                 _ if network.is_cut_short => break,
@@ -141,7 +142,10 @@ impl Network {
     fn keep_one_tile(&mut self, traced: &Traced) {
         let arrays = &traced.example.trace.arrays;
         let steps = |array: usize| self.rows.iter().filter(|row| row.mixes && row.store == Some(array)).count();
-        let Some(main) = (0..arrays.len()).rev().max_by_key(|&array| steps(array)).filter(|&array| steps(array) >= 2) else { return };
+        let Some(main) = (0..arrays.len()).rev().max_by_key(|&array| steps(array)).filter(|&array| steps(array) >= 2)
+        else {
+            return;
+        };
         let is_aside = |row: &Row| row.store.is_some_and(|array| array != main && arrays[array].space == Space::Shared);
         for row in std::mem::take(&mut self.rows) {
             match self.rows.last_mut() {
@@ -156,7 +160,8 @@ impl Network {
     fn prune_shuffles(&mut self) {
         for at in (1..self.rows.len()).filter(|&at| self.rows[at].store.is_some()).collect::<Vec<_>>() {
             let (before, [consumer, ..]) = self.rows.split_at_mut(at) else { continue };
-            let mut live: Vec<i64> = consumer.arrows.iter().filter(|arrow| arrow.store.is_none()).map(|arrow| arrow.from).collect();
+            let mut live: Vec<i64> =
+                consumer.arrows.iter().filter(|arrow| arrow.store.is_none()).map(|arrow| arrow.from).collect();
             let feeds = |row: &&mut Row| row.store.is_none() && consumer.sources.contains(&row.first_step);
             let has_one = live.len() == 1;
             for row in before.iter_mut().rev().take(if has_one { usize::MAX } else { 0 }).take_while(feeds) {
@@ -164,7 +169,8 @@ impl Network {
                 row.written.retain(|written| live.contains(&written.cell));
                 row.writers = row.written.iter().map(|written| written.thread as usize).collect();
                 row.accumulates = true;
-                live.extend(row.arrows.iter().map(|arrow| arrow.from)); }
+                live.extend(row.arrows.iter().map(|arrow| arrow.from));
+            }
             // Shuffles just before such a tree that do not feed it would seem to.
             let lanes = before.iter_mut().rev().take_while(|row| row.store.is_none());
             lanes.filter(|row| live.len() > 1 && has_one && !row.accumulates).for_each(|row| row.written.clear());
@@ -187,12 +193,21 @@ impl Subject<'_> {
     /// Whether the kernel is mostly a tree, a scan or a sort in one array, or in one array and then in a warp.
     pub(super) fn is_network(&self) -> bool {
         let rows = &self.network.rows;
-        let steps = || rows.iter().filter(|row| row.store.is_some() && row.mixes && row.arrows.len() <= 4 * row.written.len());
+        let steps =
+            || rows.iter().filter(|row| row.store.is_some() && row.mixes && row.arrows.len() <= 4 * row.written.len());
         // A stencil that is applied over and over is no network.
-        let reach = |row: &Row| row.arrows.iter().filter(|arrow| arrow.store == row.store).map(|arrow| (arrow.from - arrow.to).abs()).max();
-        let in_memory = if steps().map(reach).collect::<std::collections::BTreeSet<_>>().len() >= steps().count().min(3) { steps().count() } else { 0 };
+        let reach = |row: &Row| {
+            row.arrows.iter().filter(|arrow| arrow.store == row.store).map(|arrow| (arrow.from - arrow.to).abs()).max()
+        };
+        let in_memory = if steps().map(reach).collect::<std::collections::BTreeSet<_>>().len() >= steps().count().min(3)
+        {
+            steps().count()
+        } else {
+            0
+        };
         let is_most = in_memory * 2 >= rows.iter().filter(|row| row.store.is_some()).count();
-        let ends_in_a_warp = in_memory > 0 && rows.iter().filter(|row| row.store.is_none() && row.accumulates).count() >= 3;
+        let ends_in_a_warp =
+            in_memory > 0 && rows.iter().filter(|row| row.store.is_none() && row.accumulates).count() >= 3;
         in_memory >= if self.network.is_cut_short { 5 } else { 3 } && is_most || ends_in_a_warp && rows.len() <= 14
     }
 }
@@ -200,33 +215,62 @@ impl Subject<'_> {
 /// With the cells of its own array that it reads, and the steps that read them.
 fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier: &[Row]) -> (Row, Vec<(i64, u32)>) {
     let (trace, threads) = (&traced.example.trace, *traced.example.trace.threads(step));
-    let cell = |access: &Access, thread: usize| Some(traced.facts.arrays[trace.sites[access.site].array].cells(access.offset(thread)?, 1).start);
+    let cell = |access: &Access, thread: usize| {
+        Some(traced.facts.arrays[trace.sites[access.site].array].cells(access.offset(thread)?, 1).start)
+    };
     let store = Some(trace.sites[access.site].array);
     let (mut row, mut reads) = (Row { store, first_step: index, writers: threads, ..Row::default() }, Vec::new());
     let written = |thread: usize| {
-        Some(Written { cell: cell(access, thread)?, thread: thread as u32, is_certain: trace.terms.mask(step.sure).has(thread), step: index })
+        Some(Written {
+            cell: cell(access, thread)?,
+            thread: thread as u32,
+            is_certain: trace.terms.mask(step.sure).has(thread),
+            step: index,
+        })
     };
     row.written = threads.iter().map_while(written).collect();
-    
-    let sources = access.value.filter(|_| !row.written.is_empty()).map(|value| trace.terms.flows(value, threads)).unwrap_or_default();
+
+    let sources = access
+        .value
+        .filter(|_| !row.written.is_empty())
+        .map(|value| trace.terms.flows(value, threads))
+        .unwrap_or_default();
     row.sources = sources.iter().map(|source| source.0).collect();
     // A result that is stored twice comes from the row that has it first.
-    if let Some(last) = earlier.last().filter(|last| last.mixes && last.store.is_some() && last.store != store && last.sources == row.sources) {
-        let from = |own: &Written| last.written.iter().take(64).find(|old| old.thread == own.thread).map(|old| old.cell);
-        row.arrows = row.written.iter().take(64).filter_map(|own| Some(Arrow { to: own.cell, store: last.store, from: from(own)? })).collect();
+    if let Some(last) = earlier
+        .last()
+        .filter(|last| last.mixes && last.store.is_some() && last.store != store && last.sources == row.sources)
+    {
+        let from =
+            |own: &Written| last.written.iter().take(64).find(|old| old.thread == own.thread).map(|old| old.cell);
+        row.arrows = row
+            .written
+            .iter()
+            .take(64)
+            .filter_map(|own| Some(Arrow { to: own.cell, store: last.store, from: from(own)? }))
+            .collect();
         row.accumulates = true;
         return (row, reads);
     }
     // What has already gone into a row above comes from there, in a register.
     let above = earlier.iter().rev().take(3).find(|above| above.store == store || above.store.is_none());
     let above = above.filter(|above| row.sources.last().is_some_and(|&latest| latest >= above.first_step));
-    let is_passed_on = |source: u32| above.is_some_and(|above| source < above.first_step && (above.store.is_none() || above.sources.contains(&source)));
+    let is_passed_on = |source: u32| {
+        above.is_some_and(|above| {
+            source < above.first_step && (above.store.is_none() || above.sources.contains(&source))
+        })
+    };
     for (source, reached) in sources.into_iter().rev().take(8) {
         let from = &trace.steps[source as usize];
-        let targets = row.written.iter().filter(|own| reached.has(own.thread as usize) && trace.threads(from).has(own.thread as usize));
+        let targets = row
+            .written
+            .iter()
+            .filter(|own| reached.has(own.thread as usize) && trace.threads(from).has(own.thread as usize));
         match &from.kind {
             StepKind::Access(_) if is_passed_on(source) => {
-                row.accumulates |= above.is_some_and(|above| targets.clone().all(|own| above.get(own.cell).is_some_and(|old| old.thread == own.thread)));
+                row.accumulates |= above.is_some_and(|above| {
+                    targets.clone().all(|own| above.get(own.cell).is_some_and(|old| old.thread == own.thread))
+                });
             }
             StepKind::Access(read) => {
                 let from = Some(trace.sites[read.site].array);
@@ -236,8 +280,11 @@ fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier:
                 }
             }
             _ => {
-                
-                row.arrows.extend(targets.take_while(|own| own.thread < 32).map(|own| Arrow { to: own.cell, store: None, from: own.thread.into() }));
+                row.arrows.extend(targets.take_while(|own| own.thread < 32).map(|own| Arrow {
+                    to: own.cell,
+                    store: None,
+                    from: own.thread.into(),
+                }));
             }
         }
     }

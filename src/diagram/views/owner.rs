@@ -63,11 +63,18 @@ impl Subject<'_> {
         let is_roomy = sheet.cell.0 >= digits.max(14.0) && sheet.cell.1 >= 11.0;
         match () {
             () if !sample.iter().any(|entry| entry.1.is_collective)
-                && (is_roomy || is_legible(digits.max(14.0), |cell| (!cell.several_threads).then_some((cell.block, cell.thread)))) =>
+                && (is_roomy
+                    || is_legible(digits.max(14.0), |cell| {
+                        (!cell.several_threads).then_some((cell.block, cell.thread))
+                    })) =>
             {
                 Level::Thread
             }
-            () if threads > 32 && is_legible(20.0, |cell| (!cell.several_warps).then_some((cell.block, cell.thread / 32))) => Level::Warp,
+            () if threads > 32
+                && is_legible(20.0, |cell| (!cell.several_warps).then_some((cell.block, cell.thread / 32))) =>
+            {
+                Level::Warp
+            }
             () => Level::Block,
         }
     }

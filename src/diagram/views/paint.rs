@@ -83,7 +83,8 @@ impl Sheet {
 
         let mut fills = merged(&spans, |span| Some(span.0.fill));
         if fills.len() > MOST_RUNS {
-            let grey = |fill| if matches!(fill, Paint::Solid(_)) { Paint::Solid } else { Paint::Pale }(Paint::SHARED_HUE);
+            let grey =
+                |fill| if matches!(fill, Paint::Solid(_)) { Paint::Solid } else { Paint::Pale }(Paint::SHARED_HUE);
             fills = merged(&spans, |span| Some(grey(span.0.fill)));
             fills = fills.iter().step_by(fills.len().div_ceil(MOST_RUNS)).copied().collect();
         }
@@ -96,7 +97,10 @@ impl Sheet {
         runs.truncate(if runs.len() > MOST_RUNS { 0 } else { MOST_RUNS });
         runs.sort_by_key(|run| run.1.1.hex(false));
         self.draw_grid(&mut scene, &patches);
-        for (rect, (_, fill)) in runs.iter().filter(|run| run.0.w > 1.5 * self.cell.0 || run.0.h > 1.5 * self.cell.1 || self.cell.0 < FINEST_LINE) {
+        for (rect, (_, fill)) in runs
+            .iter()
+            .filter(|run| run.0.w > 1.5 * self.cell.0 || run.0.h > 1.5 * self.cell.1 || self.cell.0 < FINEST_LINE)
+        {
             let paint = if matches!(fill, Paint::Solid(_)) { Paint::Paper } else { Paint::Muted };
             scene.rect(*rect, Paint::None, Stroke::of(paint, if paint == Paint::Paper { 1.2 } else { 0.6 }));
         }
@@ -123,8 +127,10 @@ impl Sheet {
     fn draw_grid(&self, scene: &mut Scene, patches: &[Patch]) {
         let stroke = Stroke::of(Paint::Grid, if self.cell.0.min(self.cell.1) >= 14.0 { 0.8 } else { 0.4 });
         for Patch { rect, columns, rows, .. } in patches {
-            let across = (1..if self.cell.1 >= FINEST_LINE { *rows } else { 0 }).map(|row| rect.y + row as f32 * self.cell.1);
-            let down = (1..if self.cell.0.min(self.cell.1) >= FINEST_LINE { *columns } else { 0 }).map(|column| rect.x + column as f32 * self.cell.0);
+            let across =
+                (1..if self.cell.1 >= FINEST_LINE { *rows } else { 0 }).map(|row| rect.y + row as f32 * self.cell.1);
+            let down = (1..if self.cell.0.min(self.cell.1) >= FINEST_LINE { *columns } else { 0 })
+                .map(|column| rect.x + column as f32 * self.cell.0);
             let across = across.map(|y| ((rect.x, y), (rect.right(), y)));
             scene.lines(across.chain(down.map(|x| ((x, rect.y), (x, rect.bottom())))), stroke);
         }
@@ -136,14 +142,21 @@ impl Sheet {
         let Some(text) = texts.into_iter().find(fits) else { return };
         let (columns, rows) = ((run.w / self.cell.0).round() as usize, (run.h / self.cell.1).round() as usize);
         let fits_cell = font::DIGITS.width(&text) + 2.0 <= self.cell.0 && self.cell.1 >= 11.0;
-        let centre = |column: usize, row: usize| (run.x + (column as f32 + 0.5) * self.cell.0, run.y + (row as f32 + 0.5) * self.cell.1);
+        let centre = |column: usize, row: usize| {
+            (run.x + (column as f32 + 0.5) * self.cell.0, run.y + (row as f32 + 0.5) * self.cell.1)
+        };
         if fits_cell && columns * rows <= if text == "+" { 48 } else { 3 } {
-            return (0..columns * rows).for_each(|at| _ = scene.centred(centre(at % columns, at / columns), &text, font::DIGITS, paint));
+            return (0..columns * rows)
+                .for_each(|at| _ = scene.centred(centre(at % columns, at / columns), &text, font::DIGITS, paint));
         }
-        let places = [(0.5, 0.5), (0.75, 0.5), (0.5, 0.8), (0.25, 0.5), (0.5, 0.2), (0.6, 0.5)].map(|(across, down)| {
-            let snapped = centre((across * columns as f32 - 0.01) as usize, (down * rows as f32 - 0.01) as usize);
-            (if fits_cell { snapped.0 } else { run.x + across * run.w }, if self.cell.1 >= 11.0 { snapped.1 } else { run.y + down * run.h })
-        });
+        let places =
+            [(0.5, 0.5), (0.75, 0.5), (0.5, 0.8), (0.25, 0.5), (0.5, 0.2), (0.6, 0.5)].map(|(across, down)| {
+                let snapped = centre((across * columns as f32 - 0.01) as usize, (down * rows as f32 - 0.01) as usize);
+                (
+                    if fits_cell { snapped.0 } else { run.x + across * run.w },
+                    if self.cell.1 >= 11.0 { snapped.1 } else { run.y + down * run.h },
+                )
+            });
         let is_clear = |at: &(f32, f32)| {
             let own = text_rect(*at, &text, font::DIGITS, Anchor::Middle);
             run.holds(own) && outlined.iter().take(128).all(|other| other.0.holds(own) || !other.0.overlaps(own))

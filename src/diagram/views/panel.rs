@@ -48,7 +48,8 @@ impl Subject<'_> {
 
     pub(super) fn unlocated(&self, array: usize) -> Option<(String, bool)> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let sites = (0..trace.sites.len()).filter(|&site| trace.sites[site].array == array && !facts.sites[site].is_located);
+        let sites =
+            (0..trace.sites.len()).filter(|&site| trace.sites[site].array == array && !facts.sites[site].is_located);
         let site = sites.max_by_key(|&site| trace.sites[site].op)?;
         Some((font::CODE.fit(&self.drawn.notes(site)[0], 420.0), trace.sites[site].op == Op::Read))
     }
@@ -60,7 +61,9 @@ impl Subject<'_> {
         let row = facts.strides.first().filter(|row| row.name != row.cells.to_string() && row.name.len() <= 16);
         let shape = match sheet {
             Some(sheet) if sheet.is_wrapped => Some(format!("{}, wrapped at {}", shape.join(" × "), sheet.stride)),
-            Some(_) if shape.len() > 1 => Some(shape.join(" × ") + &row.map(|row| format!(", rows of {}", row.name)).unwrap_or_default()),
+            Some(_) if shape.len() > 1 => {
+                Some(shape.join(" × ") + &row.map(|row| format!(", rows of {}", row.name)).unwrap_or_default())
+            }
             _ => None,
         };
         let is_plain_tile = described.space == Space::Shared && facts.ops == [Op::Read, Op::Write];
@@ -76,7 +79,11 @@ impl Subject<'_> {
     pub(super) fn painted(&self, panel: &Panel, until: u32, look: &dyn Fn(i64, &Cell) -> Option<Look>) -> Scene {
         let so_far = (until < u32::MAX).then(|| Cells::of(self.drawn, panel.arrays[0], self.follow, until));
         let cells = so_far.as_ref().unwrap_or(self.cells(panel.arrays[0]));
-        let mut painted = panel.sheet.as_ref().map(|sheet| sheet.paint(cells, self.drawn.example.trace.grid, look)).unwrap_or_default();
+        let mut painted = panel
+            .sheet
+            .as_ref()
+            .map(|sheet| sheet.paint(cells, self.drawn.example.trace.grid, look))
+            .unwrap_or_default();
         let copies = |&array: &usize| painted.patches.iter().map(move |patch| Patch { array, ..patch.clone() });
         painted.patches = panel.arrays.iter().flat_map(copies).collect();
         panel.around(painted)
@@ -125,7 +132,8 @@ impl Panel {
 fn hops(walk: &Walk, sheet: &Sheet) -> Vec<f32> {
     let rects: Vec<Rect> = walk.cells.iter().take(4).map_while(|&cell| sheet.rect(cell)).collect();
     let in_row: Vec<f32> = rects.iter().take_while(|rect| rect.y == rects[0].y).map(|rect| rect.centre().0).collect();
-    let is_wide = in_row.len() > 1 && (in_row[1] - in_row[0]).abs() >= font::CODE.width(&format!("{:+}", walk.stride)) + 12.0;
+    let is_wide =
+        in_row.len() > 1 && (in_row[1] - in_row[0]).abs() >= font::CODE.width(&format!("{:+}", walk.stride)) + 12.0;
     if is_wide { in_row } else { Vec::new() }
 }
 

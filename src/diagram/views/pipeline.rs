@@ -91,8 +91,12 @@ struct Reader<'r, 'a> {
 
 /// Whether a library's function computes on the GPU, rather than prepares for that.
 fn is_library_work(name: &str) -> bool {
-    let computes = ["gemm", "matmul", "exec", "reduce", "forward", "backward"].iter().any(|work| name.to_lowercase().contains(work));
-    matches!(Library::of(name), Some(Library::Named(_))) && computes && !["Desc", "Pref", "Algo"].iter().any(|word| name.contains(word))
+    let computes = ["gemm", "matmul", "exec", "reduce", "forward", "backward"]
+        .iter()
+        .any(|work| name.to_lowercase().contains(work));
+    matches!(Library::of(name), Some(Library::Named(_)))
+        && computes
+        && !["Desc", "Pref", "Algo"].iter().any(|word| name.contains(word))
 }
 
 /// The variable or field that a pointer expression starts from.
@@ -174,7 +178,10 @@ impl<'a> Reader<'_, 'a> {
     fn stage(&mut self, function: ItemId, expr: &'a Expr, depth: usize) -> Option<Stage<'a>> {
         let model = self.model;
         let calls = model.calls_from(function).into_iter().filter(|call| {
-            call.expr.is_some_and(|own| std::ptr::eq(own, expr)) && (model.function(call.to).leads_to_kernel || model.function(call.to).leaves.iter().any(|leaf| is_library_work(leaf.1))) });
+            call.expr.is_some_and(|own| std::ptr::eq(own, expr))
+                && (model.function(call.to).leads_to_kernel
+                    || model.function(call.to).leaves.iter().any(|leaf| is_library_work(leaf.1)))
+        });
         let stage = |name: String, function, buffers| Stage {
             name,
             function,
@@ -237,10 +244,12 @@ impl<'a> Reader<'_, 'a> {
                 .flatten()
                 .filter(|array| array.0.split('.').next() == Some(&param.name))
                 .map(|array| (array.1, array.2));
-            let passed = inner.iter().flat_map(|stage| &stage.buffers).filter(|used| buffer(used.0).path().and_then(Path::bare) == Some(param.name));
+            let passed = inner
+                .iter()
+                .flat_map(|stage| &stage.buffers)
+                .filter(|used| buffer(used.0).path().and_then(Path::bare) == Some(param.name));
             let is_handed_on = has_library_call || passed.clone().any(|used| used.1.is_guess);
-            let passed = passed.filter(|used| used.1.reads || used.1.writes)
-                .map(|used| (used.1.reads, used.1.writes));
+            let passed = passed.filter(|used| used.1.reads || used.1.writes).map(|used| (used.1.reads, used.1.writes));
             let declared = param.ty.element().filter(|element| !matches!(element.plain(), Type::Named(path) if !inner.is_empty() && self.model.index.find_path(self.model.index.context(function), path).iter().any(|&id| self.model.decl(id).record().is_some())));
             let by_type = declared.map(|element| (element.is_const(), !element.is_const()));
             let seen = traced.chain(passed).reduce(|a, b| (a.0 || b.0, a.1 || b.1));
@@ -272,7 +281,8 @@ pub fn pipeline<'a>(
 ) -> Option<Scene> {
     let mut stages = Reader { model, effects, known: BTreeMap::new() }.stages(function, 0);
     let total = Some(stages.len()).filter(|&count| count >= least)?;
-    let direct = stages.iter().filter(|stage| stage.function.and_then(|id| model.side(id)) == Some(Side::Kernel)).count();
+    let direct =
+        stages.iter().filter(|stage| stage.function.and_then(|id| model.side(id)) == Some(Side::Kernel)).count();
     let indirect = stages.iter().filter(|stage| !stage.kernels.is_empty()).count();
     stages.truncate(MOST_ROWS);
     let names = |stage: &Stage, written: bool| {
@@ -281,7 +291,11 @@ pub fn pipeline<'a>(
             stage.buffers.iter().filter(|used| if written { used.1.writes || used.1.is_guess } else { used.1.reads })
         {
             let name = match &buffer(arg).kind {
-                ExprKind::Choice(parts) => format!("{} or {}", buffer(&parts[1]).written(model.sources), buffer(&parts[2]).written(model.sources)),
+                ExprKind::Choice(parts) => format!(
+                    "{} or {}",
+                    buffer(&parts[1]).written(model.sources),
+                    buffer(&parts[2]).written(model.sources)
+                ),
                 _ => buffer(arg).written(model.sources),
             };
             let name = name + if written && used.is_guess { "?" } else { "" };
@@ -299,7 +313,8 @@ pub fn pipeline<'a>(
     let widest = |width: &dyn Fn(&Stage) -> f32| stages.iter().map(width).fold(40.0, f32::max);
     let reads =
         widest(&|stage| indent(stage) + font::CODE.width(&label(stage)) + font::NOTE.width(&behind(stage))) + 56.0;
-    let column = |written| widest(&|stage| names(stage, written).iter().map(|line| font::CODE.width(line)).fold(0.0, f32::max));
+    let column =
+        |written| widest(&|stage| names(stage, written).iter().map(|line| font::CODE.width(line)).fold(0.0, f32::max));
     let writes = reads + column(false) + 44.0;
     let right = writes + column(true) + 16.0;
     let (mut scene, mut frames, mut y) = (Scene::default(), Scene::default(), 20.0);
@@ -326,9 +341,14 @@ pub fn pipeline<'a>(
         draw_node(&mut scene, rect, side, fill, Stroke::of(outline, 1.0));
         let middle = scene.centred(rect.centre(), label(stage), font::CODE, Paint::Ink).centre().1;
         scene.label((rect.right() + 8.0, middle), behind(stage), font::NOTE, Paint::Muted);
-        for (left, lines, paint) in [(reads, names(stage, false), Paint::Muted), (writes, names(stage, true), Paint::Ink)] {
+        for (left, lines, paint) in
+            [(reads, names(stage, false), Paint::Muted), (writes, names(stage, true), Paint::Ink)]
+        {
             let top = middle - 6.0 * (lines.len() - 1) as f32;
-            lines.into_iter().zip([top, top + 12.0]).for_each(|(line, y)| _ = scene.label((left, y), line, font::CODE, paint));
+            lines
+                .into_iter()
+                .zip([top, top + 12.0])
+                .for_each(|(line, y)| _ = scene.label((left, y), line, font::CODE, paint));
         }
         if !names(stage, true)[0].is_empty() {
             scene.arrow((writes - 30.0, middle), (writes - 8.0, middle), Stroke::of(Paint::Muted, 1.0));
@@ -362,7 +382,10 @@ pub fn pipeline<'a>(
         format!("In order, from the top: {}.", listed(parts.into_iter().filter(|part| part.0 > 0).map(|part| part.1)));
     let has_guess = stages.iter().flat_map(|stage| &stage.buffers).any(|used| used.1.is_guess);
     let notes = [
-        stages.iter().any(|stage| !stage.within.is_empty()).then_some("Solid frames are loops, and dashed ones conditions."),
+        stages
+            .iter()
+            .any(|stage| !stage.within.is_empty())
+            .then_some("Solid frames are loops, and dashed ones conditions."),
         has_guess.then_some("A buffer with ? goes to code that is not followed, which may read or write it."),
     ];
     let note = notes.into_iter().flatten().collect::<Vec<_>>().join(" ");

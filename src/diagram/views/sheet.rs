@@ -99,12 +99,14 @@ impl Sheet {
         };
         // A vector as long as another array's rows is drawn to their scale.
         let length = whole.end - whole.start;
-        let is_a_row = traced.facts.arrays.iter().any(|other| other.strides.first().is_some_and(|row| row.cells == length));
+        let is_a_row =
+            traced.facts.arrays.iter().any(|other| other.strides.first().is_some_and(|row| row.cells == length));
         let is_countable = is_numbered && length <= 256 && traced.example.trace.block.count() <= 32 && !is_a_row;
         let is_wrapped = facts.strides.is_empty()
             && length > MOST_LABELLED as i64
             && described.space != Space::Shared
-            && changes(if is_countable { |cell| (cell.block, cell.thread) } else { |cell| (cell.block, 0) }) > MOST_LABELLED;
+            && changes(if is_countable { |cell| (cell.block, cell.thread) } else { |cell| (cell.block, 0) })
+                > MOST_LABELLED;
         let wrap = if cells.0.len() <= 512 {
             32
         } else if cells.0.len() <= 4096 {
@@ -116,7 +118,8 @@ impl Sheet {
         let mut sheet = Self {
             array,
             stride: stride.unwrap_or(whole.end - whole.start),
-            plane_rows: None, stacked_rows: None,
+            plane_rows: None,
+            stacked_rows: None,
             columns: Axis(Vec::new()),
             rows: Axis(Vec::new()),
             origin: if stride.is_some() { 0 } else { whole.start },
@@ -165,12 +168,15 @@ impl Sheet {
         let square = wide.min(tall).min(LARGEST_CELL);
         self.cell = match () {
             () if self.rows.len() == 1.0 => (wide.min(LARGEST_CELL), if room.1 < 100.0 { 20.0 } else { LARGEST_CELL }),
-            () if square >= 18.0 || self.is_squarish() && (wide < 18.0 || tall < 11.0) && self.columns.len() >= 12.0 => {
+            () if square >= 18.0
+                || self.is_squarish() && (wide < 18.0 || tall < 11.0) && self.columns.len() >= 12.0 =>
+            {
                 (square, square)
             }
             // Rows too thin for a label may as well be thinner.
             () if tall < 11.0 => (wide.min(22.0), tall.min((150.0 / self.rows.len()).max(wide.min(4.0)))),
-            () => (wide.min(22.0), tall.min(18.0)), };
+            () => (wide.min(22.0), tall.min(18.0)),
+        };
         let whole = |size: f32| if size >= 11.0 { size.floor() } else { size };
         self.cell = (whole(self.cell.0), whole(self.cell.1));
     }
@@ -236,7 +242,13 @@ impl Sheet {
                 Some(last) if at == next && at < end && last.1 == look => last.0.w += self.cell.0,
                 _ => {
                     let (Some(rect), column) = (self.rect(at), self.coordinates(at).0) else { continue };
-                    end = at + self.columns.0.iter().find(|piece| piece.contains(&column)).map_or(0, |piece| piece.end - column);
+                    end = at
+                        + self
+                            .columns
+                            .0
+                            .iter()
+                            .find(|piece| piece.contains(&column))
+                            .map_or(0, |piece| piece.end - column);
                     spans.push((rect, look));
                 }
             }
@@ -248,7 +260,8 @@ impl Sheet {
     /// Where planes that are stacked meet.
     pub fn seams(&self) -> Vec<f32> {
         let rows = self.rows.0.iter().flat_map(|piece| piece.start + 1..piece.end);
-        let seams = rows.filter(|row| self.stacked_rows.is_some_and(|rows| row % rows == 0 && rows as f32 * self.cell.1 >= 20.0));
+        let seams = rows
+            .filter(|row| self.stacked_rows.is_some_and(|rows| row % rows == 0 && rows as f32 * self.cell.1 >= 20.0));
         seams.filter_map(|row| self.rows.position(row, self.cell.1)).collect()
     }
 
@@ -285,7 +298,8 @@ impl Sheet {
         if self.columns.len() <= 4.0 && self.columns.0.len() == 1 {
             return;
         }
-        let every = (2..30).map(|power| 1 << power).find(|&every| every as f32 * self.cell.0 >= 64.0).unwrap_or(1 << 30);
+        let every =
+            (2..30).map(|power| 1 << power).find(|&every| every as f32 * self.cell.0 >= 64.0).unwrap_or(1 << 30);
         let mut free = 0.0;
         for column in self.columns.0.iter().flat_map(|piece| {
             ((piece.start + self.origin).div_euclid(every) * every - self.origin..piece.end)

@@ -103,7 +103,8 @@ fn each_cell_shows_a_thread_and_a_block_that_touch_it() {
 fn each_arrow_is_a_read_by_the_thread_that_writes() {
     each_subject(|name, subject| {
         let trace = &subject.drawn.example.trace;
-        for row in subject.network.rows.iter().filter(|row| row.store.is_some()) { for &Arrow { store, from, to } in row.arrows.iter().filter(|arrow| arrow.store.is_some()).take(8) {
+        for row in subject.network.rows.iter().filter(|row| row.store.is_some()) {
+            for &Arrow { store, from, to } in row.arrows.iter().filter(|arrow| arrow.store.is_some()).take(8) {
                 let written = row.store.unwrap();
                 let writes = |offset| subject.drawn.facts.arrays[written].cells(offset, 1).start == to;
                 let writers: Vec<u32> = trace
@@ -158,7 +159,7 @@ fn the_view_that_says_most_leads() {
 fn no_edge_runs_through_a_node() {
     with_model("examples", |model| {
         let scene = Graph::of(model, &model.function_ids, None, 50, false).scene(&|_| None);
-        
+
         let paths = scene
             .shapes
             .iter()

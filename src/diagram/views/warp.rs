@@ -55,7 +55,10 @@ pub fn draw(traced: &Traced) -> Option<Drawing> {
     let has_shared = sites.iter().any(|site| is_shared(traced, site.0));
     let caption = match (is_shared(traced, worst.0), cost.is_scattered()) {
         (true, _) if padded.is_some() => {
-            format!("{what} has a {}-way bank conflict, which one element of padding in each row would remove.", cost.actual)
+            format!(
+                "{what} has a {}-way bank conflict, which one element of padding in each row would remove.",
+                cost.actual
+            )
         }
         (true, _) if cost.actual > 1 => {
             format!("{what} has a {}-way bank conflict: that many lanes want different words of one bank.", cost.actual)
@@ -82,11 +85,21 @@ fn offsets(traced: &Traced, cost: Cost) -> BTreeMap<u32, i64> {
 fn padded(traced: &Traced, site: usize, cost: Cost) -> Option<(i64, BTreeMap<u32, i64>)> {
     let (trace, own) = (&traced.example.trace, &traced.example.trace.sites[site]);
     let array = &trace.arrays[own.array];
-    (is_shared(traced, site) && cost.actual > 1 && array.extents.len() > 1 && (own.size, array.element_size) == (4, 4)).then_some(())?;
+    (is_shared(traced, site) && cost.actual > 1 && array.extents.len() > 1 && (own.size, array.element_size) == (4, 4))
+        .then_some(())?;
     let columns = i64::from(*array.extents.last()?).max(1);
-    let moved = |cost: Cost| offsets(traced, cost).into_iter().map(|(lane, offset)| (lane, offset + offset / 4 / columns * 4)).collect::<BTreeMap<_, _>>();
-    let steps = trace.accesses().filter(|(_, step, access)| access.site == site && step.block == trace.steps[cost.step as usize].block);
-    let mut requests = steps.flat_map(|(step, ..)| (0..trace.block.count().div_ceil(32) as u32).map(move |warp| Cost { step, warp, ..cost }));
+    let moved = |cost: Cost| {
+        offsets(traced, cost)
+            .into_iter()
+            .map(|(lane, offset)| (lane, offset + offset / 4 / columns * 4))
+            .collect::<BTreeMap<_, _>>()
+    };
+    let steps = trace
+        .accesses()
+        .filter(|(_, step, access)| access.site == site && step.block == trace.steps[cost.step as usize].block);
+    let mut requests = steps.flat_map(|(step, ..)| {
+        (0..trace.block.count().div_ceil(32) as u32).map(move |warp| Cost { step, warp, ..cost })
+    });
     let is_free = |cost: Cost| words_by_bank(&moved(cost), 1, 0).into_iter().all(|count| count <= 1);
     requests.all(is_free).then(|| (columns + 1, moved(cost)))
 }
@@ -94,7 +107,8 @@ fn padded(traced: &Traced, site: usize, cost: Cost) -> Option<(i64, BTreeMap<u32
 /// How many different words each bank is asked for by one part of a warp, where each lane asks for `words`.
 fn words_by_bank(lanes: &BTreeMap<u32, i64>, words: i64, part: u32) -> [usize; 32] {
     let own = lanes.iter().filter(|lane| i64::from(*lane.0) * words / 32 == i64::from(part));
-    let distinct: std::collections::BTreeSet<i64> = own.flat_map(|lane| (0..words).map(move |word| lane.1.div_euclid(4) + word)).collect();
+    let distinct: std::collections::BTreeSet<i64> =
+        own.flat_map(|lane| (0..words).map(move |word| lane.1.div_euclid(4) + word)).collect();
     let mut counts = [0; 32];
     distinct.into_iter().for_each(|word| counts[word.rem_euclid(32) as usize] += 1);
     counts
@@ -109,7 +123,9 @@ fn request(traced: &Traced, site: usize, cost: Cost, lanes: &BTreeMap<u32, i64>,
         _ => format!("{}, ideal {}", counted(cost.actual, "sector"), cost.ideal),
     };
     let is_bad = if is_shared { cost.actual > 1 } else { cost.is_scattered() };
-    let after = scene.label((0.0, 7.0), font::NAME.fit(&own.text, WIDTH - 300.0 - font::NOTE.width(remark)), font::NAME, Paint::Ink).right();
+    let after = scene
+        .label((0.0, 7.0), font::NAME.fit(&own.text, WIDTH - 300.0 - font::NOTE.width(remark)), font::NAME, Paint::Ink)
+        .right();
     scene.label(
         (after + 8.0, 8.0),
         format!("{} {}{remark}", trace.arrays[own.array].space.name(), own.op.name()),
@@ -117,17 +133,24 @@ fn request(traced: &Traced, site: usize, cost: Cost, lanes: &BTreeMap<u32, i64>,
         Paint::Muted,
     );
     scene.text((WIDTH, 7.0), verdict, font::STRONG, Anchor::End, if is_bad { Paint::Bad } else { Paint::Good });
-    
+
     let (bytes, top) = (i64::from(request_bytes(own)), 86.0);
     let lane_x = |lane: u32| (lane as f32 + 0.5) * PITCH;
     let mut below = Scene::default();
     let ends = if is_shared {
-        banks(&mut below, lanes, bytes) } else { sectors(&mut below, lanes, bytes, own.op == crate::kernel::Op::Read)
+        banks(&mut below, lanes, bytes)
+    } else {
+        sectors(&mut below, lanes, bytes, own.op == crate::kernel::Op::Read)
     };
-    scene.lines(ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x.round(), top))), Stroke::of(Paint::Solid(0), 0.9));
+    scene.lines(
+        ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x.round(), top))),
+        Stroke::of(Paint::Solid(0), 0.9),
+    );
     let mut order: Vec<u32> = (0..32).collect();
     order.sort_by_key(|lane| lanes.contains_key(lane));
-    order.into_iter().for_each(|lane| _ = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane)));
+    order
+        .into_iter()
+        .for_each(|lane| _ = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane)));
     scene.place(below, (0.0, top));
     scene
 }
@@ -169,7 +192,9 @@ fn sectors(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64, is_read: b
                 Stroke::NONE,
             );
         }
-        let every = (bytes as usize..32).find(|every| every.is_power_of_two() && *every as f32 * width / 32.0 >= 8.0).unwrap_or(32);
+        let every = (bytes as usize..32)
+            .find(|every| every.is_power_of_two() && *every as f32 * width / 32.0 >= 8.0)
+            .unwrap_or(32);
         seams.extend((every..32).step_by(every).map(|byte| (rect.x + byte as f32 * width / 32.0).round()));
         frames.push(rect);
         let labels = [
@@ -199,7 +224,8 @@ fn banks(scene: &mut Scene, lanes: &BTreeMap<u32, i64>, bytes: i64) -> Vec<(u32,
     let group = (0..words as u32).rev().max_by_key(|&group| asked(group).into_iter().max()).unwrap_or(0);
     let mut counts: Vec<(usize, usize)> = asked(group).into_iter().enumerate().collect();
     counts.sort_by_key(|bank| bank.1.min(2));
-    for (bank, count) in counts { let rect = Rect::new(bank as f32 * PITCH, 0.0, PITCH, 22.0);
+    for (bank, count) in counts {
+        let rect = Rect::new(bank as f32 * PITCH, 0.0, PITCH, 22.0);
         scene.rect(rect, [Paint::Paper, Paint::Pale(0), Paint::Solid(1)][count.min(2)], Stroke::GRID);
         scene.centred(
             rect.centre(),

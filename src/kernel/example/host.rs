@@ -4,10 +4,10 @@ use super::plan::{LeafKind, Plan};
 use super::quantity::Quantity;
 use crate::config::Dims;
 use crate::kernel::ir::{Coordinate, Ir};
+use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::run::{Budget, Extent, Feedback, Machine, Value, address_of_array, extent};
 use crate::kernel::term::{self, Flags, Term, TermId, Terms};
-use crate::kernel::lanes::{UNKNOWN};
-use crate::kernel::trace::{Trace};
+use crate::kernel::trace::Trace;
 use crate::syntax::Scalar;
 
 /// A number that the launcher computed.
@@ -85,7 +85,6 @@ impl Plan<'_> {
                 numbers.push((leaf.name, leaf.scalar, number.unwrap_or(Number { value: UNKNOWN, term: 0, flags: 0 })));
             }
         }
-        if std::env::var_os("DBH").is_some() { eprintln!("H {}", machine.steps_used()); } // DEBUG
         Setup { dims, shared_bytes, numbers, terms: machine.terms, feedback: machine.feedback }
     }
 

@@ -17,13 +17,19 @@ impl Search<'_, '_> {
         }
         let in_grid = if self.overrides.grid.is_some() { 0 } else { self.grid_flags(&run.setup) };
         let quantity = |term| run.setup.kernel_quantity(self.plan, &run.trace, term);
-        self.grant(&run.feedback, &quantity) | self.align(run, in_grid) | self.meet_bounds(run, in_grid) | self.fill_last_block(run)
+        self.grant(&run.feedback, &quantity)
+            | self.align(run, in_grid)
+            | self.meet_bounds(run, in_grid)
+            | self.fill_last_block(run)
     }
 
     /// A loop that counts down from a size may need that to be at least a block's worth.
     fn end_endless_loop(&mut self, run: &Run) -> bool {
         let least = Quantity::Const(12 * run.trace.block.count() as i64);
-        let wishes = self.free_inputs(run.feedback.endless_flags).into_iter().map(|input| Quantity::Input(input).with(BinaryOp::Ge, least.clone()));
+        let wishes = self
+            .free_inputs(run.feedback.endless_flags)
+            .into_iter()
+            .map(|input| Quantity::Input(input).with(BinaryOp::Ge, least.clone()));
         wishes.filter(|wish| self.solver.wish(wish.clone())).count() > 0
     }
 
@@ -48,7 +54,10 @@ impl Search<'_, '_> {
             return true;
         }
         let largest = self.free_inputs(term::INPUTS).into_iter().max_by_key(|&input| self.solver.values[input]);
-        largest.filter(|&input| self.solver.values[input] > 8).inspect(|&input| self.solver.values[input] /= 2).is_some()
+        largest
+            .filter(|&input| self.solver.values[input] > 8)
+            .inspect(|&input| self.solver.values[input] /= 2)
+            .is_some()
     }
 
     /// Makes rows hold whole vectors. A stride that nothing tests is set later.
@@ -65,7 +74,8 @@ impl Search<'_, '_> {
         let mut probes: Vec<(&u32, &Probe)> = run.feedback.probes.iter().collect();
         probes.sort_by_key(|(origin, probe)| (!is_loop(probe), **origin));
         let bounds_of_loops = |least_turns: u32| {
-            let loops = probes.iter().filter(|(_, probe)| is_loop(probe) && moves(probe) && probe.most_turns >= least_turns);
+            let loops =
+                probes.iter().filter(|(_, probe)| is_loop(probe) && moves(probe) && probe.most_turns >= least_turns);
             loops.fold(0, |all, (_, probe)| all | probe.bound_flags)
         };
         let (looped, mut settled) = (bounds_of_loops(0), self.inputs(bounds_of_loops(2)));
@@ -80,16 +90,31 @@ impl Search<'_, '_> {
             let quantity = |term| run.setup.kernel_quantity(self.plan, &run.trace, term);
             let solver = &mut self.solver;
             changed |= match (quantity(probe.terms.0), quantity(probe.terms.1)) {
-                (Some(left), Some(bound)) if is_loop(probe) && probe.most_turns > 4 && probe.left_flags & term::BLOCK != 0 && probe.bound_flags & in_grid == 0 => {
+                (Some(left), Some(bound))
+                    if is_loop(probe)
+                        && probe.most_turns > 4
+                        && probe.left_flags & term::BLOCK != 0
+                        && probe.bound_flags & in_grid == 0 =>
+                {
                     fewer_turns(probe, left, bound).is_some_and(|wish| solver.shrink(wish))
                 }
                 (Some(left), Some(bound)) if is_loop(probe) && has_room(probe) => {
-                    more_turns(probe, left, bound, in_grid, run.cost() > ENOUGH / 8).is_some_and(|wish| solver.wish_modestly(wish, &settled))
+                    more_turns(probe, left, bound, in_grid, run.cost() > ENOUGH / 8)
+                        .is_some_and(|wish| solver.wish_modestly(wish, &settled))
                 }
-                (Some(left), Some(bound)) if is_loop(probe) && !moves(probe) => whole_turn(probe, left, bound).is_some_and(|wish| solver.wish(wish)),
-                (_, Some(bound)) if probe.purpose == Purpose::Guard && moves(probe) && probe.bound_flags & (in_grid | looped) & term::INPUTS == 0 => {
-                    let mut wishes = [false, true].into_iter().filter_map(|slack| ragged_edge(probe, bound.clone(), slack));
-                    wishes.any(|wish| if probe.bound / 2 > probe.left_most { solver.shrink(wish) } else { solver.wish(wish) })
+                (Some(left), Some(bound)) if is_loop(probe) && !moves(probe) => {
+                    whole_turn(probe, left, bound).is_some_and(|wish| solver.wish(wish))
+                }
+                (_, Some(bound))
+                    if probe.purpose == Purpose::Guard
+                        && moves(probe)
+                        && probe.bound_flags & (in_grid | looped) & term::INPUTS == 0 =>
+                {
+                    let mut wishes =
+                        [false, true].into_iter().filter_map(|slack| ragged_edge(probe, bound.clone(), slack));
+                    wishes.any(
+                        |wish| if probe.bound / 2 > probe.left_most { solver.shrink(wish) } else { solver.wish(wish) },
+                    )
                 }
                 _ => false,
             };
@@ -99,13 +124,15 @@ impl Search<'_, '_> {
 
     /// Without a guard, the last block must be full. With one, it had better not be.
     fn fill_last_block(&mut self, run: &Run) -> bool {
-        let guarded = run.feedback.probes.values().filter(|probe| moves(probe)).fold(0, |all, probe| all | probe.bound_flags);
+        let guarded =
+            run.feedback.probes.values().filter(|probe| moves(probe)).fold(0, |all, probe| all | probe.bound_flags);
         let mut changed = false;
         for division in run.setup.feedback.divisions.iter().filter(|division| division.rounds_up) {
             let Some(exact) = divides(division, &|term| run.setup.quantity(term)) else { continue };
             let is_guarded = guarded & division.flags != 0;
             if !is_guarded || division.divisor > 2 && exact.inputs().len() == 1 {
-                changed |= self.solver.wish(if is_guarded { exact.with(BinaryOp::Eq, Quantity::Const(0)) } else { exact });
+                changed |=
+                    self.solver.wish(if is_guarded { exact.with(BinaryOp::Eq, Quantity::Const(0)) } else { exact });
             }
         }
         changed

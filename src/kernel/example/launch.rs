@@ -57,7 +57,12 @@ impl Search<'_, '_> {
                     }
                     None if known.scalar.is_float() => (arith::from_float(1.0, known.scalar), false),
                     None if known.scalar == Scalar::Bool => (1, true),
-                    Some(source) if (-8..=8).contains(&source) && (source > 0 || !is_block || dims_of(&setup.dims[1]).is_some()) => (source, true),
+                    Some(source)
+                        if (-8..=8).contains(&source)
+                            && (source > 0 || !is_block || dims_of(&setup.dims[1]).is_some()) =>
+                    {
+                        (source, true)
+                    }
                     _ if is_block && !in_args.contains(&input) => {
                         (self.block.map_or(block_default, |block| block.0[0].into()), true)
                     }
@@ -107,11 +112,13 @@ impl Search<'_, '_> {
     /// Satisfies the launcher's assertions and exact divisions, and makes its grid a few blocks.
     pub fn settle(&mut self) -> Setup {
         let mut setup = self.host();
-        for round in 0..4 { let mut changed = self.grant(&setup.feedback, &|term| setup.quantity(term));
+        for round in 0..4 {
+            let mut changed = self.grant(&setup.feedback, &|term| setup.quantity(term));
             if changed {
                 setup = self.host();
             }
-            if self.overrides.grid.is_none() && !self.ignores_grid { changed |= (0..3).filter(|&axis| self.resize_axis(&mut setup, axis, round < 2)).count() > 0;
+            if self.overrides.grid.is_none() && !self.ignores_grid {
+                changed |= (0..3).filter(|&axis| self.resize_axis(&mut setup, axis, round < 2)).count() > 0;
             }
             if !changed {
                 break;
@@ -141,7 +148,8 @@ impl Search<'_, '_> {
     /// With `by_formula`, the launcher is not run for each step if its last run gave a formula for the axis.
     fn resize_axis(&mut self, setup: &mut Setup, axis: usize, by_formula: bool) -> bool {
         let Some(Number { flags, term, value }) = setup.dims[0][axis] else { return false };
-        let formula = setup.quantity(term).filter(|formula| by_formula && formula.value(&self.solver.values) == Some(value));
+        let formula =
+            setup.quantity(term).filter(|formula| by_formula && formula.value(&self.solver.values) == Some(value));
         let extent = |search: &mut Self| {
             let extent = match &formula {
                 Some(formula) => formula.value(&search.solver.values),
@@ -184,7 +192,11 @@ impl Search<'_, '_> {
                 self.raising.insert((input, axis), raises);
                 raises
             };
-            let helps = if grows { next >= now && old < 1 << 20 && (next > now || raises()) } else { (least..=now).contains(&next) };
+            let helps = if grows {
+                next >= now && old < 1 << 20 && (next > now || raises())
+            } else {
+                (least..=now).contains(&next)
+            };
             if new.is_some() && helps {
                 now = next;
             } else {
@@ -198,8 +210,6 @@ impl Search<'_, '_> {
         }
         self.solver.values != before
     }
-
-    
 
     pub fn block_of(&self, setup: &Setup) -> Dims {
         self.block
@@ -220,7 +230,8 @@ impl Search<'_, '_> {
         let mut grid = Dims([0, 1, 2].map(|axis| {
             setup.dims[0][axis]
                 .and_then(|extent| i32::try_from(extent.value).ok())
-                .filter(|&extent| extent > 0 && !self.ignores_grid).map_or(unknown(axis), |extent| extent as u32)
+                .filter(|&extent| extent > 0 && !self.ignores_grid)
+                .map_or(unknown(axis), |extent| extent as u32)
         }));
         let is_fixed = self.free_inputs(flags_of(&setup.dims[0])).is_empty();
         let is_authored = is_fixed && !self.overrides.arg.is_empty() && flags_of(&setup.dims[0]) != 0;
@@ -241,5 +252,4 @@ impl Search<'_, '_> {
         }
         self.overrides.grid.unwrap_or(grid)
     }
-
 }

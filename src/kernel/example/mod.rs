@@ -1,14 +1,18 @@
 //! Finds a launch that shows a kernel well, and says where each of its values came from.
 
-mod host; mod improve;
-mod launch; mod plan; mod polish; mod quantity;
+mod host;
+mod improve;
+mod launch;
+mod plan;
+mod polish;
+mod quantity;
 mod search;
 mod shape;
 mod wish;
 
+use super::lanes::UNKNOWN;
 use super::run::arith;
 use super::term;
-use super::lanes::{UNKNOWN};
 use super::trace::{Reason, Status, Trace};
 use crate::config::{Dims, Failure, Overrides, nearest};
 use crate::model::{ItemId, Model};
@@ -104,7 +108,9 @@ pub fn find<'a>(
             let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
             let is_final = merit(&run) == (true, true, true, true)
-                || run.trace.touch_count > 0 && (!run.feedback.has_fault || run.feedback.out_of_budget && run.feedback.endless_flags == 0) && model.decl(kernel).template().is_empty();
+                || run.trace.touch_count > 0
+                    && (!run.feedback.has_fault || run.feedback.out_of_budget && run.feedback.endless_flags == 0)
+                    && model.decl(kernel).template().is_empty();
             spent += plan.spent.get();
             if best.as_ref().is_none_or(|best| merit(&run) > merit(&best.1)) {
                 best = Some((plan, run, call.and_then(|call| call.launch)));
@@ -220,10 +226,11 @@ fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
 /// The share of a run's touches that are certain, and whose places are known.
 fn located(run: &Run) -> f64 {
     let trace = &run.trace;
-    let placed = trace.accesses().filter(|(_, step, access)| {
-        trace.threads(step).last().is_some_and(|thread| access.offset(thread).is_some())
-    });
-    placed.map(|(_, step, _)| trace.terms.mask(step.sure).count()).sum::<usize>() as f64 / trace.touch_count.max(1) as f64
+    let placed = trace
+        .accesses()
+        .filter(|(_, step, access)| trace.threads(step).last().is_some_and(|thread| access.offset(thread).is_some()));
+    placed.map(|(_, step, _)| trace.terms.mask(step.sure).count()).sum::<usize>() as f64
+        / trace.touch_count.max(1) as f64
 }
 
 /// The launcher's constants to replace, so that it computes its grid for another block.

@@ -179,7 +179,8 @@ impl<'a> Planner<'a, '_> {
                 Earlier::Assumed(test, holds) => (test, self.lowerer.condition(test, &env), Ok(holds.into())),
                 Earlier::Case(test, label) => {
                     let value = self.lowerer.expression(test, &env);
-                    let value = value.and_then(|value| self.lowerer.convert(value, &Ty::Scalar(Scalar::I64), test.span));
+                    let value =
+                        value.and_then(|value| self.lowerer.convert(value, &Ty::Scalar(Scalar::I64), test.span));
                     (test, value, self.lowerer.constant_of(label, &env).map(|label| label.0))
                 }
             };

@@ -54,7 +54,6 @@ impl Search<'_, '_> {
         best
     }
 
-
     /// Runs with some inputs changed, and keeps that if it loses nothing and passes a test.
     fn prefer(&mut self, best: Run, changes: &[(usize, i64)], is_better: impl Fn(&Run) -> bool) -> Run {
         if changes.iter().all(|&(input, value)| self.solver.values[input] == value) {
@@ -72,8 +71,10 @@ impl Search<'_, '_> {
 
     /// Where most threads have nothing to do, makes one of the bounds that stop them a warp's worth.
     pub fn employ_idle(&mut self, mut best: Run) -> Run {
-        let bounds = best.feedback.probes.values().filter(|probe| probe.left_flags & term::THREAD != 0 && probe.left_most >= 31);
-        let mut inputs = self.free_inputs(bounds.fold(0, |all, probe| all | probe.bound_flags) & !flags_of(&best.setup.dims[1]));
+        let bounds =
+            best.feedback.probes.values().filter(|probe| probe.left_flags & term::THREAD != 0 && probe.left_most >= 31);
+        let mut inputs =
+            self.free_inputs(bounds.fold(0, |all, probe| all | probe.bound_flags) & !flags_of(&best.setup.dims[1]));
         inputs.retain(|&input| self.solver.values[input] < 32);
         for input in inputs.into_iter().rev().take(2) {
             let share = busy_share(&best.trace);
@@ -92,7 +93,10 @@ impl Search<'_, '_> {
         for input in inputs.into_iter().take(if self.is_small { 2 } else { 0 }) {
             for _ in 0..3 {
                 let (value, cells) = (self.solver.values[input], shared_cells(&best.trace));
-                if cells > 2 * best.trace.block.count() as i64 && (3..=12).contains(&value) && best.trace.block.rank() == 1 {
+                if cells > 2 * best.trace.block.count() as i64
+                    && (3..=12).contains(&value)
+                    && best.trace.block.rank() == 1
+                {
                     best = self.prefer(best, &[(input, value - 1)], |run| 2 * shared_cells(&run.trace) <= cells);
                 }
                 if self.solver.values[input] == value {
@@ -137,7 +141,8 @@ impl Search<'_, '_> {
 
 /// The share of the launch's threads that touch global memory.
 fn busy_share(trace: &Trace) -> f64 {
-    let global = trace.accesses().filter(|(_, _, access)| trace.arrays[trace.sites[access.site].array].space != Space::Shared);
+    let global =
+        trace.accesses().filter(|(_, _, access)| trace.arrays[trace.sites[access.site].array].space != Space::Shared);
     let steps: Vec<_> = global.map(|(_, step, _)| step).collect();
     let of_block = |steps: &[&crate::kernel::Step]| {
         steps.iter().map(|step| *trace.threads(step)).reduce(|all, threads| all | threads).map_or(0, |all| all.count())
@@ -148,8 +153,12 @@ fn busy_share(trace: &Trace) -> f64 {
 
 /// How many elements of shared memory lie up to the last that is touched.
 fn shared_cells(trace: &Trace) -> i64 {
-    let shared = trace.accesses().filter(|(_, _, access)| trace.arrays[trace.sites[access.site].array].space == Space::Shared);
-    shared.filter_map(|(_, step, access)| Some(access.bounds(trace.threads(step))?.1 / i64::from(access.size.max(1)) + 1)).max().unwrap_or(0)
+    let shared =
+        trace.accesses().filter(|(_, _, access)| trace.arrays[trace.sites[access.site].array].space == Space::Shared);
+    shared
+        .filter_map(|(_, step, access)| Some(access.bounds(trace.threads(step))?.1 / i64::from(access.size.max(1)) + 1))
+        .max()
+        .unwrap_or(0)
 }
 
 /// Whether two threads write one place in global memory.

@@ -112,7 +112,9 @@ impl Quantity {
                 let is_fixed = matches!(parts, [Self::Const(_), Self::Const(_)]);
                 (Self::Binary(*op, Rc::new(parts)), is_fixed)
             }
-            Self::Choice(parts) => (Self::Choice(Rc::new(parts.each_ref().map(|part| part.in_one(input, values)))), false),
+            Self::Choice(parts) => {
+                (Self::Choice(Rc::new(parts.each_ref().map(|part| part.in_one(input, values)))), false)
+            }
             _ => (self.clone(), *self != Self::Input(input)),
         };
         is_fixed.then(|| own.value(values)).flatten().map_or(own, Self::Const)
@@ -192,7 +194,15 @@ impl Solver {
     /// Makes `wish` true, unless that makes an input many times larger which is large already, or `settled`.
     pub fn wish_modestly(&mut self, wish: Quantity, settled: &[usize]) -> bool {
         let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish(wish));
-        let most = |input: usize| if settled.contains(&input) { 5 } else if before[input] >= 128 { 12 } else { i64::MAX };
+        let most = |input: usize| {
+            if settled.contains(&input) {
+                5
+            } else if before[input] >= 128 {
+                12
+            } else {
+                i64::MAX
+            }
+        };
         if (0..before.len()).any(|input| self.values[input] / most(input) > before[input].max(0)) {
             self.values = before;
             self.wishes.truncate(count);
@@ -209,7 +219,9 @@ impl Solver {
             let Some(&input) = inputs.iter().max_by_key(|&&input| self.values[input]) else { break };
             let lower = |least: i64| (least..self.values[input]).rev().take(REACH as usize);
             let next = self.first_fitting(input, &wish, lower(2.max(self.values[input] / 2)));
-            match next.or_else(|| self.first_fitting(input, &Quantity::Const(1), lower(2).skip(self.values[input] as usize / 4))) {
+            match next.or_else(|| {
+                self.first_fitting(input, &Quantity::Const(1), lower(2).skip(self.values[input] as usize / 4))
+            }) {
                 Some(value) => self.values[input] = value,
                 None => inputs.retain(|&other| other != input),
             }

@@ -11,7 +11,8 @@ use crate::kernel::run::{Budget, Feedback, cost};
 use crate::kernel::term::Flags;
 use crate::kernel::trace::{Status, Trace};
 
-const SEARCH_BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), only_first_block: false };
+const SEARCH_BUDGET: Budget =
+    Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), only_first_block: false };
 const FRUGAL_BUDGET: Budget = Budget { steps: 500_000, touches: 700_000, ..SEARCH_BUDGET };
 /// A run that costs this much is large enough.
 pub const ENOUGH: i64 = 80_000;
@@ -20,7 +21,6 @@ const PATIENCE: i64 = 400_000;
 /// For a launch whose size the author chose.
 const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, only_first_block: false };
 const MOST_ROUNDS: usize = 7;
-
 
 /// One run of the launcher and the kernel.
 pub struct Run {
@@ -96,7 +96,11 @@ impl<'p, 'a> Search<'p, 'a> {
             block: overrides.block.or(block),
             axes: [true, false, false],
             is_small,
-            most_blocks: 18, ignores_grid: false, largest_kept: LARGEST_KEPT, is_frugal: true, reached: 0,
+            most_blocks: 18,
+            ignores_grid: false,
+            largest_kept: LARGEST_KEPT,
+            is_frugal: true,
+            reached: 0,
             raising: Default::default(),
         }
     }
@@ -125,9 +129,13 @@ impl<'p, 'a> Search<'p, 'a> {
             () if self.is_frugal && self.could_shrink(&setup) => FRUGAL_BUDGET,
             () => SEARCH_BUDGET,
         };
-        let t0 = std::time::Instant::now(); // DEBUG
-        let (trace, feedback) = self.plan.run_kernel(&self.choices, &setup, self.grid_of(&setup, block), block, Budget { only_first_block, ..budget });
-        if std::env::var_os("DBG").is_some() { eprintln!("  run {:.1}ms grid {} block {} steps {} touches {} {:?} {}", t0.elapsed().as_secs_f64()*1e3, trace.grid, block, feedback.steps, trace.touch_count, trace.status, setup.numbers.iter().filter(|n| !n.1.is_float()).take(12).map(|n| format!("{}={}", n.0, n.2.value)).collect::<Vec<_>>().join(" ")); } // DEBUG
+        let (trace, feedback) = self.plan.run_kernel(
+            &self.choices,
+            &setup,
+            self.grid_of(&setup, block),
+            block,
+            Budget { only_first_block, ..budget },
+        );
 
         self.plan.spent.set(self.plan.spent.get() + cost(feedback.steps, trace.touch_count));
         if feedback.wants_fewer_blocks {
@@ -159,7 +167,9 @@ impl<'p, 'a> Search<'p, 'a> {
             let solver = self.solver.clone();
             let may_go_on = round < MOST_ROUNDS
                 && (round == 0 || self.is_patient())
-                && !(run.feedback.out_of_budget && run.trace.steps.last().is_none_or(|last| last.block == 0) && round > 1);
+                && !(run.feedback.out_of_budget
+                    && run.trace.steps.last().is_none_or(|last| last.block == 0)
+                    && round > 1);
             let reshaped = may_go_on && self.reshape(&run, round);
             // A launch of the wrong shape says nothing about the inputs.
             let changed = reshaped || may_go_on && self.improve(&run);
@@ -201,7 +211,8 @@ impl<'p, 'a> Search<'p, 'a> {
                 && run.setup.dims[which][1].is_some_and(|y| y.value == 1 && y.flags == 0)
                 && matches!(&self.inputs(flags_of(&run.setup.dims[which]))[..], [only] if is_guess(only))
         };
-        let has_block = dims_of(&run.setup.dims[1]).is_some_and(|block| block.block_fault().is_none()) && !is_flat_guess(1);
+        let has_block =
+            dims_of(&run.setup.dims[1]).is_some_and(|block| block.block_fault().is_none()) && !is_flat_guess(1);
         self.ignores_grid |= is_flat_guess(0) && is_flat_guess(1);
         if (self.ignores_grid || dims_of(&run.setup.dims[0]).is_none()) && self.overrides.grid.is_none() {
             self.axes = [0, 1, 2].map(|axis| self.axes[axis] && round > 0 || run.feedback.axes[0][axis]);
@@ -211,6 +222,7 @@ impl<'p, 'a> Search<'p, 'a> {
         if !has_block && self.overrides.block.is_none() && !self.is_small && is_news {
             self.block = Some(shape::infer_block(self.plan, run));
         }
-        (self.axes, self.ignores_grid) != (before.0, before.2) || self.block.is_some_and(|block| block != run.trace.block)
+        (self.axes, self.ignores_grid) != (before.0, before.2)
+            || self.block.is_some_and(|block| block != run.trace.block)
     }
 }

@@ -45,7 +45,8 @@ pub fn infer_block(plan: &Plan, run: &Run) -> Dims {
             if length.is_power_of_two() && (length <= 32 || run.feedback.address_flags & term::BLOCK_SIZE == 0) =>
         {
             // Where a thread for each element ran past the end, each takes two.
-            let takes_two = run.feedback.overruns && trace.block.0[0] == length || trace.block.0[0] * 2 == length && length <= 32;
+            let takes_two =
+                run.feedback.overruns && trace.block.0[0] == length || trace.block.0[0] * 2 == length && length <= 32;
             fixed[0] = fixed[0].or(Some((length >> u8::from(takes_two)).into()))
         }
         _ => {}
@@ -81,7 +82,8 @@ pub fn alignments(plan: &Plan, run: &Run) -> Vec<Quantity> {
     let (mut formulas, mut wishes) = (Formulas::new(&run.trace), Vec::new());
     for (site, formula) in run.trace.sites.iter().zip(formulas.of_sites()) {
         let align = i64::from(site.align.clamp(1, 16));
-        for monomial in formula.iter().flat_map(|formula| &formula.0).filter(|monomial| monomial.stride() % align != 0) {
+        for monomial in formula.iter().flat_map(|formula| &formula.0).filter(|monomial| monomial.stride() % align != 0)
+        {
             let Some(rest) = monomial.stride().checked_div(monomial.parameter_stride().0) else { continue };
             let bytes = monomial.parameters().try_fold(Quantity::Const(rest.abs()), |product, atom| {
                 let factor = run.setup.kernel_quantity(plan, &run.trace, *formulas.parameters.get(&atom.text)?)?;
@@ -90,7 +92,10 @@ pub fn alignments(plan: &Plan, run: &Run) -> Vec<Quantity> {
             // Two vectors to a row show more than one.
             let least = Quantity::Const(if site.size > 4 { 2 * align } else { align });
             let wish = |bytes: Quantity| {
-                bytes.clone().with(BinaryOp::Ge, least).with(BinaryOp::BitAnd, bytes.multiple_of(Quantity::Const(align)))
+                bytes
+                    .clone()
+                    .with(BinaryOp::Ge, least)
+                    .with(BinaryOp::BitAnd, bytes.multiple_of(Quantity::Const(align)))
             };
             wishes.extend(bytes.map(|bytes| (monomial.parameters().count(), wish(bytes))));
         }

@@ -37,7 +37,13 @@ pub fn divides(division: &Division, quantity: &dyn Fn(TermId) -> Option<Quantity
 }
 
 /// That a loop which counts up to a bound takes two turns, or two and a bit where threads share it out.
-pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flags, is_costly: bool) -> Option<Quantity> {
+pub fn more_turns(
+    probe: &Probe,
+    start: Quantity,
+    bound: Quantity,
+    in_grid: Flags,
+    is_costly: bool,
+) -> Option<Quantity> {
     let distance = distance(probe, start, bound);
     let is_shared_out = probe.left_flags & term::THREAD != 0;
     let step = match (probe.op, probe.second) {
@@ -60,11 +66,7 @@ pub fn more_turns(probe: &Probe, start: Quantity, bound: Quantity, in_grid: Flag
         step + step / unit / 2 * unit
     };
     let is_long = distance.clone().with(BinaryOp::Ge, Quantity::Const(if probe.most_turns >= 2 { 0 } else { least }));
-    Some(if unit > 1 {
-        is_long.with(BinaryOp::BitAnd, distance.multiple_of(Quantity::Const(unit)))
-    } else {
-        is_long
-    })
+    Some(if unit > 1 { is_long.with(BinaryOp::BitAnd, distance.multiple_of(Quantity::Const(unit))) } else { is_long })
 }
 
 /// That a loop which the whole grid shares out takes no more than three turns.

@@ -8,9 +8,9 @@ use super::record::{Field, Layout};
 use super::template::expansions;
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail, pointer_to};
 use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
+use crate::kernel::lanes::Lanes;
 use crate::kernel::run::arith;
-use crate::kernel::lanes::{Lanes};
-use crate::kernel::trace::{Reason};
+use crate::kernel::trace::Reason;
 use crate::source::Span;
 use crate::syntax::*;
 

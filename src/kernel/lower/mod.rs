@@ -27,9 +27,9 @@ pub use template::Deduction;
 pub use types::{Bound, Ty};
 
 use super::ir::{Code, Gap, Ir, Label, Origin, OriginId, Shape, Slot};
-use super::run::{Machine, Value, arith};
 use super::lanes::{Lanes, UNKNOWN};
-use super::trace::{Reason};
+use super::run::{Machine, Value, arith};
+use super::trace::Reason;
 use crate::model::Model;
 use crate::source::Span;
 use crate::syntax::{Decl, Expr, Scalar};

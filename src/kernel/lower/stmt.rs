@@ -205,7 +205,8 @@ impl<'a> Lowerer<'a> {
         let (exit, next, outer_slots, first_assigned) =
             (self.fresh(), self.fresh(), self.frame.slots, self.frame.assigned.len());
         let first_jump = self.frame.jumps.len();
-        self.frame.breaks.push(exit); self.frame.continues.push(next);
+        self.frame.breaks.push(exit);
+        self.frame.continues.push(next);
         let (test, step, body) = parts(self);
         self.frame.breaks.pop();
         self.frame.continues.pop();
@@ -224,7 +225,8 @@ impl<'a> Lowerer<'a> {
             test: test.filter(|_| known != Some(1)),
             body,
             step,
-            test_first, exit,
+            test_first,
+            exit,
             // Labels are numbered as they are made, so those inside it come after its own.
             is_plain: self.frame.jumps[first_jump..].iter().all(|&label| label >= next),
             carried,

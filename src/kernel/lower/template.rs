@@ -3,8 +3,8 @@
 use ustr::Ustr;
 
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, fail};
-use crate::kernel::run::arith;
 use crate::kernel::lanes::Lanes;
+use crate::kernel::run::arith;
 use crate::source::Span;
 use crate::syntax::{Argument, ExprKind, Path, Segment, TemplateParam, Type};
 

@@ -3,10 +3,10 @@
 use super::Machine;
 use crate::config::Dims;
 use crate::kernel::ir::{Ir, Loop, OriginId};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::TermId;
-use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::trace::{Reason};
+use crate::kernel::trace::Reason;
 
 /// A loop that comes no nearer to its end in this many turns is taken to be endless.
 const AIMLESS_TURNS: u32 = 2048;
@@ -63,7 +63,8 @@ impl Machine<'_, '_> {
         }
         let (cost, [x, y, _]) = (cost(allowed - self.budget.steps, self.touch_count), self.grid.0);
         if self.reads_grid {
-            self.feedback.wants_fewer_blocks = block <= 2 && 2 * cost > enough * i64::from(block) && self.grid.count() > 4;
+            self.feedback.wants_fewer_blocks =
+                block <= 2 && 2 * cost > enough * i64::from(block) && self.grid.count() > 4;
             return self.feedback.wants_fewer_blocks;
         }
         let is_enough = cost > if block == 1 { 4 * enough } else { enough };
@@ -78,7 +79,8 @@ impl Machine<'_, '_> {
     pub(super) fn note_margin(&mut self, left: &(Lanes, TermId), right: &(Lanes, TermId)) {
         let sides = self.active.last().map(|thread| (left.0.get(thread), right.0.get(thread)));
         let margin = sides.filter(|sides| sides.0 != UNKNOWN && sides.1 != UNKNOWN).and_then(|(a, b)| b.checked_sub(a));
-        self.margin = margin.map(|margin| (margin.saturating_abs(), self.terms.flags(left.1) | self.terms.flags(right.1)));
+        self.margin =
+            margin.map(|margin| (margin.saturating_abs(), self.terms.flags(left.1) | self.terms.flags(right.1)));
     }
 
     /// Ends the run if a loop, going on at an even pace, would take far more than is left.

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use super::budget::Pace;
 use super::{Machine, Purpose, State, Value, Variable};
 use crate::kernel::ir::{Ir, Label, Loop, OriginId, RETURN};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Induction, Term, TermId, Terms};
-use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::trace::{Turn};
+use crate::kernel::trace::Turn;
 
 /// A loop that the data may leave is followed exactly for this many turns, and then in general.
 const EXACT_TURNS: u32 = 32;
@@ -67,7 +67,10 @@ impl Machine<'_, '_> {
             self.feedback.guard_flags |= flags;
         }
         let (no, open) = (self.threads_with(&lanes, 0), self.threads_with(&lanes, UNKNOWN));
-        if !open.is_empty() { self.blame(term, origin); } Split { yes: self.active - no - open, no, open }
+        if !open.is_empty() {
+            self.blame(term, origin);
+        }
+        Split { yes: self.active - no - open, no, open }
     }
 
     pub(super) fn threads_with(&self, lanes: &Lanes, value: i64) -> Mask {
@@ -148,11 +151,11 @@ impl Machine<'_, '_> {
                 let lanes = match (a.0, b.0) {
                     _ if a.0 == b.0 => a.0.clone(),
                     (Lanes::Same(a), Lanes::Same(b)) if is_whole && both == others => Lanes::Same(agreed(*a, *b)),
-                    _ => Lanes::from_iter( (0..width)
-                            .map(|thread| match (own.has(thread), others.has(thread)) {
-                                (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
-                                (_, true) => b.0.get(thread),
-                                _ => a.0.get(thread), })),
+                    _ => Lanes::from_iter((0..width).map(|thread| match (own.has(thread), others.has(thread)) {
+                        (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
+                        (_, true) => b.0.get(thread),
+                        _ => a.0.get(thread),
+                    })),
                 };
                 lost |= lanes != *b.0 && both.iter().any(|thread| lanes.get(thread) != b.0.get(thread));
                 let term = match () {
@@ -280,7 +283,8 @@ impl Machine<'_, '_> {
         for (induction, &slot) in (first..).zip(&looped.carried) {
             if number == 0 {
                 self.terms.inductions.push(Induction {
-                    name: *super::NAMELESS, run: first,
+                    name: *super::NAMELESS,
+                    run: first,
                     turns: 0,
                     start: 0,
                     next: None,

@@ -2,10 +2,10 @@
 
 use super::{DEEPEST_CALL, Extent, Machine, Purpose, Value, Variable, address_of_array, arith, extent, memory};
 use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Term};
-use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::trace::{Reason};
+use crate::kernel::trace::Reason;
 use crate::source::FileId;
 use crate::syntax::{BinaryOp, Scalar};
 use std::rc::Rc;
@@ -31,7 +31,9 @@ impl Machine<'_, '_> {
             Ir::Offset(base, index, stride) => {
                 let ((base, first), (index, second)) = (self.plain(base), self.plain(index));
                 let address = match (&base, &index) {
-                    (Lanes::Same(_), Lanes::Same(_)) => arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride))),
+                    (Lanes::Same(_), Lanes::Same(_)) => {
+                        arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride)))
+                    }
                     _ => self.memo.offset(&base, &index, *stride),
                 };
                 self.computed(address, Term::Offset(first, second, *stride))
@@ -126,7 +128,14 @@ impl Machine<'_, '_> {
         if let Some(axes) = self.feedback.axes.get_mut(coordinate as usize).filter(|_| axis == 0 || !in_prelude) {
             axes[axis] = true;
         }
-        Value::Plain(lanes, self.terms.add_leaf(Term::Coordinate(coordinate, axis as u8), flags, -9 - 3 * coordinate as i64 - axis as i64))
+        Value::Plain(
+            lanes,
+            self.terms.add_leaf(
+                Term::Coordinate(coordinate, axis as u8),
+                flags,
+                -9 - 3 * coordinate as i64 - axis as i64,
+            ),
+        )
     }
 
     fn in_prelude(&self, call: OriginId) -> bool {

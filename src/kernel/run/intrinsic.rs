@@ -3,9 +3,9 @@
 use super::memory::object_of;
 use super::{Machine, Purpose, Value, address_of_array, arith};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Term, TermId, Terms};
-use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::trace::{Reason, StepKind};
 use crate::model::{Formula, Shuffle, Vote};
 use crate::syntax::BinaryOp;
@@ -164,11 +164,7 @@ impl Machine<'_, '_> {
                     .filter(|&from| from < count && active.has(from))
                     .map_or(UNKNOWN, |from| lanes.get(from))
             };
-            let lanes = if *lanes == Lanes::Same(UNKNOWN) {
-                lanes.clone()
-            } else {
-                (0..count).map(taken).collect()
-            };
+            let lanes = if *lanes == Lanes::Same(UNKNOWN) { lanes.clone() } else { (0..count).map(taken).collect() };
             (lanes, terms.add(Term::Step(step, term), terms.flags(term) | flags))
         };
         let size =

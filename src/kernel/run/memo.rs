@@ -69,12 +69,15 @@ impl Memo {
         let identities = [left.identity(), right.identity()];
         self.0.resize_with(SLOTS, || None);
         let slot = &mut self.0[rustc_hash::FxBuildHasher.hash_one((op as u8, identities)) as usize % SLOTS];
-        let is_it = |entry: &&Entry| entry.operation == (op, scalar) && entry.operands.each_ref().map(Lanes::identity) == identities;
+        let is_it = |entry: &&Entry| {
+            entry.operation == (op, scalar) && entry.operands.each_ref().map(Lanes::identity) == identities
+        };
         if let Some(entry) = slot.as_ref().filter(is_it) {
             return entry.result.clone();
         }
         let result = arith::binary(op, scalar, left, right);
-        *slot = Some(Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() });
+        *slot =
+            Some(Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() });
         result
     }
 }

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Extent, Machine, NAMELESS, Value, arith, extent};
 use crate::kernel::ir::{OriginId, Shape};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Flags, Term, TermId, Terms};
-use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::trace::{Access, Array, Op, Site, Space, StepKind};
 use crate::syntax::Scalar;
 
@@ -301,7 +301,8 @@ impl Machine<'_, '_> {
         for (place, threads, sure) in self.parts(&address, origin) {
             let value = match place {
                 Place::Local(slot, Some(offset)) => self.load_local(slot, extent(offset, shape), address.1),
-                Place::Local(slot, None) => { let all = self.state[slot].clone().map_or(0, |variable| variable.value.term(&mut self.terms));
+                Place::Local(slot, None) => {
+                    let all = self.state[slot].clone().map_or(0, |variable| variable.value.term(&mut self.terms));
                     let term = self.terms.join(all, address.1);
                     self.unknown(term, term::DATA)
                 }
@@ -408,7 +409,9 @@ impl Machine<'_, '_> {
         if let Some((slot, offset)) = self.one_local(&address.0, origin) {
             return self.write_local(slot, extent(offset, shape), value.clone(), None);
         }
-        for (place, threads, sure) in self.parts(&address, origin) { match place { Place::Local(slot, Some(offset)) => self.write_local(
+        for (place, threads, sure) in self.parts(&address, origin) {
+            match place {
+                Place::Local(slot, Some(offset)) => self.write_local(
                     slot,
                     extent(offset, shape),
                     value.clone(),

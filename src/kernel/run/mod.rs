@@ -25,9 +25,9 @@ pub use probe::{Division, Probe, Purpose};
 pub use value::{Extent, Value};
 
 use super::ir::{Code, Ir, OriginId, Shape};
+use super::lanes::{Lanes, UNKNOWN};
 use super::mask::Mask;
 use super::term::{self, Flags, Term, TermId, Terms};
-use super::lanes::{Lanes, UNKNOWN};
 use super::trace::{Array, Op, Reason, Site, Status, Step, StepKind, Trace, Turn};
 use crate::config::Dims;
 use crate::source::{Sources, Span};
@@ -41,8 +41,6 @@ const COSTLY_STATEMENT: i64 = 3000;
 const MOST_REASONS: usize = 8;
 /// Making even an empty name takes a lock.
 static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
-
-
 
 #[derive(Clone)]
 struct Variable {
@@ -118,7 +116,9 @@ pub struct Machine<'m, 'a> {
     turn: Option<u32>,
     collective: bool,
     purpose: Purpose,
-    memory: memory::Memory, memo: memo::Memo, budget: Budget,
+    memory: memory::Memory,
+    memo: memo::Memo,
+    budget: Budget,
     /// The value to give each input, where that is not the source's.
     pub chosen: &'m [Option<i64>],
     /// A constant of the launcher to replace: its block size, by a smaller one.
@@ -170,7 +170,8 @@ impl<'m, 'a> Machine<'m, 'a> {
             sure: Mask::first(width),
             active_count: width,
             doubted: Mask::NONE,
-            state: Vec::new(), spare: Vec::new(),
+            state: Vec::new(),
+            spare: Vec::new(),
             frame: 0,
             targets: Vec::new(),
             forks: 0,
@@ -180,12 +181,15 @@ impl<'m, 'a> Machine<'m, 'a> {
             turn: None,
             collective: false,
             purpose: Purpose::Value,
-            memory: memory::Memory::default(), memo: memo::Memo::default(),
+            memory: memory::Memory::default(),
+            memo: memo::Memo::default(),
             budget,
             chosen: &[],
             resized: &[],
             assumed_cells: &[],
-            on_host: false, is_launcher: false, margin: None,
+            on_host: false,
+            is_launcher: false,
+            margin: None,
             impure: false,
             terms,
             feedback: Feedback::default(),
@@ -205,8 +209,13 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// A machine with one thread and one frame, for constants and launchers.
     pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
-        let mut machine =
-            Self::new(code, sources, Dims::ONE, Dims::ONE, Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, only_first_block: false });
+        let mut machine = Self::new(
+            code,
+            sources,
+            Dims::ONE,
+            Dims::ONE,
+            Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, only_first_block: false },
+        );
         machine.state.resize(slots as usize, None);
         machine.on_host = true;
         machine
@@ -273,8 +282,6 @@ impl<'m, 'a> Machine<'m, 'a> {
         )
     }
 
-    
-
     fn set_active(&mut self, active: Mask, sure: Mask) {
         let active = if self.feedback.out_of_budget { Mask::NONE } else { active };
         if !(active - self.active | self.active - active).is_empty() {
@@ -315,8 +322,6 @@ impl<'m, 'a> Machine<'m, 'a> {
             }
         }
     }
-
-    
 
     fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
         let active = self.terms.keep_mask(threads);

@@ -2,8 +2,8 @@
 
 use super::{Machine, arith};
 use crate::kernel::ir::OriginId;
-use crate::kernel::term::{self, Flags, Term, TermId};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::term::{self, Flags, Term, TermId};
 use crate::syntax::{BinaryOp, Scalar};
 
 const MOST_DIVISIONS: usize = 32;
@@ -78,13 +78,17 @@ impl Machine<'_, '_> {
         let Some(thread) = threads.next() else { return };
         let (first, bound) = (left.0.get(thread), right.0.get(thread));
         // No input should be chosen to make one address greater than another.
-        if first == UNKNOWN || bound == UNKNOWN || first.max(bound) >> 32 >= super::address_of_array(0) >> 33 && first.min(bound) >= 0 {
+        if first == UNKNOWN
+            || bound == UNKNOWN
+            || first.max(bound) >> 32 >= super::address_of_array(0) >> 33 && first.min(bound) >= 0
+        {
             return;
         }
         let spacing = threads.next().map_or(0, |next| left.0.get(next).wrapping_sub(first));
         let most = left.0.range_in(&self.active).map_or(first, |range| range.1);
         let refusing = self.threads_with(result, 0);
-        let (no, yes) = (!refusing.is_empty(), !(self.active - refusing - self.threads_with(result, UNKNOWN)).is_empty());
+        let (no, yes) =
+            (!refusing.is_empty(), !(self.active - refusing - self.threads_with(result, UNKNOWN)).is_empty());
         let new = Probe {
             op,
             purpose: self.purpose,

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::arith;
-use crate::kernel::term::{TermId, Terms};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::term::{TermId, Terms};
 use crate::syntax::Scalar;
 
 /// Makes one number of two.

@@ -20,9 +20,7 @@ impl Site<'_> {
     pub(in crate::site) fn kernel_page(&self, family: &[ItemId]) -> Result<Card, Failure> {
         let (model, id, mut found) = (self.model, family[0], Vec::new());
         let (decl, address) = (model.decl(id), self.addresses.item(id).unwrap_or_default());
-        let t0 = std::time::Instant::now(); // DEBUG
         let (root, analysis) = (root_of(address), kernel::analyse(model, self.config, id, true, &mut found));
-        let t1 = t0.elapsed().as_secs_f64()*1e3; // DEBUG
         let draw = || {
             let subject = Subject::new(model, &analysis, None, None)?;
             let mut views = subject.views();
@@ -42,7 +40,6 @@ impl Site<'_> {
             .flatten()
             .unwrap_or_default();
         self.report(found);
-        let t2 = t0.elapsed().as_secs_f64()*1e3; // DEBUG
         let figures = scenes
             .iter()
             .map(|(view, scene)| self.figure(scene, view, id, address))
@@ -104,7 +101,6 @@ impl Site<'_> {
         page["example"] = analysis.real.as_ref().ok().map(|real| self.example(real)).into();
         (page["exits"], page["assumptions"]) = self.control(&analysis);
         self.write_page("kernel.html", address, page)?;
-        if std::env::var_os("DBG").is_some() { eprintln!("K {:.1} {:.1} {:.1} {}", t1, t2-t1, t0.elapsed().as_secs_f64()*1e3-t2, address); } // DEBUG
         Ok(card)
     }
 
