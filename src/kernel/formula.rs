@@ -261,7 +261,7 @@ pub struct Formulas<'t> {
     /// How many more terms may be looked at for the present formula.
     work: u32,
     /// Each remainder met: of what, and by what.
-    pub remainders: Vec<(Polynomial, Polynomial)>,
+    remainders: Vec<(Polynomial, Polynomial)>,
     /// The term behind each atom that is a parameter.
     pub parameters: FxHashMap<Rc<str>, TermId>,
 }
@@ -279,6 +279,20 @@ impl<'t> Formulas<'t> {
             remainders: Vec::new(),
             parameters: FxHashMap::default(),
         }
+    }
+
+    /// The parameters by which the kernel divides an index, and their products with those that divide the quotient.
+    pub fn splits(&self, index: &str) -> Vec<Polynomial> {
+        let mut own: Vec<&(Polynomial, Polynomial)> = Vec::new();
+        for split @ (whole, by) in &self.remainders {
+            let has_parameter = by.0.iter().any(|monomial| monomial.parameters().count() > 0);
+            own.extend((has_parameter && !own.contains(&split) && whole.text(1) == index).then_some(split));
+        }
+        let with_outer = |(whole, by): &(Polynomial, Polynomial)| {
+            let outer = self.splits(&format!("({}/{})", whole.operand(), by.operand()));
+            std::iter::once(by.clone()).chain(outer.iter().map(|outer| outer.times(by))).collect::<Vec<_>>()
+        };
+        own.into_iter().flat_map(with_outer).collect()
     }
 
     /// For each site, the offset in bytes, if one formula serves both its first and its last access.

@@ -1,6 +1,6 @@
 //! What a warp's access costs: sectors of global memory, and conflicts between banks of shared memory.
 
-use super::lanes::Lanes;
+
 use super::trace::{Access, Site, Space, Trace};
 
 const SECTOR: i64 = 32;

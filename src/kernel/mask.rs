@@ -41,6 +41,12 @@ impl Mask {
         self.0.iter().fold(0, |all, word| all | word) == 0
     }
 
+    /// As `==`, without a call.
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).fold(0, |all, (own, other)| all | (own ^ other)) == 0
+    }
+
     pub fn count(&self) -> usize {
         self.0
             .iter()

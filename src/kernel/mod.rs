@@ -19,7 +19,7 @@ mod trace;
 
 pub use authored::{Authored, analyse, authored, combined, stale_entries};
 pub use example::{Example, Source};
-pub use facts::{ArrayFacts, Facts, SiteFacts};
+pub use facts::{ArrayFacts, Facts};
 pub use hardware::{Cost, request_bytes};
 pub use mask::Mask;
 pub use prose::{counted, listed, sentences};

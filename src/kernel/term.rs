@@ -172,7 +172,7 @@ impl Terms {
     }
 
     pub fn keep_mask(&mut self, mask: Mask) -> u32 {
-        let recent = self.masks.iter().rev().take(2).position(|other| (*other - mask | mask - *other).is_empty());
+        let recent = self.masks.iter().rev().take(2).position(|other| other.is(&mask));
         if recent.is_none() {
             self.masks.push(mask);
         }

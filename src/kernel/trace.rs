@@ -232,6 +232,7 @@ impl Trace {
         })
     }
 
+    #[cfg(test)]
     pub fn touches(&self) -> impl Iterator<Item = Touch> {
         self.accesses().flat_map(|(index, ..)| self.touches_of(index))
     }

@@ -26,8 +26,8 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     scene.append(packed(plane.into_iter().chain(panels.iter().zip(&levels).map(paint)).collect()), 14.0);
 
     // Where there is room, the shuffles that finish the work are shown with it.
-    let has_tree = subject.network.is_shuffle_tree() && scene.height <= TALLEST - 280.0;
-    if let Some((tree, ..)) = has_tree.then(|| subject.network.draw(subject.drawn, 280.0, u32::MAX)).flatten() {
+    let has_tree = subject.network.is_shuffle_tree() && scene.height <= TALLEST - 240.0;
+    if let Some((tree, ..)) = has_tree.then(|| subject.network.draw(subject.drawn, 240.0, u32::MAX)).flatten() {
         scene.append(tree, 14.0);
     }
     let has_grey = |panel: &Panel| {

@@ -29,13 +29,24 @@ pub fn in_block(cell: &Cell) -> bool {
     cell.block_turn > 0
 }
 
+/// The first and the last place of the followed block's cells along one axis, whose step and length are given in cells.
+fn reach(subject: &Subject, array: usize, step: i64, length: Option<i64>) -> Option<(i64, i64)> {
+    let own = subject.cells(array).0.iter().filter(|entry| in_block(&entry.1));
+    let places = own.map(|entry| length.map_or(entry.0, |length| entry.0.rem_euclid(length)).div_euclid(step));
+    places.map(|place| (place, place)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
 /// Where the followed block's cells lie. A flat array is one row.
 pub fn span(subject: &Subject, array: usize) -> Option<Span> {
     let stride = subject.drawn.facts.arrays[array].strides.first().map(|row| row.cells);
-    let place = |at: i64| stride.map_or((0, at), |stride| (at.div_euclid(stride), at.rem_euclid(stride)));
-    let places = subject.cells(array).0.iter().filter(|entry| in_block(&entry.1)).map(|entry| place(entry.0));
-    let widen = |(low, high): (i64, i64), other: (i64, i64)| (low.min(other.0), high.max(other.1));
-    places.map(|(row, column)| [(row, row), (column, column)]).reduce(|a, b| [widen(a[0], b[0]), widen(a[1], b[1])])
+    Some([stride.map_or(Some((0, 0)), |stride| reach(subject, array, stride, None))?, reach(subject, array, 1, stride)?])
+}
+
+/// The same along every axis, innermost first.
+fn bounding_box(subject: &Subject, array: usize) -> Option<Vec<(i64, i64)>> {
+    let strides = || subject.drawn.facts.arrays[array].strides.iter().map(|stride| stride.cells);
+    let axes = std::iter::once(1).chain(strides()).zip(strides().map(Some).chain([None]));
+    axes.map(|(step, length)| reach(subject, array, step, length)).collect()
 }
 
 impl Subject<'_> {
@@ -56,7 +67,7 @@ impl Subject<'_> {
             let spans: Vec<(usize, Span)> =
                 self.inputs().into_iter().filter_map(|input| Some((input, span(self, input)?))).collect();
             self.product(output, own, &spans)
-                .or_else(|| spans.iter().find_map(|&(input, read)| self.stencil(output, own, input, read)))
+                .or_else(|| spans.iter().find_map(|&(input, _)| self.stencil(output, input)))
         };
         *self.pattern.get_or_init(|| find().unwrap_or(Pattern::Other))
     }
@@ -82,7 +93,8 @@ impl Subject<'_> {
         })
     }
 
-    fn stencil(&self, output: usize, own: Span, input: usize, read: Span) -> Option<Pattern> {
+    fn stencil(&self, output: usize, input: usize) -> Option<Pattern> {
+let (own, read) = (bounding_box(self, output)?, bounding_box(self, input)?);
         let rows = |array: usize| self.drawn.facts.arrays[array].strides.iter().map(|row| row.cells);
         // A halo reaches no further than the block's own part is long.
         let is_near =

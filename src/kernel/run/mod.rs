@@ -232,13 +232,13 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.set_active(Mask::first(1), Mask::first(1));
         let before = self.state.clone();
         self.eval(statement);
-        let forget = |(slot, (now, before)): (u32, (&Option<Rc<Variable>>, &Option<Rc<Variable>>))| {
-            let now = now.as_ref().filter(|now| before.as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
+        let forget = |slot: usize| {
+let now = self.state[slot].as_ref().filter(|now| before[slot].as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
             let shape = now.extent.scalar.map_or(Shape::bytes(now.extent.size, 1), Shape::of);
-            Some(Ir::Declare(slot, now.name, Box::new(Ir::Undefined), shape))
+            Some(Ir::Declare(slot as u32, now.name, Box::new(Ir::Undefined), shape))
         };
         let is_costly = SINGLE_STEPS / 4 - self.budget.steps > COSTLY_STATEMENT;
-        is_costly.then(|| Ir::Sequence((0..).zip(self.state.iter().zip(&before)).filter_map(forget).collect()))
+        is_costly.then(|| Ir::Sequence((0..before.len()).filter_map(forget).collect()))
     }
 
     /// Runs a kernel in every block of the grid.
@@ -284,7 +284,7 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     fn set_active(&mut self, active: Mask, sure: Mask) {
         let active = if self.feedback.out_of_budget { Mask::NONE } else { active };
-        if !(active - self.active | self.active - active).is_empty() {
+        if !active.is(&self.active) {
             (self.active, self.active_count) = (active, active.count());
         }
         self.sure = sure & active;
