@@ -272,7 +272,9 @@ impl Writer {
                 self.number("H", left);
                 self.out += "z";
             }
-            Shape::Rect { rect, fill, stroke, radius } if rect.w == 2.0 * radius && rect.h == rect.w => {
+            Shape::Rect { rect, fill, stroke, radius }
+                if rect.w == 2.0 * radius && rect.h == rect.w && !matches!(self.style, Style::Outlined { .. }) =>
+            {
                 let (x, y) = rect.centre();
                 self.element(fill, stroke, &[("<circle cx=\"", x), ("\" cy=\"", y), ("\" r=\"", radius)]);
             }

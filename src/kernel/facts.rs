@@ -235,7 +235,7 @@ fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride>
     if strides.is_empty() {
         // A flat index that the kernel itself splits into rows.
         let splits = formulas.splits(&index.text(cell)).into_iter();
-strides.extend(splits.filter_map(|by| Some(Stride { cells: by.value()?, name: by.text(1) })));
+        strides.extend(splits.filter_map(|by| Some(Stride { cells: by.value()?, name: by.text(1) })));
     }
     strides.sort_by_key(|stride| stride.cells);
     let mut nested: Vec<Stride> = Vec::new();

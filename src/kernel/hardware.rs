@@ -1,6 +1,5 @@
 //! What a warp's access costs: sectors of global memory, and conflicts between banks of shared memory.
 
-
 use super::trace::{Access, Site, Space, Trace};
 
 const SECTOR: i64 = 32;

@@ -58,7 +58,7 @@ struct Listing {
 impl Listing {
     fn start_line(&mut self) {
         if let Some(line) = &mut self.line {
-            self.html.extend(["<span id=\"L", itoa::Buffer::new().format(*line), "\">"]);
+            self.html.extend(["<span id=L", itoa::Buffer::new().format(*line), ">"]);
             *line += 1;
         }
     }

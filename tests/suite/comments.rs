@@ -52,5 +52,5 @@ fn plain_text_comes_out_as_typed() {
         plain.contains("<p>Takes a*b*c from a vector&lt;float&gt;.") && plain.contains("<code> +---+   +---+"),
         "{plain}"
     );
-    assert!(rich.contains("<math") && rich.contains("<a href=\"../../kernel/a.cu/k.html\"><code>k</code></a>"));
+    assert!(rich.contains("<math") && rich.contains("<a href=\"k.html\"><code>k</code></a>"));
 }

@@ -3,6 +3,7 @@
 mod comments;
 mod driver;
 mod exports;
+mod figures;
 mod files;
 mod graph;
 mod limits;

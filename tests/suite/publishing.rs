@@ -100,8 +100,10 @@ fn serve_rebuilds_and_survives_a_broken_configuration() {
         stream.read_to_string(&mut answer).map(|_| answer).unwrap()
     };
     assert!(get("/kernel/a.cu/fill.html").contains("Fills.") && get("/../a.cu").contains("404"));
+    assert!(get("/.cudoc-version?/kernel/a.cu/fill.html").ends_with("\n1"));
     let tree = tree.with("b.cu", "__global__ void half_typed(float* p) { p[");
     wait_for("2 kernels");
+    assert!(!get("/.cudoc-version?/kernel/a.cu/fill.html").ends_with("\n1"));
     assert!(get("/kernel/b.cu/half_typed.html").contains("200 OK"));
     let _tree = tree.with("cudoc.toml", "titel = 1");
     wait_for("did you mean `title`");

@@ -82,6 +82,16 @@ fn addresses_differ_by_more_than_case_and_a_macro_has_one_page() {
 }
 
 #[test]
+fn links_are_shortened_but_an_authors_words_are_not() {
+    let tree =
+        Tree::of(&format!("{GOOD}/// Not href=\"../../kernel/a.cu/x\", see [`fill`].\n__global__ void k() {{}}"));
+    tree.ok("build -o site");
+    let page = &pages(&tree)["kernel/a.cu/k.html"];
+    assert!(page.root_element().text().collect::<String>().contains("href=\"../../kernel/a.cu/x\""));
+    assert!(attributes(page, "href").contains(&"fill.html"));
+}
+
+#[test]
 fn a_theme_can_extend_a_template_and_a_broken_one_is_named() {
     let themed = |template: &str| {
         Tree::of(GOOD)

@@ -169,3 +169,35 @@ fn an_assumed_row_is_as_long_as_the_tiles_in_it() {
         list(&trace["accesses"]).iter().map(|access| access["offset"].as_i64()).collect();
     assert_eq!(offsets.len(), list(&trace["accesses"]).len(), "two threads write one element");
 }
+
+fn argument(trace: &Value, name: &str) -> i64 {
+    let value = &list(&trace["arguments"]).iter().find(|argument| argument["name"] == name).unwrap()["value"];
+    value.as_i64().or_else(|| value.as_str()?.parse().ok()).unwrap()
+}
+
+#[test]
+fn an_assumed_row_holds_whole_vectors() {
+    let tree = Tree::of(
+        "__global__ void k(float* a, int w) { for (int c = threadIdx.x * 4; c < w; c += 128) *(float4*)(a + blockIdx.x * w + c) = {}; }
+         void f(float* a, int h, int w) { k<<<h, 32>>>(a, w); }",
+    );
+    assert_eq!(argument(&tree.json("trace k --format json"), "w") % 4, 0);
+}
+
+#[test]
+fn a_launch_in_a_switch_gets_the_value_of_its_case() {
+    let tree = Tree::of(
+        "__global__ void k(float* a, int width) { a[threadIdx.x * width] = 0; }
+         void f(float* a, int width) { switch (width) { case 7: break; case 24: k<<<1, 32>>>(a, width); break; } }",
+    );
+    assert_eq!(argument(&tree.json("trace k --format json"), "width"), 24);
+}
+
+#[test]
+fn a_programs_main_work_does_not_hide_its_launch() {
+    let tree = Tree::of(
+        "__global__ void k(float* a) { a[threadIdx.x] = 0; }
+         void f(float* a) { int threads = 96, seed = 1; for (int i = 0; i < 900000; i++) seed += i * threads; k<<<seed, threads>>>(a); }",
+    );
+    assert_eq!(tree.json("trace k --format json")["block"][0], 96);
+}

@@ -254,7 +254,7 @@ fn choose_columns(rows: &mut [Shown]) {
         let read = rows.get(at + 1).into_iter().flat_map(|next| &next.row.arrows).map(|arrow| arrow.from);
         let cells = rows[at].row.written.iter().map(|written| written.cell).chain(read);
         let (start, end) = cells.fold((i64::MAX, i64::MIN), |(start, end), cell| (start.min(cell), end.max(cell + 1)));
-start..end
+        start..end
     };
     let used: Vec<Range<i64>> = (0..rows.len()).map(used).collect();
     let peers = |at: usize, rows: &[Shown]| {

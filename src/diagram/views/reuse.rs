@@ -39,7 +39,10 @@ fn reach(subject: &Subject, array: usize, step: i64, length: Option<i64>) -> Opt
 /// Where the followed block's cells lie. A flat array is one row.
 pub fn span(subject: &Subject, array: usize) -> Option<Span> {
     let stride = subject.drawn.facts.arrays[array].strides.first().map(|row| row.cells);
-    Some([stride.map_or(Some((0, 0)), |stride| reach(subject, array, stride, None))?, reach(subject, array, 1, stride)?])
+    Some([
+        stride.map_or(Some((0, 0)), |stride| reach(subject, array, stride, None))?,
+        reach(subject, array, 1, stride)?,
+    ])
 }
 
 /// The same along every axis, innermost first.
@@ -94,7 +97,7 @@ impl Subject<'_> {
     }
 
     fn stencil(&self, output: usize, input: usize) -> Option<Pattern> {
-let (own, read) = (bounding_box(self, output)?, bounding_box(self, input)?);
+        let (own, read) = (bounding_box(self, output)?, bounding_box(self, input)?);
         let rows = |array: usize| self.drawn.facts.arrays[array].strides.iter().map(|row| row.cells);
         // A halo reaches no further than the block's own part is long.
         let is_near =

@@ -63,6 +63,21 @@ fn no_labels_overlap_and_nothing_leaves_the_frame() {
 }
 
 #[test]
+fn every_figure_fits_a_slide() {
+    each_subject(|_, subject| {
+        for scene in subject.views().into_iter().map(|view| subject.draw(view).unwrap()) {
+            assert!(
+                scene.width <= 1280.0 && scene.height <= 760.0,
+                "{}: {} × {}",
+                scene.title,
+                scene.width,
+                scene.height
+            );
+        }
+    });
+}
+
+#[test]
 fn each_cell_shows_a_thread_and_a_block_that_touch_it() {
     let checked = std::cell::Cell::new(0);
     each_subject(|name, subject| {

@@ -233,7 +233,9 @@ impl<'m, 'a> Machine<'m, 'a> {
         let before = self.state.clone();
         self.eval(statement);
         let forget = |slot: usize| {
-let now = self.state[slot].as_ref().filter(|now| before[slot].as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
+            let now = self.state[slot]
+                .as_ref()
+                .filter(|now| before[slot].as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
             let shape = now.extent.scalar.map_or(Shape::bytes(now.extent.size, 1), Shape::of);
             Some(Ir::Declare(slot as u32, now.name, Box::new(Ir::Undefined), shape))
         };
