@@ -68,10 +68,14 @@ for (const [from, root] of Object.entries(ROOTS)) {
     await page.reload();
     assert.match(await said(page), /Thread 1 of block 0/);
     assert.ok(await page.locator(".scene .lit").first().getAttribute("d"));
-    const label = page.locator(".figures svg").first().locator("text", { hasText: /^3$/ }).last();
+    const label = page.locator(".figures svg").first().locator(".f-white text", { hasText: "3" }).last();
     await label.scrollIntoViewIfNeeded();
-    const cell = await label.boundingBox();
-    await page.mouse.move(cell.x + 2, cell.y + 5);
+    // One element holds all the numbers of a row.
+    const cell = await label.evaluate((row) => {
+      const { x, y } = row.getStartPositionOfChar(row.textContent.indexOf("3")).matrixTransform(row.getScreenCTM());
+      return { x, y };
+    });
+    await page.mouse.move(cell.x + 2, cell.y - 3);
     assert.match(await said(page), /y\[\d+\]: thread 3 of block \d reads it at line \d+/);
     await page.locator("[data-access]").first().hover();
     assert.match(await said(page), /reads y at line \d+; writes y/);
@@ -82,7 +86,7 @@ for (const [from, root] of Object.entries(ROOTS)) {
   });
 
   onPage("a tap picks a thread on a phone", SAXPY, async (page) => {
-    const circle = page.locator(".figures rect[rx='10']").first();
+    const circle = page.locator(".figures circle").first();
     await circle.scrollIntoViewIfNeeded();
     const box = await circle.boundingBox();
     await page.touchscreen.tap(box.x + 5, box.y + 5);
