@@ -14,6 +14,8 @@ use crate::syntax::BinaryOp;
 const MOST_MONOMIALS: usize = 48;
 const LONGEST_ATOM: usize = 120;
 const DEEPEST: u32 = 300;
+/// How many terms' formulas are kept from one site for the next.
+const MOST_KNOWN: usize = 256;
 
 /// In the order in which they are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -302,19 +304,25 @@ impl<'t> Formulas<'t> {
             ends[access.site].get_or_insert([(step.active, access); 2])[1] = (step.active, access);
         }
         let mut formula = |(mask, access): (u32, &Access)| {
-            self.threads = *self.trace.terms.mask(mask);
+            // Each formula names its loops' turns anew.
+            let (terms, before) =
+                (&self.trace.terms, std::mem::replace(&mut self.threads, *self.trace.terms.mask(mask)));
+            let stale = if before.is(&self.threads) { term::TURN } else { term::TURN | term::THREAD };
+            let has_room = self.known.len() < MOST_KNOWN;
+            self.known.retain(|&id, known| has_room && terms.flags(id) & stale == 0 && known.is_some());
             self.work = 2000;
-            self.known.clear();
             self.counters.clear();
             self.of(access.address)
         };
+        let ends: Vec<[(u32, &Access); 2]> = ends.into_iter().flatten().collect();
+        let firsts: Vec<Option<Polynomial>> = ends.iter().map(|ends| formula(ends[0])).collect();
         let same_text = |a: &Polynomial, b: &Polynomial| a == b || a.text(1) == b.text(1);
-        let of_ends = |ends: [(u32, &Access); 2]| {
-            let first = formula(ends[0])?;
-            (std::ptr::eq(ends[0].1, ends[1].1) || formula(ends[1]).is_some_and(|last| same_text(&first, &last)))
-                .then_some(first)
+        let confirmed = |(first, ends): (Option<Polynomial>, [(u32, &Access); 2])| {
+            first.filter(|first| {
+                std::ptr::eq(ends[0].1, ends[1].1) || formula(ends[1]).is_some_and(|last| same_text(first, &last))
+            })
         };
-        ends.into_iter().flatten().map(of_ends).collect()
+        firsts.into_iter().zip(ends).map(confirmed).collect()
     }
 
     fn of(&mut self, id: TermId) -> Option<Polynomial> {

@@ -305,6 +305,9 @@ impl<'a> Index<'a> {
     pub fn find_in(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Vec<ItemId> {
         let mut found = Vec::new();
         self.gather(unit, scope, name, &mut Vec::new(), &mut found);
+        if found.len() <= 1 {
+            return found;
+        }
         let best = found.iter().map(|&id| self.visibility(id, unit)).max().unwrap_or(0).max(1);
         // Overloads add up, but of two versions of anything else only the live one counts.
         found.retain(|&id| self.visibility(id, unit) >= if self.decl(id).function().is_some() { 1 } else { best });
@@ -315,29 +318,23 @@ impl<'a> Index<'a> {
         found
     }
 
-    fn gather(
-        &self,
-        unit: UnitId,
-        scope: ScopeId,
-        name: Ustr,
-        seen: &mut Vec<(ScopeId, Ustr)>,
-        found: &mut Vec<ItemId>,
-    ) {
-        if seen.contains(&(scope, name)) {
+    fn gather(&self, unit: UnitId, scope: ScopeId, name: Ustr, seen: &mut Vec<ScopeId>, found: &mut Vec<ItemId>) {
+        if seen.contains(&scope) {
             return;
         }
-        seen.push((scope, name));
         for &id in self.declared(scope, name).iter().filter(|&&id| self.visibility(id, unit) > 0) {
             if !matches!(self.decl(id).kind, DeclKind::Using) {
                 found.push(id);
             } else if let Some(target) =
                 self.qualifying_scope(Context { unit, scope }, &self.decl(id).name, DEEPEST_LOOKUP - 2)
             {
+                seen.push(scope);
                 self.gather(unit, target, name, seen, found);
             }
         }
         for &(directive, target) in &self.scope(scope).usings {
             if self.visibility(directive, unit) > 0 {
+                seen.push(scope);
                 self.gather(unit, target, name, seen, found);
             }
         }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use pulldown_cmark::{BrokenLink, CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
 
 use super::address::{Target, slug_path};
+use super::fields::{Fields, fields, list};
 use super::{Site, highlight};
 use crate::comment::{Block, Doc, is_item_name};
 use crate::config::{Config, Failure, Lint, View};
@@ -368,17 +369,13 @@ impl Site<'_> {
     }
 
     /// A comment's `html`, and that of each of its `params`.
-    pub(super) fn doc(&self, doc: Option<&Doc>, owner: Option<ItemId>, root: &str) -> serde_json::Value {
-        let Some(doc) = doc else { return serde_json::Value::Null };
+    pub(super) fn doc(&self, doc: Option<&Doc>, owner: Option<ItemId>, root: &str) -> Option<Fields> {
+        let doc = doc?;
         let prose = Prose { doc, path: &self.model.sources.file(doc.file).path, owner };
-        let params: Vec<_> = doc
-            .params
-            .iter()
-            .map(
-                |param| serde_json::json!({ "name": param.name, "html": self.markdown(&param.markdown, &prose, root) }),
-            )
-            .collect();
-        serde_json::json!({ "html": self.markdown(&doc.markdown, &prose, root), "params": params, "groups": doc.groups })
+        let html = |markdown: &str| self.markdown(markdown, &prose, root);
+        let params =
+            doc.params.iter().map(|param| fields!({ "name": param.name.as_str(), "html": html(&param.markdown) }));
+        Some(fields!({ "html": html(&doc.markdown), "params": list(params), "groups": doc.groups.clone() }))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod explorer;
+mod fields;
 mod highlight;
 mod markdown;
 mod output;
@@ -14,7 +15,6 @@ use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::{Value, json};
 
 pub use address::slug;
 pub use markdown::check_docs;
@@ -25,6 +25,7 @@ use crate::diagram::Effects;
 use crate::model::{Entry, ItemId, Model, Side};
 use crate::source::{Diagnostic, FileId, Span};
 use address::Addresses;
+use fields::{Fields, Value, fields, list};
 use theme::Theme;
 
 /// What the pages are made from, and where they go.
@@ -161,36 +162,38 @@ impl<'s> Site<'s> {
     }
 
     /// Renders a template with `page`, and what every page has, into the file at `address`.
-    fn write_page(&self, template: &str, address: &str, mut page: Value) -> Result<(), Failure> {
+    fn write_page(&self, template: &str, address: &str, mut page: Fields) -> Result<(), Failure> {
         page["root"] = address::root_of(address).into();
-        page["site"] = json!({ "title": self.title, "has_guides": !self.model.sources.guides.is_empty() });
-        self.sink.put(address, address::with_short_links(&self.theme.render(template, &page)?, address).into_bytes())
+        page["site"] =
+            fields!({ "title": self.title.as_str(), "has_guides": !self.model.sources.guides.is_empty() }).into();
+        self.sink.put(address, address::with_short_links(&self.theme.render(template, page)?, address).into_bytes())
     }
 
     /// A place in the source: its `text`, its `url` in the site, and its `repository` URL if that is configured.
-    fn place(&self, span: Span) -> Value {
+    fn place(&self, span: Span) -> Fields {
         let (file, line) = (self.model.sources.file(span.file), self.model.sources.line(span));
         let encoded = || percent_encoding::utf8_percent_encode(&file.path, address::IN_PATH).to_string();
         let pattern = self.config.source_url.as_ref().filter(|pattern| pattern.starts_with("http") && !file.outside);
         let repository =
             pattern.map(|pattern| pattern.replace("{line}", &line.to_string()).replace("{file}", &encoded()));
-        json!({ "text": format!("{}:{line}", file.path), "line": line, "url": self.addresses.line(span.file, line), "repository": repository })
+        fields!({ "text": format!("{}:{line}", file.path), "line": line, "url": self.addresses.line(span.file, line), "repository": repository })
     }
 
     /// A function, as lists show it.
     fn function_link(&self, id: ItemId) -> Value {
-        self.links.get(&id).map_or_else(|| self.new_link(id), |link| link.get_or_init(|| self.new_link(id)).clone())
+        let new = || self.new_link(id).into();
+        self.links.get(&id).map_or_else(new, |link| link.get_or_init(new).clone())
     }
 
-    fn new_link(&self, id: ItemId) -> Value {
+    fn new_link(&self, id: ItemId) -> Fields {
         let side = self.model.side(id).map_or("host", Side::name);
         let summary = self.model.doc(id).map(|doc| markdown::plain_text(doc.summary())).unwrap_or_default();
-        json!({ "name": self.model.index.qualified_name(id), "url": self.addresses.item(id), "kind": side, "summary": summary, "file": self.model.sources.file(self.model.index.file(id)).path })
+        fields!({ "name": self.model.index.qualified_name(id), "url": self.addresses.item(id), "kind": side, "summary": summary, "file": self.model.sources.file(self.model.index.file(id)).path.as_str() })
     }
 
     /// The first `most` of some functions, and how many `more` there are.
     fn function_list(&self, ids: &[ItemId], most: usize) -> Value {
-        let items: Value = ids.iter().take(most).map(|&id| self.function_link(id)).collect();
-        Value::from_iter([("items", items), ("more", ids.len().saturating_sub(most).into())])
+        let items = list(ids.iter().take(most).map(|&id| self.function_link(id)));
+        fields!({ "items": items, "more": ids.len().saturating_sub(most) }).into()
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use include_dir::{Dir, include_dir};
 use tera::Tera;
 
+use super::fields::Fields;
 use crate::config::{Config, Failure};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default");
@@ -48,9 +49,9 @@ impl Theme {
         Ok(Self { tera, assets })
     }
 
-    pub fn render(&self, template: &str, page: &serde_json::Value) -> Result<String, Failure> {
-        tera::Context::from_serialize(page)
-            .and_then(|context| self.tera.render(template, &context))
-            .map_err(|error| broken(&error))
+    pub fn render(&self, template: &str, page: Fields) -> Result<String, Failure> {
+        let mut context = tera::Context::new();
+        page.0.into_iter().for_each(|(name, value)| context.insert_value(name, value));
+        self.tera.render(template, &context).map_err(|error| broken(&error))
     }
 }

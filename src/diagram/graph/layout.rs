@@ -1,9 +1,12 @@
 //! Places a graph's nodes in columns, and routes its edges between them. Only this file knows of dugong.
 
+use std::cell::RefCell;
+
 use dugong::graphlib::{Graph, GraphOptions};
 use dugong::{EdgeLabel, GraphLabel, NodeLabel, RankDir};
 use petgraph::graph::DiGraph;
 use petgraph::visit::EdgeRef;
+use rustc_hash::FxHashMap;
 
 use crate::diagram::scene::{Point, Rect};
 
@@ -25,7 +28,7 @@ pub fn layout(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> (Vec<Rect>, Vec
         .map(|(index, &(from, to))| if turned.contains(&index) { (to, from) } else { (from, to) })
         .collect();
     let (centres, bends) =
-        star(sizes, &forward).or_else(|| layered(sizes, &forward)).unwrap_or_else(|| stacked(sizes, &forward));
+        star(sizes, &forward).or_else(|| remembered(sizes, &forward)).unwrap_or_else(|| stacked(sizes, &forward));
 
     let mut columns: Vec<f32> = centres.iter().map(|centre| centre.0).collect();
     columns.sort_by(f32::total_cmp);
@@ -95,7 +98,15 @@ fn star(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
     Some(((0..sizes.len()).map(centre).collect(), vec![Vec::new(); edges.len()]))
 }
 
-fn layered(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
+/// Only heights and edges decide the order and the rows, and kernels that are variants of one another share those.
+fn remembered(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
+    type Shape = (Vec<u32>, Vec<(usize, usize)>);
+    thread_local!(static KNOWN: RefCell<FxHashMap<Shape, Option<Placed>>> = RefCell::default());
+    let shape = (sizes.iter().map(|size| size.1 as u32).collect(), edges.to_vec());
+    KNOWN.with_borrow_mut(|known| known.entry(shape).or_insert_with_key(|shape| layered(&shape.0, edges)).clone())
+}
+
+fn layered(heights: &[u32], edges: &[(usize, usize)]) -> Option<Placed> {
     let mut graph: Graph<NodeLabel, EdgeLabel, GraphLabel> =
         Graph::new(GraphOptions { multigraph: true, compound: true, directed: true });
     graph.set_graph(GraphLabel {
@@ -105,11 +116,8 @@ fn layered(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
         ranksep: COLUMN_GAP.into(),
         ..GraphLabel::default()
     });
-    for (node, size) in sizes.iter().enumerate() {
-        graph.set_node(
-            format!("n{node}"),
-            NodeLabel { width: size.0.into(), height: size.1.into(), ..NodeLabel::default() },
-        );
+    for (node, &height) in heights.iter().enumerate() {
+        graph.set_node(format!("n{node}"), NodeLabel { width: 100.0, height: height.into(), ..NodeLabel::default() });
     }
     for (from, to) in edges {
         graph.set_edge_with_label(
@@ -131,7 +139,7 @@ fn layered(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
                 .collect(),
         )
     };
-    Some(((0..sizes.len()).map(centre).collect::<Option<_>>()?, edges.iter().map(bends).collect::<Option<_>>()?))
+    Some(((0..heights.len()).map(centre).collect::<Option<_>>()?, edges.iter().map(bends).collect::<Option<_>>()?))
 }
 
 /// Where the layout fails: a row for each node, so that edges can pass along their callees' rows.

@@ -6,7 +6,7 @@ use crate::diagram::font;
 use crate::diagram::graph::{draw_node, paints};
 use crate::diagram::scene::{Paint, Rect, Scene, Shape, Stroke};
 use crate::kernel::{Analysis, counted, listed};
-use crate::model::{ItemId, Library, Model, Side};
+use crate::model::{Call, ItemId, Library, Model, Side};
 use crate::syntax::*;
 
 const MOST_ROWS: usize = 24;
@@ -87,15 +87,17 @@ struct Reader<'r, 'a> {
     effects: &'r Effects,
     /// For each host function: what it does to each parameter.
     known: BTreeMap<ItemId, Vec<Use>>,
+    /// For each function that is being read, outermost first: its calls that start work on the GPU.
+    open: Vec<Vec<&'a Call<'a>>>,
 }
 
 /// Whether a library's function computes on the GPU, rather than prepares for that.
 fn is_library_work(name: &str) -> bool {
-    let computes = ["gemm", "matmul", "exec", "reduce", "forward", "backward"]
-        .iter()
-        .any(|work| name.to_lowercase().contains(work));
+    let computes = |name: String| {
+        ["gemm", "matmul", "exec", "reduce", "forward", "backward"].iter().any(|work| name.contains(work))
+    };
     matches!(Library::of(name), Some(Library::Named(_)))
-        && computes
+        && computes(name.to_lowercase())
         && !["Desc", "Pref", "Algo"].iter().any(|word| name.contains(word))
 }
 
@@ -109,26 +111,27 @@ fn buffer(expr: &Expr) -> &Expr {
 }
 
 impl<'a> Reader<'_, 'a> {
-    fn stages(&mut self, function: ItemId, depth: usize) -> Vec<Stage<'a>> {
-        let mut stages = Vec::new();
-        self.model
-            .decl(function)
-            .body()
-            .into_iter()
-            .for_each(|body| self.statement(function, body, &mut Vec::new(), &mut stages, depth));
+    fn stages(&mut self, function: ItemId) -> Vec<Stage<'a>> {
+        let (model, mut stages) = (self.model, Vec::new());
+        let starts_work = |call: &&Call| {
+            let callee = model.function(call.to);
+            callee.leads_to_kernel || callee.leaves.iter().any(|leaf| is_library_work(leaf.1))
+        };
+        self.open.push(model.calls_from(function).into_iter().filter(starts_work).collect());
+        model.decl(function).body().into_iter().for_each(|body| self.statement(body, &mut Vec::new(), &mut stages));
+        self.open.pop();
         stages
     }
 
-    fn statement(
-        &mut self,
-        function: ItemId,
-        stmt: &'a Stmt,
-        within: &mut Vec<(u32, String)>,
-        stages: &mut Vec<Stage<'a>>,
-        depth: usize,
-    ) {
+    /// Of a callee, only its buffers matter.
+    fn is_drawn(&self) -> bool {
+        self.open.len() == 1
+    }
+
+    fn statement(&mut self, stmt: &'a Stmt, within: &mut Vec<(u32, String)>, stages: &mut Vec<Stage<'a>>) {
         let (written, outer) = (|expr: &Expr| expr.written(self.model.sources), within.len());
         let label = |inner: &Stmt| match &stmt.kind {
+            _ if !self.is_drawn() => None,
             StmtKind::If { test, then, .. } if std::ptr::eq(&**then, inner) => Some(format!("if {}", written(test))),
             StmtKind::If { .. } if !matches!(inner.kind, StmtKind::If { .. }) => Some("else".into()),
             StmtKind::Loop { test: Some(test), .. } if !matches!(test.kind, ExprKind::Int(0, _)) => {
@@ -157,7 +160,7 @@ impl<'a> Reader<'_, 'a> {
                 Part::Stmt(inner) => {
                     let before = within.len();
                     within.extend(label.map(|label| (inner.span.start, label)));
-                    self.statement(function, inner, within, stages, depth);
+                    self.statement(inner, within, stages);
                     within.truncate(before);
                 }
                 Part::Expr(expr) => expr.walk(&mut |expr| exprs.push(expr)),
@@ -169,19 +172,16 @@ impl<'a> Reader<'_, 'a> {
             }
             for expr in exprs.into_iter().filter(|expr| matches!(expr.kind, ExprKind::Call(..) | ExprKind::Launch(..)))
             {
-                stages.extend(self.stage(function, expr, depth).map(|stage| Stage { within: within.clone(), ..stage }));
+                stages.extend(self.stage(expr).map(|stage| Stage { within: within.clone(), ..stage }));
             }
         }
         within.truncate(outer);
     }
 
-    fn stage(&mut self, function: ItemId, expr: &'a Expr, depth: usize) -> Option<Stage<'a>> {
+    fn stage(&mut self, expr: &'a Expr) -> Option<Stage<'a>> {
         let model = self.model;
-        let calls = model.calls_from(function).into_iter().filter(|call| {
-            call.expr.is_some_and(|own| std::ptr::eq(own, expr))
-                && (model.function(call.to).leads_to_kernel
-                    || model.function(call.to).leaves.iter().any(|leaf| is_library_work(leaf.1)))
-        });
+        let starters = self.open.last()?;
+        let calls = starters.iter().copied().filter(|call| call.expr.is_some_and(|own| std::ptr::eq(own, expr)));
         let stage = |name: String, function, buffers| Stage {
             name,
             function,
@@ -207,7 +207,7 @@ impl<'a> Reader<'_, 'a> {
         let (callee, launch) = (model.decl(call.to), call.launch.map(|launch| &model.launches[launch]));
         let args: &'a [Expr] =
             launch.map_or(if let ExprKind::Call(_, args) = &expr.kind { args } else { &[] }, |launch| &launch.args);
-        let buffers = args.iter().zip(self.uses(call.to, depth)).filter(|(arg, uses)| {
+        let buffers = args.iter().zip(self.uses(call.to)).filter(|(arg, uses)| {
             (uses.reads || uses.writes || uses.is_guess)
                 && !matches!(buffer(arg).kind, ExprKind::Null | ExprKind::Int(..))
         });
@@ -216,7 +216,7 @@ impl<'a> Reader<'_, 'a> {
             .filter(|args| (1..16).contains(&args.len()))
             .map(|args| format!("<{args}>"))
             .unwrap_or_default();
-        let kernels = if launch.is_some() {
+        let kernels = if launch.is_some() || !self.is_drawn() {
             Vec::new()
         } else {
             model.reached_from(call.to).into_iter().filter(|&id| model.side(id) == Some(Side::Kernel)).collect()
@@ -225,12 +225,12 @@ impl<'a> Reader<'_, 'a> {
     }
 
     /// Whether a function reads, and whether it writes, through each of its parameters.
-    fn uses(&mut self, function: ItemId, depth: usize) -> Vec<Use> {
+    fn uses(&mut self, function: ItemId) -> Vec<Use> {
         if let Some(known) = self.known.get(&function) {
             return known.clone();
         }
-        let inner = if self.model.side(function) != Some(Side::Kernel) && depth < DEEPEST {
-            self.stages(function, depth + 1)
+        let inner = if self.model.side(function) != Some(Side::Kernel) && self.open.len() <= DEEPEST {
+            self.stages(function)
         } else {
             Vec::new()
         };
@@ -279,7 +279,7 @@ pub fn pipeline<'a>(
     least: usize,
     address: &dyn Fn(ItemId) -> Option<String>,
 ) -> Option<Scene> {
-    let mut stages = Reader { model, effects, known: BTreeMap::new() }.stages(function, 0);
+    let mut stages = Reader { model, effects, known: BTreeMap::new(), open: Vec::new() }.stages(function);
     let total = Some(stages.len()).filter(|&count| count >= least)?;
     let direct =
         stages.iter().filter(|stage| stage.function.and_then(|id| model.side(id)) == Some(Side::Kernel)).count();

@@ -255,15 +255,20 @@ impl Resolver<'_, '_> {
         let params = self.index.decl(found.0).template();
 
         for (pattern, given) in patterns.iter().zip(given) {
+            let own = pattern.path().and_then(Path::bare).filter(|&name| params.iter().any(|param| param.name == name));
             if let Argument::Type(ty) = pattern {
                 self.deduce(ty, given, params, deduced);
-                if pattern.path().and_then(Path::bare).is_some_and(|name| params.iter().any(|param| param.name == name))
-                    && !given.is_known()
-                {
+                if own.is_some() && !given.is_known() {
                     continue;
                 }
             }
-            let expected = self.argument(pattern, &self.place_of(&(found.0, deduced.to_vec().into())));
+            let expected = match (pattern, own.and_then(|name| bound(deduced, name))) {
+                (Argument::Type(Type::Scalar(scalar)), _) => Evident::Scalar(*scalar),
+                (Argument::Type(Type::Named(path)), Some(bound)) if path.last.args.is_none() => {
+                    self.guarded(Evident::Unknown, || bound.clone())
+                }
+                _ => self.argument(pattern, &self.place_of(&(found.0, Arc::from(&*deduced)))),
+            };
             let is_pointer_pattern = matches!(expected, Evident::Pointer(_)) && !matches!(given, Evident::Pointer(_));
             if !given.is_known() || !expected.is_known() && !is_pointer_pattern {
                 return None;

@@ -1,6 +1,6 @@
 //! The pages of files, of their source, and of guides.
 
-use serde_json::{Value, json};
+use crate::site::fields::{Value, fields, list};
 
 use crate::config::Failure;
 use crate::site::Site;
@@ -20,18 +20,17 @@ impl Site<'_> {
             .into_iter()
             .chain(entries.first().map(|&entry| self.catalogue[entry].span))
             .min();
-        let includes = self.model.index.facts.files[id.index()]
-            .includes
-            .iter()
-            .filter_map(|include| Some(json!({ "name": include.name, "url": self.addresses.file(include.target?)? })));
+        let includes = self.model.index.facts.files[id.index()].includes.iter().filter_map(|include| {
+            Some(fields!({ "name": include.name.as_str(), "url": self.addresses.file(include.target?)? }))
+        });
         let mut page = self.heading("file", &file.path, whole);
-        page["file"] = Value::Null;
-        page["doc"] = self.doc(self.model.index.comments(id).of_file(first_item).as_ref(), None, &root);
-        page["includes"] = includes.collect();
+        page["file"] = Value::none();
+        page["doc"] = self.doc(self.model.index.comments(id).of_file(first_item).as_ref(), None, &root).into();
+        page["includes"] = list(includes);
         page["sections"] = self.sections(functions, &entries);
         self.write_page("list.html", address, page)?;
         let mut page = self.heading("source", &file.path, whole);
-        page["code"] = json!({ "html": self.code(whole, &root, true, &[]), "first": 1, "is_cut": false });
+        page["code"] = fields!({ "html": self.code(whole, &root, true, &[]), "first": 1, "is_cut": false }).into();
         self.write_page("source.html", source, page)
     }
 
@@ -44,6 +43,6 @@ impl Site<'_> {
 
     pub(in crate::site) fn guide_page(&self, guide: usize) -> Result<(), Failure> {
         let address = &self.addresses.guides[guide];
-        self.write_page("guide.html", address, json!({ "kind": "guide", "title": self.model.sources.guides[guide].path, "html": self.guide_html(guide, address) }))
+        self.write_page("guide.html", address, fields!({ "kind": "guide", "title": self.model.sources.guides[guide].path.as_str(), "html": self.guide_html(guide, address) }))
     }
 }

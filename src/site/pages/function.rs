@@ -1,6 +1,6 @@
 //! The pages of functions, and of types, values, macros and namespaces.
 
-use serde_json::{Value, json};
+use crate::site::fields::{Fields, Value, fields, list};
 
 use super::MOST_LISTED;
 use crate::config::Failure;
@@ -17,12 +17,12 @@ const MOST_LINES: u32 = 400;
 
 impl Site<'_> {
     /// What the page of anything in a file has: its heading, its breadcrumbs and its place.
-    pub(super) fn heading(&self, kind: &str, name: &str, name_span: Span) -> Value {
+    pub(super) fn heading(&self, kind: &str, name: &str, name_span: Span) -> Fields {
         let file = self.model.sources.file(name_span.file);
         let include = (!file.is_compiled()).then(|| {
             format!("#include \"{}\"", file.path.rsplit_once("include/").map_or(file.path.as_str(), |split| split.1))
         });
-        json!({ "kind": kind, "title": name, "place": self.place(name_span), "file": { "name": file.path, "url": self.addresses.file(name_span.file) }, "include": include })
+        fields!({ "kind": kind, "title": name, "place": self.place(name_span), "file": fields!({ "name": file.path.as_str(), "url": self.addresses.file(name_span.file) }), "include": include })
     }
 
     /// Whole lines of a definition, as `html`, with the number of the `first` and whether it `is_cut` short.
@@ -32,11 +32,11 @@ impl Site<'_> {
             .end
             .min(file.line_start(first + MOST_LINES))
             .min(file.text.floor_char_boundary(span.start as usize + 40_000) as u32);
-        json!({ "html": self.code(Span { end, ..span }, root, true, accesses), "first": first, "is_cut": end < span.end })
+        fields!({ "html": self.code(Span { end, ..span }, root, true, accesses), "first": first, "is_cut": end < span.end }).into()
     }
 
     /// What the pages of kernels and of other functions share.
-    pub(super) fn function_basics(&self, id: ItemId, root: &str) -> Value {
+    pub(super) fn function_basics(&self, id: ItemId, root: &str) -> Fields {
         let (model, decl) = (self.model, self.model.decl(id));
         let mut page =
             self.heading(model.function(id).side.name(), &model.index.qualified_name(id), decl.name.last.span);
@@ -57,7 +57,7 @@ impl Site<'_> {
             .map(|prototype| model.decl(prototype).span)
             .find(|span| !model.sources.file(span.file).is_compiled() && !model.sources.file(span.file).outside)
         {
-            page["include"] = self.heading("", "", header)["include"].take();
+            page["include"] = self.heading("", "", header)["include"].clone();
         }
         page["signature"] = decl
             .generated
@@ -65,7 +65,7 @@ impl Site<'_> {
             .map_or_else(|| self.code(decl.head, root, false, &[]), |head| highlight::fenced("cuda", &one_line(head)))
             .into();
         page["condition"] = model.index.facts.condition(decl.region).into();
-        page["doc"] = self.doc(model.doc(id), Some(id), root);
+        page["doc"] = self.doc(model.doc(id), Some(id), root).into();
         page["graph"] = graph
             .has_edges()
             .then(|| diagram::themed(&graph.scene(&|id| self.addresses.item(id).map(str::to_owned)), root))
@@ -73,15 +73,14 @@ impl Site<'_> {
         page["callers"] =
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
         page["callees"] = distinct(model.calls_from(id).iter().map(|call| call.to).collect());
-        page["external"] = Library::group(leaves)
-            .into_iter()
-            .map(|(library, names)| json!({ "library": library, "names": names }))
-            .collect();
+        page["external"] = list(
+            Library::group(leaves).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
+        );
         page
     }
 
     /// Writes a figure's own file beside the page at `address`, and describes it for that page.
-    pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Value, Failure> {
+    pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Fields, Failure> {
         let url = format!("{}.{view}.svg", address.trim_end_matches(".html"));
         self.sink.put(&url, diagram::plain(scene).into_bytes())?;
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
@@ -93,7 +92,7 @@ impl Site<'_> {
             format!("{} --file {}", quoted(&name), quoted(file))
         };
         let command = format!("cudoc diagram {picked} --view {view} -o {}.svg", crate::site::slug(&name));
-        Ok(json!({ "view": view, "svg": diagram::themed(scene, &root_of(address)), "url": url, "command": command }))
+        Ok(fields!({ "view": view, "svg": diagram::themed(scene, &root_of(address)), "url": url, "command": command }))
     }
 
     pub(in crate::site) fn function_page(&self, id: ItemId, effects: &Effects) -> Result<(), Failure> {
@@ -106,10 +105,7 @@ impl Site<'_> {
             .leads_to_kernel
             .then(|| diagram::pipeline(self.model, id, effects, 2, &|id| self.addresses.item(id).map(str::to_owned)))
             .flatten();
-        page["figures"] = pipeline
-            .map(|scene| self.figure(&scene, "pipeline", id, address))
-            .into_iter()
-            .collect::<Result<Value, _>>()?;
+        page["figures"] = list(pipeline.map(|scene| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);
         self.write_page("function.html", address, page)
     }
@@ -124,14 +120,13 @@ impl Site<'_> {
         let (methods, others): (Vec<ItemId>, Vec<ItemId>) =
             members.iter().partition(|&&id| model.decl(id).function().is_some());
         let field = |&id: &ItemId| {
-            Some(
-                json!({ "name": model.decl(id).bare().as_str(), "html": self.doc(Some(model.doc(id)?), Some(id), &root)["html"].take() }),
-            )
+            let doc = self.doc(model.doc(id), Some(id), &root)?;
+            Some(fields!({ "name": model.decl(id).bare().as_str(), "html": doc["html"].clone() }))
         };
         let mut page = self.heading(entry.kind, &entry.name, entry.name_span);
-        page["doc"] = self.doc(entry.doc.as_ref(), entry.item, &root);
+        page["doc"] = self.doc(entry.doc.as_ref(), entry.item, &root).into();
         page["condition"] = entry.item.and_then(|id| model.index.facts.condition(model.decl(id).region)).into();
-        page["fields"] = others.iter().filter_map(field).take(MOST_LISTED).collect();
+        page["fields"] = list(others.iter().filter_map(field).take(MOST_LISTED));
         page["methods"] = self.function_list(
             &methods.into_iter().filter(|&id| model.side(id).is_some()).collect::<Vec<_>>(),
             MOST_LISTED,
@@ -146,7 +141,7 @@ impl Site<'_> {
         let of_side = |title: &str, sides: &[Side]| {
             let ids: Vec<ItemId> =
                 functions.iter().copied().filter(|&id| sides.contains(&self.model.function(id).side)).collect();
-            json!({ "title": title, "list": self.function_list(&ids, MOST_LISTED) })
+            fields!({ "title": title, "list": self.function_list(&ids, MOST_LISTED) })
         };
         let of_kinds = |title: &str, kinds: &[&str]| {
             let own: Vec<&crate::model::Entry> = entries
@@ -161,11 +156,12 @@ impl Site<'_> {
                         .map_or(crate::site::address::Target::Macro(entry.span), crate::site::address::Target::Item),
                     self.model,
                 );
-                json!({ "name": entry.name, "url": url, "kind": entry.kind, "summary": entry.doc.as_ref().map(|doc| crate::site::markdown::plain_text(doc.summary())).unwrap_or_default() })
+                fields!({ "name": entry.name.as_str(), "url": url, "kind": entry.kind, "summary": entry.doc.as_ref().map(|doc| crate::site::markdown::plain_text(doc.summary())).unwrap_or_default() })
             };
-            json!({ "title": title, "list": { "items": own.iter().take(MOST_LISTED).map(link).collect::<Vec<_>>(), "more": own.len().saturating_sub(MOST_LISTED) } })
+            let (items, more) = (list(own.iter().take(MOST_LISTED).map(link)), own.len().saturating_sub(MOST_LISTED));
+            fields!({ "title": title, "list": fields!({ "items": items, "more": more }) })
         };
-        json!([
+        list([
             of_side("Kernels", &[Side::Kernel]),
             of_side("Device functions", &[Side::Device, Side::HostDevice]),
             of_side("Host functions", &[Side::Host]),
@@ -209,7 +205,7 @@ impl Site<'_> {
             self.write_page(
                 "list.html",
                 address,
-                json!({ "kind": "namespace", "title": name, "sections": self.sections(&functions, &entries) }),
+                fields!({ "kind": "namespace", "title": name.as_str(), "sections": self.sections(&functions, &entries) }),
             )
         })
     }

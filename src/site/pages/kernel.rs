@@ -1,6 +1,6 @@
 //! A kernel's page.
 
-use serde_json::{Value, json};
+use crate::site::fields::{Fields, Value, fields, list};
 
 use super::MOST_LISTED;
 use crate::config::Failure;
@@ -43,7 +43,7 @@ impl Site<'_> {
         let figures = scenes
             .iter()
             .map(|(view, scene)| self.figure(scene, view, id, address))
-            .collect::<Result<Vec<Value>, _>>()?;
+            .collect::<Result<Vec<Fields>, _>>()?;
         let card = Card {
             kernel: id,
             status: analysis.status(),
@@ -82,18 +82,21 @@ impl Site<'_> {
             .filter(|&other| model.side(other) == Some(Side::Kernel) && model.decl(other).generated.is_none())
             .collect();
         page["status"] = analysis.status().name().into();
-        page["reasons"] = analysis
-            .reasons()
-            .iter()
-            .map(|reason| json!({ "text": reason.text.replace('`', ""), "place": self.place(reason.span) }))
-            .collect();
+        page["reasons"] = list(
+            analysis
+                .reasons()
+                .iter()
+                .map(|reason| fields!({ "text": reason.text.replace('`', ""), "place": self.place(reason.span) })),
+        );
         page["figures"] = figures.into();
         page["explorer"] = data.into();
         page["code"] = self.listing(generator.unwrap_or(decl.span), &root, &accesses);
         page["invocation"] = generator.map(|_| self.code(decl.span, &root, false, &[])).into();
-        page["family"] = family.iter().skip(1).take(2 * MOST_LISTED).map(|&other| json!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.decl(other).span) })).collect();
+        page["family"] = list(family.iter().skip(1).take(2 * MOST_LISTED).map(|&other| {
+fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.decl(other).span) })
+}));
         page["launches"] =
-            launches.iter().take(MOST_LAUNCHES).map(|launch| self.launch(launch, family.len() > 1)).collect();
+            list(launches.iter().take(MOST_LAUNCHES).map(|launch| self.launch(launch, family.len() > 1)));
         page["more_launches"] = launches.len().saturating_sub(MOST_LAUNCHES).into();
         page["programs"] = self.function_list(&programs, 20);
         page["namesakes"] = self.function_list(&namesakes, 20);
@@ -104,9 +107,9 @@ impl Site<'_> {
         Ok(card)
     }
 
-    fn launch(&self, launch: &Launch, names_kernel: bool) -> Value {
+    fn launch(&self, launch: &Launch, names_kernel: bool) -> Fields {
         let written = |part: &Option<Expr>| part.as_ref().map(|expr| expr.written(self.model.sources));
-        json!({
+        fields!({
             "launcher": self.function_link(launch.launcher),
             "kernel": names_kernel.then(|| self.model.decl(launch.kernel).bare().as_str()),
             "place": self.place(launch.span),
@@ -114,39 +117,39 @@ impl Site<'_> {
             "block": written(&launch.block),
             "shared_bytes": written(&launch.shared_bytes),
             "stream": written(&launch.stream),
-            "template_arguments": launch.template_args,
+            "template_arguments": launch.template_args.as_str(),
             "arguments": crate::syntax::joined(launch.args.iter().map(|arg| arg.written(self.model.sources))),
             "definitions": launch.definitions(&self.model.index),
-            "conditions": launch.conditions,
+            "conditions": launch.conditions.clone(),
         })
     }
 
-    fn example(&self, traced: &Traced) -> Value {
+    fn example(&self, traced: &Traced) -> Fields {
         let (example, trace, facts) = (&traced.example, &traced.example.trace, &traced.facts);
         let array = |(index, (array, facts)): (usize, (&kernel::Array, &kernel::ArrayFacts))| {
-            let site = |site: usize| json!({ "op": trace.sites[site].op.name(), "index": traced.indexed(site), "notes": traced.notes(site).join("; "), "place": self.place(trace.sites[site].span) });
-            let sites: Vec<Value> = (0..trace.sites.len())
+            let site = |site: usize| fields!({ "op": trace.sites[site].op.name(), "index": traced.indexed(site), "notes": traced.notes(site).join("; "), "place": self.place(trace.sites[site].span) });
+            let sites: Vec<Fields> = (0..trace.sites.len())
                 .filter(|&site| trace.sites[site].array == index)
                 .take(MOST_SITES)
                 .map(site)
                 .collect();
-            json!({ "name": array.name, "space": array.space.name(), "type": facts.described(array), "usage": facts.usage(), "per_thread": facts.per_thread, "bytes": array.declared_bytes(), "sites": sites })
+            fields!({ "name": array.name.as_str(), "space": array.space.name(), "type": facts.described(array), "usage": facts.usage(), "per_thread": facts.per_thread, "bytes": array.declared_bytes(), "sites": sites })
         };
-        json!({
+        fields!({
             "sentences": kernel::sentences(traced, self.model.sources),
             "grid": trace.grid.to_string(),
             "grid_source": example.grid_source.name(),
             "block": trace.block.to_string(),
             "block_source": example.block_source.name(),
-            "values": example.choices.iter().filter(|choice| choice.matters).map(|choice| json!({ "name": choice.name, "value": choice.value, "source": choice.source.name() })).collect::<Vec<_>>(),
+            "values": example.choices.iter().filter(|choice| choice.matters).map(|choice| fields!({ "name": choice.name.as_str(), "value": choice.value.as_str(), "source": choice.source.name() })).collect::<Vec<_>>(),
             "arrays": trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(array).collect::<Vec<_>>(),
             "barriers": facts.barriers.iter().take(MOST_SITES).map(|&span| self.place(span)).collect::<Vec<_>>(),
             "unreached": example.unreached.iter().take(MOST_SITES).map(|&span| self.quote(span)).collect::<Vec<_>>(),
         })
     }
 
-    fn quote(&self, span: Span) -> Value {
-        json!({ "text": one_line(self.model.sources.text(span)).chars().take(200).collect::<String>(), "place": self.place(span) })
+    fn quote(&self, span: Span) -> Fields {
+        fields!({ "text": one_line(self.model.sources.text(span)).chars().take(200).collect::<String>(), "place": self.place(span) })
     }
 
     /// A kernel's early exits, and what it asserts.
@@ -155,14 +158,15 @@ impl Site<'_> {
         let (mut exits, mut assumptions) = (Vec::new(), Vec::new());
         if !decl.specs.launch_bounds.is_empty() {
             let bounds = crate::syntax::joined(decl.specs.launch_bounds.iter().map(|bound| bound.written(sources)));
-            assumptions.push(json!({ "text": format!("__launch_bounds__({bounds})"), "place": self.place(decl.head) }));
+            assumptions
+                .push(fields!({ "text": format!("__launch_bounds__({bounds})"), "place": self.place(decl.head) }));
         }
         decl.body().into_iter().for_each(|body| {
             body.walk_stmts(&mut |stmt| match &stmt.kind {
                 StmtKind::If { test, then, .. }
                     if then.as_list().iter().any(|inner| matches!(inner.kind, StmtKind::Return(_))) =>
                 {
-                    exits.push(json!({ "text": test.written(sources), "place": self.place(stmt.span) }));
+                    exits.push(fields!({ "text": test.written(sources), "place": self.place(stmt.span) }));
                 }
                 _ if sources.text(stmt.span).split('(').next().is_some_and(|name| {
                     name.trim_end().to_ascii_lowercase().ends_with("assert") && !name.contains(['{', ';', '\n'])
@@ -173,7 +177,7 @@ impl Site<'_> {
                 _ => {}
             })
         });
-        assumptions.dedup();
+        assumptions.dedup_by(|a, b| a.0 == b.0);
         (exits.into(), assumptions.into())
     }
 }

@@ -1,6 +1,6 @@
 //! The pages about the whole tree: the front page, the gallery, the programs, the files and the notation.
 
-use serde_json::{Value, json};
+use crate::site::fields::{Fields, Value, fields, list};
 
 use super::MOST_LISTED;
 use crate::config::Failure;
@@ -17,56 +17,58 @@ impl Site<'_> {
     pub(in crate::site) fn overview_pages(&self, cards: &[Card]) -> Result<(), Failure> {
         let (model, sources) = (self.model, self.model.sources);
         let entries = model.entry_points();
-        let programs: Vec<Value> = entries.iter().map(|&entry| self.program(entry)).collect();
-        let gallery: Vec<Value> =
+        let programs: Vec<Fields> = entries.iter().map(|&entry| self.program(entry)).collect();
+        let gallery: Vec<Fields> =
             cards.iter().zip(&self.addresses.families).map(|(card, family)| self.card(card, family)).collect();
         let readme = sources.guides.iter().position(|guide| guide.path.eq_ignore_ascii_case("README.md"));
-        let drawn: Vec<&Value> = gallery.iter().filter(|card| !card["thumbnail"].is_null()).collect();
-        let front = json!({
-            "kind": "", "title": self.title,
-            "counts": { "kernels": model.kernels().count(), "functions": model.function_ids.len(), "files": sources.files.iter().filter(|file| !file.outside).count() },
+        let drawn: Vec<&Fields> = gallery.iter().filter(|card| !card["thumbnail"].is_none()).collect();
+        let front = fields!({
+            "kind": "", "title": self.title.as_str(),
+            "counts": fields!({
+                "kernels": model.kernels().count(),
+                "functions": model.function_ids.len(),
+                "files": sources.files.iter().filter(|file| !file.outside).count()
+            }),
             "readme": readme.map(|guide| self.guide_html(guide, "index.html")),
-            "cards": drawn.iter().step_by((drawn.len() / 6).max(1)).take(6).collect::<Vec<_>>(),
-            "programs": programs.iter().take(8).collect::<Vec<_>>(),
+            "cards": list(drawn.iter().copied().step_by((drawn.len() / 6).max(1)).take(6).cloned()),
+            "programs": list(programs.iter().take(8).cloned()),
             "more_programs": programs.len().saturating_sub(8),
             "reading_order": self.reading_order(&entries).into_iter().map(|id| self.function_link(id)).collect::<Vec<_>>(),
         });
         self.write_page("index.html", "index.html", front)?;
-        self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, json!({}))?;
-        let unused = json!({ "unlaunched": self.function_list(&model.unlaunched_kernels(), MOST_LISTED), "unreached": self.function_list(&model.unreached_device_functions(), MOST_LISTED) });
+        self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, Fields::default())?;
+        let unused = fields!({ "unlaunched": self.function_list(&model.unlaunched_kernels(), MOST_LISTED), "unreached": self.function_list(&model.unreached_device_functions(), MOST_LISTED) });
         self.paged("programs", "Programs", &programs, PROGRAMS_PER_PAGE, unused)?;
         let kernels_in = |id| self.contents_of(id).0.iter().filter(|&&id| model.side(id) == Some(Side::Kernel)).count();
         let guides = sources
             .guides
             .iter()
             .zip(&self.addresses.guides)
-            .map(|(guide, url)| json!({ "group": "Guides", "name": guide.path, "url": url, "kernels": 0 }));
-        let files = sources.ids().filter_map(|id| Some(json!({ "group": "Source files", "name": sources.file(id).path, "url": self.addresses.file(id)?, "kernels": kernels_in(id) })));
-        let namespaces = self
-            .addresses
-            .namespaces
-            .iter()
-            .map(|(name, url)| json!({ "group": "Namespaces", "name": name, "url": url, "kernels": 0 }));
+            .map(|(guide, url)| fields!({ "group": "Guides", "name": guide.path.as_str(), "url": url.as_str(), "kernels": 0 }));
+        let files = sources.ids().filter_map(|id| Some(fields!({ "group": "Source files", "name": sources.file(id).path.as_str(), "url": self.addresses.file(id)?, "kernels": kernels_in(id) })));
+        let namespaces = self.addresses.namespaces.iter().map(
+            |(name, url)| fields!({ "group": "Namespaces", "name": name.as_str(), "url": url.as_str(), "kernels": 0 }),
+        );
         self.paged(
             "files",
             "Files",
             &guides.chain(files).chain(namespaces).collect::<Vec<_>>(),
             FILES_PER_PAGE,
-            json!({}),
+            Fields::default(),
         )?;
-        self.write_page("notation.html", "notation.html", json!({ "kind": "", "title": "How to read the figures", "legend": diagram::themed(&diagram::legend(), "") }))
+        self.write_page("notation.html", "notation.html", fields!({ "kind": "", "title": "How to read the figures", "legend": diagram::themed(&diagram::legend(), "") }))
     }
 
     /// `NAME.html`, `NAME-2.html` and so on. Each of the `items` says whether it `opens_group`.
-    fn paged(&self, name: &str, title: &str, items: &[Value], per_page: usize, extra: Value) -> Result<(), Failure> {
+    fn paged(&self, name: &str, title: &str, items: &[Fields], per_page: usize, extra: Fields) -> Result<(), Failure> {
         let pages: Vec<String> = (0..items.len().div_ceil(per_page).max(1))
             .map(|page| if page == 0 { format!("{name}.html") } else { format!("{name}-{}.html", page + 1) })
             .collect();
         pages.iter().enumerate().try_for_each(|(number, address)| {
             let own = &items[number * per_page..items.len().min((number + 1) * per_page)];
-            let groups: Vec<Value> = own
-                .chunk_by(|a, b| a["group"] == b["group"])
-                .map(|items| json!({ "title": items[0]["group"], "items": items }))
+            let groups: Vec<Fields> = own
+                .chunk_by(|a, b| a.0.get("group") == b.0.get("group"))
+                .map(|items| fields!({ "title": items[0].0.get("group").cloned(), "items": items.to_vec() }))
                 .collect();
             let mut page = extra.clone();
             (page["kind"], page["title"], page["groups"], page["pages"], page["page"]) =
@@ -75,8 +77,8 @@ impl Site<'_> {
         })
     }
 
-    fn card(&self, card: &Card, family: &[ItemId]) -> Value {
-        let mut link = self.function_link(card.kernel);
+    fn card(&self, card: &Card, family: &[ItemId]) -> Fields {
+        let mut link = self.new_link(card.kernel);
         link["group"] = link["file"].clone();
         (link["thumbnail"], link["caption"], link["status"]) =
             (card.thumbnail.clone().into(), card.caption.clone().into(), card.status.name().into());
@@ -85,7 +87,7 @@ impl Site<'_> {
         link
     }
 
-    fn program(&self, entry: ItemId) -> Value {
+    fn program(&self, entry: ItemId) -> Fields {
         let mut kernels: Vec<ItemId> = self
             .model
             .reached_from(entry)
@@ -93,7 +95,7 @@ impl Site<'_> {
             .filter(|&id| self.model.side(id) == Some(Side::Kernel))
             .collect();
         kernels.sort_unstable();
-        json!({ "entry": self.function_link(entry), "kernels": self.function_list(&kernels, 40) })
+        fields!({ "entry": self.function_link(entry), "kernels": self.function_list(&kernels, 40) })
     }
 
     /// From the entry point that reaches most, level by level down to the kernels.
