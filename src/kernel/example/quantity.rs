@@ -153,8 +153,6 @@ pub struct Solver {
     /// The inputs that may change.
     pub free: Vec<bool>,
     wishes: Vec<(Quantity, Vec<usize>)>,
-    /// The wishes that could not be met, with the values that their inputs had then.
-    refused: Vec<(Quantity, Vec<i64>)>,
 }
 
 impl Solver {
@@ -241,10 +239,7 @@ impl Solver {
             return false;
         }
         let (inputs, mut best) = (wish.inputs(), None::<(f64, usize, i64)>);
-        let values: Vec<i64> = inputs.iter().map(|&input| self.values[input]).collect();
-        if self.refused.iter().any(|old| old.1 == values && old.0 == wish) {
-            return false;
-        }
+
         for &input in inputs.iter().rev().filter(|&&input| self.free[input] && !wish.holds(&self.values)) {
             let now = self.values[input];
             // Nothing further away than the best so far is worth trying.
@@ -265,9 +260,7 @@ impl Solver {
         if let Some((_, input, value)) = best {
             self.values[input] = value;
         }
-        if !wish.holds(&self.values) {
-            self.refused.push((wish, values));
-        } else if self.wishes.len() < 200 {
+        if wish.holds(&self.values) && self.wishes.len() < 200 {
             self.wishes.push((wish, inputs));
         }
         best.is_some()
