@@ -42,7 +42,7 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
         .collect();
     let mut latest: Vec<Option<(u32, &Access)>> = vec![None; trace.sites.len()];
     // Most warps make the same request as another, from another place.
-    let (mut offsets, mut judged) = (Vec::with_capacity(32), rustc_hash::FxHashSet::default());
+    let (mut lanes, mut judged) = (Vec::with_capacity(32), rustc_hash::FxHashMap::default());
     for (index, step, access) in trace.accesses() {
         let (site, threads) = (&trace.sites[access.site], trace.threads(step));
         let is_shared = trace.arrays[site.array].space == Space::Shared;
@@ -58,28 +58,25 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
         }
         let bytes = request_bytes(site);
         for warp in (0..trace.block.count().div_ceil(32) as usize).filter(|&warp| threads.warp(warp) != 0) {
-            offsets.clear();
-            offsets.extend(
-                (0..32)
-                    .filter(|lane| threads.warp(warp) >> lane & 1 == 1)
-                    .map(|lane| Some((lane, access.offset(warp * 32 + lane)?))),
-            );
-            let Some(lanes) = offsets.iter().copied().collect::<Option<Vec<(usize, i64)>>>() else {
+            let own = (0..32).filter(|lane| threads.warp(warp) >> lane & 1 == 1);
+            lanes.clear();
+            lanes.extend(own.map_while(|lane| Some((lane, access.offset(warp * 32 + lane)?))));
+            if lanes.len() < threads.warp(warp).count_ones() as usize {
                 skipped[access.site] = true;
                 break;
-            };
-            let unit = if is_shared { 4 } else { SECTOR };
-            let start = lanes[0].1 - lanes[0].1.rem_euclid(unit);
-            if !judged.insert((access.site, lanes.iter().map(|lane| (lane.0, lane.1 - start)).collect::<Vec<_>>())) {
-                continue;
             }
-            for piece in (0..access.size.min(64)).step_by(bytes as usize) {
-                let (actual, ideal) =
-                    if is_shared { (bank_ways(&lanes, piece, bytes), 1) } else { sectors(&lanes, piece, bytes) };
-                let cost = Cost { actual, ideal, step: index, warp: warp as u32 };
-                if worst[access.site].is_none_or(|old| (actual, old.ideal) > (old.actual, ideal)) {
-                    worst[access.site] = Some(cost);
-                }
+            let start = lanes[0].1 - lanes[0].1.rem_euclid(if is_shared { 4 } else { SECTOR });
+            lanes.iter_mut().for_each(|lane| lane.1 -= start);
+            let request = (bytes, access.size, is_shared, lanes.clone());
+            let (actual, ideal) = *judged.entry(request).or_insert_with(|| {
+                let cost = |piece| {
+                    if is_shared { (bank_ways(&lanes, piece, bytes), 1) } else { sectors(&lanes, piece, bytes) }
+                };
+                let costs = (0..access.size.min(64)).step_by(bytes as usize).map(cost);
+                costs.max_by_key(|&(actual, ideal)| (actual, std::cmp::Reverse(ideal))).unwrap_or_default()
+            });
+            if access.size > 0 && worst[access.site].is_none_or(|old| (actual, old.ideal) > (old.actual, ideal)) {
+                worst[access.site] = Some(Cost { actual, ideal, step: index, warp: warp as u32 });
             }
         }
     }

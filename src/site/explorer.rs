@@ -31,12 +31,14 @@ pub fn data(subject: &Subject, scenes: &[&Scene], sources: &Sources) -> String {
     let (spans, cuts) = (access_spans(subject), subject.cuts());
     let runs_of = |only_followed: bool| {
         let (mut runs, mut seen) = (Vec::<[i64; 7]>::new(), rustc_hash::FxHashSet::default());
+        let mut own = Vec::<[i64; 7]>::new();
+        seen.reserve(trace.touch_count.min(MOST_RUNS));
         for (index, step, access) in
             trace.accesses().filter(|(_, step, _)| !only_followed || step.block == subject.follow.block)
         {
             let frame =
                 if step.block == subject.follow.block { cuts.partition_point(|&cut| cut <= index) as i64 } else { -1 };
-            let (array, mut own) = (&facts.arrays[trace.sites[access.site].array], Vec::<[i64; 7]>::new());
+            let array = &facts.arrays[trace.sites[access.site].array];
             for (thread, cell) in trace
                 .threads(step)
                 .iter()
@@ -51,7 +53,7 @@ pub fn data(subject: &Subject, scenes: &[&Scene], sources: &Sources) -> String {
                     _ => own.push([access.site as i64, step.block.into(), frame, thread, 1, cell, 0]),
                 }
             }
-            runs.extend(own.into_iter().filter(|run| seen.insert(*run)));
+            runs.extend(own.drain(..).filter(|run| seen.insert(*run)));
             if runs.len() > MOST_RUNS {
                 break;
             }
@@ -110,5 +112,6 @@ pub fn data(subject: &Subject, scenes: &[&Scene], sources: &Sources) -> String {
         "frames": cuts.len() + 1,
         "scope": scope,
     });
-    script_safe(&(rest, runs))
+    // Numbers need no escaping, and there are many.
+    format!("[{},{}]", script_safe(&rest), serde_json::to_string(&runs).unwrap_or_default())
 }

@@ -70,7 +70,11 @@ impl Listing {
             let part = &text[..end.unwrap_or(text.len())];
             if !part.is_empty() {
                 self.html += open;
-                escape_into(&mut self.html, part);
+                // Between tags, a quote can stand as it is.
+                for (at, piece) in part.split('"').enumerate() {
+                    self.html += if at > 0 { "\"" } else { "" };
+                    escape_into(&mut self.html, piece);
+                }
                 self.html += close;
             }
             let Some(end) = end else { return };

@@ -199,6 +199,10 @@ impl Graph {
         routes.sort_by_key(|(key, _)| (self.edges[key].is_launch, self.edges[key].is_certain));
         for (key, mut route) in routes {
             route.iter_mut().for_each(|point| point.1 = point.1.round());
+            let is_bend = |at: usize| {
+                at == 0 || route.get(at + 1).is_none_or(|next| next.1 != route[at].1 || route[at - 1].1 != route[at].1)
+            };
+            let route: Vec<_> = (0..route.len()).filter(|&at| is_bend(at)).map(|at| route[at]).collect();
             let edge = self.edges[key];
             let stroke = if edge.is_launch { Stroke::of(Paint::Solid(1), 2.2) } else { Stroke::of(Paint::Muted, 1.0) };
             let curves = route.windows(2).map(|pair| {
@@ -213,7 +217,8 @@ impl Graph {
                 std::iter::once(Piece::Move(route[0])).chain(curves).collect(),
                 Stroke { dashed: !edge.is_certain, ..stroke },
             );
-            let head = (route[route.len() - 2], route[route.len() - 1], stroke.paint);
+            let (before, tip) = (route[route.len() - 2], route[route.len() - 1]);
+            let head = ((tip.0 + 7.0_f32.copysign(before.0 - tip.0), tip.1), tip, stroke.paint);
             heads.extend((!heads.contains(&head)).then_some(head));
         }
         heads.into_iter().for_each(|(from, tip, paint)| scene.head(from, tip, paint));

@@ -178,9 +178,9 @@ impl Search<'_, '_> {
             let (old, anything) = (self.solver.values[input], Quantity::Const(1));
             let step = if inputs.len() == 1 && now <= 1 { old } else { old / 4 }.max(1);
             let new = if grows {
-                self.solver.first_fitting(input, &anything, old + step..old + step + 1100)
+                self.solver.least(input, &anything, old + step..old + step + 1100)
             } else {
-                self.solver.first_fitting(input, &anything, (2..=old - (old / 3).max(1)).rev())
+                self.solver.greatest(input, &anything, 2..old - (old / 3).max(1) + 1)
             };
             self.solver.values[input] = new.unwrap_or(old);
             let next = extent(self);

@@ -8,6 +8,7 @@ mod polish;
 mod quantity;
 mod search;
 mod shape;
+mod solver;
 mod wish;
 
 use super::lanes::UNKNOWN;

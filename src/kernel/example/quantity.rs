@@ -1,4 +1,4 @@
-//! Integer expressions over a launcher's inputs, and the search for inputs that make them true.
+//! Integer expressions over a launcher's inputs.
 
 use std::rc::Rc;
 
@@ -9,10 +9,6 @@ use crate::model::Formula;
 use crate::syntax::BinaryOp;
 
 const LARGEST: usize = 300;
-/// How far above its present value an input is tried.
-const REACH: i64 = 4200;
-/// How great an input may be made to meet a lower bound.
-const FARTHEST: i64 = 20_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Quantity {
@@ -105,7 +101,7 @@ impl Quantity {
     }
 
     /// The same, with every input but one replaced by its value.
-    fn in_one(&self, input: usize, values: &[i64]) -> Self {
+    pub fn in_one(&self, input: usize, values: &[i64]) -> Self {
         let (own, is_fixed) = match self {
             Self::Binary(op, parts) => {
                 let parts = parts.each_ref().map(|part| part.in_one(input, values));
@@ -121,11 +117,44 @@ impl Quantity {
     }
 
     /// The same without what it says about remainders, so that it holds on from some value.
-    fn threshold(&self) -> &Self {
+    pub fn threshold(&self) -> &Self {
         match self {
             Self::Binary(BinaryOp::BitAnd, parts) if matches!(parts[0], Self::Binary(BinaryOp::Ge, _)) => &parts[0],
             _ => self,
         }
+    }
+
+    /// The least and the greatest that it may be while its one input lies in a range, where that is easy to tell.
+    pub fn bounds(&self, range: (i64, i64)) -> Option<(i64, i64)> {
+        use BinaryOp::*;
+        let (op, a, b) = match self {
+            Self::Const(value) => return Some((*value, *value)),
+            Self::Input(_) => return Some(range),
+            Self::Choice(_) => return None,
+            Self::Binary(op, parts) => (*op, parts[0].bounds(range), parts[1].bounds(range)),
+        };
+        let truth = |always: bool, never: bool| (i64::from(always), i64::from(!never));
+        let Some((a, b)) = a.zip(b) else { return (op.compares() || matches!(op, And | Or)).then_some((0, 1)) };
+        let is_natural = a.0 >= 0 && b.0 >= 0;
+        let (is_same, is_apart) = (a == b && a.0 == a.1, a.1 < b.0 || b.1 < a.0);
+        Some(match op {
+            Add => (a.0.checked_add(b.0)?, a.1.checked_add(b.1)?),
+            Sub => (a.0.checked_sub(b.1)?, a.1.checked_sub(b.0)?),
+            Mul if is_natural => (a.0.checked_mul(b.0)?, a.1.checked_mul(b.1)?),
+            Div if is_natural && b.0 > 0 => (a.0 / b.1, a.1 / b.0),
+            Rem if is_natural && b.0 > 0 && a.0 / b.1 == a.1 / b.0 => (a.0 % b.1, a.1 % b.0),
+            Rem if is_natural && b.0 > 0 => (0, a.1.min(b.1 - 1)),
+            BitAnd if is_natural => (0, a.1.min(b.1)),
+            And if is_natural => truth(a.0 > 0 && b.0 > 0, a.1 == 0 || b.1 == 0),
+            Or if is_natural => truth(a.0 > 0 || b.0 > 0, a.1 == 0 && b.1 == 0),
+            Lt => truth(a.1 < b.0, a.0 >= b.1),
+            Le => truth(a.1 <= b.0, a.0 > b.1),
+            Gt => truth(a.0 > b.1, a.1 <= b.0),
+            Ge => truth(a.0 >= b.1, a.1 < b.0),
+            Eq => truth(is_same, is_apart),
+            Ne => truth(is_apart, is_same),
+            _ => return None,
+        })
     }
 
     pub fn holds(&self, inputs: &[i64]) -> bool {
@@ -146,123 +175,32 @@ impl Quantity {
     }
 }
 
-/// The inputs' values, and what has been asked of them.
-#[derive(Clone, Default)]
-pub struct Solver {
-    pub values: Vec<i64>,
-    /// The inputs that may change.
-    pub free: Vec<bool>,
-    wishes: Vec<(Quantity, Vec<usize>)>,
-}
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
-impl Solver {
-    /// The first of `candidates` for an input that makes `wish` true and keeps the earlier wishes.
-    pub fn first_fitting(
-        &self,
-        input: usize,
-        wish: &Quantity,
-        mut candidates: impl Iterator<Item = i64>,
-    ) -> Option<i64> {
-        let kept = self.wishes.iter().filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values));
-        let kept: Vec<Quantity> = kept.map(|old| old.0.in_one(input, &self.values)).collect();
-        let wish = wish.in_one(input, &self.values);
-        let mut values = self.values.clone();
-        candidates.find(|&value| {
-            values[input] = value;
-            wish.holds(&values) && kept.iter().all(|old| old.holds(&values))
-        })
+    use super::BinaryOp::*;
+    use super::Quantity;
+
+    fn quantities() -> impl Strategy<Value = Quantity> {
+        let ops = || prop::sample::select(vec![Add, Sub, Mul, Div, Rem, BitAnd, And, Or, Lt, Le, Gt, Ge, Eq, Ne]);
+        prop_oneof![Just(Quantity::Input(0)), (-2..40_i64).prop_map(Quantity::Const)].prop_recursive(
+            3,
+            8,
+            2,
+            move |inner| (inner.clone(), ops(), inner).prop_map(|(a, op, b)| a.with(op, b)),
+        )
     }
 
-    /// Where to start looking above an input's present value.
-    fn lowest_above(&self, input: usize, wish: &Quantity) -> i64 {
-        let (threshold, now, mut values) = (wish.threshold(), self.values[input], self.values.clone());
-        let mut holds = |value: i64| {
-            values[input] = value;
-            threshold.holds(&values)
-        };
-        if !matches!(threshold, Quantity::Binary(BinaryOp::Ge, _)) || !holds(FARTHEST) {
-            return now + 1;
-        }
-        let (mut low, mut high) = (now, FARTHEST);
-        while high - low > 1 {
-            let middle = low.midpoint(high);
-            if holds(middle) { high = middle } else { low = middle }
-        }
-        low + 1
-    }
+    proptest! {
+        #![proptest_config(Config { cases: 4000, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
-    /// Makes `wish` true, unless that makes an input many times larger which is large already, or `settled`.
-    pub fn wish_modestly(&mut self, wish: Quantity, settled: &[usize]) -> bool {
-        let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish(wish));
-        let most = |input: usize| {
-            if settled.contains(&input) {
-                5
-            } else if before[input] >= 128 {
-                12
-            } else {
-                i64::MAX
-            }
-        };
-        if (0..before.len()).any(|input| self.values[input] / most(input) > before[input].max(0)) {
-            self.values = before;
-            self.wishes.truncate(count);
-            return false;
+        #[test]
+        fn bounds_hold_every_value(quantity in quantities(), low in 0..40_i64, length in 0..12_i64) {
+            let (least, most) = quantity.bounds((low, low + length)).unwrap_or((i64::MIN, i64::MAX));
+            let mut values = (low..=low + length).filter_map(|input| quantity.value(&[input]));
+            prop_assert!(values.all(|value| (least..=most).contains(&value)));
         }
-        changed
-    }
-
-    /// Makes `wish` true by lowering several inputs, the greatest first, but none below 2.
-    pub fn shrink(&mut self, wish: Quantity) -> bool {
-        let (before, mut inputs) = (self.values.clone(), wish.inputs());
-        inputs.retain(|&input| self.free[input]);
-        for _ in 0..24 {
-            let Some(&input) = inputs.iter().max_by_key(|&&input| self.values[input]) else { break };
-            let lower = |least: i64| (least..self.values[input]).rev().take(REACH as usize);
-            let next = self.first_fitting(input, &wish, lower(2.max(self.values[input] / 2)));
-            match next.or_else(|| {
-                self.first_fitting(input, &Quantity::Const(1), lower(2).skip(self.values[input] as usize / 4))
-            }) {
-                Some(value) => self.values[input] = value,
-                None => inputs.retain(|&other| other != input),
-            }
-            if wish.holds(&self.values) {
-                return self.wish(wish) || self.values != before;
-            }
-        }
-        self.values = before;
-        self.wish(wish)
-    }
-
-    /// Makes `wish` true by the smallest change to one input, if it can. Returns whether anything changed.
-    pub fn wish(&mut self, wish: Quantity) -> bool {
-        if self.wishes.iter().any(|old| old.0 == wish && wish.holds(&self.values)) {
-            return false;
-        }
-        let (inputs, mut best) = (wish.inputs(), None::<(f64, usize, i64)>);
-
-        for &input in inputs.iter().rev().filter(|&&input| self.free[input] && !wish.holds(&self.values)) {
-            let now = self.values[input];
-            // Nothing further away than the best so far is worth trying.
-            let least = self.lowest_above(input, &wish);
-            let most = best.map_or(least + REACH, |best| ((now.max(1) as f64 * best.0) as i64).min(least + REACH));
-            let lower = self.first_fitting(input, &wish, (1..now).rev().take(REACH as usize));
-            let found = lower
-                .filter(|&lower| lower * 2 > now)
-                .or_else(|| self.first_fitting(input, &wish, least..=most))
-                .or(lower)
-                .or_else(|| self.first_fitting(input, &wish, 0..1));
-            let change =
-                |value: i64| if value == 0 { 1e6 } else { value.max(now) as f64 / value.min(now).max(1) as f64 };
-            if let Some(value) = found.filter(|&value| best.is_none_or(|best| change(value) < best.0)) {
-                best = Some((change(value).min(1e3), input, value));
-            }
-        }
-        if let Some((_, input, value)) = best {
-            self.values[input] = value;
-        }
-        if wish.holds(&self.values) && self.wishes.len() < 200 {
-            self.wishes.push((wish, inputs));
-        }
-        best.is_some()
     }
 }

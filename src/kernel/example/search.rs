@@ -4,8 +4,8 @@
 use super::host::{Choices, Setup, dims_of, flags_of};
 use super::launch::LARGEST_KEPT;
 use super::plan::Plan;
-use super::quantity::Solver;
 use super::shape;
+use super::solver::Solver;
 use crate::config::{Dims, Overrides};
 use crate::kernel::run::{Budget, Feedback, cost};
 use crate::kernel::term::Flags;

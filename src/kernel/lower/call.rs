@@ -28,6 +28,8 @@ pub struct Callee<'a> {
 
 /// The cost of a conversion that only a cast would allow.
 pub(super) const MISFIT: u32 = 1000;
+/// How many calls a function that a launcher calls may lead to, and still be followed.
+const MOST_HOST_CALLS: usize = 80;
 
 pub(super) fn is_reference(ty: &Type) -> bool {
     matches!(ty, Type::Reference(_))
@@ -260,6 +262,12 @@ impl<'a> Lowerer<'a> {
             }
             values.push(value);
         }
+        if self.is_launcher()
+            && self.is_main_work(&callee)
+            && values.iter().any(|value| self.fold(value, false).is_none())
+        {
+            return fail(span, format!("`{}` is too large to follow", decl.bare()));
+        }
         let instance = self.instantiate(&callee, span)?;
         let Some((ty, indirect)) = instance.returns else {
             return fail(span, format!("the type that `{}` returns depends on itself", decl.bare()));
@@ -271,6 +279,23 @@ impl<'a> Lowerer<'a> {
             ty,
             place: indirect.then_some(origin),
         })
+    }
+
+    /// Whether a host function does so much that it is a program's main work, and not the making of a launch.
+    fn is_main_work(&self, callee: &Callee<'a>) -> bool {
+        let model = self.model;
+        let Some(&function) = callee
+            .entity
+            .item
+            .map(|id| model.index.definitions(id, callee.env.context.unit))
+            .unwrap_or_default()
+            .first()
+        else {
+            return false;
+        };
+        let calls =
+            |function| model.reached_from(function).into_iter().map(|id| model.calls_from(id).len()).sum::<usize>();
+        model.side(function).is_some() && calls(function) > MOST_HOST_CALLS
     }
 
     /// What is passed for an argument: its value, or for a reference, an address.

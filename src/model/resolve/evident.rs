@@ -198,7 +198,7 @@ impl Resolver<'_, '_> {
             let default = || {
                 Some(self.argument(
                     self.index.template_default(found.0, position)?,
-                    &self.place_of(&(found.0, bindings.clone().into())),
+                    &self.place_of(&(found.0, bindings[..].into())),
                 ))
             };
             let value = args.get(position).filter(|_| !param.pack).cloned().or_else(default);
@@ -233,15 +233,18 @@ impl Resolver<'_, '_> {
         let bindings = self.bind(primary, &args.unwrap_or_default());
         let given: Vec<Evident> = bindings[primary.1.len()..].iter().map(|entry| entry.1.clone()).collect();
         let has_clue = given.iter().any(Evident::is_known);
-        let specialised =
-            found.iter().filter(|found| has_clue && self.index.item(found.0).inner.is_some()).filter_map(|found| {
-                let patterns = decl(found).name.last.args.as_ref()?;
-                let open = decl(found).template().iter().map(|param| (param.name, Evident::Unknown));
-                let mut deduced: Vec<_> = found.1.iter().cloned().chain(open).collect();
-                let fits = self.guarded(None, || self.fits_patterns(found, patterns, &given, &mut deduced))?;
-                fits.then(|| (decl(found).template().len(), Evident::Record(found.0, deduced.into())))
-            });
-        specialised.min_by_key(|entry| entry.0).map_or(Evident::Record(primary.0, bindings), |entry| entry.1)
+        let is_version = |found: &&Found| has_clue && self.index.item(found.0).inner.is_some();
+        // Of those that fit, the one that leaves least open is meant.
+        let mut versions: Vec<&Found> = found.iter().filter(is_version).collect();
+        versions.sort_by_key(|found| decl(found).template().len());
+        let specialised = versions.into_iter().find_map(|found| {
+            let patterns = decl(found).name.last.args.as_ref()?;
+            let open = decl(found).template().iter().map(|param| (param.name, Evident::Unknown));
+            let mut deduced: Vec<_> = found.1.iter().cloned().chain(open).collect();
+            let fits = self.guarded(None, || self.fits_patterns(found, patterns, &given, &mut deduced))?;
+            fits.then(|| Evident::Record(found.0, deduced.into()))
+        });
+        specialised.unwrap_or(Evident::Record(primary.0, bindings))
     }
 
     /// Whether a specialisation is for these arguments; `None` if that cannot be told.
@@ -253,22 +256,18 @@ impl Resolver<'_, '_> {
         deduced: &mut [(Ustr, Evident)],
     ) -> Option<bool> {
         let params = self.index.decl(found.0).template();
-
+        // A list of types has fifty parameters and as many versions, so a step here is far more work than elsewhere.
+        self.steps.set(self.steps.get().saturating_sub((patterns.len() as u32 / 16).saturating_pow(4)));
         for (pattern, given) in patterns.iter().zip(given) {
-            let own = pattern.path().and_then(Path::bare).filter(|&name| params.iter().any(|param| param.name == name));
             if let Argument::Type(ty) = pattern {
                 self.deduce(ty, given, params, deduced);
-                if own.is_some() && !given.is_known() {
+                if pattern.path().and_then(Path::bare).is_some_and(|name| params.iter().any(|param| param.name == name))
+                    && !given.is_known()
+                {
                     continue;
                 }
             }
-            let expected = match (pattern, own.and_then(|name| bound(deduced, name))) {
-                (Argument::Type(Type::Scalar(scalar)), _) => Evident::Scalar(*scalar),
-                (Argument::Type(Type::Named(path)), Some(bound)) if path.last.args.is_none() => {
-                    self.guarded(Evident::Unknown, || bound.clone())
-                }
-                _ => self.argument(pattern, &self.place_of(&(found.0, Arc::from(&*deduced)))),
-            };
+            let expected = self.argument(pattern, &self.place_of(&(found.0, Arc::from(&*deduced))));
             let is_pointer_pattern = matches!(expected, Evident::Pointer(_)) && !matches!(given, Evident::Pointer(_));
             if !given.is_known() || !expected.is_known() && !is_pointer_pattern {
                 return None;
