@@ -84,6 +84,7 @@ pub(super) fn scan(file: FileId, text: &str) -> Scanned {
     let done = Scanned { regions: vec![Region { parent: None, condition: None }], ..Scanned::default() };
     let mut scanner = Scanner { file, done, open: Vec::new(), text_start: 0 };
     let mut directive: Vec<Token> = Vec::new();
+    scanner.done.tokens.reserve(text.len() / 6);
     for lexeme in lex(text) {
         if lexeme.kind == Kind::Comment {
             scanner.done.comments.push(Span { file, start: lexeme.start, end: lexeme.end });

@@ -295,6 +295,7 @@ impl<'t> Walk<'t> {
     fn flush(&self, output: &mut Option<Output>) {
         let Some(Output { file, done, waiting, budget, .. }) = output.as_mut() else { return };
         let source = self.tree.sources.file(*file);
+        done.stream.tokens.reserve(waiting.len());
         Expander {
             macros: &self.macros,
             file: source,

@@ -261,7 +261,7 @@ pub struct Variable {
     pub ty: Type,
     /// `T x(a, b)` has a list too.
     pub init: Option<Expr>,
-    pub bits: Option<Expr>,
+    pub bits: Option<Box<Expr>>,
     /// The names of `auto [a, b]`.
     pub bindings: Vec<Ustr>,
 }

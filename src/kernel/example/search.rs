@@ -165,8 +165,9 @@ impl<'p, 'a> Search<'p, 'a> {
         let mut best: Option<(Run, Solver)> = None;
         for round in 0..=MOST_ROUNDS {
             let solver = self.solver.clone();
+            let is_curable = run.feedback.has_fault && !run.feedback.out_of_budget && round < 3;
             let may_go_on = round < MOST_ROUNDS
-                && (round == 0 || self.is_patient())
+                && (round == 0 || is_curable || self.is_patient())
                 && !(run.feedback.out_of_budget
                     && run.trace.steps.last().is_none_or(|last| last.block == 0)
                     && round > 1);

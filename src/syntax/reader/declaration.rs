@@ -3,7 +3,7 @@
 use ustr::Ustr;
 
 use super::types::{Declarator, Position};
-use super::{Closer, Reader};
+use super::{Closer, Reader, trimmed};
 use crate::preprocess::{Kind, spell};
 use crate::syntax::outline::{Sort, TEMPLATE, TYPE, VALUE};
 use crate::syntax::*;
@@ -19,7 +19,7 @@ impl Reader<'_> {
         loop {
             self.asides(|reader| items.extend(reader.items(class)));
             if self.at_end() || self.peek() == "}" {
-                return items;
+                return trimmed(items);
             }
             match self.attempt(|reader| reader.nested(|reader| reader.declaration(position))) {
                 Some(decls) => items.extend(decls),
@@ -141,6 +141,7 @@ impl Reader<'_> {
         let mut decls = self.nested(|reader| reader.declaration(position))?;
         let from = self.span_from(start).start;
         for decl in &mut decls {
+            decl.templates.reserve_exact(1);
             decl.templates.insert(0, params.clone());
             (decl.span.start, decl.head.start) = (from.min(decl.span.start), from.min(decl.head.start));
             if let Some(head) = &mut decl.generated {
@@ -280,7 +281,7 @@ impl Reader<'_> {
     /// Specifiers, and then what they declare.
     fn declarators(&mut self, position: Position) -> Option<Vec<Decl>> {
         let start = self.at;
-        let (mut specs, mut decls) = (Specs::default(), Vec::new());
+        let (mut specs, mut decls) = (Specs::default(), Vec::with_capacity(1));
         let base = self.specifiers(&mut specs, Some(&mut decls), position)?;
         if self.peek() == ";" && (!decls.is_empty() || specs.friend) {
             self.at += 1;
@@ -347,7 +348,8 @@ impl Reader<'_> {
             }
             _ => {
                 let head_end = self.at;
-                let bits = if position == Position::Member && self.eat(":") { Some(self.choice()?) } else { None };
+                let bits =
+                    if position == Position::Member && self.eat(":") { Some(Box::new(self.choice()?)) } else { None };
                 (DeclKind::Variable(Variable { ty, init: self.initializer()?, bits, bindings }), head_end)
             }
         };

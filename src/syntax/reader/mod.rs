@@ -67,6 +67,12 @@ pub(super) fn read_argument(text: &str) -> Option<Argument> {
     reader.argument().filter(|_| reader.at + 1 == stream.tokens.len())
 }
 
+/// Most lists hold one or two things, and their spare room would be half of the tree's memory.
+fn trimmed<T>(mut items: Vec<T>) -> Vec<T> {
+    items.shrink_to_fit();
+    items
+}
+
 struct Reader<'t> {
     file: FileId,
     source: &'t str,
@@ -239,7 +245,7 @@ impl<'t> Reader<'t> {
                 self.expect(",")?;
             }
         }
-        Some(items)
+        Some(trimmed(items))
     }
 
     /// Reads each untaken branch that stands here. Those often hold half an item, so their errors do not count.

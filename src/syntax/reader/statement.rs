@@ -2,7 +2,7 @@
 
 use super::types::Position;
 use super::words::{is_specifier, is_type_word};
-use super::{Closer, Reader};
+use super::{Closer, Reader, trimmed};
 use crate::preprocess::Kind;
 use crate::syntax::outline::{TEMPLATE, TYPE, VALUE};
 use crate::syntax::*;
@@ -23,7 +23,7 @@ impl Reader<'_> {
                 stmts.extend(region.map(|region| reader.stmt(StmtKind::Aside(region, inner), 0)));
             });
             if self.at_end() || self.peek() == "}" {
-                return stmts;
+                return trimmed(stmts);
             }
             let start = self.at;
             stmts.push(self.attempt(Self::statement).unwrap_or_else(|| {
@@ -223,7 +223,7 @@ impl Reader<'_> {
             return kind;
         }
         before.push(self.stmt(kind, start));
-        StmtKind::Block(before)
+        StmtKind::Block(trimmed(before))
     }
 
     /// Just inside a `(`: whether a `;` comes before it closes.

@@ -38,6 +38,7 @@ impl Reader<'_> {
                 return Some(path);
             }
             self.at += 1;
+            path.qualifiers.reserve_exact(1);
             path.qualifiers.push(std::mem::take(&mut path.last));
         }
     }
@@ -438,7 +439,7 @@ impl Reader<'_> {
         let item = |reader: &mut Self| if reader.eat("...") { Some(None) } else { reader.parameter().map(Some) };
         let items = self.nested(|reader| reader.closed_by(Closer::None, |reader| reader.list(")", item)))?;
         let variadic = items.iter().any(Option::is_none);
-        Some((items.into_iter().flatten().collect(), variadic))
+        Some((super::trimmed(items.into_iter().flatten().collect()), variadic))
     }
 
     pub(super) fn parameter(&mut self) -> Option<Param> {
