@@ -9,6 +9,9 @@ mod reader;
 mod scalar;
 mod visit;
 
+use std::borrow::Borrow;
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 use ustr::UstrMap;
 
@@ -30,13 +33,10 @@ pub fn parse(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Vec<Decl>> {
     let top = |index: usize| Span { file: FileId(index as u32), start: 0, end: 0 };
-    let outlined = streams
-        .par_iter()
-        .enumerate()
-        .with_max_len(1)
-        .map(|(index, stream)| contain_panic(sources, top(index), || outline::outline(stream)));
+    let outlined = largest_first(streams.iter().collect(), |index, stream| {
+        contain_panic(sources, top(index), || outline::outline(stream))
+    });
     let outlines: Vec<Outline> = outlined
-        .collect::<Vec<_>>()
         .into_iter()
         .map(|outline| outline.map_err(|fault| diagnostics.push(fault)).unwrap_or_default())
         .collect();
@@ -46,7 +46,7 @@ pub fn parse(
             declared.entry(name).or_default().push((file, sort));
         }
     }
-    let read = |(index, stream): (usize, Stream)| {
+    let read = |index: usize, stream: Stream| {
         let unit = facts.unit(facts.files[index].unit);
         let sort = |name| {
             let seen = declared.get(&name).into_iter().flatten().filter(|(file, _)| unit.reaches(*file));
@@ -57,9 +57,21 @@ pub fn parse(
         })
         .unwrap_or_else(|fault| (Vec::new(), Some(fault)))
     };
-    let (files, faults): (Vec<_>, Vec<_>) = streams.into_par_iter().enumerate().with_max_len(1).map(read).unzip();
+    let (files, faults): (Vec<_>, Vec<_>) = largest_first(streams, read).into_iter().unzip();
     diagnostics.extend(faults.into_iter().flatten());
     files
+}
+
+/// Works on all cores. One file may be half of the work, and begun last it would leave the other cores idle.
+fn largest_first<S: Borrow<Stream> + Send, T: Send>(streams: Vec<S>, work: impl Fn(usize, S) -> T + Sync) -> Vec<T> {
+    let mut queue: Vec<(usize, S)> = streams.into_iter().enumerate().collect();
+    queue.sort_by_cached_key(|(_, stream)| {
+        Reverse(stream.borrow().all().iter().map(|part| part.tokens.len()).sum::<usize>())
+    });
+    let mut done: Vec<(usize, T)> =
+        queue.into_iter().par_bridge().map(|(index, stream)| (index, work(index, stream))).collect();
+    done.sort_by_key(|result| result.0);
+    done.into_iter().map(|result| result.1).collect()
 }
 
 /// Reads what an author gives as the value of a parameter: a type, or an expression.

@@ -174,7 +174,7 @@ impl<'p, 'a> Search<'p, 'a> {
             let reshaped = may_go_on && self.reshape(&run, round);
             // A launch of the wrong shape says nothing about the inputs.
             let changed = reshaped || may_go_on && self.improve(&run);
-            if changed && !reshaped && run.cost() > ENOUGH / 4 && run.trace.grid.count() > 1 {
+            if changed && !reshaped && run.cost() > ENOUGH / 10 && run.trace.grid.count() > 1 {
                 self.spread_strides_ahead(&run);
             }
             if best.as_ref().is_none_or(|best| run.merit() >= best.0.merit()) {
