@@ -1,8 +1,9 @@
 //! What a trace says about each access, each array and the threads.
 
-use super::formula::{Formulas, Kind, Monomial, Polynomial};
+use super::formula::{Formulas, Kind, Polynomial};
 use super::hardware::{self, Cost};
 use super::mask::Mask;
+use super::strides::{self, Stride};
 use super::term;
 use super::trace::{Array, Op, Space, StepKind, Trace};
 use crate::source::Span;
@@ -19,13 +20,6 @@ pub struct SiteFacts {
     pub chosen_by: Option<(String, bool)>,
     pub is_located: bool,
     pub is_certain: bool,
-}
-
-/// An array's row, or its plane.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Stride {
-    pub cells: i64,
-    pub name: String,
 }
 
 #[derive(Default)]
@@ -183,67 +177,10 @@ fn array_facts(trace: &Trace, index: usize, polynomials: &[Option<Polynomial>], 
             });
         }
     } else {
-        let candidates =
-            sites().filter_map(|(_, polynomial)| Some(strides_in(polynomial.as_ref()?, cell.into(), formulas)));
-        strides = candidates.rev().max_by_key(Vec::len).unwrap_or_default();
+        let indices: Vec<&Polynomial> = sites().filter_map(|(_, polynomial)| polynomial.as_ref()).collect();
+        strides = strides::implied(&indices, cell.into(), !array.extents.is_empty(), formulas);
     }
     ArrayFacts { cell, ops, strides, ..ArrayFacts::default() }
-}
-
-/// The rows and planes that an index implies.
-fn strides_in(index: &Polynomial, cell: i64, formulas: &Formulas) -> Vec<Stride> {
-    let varying: Vec<&Monomial> = index.0.iter().filter(|monomial| monomial.varying().count() > 0).collect();
-    let in_cells =
-        |monomial: &Monomial| Stride { cells: monomial.stride().abs() / cell, name: monomial.stride_text(cell) };
-    // Among all that one product of parameters multiplies, the smallest step is a row: the others are tiles of rows.
-    let mut found: Vec<(String, Stride)> = Vec::new();
-    for monomial in varying.iter().filter(|monomial| monomial.parameters().count() > 0) {
-        let (product, name) = monomial.parameter_stride();
-
-        let is_tiled = monomial.has(Kind::Size)
-            || monomial.has(Kind::Constant)
-                && varying.iter().any(|other| other.parameter_stride().1 == name && !other.has(Kind::Constant));
-        let stride = if is_tiled
-            && product * cell <= monomial.stride().abs()
-            && monomial.stride() % (product * cell).max(1) == 0
-        {
-            Stride { cells: product, name: name.clone() }
-        } else {
-            in_cells(monomial)
-        };
-        match found.iter_mut().find(|known| known.0 == name) {
-            Some(known) if stride.cells < known.1.cells => known.1 = stride,
-            Some(_) => {}
-            None => found.push((name, stride)),
-        }
-    }
-    let mut strides: Vec<Stride> = found.into_iter().map(|found| found.1).collect();
-    if strides.is_empty() {
-        // With fixed sizes, a row shows as the step of a second axis, or of a quotient.
-        let is_row = |monomial: &&&Monomial| {
-            monomial.varying().any(|atom| {
-                matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..) | Kind::Derived { is_remainder: false })
-            }) && monomial.stride().abs() >= 4 * cell
-        };
-        // Beside threadIdx.y, blockIdx.y*blockDim.y is a step along the same axis.
-        let has_columns = varying
-            .iter()
-            .any(|monomial| monomial.varying().any(|atom| !matches!(atom.kind, Kind::Thread(1..) | Kind::Block(1..))));
-        let row = varying.iter().filter(is_row).min_by_key(|monomial| monomial.stride().abs());
-        strides.extend(row.filter(|_| varying.len() > 1 && has_columns).map(|monomial| in_cells(monomial)));
-    }
-    if strides.is_empty() {
-        // A flat index that the kernel itself splits into rows.
-        let splits = formulas.splits(&index.text(cell)).into_iter();
-        strides.extend(splits.filter_map(|by| Some(Stride { cells: by.value()?, name: by.text(1) })));
-    }
-    strides.sort_by_key(|stride| stride.cells);
-    let mut nested: Vec<Stride> = Vec::new();
-    for stride in strides {
-        let inner = nested.last().map_or(1, |inner| inner.cells);
-        nested.extend((stride.cells > inner && stride.cells % inner == 0).then_some(stride));
-    }
-    nested
 }
 
 /// Goes by a few threads of the first and the busiest block.

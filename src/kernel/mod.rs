@@ -14,6 +14,7 @@ mod mask;
 mod prose;
 mod run;
 mod slice;
+mod strides;
 mod term;
 mod trace;
 

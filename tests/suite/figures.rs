@@ -75,3 +75,14 @@ fn a_buffer_that_goes_to_a_library_is_not_called_written() {
         void f(float* x, float* y) { k<<<1, 1>>>(x); multiply(x, y); }";
     check(source, "pipeline", &["y?", "which may read or write it"]);
 }
+
+#[test]
+fn a_flat_tile_is_folded_at_the_row_that_no_index_runs_past() {
+    let source = "__global__ void k(float* out) {
+        __shared__ float tile[4 * 32];
+        for (int row = 0; row < 4; row++) tile[row * 32 + threadIdx.x] = 0;
+        __syncthreads();
+        for (int row = 0; row < 4; row++) out[threadIdx.x] += tile[row * 32 + threadIdx.x / 4 * 4];
+    } void f(float* p) { k<<<1, 32>>>(p); }";
+    check(source, "map", &["+1 row "]);
+}

@@ -201,3 +201,13 @@ fn a_programs_main_work_does_not_hide_its_launch() {
     );
     assert_eq!(tree.json("trace k --format json")["block"][0], 96);
 }
+
+#[test]
+fn a_guard_on_a_tiles_start_gets_whole_tiles() {
+    let tree = Tree::of(
+        "__global__ void k(float* a, int n) { int at = threadIdx.x * 8; if (at < n) for (int i = 0; i < 8; i++) a[at + i] = 0; }
+         void f(float* a, int n) { k<<<1, 20>>>(a, n); }",
+    );
+    let size = argument(&tree.json("trace k --format json"), "n");
+    assert!(size % 8 == 0 && size > 100, "{size}");
+}

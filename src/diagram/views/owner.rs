@@ -54,7 +54,9 @@ impl Subject<'_> {
     /// The finest level whose runs are large enough to label.
     pub(super) fn level(&self, sheet: &Sheet) -> Level {
         let (cells, threads) = (self.cells(sheet.array), self.drawn.example.trace.block.count());
-        let sample = &cells.0[..cells.0.len().min(2048)];
+        // Enough rows to be taller than a label.
+        let wanted = (16.0 / sheet.cell.1 * sheet.stride as f32).clamp(2048.0, 8192.0);
+        let sample = &cells.0[..cells.0.len().min(wanted as usize)];
         let is_legible = |least: f32, owner: fn(&Cell) -> Option<(u32, u16)>| {
             let runs = merged(&sheet.spans(sample, |_, cell| owner(cell)), |owner| Some(*owner));
             runs.iter().filter(|run| run.0.w >= least && run.0.h >= 11.0).count() * 2 > runs.len()

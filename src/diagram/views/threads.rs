@@ -4,11 +4,18 @@ use super::{ROOM, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
 
+use crate::kernel::Status;
+
 const PITCH: f32 = 22.0;
 
 impl Subject<'_> {
     fn is_busy(&self, block: u32, thread: u32) -> bool {
         self.drawn.facts.busy.get(block as usize).is_some_and(|busy| busy.has(thread as usize))
+    }
+
+    /// A run that was cut short says nothing of the later blocks, and they must not look idle.
+    fn was_run(&self, block: u32) -> bool {
+        self.drawn.example.trace.status <= Status::DataDependent || (block as usize) < self.drawn.facts.busy.len()
     }
 
     fn circle(&self, scene: &mut Scene, block: u32, thread: u32, centre: Point) {
@@ -23,7 +30,8 @@ impl Subject<'_> {
     pub(super) fn threads_in_a_plane(&self) -> Option<Scene> {
         let (grid, block) = (self.drawn.example.trace.grid, self.drawn.example.trace.block);
         let fits = |axis: usize, most: u64| u64::from(grid.0[axis]) * u64::from(block.0[axis]) <= most;
-        (block.rank() == 2 && grid.rank() <= 2 && fits(0, 12) && fits(1, 8)).then_some(())?;
+        (block.rank() == 2 && grid.rank() <= 2 && fits(0, 12) && fits(1, 8) && self.was_run((grid.count() - 1) as u32))
+            .then_some(())?;
         let mut scene = Scene::default();
         let size = [0, 1].map(|axis| block.0[axis] as f32 * PITCH);
         for index in 0..grid.count() as u32 {
@@ -50,7 +58,9 @@ impl Subject<'_> {
         let (grid, width) = (self.drawn.example.trace.grid, self.drawn.example.trace.block.count() as u32);
         let mut scene = Scene::default();
         let left = scene.label((0.0, 11.0), "threads", font::NOTE, Paint::Muted).right().ceil() + 14.0;
-        let as_circles = grid.count() as f32 * (width as f32 * PITCH + 8.0) <= ROOM - left && width <= 32;
+        let as_circles = grid.count() as f32 * (width as f32 * PITCH + 8.0) <= ROOM - left
+            && width <= 32
+            && self.was_run((grid.count() - 1) as u32);
         let shown = grid.count().min(if as_circles { 64 } else { 9 }) as u32;
         let pitch = if as_circles {
             width as f32 * PITCH + 8.0
@@ -91,6 +101,7 @@ impl Subject<'_> {
             let rect = Rect { x: bar.x + run[0] as f32 * each, w: (run.len() as f32 * each).max(1.0), ..bar };
             hue(run[0]).into_iter().for_each(|hue| scene.rect(rect, Paint::Solid(hue), Stroke::NONE));
         }
+        scene.hatch((!self.was_run(block)).then_some(bar));
         let seams = (32..width).step_by(32).filter(|_| each >= 0.15).map(|thread| bar.x + thread as f32 * each);
         scene.lines(seams.map(|x| ((x, bar.y), (x, bar.bottom()))), Stroke::of(Paint::Paper, 1.0));
         scene.rect(

@@ -92,6 +92,21 @@ fn distance(probe: &Probe, start: Quantity, bound: Quantity) -> Quantity {
 /// That a guard lets most threads through, but not all. With `slack`, its bound may be up to twice as far.
 pub fn ragged_edge(probe: &Probe, bound: Quantity, slack: bool) -> Option<Quantity> {
     let all = probe.left_most.checked_add(1)?;
+    // A guard on where a tile starts lets the whole tile through, so the edge must lie between two tiles.
+    let tile = 1_i64 << probe.left_bits.trailing_zeros().min(6);
+    if (4..=32).contains(&tile)
+        && (tile..1 << 16).contains(&all)
+        && probe.op == BinaryOp::Lt
+        && probe.left_flags & term::INPUTS == 0
+    {
+        let is_fine = probe.bound % tile == 0 && (all * 2 / 3..all + tile).contains(&probe.bound);
+        let most = Quantity::Const((probe.left_most + tile) << u8::from(slack));
+        let is_near = bound
+            .clone()
+            .with(BinaryOp::Ge, Quantity::Const(probe.left_most))
+            .with(BinaryOp::BitAnd, bound.clone().with(BinaryOp::Le, most));
+        return (!is_fine).then(|| is_near.with(BinaryOp::BitAnd, bound.multiple_of(Quantity::Const(tile))));
+    }
     let is_fine = probe.bound <= all && probe.bound.saturating_mul(3) > all.saturating_mul(2)
         || probe.bound > all && probe.left_flags & probe.bound_flags & term::INPUTS != 0;
     if is_fine

@@ -29,6 +29,8 @@ pub struct Probe {
     pub terms: (TermId, TermId),
     pub bound: i64,
     pub left_most: i64,
+    /// The bits that have been seen in the left side.
+    pub left_bits: i64,
     /// For a loop: the left side in its first thread at the first two tests, and its distance to the next thread's.
     pub first: i64,
     pub second: Option<i64>,
@@ -97,6 +99,7 @@ impl Machine<'_, '_> {
             terms: (left.1, right.1),
             bound,
             left_most: most,
+            left_bits: 0,
             first,
             second: None,
             spacing,
@@ -107,6 +110,7 @@ impl Machine<'_, '_> {
         let probe = self.feedback.probes.entry(origin).or_insert(new);
         (probe.left_most, probe.was_true, probe.was_false) =
             (probe.left_most.max(most), probe.was_true || yes, probe.was_false || no);
+        probe.left_bits |= first | most | probe.spacing;
         if let Purpose::Loop(turn) = self.purpose {
             probe.most_turns = probe.most_turns.max(turn + u32::from(yes));
             probe.second = probe.second.or((turn == 1).then_some(first));

@@ -1,6 +1,6 @@
 //! The pages about the whole tree: the front page, the gallery, the programs, the files and the notation.
 
-use crate::site::fields::{Fields, Value, fields, list};
+use crate::site::fields::{Fields, fields, list};
 
 use super::MOST_LISTED;
 use crate::config::Failure;
