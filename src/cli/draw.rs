@@ -19,6 +19,12 @@ impl args::Look {
     }
 }
 
+impl Diagram {
+    fn scenes_of(&self, subject: &Subject, view: View) -> Vec<Scene> {
+        if self.steps { subject.frames(view) } else { subject.draw(view).into_iter().collect() }
+    }
+}
+
 fn ending(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
@@ -128,7 +134,7 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
     };
     let views = subject.views();
     let view = args.view.unwrap_or(views[0]);
-    let scenes = if args.steps { subject.frames(view) } else { subject.draw(view).into_iter().collect() };
+    let scenes = args.scenes_of(&subject, view);
     let hint = || format!("it has {}", crate::kernel::listed(views.iter().map(|view| view.name())));
     Some(scenes)
         .filter(|scenes| !scenes.is_empty())
@@ -149,7 +155,7 @@ fn all(project: &mut Project, args: &Diagram) -> Result<(), Failure> {
         let views: Vec<View> =
             subject.views().into_iter().filter(|&view| args.view.is_none_or(|wanted| wanted == view)).collect();
         views.iter().try_fold(0, |count, &view| {
-            let scenes = if args.steps { subject.frames(view) } else { subject.draw(view).into_iter().collect() };
+            let scenes = args.scenes_of(&subject, view);
             write_scenes(
                 &scenes,
                 &stem.with_added_extension(view.name()).with_added_extension(format.ending()),

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::project::Project;
 use crate::kernel::{Analysis, Reason};
-use crate::model::{Call, ItemId, Launch, Library, Model, Side};
+use crate::model::{Call, ItemId, Launch, Model};
 use crate::source::Sources;
 use crate::syntax::{Expr, Role};
 
@@ -152,7 +152,7 @@ pub fn model_json(project: &mut Project) -> ModelJson {
 
 fn function_json(model: &Model, id: ItemId, mapping: Option<MappingJson>) -> FunctionJson {
     let (decl, function) = (model.decl(id), model.function(id));
-    let leaves = if function.side == Side::Kernel { model.leaves_reached(id) } else { function.leaves.clone() };
+
     FunctionJson {
         id: function.key.clone(),
         name: decl.bare().as_str(),
@@ -164,7 +164,7 @@ fn function_json(model: &Model, id: ItemId, mapping: Option<MappingJson>) -> Fun
         doc: model.doc(id).map(|doc| doc.full_markdown()),
         constructor: decl.function().is_some_and(|function| function.role == Role::Constructor),
         condition: model.index.facts.condition(decl.region),
-        external: Library::group(leaves).into_iter().collect(),
+        external: model.external(id).into_iter().collect(),
         mapping,
     }
 }

@@ -1,8 +1,9 @@
 //! What a trace says about each access, each array and the threads.
 
-use super::formula::{Formulas, Kind, Polynomial};
+use super::formula::Formulas;
 use super::hardware::{self, Cost};
 use super::mask::Mask;
+use super::polynomial::{Kind, Polynomial};
 use super::strides::{self, Stride};
 use super::term;
 use super::trace::{Array, Op, Space, StepKind, Trace};

@@ -11,6 +11,7 @@ mod ir;
 mod lanes;
 mod lower;
 mod mask;
+mod polynomial;
 mod prose;
 mod run;
 mod slice;

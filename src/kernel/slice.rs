@@ -2,7 +2,6 @@
 
 use ustr::Ustr;
 
-use crate::model::holds;
 use crate::syntax::*;
 
 pub enum Earlier<'a> {
@@ -48,22 +47,11 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
 }
 
 fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
-    let mut inner = None;
-    stmt.for_parts(&mut |part| match part {
-        Part::Stmt(part) if inner.is_none() && holds(part, target) => inner = Some(part),
-        Part::Expr(expr) => {
-            expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target))))
-        }
-        _ => {}
-    });
-    let Some(inner) = inner else { return };
+    let Some(inner) = stmt.towards(target) else { return };
     match &stmt.kind {
         StmtKind::If { test, then, .. } => earlier.push(Earlier::Assumed(test, std::ptr::eq(&**then, inner))),
         StmtKind::Switch(value, body) => {
-            let before = body.as_list().iter().take_while(|stmt| !holds(stmt, target));
-            let label =
-                before.filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None });
-            earlier.extend(label.last().and_then(|label| Some(Earlier::Case(value, label.as_ref()?))));
+            earlier.extend(body.case_of(target).flatten().map(|label| Earlier::Case(value, label)));
         }
         StmtKind::Block(stmts) => {
             let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];

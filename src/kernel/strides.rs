@@ -1,6 +1,7 @@
 //! The rows and planes of a flat array, as its indices imply them.
 
-use super::formula::{Formulas, Kind, Monomial, Polynomial};
+use super::formula::Formulas;
+use super::polynomial::{Kind, Monomial, Polynomial};
 
 /// An array's row, or its plane.
 #[derive(Debug, Clone, PartialEq)]

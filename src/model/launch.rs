@@ -173,26 +173,9 @@ fn assigned_field(config: &Expr, field: &str, launcher: &Decl) -> Option<Expr> {
     found
 }
 
-/// Whether `target` itself, not a look-alike from the same macro, is within the statement.
-pub fn holds(stmt: &Stmt, target: &Expr) -> bool {
-    let mut found = false;
-    if stmt.span.contains(target.span) || target.in_macro {
-        stmt.walk(&mut |expr| found |= std::ptr::eq(expr, target));
-    }
-    found
-}
-
 fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Vec<String>) {
     let written = |expr: &Expr| expr.written(index.sources);
-    let mut inner = None;
-    stmt.for_parts(&mut |part| match part {
-        Part::Stmt(part) if holds(part, target) => inner = Some(part),
-        Part::Expr(expr) => {
-            expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| holds(body, target))))
-        }
-        _ => {}
-    });
-    let Some(inner) = inner else { return };
+    let Some(inner) = stmt.towards(target) else { return };
     match &stmt.kind {
         StmtKind::If { test, then, .. } if std::ptr::eq(&**then, inner) => conditions.push(written(test)),
         StmtKind::If { test, .. } => conditions.push(if test.operand(13).starts_with('(') {
@@ -201,11 +184,7 @@ fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Ve
             format!("!{}", written(test)).replace("!!", "")
         }),
         StmtKind::Switch(test, _) => {
-            let before = inner.as_list().iter().take_while(|stmt| !holds(stmt, target));
-            let label = before
-                .filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label) } else { None })
-                .last();
-            conditions.extend(label.map(|label| match label {
+            conditions.extend(inner.case_of(target).map(|label| match label {
                 Some(value) => format!("{} == {}", written(test), written(value)),
                 None => format!("any other {}", written(test)),
             }));

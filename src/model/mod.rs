@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use builtin::{Builtin, Formula, Library, Returns, Shuffle, Vote};
 pub use catalogue::Entry;
 pub use index::{Context, Index, ItemId, ScopeId};
-pub use launch::{Launch, holds};
+pub use launch::Launch;
 
 use crate::comment::Doc;
 use crate::config::{Failure, nearest};
@@ -222,9 +222,10 @@ impl<'a> Model<'a> {
         Bfs::new(reversed, self.function(id).node).iter(reversed).map(|node| self.graph[node]).collect()
     }
 
-    /// What a function calls outside the tree, itself or through others.
-    pub fn leaves_reached(&self, id: ItemId) -> BTreeSet<(Library, &'static str)> {
-        self.reached_from(id).into_iter().flat_map(|id| &self.function(id).leaves).copied().collect()
+    /// What a function calls outside the tree, by library. For a kernel, also what its callees do.
+    pub fn external(&self, id: ItemId) -> Vec<(&'static str, Vec<&'static str>)> {
+        let callers = if self.side(id) == Some(Side::Kernel) { self.reached_from(id) } else { vec![id] };
+        Library::group(callers.into_iter().flat_map(|id| &self.function(id).leaves).copied().collect::<BTreeSet<_>>())
     }
 
     /// The functions that nothing calls and that lead to a kernel: each `main`, then the others.

@@ -4,15 +4,14 @@ use std::borrow::Cow;
 
 use pulldown_cmark::{BrokenLink, CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
 
-use super::address::{Target, slug_path};
+use super::address::slug_path;
 use super::fields::{Fields, fields, list};
+use super::references::{figure, resolve};
 use super::{Site, highlight};
-use crate::comment::{Block, Doc, is_item_name};
-use crate::config::{Config, Failure, Lint, View};
-use crate::diagram::{self, Scene, Subject, escape};
-use crate::kernel::{self, Analysis, Authored};
-use crate::model::{Builtin, ItemId, Library, Model, Side};
-use crate::source::{Diagnostic, join_path};
+use crate::comment::{Doc, is_item_name};
+use crate::diagram::{self, escape};
+use crate::model::ItemId;
+use crate::source::join_path;
 
 const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_MATH);
 /// Stands for HTML that cudoc made itself, while what the author wrote is sanitised.
@@ -55,131 +54,6 @@ fn is_html(text: &str) -> bool {
         .next()
         .unwrap_or("");
     text.trim_start().starts_with("<!--") || TAGS.split(' ').any(|tag| tag == name)
-}
-
-/// What a name in a link means, seen from an item.
-fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Target> {
-    let name = name.trim_end_matches("()");
-    let arg = crate::syntax::parse_argument(name);
-    let in_scope = owner.zip(arg.as_ref().and_then(|arg| arg.path())).and_then(|(owner, path)| {
-        let context = model.index.context(owner);
-        let found = *model
-            .index
-            .find_path(
-                crate::model::Context { scope: model.index.item(owner).inner.unwrap_or(context.scope), ..context },
-                path,
-            )
-            .first()?;
-        Some(model.index.definitions(found, context.unit).first().copied().unwrap_or(found))
-    });
-    let near = owner.map_or("", |owner| &model.sources.file(model.index.file(owner)).path);
-    let is_named = |id: &ItemId| {
-        name.ends_with(model.decl(*id).bare().as_str())
-            && format!("::{}", model.index.qualified_name(*id)).ends_with(&format!("::{name}"))
-    };
-    let rank = |&id: &ItemId| {
-        (
-            model.side(id).is_some(),
-            crate::source::shared_depth(near, &model.sources.file(model.index.file(id)).path),
-            std::cmp::Reverse(id),
-        )
-    };
-    let item = in_scope.or_else(|| model.index.ids().filter(is_named).max_by_key(rank));
-    item.map(Target::Item).or_else(|| {
-        model
-            .index
-            .facts
-            .files
-            .iter()
-            .flat_map(|file| &file.macros)
-            .find(|definition| definition.name == name)
-            .map(|definition| Target::Macro(definition.span))
-    })
-}
-
-/// The figure that a fenced block asks for. A kernel's first block only sets its launch, unless it names a view.
-fn figure<'a>(
-    model: &'a Model<'a>,
-    config: &Config,
-    block: &Block,
-    path: &str,
-    owner: Option<ItemId>,
-) -> Result<Option<Scene>, Diagnostic> {
-    let authored = Authored::from_block(block, path)?;
-    let (own, owner) = (&authored.overrides, owner.filter(|&owner| model.side(owner).is_some()));
-    let function = match (&own.name, owner) {
-        (Some(name), _) => model.pick(name, own.file.as_deref(), false).map_err(|failure| authored.blame(failure))?,
-        (None, Some(owner)) => owner,
-        (None, None) => {
-            return Err(
-                authored.blame(Failure::new("this block does not say what to draw", "add `name = \"some_kernel\"`"))
-            );
-        }
-    };
-    let nothing = |view: View| {
-        authored.blame(Failure::new(
-            format!("`{}` has no {} view", model.decl(function).bare(), view.name()),
-            "take `view` out, or name another function",
-        ))
-    };
-    if model.side(function) != Some(Side::Kernel) {
-        let scene =
-            diagram::pipeline(model, function, &diagram::Effects::of_reached(model, config, function), 1, &|_| None);
-        return scene
-            .filter(|_| own.view.is_none_or(|view| view == View::Pipeline))
-            .map(Some)
-            .ok_or_else(|| nothing(own.view.unwrap_or(View::Pipeline)));
-    }
-    let is_first = model.doc(function).and_then(|doc| doc.blocks.first()).is_some_and(|first| first.line == block.line)
-        && own.name.is_none();
-    if is_first && own.view.is_none() {
-        return Ok(None);
-    }
-    let overrides = kernel::combined(own, &kernel::authored(model, config, function)?);
-    let analysis = Analysis::new(model, function, &overrides, true).map_err(|failure| authored.blame(failure))?;
-    let scene = Subject::new(model, &analysis, None, None)
-        .and_then(|subject| subject.draw(own.view.unwrap_or(subject.views()[0])));
-    scene.map(Some).ok_or_else(|| nothing(own.view.unwrap_or(View::Map)))
-}
-
-/// Broken links in all comments and guides; and `with_blocks`, their stale blocks too.
-pub fn check_docs<'a>(model: &'a Model<'a>, config: &Config, with_blocks: bool) -> Vec<Diagnostic> {
-    let guides: Vec<(Doc, &str)> =
-        model.sources.guides.iter().map(|guide| (crate::comment::guide(&guide.text), guide.path.as_str())).collect();
-    let of_items = model.index.ids().filter_map(|id| Some((model.doc(id)?, None, Some(id))));
-    let mut found = Vec::new();
-    for (doc, path, owner) in of_items.chain(guides.iter().map(|(doc, path)| (doc, Some(*path), None))) {
-        let path_of = |file| path.unwrap_or_else(|| &model.sources.file(file).path);
-        let is_param =
-            |name: &str| owner.is_some_and(|owner| model.decl(owner).params().iter().any(|param| param.name == name));
-        let is_known = |name: &str| {
-            resolve(model, name, owner).is_some()
-                || is_param(name)
-                || Library::of(name).is_some()
-                || Builtin::named(name).is_some()
-        };
-        for (name, file, line) in doc.links.iter().filter(|link| !is_known(&link.0)) {
-            let near =
-                crate::config::nearest(name, model.function_ids.iter().map(|&id| model.decl(id).bare().as_str()));
-            let hint = near.map_or("take the square brackets away if it is no link".into(), |near| {
-                format!("did you mean `{near}`?")
-            });
-            found.push(Diagnostic::new(
-                Lint::BrokenLink,
-                path_of(*file),
-                *line,
-                format!("nothing is called `{name}`"),
-                hint,
-            ));
-        }
-        found.extend(
-            doc.blocks
-                .iter()
-                .filter(|_| with_blocks)
-                .filter_map(|block| figure(model, config, block, path_of(block.file), owner).err()),
-        );
-    }
-    found
 }
 
 impl Site<'_> {

@@ -7,6 +7,7 @@ mod highlight;
 mod markdown;
 mod output;
 mod pages;
+mod references;
 mod search;
 mod theme;
 
@@ -17,8 +18,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use address::slug;
-pub use markdown::check_docs;
 pub use output::{Folder, Sink};
+pub use references::check_docs;
 
 use crate::config::{Config, Failure};
 use crate::diagram::Effects;
@@ -176,7 +177,12 @@ impl<'s> Site<'s> {
         let pattern = self.config.source_url.as_ref().filter(|pattern| pattern.starts_with("http") && !file.outside);
         let repository =
             pattern.map(|pattern| pattern.replace("{line}", &line.to_string()).replace("{file}", &encoded()));
-        fields!({ "text": format!("{}:{line}", file.path), "line": line, "url": self.addresses.line(span.file, line), "repository": repository })
+        fields!({
+            "text": format!("{}:{line}", file.path),
+            "line": line,
+            "url": self.addresses.line(span.file, line),
+            "repository": repository,
+        })
     }
 
     /// A function, as lists show it.
@@ -188,7 +194,13 @@ impl<'s> Site<'s> {
     fn new_link(&self, id: ItemId) -> Fields {
         let side = self.model.side(id).map_or("host", Side::name);
         let summary = self.model.doc(id).map(|doc| markdown::plain_text(doc.summary())).unwrap_or_default();
-        fields!({ "name": self.model.index.qualified_name(id), "url": self.addresses.item(id), "kind": side, "summary": summary, "file": self.model.sources.file(self.model.index.file(id)).path.as_str() })
+        fields!({
+            "name": self.model.index.qualified_name(id),
+            "url": self.addresses.item(id),
+            "kind": side,
+            "summary": summary,
+            "file": self.model.sources.file(self.model.index.file(id)).path.as_str(),
+        })
     }
 
     /// The first `most` of some functions, and how many `more` there are.

@@ -144,6 +144,11 @@ impl Decl {
         self.templates.last().map_or(&[], Vec::as_slice)
     }
 
+    /// It starts with `template <>`.
+    pub fn is_specialisation(&self) -> bool {
+        self.templates.last().is_some_and(Vec::is_empty)
+    }
+
     pub fn function(&self) -> Option<&Function> {
         if let DeclKind::Function(function) = &self.kind { Some(function) } else { None }
     }

@@ -250,7 +250,14 @@ impl<'a> Reader<'_, 'a> {
                 .filter(|used| buffer(used.0).path().and_then(Path::bare) == Some(param.name));
             let is_handed_on = has_library_call || passed.clone().any(|used| used.1.is_guess);
             let passed = passed.filter(|used| used.1.reads || used.1.writes).map(|used| (used.1.reads, used.1.writes));
-            let declared = param.ty.element().filter(|element| !matches!(element.plain(), Type::Named(path) if !inner.is_empty() && self.model.index.find_path(self.model.index.context(function), path).iter().any(|&id| self.model.decl(id).record().is_some())));
+            let index = &self.model.index;
+            let is_record = |path: &Path| {
+                index.find_path(index.context(function), path).iter().any(|&id| index.decl(id).record().is_some())
+            };
+            // A host function's pointer to a struct is no buffer.
+            let is_state =
+                |element: &Type| matches!(element.plain(), Type::Named(path) if !inner.is_empty() && is_record(path));
+            let declared = param.ty.element().filter(|element| !is_state(element));
             let by_type = declared.map(|element| (element.is_const(), !element.is_const()));
             let seen = traced.chain(passed).reduce(|a, b| (a.0 || b.0, a.1 || b.1));
             match (seen, by_type) {

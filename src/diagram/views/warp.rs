@@ -72,7 +72,9 @@ pub fn draw(traced: &Traced) -> Option<Drawing> {
             if has_shared { ", and no banks conflict" } else { "" }
         ),
     };
-    Some((scene, caption, vec![("Each is the worst request of its kind. Counted from the source, not measured: a compiler may merge or drop accesses.".into(), font::NOTE, Paint::Muted)]))
+    let note = "Each is the worst request of its kind. \
+                Counted from the source, not measured: a compiler may merge or drop accesses.";
+    Some((scene, caption, vec![(note.into(), font::NOTE, Paint::Muted)]))
 }
 
 /// The byte that each lane asks for.

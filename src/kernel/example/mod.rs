@@ -1,5 +1,6 @@
 //! Finds a launch that shows a kernel well, and says where each of its values came from.
 
+mod given;
 mod host;
 mod improve;
 mod launch;
@@ -15,7 +16,7 @@ use super::lanes::UNKNOWN;
 use super::run::arith;
 use super::term;
 use super::trace::{Reason, Status, Trace};
-use crate::config::{Dims, Failure, Overrides, nearest};
+use crate::config::{Dims, Failure, Overrides};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
 use crate::syntax::Scalar;
@@ -105,7 +106,7 @@ pub fn find<'a>(
                     break;
                 }
             };
-            give_contents(&mut plan, overrides)?;
+            given::give_contents(&mut plan, overrides)?;
             let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
             let is_final = merit(&run) == (true, true, true, true)
@@ -131,50 +132,6 @@ pub fn find<'a>(
     let small =
         for_figures.then(|| smaller(&plan, overrides, &run)).flatten().map(|run| describe(&plan, overrides, run, true));
     Ok(Ok(Examples { real: describe(&plan, overrides, run, false), small, launch }))
-}
-
-/// Puts the author's contents into arrays, and checks the names of those given a shape.
-fn give_contents(plan: &mut Plan, overrides: &Overrides) -> Result<(), Failure> {
-    let arrays = &mut plan.lowerer.code.arrays;
-    for (name, text, is_shape) in overrides
-        .contents
-        .iter()
-        .map(|entry| (entry.0, entry.1, false))
-        .chain(overrides.shape.iter().map(|entry| (entry.0, entry.1, true)))
-    {
-        let Some(at) = arrays.iter().position(|array| array.name == *name) else {
-            let names = || arrays.iter().map(|array| array.name.as_str());
-            let hint = nearest(name, names()).map_or_else(
-                || format!("its arrays are {}", crate::syntax::joined(names())),
-                |near| format!("did you mean `{near}`?"),
-            );
-            return Err(Failure::new(format!("the kernel has no array `{name}`"), hint));
-        };
-        let array = &mut arrays[at];
-        let scalar = Scalar::ALL.into_iter().find(|scalar| scalar.name() == array.element_type).filter(|_| !is_shape);
-        let number = |part: &str| match scalar {
-            Some(scalar) if scalar.is_float() => {
-                Some(arith::to_bits(arith::from_float(part.trim().parse().ok()?, scalar), scalar))
-            }
-            Some(scalar) => Some(arith::to_bits(part.trim().parse().ok()?, scalar)),
-            None => part.trim().parse().ok().filter(|extent| is_shape && (1..1 << 31).contains(extent)),
-        };
-        let Some(numbers) = text.split([',', 'x', '×']).map(number).collect::<Option<Vec<i64>>>() else {
-            let hint = if is_shape {
-                "give its extents, outermost first, as in 8,12"
-            } else {
-                "give numbers separated by commas, for an array of plain numbers"
-            };
-            return Err(Failure::new(format!("`{name}={text}` could not be read"), hint));
-        };
-        match scalar {
-            Some(scalar) => {
-                array.contents = Some((scalar.size(), (0..).step_by(scalar.size() as usize).zip(numbers).collect()))
-            }
-            None => array.authored_shape = numbers,
-        }
-    }
-    Ok(())
 }
 
 /// Searches; and where sizes or strides come out of an array, searches again with those as inputs.

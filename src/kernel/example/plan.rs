@@ -3,10 +3,10 @@
 use ustr::Ustr;
 
 use super::{Choice, Source};
-use crate::config::{Failure, Overrides, nearest};
+use crate::config::{Failure, Overrides};
 use crate::kernel::ir::{Intrinsic, Ir, Shape};
 use crate::kernel::lower::{Binding, Bound, Deduction, Entity, Env, Lowered, Lowerer, Ty, Typed};
-use crate::kernel::run::{Machine, arith};
+use crate::kernel::run::Machine;
 use crate::kernel::slice::{Earlier, slice};
 use crate::kernel::trace::{Reason, Space};
 use crate::model::{Call, ItemId, Model};
@@ -72,10 +72,10 @@ struct Use<'a> {
     args: &'a [Expr],
 }
 
-struct Planner<'a, 'o> {
-    lowerer: Lowerer<'a>,
+pub struct Planner<'a, 'o> {
+    pub lowerer: Lowerer<'a>,
     model: &'a Model<'a>,
-    overrides: &'o Overrides,
+    pub overrides: &'o Overrides,
     host: Vec<Ir>,
     /// Which of the made-up template arguments to use.
     guess: usize,
@@ -329,28 +329,6 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// What an author typed, as a type or a constant.
-    fn authored(&mut self, name: &str, text: &str, env: &Env<'a>) -> Result<Bound, Stop> {
-        let wrong = |why: &str| {
-            Stop::Failure(Failure::new(
-                format!("`{name}={text}`: {why}"),
-                "give a number, true or false, or a type or constant of this tree",
-            ))
-        };
-        let text = match text {
-            "True" => "true",
-            "False" => "false",
-            other => other,
-        };
-        // The tree's syntax lives until the process ends, and this has to live as long.
-        let arg: &'a Argument =
-            Box::leak(Box::new(parse_argument(text).ok_or_else(|| wrong("this is not a value or a type"))?));
-        match self.lowerer.bound(arg, env) {
-            Ok(Bound::Type(Ty::Opaque(_))) => Err(wrong("this name is not defined")),
-            bound => bound.map_err(|reason| wrong(&reason.text)),
-        }
-    }
-
     fn kernel(
         mut self,
         kernel: ItemId,
@@ -483,42 +461,5 @@ impl<'a> Planner<'a, '_> {
         }
         let given = given.and_then(|given| self.lowerer.convert(given, ty, span).ok());
         Ok(Parameter { shape: self.lowerer.shape(ty, span).unwrap_or(Shape::bytes(1, 1)), given, leaves })
-    }
-
-    fn number(&mut self, name: &str, text: &str, scalar: Scalar, env: &Env<'a>) -> Result<i64, Stop> {
-        let needed = self.lowerer.frame.needed.take();
-        let bound = self.authored(name, text, env);
-        self.lowerer.frame.needed = needed;
-        let wrong = |why: String| {
-            Err(Stop::Failure(Failure::new(
-                format!("`{name}={text}`: {why}"),
-                format!("`{name}` is of type {}", scalar.name()),
-            )))
-        };
-        let Bound::Value(value, Ty::Scalar(from)) = bound? else { return wrong("this is not a number".into()) };
-        let convert = |from, to, value| arith::convert(from, to, &crate::kernel::lanes::Lanes::Same(value)).get(0);
-        let converted = convert(from, scalar, value);
-        if !scalar.is_float() && convert(scalar, from, converted) != value {
-            return wrong("the parameter cannot hold this".into());
-        }
-        Ok(converted)
-    }
-
-    fn check_names(&self, params: &[Parameter], decl: &Decl) -> Result<(), Stop> {
-        let leaves = || params.iter().flat_map(|param| &param.leaves);
-        let numbers = leaves().filter(|leaf| matches!(leaf.kind, LeafKind::Number(..))).map(|leaf| leaf.name.as_str());
-        let known: Vec<&str> = numbers.chain(decl.template().iter().map(|param| param.name.as_str())).collect();
-        let Some(name) = self.overrides.arg.keys().find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
-        let hint = match nearest(name, known.iter().copied()) {
-            _ if leaves().any(|leaf| leaf.name == name.as_str()) => {
-                "it is an array; `contents` gives an array's values".into()
-            }
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("it has {}", if known.is_empty() { "none".into() } else { known.join(", ") }),
-        };
-        Err(Stop::Failure(Failure::new(
-            format!("`{}` has no number or template parameter `{name}`", decl.bare()),
-            hint,
-        )))
     }
 }

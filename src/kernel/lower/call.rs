@@ -35,11 +35,7 @@ pub(super) fn is_reference(ty: &Type) -> bool {
     matches!(ty, Type::Reference(_))
 }
 
-pub(super) fn is_specialisation(decl: &Decl) -> bool {
-    decl.templates.last().is_some_and(Vec::is_empty)
-}
-
-/// Whether a parameter is declared with `auto`, so that it takes its argument's type.
+/// Whether a type has `auto` in it, and so follows from a value.
 pub(super) fn is_generic(ty: &Type) -> bool {
     matches!(ty.plain(), Type::Auto) || ty.element().is_some_and(is_generic)
 }

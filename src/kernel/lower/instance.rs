@@ -2,10 +2,7 @@
 
 use ustr::Ustr;
 
-use super::call::Callee;
-use super::call::is_generic;
-use super::call::is_reference;
-use super::call::is_specialisation;
+use super::call::{Callee, is_generic, is_reference};
 use super::{Binding, Env, Instance, Lowered, Lowerer, Ty, fail, pointer_to};
 use crate::kernel::ir::{Body, Ir, RETURN, Shape};
 use crate::source::Span;
@@ -25,7 +22,7 @@ impl<'a> Lowerer<'a> {
         let unit = callee.env.context.unit;
         let found = index.definitions(callee.entity.item?, unit);
         let id = found.into_iter().find(|&id| {
-            is_specialisation(index.decl(id)) == is_specialisation(declared) || declared.templates.is_empty()
+            index.decl(id).is_specialisation() == declared.is_specialisation() || declared.templates.is_empty()
         })?;
         let outer = callee.env.record.map(|record| self.records[record].args.clone()).unwrap_or_default();
         let mut env = callee.env.clone();
@@ -93,7 +90,7 @@ impl<'a> Lowerer<'a> {
             // An explicit specialisation takes the types of the general template's parameters, in order.
             let is_own = |(at, own): &(usize, &(&Param, Ty))| {
                 std::ptr::eq(own.0, declared)
-                    || is_specialisation(decl)
+                    || decl.is_specialisation()
                         && decl.params().get(*at).is_some_and(|param| std::ptr::eq(param, defined))
             };
             for (_, (_, ty)) in callee.params.iter().enumerate().filter(is_own) {

@@ -1,10 +1,6 @@
 //! Chooses among overloads and specialisations, by the cost of each conversion.
 
-use super::call::MISFIT;
-use super::call::is_generic;
-use super::call::is_reference;
-use super::call::is_specialisation;
-use super::call::{Arg, Callee};
+use super::call::{Arg, Callee, MISFIT, is_generic, is_reference};
 use super::template::{Deduction, expansions, same};
 use super::{Bound, Entity, Env, Lowered, Lowerer, Ty, fail};
 use crate::kernel::ir::Ir;
@@ -91,10 +87,10 @@ impl<'a> Lowerer<'a> {
         span: Span,
     ) -> Lowered<(Callee<'a>, u32)> {
         let (mut best, mut failure) = (None::<(_, Callee<'a>)>, None);
-        let has_general = found.iter().any(|entity| !is_specialisation(entity.decl));
+        let has_general = found.iter().any(|entity| !entity.decl.is_specialisation());
         let fits = |decl: &Decl| {
             decl.function().is_some_and(|function| function.takes(args.len()) && !function.defaulted)
-                && !(has_general && is_specialisation(decl))
+                && !(has_general && decl.is_specialisation())
         };
         for entity in found.iter().filter(|entity| fits(entity.decl)) {
             let callee = match self.nested(span, |this| this.candidate(entity, explicit, args, found.len() > 1, span)) {
@@ -145,7 +141,7 @@ impl<'a> Lowerer<'a> {
         let template = entity.decl.template();
         if explicit.len() > template.len()
             && !template.iter().any(|param| param.pack)
-            && !is_specialisation(entity.decl)
+            && !entity.decl.is_specialisation()
         {
             return fail(span, format!("`{}` takes fewer template arguments", entity.decl.bare()));
         }
@@ -214,7 +210,7 @@ impl<'a> Lowerer<'a> {
     /// The explicit specialisation for a template's arguments, if there is one.
     fn specialised(&mut self, general: Callee<'a>, found: &[Entity<'a>]) -> Callee<'a> {
         for entity in
-            found.iter().filter(|entity| is_specialisation(entity.decl) && !general.entity.decl.template().is_empty())
+            found.iter().filter(|entity| entity.decl.is_specialisation() && !general.entity.decl.template().is_empty())
         {
             let Ok(special) = self.callee(entity.clone(), Vec::new(), entity.env.clone(), &[]) else { continue };
             let Ok(explicit) = self.arguments(&entity.decl.name.last, &entity.env) else { continue };

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
-use super::call::Arg;
+use super::call::{Arg, is_generic};
 use super::expr::{field_at, load_address};
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Ir, Shape};
@@ -13,10 +13,6 @@ use crate::kernel::run::{Extent, arith};
 use crate::kernel::trace::{Array, Space};
 use crate::source::Span;
 use crate::syntax::*;
-
-fn is_auto(ty: &Type) -> bool {
-    matches!(ty.plain(), Type::Auto) || ty.element().is_some_and(is_auto)
-}
 
 impl<'a> Lowerer<'a> {
     /// A variable or an enumerator that is declared outside the function.
@@ -84,7 +80,7 @@ impl<'a> Lowerer<'a> {
     /// The type of a variable, and the value of its initialiser.
     fn initialised(&mut self, variable: &'a Variable, env: &Env<'a>) -> Lowered<(Ty, Option<Ir>)> {
         let Some(mut init) = variable.init.as_ref() else { return Ok((self.ty(&variable.ty, env)?, None)) };
-        if !is_auto(&variable.ty) {
+        if !is_generic(&variable.ty) {
             let mut ty = self.ty(&variable.ty, env)?;
             let value = self.initializer(&mut ty, init, env)?;
             return Ok((ty, Some(value)));
@@ -209,14 +205,14 @@ impl<'a> Lowerer<'a> {
         if let (Type::Reference(referred), Some(init)) = (&variable.ty, &variable.init) {
             let init = if let ExprKind::List(items) = &init.kind { items.first().unwrap_or(init) } else { init };
             let (typed, origin) = (self.target(init, env)?, self.origin(init));
-            let ty = if is_auto(referred) { typed.ty.clone() } else { self.ty(referred, env)? };
+            let ty = if is_generic(referred) { typed.ty.clone() } else { self.ty(referred, env)? };
             let address = self.pass(Arg::Typed(typed), &ty, true, origin)?;
             let slot = self.bind_local(name, &ty, true, referred.is_const(), env);
             self.bind_fields(&variable.bindings, load_address(Ir::Local(slot, 0)), &ty, span, env)?;
             return Ok(Ir::Declare(slot, name, Box::new(address), Shape::of(Scalar::U64)));
         }
         let (ty, init) = match self.ty(&variable.ty, env) {
-            Ok(Ty::Opaque(undefined)) if !is_auto(&variable.ty) && !self.is_launcher() => {
+            Ok(Ty::Opaque(undefined)) if !is_generic(&variable.ty) && !self.is_launcher() => {
                 self.foreign_types.push(undefined);
                 let items = variable.init.iter().flat_map(|init| {
                     if let ExprKind::List(items) = &init.kind { items.as_slice() } else { std::slice::from_ref(init) }

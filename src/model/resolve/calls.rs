@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ustr::Ustr;
 
 use super::evident::{Evident, Found, Named, bound};
-use super::overload::{builtin_result, is_specialisation};
+use super::overload::builtin_result;
 use super::{CallSite, Instance, Resolver, either, element_of};
 use crate::model::{Builtin, ItemId, Library, ScopeId, launch};
 use crate::source::{FileId, Span, shared_depth};
@@ -215,7 +215,7 @@ impl<'a> Resolver<'_, 'a> {
         for overloads in functions.chunk_by(|a, b| name(a) == name(b)).collect::<Vec<_>>() {
             let general = overloads
                 .iter()
-                .find(|function| !is_specialisation(self.index.decl(function.0)))
+                .find(|function| !self.index.decl(function.0).is_specialisation())
                 .unwrap_or(&overloads[0]);
             let outer = general.1.len() - self.index.decl(general.0).template().len();
             let explicit: Vec<Evident> = general.1[outer..].iter().map(|entry| entry.1.clone()).collect();
@@ -321,7 +321,9 @@ impl<'a> Resolver<'_, 'a> {
                 let given: Vec<Evident> =
                     found.1[found.1.len() - declared.template().len()..].iter().map(|entry| entry.1.clone()).collect();
                 let verdict = |id: ItemId| {
-                    is_specialisation(self.index.decl(id))
+                    self.index
+                        .decl(id)
+                        .is_specialisation()
                         .then(|| self.is_for(&(id, Arc::default()), declared, &given))
                         .flatten()
                 };

@@ -40,7 +40,7 @@ impl Resolver<'_, '_> {
             .is_some_and(|first| self.index.owner(first.0).is_none() && Builtin::named(&decl(first).bare()).is_some());
         let is_live = |found: &Found| self.is_live(found.0);
         let (specialised, general): (Vec<&Found>, Vec<&Found>) =
-            found.iter().partition(|found| is_specialisation(decl(found)));
+            found.iter().partition(|found| decl(found).is_specialisation());
         let mut viable: Vec<Candidate> =
             general.into_iter().filter_map(|found| self.candidate(found, explicit, args, spread)).collect();
         if is_builtin || viable.iter().any(|candidate| is_live(&candidate.found)) {
@@ -181,7 +181,7 @@ impl Resolver<'_, '_> {
     /// Drops the candidates that an argument evidently cannot be passed to, unless that leaves none.
     pub(super) fn viable(&self, found: Vec<Found>, explicit: &[Evident], args: &[Evident], spread: bool) -> Vec<Found> {
         let fits = |found: &Found| {
-            is_specialisation(self.index.decl(found.0))
+            self.index.decl(found.0).is_specialisation()
                 || self
                     .candidate(found, explicit, args, spread)
                     .is_some_and(|candidate| !candidate.fits.contains(&Some(Fit::No)))
@@ -197,10 +197,6 @@ impl Resolver<'_, '_> {
         let kept: Vec<Found> = found.iter().filter(|found| fits(found)).cloned().collect();
         if kept.is_empty() && !has_rival { found } else { kept }
     }
-}
-
-pub(super) fn is_specialisation(decl: &Decl) -> bool {
-    decl.templates.last().is_some_and(Vec::is_empty)
 }
 
 /// Whether `a` is the non-const twin of the method `b`. Constness is not followed, so one stands for both.

@@ -43,6 +43,14 @@ impl Site<'_> {
 
     pub(in crate::site) fn guide_page(&self, guide: usize) -> Result<(), Failure> {
         let address = &self.addresses.guides[guide];
-        self.write_page("guide.html", address, fields!({ "kind": "guide", "title": self.model.sources.guides[guide].path.as_str(), "html": self.guide_html(guide, address) }))
+        self.write_page(
+            "guide.html",
+            address,
+            fields!({
+                "kind": "guide",
+                "title": self.model.sources.guides[guide].path.as_str(),
+                "html": self.guide_html(guide, address),
+            }),
+        )
     }
 }

@@ -5,7 +5,7 @@ use crate::site::fields::{Fields, Value, fields, list};
 use super::MOST_LISTED;
 use crate::config::Failure;
 use crate::diagram::{self, Effects, Graph, Scene};
-use crate::model::{ItemId, Library, Side};
+use crate::model::{ItemId, Side};
 use crate::site::address::root_of;
 use crate::site::{Site, highlight};
 use crate::source::{FileId, Span};
@@ -22,7 +22,14 @@ impl Site<'_> {
         let include = (!file.is_compiled()).then(|| {
             format!("#include \"{}\"", file.path.rsplit_once("include/").map_or(file.path.as_str(), |split| split.1))
         });
-        fields!({ "kind": kind, "title": name, "place": self.place(name_span), "file": fields!({ "name": file.path.as_str(), "url": self.addresses.file(name_span.file) }), "include": include })
+        fields!({
+            "kind": kind,
+            "title": name,
+            "place": self.place(name_span),
+            "file": fields!({ "name": file.path.as_str(),
+            "url": self.addresses.file(name_span.file) }),
+            "include": include,
+        })
     }
 
     /// Whole lines of a definition, as `html`, with the number of the `first` and whether it `is_cut` short.
@@ -32,7 +39,12 @@ impl Site<'_> {
             .end
             .min(file.line_start(first + MOST_LINES))
             .min(file.text.floor_char_boundary(span.start as usize + 40_000) as u32);
-        fields!({ "html": self.code(Span { end, ..span }, root, true, accesses), "first": first, "is_cut": end < span.end }).into()
+        fields!({
+            "html": self.code(Span { end, ..span }, root, true, accesses),
+            "first": first,
+            "is_cut": end < span.end,
+        })
+        .into()
     }
 
     /// What the pages of kernels and of other functions share.
@@ -46,11 +58,7 @@ impl Site<'_> {
             self.function_list(&ids, MOST_LISTED)
         };
         let graph = Graph::around(model, id, MOST_NODES);
-        let leaves = if model.side(id) == Some(Side::Kernel) {
-            model.leaves_reached(id)
-        } else {
-            model.function(id).leaves.clone()
-        };
+
         if let Some(header) = model
             .index
             .prototypes(id)
@@ -74,7 +82,7 @@ impl Site<'_> {
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
         page["callees"] = distinct(model.calls_from(id).iter().map(|call| call.to).collect());
         page["external"] = list(
-            Library::group(leaves).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
+            model.external(id).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
         );
         page
     }
@@ -156,7 +164,12 @@ impl Site<'_> {
                         .map_or(crate::site::address::Target::Macro(entry.span), crate::site::address::Target::Item),
                     self.model,
                 );
-                fields!({ "name": entry.name.as_str(), "url": url, "kind": entry.kind, "summary": entry.doc.as_ref().map(|doc| crate::site::markdown::plain_text(doc.summary())).unwrap_or_default() })
+                fields!({
+                    "name": entry.name.as_str(),
+                    "url": url,
+                    "kind": entry.kind,
+                    "summary": entry.doc.as_ref().map(|doc| crate::site::markdown::plain_text(doc.summary())).unwrap_or_default(),
+                })
             };
             let (items, more) = (list(own.iter().take(MOST_LISTED).map(link)), own.len().saturating_sub(MOST_LISTED));
             fields!({ "title": title, "list": fields!({ "items": items, "more": more }) })
@@ -205,7 +218,11 @@ impl Site<'_> {
             self.write_page(
                 "list.html",
                 address,
-                fields!({ "kind": "namespace", "title": name.as_str(), "sections": self.sections(&functions, &entries) }),
+                fields!({
+                    "kind": "namespace",
+                    "title": name.as_str(),
+                    "sections": self.sections(&functions, &entries),
+                }),
             )
         })
     }

@@ -127,13 +127,28 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
     fn example(&self, traced: &Traced) -> Fields {
         let (example, trace, facts) = (&traced.example, &traced.example.trace, &traced.facts);
         let array = |(index, (array, facts)): (usize, (&kernel::Array, &kernel::ArrayFacts))| {
-            let site = |site: usize| fields!({ "op": trace.sites[site].op.name(), "index": traced.indexed(site), "notes": traced.notes(site).join("; "), "place": self.place(trace.sites[site].span) });
+            let site = |site: usize| {
+                fields!({
+                    "op": trace.sites[site].op.name(),
+                    "index": traced.indexed(site),
+                    "notes": traced.notes(site).join("; "),
+                    "place": self.place(trace.sites[site].span),
+                })
+            };
             let sites: Vec<Fields> = (0..trace.sites.len())
                 .filter(|&site| trace.sites[site].array == index)
                 .take(MOST_SITES)
                 .map(site)
                 .collect();
-            fields!({ "name": array.name.as_str(), "space": array.space.name(), "type": facts.described(array), "usage": facts.usage(), "per_thread": facts.per_thread, "bytes": array.declared_bytes(), "sites": sites })
+            fields!({
+                "name": array.name.as_str(),
+                "space": array.space.name(),
+                "type": facts.described(array),
+                "usage": facts.usage(),
+                "per_thread": facts.per_thread,
+                "bytes": array.declared_bytes(),
+                "sites": sites,
+            })
         };
         fields!({
             "sentences": kernel::sentences(traced, self.model.sources),
@@ -141,7 +156,11 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
             "grid_source": example.grid_source.name(),
             "block": trace.block.to_string(),
             "block_source": example.block_source.name(),
-            "values": example.choices.iter().filter(|choice| choice.matters).map(|choice| fields!({ "name": choice.name.as_str(), "value": choice.value.as_str(), "source": choice.source.name() })).collect::<Vec<_>>(),
+            "values": example.choices.iter().filter(|choice| choice.matters).map(|choice| fields!({
+                "name": choice.name.as_str(),
+                "value": choice.value.as_str(),
+                "source": choice.source.name(),
+            })).collect::<Vec<_>>(),
             "arrays": trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(array).collect::<Vec<_>>(),
             "barriers": facts.barriers.iter().take(MOST_SITES).map(|&span| self.place(span)).collect::<Vec<_>>(),
             "unreached": example.unreached.iter().take(MOST_SITES).map(|&span| self.quote(span)).collect::<Vec<_>>(),
@@ -149,7 +168,10 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
     }
 
     fn quote(&self, span: Span) -> Fields {
-        fields!({ "text": one_line(self.model.sources.text(span)).chars().take(200).collect::<String>(), "place": self.place(span) })
+        fields!({
+            "text": one_line(self.model.sources.text(span)).chars().take(200).collect::<String>(),
+            "place": self.place(span),
+        })
     }
 
     /// A kernel's early exits, and what it asserts.

@@ -37,15 +37,28 @@ impl Site<'_> {
         });
         self.write_page("index.html", "index.html", front)?;
         self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, Fields::default())?;
-        let unused = fields!({ "unlaunched": self.function_list(&model.unlaunched_kernels(), MOST_LISTED), "unreached": self.function_list(&model.unreached_device_functions(), MOST_LISTED) });
+        let unused = fields!({
+            "unlaunched": self.function_list(&model.unlaunched_kernels(), MOST_LISTED),
+            "unreached": self.function_list(&model.unreached_device_functions(), MOST_LISTED),
+        });
         self.paged("programs", "Programs", &programs, PROGRAMS_PER_PAGE, unused)?;
         let kernels_in = |id| self.contents_of(id).0.iter().filter(|&&id| model.side(id) == Some(Side::Kernel)).count();
-        let guides = sources
-            .guides
-            .iter()
-            .zip(&self.addresses.guides)
-            .map(|(guide, url)| fields!({ "group": "Guides", "name": guide.path.as_str(), "url": url.as_str(), "kernels": 0 }));
-        let files = sources.ids().filter_map(|id| Some(fields!({ "group": "Source files", "name": sources.file(id).path.as_str(), "url": self.addresses.file(id)?, "kernels": kernels_in(id) })));
+        let guides = sources.guides.iter().zip(&self.addresses.guides).map(|(guide, url)| {
+            fields!({
+                "group": "Guides",
+                "name": guide.path.as_str(),
+                "url": url.as_str(),
+                "kernels": 0,
+            })
+        });
+        let files = sources.ids().filter_map(|id| {
+            Some(fields!({
+                "group": "Source files",
+                "name": sources.file(id).path.as_str(),
+                "url": self.addresses.file(id)?,
+                "kernels": kernels_in(id),
+            }))
+        });
         let namespaces = self.addresses.namespaces.iter().map(
             |(name, url)| fields!({ "group": "Namespaces", "name": name.as_str(), "url": url.as_str(), "kernels": 0 }),
         );
@@ -56,7 +69,15 @@ impl Site<'_> {
             FILES_PER_PAGE,
             Fields::default(),
         )?;
-        self.write_page("notation.html", "notation.html", fields!({ "kind": "", "title": "How to read the figures", "legend": diagram::themed(&diagram::legend(), "") }))
+        self.write_page(
+            "notation.html",
+            "notation.html",
+            fields!({
+                "kind": "",
+                "title": "How to read the figures",
+                "legend": diagram::themed(&diagram::legend(), ""),
+            }),
+        )
     }
 
     /// `NAME.html`, `NAME-2.html` and so on. Each of the `items` says whether it `opens_group`.

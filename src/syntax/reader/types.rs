@@ -415,10 +415,13 @@ impl Reader<'_> {
             // `dim3 grid(n, m);` declares a variable, unless `n` and `m` are types.
             let params = self.attempt(|reader| {
                 let (params, variadic) = reader.parameters()?;
-                let mut is_typed = |param: &Param| !param.name.is_empty() || reader.is_surely_type(&param.ty);
                 let fits = match position {
-                    Position::Local => matches!(ty, Type::Void) || params.iter().all(&mut is_typed) && !params.iter().any(|param| matches!(&param.ty, Type::Pointer(inner) | Type::Reference(inner) if !reader.is_surely_type(inner)) || matches!(param.ty, Type::Function(..))),
-                    Position::Namespace => reader.peek() != ";" || !params.iter().any(|param| matches!(&param.ty, Type::Named(path) if param.name.is_empty() && reader.sort_of(path) == VALUE)),
+                    Position::Local => {
+                        matches!(ty, Type::Void) || params.iter().all(|param| reader.is_surely_parameter(param))
+                    }
+                    Position::Namespace => {
+                        reader.peek() != ";" || !params.iter().any(|param| reader.is_surely_value(param))
+                    }
                     _ => true,
                 };
                 fits.then_some((params, variadic))
@@ -428,6 +431,18 @@ impl Reader<'_> {
             }
         }
         Some((ty, false))
+    }
+
+    fn is_surely_parameter(&mut self, param: &Param) -> bool {
+        match &param.ty {
+            Type::Function(..) => false,
+            Type::Pointer(inner) | Type::Reference(inner) => self.is_surely_type(inner),
+            ty => !param.name.is_empty() || self.is_surely_type(ty),
+        }
+    }
+
+    fn is_surely_value(&mut self, param: &Param) -> bool {
+        matches!(&param.ty, Type::Named(path) if param.name.is_empty() && self.sort_of(path) == VALUE)
     }
 
     /// `( … )`, and whether it ends in C's `...`.
