@@ -120,12 +120,19 @@ impl Search<'_, '_> {
             let first = self.attempt(true);
             let packed = shape::packed_strides(self.plan, &first, &self.strides(&first), true);
             packed.into_iter().flatten().for_each(|(input, value)| self.solver.values[input] = value);
+            if has_rival_writes(&latest.trace) {
+                self.widened =
+                    shape::packed_strides(self.plan, &first, &self.strides(&first), false).unwrap_or_default();
+                self.widened.retain(|&(input, value)| value > self.solver.values[input]);
+                self.widened.iter().for_each(|&(input, value)| self.solver.values[input] = value);
+            }
         }
     }
 
     /// Gives each stride the value at which rows just follow one another.
     pub fn spread_strides(&mut self, best: Run) -> Run {
-        let packed = shape::packed_strides(self.plan, &best, &self.strides(&best), true).unwrap_or_default();
+        let mut packed = shape::packed_strides(self.plan, &best, &self.strides(&best), true).unwrap_or_default();
+        packed.retain(|change| !self.widened.contains(&(change.0, self.solver.values[change.0])));
         let best = self.prefer(best, &packed, |_| true);
 
         // A stride that is a bound too may still be shorter than the tiles in its rows.

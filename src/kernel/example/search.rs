@@ -14,6 +14,7 @@ use crate::kernel::trace::{Status, Trace};
 const SEARCH_BUDGET: Budget =
     Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), only_first_block: false };
 const FRUGAL_BUDGET: Budget = Budget { steps: 500_000, touches: 700_000, ..SEARCH_BUDGET };
+const GLIMPSE_BUDGET: Budget = Budget { steps: 600, only_first_block: true, ..SEARCH_BUDGET };
 /// A run that costs this much is large enough.
 pub const ENOUGH: i64 = 80_000;
 /// Once a search has cost this much, it makes do with the best that it has.
@@ -76,6 +77,8 @@ pub struct Search<'p, 'a> {
     is_frugal: bool,
     /// How many accesses the latest run reached.
     reached: usize,
+    /// The strides that were made longer than the guards suggest, since threads wrote over one another.
+    pub widened: Vec<(usize, i64)>,
     /// Whether an input makes an axis of the grid longer.
     pub raising: rustc_hash::FxHashMap<(usize, usize), bool>,
 }
@@ -101,6 +104,7 @@ impl<'p, 'a> Search<'p, 'a> {
             largest_kept: LARGEST_KEPT,
             is_frugal: true,
             reached: 0,
+            widened: Vec::new(),
             raising: Default::default(),
         }
     }
@@ -122,7 +126,10 @@ impl<'p, 'a> Search<'p, 'a> {
     }
 
     pub fn attempt(&mut self, only_first_block: bool) -> Run {
-        let setup = self.settle();
+        let mut setup = self.settle();
+        if self.plan.spent.get() == 0 && self.glimpse(&setup) {
+            setup = self.settle();
+        }
         let block = self.block_of(&setup);
         let budget = match () {
             () if self.overrides.sets_launch() => AUTHOR_BUDGET,
@@ -197,9 +204,25 @@ impl<'p, 'a> Search<'p, 'a> {
         self.spread_strides(best)
     }
 
-    fn could_shrink(&self, setup: &Setup) -> bool {
+    /// Before a first run that may be long: meets the assertions and divisions that a kernel starts with.
+    fn glimpse(&mut self, setup: &Setup) -> bool {
+        if self.largest_passed(setup) <= 16 {
+            return false;
+        }
+        let (plan, block) = (self.plan, self.block_of(setup));
+        let (trace, feedback) =
+            plan.run_kernel(&self.choices, setup, self.grid_of(setup, block), block, GLIMPSE_BUDGET);
+        self.grant(&feedback, &|term| setup.kernel_quantity(plan, &trace, term))
+    }
+
+    /// The greatest of the inputs that the kernel's parameters follow from, and that may change.
+    fn largest_passed(&self, setup: &Setup) -> i64 {
         let passed = self.free_inputs(setup.numbers.iter().fold(0, |all, number| all | number.2.flags));
-        passed.into_iter().any(|input| self.solver.values[input] > 64) || !self.large_numbers(setup, 32).is_empty()
+        passed.into_iter().map(|input| self.solver.values[input]).max().unwrap_or(0)
+    }
+
+    fn could_shrink(&self, setup: &Setup) -> bool {
+        self.largest_passed(setup) > 64 || !self.large_numbers(setup, 32).is_empty()
     }
 
     /// Where no launcher gives the grid or the block, takes them from how the kernel uses its indices.
