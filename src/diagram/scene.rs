@@ -300,8 +300,8 @@ impl Scene {
         self.head(second, to, Paint::Ink);
     }
 
-    /// Diagonal lines that continue from one rectangle into its neighbours.
-    pub fn hatch(&mut self, rects: impl IntoIterator<Item = Rect>) {
+    /// Diagonal lines that show on `ground`, and continue from one rectangle into its neighbours.
+    pub fn hatch(&mut self, rects: impl IntoIterator<Item = Rect>, ground: Paint) {
         let diagonals = |rect: Rect| {
             let sums = ((rect.x + rect.y) / 7.0).ceil() as i32..((rect.right() + rect.bottom()) / 7.0).ceil() as i32;
             sums.map(move |sum| {
@@ -310,7 +310,9 @@ impl Scene {
                 ((left, sum - left), (right, sum - right))
             })
         };
-        self.lines(rects.into_iter().flat_map(diagonals), Stroke::of(Paint::Muted, 0.7));
+        let stroke =
+            if let Paint::Solid(_) = ground { Stroke::of(Paint::Paper, 0.8) } else { Stroke::of(Paint::Muted, 0.7) };
+        self.lines(rects.into_iter().flat_map(diagonals), stroke);
     }
 
     /// A thread: solid if it does anything, hollow if it idles.

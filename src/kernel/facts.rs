@@ -129,6 +129,7 @@ impl Facts {
                 array.range.as_ref().is_none_or(|range| stride.cells < range.end - range.start.min(0))
             });
         }
+        unfold_vectors(trace, &mut arrays);
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {
             if let StepKind::Barrier(span) = step.kind {
@@ -182,6 +183,21 @@ fn array_facts(trace: &Trace, index: usize, polynomials: &[Option<Polynomial>], 
         strides = strides::implied(&indices, cell.into(), !array.extents.is_empty(), formulas);
     }
     ArrayFacts { cell, ops, strides, ..ArrayFacts::default() }
+}
+
+/// An array as long as another's rows, that a loop only goes through in pieces, is one such row.
+fn unfold_vectors(trace: &Trace, arrays: &mut [ArrayFacts]) {
+    let rows: Vec<i64> = arrays.iter().filter_map(|array| Some(array.strides.first()?.cells)).collect();
+    for (facts, array) in arrays.iter_mut().zip(&trace.arrays) {
+        if let (Some(range), [piece]) = (&facts.range, &facts.strides[..])
+            && array.extents.is_empty()
+            && array.authored_shape.is_empty()
+            && rows.contains(&range.end)
+            && range.end % piece.cells != 0
+        {
+            facts.strides.clear();
+        }
+    }
 }
 
 /// Goes by a few threads of the first and the busiest block.

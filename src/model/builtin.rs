@@ -210,6 +210,7 @@ impl Builtin {
             | "__assume"
             | "__pipeline_commit"
             | "__pipeline_wait_prior"
+            | "cudaGraphSetConditional"
             | "cudaGridDependencySynchronize"
             | "cudaTriggerProgrammaticLaunchCompletion" => Self::Inert,
             _ if name.starts_with("__reduce_") => Self::Data,

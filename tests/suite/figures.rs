@@ -86,3 +86,45 @@ fn a_flat_tile_is_folded_at_the_row_that_no_index_runs_past() {
     } void f(float* p) { k<<<1, 32>>>(p); }";
     check(source, "map", &["+1 row "]);
 }
+
+#[test]
+fn hatching_shows_on_written_cells() {
+    let tree = Tree::of("__global__ void k(float* in, float* out) { if (in[threadIdx.x] > 0) out[threadIdx.x] = 1; }");
+    tree.ok("diagram k -o k.svg");
+    let svg = tree.read("k.svg");
+    let document = roxmltree::Document::parse(&svg).unwrap();
+    let white = document.descendants().filter(|node| node.attribute("stroke") == Some("#ffffff"));
+    let paths: String = white.flat_map(|node| node.descendants()).filter_map(|node| node.attribute("d")).collect();
+    assert!(paths.matches(['M', 'm']).count() > 20, "{paths}");
+}
+
+#[test]
+fn a_vector_that_is_gone_through_in_pieces_stays_one_row() {
+    let source = "/// ```cudoc\n/// arg = { n = 20 }\n/// ```
+    __global__ void k(const float* table, float* sums, int n) {
+        for (int piece = threadIdx.x / 8; piece * 8 + threadIdx.x % 8 < n; piece += 2)
+            atomicAdd(&sums[piece * 8 + threadIdx.x % 8], table[blockIdx.x * n + piece * 8 + threadIdx.x % 8]);
+    } void f(float* p, int n) { k<<<2, 16>>>(p, p, n); }";
+    check(source, "map", &["2 × 20, rows of n atomic Hue"]);
+}
+
+#[test]
+fn rows_that_the_data_picks_hold_whole_vectors() {
+    let source = "__global__ void k(const int* ids, const float* table, float* out, int rows, int width) {
+        int at = (blockIdx.x * blockDim.x + threadIdx.x) * 4;
+        if (at < rows * width) *(float4*)(out + at) = *(const float4*)(table + ids[at / width] * width + at % width);
+    } void f(int* ids, float* p, int rows, int width) { k<<<(rows * width + 511) / 512, 128>>>(ids, p, p, rows, width); }";
+    let tree = Tree::of(source);
+    tree.ok("build -o site");
+    let labels = labels(&tree, "kernel/a.cu/k.map");
+    let digits: String = labels.split("width = ").nth(1).unwrap().chars().take_while(char::is_ascii_digit).collect();
+    assert_eq!(digits.parse::<u32>().unwrap() % 4, 0, "{labels}");
+}
+
+#[test]
+fn an_unsigned_bound_is_kept_from_wrapping() {
+    let source = "__global__ void k(float* out, int n) {
+        for (unsigned at = 0; at < n - 32; at += 32) out[at + threadIdx.x] = 0;
+    } void f(float* p, int n) { k<<<1, 32>>>(p, n); }";
+    check(source, "map", &["Each thread writes 2 elements of out"]);
+}

@@ -352,16 +352,13 @@ fn draw_cells(scene: &mut Scene, shown: &Shown, rect: &dyn Fn(i64) -> Rect) {
     let band = spanning(shown.columns.start, shown.columns.end - 1);
     let written: Vec<_> = row.written.iter().filter(|written| shown.columns.contains(&written.cell)).collect();
     scene.rect(band, Paint::Paper, Stroke::NONE);
+    let fill = if row.is_source { Paint::Pale(0) } else { Paint::Solid(0) };
     for run in written.chunk_by(|a, b| a.cell + 1 == b.cell).take(128) {
-        scene.rect(
-            spanning(run[0].cell, run[run.len() - 1].cell),
-            if row.is_source { Paint::Pale(0) } else { Paint::Solid(0) },
-            Stroke::NONE,
-        );
+        scene.rect(spanning(run[0].cell, run[run.len() - 1].cell), fill, Stroke::NONE);
     }
     let runs =
         written.chunk_by(|a, b| a.cell + 1 == b.cell && a.is_certain == b.is_certain).filter(|run| !run[0].is_certain);
-    scene.hatch(runs.take(32).map(|run| spanning(run[0].cell, run[run.len() - 1].cell)));
+    scene.hatch(runs.take(32).map(|run| spanning(run[0].cell, run[run.len() - 1].cell)), fill);
     let seams = shown.columns.clone().skip(1).take(if is_narrow { usize::MAX } else { 0 }).map(|cell| rect(cell).x);
     scene.lines(seams.map(|x| ((x, band.y), (x, band.bottom()))), Stroke::GRID);
     scene.rect(band, Paint::None, Stroke::GRID);

@@ -47,7 +47,7 @@ const MARKS: [Mark; 10] = [
     ("Hatching depends on data, or is not understood.", |scene| {
         let rect = Rect { w: 72.0, ..cell(scene, 0, Paint::Paper, "") };
         scene.rect(rect, Paint::Paper, Stroke::GRID);
-        scene.hatch([rect]);
+        scene.hatch([rect], Paint::Paper);
     }),
     ("Dots leave something out; ×n says it repeats.", |scene| {
         _ = scene.centred((36.0, 20.0), "… ×28", font::NOTE, Paint::Muted)

@@ -90,7 +90,10 @@ impl Sheet {
         }
         fills.sort_by_key(|fill| fill.1.hex(false));
         fills.into_iter().for_each(|(rect, fill)| scene.rect(Rect { w: rect.w.max(0.8), ..rect }, fill, Stroke::NONE));
-        scene.hatch(merged(&spans, |span| span.0.is_hatched.then_some(())).into_iter().take(100).map(|run| run.0));
+        let hatched = merged(&spans, |span| span.0.is_hatched.then_some(matches!(span.0.fill, Paint::Solid(_))));
+        for (is_solid, ground) in [(false, Paint::Paper), (true, Paint::Solid(0))] {
+            scene.hatch(hatched.iter().filter(|run| run.1 == is_solid).take(100).map(|run| run.0), ground);
+        }
 
         let mut runs = merged(&spans, |span| (span.0.label != Label::None).then_some((span.0.label, span.0.fill)));
         runs.retain(|run| run.0.w >= FINEST_LINE && run.0.h >= FINEST_LINE);

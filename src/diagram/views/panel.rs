@@ -115,7 +115,7 @@ impl Panel {
                 None => (Rect::new(0.0, 20.0, 78.0, 26.0), ""),
             };
             scene.rect(rect, if *only_reads { Paint::Paper } else { Paint::Pale(Paint::SHARED_HUE) }, Stroke::GRID);
-            scene.hatch([rect]);
+            scene.hatch([rect], Paint::Paper);
             scene.label((rect.right() + 8.0, rect.centre().1), format!("{also}{why}"), font::CODE, Paint::Ink);
         }
         if !self.is_shared {

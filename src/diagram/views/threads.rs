@@ -101,7 +101,7 @@ impl Subject<'_> {
             let rect = Rect { x: bar.x + run[0] as f32 * each, w: (run.len() as f32 * each).max(1.0), ..bar };
             hue(run[0]).into_iter().for_each(|hue| scene.rect(rect, Paint::Solid(hue), Stroke::NONE));
         }
-        scene.hatch((!self.was_run(block)).then_some(bar));
+        scene.hatch((!self.was_run(block)).then_some(bar), Paint::Paper);
         let seams = (32..width).step_by(32).filter(|_| each >= 0.15).map(|thread| bar.x + thread as f32 * each);
         scene.lines(seams.map(|x| ((x, bar.y), (x, bar.bottom()))), Stroke::of(Paint::Paper, 1.0));
         scene.rect(

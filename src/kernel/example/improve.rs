@@ -12,7 +12,10 @@ use crate::syntax::BinaryOp;
 impl Search<'_, '_> {
     /// Returns whether any input changed.
     pub fn improve(&mut self, run: &Run) -> bool {
-        if run.feedback.out_of_budget {
+        if self.unwrap_bounds(run) {
+            self.plan.spent.set(0);
+            return true;
+        } else if run.feedback.out_of_budget {
             return self.end_endless_loop(run) || self.narrow_block(run) || self.lighten(run);
         }
         let in_grid = if self.overrides.grid.is_some() { 0 } else { self.grid_flags(&run.setup) };
@@ -21,6 +24,15 @@ impl Search<'_, '_> {
             | self.align(run, in_grid)
             | self.meet_bounds(run, in_grid)
             | self.fill_last_block(run)
+    }
+
+    /// An unsigned bound such as `n - TILE` is not meant to wrap around.
+    fn unwrap_bounds(&mut self, run: &Run) -> bool {
+        let wrapped = run.feedback.probes.values().filter(|probe| !(-1 << 16..1 << 31).contains(&probe.bound));
+        let mut bounds: Vec<Quantity> =
+            wrapped.filter_map(|probe| run.setup.kernel_quantity(self.plan, &run.trace, probe.terms.1)).collect();
+        bounds.retain(|bound| bound.value(&self.solver.values).is_some_and(|value| value < 0));
+        bounds.into_iter().any(|bound| self.solver.wish(bound.with(BinaryOp::Gt, Quantity::Const(0))))
     }
 
     /// A loop that counts down from a size may need that to be at least a block's worth.
@@ -53,17 +65,20 @@ impl Search<'_, '_> {
         if blocks_done > 0 && self.overrides.grid.is_none() {
             return true;
         }
-        let largest = self.free_inputs(term::INPUTS).into_iter().max_by_key(|&input| self.solver.values[input]);
-        largest
-            .filter(|&input| self.solver.values[input] > 8)
-            .inspect(|&input| self.solver.values[input] /= 2)
-            .is_some()
+        // Only what the kernel tests can make a block's work less.
+        let tested = run.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
+        let largest = self.free_inputs(tested).into_iter().max_by_key(|&input| self.solver.values[input]);
+        let halved = largest.filter(|&input| self.solver.values[input] > 8);
+        halved.inspect(|&input| self.solver.values[input] /= 2).is_some() || self.lift_frugality(&run.setup)
     }
 
     /// Makes rows hold whole vectors. A stride that nothing tests is set later.
     fn align(&mut self, run: &Run, in_grid: Flags) -> bool {
         let tested = self.inputs(run.feedback.probes.values().fold(in_grid, |all, probe| all | probe.bound_flags));
-        let mut wishes = if run.feedback.is_misaligned { shape::alignments(self.plan, run) } else { Vec::new() };
+        // A vector may start at a good address by luck, and still run over the end of its row.
+        let has_vectors = run.trace.sites.iter().any(|site| site.align > run.trace.arrays[site.array].element_size);
+        let is_at_risk = !tested.is_empty() && (run.feedback.is_misaligned || has_vectors && self.is_small);
+        let mut wishes = if is_at_risk { shape::alignments(self.plan, run) } else { Vec::new() };
         wishes.retain(|wish| wish.inputs().iter().any(|input| tested.contains(input)));
         wishes.into_iter().filter(|wish| self.solver.wish(wish.clone())).count() > 0
     }

@@ -172,7 +172,8 @@ impl<'p, 'a> Search<'p, 'a> {
         let mut best: Option<(Run, Solver)> = None;
         for round in 0..=MOST_ROUNDS {
             let solver = self.solver.clone();
-            let is_curable = run.feedback.has_fault && !run.feedback.out_of_budget && round < 3;
+            let is_faulty = run.feedback.has_fault || run.feedback.is_misaligned && round < 2;
+            let is_curable = is_faulty && !run.feedback.out_of_budget && round < 3;
             let may_go_on = round < MOST_ROUNDS
                 && (round == 0 || is_curable || self.is_patient())
                 && !(run.feedback.out_of_budget
@@ -194,8 +195,7 @@ impl<'p, 'a> Search<'p, 'a> {
         }
         let Some((mut best, solver)) = best else { return self.trial() };
         self.solver = solver;
-        if best.feedback.out_of_budget && self.could_shrink(&best.setup) {
-            self.is_frugal = false;
+        if best.feedback.out_of_budget && self.lift_frugality(&best.setup) {
             best = self.trial();
         }
         best = self.flip_switches(best);
@@ -219,6 +219,11 @@ impl<'p, 'a> Search<'p, 'a> {
     fn largest_passed(&self, setup: &Setup) -> i64 {
         let passed = self.free_inputs(setup.numbers.iter().fold(0, |all, number| all | number.2.flags));
         passed.into_iter().map(|input| self.solver.values[input]).max().unwrap_or(0)
+    }
+
+    /// Allows the whole budget. Returns whether a run with this setup had less.
+    pub fn lift_frugality(&mut self, setup: &Setup) -> bool {
+        self.could_shrink(setup) && std::mem::take(&mut self.is_frugal)
     }
 
     fn could_shrink(&self, setup: &Setup) -> bool {

@@ -72,9 +72,28 @@ impl Solver {
         low + 1
     }
 
+    /// Where one input would grow eightfold, and another would do as well, they share the growth.
+    fn wish_evenly(&mut self, wish: Quantity) -> bool {
+        let (before, changed) = (self.clone(), self.wish(wish.clone()));
+        let inputs = wish.inputs();
+        let Some(&grown) = inputs.iter().find(|&&input| self.values[input] / 8 >= before.values[input].max(1)) else {
+            return changed;
+        };
+        for other in inputs.into_iter().filter(|&other| other != grown && before.free[other]) {
+            let (mut even, now) = (before.clone(), before.values[other]);
+            let Some(value) = even.least(other, &Quantity::Const(1), 4 * now..5 * now) else { continue };
+            even.values[other] = value;
+            if even.wish(wish.clone()) && even.values[grown] * 3 <= self.values[grown] && even.values[other] == value {
+                *self = even;
+                break;
+            }
+        }
+        changed
+    }
+
     /// Makes `wish` true, unless that makes an input many times larger which is large already, or `settled`.
     pub fn wish_modestly(&mut self, wish: Quantity, settled: &[usize]) -> bool {
-        let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish(wish));
+        let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish_evenly(wish));
         let most = |input: usize| {
             if settled.contains(&input) {
                 5

@@ -54,7 +54,10 @@ pub fn more_turns(
         _ => return None,
     };
     // A grid that grows with the bound leaves every thread one turn, whatever the bound.
-    if probe.bound_flags & in_grid & term::INPUTS != 0 && probe.left_flags & term::BLOCK != 0 && is_shared_out {
+    if probe.bound_flags & in_grid & term::INPUTS != 0
+        && probe.left_flags & term::BLOCK != 0
+        && (is_shared_out || probe.most_turns == 1)
+    {
         return None;
     }
     let unit = if is_shared_out { probe.spacing.clamp(1, step) } else { step };

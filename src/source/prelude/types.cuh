@@ -63,7 +63,7 @@ struct cudaLaunchConfig_t { dim3 gridDim, blockDim; size_t dynamicSmemBytes; cud
 
 // A texture or a surface stands for an array, as a pointer does.
 struct __cudoc_texture { char texel; };
-typedef __cudoc_texture *cudaTextureObject_t, *cudaSurfaceObject_t, *CUtexObject;
+typedef __cudoc_texture *cudaTextureObject_t, *cudaSurfaceObject_t, *CUtexObject, *CUsurfObject;
 enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
 enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
 enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
