@@ -59,6 +59,8 @@ pub struct Index<'a> {
     pub sources: &'a Sources,
     pub facts: &'a Preprocessed,
     items: Vec<Item<'a>>,
+    /// The file of each item. Kept apart, since a lookup passes over every other program's namesakes by this alone.
+    files: Vec<FileId>,
     scopes: Vec<Scope>,
     names: FxHashMap<(ScopeId, Ustr), Vec<ItemId>>,
     namespaces: FxHashMap<(ScopeId, Ustr), ScopeId>,
@@ -74,6 +76,7 @@ impl<'a> Index<'a> {
             sources,
             facts,
             items: Vec::new(),
+            files: Vec::new(),
             scopes: vec![global],
             names: FxHashMap::default(),
             namespaces: FxHashMap::default(),
@@ -144,6 +147,7 @@ impl<'a> Index<'a> {
             } else {
                 scope
             };
+            self.files.push(decl.span.file);
             self.items.push(Item {
                 decl,
                 scope,
@@ -264,7 +268,7 @@ impl<'a> Index<'a> {
     }
 
     pub fn file(&self, id: ItemId) -> FileId {
-        self.decl(id).span.file
+        self.files[id.index()]
     }
 
     /// From where the names in an item's own declaration are looked up.
@@ -297,8 +301,8 @@ impl<'a> Index<'a> {
 
     /// 2 where the unit compiles the item, 1 where it would in another configuration, and otherwise 0.
     pub fn visibility(&self, id: ItemId, unit: UnitId) -> u8 {
-        let (unit, decl) = (self.facts.unit(unit), self.decl(id));
-        if unit.compiles(decl.region) { 2 } else { unit.reaches(decl.span.file).into() }
+        let unit = self.facts.unit(unit);
+        if unit.reaches(self.file(id)) { 1 + u8::from(unit.compiles(self.decl(id).region)) } else { 0 }
     }
 
     /// What one scope offers under a name, through its `using`s. Bases of records are not searched.
@@ -414,16 +418,18 @@ impl<'a> Index<'a> {
         let header = self.sources.file(self.file(declared));
         let rank = |id: ItemId| {
             let (other, file) = (self.item(id), self.sources.file(self.file(id)));
+            other.decl.body()?;
             let (here, likeness) = (self.visibility(id, unit), likeness(item.decl, other.decl)?);
             let is_live = self.visibility(id, self.context(id).unit);
             let sees_declaration = self.visibility(declared, self.context(id).unit).min(1);
-            let linkable = other.decl.body().is_some() && (here > 0 || !other.internal && !item.internal);
+            let linkable = here > 0 || !other.internal && !item.internal;
             let nearness = shared_depth(&file.path, root)
                 .max(shared_depth(&file.path, &header.path) * usize::from(sees_declaration));
             linkable.then_some((here == 2, nearness, is_live, likeness, sees_declaration))
         };
-        let ranked: Vec<_> =
-            self.declared(item.scope, item.decl.bare()).iter().filter_map(|&id| Some((rank(id)?, id))).collect();
+        let (namesakes, ranked) = (self.declared(item.scope, item.decl.bare()), |&id: &ItemId| Some((rank(id)?, id)));
+        let own: Vec<_> = namesakes.iter().filter(|&&id| self.visibility(id, unit) == 2).filter_map(ranked).collect();
+        let ranked = if own.is_empty() { namesakes.iter().filter_map(ranked).collect() } else { own };
         let best = ranked.iter().map(|entry| entry.0).max();
         ranked.into_iter().filter(|entry| Some(entry.0) == best).map(|entry| entry.1).collect()
     }
@@ -433,8 +439,8 @@ impl<'a> Index<'a> {
         let (item, unit) = (self.item(definition), self.context(definition).unit);
         let others = self.declared(item.scope, item.decl.bare()).iter().copied();
         others.filter(move |&id| {
-            self.decl(id).body().is_none()
-                && self.visibility(id, unit) > 0
+            self.visibility(id, unit) > 0
+                && self.decl(id).body().is_none()
                 && self.definitions(id, unit).contains(&definition)
         })
     }
