@@ -84,7 +84,8 @@ impl Lanes {
         }
     }
 
-    /// Equal for two values only if they are equal, and as a rule if they came about alike.
+    /// Equal for two values only if they are equal, and as a rule if they came about alike. That rule depends on the
+    /// allocator, so this may save work, but must never decide a result.
     #[inline]
     pub fn identity(&self) -> (usize, i64) {
         match self {

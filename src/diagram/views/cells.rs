@@ -52,7 +52,7 @@ impl Cells {
             let repeats = |old: &(u32, &crate::kernel::Access, u32)| {
                 old.0 == step.block
                     && old.1.site == access.site
-                    && old.1.addresses.identity() == access.addresses.identity()
+                    && old.1.addresses == access.addresses
                     && trace.terms.mask(old.2) == trace.threads(step)
             };
             let is_hidden = if in_block { number >= until } else { is_shared || until < u32::MAX };

@@ -333,7 +333,9 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     pub fn named(&mut self, name: Ustr, value: i64, flags: Flags) -> Value {
-        Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Name(name, value), flags, name.as_ptr() as i64))
+        // The name's address would be a quicker key, but it differs from run to run, and then so would the terms.
+        let key = name.bytes().rev().take(4).fold(value, |key, byte| key.rotate_left(8) ^ i64::from(byte));
+        Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Name(name, value), flags, key))
     }
 
     pub fn address(&mut self, address: i64) -> Value {
