@@ -1,7 +1,10 @@
 //! Text into tokens.
 
+use std::cell::Cell;
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
+use rustc_hash::FxBuildHasher;
 use ustr::Ustr;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,7 +55,7 @@ impl Token {
             LazyLock::new(|| std::array::from_fn(|at| char::from(at as u8).to_string().into()));
         let text = match &text[start as usize..end as usize] {
             single if single.len() == 1 => SINGLES[usize::from(single.as_bytes()[0])],
-            text => Ustr::from(text),
+            text => interned(text),
         };
         Self { text, start, end, region: super::RegionId(0), kind, spaced, expanded: false, painted: false }
     }
@@ -61,6 +64,17 @@ impl Token {
     pub fn is(&self, text: &str) -> bool {
         self.text.as_str() == text
     }
+}
+
+/// Most names come again soon, and the table of all names is large and takes a lock.
+fn interned(text: &str) -> Ustr {
+    thread_local!(static RECENT: [Cell<Option<Ustr>>; 2048] = const { [const { Cell::new(None) }; 2048] });
+    RECENT.with(|recent| {
+        let slot = &recent[FxBuildHasher.hash_one(text.as_bytes()) as usize % recent.len()];
+        let name = slot.get().filter(|name| name.as_str() == text).unwrap_or_else(|| text.into());
+        slot.set(Some(name));
+        name
+    })
 }
 
 /// The tokens of a piece of text, without its comments.

@@ -1,8 +1,8 @@
 //! The first pass, by tree-sitter: where a file's items start, and which names are types, templates and values.
 //!
 //! C++ cannot be read without knowing that about its names, and the grammar needs no such knowledge to find them.
-//! It is given the expanded tokens with function bodies and initialisers left empty: there it would misread
-//! expressions without an error node, and spend most of its time.
+//! It is given the expanded tokens with function bodies, parameters and initialisers left empty: there it would
+//! misread expressions without an error node, and spend most of its time.
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
@@ -10,6 +10,7 @@ use std::ops::ControlFlow;
 use tree_sitter::{Node, ParseOptions, Parser};
 use ustr::{Ustr, UstrMap};
 
+use super::is_keyword;
 use super::reader::{is_attribute, is_ignored_qualifier};
 use crate::preprocess::{Kind, Stream, Token};
 
@@ -20,6 +21,8 @@ pub(super) const TEMPLATE: Sort = 2;
 pub(super) const VALUE: Sort = 4;
 
 const DEEPEST: usize = 200;
+/// How far a `>` is looked for. Without a limit, a long chain of `<` would take quadratic time.
+const MOST_IN_ANGLES: usize = 400;
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -90,11 +93,9 @@ impl Hollow {
             if is_main {
                 self.origins.push((self.text.len(), at));
             }
-            let emptied =
-                text == "{" && matches!(previous, ")" | "const" | "noexcept" | "override" | "final" | "=" | "}");
-            self.text.push_str(if emptied { "{}\n" } else { text });
-            at = if emptied { past_group(tokens, at) } else { at + 1 };
-            previous = if emptied { "}" } else { text };
+            let (written, next) = emptied(previous, tokens, at).unwrap_or((text, at + 1));
+            self.text.push_str(written);
+            (previous, at) = (tokens[next - 1].text.as_str(), next);
         }
         for aside in later {
             self.text.push('\n');
@@ -105,6 +106,41 @@ impl Hollow {
     fn name(&self, node: Node) -> Option<Ustr> {
         self.text.get(node.byte_range()).map(Ustr::from)
     }
+}
+
+/// For a bracket whose contents name nothing for other items: what stands for it, and the index after its end.
+fn emptied(previous: &str, tokens: &[Token], at: usize) -> Option<(&'static str, usize)> {
+    let follows_word = previous.starts_with(|first: char| first.is_alphabetic() || first == '_');
+    match tokens[at].text.as_str() {
+        "{" if matches!(previous, ")" | "const" | "noexcept" | "override" | "final" | "=" | "}") => {
+            Some(("{}\n", past_group(tokens, at)))
+        }
+        // The name that is declared may itself stand in parentheses, as in `Size (*name)(int)` or `Size (name)(int)`.
+        "(" if follows_word && !is_keyword(previous) => {
+            let end = past_group(tokens, at);
+            let is_declarator =
+                tokens.get(at + 1)?.kind == Kind::Mark || matches!(tokens.get(end)?.text.as_str(), "(" | "[");
+            (!is_declarator && end > at + 3).then_some(("()", end))
+        }
+        "<" if follows_word && previous != "operator" => past_plain_angles(tokens, at).map(|end| ("<>", end)),
+        _ => None,
+    }
+}
+
+/// The index after the `>` that closes the `<` at `open`, if nothing between them could make it a comparison.
+fn past_plain_angles(tokens: &[Token], open: usize) -> Option<usize> {
+    let mut depth = 0;
+    for (at, token) in tokens.iter().enumerate().skip(open).take(MOST_IN_ANGLES) {
+        match token.text.as_str() {
+            "<" => depth += 1,
+            ">" if depth == 1 => return Some(at + 1),
+            ">" => depth -= 1,
+            "," | "=" | "::" | "*" | "&" | "..." => {}
+            _ if token.kind == Kind::Mark => return None,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Whether the tokens could be whole items.
