@@ -128,3 +128,17 @@ fn an_unsigned_bound_is_kept_from_wrapping() {
     } void f(float* p, int n) { k<<<1, 32>>>(p, n); }";
     check(source, "map", &["Each thread writes 2 elements of out"]);
 }
+
+#[test]
+fn a_block_that_owns_a_triangle_is_labelled_once() {
+    let tree = Tree::of(
+        "__global__ void k(float* out, int n) {
+            int x = threadIdx.x / 8 * 8 + threadIdx.y, y = threadIdx.x % 8;
+            if (x < 64 + 8 * y) out[(blockIdx.y * 8 + y) * n + x] = __shfl_sync(~0u, x, 0);
+        } void f(float* p) { k<<<dim3(1, 2), dim3(128, 8)>>>(p, 128); }",
+    );
+    tree.ok("build -o site");
+    let labels = labels(&tree, "kernel/a.cu/k.map");
+    // Once under its threads, and once in the array.
+    assert_eq!(labels.lines().filter(|line| *line == "block (0,0)").count(), 2, "{labels}");
+}

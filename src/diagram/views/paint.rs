@@ -119,7 +119,15 @@ impl Sheet {
             _ => Stroke::HEAVY.width,
         };
         outlined.iter().take(128).for_each(|run| scene.rect(run.0, Paint::None, Stroke::of(Paint::Ink, width)));
-        for &(rect, (label, fill)) in runs.iter().filter(|run| run.0.h >= 11.0) {
+        // Of the steps of one block's triangle, only the widest is labelled.
+        let is_step = |(rect, look): &(Rect, (Label, Paint))| {
+            let reach = Rect { y: rect.y - 1.0, h: rect.h + 2.0, ..*rect };
+            matches!(look.0, Label::Block(_))
+                && runs.iter().any(|other| {
+                    other.1 == *look && other.0.w > rect.w + 1.0 && other.0.h >= 11.0 && other.0.overlaps(reach)
+                })
+        };
+        for &(rect, (label, fill)) in runs.iter().filter(|run| run.0.h >= 11.0 && !is_step(run)) {
             let paint = if let Paint::Solid(hue) = fill { Paint::On(hue) } else { Paint::Ink };
             self.write(&mut scene, rect, label.texts(grid), paint, &outlined);
         }
