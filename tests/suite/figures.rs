@@ -142,3 +142,9 @@ fn a_block_that_owns_a_triangle_is_labelled_once() {
     // Once under its threads, and once in the array.
     assert_eq!(labels.lines().filter(|line| *line == "block (0,0)").count(), 2, "{labels}");
 }
+
+#[test]
+fn a_footprint_keeps_its_file_when_the_example_shows_too_little_for_the_page() {
+    let source = "__global__ void k(const float* in, float* out) { out[threadIdx.x] = in[0] + in[1]; }";
+    check(source, "footprint", &["touches 2 of in"]);
+}

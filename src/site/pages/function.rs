@@ -87,10 +87,16 @@ impl Site<'_> {
         page
     }
 
-    /// Writes a figure's own file beside the page at `address`, and describes it for that page.
-    pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Fields, Failure> {
+    /// Writes a figure's own file beside the page at `address`. Returns the file's address.
+    pub(super) fn figure_file(&self, scene: &Scene, view: &str, address: &str) -> Result<String, Failure> {
         let url = format!("{}.{view}.svg", address.trim_end_matches(".html"));
         self.sink.put(&url, diagram::plain(scene).into_bytes())?;
+        Ok(url)
+    }
+
+    /// The same, and describes the figure for that page.
+    pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Fields, Failure> {
+        let url = self.figure_file(scene, view, address)?;
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
         let (name, file) =
             (self.model.index.qualified_name(id), &self.model.sources.file(self.model.index.file(id)).path);

@@ -3,7 +3,7 @@
 use crate::site::fields::{Fields, Value, fields, list};
 
 use super::MOST_LISTED;
-use crate::config::Failure;
+use crate::config::{Failure, View};
 use crate::diagram::{Effects, Scene, Subject};
 use crate::kernel::{self, Analysis, Traced};
 use crate::model::{ItemId, Launch, Side};
@@ -28,18 +28,22 @@ impl Site<'_> {
                 .ok()
                 .and_then(|said| said.iter().rfind(|said| said.place.0 == "cudoc.toml")?.overrides.view);
             views.sort_by_key(|&view| Some(view) != chosen);
+            // Whether the page has a footprint turns on the example's sizes, but others link to its file.
+            let is_spare = !views.contains(&View::Footprint) && subject.may_have_reuse();
+            let spare = is_spare.then(|| subject.draw(View::Footprint)).flatten();
             let scenes: Vec<(&str, Scene)> =
                 views.into_iter().filter_map(|view| Some((view.name(), subject.draw(view)?))).collect();
             let data =
                 explorer::data(&subject, &scenes.iter().map(|scene| &scene.1).collect::<Vec<_>>(), model.sources);
-            Some((scenes, Some(data), explorer::access_spans(&subject)))
+            Some((scenes, spare, Some(data), explorer::access_spans(&subject)))
         };
-        let (scenes, data, accesses) = contain_panic(model.sources, decl.head, draw)
+        let (scenes, spare, data, accesses) = contain_panic(model.sources, decl.head, draw)
             .map_err(|fault| found.push(fault))
             .ok()
             .flatten()
             .unwrap_or_default();
         self.report(found);
+        spare.map(|scene| self.figure_file(&scene, View::Footprint.name(), address)).transpose()?;
         let figures = scenes
             .iter()
             .map(|(view, scene)| self.figure(scene, view, id, address))
