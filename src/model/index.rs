@@ -468,7 +468,7 @@ fn likeness(a: &Decl, b: &Decl) -> Option<usize> {
         .zip(&second.params)
         .try_fold(0, |count, (a, b)| Some(count + usize::from(compare(&a.ty, &b.ty)?)))?;
     // Every specialisation of a template fulfils its declaration.
-    let is_specialisation = b.templates.last().is_some_and(Vec::is_empty) && !a.template().is_empty();
+    let is_specialisation = b.is_specialisation() && !a.template().is_empty();
     Some(
         2 * if is_specialisation { first.params.len() } else { alike } + usize::from(first.is_const == second.is_const),
     )

@@ -3,7 +3,6 @@
 use super::{ROOM, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
-
 use crate::kernel::Status;
 
 const PITCH: f32 = 22.0;

@@ -66,8 +66,8 @@ impl Search<'_, '_> {
             return true;
         }
         // Only what the kernel tests can make a block's work less.
-        let tested = run.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
-        let largest = self.free_inputs(tested).into_iter().max_by_key(|&input| self.solver.values[input]);
+        let tested = self.free_inputs(run.feedback.probed_flags());
+        let largest = tested.into_iter().max_by_key(|&input| self.solver.values[input]);
         let halved = largest.filter(|&input| self.solver.values[input] > 8);
         halved.inspect(|&input| self.solver.values[input] /= 2).is_some() || self.lift_frugality(&run.setup)
     }

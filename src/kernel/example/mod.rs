@@ -243,8 +243,7 @@ fn describe(plan: &Plan, overrides: &Overrides, run: Run, is_small: bool) -> Exa
     };
     let source_of =
         |flags| if code.inputs_in(flags).into_iter().all(is_from_code) { Source::Code } else { Source::Assumed };
-    let probed = feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
-    let relevant = (feedback.address_flags | feedback.guard_flags | probed) & term::INPUTS;
+    let relevant = (feedback.address_flags | feedback.guard_flags | feedback.probed_flags()) & term::INPUTS;
     let mut choices = plan.template.clone();
     for ((name, scalar, number), (_, authored)) in setup.numbers.iter().zip(plan.numbers()) {
         let value = match (authored.unwrap_or(number.value), scalar) {

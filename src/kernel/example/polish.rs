@@ -109,21 +109,26 @@ impl Search<'_, '_> {
 
     /// The inputs that only ever multiply an index.
     fn strides(&self, run: &Run) -> Vec<usize> {
-        let probed = run.feedback.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags);
         let in_launch = self.grid_flags(&run.setup) | flags_of(&run.setup.dims[1]);
-        self.free_inputs(run.feedback.address_flags & !(probed | in_launch))
+        self.free_inputs(run.feedback.address_flags & !(run.feedback.probed_flags() | in_launch))
+    }
+
+    /// Those of some strides that are shorter than the tiles in their rows, each with a length that is enough.
+    fn longer_strides(&self, run: &Run, strides: &[usize]) -> Vec<(usize, i64)> {
+        let mut packed = shape::packed_strides(self.plan, run, strides, false).unwrap_or_default();
+        packed.retain(|&(input, value)| value > self.solver.values[input]);
+        packed
     }
 
     /// Sets the strides for the next run by its first block, so that a large run need not be made twice.
     pub fn spread_strides_ahead(&mut self, latest: &Run) {
         if !self.strides(latest).is_empty() && !self.overrides.sets_launch() {
             let first = self.attempt(true);
-            let packed = shape::packed_strides(self.plan, &first, &self.strides(&first), true);
+            let strides = self.strides(&first);
+            let packed = shape::packed_strides(self.plan, &first, &strides, true);
             packed.into_iter().flatten().for_each(|(input, value)| self.solver.values[input] = value);
             if has_rival_writes(&latest.trace) {
-                self.widened =
-                    shape::packed_strides(self.plan, &first, &self.strides(&first), false).unwrap_or_default();
-                self.widened.retain(|&(input, value)| value > self.solver.values[input]);
+                self.widened = self.longer_strides(&first, &strides);
                 self.widened.iter().for_each(|&(input, value)| self.solver.values[input] = value);
             }
         }
@@ -140,9 +145,8 @@ impl Search<'_, '_> {
         if strides.is_empty() || best.cost() > 2 * ENOUGH || !has_rival_writes(&best.trace) {
             return best;
         }
-        let mut packed = shape::packed_strides(self.plan, &best, &strides, false).unwrap_or_default();
-        packed.retain(|&(input, value)| value > self.solver.values[input]);
-        self.prefer(best, &packed, |run| !has_rival_writes(&run.trace))
+        let longer = self.longer_strides(&best, &strides);
+        self.prefer(best, &longer, |run| !has_rival_writes(&run.trace))
     }
 }
 

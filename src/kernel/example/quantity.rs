@@ -23,6 +23,12 @@ impl Quantity {
         Self::Binary(op, Rc::new([self, other]))
     }
 
+    /// That it lies between two numbers, both included.
+    pub fn between(self, least: i64, most: i64) -> Self {
+        let is_enough = self.clone().with(BinaryOp::Ge, Self::Const(least));
+        is_enough.with(BinaryOp::BitAnd, self.with(BinaryOp::Le, Self::Const(most)))
+    }
+
     pub fn multiple_of(self, divisor: Self) -> Self {
         self.with(BinaryOp::Rem, divisor).with(BinaryOp::Eq, Self::Const(0))
     }

@@ -103,11 +103,7 @@ pub fn ragged_edge(probe: &Probe, bound: Quantity, slack: bool) -> Option<Quanti
         && probe.left_flags & term::INPUTS == 0
     {
         let is_fine = probe.bound % tile == 0 && (all * 2 / 3..all + tile).contains(&probe.bound);
-        let most = Quantity::Const((probe.left_most + tile) << u8::from(slack));
-        let is_near = bound
-            .clone()
-            .with(BinaryOp::Ge, Quantity::Const(probe.left_most))
-            .with(BinaryOp::BitAnd, bound.clone().with(BinaryOp::Le, most));
+        let is_near = bound.clone().between(probe.left_most, (probe.left_most + tile) << u8::from(slack));
         return (!is_fine).then(|| is_near.with(BinaryOp::BitAnd, bound.multiple_of(Quantity::Const(tile))));
     }
     let is_fine = probe.bound <= all && probe.bound.saturating_mul(3) > all.saturating_mul(2)
@@ -119,11 +115,6 @@ pub fn ragged_edge(probe: &Probe, bound: Quantity, slack: bool) -> Option<Quanti
     {
         return None;
     }
-    let least = Quantity::Const(if all < 8 { all - i64::from(all > 3) } else { all - all / 8 });
-    Some(
-        bound
-            .clone()
-            .with(BinaryOp::Ge, least)
-            .with(BinaryOp::BitAnd, bound.with(BinaryOp::Le, Quantity::Const(all << u8::from(slack)))),
-    )
+    let least = if all < 8 { all - i64::from(all > 3) } else { all - all / 8 };
+    Some(bound.between(least, all << u8::from(slack)))
 }

@@ -89,6 +89,13 @@ pub struct Feedback {
     pub parameters_in_memory: Vec<(usize, i64, Scalar)>,
 }
 
+impl Feedback {
+    /// What either side of any probed comparison depends on.
+    pub fn probed_flags(&self) -> Flags {
+        self.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags)
+    }
+}
+
 pub struct Machine<'m, 'a> {
     code: &'m Code<'a>,
     sources: &'m Sources,

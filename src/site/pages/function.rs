@@ -26,8 +26,7 @@ impl Site<'_> {
             "kind": kind,
             "title": name,
             "place": self.place(name_span),
-            "file": fields!({ "name": file.path.as_str(),
-            "url": self.addresses.file(name_span.file) }),
+            "file": fields!({ "name": file.path.as_str(), "url": self.addresses.file(name_span.file) }),
             "include": include,
         })
     }
