@@ -7,7 +7,7 @@ use ustr::Ustr;
 
 use super::term::{FIRST_INPUT, Flags};
 use super::trace::{Array, Reason};
-use crate::model::{Formula, Shuffle, Vote};
+use crate::model::{Formula, Ordering, Shuffle, Vote};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Expr, Scalar};
 
@@ -136,15 +136,16 @@ pub enum Intrinsic {
     Data,
     Sampled,
     Barrier,
-    GridBarrier,
-    WarpBarrier,
-    /// The value, the lane or distance, and the width.
+    Order(Ordering),
+    /// The members, the value, the lane or distance, and the width.
     Shuffle(Shuffle),
     /// The mask and the predicate; or over the whole block, only the predicate.
     Vote(Vote),
     Atomic(Shape),
     /// To, from, and how many bytes.
     Copy,
+    /// The same, and how many of those bytes are read; the rest become 0. It ends when its group is waited for.
+    AsyncCopy,
     Fill,
     Assert,
     Trap,

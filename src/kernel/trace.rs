@@ -109,6 +109,8 @@ pub struct Site {
     pub align: u32,
     /// A group of threads makes it together, and which of them touches which element is not specified.
     pub collective: bool,
+    /// It is half of a copy that goes on behind the thread's back, until an [`Order::Await`] names its step.
+    pub asynchronous: bool,
 }
 
 /// Something that a block's threads do together.
@@ -120,17 +122,49 @@ pub struct Step {
     pub sure: u32,
     /// The loop turn that it is in, as an index into [`Trace::turns`].
     pub turn: Option<u32>,
+    /// Where threads meet: the mask of those that may have returned from the kernel by then, if any have.
+    pub returned: Option<u32>,
     pub kind: StepKind,
 }
 
 #[derive(Debug, Clone)]
+#[expect(dead_code, reason = "nothing judges the order of threads yet")]
 pub enum StepKind {
     Access(Access),
+    /// A barrier for the whole block. The step's threads are those that arrive.
     Barrier(Span),
-    /// A shuffle: each thread takes `value` from the thread in `from`.
+    /// A shuffle: each thread takes `value` from the thread in `from`. It orders no memory.
     Exchange {
         from: Lanes,
+        /// The lanes that each thread names; unknown where it names whichever run with it.
+        members: Lanes,
+        span: Span,
     },
+    Order(Span, Order),
+}
+
+/// Any other way in which the threads of a step meet or wait.
+#[derive(Debug, Clone)]
+#[expect(dead_code, reason = "nothing judges the order of threads yet")]
+pub enum Order {
+    /// `__syncwarp`, or the `sync` of a tile within a warp: the lanes that each thread names.
+    Warp(Lanes),
+    /// A warp's vote: the lanes that each thread names. It orders no memory.
+    Vote(Lanes),
+    /// A barrier for each run of this many threads, which is more than a warp.
+    Tile(u32),
+    /// One of the block's numbered barriers, which opens once `count` threads have come. Those that only arrive go on.
+    Named { number: Lanes, count: Lanes, waits: bool },
+    /// The [`StepKind::Barrier`] just before this step holds all the grid's blocks.
+    Grid,
+    /// The same for a cluster's blocks. Which those are is not known.
+    Cluster,
+    /// Asynchronous copies end: their steps, each with the mask of the threads whose part of it is over.
+    Await(Vec<(u32, u32)>),
+    /// A memory fence. With flags it may order any two threads, which a trace does not show.
+    Fence,
+    /// Something that orders threads in a way that is not followed.
+    Unmodelled,
 }
 
 #[derive(Debug, Clone)]

@@ -84,8 +84,7 @@ pub enum Builtin {
     /// Has no effect that shows in a trace.
     Inert,
     Barrier,
-    GridBarrier,
-    WarpBarrier,
+    Order(Ordering),
     /// A barrier that also counts a predicate.
     BarrierVote(Vote),
     Shuffle(Shuffle),
@@ -94,6 +93,7 @@ pub enum Builtin {
     Load,
     Store,
     Copy,
+    AsyncCopy,
     Fill,
     Assert,
     Trap,
@@ -157,6 +157,29 @@ pub enum Formula {
     Reverse,
 }
 
+/// A way to order threads, other than a block's barrier.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ordering {
+    /// Takes a mask of lanes, or means all.
+    Warp,
+    /// Takes a mask of lanes.
+    Vote,
+    /// Takes the tile's size.
+    Tile,
+    /// Takes the barrier's number, and how many threads it is for.
+    Named {
+        waits: bool,
+    },
+    Grid,
+    Cluster,
+    Fence,
+    /// Closes a group of asynchronous copies.
+    Commit,
+    /// Takes the number of groups that may go on.
+    Await,
+    Unmodelled,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shuffle {
     Index,
@@ -176,9 +199,17 @@ pub enum Vote {
 impl Builtin {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
-            "__syncthreads" => Self::Barrier,
-            "__cudoc_grid_sync" => Self::GridBarrier,
-            "__syncwarp" => Self::WarpBarrier,
+            "__syncthreads" | "__barrier_sync" => Self::Barrier,
+            "__cudoc_grid_sync" => Self::Order(Ordering::Grid),
+            "__syncwarp" => Self::Order(Ordering::Warp),
+            "__cudoc_cluster_sync" => Self::Order(Ordering::Cluster),
+            "__barrier_sync_count" => Self::Order(Ordering::Named { waits: true }),
+            "__cudoc_tile_sync" => Self::Order(Ordering::Tile),
+            "__threadfence" | "__threadfence_block" | "__threadfence_system" => Self::Order(Ordering::Fence),
+            "__pipeline_commit" => Self::Order(Ordering::Commit),
+            "__pipeline_wait_prior" => Self::Order(Ordering::Await),
+            "__cudoc_unmodelled_sync" => Self::Order(Ordering::Unmodelled),
+            "__cudoc_async_copy" => Self::AsyncCopy,
             "__syncthreads_or" => Self::BarrierVote(Vote::Any),
             "__syncthreads_and" => Self::BarrierVote(Vote::All),
             "__syncthreads_count" => Self::BarrierVote(Vote::Count),
@@ -202,14 +233,9 @@ impl Builtin {
             "__cudoc_shared_out" => Self::SharedOut,
             "__cudoc_data" | "clock" | "clock64" | "__activemask" | "__match_any_sync" => Self::Data,
             "printf"
-            | "__threadfence"
-            | "__threadfence_block"
-            | "__threadfence_system"
             | "__nanosleep"
             | "__builtin_assume"
             | "__assume"
-            | "__pipeline_commit"
-            | "__pipeline_wait_prior"
             | "cudaGraphSetConditional"
             | "cudaGridDependencySynchronize"
             | "cudaTriggerProgrammaticLaunchCompletion" => Self::Inert,

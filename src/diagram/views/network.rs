@@ -83,7 +83,7 @@ impl Network {
     pub fn of(traced: &Traced, block: u32) -> Self {
         let (trace, mut network) = (&traced.example.trace, Self::default());
         let steps = || (0_u32..).zip(&trace.steps).filter(|(_, step)| step.block == block);
-        let only_accesses = steps().all(|(_, step)| matches!(step.kind, StepKind::Access(_)));
+        let only_accesses = steps().all(|(_, step)| matches!(step.kind, StepKind::Access(_) | StepKind::Order(..)));
         if only_accesses && trace.arrays.iter().all(|array| array.space != Space::Shared) {
             return network;
         }
@@ -101,6 +101,7 @@ impl Network {
                     phase_start = rows.len();
                     continue;
                 }
+                StepKind::Order(..) => continue,
                 StepKind::Access(access) if trace.sites[access.site].op == Op::Read => continue,
                 StepKind::Access(access) => write_row(traced, index, step, access, rows),
                 StepKind::Exchange { .. } => (shuffle_row(traced, index, step), Vec::new()),
@@ -293,7 +294,7 @@ fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier:
 
 fn shuffle_row(traced: &Traced, index: u32, step: &Step) -> Row {
     let mut row = Row { first_step: index, ..Row::default() };
-    let StepKind::Exchange { from } = &step.kind else { return row };
+    let StepKind::Exchange { from, .. } = &step.kind else { return row };
     for thread in traced.example.trace.threads(step).iter().take_while(|&thread| thread < 32) {
         let (to, from) = (thread as i64, from.get(thread));
         if to != from && (0..32).contains(&from) {

@@ -77,6 +77,9 @@ impl<'a> Lowerer<'a> {
                 {
                     result = Ir::Intrinsic(Intrinsic::ToShared, vec![pointer.clone()], origin);
                 }
+                "bar" | "fence" | "membar" | "cp" if !rest.contains('[') => {
+                    code.push(Ir::Intrinsic(Intrinsic::Order(crate::model::Ordering::Unmodelled), Vec::new(), origin))
+                }
                 "prefetch" | "prefetchu" => {}
                 _ if rest.contains('[') => code.push(self.memory_instruction(opcode, rest, &operands, &mut result)?),
                 _ => {}
@@ -147,8 +150,8 @@ impl<'a> Lowerer<'a> {
                         .first()
                         .map_or_else(|| size.parse().ok().map(Ir::Const), |&at| operands.values.get(at)?.clone())?;
                     return Some(Ir::Intrinsic(
-                        Intrinsic::Copy,
-                        vec![address, Self::address(rest, 1, false, operands)?, size],
+                        Intrinsic::AsyncCopy,
+                        vec![address, Self::address(rest, 1, false, operands)?, size.clone(), size],
                         origin,
                     ));
                 }

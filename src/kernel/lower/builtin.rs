@@ -2,9 +2,9 @@
 
 use super::call::Arg;
 use super::{Binding, Env, Lowered, Lowerer, Ty, Typed, fail};
-use crate::kernel::ir::{Gap, Intrinsic, Ir, OriginId};
+use crate::kernel::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::trace::Reason;
-use crate::model::{Builtin, Formula, Returns};
+use crate::model::{Builtin, Formula, Ordering, Returns};
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, Path, Scalar};
 
@@ -44,7 +44,8 @@ impl<'a> Lowerer<'a> {
         let all = |values: Vec<Typed>| values.into_iter().map(|value| value.ir).collect::<Vec<_>>();
         let (int, truth) = (Ty::Scalar(Scalar::I32), Ty::Scalar(Scalar::Bool));
         // The older warp functions take no mask of members.
-        if matches!(builtin, Builtin::Shuffle(_) | Builtin::Vote(_)) && !name.ends_with("_sync") {
+        let (names_members, word) = (name.ends_with("_sync"), Ty::Scalar(Scalar::U32));
+        if matches!(builtin, Builtin::Shuffle(_) | Builtin::Vote(_)) && !names_members {
             values.insert(0, Typed::number(u32::MAX.into(), Scalar::U32));
         }
         self.code.origins[origin as usize].is_access |= matches!(builtin, Builtin::Atomic) && !self.is_launcher();
@@ -52,30 +53,35 @@ impl<'a> Lowerer<'a> {
             (Builtin::Math(returns, formula), _) => self.math(expr, returns, formula, values, env),
             (Builtin::Inert, _) => Ok(Typed::value(Ir::Sequence(all(values)), Ty::Void)),
             (Builtin::Barrier, _) => made(Intrinsic::Barrier, Vec::new(), Ty::Void),
-            (Builtin::GridBarrier, _) => made(Intrinsic::GridBarrier, Vec::new(), Ty::Void),
-            (Builtin::WarpBarrier, _) => made(Intrinsic::WarpBarrier, all(values), Ty::Void),
+            (Builtin::Order(ordering), _) => made(Intrinsic::Order(ordering), all(values), Ty::Void),
             (Builtin::BarrierVote(vote), [predicate]) => {
                 let (mut code, predicate) = (Vec::new(), self.convert(predicate.clone(), &truth, span)?);
-                let predicate = self.held(predicate, crate::kernel::ir::Shape::of(Scalar::Bool), &mut code);
+                let predicate = self.held(predicate, Shape::of(Scalar::Bool), &mut code);
                 code.extend([
                     Ir::Intrinsic(Intrinsic::Barrier, Vec::new(), origin),
                     Ir::Intrinsic(Intrinsic::Vote(vote), vec![predicate], origin),
                 ]);
                 Ok(Typed::value(Ir::Sequence(code), int))
             }
-            (Builtin::Shuffle(kind), [_, value, lane, width @ ..]) => {
+            (Builtin::Shuffle(kind), [members, value, lane, width @ ..]) => {
+                let members = if names_members { self.convert(members.clone(), &word, span)? } else { Ir::Undefined };
                 let width = width.first().map_or(Ok(Ir::Const(32)), |width| self.convert(width.clone(), &int, span))?;
                 made(
                     Intrinsic::Shuffle(kind),
-                    vec![value.ir.clone(), self.convert(lane.clone(), &int, span)?, width],
+                    vec![members, value.ir.clone(), self.convert(lane.clone(), &int, span)?, width],
                     value.ty.clone(),
                 )
             }
-            (Builtin::Vote(vote), [members, predicate]) => made(
-                Intrinsic::Vote(vote),
-                vec![members.ir.clone(), self.convert(predicate.clone(), &truth, span)?],
-                Ty::Scalar(Scalar::U32),
-            ),
+            (Builtin::Vote(vote), [members, predicate]) => {
+                let mut code = Vec::new();
+                let members = self.held(members.ir.clone(), Shape::of(Scalar::U32), &mut code);
+                if names_members {
+                    code.push(Ir::Intrinsic(Intrinsic::Order(Ordering::Vote), vec![members.clone()], origin));
+                }
+                let predicate = self.convert(predicate.clone(), &truth, span)?;
+                code.push(Ir::Intrinsic(Intrinsic::Vote(vote), vec![members, predicate], origin));
+                Ok(Typed::value(Ir::Sequence(code), word))
+            }
             (Builtin::Atomic, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
                 let element = (**element).clone();
                 made(Intrinsic::Atomic(self.shape(&element, span)?), all(values), element)
@@ -89,6 +95,7 @@ impl<'a> Lowerer<'a> {
                 self.store(place, value, span)
             }
             (Builtin::Copy, [_, _, _]) => made(Intrinsic::Copy, all(values), Ty::Void),
+            (Builtin::AsyncCopy, [_, _, _, _]) => made(Intrinsic::AsyncCopy, all(values), Ty::Void),
             (Builtin::Fill, [_, _, _]) => made(Intrinsic::Fill, all(values), Ty::Void),
             (Builtin::Assert, [test]) => {
                 made(Intrinsic::Assert, vec![self.convert(test.clone(), &truth, span)?], Ty::Void)

@@ -15,9 +15,10 @@ const SHARED_SHIFT: u32 = 22;
 
 impl Machine<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
-        if let (Intrinsic::Shuffle(kind), [value, operand, width]) = (intrinsic, args) {
+        if let (Intrinsic::Shuffle(kind), [members, value, operand, width]) = (intrinsic, args) {
+            let members = self.plain(members).0;
             let (value, operand, width) = (self.eval(value), self.plain(operand), self.plain(width));
-            return self.shuffle(*kind, &value, &operand, &width.0);
+            return self.shuffle(*kind, &value, &operand, &width.0, members, origin);
         }
         let outer = self.purpose;
         if matches!(intrinsic, Intrinsic::Assert) {
@@ -59,13 +60,8 @@ impl Machine<'_, '_> {
             // However well the coordinates are known, the texel is not.
             (Intrinsic::Sampled, _) => return self.unknown(0, term::DATA),
             (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
-            (Intrinsic::Barrier | Intrinsic::GridBarrier, _) => {
-                self.barrier(origin);
-                if matches!(intrinsic, Intrinsic::GridBarrier) {
-                    self.memory.forget_all();
-                }
-            }
-            (Intrinsic::WarpBarrier, _) => self.feedback.uses_warps = true,
+            (Intrinsic::Barrier, _) => self.barrier(origin),
+            (Intrinsic::Order(ordering), _) => self.order(*ordering, &args, origin),
             (Intrinsic::Vote(vote), [.., predicate]) => {
                 let lanes = self.vote(*vote, (args.len() > 1).then(|| &args[0].0), &predicate.0);
                 return Value::Plain(lanes, self.terms.add(Term::Join(all, all), term::THREAD));
@@ -76,6 +72,7 @@ impl Machine<'_, '_> {
             (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => {
                 self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin)
             }
+            (Intrinsic::AsyncCopy, [to, from, bytes, read]) => self.copy_behind(to, from, bytes, read, origin),
             (Intrinsic::Assert, [test]) => {
                 if !self.feedback.asserted.contains(&origin)
                     && self.terms.flags(test.1) & (term::THREAD | term::BLOCK | term::DATA) == 0
@@ -125,19 +122,15 @@ impl Machine<'_, '_> {
         Self::UNDEFINED
     }
 
-    fn barrier(&mut self, origin: OriginId) {
-        // Threads that have left the kernel are not waited for; any others that are missing come later in this run.
-        self.memory.distrusted |= (self.active | self.exited()).count() < self.width;
-        self.phase_known &= (self.active - self.sure - self.may_have_exited()).is_empty() && self.forks == 0;
-        let passed = |thread: usize| self.phases.get(thread) + i64::from(self.active.has(thread));
-        self.phases = match self.phases {
-            Lanes::Same(phase) if !self.memory.distrusted => Lanes::Same(phase + 1),
-            _ => (0..self.width).map(passed).collect(),
-        };
-        self.record(self.active, self.sure, StepKind::Barrier(self.span(origin)));
-    }
-
-    fn shuffle(&mut self, kind: Shuffle, value: &Value, operand: &(Lanes, TermId), width: &Lanes) -> Value {
+    fn shuffle(
+        &mut self,
+        kind: Shuffle,
+        value: &Value,
+        operand: &(Lanes, TermId),
+        width: &Lanes,
+        members: Lanes,
+        origin: OriginId,
+    ) -> Value {
         (self.feedback.uses_warps, self.impure) = (true, true);
         let source = |thread: usize| {
             let (lane, by, width) = (thread as i64 % 32, operand.0.get(thread), width.get(thread));
@@ -155,7 +148,7 @@ impl Machine<'_, '_> {
         };
         let from: Lanes = (0..self.width).map(source).collect();
         self.budget.steps -= self.width as i64 / 16;
-        let step = self.record(self.active, self.sure, StepKind::Exchange { from: from.clone() });
+        let step = self.record_meeting(StepKind::Exchange { from: from.clone(), members, span: self.span(origin) });
         let (active, count, flags) = (self.active, self.width, self.terms.flags(operand.1) | term::THREAD);
         let mut moved = |terms: &mut Terms, (lanes, term): (&Lanes, TermId), _: (&Lanes, TermId)| {
             let taken = |thread: usize| {

@@ -255,6 +255,7 @@ impl Machine<'_, '_> {
                 size: shape.size,
                 align: shape.align,
                 collective: self.collective,
+                asynchronous: false,
             });
             self.sites.len() - 1
         });

@@ -6,10 +6,12 @@
 pub mod arith;
 mod budget;
 mod control;
+mod copies;
 mod eval;
 mod intrinsic;
 mod memo;
 mod memory;
+mod order;
 mod probe;
 mod value;
 
@@ -124,6 +126,7 @@ pub struct Machine<'m, 'a> {
     collective: bool,
     purpose: Purpose,
     memory: memory::Memory,
+    copies: copies::Copies,
     memo: memo::Memo,
     budget: Budget,
     /// The value to give each input, where that is not the source's.
@@ -189,6 +192,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             collective: false,
             purpose: Purpose::Value,
             memory: memory::Memory::default(),
+            copies: copies::Copies::default(),
             memo: memo::Memo::default(),
             budget,
             chosen: &[],
@@ -262,6 +266,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             (self.block_index, self.phases, self.phase_known, self.doubted) = (block, Lanes::Same(0), true, Mask::NONE);
             self.set_active(Mask::first(self.width), Mask::first(self.width));
             self.memory.reset(&self.arrays);
+            self.copies = copies::Copies::default();
             self.spend(20, origin);
             self.call(kernel, args.to_vec(), origin);
         }
@@ -335,7 +340,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
         let active = self.terms.keep_mask(threads);
         let sure = if (threads - sure).is_empty() { active } else { self.terms.keep_mask(sure & threads) };
-        self.steps.push(Step { block: self.block_index, active, sure, turn: self.turn, kind });
+        self.steps.push(Step { block: self.block_index, active, sure, turn: self.turn, returned: None, kind });
         self.steps.len() as u32 - 1
     }
 

@@ -24,6 +24,12 @@ struct grid_group {
     static void sync() { __cudoc_grid_sync(); }
 };
 
+// The lanes that share a tile of this size with the thread.
+unsigned __lanes_of(unsigned size) {
+    if (size >= 32) return ~0u;
+    return ~0u >> (32 - size) << __cudoc_lane() / size * size;
+}
+
 template <unsigned N, class Parent = void> struct thread_block_tile {
     unsigned parent_size;
     static unsigned thread_rank() { return thread_block::thread_rank() % N; }
@@ -33,11 +39,11 @@ template <unsigned N, class Parent = void> struct thread_block_tile {
         return (parent_size ? thread_block::thread_rank() % parent_size : thread_block::thread_rank()) / N;
     }
     unsigned meta_group_size() const { return ((parent_size ? parent_size : thread_block::size()) + N - 1) / N; }
-    static void sync() { __syncwarp(); }
-    template <class T> static T shfl(T value, int lane) { return __shfl_sync(~0u, value, lane, N); }
-    template <class T> static T shfl_up(T value, int delta) { return __shfl_up_sync(~0u, value, delta, N); }
-    template <class T> static T shfl_down(T value, int delta) { return __shfl_down_sync(~0u, value, delta, N); }
-    template <class T> static T shfl_xor(T value, int mask) { return __shfl_xor_sync(~0u, value, mask, N); }
+    static void sync() { if (N > 32) __cudoc_tile_sync(N); else __syncwarp(__lanes_of(N)); }
+    template <class T> static T shfl(T value, int lane) { return __shfl_sync(__lanes_of(N), value, lane, N); }
+    template <class T> static T shfl_up(T value, int delta) { return __shfl_up_sync(__lanes_of(N), value, delta, N); }
+    template <class T> static T shfl_down(T value, int delta) { return __shfl_down_sync(__lanes_of(N), value, delta, N); }
+    template <class T> static T shfl_xor(T value, int mask) { return __shfl_xor_sync(__lanes_of(N), value, mask, N); }
     static unsigned ballot(int vote) {
         unsigned first = thread_block::thread_rank() % 32 / N * N, lanes = ~0u >> (32 - N);
         return __ballot_sync(lanes << first, vote) >> first & lanes;
@@ -55,7 +61,7 @@ struct thread_group {
     unsigned size() const { return lanes ? lanes : thread_block::size(); }
     unsigned num_threads() const { return size(); }
     unsigned thread_rank() const { return lanes ? thread_block::thread_rank() % lanes : thread_block::thread_rank(); }
-    void sync() const { if (lanes) __syncwarp(); else __syncthreads(); }
+    void sync() const { if (lanes > 32) __cudoc_tile_sync(lanes); else if (lanes) __syncwarp(__lanes_of(lanes)); else __syncthreads(); }
 };
 
 // Which threads run together is up to the scheduler.
@@ -63,7 +69,7 @@ struct coalesced_group {
     static unsigned size() { return __cudoc_data(); }
     static unsigned num_threads() { return size(); }
     static unsigned thread_rank() { return __cudoc_data(); }
-    static void sync() {}
+    static void sync() { __cudoc_unmodelled_sync(); }
     template <class T> static T shfl(T value, int lane) { return __cudoc_data(value); }
     template <class T> static T shfl_down(T value, int delta) { return __cudoc_data(value); }
     static unsigned ballot(int vote) { return __cudoc_data(vote); }
@@ -81,8 +87,8 @@ template <unsigned N> thread_block_tile<N> tiled_partition(thread_block parent) 
 template <unsigned N, unsigned M, class P> thread_block_tile<N> tiled_partition(thread_block_tile<M, P> parent) { return {M}; }
 thread_group tiled_partition(thread_group parent, unsigned size) { return thread_group(size); }
 template <class G> void sync(const G& group) { group.sync(); }
-template <class G> void wait(const G& group) { group.sync(); }
-template <int N, class G> void wait_prior(const G& group) { group.sync(); }
+template <class G> void wait(const G& group) { __pipeline_wait_prior(0), group.sync(); }
+template <int N, class G> void wait_prior(const G& group) { __pipeline_wait_prior(N), group.sync(); }
 
 template <class T> struct plus { T operator()(T a, T b) const { return a + b; } };
 template <class T> struct less { T operator()(T a, T b) const { return min(a, b); } };
@@ -100,11 +106,14 @@ template <class G, class T, class... Op> T inclusive_scan(G group, T value, Op..
 template <class G, class T, class... Op> T exclusive_scan(G group, T value, Op... op) { return __cudoc_data(value); }
 
 // The library chooses which thread of the group copies which bytes.
-template <class G, class T, class U> void memcpy_async(const G& group, T* to, const U* from, size_t bytes) {
+template <class G, class T, class U> void __copy_together(const G& group, T* to, const U* from, size_t bytes) {
     __cudoc_shared_out(1);
     for (size_t at = group.thread_rank() * sizeof(T); at < bytes; at += group.size() * sizeof(T))
-        memcpy((char*)to + at, (const char*)from + at, sizeof(T));
+        __cudoc_async_copy((char*)to + at, (const char*)from + at, sizeof(T), sizeof(T));
     __cudoc_shared_out(0);
+}
+template <class G, class T, class U> void memcpy_async(const G& group, T* to, const U* from, size_t bytes) {
+    __copy_together(group, to, from, bytes), __pipeline_commit();
 }
 }
 
@@ -118,16 +127,20 @@ template <size_t N> struct aligned_size_t {
 };
 template <thread_scope Scope, int Stages> struct pipeline_shared_state { char reserved; };
 template <thread_scope Scope> struct pipeline {
+    int stages_pending;
     static void producer_acquire() {}
-    static void producer_commit() {}
-    static void consumer_wait() {}
+    void producer_commit() { __pipeline_commit(), stages_pending++; }
+    void consumer_wait() {
+        if (Scope != thread_scope_thread) __cudoc_unmodelled_sync();
+        else if (stages_pending > 0) __pipeline_wait_prior(--stages_pending);
+    }
     static void consumer_release() {}
 };
 pipeline<thread_scope_thread> make_pipeline() { return {}; }
-template <int N, class P> void pipeline_consumer_wait_prior(P& pipe) {}
-template <class T, class U, class Wait> void memcpy_async(T* to, const U* from, size_t bytes, Wait& wait) { memcpy(to, from, bytes); }
+template <int N, class P> void pipeline_consumer_wait_prior(P& pipe) { __pipeline_wait_prior(N), pipe.stages_pending = N; }
+template <class T, class U, class Wait> void memcpy_async(T* to, const U* from, size_t bytes, Wait& wait) { __cudoc_async_copy(to, from, bytes, bytes); }
 template <class G, class T, class U, class Wait> void memcpy_async(const G& group, T* to, const U* from, size_t bytes, Wait& wait) {
-    cooperative_groups::memcpy_async(group, to, from, bytes);
+    cooperative_groups::__copy_together(group, to, from, bytes);
 }
 }
 

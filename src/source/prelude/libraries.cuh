@@ -50,7 +50,8 @@ struct ArgMin {};
 struct NullType {};
 template <class K, class V> struct KeyValuePair { K key; V value; };
 
-#define __CUDOC_COLLECTIVE(name) struct TempStorage { char reserved; }; name() {} name(TempStorage& storage) {}
+#define __CUDOC_COLLECTIVE(name) struct TempStorage { char reserved; }; \
+    name() { __cudoc_unmodelled_sync(); } name(TempStorage& storage) { __cudoc_unmodelled_sync(); }
 #define __CUDOC_REDUCE(name) template <class T, int... Shape> struct name { \
     __CUDOC_COLLECTIVE(name) \
     template <class V, class... A> T Sum(V& value, A... rest) { return __cudoc_data(value); } \

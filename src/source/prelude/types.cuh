@@ -99,8 +99,7 @@ template <class T> T surf1Dread(cudaSurfaceObject_t s, int byte, int mode = 0) {
 template <class T> void surf1Dwrite(T value, cudaSurfaceObject_t s, int byte, int mode = 0) { *(T*)((char*)s + byte) = value; }
 
 template <class T> void __pipeline_memcpy_async(T* to, const void* from, size_t bytes, size_t zeros = 0) {
-    memcpy(to, from, bytes - zeros);
-    if (zeros) memset((char*)to + bytes - zeros, 0, zeros);
+    __cudoc_async_copy(to, from, bytes, bytes - zeros);
 }
 template <class T> void sincos(T x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); }
 void sincosf(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
