@@ -136,16 +136,16 @@ pub struct Diagram {
     /// By default, the one that says most
     #[arg(long, value_enum)]
     pub view: Option<View>,
-    /// A .svg, .png or .pdf file; with --all, a folder
+    /// A .svg, .png, .pdf or .pptx file; with --all, a folder or one .pptx file
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     /// Draw every view of every kernel; no NAME is given
-    #[arg(long, conflicts_with_all = ["grid", "block", "arg", "shape", "contents", "file"])]
+    #[arg(long, conflicts_with_all = ["grid", "block", "arg", "shape", "contents", "file", "only", "line"])]
     pub all: bool,
     /// By default the output's ending decides; with --all, it is SVG
     #[arg(long, value_enum)]
     pub format: Option<crate::diagram::Format>,
-    /// One frame for each step: numbered files, or the pages of one PDF
+    /// One frame for each step: numbered files, or the pages of one PDF or deck
     #[arg(long)]
     pub steps: bool,
     /// The thread to outline, within its block
@@ -154,6 +154,24 @@ pub struct Diagram {
     /// The block to outline
     #[arg(long, value_name = "X[,Y[,Z]]")]
     pub follow_block: Option<String>,
+    /// In place of the function's name
+    #[arg(long)]
+    pub title: Option<String>,
+    /// In place of the derived sentence
+    #[arg(long)]
+    pub caption: Option<String>,
+    /// Leave out the footer
+    #[arg(long)]
+    pub bare: bool,
+    /// Show only these arrays
+    #[arg(long, value_name = "ARRAY,…", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Show only the accesses on this line of the source
+    #[arg(long, value_name = "N")]
+    pub line: Option<u32>,
+    /// Write nothing, and fail if the output is out of date
+    #[arg(long)]
+    pub check: bool,
     #[command(flatten)]
     pub look: Look,
 }

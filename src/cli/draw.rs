@@ -1,12 +1,16 @@
 //! `cudoc diagram` and `cudoc graph`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
 
 use super::args::{self, Diagram, GraphFormat};
 use super::project::Project;
-use super::report::{print, say};
-use crate::config::{Dims, Failure, View};
-use crate::diagram::{self, Effects, Format, Graph, Look, Scene, Subject};
+use super::report::{print, say, say_as};
+use crate::config::{Dims, Failure, Level, Overrides, View};
+use crate::diagram::{self, Effects, Focus, Format, Graph, Look, Scene, Subject};
+use crate::kernel::counted;
 use crate::model::{ItemId, Side};
 use crate::site::slug;
 
@@ -19,9 +23,26 @@ impl args::Look {
     }
 }
 
+/// Where figures go. With `--check` they are compared with what is there, and nothing is written.
+#[derive(Clone, Copy)]
+struct Output {
+    format: Format,
+    look: Look,
+    only_checks: bool,
+}
+
 impl Diagram {
-    fn scenes_of(&self, subject: &Subject, view: View) -> Vec<Scene> {
-        if self.steps { subject.frames(view) } else { subject.draw(view).into_iter().collect() }
+    fn output(&self, format: Format) -> Output {
+        Output { format, look: self.look.look(), only_checks: self.check }
+    }
+
+    fn wording(&self) -> Overrides {
+        let (title, caption, only) = (self.title.clone(), self.caption.clone(), self.only.clone());
+        Overrides { title, caption, only, bare: self.bare, line: self.line, ..Overrides::default() }
+    }
+
+    fn scenes_of(&self, subject: &Subject, view: Option<View>) -> Result<Vec<Scene>, Failure> {
+        Ok(subject.scenes(view, self.steps)?.into_iter().map(|scene| scene.reworded(&self.wording())).collect())
     }
 }
 
@@ -30,7 +51,7 @@ fn ending(path: &Path) -> String {
 }
 
 fn format_of(path: &Path, endings: &str) -> Result<Format, Failure> {
-    let found = [Format::Svg, Format::Png, Format::Pdf].into_iter().find(|format| format.ending() == ending(path));
+    let found = Format::value_variants().iter().copied().find(|format| format.ending() == ending(path));
     found.ok_or_else(|| {
         Failure::new(format!("cannot tell a format from the name {}", path.display()), format!("end it with {endings}"))
             .wrong_call()
@@ -44,17 +65,38 @@ fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
     })
 }
 
-/// Several files are numbered, as `name-01.svg`.
-fn write_scenes(scenes: &[Scene], path: &Path, format: Format, look: Look, numbered: bool) -> Result<(), Failure> {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let name = |number: usize| {
-        if numbered && format != Format::Pdf {
-            path.with_file_name(format!("{stem}-{number:02}.{}", format.ending()))
-        } else {
-            path.to_owned()
+impl Output {
+    /// With `numbered`, files that hold one figure each are `name-01.svg` and so on.
+    fn put(self, scenes: &[Scene], path: &Path, numbered: bool) -> Result<(), Failure> {
+        let missing: BTreeSet<char> = scenes.iter().flat_map(Scene::missing_letters).collect();
+        if !missing.is_empty() && self.format != Format::Pptx {
+            let letters: String = missing.into_iter().collect();
+            let what = format!(
+                "the figure's font lacks {letters}, drawn as boxes in {} (hint: a .pptx file keeps its text)",
+                path.display()
+            );
+            say_as(Level::Warn, "", &what);
         }
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        for (bytes, number) in diagram::export(scenes, self.format, self.look)?.iter().zip(1..) {
+            let own = path.with_file_name(format!("{stem}-{number:02}.{}", self.format.ending()));
+            let path = if numbered && !self.format.has_pages() { &own } else { path };
+            if self.only_checks { check(path, bytes)? } else { write(path, bytes)? }
+        }
+        Ok(())
+    }
+}
+
+fn check(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    // Git may have given a committed SVG file Windows' line endings.
+    let as_text = |bytes| std::str::from_utf8(bytes).ok().map(|text: &str| text.replace("\r\n", "\n"));
+    let found = std::fs::read(path);
+    let fault = match &found {
+        Ok(found) if found == bytes || as_text(found).is_some_and(|text| text.as_bytes() == bytes) => return Ok(()),
+        Ok(_) => format!("{} is out of date", path.display()),
+        Err(error) => format!("cannot read {}: {error}", path.display()),
     };
-    diagram::export(scenes, format, look)?.iter().zip(1..).try_for_each(|(bytes, number)| write(&name(number), bytes))
+    Err(Failure::new(fault, "run the same command without --check"))
 }
 
 /// A linear index, from `X[,Y[,Z]]` within some extents.
@@ -92,11 +134,11 @@ pub fn diagram(mut args: Diagram) -> Result<(), Failure> {
         args.tree.path = args.name.take().map(PathBuf::from);
         return args.tree.with_project(true, |project| all(project, &args));
     }
-    let format = args.format.map_or_else(|| format_of(&args.output, ".svg, .png or .pdf"), Ok)?;
+    let format = args.format.map_or_else(|| format_of(&args.output, ".svg, .png, .pdf or .pptx"), Ok)?;
     args.tree.with_project(true, |project| {
         let function =
             project.model.pick(args.name.as_deref().unwrap_or_default(), args.launch.file.as_deref(), false)?;
-        write_scenes(&scenes(project, function, &args)?, &args.output, format, args.look.look(), args.steps)
+        args.output(format).put(&scenes(project, function, &args)?, &args.output, args.steps)
     })
 }
 
@@ -109,66 +151,63 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
                 "leave --view out to draw its pipeline",
             ));
         }
+        if !args.only.is_empty() || args.line.is_some() {
+            let fault = format!("`{name}` is not a kernel, and --only and --line choose among a kernel's accesses");
+            return Err(Failure::new(fault, "leave them out to draw its pipeline").wrong_call());
+        }
         let scene =
             diagram::pipeline(model, function, &Effects::of_reached(model, project.config, function), 1, &|_| None);
-        return scene.map(|scene| vec![scene]).ok_or_else(|| {
+        return scene.map(|scene| vec![scene.reworded(&args.wording())]).ok_or_else(|| {
             Failure::new(format!("`{name}` launches nothing"), "name a kernel, or a host function that launches some")
         });
     }
     let analysis = project.one_kernel(function, &args.launch, true)?;
     let dims =
         analysis.drawn().map_or((Dims::ONE, Dims::ONE), |drawn| (drawn.example.trace.grid, drawn.example.trace.block));
-    let Some(subject) = Subject::new(
-        model,
-        &analysis,
-        position(args.follow_block.as_ref(), dims.0, "block")?,
-        position(args.follow_thread.as_ref(), dims.1, "thread")?,
-    ) else {
-        let why = analysis.reasons().first().map_or("it touches no array".into(), |reason| {
-            format!("{} at {}", reason.text, model.sources.place(reason.span))
-        });
-        return Err(Failure::new(
-            format!("`{name}` cannot be drawn: {why}"),
-            "give missing headers with -I, or a launch with --grid, --block and --arg",
-        ));
+    let focus = Focus {
+        block: position(args.follow_block.as_ref(), dims.0, "block")?,
+        thread: position(args.follow_thread.as_ref(), dims.1, "thread")?,
+        ..Focus::of(&args.wording())
     };
-    let views = subject.views();
-    let view = args.view.unwrap_or(views[0]);
-    let scenes = args.scenes_of(&subject, view);
-    let hint = || format!("it has {}", crate::kernel::listed(views.iter().map(|view| view.name())));
-    Some(scenes)
-        .filter(|scenes| !scenes.is_empty())
-        .ok_or_else(|| Failure::new(format!("`{name}` has no {} view", view.name()), hint()))
+    args.scenes_of(&Subject::new(model, &analysis, &focus)?, args.view)
 }
 
-/// Writes `FILE/KERNEL.VIEW.ENDING` under the output folder.
+/// Writes `FILE/KERNEL.VIEW.ENDING` under the output folder; or into one deck, the lead figure of each kernel.
 fn all(project: &mut Project, args: &Diagram) -> Result<(), Failure> {
-    let (model, format) = (project.model, args.format.unwrap_or(Format::Svg));
-    let written = project.each_kernel(true, |analysis| {
-        let Some(subject) = Subject::new(model, &analysis, None, None) else { return Ok(0) };
+    let is_deck = ending(&args.output) == Format::Pptx.ending();
+    let (model, output) =
+        (project.model, args.output(if is_deck { Format::Pptx } else { args.format.unwrap_or(Format::Svg) }));
+    let drawn = project.each_kernel(true, |analysis| {
+        let Ok(subject) = Subject::new(model, &analysis, &Focus::default()) else { return Ok((0, Vec::new())) };
+        if is_deck {
+            let slides = args.scenes_of(&subject, args.view).unwrap_or_default();
+            return Ok((slides.len(), slides));
+        }
         let (file, key) =
             (&model.sources.file(model.index.file(analysis.kernel)).path, &model.function(analysis.kernel).key);
         let stem = file
             .split('/')
             .fold(args.output.clone(), |path, part| path.join(slug(part)))
             .join(slug(&key[file.len() + 1..].replace('#', "-")));
-        let views: Vec<View> =
-            subject.views().into_iter().filter(|&view| args.view.is_none_or(|wanted| wanted == view)).collect();
-        views.iter().try_fold(0, |count, &view| {
-            let scenes = args.scenes_of(&subject, view);
-            write_scenes(
-                &scenes,
-                &stem.with_added_extension(view.name()).with_added_extension(format.ending()),
-                format,
-                args.look.look(),
-                args.steps,
-            )
-            .map(|()| count + 1)
-        })
+        let mut count = 0;
+        for &view in View::value_variants().iter().filter(|&&view| args.view.is_none_or(|wanted| wanted == view)) {
+            let Ok(scenes) = args.scenes_of(&subject, Some(view)) else { continue };
+            let path = stem.with_added_extension(view.name()).with_added_extension(output.format.ending());
+            output.put(&scenes, &path, args.steps)?;
+            count += 1;
+        }
+        Ok((count, Vec::new()))
     });
-    let count: usize = written.into_iter().sum::<Result<_, Failure>>()?;
+    let (counts, slides): (Vec<usize>, Vec<Vec<Scene>>) = drawn.into_iter().collect::<Result<_, Failure>>()?;
+    if is_deck {
+        output.put(&slides.concat(), &args.output, false)?;
+    }
     project.report(&super::COVERAGE_LINTS);
-    say(format!("{} in {}", crate::kernel::counted(count, "figure"), args.output.display()));
+    let undrawn = match counts.iter().filter(|&&count| count == 0).count() {
+        0 => String::new(),
+        count => format!("; nothing to draw for {}", counted(count, "kernel")),
+    };
+    say(format!("{} in {}{undrawn}", counted(counts.iter().sum::<usize>(), "figure"), args.output.display()));
     Ok(())
 }
 

@@ -86,6 +86,10 @@ pub enum View {
     Map,
     /// What one thread and its block touch
     Footprint,
+    /// How the work is cut into tiles, from global memory to registers
+    Tiles,
+    /// Which buffer is filled and which is used, turn by turn
+    Timeline,
     /// How data moves across barriers and shuffles
     Flow,
     /// Coalescing and bank conflicts
@@ -99,6 +103,8 @@ impl View {
         match self {
             Self::Map => "map",
             Self::Footprint => "footprint",
+            Self::Tiles => "tiles",
+            Self::Timeline => "timeline",
             Self::Flow => "flow",
             Self::Warp => "warp",
             Self::Pipeline => "pipeline",
@@ -126,6 +132,13 @@ pub struct Overrides {
     pub name: Option<String>,
     /// Picks among namesakes of `name`.
     pub file: Option<String>,
+    /// These five are about one figure, and are not handed on to others.
+    pub title: Option<String>,
+    pub caption: Option<String>,
+    pub bare: bool,
+    #[serde(deserialize_with = "names")]
+    pub only: Vec<String>,
+    pub line: Option<u32>,
 }
 
 impl Overrides {
@@ -143,7 +156,14 @@ impl Overrides {
             view: self.view.or(weaker.view),
             name: None,
             file: None,
+            ..self.clone()
         }
+    }
+
+    /// Whether anything is said about what a figure shows, or about its words.
+    pub fn sets_figure(&self) -> bool {
+        let has_words = self.title.is_some() || self.caption.is_some() || self.bare;
+        self.view.is_some() || has_words || !self.only.is_empty() || self.line.is_some()
     }
 
     /// Whether anything is said about the launch itself.
@@ -158,6 +178,12 @@ fn as_flag(value: &toml::Value) -> String {
         toml::Value::Array(items) => items.iter().map(as_flag).collect::<Vec<_>>().join(","),
         other => other.to_string(),
     }
+}
+
+/// A list, or one text with commas.
+fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let text = as_flag(&toml::Value::deserialize(input)?);
+    Ok(text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect())
 }
 
 /// TOML reads `src.stride = 6` as nested tables; a flag calls it `src.stride`.

@@ -60,6 +60,10 @@ impl Family {
         loaded.ascii.get(c as usize).copied().unwrap_or_else(|| look_up(&loaded.face, c))
     }
 
+    pub fn has(self, c: char) -> bool {
+        self.glyph(c).0 != GlyphId::default()
+    }
+
     /// A glyph as SVG path data in the font's units, with y pointing down.
     pub fn outline(self, glyph: GlyphId) -> String {
         let mut path = Path::default();
@@ -103,6 +107,10 @@ impl OutlineBuilder for Path {
 }
 
 impl Font {
+    pub fn zoomed(self, zoom: f32) -> Self {
+        Self { size: self.size * zoom, ..self }
+    }
+
     pub fn width(self, text: &str) -> f32 {
         text.chars().map(|c| f32::from(self.family.glyph(c).1)).sum::<f32>() * self.size / UNITS
     }

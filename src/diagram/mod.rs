@@ -1,7 +1,9 @@
 //! Traces and graphs in, figures out. A view makes a [`Scene`], and a writer turns that into a file.
 
+mod deck;
 mod export;
 mod font;
+mod frame;
 mod graph;
 mod scene;
 mod svg;
@@ -10,5 +12,5 @@ mod views;
 pub use export::{Format, Look, export};
 pub use graph::Graph;
 pub use scene::{Background, Scene};
-pub use svg::{escape, escape_into, plain, themed};
-pub use views::{Effects, Subject, legend, pipeline};
+pub use svg::{escape, escape_into, html, plain, themed};
+pub use views::{Effects, Focus, Subject, legend, pipeline};

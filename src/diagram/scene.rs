@@ -1,6 +1,9 @@
 //! A figure as plain shapes, before it is in any format.
 
+use std::collections::BTreeSet;
+
 use super::font::{self, Font};
+use crate::config::Overrides;
 
 pub const MARGIN: f32 = 20.0;
 pub const HUES: u32 = 8;
@@ -112,6 +115,15 @@ impl Rect {
         (self.x + self.w / 2.0, self.y + self.h / 2.0)
     }
 
+    pub fn union(self, other: Self) -> Self {
+        let (x, y) = (self.x.min(other.x), self.y.min(other.y));
+        Self::new(x, y, self.right().max(other.right()) - x, self.bottom().max(other.bottom()) - y)
+    }
+
+    pub fn moved(self, (dx, dy): Point) -> Self {
+        Self { x: self.x + dx, y: self.y + dy, ..self }
+    }
+
     pub fn holds(self, other: Self) -> bool {
         self.x <= other.x && other.right() <= self.right() && self.y <= other.y && other.bottom() <= self.bottom()
     }
@@ -126,6 +138,7 @@ pub struct Stroke {
     pub paint: Paint,
     pub width: f32,
     pub dashed: bool,
+    pub dotted: bool,
 }
 
 impl Stroke {
@@ -136,7 +149,7 @@ impl Stroke {
     pub const HEAVY: Self = Self::of(Paint::Ink, 2.2);
 
     pub const fn of(paint: Paint, width: f32) -> Self {
-        Self { paint, width, dashed: false }
+        Self { paint, width, dashed: false, dotted: false }
     }
 
     pub const fn dashed(self) -> Self {
@@ -162,6 +175,12 @@ impl Piece {
     pub fn end(self) -> Point {
         let (Self::Move(end) | Self::Line(end) | Self::Curve(_, _, end)) = self;
         end
+    }
+
+    /// Its control points, if it has any, and its end.
+    pub fn points(self) -> impl Iterator<Item = Point> {
+        let controls = if let Self::Curve(first, second, _) = self { Some([first, second]) } else { None };
+        controls.into_iter().flatten().chain([self.end()])
     }
 }
 
@@ -205,6 +224,10 @@ pub struct Patch {
     pub stride: i64,
 }
 
+/// A line under a figure.
+pub type Note = (String, Font, Paint);
+
+/// A drawing. Its title, caption and notes stay words until [`super::frame`] or a page sets them.
 #[derive(Debug, Clone, Default)]
 pub struct Scene {
     pub width: f32,
@@ -215,6 +238,9 @@ pub struct Scene {
     pub threads: Vec<(u32, u32, Rect)>,
     pub title: String,
     pub caption: String,
+    pub notes: Vec<Note>,
+    /// Where in the source it comes from.
+    pub origin: String,
     /// What it shows, for a reader who cannot see it.
     pub alternative: String,
 }
@@ -332,24 +358,47 @@ impl Scene {
     pub fn place(&mut self, other: Self, origin: Point) {
         // Whole pixels are sharper, and shorter to write.
         let (dx, dy) = (origin.0.round(), origin.1.round());
-        let point = |point: &mut Point| *point = (point.0 + dx, point.1 + dy);
-        let moved = |rect: Rect| Rect { x: rect.x + dx, y: rect.y + dy, ..rect };
-        self.cover((other.width + dx, other.height + dy));
-        self.patches.extend(other.patches.into_iter().map(|patch| Patch { rect: moved(patch.rect), ..patch }));
-        self.threads.extend(other.threads.into_iter().map(|(block, thread, rect)| (block, thread, moved(rect))));
-        for mut shape in other.shapes {
-            match &mut shape {
-                Shape::Rect { rect, .. } => *rect = moved(*rect),
+        let other = other.transformed(1.0, (dx, dy));
+        self.cover((other.width, other.height));
+        self.patches.extend(other.patches);
+        self.threads.extend(other.threads);
+        self.shapes.extend(other.shapes);
+    }
+
+    /// With everything in it, type included, `zoom` times as large.
+    pub fn scaled(self, zoom: f32) -> Self {
+        self.transformed(zoom, (0.0, 0.0))
+    }
+
+    fn transformed(mut self, zoom: f32, (dx, dy): Point) -> Self {
+        let point = |point: &mut Point| *point = (point.0 * zoom + dx, point.1 * zoom + dy);
+        let rect =
+            |own: &mut Rect| *own = Rect::new(own.x * zoom, own.y * zoom, own.w * zoom, own.h * zoom).moved((dx, dy));
+        (self.width, self.height) = (self.width * zoom + dx, self.height * zoom + dy);
+        self.patches.iter_mut().for_each(|patch| rect(&mut patch.rect));
+        self.threads.iter_mut().for_each(|thread| rect(&mut thread.2));
+        for shape in &mut self.shapes {
+            match shape {
+                Shape::Rect { rect: own, radius, .. } => {
+                    rect(own);
+                    *radius *= zoom;
+                }
                 Shape::Path { pieces, .. } => pieces.iter_mut().for_each(|piece| match piece {
                     Piece::Move(end) | Piece::Line(end) => point(end),
                     Piece::Curve(first, second, end) => [first, second, end].into_iter().for_each(point),
                 }),
                 Shape::Polygon { points, .. } => points.iter_mut().for_each(point),
-                Shape::Text { at, .. } => point(at),
+                Shape::Text { at, font, .. } => {
+                    point(at);
+                    *font = font.zoomed(zoom);
+                }
                 Shape::Link(..) => {}
             }
-            self.shapes.push(shape);
+            if let Shape::Rect { stroke, .. } | Shape::Path { stroke, .. } | Shape::Polygon { stroke, .. } = shape {
+                stroke.width *= zoom;
+            }
         }
+        self
     }
 
     /// Adds another scene below all that is there.
@@ -359,25 +408,33 @@ impl Scene {
     }
 
     /// This, under a title and a caption and over some notes.
-    pub fn framed(self, title: String, caption: String, notes: &[(String, Font, Paint)]) -> Self {
-        let (room, mut all, mut y) = (self.width.max(680.0), Self::default(), MARGIN + 10.0);
-        all.label((MARGIN, y), font::TITLE.fit(&title, room), font::TITLE, Paint::Ink);
-        y += 8.0;
-        for line in font::CAPTION.wrap(&caption, room, 3) {
-            y += 20.0;
-            all.label((MARGIN, y), line, font::CAPTION, Paint::Muted);
-        }
-        let body = Rect::new(0.0, y + 14.0, room + 2.0 * MARGIN, self.height + 24.0);
-        all.place(self, (MARGIN, y + 26.0));
-        y = body.bottom() - 4.0;
-        for (note, font, paint) in notes.iter().filter(|note| !note.0.is_empty()) {
-            for line in font.wrap(note, room, 3) {
-                y += 18.0;
-                all.label((MARGIN, y), line, *font, *paint);
-            }
-        }
-        let said = notes.iter().map(|note| note.0.trim_end_matches('.')).filter(|note| !note.is_empty());
+    pub fn framed(self, title: String, caption: String, notes: &[Note]) -> Self {
+        let notes: Vec<Note> = notes.iter().filter(|note| !note.0.is_empty()).cloned().collect();
+        let said = notes.iter().map(|note| note.0.trim_end_matches('.'));
         let alternative = said.fold(format!("{title}. {caption}"), |all, note| format!("{all} {note}."));
-        Self { width: body.w.ceil(), height: (y + MARGIN).ceil(), title, caption, alternative, ..all }
+        Self { title, caption, notes, alternative, ..self }
+    }
+
+    /// With the author's own title and caption. A bare figure has no footer, but still says if it is incomplete.
+    pub fn reworded(self, wording: &Overrides) -> Self {
+        if wording.title.is_none() && wording.caption.is_none() && !wording.bare {
+            return self;
+        }
+        let title = wording.title.clone().unwrap_or_else(|| self.title.clone());
+        let caption = wording.caption.clone().unwrap_or_else(|| self.caption.clone());
+        let notes: Vec<Note> =
+            self.notes.iter().filter(|note| !wording.bare || note.2 == Paint::Bad).cloned().collect();
+        self.framed(title, caption, &notes)
+    }
+
+    /// The characters in it that the embedded fonts lack.
+    pub fn missing_letters(&self) -> BTreeSet<char> {
+        let drawn = self.shapes.iter().filter_map(|shape| match shape {
+            Shape::Text { text, font, .. } => Some((text, *font)),
+            _ => None,
+        });
+        let heading = [(&self.title, font::TITLE), (&self.caption, font::CAPTION)];
+        let texts = drawn.chain(heading).chain(self.notes.iter().map(|note| (&note.0, note.1)));
+        texts.flat_map(|(text, font)| text.chars().filter(move |&c| !c.is_control() && !font.family.has(c))).collect()
     }
 }

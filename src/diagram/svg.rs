@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::font::{DIGITS, Family, Font, UNITS};
-use super::scene::{Anchor, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
+use super::scene::{Anchor, Note, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
 
 /// Text as it may stand in XML or HTML, between tags or in an attribute.
 pub fn escape(text: &str) -> String {
@@ -51,7 +51,7 @@ struct Writer {
     glyphs: BTreeSet<(Family, u16)>,
 }
 
-/// For a page. `root` leads from the page to the top of the site.
+/// The drawing alone, for a page that sets its words. `root` leads from the page to the top of the site.
 pub fn themed(scene: &Scene, root: &str) -> String {
     let has_links = scene.shapes.iter().any(|shape| matches!(shape, Shape::Link(..)));
     let (width, height, label) = (scene.width.ceil(), scene.height.ceil(), escape(&scene.alternative));
@@ -62,8 +62,20 @@ pub fn themed(scene: &Scene, root: &str) -> String {
     Writer::write(head, scene, Style::Themed, root).out + "</svg>"
 }
 
+/// The drawing between its words, which are the page's own text, so that they wrap and can be selected.
+pub fn html(scene: &Scene, root: &str) -> String {
+    let note = |(text, font, paint): &Note| {
+        let face = if font.family == Family::Mono { " mono" } else { "" };
+        format!(r#"<p class="note {}{face}">{}</p>"#, paint.class(), escape(text))
+    };
+    let (title, caption, notes) = (escape(&scene.title), escape(&scene.caption), scene.notes.iter().map(note));
+    let (drawing, notes) = (themed(scene, root), notes.collect::<String>());
+    format!(r#"<p class="caption"><b>{title}</b> {caption}</p><div class="drawing">{drawing}</div>{notes}"#)
+}
+
 /// For a file of the site, which has too many figures to carry the shapes of their letters in each.
 pub fn plain(scene: &Scene) -> String {
+    let scene = &super::frame::page(scene);
     let (width, height) = (scene.width, scene.height);
     let head = head(scene, (width, height)) + &format!(r##"<rect width="{width}" height="{height}" fill="#ffffff"/>"##);
     let head = head + r#"<g font-family="DejaVu Sans Condensed,Arial,sans-serif">"#;
@@ -71,22 +83,21 @@ pub fn plain(scene: &Scene) -> String {
 }
 
 /// With presentation attributes, hex colours and outlined text, which every slide program draws alike.
-/// The scene is scaled to fit `size`, and centred in it.
-pub fn flat(scene: &Scene, size: Point, is_dark: bool, has_paper: bool) -> String {
+/// Each group of shapes and each label has a line of its own, so that a change can be read in a diff.
+pub fn flat(scene: &Scene, scale: f32, is_dark: bool, has_paper: bool) -> String {
     let writer = Writer::write(String::new(), scene, Style::Outlined { is_dark }, "");
 
-    let (width, height, scale) = (tenth(size.0), tenth(size.1), (size.0 / scene.width).min(size.1 / scene.height));
-    let mut out = head(scene, (width, height)) + "<defs>";
+    let (width, height) = (tenth(scene.width * scale), tenth(scene.height * scale));
+    let mut out = head(scene, (width, height)) + "\n<defs>\n";
     for &(family, glyph) in &writer.glyphs {
-        write!(out, r#"<path id="{}{glyph}" d="{}"/>"#, prefix(family), family.outline(ttf_parser::GlyphId(glyph)))
+        writeln!(out, r#"<path id="{}{glyph}" d="{}"/>"#, prefix(family), family.outline(ttf_parser::GlyphId(glyph)))
             .ok();
     }
     out += "</defs>";
     if let Some(paper) = Paint::Paper.hex(is_dark).filter(|_| has_paper) {
         write!(out, r##"<rect width="{width}" height="{height}" fill="#{paper:06x}"/>"##).ok();
     }
-    let (left, top) = (tenth((size.0 - scene.width * scale) / 2.0), tenth((size.1 - scene.height * scale) / 2.0));
-    writeln!(out, r#"<g transform="translate({left} {top}) scale({scale})">{}</g></svg>"#, writer.out).ok();
+    writeln!(out, r#"<g transform="scale({scale})">{}</g></svg>"#, writer.out).ok();
     out
 }
 
@@ -225,13 +236,18 @@ impl Writer {
         self.close();
         self.group = Some((fill, stroke, text));
         let is_themed = self.style == Style::Themed;
+        self.out += if matches!(self.style, Style::Outlined { .. }) { "\n" } else { "" };
         self.paint(if is_themed { "<g class=\"f-" } else { "<g fill=\"" }, fill);
         if stroke.paint != Paint::None {
             self.paint(if is_themed { " s-" } else { "\" stroke=\"" }, stroke.paint);
             if stroke.width != 1.0 {
                 self.number("\" stroke-width=\"", stroke.width);
             }
-            self.out += if stroke.dashed { "\" stroke-dasharray=\"5 3" } else { "" };
+            if stroke.dotted {
+                self.point("\" stroke-dasharray=\"", (stroke.width, 2.0 * stroke.width));
+            } else if stroke.dashed {
+                self.out += "\" stroke-dasharray=\"5 3";
+            }
         }
         if let Some((font, anchor)) = text.filter(|_| !matches!(self.style, Style::Outlined { .. })) {
             let [mono, bold] = if is_themed {
@@ -328,7 +344,9 @@ impl Writer {
     }
 
     fn outline(&mut self, start: Point, text: &str, font: Font) {
-        self.point("<g transform=\"translate(", start);
+        self.out += "\n<g aria-label=\"";
+        escape_into(&mut self.out, text);
+        self.point("\" transform=\"translate(", start);
         write!(self.out, r#") scale({:.5})">"#, font.size / UNITS).ok();
         let mut advance = 0;
         for c in text.chars() {

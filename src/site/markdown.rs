@@ -134,7 +134,7 @@ impl Site<'_> {
                                 .map_err(|fault| self.report([fault]))
                         }) {
                             Some(Ok(scene)) => scene
-                                .map(|scene| format!("<figure>{}</figure>", diagram::themed(&scene, root)))
+                                .map(|scene| format!("<figure>{}</figure>", diagram::html(&scene, root)))
                                 .unwrap_or_default(),
                             _ => {
                                 format!("<pre tabindex=\"0\"><code>{}</code></pre>", highlight::fenced(language, &text))

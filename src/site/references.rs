@@ -48,7 +48,7 @@ pub fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Targe
     })
 }
 
-/// The figure that a fenced block asks for. A kernel's first block only sets its launch, unless it names a view.
+/// The figure that a fenced block asks for. A kernel's first block only sets its launch, unless it says what to show.
 pub fn figure<'a>(
     model: &'a Model<'a>,
     config: &Config,
@@ -78,19 +78,19 @@ pub fn figure<'a>(
             diagram::pipeline(model, function, &diagram::Effects::of_reached(model, config, function), 1, &|_| None);
         return scene
             .filter(|_| own.view.is_none_or(|view| view == View::Pipeline))
-            .map(Some)
+            .map(|scene| Some(scene.reworded(own)))
             .ok_or_else(|| nothing(own.view.unwrap_or(View::Pipeline)));
     }
     let is_first = model.doc(function).and_then(|doc| doc.blocks.first()).is_some_and(|first| first.line == block.line)
         && own.name.is_none();
-    if is_first && own.view.is_none() {
+    if is_first && !own.sets_figure() {
         return Ok(None);
     }
     let overrides = kernel::combined(own, &kernel::authored(model, config, function)?);
     let analysis = Analysis::new(model, function, &overrides, true).map_err(|failure| authored.blame(failure))?;
-    let scene = Subject::new(model, &analysis, None, None)
-        .and_then(|subject| subject.draw(own.view.unwrap_or(subject.views()[0])));
-    scene.map(Some).ok_or_else(|| nothing(own.view.unwrap_or(View::Map)))
+    let scenes =
+        Subject::new(model, &analysis, &diagram::Focus::of(own)).and_then(|subject| subject.scenes(own.view, false));
+    Ok(scenes.map_err(|failure| authored.blame(failure))?.pop().map(|scene| scene.reworded(own)))
 }
 
 /// Broken links in all comments and guides; and `with_blocks`, their stale blocks too.

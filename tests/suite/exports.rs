@@ -45,3 +45,80 @@ fn slides_and_steps() {
     tree.fails("diagram saxpy --follow-thread 999 -o f.svg", 2);
     tree.fails("diagram saxpy -o f.bmp", 2);
 }
+
+const TWO_STORES: &str = "__global__ void k(float* in, float* near, float* far) {
+    near[threadIdx.x] = in[threadIdx.x];
+    far[threadIdx.x * 32] = 0;
+} void f(float* p) { k<<<1, 32>>>(p, p, p); }";
+
+#[test]
+fn an_author_chooses_the_words_and_what_is_shown() {
+    let tree = Tree::of(TWO_STORES);
+    let drawn = |flags: &str| {
+        tree.ok(&format!("diagram k -o k.svg {flags}"));
+        tree.read("k.svg")
+    };
+    let worded = drawn("--title 'A <b> title' --caption 'My words' --bare");
+    assert!(worded.contains("A &lt;b&gt; title") && worded.contains("My words") && !worded.contains("32 threads"));
+    assert!(drawn("").contains("32 threads"));
+    let only = drawn("--only far");
+    assert!(only.contains("far") && !only.contains("near"));
+    assert!(drawn("--view warp --line 2").contains("coalesced") && drawn("--view warp --line 3").contains("scattered"));
+    assert!(tree.fails("diagram k -o k.svg --only farr", 2).contains("`far`"));
+    assert!(tree.fails("diagram k -o k.svg --line 9", 2).contains("2 and 3"));
+    assert!(tree.ok("diagram k -o k.png --title 加").err.contains("lacks 加"));
+}
+
+#[test]
+fn a_block_takes_the_same_keys() {
+    let guide = "```cudoc\nname = 'k'\ntitle = 'Strided'\nonly = ['far']\nline = 3\nbare = true\n```\n";
+    let tree = Tree::of(TWO_STORES).with("README.md", guide);
+    tree.ok("build -o site");
+    let pages = files_in(&tree.path("site")).into_values().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let figures: Vec<String> =
+        pages.filter_map(|page| Some(page.split_once("<b>Strided")?.1.split_once("</figure>")?.0.to_owned())).collect();
+    assert!(!figures.is_empty() && figures.iter().all(|figure| figure.contains("far") && !figure.contains("near")));
+}
+
+#[test]
+fn a_committed_figure_is_checked_and_left_alone() {
+    let tree = Tree::of(TWO_STORES);
+    assert!(tree.fails("diagram k --check -o k.svg", 1).contains("cannot read") && !tree.path("k.svg").exists());
+    for file in ["k.svg", "k.png", "k.pdf", "k.pptx"] {
+        tree.ok(&format!("diagram k -o {file}"));
+        tree.ok(&format!("diagram k --check -o {file}"));
+    }
+    let saved = tree.read("k.svg").replace('\n', "\r\n");
+    let tree = tree.with("k.svg", &saved);
+    tree.ok("diagram k --check -o k.svg");
+    assert!(tree.fails("diagram k --block 8 --check -o k.svg", 1).contains("out of date"));
+    assert_eq!(tree.read("k.svg"), saved);
+}
+
+#[test]
+fn a_deck_has_a_slide_for_each_kernel_with_its_place_in_the_notes() {
+    let tree = Tree::of(TWO_STORES).with("b.cu", "__global__ void idle() {}\n__global__ void fill(int* a) { *a = 0; }");
+    assert!(tree.ok("diagram --all -o talk.pptx").err.contains("2 figures in talk.pptx; nothing to draw for 1 kernel"));
+    let mut deck = zip::ZipArchive::new(std::fs::File::open(tree.path("talk.pptx")).unwrap()).unwrap();
+    let parts: Vec<String> =
+        (0..deck.len()).map(|at| std::io::read_to_string(deck.by_index(at).unwrap()).unwrap()).collect();
+    for part in &parts {
+        let document = roxmltree::Document::parse(part).unwrap();
+        for path in document.descendants().filter_map(|node| node.attribute("Target").or(node.attribute("PartName"))) {
+            assert!(deck.by_name(&path[1..]).is_ok(), "{path}");
+        }
+    }
+    assert!(parts.concat().contains("<a:t>fill</a:t>") && parts.concat().contains("<a:t>b.cu:2</a:t>"));
+    assert!(tree.fails("diagram idle -o idle.svg", 1).contains("nothing to draw"));
+}
+
+#[test]
+fn files_say_their_resolution_and_version() {
+    let tree = Tree::of(TWO_STORES);
+    tree.ok("diagram k -o k.png");
+    tree.ok("diagram k -o k.pdf");
+    let image =
+        png::Decoder::new(std::io::Cursor::new(std::fs::read(tree.path("k.png")).unwrap())).read_info().unwrap();
+    assert_eq!((f64::from(image.info().pixel_dims.unwrap().xppu) * 0.0254).round(), 192.0);
+    assert!(std::fs::read(tree.path("k.pdf")).unwrap().starts_with(b"%PDF-1.5"));
+}

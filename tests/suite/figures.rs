@@ -105,7 +105,7 @@ fn a_vector_that_is_gone_through_in_pieces_stays_one_row() {
         for (int piece = threadIdx.x / 8; piece * 8 + threadIdx.x % 8 < n; piece += 2)
             atomicAdd(&sums[piece * 8 + threadIdx.x % 8], table[blockIdx.x * n + piece * 8 + threadIdx.x % 8]);
     } void f(float* p, int n) { k<<<2, 16>>>(p, p, n); }";
-    check(source, "map", &["2 × 20, rows of n atomic Hue"]);
+    check(source, "map", &["2 × 20, rows of n atomic map"]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Follow;
-use crate::kernel::{Op, Traced};
+use super::Subject;
+use crate::kernel::Op;
 
 const PAGE: i64 = 256;
 
@@ -41,7 +41,8 @@ pub struct Cells(pub Vec<(i64, Cell)>);
 
 impl Cells {
     /// Only the steps before `until` count, and for shared memory only the followed block.
-    pub fn of(traced: &Traced, array: usize, follow: Follow, until: u32) -> Self {
+    pub fn of(subject: &Subject, array: usize, until: u32) -> Self {
+        let (traced, follow) = (subject.drawn, subject.follow);
         let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
         let is_shared = trace.arrays[array].space == crate::kernel::Space::Shared;
         let (mut pages, mut index, mut latest) = (Vec::<(i64, Box<[Cell]>)>::new(), FxHashMap::default(), usize::MAX);
@@ -56,7 +57,7 @@ impl Cells {
                     && trace.terms.mask(old.2) == trace.threads(step)
             };
             let is_hidden = if in_block { number >= until } else { is_shared || until < u32::MAX };
-            if is_hidden || seen.iter().rev().take(8).any(repeats) {
+            if is_hidden || !subject.shown[access.site] || seen.iter().rev().take(8).any(repeats) {
                 continue;
             }
             seen.push((step.block, access, step.active));

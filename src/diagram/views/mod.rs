@@ -4,6 +4,8 @@ mod arrange;
 mod caption;
 mod cells;
 mod flow;
+mod focus;
+mod footer;
 mod footprint;
 mod legend;
 mod map;
@@ -20,28 +22,23 @@ mod warp;
 #[cfg(test)]
 mod tests;
 
+pub use focus::Focus;
 pub use legend::legend;
 pub use pipeline::{Effects, pipeline};
 
 use std::cell::OnceCell;
 
-use super::font::{self, Font};
-use super::scene::{Paint, Scene};
-use crate::config::View;
-use crate::kernel::{Analysis, Mask, Source, Space, StepKind, Traced, counted, listed};
+use super::font;
+use super::scene::{Note, Paint, Scene};
+use crate::config::{Failure, View};
+use crate::kernel::{Analysis, Space, StepKind, Traced, counted, listed};
 use crate::model::Model;
+use focus::{Follow, choose_follow};
 
 /// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
 const ROOM: f32 = 900.0;
 const TALLEST: f32 = 520.0;
 const MOST_FRAMES: usize = 24;
-
-/// The thread that is outlined, in its block. Both are linear.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Follow {
-    pub block: u32,
-    pub thread: u32,
-}
 
 /// A kernel that has something to show.
 pub struct Subject<'s> {
@@ -51,6 +48,9 @@ pub struct Subject<'s> {
     real: &'s Traced,
     pub drawn: &'s Traced,
     pub follow: Follow,
+    focus: Focus,
+    /// Whether each site of the drawn example is shown.
+    shown: Vec<bool>,
     network: network::Network,
     cells: Vec<OnceCell<cells::Cells>>,
     /// The written array that says most: the one with the most cells. Failing that, any.
@@ -59,29 +59,41 @@ pub struct Subject<'s> {
 }
 
 impl<'s> Subject<'s> {
-    /// What is not given to follow is chosen.
-    pub fn new(model: &'s Model<'s>, analysis: &'s Analysis, block: Option<u32>, thread: Option<u32>) -> Option<Self> {
-        let (real, drawn) =
-            (analysis.real.as_ref().ok()?, analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0)?);
-        let follow = choose_follow(drawn, block, thread);
+    /// Fails where there is nothing to draw, and says why.
+    pub fn new(model: &'s Model<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
+        let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
+        let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
+        focus.check(drawn, model.sources)?;
+        let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
         let cells = drawn.example.trace.arrays.iter().map(|_| Default::default()).collect();
-        let network = network::Network::of(drawn, block.unwrap_or(0));
-        let subject =
-            Self { model, analysis, real, drawn, follow, network, cells, main: None, pattern: OnceCell::new() };
+        let network = network::Network::of(drawn, focus.block.unwrap_or(0));
+        let subject = Self {
+            model,
+            analysis,
+            real,
+            drawn,
+            follow,
+            focus: focus.clone(),
+            shown,
+            network,
+            cells,
+            main: None,
+            pattern: OnceCell::new(),
+        };
         let worth = |&array: &usize| {
             let count = subject.cells(array).0.len();
             (count > 0, !subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
         };
-        Some(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
+        Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
     }
 
     fn cells(&self, array: usize) -> &cells::Cells {
-        self.cells[array].get_or_init(|| cells::Cells::of(self.drawn, array, self.follow, u32::MAX))
+        self.cells[array].get_or_init(|| cells::Cells::of(self, array, u32::MAX))
     }
 
     /// The views that say something, the one that says most first.
     pub fn views(&self) -> Vec<View> {
-        let (reuse, worst) = (self.has_reuse(), warp::worst_waste(self.real));
+        let (reuse, worst) = (self.has_reuse(), warp::worst_waste(self));
         let is_simple = self.real.example.trace.sites.len() <= 4 && !reuse;
         let scored = [
             (View::Map, Some(2)),
@@ -107,6 +119,21 @@ impl<'s> Subject<'s> {
         views.into_iter().map(|view| view.0).collect()
     }
 
+    /// The view that is asked for, or else the one that says most: whole, or `in_steps` with one scene for each.
+    pub fn scenes(&self, view: Option<View>, in_steps: bool) -> Result<Vec<Scene>, Failure> {
+        let view = view.unwrap_or_else(|| self.views()[0]);
+        let scenes: Vec<Scene> = if in_steps { self.frames(view) } else { self.draw(view).into_iter().collect() };
+        if scenes.is_empty() {
+            let hint = format!("it has {}", listed(self.views().iter().map(|view| view.name())));
+            return Err(Failure::new(format!("`{}` has no {} view", self.kernel_name(), view.name()), hint));
+        }
+        Ok(scenes)
+    }
+
+    fn kernel_name(&self) -> String {
+        self.model.decl(self.analysis.kernel).bare().to_string()
+    }
+
     /// `None` where the view has nothing to show.
     pub fn draw(&self, view: View) -> Option<Scene> {
         self.frame(view, u32::MAX)
@@ -114,18 +141,14 @@ impl<'s> Subject<'s> {
 
     /// As things stand before the step `until`.
     fn frame(&self, view: View, until: u32) -> Option<Scene> {
-        let (body, caption, mut notes) = match view {
+        let (body, caption, notes) = match view {
             View::Map => map::draw(self, until),
             View::Footprint => footprint::draw(self, until),
             View::Flow => self.network.draw(self.drawn, TALLEST, until)?,
-            View::Warp => warp::draw(self.real)?,
-            View::Pipeline => return None,
+            View::Warp => warp::draw(self)?,
+            View::Tiles | View::Timeline | View::Pipeline => return None,
         };
-        notes.push((
-            self.launch_note(if view == View::Warp { self.real } else { self.drawn }),
-            font::NOTE,
-            Paint::Muted,
-        ));
+        let (keys, mut notes): (Vec<Note>, Vec<Note>) = notes.into_iter().partition(|note| note.2 == Paint::Muted);
         if let Some(reason) = self.analysis.reasons().first() {
             notes.push((
                 format!(
@@ -137,11 +160,9 @@ impl<'s> Subject<'s> {
                 Paint::Bad,
             ));
         }
-        Some(body.framed(
-            format!("{} · {}", view.name(), self.model.decl(self.analysis.kernel).bare()),
-            caption,
-            &notes,
-        ))
+        let key: Vec<String> = keys.into_iter().map(|key| key.0).collect();
+        notes.push((self.footer(view, &key.join(" ")), font::NOTE, Paint::Muted));
+        Some(Scene { origin: self.origin(), ..body.framed(self.kernel_name(), caption, &notes) })
     }
 
     /// Where the followed block's run is cut into steps: at its barriers, and at the turns of its outermost loops.
@@ -163,7 +184,7 @@ impl<'s> Subject<'s> {
     }
 
     /// One scene for each step, all laid out alike.
-    pub fn frames(&self, view: View) -> Vec<Scene> {
+    fn frames(&self, view: View) -> Vec<Scene> {
         let cuts = match view {
             View::Flow => self.network.cuts(),
             View::Warp => Vec::new(),
@@ -172,45 +193,11 @@ impl<'s> Subject<'s> {
         cuts.into_iter().chain([u32::MAX]).filter_map(|until| self.frame(view, until)).collect()
     }
 
-    fn launch_note(&self, traced: &Traced) -> String {
-        let (example, trace) = (&traced.example, &traced.example.trace);
-        let values = |source: Source| {
-            let mut shown: Vec<String> = example
-                .choices
-                .iter()
-                .filter(|choice| choice.matters && choice.source == source)
-                .map(|choice| format!("{} = {}", choice.name, choice.value))
-                .collect();
-            if shown.len() > 8 {
-                shown.splice(7.., [format!("{} more", shown.len() - 7)]);
-            }
-            shown.join(", ")
-        };
-        let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
-        let mut note =
-            format!("Drawn for {blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
-        let is_real_known = self.real.example.block_source == Source::Code;
-        note += if example.block_source == Source::Assumed && !is_real_known { " (assumed)" } else { "" };
-        for (source, remark) in [(Source::Code, ""), (Source::Author, " (given)"), (Source::Assumed, " (assumed)")] {
-            note += &Some(values(source))
-                .filter(|values| !values.is_empty())
-                .map(|values| format!("; {values}{remark}"))
-                .unwrap_or_default();
-        }
-        match self.analysis.launch.map(|launch| self.model.sources.short_place(self.model.launches[launch].span)) {
-            Some(place) if is_real_known => {
-                format!("{note}. Launched with blocks of {} at {place}.", self.real.example.trace.block)
-            }
-            Some(place) => format!("{note}. Launched at {place}."),
-            None => format!("{note}."),
-        }
-    }
-
     /// The arrays that are touched: those only read first, then shared memory, then those written.
     fn arrays(&self) -> Vec<usize> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
         let mut arrays: Vec<usize> =
-            (0..trace.arrays.len()).filter(|&array| !facts.arrays[array].ops.is_empty()).collect();
+            (0..trace.arrays.len()).filter(|&array| self.sites(array).next().is_some()).collect();
         arrays.sort_by_key(|&array| {
             (
                 if self.is_shared(array) { 1 } else { 2 * u8::from(facts.arrays[array].is_written()) },
@@ -218,6 +205,12 @@ impl<'s> Subject<'s> {
             )
         });
         arrays
+    }
+
+    /// Those of an array's sites that are shown.
+    fn sites(&self, array: usize) -> impl Iterator<Item = usize> {
+        let sites = &self.drawn.example.trace.sites;
+        (0..sites.len()).filter(move |&site| self.shown[site] && sites[site].array == array)
     }
 
     fn is_shared(&self, array: usize) -> bool {
@@ -244,38 +237,23 @@ impl<'s> Subject<'s> {
     }
 }
 
-type Note = (String, Font, Paint);
-/// A view's body, its caption and its notes.
+/// A view's body, its caption and its notes. Those in [`Paint::Muted`] are its key, and go into the footer.
 type Drawing = (Scene, String, Vec<Note>);
-
-/// A thread that does as much as any, away from the edges of the busiest block.
-fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -> Follow {
-    let (trace, busy) = (&traced.example.trace, &traced.facts.busy);
-    let has_tiles = trace.grid.rank() > 1 || trace.arrays.iter().any(|array| array.space == Space::Shared);
-    let mut work = vec![0; busy.len()];
-    trace.accesses().for_each(|(_, step, _)| work[step.block as usize] += trace.threads(step).count());
-    let wanted = if has_tiles { (busy.len() as u32 / 2).min(trace.grid.0[0] + 1) } else { 0 };
-    let block = block.unwrap_or_else(|| {
-        (0..busy.len() as u32)
-            .max_by_key(|&block| (work[block as usize], std::cmp::Reverse(block.abs_diff(wanted))))
-            .unwrap_or(0)
-    });
-    let [x, y, z] = trace.block.0;
-    let wanted = (x / 2).min(2) + x * ((y / 2).min(1) + y * (z / 2).min(1));
-    let thread = thread.unwrap_or_else(|| {
-        let candidates: Mask = busy.get(block as usize).copied().unwrap_or_default();
-        let mut nearest: Vec<usize> = candidates.iter().collect();
-        nearest.sort_by_key(|&thread| (thread as u32).abs_diff(wanted));
-        let mut counts: Vec<(usize, usize)> = nearest.into_iter().take(12).map(|thread| (thread, 0)).collect();
-        for (_, step, _) in trace.accesses().filter(|(_, step, _)| step.block == block) {
-            counts.iter_mut().for_each(|count| count.1 += usize::from(trace.threads(step).has(count.0)));
-        }
-        let most = counts.iter().map(|count| count.1).max().unwrap_or(0);
-        counts.into_iter().find(|count| count.1 * 3 > most * 2).map_or(0, |count| count.0 as u32)
-    });
-    Follow { block, thread }
-}
 
 fn elements(count: usize) -> String {
     counted(count, "element")
+}
+
+fn nothing_to_draw(model: &Model, analysis: &Analysis) -> Failure {
+    let name = model.decl(analysis.kernel).bare();
+    match analysis.reasons().first() {
+        Some(reason) => Failure::new(
+            format!("`{name}` cannot be drawn: {} at {}", reason.text, model.sources.place(reason.span)),
+            "give missing headers with -I, or a launch with --grid, --block and --arg",
+        ),
+        None => Failure::new(
+            format!("`{name}` has nothing to draw: it touches no array"),
+            "if other values would make it, give them with --arg",
+        ),
+    }
 }

@@ -48,8 +48,7 @@ impl Subject<'_> {
 
     pub(super) fn unlocated(&self, array: usize) -> Option<(String, bool)> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let sites =
-            (0..trace.sites.len()).filter(|&site| trace.sites[site].array == array && !facts.sites[site].is_located);
+        let sites = self.sites(array).filter(|&site| !facts.sites[site].is_located);
         let site = sites.max_by_key(|&site| trace.sites[site].op)?;
         Some((font::CODE.fit(&self.drawn.notes(site)[0], 420.0), trace.sites[site].op == Op::Read))
     }
@@ -77,7 +76,7 @@ impl Subject<'_> {
 
     /// A panel as things stand before the step `until`.
     pub(super) fn painted(&self, panel: &Panel, until: u32, look: &dyn Fn(i64, &Cell) -> Option<Look>) -> Scene {
-        let so_far = (until < u32::MAX).then(|| Cells::of(self.drawn, panel.arrays[0], self.follow, until));
+        let so_far = (until < u32::MAX).then(|| Cells::of(self, panel.arrays[0], until));
         let cells = so_far.as_ref().unwrap_or(self.cells(panel.arrays[0]));
         let mut painted = panel
             .sheet

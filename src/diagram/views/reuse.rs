@@ -130,14 +130,6 @@ impl Subject<'_> {
         }
     }
 
-    /// Whether a thread has several cells of an array that threads share, so that other sizes might show reuse.
-    pub fn may_have_reuse(&self) -> bool {
-        self.arrays().into_iter().any(|array| {
-            let (cells, is_shared) = (self.cells(array), self.is_shared(array));
-            cells.count(|cell| cell.by_thread) > 1 && (is_shared || cells.count(|cell| cell.count > 1) > 0)
-        })
-    }
-
     /// Whether the block reads some array's cells more than once over, leaving out small tables that all read.
     pub(super) fn has_reuse(&self) -> bool {
         let trace = &self.drawn.example.trace;

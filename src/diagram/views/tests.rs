@@ -3,8 +3,8 @@
 use super::Subject;
 use super::network::Arrow;
 use crate::config::{Config, Overrides, View};
-use crate::diagram::Graph;
 use crate::diagram::scene::{Paint, Rect, Scene, Shape, text_rect};
+use crate::diagram::{Graph, frame};
 use crate::kernel::{Analysis, Op};
 use crate::model::Model;
 use crate::{preprocess, source, syntax};
@@ -21,7 +21,7 @@ fn each_subject(check: impl Fn(&str, &Subject)) {
     with_model("tests/kernels", |model| {
         for kernel in model.kernels() {
             let analysis = Analysis::new(model, kernel, &Overrides::default(), true).unwrap();
-            check(&model.decl(kernel).bare(), &Subject::new(model, &analysis, None, None).unwrap());
+            check(&model.decl(kernel).bare(), &Subject::new(model, &analysis, &Default::default()).unwrap());
         }
     });
 }
@@ -44,7 +44,7 @@ fn holds(rect: Rect, (x, y): (f32, f32)) -> bool {
 #[test]
 fn no_labels_overlap_and_nothing_leaves_the_frame() {
     each_subject(|name, subject| {
-        for scene in subject.views().into_iter().map(|view| subject.draw(view).unwrap()) {
+        for scene in subject.views().into_iter().map(|view| frame::page(&subject.draw(view).unwrap())) {
             let labels = labels(&scene);
             for (index, (rect, text)) in labels.iter().enumerate() {
                 assert!(
@@ -65,7 +65,7 @@ fn no_labels_overlap_and_nothing_leaves_the_frame() {
 #[test]
 fn every_figure_fits_a_slide() {
     each_subject(|_, subject| {
-        for scene in subject.views().into_iter().map(|view| subject.draw(view).unwrap()) {
+        for scene in subject.views().into_iter().map(|view| frame::page(&subject.draw(view).unwrap())) {
             assert!(
                 scene.width <= 1280.0 && scene.height <= 760.0,
                 "{}: {} × {}",

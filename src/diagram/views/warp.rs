@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Drawing;
+use super::{Drawing, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::kernel::{Cost, Space, Traced, counted, request_bytes};
@@ -15,20 +15,23 @@ fn is_shared(traced: &Traced, site: usize) -> bool {
     traced.example.trace.arrays[traced.example.trace.sites[site].array].space == Space::Shared
 }
 
-/// The sites whose cost is known, and that more than one lane takes part in.
-fn judged(traced: &Traced) -> impl Iterator<Item = (usize, Cost)> {
-    let trace = &traced.example.trace;
+/// The sites that are shown, whose cost is known, and that more than one lane takes part in.
+fn judged(subject: &Subject) -> Vec<(usize, Cost)> {
+    let (traced, trace) = (subject.real, &subject.real.example.trace);
+    let shown = subject.focus.sites(traced, subject.model.sources);
     let costs = traced.facts.sites.iter().enumerate().filter_map(|(site, facts)| Some((site, facts.cost?)));
-    costs.filter(|(_, cost)| trace.threads(&trace.steps[cost.step as usize]).warp(cost.warp as usize).count_ones() > 1)
+    let lanes = |cost: &Cost| trace.threads(&trace.steps[cost.step as usize]).warp(cost.warp as usize).count_ones();
+    costs.filter(|(site, cost)| shown[*site] && lanes(cost) > 1).collect()
 }
 
-pub fn worst_waste(traced: &Traced) -> Option<f64> {
-    judged(traced).map(|(_, cost)| cost.waste()).reduce(f64::max)
+pub fn worst_waste(subject: &Subject) -> Option<f64> {
+    judged(subject).into_iter().map(|(_, cost)| cost.waste()).reduce(f64::max)
 }
 
-pub fn draw(traced: &Traced) -> Option<Drawing> {
-    let trace = &traced.example.trace;
-    let mut sites: Vec<(usize, Cost)> = judged(traced).collect();
+pub fn draw(subject: &Subject) -> Option<Drawing> {
+    let (traced, trace) = (subject.real, &subject.real.example.trace);
+    let mut sites = judged(subject);
+    let is_all_judged = sites.len() == trace.sites.len();
     sites.sort_by(|a, b| b.1.waste().total_cmp(&a.1.waste()));
     let (worst, mut kinds) = (*sites.first()?, Vec::new());
     // One of each kind is enough.
@@ -68,12 +71,11 @@ pub fn draw(traced: &Traced) -> Option<Drawing> {
         }
         _ => format!(
             "Every access{} is coalesced{}.",
-            if traced.facts.sites.iter().all(|site| site.cost.is_some()) { "" } else { " that can be judged" },
+            if is_all_judged { "" } else { " that is shown" },
             if has_shared { ", and no banks conflict" } else { "" }
         ),
     };
-    let note = "Each is the worst request of its kind. \
-                Counted from the source, not measured: a compiler may merge or drop accesses.";
+    let note = "Counted from the source, not measured. Each is the worst request of its kind.";
     Some((scene, caption, vec![(note.into(), font::NOTE, Paint::Muted)]))
 }
 

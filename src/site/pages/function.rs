@@ -104,8 +104,8 @@ impl Site<'_> {
         } else {
             format!("{} --file {}", quoted(&name), quoted(file))
         };
-        let command = format!("cudoc diagram {picked} --view {view} -o {}.svg", crate::site::slug(&name));
-        Ok(fields!({ "view": view, "svg": diagram::themed(scene, &root_of(address)), "url": url, "command": command }))
+        let command = format!("cudoc diagram {picked} --view {view} -o {}.{view}.svg", crate::site::slug(&name));
+        Ok(fields!({ "view": view, "svg": diagram::html(scene, &root_of(address)), "url": url, "command": command }))
     }
 
     pub(in crate::site) fn function_page(&self, id: ItemId, effects: &Effects) -> Result<(), Failure> {

@@ -1,10 +1,12 @@
 //! A kernel's page.
 
+use clap::ValueEnum;
+
 use crate::site::fields::{Fields, Value, fields, list};
 
 use super::MOST_LISTED;
 use crate::config::{Failure, View};
-use crate::diagram::{Effects, Scene, Subject};
+use crate::diagram::{Effects, Focus, Scene, Subject};
 use crate::kernel::{self, Analysis, Traced};
 use crate::model::{ItemId, Launch, Side};
 use crate::site::address::root_of;
@@ -21,18 +23,28 @@ impl Site<'_> {
         let (model, id, mut found) = (self.model, family[0], Vec::new());
         let (decl, address) = (model.decl(id), self.addresses.item(id).unwrap_or_default());
         let (root, analysis) = (root_of(address), kernel::analyse(model, self.config, id, true, &mut found));
+        let said = kernel::authored(model, self.config, id).unwrap_or_default();
+        let configured =
+            said.iter().rfind(|said| said.place.0 == "cudoc.toml").filter(|said| said.overrides.sets_figure());
         let draw = || {
-            let subject = Subject::new(model, &analysis, None, None)?;
+            let subject = Subject::new(model, &analysis, &Focus::default()).ok()?;
+            let mut scenes: Vec<(View, Scene)> =
+                View::value_variants().iter().filter_map(|&view| Some((view, subject.draw(view)?))).collect();
             let mut views = subject.views();
-            let chosen = kernel::authored(model, self.config, id)
-                .ok()
-                .and_then(|said| said.iter().rfind(|said| said.place.0 == "cudoc.toml")?.overrides.view);
-            views.sort_by_key(|&view| Some(view) != chosen);
-            // Whether the page has a footprint turns on the example's sizes, but others link to its file.
-            let is_spare = !views.contains(&View::Footprint) && subject.may_have_reuse();
-            let spare = is_spare.then(|| subject.draw(View::Footprint)).flatten();
-            let scenes: Vec<(&str, Scene)> =
-                views.into_iter().filter_map(|view| Some((view.name(), subject.draw(view)?))).collect();
+            if let Some(said) = configured {
+                let (own, view) = (&said.overrides, said.overrides.view.unwrap_or(views[0]));
+                match Subject::new(model, &analysis, &Focus::of(own)).and_then(|own| own.scenes(Some(view), false)) {
+                    Ok(lead) => {
+                        scenes.retain(|scene| scene.0 != view);
+                        scenes.extend(lead.into_iter().map(|scene| (view, scene.reworded(own))));
+                        views.insert(0, view);
+                    }
+                    Err(failure) => self.report([said.blame(failure)]),
+                }
+            }
+            // Which views are on the page turns on the example's sizes, but others link to the files of any.
+            scenes.sort_by_key(|scene| views.iter().position(|&view| view == scene.0));
+            let (scenes, spare): (Vec<_>, Vec<_>) = scenes.into_iter().partition(|scene| views.contains(&scene.0));
             let data =
                 explorer::data(&subject, &scenes.iter().map(|scene| &scene.1).collect::<Vec<_>>(), model.sources);
             Some((scenes, spare, Some(data), explorer::access_spans(&subject)))
@@ -43,10 +55,12 @@ impl Site<'_> {
             .flatten()
             .unwrap_or_default();
         self.report(found);
-        spare.map(|scene| self.figure_file(&scene, View::Footprint.name(), address)).transpose()?;
+        for (view, scene) in &spare {
+            self.figure_file(scene, view.name(), address)?;
+        }
         let figures = scenes
             .iter()
-            .map(|(view, scene)| self.figure(scene, view, id, address))
+            .map(|(view, scene)| self.figure(scene, view.name(), id, address))
             .collect::<Result<Vec<Fields>, _>>()?;
         let card = Card {
             kernel: id,

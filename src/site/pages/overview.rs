@@ -75,7 +75,7 @@ impl Site<'_> {
             fields!({
                 "kind": "",
                 "title": "How to read the figures",
-                "legend": diagram::themed(&diagram::legend(), ""),
+                "legend": diagram::html(&diagram::legend(), ""),
             }),
         )
     }

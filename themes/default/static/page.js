@@ -65,6 +65,17 @@
     Object.assign(document.createElement("a"), { href: canvas.toDataURL(), download: name }).click();
   }
 
+  /**
+   * Lets a figure fill the window, or puts it back.
+   * @param {Element | null} figure
+   * @returns {void}
+   */
+  function toggleSize(figure) {
+    const isEnlarged = figure?.classList.toggle("enlarged");
+    figure?.querySelector("[data-enlarge]")?.setAttribute("aria-pressed", String(isEnlarged));
+  }
+  addEventListener("keydown", (event) => event.key === "Escape" && toggleSize(document.querySelector(".enlarged")));
+
   addEventListener("DOMContentLoaded", () => {
     for (const block of document.querySelectorAll("pre")) {
       const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
@@ -80,6 +91,8 @@
     const svg = figure?.querySelector("svg");
     if (target.id === "theme") {
       switchTheme();
+    } else if (target.matches("[data-enlarge]")) {
+      toggleSize(figure);
     } else if (target.matches("button[data-copy]")) {
       copy(target, target.dataset.copy || (target.parentElement?.querySelector("code")?.textContent ?? ""));
     } else if (target.matches("[data-png]") && svg) {

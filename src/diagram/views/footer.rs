@@ -1,0 +1,69 @@
+//! The one line under a figure: its view, its launch and its key.
+
+use super::Subject;
+use crate::config::View;
+use crate::diagram::font;
+use crate::diagram::frame::WIDEST_NOTE;
+use crate::kernel::{Source, Traced};
+
+/// The key gives way until this many of the example's values fit.
+const FEWEST_VALUES: usize = 4;
+
+impl Subject<'_> {
+    /// `key` is sentences, the most needed first. What does not fit is left out: the page lists every value.
+    pub(super) fn footer(&self, view: View, key: &str) -> String {
+        let traced = if view == View::Warp { self.real } else { self.drawn };
+        let mut sentences: Vec<&str> = key.split_inclusive(". ").collect();
+        let mut count = traced.example.choices.iter().filter(|choice| choice.matters).count();
+        loop {
+            let line = format!("{} · {}. {}", view.name(), self.launch(traced, count), sentences.concat());
+            if font::NOTE.width(&line) <= WIDEST_NOTE || sentences.is_empty() && count == 0 {
+                return line.trim_end().to_owned();
+            } else if count > FEWEST_VALUES || sentences.len() <= 1 && count > 0 {
+                count -= 1;
+            } else {
+                sentences.pop();
+            }
+        }
+    }
+
+    /// "3 blocks of 8 threads (really 256); n = 21 (assumed)", with at most `most` values.
+    fn launch(&self, traced: &Traced, most: usize) -> String {
+        let (example, trace, real) = (&traced.example, &traced.example.trace, &self.real.example);
+        let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
+        let mut text = format!("{blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
+        if real.block_source == Source::Assumed {
+            text += " (assumed)";
+        } else if real.trace.block != trace.block {
+            text += &format!(" (really {})", real.trace.block);
+        }
+        let mut choices: Vec<_> = example.choices.iter().filter(|choice| choice.matters).collect();
+        // A type says less than a size.
+        choices.sort_by_key(|choice| choice.value.parse::<f64>().is_err());
+        for (source, remark) in [(Source::Code, ""), (Source::Author, " (given)"), (Source::Assumed, " (assumed)")] {
+            let mut values: Vec<(String, &str)> = Vec::new();
+            for choice in choices.iter().take(most).filter(|choice| choice.source == source) {
+                match values.last_mut().filter(|last| last.1 == choice.value) {
+                    Some(last) => last.0 += &format!(" = {}", choice.name),
+                    None => values.push((choice.name.clone(), &choice.value)),
+                }
+            }
+            if !values.is_empty() {
+                let values = values.iter().map(|(names, value)| format!("{names} = {value}"));
+                text += &format!("; {}{remark}", crate::syntax::joined(values));
+            }
+        }
+        if most < choices.len() { text + "; …" } else { text }
+    }
+
+    /// Where the kernel is, and the launch that the example follows.
+    pub(super) fn origin(&self) -> String {
+        let (sources, decl) = (self.model.sources, self.model.decl(self.analysis.kernel));
+        let launch = self.analysis.launch.map(|launch| sources.place(self.model.launches[launch].span));
+        format!(
+            "{}{}",
+            sources.place(decl.head),
+            launch.map(|place| format!(", launched at {place}")).unwrap_or_default()
+        )
+    }
+}
