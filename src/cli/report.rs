@@ -123,7 +123,8 @@ impl Project<'_> {
 
     /// Fails if anything is denied.
     pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
-        match self.findings().iter().filter(|found| deny_warnings || found.0 == Level::Deny).count() {
+        let is_gated = |lint: Lint| deny_warnings && (!lint.is_opt_in() || self.config.lints.contains_key(&lint));
+        match self.findings().iter().filter(|found| is_gated(found.1.lint) || found.0 == Level::Deny).count() {
             0 => Ok(()),
             count => Err(Failure::new(
                 format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }),

@@ -14,6 +14,7 @@ pub enum Lint {
     UnknownParameter,
     KernelNotUnderstood,
     UndocumentedKernel,
+    UncertainInclude,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -35,7 +36,13 @@ impl Lint {
             Self::UnknownParameter => "unknown-parameter",
             Self::KernelNotUnderstood => "kernel-not-understood",
             Self::UndocumentedKernel => "undocumented-kernel",
+            Self::UncertainInclude => "uncertain-include",
         }
+    }
+
+    /// Whether `--deny-warnings` passes over it unless `[lints]` names it. An upgrade must not fail a gate.
+    pub fn is_opt_in(self) -> bool {
+        matches!(self, Self::UncertainInclude)
     }
 
     pub fn default_level(self) -> Level {

@@ -6,12 +6,12 @@ mod failure;
 mod lint;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use compile_commands::flags_by_file;
+pub use compile_commands::{FileFlags, MacroFlag, SearchPath, flags_by_file};
 pub use example::{Dims, Overrides, View};
 pub use failure::{Failure, nearest};
 pub use lint::{Level, Lint};
@@ -36,13 +36,23 @@ pub struct Config {
     pub kernels: BTreeMap<String, Overrides>,
     /// What `compile-commands` adds for single files, by canonical path.
     #[serde(skip)]
-    pub file_defines: BTreeMap<PathBuf, Vec<String>>,
+    pub file_flags: BTreeMap<PathBuf, FileFlags>,
+    /// The folders that all of its commands search. They stand in for the files that it does not list.
+    #[serde(skip)]
+    pub common_dirs: Vec<PathBuf>,
     /// The text that this was read from.
     #[serde(skip)]
     pub text: String,
 }
 
 impl Config {
+    /// Where the unit of the file at a canonical path looks for headers.
+    pub fn search_path(&self, file: &Path) -> SearchPath {
+        let own = self.file_flags.get(file).map(|flags| &flags.search);
+        let any = self.include_dirs.iter().chain(own.map_or(&self.common_dirs, |own| &own.any)).cloned().collect();
+        SearchPath { quoted: own.map(|own| own.quoted.clone()).unwrap_or_default(), any }
+    }
+
     /// The line that starts a kernel's entry.
     pub fn line_of(&self, kernel: &str) -> u32 {
         let names_it = |line: &str| {

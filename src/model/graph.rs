@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::launch::Shape;
 use super::resolve::{CallSite, Evident, Instance, Resolved, resolve};
@@ -87,9 +87,11 @@ fn best_sites<'p, 'a>(passes: &'p [Resolved<'a>]) -> Vec<&'p CallSite<'a>> {
         by_place.entry((site.span.start, site.ordinal, site.is_launch)).or_default().push(site);
     }
     for sites in by_place.values_mut() {
-        if sites.iter().any(|site| site.certain && !site.callees.is_empty()) {
-            sites.retain(|site| site.certain);
-        }
+        // One macro may hold many calls, which all have its place.
+        let expr = |site: &CallSite| site.expr.map(std::ptr::from_ref);
+        let is_settled = |site: &&&CallSite| site.certain && !site.callees.is_empty();
+        let settled: FxHashSet<_> = sites.iter().filter(is_settled).map(|site| expr(site)).collect();
+        sites.retain(|site| site.certain || !settled.contains(&expr(site)));
     }
     by_place.into_values().flatten().collect()
 }

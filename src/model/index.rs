@@ -1,6 +1,6 @@
 //! Every declaration of the tree by scope and name, and lookup as a compiler does it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 use crate::preprocess::{Preprocessed, UnitId};
@@ -66,6 +66,8 @@ pub struct Index<'a> {
     namespaces: FxHashMap<(ScopeId, Ustr), ScopeId>,
     /// The records that name each record as a base.
     heirs: FxHashMap<ItemId, Vec<ItemId>>,
+    /// The units whose own file defines `main`, under no condition.
+    mains: FxHashSet<UnitId>,
 }
 
 impl<'a> Index<'a> {
@@ -81,6 +83,7 @@ impl<'a> Index<'a> {
             names: FxHashMap::default(),
             namespaces: FxHashMap::default(),
             heirs: FxHashMap::default(),
+            mains: FxHashSet::default(),
         };
         let mut later = Vec::new();
         for decls in files {
@@ -90,6 +93,14 @@ impl<'a> Index<'a> {
         for id in later {
             index.settle(id);
         }
+        let is_compiled = |&id: &ItemId| {
+            let unit = index.context(id).unit;
+            index.decl(id).body().is_some()
+                && facts.condition(index.decl(id).region).is_none()
+                && facts.unit(unit).root == index.file(id)
+        };
+        let mains = index.declared(ScopeId::GLOBAL, "main".into()).iter().copied().filter(is_compiled);
+        index.mains = mains.map(|id| index.context(id).unit).collect();
         for id in index.ids() {
             for base in index.decl(id).record().into_iter().flat_map(|record| &record.bases) {
                 let Type::Named(path) = base else { continue };
@@ -302,7 +313,16 @@ impl<'a> Index<'a> {
     /// 2 where the unit compiles the item, 1 where it would in another configuration, and otherwise 0.
     pub fn visibility(&self, id: ItemId, unit: UnitId) -> u8 {
         let unit = self.facts.unit(unit);
-        if unit.reaches(self.file(id)) { 1 + u8::from(unit.compiles(self.decl(id).region)) } else { 0 }
+        if !unit.reaches(self.file(id)) {
+            return 0;
+        }
+        let decl = self.decl(id);
+        if unit.compiles(decl.region) {
+            return 2;
+        }
+        // A header that is a guess may offer a callee, which is shown as uncertain, but never a value.
+        let gives_value = matches!(decl.kind, DeclKind::Variable(_) | DeclKind::Enumerator(_) | DeclKind::Alias(_));
+        u8::from(!(gives_value && unit.guesses(self.file(id))))
     }
 
     /// What one scope offers under a name, through its `using`s. Bases of records are not searched.
@@ -408,6 +428,38 @@ impl<'a> Index<'a> {
         self.follow(from, path.global, path.segments().map(|segment| segment.name), depth)
     }
 
+    /// Whether an item stands in a unit with a `main` of its own, which cannot be linked with `unit`'s.
+    pub fn is_other_program(&self, id: ItemId, unit: UnitId) -> bool {
+        let home = self.context(id).unit;
+        let is_program = |unit: UnitId| self.mains.contains(&unit);
+        is_program(home)
+            && is_program(unit)
+            && self.facts.unit(home).root == self.file(id)
+            && self.visibility(id, unit) == 0
+    }
+
+    /// Whether nothing but its name ties a definition to `unit`: it lies in another program's folder, and no header that
+    /// the unit surely includes declares it.
+    pub fn is_guess(&self, definition: ItemId, unit: UnitId) -> bool {
+        let (user, file) = (self.facts.unit(unit), self.file(definition));
+        if user.reaches(file) {
+            return user.guesses(file);
+        }
+        let is_shared = |id: ItemId| user.reaches(self.file(id)) && !user.guesses(self.file(id));
+        let is_apart = self.facts.programs.is_foreign(&self.sources.file(file).path, self.sources.file(user.root));
+        is_apart && !self.prototypes(definition).any(is_shared)
+    }
+
+    /// Whether a definition is the only one of its name, and stands in a file that is compiled by itself. A program that
+    /// calls it links to it, so the build must set whatever condition it has.
+    pub fn is_only_linked(&self, definition: ItemId, unit: UnitId) -> bool {
+        let item = self.item(definition);
+        let mut namesakes = self.declared(item.scope, item.decl.bare()).iter();
+        self.sources.file(self.file(definition)).is_compiled()
+            && !self.facts.unit(unit).reaches(self.file(definition))
+            && namesakes.all(|&other| other == definition || self.decl(other).body().is_none())
+    }
+
     /// The definitions that a function's declaration may be linked to from `unit`: its own, or the nearest program's.
     pub fn definitions(&self, declared: ItemId, unit: UnitId) -> Vec<ItemId> {
         let item = self.item(declared);
@@ -422,7 +474,7 @@ impl<'a> Index<'a> {
             let (here, likeness) = (self.visibility(id, unit), likeness(item.decl, other.decl)?);
             let is_live = self.visibility(id, self.context(id).unit);
             let sees_declaration = self.visibility(declared, self.context(id).unit).min(1);
-            let linkable = here > 0 || !other.internal && !item.internal;
+            let linkable = here > 0 || !other.internal && !item.internal && !self.is_other_program(id, unit);
             let nearness = shared_depth(&file.path, root)
                 .max(shared_depth(&file.path, &header.path) * usize::from(sees_declaration));
             linkable.then_some((here == 2, nearness, is_live, likeness, sees_declaration))

@@ -1,14 +1,19 @@
 //! Macro expansion: arguments, `#`, `##` and rescanning.
 
+use std::cell::Cell;
+
 use ustr::{Ustr, UstrMap};
 
-use super::scan::Macro;
+use super::scan::{Macro, Scanned};
 use super::token::{Kind, Token, spell, tokens};
 use crate::source::Span;
 
 /// The tokens that macros may produce for one file.
 pub(super) const MOST_TOKENS: usize = 4_000_000;
 const DEEPEST_ARGUMENT: usize = 200;
+/// The operators of `#if` that count as defined macros.
+pub(super) const QUERIES: [&str; 5] =
+    ["__has_include", "__has_include_next", "__has_attribute", "__has_cpp_attribute", "__has_builtin"];
 
 /// An invocation in a file's text, or one that it led to.
 #[derive(Debug, Clone, Copy)]
@@ -24,6 +29,9 @@ pub(super) struct Expander<'t, 'm> {
     pub macros: &'t UstrMap<&'m Macro>,
     pub file: &'t crate::source::File,
     pub file_id: crate::source::FileId,
+    pub scanned: &'t Scanned,
+    /// The next value of `__COUNTER__`.
+    pub counter: &'t Cell<u64>,
     pub uses: &'t mut Vec<MacroUse>,
     /// What is left of [`MOST_TOKENS`]. At zero, nothing expands any more.
     pub budget: &'t mut usize,
@@ -54,12 +62,24 @@ impl Input<'_> {
         }
     }
 
-    fn opens_arguments(&self) -> bool {
-        let pending = self.pending.iter().rev().find_map(|next| match next {
+    fn ahead(&self) -> impl Iterator<Item = &Token> {
+        let pending = self.pending.iter().rev().filter_map(|next| match next {
             Pending::Token(token) => Some(token),
             Pending::EndOfMacro => None,
         });
-        pending.or(self.rest.as_slice().first()).is_some_and(|token| token.is("("))
+        pending.chain(self.rest.clone())
+    }
+
+    /// Whether `( … )` follows. In a half-edited file, an open `(` would make arguments of all the rest.
+    fn has_arguments(&self, budget: &mut usize) -> bool {
+        if !self.ahead().next().is_some_and(|token| token.is("(")) {
+            return false;
+        }
+        let is_closed = self.ahead().any(closes_group());
+        if !is_closed {
+            *budget = budget.saturating_sub((self.pending.len() + self.rest.len()) / 4);
+        }
+        is_closed
     }
 }
 
@@ -69,11 +89,21 @@ impl Expander<'_, '_> {
         while let Some(mut token) = input.next(&mut self.active) {
             let expands = token.kind == Kind::Word && !token.painted && *self.budget > 0;
             let found = if expands { self.macros.get(&token.text).copied() } else { None };
-            let Some(definition) = found.filter(|found| found.params.is_none() || input.opens_arguments()) else {
+            let is_invoked = |found: &&Macro| found.params.is_none() || input.has_arguments(self.budget);
+            let Some(definition) = found.filter(is_invoked) else {
                 token.painted |= found.is_some() && self.active.contains(&token.text);
                 out.push(token);
+                if token.kind == Kind::String {
+                    unquote_packing(out);
+                }
                 continue;
             };
+            if definition.body.is_empty()
+                && let Some(worked_out) = self.worked_out(token)
+            {
+                out.push(worked_out);
+                continue;
+            }
             if self.active.contains(&token.text) {
                 out.push(Token { painted: true, ..token });
                 continue;
@@ -94,6 +124,24 @@ impl Expander<'_, '_> {
             input.pending.push(Pending::EndOfMacro);
             input.pending.extend(body.into_iter().rev().map(Pending::Token));
         }
+    }
+
+    /// What a macro stands for that has no fixed body.
+    fn worked_out(&self, name: Token) -> Option<Token> {
+        let value = match name.text.as_str() {
+            "__COUNTER__" => self.counter.replace(self.counter.get() + 1),
+            "__LINE__" => {
+                let line = u64::from(self.file.line(name.start));
+                let marks = &self.scanned.renumbered;
+                match marks[..marks.partition_point(|(at, _)| *at <= name.start)].last() {
+                    Some(&(at, next)) => next.saturating_add(line).saturating_sub(u64::from(self.file.line(at)) + 1),
+                    None => line,
+                }
+            }
+            word if QUERIES.contains(&word) => return Some(name),
+            _ => return None,
+        };
+        Some(Token { text: value.to_string().into(), kind: Kind::Number, expanded: true, ..name })
     }
 
     fn note_use(&mut self, name: Token, definition: &Macro) {
@@ -152,15 +200,24 @@ impl Expander<'_, '_> {
                 continue;
             }
             let right = out.len();
-            if let Some(index) = body.get(at).filter(|_| token.is("#")).and_then(param) {
+            let is_option = |token: &Token| definition.variadic && token.is("__VA_OPT__");
+            let quoted = body.get(at).filter(|_| token.is("#"));
+            if let Some(index) = quoted.and_then(param) {
                 at += 1;
-                let text = format!("\"{}\"", spell(arg(index)).replace('\\', "\\\\").replace('"', "\\\""));
-                *self.budget = self.budget.saturating_sub(text.len() / 8);
-                out.push(placed(Token { text: text.as_str().into(), kind: Kind::String, ..*token }));
-            } else if token.is("__VA_OPT__") && definition.variadic {
-                let end = closing(body, at);
-                if !arg(params.len() - 1).is_empty() {
-                    self.substitute(definition, body.get(at + 1..end).unwrap_or_default(), args, site, out);
+                out.push(placed(self.quote(arg(index), *token)));
+            } else if is_option(quoted.unwrap_or(token)) {
+                let open = at + usize::from(quoted.is_some());
+                let (end, rest) = (closing(body, open), params.len() - 1);
+                let mut option = Vec::new();
+                if !expanded[rest].get_or_insert_with(|| self.expand_argument(arg(rest))).is_empty() {
+                    // An option holds no other, so this goes one level deep.
+                    let inner = body.get(open + 1..end).filter(|inner| !inner.iter().any(is_option));
+                    self.substitute(definition, inner.unwrap_or_default(), args, site, &mut option);
+                }
+                if quoted.is_some() {
+                    out.push(placed(self.quote(&option, *token)))
+                } else {
+                    out.extend(option)
                 }
                 at = end + 1;
             } else if let Some(index) = param(token) {
@@ -191,6 +248,13 @@ impl Expander<'_, '_> {
         }
     }
 
+    /// The string that `#` makes of some tokens.
+    fn quote(&mut self, tokens: &[Token], hash: Token) -> Token {
+        let text = format!("\"{}\"", spell(tokens).replace('\\', "\\\\").replace('"', "\\\""));
+        *self.budget = self.budget.saturating_sub(text.len() / 8);
+        Token { text: text.as_str().into(), kind: Kind::String, ..hash }
+    }
+
     fn expand_argument(&mut self, argument: &[Token]) -> Vec<Token> {
         if self.depth >= DEEPEST_ARGUMENT {
             *self.budget = 0;
@@ -203,12 +267,30 @@ impl Expander<'_, '_> {
     }
 }
 
-/// The index of the `)` that closes the `(` at `open`, or the end.
-pub(super) fn closing(tokens: &[Token], open: usize) -> usize {
+/// Turns `_Pragma ( "pack(…)"` at the end of `out` into `__pragma ( pack(…)`, as for the directive.
+fn unquote_packing(out: &mut Vec<Token>) {
+    let [.., operator, _, string] = &mut out[..] else { return };
+    if !operator.is("_Pragma") {
+        return;
+    }
+    let (string, inner) = (*string, tokens(string.text.trim_matches('"')));
+    if inner.first().is_some_and(|first| first.is("pack")) {
+        operator.text = "__pragma".into();
+        out.pop();
+        out.extend(inner.into_iter().map(|Token { text, kind, .. }| Token { text, kind, expanded: true, ..string }));
+    }
+}
+
+/// A test for the `)` that closes the `(` which it is given first.
+fn closes_group() -> impl FnMut(&Token) -> bool {
     let mut depth = 0;
-    let closes = |token: &Token| {
+    move |token| {
         depth += i32::from(token.is("(")) - i32::from(token.is(")"));
         depth <= 0
-    };
-    tokens.iter().skip(open).position(closes).map_or(tokens.len(), |at| open + at)
+    }
+}
+
+/// The index of the `)` that closes the `(` at `open`, or the end.
+pub(super) fn closing(tokens: &[Token], open: usize) -> usize {
+    tokens.iter().skip(open).position(closes_group()).map_or(tokens.len(), |at| open + at)
 }

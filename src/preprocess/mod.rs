@@ -5,8 +5,12 @@
 
 mod condition;
 mod expand;
+mod flags;
 mod include;
+mod output;
+mod programs;
 mod scan;
+mod system;
 mod token;
 mod walk;
 
@@ -15,12 +19,16 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use expand::MacroUse;
+pub use output::opens_namespace;
+pub use programs::Programs;
 pub use scan::{Include, Macro, conjunction};
 pub use token::{Kind, Token, character, integer, lex, spell, tokens};
 
 use crate::config::Config;
-use crate::source::{Diagnostic, File, FileId, Sources, Span, contain_panic};
-use scan::Scanned;
+use crate::source::{Diagnostic, FileId, Sources, Span, contain_panic};
+use flags::Commands;
+use include::Finder;
+use scan::{Operand, Scanned};
 use walk::{Tree, Walk};
 
 /// A file, or a branch of a conditional in one.
@@ -37,6 +45,8 @@ pub struct Unit {
     live: FixedBitSet,
     /// The files that it includes in any configuration.
     reached: FixedBitSet,
+    /// Those of them that it came to through an include that may mean another file.
+    guessed: FixedBitSet,
 }
 
 impl Unit {
@@ -47,6 +57,10 @@ impl Unit {
     pub fn reaches(&self, file: FileId) -> bool {
         self.reached.contains(file.index())
     }
+
+    pub fn guesses(&self, file: FileId) -> bool {
+        self.guessed.contains(file.index())
+    }
 }
 
 /// The tokens of one configuration.
@@ -54,6 +68,21 @@ impl Unit {
 pub struct Stream {
     pub tokens: Vec<Token>,
     pub asides: Vec<Aside>,
+    /// Where the parser has balanced its brackets, in order.
+    pub mends: Vec<Mend>,
+}
+
+/// A token that was put in or changed, because a bracket is missing.
+pub struct Mend {
+    pub at: usize,
+    pub missing: &'static str,
+}
+
+impl Stream {
+    /// This stream and every aside within it.
+    pub fn all(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.asides.iter().flat_map(|aside| aside.stream.all())).collect()
+    }
 }
 
 /// A branch that was not taken, which would stand before the token `at`.
@@ -66,6 +95,8 @@ pub struct Aside {
 struct Expanded {
     stream: Stream,
     uses: Vec<MacroUse>,
+    /// What its includes mean, by position.
+    targets: Vec<(usize, Option<FileId>)>,
 }
 
 /// What the preprocessor learnt about one file.
@@ -82,6 +113,7 @@ pub struct FileFacts {
 pub struct Preprocessed {
     pub files: Vec<FileFacts>,
     pub units: Vec<Unit>,
+    pub programs: Programs,
     /// Each region's parent and its own condition.
     regions: Vec<(Option<RegionId>, Option<String>)>,
 }
@@ -117,27 +149,34 @@ pub fn preprocess(
     config: &Config,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> (Preprocessed, Vec<Stream>) {
-    let finder = include::Finder::new(sources, &config.include_dirs);
     let ids: Vec<FileId> = sources.ids().collect();
-    let scanned: Vec<Scanned> = ids.par_iter().map(|&id| scan_file(sources, id, &finder)).collect();
+    let mut scanned: Vec<Scanned> = ids.par_iter().map(|&id| scan::scan(id, &sources.file(id).text)).collect();
+    let (programs, commands) = (Programs::new(sources, &scanned), Commands::new(sources, config));
+    let finder = Finder::new(sources, &programs);
+    scanned.par_iter_mut().zip(&ids).for_each(|(file, &id)| find_includes(file, id, &finder, &commands));
     let too_deep = scanned.iter().filter_map(|file| file.too_deep);
     diagnostics.extend(too_deep.map(|at| Diagnostic::limit(sources, at, "conditionals went over the nesting limit")));
     let mut first_region = vec![0];
     for file in &scanned {
         first_region.push(first_region[first_region.len() - 1] + file.regions.len() as u32);
     }
-    let tree = Tree { sources, scanned: &scanned, first_region: &first_region, finder: &finder };
+    let one = &scan::scan(FileId::PRELUDE, "#define ONE 1\n").macros[0];
+    let tree =
+        Tree { sources, scanned: &scanned, first_region: &first_region, finder: &finder, programs: &programs, one };
 
-    let (device, flags) = (defines(&["__CUDACC__", "__NVCC__", "__CUDA_ARCH__=800"]), defines(&config.defines));
     let walk = |root: FileId, owned: FxHashMap<FileId, bool>| {
-        let own = defines(config.file_defines.get(&sources.file(root).on_disk).map_or(&[][..], Vec::as_slice));
-        let given = &[&device, &own, &flags][usize::from(is_host_only(sources.file(root)))..];
         contain_panic(sources, Span { file: root, start: 0, end: 0 }, || {
-            let walk = Walk::run(&tree, root, given, &device.macros[0], owned);
+            let flags = commands.flags(root, &finder);
+            let walk = Walk::run(&tree, root, &flags, owned);
             (walk.unit, walk.expanded, walk.diagnostics)
         })
     };
-    let units = find_units(&tree, |root| walk(root, FxHashMap::default()).map(|walked| walked.0), diagnostics);
+    let mut units = find_units(&tree, |root| walk(root, FxHashMap::default()).map(|walked| walked.0), diagnostics);
+    // Shallow programs come first: they are the product, where deeper ones tend to be tests and experiments.
+    units.sort_by_cached_key(|unit| {
+        let root = sources.file(unit.root);
+        (!root.is_compiled(), commands.is_host_only(unit.root), root.path.matches('/').count(), unit.root)
+    });
 
     let mut owned = vec![FxHashMap::default(); units.len()];
     let mut owners = Vec::new();
@@ -158,12 +197,13 @@ pub fn preprocess(
         }
     }
 
-    let mut result = Preprocessed { files: Vec::new(), units, regions: Vec::new() };
+    let mut result = Preprocessed { files: Vec::new(), units, programs, regions: Vec::new() };
     let mut streams = Vec::new();
-    for ((file, Expanded { stream, mut uses }), unit) in scanned.into_iter().zip(expanded).zip(owners) {
+    for ((mut file, Expanded { stream, mut uses, targets }), unit) in scanned.into_iter().zip(expanded).zip(owners) {
         let first = result.regions.len() as u32;
         let global = |region: scan::Region| (region.parent.map(|local| RegionId(first + local)), region.condition);
         result.regions.extend(file.regions.into_iter().map(global));
+        targets.into_iter().for_each(|(position, target)| file.includes[position].target = target);
         uses.sort_by_key(|used| used.at.start);
         result.files.push(FileFacts {
             unit,
@@ -177,28 +217,17 @@ pub fn preprocess(
     (result, streams)
 }
 
-fn scan_file(sources: &Sources, id: FileId, finder: &include::Finder) -> Scanned {
-    let mut scanned = scan::scan(id, &sources.file(id).text);
-    for include in &mut scanned.includes {
-        include.target = finder.find(id, &include.name, include.angled);
+/// What a file's includes mean if it is compiled by itself. That tells which files are units.
+fn find_includes(file: &mut Scanned, id: FileId, finder: &Finder, commands: &Commands) {
+    for (position, include) in file.includes.iter_mut().enumerate() {
+        if let Operand::Written(header) = &include.operand {
+            let found = finder.find_again(id, position, header, commands.search(id));
+            include.target = found.filter(|found| found.doubt.is_none()).map(|found| found.file);
+        }
     }
-    scanned
 }
 
-/// `-D` flags as macros.
-fn defines(flags: &[impl AsRef<str>]) -> Scanned {
-    let line = |flag: &str| {
-        let (name, value) = flag.split_once('=').unwrap_or((flag, "1"));
-        format!("#define {name} {value}\n")
-    };
-    scan::scan(FileId::PRELUDE, &flags.iter().map(|flag| line(flag.as_ref())).collect::<String>())
-}
-
-fn is_host_only(file: &File) -> bool {
-    file.is_compiled() && file.ending() != "cu" && !file.text.contains("__global__") && !file.text.contains("<<<")
-}
-
-/// The units, CUDA first: compiled files that nothing includes, then whatever those do not reach.
+/// The units: files that nothing includes, then whatever those do not reach.
 fn find_units(
     tree: &Tree,
     walk: impl Fn(FileId) -> Result<Unit, Diagnostic> + Sync,
@@ -220,7 +249,7 @@ fn find_units(
         for unit in roots.into_par_iter().map(&walk).collect::<Vec<_>>() {
             match unit {
                 Ok(unit) => {
-                    done.union_with(&unit.reached);
+                    done.extend(unit.reached.difference(&unit.guessed));
                     units.push(unit);
                 }
                 Err(fault) => diagnostics.push(fault),
@@ -228,10 +257,5 @@ fn find_units(
         }
         left.retain(|id| !done.contains(id.index()));
     }
-    // Shallow programs come first: they are the product, where deeper ones tend to be tests and experiments.
-    units.sort_by_cached_key(|unit| {
-        let root = tree.sources.file(unit.root);
-        (!root.is_compiled(), is_host_only(root), root.path.matches('/').count(), unit.root)
-    });
     units
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ustr::Ustr;
 
+use super::include::Header;
 use super::token::{Kind, Token, lex, spell};
 use crate::source::{FileId, Span};
 
@@ -24,9 +25,16 @@ pub struct Macro {
 
 pub struct Include {
     pub name: String,
-    pub angled: bool,
     pub span: Span,
+    /// What it means in the unit that expands its file.
     pub target: Option<FileId>,
+    pub(super) operand: Operand,
+}
+
+pub(super) enum Operand {
+    Written(Header),
+    /// Macros that expand to the name, and whether it is an `#include_next`.
+    Computed(Vec<Token>, bool),
 }
 
 pub(super) enum Piece {
@@ -35,6 +43,9 @@ pub(super) enum Piece {
     Undefine(Ustr),
     Include(usize),
     Once,
+    /// `#pragma push_macro`.
+    Push(Ustr),
+    Pop(Ustr),
     Conditional(Vec<Branch>),
 }
 
@@ -63,6 +74,10 @@ pub(super) struct Scanned {
     pub comments: Vec<Span>,
     pub regions: Vec<Region>,
     pub too_deep: Option<Span>,
+    /// The offsets of the parentheses that nothing closes, in order.
+    pub unclosed: Vec<u32>,
+    /// Where each `#line` ends, and the number that it gives the next line.
+    pub renumbered: Vec<(u32, u64)>,
 }
 
 /// A conditional whose `#endif` is still to come.
@@ -78,11 +93,13 @@ struct Scanner {
     done: Scanned,
     open: Vec<Open>,
     text_start: usize,
+    /// The index after the last token of each stretch of text between directives.
+    stretches: Vec<usize>,
 }
 
 pub(super) fn scan(file: FileId, text: &str) -> Scanned {
     let done = Scanned { regions: vec![Region { parent: None, condition: None }], ..Scanned::default() };
-    let mut scanner = Scanner { file, done, open: Vec::new(), text_start: 0 };
+    let mut scanner = Scanner { file, done, open: Vec::new(), text_start: 0, stretches: Vec::new() };
     let mut directive: Vec<Token> = Vec::new();
     scanner.done.tokens.reserve(text.len() / 6);
     for lexeme in lex(text) {
@@ -104,7 +121,26 @@ pub(super) fn scan(file: FileId, text: &str) -> Scanned {
         scanner.end_conditional();
     }
     scanner.done.tokens.shrink_to_fit();
+    scanner.done.unclosed = unclosed(&scanner.done, &scanner.stretches);
     scanner.done
+}
+
+/// The `(` that are left open, as in a file that is being edited. One whose stretch of text stops in mid-statement is
+/// not among them, since each branch of a conditional may open the call that the text after them closes.
+fn unclosed(scanned: &Scanned, stretches: &[usize]) -> Vec<u32> {
+    let mut open = Vec::new();
+    for (index, token) in scanned.tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Mark) {
+        match token.text.as_str() {
+            "(" => open.push(index),
+            ")" => drop(open.pop()),
+            _ => {}
+        }
+    }
+    let is_left_behind = |&index: &usize| {
+        let end = stretches.get(stretches.partition_point(|&end| end <= index));
+        end.is_none_or(|&end| matches!(scanned.tokens[end - 1].text.as_str(), ";" | "}"))
+    };
+    open.into_iter().filter(is_left_behind).map(|index| scanned.tokens[index].start).collect()
 }
 
 impl Scanner {
@@ -112,6 +148,7 @@ impl Scanner {
         let range = self.text_start..self.done.tokens.len();
         self.text_start = range.end;
         if !range.is_empty() {
+            self.stretches.push(range.end);
             self.done.pieces.push(Piece::Text(range));
         }
     }
@@ -124,11 +161,27 @@ impl Scanner {
             ("define", [name, body @ ..]) if name.kind == Kind::Word => self.define(name.text, body, span),
             ("undef", [name, ..]) => self.done.pieces.push(Piece::Undefine(name.text)),
             ("pragma", [name, ..]) if name.is("once") => self.done.pieces.push(Piece::Once),
-            ("include" | "include_next", [first, ..]) if first.is("<") || first.kind == Kind::String => {
-                let written = &text[first.start as usize + 1..span.end as usize];
-                let name = written.split(['"', '>']).next().unwrap_or("").replace('\\', "/");
+            ("pragma", [name, _, operand, _]) if name.is("push_macro") || name.is("pop_macro") => {
+                let piece = if name.is("push_macro") { Piece::Push } else { Piece::Pop };
+                self.done.pieces.push(piece(operand.text.trim_matches('"').into()));
+            }
+            // It changes the layout of what follows, so the reader gets it, in the form that MSVC has for macros.
+            ("pragma", [name, .., last]) if name.is("pack") && last.is(")") => {
+                let made = |text: &str, kind: Kind, at: &Token| Token { text: text.into(), kind, ..*at };
+                self.done.tokens.extend([made("__pragma", Kind::Word, hash), made("(", Kind::Mark, word)]);
+                self.done.tokens.extend(rest.iter().chain([last]));
+            }
+            ("line", [number, ..]) => {
+                self.done.renumbered.extend(super::integer(&number.text).map(|(line, _)| (span.end, line)));
+            }
+            ("include" | "include_next", [first, ..]) => {
+                let (written, next) = (&text[first.start as usize..span.end as usize], word.is("include_next"));
+                let (name, operand) = match Header::written(written, next) {
+                    Some(header) => (header.name.clone(), Operand::Written(header)),
+                    None => (written.to_owned(), Operand::Computed(rest.to_vec(), next)),
+                };
                 self.done.pieces.push(Piece::Include(self.done.includes.len()));
-                self.done.includes.push(Include { name, angled: first.is("<"), span, target: None });
+                self.done.includes.push(Include { name, span, target: None, operand });
             }
             ("if" | "ifdef" | "ifndef", _) if self.open.len() >= DEEPEST_CONDITIONAL => self.done.too_deep = Some(span),
             ("if" | "ifdef" | "ifndef", _) => {

@@ -1,15 +1,24 @@
 //! Walks one translation unit's directives, and expands the text of the files that it owns.
 
+use std::cell::Cell;
+
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use ustr::{Ustr, UstrMap};
 
-use super::expand::{Expander, MOST_TOKENS, closing};
-use super::scan::{Branch, Macro, Piece, Scanned};
+use super::expand::{Expander, MOST_TOKENS, MacroUse, QUERIES, closing};
+use super::flags::Flags;
+use super::include::{Doubt, Finder, Found, Header, Search};
+use super::output::Output;
+use super::programs::Programs;
+use super::scan::{Branch, Macro, Operand, Piece, Scanned};
 use super::token::{Kind, Token, spell};
-use super::{Aside, Expanded, RegionId, Stream, Unit, condition, include::Finder};
+use super::{Aside, Expanded, RegionId, Unit, condition, system};
+use crate::config::Lint;
 use crate::source::{Diagnostic, FileId, Sources, Span};
 
+/// The tokens that macros may produce for one directive.
+const MOST_IN_DIRECTIVE: usize = 100_000;
 const DEEPEST_INCLUDE: usize = 200;
 /// How often one unit may enter a file that has no guard.
 const MOST_VISITS: u8 = 32;
@@ -23,6 +32,9 @@ pub(super) struct Tree<'t> {
     pub scanned: &'t [Scanned],
     pub first_region: &'t [u32],
     pub finder: &'t Finder<'t>,
+    pub programs: &'t Programs,
+    /// A macro that expands to 1.
+    pub one: &'t Macro,
 }
 
 pub(super) struct Walk<'t> {
@@ -39,39 +51,21 @@ pub(super) struct Walk<'t> {
     dormant: UstrMap<Vec<&'t Macro>>,
     /// One entry for each untaken branch being walked: the macros that it assumes.
     assumed: Vec<Vec<Ustr>>,
-    one: &'t Macro,
+    /// What `#pragma push_macro` has saved.
+    pushed: UstrMap<Vec<Option<&'t Macro>>>,
+    counter: Cell<u64>,
+    search: &'t Search,
     visits: Vec<u8>,
     depth: usize,
 }
 
-/// The expansion of one file, under way.
-struct Output {
-    file: FileId,
-    done: Expanded,
-    /// Text not yet expanded, because a macro's arguments may run across a directive.
-    waiting: Vec<Token>,
-    open_parens: i32,
-    /// For each open brace, whether it is a namespace's.
-    braces: Vec<bool>,
-    budget: usize,
-    /// The `#include` whose text is being pasted in.
-    pasted_at: Option<(Span, RegionId)>,
-}
-
 impl<'t> Walk<'t> {
-    /// `one` is a macro that expands to 1.
-    pub fn run(
-        tree: &'t Tree<'t>,
-        root: FileId,
-        given: &[&'t Scanned],
-        one: &'t Macro,
-        owned: FxHashMap<FileId, bool>,
-    ) -> Self {
+    pub fn run(tree: &'t Tree<'t>, root: FileId, flags: &'t Flags, owned: FxHashMap<FileId, bool>) -> Self {
         let files = tree.scanned.len();
         let live = FixedBitSet::with_capacity(tree.first_region[files] as usize);
         let mut walk = Self {
             tree,
-            unit: Unit { root, live, reached: FixedBitSet::with_capacity(files) },
+            unit: Unit { root, live, reached: FixedBitSet::with_capacity(files), guessed: FixedBitSet::new() },
             owned,
             expanded: Vec::new(),
             diagnostics: Vec::new(),
@@ -79,12 +73,21 @@ impl<'t> Walk<'t> {
             undo: Vec::new(),
             dormant: UstrMap::default(),
             assumed: Vec::new(),
-            one,
+            pushed: UstrMap::default(),
+            counter: Cell::new(0),
+            search: flags.search,
             visits: vec![0; files],
             depth: 0,
         };
         walk.enter(FileId::PRELUDE);
-        walk.macros.extend(given.iter().flat_map(|flags| &flags.macros).map(|given| (given.name, given)));
+        for piece in &flags.macros.pieces {
+            match *piece {
+                Piece::Define(index) => walk.set(flags.macros.macros[index].name, Some(&flags.macros.macros[index])),
+                Piece::Undefine(name) => walk.set(name, None),
+                _ => {}
+            }
+        }
+        flags.forced.iter().for_each(|&header| walk.enter(header));
         walk.enter(root);
         walk
     }
@@ -100,16 +103,11 @@ impl<'t> Walk<'t> {
             return;
         }
         self.visits[file.index()] += u8::from(live);
+        if live && self.unit.guesses(file) {
+            self.unit.guessed.remove(file.index());
+        }
         let owns = self.owned.get(&file) == Some(&live) && self.owned.remove(&file).is_some();
-        let mut output = owns.then(|| Output {
-            file,
-            done: Expanded::default(),
-            waiting: Vec::new(),
-            open_parens: 0,
-            braces: Vec::new(),
-            budget: MOST_TOKENS,
-            pasted_at: None,
-        });
+        let mut output = owns.then(|| Output::new(file, MOST_TOKENS));
         self.depth += 1;
         self.region(file, 0, &self.tree.scanned[file.index()].pieces, &mut output);
         self.depth -= 1;
@@ -137,7 +135,7 @@ impl<'t> Walk<'t> {
             match piece {
                 Piece::Text(range) => {
                     if let Some(output) = output {
-                        output.add(&scanned.tokens[range.clone()], region);
+                        output.add(&scanned.tokens[range.clone()], region, &scanned.unclosed);
                     }
                 }
                 Piece::Define(index) => {
@@ -156,18 +154,64 @@ impl<'t> Walk<'t> {
                 }
                 Piece::Once if self.is_live() => self.visits[file.index()] = MOST_VISITS,
                 Piece::Once => {}
-                Piece::Include(index) => {
-                    let include = &scanned.includes[*index];
-                    if let Some(target) = include.target {
-                        self.include(target, include.span, region, output);
+                Piece::Push(name) => self.pushed.entry(*name).or_default().push(self.macros.get(name).copied()),
+                Piece::Pop(name) => {
+                    self.flush(output);
+                    if let Some(saved) = self.pushed.get_mut(name).and_then(Vec::pop) {
+                        self.set(*name, saved);
                     }
                 }
+                Piece::Include(position) => self.include(file, *position, region, output),
                 Piece::Conditional(branches) => self.conditional(file, branches, output),
             }
         }
     }
 
-    fn include(&mut self, target: FileId, at: Span, region: RegionId, output: &mut Option<Output>) {
+    fn include(&mut self, file: FileId, position: usize, region: RegionId, output: &mut Option<Output>) {
+        let (finder, include) = (self.tree.finder, &self.tree.scanned[file.index()].includes[position]);
+        let found = match &include.operand {
+            Operand::Written(header) => finder.find_again(file, position, header, self.search),
+            Operand::Computed(tokens, next) => Header::spelled(&self.expanded(file, tokens), *next)
+                .and_then(|header| finder.find(file, &header, self.search)),
+        };
+        let mut own = output.as_mut().filter(|output| output.file == file);
+        if let Some(output) = &mut own {
+            output
+                .done
+                .targets
+                .push((position, found.filter(|&found| self.doubt(found).is_none()).map(|found| found.file)));
+        }
+        let Some(found) = found else { return };
+        let Some(doubt) = self.doubt(found) else { return self.follow(found.file, include.span, region, output) };
+        if own.is_some() && self.is_live() && !self.tree.sources.file(file).outside {
+            self.diagnostics.push(self.uncertain(include.span, found.file, doubt));
+        }
+        // As with a branch that is not taken, its functions may be meant, and its macros are forgotten.
+        let (before, mark) = (self.unit.reached.clone(), self.undo.len());
+        self.assumed.push(Vec::new());
+        self.follow(found.file, include.span, region, &mut None);
+        self.assumed.pop();
+        self.undo_to(mark);
+        self.unit.guessed.extend(self.unit.reached.difference(&before));
+    }
+
+    /// A program's own header is no guess in a unit of that program.
+    fn doubt(&self, found: Found) -> Option<Doubt> {
+        let (path, root) = (&self.tree.sources.file(found.file).path, self.tree.sources.file(self.unit.root));
+        found.doubt.filter(|doubt| matches!(doubt, Doubt::Rival(_)) || self.tree.programs.is_foreign(path, root))
+    }
+
+    fn uncertain(&self, at: Span, guess: FileId, doubt: Doubt) -> Diagnostic {
+        let path = |file: FileId| &self.tree.sources.file(file).path;
+        let message = match doubt {
+            Doubt::Foreign => format!("this may be {}, but that belongs to another program", path(guess)),
+            Doubt::Rival(rival) => format!("this may be {} or {}", path(guess), path(rival)),
+        };
+        let hint = "its macros and constants are not used; give its folder with -I, or give --compile-commands";
+        Diagnostic::at(Lint::UncertainInclude, self.tree.sources, at, message, hint)
+    }
+
+    fn follow(&mut self, target: FileId, at: Span, region: RegionId, output: &mut Option<Output>) {
         self.flush(output);
         let endless =
             self.depth >= DEEPEST_INCLUDE || target == at.file && self.visits[target.index()] + 1 == MOST_VISITS;
@@ -178,7 +222,7 @@ impl<'t> Walk<'t> {
             return;
         }
         // An include inside a function, a class or an initialiser is part of that item.
-        let inside_item = |output: &&mut Output| output.pasted_at.is_none() && output.braces.contains(&false);
+        let inside_item = |output: &&mut Output| output.pasted_at.is_none() && output.is_inside_item();
         let Some(pasting) = output.as_mut().filter(inside_item) else { return self.enter(target) };
         pasting.pasted_at = Some((at, region));
         self.depth += 1;
@@ -223,14 +267,14 @@ impl<'t> Walk<'t> {
 
     /// Walks a branch as if it were taken, sets its text aside, and forgets what it defined.
     fn untaken(&mut self, file: FileId, branch: &'t Branch, output: &mut Option<Output>) {
-        let mut aside = output.take_if(|output| output.open_parens <= 0 && output.pasted_at.is_none());
+        let mut aside = output.take_if(|output| !output.is_in_parentheses() && output.pasted_at.is_none());
         self.flush(&mut aside);
-        let outer = aside.as_mut().map(|aside| (std::mem::take(&mut aside.done.stream), aside.braces.clone()));
-        let mark = self.undo.len();
+        let outer = aside.as_mut().map(|aside| (std::mem::take(&mut aside.done.stream), aside.open.clone()));
+        let (mark, counter, pushed) = (self.undo.len(), self.counter.get(), self.pushed.clone());
         let needs: Vec<Ustr> = branch.needs.iter().copied().filter(|name| !self.macros.contains_key(name)).collect();
         self.assumed.push(needs.clone());
         for name in needs {
-            self.set(name, Some(self.one));
+            self.set(name, Some(self.tree.one));
             for definition in self.dormant.get(&name).cloned().unwrap_or_default() {
                 self.set(definition.name, Some(definition));
             }
@@ -238,15 +282,21 @@ impl<'t> Walk<'t> {
         self.region(file, branch.region, &branch.pieces, &mut aside);
         self.flush(&mut aside);
         self.assumed.pop();
-        for (name, before) in self.undo.split_off(mark).into_iter().rev() {
-            self.put(name, before);
-        }
-        if let (Some(mut aside), Some((stream, braces))) = (aside, outer) {
+        self.undo_to(mark);
+        self.counter.set(counter);
+        self.pushed = pushed;
+        if let (Some(mut aside), Some((stream, open))) = (aside, outer) {
             let inner = std::mem::replace(&mut aside.done.stream, stream);
             if !inner.tokens.is_empty() || !inner.asides.is_empty() {
                 aside.done.stream.asides.push(Aside { at: aside.done.stream.tokens.len(), stream: inner });
             }
-            *output = Some(Output { braces, open_parens: 0, ..aside });
+            *output = Some(Output { open, ..aside });
+        }
+    }
+
+    fn undo_to(&mut self, mark: usize) {
+        for (name, before) in self.undo.split_off(mark).into_iter().rev() {
+            self.put(name, before);
         }
     }
 
@@ -254,88 +304,72 @@ impl<'t> Walk<'t> {
         if test.is_empty() {
             return true;
         }
-        let (mut uses, mut budget, mut expanded) = (Vec::new(), 100_000, Vec::new());
-        let source = self.tree.sources.file(file);
-        Expander {
-            macros: &self.macros,
-            file: source,
-            file_id: file,
-            uses: &mut uses,
-            budget: &mut budget,
-            active: Vec::new(),
-            depth: 0,
-        }
-        .expand(&self.answer_queries(file, test), &mut expanded);
+        let expanded = self.expanded(file, &self.answer_queries(file, test));
         condition::holds(&self.answer_queries(file, &expanded))
     }
 
-    /// Replaces `defined` and `__has_include` with their answers.
+    /// Replaces `defined`, `__has_include` and their kin with the answers, but for those that wait for a macro.
     fn answer_queries(&self, file: FileId, test: &[Token]) -> Vec<Token> {
         let (mut answered, mut at) = (Vec::with_capacity(test.len()), 0);
         while let Some(&token) = test.get(at) {
             at += 1;
-            if !token.is("defined") && !token.is("__has_include") {
+            if !token.is("defined") && !QUERIES.contains(&token.text.as_str()) {
                 answered.push(token);
                 continue;
             }
             let bracketed = test.get(at).is_some_and(|next| next.is("("));
             let last = if bracketed { closing(test, at) } else { at };
             let operand = test.get(if bracketed { at + 1..last } else { at..at + 1 }).unwrap_or_default();
-            let yes = if token.is("defined") {
-                operand.first().is_some_and(|name| self.macros.contains_key(&name.text))
-            } else {
-                self.tree.finder.find(file, spell(operand).trim_matches(['"', '<', '>']), false).is_some()
-            };
-            answered.push(Token { text: if yes { "1" } else { "0" }.into(), kind: Kind::Number, ..token });
-            at = last + 1;
+            match self.answer(file, &token.text, operand) {
+                Some(answer) => {
+                    answered.push(Token { text: answer.to_string().into(), kind: Kind::Number, ..token });
+                    at = last + 1;
+                }
+                None => answered.push(token),
+            }
         }
         answered
     }
 
+    fn answer(&self, file: FileId, query: &str, operand: &[Token]) -> Option<u64> {
+        Some(match query {
+            "defined" => operand.first().is_some_and(|name| self.macros.contains_key(&name.text)).into(),
+            "__has_builtin" => system::has_builtin(&spell(operand)).into(),
+            "__has_attribute" | "__has_cpp_attribute" => system::attribute(&spell(operand)),
+            _ => {
+                let header = Header::spelled(operand, query == "__has_include_next")?;
+                let found = self.tree.finder.find(file, &header, self.search);
+                let is_foreign = |found: Found| matches!(self.doubt(found), Some(Doubt::Foreign));
+                (system::has_header(&header.name) || found.is_some_and(|found| !is_foreign(found))).into()
+            }
+        })
+    }
+
+    /// The operand of a directive, with its macros expanded.
+    fn expanded(&self, file: FileId, operand: &[Token]) -> Vec<Token> {
+        let (mut uses, mut budget, mut expanded) = (Vec::new(), MOST_IN_DIRECTIVE, Vec::new());
+        self.expander(file, &mut uses, &mut budget).expand(operand, &mut expanded);
+        expanded
+    }
+
     fn flush(&self, output: &mut Option<Output>) {
         let Some(Output { file, done, waiting, budget, .. }) = output.as_mut() else { return };
-        let source = self.tree.sources.file(*file);
         done.stream.tokens.reserve(waiting.len());
+        self.expander(*file, &mut done.uses, budget).expand(waiting, &mut done.stream.tokens);
+        waiting.clear();
+    }
+
+    fn expander<'e>(&'e self, file: FileId, uses: &'e mut Vec<MacroUse>, budget: &'e mut usize) -> Expander<'e, 't> {
         Expander {
             macros: &self.macros,
-            file: source,
-            file_id: *file,
-            uses: &mut done.uses,
+            file: self.tree.sources.file(file),
+            file_id: file,
+            scanned: &self.tree.scanned[file.index()],
+            counter: &self.counter,
+            uses,
             budget,
             active: Vec::new(),
             depth: 0,
         }
-        .expand(waiting, &mut done.stream.tokens);
-        waiting.clear();
-    }
-}
-
-impl Output {
-    fn add(&mut self, tokens: &[Token], region: RegionId) {
-        for (index, token) in tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Mark) {
-            match token.text.as_str() {
-                "(" => self.open_parens += 1,
-                ")" => self.open_parens -= 1,
-                "{" => self.braces.push(opens_namespace(&tokens[..index])),
-                "}" => drop(self.braces.pop()),
-                _ => {}
-            }
-        }
-        self.waiting.extend(tokens.iter().map(|&token| match self.pasted_at {
-            Some((at, region)) => Token { start: at.start, end: at.end, region, expanded: true, ..token },
-            None => Token { region, ..token },
-        }));
-    }
-}
-
-fn opens_namespace(before: &[Token]) -> bool {
-    let name = before.iter().rev().take_while(|token| token.kind == Kind::Word || token.is("::"));
-    before.last().is_some_and(|last| last.kind == Kind::String) || name.take(16).any(|token| token.is("namespace"))
-}
-
-impl Stream {
-    /// This stream and every aside within it.
-    pub fn all(&self) -> Vec<&Self> {
-        std::iter::once(self).chain(self.asides.iter().flat_map(|aside| aside.stream.all())).collect()
     }
 }

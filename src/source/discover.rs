@@ -1,6 +1,5 @@
 //! Finds the files of a tree and reads them.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::headers::add_included;
 use super::{Diagnostic, File, Sources, read_text, root_of};
 use crate::config::{Config, Failure, Lint};
 
@@ -15,11 +15,19 @@ pub(super) const COMPILED: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "c
 const INCLUDED: [&str; 11] = ["cuh", "h", "hh", "hpp", "hxx", "h++", "inl", "inc", "ipp", "tpp", "cuinc"];
 const GUIDES: [&str; 2] = ["md", "markdown"];
 
+/// What the walk of a tree finds.
+#[derive(Default)]
+struct Listing {
+    paths: Vec<PathBuf>,
+    /// Each symbolic link that stays inside the tree, and what it leads to, both relative to the root.
+    links: Vec<(String, String)>,
+}
+
 /// Reads the folder or file at `path`, with the headers that it includes through `-I`.
 pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
     let root = root_of(path)?;
     let mut diagnostics = Vec::new();
-    let paths = find(path, &root, config, &mut diagnostics)?;
+    let Listing { paths, links } = find(path, &root, config, &mut diagnostics)?;
     let (mut code, mut guides) = (Vec::new(), Vec::new());
     for file in paths.into_par_iter().map(|path| read(relative(&root, &path), path, false)).collect::<Vec<_>>() {
         match file {
@@ -28,9 +36,11 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
             Err(diagnostic) => diagnostics.push(diagnostic),
         }
     }
-    if path.is_file() || !config.include_dirs.is_empty() {
-        add_included(&mut code, &root, path.is_file(), config);
+    for (link, target) in &links {
+        add_link(&mut code, link, target);
     }
+    diagnostics.extend(code.iter().flat_map(|file| unread_options(file, config)));
+    add_included(&mut code, &root, path.is_file(), config);
     code.sort_by(|a, b| (a.outside, &a.path).cmp(&(b.outside, &b.path)));
     guides.sort_by(|a, b| a.path.cmp(&b.path));
     if !code.iter().any(has_cuda) {
@@ -43,10 +53,32 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
     Ok((Sources::new(root, code, guides), diagnostics))
 }
 
+/// Gives each file at or under `target` its path through `link`. It is still read and documented once.
+fn add_link(code: &mut [File], link: &str, target: &str) {
+    for file in code {
+        let rest = if target.is_empty() { Some(file.path.as_str()) } else { file.path.strip_prefix(target) };
+        let rest = rest.filter(|rest| target.is_empty() || rest.is_empty() || rest.starts_with('/'));
+        file.links.extend(rest.and_then(|rest| super::join_path(link, rest)));
+    }
+}
+
+fn unread_options(file: &File, config: &Config) -> Vec<Diagnostic> {
+    let fault = |name: &String| {
+        let message = format!("the options file `{}` of this file's command cannot be read", file_name(name));
+        let hint = "its -I and -D flags are missing; configure the build again, or give them to cudoc";
+        Diagnostic::new(Lint::UncertainInclude, &file.path, 1, message, hint)
+    };
+    config.file_flags.get(&file.on_disk).iter().flat_map(|flags| &flags.unread).map(fault).collect()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
 /// The files whose change may change the site.
 pub fn watched_files(path: &Path, config: &Config) -> Vec<PathBuf> {
     let Ok(root) = root_of(path) else { return Vec::new() };
-    let mut files = find(path, &root, config, &mut Vec::new()).unwrap_or_default();
+    let mut files = find(path, &root, config, &mut Vec::new()).unwrap_or_default().paths;
     files.extend(["cudoc.toml", ".gitignore"].map(|name| root.join(name)));
     files.extend(config.theme.iter().flat_map(WalkDir::new).flatten().map(walkdir::DirEntry::into_path));
     files
@@ -97,16 +129,16 @@ fn has_cuda(file: &File) -> bool {
         || ["__global__", "__device__"].iter().any(|word| file.text.contains(word))
 }
 
-fn find(path: &Path, root: &Path, config: &Config, faults: &mut Vec<Diagnostic>) -> Result<Vec<PathBuf>, Failure> {
+fn find(path: &Path, root: &Path, config: &Config, faults: &mut Vec<Diagnostic>) -> Result<Listing, Failure> {
     if path.is_file() {
-        return Ok(path.canonicalize().into_iter().collect());
+        return Ok(Listing { paths: path.canonicalize().into_iter().collect(), links: Vec::new() });
     }
     let excluded = patterns(root, config.exclude.iter().map(String::as_str)).map_err(|error| {
         Failure::new(format!("cudoc.toml: `exclude`: {error}"), "write each pattern as in a .gitignore")
     })?;
     let mut rules: Vec<(usize, Gitignore)> = Vec::new();
-    let mut found = Vec::new();
-    // Links are not followed: what they reach is either found under its own name, or outside the tree.
+    let mut found = Listing::default();
+    // Links are only noted: what they reach is either found under its own name, or outside the tree.
     let mut entries = WalkDir::new(root).sort_by_file_name().into_iter();
     while let Some(entry) = entries.next() {
         let entry = match entry {
@@ -126,14 +158,18 @@ fn find(path: &Path, root: &Path, config: &Config, faults: &mut Vec<Diagnostic>)
         match (skipped && entry.depth() > 0, is_dir) {
             (true, true) => entries.skip_current_dir(),
             (false, true) => rules.extend(gitignore(path).map(|rule| (entry.depth(), rule))),
-            (false, false) if entry.file_type().is_file() && is_wanted(path) => found.push(entry.into_path()),
+            (false, false) if entry.file_type().is_file() && is_wanted(path) => found.paths.push(entry.into_path()),
+            (false, false) if entry.path_is_symlink() => {
+                let target = path.canonicalize().ok().filter(|target| target.starts_with(root));
+                found.links.extend(target.map(|target| (relative(root, path), relative(root, &target))));
+            }
             _ => {}
         }
     }
     Ok(found)
 }
 
-fn is_wanted(path: &Path) -> bool {
+pub(super) fn is_wanted(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     COMPILED.iter().chain(&INCLUDED).chain(&GUIDES).any(|known| *known == ending)
 }
@@ -155,12 +191,12 @@ fn gitignore(folder: &Path) -> Option<Gitignore> {
     builder.build().ok()
 }
 
-fn relative(root: &Path, path: &Path) -> String {
+pub(super) fn relative(root: &Path, path: &Path) -> String {
     let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy()).collect();
     parts.join("/")
 }
 
-fn read(name: String, path: PathBuf, outside: bool) -> Result<File, Diagnostic> {
+pub(super) fn read(name: String, path: PathBuf, outside: bool) -> Result<File, Diagnostic> {
     match read_text(&path) {
         Ok(text) => Ok(File::new(name, text, path, outside)),
         Err(error) => Err(unreadable(&name, &error)),
@@ -170,38 +206,4 @@ fn read(name: String, path: PathBuf, outside: bool) -> Result<File, Diagnostic> 
 fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
     let lint = if error.kind() == ErrorKind::FileTooLarge { Lint::LimitReached } else { Lint::FileNotParsed };
     Diagnostic::new(lint, name, 1, format!("left out: {error}"), "add it to `exclude` in cudoc.toml if it is not code")
-}
-
-/// Adds the headers that the walk did not find: those of a single file, and those under `-I` folders.
-fn add_included(code: &mut Vec<File>, root: &Path, single: bool, config: &Config) {
-    let mut seen: BTreeSet<PathBuf> = code.iter().map(|file| file.on_disk.clone()).collect();
-    let mut next = 0;
-    while let Some(file) = code.get(next) {
-        next += 1;
-        let beside = file.on_disk.parent().filter(|_| single || file.outside).map(Path::to_owned);
-        let names: Vec<String> = file.text.lines().filter_map(included_name).map(str::to_owned).collect();
-        for name in names {
-            let mut places = beside.iter().chain(&config.include_dirs).map(|folder| folder.join(&name));
-            let Some(path) = places.find(|path| path.is_file()).and_then(|path| path.canonicalize().ok()) else {
-                continue;
-            };
-            if is_wanted(&path) && seen.insert(path.clone()) {
-                let inside = single && path.starts_with(root);
-                let name = if inside { relative(root, &path) } else { outside_name(&name) };
-                code.extend(read(name, path, !inside));
-            }
-        }
-    }
-}
-
-/// A name for a header from outside the tree that gives away nothing of where it lies.
-fn outside_name(included_as: &str) -> String {
-    let name = included_as.trim_start_matches(['.', '/']);
-    let is_absolute = Path::new(included_as).is_absolute();
-    format!("<outside>/{}", if is_absolute { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name })
-}
-
-fn included_name(line: &str) -> Option<&str> {
-    let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.trim_start();
-    rest.strip_prefix(['"', '<'])?.split(['"', '>']).next()
 }

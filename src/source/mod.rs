@@ -3,6 +3,7 @@
 mod decode;
 mod diagnostic;
 mod discover;
+mod headers;
 mod settings;
 
 use std::path::PathBuf;
@@ -47,13 +48,27 @@ pub struct File {
     /// Read to understand the tree, but never documented or copied.
     pub outside: bool,
     pub on_disk: PathBuf,
+    /// The other paths at which symbolic links in the tree show it.
+    links: Vec<String>,
     line_starts: Vec<u32>,
 }
 
 impl File {
     pub fn new(path: String, text: String, on_disk: PathBuf, outside: bool) -> Self {
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
-        Self { line_starts: std::iter::once(0).chain(breaks).collect(), path, text, outside, on_disk }
+        Self {
+            line_starts: std::iter::once(0).chain(breaks).collect(),
+            path,
+            text,
+            outside,
+            on_disk,
+            links: Vec::new(),
+        }
+    }
+
+    /// Its own path, and those that lead to it through a link.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.path).chain(&self.links).map(String::as_str)
     }
 
     /// The line of a byte, from 1.
@@ -96,6 +111,7 @@ pub struct Sources {
 impl Sources {
     pub fn new(root: PathBuf, code: Vec<File>, guides: Vec<File>) -> Self {
         let text = concat!(
+            include_str!("prelude/compiler.cuh"),
             include_str!("prelude/macros.cuh"),
             include_str!("prelude/types.cuh"),
             include_str!("prelude/std.cuh"),

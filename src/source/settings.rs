@@ -41,13 +41,13 @@ fn add_database(config: &mut Config, path: &Path) -> Result<(), Failure> {
     };
     let json = read_text(path).map_err(|error| fault(&error))?;
     let folder = path.parent().unwrap_or(Path::new(""));
-    for flags in config::flags_by_file(&json, folder).map_err(|error| fault(&error))? {
-        for dir in flags.include_dirs {
-            if !config.include_dirs.contains(&dir) {
-                config.include_dirs.push(dir);
-            }
-        }
-        config.file_defines.insert(flags.file.canonicalize().unwrap_or(flags.file), flags.defines);
+    for (file, flags) in config::flags_by_file(&json, folder, read_text).map_err(|error| fault(&error))? {
+        config.file_flags.entry(file.canonicalize().unwrap_or(file)).or_insert(flags);
+    }
+    let mut searches = config.file_flags.values().map(|flags| &flags.search.any);
+    config.common_dirs = searches.next().cloned().unwrap_or_default();
+    for folders in searches {
+        config.common_dirs.retain(|folder| folders.contains(folder));
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! tree-sitter outlines every file. With the names that it finds, [`reader`] then reads each item from the tokens.
 
 mod ast;
+mod mend;
 mod outline;
 mod print;
 mod reader;
@@ -29,10 +30,11 @@ use outline::{Outline, Sort};
 pub fn parse(
     sources: &Sources,
     facts: &Preprocessed,
-    streams: Vec<Stream>,
+    mut streams: Vec<Stream>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Vec<Decl>> {
     let top = |index: usize| Span { file: FileId(index as u32), start: 0, end: 0 };
+    streams.par_iter_mut().zip(&sources.files).for_each(|(stream, file)| mend::mend(&file.text, stream));
     let outlined = largest_first(streams.iter().collect(), |index, stream| {
         contain_panic(sources, top(index), || outline::outline(stream))
     });

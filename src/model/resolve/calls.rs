@@ -131,7 +131,10 @@ impl<'a> Resolver<'_, 'a> {
         let path = |id: ItemId| &self.index.sources.file(self.index.file(id)).path;
         let nearness = |id: &ItemId| shared_depth(path(*id), path(self.function));
         let declared = self.index.outwards(self.here.context.scope).flat_map(|scope| self.index.declared(scope, name));
-        let defined: Vec<ItemId> = declared.copied().filter(|&id| self.index.decl(id).body().is_some()).collect();
+        let is_linkable = |&id: &ItemId| {
+            self.index.decl(id).body().is_some() && !self.index.is_other_program(id, self.here.context.unit)
+        };
+        let defined: Vec<ItemId> = declared.copied().filter(is_linkable).collect();
         let best = defined.iter().map(nearness).max();
         defined.into_iter().filter(|id| Some(nearness(id)) == best).map(|id| (id, Arc::default())).collect()
     }
@@ -251,8 +254,9 @@ impl<'a> Resolver<'_, 'a> {
         // A definition that this configuration leaves out stands in for one from a missing header.
         let is_left_out = self.is_live(self.function)
             && site.aside.is_none()
-            && choice.functions.iter().all(|found| self.index.visibility(found.0, self.here.context.unit) == 1);
-        site.certain = !choice.or_builtin
+            && choice.functions.iter().all(|found| self.index.visibility(found.0, self.here.context.unit) == 1)
+            && !site.callees.iter().all(|callee| self.index.is_only_linked(callee.0.function, self.here.context.unit));
+        site.certain &= !choice.or_builtin
             && !has_prelude_rival
             && !is_left_out
             && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
@@ -334,6 +338,7 @@ impl<'a> Resolver<'_, 'a> {
                 definitions = self.overriders(found.0);
             }
             for function in definitions {
+                site.certain &= !self.index.is_guess(function, self.here.context.unit);
                 let instance = Instance {
                     function,
                     bindings: self.renamed(found, function),

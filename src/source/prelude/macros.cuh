@@ -1,21 +1,8 @@
-// What a CUDA 12 compiler on x86-64 Linux predefines, and the macros of its standard headers that kernels use.
-#define __cplusplus 201703L
-#define __linux__ 1
-#define __unix__ 1
-#define __x86_64__ 1
-#define __LP64__ 1
-#define __GNUC__ 12
-#define __GNUC_MINOR__ 2
-#define __STDC__ 1
-#define __CUDACC_VER_MAJOR__ 12
-#define __CUDACC_VER_MINOR__ 4
-#define __CUDACC_VER_BUILD__ 99
+// The macros of the toolkit's and the standard headers that kernels use.
 #define CUDA_VERSION 12040
 #define CUDART_VERSION 12040
 #define __CUDA_RUNTIME_H__
 #define __DRIVER_TYPES_H__
-#define __FILE__ ""
-#define __LINE__ __cudoc_unknown()
 #define NULL nullptr
 #define CUDART_CB
 #define CUDARTAPI

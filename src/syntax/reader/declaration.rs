@@ -344,6 +344,7 @@ impl Reader<'_> {
                     self.at = after;
                 }
                 let head_end = self.function_rest(&mut function, &mut specs)?;
+                self.distrust(&mut function, start);
                 (DeclKind::Function(function), head_end)
             }
             _ => {

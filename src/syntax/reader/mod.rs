@@ -2,6 +2,7 @@
 //!
 //! Every rule returns `None` where it does not fit. Lists of items and of statements recover, so reading cannot fail.
 
+mod damage;
 mod declaration;
 mod expression;
 mod statement;
@@ -44,6 +45,7 @@ pub(super) fn read_file(
     let fault = match (reader.too_deep, &reader.unread[..]) {
         _ if is_silent => None,
         (Some(at), _) => Some(Diagnostic::limit(sources, at, "this goes over the nesting limit, and is left out")),
+        (None, _) if !stream.mends.is_empty() => damage::missing_bracket(sources, file, stream),
         (None, [first, others @ ..]) => {
             let more =
                 if others.is_empty() { String::new() } else { format!(", nor {} more in this file", others.len()) };
@@ -62,7 +64,7 @@ pub(super) fn read_file(
 }
 
 pub(super) fn read_argument(text: &str) -> Option<Argument> {
-    let stream = Stream { tokens: tokens(&format!("{text},")), asides: Vec::new() };
+    let stream = Stream { tokens: tokens(&format!("{text},")), ..Stream::default() };
     let mut reader = Reader::new(FileId::PRELUDE, text, &stream, &|_| 0);
     reader.argument().filter(|_| reader.at + 1 == stream.tokens.len())
 }

@@ -28,10 +28,7 @@ impl Reader<'_> {
             let start = self.at;
             stmts.push(self.attempt(Self::statement).unwrap_or_else(|| {
                 self.recover();
-                let words = self.stream.tokens[start..self.at.min(self.stream.tokens.len())]
-                    .iter()
-                    .filter(|token| token.kind == Kind::Word);
-                self.stmt(StmtKind::Unread(words.map(|token| token.text).collect()), start)
+                self.stmt(StmtKind::Unread(self.words_from(start)), start)
             }));
         }
     }
@@ -88,7 +85,7 @@ impl Reader<'_> {
             "asm" | "__asm" | "__asm__" => self.asm()?,
             _ => {
                 self.at = start;
-                return self.simple_statement();
+                return self.attempt(Self::simple_statement).or_else(|| self.odd_macro());
             }
         };
         self.expect(";").map(|()| kind)
@@ -113,6 +110,9 @@ impl Reader<'_> {
         }
         if self.skip_pragma_macro() {
             return self.nested(Self::statement_kind);
+        }
+        if let Some(unread) = self.lone_macro() {
+            return Some(unread);
         }
         if self.starts_declaration()
             && let Some(decls) = self.attempt(|reader| reader.declaration(Position::Local))
