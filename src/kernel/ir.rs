@@ -127,10 +127,15 @@ pub struct Gap {
     pub clobbers: Vec<Ir>,
 }
 
+/// Makes an integer from up to four that are known, for a type.
+pub type Rule = fn(Scalar, [i64; 4]) -> i64;
+
 #[derive(Debug, Clone)]
 pub enum Intrinsic {
     /// The operands are of the first type, and the result of the second.
     Math(Formula, Scalar, Scalar),
+    /// The result is cut to the type.
+    Bits(Rule, Scalar),
     /// Depends on its operands in a way that is not computed.
     Opaque(Ustr),
     Data,
@@ -146,6 +151,8 @@ pub enum Intrinsic {
     Copy,
     /// The same, and how many of those bytes are read; the rest become 0. It ends when its group is waited for.
     AsyncCopy,
+    /// To, from, and how many bytes. A unit apart from the threads makes it, and no group holds it.
+    BulkCopy,
     Fill,
     Assert,
     Trap,

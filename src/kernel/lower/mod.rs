@@ -2,7 +2,6 @@
 //!
 //! Whatever is not understood becomes a [`Gap`], which says why and where. Lowering itself cannot fail.
 
-mod asm;
 mod builtin;
 mod call;
 mod env;
@@ -11,6 +10,7 @@ mod init;
 mod instance;
 mod operator;
 mod overload;
+mod ptx;
 mod record;
 mod stmt;
 mod template;

@@ -35,8 +35,8 @@ impl Default for Copies {
 }
 
 impl Machine<'_, '_> {
-    /// Begins to copy `read` bytes, and to clear the rest of `bytes`, as part of each thread's open group.
-    pub(super) fn copy_behind(
+    /// Begins a copy as part of each thread's open group.
+    pub(super) fn copy_in_group(
         &mut self,
         to: &Operand,
         from: &Operand,
@@ -44,6 +44,22 @@ impl Machine<'_, '_> {
         read: &Operand,
         origin: OriginId,
     ) {
+        let first = self.steps.len();
+        self.begin_copy(to, from, bytes, read, origin);
+        for (step, made) in (first as u32..).zip(&self.steps[first..]) {
+            let (threads, group) = (*self.terms.mask(made.active), self.copies.committed.clone());
+            self.copies.pending.push(Pending { step, threads, group });
+        }
+    }
+
+    pub(super) fn copy_in_bulk(&mut self, to: &Operand, from: &Operand, bytes: &Operand, origin: OriginId) {
+        let outer = std::mem::replace(&mut self.collective, true);
+        self.begin_copy(to, from, bytes, bytes, origin);
+        self.collective = outer;
+    }
+
+    /// Copies `read` bytes, and clears the rest of `bytes`.
+    fn begin_copy(&mut self, to: &Operand, from: &Operand, bytes: &Operand, read: &Operand, origin: OriginId) {
         let (first, active, sure, mut rest) = (self.steps.len(), self.active, self.sure, self.active);
         while let Some(thread) = rest.last() {
             let (size, length) = (bytes.0.get(thread), read.0.get(thread));
@@ -63,11 +79,9 @@ impl Machine<'_, '_> {
             }
         }
         self.set_active(active, sure);
-        for (step, made) in (first as u32..).zip(&self.steps[first..]) {
+        for made in &self.steps[first..] {
             if let StepKind::Access(access) = &made.kind {
                 self.sites[access.site].asynchronous = true;
-                let (threads, group) = (*self.terms.mask(made.active), self.copies.committed.clone());
-                self.copies.pending.push(Pending { step, threads, group });
             }
         }
     }

@@ -13,6 +13,12 @@ use crate::syntax::BinaryOp;
 /// A 32-bit shared address has the array's number above this bit.
 const SHARED_SHIFT: u32 = 22;
 
+/// The generic address for a shared one. It may lie a little before its array, or be generic already.
+fn from_shared(address: i64) -> i64 {
+    let object = address.wrapping_add(1 << (SHARED_SHIFT - 1)) >> SHARED_SHIFT;
+    if object_of(address) != 0 { address } else { object * address_of_array(0) + (address - (object << SHARED_SHIFT)) }
+}
+
 impl Machine<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
         if let (Intrinsic::Shuffle(kind), [members, value, operand, width]) = (intrinsic, args) {
@@ -51,6 +57,14 @@ impl Machine<'_, '_> {
                 };
                 return self.computed(lanes, term);
             }
+            (Intrinsic::Bits(rule, scalar), [first, ..]) => {
+                let operands = [0, 1, 2, 3].map(|at| &args.get(at).unwrap_or(first).0);
+                let lanes = self.lanes_from(&operands, |thread| match operands.map(|lanes| lanes.get(thread)) {
+                    values if values.contains(&UNKNOWN) => UNKNOWN,
+                    values => arith::wrap(rule(*scalar, values), *scalar),
+                });
+                return self.computed(lanes, Term::Join(all, all));
+            }
             (Intrinsic::Opaque(name), _) if self.terms.flags(all) & (term::DATA | term::GAP) == 0 => {
                 return self.not_understood(Reason {
                     text: format!("the value of `{name}` is not computed"),
@@ -72,7 +86,8 @@ impl Machine<'_, '_> {
             (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => {
                 self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin)
             }
-            (Intrinsic::AsyncCopy, [to, from, bytes, read]) => self.copy_behind(to, from, bytes, read, origin),
+            (Intrinsic::AsyncCopy, [to, from, bytes, read]) => self.copy_in_group(to, from, bytes, read, origin),
+            (Intrinsic::BulkCopy, [to, from, bytes]) => self.copy_in_bulk(to, from, bytes, origin),
             (Intrinsic::Assert, [test]) => {
                 if !self.feedback.asserted.contains(&origin)
                     && self.terms.flags(test.1) & (term::THREAD | term::BLOCK | term::DATA) == 0
@@ -109,12 +124,7 @@ impl Machine<'_, '_> {
                 );
             }
             (Intrinsic::FromShared, [(address, term)]) => {
-                return Value::Plain(
-                    arith::map(address, |address| {
-                        (address >> SHARED_SHIFT & 0x3ff) * address_of_array(0) + (address & ((1 << SHARED_SHIFT) - 1))
-                    }),
-                    *term,
-                );
+                return Value::Plain(arith::map(address, from_shared), *term);
             }
             (Intrinsic::SharedOut, [(on, _)]) => (self.collective, self.feedback.uses_warps) = (on.get(0) != 0, true),
             _ => {}

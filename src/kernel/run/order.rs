@@ -22,6 +22,11 @@ impl Machine<'_, '_> {
         self.memory.distrusted |= (self.active | self.exited()).count() < self.width;
     }
 
+    /// Whether all threads are here, and a barrier for so many needs every warp.
+    fn is_whole_block(&self, count: u32) -> bool {
+        self.active_count == self.width && count as usize == self.width.next_multiple_of(32)
+    }
+
     pub(super) fn barrier(&mut self, origin: OriginId) {
         self.distrust_if_apart();
         self.phase_known &= (self.active - self.sure - self.may_have_exited()).is_empty() && self.forks == 0;
@@ -42,6 +47,9 @@ impl Machine<'_, '_> {
             (Ordering::Warp, ..) => Order::Warp(members()),
             (Ordering::Vote, ..) => Order::Vote(members()),
             (Ordering::Tile, Some(size), _) => Order::Tile(size),
+            (Ordering::Named { waits: true }, Some(count), _) if self.is_whole_block(count) => {
+                return self.barrier(origin);
+            }
             (Ordering::Named { waits }, _, [number, count]) => {
                 self.distrust_if_apart();
                 Order::Named { number: number.0.clone(), count: count.0.clone(), waits }
