@@ -52,18 +52,21 @@ pub enum Command {
         format: CheckFormat,
     },
     /// Write a starting cudoc.toml, and the workflow that publishes the site
-    #[command(after_help = "Example:\n  cudoc init --github-pages --cudoc-git https://github.com/OWNER/cudoc")]
-    Init {
-        /// The repository's folder
-        #[arg(default_value = ".")]
-        path: PathBuf,
-        /// Also write .github/workflows/cudoc.yml
-        #[arg(long)]
-        github_pages: bool,
-        /// The git repository from which the workflow installs cudoc
-        #[arg(long, value_name = "URL", requires = "github_pages")]
-        cudoc_git: Option<String>,
+    #[command(
+        after_help = "Examples:\n  cudoc init --doxyfile docs/Doxyfile\n  cudoc init --github-pages --cudoc-git https://github.com/OWNER/cudoc"
+    )]
+    Init(Init),
+    /// Draw the figures of an mdBook, as its preprocessor
+    #[command(after_help = "In book.toml:\n  [preprocessor.cudoc]\n  command = \"cudoc mdbook\"")]
+    Mdbook {
+        #[arg(hide = true, value_parser = ["supports"], requires = "renderer")]
+        question: Option<String>,
+        #[arg(hide = true)]
+        renderer: Option<String>,
     },
+    /// Answer the Sphinx extension and the MkDocs plugin
+    #[command(hide = true)]
+    Embed,
     /// Print the functions, calls and launches as JSON
     #[command(after_help = "Example:\n  cudoc json my-repo > model.json")]
     Json {
@@ -125,6 +128,31 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Init {
+    /// The repository's folder
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    /// Take the name, inputs, exclusions, include paths and macros from this
+    #[arg(long, value_name = "FILE")]
+    pub doxyfile: Option<PathBuf>,
+    /// Also write .github/workflows/cudoc.yml
+    #[arg(long)]
+    pub github_pages: bool,
+    /// The git repository from which the workflow installs cudoc
+    #[arg(long, value_name = "URL", requires = "github_pages")]
+    pub cudoc_git: Option<String>,
+    /// The tag or commit of cudoc to which the workflow is pinned
+    #[arg(long, value_name = "REF", requires = "github_pages", default_value = concat!("v", env!("CARGO_PKG_VERSION")))]
+    pub cudoc_ref: String,
+    /// Publish into this folder of a Pages site that is served from a branch, and keep the rest of it
+    #[arg(long, value_name = "DIR", requires = "github_pages")]
+    pub pages_folder: Option<String>,
+    /// That branch
+    #[arg(long, value_name = "NAME", requires = "pages_folder", default_value = "gh-pages")]
+    pub pages_branch: String,
+}
+
+#[derive(Args)]
 pub struct Diagram {
     /// A kernel; or for a pipeline, a host function
     #[arg(required_unless_present = "all")]
@@ -176,7 +204,7 @@ pub struct Diagram {
     pub look: Look,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct Tree {
     /// A folder or one file [default: .]
     pub path: Option<PathBuf>,

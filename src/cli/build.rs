@@ -30,8 +30,12 @@ pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) ->
     Ok(format!("{} on {}, {drawn} with figures", counted(model.kernels().count(), "kernel"), counted(pages, "page")))
 }
 
+pub fn open_folder(path: &Path) -> Result<Folder, Failure> {
+    Folder::open(path, || say(format!("Waiting for another build into {} to end", path.display())))
+}
+
 pub fn build(project: &mut Project, output: &Path, deny_warnings: bool) -> Result<(), Failure> {
-    let folder = Folder::open(output)?;
+    let folder = open_folder(output)?;
     let summary = write_site(project, &folder, &[])?;
     let (files, bytes) = folder.finish()?;
     if bytes > NEARLY_TOO_LARGE {

@@ -55,7 +55,7 @@ pub fn check(project: &mut Project, format: CheckFormat, deny_warnings: bool) ->
         share(coverage.mapped)
     );
     let describe = |(level, found): (Level, &'_ crate::source::Diagnostic)| {
-        (if deny_warnings { Level::Deny } else { level }, found.clone())
+        (project.gated(level, found.lint, deny_warnings), found.clone())
     };
     let findings: Vec<_> = project.findings().into_iter().map(describe).collect();
     match format {

@@ -3,38 +3,87 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use super::args::Init;
+use super::doxyfile::{self, Imported};
 use super::report::say;
 use crate::config::Failure;
 
 const UNSET_URL: &str = "FILL-IN-THE-GIT-URL-OF-CUDOC";
+/// Where the action lies in cudoc's repository.
+const ACTION: &str = ".github/actions/cudoc";
 
-pub fn init(folder: &Path, github_pages: bool, cudoc_git: Option<&str>) -> Result<(), Failure> {
+pub fn init(args: &Init) -> Result<(), Failure> {
+    let folder = &args.path;
     if !folder.is_dir() {
         return Err(Failure::new(
             format!("{} is not a folder", folder.display()),
             "give the top folder of the repository",
         ));
     }
-    let is_plain =
-        |url: &str| url.contains("://") && url.chars().all(|c| c.is_ascii_alphanumeric() || "+-._~:/@%".contains(c));
-    if let Some(url) = cudoc_git.filter(|url| !is_plain(url)) {
-        return Err(Failure::new(
-            format!("`{url}` is not a git URL that cargo takes"),
-            "write it as https://HOST/OWNER/cudoc",
-        )
-        .wrong_call());
+    let workflow = workflow(args)?;
+    let root = crate::source::root_of(folder)?;
+    let imported = args.doxyfile.as_ref().map(|file| doxyfile::import(file, &root)).transpose()?.unwrap_or_default();
+    if !create(&folder.join("cudoc.toml"), &settings(&imported))? {
+        imported.settings.iter().for_each(|(key, value)| say(format!("The Doxyfile gives: {key} = {value}")));
     }
-    create(&folder.join("cudoc.toml"), include_str!("starter/cudoc.toml"))?;
-    let workflow = include_str!("starter/workflow.yml").replace("@URL@", cudoc_git.unwrap_or(UNSET_URL));
-    if github_pages && create(&folder.join(".github").join("workflows").join("cudoc.yml"), &workflow)? {
-        if cudoc_git.is_none() {
+    imported.left_out.iter().for_each(|what| say(format!("Left out {what}")));
+    if args.github_pages && create(&folder.join(".github").join("workflows").join("cudoc.yml"), &workflow)? {
+        if args.cudoc_git.is_none() {
             say(format!(
                 "cudoc is not on crates.io: in the workflow, replace {UNSET_URL} with the URL of its git repository."
             ));
         }
-        say("In the repository's settings, under Pages, set the source to GitHub Actions.");
+        say(format!("The workflow is pinned to `{}`, which must be a tag or a commit there.", args.cudoc_ref));
+        say(match &args.pages_folder {
+            Some(folder) => {
+                format!("It writes `{folder}` on the branch `{}`, and leaves the rest alone.", args.pages_branch)
+            }
+            None => "In the repository's settings, under Pages, set the source to GitHub Actions. That replaces any \
+                     Pages site that it has; --pages-folder adds to one instead."
+                .into(),
+        });
     }
     Ok(())
+}
+
+/// The starter, with each imported setting in place of its example.
+fn settings(imported: &Imported) -> String {
+    let line = |line: &str| {
+        let key = line.strip_prefix("# ").and_then(|example| example.split_once(" = ")).map_or("", |split| split.0);
+        imported.settings.get(key).map_or(format!("{line}\n"), |value| format!("{key} = {value}\n"))
+    };
+    include_str!("starter/cudoc.toml").lines().map(line).collect()
+}
+
+/// What goes into a workflow must mean nothing to YAML or a shell.
+fn checked<'t>(text: &'t str, is_right: bool, what: &str, hint: &str) -> Result<&'t str, Failure> {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._~:/@%".contains(c))
+        && !text.contains("..");
+    (is_plain && is_right)
+        .then_some(text)
+        .ok_or_else(|| Failure::new(format!("`{text}` is not {what}"), hint).wrong_call())
+}
+
+fn workflow(args: &Init) -> Result<String, Failure> {
+    let url = args.cudoc_git.as_deref().map_or(Ok(UNSET_URL), |url| {
+        checked(url, url.contains("://"), "a git URL", "write it as https://HOST/OWNER/cudoc")
+    })?;
+    let plain = |text, what| checked(text, true, what, "use only letters, digits, `-`, `_`, `.` and `/`");
+    let version = plain(&args.cudoc_ref, "a tag or a commit")?;
+    let steps = match url.strip_prefix("https://github.com/") {
+        Some(repository) => {
+            format!("      - uses: {}/{ACTION}@{version}", repository.trim_end_matches('/').trim_end_matches(".git"))
+        }
+        None => include_str!("starter/fetch.yml").trim_end().replace("@URL@", url).replace("@VERSION@", version),
+    };
+    let template = match &args.pages_folder {
+        Some(folder) => include_str!("starter/subfolder.yml")
+            .replace("@FOLDER@", plain(folder, "a folder of a site")?)
+            .replace("@BRANCH@", plain(&args.pages_branch, "a branch")?),
+        None => include_str!("starter/workflow.yml").to_owned(),
+    };
+    Ok(template.replace("      - uses: @CUDOC@", &steps))
 }
 
 /// Writes a file unless it is there already. Returns whether it did.

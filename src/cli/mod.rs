@@ -3,12 +3,15 @@
 mod args;
 mod build;
 mod check;
+mod doxyfile;
 mod draw;
+mod embed;
 mod init;
 mod json;
 mod project;
 mod report;
 mod serve;
+mod settings;
 mod trace;
 
 use std::process::ExitCode;
@@ -67,7 +70,9 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Check { tree, deny_warnings, format } => {
             tree.with_project(true, |project| check::check(project, format, deny_warnings))
         }
-        Command::Init { path, github_pages, cudoc_git } => init::init(&path, github_pages, cudoc_git.as_deref()),
+        Command::Init(args) => init::init(&args),
+        Command::Mdbook { renderer, .. } => embed::mdbook(renderer.as_deref()),
+        Command::Embed => embed::embed(),
         Command::Diagram(args) => draw::diagram(args),
         Command::Graph { tree, from, to, file, format, output, look } => {
             let request = draw::GraphRequest { from, to, file, format, output, look };

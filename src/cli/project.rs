@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::args::{Launch, Tree};
 use super::report::Progress;
-use crate::config::{Config, Failure};
+use crate::config::{Config, Failure, Lint};
 use crate::kernel::{self, Analysis};
 use crate::model::{ItemId, Model};
 use crate::source::{self, Diagnostic};
@@ -18,6 +18,8 @@ pub struct Project<'a> {
     pub diagnostics: Vec<Diagnostic>,
     pub progress: Progress,
     pub verbose: bool,
+    /// The diagnostics have been printed.
+    pub is_reported: bool,
 }
 
 impl Tree {
@@ -50,8 +52,16 @@ impl Tree {
             let files = progress.stage("parse", || syntax::parse(&sources, &facts, streams, &mut diagnostics));
             let model = progress.stage("resolve", || Model::new(&sources, &facts, &files, &mut diagnostics));
             diagnostics.extend(kernel::stale_entries(&model, &config));
-            let result =
-                work(&mut Project { model: &model, config: &config, diagnostics, progress, verbose: self.verbose });
+            diagnostics.extend(super::settings::wrong_settings(self, &config));
+            let verbose = self.verbose;
+            let mut project =
+                Project { model: &model, config: &config, diagnostics, progress, verbose, is_reported: false };
+            let result = work(&mut project);
+            // A command that says nothing else of the tree still says that it was told something wrong.
+            if !project.is_reported {
+                project.diagnostics.retain(|found| found.lint == Lint::WrongSetting);
+                project.report(&[]);
+            }
             if is_last {
                 std::mem::forget(model);
                 std::mem::forget((files, facts));

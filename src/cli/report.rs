@@ -89,7 +89,8 @@ impl Project<'_> {
     }
 
     /// Prints the diagnostics, but for those of the `quiet` lints that are only warnings.
-    pub fn report(&self, quiet: &[Lint]) {
+    pub fn report(&mut self, quiet: &[Lint]) {
+        self.is_reported = true;
         let findings = self.findings();
         for group in findings.chunk_by(|a, b| a.1.lint == b.1.lint) {
             let (level, lint) = (group[0].0, group[0].1.lint);
@@ -121,10 +122,20 @@ impl Project<'_> {
         Some(line.chars().take(120).collect())
     }
 
+    /// A diagnostic's level under `--deny-warnings`, if that is given.
+    pub fn gated(&self, level: Level, lint: Lint, deny_warnings: bool) -> Level {
+        let is_gated = deny_warnings && (!lint.is_opt_in() || self.config.lints.contains_key(&lint));
+        if is_gated { Level::Deny } else { level }
+    }
+
     /// Fails if anything is denied.
     pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
-        let is_gated = |lint: Lint| deny_warnings && (!lint.is_opt_in() || self.config.lints.contains_key(&lint));
-        match self.findings().iter().filter(|found| is_gated(found.1.lint) || found.0 == Level::Deny).count() {
+        match self
+            .findings()
+            .iter()
+            .filter(|found| self.gated(found.0, found.1.lint, deny_warnings) == Level::Deny)
+            .count()
+        {
             0 => Ok(()),
             count => Err(Failure::new(
                 format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }),

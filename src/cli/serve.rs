@@ -8,22 +8,27 @@ use std::time::Duration;
 use tiny_http::{Header, Request, Response, Server};
 
 use super::args::Tree;
+use super::project::Project;
 use super::report::{say, say_as};
-use crate::config::{Failure, Level};
+use crate::config::{Failure, Level, Lint};
 use crate::site::Sink;
+use crate::source::Watched;
 
 const VERSION_PATH: &str = "/.cudoc-version";
 const POLL: Duration = Duration::from_millis(25);
 
 /// An edit to more files than this is no reason to put any first.
 const MOST_EDITED: usize = 8;
+/// The warnings that mean that the site is not what its author meant. These, and all errors, go into the banner.
+const ALARMING: [Lint; 3] = [Lint::FileNotParsed, Lint::WrongSetting, Lint::InternalError];
+const MOST_ALARMS: usize = 3;
 
-/// Each file from the latest build that wrote it, and why the last build failed, if it did.
+/// Each file from the latest build that wrote it, and what went wrong in the last build.
 #[derive(Default)]
 struct Served {
     files: HashMap<String, (u64, Vec<u8>)>,
-    failure: Option<String>,
-    /// How many builds have ended.
+    alarms: Vec<String>,
+    /// Goes up when a build ends.
     builds: u64,
 }
 
@@ -54,54 +59,62 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
     let server = Server::http(("127.0.0.1", port))
         .map_err(|error| Failure::new(format!("cannot listen on port {port}: {error}"), "pick another with --port"))?;
     let (served, address) = (Arc::new(RwLock::new(Served::default())), server.server_addr().to_string());
-    let mut seen = stamps(tree);
-    rebuild(tree, &served, &[]);
+    let mut watched = rebuild(tree, &served, &[]);
     say(format!("Serving http://{address}/ until Ctrl-C"));
     let shared = served.clone();
     std::thread::spawn(move || {
-        server.incoming_requests().for_each(|request| {
-            shared.read().into_iter().zip([request]).for_each(|(served, request)| answer(&served, request))
-        })
+        for request in server.incoming_requests() {
+            if let Ok(served) = shared.read() {
+                answer(&served, request);
+            }
+        }
     });
     loop {
         let started = std::time::Instant::now();
-        let now = stamps(tree);
-        // Looking at a large tree takes time, and most of the time should be idle.
-        let pause = POLL.max(started.elapsed() * 10);
-        let before = std::mem::replace(&mut seen, now);
-        if before == seen {
-            std::thread::sleep(pause);
-            continue;
+        let edited = watched.changed(tree.path(), &tree.config().unwrap_or_default());
+        if edited.is_empty() {
+            // Looking at a large tree takes time, and most of the time should be idle.
+            std::thread::sleep(POLL.max(started.elapsed() * 10));
+        } else {
+            watched = rebuild(tree, &served, if edited.len() <= MOST_EDITED { &edited } else { &[] });
         }
-        let edited: Vec<PathBuf> =
-            seen.iter().filter(|&(file, stamp)| before.get(file) != Some(stamp)).map(|file| file.0.clone()).collect();
-        rebuild(tree, &served, if edited.len() <= MOST_EDITED { &edited } else { &[] });
     }
 }
 
-fn stamps(tree: &Tree) -> HashMap<PathBuf, Option<(std::time::SystemTime, u64)>> {
-    let files = crate::source::watched_files(tree.path(), &tree.config().unwrap_or_default());
-    files
-        .into_iter()
-        .map(|file| (file.clone(), file.metadata().ok().and_then(|about| Some((about.modified().ok()?, about.len())))))
-        .collect()
+fn alarms(project: &Project) -> Vec<String> {
+    let mut findings = project.findings();
+    findings.retain(|(level, found)| *level == Level::Deny || ALARMING.contains(&found.lint));
+    let lines = findings
+        .iter()
+        .map(|(_, found)| format!("{}:{}: {} (hint: {})", found.file, found.line, found.message, found.hint));
+    let more =
+        (findings.len() > MOST_ALARMS).then(|| format!("The terminal shows {} more.", findings.len() - MOST_ALARMS));
+    lines.take(MOST_ALARMS).chain(more).collect()
 }
 
-fn rebuild(tree: &Tree, served: &RwLock<Served>, edited: &[PathBuf]) {
-    let outcome = tree.with_project(false, |project| {
-        Ok(format!("{}; {:.2} s", super::build::write_site(project, served, edited)?, project.progress.seconds()))
-    });
-    let Ok(mut served) = served.write() else { return };
-    served.builds += 1;
-    served.failure = outcome.as_ref().err().map(Failure::to_string);
-    match outcome {
-        Ok(summary) => {
-            let latest = served.builds;
-            served.files.retain(|_, file| file.0 == latest);
-            say(summary);
+fn rebuild(tree: &Tree, served: &RwLock<Served>, edited: &[PathBuf]) -> Watched {
+    Watched::during(tree.path(), &tree.config().unwrap_or_default(), || {
+        let outcome = tree.with_project(false, |project| {
+            let summary = super::build::write_site(project, served, edited)?;
+            Ok((format!("{summary}; {:.2} s", project.progress.seconds()), alarms(project)))
+        });
+        let Ok(mut served) = served.write() else { return };
+        served.builds += 1;
+        let (latest, before) = (served.builds, std::mem::take(&mut served.alarms));
+        match outcome {
+            Ok((summary, alarms)) => {
+                served.files.retain(|_, file| file.0 == latest);
+                served.alarms = alarms;
+                say(summary);
+            }
+            Err(failure) => {
+                served.alarms = vec![failure.to_string()];
+                say_as(Level::Deny, "", &failure.to_string());
+            }
         }
-        Err(failure) => say_as(Level::Deny, "", &failure.to_string()),
-    }
+        // A page that was loaded during the build has the old banner.
+        served.builds += u64::from(served.alarms != before);
+    })
 }
 
 fn answer(served: &Served, request: Request) {
@@ -119,6 +132,8 @@ fn answer(served: &Served, request: Request) {
         "css" => "text/css",
         "js" => "text/javascript; charset=utf-8",
         "svg" => "image/svg+xml",
+        "png" => "image/png",
+        "jpg" | "jpeg" => "image/jpeg",
         _ => "application/octet-stream",
     };
     let (status, kind, mut body) = match served.files.get(address) {
@@ -134,11 +149,12 @@ fn answer(served: &Served, request: Request) {
         ),
     };
     if kind.starts_with("text/html") {
-        let banner = served
-            .failure
-            .as_ref()
-            .map(|failure| format!("<p class=\"failure\" role=\"alert\">{}</p>", crate::diagram::escape(failure)))
-            .unwrap_or_default();
+        let lines: Vec<String> = served.alarms.iter().map(|alarm| crate::diagram::escape(alarm)).collect();
+        let banner = if lines.is_empty() {
+            String::new()
+        } else {
+            format!("<p class=\"failure\" role=\"alert\">{}</p>", lines.join("<br>"))
+        };
         body.extend(
             format!(
                 "{banner}<script data-version=\"{}\">{}</script>",

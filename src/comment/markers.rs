@@ -47,11 +47,11 @@ pub(super) fn strip(sources: &Sources, comments: &[Span]) -> Stripped {
     stripped
 }
 
-fn indent(text: &str) -> usize {
+pub(super) fn indent(text: &str) -> usize {
     text.len() - text.trim_start_matches(' ').len()
 }
 
-fn dedent(lines: &mut [Line]) {
+pub(super) fn dedent(lines: &mut [Line]) {
     let common =
         lines.iter().filter(|line| !line.text.is_empty() && !is_rule(&line.text)).map(|line| indent(&line.text)).min();
     for line in lines {
@@ -74,20 +74,15 @@ fn is_code(text: &str) -> bool {
     code.ends_with([';', '{', '}']) && words_in_a_row < Some(5) || directive.iter().any(|start| code.starts_with(start))
 }
 
-fn is_licence(text: &str) -> bool {
-    let text = text.to_lowercase();
-    let signs = [
-        "copyright (c)",
-        "copyright ©",
-        "copyright 19",
-        "copyright 20",
-        "spdx-",
-        "licensed under",
-        "all rights reserved",
-        "permission is hereby granted",
-        "general public license",
-    ];
-    signs.iter().any(|sign| text.contains(sign))
+/// Whether a line belongs to a legal notice. A sentence that only mentions a licence does not.
+fn is_licence(line: &str) -> bool {
+    let lower = line.trim_start().to_lowercase();
+    let anywhere = ["copyright (c)", "copyright ©", "copyright 19", "copyright 20", "spdx-", "all rights reserved"];
+    let grants = ["is licensed under", "is free software", "general public license"];
+    let is_claim = anywhere.iter().any(|sign| lower.contains(sign)) && !lower.starts_with(['@', '\\']);
+    let is_grant = lower.starts_with("this ") && grants.iter().any(|sign| lower.contains(sign));
+    let openings = ["Licensed under", "Licensed to", "Permission is hereby granted"];
+    is_claim || is_grant || openings.iter().any(|start| line.trim_start().starts_with(start))
 }
 
 impl Stripped {
@@ -114,7 +109,7 @@ impl Stripped {
                 .iter()
                 .skip(licence)
                 .position(|line| line.text.contains("@file") || line.text.contains("\\file"));
-            self.lines.drain(..about_file.map_or(self.lines.len(), |at| licence + at));
+            self.lines.drain(licence..about_file.map_or(self.lines.len(), |at| licence + at));
         }
         self.lines
             .retain(|line| !["NOLINT", "clang-format o"].iter().any(|tool| line.text.trim_start().starts_with(tool)));

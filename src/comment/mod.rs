@@ -1,73 +1,17 @@
 //! Comments in, Markdown out.
 
+mod blocks;
+mod doc;
 mod doxygen;
 mod markers;
 mod plain;
 
-use crate::source::{FileId, Sources, Span};
+use std::ops::Range;
+
+pub use doc::{About, Block, Doc, Mark, ParamDoc, Signature};
+
+use crate::source::{Sources, Span};
 use markers::{Line, Stripped};
-
-/// A comment, ready to render.
-#[derive(Debug, Clone, Default)]
-pub struct Doc {
-    pub markdown: String,
-    pub file: FileId,
-    /// The comment's first line in its file.
-    pub line: u32,
-    pub params: Vec<ParamDoc>,
-    /// The fenced `cudoc` blocks, in order.
-    pub blocks: Vec<Block>,
-    /// Each name that must lead somewhere, with its line.
-    pub links: Vec<(String, FileId, u32)>,
-    /// The item whose comment `@copydoc` asks for.
-    pub copy_of: Option<String>,
-    /// It has `@file`, so it is about the file and not about what follows it.
-    pub is_for_file: bool,
-    /// The groups that `@ingroup` names.
-    pub groups: Vec<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct ParamDoc {
-    pub name: String,
-    pub markdown: String,
-    pub line: u32,
-}
-
-/// The TOML inside a fenced `cudoc` block.
-#[derive(Debug, Clone)]
-pub struct Block {
-    pub text: String,
-    pub file: FileId,
-    /// The line of the opening fence.
-    pub line: u32,
-}
-
-impl Doc {
-    /// Whether the author said anything in words.
-    pub fn has_prose(&self) -> bool {
-        !self.summary().is_empty() || !self.params.is_empty()
-    }
-
-    /// The text, followed by a list of the parameters.
-    pub fn full_markdown(&self) -> String {
-        let params: String =
-            self.params.iter().map(|param| format!("\n- `{}`: {}", param.name, param.markdown)).collect();
-        format!("{}\n{params}", self.markdown).trim().to_owned()
-    }
-
-    /// The first paragraph of prose, as Markdown.
-    pub fn summary(&self) -> &str {
-        let mut fenced = false;
-        let mut is_prose = |paragraph: &&str| {
-            let starts_fenced = fenced || paragraph.starts_with("```");
-            fenced ^= paragraph.lines().filter(|line| line.starts_with("```")).count() % 2 == 1;
-            !starts_fenced && !paragraph.is_empty()
-        };
-        let paragraph = self.markdown.split("\n\n").map(str::trim).find(&mut is_prose).unwrap_or("");
-        paragraph.split("\n```").next().unwrap_or("")
-    }
-}
 
 /// The comments of one file, in order.
 #[derive(Clone, Copy)]
@@ -103,14 +47,16 @@ impl Comments<'_> {
         if stripped.is_trailing || stripped.is_heading(blank_lines == 3) {
             return None;
         }
-        convert(stripped).filter(|doc| !doc.is_for_file)
+        convert(stripped).filter(says_something).filter(|doc| matches!(doc.about, About::Neighbour | About::Item(_)))
     }
 
-    /// Whether the comment after this one starts on the very next line.
+    /// Whether the comment after this one goes on from it, on the very next line.
     fn continues(&self, index: usize) -> bool {
         self.spans.get(index + 1).is_some_and(|next| {
             let gap = self.between(self.spans[index], next.start);
-            gap.trim().is_empty() && gap.matches('\n').count() <= 1
+            gap.trim().is_empty()
+                && gap.matches('\n').count() <= 1
+                && !doxygen::is_complete(self.sources.text(self.spans[index]))
         })
     }
 
@@ -123,7 +69,7 @@ impl Comments<'_> {
         }
         let is_marked = |index: usize| markers::strip(self.sources, &self.spans[index..=index]).is_trailing;
         let more = (first..).take_while(|&index| self.continues(index) && is_marked(index + 1)).count();
-        convert(markers::strip(self.sources, &self.spans[first..=first + more]))
+        convert(markers::strip(self.sources, &self.spans[first..=first + more])).filter(says_something)
     }
 
     /// The comment that a body starts with, if it is about the whole body: several lines, or set off by a blank one.
@@ -134,7 +80,8 @@ impl Comments<'_> {
         let is_set_off =
             self.between(self.spans[last], body.end).lines().nth(1).is_some_and(|line| line.trim().is_empty());
         let stripped = markers::strip(self.sources, &self.spans[first..=last]);
-        (before.trim().is_empty() && (is_set_off || stripped.lines.len() > 1)).then(|| convert(stripped))?
+        (before.trim().is_empty() && (is_set_off || stripped.lines.len() > 1))
+            .then(|| convert(stripped).filter(says_something))?
     }
 
     /// The comment about the whole file: one with `@file`, or else one that stands before all code.
@@ -146,12 +93,26 @@ impl Comments<'_> {
             let gap = self.sources.text(Span { start, end: self.spans[first].start, ..self.spans[first] });
             at_top &= gap.lines().all(|line| line.trim().is_empty() || line.starts_with("#pragma"));
             let doc = convert(markers::strip(self.sources, &self.spans[first..=last]));
-            if let Some(doc) = doc.filter(|doc| doc.is_for_file || at_top && Some(doc.line) != taken) {
+            let leads = |doc: &Doc| at_top && doc.about == About::Neighbour && Some(doc.line) != taken;
+            if let Some(doc) = doc.filter(|doc| says_something(doc) && (doc.about == About::File || leads(doc))) {
                 return Some(doc);
             }
             first = last + 1;
         }
         None
+    }
+
+    /// The comments that say themselves what they are about, or that open or close a stretch of the file.
+    pub fn structural(&self) -> Vec<(Span, Doc)> {
+        let (mut found, mut first) = (Vec::new(), 0);
+        for last in (0..self.spans.len()).filter(|&index| !self.continues(index)) {
+            let run = &self.spans[std::mem::replace(&mut first, last + 1)..=last];
+            if run.iter().any(|&comment| doxygen::is_structural(self.sources.text(comment))) {
+                let span = Span { start: run[0].start, ..self.spans[last] };
+                found.extend(convert(markers::strip(self.sources, run)).map(|doc| (span, doc)));
+            }
+        }
+        found
     }
 }
 
@@ -164,52 +125,44 @@ fn is_transparent(line: &str) -> bool {
 fn convert(mut stripped: Stripped) -> Option<Doc> {
     stripped.drop_noise();
     let mut doc = Doc { file: stripped.file, line: stripped.lines.first()?.number, ..Doc::default() };
-    if stripped.is_doc || stripped.lines.iter().any(|line| doxygen::starts_section(&line.text)) {
-        doxygen::convert(&stripped.lines, !stripped.is_doc, &mut doc);
-    } else {
-        plain::convert(&stripped.lines, &mut doc);
+    if stripped.is_doc || stripped.lines.iter().any(|line| doxygen::is_doxygen(&line.text)) {
+        return Some(doxygen::convert(&stripped.lines, !stripped.is_doc, doc));
     }
+    plain::convert(&stripped.lines, &mut doc);
     doc.markdown = doc.markdown.trim().to_owned();
-    let says_something = !doc.markdown.is_empty() || !doc.params.is_empty() || doc.copy_of.is_some();
-    says_something.then_some(doc)
+    Some(doc)
+}
+
+fn says_something(doc: &Doc) -> bool {
+    !(doc.markdown.is_empty() && doc.params.is_empty() && doc.quotes.is_empty() && doc.groups.is_empty())
+        || doc.is_withheld
 }
 
 /// A Markdown file, which is kept as it is.
 pub fn guide(text: &str) -> Doc {
-    let lines: Vec<Line> = text.lines().zip(1..).map(|(text, number)| Line { text: text.to_owned(), number }).collect();
-    let mut doc = Doc { line: 1, ..Doc::default() };
-    let mut rest = &lines[..];
-    while let Some(first) = rest.first() {
-        let fenced = copy_fence(rest, &mut doc);
-        if fenced == 0 {
-            note_links(first, &mut doc);
+    let (fences, mut doc) = (fences(text), Doc { markdown: text.to_owned(), line: 1, ..Doc::default() });
+    for (at, line) in numbered(text).iter().enumerate() {
+        let fence = fences.get(fences.partition_point(|fence| fence.0.end <= at));
+        if fence.is_none_or(|fence| at < fence.0.start) {
+            note_links(line, &mut doc);
         }
-        rest = &rest[fenced.max(1)..];
     }
-    Doc { markdown: text.to_owned(), ..doc }
+    Doc { blocks: fences.into_iter().filter_map(|fence| fence.1).collect(), ..doc }
 }
 
-/// Copies the fenced block that starts at the first line, if one does. Returns how many lines that took.
-fn copy_fence(lines: &[Line], doc: &mut Doc) -> usize {
-    let opening = lines[0].text.trim_start();
-    let info = opening.trim_start_matches(if opening.starts_with('~') { '~' } else { '`' });
-    let fence = &opening[..opening.len() - info.len()];
-    if fence.len() < 3 || info.contains('`') || info.trim().contains(' ') && fence.starts_with('~') {
-        return 0;
-    }
-    let length = lines[1..].iter().take_while(|line| !line.text.trim_start().starts_with(fence)).count();
-    let text: String = lines[1..=length].iter().map(|line| format!("{}\n", line.text)).collect();
-    doc.markdown += &format!("\n{}\n", fenced(info.trim(), &text));
-    if info.trim() == "cudoc" {
-        doc.blocks.push(Block { text, file: doc.file, line: lines[0].number });
-    }
-    (length + 2).min(lines.len())
+fn numbered(text: &str) -> Vec<Line> {
+    text.lines().zip(1..).map(|(text, number)| Line { text: text.to_owned(), number }).collect()
 }
 
-/// A code block that nothing in `text` can close.
-fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}\n", text.trim_end_matches('\n'))
+/// The lines, from 0, of each fenced block in some Markdown; and for a `cudoc` block, what it says.
+pub fn fences(markdown: &str) -> Vec<(Range<usize>, Option<Block>)> {
+    let (lines, mut doc, mut found, mut at) = (numbered(markdown), Doc::default(), Vec::new(), 0);
+    while at < lines.len() {
+        let length = blocks::fence(&lines[at..], &mut doc).map(|fenced| fenced.lines);
+        found.extend(length.map(|length| (at..at + length, doc.blocks.pop())));
+        at += length.unwrap_or(1);
+    }
+    found
 }
 
 /// Whether a link's text could name an item.

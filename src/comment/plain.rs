@@ -1,66 +1,39 @@
 //! Plain comments, whose authors did not have Markdown in mind: what they typed must come out as typed.
 
+use super::blocks::{self, list_marker};
 use super::markers::Line;
-use super::{Doc, copy_fence, fenced, note_links};
+use super::{Doc, note_links};
+
+/// No author is taken to wrap lines before this column.
+const NARROWEST_PAGE: usize = 64;
+/// How far from the margin a line may end and still have been wrapped.
+const RAGGED_EDGE: usize = 8;
 
 pub(super) fn convert(mut lines: &[Line], doc: &mut Doc) {
-    let width = lines.iter().map(|line| line.text.len()).max().unwrap_or(0);
+    let width = lines.iter().map(|line| line.text.len()).max().unwrap_or(0).max(NARROWEST_PAGE);
+    let mut in_list = false;
     while let Some(line) = lines.first() {
-        let taken = copy_block(lines, doc);
-        if taken == 0 {
-            note_links(line, doc);
-            let text = line.text.trim_start();
-            let marker = list_marker(text);
-            doc.markdown += &format!("{}{}", &text[..marker], escape(&text[marker..]));
-            // Where the next word would have fitted, the author broke the line on purpose.
-            let next = lines.get(1).map_or("", |next| next.text.trim_start());
-            let word = next.split(' ').next().unwrap_or("");
-            let on_purpose = line.text.len() + word.len() + 8 < width.max(64);
-            let is_break = on_purpose && !text.is_empty() && !word.is_empty() && list_marker(next) == 0;
-            doc.markdown += if is_break { "  \n" } else { "\n" };
+        let text = line.text.trim_start();
+        let marker = list_marker(text);
+        in_list = marker > 0 || in_list && line.text.starts_with(' ');
+        let block = blocks::fence(lines, doc)
+            .or_else(|| blocks::formula(lines))
+            .or_else(|| blocks::table(lines).map(|rows| blocks::as_typed(lines, rows)))
+            .or_else(|| blocks::drawing(lines, in_list, |_| false));
+        if let Some(block) = block {
+            doc.markdown += &format!("\n{}\n\n", block.markdown);
+            lines = &lines[block.lines..];
+            continue;
         }
-        lines = &lines[taken.max(1)..];
-    }
-}
-
-/// Copies the fenced block, drawing or table that starts at the first line. Returns how many lines that took.
-pub(super) fn copy_block(lines: &[Line], doc: &mut Doc) -> usize {
-    let fence = copy_fence(lines, doc);
-    if fence > 0 || !is_art(&lines[0].text) {
-        return fence;
-    }
-    let goes_on = |index: &usize| {
-        lines[*index..].iter().take(2).any(|line| is_art(&line.text)) || lines[*index].text.starts_with("  ")
-    };
-    let length = (0..lines.len()).take_while(goes_on).count();
-    let text: String = lines[..length].iter().map(|line| format!("{}\n", line.text)).collect();
-    doc.markdown += &format!("\n{}\n", fenced("text", &text));
-    length
-}
-
-/// Whether a line only makes sense in a fixed-width font.
-fn is_art(line: &str) -> bool {
-    let text = line.trim();
-    let strokes = text
-        .chars()
-        .filter(|c| matches!(c, '|' | '+' | '-' | '/' | '\\' | '^' | '_' | '\u{2500}'..='\u{259f}'))
-        .count();
-    let visible = text.chars().filter(|c| *c != ' ').count();
-    let is_indented_code =
-        line.starts_with("  ") && list_marker(text) == 0 && (text.contains(" = ") || text.ends_with([';', '{', '}']));
-    text[list_marker(text)..].trim_start().replace(".   ", "").contains("   ")
-        || strokes * 2 > visible
-        || text.starts_with('|')
-        || is_indented_code
-}
-
-/// The length of a list's marker at the start of the text, or 0.
-fn list_marker(text: &str) -> usize {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    match &text.as_bytes()[digits..] {
-        [b'-' | b'*', b' ', ..] if digits == 0 => 2,
-        [b'.' | b')', b' ', ..] if (1..3).contains(&digits) => digits + 2,
-        _ => 0,
+        note_links(line, doc);
+        doc.markdown += &format!("{}{}", text[..marker].replace("-#", "1."), escape(&text[marker..]));
+        // Where the next word would have fitted, the author broke the line on purpose.
+        let next = lines.get(1).map_or("", |next| next.text.trim_start());
+        let word = next.split(' ').next().unwrap_or("");
+        let on_purpose = line.text.len() + word.len() + RAGGED_EDGE < width;
+        let is_break = on_purpose && !text.is_empty() && !word.is_empty() && list_marker(next) == 0;
+        doc.markdown += if is_break { "  \n" } else { "\n" };
+        lines = &lines[1..];
     }
 }
 

@@ -15,6 +15,9 @@ pub enum Lint {
     KernelNotUnderstood,
     UndocumentedKernel,
     UncertainInclude,
+    DeadAnchor,
+    WrongSetting,
+    NotUtf8,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -37,12 +40,15 @@ impl Lint {
             Self::KernelNotUnderstood => "kernel-not-understood",
             Self::UndocumentedKernel => "undocumented-kernel",
             Self::UncertainInclude => "uncertain-include",
+            Self::DeadAnchor => "dead-anchor",
+            Self::WrongSetting => "wrong-setting",
+            Self::NotUtf8 => "not-utf8",
         }
     }
 
     /// Whether `--deny-warnings` passes over it unless `[lints]` names it. An upgrade must not fail a gate.
     pub fn is_opt_in(self) -> bool {
-        matches!(self, Self::UncertainInclude)
+        matches!(self, Self::UncertainInclude | Self::DeadAnchor | Self::WrongSetting | Self::NotUtf8)
     }
 
     pub fn default_level(self) -> Level {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{ItemId, Model};
 use crate::comment::Doc;
-use crate::source::{FileId, Span};
+use crate::preprocess::RegionId;
+use crate::source::{FileId, Span, shared_depth};
 use crate::syntax::DeclKind;
 
 pub struct Entry {
@@ -14,6 +15,7 @@ pub struct Entry {
     pub kind: &'static str,
     pub span: Span,
     pub name_span: Span,
+    pub region: RegionId,
     pub doc: Option<Doc>,
     /// The functions that mention it or one of its members.
     pub users: Vec<ItemId>,
@@ -87,6 +89,7 @@ impl Model<'_> {
                 kind,
                 span: decl.span,
                 name_span: decl.name.last.span,
+                region: decl.region,
                 doc,
                 users: users_of(decl.span, Some(id)),
             });
@@ -97,19 +100,47 @@ impl Model<'_> {
                 self.index.facts.files[file.index()].macros.iter().filter(|definition| !definition.is_guard)
             {
                 let (span, name) = (definition.span, definition.name.to_string());
-                let doc = comments.above(span).or_else(|| comments.after(span));
+                let doc = comments.above(span).filter(|doc| doc.is_about(&name)).or_else(|| comments.after(span));
                 entries.push(Entry {
                     item: None,
                     name,
                     kind: "macro",
                     span,
                     name_span: span,
+                    region: definition.region,
                     doc,
                     users: users_of(span, None),
                 });
             }
         }
         entries.sort_by_key(|entry| (entry.span.file, entry.span.start));
+        self.share_users(&mut entries);
         entries
+    }
+
+    /// A variable and its `extern` declarations are one thing, so each is used by whatever uses any.
+    fn share_users(&self, entries: &mut [Entry]) {
+        let mut linked: BTreeMap<String, Vec<(usize, ItemId)>> = BTreeMap::new();
+        for (at, entry) in
+            entries.iter().enumerate().filter(|(_, entry)| ["variable", "constant"].contains(&entry.kind))
+        {
+            linked.entry(entry.name.clone()).or_default().extend(entry.item.map(|id| (at, id)));
+        }
+        for namesakes in linked.into_values() {
+            let is_declaration = |id: ItemId| self.decl(id).specs.is_extern;
+            let path = |id: ItemId| &self.sources.file(self.index.file(id)).path;
+            for &(declared, declaration) in namesakes.iter().filter(|namesake| is_declaration(namesake.1)) {
+                let definitions =
+                    namesakes.iter().filter(|(_, id)| !is_declaration(*id) && !self.decl(*id).specs.is_static);
+                let Some(&(defined, _)) = definitions.max_by_key(|(_, id)| shared_depth(path(*id), path(declaration)))
+                else {
+                    continue;
+                };
+                let mut users = [entries[declared].users.as_slice(), &entries[defined].users].concat();
+                users.sort_unstable();
+                users.dedup();
+                (entries[declared].users, entries[defined].users) = (users.clone(), users);
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@ mod builtin;
 mod catalogue;
 mod docs;
 mod graph;
+mod groups;
 mod index;
 mod launch;
 mod resolve;
@@ -88,6 +89,7 @@ pub struct Model<'a> {
     /// Its edges are indices into `calls`.
     graph: DiGraph<ItemId, usize>,
     docs: FxHashMap<ItemId, Doc>,
+    pub groups: groups::Groups,
 }
 
 impl<'a> Model<'a> {
@@ -147,8 +149,8 @@ impl<'a> Model<'a> {
             function.caller_count =
                 graph.neighbors_directed(function.node, Direction::Incoming).collect::<BTreeSet<_>>().len();
         }
-        let docs = docs::attach(&index, diagnostics);
-        Self { index, sources, function_ids, functions, calls, launches, references, graph, docs }
+        let (docs, groups) = docs::attach(&index, diagnostics);
+        Self { index, sources, function_ids, functions, calls, launches, references, graph, docs, groups }
     }
 
     pub fn decl(&self, id: ItemId) -> &'a Decl {
@@ -271,7 +273,7 @@ impl<'a> Model<'a> {
     pub fn functions_named(&self, name: &str, file: Option<&str>) -> Vec<ItemId> {
         let file = file.map(|file| file.replace('\\', "/").trim_start_matches("./").to_owned());
         let is_named = |id: ItemId| {
-            self.function(id).key == name
+            self.function(id).key == name.trim_start_matches("./")
                 || name.ends_with(self.decl(id).bare().as_str())
                     && format!("::{}", self.index.qualified_name(id))
                         .ends_with(&format!("::{}", name.trim_start_matches("::")))

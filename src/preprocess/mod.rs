@@ -203,6 +203,7 @@ pub fn preprocess(
         let first = result.regions.len() as u32;
         let global = |region: scan::Region| (region.parent.map(|local| RegionId(first + local)), region.condition);
         result.regions.extend(file.regions.into_iter().map(global));
+        file.macros.iter_mut().for_each(|definition| definition.region.0 += first);
         targets.into_iter().for_each(|(position, target)| file.includes[position].target = target);
         uses.sort_by_key(|used| used.at.start);
         result.files.push(FileFacts {

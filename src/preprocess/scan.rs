@@ -21,6 +21,8 @@ pub struct Macro {
     pub span: Span,
     /// It only keeps its file from being included twice.
     pub is_guard: bool,
+    /// The branch that it stands in. While its file is scanned, that is counted within the file.
+    pub region: super::RegionId,
 }
 
 pub struct Include {
@@ -218,7 +220,9 @@ impl Scanner {
             region.condition = None;
         }
         self.done.pieces.push(Piece::Define(self.done.macros.len()));
-        self.done.macros.push(Macro { name, params, variadic, body: body.to_vec(), span, is_guard });
+        let region =
+            super::RegionId(self.open.last().and_then(|open| open.branches.last()).map_or(0, |branch| branch.region));
+        self.done.macros.push(Macro { name, params, variadic, body: body.to_vec(), span, is_guard, region });
     }
 
     fn branch(&mut self, word: &str, rest: &[Token]) {

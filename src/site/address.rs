@@ -7,6 +7,7 @@ use std::hash::{Hash, Hasher};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::mentions;
 use crate::model::{Entry, ItemId, Model, Side};
 use crate::source::{FileId, Span};
 
@@ -23,6 +24,11 @@ pub struct Addresses {
     files: Vec<Option<(String, String)>>,
     pub guides: Vec<String>,
     pub namespaces: BTreeMap<String, String>,
+    /// By path. The top folder has the front page.
+    pub folders: BTreeMap<String, String>,
+    pub groups: BTreeMap<String, String>,
+    /// Where conditions and the bodies of macros name each thing.
+    pub directives: FxHashMap<Target, Vec<Span>>,
     /// The kernels that share a page: those that one macro generates in one file, or one alone.
     pub families: Vec<Vec<ItemId>>,
     /// For each file: where a name starts, and the address that it leads to, in order.
@@ -31,11 +37,29 @@ pub struct Addresses {
     taken: FxHashSet<String>,
 }
 
-#[derive(Clone, Copy)]
+/// What a link may lead to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
     Item(ItemId),
     Macro(Span),
     File(FileId),
+    /// By its place among the groups.
+    Group(usize),
+}
+
+impl Target {
+    pub fn of(entry: &Entry) -> Self {
+        entry.item.map_or(Self::Macro(entry.span), Self::Item)
+    }
+
+    /// Where an item or a macro is defined.
+    pub fn span(self, model: &Model) -> Span {
+        match self {
+            Self::Item(id) => model.decl(id).span,
+            Self::Macro(span) => span,
+            Self::File(_) | Self::Group(_) => Span::default(),
+        }
+    }
 }
 
 /// A name as a part of a path that needs no escaping in a URL, and that every file system takes.
@@ -67,33 +91,48 @@ pub fn slug_path(path: &str) -> String {
     path.split('/').map(slug).collect::<Vec<_>>().join("/")
 }
 
-/// The way from a page to the top of the site.
-pub fn root_of(address: &str) -> String {
-    "../".repeat(address.matches('/').count())
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |split| split.0)
 }
 
-/// The page at `address`, with each link that goes by way of the top of the site taking the shortest way instead.
-pub fn with_short_links(html: &str, address: &str) -> String {
-    let long = format!(" href=\"{}", root_of(address));
-    let (mut out, mut done) = (String::with_capacity(html.len()), 0);
-    for at in memchr::memmem::find_iter(html.as_bytes(), &long).filter(|_| address.contains('/')) {
-        let start = at + long.len();
-        // The same words may stand in an author's text.
-        let is_in_tag =
-            || memchr::memrchr2(b'<', b'>', &html.as_bytes()[..at]).is_some_and(|last| html.as_bytes()[last] == b'<');
-        let same = address.bytes().zip(html[start..].bytes()).take_while(|(a, b)| a == b).count();
-        if let Some(last) = address[..same].rfind('/').filter(|_| is_in_tag()) {
-            out += &html[done..at + " href=\"".len()];
-            out.extend(address[last + 1..].matches('/').map(|_| "../"));
-            done = start + last + 1;
-        }
+/// Where a page lies. As text, it is the way from there to the top of the site.
+pub struct Root {
+    page: String,
+    up: String,
+}
+
+pub fn root_of(address: &str) -> Root {
+    Root { page: address.to_owned(), up: "../".repeat(address.matches('/').count()) }
+}
+
+impl std::ops::Deref for Root {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.up
     }
-    out + &html[done..]
+}
+
+impl Root {
+    pub fn to(&self, address: &str) -> String {
+        way(&self.page, address)
+    }
+}
+
+/// The shortest way from one address to another.
+pub fn way(from: &str, to: &str) -> String {
+    let same = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
+    let shared = from.as_bytes()[..same].iter().rposition(|&byte| byte == b'/').map_or(0, |last| last + 1);
+    "../".repeat(from[shared..].matches('/').count()) + &to[shared..]
 }
 
 impl Addresses {
     pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
         let (mut all, sources) = (Self::default(), model.sources);
+        all.add_folders(model);
+        let mentions = mentions::in_directives(model);
+        mentions.iter().for_each(|&(span, target)| all.directives.entry(target).or_default().push(span));
+        all.links = mentions::links(model, &mentions);
         let mut folders = Vec::new();
         for file in &sources.files {
             let page = (!file.outside).then(|| all.fresh(format!("file/{}", slug_path(&file.path))));
@@ -135,8 +174,8 @@ impl Addresses {
                 "constant" | "variable" => "value",
                 _ => "type",
             };
-            let is_worth_a_page =
-                entry.doc.is_some() || !entry.users.is_empty() || folder == "type" && entry.kind != "typedef";
+            let is_used = !entry.users.is_empty() || all.directives.contains_key(&Target::of(entry));
+            let is_worth_a_page = entry.doc.is_some() || is_used || folder == "type" && entry.kind != "typedef";
             let address = is_worth_a_page
                 .then(|| all.fresh(format!("{folder}/{}/{}", folders[entry.span.file.index()], slug(&entry.name))));
             match (entry.item, address.clone()) {
@@ -166,8 +205,23 @@ impl Addresses {
             .collect();
         all.namespaces =
             names.into_iter().map(|name| (name.clone(), all.fresh(format!("namespace/{}", slug(&name))))).collect();
-        all.links = links(model);
+        let groups = model.groups.by_name.keys();
+        all.groups = groups.map(|name| (name.clone(), all.fresh(format!("group/{}", slug(name))))).collect();
         all
+    }
+
+    fn add_folders(&mut self, model: &Model) {
+        let files = model.sources.files.iter().chain(&model.sources.guides).filter(|file| !file.outside);
+        let paths = files.flat_map(|file| file.path.match_indices('/').map(|(end, _)| &file.path[..end]));
+        let paths: std::collections::BTreeSet<&str> = paths.collect();
+        // A folder called `a.cu.html` needs the address that the page of `a.cu` would have.
+        for path in paths.iter().map(|path| slug_path(path).to_ascii_lowercase()) {
+            self.taken.extend(["file", "guide", "folder"].map(|top| format!("{top}/{path}")));
+        }
+        self.folders = paths
+            .into_iter()
+            .map(|path| (path.to_owned(), self.fresh(format!("folder/{}", slug_path(path)))))
+            .collect();
     }
 
     fn fresh(&mut self, stem: String) -> String {
@@ -183,7 +237,7 @@ impl Addresses {
             .chain(self.macros.values())
             .chain(files)
             .chain(&self.guides)
-            .chain(self.namespaces.values())
+            .chain(self.namespaces.values().chain(self.folders.values()).chain(self.groups.values()))
             .map(String::as_str)
     }
 
@@ -211,28 +265,8 @@ impl Addresses {
             }
             Target::Macro(span) => (self.macros.get(&span).map(String::as_str), span),
             Target::File(file) => return self.file(file).map(Cow::from),
+            Target::Group(group) => return self.groups.values().nth(group).map(Cow::from),
         };
         page.map(Cow::from).or_else(|| self.line(span.file, model.sources.line(span)).map(Cow::from))
     }
-}
-
-fn links(model: &Model) -> Vec<Vec<(u32, Target)>> {
-    let mut links = vec![Vec::new(); model.sources.files.len()];
-    for (file, facts) in links.iter_mut().zip(&model.index.facts.files) {
-        file.extend(
-            facts.uses.iter().filter(|used| used.direct).map(|used| (used.at.start, Target::Macro(used.definition))),
-        );
-        file.extend(
-            facts.includes.iter().filter_map(|include| Some((include.span.start, Target::File(include.target?)))),
-        );
-    }
-    let declared = model.function_ids.iter().map(|&id| (model.decl(id).name.last.span, id));
-    let is_spelt = |&(span, id): &(Span, ItemId)| model.sources.text(span) == model.decl(id).bare().as_str();
-    for (span, id) in
-        model.references.iter().map(|reference| (reference.1, reference.2)).chain(declared).filter(is_spelt)
-    {
-        links[span.file.index()].push((span.start, Target::Item(id)));
-    }
-    links.iter_mut().for_each(|file| file.sort_by_key(|link| link.0));
-    links
 }

@@ -1,6 +1,5 @@
 //! Code as HTML: C, C++ and CUDA from cudoc's own tokens, and other languages by syntect.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use syntect::html::{ClassStyle, ClassedHTMLGenerator};
@@ -8,7 +7,7 @@ use syntect::parsing::SyntaxSet;
 use syntect::util::LinesWithEndings;
 
 use super::Site;
-use super::address::Target;
+use super::address::{Root, Target};
 use crate::diagram::{escape, escape_into};
 use crate::model::{Builtin, Library};
 use crate::preprocess::{Kind, lex};
@@ -43,9 +42,8 @@ fn class(kind: Kind, text: &str) -> Option<char> {
 struct Extras<'e> {
     /// The number of its first line, if its lines are to be numbered.
     first_line: Option<u32>,
-    /// The way to the top of the site, and from there to what a name means. Offsets are asked for in order.
-    root: &'e str,
-    link: &'e mut dyn FnMut(u32) -> Option<Cow<'e, str>>,
+    /// The way to what a name means. Offsets are asked for in order.
+    link: &'e mut dyn FnMut(u32) -> Option<String>,
     /// The access that a token is part of.
     access: &'e dyn Fn(u32) -> Option<usize>,
 }
@@ -115,7 +113,7 @@ fn cuda(text: &str, extras: Extras) -> String {
         let access = (extras.access)(lexeme.start);
         open.clear();
         match (&link, class) {
-            (Some(link), _) => open.extend(["<a href=\"", extras.root, link, "\""]),
+            (Some(link), _) => open.extend(["<a href=\"", link, "\""]),
             (None, Some(class)) => open.extend(["<i class=", class.encode_utf8(&mut [0; 4])]),
             (None, None) if access.is_some() => open += "<i",
             (None, None) => continue,
@@ -150,7 +148,7 @@ pub fn fenced(language: &str, text: &str) -> String {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
     let language = language.split([',', ' ']).next().unwrap_or("").to_ascii_lowercase();
     if ["cuda", "cu", "c", "cpp", "c++", "cxx", "h", "hip"].contains(&language.as_str()) {
-        return cuda(text, Extras { first_line: None, root: "", link: &mut |_| None, access: &|_| None });
+        return cuda(text, Extras { first_line: None, link: &mut |_| None, access: &|_| None });
     }
     let highlighted = || {
         let syntax = (!["", "text"].contains(&language.as_str()) && text.len() < 20_000)
@@ -167,7 +165,7 @@ pub fn fenced(language: &str, text: &str) -> String {
 
 impl Site<'_> {
     /// A stretch of a file, with its names linked. With `numbered`, it is whole lines. `accesses` are marked.
-    pub(super) fn code(&self, span: Span, root: &str, numbered: bool, accesses: &[Span]) -> String {
+    pub(super) fn code(&self, span: Span, root: &Root, numbered: bool, accesses: &[Span]) -> String {
         let (file, links) = (self.model.sources.file(span.file), &self.addresses.links[span.file.index()]);
         let first_line = numbered.then(|| file.line(span.start));
         let start = first_line.map_or(span.start, |line| file.line_start(line));
@@ -181,7 +179,7 @@ impl Site<'_> {
                 decl.span.start == span.start && decl.name.last.span.start == start + offset && !is_whole_file
             };
             let is_own = matches!(target, Target::Item(id) if self.model.index.file(id) == span.file && is_own(self.model.decl(id)));
-            self.addresses.of(target, self.model).filter(|_| !is_own)
+            self.addresses.of(target, self.model).filter(|_| !is_own).map(|address| root.to(&address))
         };
         let access = |offset: u32| {
             let around = accesses.iter().enumerate().filter(|(_, access)| {
@@ -190,6 +188,6 @@ impl Site<'_> {
             around.min_by_key(|(_, access)| access.end - access.start).map(|found| found.0)
         };
         let text = self.model.sources.text(Span { start, ..span });
-        cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, root, link: &mut link, access: &access })
+        cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, link: &mut link, access: &access })
     }
 }

@@ -1,10 +1,14 @@
 //! Everything in, pages out.
 
 mod address;
+mod embed;
 mod explorer;
 mod fields;
 mod highlight;
+mod inventory;
+mod lock;
 mod markdown;
+mod mentions;
 mod output;
 mod pages;
 mod references;
@@ -18,6 +22,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use address::slug;
+pub use embed::{Asker, Embedder, STYLE};
 pub use output::{Folder, Sink};
 pub use references::check_docs;
 
@@ -35,11 +40,17 @@ pub struct Site<'s> {
     config: &'s Config,
     title: String,
     catalogue: Vec<Entry>,
+    /// The host functions that nothing calls, and that lead to a kernel.
+    entries: Vec<ItemId>,
     addresses: Addresses,
     theme: Theme,
     sink: &'s dyn Sink,
     /// The images that guides and comments show, by their paths in the tree, and whether each could be copied.
     images: Mutex<BTreeMap<String, bool>>,
+    /// Every image of the tree, once one has been looked for by its name.
+    image_paths: OnceLock<Vec<String>>,
+    /// Those of each guide, once a link has led there.
+    anchors: Vec<OnceLock<markdown::Anchors>>,
     diagnostics: Mutex<Vec<Diagnostic>>,
     /// Each function as lists show it, once it has been in one.
     links: FxHashMap<ItemId, OnceLock<Value>>,
@@ -81,10 +92,13 @@ impl<'s> Site<'s> {
             config,
             title,
             catalogue,
+            entries: model.entry_points(),
             addresses,
             theme,
             sink,
             images: Mutex::default(),
+            image_paths: OnceLock::new(),
+            anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),
             diagnostics: Mutex::default(),
             links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),
         })
@@ -130,7 +144,7 @@ impl<'s> Site<'s> {
     /// Writes all the other pages. Returns the diagnostics of both steps.
     pub fn write_rest(self, cards: Vec<Card>) -> Result<Vec<Diagnostic>, Failure> {
         let effects = effects_of(&cards);
-        let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 6] = [
+        let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 8] = [
             &|| {
                 self.model
                     .function_ids
@@ -148,8 +162,10 @@ impl<'s> Site<'s> {
                     .try_for_each(|file| self.file_pages(file))
             },
             &|| (0..self.catalogue.len()).into_par_iter().try_for_each(|entry| self.item_page(entry)),
-            &|| self.namespace_pages(),
-            &|| self.overview_pages(&cards),
+            &|| self.namespace_pages().and_then(|()| self.group_pages()),
+            &|| self.folder_pages(),
+            &|| self.overview_pages(&cards, &effects),
+            &|| inventory::files(&self).into_iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes)),
             &|| self.sink.put("search-index.js", search::index(&self).into_bytes()),
         ];
         steps.par_iter().try_for_each(|step| step())?;
@@ -159,15 +175,17 @@ impl<'s> Site<'s> {
     }
 
     fn report(&self, found: impl IntoIterator<Item = Diagnostic>) {
-        self.diagnostics.lock().into_iter().zip([found]).for_each(|(mut all, found)| all.extend(found));
+        if let Ok(mut all) = self.diagnostics.lock() {
+            all.extend(found);
+        }
     }
 
     /// Renders a template with `page`, and what every page has, into the file at `address`.
     fn write_page(&self, template: &str, address: &str, mut page: Fields) -> Result<(), Failure> {
-        page["root"] = address::root_of(address).into();
+        (page["root"], page["here"]) = ((&*address::root_of(address)).into(), address.into());
         page["site"] =
             fields!({ "title": self.title.as_str(), "has_guides": !self.model.sources.guides.is_empty() }).into();
-        self.sink.put(address, address::with_short_links(&self.theme.render(template, page)?, address).into_bytes())
+        self.sink.put(address, self.theme.render(template, page)?.into_bytes())
     }
 
     /// A place in the source: its `text`, its `url` in the site, and its `repository` URL if that is configured.
@@ -193,7 +211,7 @@ impl<'s> Site<'s> {
 
     fn new_link(&self, id: ItemId) -> Fields {
         let side = self.model.side(id).map_or("host", Side::name);
-        let summary = self.model.doc(id).map(|doc| markdown::plain_text(doc.summary())).unwrap_or_default();
+        let summary = self.model.doc(id).map(|doc| markdown::short_text(doc.summary())).unwrap_or_default();
         fields!({
             "name": self.model.index.qualified_name(id),
             "url": self.addresses.item(id),
@@ -203,9 +221,13 @@ impl<'s> Site<'s> {
         })
     }
 
-    /// The first `most` of some functions, and how many `more` there are.
-    fn function_list(&self, ids: &[ItemId], most: usize) -> Value {
+    /// The first `most` of some functions, and how many `more` there are. The caller says at which `more_url`.
+    fn function_list(&self, ids: &[ItemId], most: usize) -> Fields {
         let items = list(ids.iter().take(most).map(|&id| self.function_link(id)));
-        fields!({ "items": items, "more": ids.len().saturating_sub(most) }).into()
+        fields!({ "items": items, "more": ids.len().saturating_sub(most) })
+    }
+
+    fn whole_list(&self, ids: &[ItemId]) -> Fields {
+        self.function_list(ids, ids.len())
     }
 }

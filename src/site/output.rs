@@ -3,6 +3,7 @@
 //! A manifest lists the files that cudoc wrote, and only those are ever replaced or removed. Each path enters it
 //! before its file is made, so a build that is cut short leaves nothing behind that the next cannot repair.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
@@ -10,9 +11,10 @@ use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashSet;
 
+use super::lock::{LOCK, Lock};
 use crate::config::Failure;
+use crate::source::MANIFEST;
 
-const MANIFEST: &str = ".cudoc-manifest";
 const HEADER: &str = "cudoc manifest 1";
 
 /// Where a site's files go.
@@ -30,6 +32,7 @@ pub struct Folder {
     /// What has been checked, and entered in the manifest, ahead of time.
     claimed: OnceLock<FxHashSet<String>>,
     now: Mutex<Written>,
+    _lock: Lock,
 }
 
 #[derive(Default)]
@@ -48,9 +51,12 @@ fn unwritable(path: &Path, error: &io::Error) -> Failure {
 }
 
 impl Folder {
-    pub fn open(root: &Path) -> Result<Self, Failure> {
+    /// `on_wait` is called if another build has the folder.
+    pub fn open(root: &Path, on_wait: impl Fn()) -> Result<Self, Failure> {
         fs::create_dir_all(root).map_err(|error| unwritable(root, &error))?;
-        let was_empty = fs::read_dir(root).map_err(|error| unwritable(root, &error))?.next().is_none();
+        let lock = Lock::take(root, on_wait).map_err(|error| unwritable(root, &error))?;
+        let mut entries = fs::read_dir(root).map_err(|error| unwritable(root, &error))?;
+        let was_empty = entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == LOCK));
         let manifest =
             fs::read(root.join(MANIFEST)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default();
         // A line that was cut short names no file of ours.
@@ -73,6 +79,7 @@ impl Folder {
             was_empty,
             claimed: OnceLock::new(),
             now: Mutex::default(),
+            _lock: lock,
         })
     }
 
@@ -91,9 +98,14 @@ impl Folder {
     /// Writes a manifest of these files in one step, and leaves it open for more.
     fn write_manifest<'f>(&self, files: impl Iterator<Item = &'f String>) -> io::Result<fs::File> {
         let (draft, manifest) = (self.root.join(".cudoc-manifest.new"), self.root.join(MANIFEST));
+        let text =
+            files.collect::<BTreeSet<_>>().into_iter().fold(format!("{HEADER}\n"), |text, file| text + file + "\n");
         fs::remove_file(&draft).ok();
-        fs::write(&draft, files.fold(format!("{HEADER}\n"), |text, file| text + file + "\n"))?;
-        fs::rename(draft, &manifest)?;
+        // A tool that watches the folder would take a manifest that is merely written again for a change.
+        if manifest.is_symlink() || fs::read(&manifest).ok().is_none_or(|old| old != text.as_bytes()) {
+            fs::write(&draft, text)?;
+            fs::rename(draft, &manifest)?;
+        }
         fs::OpenOptions::new().append(true).open(manifest)
     }
 
@@ -139,7 +151,9 @@ impl Sink for Folder {
             .map_or(Ok(()), Err)?;
         let journal =
             self.write_manifest(self.before.iter().chain(claimed)).map_err(|error| unwritable(&self.root, &error))?;
-        self.now.lock().into_iter().zip([journal]).for_each(|(mut now, journal)| now.journal = Some(journal));
+        if let Ok(mut now) = self.now.lock() {
+            now.journal = Some(journal);
+        }
         Ok(())
     }
 

@@ -8,21 +8,19 @@ use crate::kernel::{self, Analysis, Authored};
 use crate::model::{Builtin, ItemId, Library, Model, Side};
 use crate::source::Diagnostic;
 
-/// What a name in a link means, seen from an item.
+/// What a name means in an item's own scope.
+pub fn in_scope(model: &Model, name: &str, owner: ItemId) -> Option<ItemId> {
+    let (index, name) = (&model.index, crate::syntax::parse_argument(name)?);
+    let context = index.context(owner);
+    let inside = crate::model::Context { scope: index.item(owner).inner.unwrap_or(context.scope), ..context };
+    let found = *index.find_path(inside, name.path()?).first()?;
+    Some(index.definitions(found, context.unit).first().copied().unwrap_or(found))
+}
+
+/// What a name in a link means, seen from an item. It may also be a function's id, a group or a file.
 pub fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Target> {
     let name = name.trim_end_matches("()");
-    let arg = crate::syntax::parse_argument(name);
-    let in_scope = owner.zip(arg.as_ref().and_then(|arg| arg.path())).and_then(|(owner, path)| {
-        let context = model.index.context(owner);
-        let found = *model
-            .index
-            .find_path(
-                crate::model::Context { scope: model.index.item(owner).inner.unwrap_or(context.scope), ..context },
-                path,
-            )
-            .first()?;
-        Some(model.index.definitions(found, context.unit).first().copied().unwrap_or(found))
-    });
+    let in_scope = owner.and_then(|owner| in_scope(model, name, owner));
     let near = owner.map_or("", |owner| &model.sources.file(model.index.file(owner)).path);
     let is_named = |id: &ItemId| {
         name.ends_with(model.decl(*id).bare().as_str())
@@ -36,26 +34,22 @@ pub fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Targe
         )
     };
     let item = in_scope.or_else(|| model.index.ids().filter(is_named).max_by_key(rank));
-    item.map(Target::Item).or_else(|| {
-        model
-            .index
-            .facts
-            .files
-            .iter()
-            .flat_map(|file| &file.macros)
-            .find(|definition| definition.name == name)
-            .map(|definition| Target::Macro(definition.span))
-    })
+    let mut macros = model.index.facts.files.iter().flat_map(|file| &file.macros);
+    item.or_else(|| model.functions_named(name, None).first().copied())
+        .map(Target::Item)
+        .or_else(|| Some(Target::Macro(macros.find(|definition| definition.name == name)?.span)))
+        .or_else(|| model.groups.by_name.keys().position(|group| group == name).map(Target::Group))
+        .or_else(|| model.sources.ids().find(|&id| model.sources.file(id).path == name).map(Target::File))
 }
 
-/// The figure that a fenced block asks for. A kernel's first block only sets its launch, unless it says what to show.
+/// The figure that a fenced block asks for, and whose it is. A kernel's first block only sets its launch, unless it says what to show.
 pub fn figure<'a>(
     model: &'a Model<'a>,
     config: &Config,
     block: &Block,
     path: &str,
     owner: Option<ItemId>,
-) -> Result<Option<Scene>, Diagnostic> {
+) -> Result<Option<(ItemId, Scene)>, Diagnostic> {
     let authored = Authored::from_block(block, path)?;
     let (own, owner) = (&authored.overrides, owner.filter(|&owner| model.side(owner).is_some()));
     let function = match (&own.name, owner) {
@@ -78,7 +72,7 @@ pub fn figure<'a>(
             diagram::pipeline(model, function, &diagram::Effects::of_reached(model, config, function), 1, &|_| None);
         return scene
             .filter(|_| own.view.is_none_or(|view| view == View::Pipeline))
-            .map(|scene| Some(scene.reworded(own)))
+            .map(|scene| Some((function, scene.reworded(own))))
             .ok_or_else(|| nothing(own.view.unwrap_or(View::Pipeline)));
     }
     let is_first = model.doc(function).and_then(|doc| doc.blocks.first()).is_some_and(|first| first.line == block.line)
@@ -90,15 +84,40 @@ pub fn figure<'a>(
     let analysis = Analysis::new(model, function, &overrides, true).map_err(|failure| authored.blame(failure))?;
     let scenes =
         Subject::new(model, &analysis, &diagram::Focus::of(own)).and_then(|subject| subject.scenes(own.view, false));
-    Ok(scenes.map_err(|failure| authored.blame(failure))?.pop().map(|scene| scene.reworded(own)))
+    Ok(scenes.map_err(|failure| authored.blame(failure))?.pop().map(|scene| (function, scene.reworded(own))))
 }
 
-/// Broken links in all comments and guides; and `with_blocks`, their stale blocks too.
+pub fn unknown_name(model: &Model, name: &str) -> Failure {
+    let near = crate::config::nearest(name, model.function_ids.iter().map(|&id| model.decl(id).bare().as_str()));
+    let hint = near
+        .map_or("take the link away if it is to nothing in this tree".into(), |near| format!("did you mean `{near}`?"));
+    Failure::new(format!("nothing is called `{name}`"), hint)
+}
+
+/// The page of a kernel stands without the figure that `cudoc.toml` asks for.
+pub fn wrong_view(said: &Authored, failure: Failure) -> Diagnostic {
+    Diagnostic { lint: Lint::WrongSetting, ..said.blame(failure) }
+}
+
+/// What a build would say of the figure that `cudoc.toml` asks of a kernel.
+fn check_view<'a>(model: &'a Model<'a>, config: &Config, id: ItemId) -> Option<Diagnostic> {
+    let said = kernel::authored(model, config, id).ok()?;
+    let said = said.iter().rfind(|said| said.place.0 == "cudoc.toml").filter(|said| said.overrides.sets_figure())?;
+    let analysis = kernel::analyse(model, config, id, true, &mut Vec::new());
+    let subject = Subject::new(model, &analysis, &diagram::Focus::of(&said.overrides));
+    subject
+        .and_then(|subject| subject.scenes(said.overrides.view, false))
+        .err()
+        .map(|failure| wrong_view(said, failure))
+}
+
+/// Broken links in all comments and guides; and `with_blocks`, the figures that they and the settings ask for.
 pub fn check_docs<'a>(model: &'a Model<'a>, config: &Config, with_blocks: bool) -> Vec<Diagnostic> {
     let guides: Vec<(Doc, &str)> =
         model.sources.guides.iter().map(|guide| (crate::comment::guide(&guide.text), guide.path.as_str())).collect();
     let of_items = model.index.ids().filter_map(|id| Some((model.doc(id)?, None, Some(id))));
-    let mut found = Vec::new();
+    let mut found = super::markdown::dead_anchors(model.sources);
+    found.extend(model.kernels().filter(|_| with_blocks).filter_map(|id| check_view(model, config, id)));
     for (doc, path, owner) in of_items.chain(guides.iter().map(|(doc, path)| (doc, Some(*path), None))) {
         let path_of = |file| path.unwrap_or_else(|| &model.sources.file(file).path);
         let is_param =
@@ -110,18 +129,8 @@ pub fn check_docs<'a>(model: &'a Model<'a>, config: &Config, with_blocks: bool) 
                 || Builtin::named(name).is_some()
         };
         for (name, file, line) in doc.links.iter().filter(|link| !is_known(&link.0)) {
-            let near =
-                crate::config::nearest(name, model.function_ids.iter().map(|&id| model.decl(id).bare().as_str()));
-            let hint = near.map_or("take the square brackets away if it is no link".into(), |near| {
-                format!("did you mean `{near}`?")
-            });
-            found.push(Diagnostic::new(
-                Lint::BrokenLink,
-                path_of(*file),
-                *line,
-                format!("nothing is called `{name}`"),
-                hint,
-            ));
+            let Failure { message, hint, .. } = unknown_name(model, name);
+            found.push(Diagnostic::new(Lint::BrokenLink, path_of(*file), *line, message, hint));
         }
         found.extend(
             doc.blocks

@@ -1,50 +1,43 @@
 //! The index that the search box loads. It is a script, because a page on `file://` may not fetch.
 
+use rayon::prelude::*;
+
 use super::Site;
 use super::address::Target;
 use super::markdown::plain_text;
 use crate::comment::Doc;
+use crate::source::FileId;
 
-/// Each row is a name, a kind, a file's number, an address and some text.
+/// A name, a kind, a file's number, an address and all the words.
+type Row<'s> = (String, &'s str, u32, Option<String>, String);
+
 pub fn index(site: &Site) -> String {
-    let (model, sources) = (site.model, site.model.sources);
-    let words = |doc: Option<&Doc>| doc.map(|doc| plain_text(&doc.markdown)).unwrap_or_default();
-    let mut rows: Vec<(String, &str, u32, Option<String>, String)> = Vec::new();
-    for &id in &model.function_ids {
-        rows.push((
-            model.index.qualified_name(id),
-            model.function(id).side.name(),
-            model.index.file(id).0,
-            site.addresses.item(id).map(str::to_owned),
-            words(model.doc(id)),
-        ));
-    }
-    for entry in &site.catalogue {
-        let address = site.addresses.of(entry.item.map_or(Target::Macro(entry.span), Target::Item), model);
-        rows.push((
-            entry.name.clone(),
-            entry.kind,
-            entry.span.file.0,
-            address.map(String::from),
-            words(entry.doc.as_ref()),
-        ));
-    }
-    rows.extend(sources.ids().map(|id| {
-        (sources.file(id).name().to_owned(), "file", id.0, site.addresses.file(id).map(str::to_owned), String::new())
+    let (model, sources, addresses) = (site.model, site.model.sources, &site.addresses);
+    let words = |doc: Option<&Doc>| doc.map(|doc| plain_text(&doc.full_markdown())).unwrap_or_default();
+    let address = |target| addresses.of(target, model).map(String::from);
+    let fileless = |name: &str, kind, address: &String, text| {
+        (name.to_owned(), kind, FileId::PRELUDE.0, Some(address.clone()), text)
+    };
+    let mut rows: Vec<Row> = Vec::new();
+    rows.par_extend(model.function_ids.par_iter().map(|&id| {
+        let (name, kind) = (model.index.qualified_name(id), model.function(id).side.name());
+        (name, kind, model.index.file(id).0, address(Target::Item(id)), words(model.doc(id)))
     }));
-    rows.extend(
-        sources
-            .guides
-            .iter()
-            .zip(&site.addresses.guides)
-            .map(|(guide, address)| (guide.path.clone(), "guide", 0, Some(address.clone()), plain_text(&guide.text))),
-    );
-    rows.extend(
-        site.addresses
-            .namespaces
-            .iter()
-            .map(|(name, address)| (name.clone(), "namespace", 0, Some(address.clone()), String::new())),
-    );
+    rows.par_extend(site.catalogue.par_iter().map(|entry| {
+        let members = site.members_of(entry).iter().filter(|&&id| model.side(id).is_none());
+        let texts = [entry.doc.as_ref()].into_iter().chain(members.map(|&id| model.doc(id))).flatten();
+        let text = texts.map(|doc| words(Some(doc))).collect::<Vec<_>>().join(" ");
+        (entry.name.clone(), entry.kind, entry.span.file.0, address(Target::of(entry)), text)
+    }));
+    rows.extend(sources.ids().filter(|&id| addresses.file(id).is_some()).map(|id| {
+        (sources.file(id).name().to_owned(), "file", id.0, address(Target::File(id)), words(site.file_doc(id).as_ref()))
+    }));
+    let guides = sources.guides.iter().zip(&addresses.guides);
+    rows.extend(guides.map(|(guide, page)| fileless(&guide.path, "guide", page, plain_text(&guide.text))));
+    let groups = model.groups.by_name.values().zip(addresses.groups.values());
+    rows.extend(groups.map(|(group, page)| fileless(&group.title, "group", page, words(group.doc.as_ref()))));
+    rows.extend(addresses.namespaces.iter().map(|(name, page)| fileless(name, "namespace", page, String::new())));
+    rows.extend(addresses.folders.iter().map(|(path, page)| fileless(path, "folder", page, String::new())));
     rows.retain(|row| row.3.is_some());
     let files: Vec<&str> = sources.files.iter().map(|file| if file.outside { "" } else { &file.path }).collect();
     format!("window.cudocIndex = {};\n", super::explorer::script_safe(&(files, rows)))

@@ -41,6 +41,9 @@ impl Theme {
         let (assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
             files.into_iter().partition(|file| file.0.starts_with("static/"));
         let mut tera = Tera::new();
+        tera.register_filter("from", |url: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {
+            tera::TeraResult::Ok(super::address::way(arguments.must_get("page")?, url.as_str().unwrap_or("")))
+        });
         let templates = templates
             .iter()
             .filter(|file| file.0.ends_with(".html"))

@@ -13,6 +13,8 @@ use crate::config::{Config, Failure, Lint};
 
 pub(super) const COMPILED: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "c++"];
 const INCLUDED: [&str; 11] = ["cuh", "h", "hh", "hpp", "hxx", "h++", "inl", "inc", "ipp", "tpp", "cuinc"];
+/// Marks a folder that holds a site of cudoc's, in which are copies of the tree's images.
+pub const MANIFEST: &str = ".cudoc-manifest";
 const GUIDES: [&str; 2] = ["md", "markdown"];
 
 /// What the walk of a tree finds.
@@ -27,7 +29,7 @@ struct Listing {
 pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
     let root = root_of(path)?;
     let mut diagnostics = Vec::new();
-    let Listing { paths, links } = find(path, &root, config, &mut diagnostics)?;
+    let Listing { paths, links } = find(path, &root, config, is_wanted, &mut diagnostics)?;
     let (mut code, mut guides) = (Vec::new(), Vec::new());
     for file in paths.into_par_iter().map(|path| read(relative(&root, &path), path, false)).collect::<Vec<_>>() {
         match file {
@@ -36,6 +38,7 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
             Err(diagnostic) => diagnostics.push(diagnostic),
         }
     }
+    diagnostics.extend(code.iter().chain(&guides).filter_map(not_utf8));
     for (link, target) in &links {
         add_link(&mut code, link, target);
     }
@@ -75,34 +78,31 @@ fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-/// The files whose change may change the site.
-pub fn watched_files(path: &Path, config: &Config) -> Vec<PathBuf> {
+fn not_utf8(file: &File) -> Option<Diagnostic> {
+    let line = file.line(file.text.find(char::REPLACEMENT_CHARACTER)? as u32);
+    let message = "some characters are lost, because this file is not UTF-8 or once was not";
+    Some(Diagnostic::new(Lint::NotUtf8, &file.path, line, message, "save it as UTF-8"))
+}
+
+/// The files that a build finds by looking into folders, and its settings.
+pub(super) fn listed_files(path: &Path, config: &Config) -> Vec<PathBuf> {
     let Ok(root) = root_of(path) else { return Vec::new() };
-    let mut files = find(path, &root, config, &mut Vec::new()).unwrap_or_default().paths;
-    files.extend(["cudoc.toml", ".gitignore"].map(|name| root.join(name)));
-    files.extend(config.theme.iter().flat_map(WalkDir::new).flatten().map(walkdir::DirEntry::into_path));
+    let mut files = find(path, &root, config, is_wanted, &mut Vec::new()).unwrap_or_default().paths;
+    files.push(root.join("cudoc.toml"));
+    let theme = config.theme.iter().flat_map(WalkDir::new).flatten();
+    files.extend(theme.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path));
     files
 }
 
 impl Sources {
-    /// An image of the tree. There is none where a link leads outside, or where an SVG could run code.
-    pub fn image(&self, path: &str) -> Option<Vec<u8>> {
-        let real = self.root.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.root))?;
-        let ending = real.extension()?.to_string_lossy().to_ascii_lowercase();
-        let is_image = ["png", "jpg", "jpeg", "gif", "webp", "avif", "svg"].contains(&ending.as_str());
-        let bytes = std::fs::read(
-            Some(&real).filter(|real| is_image && real.metadata().is_ok_and(|about| about.len() <= 16 << 20))?,
-        )
-        .ok()?;
-        let text = if ending == "svg" { String::from_utf8_lossy(&bytes).to_ascii_lowercase() } else { String::new() };
-        let has_handler = text
-            .split(|c: char| c.is_whitespace() || c == '"' || c == '\'' || c == '/')
-            .any(|word| word.starts_with("on") && word.contains('='));
-        (!has_handler
-            && !["script", "foreignobject", "<!entity", "&#", "\0"]
-                .iter()
-                .any(|sign| text.replace("description", "").contains(sign)))
-        .then_some(bytes)
+    /// The path of every image in the tree.
+    pub fn image_paths(&self, config: &Config) -> Vec<String> {
+        let found = find(&self.root, &self.root, config, super::image::is_image, &mut Vec::new()).unwrap_or_default();
+        let is_copy = |path: &&PathBuf| {
+            let mut folders = path.ancestors().take_while(|folder| *folder != self.root);
+            folders.any(|folder| folder.ends_with("image") && folder.with_file_name(MANIFEST).exists())
+        };
+        found.paths.iter().filter(|path| !is_copy(path)).map(|path| relative(&self.root, path)).collect()
     }
 }
 
@@ -129,7 +129,13 @@ fn has_cuda(file: &File) -> bool {
         || ["__global__", "__device__"].iter().any(|word| file.text.contains(word))
 }
 
-fn find(path: &Path, root: &Path, config: &Config, faults: &mut Vec<Diagnostic>) -> Result<Listing, Failure> {
+fn find(
+    path: &Path,
+    root: &Path,
+    config: &Config,
+    is_wanted: fn(&Path) -> bool,
+    faults: &mut Vec<Diagnostic>,
+) -> Result<Listing, Failure> {
     if path.is_file() {
         return Ok(Listing { paths: path.canonicalize().into_iter().collect(), links: Vec::new() });
     }

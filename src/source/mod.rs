@@ -4,14 +4,17 @@ mod decode;
 mod diagnostic;
 mod discover;
 mod headers;
+mod image;
 mod settings;
+mod watch;
 
 use std::path::PathBuf;
 
 pub use decode::read_text;
 pub use diagnostic::{Diagnostic, contain_panic};
-pub use discover::{load, read_theme, watched_files};
+pub use discover::{MANIFEST, load, read_theme};
 pub use settings::{load_config, root_of};
+pub use watch::Watched;
 
 /// An index into [`Sources::files`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]

@@ -16,15 +16,16 @@ fn encodings_and_line_endings_change_nothing() {
     same(&text, text.replace('\n', "\r\n").into());
     same(&text, text.replace('\n', "\r").into());
     same(&text, format!("\u{feff}{}", text.trim_end()).into());
-    same(&text, text.encode_utf16().flat_map(u16::to_le_bytes).collect());
     same(&text, format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect());
-    same(&text, encoding_rs::WINDOWS_1252.encode(&text).0.into());
-    for (encoding, comment) in [
-        (encoding_rs::GBK, "计算每个线程的索引并写入输出数组"),
-        (encoding_rs::SHIFT_JIS, "スレッドの番号を計算して配列に書き込む表"),
-    ] {
-        same(&source(comment), encoding.encode(&source(comment)).0.into());
-    }
+}
+
+#[test]
+fn another_encoding_gets_a_message_that_names_it() {
+    let tree = Tree::new().with("a.cu", [b"\n// Gr\xf6\xdfe\n", GOOD.as_bytes()].concat());
+    let said = tree.ok("build --deny-warnings").err;
+    assert!(said.contains("not UTF-8") && said.contains("a.cu:2") && said.contains("1 with figures"), "{said}");
+    let tree = Tree::of(GOOD).with("b.cu", GOOD.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    assert!(tree.ok("build").err.contains("UTF-16 without a byte order mark"));
 }
 
 #[test]

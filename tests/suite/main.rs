@@ -13,3 +13,4 @@ mod preprocessor;
 mod publishing;
 mod site;
 mod traces;
+mod way_in;

@@ -56,6 +56,7 @@ impl Graph {
             position.insert(id, graph.nodes.len());
             graph.nodes.push(Node { label, function: Some((id, function.side)), is_recursive: function.is_recursive });
         }
+        graph.tell_namesakes_apart(model);
         graph.focus = focus.and_then(|focus| position.get(&focus).copied());
         let hidden: BTreeSet<ItemId> = hidden.iter().copied().collect();
         let (mut more_callers, mut more_callees) = (BTreeSet::new(), BTreeSet::new());
@@ -87,6 +88,24 @@ impl Graph {
         );
         graph.add_more(more_callers.len(), more_callers.iter().map(|pair| pair.0), true);
         graph
+    }
+
+    /// Adds to each label that another file's function shares as much of its path as differs.
+    fn tell_namesakes_apart(&mut self, model: &Model) {
+        let path = |node: &Node| Some(model.sources.file(model.index.file(node.function?.0)).path.as_str());
+        let mut paths: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+        self.nodes.iter().for_each(|node| paths.entry(node.label.clone()).or_default().extend(path(node)));
+        for node in &mut self.nodes {
+            let (all, Some(own)) = (&paths[&node.label], path(node)) else { continue };
+            let is_telling = |end: &&str| {
+                all.iter()
+                    .all(|other| *other == own || other.rsplit('/').take(end.split('/').count()).ne(end.rsplit('/')))
+            };
+            if all.len() > 1 {
+                let end = own.rmatch_indices('/').map(|(at, _)| &own[at + 1..]).find(is_telling).unwrap_or(own);
+                node.label += &format!(" · {end}");
+            }
+        }
     }
 
     fn add_leaf(&mut self, label: String) -> usize {

@@ -166,6 +166,13 @@ impl<'a> Resolver<'_, 'a> {
         for arg in path.segments().flat_map(|segment| segment.args.iter().flatten()) {
             self.mention_argument(arg);
         }
+        if let Some((last, outer)) = path.qualifiers.split_last() {
+            self.note_reference(&Path { global: path.global, qualifiers: outer.to_vec(), last: last.clone() });
+        }
+        self.note_reference(path)
+    }
+
+    fn note_reference(&mut self, path: &Path) -> Named {
         let named = self.lookup(path, &self.here);
         if let Named::Items(found) = &named {
             let defined = found.iter().find(|found| self.index.item(found.0).inner.is_some()).unwrap_or(&found[0]);

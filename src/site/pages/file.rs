@@ -2,10 +2,10 @@
 
 use crate::site::fields::{Value, fields, list};
 
+use crate::comment::Doc;
 use crate::config::Failure;
 use crate::site::Site;
 use crate::site::address::root_of;
-use crate::site::markdown::Prose;
 use crate::source::{FileId, Span};
 
 impl Site<'_> {
@@ -14,18 +14,12 @@ impl Site<'_> {
         let (file, root) = (self.model.sources.file(id), root_of(address));
         let whole = Span { file: id, start: 0, end: file.text.len() as u32 };
         let (functions, entries) = self.contents_of(id);
-        let first_item = functions
-            .first()
-            .map(|&id| self.model.decl(id).span)
-            .into_iter()
-            .chain(entries.first().map(|&entry| self.catalogue[entry].span))
-            .min();
         let includes = self.model.index.facts.files[id.index()].includes.iter().filter_map(|include| {
             Some(fields!({ "name": include.name.as_str(), "url": self.addresses.file(include.target?)? }))
         });
         let mut page = self.heading("file", &file.path, whole);
         page["file"] = Value::none();
-        page["doc"] = self.doc(self.model.index.comments(id).of_file(first_item).as_ref(), None, &root).into();
+        page["doc"] = self.doc(self.file_doc(id).as_ref(), None, &root).into();
         page["includes"] = list(includes);
         page["sections"] = self.sections(functions, &entries);
         self.write_page("list.html", address, page)?;
@@ -34,11 +28,11 @@ impl Site<'_> {
         self.write_page("source.html", source, page)
     }
 
-    /// A guide as HTML, for the page at `address`.
-    pub(super) fn guide_html(&self, guide: usize, address: &str) -> String {
-        let file = &self.model.sources.guides[guide];
-        let doc = crate::comment::guide(&file.text);
-        self.markdown(&doc.markdown, &Prose { doc: &doc, path: &file.path, owner: None }, &root_of(address))
+    pub(in crate::site) fn file_doc(&self, id: FileId) -> Option<Doc> {
+        let (functions, entries) = self.contents_of(id);
+        let first_function = functions.first().map(|&id| self.model.decl(id).span);
+        let first_entry = entries.first().map(|&entry| self.catalogue[entry].span);
+        self.model.index.comments(id).of_file(first_function.into_iter().chain(first_entry).min())
     }
 
     pub(in crate::site) fn guide_page(&self, guide: usize) -> Result<(), Failure> {
@@ -49,7 +43,8 @@ impl Site<'_> {
             fields!({
                 "kind": "guide",
                 "title": self.model.sources.guides[guide].path.as_str(),
-                "html": self.guide_html(guide, address),
+                "folder": self.folder_crumb(&self.model.sources.guides[guide].path),
+                "html": self.guide_html(guide, &root_of(address)),
             }),
         )
     }

@@ -1,12 +1,11 @@
-//! The pages of functions, and of types, values, macros and namespaces.
+//! The pages of functions, and of types, values and macros.
 
 use crate::site::fields::{Fields, Value, fields, list};
 
-use super::MOST_LISTED;
 use crate::config::Failure;
 use crate::diagram::{self, Effects, Graph, Scene};
-use crate::model::{ItemId, Side};
-use crate::site::address::root_of;
+use crate::model::{Entry, ItemId, Side};
+use crate::site::address::{Root, Target, folder_of, root_of};
 use crate::site::{Site, highlight};
 use crate::source::{FileId, Span};
 use crate::syntax::one_line;
@@ -27,12 +26,19 @@ impl Site<'_> {
             "title": name,
             "place": self.place(name_span),
             "file": fields!({ "name": file.path.as_str(), "url": self.addresses.file(name_span.file) }),
+            "folder": self.folder_crumb(&file.path),
             "include": include,
         })
     }
 
+    /// The folder of the file at `path`, unless that is the top one.
+    pub(super) fn folder_crumb(&self, path: &str) -> Option<Fields> {
+        let (name, url) = self.addresses.folders.get_key_value(folder_of(path))?;
+        Some(fields!({ "name": name.as_str(), "url": url.as_str(), "file": path.rsplit('/').next() }))
+    }
+
     /// Whole lines of a definition, as `html`, with the number of the `first` and whether it `is_cut` short.
-    pub(super) fn listing(&self, span: Span, root: &str, accesses: &[Span]) -> Value {
+    pub(super) fn listing(&self, span: Span, root: &Root, accesses: &[Span]) -> Value {
         let (file, first) = (self.model.sources.file(span.file), self.model.sources.line(span));
         let end = span
             .end
@@ -47,14 +53,14 @@ impl Site<'_> {
     }
 
     /// What the pages of kernels and of other functions share.
-    pub(super) fn function_basics(&self, id: ItemId, root: &str) -> Fields {
+    pub(super) fn function_basics(&self, id: ItemId, root: &Root) -> Fields {
         let (model, decl) = (self.model, self.model.decl(id));
         let mut page =
             self.heading(model.function(id).side.name(), &model.index.qualified_name(id), decl.name.last.span);
         let distinct = |mut ids: Vec<ItemId>| {
             let mut seen = std::collections::BTreeSet::new();
             ids.retain(|&id| seen.insert(id));
-            self.function_list(&ids, MOST_LISTED)
+            Value::from(self.whole_list(&ids))
         };
         let graph = Graph::around(model, id, MOST_NODES);
 
@@ -73,9 +79,10 @@ impl Site<'_> {
             .into();
         page["condition"] = model.index.facts.condition(decl.region).into();
         page["doc"] = self.doc(model.doc(id), Some(id), root).into();
+        page["in_groups"] = self.group_links(model.groups.of(decl.span, model.doc(id)));
         page["graph"] = graph
             .has_edges()
-            .then(|| diagram::themed(&graph.scene(&|id| self.addresses.item(id).map(str::to_owned)), root))
+            .then(|| diagram::themed(&graph.scene(&|id| self.addresses.item(id).map(|page| root.to(page))), ""))
             .into();
         page["callers"] =
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
@@ -99,12 +106,14 @@ impl Site<'_> {
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
         let (name, file) =
             (self.model.index.qualified_name(id), &self.model.sources.file(self.model.index.file(id)).path);
-        let picked = if self.model.function(id).key.contains('#') {
-            quoted(&self.model.function(id).key)
-        } else {
-            format!("{} --file {}", quoted(&name), quoted(file))
-        };
-        let command = format!("cudoc diagram {picked} --view {view} -o {}.{view}.svg", crate::site::slug(&name));
+        // A word that starts with a dash would be taken for a flag.
+        let as_path = |path: &str| quoted(&if path.starts_with('-') { format!("./{path}") } else { path.to_owned() });
+        let key = &self.model.function(id).key;
+        let is_namesake = |&other: &ItemId| other != id && self.model.decl(other).bare() == self.model.decl(id).bare();
+        let is_overloaded = self.contents_of(self.model.index.file(id)).0.iter().any(is_namesake);
+        let picked = if is_overloaded { as_path(key) } else { format!("{} --file {}", quoted(&name), as_path(file)) };
+        let command =
+            format!("cudoc diagram {picked} --view {view} -o {}.{view}.svg", as_path(&crate::site::slug(&name)));
         Ok(fields!({ "view": view, "svg": diagram::html(scene, &root_of(address)), "url": url, "command": command }))
     }
 
@@ -112,12 +121,10 @@ impl Site<'_> {
         let Some(address) = self.addresses.item(id) else { return Ok(()) };
         let root = root_of(address);
         let mut page = self.function_basics(id, &root);
-        let pipeline = self
-            .model
-            .function(id)
-            .leads_to_kernel
-            .then(|| diagram::pipeline(self.model, id, effects, 2, &|id| self.addresses.item(id).map(str::to_owned)))
-            .flatten();
+        let pipeline = self.pipeline(id, effects);
+        let function = self.model.function(id);
+        let is_entry = function.side == Side::Host && function.leads_to_kernel && function.caller_count == 0;
+        page["program"] = is_entry.then(|| self.program_details(id)).into();
         page["figures"] = list(pipeline.map(|scene| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);
         self.write_page("function.html", address, page)
@@ -126,67 +133,35 @@ impl Site<'_> {
     pub(in crate::site) fn item_page(&self, entry: usize) -> Result<(), Failure> {
         let (entry, Some(address)) = (&self.catalogue[entry], &self.addresses.entries[entry]) else { return Ok(()) };
         let (model, root) = (self.model, root_of(address));
-        let members = entry
-            .item
-            .and_then(|id| model.index.item(id).inner)
-            .map_or(&[][..], |scope| &model.index.scope(scope).members);
         let (methods, others): (Vec<ItemId>, Vec<ItemId>) =
-            members.iter().partition(|&&id| model.decl(id).function().is_some());
+            self.members_of(entry).iter().partition(|&&id| model.decl(id).function().is_some());
+        let defined = |id: ItemId| {
+            model.index.definitions(id, model.index.context(id).unit).into_iter().find(|&id| model.side(id).is_some())
+        };
+        let is_only_declared = |id: ItemId| defined(id).is_none();
         let field = |&id: &ItemId| {
             let doc = self.doc(model.doc(id), Some(id), &root)?;
             Some(fields!({ "name": model.decl(id).bare().as_str(), "html": doc["html"].clone() }))
         };
         let mut page = self.heading(entry.kind, &entry.name, entry.name_span);
         page["doc"] = self.doc(entry.doc.as_ref(), entry.item, &root).into();
-        page["condition"] = entry.item.and_then(|id| model.index.facts.condition(model.decl(id).region)).into();
-        page["fields"] = list(others.iter().filter_map(field).take(MOST_LISTED));
-        page["methods"] = self.function_list(
-            &methods.into_iter().filter(|&id| model.side(id).is_some()).collect::<Vec<_>>(),
-            MOST_LISTED,
-        );
-        page["users"] = self.function_list(&entry.users, MOST_LISTED);
+        page["condition"] = model.index.facts.condition(entry.region).into();
+        page["in_groups"] = self.group_links(model.groups.of(entry.span, entry.doc.as_ref()));
+        page["fields"] =
+            list(others.iter().chain(methods.iter().filter(|&&id| is_only_declared(id))).filter_map(field));
+        page["methods"] = self.whole_list(&methods.iter().flat_map(|&id| defined(id)).collect::<Vec<_>>()).into();
+        page["users"] = self.whole_list(&entry.users).into();
+        let mut directives = self.addresses.directives.get(&Target::of(entry)).cloned().unwrap_or_default();
+        directives.sort_unstable();
+        directives.dedup_by_key(|&mut span| (span.file, model.sources.line(span)));
+        page["directives"] = list(directives.into_iter().map(|span| self.place(span)));
         page["code"] = self.listing(entry.span, &root, &[]);
         self.write_page("item.html", address, page)
     }
 
-    /// Lists of functions and of catalogue entries, under headings.
-    pub(super) fn sections(&self, functions: &[ItemId], entries: &[usize]) -> Value {
-        let of_side = |title: &str, sides: &[Side]| {
-            let ids: Vec<ItemId> =
-                functions.iter().copied().filter(|&id| sides.contains(&self.model.function(id).side)).collect();
-            fields!({ "title": title, "list": self.function_list(&ids, MOST_LISTED) })
-        };
-        let of_kinds = |title: &str, kinds: &[&str]| {
-            let own: Vec<&crate::model::Entry> = entries
-                .iter()
-                .map(|&entry| &self.catalogue[entry])
-                .filter(|entry| kinds.contains(&entry.kind))
-                .collect();
-            let link = |entry: &&crate::model::Entry| {
-                let url = self.addresses.of(
-                    entry
-                        .item
-                        .map_or(crate::site::address::Target::Macro(entry.span), crate::site::address::Target::Item),
-                    self.model,
-                );
-                fields!({
-                    "name": entry.name.as_str(),
-                    "url": url,
-                    "kind": entry.kind,
-                    "summary": entry.doc.as_ref().map(|doc| crate::site::markdown::plain_text(doc.summary())).unwrap_or_default(),
-                })
-            };
-            let (items, more) = (list(own.iter().take(MOST_LISTED).map(link)), own.len().saturating_sub(MOST_LISTED));
-            fields!({ "title": title, "list": fields!({ "items": items, "more": more }) })
-        };
-        list([
-            of_side("Kernels", &[Side::Kernel]),
-            of_side("Device functions", &[Side::Device, Side::HostDevice]),
-            of_side("Host functions", &[Side::Host]),
-            of_kinds("Types", &["struct", "class", "union", "enum", "typedef"]),
-            of_kinds("Constants and variables", &["constant", "variable"]),
-            of_kinds("Macros", &["macro"]),
-        ])
+    pub(in crate::site) fn members_of(&self, entry: &Entry) -> &[ItemId] {
+        let scope = entry.item.and_then(|id| self.model.index.item(id).inner);
+        scope.map_or(&[], |scope| &self.model.index.scope(scope).members)
     }
 
     /// The functions and the catalogue's entries of one file.
@@ -198,37 +173,5 @@ impl Site<'_> {
             &ids[ids.partition_point(|&id| index.file(id) < file)..ids.partition_point(|&id| index.file(id) <= file)],
             entries.collect(),
         )
-    }
-
-    pub(in crate::site) fn namespace_pages(&self) -> Result<(), Failure> {
-        let index = &self.model.index;
-        let mut members: std::collections::BTreeMap<crate::model::ScopeId, (Vec<ItemId>, Vec<usize>)> =
-            Default::default();
-        self.model.function_ids.iter().for_each(|&id| members.entry(index.item(id).scope).or_default().0.push(id));
-        self.catalogue
-            .iter()
-            .enumerate()
-            .filter_map(|(at, entry)| Some((at, entry.item?)))
-            .for_each(|(at, id)| members.entry(index.item(id).scope).or_default().1.push(at));
-        let mut by_name: std::collections::BTreeMap<String, (Vec<ItemId>, Vec<usize>)> = Default::default();
-        for (scope, (functions, entries)) in
-            members.into_iter().filter(|(scope, _)| index.scope(*scope).owner.is_none())
-        {
-            let all = by_name.entry(index.scope_name(scope)).or_default();
-            all.0.extend(functions);
-            all.1.extend(entries);
-        }
-        self.addresses.namespaces.iter().try_for_each(|(name, address)| {
-            let (functions, entries) = by_name.remove(name).unwrap_or_default();
-            self.write_page(
-                "list.html",
-                address,
-                fields!({
-                    "kind": "namespace",
-                    "title": name.as_str(),
-                    "sections": self.sections(&functions, &entries),
-                }),
-            )
-        })
     }
 }

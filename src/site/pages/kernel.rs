@@ -4,17 +4,19 @@ use clap::ValueEnum;
 
 use crate::site::fields::{Fields, Value, fields, list};
 
-use super::MOST_LISTED;
 use crate::config::{Failure, View};
 use crate::diagram::{Effects, Focus, Scene, Subject};
 use crate::kernel::{self, Analysis, Traced};
 use crate::model::{ItemId, Launch, Side};
 use crate::site::address::root_of;
+use crate::site::references::wrong_view;
 use crate::site::{Card, Site, explorer};
 use crate::source::{Span, contain_panic};
 use crate::syntax::{Expr, StmtKind, one_line};
 
 const MOST_LAUNCHES: usize = 40;
+/// How many programs, namesakes and neighbours are listed. Each of those would list the others again.
+const MOST_RELATED: usize = 30;
 const MOST_SITES: usize = 60;
 
 impl Site<'_> {
@@ -39,7 +41,7 @@ impl Site<'_> {
                         scenes.extend(lead.into_iter().map(|scene| (view, scene.reworded(own))));
                         views.insert(0, view);
                     }
-                    Err(failure) => self.report([said.blame(failure)]),
+                    Err(failure) => self.report([wrong_view(said, failure)]),
                 }
             }
             // Which views are on the page turns on the example's sizes, but others link to the files of any.
@@ -99,6 +101,11 @@ impl Site<'_> {
             .copied()
             .filter(|&other| model.side(other) == Some(Side::Kernel) && model.decl(other).generated.is_none())
             .collect();
+        let shortened = |ids: &[ItemId], more_url: Option<String>| {
+            let mut list = self.function_list(ids, MOST_RELATED);
+            list["more_url"] = more_url.into();
+            Value::from(list)
+        };
         page["status"] = analysis.status().name().into();
         page["reasons"] = list(
             analysis
@@ -110,15 +117,16 @@ impl Site<'_> {
         page["explorer"] = data.into();
         page["code"] = self.listing(generator.unwrap_or(decl.span), &root, &accesses);
         page["invocation"] = generator.map(|_| self.code(decl.span, &root, false, &[])).into();
-        page["family"] = list(family.iter().skip(1).take(2 * MOST_LISTED).map(|&other| {
+        page["family"] = list(family.iter().skip(1).map(|&other| {
 fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.decl(other).span) })
 }));
         page["launches"] =
             list(launches.iter().take(MOST_LAUNCHES).map(|launch| self.launch(launch, family.len() > 1)));
         page["more_launches"] = launches.len().saturating_sub(MOST_LAUNCHES).into();
-        page["programs"] = self.function_list(&programs, 20);
-        page["namesakes"] = self.function_list(&namesakes, 20);
-        page["siblings"] = self.function_list(&siblings, 40);
+        page["programs"] = shortened(&programs, Some("programs.html".into()));
+        page["namesakes"] = shortened(&namesakes, Some(format!("index.html?search={}", decl.bare())));
+        page["siblings"] = shortened(&siblings, self.addresses.file(decl.span.file).map(str::to_owned));
+        page["other_launches"] = list(launches.iter().skip(MOST_LAUNCHES).map(|launch| self.place(launch.span)));
         page["example"] = analysis.real.as_ref().ok().map(|real| self.example(real)).into();
         (page["exits"], page["assumptions"]) = self.control(&analysis);
         self.write_page("kernel.html", address, page)?;

@@ -2,73 +2,53 @@
 
 use crate::site::fields::{Fields, fields, list};
 
-use super::MOST_LISTED;
 use crate::config::Failure;
-use crate::diagram;
+use crate::diagram::{self, Effects};
 use crate::model::{ItemId, Side};
+use crate::site::address::root_of;
+use crate::site::markdown::guide_at;
 use crate::site::{Card, Site};
 
 /// A longer list goes on over several pages.
 const CARDS_PER_PAGE: usize = 240;
 const PROGRAMS_PER_PAGE: usize = 200;
 const FILES_PER_PAGE: usize = 1000;
+/// How many kernels, programs and steps of the reading order the front page shows.
+const FRONT_CARDS: usize = 12;
+const FRONT_PROGRAMS: usize = 8;
+const FRONT_STEPS: usize = 8;
 
 impl Site<'_> {
-    pub(in crate::site) fn overview_pages(&self, cards: &[Card]) -> Result<(), Failure> {
+    pub(in crate::site) fn overview_pages(&self, cards: &[Card], effects: &Effects) -> Result<(), Failure> {
         let (model, sources) = (self.model, self.model.sources);
-        let entries = model.entry_points();
-        let programs: Vec<Fields> = entries.iter().map(|&entry| self.program(entry)).collect();
+        let programs: Vec<Fields> = self.entries.iter().map(|&entry| self.program(entry)).collect();
         let gallery: Vec<Fields> =
             cards.iter().zip(&self.addresses.families).map(|(card, family)| self.card(card, family)).collect();
-        let readme = sources.guides.iter().position(|guide| guide.path.eq_ignore_ascii_case("README.md"));
-        let drawn: Vec<&Fields> = gallery.iter().filter(|card| !card["thumbnail"].is_none()).collect();
-        let front = fields!({
-            "kind": "", "title": self.title.as_str(),
-            "counts": fields!({
-                "kernels": model.kernels().count(),
-                "functions": model.function_ids.len(),
-                "files": sources.files.iter().filter(|file| !file.outside).count()
-            }),
-            "readme": readme.map(|guide| self.guide_html(guide, "index.html")),
-            "cards": list(drawn.iter().copied().step_by((drawn.len() / 6).max(1)).take(6).cloned()),
-            "programs": list(programs.iter().take(8).cloned()),
-            "more_programs": programs.len().saturating_sub(8),
-            "reading_order": self.reading_order(&entries).into_iter().map(|id| self.function_link(id)).collect::<Vec<_>>(),
-        });
-        self.write_page("index.html", "index.html", front)?;
+        self.front_page(&gallery, &programs, effects)?;
         self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, Fields::default())?;
         let unused = fields!({
-            "unlaunched": self.function_list(&model.unlaunched_kernels(), MOST_LISTED),
-            "unreached": self.function_list(&model.unreached_device_functions(), MOST_LISTED),
+            "unlaunched": self.whole_list(&model.unlaunched_kernels()),
+            "unreached": self.whole_list(&model.unreached_device_functions()),
         });
         self.paged("programs", "Programs", &programs, PROGRAMS_PER_PAGE, unused)?;
-        let kernels_in = |id| self.contents_of(id).0.iter().filter(|&&id| model.side(id) == Some(Side::Kernel)).count();
-        let guides = sources.guides.iter().zip(&self.addresses.guides).map(|(guide, url)| {
-            fields!({
-                "group": "Guides",
-                "name": guide.path.as_str(),
-                "url": url.as_str(),
-                "kernels": 0,
-            })
-        });
-        let files = sources.ids().filter_map(|id| {
-            Some(fields!({
-                "group": "Source files",
-                "name": sources.file(id).path.as_str(),
-                "url": self.addresses.file(id)?,
-                "kernels": kernels_in(id),
-            }))
-        });
-        let namespaces = self.addresses.namespaces.iter().map(
-            |(name, url)| fields!({ "group": "Namespaces", "name": name.as_str(), "url": url.as_str(), "kernels": 0 }),
-        );
-        self.paged(
-            "files",
-            "Files",
-            &guides.chain(files).chain(namespaces).collect::<Vec<_>>(),
-            FILES_PER_PAGE,
-            Fields::default(),
-        )?;
+        let link = |name: &str, url: &String| fields!({ "name": name, "url": url.as_str(), "kernels": 0 });
+        let groups = model.groups.by_name.values().zip(self.addresses.groups.values());
+        let parts: [(&str, Vec<Fields>); 5] = [
+            ("Folders", self.subfolders("")),
+            (
+                "Guides",
+                sources.guides.iter().zip(&self.addresses.guides).map(|(guide, url)| link(&guide.path, url)).collect(),
+            ),
+            ("Groups", groups.map(|(group, url)| link(&group.title, url)).collect()),
+            ("Source files", sources.ids().filter_map(|id| self.file_link(id)).collect()),
+            ("Namespaces", self.addresses.namespaces.iter().map(|(name, url)| link(name, url)).collect()),
+        ];
+        let mut files = Vec::new();
+        for (title, mut links) in parts {
+            links.iter_mut().for_each(|link| link["group"] = title.into());
+            files.extend(links);
+        }
+        self.paged("files", "Files", &files, FILES_PER_PAGE, Fields::default())?;
         self.write_page(
             "notation.html",
             "notation.html",
@@ -80,7 +60,41 @@ impl Site<'_> {
         )
     }
 
-    /// `NAME.html`, `NAME-2.html` and so on. Each of the `items` says whether it `opens_group`.
+    /// It opens with the main program. The `gallery` has a card for each family of kernels.
+    fn front_page(&self, gallery: &[Fields], programs: &[Fields], effects: &Effects) -> Result<(), Failure> {
+        let (model, sources, main) = (self.model, self.model.sources, self.main_program());
+        let kernels = main.map_or_else(|| model.kernels().collect(), |main| self.kernels_in_order(main));
+        let mut cards: Vec<usize> = Vec::new();
+        for kernel in &kernels {
+            let family = self.addresses.families.iter().position(|family| family.contains(kernel));
+            cards.extend(family.filter(|family| !cards.contains(family)));
+            if cards.len() == FRONT_CARDS {
+                break;
+            }
+        }
+        let pipeline = main.and_then(|main| self.pipeline(main, effects));
+        let front = fields!({
+            "kind": "",
+            "title": self.title.as_str(),
+            "counts": fields!({
+                "kernels": model.kernels().count(),
+                "functions": model.function_ids.len(),
+                "files": sources.files.iter().filter(|file| !file.outside).count()
+            }),
+            "main": main.map(|main| self.program(main)),
+            "main_kernels": kernels.len(),
+            "pipeline": pipeline.map(|scene| diagram::html(&scene, "")),
+            "readme": guide_at(sources, "").map(|guide| self.guide_html(guide, &root_of("index.html"))),
+            "cards": list(cards.into_iter().map(|family| gallery[family].clone())),
+            "folders": self.subfolders(""),
+            "programs": list(programs.iter().take(FRONT_PROGRAMS).cloned()),
+            "more_programs": programs.len().saturating_sub(FRONT_PROGRAMS),
+            "reading_order": list(self.reading_order(main).into_iter().map(|id| self.function_link(id))),
+        });
+        self.write_page("index.html", "index.html", front)
+    }
+
+    /// `NAME.html`, `NAME-2.html` and so on. Items with the same `group` stand together.
     fn paged(&self, name: &str, title: &str, items: &[Fields], per_page: usize, extra: Fields) -> Result<(), Failure> {
         let pages: Vec<String> = (0..items.len().div_ceil(per_page).max(1))
             .map(|page| if page == 0 { format!("{name}.html") } else { format!("{name}-{}.html", page + 1) })
@@ -108,39 +122,15 @@ impl Site<'_> {
         link
     }
 
-    fn program(&self, entry: ItemId) -> Fields {
-        let mut kernels: Vec<ItemId> = self
-            .model
-            .reached_from(entry)
-            .into_iter()
-            .filter(|&id| self.model.side(id) == Some(Side::Kernel))
-            .collect();
-        kernels.sort_unstable();
-        fields!({ "entry": self.function_link(entry), "kernels": self.function_list(&kernels, 40) })
-    }
-
-    /// From the entry point that reaches most, level by level down to the kernels.
-    fn reading_order(&self, entries: &[ItemId]) -> Vec<ItemId> {
-        let model = self.model;
-        let kernels_under =
-            |id: ItemId| model.reached_from(id).into_iter().filter(|&id| model.side(id) == Some(Side::Kernel)).count();
-        let is_test = |id: ItemId| {
-            ["test", "profile", "bench"].iter().any(|word| model.sources.file(model.index.file(id)).path.contains(word))
-        };
-        let Some(first) = entries
-            .iter()
-            .copied()
-            .take(400)
-            .rev()
-            .max_by_key(|&id| (!is_test(id), model.decl(id).bare() == "main", kernels_under(id)))
-        else {
-            return model.kernels().take(12).collect();
-        };
-        let mut order: Vec<ItemId> =
-            model.reached_from(first).into_iter().filter(|&id| model.function(id).leads_to_kernel).collect();
-        let kernels: Vec<ItemId> = order.extract_if(.., |id| model.side(*id) == Some(Side::Kernel)).take(6).collect();
-        order.retain(|&id| model.side(id) != Some(Side::Kernel));
-        order[1..].sort_by_cached_key(|&id| std::cmp::Reverse(kernels_under(id)));
-        order.into_iter().take(8).chain(kernels).collect()
+    /// The main program's host functions that lead to most kernels, in the order in which it calls them.
+    fn reading_order(&self, main: Option<ItemId>) -> Vec<ItemId> {
+        let Some(main) = main else { return self.model.kernels().take(FRONT_STEPS).collect() };
+        let mut order = self.in_call_order(main);
+        order.retain(|&id| self.model.side(id) != Some(Side::Kernel));
+        let mut chosen = order.clone();
+        chosen.sort_by_cached_key(|&id| std::cmp::Reverse(self.kernels_in_order(id).len()));
+        chosen.truncate(FRONT_STEPS);
+        order.retain(|id| chosen.contains(id));
+        order
     }
 }

@@ -1,23 +1,42 @@
 // The search box. The index is loaded as a script on first use, because a page on file:// may not fetch.
 (() => {
   /** @typedef {[name: string, kind: string, file: number, url: string, text: string]} Row */
-  /** @typedef {[files: string[], rows: Row[]]} Index */
+  /** @typedef {{name: string, kind: string, path: string, url: string, text: string}} Shown */
+  /** @typedef {{shown: Shown, name: string, path: string, text: string, starts: number[]}} Entry In lower case. */
 
   const root = document.documentElement.dataset.root ?? "";
   const box = document.querySelector("input#search");
   const results = document.getElementById("results");
   if (!(box instanceof HTMLInputElement) || !results) return;
-  const MOST_RESULTS = 40;
+  const RESULTS_AT_ONCE = 40;
+  /** How many characters of text stand before the word that was found, and how many in all. */
+  const [LEAD, EXCERPT] = [30, 160];
+  /** A typed word of this length may have one typo, or two. */
+  const [ONE_TYPO, TWO_TYPOS] = [4, 8];
+  /** What it is worth to find a word in each place. */
+  const WORTH = { whole: 100, start: 80, name: 60, fileName: 55, text: 40, path: 30, typo: 25, kernel: 8 };
 
-  /** @type {Promise<Index> | undefined} */
+  /** @type {Promise<Entry[]> | undefined} */
   let loading;
-  /** @returns {Promise<Index>} */
+  /** @returns {Promise<Entry[]>} */
   function index() {
-    return (loading ??= new Promise((resolve) => {
+    return (loading ??= new Promise((resolve, reject) => {
       const script = Object.assign(document.createElement("script"), { src: `${root}search-index.js` });
       script.onload = () => resolve(Reflect.get(window, "cudocIndex"));
+      script.onerror = reject;
       document.head.append(script);
-    }));
+    }).then((/** @type {[string[], Row[]]} */ [files, rows]) => rows.map((row) => prepared(row, files[row[2]]))));
+  }
+
+  /**
+   * @param {Row} row
+   * @param {string} path
+   * @returns {Entry}
+   */
+  function prepared([name, kind, , url, text], path) {
+    const starts = [...name.matchAll(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g)].map((word) => word.index);
+    const shown = { name, kind, path, url, text };
+    return { shown, name: name.toLowerCase(), path: path.toLowerCase(), text: text.toLowerCase(), starts };
   }
 
   /**
@@ -44,77 +63,171 @@
   }
 
   /**
-   * How well one word fits a row; 0 is not at all.
+   * Makes the test of how well one word fits an entry; 0 is not at all.
    * @param {string} word
-   * @param {Row} row
-   * @param {string} path
-   * @returns {number}
+   * @returns {(entry: Entry) => number}
    */
-  function fit(word, row, path) {
-    const name = row[0].toLowerCase();
-    const bare = name.slice(name.lastIndexOf(":") + 1);
-    if (bare === word || name === word) return 100;
-    if (bare.startsWith(word)) return 80;
-    if (name.includes(word)) return 60;
-    if (path.toLowerCase().includes(word)) return row[1] === "file" ? 55 : 30;
-    if (row[4].toLowerCase().includes(word)) return 40;
-    const distance = word.length > 3 ? edits(word, bare) : Infinity;
-    return distance <= (word.length > 7 ? 2 : 1) ? 25 - distance : 0;
+  function fitOf(word) {
+    const typos = Number(word.length >= ONE_TYPO) + Number(word.length >= TWO_TYPOS);
+    /** @type {Map<string, number>} */
+    const known = new Map();
+    /** @type {(piece: string) => number} */
+    const distance = (piece) => known.get(piece) ?? known.set(piece, edits(word, piece)).get(piece) ?? Infinity;
+    return ({ shown, name, path, text, starts }) => {
+      const bare = name.slice(name.lastIndexOf(":") + 1);
+      if (bare === word || name === word) return WORTH.whole;
+      if (bare.startsWith(word)) return WORTH.start;
+      if (name.includes(word)) return WORTH.name;
+      if (shown.kind === "file" && path.includes(word)) return WORTH.fileName;
+      if (text.includes(word)) return WORTH.text;
+      if (path.includes(word)) return WORTH.path;
+      if (!typos) return 0;
+      const least = Math.min(...starts.map((start) => distance(name.slice(start, start + word.length + typos))));
+      return least <= typos ? WORTH.typo - least : 0;
+    };
   }
 
   /**
-   * @param {Row} row
-   * @param {string} path
-   * @returns {HTMLLIElement}
+   * The entries that every word fits, best first.
+   * @param {Entry[]} entries
+   * @param {string[]} words
+   * @returns {Entry[]}
    */
-  function entry([name, kind, , url, text], path) {
-    const link = Object.assign(document.createElement("a"), { href: root + url, className: kind, textContent: name });
-    const about = [kind, path, text].filter(Boolean).join(" · ");
-    link.append(Object.assign(document.createElement("span"), { className: "meta", textContent: about }));
-    const item = document.createElement("li");
-    item.append(link);
-    return item;
+  function ranked(entries, words) {
+    const fits = words.map(fitOf);
+    const scored = entries.flatMap((entry) => {
+      let total = 0;
+      for (const fit of fits) {
+        const worth = fit(entry);
+        if (!worth) return [];
+        total += worth;
+      }
+      return [{ entry, score: total / fits.length + (entry.shown.kind === "kernel" ? WORTH.kernel : 0) }];
+    });
+    return scored.sort((a, b) => b.score - a.score || a.entry.name.length - b.entry.name.length).map(({ entry }) => entry);
   }
+
+  /**
+   * A file's name, after the last folder that it takes to tell it from some others.
+   * @param {string} path
+   * @param {string[]} others
+   * @returns {string}
+   */
+  function telling(path, others) {
+    const parts = path.split("/");
+    /** @type {(count: number) => boolean} */
+    const isShared = (count) => others.some((other) => other !== path && other.endsWith(`/${parts.slice(-count).join("/")}`));
+    let count = 1;
+    while (count < parts.length && isShared(count)) count++;
+    return (count > 3 ? [parts.at(-count), "…", parts.at(-1)] : parts.slice(-count)).join("/");
+  }
+
+  /**
+   * @param {string} tag
+   * @param {object} properties
+   * @param {(Node | string)[]} children
+   * @returns {HTMLElement}
+   */
+  function element(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {Entry[]} found
+   * @param {string[]} words
+   * @returns {HTMLElement}
+   */
+  function result({ shown, name, text }, found, words) {
+    const namesakes = found.filter((other) => other.name === name).map((other) => other.shown.path);
+    const word = words.find((word) => !name.includes(word) && text.includes(word)) ?? "";
+    const at = text.indexOf(word);
+    const before = (at > LEAD ? "…" : "") + shown.text.slice(Math.max(at - LEAD, 0), at);
+    const [marked, after] = [shown.text.slice(at, at + word.length), shown.text.slice(at + word.length, at + EXCERPT)];
+    const about = [shown.kind, telling(shown.path, namesakes)].filter(Boolean).join(" · ") + (text ? " · " : "");
+    const meta = element("span", { className: "meta" }, about, before, element("mark", {}, marked), after);
+    return element("li", {}, element("a", { href: root + shown.url, className: shown.kind, title: shown.path }, shown.name, meta));
+  }
+
+  /** @type {(text: string) => void} */
+  const say = (text) => results.replaceChildren(element("li", {}, element("p", { role: "status" }, text)));
+
+  /** @type {(found: Entry[], words: string[], from: number) => HTMLElement[]} */
+  const listed = (found, words, from) => {
+    const to = from + RESULTS_AT_ONCE;
+    const items = found.slice(from, to).map((entry) => result(entry, found, words));
+    if (to >= found.length) return items;
+    const onclick = (/** @type {Event} */ event) => {
+      event.stopPropagation();
+      const next = listed(found, words, to);
+      more.replaceWith(...next);
+      next[0].querySelector("a")?.focus();
+    };
+    const more = element("li", {}, element("button", { type: "button", onclick }, `${found.length - to} more results`));
+    return [...items, more];
+  };
 
   /** @returns {Promise<void>} */
   const search = async () => {
-    const [files, rows] = await index();
-    const words = box.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const scored = (words.length ? rows : []).flatMap((row) => {
-      const worst = Math.min(...words.map((word) => fit(word, row, files[row[2]])));
-      return worst ? [{ row, score: worst + (row[1] === "kernel" ? 8 : 0) - row[0].length / 100 }] : [];
-    });
-    scored.sort((a, b) => b.score - a.score);
-    const nothing = Object.assign(document.createElement("li"), { innerHTML: "<p>Nothing found.</p>" });
-    const found = scored.slice(0, MOST_RESULTS).map(({ row }) => entry(row, files[row[2]]));
-    results.replaceChildren(...(found.length ? found : [nothing]));
+    const typed = box.value;
+    const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
+    // Whoever comes back to this page finds the search as they left it.
+    history.replaceState({ ...history.state, search: typed }, "");
     results.hidden = !words.length;
+    say("Loading the index…");
+    const entries = await index().catch(() => (loading = undefined));
+    if (box.value !== typed || !words.length) return;
+    if (!entries) return say("The search index could not be loaded. Type on to try again.");
+    const found = ranked(entries, words);
+    return found.length ? results.replaceChildren(...listed(found, words, 0)) : say("Nothing found.");
   };
 
-  box.addEventListener("input", search);
-  box.addEventListener("focus", search);
+  /** @type {{top: number, focus: Element | null} | undefined} Where the reader was before the search. */
+  let place;
+  let searching = Promise.resolve();
+  /** @returns {void} */
+  const leave = () => {
+    box.value = "";
+    searching = search();
+    box.blur();
+    if (place?.focus instanceof HTMLElement) place.focus.focus({ preventScroll: true });
+    if (place) scrollTo({ top: place.top });
+    place = undefined;
+  };
+
+  box.addEventListener("input", () => (searching = search()));
+  box.addEventListener("focus", () => {
+    results.hidden = !box.value.trim();
+    index().catch(() => (loading = undefined));
+  });
   addEventListener("click", ({ target }) => {
     if (target instanceof Element && !target.closest("header")) results.hidden = true;
   });
   addEventListener("keydown", (event) => {
-    const links = results.hidden ? [] : [...results.querySelectorAll("a")];
-    const at = links.findIndex((link) => link === document.activeElement);
-    const isTyping = event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey || event.altKey;
-    if (["/", "s", "S"].includes(event.key) && !isTyping) {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !(target instanceof Element)) return;
+    const stops = /** @type {HTMLElement[]} */ ([box, ...(results.hidden ? [] : results.querySelectorAll("a, button"))]);
+    const at = stops.findIndex((stop) => stop === target);
+    if (at < 0) {
+      if (!["/", "s", "S"].includes(key) || target.closest("input, textarea, select, [contenteditable]")) return;
+      place = { top: scrollY, focus: document.activeElement };
       box.focus();
-    } else if (event.key === "Escape" && (event.target === box || !results.hidden)) {
-      box.value = "";
-      box.blur();
-      results.hidden = true;
-    } else if (event.key === "ArrowDown" && links.length) {
-      links[Math.min(at + 1, links.length - 1)].focus();
-    } else if (event.key === "ArrowUp" && at >= 0) {
-      (links[at - 1] ?? box).focus();
-    } else if (event.key === "Enter" && event.target === box) {
-      links[0]?.click();
+    } else if (key === "Escape") {
+      leave();
+    } else if (key === "ArrowDown" || key === "ArrowUp") {
+      stops[at + (key === "ArrowDown" ? 1 : -1)]?.focus();
+    } else if (key === "Enter" && target === box) {
+      searching.then(() => results.hidden || results.querySelector("a")?.click());
     } else {
+      // Typing goes on in the box, wherever among the results the reader is.
+      if (key === "Backspace" || (key.length === 1 && key !== " ")) box.focus();
       return;
     }
     event.preventDefault();
   });
+
+  box.value = history.state?.search ?? new URLSearchParams(location.search).get("search") ?? "";
+  if (box.value) searching = search();
 })();

@@ -1,0 +1,96 @@
+//! What the names in the source lead to.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+use super::address::Target;
+use crate::model::{Context, ItemId, Model, ScopeId};
+use crate::preprocess::{Kind, Token, tokens};
+use crate::source::{FileId, Span};
+
+/// For each file: where a name starts, and what it means, in order.
+pub fn links(model: &Model, in_directives: &[(Span, Target)]) -> Vec<Vec<(u32, Target)>> {
+    let mut links = vec![Vec::new(); model.sources.files.len()];
+    for (file, facts) in links.iter_mut().zip(&model.index.facts.files) {
+        let uses = facts.uses.iter().filter(|used| used.direct);
+        file.extend(uses.map(|used| (used.at.start, Target::Macro(used.definition))));
+        file.extend(
+            facts.includes.iter().filter_map(|include| Some((include.span.start, Target::File(include.target?)))),
+        );
+    }
+    let declared = model.function_ids.iter().map(|&id| (model.decl(id).name.last.span, id));
+    let is_spelt = |&(span, id): &(Span, ItemId)| model.sources.text(span) == model.decl(id).bare().as_str();
+    let items = model.references.iter().map(|reference| (reference.1, reference.2)).chain(declared).filter(is_spelt);
+    for (span, target) in items.map(|(span, id)| (span, Target::Item(id))).chain(in_directives.iter().copied()) {
+        links[span.file.index()].push((span.start, target));
+    }
+    links.iter_mut().for_each(|file| file.sort_by_key(|link| link.0));
+    links
+}
+
+/// The names in conditions and in the bodies of macros. Those are not parsed, so a name counts only where its file
+/// can see just one thing of that name, or one file's macros.
+pub fn in_directives(model: &Model) -> Vec<(Span, Target)> {
+    let (index, sources) = (&model.index, model.sources);
+    let own = || sources.ids().filter(|&file| !sources.file(file).outside);
+    let mut macros: FxHashMap<Ustr, Vec<Span>> = FxHashMap::default();
+    for definition in own().flat_map(|file| &index.facts.files[file.index()].macros).filter(|found| !found.is_guard) {
+        macros.entry(definition.name).or_default().push(definition.span);
+    }
+    let in_file = |file: FileId| {
+        let facts = &index.facts.files[file.index()];
+        let unit = index.facts.unit(facts.unit);
+        let span = |token: &Token| Span { file, start: token.start, end: token.end };
+        let as_macro = |name: Span| {
+            let all = macros.get(&Ustr::from_existing(sources.text(name))?)?;
+            let seen: Vec<Span> = all.iter().copied().filter(|at| unit.reaches(at.file) || at.file == file).collect();
+            let latest = seen.iter().rfind(|at| at.file == file && at.start < name.start);
+            let only = seen.first().filter(|first| seen.iter().all(|at| at.file == first.file));
+            latest.or(only).map(|&definition| (name, Target::Macro(definition)))
+        };
+        let as_item =
+            |token: &Token| match index.find(Context { unit: facts.unit, scope: ScopeId::GLOBAL }, token.text)[..] {
+                [only] if !sources.file(index.file(only)).outside => {
+                    let defined =
+                        model.decl(only).function().and_then(|_| index.definitions(only, facts.unit).first().copied());
+                    Some((span(token), Target::Item(defined.unwrap_or(only))))
+                }
+                _ => None,
+            };
+        let mut found: Vec<(Span, Target)> = tested_names(model, file).into_iter().filter_map(as_macro).collect();
+        for definition in &facts.macros {
+            let body = &definition.body;
+            let follows = |at: usize, marks: &[&str]| at > 0 && marks.contains(&body[at - 1].text.as_str());
+            for (at, token) in body.iter().enumerate().filter(|(_, token)| token.kind == Kind::Word) {
+                let is_param = definition.params.iter().flatten().any(|&param| param == token.text);
+                let is_pasted = follows(at, &["##"]) || body.get(at + 1).is_some_and(|next| next.is("##"));
+                if !is_param && !is_pasted && token.text != definition.name {
+                    let is_member = follows(at, &[".", "->", "::"]);
+                    found.extend(as_macro(span(token)).or_else(|| as_item(token).filter(|_| !is_member)));
+                }
+            }
+        }
+        found
+    };
+    own().collect::<Vec<_>>().into_par_iter().flat_map_iter(in_file).collect()
+}
+
+/// The names in a file's `#if` and its kin, and in `#undef`.
+fn tested_names(model: &Model, file: FileId) -> Vec<Span> {
+    let (text, comments) = (&model.sources.file(file).text, &model.index.facts.files[file.index()].comments);
+    let mut names = Vec::new();
+    for at in memchr::memchr_iter(b'#', text.as_bytes()) {
+        let (before, directive) = (text[..at].trim_end_matches([' ', '\t']), text[at + 1..].trim_start());
+        let comment = comments.get(comments.partition_point(|comment| comment.end as usize <= at));
+        let is_commented = comment.is_some_and(|comment| comment.start as usize <= at);
+        let is_test = ["if", "elif", "undef"].iter().any(|word| directive.starts_with(word));
+        if is_test && !is_commented && (before.is_empty() || before.ends_with('\n')) {
+            let mut ends = text[at..].match_indices('\n').map(|found| at + found.0);
+            let end = ends.find(|&end| !text[..end].ends_with('\\')).unwrap_or(text.len());
+            let words = tokens(&text[at..end]).into_iter().filter(|token| token.kind == Kind::Word).skip(1);
+            names.extend(words.map(|word| Span { file, start: at as u32 + word.start, end: at as u32 + word.end }));
+        }
+    }
+    names
+}

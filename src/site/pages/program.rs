@@ -1,0 +1,77 @@
+//! Programs: which there are, which is the main one, and what each runs.
+
+use rustc_hash::FxHashSet;
+
+use crate::diagram::{self, Effects, Scene};
+use crate::model::{ItemId, Side};
+use crate::site::Site;
+use crate::site::fields::{Fields, fields, list};
+use crate::site::markdown::{guide_at, short_text};
+
+/// How many of its kernels a list of programs shows for each.
+const MOST_CHIPS: usize = 40;
+
+impl Site<'_> {
+    /// What a host function runs, if that is more than one step.
+    pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<Scene> {
+        let address = |id| self.addresses.item(id).map(str::to_owned);
+        self.model.function(id).leads_to_kernel.then(|| diagram::pipeline(self.model, id, effects, 2, &address))?
+    }
+
+    /// An entry point and all that leads from it to a kernel, each where its first call stands.
+    pub(super) fn in_call_order(&self, entry: ItemId) -> Vec<ItemId> {
+        let leads_on = |id: &ItemId| self.model.function(*id).leads_to_kernel;
+        let mut left: FxHashSet<ItemId> = self.model.reached_from(entry).into_iter().filter(leads_on).collect();
+        let (mut order, mut stack) = (Vec::new(), vec![entry]);
+        while let Some(id) = stack.pop() {
+            if left.remove(&id) {
+                order.push(id);
+                stack.extend(self.model.calls_from(id).iter().rev().map(|call| call.to));
+            }
+        }
+        order
+    }
+
+    pub(super) fn kernels_in_order(&self, entry: ItemId) -> Vec<ItemId> {
+        let mut order = self.in_call_order(entry);
+        order.retain(|&id| self.model.side(id) == Some(Side::Kernel));
+        order
+    }
+
+    /// The `main` that reaches most kernels, and then most functions; in a library, the entry point that does.
+    pub(super) fn main_program(&self) -> Option<ItemId> {
+        let reach = |&id: &ItemId| {
+            let reached = self.model.reached_from(id);
+            let kernels = reached.iter().filter(|&&id| self.model.side(id) == Some(Side::Kernel)).count();
+            (self.model.decl(id).bare() == "main", kernels, reached.len())
+        };
+        self.entries.iter().copied().rev().max_by_key(reach)
+    }
+
+    /// A program, as lists show it. Every `main` has one name, so its `title` is its file.
+    pub(super) fn program(&self, entry: ItemId) -> Fields {
+        let link = self.new_link(entry);
+        let mut kernels = self.function_list(&self.kernels_in_order(entry), MOST_CHIPS);
+        kernels["more_url"] = self.addresses.item(entry).map(|page| format!("{page}#kernels")).into();
+        let is_main = self.model.decl(entry).bare() == "main";
+        let title = link[if is_main { "file" } else { "name" }].clone();
+        fields!({ "title": title, "is_main": is_main, "entry": link, "kernels": kernels })
+    }
+
+    /// What an entry point's own page adds: all its `kernels`, its `files`, and the `readme` of its folder.
+    pub(super) fn program_details(&self, entry: ItemId) -> Fields {
+        let (model, sources) = (self.model, self.model.sources);
+        let mut seen = FxHashSet::default();
+        let files = model.reached_from(entry).into_iter().map(|id| model.index.file(id)).filter(|&id| seen.insert(id));
+        let readme = guide_at(sources, sources.file(model.index.file(entry)).folder()).map(|guide| {
+            let file = &sources.guides[guide];
+            let opening = file.text.split("\n\n").find(|paragraph| paragraph.starts_with(char::is_alphabetic));
+            fields!({ "name": file.path.as_str(), "url": self.addresses.guides[guide].as_str(), "summary": opening.map(short_text) })
+        });
+        fields!({
+            "kernels": self.whole_list(&self.kernels_in_order(entry)),
+            "files": list(files.filter_map(|id| self.file_link(id))),
+            "readme": readme,
+        })
+    }
+}

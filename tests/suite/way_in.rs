@@ -1,0 +1,88 @@
+//! What the site says of the tree as a whole.
+
+use crate::driver::{GOOD, Tree};
+
+fn built(tree: Tree) -> Tree {
+    tree.ok("build -o site");
+    tree
+}
+
+#[track_caller]
+fn assert_in_order(page: &str, parts: &[&str]) {
+    parts.iter().fold(page, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("{part}: {page}")).1);
+}
+
+const KERNELS: &str = "__global__ void unused(float* p) { *p = 0; }
+    __global__ void back(float* p) { *p = 1; }
+    __global__ void fore(float* p) { *p = 2; }
+    void backward(float* p) { back<<<1, 1>>>(p); }
+    void forward(float* p) { fore<<<1, 1>>>(p); }";
+
+#[test]
+fn the_front_page_opens_with_the_main_program() {
+    let tree = built(
+        Tree::new()
+            .with("net/kernels.cuh", KERNELS)
+            .with("net/README.md", "# Net\n\nTrains a net.")
+            .with("net/a_probe.cu", "#include \"kernels.cuh\"\nint main() { float* p; forward(p); }")
+            .with("net/train.cu", "#include \"kernels.cuh\"\nint main() { float* p; forward(p); backward(p); }"),
+    );
+    let front = tree.read("site/index.html");
+    assert_in_order(
+        &front,
+        &["<h2>net/train.cu</h2>", "<svg", "<b>fore</b>", "<b>back</b>", ">forward</a>", ">backward</a>"],
+    );
+    assert!(!front.contains("unused"));
+    assert_in_order(
+        &tree.read("site/fn/net/train.cu/main.html"),
+        &["Trains a net.", "id=kernels", ">fore<", ">back<", ">net/kernels.cuh<"],
+    );
+    assert_in_order(
+        &tree.read("site/folder/net.html"),
+        &[">net/train.cu<", ">unused<", ">net/kernels.cuh<", "Trains a net."],
+    );
+}
+
+#[test]
+fn a_long_list_is_whole_or_has_a_way_on() {
+    let callers: String = (0..210).map(|n| format!("int f{n}() {{ return LIMIT; }}\n")).collect();
+    let kernels: String = (0..41).map(|n| format!("__global__ void k{n}() {{}}\n")).collect();
+    let launches: String = (0..41).map(|n| format!("k{n}<<<1, 1>>>();\n")).collect();
+    let tree = built(Tree::of(&format!("#define LIMIT 3\n{callers}{kernels}int main() {{ {launches} }}")));
+    assert_in_order(&tree.read("site/macro/a.cu/LIMIT.html"), &["<summary>10 more", ">f209<"]);
+    assert!(tree.read("site/programs.html").contains("main.html#kernels\">and 1 more</a>"));
+}
+
+#[test]
+fn uses_through_extern_and_directives_count() {
+    let header = "extern int count;\n#ifdef WIDE\n#define FAST 1\n#endif\nint step(int n) { return n; }\n#define NEXT(count) step(count)";
+    let source = "#include \"b.h\"\nstruct S { static int n; };\nint get() { return count + S::n; }\n#if FAST\n#endif";
+    let tree = built(Tree::of(GOOD).with("b.h", header).with("b.cu", source).with("c.cu", "int count = 0;"));
+    assert!(tree.read("site/value/c.cu/count.html").contains(">get</a>"));
+    assert_in_order(
+        &tree.read("site/macro/b.h/FAST.html"),
+        &["only if <code>defined(WIDE)", "class=listing", "Used by", "b.cu:4"],
+    );
+    assert_in_order(&tree.read("site/src/b.cu.html"), &["id=L3", "S.html\">S</a>::", "FAST.html\">FAST</a>"]);
+    assert_in_order(&tree.read("site/src/b.h.html"), &["NEXT(count) <a href=", "step.html\">step</a>(count)"]);
+}
+
+#[test]
+fn a_folder_may_have_the_name_of_a_page() {
+    let tree = built(Tree::of(GOOD).with("a.cu.html/b.cu", GOOD).with("x.md", "X").with("x.html/y.md", "Y"));
+    assert!(
+        tree.read("site/src/a.cu.html/b.cu.html").contains("fill")
+            && tree.read("site/src/a.cu-2.html").contains("fill")
+    );
+}
+
+#[test]
+fn the_command_under_a_figure_works_for_a_file_that_starts_with_a_dash() {
+    let tree =
+        built(Tree::new().with("-a.cu", format!("{GOOD}__global__ void fill(int* out) {{ out[threadIdx.x] = 0; }}")));
+    for page in ["fill", "fill-2"] {
+        let page = scraper::Html::parse_document(&tree.read(&format!("site/kernel/-a.cu/{page}.html")));
+        let button = page.select(&scraper::Selector::parse("[data-copy]").unwrap()).next().unwrap();
+        tree.ok(button.attr("data-copy").unwrap().strip_prefix("cudoc ").unwrap());
+    }
+}
