@@ -73,6 +73,7 @@ impl Model<'_> {
                 DeclKind::Record(record) if record.members.is_some() => record.keyword,
                 DeclKind::Enum { .. } => "enum",
                 DeclKind::Alias(_) => "typedef",
+                DeclKind::Concept(_) => "concept",
                 DeclKind::Enumerator(_) => "constant",
                 DeclKind::Variable(variable)
                     if variable.ty.is_const() && !decl.specs.constant || decl.specs.constexpr =>

@@ -8,6 +8,7 @@ mod groups;
 mod index;
 mod launch;
 mod resolve;
+pub mod typing;
 
 use std::collections::BTreeSet;
 

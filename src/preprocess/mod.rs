@@ -22,7 +22,7 @@ pub use expand::MacroUse;
 pub use output::opens_namespace;
 pub use programs::Programs;
 pub use scan::{Include, Macro, conjunction};
-pub use token::{Kind, Token, character, integer, lex, spell, tokens};
+pub use token::{Kind, Token, integer, lex, spell, tokens};
 
 use crate::config::Config;
 use crate::source::{Diagnostic, FileId, Sources, Span, contain_panic};

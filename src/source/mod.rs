@@ -117,6 +117,7 @@ impl Sources {
             include_str!("prelude/compiler.cuh"),
             include_str!("prelude/macros.cuh"),
             include_str!("prelude/types.cuh"),
+            include_str!("prelude/traits.cuh"),
             include_str!("prelude/std.cuh"),
             include_str!("prelude/groups.cuh"),
             include_str!("prelude/libraries.cuh"),

@@ -57,33 +57,52 @@ impl Argument {
 pub enum Type {
     Void,
     Auto,
+    /// `decltype(auto)`.
+    OfAuto,
     Scalar(Scalar),
     Named(Box<Path>),
     Const(Box<Type>),
+    Volatile(Box<Type>),
     Pointer(Box<Type>),
     Reference(Box<Type>),
+    RvalueReference(Box<Type>),
     Array(Box<Type>, Option<Box<Expr>>),
     Function(Box<Type>, Vec<Param>),
-    /// `decltype(…)`.
-    Of(Box<Expr>),
-    /// `T...` as a template argument.
+    /// `decltype(…)`. Brackets around a name make it an expression like any other.
+    Of {
+        expr: Box<Expr>,
+        is_bracketed: bool,
+    },
+    /// `T...` as a template argument or a base.
     Pack(Box<Type>),
 }
 
 impl Type {
-    /// Without an outer `const` or reference.
+    /// Without an outer `const`, `volatile` or reference.
     pub fn plain(&self) -> &Self {
         match self {
-            Self::Const(inner) | Self::Reference(inner) => inner.plain(),
+            Self::Const(inner) | Self::Volatile(inner) | Self::Reference(inner) | Self::RvalueReference(inner) => {
+                inner.plain()
+            }
             _ => self,
         }
     }
 
     pub fn is_const(&self) -> bool {
         match self {
-            Self::Array(inner, _) => inner.is_const(),
+            Self::Array(inner, _) | Self::Volatile(inner) => inner.is_const(),
             _ => matches!(self, Self::Const(_)),
         }
+    }
+
+    /// Whether it is written with `&` or `&&`. An alias may hide a reference too.
+    pub fn is_reference(&self) -> bool {
+        matches!(self, Self::Reference(_) | Self::RvalueReference(_))
+    }
+
+    /// Whether it has `auto` in it, and so follows from a value.
+    pub fn is_deduced(&self) -> bool {
+        matches!(self.plain(), Self::Auto | Self::OfAuto) || self.element().is_some_and(Self::is_deduced)
     }
 
     /// What a pointer or an array leads to.
@@ -108,6 +127,8 @@ pub struct Decl {
     pub region: RegionId,
     /// One list for each `template <…>`, outermost first.
     pub templates: Vec<Vec<TemplateParam>>,
+    /// All that its `requires` clauses and constrained parameters ask for.
+    pub constraints: Vec<Expr>,
     pub specs: Specs,
 }
 
@@ -128,6 +149,7 @@ pub enum DeclKind {
     Enumerator(Option<Expr>),
     Alias(Type),
     Variable(Variable),
+    Concept(Expr),
     /// `using a::b;`
     Using,
     UsingNamespace,
@@ -142,6 +164,21 @@ impl Decl {
     /// The parameters of the innermost `template <…>`.
     pub fn template(&self) -> &[TemplateParam] {
         self.templates.last().map_or(&[], Vec::as_slice)
+    }
+
+    /// Puts a `template <…>` before it. The parameters that `auto` stands for join those of the function's own list.
+    pub(super) fn add_template(&mut self, params: Vec<TemplateParam>, constraints: Vec<Expr>) {
+        let is_classes = self.name.qualifiers.iter().any(|class| class.args.is_some());
+        match &mut self.templates[..] {
+            [only] if !is_classes && only.first().is_some_and(|first| first.name.starts_with(INVENTED)) => {
+                only.splice(..0, params);
+            }
+            _ => {
+                self.templates.reserve_exact(1);
+                self.templates.insert(0, params);
+            }
+        }
+        self.constraints.splice(..0, constraints);
     }
 
     /// It starts with `template <>`.
@@ -184,8 +221,17 @@ pub struct Specs {
     pub is_virtual: bool,
     pub friend: bool,
     pub typedef: bool,
+    pub explicit: bool,
+    pub is_mutable: bool,
+    /// It is a private or protected member.
+    pub is_hidden: bool,
     pub packed: bool,
-    pub align: Option<Box<Argument>>,
+    /// `[[no_unique_address]]`.
+    pub may_overlap: bool,
+    /// The operand of each `alignas` and the like.
+    pub align: Vec<Argument>,
+    /// The same for the `typedef` that names a record.
+    pub typedef_align: Vec<Argument>,
     pub launch_bounds: Vec<Expr>,
 }
 
@@ -197,6 +243,9 @@ pub struct TemplateParam {
     pub default: Option<Argument>,
     pub pack: bool,
 }
+
+/// How the name starts of the template parameter that an `auto` parameter stands for. No source can spell it.
+pub const INVENTED: &str = "auto:";
 
 #[derive(Debug, Clone)]
 pub struct Param {
@@ -215,6 +264,14 @@ pub enum Role {
     Conversion,
 }
 
+/// The objects that a method may be called on: any, or as a `&` or `&&` after its parameters says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Receiver {
+    Any,
+    Lvalue,
+    Rvalue,
+}
+
 #[derive(Debug, Clone)]
 pub struct Function {
     pub role: Role,
@@ -223,8 +280,12 @@ pub struct Function {
     /// It ends in C's `...`.
     pub variadic: bool,
     pub is_const: bool,
-    /// `= default` or `= delete`.
+    pub is_volatile: bool,
+    pub receiver: Receiver,
+    /// `= default`.
     pub defaulted: bool,
+    /// `= delete`.
+    pub deleted: bool,
     pub initializers: Vec<(Path, Vec<Expr>)>,
     pub body: Option<Box<Stmt>>,
 }
@@ -238,14 +299,15 @@ impl Function {
             params,
             variadic,
             is_const: false,
+            is_volatile: false,
+            receiver: Receiver::Any,
             defaulted: false,
+            deleted: false,
             initializers: Vec::new(),
             body: None,
         }
     }
-}
 
-impl Function {
     /// Whether it can be called with this many arguments, going by this declaration's defaults.
     pub fn takes(&self, count: usize) -> bool {
         let needed = self.params.iter().filter(|param| param.default.is_none() && !param.pack).count();
@@ -257,6 +319,9 @@ impl Function {
 pub struct Record {
     pub keyword: &'static str,
     pub bases: Vec<Type>,
+    pub has_virtual_base: bool,
+    /// The most that a member is aligned to, under `#pragma pack`.
+    pub packing: Option<u32>,
     /// `None` where it is only declared.
     pub members: Option<Vec<Decl>>,
 }
@@ -343,6 +408,7 @@ pub enum UnaryOp {
 pub enum ExprKind {
     Int(u64, Scalar),
     Float(f64, Scalar),
+    /// One literal, or several side by side, as written.
     String(Ustr),
     Null,
     This,
@@ -372,14 +438,24 @@ pub enum ExprKind {
     PackSize(Ustr),
     /// `pattern...`
     Expand(Box<Expr>),
-    /// A fold expression's operands, one of which is an expansion.
-    Fold(BinaryOp, Vec<Expr>),
+    /// A fold expression, with what stands before and after its `...`.
+    Fold(BinaryOp, Box<[Option<Expr>; 2]>),
+    /// `requires (parameters) { … }`
+    Requires(Vec<Param>, Vec<Requirement>),
     Lambda(Box<Lambda>),
     New(Box<Type>, Vec<Expr>),
     /// `delete`, `throw` and the like.
     Keyword(Ustr, Vec<Expr>),
     /// GNU's `({ … })`.
     Block(Box<Stmt>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Requirement {
+    /// The expression or the type can be written.
+    Valid(Argument),
+    /// The constant is true.
+    Holds(Expr),
 }
 
 #[derive(Debug, Clone)]

@@ -3,6 +3,7 @@
 //! tree-sitter outlines every file. With the names that it finds, [`reader`] then reads each item from the tokens.
 
 mod ast;
+mod literal;
 mod mend;
 mod outline;
 mod print;
@@ -17,6 +18,7 @@ use rayon::prelude::*;
 use ustr::UstrMap;
 
 pub use ast::*;
+pub use literal::string_units;
 pub use print::{joined, one_line};
 pub use reader::is_keyword;
 pub use scalar::{BinaryOp, Scalar};

@@ -82,7 +82,8 @@ impl Display for Expr {
             AlignOf(operand) => write!(f, "alignof({operand})"),
             PackSize(name) => write!(f, "sizeof...({name})"),
             Expand(pattern) => write!(f, "{pattern}..."),
-            Fold(op, items) => write!(f, "({} {} …)", joined(items), op.text()),
+            Fold(op, sides) => write!(f, "({} {} …)", joined(sides.iter().flatten()), op.text()),
+            Requires(..) => f.write_str("requires {…}"),
             Lambda(_) => f.write_str("[…](…) {…}"),
             New(ty, args) => write!(f, "new {ty}({})", joined(args)),
             Keyword(word, args) => write!(f, "{word} {}", joined(args)),
@@ -120,11 +121,16 @@ impl Display for Type {
             Self::Void => f.write_str("void"),
             Self::Auto => f.write_str("auto"),
             Self::Scalar(scalar) => f.write_str(scalar.name()),
+            Self::OfAuto => f.write_str("decltype(auto)"),
+            Self::Named(path) if path.last.name.starts_with(INVENTED) => f.write_str("auto"),
             Self::Named(path) => path.fmt(f),
+            Self::Volatile(inner) if matches!(**inner, Self::Pointer(_)) => write!(f, "{inner} volatile"),
+            Self::Volatile(inner) => write!(f, "volatile {inner}"),
             Self::Const(inner) if matches!(**inner, Self::Pointer(_)) => write!(f, "{inner} const"),
             Self::Const(inner) => write!(f, "const {inner}"),
             Self::Pointer(inner) => write!(f, "{inner}*"),
             Self::Reference(inner) => write!(f, "{inner}&"),
+            Self::RvalueReference(inner) => write!(f, "{inner}&&"),
             Self::Array(..) => {
                 let (mut element, mut extents) = (self, String::new());
                 while let Self::Array(inner, length) = element {
@@ -134,7 +140,7 @@ impl Display for Type {
                 write!(f, "{element}{extents}")
             }
             Self::Function(returns, params) => write!(f, "{returns}({})", joined(params.iter().map(|param| &param.ty))),
-            Self::Of(expr) => write!(f, "decltype({expr})"),
+            Self::Of { expr, .. } => write!(f, "decltype({expr})"),
             Self::Pack(inner) => write!(f, "{inner}..."),
         }
     }

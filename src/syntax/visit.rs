@@ -25,10 +25,11 @@ impl Expr {
             Choice(parts) => parts.iter().for_each(visit),
             Call(callee, args) => std::iter::once(&**callee).chain(args).for_each(visit),
             Launch(kernel, config, args) => std::iter::once(&**kernel).chain(config).chain(args).for_each(visit),
-            List(items) | Fold(_, items) | New(_, items) | Keyword(_, items) => items.iter().for_each(visit),
+            Fold(_, sides) => sides.iter().flatten().for_each(visit),
+            List(items) | New(_, items) | Keyword(_, items) => items.iter().for_each(visit),
             Lambda(lambda) => lambda.captures.iter().filter_map(|capture| capture.2.as_ref()).for_each(visit),
             Int(..) | Float(..) | String(_) | Null | This | Name(_) | SizeOf(_) | AlignOf(_) | PackSize(_)
-            | Block(_) => {}
+            | Requires(..) | Block(_) => {}
         }
     }
 
@@ -75,7 +76,7 @@ impl Expr {
         self.walk(&mut |expr| match &expr.kind {
             ExprKind::Name(path) => path.add_names(&mut names),
             ExprKind::Cast(ty, _) => ty.add_names(&mut names),
-            ExprKind::SizeOf(operand) => operand.add_names(&mut names),
+            ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => operand.add_names(&mut names),
             _ => {}
         });
         names
@@ -102,15 +103,18 @@ impl Type {
     pub fn add_names(&self, names: &mut Vec<Ustr>) {
         match self {
             Self::Named(path) => path.add_names(names),
-            Self::Const(inner) | Self::Pointer(inner) | Self::Reference(inner) | Self::Pack(inner) => {
-                inner.add_names(names)
-            }
+            Self::Const(inner)
+            | Self::Volatile(inner)
+            | Self::Pointer(inner)
+            | Self::Reference(inner)
+            | Self::RvalueReference(inner)
+            | Self::Pack(inner) => inner.add_names(names),
             Self::Array(inner, length) => {
                 inner.add_names(names);
                 names.extend(length.iter().flat_map(|length| length.names()));
             }
-            Self::Of(expr) => names.extend(expr.names()),
-            Self::Void | Self::Auto | Self::Scalar(_) | Self::Function(..) => {}
+            Self::Of { expr, .. } => names.extend(expr.names()),
+            Self::Void | Self::Auto | Self::OfAuto | Self::Scalar(_) | Self::Function(..) => {}
         }
     }
 }

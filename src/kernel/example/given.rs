@@ -39,7 +39,8 @@ impl<'a> Planner<'a, '_> {
                 format!("`{name}` is of type {}", scalar.name()),
             )))
         };
-        let Bound::Value(value, Ty::Scalar(from)) = bound? else { return wrong("this is not a number".into()) };
+        let Bound::Value(value, from) = bound? else { return wrong("this is not a number".into()) };
+        let Some(from) = from.number() else { return wrong("this is not a number".into()) };
         let convert = |from, to, value| arith::convert(from, to, &crate::kernel::lanes::Lanes::Same(value)).get(0);
         let converted = convert(from, scalar, value);
         if !scalar.is_float() && convert(scalar, from, converted) != value {

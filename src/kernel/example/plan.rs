@@ -277,7 +277,7 @@ impl<'a> Planner<'a, '_> {
         // What the launcher could not follow has become an `int`, whatever it really is.
         let is_real = |typed: &&Typed| {
             !matches!(typed.ir, Ir::Input(_, None))
-                && !matches!(&typed.ty, Ty::Pointer(inner) if matches!(**inner, Ty::Opaque(_) | Ty::Void))
+                && !matches!(&typed.ty, Ty::Pointer(inner) if matches!(inner.plain(), Ty::Opaque(_) | Ty::Void))
         };
         let types: Vec<Option<Ty>> =
             args.iter().map(|arg| arg.as_ref().filter(is_real).map(|typed| typed.ty.clone())).collect();
@@ -390,7 +390,7 @@ impl<'a> Planner<'a, '_> {
             .first()
             .and_then(|bound| self.lowerer.constant_of(bound, &env).ok())
             .map(|bound| bound.0);
-        let callee = self.lowerer.callee(entity, bounds, env, &[]).map_err(Stop::Reason)?;
+        let callee = self.lowerer.callee(entity, bounds, env).map_err(Stop::Reason)?;
         self.lowerer.frame.needed = needed;
         let mut params = Vec::new();
         for (at, (param, ty)) in callee.params.iter().enumerate() {

@@ -1,12 +1,12 @@
 //! Calls of built-in functions, and of functions that the tree does not define.
 
 use super::call::Arg;
-use super::{Binding, Env, Lowered, Lowerer, Ty, Typed, fail};
+use super::{Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::trace::Reason;
 use crate::model::{Builtin, Formula, Ordering, Returns};
 use crate::source::Span;
-use crate::syntax::{Expr, ExprKind, Path, Scalar};
+use crate::syntax::{Expr, Path, Scalar};
 
 fn only_typed(args: Vec<Arg>, span: Span) -> Lowered<Vec<Typed>> {
     args.into_iter()
@@ -34,7 +34,9 @@ impl<'a> Lowerer<'a> {
                 Ty::Array(..) if builtin == Builtin::Data => {
                     Typed::value(self.convert(arg.clone(), &arg.ty, span)?, arg.ty)
                 }
-                Ty::Record(_) if !matches!(builtin, Builtin::Shuffle(_) | Builtin::Store | Builtin::Data) => {
+                Ty::Record(_) | Ty::Enum(_)
+                    if !matches!(builtin, Builtin::Shuffle(_) | Builtin::Store | Builtin::Data) =>
+                {
                     self.arithmetic_operand(arg, span)?
                 }
                 _ => self.rvalue(arg)?,
@@ -83,7 +85,7 @@ impl<'a> Lowerer<'a> {
                 Ok(Typed::value(Ir::Sequence(code), word))
             }
             (Builtin::Atomic, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
-                let element = (**element).clone();
+                let element = element.plain().clone();
                 made(Intrinsic::Atomic(self.shape(&element, span)?), all(values), element)
             }
             (Builtin::Load, [pointer]) => {
@@ -123,7 +125,7 @@ impl<'a> Lowerer<'a> {
         let (span, origin, name) = (expr.span, self.origin(expr), expr.call_of().map_or("", |call| call.0));
         let common = values
             .iter()
-            .map(|value| value.ty.scalar())
+            .map(|value| if let Ty::Scalar(scalar) = value.ty { Some(scalar) } else { value.ty.scalar() })
             .reduce(|a, b| a.zip(b).map(|(a, b)| if a == b { a } else { a.common(b) }))
             .flatten();
         let first = values.first().map_or(Ty::Void, |first| first.ty.clone());
@@ -163,7 +165,7 @@ impl<'a> Lowerer<'a> {
         };
         let args =
             values.into_iter().map(|value| self.convert(value, &Ty::Scalar(operand), span)).collect::<Lowered<_>>()?;
-        Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand, *result), args, origin), ty))
+        Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand.held(), result.held()), args, origin), ty))
     }
 
     /// A value of a type that is not defined, or one computed from such values.
@@ -176,23 +178,19 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A call of a function that nothing declares.
-    pub(super) fn unknown_call(
-        &mut self,
-        expr: &'a Expr,
-        name: &str,
-        mut args: Vec<Arg<'a>>,
-        env: &Env<'a>,
-    ) -> Lowered<Typed> {
+    pub(super) fn unknown_call(&mut self, expr: &'a Expr, name: &str, mut args: Vec<Arg<'a>>) -> Lowered<Typed> {
         // The toolkit's own functions take numbers by value, and no function can change a constant.
-        let written = if let ExprKind::Call(_, written) = &expr.kind { written.as_slice() } else { &[] };
+        if self.frame.is_unevaluated {
+            return fail(expr.span, format!("`{name}` is not defined in this tree"));
+        }
         let is_construction = self.foreign_types.iter().any(|known| *known == name);
-        for (arg, written) in args.iter_mut().zip(written) {
-            let is_const = matches!(
-                written.path().and_then(|path| env.local(path.bare()?)),
-                Some(Binding::Local { is_const: true, .. })
-            );
-            if let (Arg::Typed(typed), true) = (&*arg, is_const || name.starts_with("__") || is_construction) {
-                *arg = Arg::Typed(self.rvalue(typed.clone())?);
+        for arg in &mut args {
+            if let Arg::Typed(typed) = arg
+                && (typed.qualifiers.is_const && (typed.ir.is_local() || typed.place.is_none())
+                    || name.starts_with("__")
+                    || is_construction)
+            {
+                *typed = self.rvalue(typed.clone())?;
             }
         }
         let origin = self.origin(expr);
@@ -224,6 +222,10 @@ impl<'a> Lowerer<'a> {
                 _ => gap.operands.push(arg.ir),
             }
         }
-        Ok(Typed::value(Ir::Gap(Box::new(gap)), returns.unwrap_or(Ty::Scalar(Scalar::I32))))
+        let gap = Ir::Gap(Box::new(gap));
+        Ok(match returns {
+            Some(ty) => Typed::value(gap, ty),
+            None => Typed::untyped(gap),
+        })
     }
 }

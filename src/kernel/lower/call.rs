@@ -3,10 +3,12 @@
 use ustr::Ustr;
 
 use super::instance::function_key;
-use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
+use super::overload::{Attempt, Passed};
+use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
 use crate::kernel::ir::{Ir, OriginId};
 use crate::model::Builtin;
-use crate::source::{FileId, Span};
+use crate::model::typing::{Fit, Rank};
+use crate::source::FileId;
 use crate::syntax::*;
 
 /// An argument. A braced list has no type until it meets its parameter.
@@ -24,21 +26,12 @@ pub struct Callee<'a> {
     pub env: Env<'a>,
     /// With packs expanded: the declaration, and its type here.
     pub params: Vec<(&'a Param, Ty)>,
+    /// The same types with their qualifiers and references.
+    pub declared: Vec<Ty>,
 }
 
-/// The cost of a conversion that only a cast would allow.
-pub(super) const MISFIT: u32 = 1000;
 /// How many calls a function that a launcher calls may lead to, and still be followed.
 const MOST_HOST_CALLS: usize = 80;
-
-pub(super) fn is_reference(ty: &Type) -> bool {
-    matches!(ty, Type::Reference(_))
-}
-
-/// Whether a type has `auto` in it, and so follows from a value.
-pub(super) fn is_generic(ty: &Type) -> bool {
-    matches!(ty.plain(), Type::Auto) || ty.element().is_some_and(is_generic)
-}
 
 impl<'a> Lowerer<'a> {
     pub(super) fn call_arguments(
@@ -74,10 +67,13 @@ impl<'a> Lowerer<'a> {
                         (found, object, explicit) = (entities, Some(receiver), self.arguments(name, env)?)
                     }
                     None => {
-                        return fail(
-                            name.span,
-                            format!("the method `{}` of `{}` is not known", name.name, self.describe(&receiver.ty)),
-                        );
+                        let text =
+                            format!("the method `{}` of `{}` is not known", name.name, self.describe(&receiver.ty));
+                        return if self.has_all_members(record) {
+                            self.invalid(name.span, text)
+                        } else {
+                            fail(name.span, text)
+                        };
                     }
                     _ => {}
                 }
@@ -87,6 +83,9 @@ impl<'a> Lowerer<'a> {
         if found.is_empty() && name.is_none() {
             (found, explicit, object) = self.callable(callee, env)?;
         }
+        if let Some(answer) = name.filter(|_| found.is_empty()).and_then(|path| self.type_trait(path, env)) {
+            return answer;
+        }
         let builtin = name
             .filter(|_| found.iter().all(|entity| entity.env.record.is_none()))
             .and_then(|path| Builtin::named(&path.last.name));
@@ -95,10 +94,9 @@ impl<'a> Lowerer<'a> {
             let values = args.iter().filter_map(|arg| self.value(arg, env).ok()).map(|typed| typed.ir);
             return Ok(Typed::value(Ir::Sequence(values.chain([Ir::Undefined]).collect()), Ty::Scalar(Scalar::I32)));
         }
-        let takes_references = found
-            .iter()
-            .flat_map(|entity| entity.decl.params())
-            .any(|param| matches!(&param.ty, Type::Reference(inner) if !inner.is_const()));
+        let takes_references = found.iter().flat_map(|entity| entity.decl.params()).any(
+            |param| matches!(&param.ty, Type::Reference(inner) | Type::RvalueReference(inner) if !inner.is_const()),
+        );
         let args = self.call_arguments(args, takes_references, env)?;
         if let Some(path) =
             name.filter(|path| path.bare().is_some() && found.iter().all(|entity| entity.env.record.is_none()))
@@ -109,23 +107,30 @@ impl<'a> Lowerer<'a> {
             found.retain(|entity| self.is_live(entity));
         }
         let has_record = args.iter().any(|arg| matches!(arg, Arg::Typed(Typed { ty: Ty::Record(_), .. })));
-        let (origin, chosen) = (self.origin(expr), self.choose(&found, &explicit, &args, expr.span));
+        let origin = self.origin(expr);
+        if object.is_none() && found.iter().any(|entity| self.needs_object(entity)) {
+            object = self.this(env, origin).ok();
+        }
+        let chosen = self.choose(&found, &explicit, object.as_ref(), &args, expr.span);
         match (chosen, builtin, name) {
-            (Ok((callee, cost)), ..)
-                if builtin.is_none() || (cost == 0 || has_record && cost < MISFIT) && self.has_definition(&callee) =>
+            // The toolkit has overloads for all the arithmetic types, and they beat any that needs a conversion.
+            (Ok((callee, rank)), ..)
+                if builtin.is_none()
+                    || (rank == Some(Rank::Exact) || has_record && rank.is_some()) && self.has_definition(&callee) =>
             {
-                let object = match (object, self.needs_object(&callee.entity)) {
-                    (None, true) => Some(self.this(env, expr.span).map(|(ir, record)| Typed {
-                        ir,
-                        ty: Ty::Record(record),
-                        place: Some(origin),
-                    })?),
-                    (object, _) => object,
-                };
-                self.invoke(callee, object, args, origin)
+                match object {
+                    None if self.needs_object(&callee.entity) => {
+                        fail(expr.span, "the object that this belongs to is not known")
+                    }
+                    // A name with its class means that class's method, whatever the object is.
+                    Some(object) if name.is_none_or(|path| path.bare().is_some()) => {
+                        self.dispatch(callee, object, args, origin)
+                    }
+                    object => self.invoke(callee, object, args, origin),
+                }
             }
             (_, Some(builtin), Some(path)) => self.builtin(expr, builtin, path, args, env),
-            (_, None, Some(path)) if found.is_empty() => self.unknown_call(expr, &path.to_string(), args, env),
+            (_, None, Some(path)) if found.is_empty() => self.unknown_call(expr, &path.to_string(), args),
             (chosen, ..) => chosen.and(fail(expr.span, "this call is not understood")),
         }
     }
@@ -138,6 +143,11 @@ impl<'a> Lowerer<'a> {
         {
             return Ok((found, Vec::new(), Some(self.place(typed, origin)?)));
         }
+        self.require(
+            matches!(typed.ty, Ty::Function | Ty::Opaque(_) | Ty::Foreign) || typed.category == Category::Untyped,
+            callee.span,
+            "this cannot be called",
+        )?;
         let value = self.rvalue(typed)?;
         match self.constant(&value.ir).and_then(|handle| self.handles.get(usize::try_from(handle - 1).ok()?)) {
             Some((found, explicit)) if value.ty == Ty::Function => Ok((found.clone(), explicit.clone(), None)),
@@ -155,21 +165,51 @@ impl<'a> Lowerer<'a> {
 
     /// Adds the friends of the arguments' classes, and what their namespaces declare.
     fn add_associated(&mut self, found: &mut Vec<Entity<'a>>, name: Ustr, args: &[Arg<'a>], env: &Env<'a>) {
+        let (mut records, mut scopes) = (Vec::new(), Vec::new());
         for arg in args {
-            let Arg::Typed(Typed { ty: Ty::Record(record), .. }) = arg else { continue };
-            let friends = self
-                .own_members(*record, |member| member.specs.friend && member.bare() == name && member.body().is_some());
-            found.retain(|old| {
-                old.env.record.is_some() || friends.iter().all(|friend| !std::ptr::eq(friend.decl, old.decl))
-            });
-            let nearby = self.model.index.find_in(env.context.unit, self.records[*record].env.context.scope, name);
-            let nearby: Vec<Entity<'a>> = nearby.into_iter().map(|id| self.entity(id, env.context.unit)).collect();
-            for entity in friends.into_iter().chain(nearby).filter(|entity| entity.decl.function().is_some()) {
-                if found.iter().all(|old| !std::ptr::eq(old.decl, entity.decl)) {
-                    found.push(entity);
-                }
+            if let Arg::Typed(typed) = arg {
+                self.associate(&typed.ty, &mut records, &mut scopes);
             }
         }
+        let mut friends = Vec::new();
+        for record in records {
+            friends.extend(
+                self.own_members(record, |member| {
+                    member.specs.friend && member.bare() == name && member.body().is_some()
+                }),
+            );
+        }
+        // A friend is listed in the namespace too, but without its class's arguments.
+        let is_friend = |entity: &Entity| entity.decl.specs.friend && entity.decl.body().is_some();
+        found.retain(|old| !is_friend(old));
+        found.extend(friends);
+        for scope in scopes {
+            for id in self.model.index.find_in(env.context.unit, scope, name) {
+                let entity = self.entity(id, env.context.unit);
+                let is_new = found.iter().all(|old| !std::ptr::eq(old.decl, entity.decl));
+                found.extend((is_new && entity.decl.function().is_some() && !is_friend(&entity)).then_some(entity));
+            }
+        }
+    }
+
+    /// Adds the classes and the namespaces that a type brings to a lookup: its own, its bases' and its arguments'.
+    fn associate(&mut self, ty: &Ty, records: &mut Vec<usize>, scopes: &mut Vec<crate::model::ScopeId>) {
+        let scope = match ty.plain() {
+            Ty::Pointer(inner) | Ty::Array(inner, _) => return self.associate(inner, records, scopes),
+            Ty::Enum(enumeration) => self.enums[enumeration.id as usize].namespace,
+            Ty::Record(record) if !records.contains(record) => {
+                records.push(*record);
+                let bases = self.bases(*record).into_iter().map(|base| Bound::Type(Ty::Record(base)));
+                for bound in Bound::flattened(&self.records[*record].args).into_iter().chain(bases) {
+                    if let Bound::Type(inner) = bound {
+                        self.associate(&inner, records, scopes);
+                    }
+                }
+                self.records[*record].env.context.scope
+            }
+            _ => return,
+        };
+        scopes.extend((!scopes.contains(&scope)).then_some(scope));
     }
 
     /// Calls an overloaded operator, if one fits.
@@ -182,41 +222,42 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<Option<Typed>> {
         let (name, origin) = (Ustr::from(&format!("operator{symbol}")), self.origin(expr));
         let args: Vec<Arg<'a>> = operands.iter().cloned().map(Arg::Typed).collect();
-        let members = if let Ty::Record(record) = operands[0].ty { self.member(record, name) } else { None };
-        let as_member = if let Some(Meaning::Entities(found)) = members {
-            self.choose(&found, &[], &args[1..], expr.span).ok()
-        } else {
-            None
+        let (passed, object): (Vec<Passed>, _) =
+            (args.iter().map(|arg| self.passed(arg)).collect(), operands[0].full_type());
+        let mut found = match operands[0].ty {
+            Ty::Record(record) if let Some(Meaning::Entities(members)) = self.member(record, name) => members,
+            _ => Vec::new(),
         };
+        let attempt =
+            Attempt { explicit: &[], object: Some(&object), args: &passed[1..], by_user: true, span: expr.span };
+        let mut trials = self.trials(&found, attempt);
+        // The object lines up with a free operator's first argument.
+        trials.iter_mut().for_each(|trial| trial.candidate.passed.insert(0, (Ty::Unknown, Fit::Any)));
         let nearby = self.model.index.find(env.context, name);
         let mut free: Vec<Entity<'a>> = nearby.into_iter().map(|id| self.entity(id, env.context.unit)).collect();
         self.add_associated(&mut free, name, &args, env);
-        let as_free = self.choose(&free, &[], &args, expr.span).ok().filter(|chosen| {
-            chosen.1 < if chosen.0.entity.decl.span.file == FileId::PRELUDE { 1 } else { MISFIT }
-                && self.is_live(&chosen.0.entity)
-        });
-        Ok(match (as_member.filter(|chosen| chosen.1 < MISFIT), as_free) {
-            (Some(member), free) if free.as_ref().is_none_or(|free| member.1 <= free.1) => {
-                let object = self.place(operands[0].clone(), origin)?;
-                Some(self.invoke(member.0, Some(object), args[1..].to_vec(), origin)?)
-            }
-            (_, Some(free)) => Some(self.invoke(free.0, None, args, origin)?),
-            _ => None,
-        })
-    }
-
-    /// Calls the class's conversion to `wanted`; or with none, to a number or a pointer.
-    pub(super) fn conversion_call(
-        &mut self,
-        typed: &Typed,
-        record: usize,
-        wanted: Option<&Ty>,
-        span: Span,
-    ) -> Lowered<Option<Typed>> {
-        let Some(callee) = self.conversion(record, wanted, span) else { return Ok(None) };
-        let origin = typed.place.unwrap_or_else(|| self.origin_at(span));
-        let object = self.place(typed.clone(), origin)?;
-        self.invoke(callee, Some(object), Vec::new(), origin).map(Some)
+        free.retain(|entity| self.is_live(entity) || entity.env.record.is_some());
+        // The operator of the language is a rival too. It wins where no class has to be converted for it.
+        let has_class = operands.iter().any(|operand| matches!(operand.ty, Ty::Record(_)));
+        let is_copy = symbol == "=" && operands.iter().all(|operand| operand.ty == operands[0].ty);
+        for trial in self.trials(&free, Attempt { object: None, args: &passed, ..attempt }) {
+            let needs_exact = trial.candidate.declared.decl.span.file == FileId::PRELUDE;
+            let takes_enum = trial.candidate.passed.iter().any(|(ty, _)| matches!(ty.plain(), Ty::Enum(_)));
+            let is_exact = trial.candidate.worst() == Some(Rank::Exact);
+            trials.extend((is_exact || !needs_exact && (has_class || takes_enum)).then_some(trial));
+        }
+        trials
+            .retain(|trial| trial.candidate.is_viable() && (!is_copy || trial.candidate.worst() == Some(Rank::Exact)));
+        if trials.is_empty() {
+            return Ok(None);
+        }
+        found.extend(free);
+        let (callee, _) = self.pick(trials, &found, expr.span)?;
+        if !self.needs_object(&callee.entity) {
+            return self.invoke(callee, None, args, origin).map(Some);
+        }
+        let object = self.place(operands[0].clone(), origin)?;
+        self.dispatch(callee, object, args[1..].to_vec(), origin).map(Some)
     }
 
     pub(super) fn invoke(
@@ -227,10 +268,16 @@ impl<'a> Lowerer<'a> {
         origin: OriginId,
     ) -> Lowered<Typed> {
         let (span, decl) = (self.code.origins[origin as usize].span, callee.entity.decl);
-        if !self.has_definition(&callee) {
-            let returns = decl.function().map(|function| self.ty(&function.returns, &callee.env)).transpose()?;
-            let args = object.map(Arg::Typed).into_iter().chain(args).collect();
-            return self.undefined_call(origin, &decl.bare(), args, returns);
+        let has_definition = self.has_definition(&callee);
+        if !has_definition || self.frame.is_unevaluated {
+            match self.written_result(&callee) {
+                Ok(Some(ty)) if self.frame.is_unevaluated => return Ok(Typed::result(Ir::Undefined, ty, origin)),
+                returns if !has_definition => {
+                    let args = object.map(Arg::Typed).into_iter().chain(args).collect();
+                    return self.undefined_call(origin, &decl.bare(), args, returns?.map(|ty| ty.plain().clone()));
+                }
+                _ => {}
+            }
         }
         let (mut values, mut effects) = (Vec::new(), Vec::new());
         match (object, callee.entity.env.record.filter(|_| self.needs_object(&callee.entity))) {
@@ -240,7 +287,7 @@ impl<'a> Lowerer<'a> {
             (object, _) => effects.extend(object.map(|object| object.ir).filter(|ir| !ir.is_pure())),
         }
         let mut args = args.into_iter();
-        for (param, ty) in callee.params.clone() {
+        for ((param, _), ty) in callee.params.clone().into_iter().zip(callee.declared.clone()) {
             let arg = match (args.next(), &param.default) {
                 (Some(arg), _) => arg,
                 (None, Some(default)) if matches!(default.kind, ExprKind::List(_)) => {
@@ -249,14 +296,19 @@ impl<'a> Lowerer<'a> {
                 (None, Some(default)) => Arg::Typed(self.expression(default, &callee.env)?),
                 (None, None) => return fail(span, format!("`{}` needs more arguments", decl.bare())),
             };
-            let value = self.pass(arg, &ty, is_reference(&param.ty), origin)?;
+            let value = self.pass(arg, &ty, origin)?;
             // A function that is passed in is known to the callee, as if it were a template's argument.
-            if let Some(handle) = self.fold(&value, false).filter(|_| ty == Ty::Function) {
+            if let Some(handle) = self.fold(&value, false).filter(|_| *ty.plain() == Ty::Function && !ty.is_reference())
+            {
                 callee.bounds.push(Bound::Value(handle, Ty::Function));
                 callee.env =
                     callee.env.with(function_key(values.len()), Binding::Bound(Bound::Value(handle, Ty::Function)));
             }
             values.push(value);
+        }
+        // What goes to C's `...` is only evaluated.
+        for arg in args {
+            effects.extend(if let Arg::Typed(typed) = arg { Some(self.rvalue(typed)?.ir) } else { None });
         }
         if self.is_launcher()
             && self.is_main_work(&callee)
@@ -265,16 +317,13 @@ impl<'a> Lowerer<'a> {
             return fail(span, format!("`{}` is too large to follow", decl.bare()));
         }
         let instance = self.instantiate(&callee, span)?;
-        let Some((ty, indirect)) = instance.returns else {
+        let Some(ty) = instance.returns else {
             return fail(span, format!("the type that `{}` returns depends on itself", decl.bare()));
         };
         self.code.origins[origin as usize].calls_prelude |= decl.span.file == FileId::PRELUDE;
         let call = Ir::Call(instance.function, values, origin);
-        Ok(Typed {
-            ir: if effects.is_empty() { call } else { Ir::Sequence(effects.into_iter().chain([call]).collect()) },
-            ty,
-            place: indirect.then_some(origin),
-        })
+        let ir = if effects.is_empty() { call } else { Ir::Sequence(effects.into_iter().chain([call]).collect()) };
+        Ok(Typed::result(ir, ty, origin))
     }
 
     /// Whether a host function does so much that it is a program's main work, and not the making of a launch.
@@ -292,22 +341,5 @@ impl<'a> Lowerer<'a> {
         let calls =
             |function| model.reached_from(function).into_iter().map(|id| model.calls_from(id).len()).sum::<usize>();
         model.side(function).is_some() && calls(function) > MOST_HOST_CALLS
-    }
-
-    /// What is passed for an argument: its value, or for a reference, an address.
-    pub(super) fn pass(&mut self, arg: Arg<'a>, ty: &Ty, by_reference: bool, origin: OriginId) -> Lowered<Ir> {
-        let span = self.code.origins[origin as usize].span;
-        let value = match arg {
-            Arg::Typed(typed) if by_reference && typed.place.is_some() => match (&typed.ty, ty) {
-                (from, to) if from == to || matches!((from, to), (Ty::Array(..), Ty::Array(..))) => return Ok(typed.ir),
-                (Ty::Record(from), Ty::Record(to)) if let Some(offset) = self.base_offset(*from, *to, span) => {
-                    return Ok(typed.ir.plus(offset));
-                }
-                _ => self.convert(typed, ty, span)?,
-            },
-            Arg::Typed(typed) => self.convert(typed, ty, span)?,
-            Arg::List(list, env) => self.initializer(&mut ty.clone(), list, &env)?,
-        };
-        if by_reference { Ok(self.place(Typed::value(value, ty.clone()), origin)?.ir) } else { Ok(value) }
     }
 }

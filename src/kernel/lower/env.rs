@@ -4,22 +4,20 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
-use super::{Bound, Lowered, Lowerer, Ty, fail};
+use super::{Bound, Lowered, Lowerer, Ty};
 use crate::kernel::ir::{Ir, Slot};
 use crate::model::{Context, ItemId, ScopeId};
-use crate::syntax::{Argument, Decl, DeclKind, Path, Segment};
+use crate::syntax::{Argument, Decl, Path, Segment};
 
 #[derive(Clone)]
 pub enum Binding<'a> {
     /// A template's parameter, or a local alias.
     Bound(Bound),
-    /// With `indirect`, the slot holds the variable's address.
+    /// The type is as declared. For a reference, the slot holds an address.
     Local {
         slot: Slot,
         frame: u32,
         ty: Ty,
-        indirect: bool,
-        is_const: bool,
     },
     /// A value that needs no storage.
     Value(Ir, Ty),
@@ -61,6 +59,18 @@ pub enum Meaning<'a> {
     Binding(Binding<'a>),
     /// Never empty.
     Entities(Vec<Entity<'a>>),
+}
+
+impl Meaning<'_> {
+    /// What two bases offer under one name: functions add up, as a `using` of each would have it.
+    pub(super) fn joined(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Entities(own), Self::Entities(more)) if own[0].decl.function().is_some() => {
+                Self::Entities([own, more].concat())
+            }
+            (own, _) => own,
+        }
+    }
 }
 
 impl<'a> Env<'a> {
@@ -176,7 +186,7 @@ impl<'a> Lowerer<'a> {
         let Some(mut current) = segments.next() else { return Ok(None) };
         let mut meaning = match (namespace, current.args.as_deref()) {
             (_, Some([Argument::Type(ty)])) if current.name == "decltype" => {
-                Some(Meaning::Binding(Binding::Bound(Bound::Type(self.ty(ty, env)?))))
+                Some(Meaning::Binding(Binding::Bound(Bound::Type(self.full_type(ty, env)?))))
             }
             (Some(scope), _) => self.in_namespace(scope, current.name, env),
             (None, _) => self.unqualified(current.name, env),
@@ -196,20 +206,20 @@ impl<'a> Lowerer<'a> {
         name: Ustr,
         env: &Env<'a>,
     ) -> Lowered<Option<Meaning<'a>>> {
-        if let Meaning::Entities(entities) = &outer
-            && let Some(owner) = entities.iter().rfind(|entity| matches!(entity.decl.kind, DeclKind::Enum { .. }))
-        {
-            let after = owner.siblings.iter().skip_while(|decl| !std::ptr::eq(*decl, owner.decl)).skip(1);
-            let decl =
-                after.take_while(|decl| matches!(decl.kind, DeclKind::Enumerator(_))).find(|decl| decl.bare() == name);
-            return Ok(decl.map(|decl| Meaning::Entities(vec![Entity { decl, item: None, ..owner.clone() }])));
-        }
-        match self.type_meant(outer, segment, env)? {
-            Ty::Record(record) => Ok(self.member(record, name)),
+        let owner = self.type_meant(outer, segment, env)?;
+        match owner.plain() {
+            Ty::Record(record) => match self.member(*record, name) {
+                None if self.has_all_members(*record) => {
+                    self.invalid(segment.span, format!("`{}` has no member `{name}`", self.describe(&owner)))
+                }
+                found => Ok(found),
+            },
+            Ty::Enum(enumeration) => {
+                self.enumerator(enumeration.id as usize, name, segment.span).map(|found| Some(Meaning::Binding(found)))
+            }
             Ty::Opaque(_) => Ok(None),
-            // An alias of an enum: its enumerators are found around it.
-            Ty::Scalar(_) => Ok(self.unqualified(name, env)),
-            _ => fail(segment.span, format!("`{segment}` has no members")),
+            _ => self
+                .invalid(segment.span, format!("`{segment}` is a `{}`, which has no members", self.describe(&owner))),
         }
     }
 }

@@ -1,16 +1,13 @@
-//! Expressions: names, members, conversions and lambdas.
-
-use std::rc::Rc;
+//! Expressions: literals, names and their values.
 
 use ustr::Ustr;
 
-use super::record::{Field, Layout};
 use super::template::expansions;
-use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail, pointer_to};
+use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
 use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
-use crate::kernel::lanes::Lanes;
 use crate::kernel::run::arith;
 use crate::kernel::trace::Reason;
+use crate::model::typing::Qualifiers;
 use crate::source::Span;
 use crate::syntax::*;
 
@@ -34,34 +31,50 @@ impl<'a> Lowerer<'a> {
             return lowered;
         }
         // In a launcher, a number that comes from what is not followed is the example's to choose.
-        let (scalar, default) = match lowered {
-            Ok(typed) => match typed.ty {
-                Ty::Scalar(scalar)
+        let (scalar, default, stand_in) = match lowered {
+            Ok(typed) => match typed.ty.number() {
+                Some(scalar)
                     if !(scalar.is_float()
                         || typed.ir.is_local() && expr.path().is_some()
                         || typed.place.is_none() && typed.ir.is_pure()) =>
                 {
-                    (scalar, Some(Box::new(self.rvalue(typed)?.ir)))
+                    let category =
+                        if typed.category == Category::Untyped { Category::Temporary } else { typed.category };
+                    let stand_in = Typed { ir: Ir::Undefined, ty: typed.ty.clone(), place: None, category, ..typed };
+                    (scalar, Some(Box::new(self.rvalue(typed)?.ir)), stand_in)
                 }
                 _ => return Ok(typed),
             },
-            Err(_) => (Scalar::I32, None),
+            Err(_) => (Scalar::I32, None, Typed::number(0, Scalar::I32)),
         };
         let name = expr.to_string();
         let input = self.input_ids.get(&name).copied().unwrap_or_else(|| self.input(name.clone(), scalar));
         self.input_ids.insert(name, input);
-        Ok(Typed::value(Ir::Input(input, default), Ty::Scalar(scalar)))
+        Ok(Typed { ir: Ir::Input(input, default), ..stand_in })
     }
 
     /// Like [`Self::expression`], but never an input: for what is assigned to, or has its members taken.
     pub(super) fn expression_kind(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         let span = expr.span;
         match &expr.kind {
+            ExprKind::Int(0, scalar) if *scalar >= Scalar::I32 => {
+                Ok(Typed { category: Category::Zero, ..Typed::number(0, *scalar) })
+            }
             ExprKind::Int(value, scalar) => Ok(Typed::number(*value as i64, *scalar)),
             ExprKind::Float(value, scalar) => Ok(Typed::number(arith::from_float(*value, *scalar), *scalar)),
-            ExprKind::String(_) => Ok(Typed::value(Ir::Undefined, pointer_to(Ty::Scalar(Scalar::I8)))),
-            ExprKind::Null => Ok(Typed::value(Ir::Const(0), pointer_to(Ty::Void))),
-            ExprKind::This => self.this(env, span).map(|(ir, record)| Typed::value(ir, pointer_to(Ty::Record(record)))),
+            // Where a string lies is not followed, so it has a type but no address.
+            ExprKind::String(text) => Ok(match string_units(text) {
+                Some((scalar, units)) => Typed::named(
+                    Ir::Undefined,
+                    &Ty::Scalar(scalar).qualified(Qualifiers::CONST).array(units.len() as u32 + 1),
+                ),
+                None => Typed::value(Ir::Undefined, Ty::Scalar(Scalar::I8).qualified(Qualifiers::CONST).pointer()),
+            }),
+            ExprKind::Null => Ok(Typed::value(Ir::Const(0), Ty::Null)),
+            ExprKind::This => {
+                let origin = self.origin(expr);
+                self.this(env, origin).map(|object| Typed::value(object.ir.clone(), object.full_type().pointer()))
+            }
             ExprKind::Name(path) => self.name(expr, path, env),
             ExprKind::Macro(name, inner) => {
                 let typed = self.expression(inner, env)?;
@@ -78,18 +91,19 @@ impl<'a> Lowerer<'a> {
             ExprKind::Choice(parts) => self.choice(expr, parts, env),
             ExprKind::Call(callee, args) => self.call(expr, callee, args, env),
             ExprKind::Index(base, index) => {
-                let (base, index) = (self.expression_kind(base, env)?, self.expression(index, env)?);
+                let base = self.characters(base).map_or_else(|| self.expression_kind(base, env), Ok)?;
+                let index = self.expression(index, env)?;
                 self.index(expr, base, index)
             }
             ExprKind::Member { base, arrow, name } => self.member_access(expr, base, *arrow, name, env),
             ExprKind::Cast(ty, operand) => self.cast(expr, ty, operand, env),
             ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
-                let ty = self.type_of_operand(operand, env)?;
-                let (size, align) = self.measure(&ty, span)?;
-                Ok(Typed::number(
-                    if matches!(expr.kind, ExprKind::SizeOf(_)) { size } else { align }.into(),
-                    Scalar::U64,
-                ))
+                let (size, align) = self.unevaluated(|this| this.measure_operand(operand, env, span))?;
+                let bytes = if matches!(expr.kind, ExprKind::SizeOf(_)) { size } else { align };
+                Ok(Typed::number(bytes.into(), Scalar::U64))
+            }
+            ExprKind::Requires(params, requirements) => {
+                self.meets(params, requirements, env).map(|holds| Typed::number(holds.into(), Scalar::Bool))
             }
             ExprKind::PackSize(name) => {
                 Ok(Typed::number(expansions(&[*name], env).map_or(0, |all| all.len() as i64), Scalar::U64))
@@ -123,19 +137,34 @@ impl<'a> Lowerer<'a> {
         self.rvalue(typed)
     }
 
-    fn type_of_operand(&mut self, operand: &'a Argument, env: &Env<'a>) -> Lowered<Ty> {
-        // What stands in `sizeof` is never run, so an example need not reach it.
-        let before = self.code.origins.len();
-        let ty = match operand {
-            Argument::Value(value) => self.expression_kind(value, env)?.ty,
-            Argument::Type(ty @ Type::Named(path)) => match self.lookup(path, env)? {
-                Some(meaning) if !Self::names_type(&meaning) => self.value_meant(meaning, &path.last, 0, env)?.ty,
-                _ => self.ty(ty, env)?,
-            },
-            Argument::Type(ty) => self.ty(ty, env)?,
+    /// The elements of a string literal, as an array's value.
+    pub(super) fn characters(&mut self, expr: &Expr) -> Option<Typed> {
+        let ExprKind::String(text) = &expr.kind else { return None };
+        let (scalar, units) = string_units(text)?;
+        let unit = |(at, unit): (u32, &u32)| {
+            (at * scalar.size(), Shape::of(scalar.held()), Ir::Const(arith::wrap((*unit).into(), scalar)))
         };
-        self.code.origins[before..].iter_mut().for_each(|origin| origin.is_access = false);
-        Ok(ty)
+        let length = units.len() as u32 + 1;
+        let value = Ir::Compose(length * scalar.size(), (0..).zip(&units).map(unit).collect());
+        Some(Typed::named(value, &Ty::Scalar(scalar).qualified(Qualifiers::CONST).array(length)))
+    }
+
+    /// The size and the alignment of what stands in `sizeof`.
+    fn measure_operand(&mut self, operand: &'a Argument, env: &Env<'a>, span: Span) -> Lowered<(u32, u32)> {
+        let (ty, own_align) = match operand {
+            Argument::Value(value) => (self.type_of(value, true, env)?, None),
+            Argument::Type(Type::Named(path))
+                if let Some(meaning) = self.lookup(path, env)?.filter(|meaning| !Self::names_type(meaning)) =>
+            {
+                (self.value_meant(meaning, &path.last, 0, env)?.full_type(), None)
+            }
+            Argument::Type(ty) => (self.ty(ty, env)?, self.typedef_alignment(ty, env)?),
+        };
+        self.require(*ty.plain() != Ty::Void, span, "`void` has no size")?;
+        if *ty.plain() == Ty::Foreign {
+            return fail(span, format!("the type of `{operand}` is not defined in this tree"));
+        }
+        self.measure(&ty, span).map(|(size, align)| (size, own_align.unwrap_or(align)))
     }
 
     /// Each argument, with packs expanded.
@@ -149,18 +178,30 @@ impl<'a> Lowerer<'a> {
         args.iter().flat_map(expand).collect()
     }
 
-    fn fold_expression(&mut self, expr: &'a Expr, op: BinaryOp, operands: &'a [Expr], env: &Env<'a>) -> Lowered<Typed> {
-        let mut all = None;
-        for operand in operands {
-            for inner in expansions(&operand.names(), env).unwrap_or_else(|| vec![env.clone()]) {
-                let next = self.expression(operand, &inner)?;
-                all = Some(match all {
-                    Some(before) => self.binary(expr, op, before, next, env)?,
-                    None => next,
-                });
+    /// A pack before the `...` is folded from the right.
+    fn fold_expression(
+        &mut self,
+        expr: &'a Expr,
+        op: BinaryOp,
+        sides: &'a [Option<Expr>; 2],
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
+        let mut operands = Vec::new();
+        for side in sides.iter().flatten() {
+            for inner in expansions(&side.names(), env).unwrap_or_else(|| vec![env.clone()]) {
+                operands.push(self.expression(side, &inner)?);
             }
         }
-        Ok(all.unwrap_or(Typed::number((op == BinaryOp::And).into(), Scalar::Bool)))
+        let from_right = sides[0].as_ref().is_some_and(|first| expansions(&first.names(), env).is_some());
+        if !from_right {
+            operands.reverse();
+        }
+        let mut all = operands.pop().unwrap_or(Typed::number((op == BinaryOp::And).into(), Scalar::Bool));
+        while let Some(next) = operands.pop() {
+            let (left, right) = if from_right { (next, all) } else { (all, next) };
+            all = self.binary(expr, op, left, right, env)?;
+        }
+        Ok(all)
     }
 
     fn name(&mut self, expr: &'a Expr, path: &'a Path, env: &Env<'a>) -> Lowered<Typed> {
@@ -176,16 +217,19 @@ impl<'a> Lowerer<'a> {
             return Ok(Typed::value(Ir::Compose(12, axes.collect()), ty));
         }
         let reason = Reason { text: format!("`{path}` is not defined in this tree"), span: expr.span };
-        if self.is_launcher() {
+        if self.is_launcher() || self.frame.is_unevaluated {
             return Err(reason);
         }
-        Ok(Typed::value(
-            Ir::Gap(Box::new(Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() })),
-            Ty::Scalar(Scalar::I32),
-        ))
+        Ok(Typed::untyped(Ir::Gap(Box::new(Gap {
+            reason,
+            effects: false,
+            jumps: false,
+            operands: Vec::new(),
+            clobbers: Vec::new(),
+        }))))
     }
 
-    fn coordinate(&self, expr: &Expr, env: &Env<'a>) -> Option<Coordinate> {
+    pub(super) fn coordinate(&self, expr: &Expr, env: &Env<'a>) -> Option<Coordinate> {
         let name = expr.path()?.bare()?;
         Coordinate::ALL.into_iter().find(|coordinate| name == coordinate.name() && env.local(name).is_none())
     }
@@ -198,16 +242,14 @@ impl<'a> Lowerer<'a> {
             .unwrap_or_else(|| fail(span, format!("`{name}` is not a type here")))
     }
 
-    /// The address of the object whose method is being lowered, and its record.
-    pub(super) fn this(&mut self, env: &Env<'a>, span: Span) -> Lowered<(Ir, usize)> {
+    /// The object whose method is being lowered.
+    pub(super) fn this(&mut self, env: &Env<'a>, origin: OriginId) -> Lowered<Typed> {
+        let span = self.code.origins[origin as usize].span;
         let Some(binding) = env.local("this".into()).cloned() else {
             return fail(span, "the object that this belongs to is not known");
         };
-        let typed = self.bound_value(binding, "this".into(), 0, span)?;
-        match self.rvalue(typed)? {
-            Typed { ir, ty: Ty::Pointer(inner), .. } if let Ty::Record(record) = *inner => Ok((ir, record)),
-            _ => fail(span, "the object that this belongs to is not known"),
-        }
+        let pointer = self.bound_value(binding, "this".into(), 0, span)?;
+        self.dereference(pointer, origin)
     }
 
     pub(super) fn value_meant(
@@ -234,14 +276,18 @@ impl<'a> Lowerer<'a> {
                 Ok(Typed::value(Ir::Const(known.map_or(self.handles.len(), |at| at + 1) as i64), Ty::Function))
             }
             DeclKind::Variable(_) if first.env.record.is_some() && !first.decl.specs.is_static => {
-                let (this, record) = self.this(env, name.span)?;
-                self.field_of(Typed { ir: this, ty: Ty::Record(record), place: Some(origin) }, record, name, origin)
+                let this = self.this(env, origin)?;
+                self.field_of(this, first.env.record, name, origin)
             }
-            DeclKind::Variable(_) | DeclKind::Enumerator(_) => {
+            DeclKind::Enumerator(_) => {
+                let binding = self.enum_of(first).and_then(|id| self.enumerator(id, name.name, name.span))?;
+                self.bound_value(binding, name.name, origin, name.span)
+            }
+            DeclKind::Variable(_) | DeclKind::Concept(_) => {
                 let binding = self.variable(&entities, args, name.span)?;
                 self.bound_value(binding, name.name, origin, name.span)
             }
-            _ => fail(name.span, format!("`{name}` is not a value")),
+            _ => self.invalid(name.span, format!("`{name}` is not a value")),
         }
     }
 
@@ -253,21 +299,23 @@ impl<'a> Lowerer<'a> {
         span: Span,
     ) -> Lowered<Typed> {
         Ok(match binding {
-            Binding::Local { frame, .. } if frame != self.frame.id => {
+            Binding::Local { frame, .. } if frame != self.frame.id && !self.frame.is_unevaluated => {
                 return fail(span, format!("`{name}` belongs to another function"));
             }
-            Binding::Local { slot, ty, indirect: true, .. } => {
-                Typed { ir: load_address(Ir::Local(slot, 0)), ty, place: Some(origin) }
+            Binding::Local { slot, ty, .. } if ty.is_reference() => {
+                Typed::at(load_address(Ir::Local(slot, 0)), ty, origin)
             }
-            Binding::Local { slot, ty, .. } => Typed { ir: Ir::Local(slot, 0), ty, place: Some(origin) },
+            Binding::Local { slot, ty, .. } => Typed::at(Ir::Local(slot, 0), ty, origin),
             // The prelude's names mean nothing to the reader of a formula.
             Binding::Bound(Bound::Value(value, ty)) if span.file == crate::source::FileId::PRELUDE => {
                 Typed::value(Ir::Const(value), ty)
             }
             Binding::Bound(Bound::Value(value, ty)) => Typed::value(Ir::Named(name, value), ty),
+            Binding::Value(ir, Ty::Unknown) => Typed::untyped(ir),
+            Binding::Value(ir, ty) if ty.qualifiers().is_const => Typed::named(ir, &ty),
             Binding::Value(ir, ty) => Typed::value(ir, ty),
-            Binding::Place(ir, ty) => Typed { ir, ty, place: Some(origin) },
-            Binding::Table(ir, ty) => self.stored(Typed::value((*ir).clone(), ty), name, origin)?,
+            Binding::Place(ir, ty) => Typed::at(ir, ty, origin),
+            Binding::Table(ir, ty) => self.stored(Typed::named((*ir).clone(), &ty), name, origin)?,
             _ => return fail(span, format!("`{name}` is not a value")),
         })
     }
@@ -276,8 +324,8 @@ impl<'a> Lowerer<'a> {
         let (slot, shape) = (self.slot(), self.shape(&typed.ty, self.code.origins[origin as usize].span)?);
         Ok(Typed {
             ir: Ir::Sequence(vec![Ir::Declare(slot, name, Box::new(typed.ir), shape), Ir::Local(slot, 0)]),
-            ty: typed.ty,
             place: Some(origin),
+            ..typed
         })
     }
 
@@ -295,10 +343,13 @@ impl<'a> Lowerer<'a> {
     /// The value: an array gives its address, and another place is read.
     pub fn rvalue(&mut self, typed: Typed) -> Lowered<Typed> {
         Ok(match (typed.place, &typed.ty) {
-            (_, Ty::Array(..)) => Typed::value(self.place(typed.clone(), 0)?.ir, typed.ty.decayed()),
-            (None, _) | (_, Ty::Void) => Typed { place: None, ..typed },
+            (None, Ty::Array(..)) if matches!(typed.ir, Ir::Undefined) => Typed::value(Ir::Undefined, typed.decayed()),
+            (_, Ty::Array(..)) => Typed::value(self.place(typed.clone(), 0)?.ir, typed.decayed()),
+            (None, _) if typed.category == Category::Untyped => typed,
+            (None, _) | (_, Ty::Void) => Typed::value(typed.ir, typed.ty),
+            (Some(_), _) if self.frame.is_unevaluated => Typed::value(Ir::Undefined, typed.ty),
             (Some(_), Ty::Record(record))
-                if self.layout(*record, Span::default()).is_ok_and(|layout| layout.fields.is_empty()) =>
+                if self.layout(*record, Span::default()).is_ok_and(|layout| layout.is_empty()) =>
             {
                 Typed::value(Ir::Sequence(vec![typed.ir, Ir::Const(0)]), typed.ty)
             }
@@ -308,199 +359,4 @@ impl<'a> Lowerer<'a> {
             }
         })
     }
-
-    /// The object before `.` or `->`.
-    pub(super) fn object(
-        &mut self,
-        mut object: Typed,
-        base: &'a Expr,
-        arrow: bool,
-        env: &Env<'a>,
-    ) -> Lowered<(Typed, usize)> {
-        let origin = self.origin(base);
-        if arrow {
-            if matches!(object.ty, Ty::Record(_)) {
-                object = self.operator_call(base, "->", vec![object.clone()], env)?.unwrap_or(object);
-            }
-            object = self.dereference(object, origin)?;
-        }
-        match &object.ty {
-            Ty::Record(record) => Ok((self.place(object.clone(), origin)?, *record)),
-            Ty::Opaque(_) => self.measure(&object.ty, base.span).and(fail(base.span, "")),
-            _ if let Ir::Gap(gap) = object.ir => Err(gap.reason),
-            Ty::Foreign => fail(base.span, format!("the type of `{base}` is not defined in this tree")),
-            other => fail(base.span, format!("`{base}` is a `{}`, which has no members", self.describe(other))),
-        }
-    }
-
-    pub(super) fn dereference(&mut self, pointer: Typed, origin: OriginId) -> Lowered<Typed> {
-        let span = self.code.origins[origin as usize].span;
-        match self.rvalue(pointer)? {
-            Typed { ir, ty: Ty::Pointer(inner), .. } => Ok(Typed { ir, ty: (*inner).clone(), place: Some(origin) }),
-            function @ Typed { ty: Ty::Function, .. } => Ok(function),
-            Typed { ir: Ir::Gap(gap), .. } => Err(gap.reason),
-            other => fail(span, format!("this is a `{}`, and not a pointer", self.describe(&other.ty))),
-        }
-    }
-
-    fn member_access(
-        &mut self,
-        expr: &'a Expr,
-        base: &'a Expr,
-        arrow: bool,
-        name: &'a Segment,
-        env: &Env<'a>,
-    ) -> Lowered<Typed> {
-        if let (Some(coordinate), Some(axis)) =
-            (self.coordinate(base, env), ["x", "y", "z"].iter().position(|axis| name.name == *axis))
-        {
-            return Ok(Typed::value(Ir::Coordinate(coordinate, axis as u8), Ty::Scalar(Scalar::U32)));
-        }
-        let (object, origin) = (self.expression_kind(base, env)?, self.origin(expr));
-        match object.ty {
-            Ty::Foreign if !arrow => return Ok(object),
-            Ty::Scalar(Scalar::F8) if name.name == "__x" => {
-                return Ok(Typed { ty: Ty::Scalar(Scalar::U8), ..self.place(object, origin)? });
-            }
-            _ => {}
-        }
-        let (object, record) = self.object(object, base, arrow, env)?;
-        match self.member(record, name.name) {
-            Some(Meaning::Entities(found)) if found[0].decl.specs.is_static || found[0].decl.variable().is_none() => {
-                self.value_meant(Meaning::Entities(found), name, origin, env)
-            }
-            _ => self.field_of(object, record, name, origin),
-        }
-    }
-
-    fn field_of(&mut self, object: Typed, record: usize, name: &Segment, origin: OriginId) -> Lowered<Typed> {
-        match self.field(record, &|field| field.name == name.name, name.span)? {
-            Some(field) if field.decl.and_then(Decl::variable).is_none_or(|variable| variable.bits.is_none()) => {
-                Ok(field_at(object.ir, &field, origin))
-            }
-            _ if self.member(record, name.name).is_some() => fail(name.span, "bit-fields are not followed"),
-            _ => fail(name.span, format!("`{}` has no field `{}`", self.describe(&object.ty), name.name)),
-        }
-    }
-
-    fn cast(&mut self, expr: &'a Expr, written: &'a Type, operand: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
-        let origin = self.origin(expr);
-        if let (ExprKind::List(items), Type::Named(path)) = (&operand.kind, written) {
-            return self.construct_named(expr, path, items, env);
-        }
-        let mut ty = self.ty(written, env)?;
-        if matches!(operand.kind, ExprKind::List(_)) {
-            return Ok(Typed::value(self.initializer(&mut ty, operand, env)?, ty));
-        }
-        let typed = self.expression(operand, env)?;
-        if matches!(written, Type::Reference(_)) && typed.place.is_some() {
-            return Ok(Typed { ty, place: Some(origin), ..typed });
-        }
-        Ok(Typed::value(self.convert(typed, &ty, expr.span)?, ty))
-    }
-
-    pub(super) fn scalar_conversion(&mut self, ir: Ir, from: Scalar, to: Scalar) -> Ir {
-        let converted = |value| arith::convert(from, to, &Lanes::Same(value)).get(0);
-        match ir {
-            _ if arith::keeps_value(from, to) => ir,
-            Ir::Const(value) => Ir::Const(converted(value)),
-            Ir::Named(name, value) => Ir::Named(name, converted(value)),
-            // A comparison shows the search for an example that this is a switch.
-            _ if to == Scalar::Bool && !from.is_float() => {
-                Ir::Binary(BinaryOp::Ne, from, Box::new(ir), Box::new(Ir::Const(0)), self.origin_at(Span::default()))
-            }
-            _ => Ir::Convert(from, to, Box::new(ir)),
-        }
-    }
-
-    /// The value, as another type.
-    pub fn convert(&mut self, typed: Typed, to: &Ty, span: Span) -> Lowered<Ir> {
-        match (&typed.ty, to) {
-            (_, Ty::Void) => Ok(typed.ir),
-            (Ty::Array(..), Ty::Array(..)) if let Some(origin) = typed.place => {
-                Ok(Ir::Load(Box::new(typed.ir.clone()), self.accessed(&typed.ir, to, origin)?, origin))
-            }
-            (from, _) if from == to && !matches!(to, Ty::Array(..)) => Ok(self.rvalue(typed)?.ir),
-            (Ty::Foreign, _) | (_, Ty::Foreign) => Ok(self.foreign(&Ty::Foreign, vec![typed], span)?.ir),
-            // What is not known is not known as any type.
-            _ if matches!(typed.ir, Ir::Gap(_) | Ir::Intrinsic(crate::kernel::ir::Intrinsic::Data, ..))
-                && typed.place.is_none() =>
-            {
-                Ok(typed.ir)
-            }
-            (Ty::Record(from), Ty::Record(base)) if let Some(offset) = self.base_offset(*from, *base, span) => {
-                let whole = self.place(typed, 0)?;
-                Ok(self.rvalue(Typed { ir: whole.ir.plus(offset), ty: to.clone(), ..whole })?.ir)
-            }
-            (Ty::Record(from), _) if let Some(converted) = self.conversion_call(&typed, *from, Some(to), span)? => {
-                self.nested(span, |this| this.convert(converted, to, span))
-            }
-            (_, Ty::Record(record)) => self.nested(span, |this| this.converting_constructor(*record, typed, span)),
-            (_, Ty::Opaque(_)) => self.measure(to, span).and(Ok(Ir::Undefined)),
-            _ => {
-                let value = self.rvalue(typed)?;
-                if let (Ty::Pointer(from), Ty::Pointer(to)) = (&value.ty, to)
-                    && let (Ty::Record(from), Ty::Record(to)) = (&**from, &**to)
-                {
-                    return Ok(value.ir.plus(self.base_offset(*from, *to, span).unwrap_or(0)));
-                }
-                match (value.ty.scalar(), to.scalar()) {
-                    (Some(from), Some(to)) => Ok(self.scalar_conversion(value.ir, from, to)),
-                    _ => {
-                        fail(span, format!("a `{}` cannot be made a `{}`", self.describe(&value.ty), self.describe(to)))
-                    }
-                }
-            }
-        }
-    }
-
-    /// A lambda is a record that holds what it captures. Its call operator finds that through slot 1.
-    fn lambda(&mut self, lambda: &'a Lambda, env: &Env<'a>) -> Lowered<Typed> {
-        let span = lambda.call.span;
-        let mut names: Vec<Ustr> = lambda.captures.iter().map(|capture| capture.0).chain(["this".into()]).collect();
-        lambda
-            .call
-            .body()
-            .into_iter()
-            .for_each(|body| body.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare))));
-        let (mut layout, mut parts, mut inner) = (Layout::default(), Vec::new(), env.clone());
-        for name in names {
-            let explicit = lambda.captures.iter().find(|capture| capture.0 == name);
-            let captured = match (explicit.and_then(|capture| capture.2.as_ref()), env.local(name)) {
-                _ if layout.fields.iter().any(|field| field.name == name) => continue,
-                (Some(init), _) => self.expression(init, env)?,
-                (None, Some(binding @ (Binding::Local { .. } | Binding::Place(Ir::Load(..) | Ir::Offset(..), _)))) => {
-                    self.bound_value(binding.clone(), name, 0, span)?
-                }
-                _ => continue,
-            };
-            let indirect =
-                explicit.map_or(lambda.by_reference, |capture| capture.1) && captured.place.is_some() && name != "this";
-            let Ok(shape) = (if indirect { Ok(Shape::of(Scalar::U64)) } else { self.shape(&captured.ty, span) }) else {
-                continue;
-            };
-            layout.add(
-                Field { name, ty: captured.ty.clone(), offset: 0, indirect, decl: None },
-                (shape.size, shape.align),
-            );
-            let field = &layout.fields[layout.fields.len() - 1];
-            inner = inner
-                .with(name, Binding::Place(field_at(load_address(Ir::Local(1, 0)), field, 0).ir, field.ty.clone()));
-            parts.push((
-                field.offset,
-                shape,
-                if indirect { captured.ir } else { self.convert(captured.clone(), &captured.ty, span)? },
-            ));
-        }
-        let entity = Entity { decl: &lambda.call, siblings: &[], item: None, env: env.clone() };
-        let (record, layout): (usize, Rc<Layout>) =
-            (self.new_record(entity, Vec::new(), Vec::new(), &inner), layout.finished());
-        self.records[record].layout = Some(layout.clone());
-        Ok(Typed::value(Ir::Compose(layout.size, parts), Ty::Record(record)))
-    }
-}
-
-pub(super) fn field_at(object: Ir, field: &Field, origin: OriginId) -> Typed {
-    let at = object.plus(field.offset);
-    Typed { ir: if field.indirect { load_address(at) } else { at }, ty: field.ty.clone(), place: Some(origin) }
 }

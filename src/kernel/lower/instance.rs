@@ -2,9 +2,10 @@
 
 use ustr::Ustr;
 
-use super::call::{Callee, is_generic, is_reference};
-use super::{Binding, Env, Instance, Lowered, Lowerer, Ty, fail, pointer_to};
+use super::call::Callee;
+use super::{Binding, Entity, Env, Instance, Lowered, Lowerer, Ty, fail};
 use crate::kernel::ir::{Body, Ir, RETURN, Shape};
+use crate::model::typing::Qualifiers;
 use crate::source::Span;
 use crate::syntax::*;
 
@@ -20,10 +21,14 @@ impl<'a> Lowerer<'a> {
             return Some((declared, callee.env.clone()));
         }
         let unit = callee.env.context.unit;
-        let found = index.definitions(callee.entity.item?, unit);
-        let id = found.into_iter().find(|&id| {
+        let mut found = index.definitions(callee.entity.item?, unit);
+        found.retain(|&id| {
             index.decl(id).is_specialisation() == declared.is_specialisation() || declared.templates.is_empty()
-        })?;
+        });
+        if found.len() > 1 {
+            found.retain(|&id| self.may_define(id, callee));
+        }
+        let (id, index) = (*found.first()?, &self.model.index);
         let outer = callee.env.record.map(|record| self.records[record].args.clone()).unwrap_or_default();
         let mut env = callee.env.clone();
         env.context.unit = index.context_in(id, unit).unit;
@@ -32,6 +37,37 @@ impl<'a> Lowerer<'a> {
             index.decl(id),
             named.fold(env, |env, (param, bound)| env.with(param.name, Binding::Bound(bound.clone()))),
         ))
+    }
+
+    /// Whether one of several definitions that are written much alike has the very types of a declaration.
+    fn may_define(&mut self, id: crate::model::ItemId, callee: &Callee<'a>) -> bool {
+        let decl = self.model.decl(id);
+        let env = decl.templates.iter().flatten().rev().zip(callee.bounds.iter().rev());
+        let env =
+            env.fold(callee.env.clone(), |env, (param, bound)| env.with(param.name, Binding::Bound(bound.clone())));
+        let signature = |ty: &Ty| if ty.is_reference() { ty.clone() } else { ty.plain().clone() };
+        let own = self.parameter_types(decl.params(), &env).ok();
+        own.is_none_or(|own| own.iter().map(|param| signature(&param.1)).eq(callee.declared.iter().map(signature)))
+    }
+
+    /// The type of a function's result, unless its body has to tell.
+    pub(super) fn written_result(&mut self, callee: &Callee<'a>) -> Lowered<Option<Ty>> {
+        let Some(function) = callee.entity.decl.function().filter(|function| !function.returns.is_deduced()) else {
+            return Ok(None);
+        };
+        match self.full_type(&function.returns, &self.signature_env(callee)) {
+            Err(_) if matches!(function.returns.plain(), Type::Of { .. }) && function.body.is_some() => Ok(None),
+            ty => ty.map(Some),
+        }
+    }
+
+    /// The type of `this` in a method.
+    pub(super) fn this_type(&self, method: &Entity<'a>) -> Option<Ty> {
+        let record = method.env.record.filter(|_| self.needs_object(method))?;
+        // In a lambda, it is that of the function around.
+        self.records[record].entity.decl.record()?;
+        let Function { is_const, is_volatile, .. } = *method.decl.function()?;
+        Some(Ty::Record(record).qualified(Qualifiers { is_const, is_volatile }).pointer())
     }
 
     pub fn instantiate(&mut self, callee: &Callee<'a>, span: Span) -> Lowered<Instance> {
@@ -43,24 +79,21 @@ impl<'a> Lowerer<'a> {
             return Ok(instance.clone());
         }
         let Some(function) = decl.function() else { return fail(span, "this is not a function") };
-        let is_deduced = is_generic(&function.returns) || matches!(function.returns.plain(), Type::Of(_));
-        let returns =
-            if is_deduced { None } else { Some((self.ty(&function.returns, &env)?, is_reference(&function.returns))) };
+        let returns = self.written_result(callee)?;
         let mut instance = Instance { function: self.code.functions.len(), returns };
         self.code.functions.push(None);
         self.instances.insert(key.clone(), instance.clone());
         let (lowered, frame) = self.in_new_frame(|this| {
-            (this.frame.returns, this.frame.may_return_reference) =
-                (instance.returns.clone(), is_reference(&function.returns));
+            (this.frame.returns, this.frame.written_result) = (instance.returns.clone(), Some(&function.returns));
             this.nested(span, |this| this.function_body(callee, decl, env))
         });
-        let (ty, indirect) = frame.returns.unwrap_or((Ty::Void, false));
-        let result = if indirect { Ok(Shape::of(Scalar::U64)) } else { self.shape(&ty, decl.head) };
+        let ty = frame.returns.unwrap_or(Ty::Void);
+        let result = self.shape(&ty, decl.head);
         let ((params, code), result) =
             lowered.and_then(|lowered| Ok((lowered, result?))).inspect_err(|_| drop(self.instances.remove(&key)))?;
         let code = if frame.jumps.contains(&RETURN) { Ir::Region(RETURN, Box::new(code)) } else { code };
         self.code.functions[instance.function] = Some(Body { slots: frame.slots, params, result, code });
-        instance.returns = Some((ty, indirect));
+        instance.returns = Some(ty);
         self.instances.insert(key, instance.clone());
         Ok(instance)
     }
@@ -72,17 +105,11 @@ impl<'a> Lowerer<'a> {
         mut env: Env<'a>,
     ) -> Lowered<(Vec<(Ustr, Shape)>, Ir)> {
         let (mut params, mut code, frame) = (Vec::new(), Vec::new(), self.frame.id);
-        if let Some(record) = callee.entity.env.record.filter(|_| self.needs_object(&callee.entity)) {
-            let this = Binding::Local {
-                slot: self.slot(),
-                frame,
-                ty: pointer_to(Ty::Record(record)),
-                indirect: false,
-                is_const: true,
-            };
+        if self.needs_object(&callee.entity) {
+            let slot = self.slot();
             params.push(("this".into(), Shape::of(Scalar::U64)));
-            if self.records[record].entity.decl.record().is_some() {
-                env = env.with("this".into(), this);
+            if let Some(ty) = self.this_type(&callee.entity) {
+                env = env.with("this".into(), Binding::Local { slot, frame, ty: ty.qualified(Qualifiers::CONST) });
             }
         }
         for (declared, defined) in callee.entity.decl.params().iter().zip(decl.params()) {
@@ -93,19 +120,13 @@ impl<'a> Lowerer<'a> {
                     || decl.is_specialisation()
                         && decl.params().get(*at).is_some_and(|param| std::ptr::eq(param, defined))
             };
-            for (_, (_, ty)) in callee.params.iter().enumerate().filter(is_own) {
-                let (indirect, slot) = (is_reference(&defined.ty), self.slot());
-                let known = callee.env.local(function_key(params.len())).filter(|_| *ty == Ty::Function).cloned();
+            for (at, _) in callee.params.iter().enumerate().filter(is_own) {
+                let (ty, slot) = (&callee.declared[at], self.slot());
+                let known =
+                    callee.env.local(function_key(params.len())).filter(|_| *ty.plain() == Ty::Function).cloned();
                 // What is never used need not be understood.
-                let shape = if indirect {
-                    Shape::of(Scalar::U64)
-                } else {
-                    self.shape(ty, defined.span).unwrap_or(Shape::bytes(1, 1))
-                };
-                params.push((defined.name, shape));
-                let is_const =
-                    defined.ty.is_const() || matches!(&defined.ty, Type::Reference(inner) if inner.is_const());
-                bindings.push(known.unwrap_or(Binding::Local { slot, frame, ty: ty.clone(), indirect, is_const }));
+                params.push((defined.name, self.shape(ty, defined.span).unwrap_or(Shape::bytes(1, 1))));
+                bindings.push(known.unwrap_or(Binding::Local { slot, frame, ty: ty.clone() }));
             }
             let only = bindings.first().filter(|_| !defined.pack).cloned();
             env = env.with(defined.name, only.unwrap_or(Binding::Pack(bindings)));

@@ -4,20 +4,25 @@
 
 mod builtin;
 mod call;
+mod constraint;
+mod convert;
+mod enumeration;
 mod env;
 mod expr;
 mod init;
 mod instance;
+mod lambda;
+mod layout;
+mod member;
 mod operator;
 mod overload;
 mod ptx;
 mod record;
 mod stmt;
 mod template;
+mod traits;
 mod types;
 mod variable;
-
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
@@ -31,8 +36,9 @@ use super::lanes::{Lanes, UNKNOWN};
 use super::run::{Machine, Value, arith};
 use super::trace::Reason;
 use crate::model::Model;
+use crate::model::typing::{Operand, Qualifiers};
 use crate::source::Span;
-use crate::syntax::{Decl, Expr, Scalar};
+use crate::syntax::{Decl, Expr, Scalar, Type};
 
 const DEEPEST_TEMPLATE: u32 = 256;
 /// How many expressions and types may be lowered for one kernel.
@@ -45,14 +51,73 @@ pub type Lowered<T> = Result<T, Reason>;
 pub struct Typed {
     /// The value, or for a place, its address.
     pub ir: Ir,
+    /// Never qualified, and never a reference.
     pub ty: Ty,
+    pub qualifiers: Qualifiers,
+    pub category: Category,
     /// For a place, where in the source it is accessed.
     pub place: Option<OriginId>,
 }
 
+/// What kind of reference an expression can be bound to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Category {
+    Lvalue,
+    Expiring,
+    Temporary,
+    /// The literal `0`, which may be a pointer.
+    Zero,
+    /// Its type is not known either, and `int` stands in for that.
+    Untyped,
+}
+
 impl Typed {
     pub fn value(ir: Ir, ty: Ty) -> Self {
-        Self { ir, ty, place: None }
+        let qualifiers = if matches!(ty.plain(), Ty::Record(_)) { ty.qualifiers() } else { Qualifiers::NONE };
+        Self { ir, ty: ty.plain().clone(), qualifiers, category: Category::Temporary, place: None }
+    }
+
+    /// The object at an address.
+    pub fn at(address: Ir, ty: Ty, origin: OriginId) -> Self {
+        Self { place: Some(origin), ..Self::named(address, &ty) }
+    }
+
+    /// A constant, which is an lvalue though it has no storage.
+    fn named(ir: Ir, ty: &Ty) -> Self {
+        Self { ir, ty: ty.plain().clone(), qualifiers: ty.qualifiers(), category: Category::Lvalue, place: None }
+    }
+
+    /// What a call or a cast yields: for a reference, `ir` is an address.
+    fn result(ir: Ir, ty: Ty, origin: OriginId) -> Self {
+        match ty {
+            Ty::Reference(_) => Self::at(ir, ty, origin),
+            Ty::RvalueReference(_) => Self { category: Category::Expiring, ..Self::at(ir, ty, origin) },
+            _ => Self::value(ir, ty),
+        }
+    }
+
+    pub fn untyped(ir: Ir) -> Self {
+        Self { category: Category::Untyped, ..Self::value(ir, Ty::Scalar(Scalar::I32)) }
+    }
+
+    /// Its type as `decltype` has it for any expression but a name.
+    pub fn full_type(&self) -> Ty {
+        let ty = self.ty.clone().qualified(self.qualifiers);
+        match self.category {
+            Category::Lvalue => ty.reference(),
+            Category::Expiring => ty.rvalue_reference(),
+            Category::Temporary | Category::Zero => ty,
+            Category::Untyped => Ty::Unknown,
+        }
+    }
+
+    fn operand(&self) -> Operand<usize> {
+        Operand { ty: self.full_type(), is_zero: self.category == Category::Zero }
+    }
+
+    /// The type of its value.
+    fn decayed(&self) -> Ty {
+        self.ty.clone().qualified(self.qualifiers).decayed()
     }
 
     fn number(value: i64, scalar: Scalar) -> Self {
@@ -62,12 +127,16 @@ impl Typed {
 
 /// The function being lowered.
 #[derive(Default)]
-pub struct Frame {
+pub struct Frame<'a> {
     id: u32,
     pub slots: u32,
-    /// `None` until an `auto` function's first `return`; and whether the result is a reference.
-    returns: Option<(Ty, bool)>,
-    may_return_reference: bool,
+    /// `None` until an `auto` function's first `return`.
+    returns: Option<Ty>,
+    written_result: Option<&'a Type>,
+    /// Only the type of what is being lowered is wanted.
+    is_unevaluated: bool,
+    /// What is being lowered need not be valid, and whether it is decides something.
+    is_testing: bool,
     breaks: Vec<Label>,
     continues: Vec<Label>,
     gotos: Vec<(Ustr, Label)>,
@@ -83,7 +152,7 @@ pub struct Frame {
 #[derive(Clone)]
 pub struct Instance {
     pub function: usize,
-    returns: Option<(Ty, bool)>,
+    returns: Option<Ty>,
 }
 
 type VariableKey = (*const Decl, Option<usize>, Vec<Bound>);
@@ -91,9 +160,13 @@ type VariableKey = (*const Decl, Option<usize>, Vec<Bound>);
 pub struct Lowerer<'a> {
     pub model: &'a Model<'a>,
     pub code: Code<'a>,
-    pub frame: Frame,
+    pub frame: Frame<'a>,
     records: Vec<record::Record<'a>>,
     record_ids: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), usize>,
+    enums: Vec<enumeration::Enum>,
+    enum_ids: FxHashMap<(*const Decl, Option<usize>), usize>,
+    /// The latest failure that is the source's and not cudoc's, so that it may rule a template out.
+    ill_formed: Option<Reason>,
     instances: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), Instance>,
     variables: FxHashMap<VariableKey, Option<Binding<'a>>>,
     /// The functions that are used as values, with their template arguments. A value is its index plus 1.
@@ -126,6 +199,9 @@ impl<'a> Lowerer<'a> {
             frame: Frame::default(),
             records: Vec::new(),
             record_ids: FxHashMap::default(),
+            enums: Vec::new(),
+            enum_ids: FxHashMap::default(),
+            ill_formed: None,
             instances: FxHashMap::default(),
             variables: FxHashMap::default(),
             handles: Vec::new(),
@@ -183,7 +259,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Lowers something in a frame of its own, and returns that too.
-    fn in_new_frame<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Frame) {
+    fn in_new_frame<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Frame<'a>) {
         let frame = Frame { id: self.fresh(), slots: 1, ..Frame::default() };
         let outer = std::mem::replace(&mut self.frame, frame);
         let result = work(self);
@@ -244,9 +320,16 @@ impl<'a> Lowerer<'a> {
 
     /// Lowers an expression that has to be a constant.
     pub fn constant_of(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<(i64, Ty)> {
+        let outer = std::mem::take(&mut self.frame.is_unevaluated);
+        let constant = self.computed_constant(expr, env);
+        self.frame.is_unevaluated = outer;
+        constant
+    }
+
+    fn computed_constant(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<(i64, Ty)> {
         let mut typed = self.expression(expr, env)?;
         if matches!(typed.ty, Ty::Record(_)) {
-            typed = Typed::value(self.convert(typed, &Ty::Scalar(Scalar::I64), expr.span)?, Ty::Scalar(Scalar::I64));
+            typed = self.class_as_scalar(typed, expr.span)?;
         }
         let typed = self.rvalue(typed)?;
         match (self.constant(&typed.ir), typed.ir) {
@@ -260,20 +343,17 @@ impl<'a> Lowerer<'a> {
     fn gap(&mut self, reason: Reason, names: &[Ustr], env: &Env<'a>, jumps: bool) -> Ir {
         let mut clobbers = Vec::new();
         for &name in names {
-            if let Some(Binding::Local { slot, frame, is_const: false, indirect, ty }) =
-                env.local(name).filter(|_| !self.is_launcher())
+            if let Some(Binding::Local { slot, frame, ty }) = env.local(name).filter(|_| !self.is_launcher())
+                && !ty.qualifiers().is_const
             {
                 let held = || Ir::Load(Box::new(Ir::Local(*slot, 0)), Shape::of(Scalar::U64), 0);
-                clobbers
-                    .extend((*frame == self.frame.id).then(|| if *indirect { held() } else { Ir::Local(*slot, 0) }));
-                clobbers.extend((*frame == self.frame.id && matches!(ty, Ty::Pointer(_))).then(held));
+                clobbers.extend(
+                    (*frame == self.frame.id).then(|| if ty.is_reference() { held() } else { Ir::Local(*slot, 0) }),
+                );
+                clobbers.extend((*frame == self.frame.id && matches!(ty.plain(), Ty::Pointer(_))).then(held));
             }
         }
 
         Ir::Gap(Box::new(Gap { reason, effects: true, jumps, operands: Vec::new(), clobbers }))
     }
-}
-
-fn pointer_to(ty: Ty) -> Ty {
-    Ty::Pointer(Rc::new(ty))
 }

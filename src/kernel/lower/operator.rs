@@ -3,13 +3,25 @@
 use ustr::Ustr;
 
 use super::expr::load_address;
-use super::{Env, Lowered, Lowerer, Ty, Typed, fail, pointer_to};
+use super::{Category, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::model::typing::{self, Fit};
 use crate::source::{FileId, Span};
 use crate::syntax::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp};
 
 fn is_record(typed: &Typed) -> bool {
     matches!(typed.ty, Ty::Record(_))
+}
+
+/// Whether an operator may be overloaded for it.
+fn is_users(typed: &Typed) -> bool {
+    matches!(typed.ty, Ty::Record(_) | Ty::Enum(_))
+}
+
+fn is_assignable(typed: &Typed) -> bool {
+    (typed.category == Category::Lvalue || is_record(typed))
+        && !typed.qualifiers.is_const
+        && !matches!(typed.ty, Ty::Array(..))
 }
 
 impl<'a> Lowerer<'a> {
@@ -23,7 +35,7 @@ impl<'a> Lowerer<'a> {
             self.expression(operand, env)?
         };
         let (origin, zero) = (self.origin(expr), Typed::number(0, Scalar::I32));
-        if is_record(&operand) && op != UnaryOp::Address {
+        if is_users(&operand) && op != UnaryOp::Address {
             let dummy = matches!(op, UnaryOp::Step { after: true, .. }).then(|| zero.clone());
             if let Some(result) =
                 self.operator_call(expr, op.text(), std::iter::once(operand.clone()).chain(dummy).collect(), env)?
@@ -33,13 +45,21 @@ impl<'a> Lowerer<'a> {
         }
         match op {
             UnaryOp::Address if operand.ty == Ty::Function && operand.place.is_none() => Ok(operand),
-            UnaryOp::Address => self.place(operand, origin).map(|place| Typed::value(place.ir, pointer_to(place.ty))),
+            UnaryOp::Address => self
+                .place(operand, origin)
+                .map(|place| Typed::value(place.ir, place.ty.qualified(place.qualifiers).pointer())),
             UnaryOp::Deref => {
                 self.arithmetic_operand(operand, expr.span).and_then(|pointer| self.dereference(pointer, origin))
             }
-            UnaryOp::Plus => self.binary(expr, BinaryOp::Add, zero, operand, env),
-            UnaryOp::Negate => self.binary(expr, BinaryOp::Sub, zero, operand, env),
-            UnaryOp::Complement => self.binary(expr, BinaryOp::BitXor, operand, Typed::number(-1, Scalar::I32), env),
+            // Zero has a sign too.
+            UnaryOp::Negate
+                if let (Ir::Const(bits), Ty::Scalar(Scalar::F32 | Scalar::F64)) = (&operand.ir, &operand.ty) =>
+            {
+                Ok(Typed::value(Ir::Const(bits ^ i64::MIN), operand.ty))
+            }
+            UnaryOp::Plus => self.built_in(expr, BinaryOp::Add, zero, operand),
+            UnaryOp::Negate => self.built_in(expr, BinaryOp::Sub, zero, operand),
+            UnaryOp::Complement => self.built_in(expr, BinaryOp::BitXor, operand, Typed::number(-1, Scalar::I32)),
             UnaryOp::Not => {
                 let test = Typed::value(
                     self.convert(operand, &Ty::Scalar(Scalar::Bool), expr.span)?,
@@ -58,11 +78,10 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The value; for a class, what it converts to.
+    /// The value; for a class or an enum, what it converts to.
     pub(super) fn arithmetic_operand(&mut self, typed: Typed, span: Span) -> Lowered<Typed> {
-        let converted =
-            if let Ty::Record(record) = typed.ty { self.conversion_call(&typed, record, None, span)? } else { None };
-        self.rvalue(converted.unwrap_or(typed))
+        let value = self.class_as_scalar(typed, span)?;
+        Ok(Typed { ty: value.ty.arithmetic(), ..value })
     }
 
     pub(super) fn binary(
@@ -73,17 +92,52 @@ impl<'a> Lowerer<'a> {
         right: Typed,
         env: &Env<'a>,
     ) -> Lowered<Typed> {
-        let (span, origin) = (expr.span, self.origin(expr));
         if op == BinaryOp::Comma {
-            return Ok(Typed { ir: Ir::Sequence(vec![left.ir, right.ir]), ..right });
+            let category = if right.category == Category::Zero { Category::Temporary } else { right.category };
+            return Ok(Typed { ir: Ir::Sequence(vec![left.ir, right.ir]), category, ..right });
         }
+        if is_users(&left) || is_users(&right) {
+            if let Some(result) = self.operator_call(expr, op.text(), vec![left.clone(), right.clone()], env)? {
+                return Ok(result);
+            }
+            // Since C++20, `==` stands in for `!=`.
+            if op == BinaryOp::Ne
+                && is_record(&left)
+                && is_record(&right)
+                && let Some(equal) = self.operator_call(expr, "==", vec![left.clone(), right.clone()], env)?
+            {
+                return self.built_in(expr, BinaryOp::Eq, equal, Typed::number(0, Scalar::I32));
+            }
+        }
+        self.built_in(expr, op, left, right)
+    }
+
+    /// Whether the language has an operator for operands of these types, none of which is a class.
+    fn is_defined(op: BinaryOp, left: &Typed, right: &Typed) -> bool {
+        use BinaryOp::*;
+        let is_scoped = |typed: &Typed| matches!(typed.ty, Ty::Enum(own) if own.is_scoped);
+        let is_whole = |typed: &Typed| typed.ty.number().is_some_and(|number| !number.is_float());
+        let is_null = |typed: &Typed| typed.category == Category::Zero || typed.ty == Ty::Null;
+        let is_address = |typed: &Typed| typed.ty.number().is_none();
+        match (op, is_address(left), is_address(right)) {
+            _ if is_scoped(left) || is_scoped(right) => op.compares() && left.ty == right.ty,
+            (And | Or, ..) => true,
+            (Rem | Shl | Shr | BitAnd | BitOr | BitXor, ..) => is_whole(left) && is_whole(right),
+            (_, false, false) => true,
+            (Add | Sub, true, false) => is_whole(right),
+            (Add, false, true) => is_whole(left),
+            (_, true, true) => op == Sub || op.compares(),
+            _ => matches!(op, Eq | Ne) && (is_null(left) || is_null(right)),
+        }
+    }
+
+    fn built_in(&mut self, expr: &'a Expr, op: BinaryOp, left: Typed, right: Typed) -> Lowered<Typed> {
+        let (span, origin) = (expr.span, self.origin(expr));
         if (left.ty == Ty::Foreign || right.ty == Ty::Foreign) && !matches!(op, BinaryOp::And | BinaryOp::Or) {
             return self.foreign(&Ty::Foreign, vec![left, right], span);
         }
-        if (is_record(&left) || is_record(&right))
-            && let Some(result) = self.operator_call(expr, op.text(), vec![left.clone(), right.clone()], env)?
-        {
-            return Ok(result);
+        if self.frame.is_testing && [&left, &right].iter().all(|typed| typed.decayed().scalar().is_some()) {
+            self.require(Self::is_defined(op, &left, &right), span, "this operator does not take these types")?;
         }
         if matches!(op, BinaryOp::And | BinaryOp::Or) {
             return self.logic(op, left, right, span, origin);
@@ -104,6 +158,12 @@ impl<'a> Lowerer<'a> {
             }
             // Arithmetic on the toolkit's vectors, such as `half2`, goes lane by lane and touches nothing.
             _ if is_builtin(self, &left) || is_builtin(self, &right) => {
+                if self.frame.is_testing {
+                    return fail(
+                        span,
+                        format!("it is not known whether the toolkit has `{}` for these types", op.text()),
+                    );
+                }
                 let ty = if op.compares() {
                     Ty::Scalar(Scalar::Bool)
                 } else if is_record(&left) {
@@ -117,23 +177,22 @@ impl<'a> Lowerer<'a> {
                 ))
             }
             _ => {
-                let (Some(first), Some(second)) = (left.ty.scalar(), right.ty.scalar()) else {
-                    return fail(
-                        span,
-                        format!(
-                            "`{}` is not defined for `{}` and `{}`",
-                            op.text(),
-                            self.describe(&left.ty),
-                            self.describe(&right.ty)
-                        ),
+                let number = |ty: &Ty| if let Ty::Scalar(scalar) = ty { Some(*scalar) } else { ty.scalar() };
+                let (Some(first), Some(second)) = (number(&left.ty), number(&right.ty)) else {
+                    let text = format!(
+                        "`{}` is not defined for `{}` and `{}`",
+                        op.text(),
+                        self.describe(&left.ty),
+                        self.describe(&right.ty)
                     );
+                    return self.misused(&[&left.ty, &right.ty], span, text);
                 };
                 let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
                 let scalar = if is_shift { first.promoted() } else { first.common(second) };
                 let right = if is_shift { right.ir } else { self.scalar_conversion(right.ir, second, scalar) };
                 let left = self.scalar_conversion(left.ir, first, scalar);
                 let are_literals = matches!((&left, &right), (Ir::Const(_), Ir::Const(_)));
-                let ir = Ir::Binary(op, scalar, Box::new(left), Box::new(right), origin);
+                let ir = Ir::Binary(op, scalar.held(), Box::new(left), Box::new(right), origin);
                 let ir = if are_literals { self.fold(&ir, false).map_or(ir, Ir::Const) } else { ir };
                 Ok(Typed::value(ir, Ty::Scalar(if op.compares() { Scalar::Bool } else { scalar })))
             }
@@ -142,7 +201,7 @@ impl<'a> Lowerer<'a> {
 
     fn offset(&mut self, pointer: Typed, index: Typed, sign: i64, span: Span) -> Lowered<Typed> {
         let Ty::Pointer(element) = &pointer.ty else {
-            return fail(span, format!("a `{}` cannot be indexed", self.describe(&pointer.ty)));
+            return self.misused(&[&pointer.ty], span, format!("a `{}` cannot be indexed", self.describe(&pointer.ty)));
         };
         let stride = sign * i64::from(self.measure(element, span)?.0);
         let ir = match (pointer.ir, self.convert(index, &Ty::Scalar(Scalar::I64), span)?) {
@@ -164,6 +223,9 @@ impl<'a> Lowerer<'a> {
                 return Ok(result);
             }
         }
+        // `i[p]` is `p[i]`.
+        let is_swapped = base.ty.number().is_some() && matches!(index.ty, Ty::Pointer(_) | Ty::Array(..));
+        let (base, index) = if is_swapped { (index, base) } else { (base, index) };
         let (origin, base) = (self.origin(expr), self.arithmetic_operand(base, expr.span)?);
         let address = match base {
             Typed { ir: Ir::Gap(gap), ty: Ty::Scalar(_), .. } => return Err(gap.reason),
@@ -227,18 +289,35 @@ impl<'a> Lowerer<'a> {
             (Err(_), Ok(no), Some(0)) => return Ok(no),
             (yes, no, _) => (yes?, no?),
         };
-        if yes.ty == no.ty && yes.place.is_some() && no.place.is_some() && (is_record(&yes) || wants_place) {
+        let qualifiers = yes.qualifiers.with(no.qualifiers);
+        let are_lvalues = yes.ty == no.ty && yes.category == Category::Lvalue && no.category == Category::Lvalue;
+        let category = if are_lvalues { Category::Lvalue } else { Category::Temporary };
+        let needs_place = is_record(&yes) || wants_place || matches!(yes.ty, Ty::Array(..));
+        if yes.ty == no.ty && yes.place.is_some() && no.place.is_some() && needs_place {
             let address = self.either(test, yes.ir, no.ir, Shape::of(Scalar::U64), origin);
-            return Ok(Typed { ir: address, ty: yes.ty, place: Some(origin) });
+            return Ok(Typed { ir: address, qualifiers, category, place: Some(origin), ..yes });
         }
-        let ty = match (yes.ty.decayed(), no.ty.decayed()) {
+        let ty = match (yes.decayed(), no.decayed()) {
             (Ty::Void, _) | (_, Ty::Void) => {
                 return Ok(Typed::value(Ir::branch(test, yes.ir, no.ir, origin), Ty::Void));
             }
-            (Ty::Scalar(a), Ty::Scalar(b)) => Ty::Scalar(if a == b { a } else { a.common(b) }),
-            (Ty::Scalar(_), other) => other,
-            (Ty::Pointer(inner), other @ (Ty::Pointer(_) | Ty::Function)) if *inner == Ty::Void => other,
-            (first, _) => first,
+            (first, second) if first == second => first,
+            (first, second)
+                if let (Ty::Scalar(first), Ty::Scalar(second)) = (first.arithmetic(), second.arithmetic()) =>
+            {
+                Ty::Scalar(first.common(second))
+            }
+            (first, second) => {
+                match (typing::fit(self, &no.operand(), &first), typing::fit(self, &yes.operand(), &second)) {
+                    (Fit::Yes(_), _) => first,
+                    (_, Fit::Yes(_)) => second,
+                    (Fit::No, Fit::No) if self.frame.is_testing => {
+                        return self.invalid(span, "these have no common type");
+                    }
+                    _ if first.number().is_some() => second,
+                    _ => first,
+                }
+            }
         };
         let (yes, no, shape) = (self.convert(yes, &ty, span)?, self.convert(no, &ty, span)?, self.shape(&ty, span)?);
         let ir = match known {
@@ -251,7 +330,7 @@ impl<'a> Lowerer<'a> {
             }
             None => self.either(test, yes, no, shape, origin),
         };
-        Ok(Typed::value(ir, ty))
+        Ok(if are_lvalues { Typed::named(ir, &ty.qualified(qualifiers)) } else { Typed::value(ir, ty) })
     }
 
     /// Lowers an expression whose place is needed, if it has one.
@@ -277,10 +356,14 @@ impl<'a> Lowerer<'a> {
         }
         let value = self.expression(value, env)?;
         let symbol = format!("{}=", op.map_or("", BinaryOp::text));
-        if (is_record(&target) || is_record(&value) && op.is_some())
+        if (is_record(&target) || (is_users(&target) || is_users(&value)) && op.is_some())
             && let Some(result) = self.operator_call(expr, &symbol, vec![target.clone(), value.clone()], env)?
         {
             return Ok(result);
+        }
+        if self.frame.is_testing && op.is_none() {
+            let fits = !matches!(typing::fit(self, &value.operand(), &target.ty), Fit::No);
+            self.require(fits && is_assignable(&target), expr.span, "this cannot be assigned")?;
         }
         match op {
             Some(op) => self.update(expr, op, target, value, false, env),
@@ -298,7 +381,7 @@ impl<'a> Lowerer<'a> {
             self.frame.assigned.push(*slot);
         }
         let shape = self.accessed(&target.ir, &target.ty, origin)?;
-        Ok(Typed::value(Ir::Store(Box::new(target.ir), Box::new(value), shape, origin), target.ty))
+        Ok(Typed::named(Ir::Store(Box::new(target.ir), Box::new(value), shape, origin), &target.ty))
     }
 
     /// Evaluates something once, now, and returns how to get at its value afterwards.
@@ -325,6 +408,11 @@ impl<'a> Lowerer<'a> {
         yields_old: bool,
         env: &Env<'a>,
     ) -> Lowered<Typed> {
+        let is_number = !matches!(target.ty, Ty::Record(_) | Ty::Enum(_));
+        if !is_number && self.frame.is_testing {
+            return self.misused(&[&target.ty], expr.span, "this cannot be changed in place".into());
+        }
+        self.require(is_assignable(&target), expr.span, "this cannot be assigned")?;
         let mut code = Vec::new();
         if !is_record(&operand) {
             operand = self.rvalue(operand)?;
@@ -349,6 +437,10 @@ impl<'a> Lowerer<'a> {
         }
         code.push(stored.ir);
         code.extend(yields_old.then_some(old.ir));
-        Ok(Typed::value(Ir::Sequence(code), stored.ty))
+        Ok(if yields_old {
+            Typed::value(Ir::Sequence(code), stored.ty)
+        } else {
+            Typed::named(Ir::Sequence(code), &stored.ty)
+        })
     }
 }

@@ -1,12 +1,15 @@
-//! Structs, classes and unions: their instances, members and layout.
+//! Structs, classes and unions: their instances and members.
 
 use std::rc::Rc;
 
 use ustr::Ustr;
 
+use super::layout::{Field, Layout};
+use super::template::expansions;
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, fail};
-use crate::source::Span;
-use crate::syntax::{Argument, Decl, DeclKind, Type};
+use crate::model::ScopeId;
+use crate::source::{FileId, Span};
+use crate::syntax::{Decl, DeclKind, Type};
 
 pub(super) struct Record<'a> {
     /// Its definition. For a lambda, that is the call operator.
@@ -19,40 +22,8 @@ pub(super) struct Record<'a> {
     /// Where its members are declared.
     pub env: Env<'a>,
     pub bases: Option<Vec<usize>>,
+    pub has_unknown_base: bool,
     pub layout: Option<Rc<Layout<'a>>>,
-}
-
-#[derive(Default)]
-pub(super) struct Layout<'a> {
-    pub size: u32,
-    pub align: u32,
-    pub is_union: bool,
-    /// Bases first. Those, and unnamed unions, have no name.
-    pub fields: Vec<Field<'a>>,
-}
-
-#[derive(Clone)]
-pub(super) struct Field<'a> {
-    pub name: Ustr,
-    pub ty: Ty,
-    pub offset: u32,
-    /// It is a reference.
-    pub indirect: bool,
-    pub decl: Option<&'a Decl>,
-}
-
-impl<'a> Layout<'a> {
-    pub fn add(&mut self, field: Field<'a>, (size, align): (u32, u32)) {
-        let offset = if self.is_union { 0 } else { self.size.next_multiple_of(align) };
-        self.fields.push(Field { offset, ..field });
-        (self.size, self.align) = (self.size.max(offset.saturating_add(size)).min(1 << 30), self.align.max(align));
-    }
-
-    pub fn finished(mut self) -> Rc<Self> {
-        self.align = self.align.max(1);
-        self.size = self.size.max(1).next_multiple_of(self.align);
-        Rc::new(self)
-    }
 }
 
 impl<'a> Lowerer<'a> {
@@ -68,12 +39,7 @@ impl<'a> Lowerer<'a> {
         if let Some(&record) = self.record_ids.get(&key) {
             return Ok(record);
         }
-        let (entity, env) = self
-            .specialisation(family.iter().filter(|entity| has_body(entity)), &args)
-            .unwrap_or((primary.clone(), env));
-        if !has_body(&entity) {
-            return fail(span, format!("`{}` is not defined for these arguments", primary.decl.bare()));
-        }
+        let (entity, env) = self.specialisation(primary, family, &args, span)?.unwrap_or((primary.clone(), env));
         let record = self.new_record(entity, family.to_vec(), args, &env);
         self.record_ids.insert(key, record);
         Ok(record)
@@ -92,7 +58,16 @@ impl<'a> Lowerer<'a> {
             .map(|arg| if let Bound::Type(Ty::Record(inner)) = arg { self.records[*inner].depth + 1 } else { 0 })
             .max()
             .unwrap_or(0);
-        self.records.push(Record { entity, family, args, depth, env: env.inside(record), bases: None, layout: None });
+        self.records.push(Record {
+            entity,
+            family,
+            args,
+            depth,
+            env: env.inside(record),
+            bases: None,
+            has_unknown_base: false,
+            layout: None,
+        });
         record
     }
 
@@ -110,16 +85,42 @@ impl<'a> Lowerer<'a> {
             return bases.clone();
         }
         self.records[record].bases = Some(Vec::new());
-        let (decl, env) = (self.records[record].entity.decl, self.records[record].env.clone());
-        let written = decl.record().map_or(&[][..], |record| &record.bases);
-        let found: Vec<Ty> = written.iter().filter_map(|base| self.ty(base, &env).ok()).collect();
+        let found = self.base_types(record);
+        self.records[record].has_unknown_base = found.iter().any(|base| !matches!(base, Ok(Ty::Record(_))));
         let bases: Vec<usize> = found
             .into_iter()
-            .filter_map(|base| if let Ty::Record(base) = base { Some(base) } else { None })
+            .filter_map(|base| if let Ok(Ty::Record(base)) = base { Some(base) } else { None })
             .filter(|&base| !self.derives_from(base, record))
             .collect();
         self.records[record].bases = Some(bases.clone());
         bases
+    }
+
+    pub(super) fn base_types(&mut self, record: usize) -> Vec<Lowered<Ty>> {
+        let (decl, env) = (self.records[record].entity.decl, self.records[record].env.clone());
+        let mut all = Vec::new();
+        for base in decl.record().map_or(&[][..], |record| &record.bases) {
+            let mut names = Vec::new();
+            if let Type::Pack(pattern) = base {
+                pattern.add_names(&mut names);
+            }
+            for env in expansions(&names, &env).unwrap_or_else(|| vec![env.clone()]) {
+                all.push(self.ty(base, &env));
+            }
+        }
+        all
+    }
+
+    /// Whether a member that is not found is not there. The prelude has only a part of each library's classes.
+    pub(super) fn has_all_members(&mut self, record: usize) -> bool {
+        let entity = &self.records[record].entity;
+        let is_library = entity.decl.span.file == FileId::PRELUDE && entity.env.context.scope != ScopeId::GLOBAL;
+        let is_declared_only = entity.decl.record().is_some_and(|record| record.members.is_none());
+        let is_partial = is_declared_only || is_library && !self.members(record).is_empty();
+        let bases = self.bases(record);
+        !is_partial
+            && !self.records[record].has_unknown_base
+            && bases.into_iter().all(|base| self.has_all_members(base))
     }
 
     pub(super) fn derives_from(&mut self, record: usize, base: usize) -> bool {
@@ -155,17 +156,15 @@ impl<'a> Lowerer<'a> {
         if decl.bare() == name && decl.record().is_some() {
             return Some(Meaning::Binding(Binding::Bound(Bound::Type(Ty::Record(record)))));
         }
-        let own = self.own_members(record, |member| member.bare() == name && !member.specs.friend);
+        let mut own = self.own_members(record, |member| member.bare() == name && !member.specs.friend);
         if !own.is_empty() {
+            if self.members(record).iter().any(|member| matches!(member.kind, DeclKind::Using) && member.bare() == name)
+            {
+                self.add_inherited(record, name, &mut own);
+            }
             return Some(Meaning::Entities(own));
         }
-        let unnamed =
-            self.members(record).iter().filter(|member| member.bare().starts_with('(')).filter_map(Decl::record);
-        if let Some(inner) = unnamed
-            .filter_map(|inner| inner.members.as_ref())
-            .flatten()
-            .find(|member| member.bare() == name && member.variable().is_some())
-        {
+        if let Some(inner) = nested_field(self.members(record), name) {
             return Some(Meaning::Entities(vec![Entity {
                 decl: inner,
                 siblings: &[],
@@ -173,58 +172,32 @@ impl<'a> Lowerer<'a> {
                 env: self.records[record].env.clone(),
             }]));
         }
-        self.nested(decl.span, |this| Ok(this.bases(record).into_iter().find_map(|base| this.member(base, name))))
-            .ok()?
+        let inherited = |this: &mut Self| {
+            let mut found = this
+                .bases(record)
+                .into_iter()
+                .filter_map(|base| this.member(base, name))
+                .collect::<Vec<_>>()
+                .into_iter();
+            Ok(found.next().map(|first| found.fold(first, Meaning::joined)))
+        };
+        self.nested(decl.span, inherited).ok()?
     }
 
-    pub(super) fn layout(&mut self, record: usize, span: Span) -> Lowered<Rc<Layout<'a>>> {
-        if let Some(layout) = &self.records[record].layout {
-            return Ok(layout.clone());
-        }
-        let layout = self.nested(span, |this| this.lay_out(record))?;
-        self.records[record].layout = Some(layout.clone());
-        Ok(layout)
-    }
-
-    fn lay_out(&mut self, record: usize) -> Lowered<Rc<Layout<'a>>> {
-        let (decl, env) = (self.records[record].entity.decl, self.records[record].env.clone());
-        let Some(written) = decl.record() else { return Ok(Layout::default().finished()) };
-        let mut layout = Layout { is_union: written.keyword == "union", ..Layout::default() };
-        let unnamed = |ty: Ty| Field { name: Ustr::default(), ty, offset: 0, indirect: false, decl: None };
-        if self.members(record).iter().any(|member| member.specs.is_virtual) {
-            return fail(decl.name.last.span, format!("`{}` has virtual methods, which are not followed", decl.bare()));
-        }
-        for base in &written.bases {
-            let ty = self.ty(base, &env)?;
-            let (size, align) = self.measure(&ty, decl.head)?;
-            let is_empty = matches!(ty, Ty::Record(base) if self.layout(base, decl.head)?.fields.iter().all(|field| field.decl.is_none()) && size == 1);
-            layout.add(unnamed(ty), (if is_empty { 0 } else { size }, align));
-        }
-        let mut free_bits = 0;
-        for member in self.own_members(record, |member| member.variable().is_some() && !member.specs.is_static) {
-            let (member, Some(variable)) = (member.decl, member.decl.variable()) else { continue };
-            let (ty, indirect) = (self.ty(&variable.ty, &env)?, matches!(variable.ty, Type::Reference(_)));
-            let (size, natural) = if indirect { (8, 8) } else { self.measure(&ty, member.span)? };
-            let align = self.alignment(member, &env)?.max(if decl.specs.packed { 1 } else { natural });
-            let bits = variable.bits.as_ref().map(|bits| self.constant_of(bits, &env)).transpose()?.map(|bits| bits.0);
-            if bits.is_none_or(|bits| bits > free_bits) {
-                layout.add(Field { name: member.bare(), indirect, decl: Some(member), ..unnamed(ty) }, (size, align));
-                free_bits = 8 * i64::from(size);
+    /// Adds the overloads that `using Base::name` brings, but for those that the class declares again.
+    fn add_inherited(&mut self, record: usize, name: Ustr, own: &mut Vec<Entity<'a>>) {
+        let signature = |decl: &Decl| {
+            (
+                decl.params().iter().map(|param| param.ty.to_string()).collect::<Vec<_>>(),
+                decl.function().map(|function| function.is_const),
+            )
+        };
+        let hiding: Vec<_> = own.iter().map(|entity| signature(entity.decl)).collect();
+        for base in self.bases(record) {
+            if let Some(Meaning::Entities(found)) = self.member(base, name) {
+                own.extend(found.into_iter().filter(|entity| !hiding.contains(&signature(entity.decl))));
             }
-            free_bits = bits.map_or(0, |bits| free_bits - bits);
         }
-        layout.align = layout.align.max(self.alignment(decl, &env)?);
-        Ok(layout.finished())
-    }
-
-    /// What `alignas` asks for, or 1.
-    fn alignment(&mut self, decl: &'a Decl, env: &Env<'a>) -> Lowered<u32> {
-        let Some(arg): Option<&'a Argument> = decl.specs.align.as_deref() else { return Ok(1) };
-        Ok(match self.bound(arg, env)? {
-            Bound::Value(value, _) => value.clamp(1, 1 << 16) as u32,
-            Bound::Type(ty) => self.measure(&ty, decl.span)?.1,
-            _ => 1,
-        })
     }
 
     /// A field, or with an empty name a base, wherever it is nested. Its offset is from the start of `record`.
@@ -253,8 +226,20 @@ impl<'a> Lowerer<'a> {
         if record == base {
             return Some(0);
         }
-        self.field(record, &|field| field.name.is_empty() && field.ty == Ty::Record(base), span)
+        self.field(record, &|field| field.decl.is_none() && field.ty == Ty::Record(base), span)
             .ok()?
             .map(|field| field.offset)
     }
+}
+
+/// A field of an unnamed union or struct among some members, however deep those nest.
+fn nested_field(members: &[Decl], name: Ustr) -> Option<&Decl> {
+    // Such a record is followed by a variable with no name.
+    let unnamed = members.windows(2).filter(|pair| pair[1].bare().is_empty()).filter_map(|pair| pair[0].record());
+    unnamed.filter_map(|inner| inner.members.as_deref()).find_map(|inner| {
+        inner
+            .iter()
+            .find(|member| member.bare() == name && member.variable().is_some())
+            .or_else(|| nested_field(inner, name))
+    })
 }

@@ -150,7 +150,7 @@ impl<'a> Lowerer<'a> {
             let names = variable.and_then(|variable| variable.init.as_ref()).map(Expr::names).unwrap_or_default();
             let gap = self.gap(reason, &names, env, false);
             let ty = variable
-                .filter(|variable| !matches!(variable.ty, Type::Reference(_)) && !decl.specs.shared)
+                .filter(|variable| !variable.ty.is_reference() && !decl.specs.shared)
                 .and_then(|variable| self.ty(&variable.ty, env).ok());
             let ty = ty.filter(|ty| self.measure(ty, decl.span).is_ok());
             match ty.and_then(|ty| self.declare(decl.bare(), Typed::value(gap.clone(), ty), false, decl.span, env).ok())
@@ -160,7 +160,7 @@ impl<'a> Lowerer<'a> {
                     let value = if self.is_launcher() {
                         Binding::Pack(Vec::new())
                     } else {
-                        Binding::Value(gap.clone(), Ty::Scalar(Scalar::I32))
+                        Binding::Value(gap.clone(), Ty::Unknown)
                     };
                     *env = env.with(decl.bare(), value);
                     gap
@@ -172,27 +172,29 @@ impl<'a> Lowerer<'a> {
     /// Stores a function's result.
     fn result(&mut self, value: &'a Expr, env: &Env<'a>) -> Lowered<Ir> {
         let origin = self.origin(value);
+        let written = self.frame.written_result;
+        let may_be_reference = written.is_some_and(|written| written.is_reference() || matches!(written, Type::OfAuto))
+            || self.frame.returns.as_ref().is_some_and(Ty::is_reference);
         let arg = match value.kind {
             ExprKind::List(_) => Arg::List(value, env.clone()),
-            _ if self.frame.may_return_reference => Arg::Typed(self.target(value, env)?),
+            _ if may_be_reference => Arg::Typed(self.target(value, env)?),
             _ => Arg::Typed(self.expression(value, env)?),
         };
         if let (None, Arg::Typed(typed)) = (&self.frame.returns, &arg) {
-            let indirect = self.frame.may_return_reference && typed.place.is_some() && !typed.ir.is_local();
-            self.frame.returns = Some((if indirect { typed.ty.clone() } else { typed.ty.decayed() }, indirect));
+            self.frame.returns = Some(match written.filter(|written| written.is_deduced()) {
+                Some(written) => self.variable_type(written, value, typed, env)?,
+                None => typed.decayed(),
+            });
         }
-        let Some((ty, indirect)) = self.frame.returns.clone() else {
+        let Some(ty) = self.frame.returns.clone() else {
             return fail(value.span, "the type of this list is not known");
         };
-        let (result, shape) = (
-            self.pass(arg, &ty, indirect, origin)?,
-            if indirect { Shape::of(Scalar::U64) } else { self.shape(&ty, value.span)? },
-        );
+        let (result, shape) = (self.pass(arg, &ty, origin)?, self.shape(&ty, value.span)?);
         Ok(if ty == Ty::Void { result } else { Ir::Store(Box::new(Ir::Local(0, 0)), Box::new(result), shape, origin) })
     }
 
     fn lost_result(&mut self, reason: Reason, value: &'a Expr, env: &Env<'a>) -> Ir {
-        self.frame.returns.get_or_insert((Ty::Scalar(Scalar::I32), false));
+        self.frame.returns.get_or_insert(Ty::Scalar(Scalar::I32));
         let mut gap = self.gap(reason, &value.names(), env, false);
         if let Ir::Gap(gap) = &mut gap {
             gap.clobbers.push(Ir::Local(0, 0));
@@ -241,26 +243,18 @@ impl<'a> Lowerer<'a> {
             return fail(range.span, "a loop over this kind of range is not followed");
         };
         let (word, size, mut code) = (Shape::of(Scalar::I64), self.measure(&element, range.span)?.0, Vec::new());
+        let element = (*element).clone().qualified(array.qualifiers);
         let (start, index) = (self.rvalue(array)?.ir, self.slot());
         let start = self.held(start, Shape::of(Scalar::U64), &mut code);
         code.push(Ir::Declare(index, "k".into(), Box::new(Ir::Const(0)), word.clone()));
         let read = || Box::new(Ir::Load(Box::new(Ir::Local(index, 0)), word.clone(), origin));
-        let item =
-            Typed { ir: Ir::Offset(Box::new(start), read(), size.into()), ty: (*element).clone(), place: Some(origin) };
-        let indirect = matches!(declared.ty, Type::Reference(_));
-        let ty = if matches!(declared.ty.plain(), Type::Auto) { item.ty.clone() } else { self.ty(&declared.ty, &env)? };
-        let (value, shape) = (
-            self.pass(Arg::Typed(item), &ty, indirect, origin)?,
-            if indirect { Shape::of(Scalar::U64) } else { self.shape(&ty, range.span)? },
-        );
+        let item = Typed::at(Ir::Offset(Box::new(start), read(), size.into()), element, origin);
+        let ty = self.variable_type(&declared.ty, range, &item, &env)?;
+        let (value, shape) = (self.pass(Arg::Typed(item), &ty, origin)?, self.shape(&ty, range.span)?);
         code.push(self.repeated(range.span, true, |this| {
             this.frame.assigned.push(index);
-            let declare = Ir::Declare(
-                this.bind_local(variable.bare(), &ty, indirect, false, &mut env),
-                variable.bare(),
-                Box::new(value),
-                shape,
-            );
+            let declare =
+                Ir::Declare(this.bind_local(variable.bare(), &ty, &mut env), variable.bare(), Box::new(value), shape);
             let next = Ir::Binary(BinaryOp::Add, Scalar::I64, read(), Box::new(Ir::Const(1)), origin);
             let test = Ir::Binary(BinaryOp::Lt, Scalar::I64, read(), Box::new(Ir::Const(count.into())), origin);
             (

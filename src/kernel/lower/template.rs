@@ -5,48 +5,11 @@ use ustr::Ustr;
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, fail};
 use crate::kernel::lanes::Lanes;
 use crate::kernel::run::arith;
+use crate::model::typing::{self, Declared, is_more_specialised, same_arguments};
 use crate::source::Span;
-use crate::syntax::{Argument, ExprKind, Path, Segment, TemplateParam, Type};
+use crate::syntax::{Argument, DeclKind, ExprKind, Path, Segment, TemplateParam, Type};
 
-/// A template's parameters, and what has been found for each.
-pub struct Deduction<'a> {
-    pub params: &'a [TemplateParam],
-    pub found: Vec<Option<Bound>>,
-}
-
-impl<'a> Deduction<'a> {
-    pub fn new(params: &'a [TemplateParam], explicit: &[Bound]) -> Self {
-        let given = |(at, param): (usize, &TemplateParam)| match explicit.get(at..) {
-            Some(rest @ [_, ..]) if param.pack => Some(Bound::Pack(rest.to_vec())),
-            _ => explicit.get(at).cloned(),
-        };
-        Self { params, found: params.iter().enumerate().map(given).collect() }
-    }
-
-    pub fn position(&self, name: Option<Ustr>) -> Option<usize> {
-        self.params.iter().position(|param| Some(param.name) == name)
-    }
-
-    fn offer(&mut self, name: Option<Ustr>, bound: &Bound) {
-        if let Some(at) = self.position(name) {
-            self.found[at].get_or_insert_with(|| bound.clone());
-        }
-    }
-}
-
-pub(super) fn same(a: &Bound, b: &Bound) -> bool {
-    match (a, b) {
-        (Bound::Value(a, _), Bound::Value(b, _)) => a == b,
-        _ => a == b,
-    }
-}
-
-pub(super) fn flattened(bounds: &[Bound]) -> Vec<Bound> {
-    bounds
-        .iter()
-        .flat_map(|bound| if let Bound::Pack(items) = bound { items.clone() } else { vec![bound.clone()] })
-        .collect()
-}
+pub type Deduction<'a> = typing::Deduction<'a, usize>;
 
 impl<'a> Lowerer<'a> {
     pub fn arguments(&mut self, segment: &'a Segment, env: &Env<'a>) -> Lowered<Vec<Bound>> {
@@ -77,7 +40,7 @@ impl<'a> Lowerer<'a> {
             }
             Argument::Type(ty) => match if let Type::Pack(pattern) = ty { &**pattern } else { ty } {
                 Type::Named(path) => path,
-                _ => return self.ty(ty, env).map(Bound::Type),
+                _ => return self.full_type(ty, env).map(Bound::Type),
             },
         };
         let span = path.last.span;
@@ -89,20 +52,28 @@ impl<'a> Lowerer<'a> {
                     && entities[0].decl.function().is_none()
                     && !entities[0].decl.template().is_empty() =>
             {
-                let known = this.templates.iter().position(|other| std::ptr::eq(other[0].decl, entities[0].decl));
-                this.templates.extend(known.is_none().then_some(entities));
-                Ok(Bound::Template(known.unwrap_or(this.templates.len() - 1)))
+                Ok(this.template_bound(entities))
             }
             Some(meaning) if Self::names_type(&meaning) => this.type_meant(meaning, &path.last, env).map(Bound::Type),
             Some(meaning) => {
                 let typed = this.value_meant(meaning, &path.last, 0, env)?;
-                let typed = this.rvalue(typed)?;
+                let typed = this.class_as_scalar(typed, span)?;
                 this.constant(&typed.ir).map_or_else(
                     || fail(span, format!("the constant `{path}` could not be computed")),
                     |value| Ok(Bound::Value(value, typed.ty)),
                 )
             }
         })
+    }
+
+    /// A template as an argument.
+    pub(super) fn template_bound(&mut self, family: Vec<Entity<'a>>) -> Bound {
+        let is_same = |other: &Vec<Entity>| {
+            std::ptr::eq(other[0].decl, family[0].decl) && other[0].env.record == family[0].env.record
+        };
+        let known = self.templates.iter().position(is_same);
+        self.templates.extend(known.is_none().then_some(family));
+        Bound::Template(known.unwrap_or(self.templates.len() - 1))
     }
 
     /// Gives a template these arguments and then its defaults.
@@ -112,7 +83,9 @@ impl<'a> Lowerer<'a> {
         args: Vec<Bound>,
         span: Span,
     ) -> Lowered<(Vec<Bound>, Env<'a>)> {
-        self.finish(entity, Deduction::new(entity.decl.template(), &args), span)
+        let (bounds, env) = self.finish(entity, Deduction::new(entity.decl.template(), &args), span)?;
+        self.check_constraints(entity.decl, &env, span)?;
+        Ok((bounds, env))
     }
 
     /// Fills in the defaults. Returns all the arguments, and the environment in which they are bound.
@@ -129,14 +102,12 @@ impl<'a> Lowerer<'a> {
                 None => match self.default_argument(entity, position, &env) {
                     Some(default) => default?,
                     None => {
-                        return fail(
-                            span,
-                            format!(
-                                "the template parameter `{}` of `{}` could not be deduced",
-                                param.name,
-                                entity.decl.bare()
-                            ),
+                        let text = format!(
+                            "the template parameter `{}` of `{}` could not be deduced",
+                            param.name,
+                            entity.decl.bare()
                         );
+                        return if deduction.is_unsure { fail(span, text) } else { self.invalid(span, text) };
                     }
                 },
             };
@@ -156,91 +127,105 @@ impl<'a> Lowerer<'a> {
     /// An argument, converted to the type of its parameter.
     pub fn fitted(&mut self, bound: Bound, param: &'a TemplateParam, env: &Env<'a>, span: Span) -> Lowered<Bound> {
         match (bound, &param.ty) {
-            (Bound::Value(value, from), Some(ty)) => Ok(match (from.scalar(), self.ty(ty, env)?) {
-                (Some(from), Ty::Scalar(to)) => {
-                    Bound::Value(arith::convert(from, to, &Lanes::Same(value)).get(0), Ty::Scalar(to))
-                }
-                _ => Bound::Value(value, from),
-            }),
-            (Bound::Type(ty), Some(_)) => fail(span, format!("the value of `{}` is not known", self.describe(&ty))),
-            (Bound::Value(..), None) => fail(span, format!("`{}` needs a type", param.name)),
+            (Bound::Pack(items), Some(_)) => items
+                .into_iter()
+                .map(|item| self.fitted(item, param, env, span))
+                .collect::<Lowered<_>>()
+                .map(Bound::Pack),
+            (Bound::Value(value, from), Some(ty)) => {
+                let to = self.ty(ty, env)?;
+                Ok(match (from.scalar(), to.number()) {
+                    (Some(from), Some(number)) => {
+                        Bound::Value(arith::convert(from, number, &Lanes::Same(value)).get(0), to)
+                    }
+                    _ => Bound::Value(value, from),
+                })
+            }
+            (Bound::Type(ty @ Ty::Opaque(_)), Some(_)) => {
+                fail(span, format!("the value of `{}` is not known", self.describe(&ty)))
+            }
+            (Bound::Type(_), Some(_)) => self.invalid(span, format!("`{}` needs a value", param.name)),
+            (Bound::Value(..), None) => self.invalid(span, format!("`{}` needs a type", param.name)),
             (bound, _) => Ok(bound),
         }
     }
 
-    /// The most specific of the specialisations that fit, with its own parameters bound.
-    pub(super) fn specialisation<'e>(
+    /// The most specialised of the specialisations that fit, with its own parameters bound.
+    pub(super) fn specialisation(
         &mut self,
-        family: impl Iterator<Item = &'e Entity<'a>>,
+        primary: &Entity<'a>,
+        family: &[Entity<'a>],
         args: &[Bound],
-    ) -> Option<(Entity<'a>, Env<'a>)>
-    where
-        'a: 'e,
-    {
-        let (args, mut best) = (flattened(args), None::<(usize, Entity<'a>, Env<'a>)>);
-        for entity in family {
-            let Some(patterns) = &entity.decl.name.last.args else { continue };
-            let mut deduction = Deduction::new(entity.decl.template(), &[]);
-            self.deduce_all(patterns, &args, &mut deduction);
-            let is_open = |pattern: &&Argument| deduction.position(pattern.path().and_then(Path::bare)).is_some();
-            let openness = patterns.iter().filter(is_open).count() * 100 + deduction.params.len();
-            if deduction.found.iter().zip(deduction.params).any(|(found, param)| found.is_none() && !param.pack)
-                || best.as_ref().is_some_and(|best| best.0 <= openness)
-            {
-                continue;
-            }
-            let Ok((_, env)) = self.finish(entity, deduction, entity.decl.span) else { continue };
-            if self
-                .bounds(patterns, &env)
-                .is_ok_and(|own| own.len() <= args.len() && own.iter().zip(&args).all(|(a, b)| same(a, b)))
-            {
-                best = Some((openness, entity.clone(), env));
+        span: Span,
+    ) -> Lowered<Option<(Entity<'a>, Env<'a>)>> {
+        let (args, mut fitting, mut doubtful) = (Bound::flattened(args), Vec::new(), Vec::new());
+        for entity in family.iter().filter(|entity| entity.decl.name.last.args.is_some()) {
+            match self.substituted(|this| this.specialised_for(primary, entity, &args)) {
+                Ok(env) => fitting.extend(env.flatten().map(|env| (entity, env))),
+                Err(reason) => doubtful.push((entity, reason)),
             }
         }
-        best.map(|(_, entity, env)| (entity, env))
-    }
-
-    fn deduce_all(&mut self, patterns: &'a [Argument], given: &[Bound], deduction: &mut Deduction<'a>) {
-        for (at, pattern) in patterns.iter().enumerate() {
-            match (pattern, given.get(at)) {
-                (Argument::Type(Type::Pack(inner)), _) => {
-                    let name = if let Type::Named(path) = &**inner { path.bare() } else { None };
-                    deduction.offer(name, &Bound::Pack(given.get(at..).unwrap_or_default().to_vec()));
-                }
-                (Argument::Type(pattern), Some(Bound::Type(given))) => self.deduce(pattern, given, deduction),
-                (_, Some(given)) => deduction.offer(pattern.path().and_then(Path::bare), given),
-                (_, None) => {}
+        let is_defined =
+            |entity: &Entity| !matches!(&entity.decl.kind, DeclKind::Record(record) if record.members.is_none());
+        if fitting.iter().any(|one| is_defined(one.0)) {
+            fitting.retain(|one| is_defined(one.0));
+        }
+        let declared = |entity: &Entity<'a>| Declared { decl: entity.decl, context: entity.env.context };
+        let beats = |first: &Entity<'a>, second: &Entity<'a>| {
+            is_more_specialised(&self.model.index, &declared(first), &declared(second), 0)
+        };
+        let mut best: Vec<_> =
+            fitting.iter().filter(|one| !fitting.iter().any(|other| beats(other.0, one.0))).collect();
+        // One that is not understood matters only if it would win.
+        if let Some((_, reason)) = doubtful.into_iter().find(|(entity, _)| best.iter().all(|one| beats(entity, one.0)))
+        {
+            return Err(reason);
+        }
+        match best.pop() {
+            Some(_) if !best.is_empty() => {
+                fail(span, format!("it is not known which specialisation of `{}` is meant", primary.decl.bare()))
             }
+            found => Ok(found.map(|(entity, env)| ((*entity).clone(), env.clone()))),
         }
     }
 
-    /// Finds the parameters that `pattern` mentions, from the type that it must match.
-    pub fn deduce(&mut self, pattern: &'a Type, given: &Ty, deduction: &mut Deduction<'a>) {
-        match (pattern.plain(), given) {
-            (Type::Pointer(pattern), Ty::Pointer(given) | Ty::Array(given, _))
-            | (Type::Array(pattern, _), Ty::Pointer(given)) => self.deduce(pattern, given, deduction),
-            (Type::Array(pattern, length), Ty::Array(given, count)) => {
-                let name = length.as_ref().and_then(|length| length.path()?.bare());
-                deduction.offer(name, &Bound::Value((*count).into(), Ty::Scalar(crate::syntax::Scalar::I64)));
-                self.deduce(pattern, given, deduction);
-            }
-            (Type::Named(path), _) if path.last.args.is_none() => {
-                deduction.offer(path.bare(), &Bound::Type(given.clone()))
-            }
-            (Type::Named(path), Ty::Record(record)) => {
-                let mut related = std::iter::once(*record).chain(self.bases(*record));
-                // Under another name it is an alias, and those mostly pass their arguments on in order.
-                let record = related
-                    .find(|&record| self.records[record].entity.decl.bare() == path.last.name)
-                    .unwrap_or(*record);
-                self.deduce_all(
-                    path.last.args.as_deref().unwrap_or_default(),
-                    &flattened(&self.records[record].args),
-                    deduction,
-                );
-            }
-            _ => {}
+    /// The environment of a specialisation, if it is for these arguments.
+    fn specialised_for(
+        &mut self,
+        primary: &Entity<'a>,
+        entity: &Entity<'a>,
+        args: &[Bound],
+    ) -> Lowered<Option<Env<'a>>> {
+        let (patterns, span) = (entity.decl.name.last.args.as_deref().unwrap_or_default(), entity.decl.head);
+        let mut deduction = Deduction::new(entity.decl.template(), &[]).within(entity.env.context);
+        deduction.match_list(self, patterns, args);
+        if deduction.has_failed {
+            return Ok(None);
         }
+        // A type that is not defined is taken to be like no other.
+        deduction.is_unsure &=
+            args.iter().all(|arg| !matches!(arg, Bound::Type(ty) if matches!(ty.plain(), Ty::Opaque(_))));
+        let (_, env) = self.finish(entity, deduction, span)?;
+        let mut own = Vec::new();
+        for pattern in patterns {
+            own.extend(self.bounds(std::slice::from_ref(pattern), &env)?);
+            if own.len() > args.len() || same_arguments(self, &own, &args[..own.len()]) == Some(false) {
+                return Ok(None);
+            }
+        }
+        if own.len() < args.len() {
+            let completed = self.finish(primary, Deduction::new(primary.decl.template(), &own), span)?.0;
+            if same_arguments(self, &Bound::flattened(&completed), args) == Some(false) {
+                return Ok(None);
+            }
+        }
+        self.check_constraints(entity.decl, &env, span).map(|()| Some(env))
+    }
+
+    /// The type of what is declared with `auto`, given its initialiser as [`super::Typed::full_type`] has it.
+    pub(super) fn deduced_type(&mut self, written: &'a Type, given: &Ty, env: &Env<'a>) -> Lowered<Ty> {
+        let deduced = typing::deduce_auto(self, written, given).unwrap_or_else(|| given.decayed());
+        self.full_type(written, &env.with("auto".into(), Binding::Bound(Bound::Type(deduced))))
     }
 }
 

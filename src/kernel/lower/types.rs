@@ -1,75 +1,55 @@
-//! Types, with their sizes. `const` and references are not part of them, and an enum is its underlying type.
-
-use std::rc::Rc;
+//! Types, with their sizes.
 
 use ustr::Ustr;
 
-use super::{Binding, Entity, Env, Lowered, Lowerer, Meaning, fail, pointer_to};
+use super::{Binding, Category, Entity, Env, Lowered, Lowerer, Meaning, fail};
 use crate::kernel::ir::Shape;
+use crate::model::typing::{self, Qualifiers};
 use crate::source::Span;
-use crate::syntax::{DeclKind, Scalar, Segment, Type, joined};
+use crate::syntax::{DeclKind, Expr, ExprKind, Path, Scalar, Segment, Type, joined};
 
 /// A record with more scalars than this is never known when it is loaded from an array.
 const MOST_LEAVES: usize = 32;
 const LARGEST_OBJECT: u64 = 1 << 30;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Ty {
-    Void,
-    Scalar(Scalar),
-    Pointer(Rc<Ty>),
-    Array(Rc<Ty>, u32),
-    /// An index into the lowerer's records.
-    Record(usize),
-    /// A function, or a pointer to one.
-    Function,
-    /// A type from a header that is not there.
-    Opaque(Ustr),
-    /// A thread's own value of such a type, made from numbers alone, so that it cannot lead to any array.
-    Foreign,
-}
+/// What `long double` takes up, as on the host.
+const LONG_DOUBLE_BYTES: u32 = 16;
 
-/// A template's argument.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Bound {
-    Type(Ty),
-    Value(i64, Ty),
-    /// An index into the lowerer's templates.
-    Template(usize),
-    Pack(Vec<Bound>),
-}
-
-impl Ty {
-    /// How a value of it is computed with.
-    pub fn scalar(&self) -> Option<Scalar> {
-        match self {
-            Self::Scalar(scalar) => Some(*scalar),
-            Self::Pointer(_) | Self::Function => Some(Scalar::U64),
-            _ => None,
-        }
-    }
-
-    pub fn decayed(&self) -> Self {
-        if let Self::Array(element, _) = self { Self::Pointer(element.clone()) } else { self.clone() }
-    }
-}
+/// A class is an index into the lowerer's records.
+pub type Ty = typing::Ty<usize>;
+pub type Bound = typing::Bound<usize>;
 
 impl<'a> Lowerer<'a> {
+    /// A type without its outer qualifiers and reference.
     pub fn ty(&mut self, ty: &'a Type, env: &Env<'a>) -> Lowered<Ty> {
+        Ok(self.full_type(ty, env)?.plain().clone())
+    }
+
+    pub fn full_type(&mut self, ty: &'a Type, env: &Env<'a>) -> Lowered<Ty> {
         Ok(match ty {
             Type::Void => Ty::Void,
-            Type::Auto => Ty::Opaque("auto".into()),
+            Type::Auto | Type::OfAuto => match env.local("auto".into()) {
+                Some(Binding::Bound(Bound::Type(deduced))) => deduced.clone(),
+                _ => Ty::Opaque("auto".into()),
+            },
             Type::Scalar(scalar) => Ty::Scalar(*scalar),
-            Type::Const(inner) | Type::Reference(inner) | Type::Pack(inner) => self.ty(inner, env)?,
+            Type::Const(inner) => self.full_type(inner, env)?.qualified(Qualifiers::CONST),
+            Type::Volatile(inner) => self.full_type(inner, env)?.qualified(Qualifiers::VOLATILE),
+            Type::Reference(inner) | Type::RvalueReference(inner) => match self.full_type(inner, env)? {
+                void if *void.plain() == Ty::Void => return self.invalid(Span::default(), "nothing refers to `void`"),
+                inner if matches!(ty, Type::Reference(_)) => inner.reference(),
+                inner => inner.rvalue_reference(),
+            },
+            Type::Pack(inner) => self.full_type(inner, env)?,
             Type::Function(..) => Ty::Function,
             Type::Pointer(inner) if matches!(**inner, Type::Function(..)) => Ty::Function,
-            Type::Pointer(inner) => pointer_to(self.ty(inner, env)?),
-            Type::Array(element, None) => Ty::Array(Rc::new(self.ty(element, env)?), 0),
+            Type::Pointer(inner) => self.full_type(inner, env)?.pointer(),
+            Type::Array(element, None) => self.full_type(element, env)?.array(0),
             Type::Array(element, Some(length)) => match u32::try_from(self.constant_of(length, env)?.0) {
-                Ok(count) => Ty::Array(Rc::new(self.ty(element, env)?), count),
+                Ok(count) => self.full_type(element, env)?.array(count),
                 Err(_) => return fail(length.span, "this array is over the object size limit"),
             },
-            Type::Of(expr) => self.expression(expr, env)?.ty,
+            Type::Of { expr, is_bracketed } => self.unevaluated(|this| this.type_of(expr, *is_bracketed, env))?,
             Type::Named(path) => self.nested(path.last.span, |this| match this.lookup(path, env)? {
                 Some(meaning) => this.type_meant(meaning, &path.last, env),
                 None if this.is_known_owner(path, env) => fail(path.last.span, format!("`{path}` names no type")),
@@ -78,9 +58,41 @@ impl<'a> Lowerer<'a> {
         })
     }
 
+    /// `decltype`: for a name, the type that it is declared with.
+    pub(super) fn type_of(&mut self, expr: &'a Expr, is_bracketed: bool, env: &Env<'a>) -> Lowered<Ty> {
+        let meaning = match &expr.kind {
+            ExprKind::Name(path) if !is_bracketed => self.lookup(path, env)?,
+            ExprKind::Member { base, arrow, name } if !is_bracketed => {
+                let object = self.expression_kind(base, env)?;
+                let record = self.object(object, base, *arrow, env)?.1;
+                self.member(record, name.name)
+            }
+            _ => None,
+        };
+        match &meaning {
+            Some(Meaning::Binding(Binding::Local { ty, .. } | Binding::Place(_, ty))) => return Ok(ty.clone()),
+            Some(Meaning::Entities(found))
+                if self.needs_object(&found[0])
+                    && let Some(field) = found[0].decl.variable() =>
+            {
+                return self.full_type(&field.ty, &found[0].env);
+            }
+            _ => {}
+        }
+        let typed = self.expression_kind(expr, env)?;
+        match typed.category {
+            Category::Untyped => fail(expr.span, format!("the type of `{expr}` is not known")),
+            _ if meaning.is_some() => Ok(typed.full_type().referred().clone()),
+            _ => Ok(typed.full_type()),
+        }
+    }
+
     /// Whether a path starts with a type that is known, so that a missing member is a failure and not a missing header.
-    fn is_known_owner(&mut self, path: &'a crate::syntax::Path, env: &Env<'a>) -> bool {
-        path.qualifiers.last().is_some_and(|owner| owner.name == "enable_if") || path.qualifiers.first().is_some_and(|first| self.unqualified(first.name, env).is_some_and(|found| !matches!(found, Meaning::Entities(ref all) if matches!(all[0].decl.kind, DeclKind::NamespaceAlias(_)))))
+    fn is_known_owner(&mut self, path: &'a Path, env: &Env<'a>) -> bool {
+        match path.qualifiers.first().and_then(|first| self.unqualified(first.name, env)) {
+            Some(Meaning::Entities(found)) => !matches!(found[0].decl.kind, DeclKind::NamespaceAlias(_)),
+            found => found.is_some(),
+        }
     }
 
     pub(super) fn names_type(meaning: &Meaning<'a>) -> bool {
@@ -107,20 +119,25 @@ impl<'a> Lowerer<'a> {
         };
         let args = self.arguments(name, env)?;
         self.instantiate_type(&entities, args, name.span)
-            .unwrap_or_else(|| fail(name.span, format!("`{name}` is not a type")))
+            .unwrap_or_else(|| self.invalid(name.span, format!("`{name}` is not a type")))
     }
 
     pub fn instantiate_type(&mut self, entities: &[Entity<'a>], args: Vec<Bound>, span: Span) -> Option<Lowered<Ty>> {
-        let has_body =
-            entities.iter().any(|entity| entity.decl.record().is_some_and(|record| record.members.is_some()));
-        if has_body {
+        let is_defined = |entity: &Entity| match entity.decl.record() {
+            // A template that is only declared still has instances, such as the tags and lists of types.
+            Some(record) => record.members.is_some() || !entity.decl.template().is_empty(),
+            None => false,
+        };
+        if entities.iter().any(is_defined) {
             return Some(self.instantiate_record(entities, args, span).map(Ty::Record));
+        }
+        if let Some(entity) = entities.iter().rfind(|entity| matches!(entity.decl.kind, DeclKind::Enum { .. })) {
+            return Some(self.enum_of(entity).map(|id| self.enums[id].ty.clone()));
         }
         entities.iter().find_map(|entity| match &entity.decl.kind {
             DeclKind::Record(_) => Some(Ok(Ty::Opaque(entity.decl.bare()))),
-            DeclKind::Enum { base: None, .. } => Some(Ok(Ty::Scalar(Scalar::I32))),
-            DeclKind::Enum { base: Some(ty), .. } | DeclKind::Alias(ty) => {
-                Some(self.complete(entity, args.clone(), span).and_then(|(_, env)| self.ty(ty, &env)))
+            DeclKind::Alias(ty) => {
+                Some(self.complete(entity, args.clone(), span).and_then(|(_, env)| self.full_type(ty, &env)))
             }
             _ => None,
         })
@@ -130,8 +147,11 @@ impl<'a> Lowerer<'a> {
     pub fn measure(&mut self, ty: &Ty, span: Span) -> Lowered<(u32, u32)> {
         match ty {
             Ty::Void => Ok((1, 1)),
-            Ty::Scalar(scalar) => Ok((scalar.size(), scalar.size())),
-            Ty::Pointer(_) | Ty::Function | Ty::Foreign => Ok((8, 8)),
+            Ty::Qualified(_, inner) | Ty::Reference(inner) | Ty::RvalueReference(inner) => self.measure(inner, span),
+            Ty::Scalar(Scalar::LongDouble) => Ok((LONG_DOUBLE_BYTES, LONG_DOUBLE_BYTES)),
+            Ty::Scalar(_) | Ty::Enum(_) if let Some(scalar) = ty.number() => Ok((scalar.size(), scalar.size())),
+            Ty::Pointer(_) | Ty::Function | Ty::Null | Ty::Foreign => Ok((8, 8)),
+            Ty::Unknown | Ty::Scalar(_) | Ty::Enum(_) => fail(span, "this type is not known"),
             Ty::Array(element, count) => {
                 let (size, align) = self.measure(element, span)?;
                 let bytes = u64::from(size) * u64::from(*count);
@@ -146,7 +166,11 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// How an object is moved; a reference is moved as an address.
     pub fn shape(&mut self, ty: &Ty, span: Span) -> Lowered<Shape> {
+        if ty.is_reference() {
+            return Ok(Shape::of(Scalar::U64));
+        }
         if let Some(scalar) = ty.scalar() {
             return Ok(Shape::of(scalar));
         }
@@ -159,7 +183,7 @@ impl<'a> Lowerer<'a> {
 
     /// The first `most` scalars in an object called `name`: their names, offsets and types.
     pub fn leaves(&mut self, ty: &Ty, name: &str, most: usize, span: Span) -> Vec<(String, u32, Ty)> {
-        let parts: Vec<(String, u32, Ty)> = match ty {
+        let parts: Vec<(String, u32, Ty)> = match ty.plain() {
             Ty::Array(element, count) => {
                 let size = self.measure(element, span).map_or(0, |measure| measure.0);
                 (0..(*count).min(most as u32))
@@ -183,16 +207,17 @@ impl<'a> Lowerer<'a> {
                 };
                 let members = layout.fields.iter().take(if layout.is_union { 1 } else { usize::MAX });
                 members
+                    .filter(|field| field.bits.is_none())
                     .map(|field| {
                         (
                             label(field.name),
                             field.offset,
-                            if field.indirect { pointer_to(field.ty.clone()) } else { field.ty.clone() },
+                            if field.is_reference() { field.declared.clone().pointer() } else { field.ty.clone() },
                         )
                     })
                     .collect()
             }
-            _ => return vec![(name.to_owned(), 0, ty.clone())],
+            other => return vec![(name.to_owned(), 0, other.number().map_or(other.clone(), Ty::Scalar))],
         };
         let mut all = Vec::new();
         for (name, offset, ty) in parts {
@@ -211,10 +236,24 @@ impl<'a> Lowerer<'a> {
         match ty {
             Ty::Void => "void".into(),
             Ty::Scalar(scalar) => scalar.name().into(),
+            Ty::Null => "nullptr_t".into(),
+            Ty::Enum(enumeration) => match self.enums[enumeration.id as usize].name {
+                name if name.starts_with('(') => "enum".into(),
+                name => name.to_string(),
+            },
+            Ty::Qualified(qualifiers, inner) => {
+                let words = [(qualifiers.is_const, "const"), (qualifiers.is_volatile, "volatile")];
+                let words =
+                    words.into_iter().filter_map(|(has, word)| has.then_some(word)).collect::<Vec<_>>().join(" ");
+                let text = self.describe(inner);
+                if matches!(**inner, Ty::Pointer(_)) { format!("{text} {words}") } else { format!("{words} {text}") }
+            }
+            Ty::Reference(inner) => format!("{}&", self.describe(inner)),
+            Ty::RvalueReference(inner) => format!("{}&&", self.describe(inner)),
             Ty::Pointer(inner) => format!("{}*", self.describe(inner)),
             Ty::Array(inner, count) => format!("{}[{count}]", self.describe(inner)),
             Ty::Function => "function".into(),
-            Ty::Foreign => "value of an unknown type".into(),
+            Ty::Foreign | Ty::Unknown => "value of an unknown type".into(),
             Ty::Opaque(name) => name.to_string(),
             Ty::Record(record) => match &self.records[*record] {
                 record if record.entity.decl.bare().starts_with('(') => "struct".into(),

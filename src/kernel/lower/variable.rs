@@ -4,18 +4,20 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
-use super::call::{Arg, is_generic};
-use super::expr::{field_at, load_address};
-use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Ty, Typed, fail};
+use super::call::Arg;
+use super::expr::load_address;
+use super::member::field_at;
+use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Ir, Shape};
 use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::run::{Extent, arith};
 use crate::kernel::trace::{Array, Space};
+use crate::model::typing::Qualifiers;
 use crate::source::Span;
 use crate::syntax::*;
 
 impl<'a> Lowerer<'a> {
-    /// A variable or an enumerator that is declared outside the function.
+    /// A variable or a concept that is declared outside the function.
     pub(super) fn variable(&mut self, found: &[Entity<'a>], args: Vec<Bound>, span: Span) -> Lowered<Binding<'a>> {
         let has_init = |entity: &&Entity| {
             entity.decl.variable().is_some_and(|variable| variable.init.is_some())
@@ -30,11 +32,12 @@ impl<'a> Lowerer<'a> {
         };
         let (lowered, _) = self.in_new_frame(|this| {
             this.nested(span, |this| {
-                if let DeclKind::Enumerator(_) = first.decl.kind {
-                    return this.enumerator(first);
-                }
                 let (args, env) = this.complete(first, args, span)?;
-                let (entity, env) = this.specialisation(found.iter(), &args).unwrap_or((first.clone(), env));
+                if let DeclKind::Concept(test) = &first.decl.kind {
+                    let holds = this.satisfied(test, &env)?;
+                    return Ok(Binding::Value(Ir::Const(holds.into()), Ty::Scalar(Scalar::Bool)));
+                }
+                let (entity, env) = this.specialisation(first, found, &args, span)?.unwrap_or((first.clone(), env));
                 this.static_variable(entity.decl, &env)
             })
         });
@@ -45,50 +48,47 @@ impl<'a> Lowerer<'a> {
         lowered
     }
 
-    fn enumerator(&mut self, entity: &Entity<'a>) -> Lowered<Binding<'a>> {
-        let position = entity.siblings.iter().position(|decl| std::ptr::eq(decl, entity.decl)).unwrap_or(0);
-        let before = entity.siblings[..=position].iter().rev();
-        let (distance, last_given) =
-            before.clone().enumerate().find(|(_, decl)| !matches!(decl.kind, DeclKind::Enumerator(None))).unzip();
-        let value = match last_given.map(|decl| &decl.kind) {
-            Some(DeclKind::Enumerator(Some(value))) => {
-                // The enumerators before it are in scope, even those of an `enum class`.
-                let mentioned = value.names();
-                let earlier = before
-                    .clone()
-                    .skip(1)
-                    .take_while(|decl| matches!(decl.kind, DeclKind::Enumerator(_)))
-                    .filter(|decl| mentioned.contains(&decl.bare()));
-                let env = earlier.fold(entity.env.clone(), |env, decl| {
-                    env.with(decl.bare(), Binding::Entities(vec![Entity { decl, item: None, ..entity.clone() }]))
-                });
-                self.constant_of(value, &env)?.0.wrapping_add(distance.unwrap_or(0) as i64)
+    /// The type of what is declared as `written`, which may have `auto` in it, and is initialised by `init`.
+    pub(super) fn variable_type(
+        &mut self,
+        written: &'a Type,
+        init: &'a Expr,
+        value: &Typed,
+        env: &Env<'a>,
+    ) -> Lowered<Ty> {
+        let given = if value.category == Category::Untyped { value.ty.clone() } else { value.full_type() };
+        match (written, &init.kind) {
+            (Type::OfAuto, ExprKind::Name(_) | ExprKind::Member { .. }) => {
+                self.unevaluated(|this| this.type_of(init, false, env))
             }
-            _ => distance.unwrap_or(1) as i64 - 1,
-        };
-        let base = before
-            .clone()
-            .find_map(|decl| if let DeclKind::Enum { base, .. } = &decl.kind { Some(base) } else { None });
-        let fitting = [Scalar::I32, Scalar::U32]
-            .into_iter()
-            .find(|&scalar| arith::wrap(value, scalar) == value)
-            .unwrap_or(Scalar::I64);
-        let ty = base.and_then(Option::as_ref).map_or(Ok(Ty::Scalar(fitting)), |base| self.ty(base, &entity.env))?;
-        Ok(Binding::Value(Ir::Named(entity.decl.bare(), value), ty))
+            // An assignment or a constant is an lvalue with no place.
+            (Type::OfAuto, _) => Ok(if value.place.is_some() { given } else { given.referred().clone() }),
+            _ if written.is_deduced() => self.deduced_type(written, &given, env),
+            _ => self.full_type(written, env),
+        }
     }
 
-    /// The type of a variable, and the value of its initialiser.
+    /// The type of a variable, and the value of its initialiser: for a reference, an address.
     fn initialised(&mut self, variable: &'a Variable, env: &Env<'a>) -> Lowered<(Ty, Option<Ir>)> {
-        let Some(mut init) = variable.init.as_ref() else { return Ok((self.ty(&variable.ty, env)?, None)) };
-        if !is_generic(&variable.ty) {
-            let mut ty = self.ty(&variable.ty, env)?;
+        let written = self.full_type(&variable.ty, env)?;
+        let Some(mut init) = variable.init.as_ref() else { return Ok((written, None)) };
+        if !variable.ty.is_deduced() && !written.is_reference() {
+            let mut ty = written.plain().clone();
             let value = self.initializer(&mut ty, init, env)?;
-            return Ok((ty, Some(value)));
+            return Ok((ty.qualified(written.qualifiers()), Some(value)));
         }
         if let ExprKind::List(items) = &init.kind {
-            init = items.first().unwrap_or(init);
+            match &items[..] {
+                [only] => init = only,
+                _ => return fail(init.span, "the type of this list is not known"),
+            }
         }
-        self.value(init, env).map(|typed| (typed.ty, Some(typed.ir)))
+        let may_be_reference = written.is_reference() || matches!(variable.ty, Type::OfAuto);
+        let (value, origin) =
+            (if may_be_reference { self.target(init, env)? } else { self.expression(init, env)? }, self.origin(init));
+        let is_unpacked = !variable.bindings.is_empty() && !may_be_reference;
+        let ty = if is_unpacked { value.ty.clone() } else { self.variable_type(&variable.ty, init, &value, env)? };
+        Ok((ty.clone(), Some(self.pass(Arg::Typed(value), &ty, origin)?)))
     }
 
     /// A variable that outlives a call.
@@ -100,13 +100,17 @@ impl<'a> Lowerer<'a> {
         let (ty, init) = if is_const || matches!(variable.ty, Type::Array(_, None)) {
             self.initialised(variable, env)?
         } else {
-            (self.ty(&variable.ty, env)?, None)
+            (self.full_type(&variable.ty, env)?, None)
         };
+        if ty.is_reference() {
+            return fail(span, format!("what `{name}` refers to is not followed"));
+        }
+        let ty = ty.qualified(Qualifiers { is_const, is_volatile: false });
         let value = init.as_ref().filter(|_| is_const).and_then(|init| self.evaluate(init));
         let is_on_device = specs.shared
             || specs.constant
             || specs.device
-            || matches!(&ty, Ty::Record(record) if self.records[*record].entity.decl.bare() == "texture");
+            || matches!(ty.plain(), Ty::Record(record) if self.records[*record].entity.decl.bare() == "texture");
         let whole = Extent { offset: 0, size: self.measure(&ty, span)?.0, scalar: ty.scalar() };
         let cells = value.map(|value| value.cells(whole));
         match cells.as_deref() {
@@ -159,6 +163,7 @@ impl<'a> Lowerer<'a> {
     /// Describes memory that holds objects of a type.
     pub fn array(&mut self, name: String, space: Space, mut ty: &Ty, span: Span) -> Array {
         let mut extents = Vec::new();
+        ty = ty.plain();
         while let Ty::Array(element, count) = ty {
             extents.push(*count);
             ty = element;
@@ -172,12 +177,20 @@ impl<'a> Lowerer<'a> {
         let entity = Entity { decl, siblings, item: None, env: env.clone() };
         let binding = match &decl.kind {
             DeclKind::Variable(variable) => return self.local_variable(decl, variable, env),
-            DeclKind::Alias(ty) => Binding::Bound(Bound::Type(self.ty(ty, env).unwrap_or(Ty::Opaque(decl.bare())))),
+            DeclKind::Alias(ty) => {
+                Binding::Bound(Bound::Type(self.full_type(ty, env).unwrap_or(Ty::Opaque(decl.bare()))))
+            }
             DeclKind::Record(_) => {
                 Binding::Bound(Bound::Type(Ty::Record(self.new_record(entity, Vec::new(), Vec::new(), env))))
             }
-            DeclKind::Enum { .. } => Binding::Entities(vec![entity]),
-            DeclKind::Enumerator(_) => self.enumerator(&entity)?,
+            DeclKind::Enum { scoped, .. } => {
+                let id = self.define_enum(&entity)?;
+                if !scoped {
+                    *env =
+                        self.enumerators(id).into_iter().fold(env.clone(), |env, (name, value)| env.with(name, value));
+                }
+                Binding::Bound(Bound::Type(self.enums[id].ty.clone()))
+            }
             DeclKind::Using => match self.lookup(&decl.name, env)? {
                 Some(super::Meaning::Entities(entities)) => Binding::Entities(entities),
                 _ => return Ok(Ir::NOTHING),
@@ -187,6 +200,16 @@ impl<'a> Lowerer<'a> {
             }
             DeclKind::UsingNamespace if let Some(scope) = self.namespace_named(&decl.name, env) => {
                 *env = env.using(scope);
+                return Ok(Ir::NOTHING);
+            }
+            // `using enum`.
+            DeclKind::UsingNamespace if let Some(meaning) = self.lookup(&decl.name, env)? => {
+                if let Ty::Enum(used) = self.type_meant(meaning, &decl.name.last, env)? {
+                    *env = self
+                        .enumerators(used.id as usize)
+                        .into_iter()
+                        .fold(env.clone(), |env, (name, value)| env.with(name, value));
+                }
                 return Ok(Ir::NOTHING);
             }
             _ => return Ok(Ir::NOTHING),
@@ -202,17 +225,10 @@ impl<'a> Lowerer<'a> {
             *env = env.with(name, self.static_variable(decl, env)?);
             return Ok(Ir::NOTHING);
         }
-        if let (Type::Reference(referred), Some(init)) = (&variable.ty, &variable.init) {
-            let init = if let ExprKind::List(items) = &init.kind { items.first().unwrap_or(init) } else { init };
-            let (typed, origin) = (self.target(init, env)?, self.origin(init));
-            let ty = if is_generic(referred) { typed.ty.clone() } else { self.ty(referred, env)? };
-            let address = self.pass(Arg::Typed(typed), &ty, true, origin)?;
-            let slot = self.bind_local(name, &ty, true, referred.is_const(), env);
-            self.bind_fields(&variable.bindings, load_address(Ir::Local(slot, 0)), &ty, span, env)?;
-            return Ok(Ir::Declare(slot, name, Box::new(address), Shape::of(Scalar::U64)));
-        }
         let (ty, init) = match self.ty(&variable.ty, env) {
-            Ok(Ty::Opaque(undefined)) if !is_generic(&variable.ty) && !self.is_launcher() => {
+            Ok(Ty::Opaque(undefined))
+                if !variable.ty.is_deduced() && !variable.ty.is_reference() && !self.is_launcher() =>
+            {
                 self.foreign_types.push(undefined);
                 let items = variable.init.iter().flat_map(|init| {
                     if let ExprKind::List(items) = &init.kind { items.as_slice() } else { std::slice::from_ref(init) }
@@ -222,6 +238,13 @@ impl<'a> Lowerer<'a> {
             }
             _ => self.initialised(variable, env)?,
         };
+        if let (true, Some(address)) = (ty.is_reference(), &init) {
+            let slot = self.bind_local(name, &ty, env);
+            self.bind_fields(&variable.bindings, load_address(Ir::Local(slot, 0)), &ty, span, env)?;
+            return Ok(Ir::Declare(slot, name, Box::new(address.clone()), Shape::of(Scalar::U64)));
+        }
+        let (qualifiers, ty) = (ty.qualifiers().with(Qualifiers { is_const, is_volatile: false }), ty.plain().clone());
+        let is_const = qualifiers.is_const;
         if let (Some(init), Some(_), false) = (&init, ty.scalar(), self.is_launcher()) {
             let may_call = decl.specs.constexpr
                 || ty == Ty::Function
@@ -229,13 +252,13 @@ impl<'a> Lowerer<'a> {
             if let Some(value) =
                 if may_call { self.constant(init) } else { self.fold(init, false) }.filter(|_| is_const)
             {
-                *env = env.with(name, Binding::Value(Ir::Named(name, value), ty));
+                *env = env.with(name, Binding::Value(Ir::Named(name, value), ty.qualified(qualifiers)));
                 return Ok(Ir::NOTHING);
             }
         }
         let has_init = init.is_some();
-        let mut code =
-            vec![self.declare(name, Typed::value(init.unwrap_or(Ir::Undefined), ty.clone()), is_const, span, env)?];
+        let value = Typed { qualifiers, ..Typed::value(init.unwrap_or(Ir::Undefined), ty.clone()) };
+        let mut code = vec![self.declare(name, value, is_const, span, env)?];
         if let Some(Binding::Local { slot, .. }) = env.local(name).cloned() {
             code.extend((!has_init).then(|| self.default_at(Ir::Local(slot, 0), &ty, span)).transpose()?);
             self.bind_fields(&variable.bindings, Ir::Local(slot, 0), &ty, span, env)?;
@@ -262,9 +285,9 @@ impl<'a> Lowerer<'a> {
         span: Span,
         env: &mut Env<'a>,
     ) -> Lowered<Ir> {
-        if let (true, Ty::Scalar(scalar)) = (self.is_launcher(), &value.ty) {
+        if let (true, Some(scalar)) = (self.is_launcher(), value.ty.number()) {
             let is_constant = is_const && !mentions_variables(&value.ir);
-            value.ir = Ir::Input(self.input(name.to_string(), *scalar), Some(Box::new(value.ir)));
+            value.ir = Ir::Input(self.input(name.to_string(), scalar), Some(Box::new(value.ir)));
             if is_constant {
                 *env = env.with(name, Binding::Value(value.ir, value.ty));
                 return Ok(Ir::NOTHING);
@@ -275,21 +298,39 @@ impl<'a> Lowerer<'a> {
             return Ok(Ir::NOTHING);
         }
         let shape = self.shape(&value.ty, span)?;
-        Ok(Ir::Declare(self.bind_local(name, &value.ty, false, is_const, env), name, Box::new(value.ir), shape))
+        let ty = value.ty.qualified(value.qualifiers.with(Qualifiers { is_const, is_volatile: false }));
+        Ok(Ir::Declare(self.bind_local(name, &ty, env), name, Box::new(value.ir), shape))
     }
 
-    pub(super) fn bind_local(&mut self, name: Ustr, ty: &Ty, indirect: bool, is_const: bool, env: &mut Env<'a>) -> u32 {
+    pub(super) fn bind_local(&mut self, name: Ustr, ty: &Ty, env: &mut Env<'a>) -> u32 {
         let slot = self.slot();
-        *env = env.with(name, Binding::Local { slot, frame: self.frame.id, ty: ty.clone(), indirect, is_const });
+        *env = env.with(name, Binding::Local { slot, frame: self.frame.id, ty: ty.clone() });
         slot
     }
 
     /// The names of `auto [a, b] = …`.
     fn bind_fields(&mut self, names: &[Ustr], object: Ir, ty: &Ty, span: Span, env: &mut Env<'a>) -> Lowered<()> {
-        if let (Ty::Record(record), [_, ..]) = (ty, names) {
-            for (name, field) in names.iter().zip(&self.layout(*record, span)?.fields) {
-                *env = env.with(*name, Binding::Place(field_at(object.clone(), field, 0).ir, field.ty.clone()));
+        let parts: Vec<(Ir, Ty)> = match ty.plain() {
+            _ if names.is_empty() => return Ok(()),
+            Ty::Record(record) => {
+                let layout = self.layout(*record, span)?;
+                let fields = layout.fields.iter().filter(|field| field.decl.is_some() && field.bits.is_none());
+                fields.map(|field| (field_at(object.clone(), field, 0).ir, field.declared.referred().clone())).collect()
             }
+            Ty::Array(element, length) => {
+                let size = self.measure(element, span)?.0;
+                (0..*length)
+                    .take(names.len() + 1)
+                    .map(|at| (object.clone().plus(at * size), (**element).clone()))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        if parts.len() != names.len() {
+            return fail(span, format!("the parts of a `{}` are not known", self.describe(ty.plain())));
+        }
+        for (name, (address, own)) in names.iter().zip(parts) {
+            *env = env.with(*name, Binding::Place(address, own.qualified(ty.qualifiers())));
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ pub fn float(bits: i64) -> f64 {
 
 /// A number rounded to a float type. The narrow types keep only what they hold exactly.
 pub fn from_float(value: f64, scalar: Scalar) -> i64 {
+    let scalar = scalar.held();
     match scalar {
         Scalar::F64 => value.to_bits() as i64,
         Scalar::F32 => f64::from(value as f32).to_bits() as i64,
@@ -57,6 +58,7 @@ pub fn zip(left: &Lanes, right: &Lanes, apply: impl Fn(i64, i64) -> i64) -> Lane
 /// What C leaves undefined, such as a division by zero, comes out unknown.
 pub fn binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
     use BinaryOp::*;
+    let scalar = scalar.held();
     if scalar.is_float() {
         return zip(left, right, |a, b| real(op, scalar, float(a), float(b)));
     }
@@ -130,6 +132,7 @@ pub fn fits(lanes: &Lanes, scalar: Scalar) -> bool {
 }
 
 pub fn convert(from: Scalar, to: Scalar, lanes: &Lanes) -> Lanes {
+    let (from, to) = (from.held(), to.held());
     let number = |value: i64| if from == Scalar::U64 { value as u64 as f64 } else { value as f64 };
     match (from.is_float(), to) {
         (true, Scalar::Bool) => map(lanes, |value| (float(value) != 0.0).into()),
@@ -157,7 +160,7 @@ fn to_integer(value: f64, to: Scalar) -> i64 {
 
 /// The bytes that a value has in memory.
 pub fn to_bits(value: i64, scalar: Scalar) -> i64 {
-    match scalar {
+    match scalar.held() {
         _ if value == UNKNOWN || value == 0 => value,
         Scalar::F32 => (float(value) as f32).to_bits().into(),
         Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,
@@ -166,7 +169,7 @@ pub fn to_bits(value: i64, scalar: Scalar) -> i64 {
 }
 
 pub fn from_bits(bits: i64, scalar: Scalar) -> i64 {
-    match scalar {
+    match scalar.held() {
         _ if bits == UNKNOWN || bits == 0 => bits,
         Scalar::F32 => f64::from(f32::from_bits(bits as u32)).to_bits() as i64,
         Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,

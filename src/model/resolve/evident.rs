@@ -114,7 +114,9 @@ impl Resolver<'_, '_> {
     pub(super) fn evident(&self, ty: &Type, place: &Place) -> Evident {
         match ty {
             Type::Scalar(scalar) => Evident::Scalar(*scalar),
-            Type::Const(inner) | Type::Reference(inner) => self.evident(inner, place),
+            Type::Const(inner) | Type::Volatile(inner) | Type::Reference(inner) | Type::RvalueReference(inner) => {
+                self.evident(inner, place)
+            }
             Type::Pointer(inner) | Type::Array(inner, _) => self.evident(inner, place).pointer(),
             Type::Named(path) => {
                 self.guarded(Evident::Unknown, || self.named_type(path, self.lookup(path, place), place))

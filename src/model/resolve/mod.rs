@@ -247,7 +247,7 @@ impl<'a> Resolver<'_, 'a> {
             },
             DeclKind::UsingNamespace => return self.alias(Ustr::default(), &decl.name),
             DeclKind::NamespaceAlias(target) => return self.alias(decl.bare(), target),
-            DeclKind::Namespace { .. } | DeclKind::Enum { .. } => return,
+            DeclKind::Namespace { .. } | DeclKind::Enum { .. } | DeclKind::Concept(_) => return,
         };
         let bindings = decl.variable().into_iter().flat_map(|variable| &variable.bindings);
         self.locals.extend(bindings.map(|&name| Local { name, evident: Evident::Unknown, is_type: false }));
@@ -263,14 +263,18 @@ impl<'a> Resolver<'_, 'a> {
         let value = match variable.init.as_ref().map(|init| (init, &init.kind)) {
             Some((_, ExprKind::List(args))) => self.construct(&declared, args, span),
             Some((init, _)) => self.expression(init),
-            None if matches!(variable.ty, Type::Reference(_)) => Evident::Unknown,
+            None if variable.ty.is_reference() => Evident::Unknown,
             None => self.construct(&declared, &[], span),
         };
         let mut core = variable.ty.plain();
         while let Type::Pointer(inner) = core {
             core = inner.plain();
         }
-        if matches!(core, Type::Auto) || matches!(value, Evident::Functions(_)) { value } else { declared }
+        if matches!(core, Type::Auto | Type::OfAuto) || matches!(value, Evident::Functions(_)) {
+            value
+        } else {
+            declared
+        }
     }
 
     /// The type of a variable, a field or an enumerator.

@@ -1,16 +1,24 @@
 // The built-in types of CUDA, with the sizes and alignments of its programming guide.
-typedef signed char int8_t;
-typedef unsigned char uint8_t, u_char, uchar;
-typedef short int16_t;
-typedef unsigned short uint16_t, ushort, char16_t;
-typedef int int32_t, cudaError_t;
-typedef unsigned uint32_t, uint, char32_t, u_int32_t;
-typedef long int64_t, ssize_t, ptrdiff_t, intptr_t, clock_t, int_fast32_t;
-typedef unsigned long uint64_t, size_t, uintptr_t, ulong, u_int64_t, uint_fast32_t;
+typedef signed char int8_t, int_least8_t, int_fast8_t;
+typedef unsigned char uint8_t, uint_least8_t, uint_fast8_t, u_int8_t, u_char, uchar;
+typedef short int16_t, int_least16_t;
+typedef unsigned short uint16_t, ushort, uint_least16_t, u_int16_t;
+typedef int int32_t, int_least32_t, cudaError_t;
+typedef unsigned uint32_t, uint_least32_t, uint, u_int32_t;
+typedef long int64_t, ssize_t, ptrdiff_t, intptr_t, intmax_t, off_t, clock_t, int_least64_t, int_fast16_t, int_fast32_t, int_fast64_t;
+typedef unsigned long uint64_t, size_t, uintptr_t, ulong, uintmax_t, u_int64_t, uint_least64_t, uint_fast16_t, uint_fast32_t, uint_fast64_t;
+typedef unsigned long long CUdeviceptr;
+// Arithmetic on 128 bits is not computed.
+struct alignas(16) __int128_t { unsigned long __low, __high;  };
+struct alignas(16) __uint128_t { unsigned long __low, __high;  };
 typedef __cudoc_f16 half, __half, __nv_half, nv_half, _Float16;
 typedef __cudoc_bf16 __nv_bfloat16, nv_bfloat16, __hip_bfloat16;
-typedef __cudoc_f8 __nv_fp8_e4m3, __nv_fp8_e5m2, __nv_fp8_e8m0;
+typedef __cudoc_f8 __nv_fp8_e4m3;
+typedef __cudoc_f8_e5m2 __nv_fp8_e5m2;
+typedef __cudoc_f8_e8m0 __nv_fp8_e8m0;
 typedef unsigned char __nv_fp8_storage_t;
+typedef unsigned short __nv_fp8x2_storage_t;
+typedef unsigned __nv_fp8x4_storage_t;
 typedef void *cudaStream_t, *hipStream_t, *cudaEvent_t;
 struct __half_raw { unsigned short x; operator half() const { return __cudoc_data(x); } };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
@@ -34,8 +42,8 @@ __CUDOC_VECTORS(int, int, 8, 16)
 __CUDOC_VECTORS(unsigned, uint, 8, 16)
 __CUDOC_VECTORS(long, long, 16, 16)
 __CUDOC_VECTORS(unsigned long, ulong, 16, 16)
-__CUDOC_VECTORS(long, longlong, 16, 16)
-__CUDOC_VECTORS(unsigned long, ulonglong, 16, 16)
+__CUDOC_VECTORS(long long, longlong, 16, 16)
+__CUDOC_VECTORS(unsigned long long, ulonglong, 16, 16)
 __CUDOC_VECTORS(float, float, 8, 16)
 __CUDOC_VECTORS(double, double, 16, 16)
 typedef float2 cuComplex, cuFloatComplex, cufftComplex;
@@ -47,6 +55,17 @@ struct alignas(4) __half2 { half x, y; };
 struct alignas(4) __nv_bfloat162 { __nv_bfloat16 x, y; };
 typedef __half2 half2;
 typedef __nv_bfloat162 nv_bfloat162;
+struct alignas(4) __half2_raw { unsigned short x, y; operator half2() const { return __cudoc_data(x, y); } };
+struct alignas(4) __nv_bfloat162_raw { unsigned short x, y; operator nv_bfloat162() const { return __cudoc_data(x, y); } };
+#define __CUDOC_FP8_VECTOR(name, Storage) struct name { \
+    Storage __x; \
+    name() = default; \
+    template <class... V> explicit name(V... from) : __x(__cudoc_data(from...)) {} \
+    template <class V> explicit operator V() const { return __cudoc_data(__x); } };
+__CUDOC_FP8_VECTOR(__nv_fp8x2_e4m3, __nv_fp8x2_storage_t)
+__CUDOC_FP8_VECTOR(__nv_fp8x2_e5m2, __nv_fp8x2_storage_t)
+__CUDOC_FP8_VECTOR(__nv_fp8x4_e4m3, __nv_fp8x4_storage_t)
+__CUDOC_FP8_VECTOR(__nv_fp8x4_e5m2, __nv_fp8x4_storage_t)
 half2 make_half2(half x, half y) { return {x, y}; }
 
 struct dim3 {

@@ -60,11 +60,12 @@ impl Reader<'_> {
             generated: is_generated.then(|| spell(head)),
             region: head[head.len() - 1].region,
             templates: Vec::new(),
-            specs,
+            constraints: Vec::new(),
+            specs: Specs { is_hidden: self.is_hidden, ..specs },
         }
     }
 
-    fn simple(&mut self, kind: DeclKind, name: Path, start: usize) -> Option<Vec<Decl>> {
+    pub(super) fn simple(&mut self, kind: DeclKind, name: Path, start: usize) -> Option<Vec<Decl>> {
         let head_end = self.at;
         self.expect(";")?;
         Some(vec![self.decl(kind, name, Specs::default(), start, head_end)])
@@ -74,7 +75,11 @@ impl Reader<'_> {
         let start = self.at;
         match (self.peek(), self.ahead(1)) {
             (";", _) => self.at += 1,
-            ("public" | "private" | "protected", ":") => self.at += 2,
+            (access @ ("public" | "private" | "protected"), ":") => {
+                self.is_hidden = access != "public";
+                self.at += 2;
+            }
+            ("concept", _) if self.ahead(2) == "=" => return self.concept(),
             ("static_assert" | "_Static_assert" | "asm" | "__asm__" | "_Pragma" | "__pragma", "(") => {
                 self.at += 1;
                 self.skip_group();
@@ -85,7 +90,7 @@ impl Reader<'_> {
                 return Some(vec![self.namespace_body(Path::default(), true, start)]);
             }
             ("template", "<") => return self.scoped(|reader| reader.template(position)),
-            ("extern", "template") | ("template" | "concept", _) => {
+            ("extern", "template") | ("template", _) => {
                 // An explicit instantiation declares nothing new.
                 self.recover();
                 self.unread.pop();
@@ -100,14 +105,29 @@ impl Reader<'_> {
         let start = self.at;
         let inline = self.eat("inline");
         self.at += 1;
-        let name = if self.peek() == "{" { Path::default() } else { self.path(false)? };
+        self.attributes(&mut Specs::default());
+        let mut nested = vec![(inline, Path::default())];
+        while self.is_name(0) {
+            let last = nested.len() - 1;
+            nested[last].1 = Path::plain(self.name()?, self.span_from(self.at - 1));
+            if !self.eat("::") {
+                break;
+            }
+            nested.push((self.eat("inline"), Path::default()));
+        }
+        let (inline, name) = nested.pop()?;
         if self.eat("=") {
             let target = self.path(false)?;
             return self.simple(DeclKind::NamespaceAlias(target), name, start);
         }
         self.attributes(&mut Specs::default());
+        let head_end = self.at;
         self.expect("{")?;
-        Some(vec![self.namespace_body(name, inline, start)])
+        let innermost = self.namespace_body(name, inline, start);
+        let around = |inner, (inline, name)| {
+            self.decl(DeclKind::Namespace { inline, members: vec![inner] }, name, Specs::default(), start, head_end)
+        };
+        Some(vec![nested.into_iter().rev().fold(innermost, around)])
     }
 
     fn namespace_body(&mut self, name: Path, inline: bool, start: usize) -> Decl {
@@ -120,7 +140,7 @@ impl Reader<'_> {
     fn using(&mut self) -> Option<Vec<Decl>> {
         let start = self.at;
         self.at += 1;
-        if self.eat("namespace") {
+        if self.eat("namespace") || self.eat("enum") {
             let name = self.path(false)?;
             return self.simple(DeclKind::UsingNamespace, name, start);
         }
@@ -135,14 +155,12 @@ impl Reader<'_> {
     fn template(&mut self, position: Position) -> Option<Vec<Decl>> {
         let start = self.at;
         self.at += 1;
-        let params = self.template_params()?;
-        self.skip_requires()?;
+        let (params, constraints) = self.template_head()?;
         let inner = self.at;
         let mut decls = self.nested(|reader| reader.declaration(position))?;
         let from = self.span_from(start).start;
         for decl in &mut decls {
-            decl.templates.reserve_exact(1);
-            decl.templates.insert(0, params.clone());
+            decl.add_template(params.clone(), constraints.clone());
             (decl.span.start, decl.head.start) = (from.min(decl.span.start), from.min(decl.head.start));
             if let Some(head) = &mut decl.generated {
                 *head = format!("{} {head}", spell(&self.stream.tokens[start..inner]));
@@ -151,28 +169,24 @@ impl Reader<'_> {
         Some(decls)
     }
 
-    fn skip_requires(&mut self) -> Option<()> {
-        let mut more = self.eat("requires");
-        while more {
-            if self.peek() == "(" {
-                self.skip_group()
-            } else {
-                drop(self.path(true)?)
-            }
-            more = self.eat("&&") || self.eat("||");
-        }
-        Some(())
-    }
-
-    pub(super) fn template_params(&mut self) -> Option<Vec<TemplateParam>> {
+    /// The parameters after `template`, and their constraints.
+    pub(super) fn template_head(&mut self) -> Option<(Vec<TemplateParam>, Vec<Expr>)> {
+        let mut constraints = Vec::new();
+        let mut param = |reader: &mut Self| {
+            reader.attempt(|reader| reader.constrained_parameter(&mut constraints)).or_else(|| reader.template_param())
+        };
         self.expect("<")?;
-        self.nested(|reader| reader.closed_by(Closer::Angle, |reader| reader.list(">", Self::template_param)))
+        let params = self.nested(|reader| reader.closed_by(Closer::Angle, |reader| reader.list(">", &mut param)))?;
+        if self.eat("requires") {
+            constraints.push(self.closed_by(Closer::None, Self::requires_clause)?);
+        }
+        Some((params, constraints))
     }
 
     fn template_param(&mut self) -> Option<TemplateParam> {
         let is_template = self.eat("template");
         if is_template {
-            self.scoped(Self::template_params)?;
+            self.scoped(Self::template_head)?;
         }
         let names_type = matches!(self.peek(), "typename" | "class")
             && !matches!(self.ahead(2), "::" | "<")
@@ -195,7 +209,7 @@ impl Reader<'_> {
         let (start, keyword) = (self.at, self.peek());
         self.at += 1;
         let scoped = keyword == "enum" && (self.eat("class") || self.eat("struct"));
-        let mut specs = Specs { align: outer.align.clone(), ..Specs::default() };
+        let mut specs = Specs::default();
         self.attributes(&mut specs);
         // `class EXPORT Name {`, with the macro's header missing.
         self.at += usize::from(
@@ -210,7 +224,7 @@ impl Reader<'_> {
         let Some(defined) = defined.filter(|_| matches!(self.peek(), "{" | ":" | ";") && !outer.friend) else {
             return name.map(|name| Type::Named(Box::new(name)));
         };
-        let bases = if self.eat(":") { self.bases()? } else { Vec::new() };
+        let (bases, has_virtual_base) = if self.eat(":") { self.bases()? } else { (Vec::new(), false) };
         let head_end = self.at;
         let name = name.unwrap_or_else(|| self.name_for_unnamed(outer.typedef));
         let first = defined.len();
@@ -218,11 +232,16 @@ impl Reader<'_> {
             if self.eat("{") {
                 defined.extend(self.list("}", Self::enumerator)?);
             }
+            self.attributes(&mut specs);
             DeclKind::Enum { base: bases.into_iter().next(), scoped }
         } else {
-            let members = if self.eat("{") { Some(self.members(name.last.name)?) } else { None };
+            let packing = self.packing.at(self.span_from(start).start);
+            let outer = std::mem::replace(&mut self.is_hidden, keyword == "class");
+            let members = self.eat("{").then(|| self.members(name.last.name));
+            self.is_hidden = outer;
+            let members = members.map_or(Some(None), |members| members.map(Some))?;
             self.attributes(&mut specs);
-            DeclKind::Record(Record { keyword, bases, members })
+            DeclKind::Record(Record { keyword, bases, has_virtual_base, packing, members })
         };
         let start = if outer.typedef { start.saturating_sub(1) } else { start };
         defined.insert(first, self.decl(kind, name.clone(), specs, start, head_end));
@@ -246,16 +265,18 @@ impl Reader<'_> {
         })
     }
 
-    fn bases(&mut self) -> Option<Vec<Type>> {
-        let mut bases = Vec::new();
+    /// The bases, and whether one is virtual.
+    fn bases(&mut self) -> Option<(Vec<Type>, bool)> {
+        let (mut bases, mut is_virtual) = (Vec::new(), false);
         loop {
             while matches!(self.peek(), "public" | "private" | "protected" | "virtual") {
+                is_virtual |= self.peek() == "virtual";
                 self.at += 1;
             }
-            bases.push(self.specifiers(&mut Specs::default(), None, Position::TypeOnly)?);
-            self.eat("...");
+            let base = self.specifiers(&mut Specs::default(), None, Position::TypeOnly)?;
+            bases.push(if self.eat("...") { Type::Pack(Box::new(base)) } else { base });
             if !self.eat(",") {
-                return Some(bases);
+                return Some((bases, is_virtual));
             }
         }
     }
@@ -298,7 +319,11 @@ impl Reader<'_> {
             let renames_itself = specs.typedef
                 && matches!((&decl.kind, decls.first()), (DeclKind::Alias(Type::Named(_)), Some(first)) if first.bare() == decl.bare());
             match decls.first_mut() {
-                Some(first) if renames_itself => first.span = decl.span,
+                Some(first) if renames_itself && decl.specs.align.is_empty() => first.span = decl.span,
+                // The alignment is the typedef's, and does not round the size up.
+                Some(first) if renames_itself => {
+                    (first.span, first.specs.typedef_align) = (decl.span, decl.specs.align)
+                }
                 _ => decls.push(decl),
             }
             if has_body || !self.eat(",") {
@@ -331,6 +356,7 @@ impl Reader<'_> {
             self.locals.extend(bindings.iter().chain([&name.last.name]).map(|&name| (name, sort)));
         }
         self.attributes(&mut specs);
+        let mut constraints = Vec::new();
         let (kind, head_end) = match ty {
             _ if specs.typedef => (DeclKind::Alias(ty), self.at),
             Type::Function(returns, params) => {
@@ -343,7 +369,7 @@ impl Reader<'_> {
                     function.returns = self.conversion_type()?;
                     self.at = after;
                 }
-                let head_end = self.function_rest(&mut function, &mut specs)?;
+                let head_end = self.function_rest(&mut function, &mut specs, &mut constraints)?;
                 self.distrust(&mut function, start);
                 (DeclKind::Function(function), head_end)
             }
@@ -351,10 +377,13 @@ impl Reader<'_> {
                 let head_end = self.at;
                 let bits =
                     if position == Position::Member && self.eat(":") { Some(Box::new(self.choice()?)) } else { None };
+                self.attributes(&mut specs);
                 (DeclKind::Variable(Variable { ty, init: self.initializer()?, bits, bindings }), head_end)
             }
         };
-        Some(self.decl(kind, name, specs, start, head_end))
+        let mut decl = Decl { constraints, ..self.decl(kind, name, specs, start, head_end) };
+        self.invent_parameters(&mut decl);
+        Some(decl)
     }
 
     fn role(&self, name: &Path, returns: &Type) -> Role {
@@ -387,7 +416,12 @@ impl Reader<'_> {
     }
 
     /// What follows a function's parameters. Returns the index of the token after its head.
-    pub(super) fn function_rest(&mut self, function: &mut Function, specs: &mut Specs) -> Option<usize> {
+    pub(super) fn function_rest(
+        &mut self,
+        function: &mut Function,
+        specs: &mut Specs,
+        constraints: &mut Vec<Expr>,
+    ) -> Option<usize> {
         self.scoped(|reader| {
             reader.locals.extend(function.params.iter().map(|param| (param.name, VALUE)));
             loop {
@@ -397,17 +431,26 @@ impl Reader<'_> {
                         reader.at += 1;
                         function.returns = reader.type_name()?;
                     }
-                    "requires" => reader.skip_requires()?,
-                    "&" | "&&" => reader.at += 1,
+                    "requires" => {
+                        reader.at += 1;
+                        constraints.push(reader.closed_by(Closer::None, Self::requires_clause)?);
+                    }
+                    mark @ ("&" | "&&") => {
+                        function.receiver = if mark == "&" { Receiver::Lvalue } else { Receiver::Rvalue };
+                        reader.at += 1;
+                    }
                     word @ ("const" | "volatile" | "noexcept" | "throw" | "mutable" | "constexpr" | "try"
                     | "__device__" | "__host__") => {
                         function.is_const |= word == "const";
+                        function.is_volatile |= word == "volatile";
+                        specs.is_mutable |= word == "mutable";
                         reader.skip_word_and_operand();
                     }
                     // `override`, `final`, or a macro from a missing header.
                     word if reader.is_name(0)
                         && (matches!(word, "override" | "final") || !word.contains(char::is_lowercase)) =>
                     {
+                        specs.is_virtual |= matches!(word, "override" | "final");
                         reader.skip_word_and_operand()
                     }
                     _ => break,
@@ -415,7 +458,7 @@ impl Reader<'_> {
             }
             let head_end = reader.at;
             if reader.eat("=") {
-                function.defaulted = reader.peek() != "0";
+                (function.defaulted, function.deleted) = (reader.peek() == "default", reader.peek() == "delete");
                 reader.at += 1;
             } else if reader.eat(":") {
                 while function.initializers.is_empty() || reader.eat(",") {

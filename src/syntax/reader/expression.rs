@@ -3,7 +3,8 @@
 use super::types::Position;
 use super::words::is_type_word;
 use super::{Closer, Reader, TALLEST};
-use crate::preprocess::{Kind, Token, character, integer};
+use crate::preprocess::{Kind, spell};
+use crate::syntax::literal::{character, number};
 use crate::syntax::outline::{TEMPLATE, VALUE};
 use crate::syntax::*;
 
@@ -74,8 +75,14 @@ impl Reader<'_> {
         let mut left = self.nested(Self::unary)?;
         while let Some((op, length)) = self.operator().filter(|(op, _)| op.strength() >= weakest) {
             self.at += length;
+            let is_three_way = op == BinaryOp::Le && self.eat(">");
             let right = self.binary(op.strength() + 1)?;
-            left = self.node(ExprKind::Binary(op, Box::new(left), Box::new(right)), start)?;
+            let kind = if is_three_way {
+                ExprKind::Keyword("<=>".into(), vec![left, right])
+            } else {
+                ExprKind::Binary(op, Box::new(left), Box::new(right))
+            };
+            left = self.node(kind, start)?;
         }
         Some(left)
     }
@@ -250,22 +257,23 @@ impl Reader<'_> {
             .then_some(text)
     }
 
-    fn primary(&mut self) -> Option<Expr> {
+    pub(super) fn primary(&mut self) -> Option<Expr> {
         let (start, token) = (self.at, *self.token(0)?);
         self.at += 1;
         let kind = match (token.kind, token.text.as_str()) {
-            (Kind::Number, _) => number(&token)?,
-            (Kind::Char, text) => ExprKind::Int(character(text)?, Scalar::I8),
+            (Kind::Number, _) => number(&token.text)?,
+            (Kind::Char, text) => character(text)?,
             (Kind::String, _) => {
                 // A name between strings is a macro from a missing header, such as `PRId64`.
                 while self.kind_is(0, Kind::String) || self.is_name(0) {
                     self.at += 1;
                 }
-                ExprKind::String(token.text)
+                ExprKind::String(spell(&self.stream.tokens[start..self.at]).as_str().into())
             }
             (Kind::Word, _) if self.kind_is(0, Kind::String) => return self.primary(),
             (_, "true" | "false") => ExprKind::Int(token.is("true").into(), Scalar::Bool),
             (_, "nullptr") => ExprKind::Null,
+            (_, "requires") => self.scoped(|reader| reader.closed_by(Closer::None, Self::requires_expression))?,
             (_, "this") => ExprKind::This,
             (_, "{") => ExprKind::List(self.closed_by(Closer::None, |reader| reader.list("}", Self::list_item))?),
             (_, "[") => ExprKind::Lambda(Box::new(self.scoped(|reader| reader.closed_by(Closer::None, Self::lambda))?)),
@@ -329,7 +337,7 @@ impl Reader<'_> {
                 let op = BinaryOp::from_text(self.ahead(1))?;
                 self.at += 2;
                 let pattern = self.nested(Self::unary)?;
-                self.node(ExprKind::Fold(op, vec![pattern]), start)?
+                self.node(ExprKind::Fold(op, Box::new([None, Some(pattern)])), start)?
             }
             _ => self.expression()?,
         };
@@ -337,7 +345,7 @@ impl Reader<'_> {
             Some(op) => {
                 self.at += 2;
                 let other = if self.eat(op.text()) { Some(self.nested(Self::unary)?) } else { None };
-                self.node(ExprKind::Fold(op, std::iter::once(inner).chain(other).collect()), start)?
+                self.node(ExprKind::Fold(op, Box::new([Some(inner), other])), start)?
             }
             None => inner,
         };
@@ -362,42 +370,23 @@ impl Reader<'_> {
             Some(Some((name, reference, init)))
         })?;
         let mut specs = Specs::default();
-        let template = if self.peek() == "<" { Some(self.template_params()?) } else { None };
+        let template = if self.peek() == "<" { Some(self.template_head()?) } else { None };
         while self.kind_is(0, Kind::Word) {
             self.at += 1;
             self.attributes(&mut specs);
         }
         let (params, variadic) = if self.peek() == "(" { self.parameters()? } else { (Vec::new(), false) };
         let mut function = Function::new(Role::Plain, Type::Auto, params, variadic);
-        let head_end = self.function_rest(&mut function, &mut specs)?;
+        let mut constraints = Vec::new();
+        let head_end = self.function_rest(&mut function, &mut specs, &mut constraints)?;
+        function.is_const = !specs.is_mutable;
         function.body.as_ref()?;
         let name = Path::plain("operator()".into(), self.span_from(start));
-        let mut call = self.decl(DeclKind::Function(function), name, specs, start, head_end);
-        call.templates.extend(template);
+        let mut call = Decl { constraints, ..self.decl(DeclKind::Function(function), name, specs, start, head_end) };
+        self.invent_parameters(&mut call);
+        if let Some((params, constraints)) = template {
+            call.add_template(params, constraints);
+        }
         Some(Lambda { by_reference, captures: captures.into_iter().flatten().collect(), call })
     }
-}
-
-/// A numeric literal, with the type that C gives it.
-fn number(token: &Token) -> Option<ExprKind> {
-    let text = token.text.split('_').next()?;
-    if let Some((value, suffix)) = integer(text.trim_end_matches("i64")) {
-        let may_be_unsigned = suffix.contains('u') || text.starts_with('0');
-        let fits = |scalar: &Scalar| {
-            let most = u64::MAX >> (64 - 8 * scalar.size() + u32::from(!scalar.is_unsigned()));
-            let allowed = if scalar.is_unsigned() { may_be_unsigned } else { !suffix.contains('u') };
-            value <= most && allowed && (scalar.size() == 8 || !suffix.contains(['l', 'z']))
-        };
-        let scalar = [Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits).unwrap_or(Scalar::U64);
-        return Some(ExprKind::Int(value, scalar));
-    }
-    let text = text.to_ascii_lowercase().replace('\'', "");
-    let scalar = if text.ends_with('f') { Scalar::F32 } else { Scalar::F64 };
-    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let Some((mantissa, exponent)) = digits.strip_prefix("0x").and_then(|hex| hex.split_once('p')) else {
-        return Some(ExprKind::Float(digits.parse().ok()?, scalar));
-    };
-    let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
-    let whole = u128::from_str_radix(&mantissa.replace('.', ""), 16).ok()?;
-    Some(ExprKind::Float(whole as f64 * 2f64.powi(exponent.parse::<i32>().ok()?.saturating_sub(4 * places)), scalar))
 }

@@ -2,9 +2,11 @@
 //!
 //! Every rule returns `None` where it does not fit. Lists of items and of statements recover, so reading cannot fail.
 
+mod constraint;
 mod damage;
 mod declaration;
 mod expression;
+mod packing;
 mod statement;
 mod types;
 mod words;
@@ -14,7 +16,7 @@ use ustr::{Ustr, UstrMap};
 pub use words::is_keyword;
 pub(super) use words::{is_attribute, is_ignored_qualifier};
 
-use super::ast::{Argument, Decl};
+use super::ast::{Argument, Decl, Path};
 use super::outline::{Sort, past_group};
 use crate::config::Lint;
 use crate::preprocess::{Kind, Stream, Token, tokens};
@@ -88,6 +90,11 @@ struct Reader<'t> {
     locals: Vec<(Ustr, Sort)>,
     /// The `>` that would close template arguments or a launch is not an operator here.
     closer: Closer,
+    /// The members being read are private or protected.
+    is_hidden: bool,
+    packing: packing::Packing,
+    /// The concept before each `auto` that has been read and is not yet part of a declaration, by where the `auto` is.
+    constrained: Vec<(u32, Path)>,
     depth: u32,
     steps: usize,
     unread: Vec<Span>,
@@ -114,6 +121,9 @@ impl<'t> Reader<'t> {
             known: UstrMap::default(),
             locals: Vec::new(),
             closer: Closer::None,
+            is_hidden: false,
+            packing: packing::Packing::of(&stream.tokens),
+            constrained: Vec::new(),
             depth: 0,
             steps: (size * STEPS_PER_TOKEN).min(20_000_000) + size * 4 + 10_000,
             unread: Vec::new(),

@@ -250,21 +250,22 @@ impl Reader<'_> {
 
     fn for_loop(&mut self, start: usize) -> Option<StmtKind> {
         self.expect("(")?;
+        let init = if self.has_semicolon_in_brackets() { vec![self.statement()?] } else { Vec::new() };
         if !self.has_semicolon_in_brackets() {
             let variable = Box::new(self.local_variable()?);
             self.expect(":")?;
             let range = self.expression()?;
             self.expect(")")?;
-            return Some(StmtKind::Each { variable, range, body: self.branch()? });
+            let each = StmtKind::Each { variable, range, body: self.branch()? };
+            return Some(self.after(init, each, start));
         }
-        let init = self.statement()?;
         let mut part = |close: &str| {
             let expr = if self.peek() == close { None } else { Some(self.expression()?) };
             self.expect(close).map(|()| expr)
         };
         let (test, step) = (part(";")?, part(")")?);
         let kind = StmtKind::Loop { test, step, body: self.branch()?, test_first: true };
-        Some(self.after(vec![init], kind, start))
+        Some(self.after(init, kind, start))
     }
 
     fn asm(&mut self) -> Option<StmtKind> {

@@ -8,6 +8,9 @@ use crate::preprocess::{Kind, spell};
 use crate::syntax::outline::{Sort, TEMPLATE, TYPE, VALUE};
 use crate::syntax::*;
 
+/// How many tokens the concept before an `auto` may have.
+const MOST_IN_CONCEPT: usize = 16;
+
 /// The part of a declaration that names one thing.
 pub(super) struct Declarator {
     pub name: Option<Path>,
@@ -144,16 +147,19 @@ impl Reader<'_> {
     pub(super) fn attributes(&mut self, specs: &mut Specs) {
         loop {
             let word = self.peek();
-            if word == "[" && self.ahead(1) == "[" {
+            if word == "[" && self.ahead(1) == "[" && self.ahead(2) != "gnu" {
+                specs.may_overlap |= self.ahead(2) == "no_unique_address";
                 self.skip_group();
                 continue;
             }
-            if !is_attribute(word) {
-                return;
-            }
-            self.at += 1;
-            if self.peek() != "(" {
-                continue;
+            if word != "[" || self.ahead(1) != "[" {
+                if !is_attribute(word) {
+                    return;
+                }
+                self.at += 1;
+                if self.peek() != "(" {
+                    continue;
+                }
             }
             let open = self.at;
             self.skip_group();
@@ -167,7 +173,14 @@ impl Reader<'_> {
                 specs.launch_bounds = self.call_arguments().unwrap_or_default();
             } else if word.contains("lign") || aligned.is_some() {
                 self.at = aligned.map_or(self.at, |at| open + at + 2);
-                specs.align = self.closed_by(Closer::None, Self::argument).map(Box::new);
+                // With no operand, it asks for the greatest alignment that any scalar has.
+                let has_operand = self.stream.tokens.get(self.at - 1).is_some_and(|before| before.is("("));
+                let operand = if has_operand {
+                    self.closed_by(Closer::None, Self::argument)
+                } else {
+                    Some(Argument::Type(Type::Scalar(Scalar::LongDouble)))
+                };
+                specs.align.extend(operand);
             }
             self.at = end;
         }
@@ -181,13 +194,23 @@ impl Reader<'_> {
         mut defined: Option<&mut Vec<Decl>>,
         position: Position,
     ) -> Option<Type> {
-        let (mut ty, mut words, mut is_const) = (None, Vec::new(), false);
+        let (mut ty, mut words, mut is_const, mut is_volatile) = (None, Vec::new(), false, false);
         let is_item = matches!(position, Position::Member | Position::Namespace);
         loop {
             self.attributes(specs);
             let word = self.peek();
             match word {
                 "const" => is_const = true,
+                "volatile" | "__volatile__" => is_volatile = true,
+                "mutable" => specs.is_mutable = true,
+                "explicit" => {
+                    specs.explicit = self.ahead(2) != "false";
+                    if self.ahead(1) == "(" {
+                        self.at += 1;
+                        self.skip_group();
+                        continue;
+                    }
+                }
                 "static" => specs.is_static = true,
                 "extern" => {
                     // `extern "C"` gives linkage, and does not make a definition into a declaration.
@@ -215,6 +238,7 @@ impl Reader<'_> {
                 }
                 _ if is_ignored_qualifier(word) => {}
                 _ if is_type_word(word) => words.push(word),
+                _ if ty.is_none() && words.is_empty() && self.skip_concept() => continue,
                 _ if is_item && words.is_empty() && self.is_nameless_function(ty.is_some()) => {
                     return Some(Type::Void);
                 }
@@ -235,17 +259,37 @@ impl Reader<'_> {
             }
             self.at += 1;
         }
-        let ty = if words.is_empty() { ty? } else { builtin_type(&words) };
+        let ty = if words.is_empty() { ty? } else { builtin_type(&words, self.span_from(self.at - 1)) };
+        let ty = if is_volatile { Type::Volatile(Box::new(ty)) } else { ty };
         Some(if is_const { Type::Const(Box::new(ty)) } else { ty })
+    }
+
+    /// Passes over the concept in `Concept auto`, and keeps it for the parameter that this may be.
+    fn skip_concept(&mut self) -> bool {
+        // Most types are one name, and need not be read twice.
+        if !matches!(self.ahead(1), "auto" | "::" | "<") {
+            return false;
+        }
+        let before = (0..MOST_IN_CONCEPT)
+            .map(|ahead| self.ahead(ahead))
+            .take_while(|word| !matches!(*word, ";" | "(" | ")" | "{" | "="));
+        if !before.into_iter().any(|word| word == "auto") {
+            return false;
+        }
+        let concept = self.attempt(|reader| reader.path(true).filter(|_| reader.peek() == "auto"));
+        let found = concept.is_some();
+        self.constrained.extend(self.token(0).map(|auto| auto.start).zip(concept));
+        found
     }
 
     fn type_of(&mut self) -> Option<Type> {
         self.at += 1;
         self.expect("(")?;
+        let is_bracketed = self.peek() == "(";
         let ty = if self.eat("auto") {
-            Type::Reference(Box::new(Type::Auto))
+            Type::OfAuto
         } else {
-            Type::Of(Box::new(self.closed_by(Closer::None, Self::expression)?))
+            Type::Of { expr: Box::new(self.closed_by(Closer::None, Self::expression)?), is_bracketed }
         };
         self.expect(")")?;
         if self.peek() == "::" {
@@ -338,7 +382,9 @@ impl Reader<'_> {
         for _ in 0..64 {
             ty = match self.peek() {
                 "*" => Type::Pointer(Box::new(ty)),
-                "&" | "&&" => Type::Reference(Box::new(ty)),
+                "&" => Type::Reference(Box::new(ty)),
+                "&&" => Type::RvalueReference(Box::new(ty)),
+                "volatile" => Type::Volatile(Box::new(ty)),
                 "const" => Type::Const(Box::new(ty)),
                 word if is_ignored_qualifier(word) => ty,
                 _ if self.is_name(0) && self.ahead(1) == "::" && self.ahead(2) == "*" => {
@@ -365,7 +411,7 @@ impl Reader<'_> {
         }
         let pack = position == Position::Parameter && self.eat("...");
         let is_grouped = self.peek() == "("
-            && (matches!(self.ahead(1), "*" | "&")
+            && (matches!(self.ahead(1), "*" | "&" | "&&")
                 || self.kind_is(1, Kind::Word)
                     && matches!(self.ahead(2), "*" | "::")
                     && self.ahead(3) != ")"
@@ -436,7 +482,7 @@ impl Reader<'_> {
     fn is_surely_parameter(&mut self, param: &Param) -> bool {
         match &param.ty {
             Type::Function(..) => false,
-            Type::Pointer(inner) | Type::Reference(inner) => self.is_surely_type(inner),
+            Type::Pointer(inner) | Type::Reference(inner) | Type::RvalueReference(inner) => self.is_surely_type(inner),
             ty => !param.name.is_empty() || self.is_surely_type(ty),
         }
     }
@@ -467,21 +513,36 @@ impl Reader<'_> {
     }
 }
 
-fn builtin_type(words: &[&str]) -> Type {
+fn builtin_type(words: &[&str], span: crate::source::Span) -> Type {
     let has = |word: &str| words.contains(&word);
     let sized = |signed, unsigned| if has("unsigned") { unsigned } else { signed };
     Type::Scalar(match () {
         () if has("void") => return Type::Void,
         () if has("auto") && words.len() == 1 => return Type::Auto,
         () if has("bool") || has("_Bool") => Scalar::Bool,
+        () if has("__int128") => {
+            let name = if has("unsigned") { "__uint128_t" } else { "__int128_t" };
+            return Type::Named(Box::new(Path::plain(name.into(), span)));
+        }
+        () if has("double") && has("long") => Scalar::LongDouble,
         () if has("double") => Scalar::F64,
         () if has("float") => Scalar::F32,
         () if has("__cudoc_f8") => Scalar::F8,
         () if has("__cudoc_f16") => Scalar::F16,
         () if has("__cudoc_bf16") => Scalar::Bf16,
+        () if has("__cudoc_f8_e5m2") => Scalar::F8E5m2,
+        () if has("__cudoc_f8_e8m0") => Scalar::F8E8m0,
+        () if has("wchar_t") => Scalar::WideChar,
+        () if has("char8_t") => Scalar::Char8,
+        () if has("char16_t") => Scalar::Char16,
+        () if has("char32_t") => Scalar::Char32,
+        () if has("char") && has("signed") => Scalar::SignedChar,
         () if has("char") => sized(Scalar::I8, Scalar::U8),
         () if has("short") => sized(Scalar::I16, Scalar::U16),
-        () if has("long") || has("__int64") => sized(Scalar::I64, Scalar::U64),
+        () if has("__int64") || words.iter().filter(|word| **word == "long").count() > 1 => {
+            sized(Scalar::LongLong, Scalar::UnsignedLongLong)
+        }
+        () if has("long") => sized(Scalar::I64, Scalar::U64),
         () => sized(Scalar::I32, Scalar::U32),
     })
 }

@@ -19,7 +19,7 @@ pub fn is_attribute(word: &str) -> bool {
     )
 }
 
-/// Changes nothing that cudoc shows.
+/// A qualifier or a specifier that the outline has no need of.
 pub fn is_ignored_qualifier(word: &str) -> bool {
     matches!(
         word,
@@ -61,8 +61,14 @@ pub fn is_type_word(word: &str) -> bool {
             | "float"
             | "double"
             | "wchar_t"
+            | "char8_t"
+            | "char16_t"
+            | "char32_t"
             | "__int64"
+            | "__int128"
             | "__cudoc_f8"
+            | "__cudoc_f8_e5m2"
+            | "__cudoc_f8_e8m0"
             | "__cudoc_f16"
             | "__cudoc_bf16"
     )
