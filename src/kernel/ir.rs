@@ -7,7 +7,7 @@ use ustr::Ustr;
 
 use super::term::{FIRST_INPUT, Flags};
 use super::trace::{Array, Reason};
-use crate::model::{Formula, Ordering, Shuffle, Vote};
+use crate::model::{Collective, Formula, Ordering, Shuffle, Vote};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Expr, Scalar};
 
@@ -157,6 +157,12 @@ pub enum Intrinsic {
     Assert,
     Trap,
     Lane,
+    Rank,
+    /// A value, the rank of the member to take it from, and the size of a group.
+    Gather,
+    /// A value, and the size of a group.
+    Collective(Collective),
+    IsData,
     ToShared,
     FromShared,
     SharedOut,

@@ -5,6 +5,7 @@ use super::lanes::{Lanes, UNKNOWN};
 use super::mask::Mask;
 use super::term::{TermId, Terms};
 use crate::config::Dims;
+use crate::model::Collective;
 use crate::source::Span;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,6 +140,13 @@ pub enum StepKind {
         /// The lanes that each thread names; unknown where it names whichever run with it.
         members: Lanes,
         span: Span,
+    },
+    /// Each run of `threads` threads makes new values from all of theirs, in a library whose own steps are left out.
+    Collective {
+        kind: Collective,
+        threads: u32,
+        /// What goes into it.
+        value: TermId,
     },
     Order(Span, Order),
 }

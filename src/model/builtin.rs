@@ -94,12 +94,23 @@ pub enum Builtin {
     Store,
     Copy,
     AsyncCopy,
+    BulkCopy,
     Fill,
     Assert,
     Trap,
     Identity,
     SharedAddress,
     Lane,
+    /// The thread's linear index in its block.
+    Rank,
+    /// A value as another member of the thread's group holds it.
+    Gather,
+    /// Marks a value as the outcome of one step that a group takes together.
+    Collective(Collective),
+    /// Whether a value depends on what is not known.
+    IsData,
+    /// Something that depends on the launch's clusters.
+    ClusterShape,
     /// A value that is understood, but that only a real run can tell.
     Data,
     /// The index of a texel.
@@ -157,6 +168,21 @@ pub enum Formula {
     Reverse,
 }
 
+/// What a library's collective does with its members' values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Collective {
+    Reduce,
+    Scan,
+    Exchange,
+    Sort,
+}
+
+impl Collective {
+    pub fn name(self) -> &'static str {
+        ["reduce", "scan", "exchange", "sort"][self as usize]
+    }
+}
+
 /// A way to order threads, other than a block's barrier.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ordering {
@@ -197,6 +223,11 @@ pub enum Vote {
 }
 
 impl Builtin {
+    /// Whether it takes an object of a class as it is, and not as the number that it converts to.
+    pub fn takes_objects(self) -> bool {
+        matches!(self, Self::Shuffle(_) | Self::Store | Self::Data | Self::Gather | Self::Collective(_) | Self::IsData)
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "__syncthreads" | "__barrier_sync" => Self::Barrier,
@@ -229,6 +260,15 @@ impl Builtin {
             "__builtin_expect" | "__builtin_assume_aligned" => Self::Identity,
             "__cvta_generic_to_shared" => Self::SharedAddress,
             "__cudoc_lane" => Self::Lane,
+            "__cudoc_rank" => Self::Rank,
+            "__cudoc_at" => Self::Gather,
+            "__cudoc_reduced" => Self::Collective(Collective::Reduce),
+            "__cudoc_scanned" => Self::Collective(Collective::Scan),
+            "__cudoc_exchanged" => Self::Collective(Collective::Exchange),
+            "__cudoc_sorted" => Self::Collective(Collective::Sort),
+            "__cudoc_is_data" => Self::IsData,
+            "__cudoc_cluster_shape" => Self::ClusterShape,
+            "__cudoc_bulk_copy" => Self::BulkCopy,
             "__cudoc_sampled" => Self::Sampled,
             "__cudoc_shared_out" => Self::SharedOut,
             "__cudoc_data" | "clock" | "clock64" | "__activemask" | "__match_any_sync" => Self::Data,

@@ -17,7 +17,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, EdgeFiltered, EdgeRef, Reversed, Walker};
 use rustc_hash::FxHashMap;
 
-pub use builtin::{Builtin, Formula, Library, Ordering, Returns, Shuffle, Vote};
+pub use builtin::{Builtin, Collective, Formula, Library, Ordering, Returns, Shuffle, Vote};
 pub use catalogue::Entry;
 pub use index::{Context, Index, ItemId, ScopeId};
 pub use launch::Launch;

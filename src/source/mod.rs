@@ -119,7 +119,14 @@ impl Sources {
             include_str!("prelude/types.cuh"),
             include_str!("prelude/traits.cuh"),
             include_str!("prelude/std.cuh"),
+            include_str!("prelude/containers.cuh"),
+            include_str!("prelude/thrust.cuh"),
+            include_str!("prelude/collectives.cuh"),
             include_str!("prelude/groups.cuh"),
+            include_str!("prelude/libcudacxx.cuh"),
+            include_str!("prelude/cub.cuh"),
+            include_str!("prelude/cub_movement.cuh"),
+            include_str!("prelude/aten.cuh"),
             include_str!("prelude/libraries.cuh"),
         );
         let prelude = File::new("<built-in>".into(), text.into(), PathBuf::new(), true);

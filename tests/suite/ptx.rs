@@ -53,6 +53,7 @@ fn instructions_compute_what_the_isa_says() {
         ("{ .reg .u16 h<2>; cvt.u16.u32 h0, %1; mov.u16 h1, 2; mov.b32 %0, {h0, h1}; }", 0x2_0025),
         ("{ .reg .u32 x; mov.u32 x, 0x1f0; cvt.s32.s8 %0, x; }", -16_i32 as u32),
         ("{ .reg .f32 x; mov.f32 x, 0f3F800000; mov.b32 %0, x; }", 0x3f80_0000),
+        ("{ .reg .f32 x; mul.rn.f32 x, 0.5, 3.0; fma.rn.f32 x, x, 2.0, 1.0; mov.b32 %0, x; }", 0x4080_0000),
         ("div.s32 %0, %1, -18;", -2_i32 as u32),
         ("rem.u32 %0, %1, 010;", 5),
         ("min.s32 %0, %1, -1;", u32::MAX),

@@ -6,7 +6,7 @@ use super::Drawing;
 use super::network::{Network, Row};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
-use crate::kernel::{Trace, Traced, counted};
+use crate::kernel::{Trace, Traced, counted, listed};
 
 /// A row with more cells than this shows only its start, or else its active range.
 const WIDEST: i64 = 32;
@@ -106,7 +106,11 @@ impl Network {
         let full = if rows.iter().any(|shown| shown.width() > WIDEST) { WIDTH } else { size * narrow as f32 };
         let pitch = (height / rows.len() as f32).clamp(40.0, 56.0).floor();
 
-        let name = |shown: &Shown| shown.row.store.map_or("lanes", |array| &traced.example.trace.arrays[array].name);
+        let name = |shown: &Shown| {
+            shown.row.store.map_or(if shown.row.collective.is_some() { "registers" } else { "lanes" }, |array| {
+                &traced.example.trace.arrays[array].name
+            })
+        };
         let left = rows
             .iter()
             .map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label)))
@@ -134,15 +138,22 @@ impl Network {
             if at > 0 && !row.is_source {
                 draw_arrows(&mut scene, &rows[at - 1], shown, &|cell| rect(at - 1, cell), &|cell| rect(at, cell));
             }
-            draw_cells(&mut scene, shown, &|cell| rect(at, cell));
+            match row.collective {
+                Some((kind, threads)) => {
+                    let band = Rect { w: rect(at, shown.columns.end).x - first.x, ..first };
+                    let label = format!("{} over {}", kind.name(), counted(threads as usize, "thread"));
+                    scene.rect(band, Paint::Solid(0), Stroke::GRID);
+                    scene.centred(band.centre(), font::NOTE.fit(&label, band.w), font::NOTE, Paint::On(0));
+                }
+                None => draw_cells(&mut scene, shown, &|cell| rect(at, cell)),
+            }
             let count = if row.is_source {
                 String::new()
             } else {
-                counted(row.writers.count(), if row.store.is_some() { "thread" } else { "lane" })
+                counted(row.writers.count(), if row.is_shuffle() { "lane" } else { "thread" })
             };
             scene.label((left + full + 24.0, first.centre().1), count, font::NOTE, Paint::Muted);
-            if row.ends_in_barrier
-                || rows.get(at + 1).is_some_and(|next| next.row.store.is_none() && !next.row.is_source)
+            if row.ends_in_barrier || rows.get(at + 1).is_some_and(|next| next.row.is_shuffle() && !next.row.is_source)
             {
                 let (y, stroke) =
                     (first.bottom() + 5.0, Stroke { dashed: !row.ends_in_barrier, ..Stroke::of(Paint::Muted, 1.2) });
@@ -158,7 +169,12 @@ impl Network {
         let key = [
             Some("One block. Number: the thread that writes the cell."),
             rows.iter().any(|shown| shown.row.ends_in_barrier).then_some("Rule: barrier."),
-            rows.iter().any(|shown| shown.row.store.is_none()).then_some("Dashed: a shuffle within warp 0."),
+            rows.iter()
+                .any(|shown| shown.row.is_shuffle() && !shown.row.is_source)
+                .then_some("Dashed: a shuffle within warp 0."),
+            rows.iter()
+                .any(|shown| shown.row.collective.is_some())
+                .then_some("Bar: a library's collective, whose own steps are left out."),
             rows.iter()
                 .any(|shown| shown.width() > WIDEST)
                 .then_some("Rows without cells are drawn smaller, with a few of their arrows."),
@@ -176,10 +192,17 @@ impl Network {
                 counted(self.rows.len(), "step")
             );
         };
+        if first.collective.is_some() {
+            let steps = stretch.iter().filter_map(|row| row.collective);
+            let mut steps: Vec<String> =
+                steps.map(|(kind, threads)| format!("{} over {threads} threads", kind.name())).collect();
+            steps.dedup();
+            return format!("Values pass between threads in a library's {}.", listed(steps));
+        }
         let run: Vec<&Row> = stretch
             .iter()
             .skip_while(|row| !row.mixes)
-            .take_while(|row| row.store == first.store)
+            .take_while(|row| row.store == first.store && row.collective.is_none())
             .filter(|row| row.mixes)
             .collect();
         let distance = |row: &&Row| {
@@ -203,7 +226,7 @@ impl Network {
             .filter(|all| all.len() <= 10)
             .map(|all| format!(", at distance{} {}", if all.len() > 1 { "s" } else { "" }, crate::syntax::joined(all)))
             .unwrap_or_default();
-        let shuffles = stretch.iter().filter(|row| row.store.is_none()).count();
+        let shuffles = stretch.iter().filter(|row| row.is_shuffle()).count();
         let steps = format!("{}{}", if self.is_cut_short { "at least " } else { "" }, counted(run.len(), "step"));
         match () {
             () if halving == counts.len() && counts[halving - 1] == 1 && halving > 1 => {
@@ -264,7 +287,10 @@ fn choose_columns(rows: &mut [Shown]) {
         let start = peers(at, rows).into_iter().map(|other| used[other].start).min().unwrap_or(0);
         let (row, window) = (&rows[at].row, start..start + WIDEST);
         let mut inward = row.arrows.iter().filter(|arrow| window.contains(&arrow.to)).peekable();
-        let is_closed = row.mixes && inward.peek().is_some() && inward.all(|arrow| window.contains(&arrow.from));
+        let is_closed = row.mixes
+            && row.collective.is_none()
+            && inward.peek().is_some()
+            && inward.all(|arrow| window.contains(&arrow.from));
         let follows_next = !row.mixes && rows.get(at + 1).is_some_and(|next| next.is_cropped && !row.is_source);
         rows[at].is_cropped = used[at].end > window.end && (is_closed || follows_next);
         rows[at].columns = if rows[at].is_cropped { window } else { start..used[at].end.max(start + 1) };

@@ -2,6 +2,7 @@
 
 use super::Subject;
 use crate::kernel::{Access, Mask, Op, Space, Step, StepKind, Traced};
+use crate::model::Collective;
 
 /// How many cells and arrows are looked at before any values have mixed, and in all.
 const PATIENCE: usize = 6000;
@@ -43,6 +44,8 @@ pub struct Row {
     pub mixes: bool,
     /// It only shows what the next row reads.
     pub is_source: bool,
+    /// It is one step of a library, over groups of so many threads. Its cells are the block's threads.
+    pub collective: Option<(Collective, u32)>,
     /// The reads and the shuffles whose results go straight into it.
     sources: Vec<u32>,
     is_tidy: bool,
@@ -62,6 +65,10 @@ impl Row {
         row
     }
 
+    pub fn is_shuffle(&self) -> bool {
+        self.store.is_none() && self.collective.is_none()
+    }
+
     pub fn get(&self, cell: i64) -> Option<&Written> {
         self.written.binary_search_by_key(&cell, |written| written.cell).ok().map(|at| &self.written[at])
     }
@@ -75,7 +82,8 @@ impl Row {
         self.written.dedup_by_key(|written| written.cell);
         self.arrows.sort();
         self.arrows.dedup();
-        self.mixes = self.arrows.iter().any(|arrow| arrow.store == self.store && arrow.from != arrow.to);
+        self.mixes = self.collective.is_some()
+            || self.arrows.iter().any(|arrow| arrow.store == self.store && arrow.from != arrow.to);
     }
 }
 
@@ -104,6 +112,9 @@ impl Network {
                 StepKind::Order(..) => continue,
                 StepKind::Access(access) if trace.sites[access.site].op == Op::Read => continue,
                 StepKind::Access(access) => write_row(traced, index, step, access, rows),
+                &StepKind::Collective { kind, threads, value } => {
+                    (collective_row(traced, index, (kind, threads), value), Vec::new())
+                }
                 StepKind::Exchange { .. } => (shuffle_row(traced, index, step), Vec::new()),
             };
             let counter = trace.turns_of(step).find_map(|turn| turn.counter);
@@ -163,7 +174,7 @@ impl Network {
             let (before, [consumer, ..]) = self.rows.split_at_mut(at) else { continue };
             let mut live: Vec<i64> =
                 consumer.arrows.iter().filter(|arrow| arrow.store.is_none()).map(|arrow| arrow.from).collect();
-            let feeds = |row: &&mut Row| row.store.is_none() && consumer.sources.contains(&row.first_step);
+            let feeds = |row: &&mut Row| row.is_shuffle() && consumer.sources.contains(&row.first_step);
             let has_one = live.len() == 1;
             for row in before.iter_mut().rev().take(if has_one { usize::MAX } else { 0 }).take_while(feeds) {
                 row.arrows.retain(|arrow| live.contains(&arrow.to));
@@ -173,7 +184,7 @@ impl Network {
                 live.extend(row.arrows.iter().map(|arrow| arrow.from));
             }
             // Shuffles just before such a tree that do not feed it would seem to.
-            let lanes = before.iter_mut().rev().take_while(|row| row.store.is_none());
+            let lanes = before.iter_mut().rev().take_while(|row| row.is_shuffle());
             lanes.filter(|row| live.len() > 1 && has_one && !row.accumulates).for_each(|row| row.written.clear());
         }
         self.rows.retain(|row| !row.written.is_empty());
@@ -186,7 +197,7 @@ impl Network {
     }
 
     pub fn is_worth_drawing(&self) -> bool {
-        self.rows.iter().filter(|row| row.mixes).count() >= 2
+        self.rows.iter().filter(|row| row.mixes).count() >= 2 || self.rows.iter().any(|row| row.collective.is_some())
     }
 }
 
@@ -280,8 +291,9 @@ fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier:
                     reads.extend((from == store).then_some((cell, source)));
                 }
             }
-            _ => {
-                row.arrows.extend(targets.take_while(|own| own.thread < 32).map(|own| Arrow {
+            kind => {
+                let is_whole_block = matches!(kind, StepKind::Collective { .. });
+                row.arrows.extend(targets.take_while(|own| is_whole_block || own.thread < 32).map(|own| Arrow {
                     to: own.cell,
                     store: None,
                     from: own.thread.into(),
@@ -290,6 +302,27 @@ fn write_row(traced: &Traced, index: u32, step: &Step, access: &Access, earlier:
         }
     }
     (row, reads)
+}
+
+/// With arrows from the cells, or the registers, that go into it.
+fn collective_row(traced: &Traced, index: u32, collective: (Collective, u32), value: u32) -> Row {
+    let trace = &traced.example.trace;
+    let writers = *trace.threads(&trace.steps[index as usize]);
+    let own = |thread: usize| Written { cell: thread as i64, thread: thread as u32, is_certain: true, step: index };
+    let written = writers.iter().map(own).collect();
+    let mut row = Row { first_step: index, writers, written, collective: Some(collective), ..Row::default() };
+    for (source, reached) in trace.terms.flows(value, writers) {
+        let read = trace.access(source).map(|read| (read, trace.sites[read.site].array));
+        for thread in (reached & *trace.threads(&trace.steps[source as usize])).iter() {
+            let from = match read {
+                Some((read, array)) => read.offset(thread).map(|at| traced.facts.arrays[array].cells(at, 1).start),
+                None => Some(thread as i64),
+            };
+            row.arrows.extend(from.map(|from| Arrow { to: thread as i64, store: read.map(|read| read.1), from }));
+        }
+        row.sources.push(source);
+    }
+    row
 }
 
 fn shuffle_row(traced: &Traced, index: u32, step: &Step) -> Row {

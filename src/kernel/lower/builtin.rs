@@ -34,11 +34,7 @@ impl<'a> Lowerer<'a> {
                 Ty::Array(..) if builtin == Builtin::Data => {
                     Typed::value(self.convert(arg.clone(), &arg.ty, span)?, arg.ty)
                 }
-                Ty::Record(_) | Ty::Enum(_)
-                    if !matches!(builtin, Builtin::Shuffle(_) | Builtin::Store | Builtin::Data) =>
-                {
-                    self.arithmetic_operand(arg, span)?
-                }
+                Ty::Record(_) | Ty::Enum(_) if !builtin.takes_objects() => self.arithmetic_operand(arg, span)?,
                 _ => self.rvalue(arg)?,
             });
         }
@@ -98,6 +94,7 @@ impl<'a> Lowerer<'a> {
             }
             (Builtin::Copy, [_, _, _]) => made(Intrinsic::Copy, all(values), Ty::Void),
             (Builtin::AsyncCopy, [_, _, _, _]) => made(Intrinsic::AsyncCopy, all(values), Ty::Void),
+            (Builtin::BulkCopy, [_, _, _]) => made(Intrinsic::BulkCopy, all(values), Ty::Void),
             (Builtin::Fill, [_, _, _]) => made(Intrinsic::Fill, all(values), Ty::Void),
             (Builtin::Assert, [test]) => {
                 made(Intrinsic::Assert, vec![self.convert(test.clone(), &truth, span)?], Ty::Void)
@@ -106,6 +103,17 @@ impl<'a> Lowerer<'a> {
             (Builtin::Identity, [first, ..]) => Ok(first.clone()),
             (Builtin::SharedAddress, [_]) => made(Intrinsic::ToShared, all(values), Ty::Scalar(Scalar::U64)),
             (Builtin::Lane, _) => made(Intrinsic::Lane, Vec::new(), int),
+            (Builtin::Rank, _) => made(Intrinsic::Rank, Vec::new(), int),
+            (Builtin::Gather, [Typed { ty, .. }, _, _]) => made(Intrinsic::Gather, all(values.clone()), ty.clone()),
+            (Builtin::Collective(kind), [Typed { ty, .. }, _]) => {
+                made(Intrinsic::Collective(kind), all(values.clone()), ty.clone())
+            }
+            (Builtin::IsData, _) => made(Intrinsic::IsData, all(values), truth),
+            (Builtin::ClusterShape, _) => {
+                let reason = Reason { text: "which blocks form a cluster is not known".into(), span };
+                let gap = Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() };
+                Ok(Typed::value(Ir::Gap(Box::new(gap)), int))
+            }
             (Builtin::Data, _) => made(Intrinsic::Data, all(values), int),
             (Builtin::Sampled, _) => made(Intrinsic::Sampled, all(values), int),
             (Builtin::SharedOut, _) => made(Intrinsic::SharedOut, all(values), Ty::Void),

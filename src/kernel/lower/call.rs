@@ -164,7 +164,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Adds the friends of the arguments' classes, and what their namespaces declare.
-    fn add_associated(&mut self, found: &mut Vec<Entity<'a>>, name: Ustr, args: &[Arg<'a>], env: &Env<'a>) {
+    pub(super) fn add_associated(&mut self, found: &mut Vec<Entity<'a>>, name: Ustr, args: &[Arg<'a>], env: &Env<'a>) {
         let (mut records, mut scopes) = (Vec::new(), Vec::new());
         for arg in args {
             if let Arg::Typed(typed) = arg {

@@ -7,7 +7,7 @@ use ustr::Ustr;
 use super::{Bound, Lowered, Lowerer, Ty};
 use crate::kernel::ir::{Ir, Slot};
 use crate::model::{Context, ItemId, ScopeId};
-use crate::syntax::{Argument, Decl, Path, Segment};
+use crate::syntax::{Argument, Decl, DeclKind, Path, Segment};
 
 #[derive(Clone)]
 pub enum Binding<'a> {
@@ -131,14 +131,21 @@ impl<'a> Lowerer<'a> {
         self.entities(index.find_in(unit, scope, name), env)
     }
 
-    pub(super) fn unqualified(&mut self, name: Ustr, env: &Env<'a>) -> Option<Meaning<'a>> {
+    pub(super) fn unqualified(&mut self, used: &Segment, env: &Env<'a>) -> Option<Meaning<'a>> {
+        let name = used.name;
+        // In `using X = X<T>`, the alias is not declared yet.
+        let is_being_declared = |meaning: &Meaning| {
+            matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| {
+                matches!(entity.decl.kind, DeclKind::Alias(_)) && entity.decl.span.contains(used.span) && used.args.is_some()
+            }))
+        };
         for link in env.links() {
             let found = match link {
                 Link::Name(bound, Binding::Entities(entities)) if *bound == name => {
                     Some(Meaning::Entities(entities.clone()))
                 }
                 Link::Name(bound, binding) => (*bound == name).then(|| Meaning::Binding(binding.clone())),
-                Link::Members(record) => self.member(*record, name),
+                Link::Members(record) => self.member(*record, name).filter(|member| !is_being_declared(member)),
                 Link::Using(scope) => self.in_namespace(*scope, name, env),
             };
             if found.is_some() {
@@ -189,7 +196,7 @@ impl<'a> Lowerer<'a> {
                 Some(Meaning::Binding(Binding::Bound(Bound::Type(self.full_type(ty, env)?))))
             }
             (Some(scope), _) => self.in_namespace(scope, current.name, env),
-            (None, _) => self.unqualified(current.name, env),
+            (None, _) => self.unqualified(current, env),
         };
         for next in segments {
             let Some(outer) = meaning else { return Ok(None) };

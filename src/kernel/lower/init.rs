@@ -77,9 +77,10 @@ impl<'a> Lowerer<'a> {
         all
     }
 
-    fn listed(&mut self, ty: &mut Ty, items: &'a [Expr], env: &Env<'a>, origin: OriginId) -> Lowered<Ir> {
+    pub(super) fn listed(&mut self, ty: &mut Ty, items: &'a [Expr], env: &Env<'a>, origin: OriginId) -> Lowered<Ir> {
         let (span, expanded) = (self.code.origins[origin as usize].span, Self::expanded(items, env));
         match (&*ty, &expanded[..]) {
+            _ if let Some(item) = self.list_item(ty) => self.list_value(item, items, env, origin),
             (Ty::Record(record), _) if !self.constructors(*record).is_empty() => {
                 let args = self.call_arguments(items, false, env)?;
                 self.constructed(*record, args, origin)

@@ -17,6 +17,7 @@ mod member;
 mod operator;
 mod overload;
 mod ptx;
+mod range;
 mod record;
 mod stmt;
 mod template;

@@ -1,6 +1,7 @@
 //! Chooses among overloads by the shared ranking, and answers what that asks about classes.
 
 use super::call::{Arg, Callee};
+use super::range::takes_list;
 use super::template::Deduction;
 use super::{Bound, Entity, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::trace::Reason;
@@ -168,11 +169,16 @@ impl<'a> Lowerer<'a> {
         }
         let mut deduction = Deduction::new(template, attempt.explicit).within(entity.env.context);
         if !template.is_empty() {
-            let ty = |arg: &Passed| match arg {
+            let ty = |(at, arg): (usize, &Passed)| match arg {
                 Passed::Operand(operand) => operand.ty.clone(),
-                Passed::List(_) => Ty::Unknown,
+                Passed::List(items) => match items.first().filter(|_| decl.params().get(at).is_some_and(takes_list)) {
+                    Some(Passed::Operand(first)) => {
+                        self.list_type(first.ty.decayed(), &entity.env, attempt.span).unwrap_or_default()
+                    }
+                    _ => Ty::Unknown,
+                },
             };
-            let mut types: Vec<Ty> = attempt.args.iter().map(ty).collect();
+            let mut types: Vec<Ty> = attempt.args.iter().enumerate().map(ty).collect();
             let before = deduction.clone();
             deduction.match_call(self, decl.params(), &types);
             *has_failed = deduction.has_failed;
@@ -225,6 +231,7 @@ impl<'a> Lowerer<'a> {
             (Passed::List(_), _) if matches!(to, Ty::Reference(_)) && !to.qualifiers().is_const => Fit::No,
             (Passed::List(_), Ty::Opaque(_)) => Fit::Doubtful,
             (Passed::List(items), Ty::Array(_, length)) if items.len() > *length as usize => Fit::No,
+            (Passed::List(_), _) if self.list_item(to).is_some() => Fit::of(Rank::Exact, to),
             // Whether the items suit the members is found when the object is made.
             (Passed::List(_), Ty::Record(_) | Ty::Array(..)) => Fit::Doubtful,
             (Passed::List(items), _) => match &items[..] {

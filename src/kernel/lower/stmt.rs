@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use super::call::Arg;
 use super::{Binding, Env, Lowered, Lowerer, Ty, Typed, fail};
-use crate::kernel::ir::{Ir, Label, Loop, RETURN, Shape};
+use crate::kernel::ir::{Ir, Label, Loop, RETURN};
 use crate::kernel::trace::Reason;
 use crate::source::Span;
 use crate::syntax::*;
@@ -203,7 +203,12 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A loop, whose test, step and body `parts` lowers.
-    fn repeated(&mut self, span: Span, test_first: bool, parts: impl FnOnce(&mut Self) -> (Option<Ir>, Ir, Ir)) -> Ir {
+    pub(super) fn repeated(
+        &mut self,
+        span: Span,
+        test_first: bool,
+        parts: impl FnOnce(&mut Self) -> (Option<Ir>, Ir, Ir),
+    ) -> Ir {
         let (exit, next, outer_slots, first_assigned) =
             (self.fresh(), self.fresh(), self.frame.slots, self.frame.assigned.len());
         let first_jump = self.frame.jumps.len();
@@ -234,36 +239,6 @@ impl<'a> Lowerer<'a> {
             carried,
             origin: self.origin_at(span),
         }))
-    }
-
-    /// `for (x : array)`.
-    fn each(&mut self, variable: &'a Decl, range: &'a Expr, body: &'a Stmt, env: &Env<'a>) -> Lowered<Ir> {
-        let (array, origin, mut env) = (self.expression(range, env)?, self.origin(range), env.clone());
-        let (Ty::Array(element, count), Some(declared)) = (array.ty.clone(), variable.variable()) else {
-            return fail(range.span, "a loop over this kind of range is not followed");
-        };
-        let (word, size, mut code) = (Shape::of(Scalar::I64), self.measure(&element, range.span)?.0, Vec::new());
-        let element = (*element).clone().qualified(array.qualifiers);
-        let (start, index) = (self.rvalue(array)?.ir, self.slot());
-        let start = self.held(start, Shape::of(Scalar::U64), &mut code);
-        code.push(Ir::Declare(index, "k".into(), Box::new(Ir::Const(0)), word.clone()));
-        let read = || Box::new(Ir::Load(Box::new(Ir::Local(index, 0)), word.clone(), origin));
-        let item = Typed::at(Ir::Offset(Box::new(start), read(), size.into()), element, origin);
-        let ty = self.variable_type(&declared.ty, range, &item, &env)?;
-        let (value, shape) = (self.pass(Arg::Typed(item), &ty, origin)?, self.shape(&ty, range.span)?);
-        code.push(self.repeated(range.span, true, |this| {
-            this.frame.assigned.push(index);
-            let declare =
-                Ir::Declare(this.bind_local(variable.bare(), &ty, &mut env), variable.bare(), Box::new(value), shape);
-            let next = Ir::Binary(BinaryOp::Add, Scalar::I64, read(), Box::new(Ir::Const(1)), origin);
-            let test = Ir::Binary(BinaryOp::Lt, Scalar::I64, read(), Box::new(Ir::Const(count.into())), origin);
-            (
-                Some(test),
-                Ir::Store(Box::new(Ir::Local(index, 0)), Box::new(next), word.clone(), origin),
-                Ir::Sequence(vec![declare, this.scoped(body, &env)]),
-            )
-        }));
-        Ok(Ir::Sequence(code))
     }
 
     fn switch(&mut self, value: &'a Expr, body: &'a Stmt, env: &Env<'a>) -> Lowered<Ir> {

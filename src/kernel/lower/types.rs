@@ -89,7 +89,7 @@ impl<'a> Lowerer<'a> {
 
     /// Whether a path starts with a type that is known, so that a missing member is a failure and not a missing header.
     fn is_known_owner(&mut self, path: &'a Path, env: &Env<'a>) -> bool {
-        match path.qualifiers.first().and_then(|first| self.unqualified(first.name, env)) {
+        match path.qualifiers.first().and_then(|first| self.unqualified(first, env)) {
             Some(Meaning::Entities(found)) => !matches!(found[0].decl.kind, DeclKind::NamespaceAlias(_)),
             found => found.is_some(),
         }

@@ -309,7 +309,14 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The names of `auto [a, b] = …`.
-    fn bind_fields(&mut self, names: &[Ustr], object: Ir, ty: &Ty, span: Span, env: &mut Env<'a>) -> Lowered<()> {
+    pub(super) fn bind_fields(
+        &mut self,
+        names: &[Ustr],
+        object: Ir,
+        ty: &Ty,
+        span: Span,
+        env: &mut Env<'a>,
+    ) -> Lowered<()> {
         let parts: Vec<(Ir, Ty)> = match ty.plain() {
             _ if names.is_empty() => return Ok(()),
             Ty::Record(record) => {

@@ -5,9 +5,9 @@ use super::{Machine, Purpose, Value, address_of_array, arith};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
-use crate::kernel::term::{self, Term, TermId, Terms};
-use crate::kernel::trace::{Reason, StepKind};
-use crate::model::{Formula, Shuffle, Vote};
+use crate::kernel::term::{self, Term, TermId};
+use crate::kernel::trace::Reason;
+use crate::model::Formula;
 use crate::syntax::BinaryOp;
 
 /// A 32-bit shared address has the array's number above this bit.
@@ -21,10 +21,22 @@ fn from_shared(address: i64) -> i64 {
 
 impl Machine<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
-        if let (Intrinsic::Shuffle(kind), [members, value, operand, width]) = (intrinsic, args) {
-            let members = self.plain(members).0;
-            let (value, operand, width) = (self.eval(value), self.plain(operand), self.plain(width));
-            return self.shuffle(*kind, &value, &operand, &width.0, members, origin);
+        // These pass on whole objects; the others take only numbers and addresses.
+        match (intrinsic, args) {
+            (Intrinsic::Shuffle(kind), [members, value, operand, width]) => {
+                let members = self.plain(members).0;
+                let (value, operand, width) = (self.eval(value), self.plain(operand), self.plain(width));
+                return self.shuffle(*kind, &value, &operand, &width.0, members, origin);
+            }
+            (Intrinsic::Gather, [value, rank, size]) => {
+                let (value, rank, size) = (self.eval(value), self.plain(rank), self.plain(size).0.get(0));
+                return self.gather(&value, &rank, size);
+            }
+            (Intrinsic::Collective(kind), [value, size]) => {
+                let (value, size) = (self.eval(value), self.plain(size).0.get(0));
+                return self.collective(*kind, &value, size);
+            }
+            _ => {}
         }
         let outer = self.purpose;
         if matches!(intrinsic, Intrinsic::Assert) {
@@ -115,6 +127,13 @@ impl Machine<'_, '_> {
                     self.terms.add(Term::Variable("lane".into(), 0), term::THREAD),
                 );
             }
+            (Intrinsic::Rank, _) => {
+                let term = self.terms.add(Term::Variable("rank".into(), 0), term::THREAD);
+                return Value::Plain((0..self.width as i64).collect(), term);
+            }
+            (Intrinsic::IsData, _) => {
+                return self.eval(&Ir::Const((self.terms.flags(all) & (term::DATA | term::GAP) != 0).into()));
+            }
             (Intrinsic::ToShared, [(address, term)]) => {
                 return Value::Plain(
                     arith::map(address, |address| {
@@ -130,76 +149,6 @@ impl Machine<'_, '_> {
             _ => {}
         }
         Self::UNDEFINED
-    }
-
-    fn shuffle(
-        &mut self,
-        kind: Shuffle,
-        value: &Value,
-        operand: &(Lanes, TermId),
-        width: &Lanes,
-        members: Lanes,
-        origin: OriginId,
-    ) -> Value {
-        (self.feedback.uses_warps, self.impure) = (true, true);
-        let source = |thread: usize| {
-            let (lane, by, width) = (thread as i64 % 32, operand.0.get(thread), width.get(thread));
-            if by == UNKNOWN || !(1..=32).contains(&width) {
-                return UNKNOWN;
-            }
-            let first = lane / width * width;
-            let from = match kind {
-                Shuffle::Index => first + by.rem_euclid(width),
-                Shuffle::Up => Some(lane - (by & 31)).filter(|&from| from >= first).unwrap_or(lane),
-                Shuffle::Down => Some(lane + (by & 31)).filter(|&from| from < first + width).unwrap_or(lane),
-                Shuffle::Xor => Some(lane ^ by & 31).filter(|&from| from < first + width).unwrap_or(lane),
-            };
-            thread as i64 - lane + from
-        };
-        let from: Lanes = (0..self.width).map(source).collect();
-        self.budget.steps -= self.width as i64 / 16;
-        let step = self.record_meeting(StepKind::Exchange { from: from.clone(), members, span: self.span(origin) });
-        let (active, count, flags) = (self.active, self.width, self.terms.flags(operand.1) | term::THREAD);
-        let mut moved = |terms: &mut Terms, (lanes, term): (&Lanes, TermId), _: (&Lanes, TermId)| {
-            let taken = |thread: usize| {
-                usize::try_from(from.get(thread))
-                    .ok()
-                    .filter(|&from| from < count && active.has(from))
-                    .map_or(UNKNOWN, |from| lanes.get(from))
-            };
-            let lanes = if *lanes == Lanes::Same(UNKNOWN) { lanes.clone() } else { (0..count).map(taken).collect() };
-            (lanes, terms.add(Term::Step(step, term), terms.flags(term) | flags))
-        };
-        let size =
-            if let Value::Record(cells) = value { cells.last().map_or(0, |last| last.offset + last.size) } else { 0 };
-        value.combine(value, super::Extent { offset: 0, size, scalar: None }, &mut self.terms, &mut moved)
-    }
-
-    /// Over each warp's `members`, or with none, over the block.
-    fn vote(&mut self, vote: Vote, members: Option<&Lanes>, predicate: &Lanes) -> Lanes {
-        self.feedback.uses_warps |= members.is_some();
-        let no = self.threads_with(predicate, 0);
-        let open = self.threads_with(predicate, UNKNOWN) | (self.active - self.sure);
-        let yes = self.active - no - open;
-        let outcome = |yes: i64, no: i64, open: i64| match vote {
-            Vote::Any if yes != 0 => 1,
-            Vote::All if no != 0 && open == 0 => 0,
-            _ if open != 0 => UNKNOWN,
-            Vote::Any => 0,
-            Vote::All => 1,
-            Vote::Ballot | Vote::Count => yes,
-        };
-        let Some(members) = members else {
-            return Lanes::Same(outcome(yes.count() as i64, no.count() as i64, open.count() as i64));
-        };
-        let of_warp = |thread: usize| match members.get(thread) {
-            UNKNOWN => UNKNOWN,
-            members => {
-                let [yes, no, open] = [yes, no, open].map(|mask| i64::from(mask.warp(thread / 32)) & members);
-                outcome(yes, no, open)
-            }
-        };
-        (0..self.width).map(of_warp).collect()
     }
 
     /// `memcpy`; or with `fill`, `memset`.

@@ -8,6 +8,7 @@ mod budget;
 mod control;
 mod copies;
 mod eval;
+mod group;
 mod intrinsic;
 mod memo;
 mod memory;

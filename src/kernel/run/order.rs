@@ -46,7 +46,12 @@ impl Machine<'_, '_> {
         let order = match (ordering, agreed.and_then(|(value, _)| u32::try_from(value).ok()), operands) {
             (Ordering::Warp, ..) => Order::Warp(members()),
             (Ordering::Vote, ..) => Order::Vote(members()),
-            (Ordering::Tile, Some(size), _) => Order::Tile(size),
+            (Ordering::Tile, Some(size @ 1..=32), _) => {
+                let lanes =
+                    |thread: usize| (ALL_LANES >> (32 - size)) << (thread as u32 % 32 / size * size) & ALL_LANES;
+                Order::Warp(if size == 32 { Lanes::Same(ALL_LANES) } else { (0..self.width).map(lanes).collect() })
+            }
+            (Ordering::Tile, Some(size @ 33..), _) => Order::Tile(size),
             (Ordering::Named { waits: true }, Some(count), _) if self.is_whole_block(count) => {
                 return self.barrier(origin);
             }

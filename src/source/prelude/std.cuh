@@ -6,14 +6,5 @@ enum class byte : unsigned char {};
 
 template <class T> void swap(T& a, T& b) { T held = a; a = b; b = held; }
 template <class T> T clamp(T value, T low, T high) { return min(max(value, low), high); }
-template <class A, class B> struct pair { A first; B second; };
-template <class A, class B> pair<A, B> make_pair(A a, B b) { return {a, b}; }
-template <class T, size_t N> struct array {
-    T items[N];
-    T& operator[](size_t i) { return items[i]; }
-    T* data() { return items; }
-    static constexpr size_t size() { return N; }
-};
-template <class T = void> struct plus { template <class U> U operator()(U a, U b) const { return a + b; } };
 }
 

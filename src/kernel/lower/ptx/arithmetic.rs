@@ -55,7 +55,12 @@ impl Assembler<'_, '_> {
                 let parts = [self.read(test, Scalar::Bool)?, self.read(yes, scalar)?, self.read(no, scalar)?];
                 (Ir::Select(Box::new(parts)), scalar)
             }
-            _ if opcode.types.iter().all(is_integer) => self.integer(computation, opcode, ty.scalar, sources)?,
+            _ if opcode.types.iter().all(is_integer) => self.number(computation, opcode, ty.scalar, sources)?,
+            (Computation::Binary(_) | Computation::Math(_), _) | (Computation::Multiply, [_, _])
+                if ty.kind == Kind::Number =>
+            {
+                self.number(computation, opcode, ty.scalar, sources)?
+            }
             _ => return None,
         };
         self.write(target, value, scalar)
@@ -65,7 +70,7 @@ impl Assembler<'_, '_> {
         sources.iter().map(|source| self.read(source, scalar)).collect()
     }
 
-    fn integer(
+    fn number(
         &mut self,
         computation: Computation,
         opcode: &Opcode,
@@ -98,7 +103,7 @@ impl Assembler<'_, '_> {
             (Computation::Multiply, [left, right, added @ ..]) => {
                 return self.multiply(opcode, scalar, [left, right], added);
             }
-            (Computation::Math(formula), [_] | [_, _]) => {
+            (Computation::Math(formula), [_] | [_, _] | [_, _, _]) => {
                 Ir::Intrinsic(Intrinsic::Math(formula, scalar, scalar), self.read_all(sources, scalar)?, self.origin)
             }
             (Computation::Count(formula), [_]) => {

@@ -8,7 +8,7 @@ use crate::syntax::{BinaryOp, Scalar};
 /// What an instruction does.
 #[derive(Clone, Copy)]
 pub enum Action {
-    /// It only sets its first operand. Its value is computed for integers, and with the listed modifiers.
+    /// It only sets its first operand. Its value is computed for plain numbers, and with the listed modifiers.
     Compute(Computation),
     /// It only sets its first operand, to a value that is not computed.
     Uncomputed,
@@ -85,18 +85,19 @@ const ROWS: &[(&str, Action, &str)] = {
     use {self::Meeting::*, Action::*, BinaryOp::*, Computation::*, Transfer::*};
     use {crate::model::Vote as V, Formula as F, Ordering as O};
     &[
-        ("add", Compute(Binary(Add)), ""),
-        ("sub", Compute(Binary(Sub)), ""),
-        ("div", Compute(Binary(Div)), ""),
+        ("add", Compute(Binary(Add)), "rn"),
+        ("sub", Compute(Binary(Sub)), "rn"),
+        ("div", Compute(Binary(Div)), "rn"),
         ("rem", Compute(Binary(Rem)), ""),
         ("and", Compute(Binary(BitAnd)), ""),
         ("or", Compute(Binary(BitOr)), ""),
         ("xor", Compute(Binary(BitXor)), ""),
         ("shl", Compute(Shift(Shl, bits::shift_left)), ""),
         ("shr", Compute(Shift(Shr, bits::shift_right)), ""),
-        ("mul", Compute(Multiply), "lo hi wide"),
+        ("mul", Compute(Multiply), "lo hi wide rn"),
         ("mad", Compute(Multiply), "lo hi wide"),
         ("mul24.lo", Compute(Math(F::Mul24)), ""),
+        ("fma.rn", Compute(Math(F::Fma)), ""),
         ("min", Compute(Math(F::Min)), ""),
         ("max", Compute(Math(F::Max)), ""),
         ("abs", Compute(Math(F::Abs)), ""),
