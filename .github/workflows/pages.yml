@@ -17,13 +17,16 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: cargo install --locked mdbook
       - run: mdbook build book
-      - run: cargo run --locked --release -- build examples -o book/book/demo
-      - uses: actions/upload-pages-artifact@v3
+      - uses: ./.github/actions/cudoc
+        with:
+          path: examples
+          output: book/book/demo
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: book/book
 
@@ -38,4 +41,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -12,6 +12,7 @@ mod project;
 mod report;
 mod serve;
 mod settings;
+mod threads;
 mod trace;
 
 use std::process::ExitCode;

@@ -41,10 +41,7 @@ impl Tree {
         is_last: bool,
         work: impl FnOnce(&mut Project) -> Result<T, Failure> + Send,
     ) -> Result<T, Failure> {
-        // The limits on nesting are set so that the deepest recursion fits in this.
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from)).stack_size(512 << 20).build();
-        pool.map_err(|error| Failure::new(format!("cannot start threads: {error}"), "try --jobs 1"))?.install(|| {
+        super::threads::pool(self.jobs)?.install(|| {
             let (mut progress, config) = (Progress::new(self.timings), self.config()?);
             let (sources, mut diagnostics) = progress.stage("read", || source::load(self.path(), &config))?;
             let (facts, streams) =

@@ -99,6 +99,8 @@ fn is_art(line: &str) -> bool {
 pub(super) fn list_marker(text: &str) -> usize {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
     match &text.as_bytes()[digits..] {
+        // So wide a gap is that of a banner or a table.
+        [_, b' ', b' ', b' ', b' ', b' ', ..] => 0,
         [b'-' | b'*', b' ', ..] if digits == 0 => 2,
         [b'-', b'#', b' ', ..] if digits == 0 => 3,
         [b'.' | b')', b' ', ..] if (1..3).contains(&digits) => digits + 2,

@@ -152,6 +152,7 @@ fn lists_tables_and_formulas_stay_whole() {
         rendered("/// A __global__ function, __not__ more.").contains("A __global__ function, <strong>not</strong>")
     );
     assert!(rendered("/// @param n, the count").contains("<dt>n</dt><dd><p>the count"));
+    assert!(rendered("/// @f$ a \\log_2 x @f$").contains("<msub><mrow>"));
     let formulas = rendered("/// The @f$n@f$th is @f$ \\mbox{if } a < \\mine(x) @f$.");
     assert!(formulas.matches("<math").count() == 2 && !formulas.contains('\\'), "{formulas}");
 }

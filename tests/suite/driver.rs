@@ -50,7 +50,21 @@ impl Tree {
     }
 
     pub fn run(&self, line: &str) -> Outcome {
-        let output = Command::new(CUDOC).args(shlex::split(line).unwrap()).current_dir(self.0.path()).output().unwrap();
+        self.outcome_of(Command::new(CUDOC), line)
+    }
+
+    /// As on a login node, which has many cores and lets a process have 2 GB of data.
+    pub fn run_capped(&self, line: &str) -> Outcome {
+        if !cfg!(target_os = "linux") {
+            return self.run(line);
+        }
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "ulimit -d 2000000 && exec \"$@\" --jobs 16", "sh", CUDOC]);
+        self.outcome_of(shell, line)
+    }
+
+    fn outcome_of(&self, mut command: Command, line: &str) -> Outcome {
+        let output = command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Outcome {
             code: output.status.code().expect("cudoc was killed"),

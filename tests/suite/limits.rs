@@ -3,13 +3,14 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::driver::{GOOD, Tree, in_project};
+use crate::driver::{GOOD, Outcome, Tree, in_project};
 
 /// The good file beside it is still documented, and a warning says this.
 #[track_caller]
 fn check(source: impl AsRef<[u8]>, warning: &str) {
     let tree = Tree::of(GOOD).with("bad.cu", source);
-    let said = tree.ok("build -o site --verbose").err;
+    let Outcome { code, err: said, .. } = tree.run_capped("build -o site --verbose");
+    assert!(code == 0 && !said.contains("internal-error"), "{said}");
     assert!(said.contains(warning) && tree.path("site/kernel/a.cu/fill.map.svg").exists(), "{said}");
 }
 
@@ -32,6 +33,14 @@ fn reading_has_limits() {
 }
 
 #[test]
+fn the_deepest_nesting_that_is_allowed_fits_the_stack() {
+    let nested =
+        |open: &str, inner: &str, close: &str, depth| format!("{}{inner}{}", open.repeat(depth), close.repeat(depth));
+    check(kernel(&format!("p[{}] = 0;", nested("(", "n", ")", 900))), "2 with figures");
+    check(kernel(&format!("p[1{}] = 0;", "+n".repeat(3900))), "2 kernels");
+}
+
+#[test]
 fn running_has_limits() {
     check(kernel("for (;;) n++;"), "evaluation step limit");
     check(
@@ -47,7 +56,7 @@ fn running_has_limits() {
     );
     check(kernel("float big[1 << 30]; big[n] = 0;"), "object size limit");
     check(kernel("int least = INT_MIN; p[least / -1] = 0;"), "overflows");
-    assert!(Tree::of(&kernel("")).ok("trace k --grid 2147483647 --block 1024").out.contains("limit"));
+    assert!(Tree::of(&kernel("")).run_capped("trace k --grid 2147483647 --block 1024").out.contains("limit"));
 }
 
 proptest! {

@@ -1,5 +1,6 @@
 //! Tests of the `cudoc` program, as users call it.
 
+mod adoption;
 mod comments;
 mod driver;
 mod exports;
@@ -13,6 +14,7 @@ mod manual;
 mod preprocessor;
 mod ptx;
 mod publishing;
+mod released;
 mod site;
 mod traces;
 mod way_in;

@@ -65,27 +65,50 @@ fn init_overwrites_nothing_and_its_settings_are_valid() {
             .or(line.starts_with('[').then_some(line))
     });
     let uncommented = keys.collect::<Vec<_>>().join("\n");
-    let tree = tree
-        .with("cudoc.toml", &uncommented)
-        .with("build/compile_commands.json", "[]")
-        .with("docs/theme/static/extra.css", "");
+    let tree = tree.with("cudoc.toml", &uncommented).with("docs/theme/static/extra.css", "");
     tree.ok("init");
     tree.ok("build");
     assert_eq!(tree.read("cudoc.toml"), uncommented);
 }
 
 #[test]
-fn serve_rebuilds_and_survives_a_broken_configuration() {
+fn a_second_build_into_one_folder_waits_for_the_first() {
+    let tree = Tree::of(GOOD).with("site/.cudoc-lock", "");
+    let first = std::fs::File::open(tree.path("site/.cudoc-lock")).unwrap();
+    first.lock().unwrap();
+    let mut command = Command::new(CUDOC);
+    let mut second =
+        command.args(["build", "-o", "site"]).current_dir(tree.path("")).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(second.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.starts_with("Waiting for another build")) && !tree.path("site/index.html").exists());
+    drop(first);
+    assert!(second.wait().unwrap().success() && !tree.path("site/.cudoc-lock").exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn an_image_that_is_a_pipe_is_passed_over() {
+    let tree = Tree::of(GOOD).with("README.md", "![The plan](plan.png)");
+    assert!(Command::new("mkfifo").arg(tree.path("plan.png")).status().unwrap().success());
+    tree.ok("build -o site");
+    assert!(tree.read("site/guide/README.html").contains("<p>The plan</p>"));
+}
+
+#[test]
+fn serve_sees_every_edit_and_shows_what_is_wrong() {
     struct Server(std::process::Child);
     impl Drop for Server {
         fn drop(&mut self) {
             self.0.kill().and_then(|()| self.0.wait()).unwrap();
         }
     }
-    let tree = Tree::of(GOOD);
+    let outside = Tree::new().with("more.h", "#define MORE");
+    let source = format!("#include \"more.h\"\n{GOOD}MORE");
+    let tree = Tree::of(&source).with("README.md", "![](plan.png)").with("plan.png", "first");
     let mut server = Server(
         Command::new(CUDOC)
-            .args(["serve", "--port", "0"])
+            .args(["serve", "--port", "0", "-I"])
+            .arg(outside.path(""))
             .current_dir(tree.path(""))
             .stderr(Stdio::piped())
             .spawn()
@@ -101,11 +124,27 @@ fn serve_rebuilds_and_survives_a_broken_configuration() {
     };
     assert!(get("/kernel/a.cu/fill.html").contains("Fills.") && get("/../a.cu").contains("404"));
     assert!(get("/.cudoc-version?/kernel/a.cu/fill.html").ends_with("\n1"));
-    let tree = tree.with("b.cu", "__global__ void half_typed(float* p) { p[");
-    wait_for("2 kernels");
+    let banner = || get("/kernel/a.cu/fill.html").split_once("role=\"alert\"").map(|split| split.1.to_owned());
+    // A file is moved into place, so that no build sees half of it.
+    let save = |tree: &Tree, name: &str, text: &str| {
+        std::fs::write(tree.path("draft"), text)
+            .and_then(|()| std::fs::rename(tree.path("draft"), tree.path(name)))
+            .unwrap();
+    };
+    assert_eq!(banner(), None);
+    save(&tree, "plan.png", "the second");
+    wait_for("1 kernel");
+    assert!(get("/image/plan.png").ends_with("the second"));
     assert!(!get("/.cudoc-version?/kernel/a.cu/fill.html").ends_with("\n1"));
-    assert!(get("/kernel/b.cu/half_typed.html").contains("200 OK"));
-    let _tree = tree.with("cudoc.toml", "titel = 1");
+    save(&outside, "more.h", "#define MORE __global__ void more() {}");
+    wait_for("2 kernels");
+    save(&tree, "b.cu", "__global__ void half_typed(float* p) { p[");
+    wait_for("3 kernels");
+    assert!(get("/kernel/b.cu/half_typed.html").contains("200 OK") && banner().unwrap().contains("b.cu:1"));
+    save(&tree, "cudoc.toml", "defines = ['1=2']");
+    wait_for("3 kernels");
+    assert!(banner().unwrap().contains("`1=2`"));
+    save(&tree, "cudoc.toml", "titel = 1");
     wait_for("did you mean `title`");
-    assert!(get("/kernel/a.cu/fill.html").contains("role=\"alert\""));
+    assert!(banner().unwrap().contains("`title`"));
 }

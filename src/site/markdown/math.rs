@@ -69,7 +69,16 @@ fn mathml(tex: &str, is_block: bool) -> Option<String> {
     let (storage, mut mathml) = (Storage::new(), String::new());
     let events = Parser::new(tex, &storage).collect::<Result<Vec<_>, _>>().ok()?;
     let display_mode = if is_block { DisplayMode::Block } else { DisplayMode::Inline };
-    let events = events.into_iter().map(as_text).map(Ok::<_, std::fmt::Error>);
+    let mut safe = Vec::new();
+    for event in events.into_iter().map(as_text) {
+        // The library may put a space before a function's name, which as in `\log_2` would count as the script's base.
+        if let (Some(Event::Script { .. }), Event::Content(Content::Function(_))) = (safe.last(), &event) {
+            safe.extend([Event::Begin(Grouping::Normal), event, Event::End]);
+        } else {
+            safe.push(event);
+        }
+    }
+    let events = safe.into_iter().map(Ok::<_, std::fmt::Error>);
     pulldown_latex::push_mathml(&mut mathml, events, RenderConfig { display_mode, ..RenderConfig::default() }).ok()?;
     Some(mathml)
 }

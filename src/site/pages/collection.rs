@@ -113,7 +113,7 @@ impl Site<'_> {
                 "subgroups": self.group_links(inner.map(|inner| inner.0)),
                 "sections": self.sections(&functions, &entries),
             });
-            self.write_page("list.html", address, page)
+            self.write_page("group.html", address, page)
         })
     }
 
