@@ -1,6 +1,6 @@
 //! The functions at the edge of the program: which library each belongs to, and what it does in a kernel.
 
-use crate::syntax::Scalar;
+use super::Math;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Library {
@@ -79,8 +79,8 @@ impl Library {
 /// What a built-in function does. The ones that can be written in CUDA are in the prelude instead.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Builtin {
-    /// Touches no memory. Its value is computed where the formula is given.
-    Math(Returns, Option<Formula>),
+    /// Touches no memory.
+    Math(Math),
     /// Has no effect that shows in a trace.
     Inert,
     Barrier,
@@ -117,55 +117,6 @@ pub enum Builtin {
     Sampled,
     /// Until called with 0, accesses belong to a group of threads rather than to one.
     SharedOut,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Returns {
-    Scalar(Scalar),
-    /// The common type of the arguments.
-    Common,
-    /// The same, but `double` for integers.
-    Real,
-    /// The type of the first argument, which may be a vector.
-    First,
-    /// A type in the prelude.
-    Named(&'static str),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Formula {
-    Min,
-    Max,
-    Abs,
-    Floor,
-    Ceil,
-    Round,
-    Nearest,
-    Trunc,
-    Sqrt,
-    Log2,
-    Exp2,
-    Pow,
-    Rsqrt,
-    Sin,
-    Cos,
-    Exp,
-    Log,
-    Fmod,
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Fma,
-    Saturate,
-    Convert,
-    Bits,
-    Mul24,
-    MulHigh,
-    Popcount,
-    LeadingZeros,
-    FirstSet,
-    Reverse,
 }
 
 /// What a library's collective does with its members' values.
@@ -281,12 +232,7 @@ impl Builtin {
             | "cudaTriggerProgrammaticLaunchCompletion" => Self::Inert,
             _ if name.starts_with("__reduce_") => Self::Data,
             _ if is_atomic(name) => Self::Atomic,
-            _ => {
-                return integer_math(name)
-                    .or_else(|| real_math(name))
-                    .or_else(|| conversion(name))
-                    .or_else(|| narrow_math(name));
-            }
+            _ => Self::Math(Math::named(name)?),
         })
     }
 }
@@ -295,169 +241,4 @@ fn is_atomic(name: &str) -> bool {
     let name = name.trim_end_matches("_block").trim_end_matches("_system");
     let operation = name.strip_prefix("atomic").or(name.strip_prefix("gpuAtomic"));
     matches!(operation, Some("Add" | "Sub" | "Exch" | "Min" | "Max" | "Inc" | "Dec" | "CAS" | "And" | "Or" | "Xor"))
-}
-
-fn integer_math(name: &str) -> Option<Builtin> {
-    use {Formula::*, Scalar::*};
-    let (scalar, formula) = match name {
-        "min" | "umin" | "llmin" | "ullmin" => return Some(Builtin::Math(Returns::Common, Some(Min))),
-        "max" | "umax" | "llmax" | "ullmax" => return Some(Builtin::Math(Returns::Common, Some(Max))),
-        "abs" | "labs" | "llabs" => return Some(Builtin::Math(Returns::Common, Some(Abs))),
-        "__mul24" => (I32, Some(Mul24)),
-        "__umul24" => (U32, Some(Mul24)),
-        "__mulhi" => (I32, Some(MulHigh)),
-        "__umulhi" => (U32, Some(MulHigh)),
-        "__mul64hi" => (I64, Some(MulHigh)),
-        "__umul64hi" => (U64, Some(MulHigh)),
-        "__popc" | "__builtin_popcount" => (I32, Some(Popcount)),
-        "__popcll" | "__builtin_popcountll" => (I64, Some(Popcount)),
-        "__clz" | "__builtin_clz" => (I32, Some(LeadingZeros)),
-        "__clzll" => (I64, Some(LeadingZeros)),
-        "__ffs" => (I32, Some(FirstSet)),
-        "__ffsll" => (I64, Some(FirstSet)),
-        "__brev" => (U32, Some(Reverse)),
-        "__brevll" => (U64, Some(Reverse)),
-        "__dp4a" | "__dp2a_lo" | "__dp2a_hi" | "__rhadd" | "ilogb" | "ilogbf" => (I32, None),
-        "__byte_perm" | "__sad" | "__usad" | "__uhadd" | "__urhadd" | "__fns" => (U32, None),
-        "isnan" | "isinf" | "isfinite" | "signbit" | "__isnanf" | "__isinff" | "__isnan" | "__isinf" => (Bool, None),
-        _ if name.starts_with("__funnelshift_") || name.starts_with("__v") && name.ends_with(['2', '4']) => (U32, None),
-        _ => return None,
-    };
-    Some(Builtin::Math(Returns::Scalar(scalar), formula))
-}
-
-/// `sqrt`, `sqrtf`, `__expf`, `__fadd_rn` and so on.
-fn real_math(name: &str) -> Option<Builtin> {
-    use Formula::*;
-    let formula = |stem: &str| {
-        Some(match stem {
-            "fmin" => Some(Min),
-            "fmax" => Some(Max),
-            "fabs" => Some(Abs),
-            "floor" => Some(Floor),
-            "ceil" => Some(Ceil),
-            "round" | "lround" | "llround" => Some(Round),
-            "rint" | "nearbyint" | "lrint" | "llrint" => Some(Nearest),
-            "trunc" => Some(Trunc),
-            "sqrt" => Some(Sqrt),
-            "log2" => Some(Log2),
-            "exp2" => Some(Exp2),
-            "pow" => Some(Pow),
-            "fmod" => Some(Fmod),
-            "fma" => Some(Fma),
-            "saturate" => Some(Saturate),
-            "rsqrt" => Some(Rsqrt),
-            "sin" => Some(Sin),
-            "cos" => Some(Cos),
-            "exp" => Some(Exp),
-            "log" => Some(Log),
-            "exp10" | "expm1" | "log10" | "log1p" | "logb" | "cbrt" | "rcbrt" | "tan" | "sinpi" | "cospi" | "asin"
-            | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" | "erf" | "erfc"
-            | "erfinv" | "erfcinv" | "erfcx" | "normcdf" | "normcdfinv" | "lgamma" | "tgamma" | "hypot" | "rhypot"
-            | "norm3d" | "rnorm3d" | "copysign" | "fdim" | "fdivide" | "ldexp" | "scalbn" | "remainder"
-            | "nextafter" | "j0" | "j1" | "nan" => None,
-            _ => return None,
-        })
-    };
-    if let Some((stem, mode)) =
-        name.strip_prefix("__").and_then(|name| name.split_once("_r")).filter(|split| split.1.len() == 1)
-    {
-        let scalar = if stem.starts_with('d') || stem == "fma" { Scalar::F64 } else { Scalar::F32 };
-        let formula = match stem.strip_prefix(['f', 'd'])? {
-            "add" => Some(Add),
-            "sub" => Some(Sub),
-            "mul" => Some(Mul),
-            "div" => Some(Div),
-            "sqrt" => Some(Sqrt),
-            "ma" | "maf" => Some(Fma),
-            "rcp" | "rsqrt" => None,
-            _ => return None,
-        };
-        return Some(Builtin::Math(Returns::Scalar(scalar), formula.filter(|_| mode == "n")));
-    }
-    let bare = name.strip_prefix("__").unwrap_or(name);
-    let (returns, formula) = formula(bare)
-        .map(|found| (Returns::Real, found))
-        .or_else(|| Some((Returns::Scalar(Scalar::F32), formula(bare.strip_suffix('f')?)?)))?;
-    // The fast intrinsics are approximate.
-    Some(Builtin::Math(returns, formula.filter(|&formula| bare == name || formula == Saturate)))
-}
-
-/// `__float2int_rd`, `__half22float2`, `__int_as_float` and so on.
-fn conversion(name: &str) -> Option<Builtin> {
-    use Scalar::*;
-    let name = name.strip_prefix("__")?;
-    let (stem, mode) =
-        name.rsplit_once('_').filter(|split| split.1.len() == 2 && split.1.starts_with('r')).unwrap_or((name, ""));
-    let ends =
-        |target: &str| stem.strip_suffix(target).is_some_and(|from| from.ends_with('2') || from.ends_with("_as_"));
-    let pairs = [("half2", "half2"), ("bfloat162", "nv_bfloat162"), ("float2", "float2")];
-    if let Some(pair) = pairs.iter().find(|pair| ends(pair.0)) {
-        return Some(Builtin::Math(Returns::Named(pair.1), None));
-    }
-    let scalars = [
-        ("half", F16),
-        ("bfloat16", Bf16),
-        ("float", F32),
-        ("double", F64),
-        ("int", I32),
-        ("uint", U32),
-        ("short", I16),
-        ("ushort", U16),
-        ("ll", I64),
-        ("longlong", I64),
-        ("ull", U64),
-        ("hiint", I32),
-        ("loint", I32),
-    ];
-    let (target, scalar) = *scalars.iter().find(|row| ends(row.0))?;
-    let formula = match mode {
-        _ if stem.contains("_as_") => Some(Formula::Bits),
-        _ if ["low", "high", "hilo"].iter().any(|part| stem.starts_with(part))
-            || matches!(target, "hiint" | "loint") =>
-        {
-            None
-        }
-        _ if scalar.is_float() => Some(Formula::Convert),
-        "rd" => Some(Formula::Floor),
-        "ru" => Some(Formula::Ceil),
-        "rz" => Some(Formula::Trunc),
-        _ => Some(Formula::Nearest),
-    };
-    Some(Builtin::Math(Returns::Scalar(scalar), formula))
-}
-
-/// Arithmetic on `half`, `bfloat16` and their pairs, and on complex numbers.
-fn narrow_math(name: &str) -> Option<Builtin> {
-    let is_one_of =
-        |stem: Option<&str>, names: &str| stem.is_some_and(|stem| names.split(' ').any(|known| known == stem));
-    let operation =
-        name.strip_prefix("__h").and_then(|rest| rest.split('_').next()).map(|stem| stem.trim_end_matches('2'));
-    let function = name.strip_prefix("h2").or(name.strip_prefix('h'));
-    let complex = name.strip_prefix("cuC").map(|stem| stem.trim_end_matches('f'));
-    let returns = match () {
-        () if is_one_of(operation, "add sub mul div fma neg abs min max")
-            || name == "__h2div"
-            || name == "__lowhigh2highlow" =>
-        {
-            Returns::First
-        }
-        () if is_one_of(operation, "eq ne lt le gt ge isnan isinf") => Returns::Scalar(Scalar::I32),
-        () if is_one_of(
-            function,
-            "exp exp2 exp10 log log2 log10 sqrt rsqrt rcp sin cos tanh floor ceil rint trunc",
-        ) =>
-        {
-            Returns::First
-        }
-        () if is_one_of(complex, "add sub mul div fma onj") => Returns::First,
-        () if is_one_of(complex, "real imag abs") => {
-            Returns::Scalar(if name.ends_with('f') { Scalar::F32 } else { Scalar::F64 })
-        }
-        () if matches!(name, "make_cuComplex" | "make_cuFloatComplex") => Returns::Named("float2"),
-        () if name == "make_cuDoubleComplex" => Returns::Named("double2"),
-        () if name == "make_bfloat162" => Returns::Named("nv_bfloat162"),
-        () => return None,
-    };
-    Some(Builtin::Math(returns, None))
 }

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::launch::Shape;
-use super::resolve::{CallSite, Evident, Instance, Resolved, resolve};
+use super::resolve::{CallSite, Class, Evident, Instance, Resolved, resolve};
+use super::typing::Bound;
 use super::{Call, Index, ItemId, Launch, Library};
 use crate::source::{Diagnostic, FileId, Span, contain_panic};
 use crate::syntax::{DeclKind, ExprKind};
@@ -61,7 +62,7 @@ fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Pass
             let resolved = result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default();
             for (callee, _) in resolved.calls.iter().flat_map(|site| &site.callees) {
                 // Numbers seldom decide what is called, so two sets of them stand for all.
-                let is_number = |entry: &&(_, Evident)| matches!(entry.1, Evident::Number(_));
+                let is_number = |entry: &&(_, Bound<_>)| matches!(entry.1, Bound::Value(_, Evident::Scalar(_)));
                 let key: Vec<_> = callee.bindings.iter().filter(|entry| !is_number(entry)).cloned().collect();
                 let known = seen.entry(callee.function).or_default();
                 let alike = known.iter().filter(|(other, _)| *other == key).count();
@@ -112,7 +113,7 @@ fn wrappers(index: &Index, passes: &Passes) -> FxHashMap<(ItemId, usize), Shape>
         let before = wrappers.len();
         for (from, site) in sites() {
             for (passed, shape) in wrapped(index, site, &wrappers) {
-                if let Evident::Parameter(position) = passed {
+                if let Some(Class::Parameter(position)) = passed.class() {
                     wrappers.entry((from, *position)).or_insert(shape);
                 }
             }
@@ -156,7 +157,7 @@ impl<'a> Edges<'a> {
             self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written.as_str())));
         }
         for (passed, shape) in wrapped(index, site, wrappers) {
-            let Evident::Functions(kernels) = passed else { continue };
+            let Some(kernels) = passed.functions() else { continue };
             let caller = index.decl(from).params();
             if shape
                 .target

@@ -13,6 +13,11 @@ const DEEPEST_LOOKUP: u32 = 8;
 pub struct ItemId(u32);
 
 impl ItemId {
+    /// The item with this [`Self::index`].
+    pub(super) fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -177,6 +182,10 @@ impl<'a> Index<'a> {
                             .copied()
                             .unwrap_or_else(|| self.new_scope(segment.name, outer, None));
                         self.namespaces.insert((outer, segment.name), inner);
+                    }
+                    // An inline namespace is the one around it under another name.
+                    if *inline && !decl.bare().is_empty() {
+                        self.namespaces.entry((scope, decl.bare())).or_insert(scope);
                     }
                     self.add_all(members, inner, hidden || decl.bare().is_empty() && !inline, later);
                     continue;

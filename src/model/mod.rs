@@ -7,6 +7,7 @@ mod graph;
 mod groups;
 mod index;
 mod launch;
+mod math;
 mod resolve;
 pub mod typing;
 
@@ -17,10 +18,11 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, EdgeFiltered, EdgeRef, Reversed, Walker};
 use rustc_hash::FxHashMap;
 
-pub use builtin::{Builtin, Collective, Formula, Library, Ordering, Returns, Shuffle, Vote};
+pub use builtin::{Builtin, Collective, Library, Ordering, Shuffle, Vote};
 pub use catalogue::Entry;
 pub use index::{Context, Index, ItemId, ScopeId};
 pub use launch::Launch;
+pub use math::{Formula, Math, Returns};
 
 use crate::comment::Doc;
 use crate::config::{Failure, nearest};

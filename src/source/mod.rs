@@ -116,6 +116,7 @@ impl Sources {
         let text = concat!(
             include_str!("prelude/compiler.cuh"),
             include_str!("prelude/macros.cuh"),
+            include_str!("prelude/limits.cuh"),
             include_str!("prelude/types.cuh"),
             include_str!("prelude/traits.cuh"),
             include_str!("prelude/std.cuh"),

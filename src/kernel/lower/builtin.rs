@@ -1,10 +1,10 @@
 //! Calls of built-in functions, and of functions that the tree does not define.
 
 use super::call::Arg;
-use super::{Env, Lowered, Lowerer, Ty, Typed, fail};
+use super::{Bound, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::trace::Reason;
-use crate::model::{Builtin, Formula, Ordering, Returns};
+use crate::model::{Builtin, Math, Ordering, Returns};
 use crate::source::Span;
 use crate::syntax::{Expr, Path, Scalar};
 
@@ -34,6 +34,7 @@ impl<'a> Lowerer<'a> {
                 Ty::Array(..) if builtin == Builtin::Data => {
                     Typed::value(self.convert(arg.clone(), &arg.ty, span)?, arg.ty)
                 }
+                Ty::Record(_) if matches!(builtin, Builtin::Math(math) if math.only_operand().is_some()) => arg,
                 Ty::Record(_) | Ty::Enum(_) if !builtin.takes_objects() => self.arithmetic_operand(arg, span)?,
                 _ => self.rvalue(arg)?,
             });
@@ -48,7 +49,7 @@ impl<'a> Lowerer<'a> {
         }
         self.code.origins[origin as usize].is_access |= matches!(builtin, Builtin::Atomic) && !self.is_launcher();
         match (builtin, &values[..]) {
-            (Builtin::Math(returns, formula), _) => self.math(expr, returns, formula, values, env),
+            (Builtin::Math(math), _) => self.math(expr, math, path, values, env),
             (Builtin::Inert, _) => Ok(Typed::value(Ir::Sequence(all(values)), Ty::Void)),
             (Builtin::Barrier, _) => made(Intrinsic::Barrier, Vec::new(), Ty::Void),
             (Builtin::Order(ordering), _) => made(Intrinsic::Order(ordering), all(values), Ty::Void),
@@ -125,55 +126,37 @@ impl<'a> Lowerer<'a> {
     fn math(
         &mut self,
         expr: &'a Expr,
-        returns: Returns,
-        formula: Option<Formula>,
+        math: Math,
+        path: &'a Path,
         values: Vec<Typed>,
         env: &Env<'a>,
     ) -> Lowered<Typed> {
-        let (span, origin, name) = (expr.span, self.origin(expr), expr.call_of().map_or("", |call| call.0));
-        let common = values
-            .iter()
-            .map(|value| if let Ty::Scalar(scalar) = value.ty { Some(scalar) } else { value.ty.scalar() })
-            .reduce(|a, b| a.zip(b).map(|(a, b)| if a == b { a } else { a.common(b) }))
-            .flatten();
-        let first = values.first().map_or(Ty::Void, |first| first.ty.clone());
-        let ty = match (returns, common) {
+        let (span, origin, name) = (expr.span, self.origin(expr), path.last.name);
+        let number = |ty: &Ty| if let Ty::Scalar(scalar) = ty { Some(*scalar) } else { None };
+        // `std::min<T>` converts to `T`, and with no `T` promotes nothing.
+        let operand = match (&self.arguments(&path.last, env)?[..], &values[..]) {
+            ([Bound::Type(ty)], _) => number(ty.plain()),
+            (_, [first, second])
+                if first.ty == second.ty && path.bare().is_none() && matches!(&*name, "min" | "max") =>
+            {
+                number(&first.ty)
+            }
+            _ => math.operand(values.iter().map(|value| number(&value.ty))),
+        };
+        let ty = match (math.returns, operand) {
             (Returns::Named(name), _) => self.builtin_type(name, env, span)?,
-            (Returns::First, _) | (_, None) if !matches!(returns, Returns::Scalar(_)) => first,
-            (Returns::Scalar(scalar), _) => Ty::Scalar(scalar),
-            (Returns::Real, Some(common)) if !common.is_float() => Ty::Scalar(Scalar::F64),
-            (_, common) => common.map_or(first, Ty::Scalar),
+            (Returns::Scalar(scalar), _) | (Returns::Same, Some(scalar)) => Ty::Scalar(scalar),
+            (Returns::Same, None) => values.first().map_or(Ty::Void, |first| first.ty.clone()),
         };
-        let (Some(formula), Some(common), Ty::Scalar(result), ..=3) = (formula, common, &ty, values.len()) else {
-            return Ok(Typed::value(
-                Ir::Intrinsic(
-                    Intrinsic::Opaque(name.into()),
-                    values.into_iter().map(|value| value.ir).collect(),
-                    origin,
-                ),
-                ty,
-            ));
-        };
-        let operand = match formula {
-            Formula::Bits if common.is_float() == result.is_float() || common.size() != result.size() => {
-                let of_size =
-                    |all: [Scalar; 3]| all.into_iter().find(|scalar| scalar.size() == result.size()).unwrap_or(common);
-                of_size(if result.is_float() {
-                    [Scalar::U16, Scalar::U32, Scalar::U64]
-                } else {
-                    [Scalar::F16, Scalar::F32, Scalar::F64]
-                })
-            }
-            Formula::Bits => common,
-            Formula::Convert => Scalar::F64,
-            Formula::Floor | Formula::Ceil | Formula::Trunc | Formula::Nearest if !result.is_float() => {
-                common.max(Scalar::F32)
-            }
-            _ => *result,
+        let (Some(formula), Some(operand), Some(result), ..=3) = (math.formula, operand, ty.number(), values.len())
+        else {
+            let values =
+                values.into_iter().map(|value| self.rvalue(value).map(|value| value.ir)).collect::<Lowered<_>>()?;
+            return Ok(Typed::value(Ir::Intrinsic(Intrinsic::Opaque(name), values, origin), ty));
         };
         let args =
             values.into_iter().map(|value| self.convert(value, &Ty::Scalar(operand), span)).collect::<Lowered<_>>()?;
-        Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand.held(), result.held()), args, origin), ty))
+        Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand.held(), result), args, origin), ty))
     }
 
     /// A value of a type that is not defined, or one computed from such values.

@@ -18,6 +18,12 @@ pub(super) struct Enum {
     values: Vec<(Ustr, Lowered<(i64, Ty)>)>,
 }
 
+impl Enum {
+    pub fn has(&self, name: Ustr) -> bool {
+        self.values.iter().any(|entry| entry.0 == name)
+    }
+}
+
 impl<'a> Lowerer<'a> {
     /// The enum that a declaration is, or is an enumerator of.
     pub(super) fn enum_of(&mut self, entity: &Entity<'a>) -> Lowered<usize> {

@@ -221,7 +221,7 @@ impl<'a> Lowerer<'a> {
                 }
                 found => Ok(found),
             },
-            Ty::Enum(enumeration) => {
+            Ty::Enum(enumeration) if self.enums[enumeration.id as usize].has(name) => {
                 self.enumerator(enumeration.id as usize, name, segment.span).map(|found| Some(Meaning::Binding(found)))
             }
             Ty::Opaque(_) => Ok(None),

@@ -1,7 +1,7 @@
 //! Arithmetic as C defines it, on values that may be unknown. A float is held as the bits of an `f64`.
 
+pub use super::math::math;
 use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::model::Formula;
 use crate::syntax::{BinaryOp, Scalar};
 
 pub fn float(bits: i64) -> f64 {
@@ -175,61 +175,4 @@ pub fn from_bits(bits: i64, scalar: Scalar) -> i64 {
         Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,
         _ => wrap(bits, scalar),
     }
-}
-
-/// A built-in function of known operands.
-pub fn math(formula: Formula, operand: Scalar, result: Scalar, [a, b, c]: [i64; 3]) -> i64 {
-    use Formula::*;
-    if formula == Bits {
-        return from_bits(to_bits(a, operand), result);
-    }
-    if operand.is_float() {
-        let [x, y, z] = [a, b, c].map(float);
-        let value = match formula {
-            Min => x.min(y),
-            Max => x.max(y),
-            Abs => x.abs(),
-            Floor => x.floor(),
-            Ceil => x.ceil(),
-            Round => x.round(),
-            Nearest => x.round_ties_even(),
-            Trunc => x.trunc(),
-            Sqrt => x.sqrt(),
-            Log2 => x.log2(),
-            Exp2 => x.exp2(),
-            Pow => x.powf(y),
-            Rsqrt => 1.0 / x.sqrt(),
-            Sin => x.sin(),
-            Cos => x.cos(),
-            Exp => x.exp(),
-            Log => x.ln(),
-            Fmod => x % y,
-            Add => x + y,
-            Sub => x - y,
-            Mul => x * y,
-            Div => x / y,
-            Fma => x.mul_add(y, z),
-            Saturate => x.clamp(0.0, 1.0),
-            Convert => x,
-            _ => return UNKNOWN,
-        };
-        return if result.is_float() { from_float(value, result) } else { to_integer(value, result) };
-    }
-    let (width, bits) = (8 * operand.size(), to_bits(a, operand) as u64);
-    let wide = |value: i64| if operand == Scalar::U64 { i128::from(value as u64) } else { value.into() };
-    let low24 = |value: i64| if operand.is_unsigned() { value & 0xff_ffff } else { value << 40 >> 40 };
-    let value = match formula {
-        Min => wide(a).min(wide(b)) as i64,
-        Max => wide(a).max(wide(b)) as i64,
-        Abs => wide(a).abs() as i64,
-        Mul24 => low24(a) * low24(b),
-        MulHigh => (wide(a).wrapping_mul(wide(b)) >> width) as i64,
-        Popcount => bits.count_ones().into(),
-        LeadingZeros => (bits.leading_zeros() - (64 - width)).into(),
-        FirstSet if bits == 0 => 0,
-        FirstSet => (bits.trailing_zeros() + 1).into(),
-        Reverse => (bits.reverse_bits() >> (64 - width)) as i64,
-        _ => return UNKNOWN,
-    };
-    wrap(value, result)
 }

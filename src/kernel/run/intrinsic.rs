@@ -61,6 +61,15 @@ impl Machine<'_, '_> {
                 } else {
                     self.lanes_from(&operands, apply)
                 };
+                let is_lost =
+                    |thread| lanes.get(thread) == UNKNOWN && operands.iter().all(|own| own.get(thread) != UNKNOWN);
+                if !operands.contains(&&Lanes::Same(UNKNOWN))
+                    && lanes.range().is_none()
+                    && self.active.iter().any(is_lost)
+                {
+                    let text = "the exact value of this function is not computed".into();
+                    return self.not_understood(Reason { text, span: self.span(origin) });
+                }
                 let term = match (formula, &args[..]) {
                     (Formula::Mul24, [a, b]) => Term::Binary(BinaryOp::Mul, a.1, b.1),
                     (_, [only]) => Term::Math(*formula, only.1, only.1),

@@ -10,6 +10,7 @@ mod copies;
 mod eval;
 mod group;
 mod intrinsic;
+mod math;
 mod memo;
 mod memory;
 mod order;

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use ustr::Ustr;
 
-use super::evident::{Evident, Found, Named, bound};
-use super::overload::builtin_result;
+use super::class::{Bindings, Bound, Class, Evident, Found, OPEN, Operand, Target, bound, own_arguments};
+use super::evident::Named;
+use super::overload::{Arguments, builtin_result};
 use super::{CallSite, Instance, Resolver, either, element_of};
 use crate::model::{Builtin, ItemId, Library, ScopeId, launch};
 use crate::source::{FileId, Span, shared_depth};
 use crate::syntax::*;
 
 impl<'a> Resolver<'_, 'a> {
-    fn values(&mut self, args: &'a [Expr]) -> Vec<Evident> {
-        args.iter().map(|arg| self.expression(arg)).collect()
+    fn values(&mut self, args: &'a [Expr]) -> Vec<Operand> {
+        let is_zero = |arg: &Expr| matches!(arg.kind, ExprKind::Int(0, scalar) if scalar >= Scalar::I32);
+        args.iter().map(|arg| Operand { ty: self.expression(arg), is_zero: is_zero(arg) }).collect()
     }
 
     fn site(&self, span: Span, expr: Option<&'a Expr>) -> CallSite<'a> {
@@ -33,6 +35,7 @@ impl<'a> Resolver<'_, 'a> {
 
     pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Evident {
         let spread = args.last().is_some_and(|last| matches!(last.kind, ExprKind::Expand(_)));
+        let mut object = self.this().reference();
         let (name, found, values) = match &callee.kind {
             ExprKind::Name(path) => match self.mention_path(path) {
                 Named::Items(found) if found.iter().any(|found| self.index.decl(found.0).function().is_some()) => {
@@ -51,10 +54,10 @@ impl<'a> Resolver<'_, 'a> {
                     (&path.last, found, values)
                 }
                 Named::Items(found) if self.index.decl(found[0].0).variable().is_some() => {
-                    return self.call_value(expr, self.value_of(&found[0]), args);
+                    return self.call_value(expr, self.member_of(&object, &found[0]), args);
                 }
-                Named::Bound(value) if self.is_local_value(path) || matches!(value, Evident::Functions(_)) => {
-                    return self.call_value(expr, value, args);
+                Named::Bound(value) if self.is_local_value(path) || value.ty().functions().is_some() => {
+                    return self.call_value(expr, self.local_value(path, value.ty()), args);
                 }
                 named => {
                     let ty = self.named_type(path, named, &self.here);
@@ -66,10 +69,10 @@ impl<'a> Resolver<'_, 'a> {
                 let receiver = self.receiver(base, *arrow);
                 let found = self.members_of(&receiver, name.name);
                 if let Some(field) = found.first().filter(|found| self.index.decl(found.0).variable().is_some()) {
-                    return self.call_value(expr, self.value_of(field), args);
+                    return self.call_value(expr, self.member_of(&receiver, field), args);
                 }
                 let values = self.values(args);
-                if let Evident::Foreign(namespace, ..) = &receiver {
+                if let Some(Class::Missing(namespace, ..)) = receiver.class() {
                     self.found.leaves.extend(Library::of(namespace).map(|library| (library, name.name)));
                     return match name.name.as_str() {
                         "front" | "back" | "at" | "top" => element_of(&receiver),
@@ -77,6 +80,7 @@ impl<'a> Resolver<'_, 'a> {
                         _ => Evident::Unknown,
                     };
                 }
+                object = receiver;
                 (&**name, found, values)
             }
             _ => {
@@ -85,21 +89,25 @@ impl<'a> Resolver<'_, 'a> {
             }
         };
         let explicit = self.arguments(name, &self.here);
-        let result = self.invoke(self.site(name.span, Some(expr)), found, &explicit, &values, spread);
+        let object = Some(&object).filter(|object| object.is_known());
+        let result = self.invoke(
+            self.site(name.span, Some(expr)),
+            &found,
+            Arguments { explicit: &explicit, object, values: &values, spread },
+        );
         result.or_else(|| Some(self.leaf(expr, callee.path()?, &values))).unwrap_or_default()
     }
 
     /// Adds what the namespaces of the arguments' types offer.
-    fn with_associated(&self, mut found: Vec<Found>, path: &Path, args: &[Evident]) -> Vec<Found> {
+    fn with_associated(&self, mut found: Vec<Found>, path: &Path, args: &[Operand]) -> Vec<Found> {
         if path.bare().is_none() || found.iter().any(|found| self.index.owner(found.0).is_some()) {
             return found;
         }
-        for arg in args {
-            let (Evident::Record(record, _) | Evident::Enum(record)) = arg else { continue };
-            let namespace = self
-                .index
-                .outwards(self.index.item(*record).scope)
-                .find(|&scope| self.index.scope(scope).owner.is_none());
+        let mut items = Vec::new();
+        args.iter().for_each(|arg| self.associate(&arg.ty, &mut items));
+        for item in items {
+            let namespace =
+                self.index.outwards(self.index.item(item).scope).find(|&scope| self.index.scope(scope).owner.is_none());
             for id in self.index.find_in(self.here.context.unit, namespace.unwrap_or(ScopeId::GLOBAL), path.last.name) {
                 if self.index.decl(id).function().is_some() && found.iter().all(|found| found.0 != id) {
                     found.push((id, Arc::default()));
@@ -107,6 +115,20 @@ impl<'a> Resolver<'_, 'a> {
             }
         }
         found
+    }
+
+    /// Adds the classes and enums whose namespaces a type brings to a lookup: its own, its bases' and its arguments'.
+    fn associate(&self, ty: &Evident, items: &mut Vec<ItemId>) {
+        match ty.plain() {
+            Evident::Pointer(inner) | Evident::Array(inner, _) => self.associate(inner, items),
+            Evident::Enum(own) => items.push(ItemId::at(own.id as usize)),
+            Evident::Record(Class::Defined(record)) if !items.contains(&record.0) => {
+                items.push(record.0);
+                let args = own_arguments(self.index.decl(record.0), &record.1);
+                args.iter().map(Bound::ty).chain(self.bases(record)).for_each(|inner| self.associate(&inner, items));
+            }
+            _ => {}
+        }
     }
 
     /// For a name that this unit does not declare: what the header's other includers declare, or else the
@@ -140,17 +162,17 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// A call of something that the tree does not declare.
-    fn leaf(&mut self, expr: &'a Expr, path: &Path, args: &[Evident]) -> Evident {
+    fn leaf(&mut self, expr: &'a Expr, path: &Path, args: &[Operand]) -> Evident {
         let name = path.last.name;
         let library =
             path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)).or_else(|| Library::of(&name));
         self.found.leaves.extend(library.map(|library| (library, name)));
         if let Some(kernel) = launch::kernel_position(&name).and_then(|position| args.get(position)) {
-            self.launch_value(expr, kernel, &[]);
+            self.launch_value(expr, &kernel.ty, &[]);
         }
         match (name.as_str(), self.arguments(&path.last, &self.here)) {
             ("make_shared" | "make_unique" | "static_pointer_cast" | "dynamic_pointer_cast", explicit) => {
-                Evident::Foreign("std".into(), "shared_ptr".into(), explicit.into())
+                Evident::Record(Class::Missing("std".into(), "shared_ptr".into(), explicit.into()))
             }
             _ => builtin_result(&name, args),
         }
@@ -159,8 +181,8 @@ impl<'a> Resolver<'_, 'a> {
     /// A call through a variable: a functor, or a pointer to a function.
     fn call_value(&mut self, expr: &'a Expr, value: Evident, args: &'a [Expr]) -> Evident {
         let values = self.values(args);
-        match &value {
-            Evident::Functions(functions) => {
+        match value.functions() {
+            Some(functions) => {
                 // What a caller passes at run time is only one of the things that a parameter may hold.
                 let callee = if let ExprKind::Call(callee, _) = &expr.kind {
                     callee.peeled().path().and_then(Path::bare)
@@ -171,12 +193,10 @@ impl<'a> Resolver<'_, 'a> {
                 self.invoke_each(CallSite { certain, ..self.site(expr.span, Some(expr)) }, functions, &values);
                 None
             }
-            _ => self.invoke(
+            None => self.invoke(
                 self.site(expr.span, Some(expr)),
-                self.members_of(&value, "operator()".into()),
-                &[],
-                &values,
-                false,
+                &self.members_of(&value, "operator()".into()),
+                Arguments { object: Some(&value), values: &values, ..Arguments::default() },
             ),
         }
         .unwrap_or_default()
@@ -197,39 +217,38 @@ impl<'a> Resolver<'_, 'a> {
         Evident::Unknown
     }
 
-    fn launch_value(&mut self, expr: &'a Expr, target: &Evident, args: &[Evident]) {
+    fn launch_value(&mut self, expr: &'a Expr, target: &Evident, args: &[Operand]) {
         let site = CallSite { is_launch: true, ..self.site(expr.span, Some(expr)) };
-        match target {
-            Evident::Functions(functions) => {
+        match target.class() {
+            Some(Class::Functions(functions)) => {
                 let is_host = |id: ItemId| !self.index.decl(id).specs.global;
                 let all_host = functions.iter().all(|function| is_host(function.0));
                 let kernels: Vec<_> =
                     functions.iter().filter(|function| all_host || !is_host(function.0)).cloned().collect();
                 self.invoke_each(site, &kernels, args);
             }
-            Evident::Parameter(position) => self.found.calls.push(CallSite { launched_param: Some(*position), ..site }),
+            Some(Class::Parameter(position)) => {
+                self.found.calls.push(CallSite { launched_param: Some(*position), ..site })
+            }
             _ => {}
         }
     }
 
     /// Calls each function that a value may hold.
-    fn invoke_each(&mut self, mut site: CallSite<'a>, functions: &[(ItemId, super::Bindings, Ustr)], args: &[Evident]) {
-        let name = |function: &(ItemId, super::Bindings, Ustr)| (self.index.decl(function.0).bare(), function.2);
+    fn invoke_each(&mut self, mut site: CallSite<'a>, functions: &[Target], args: &[Operand]) {
+        let name = |function: &Target| (self.index.decl(function.0).bare(), function.2);
         for overloads in functions.chunk_by(|a, b| name(a) == name(b)).collect::<Vec<_>>() {
             let general = overloads
                 .iter()
                 .find(|function| !self.index.decl(function.0).is_specialisation())
                 .unwrap_or(&overloads[0]);
-            let outer = general.1.len() - self.index.decl(general.0).template().len();
-            let explicit: Vec<Evident> = general.1[outer..].iter().map(|entry| entry.1.clone()).collect();
-            let own = |function: &(ItemId, super::Bindings, Ustr)| {
-                function.1.len() - self.index.decl(function.0).template().len()
-            };
+            let explicit = own_arguments(self.index.decl(general.0), &general.1);
+            let own = |function: &Target| function.1.len() - self.index.decl(function.0).template().len();
             let found: Vec<Found> =
                 overloads.iter().map(|function| (function.0, function.1[..own(function)].into())).collect();
-            let explicit = &explicit[..explicit.iter().rposition(Evident::is_known).map_or(0, |last| last + 1)];
-            let loose = args.is_empty() || found.len() == 1;
-            let choice = self.choose(&self.viable(found, explicit, args, loose), explicit, args, loose);
+            let explicit = &explicit[..explicit.iter().rposition(Bound::is_known).map_or(0, |last| last + 1)];
+            let spread = args.is_empty() || found.len() == 1;
+            let choice = self.choose(&found, Arguments { explicit, object: None, values: args, spread });
             self.add_callees(&mut site, &choice.functions, general.2);
         }
         site.certain &= site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
@@ -237,18 +256,11 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// Records a call of the best of `found`, and returns its type. `None` means that none of them is called.
-    fn invoke(
-        &mut self,
-        mut site: CallSite<'a>,
-        found: Vec<Found>,
-        explicit: &[Evident],
-        args: &[Evident],
-        spread: bool,
-    ) -> Option<Evident> {
-        let choice = self.choose(&self.viable(found, explicit, args, spread), explicit, args, spread);
+    fn invoke(&mut self, mut site: CallSite<'a>, found: &[Found], call: Arguments) -> Option<Evident> {
+        let choice = self.choose(found, call);
         let result = self.result_of(choice.functions.first()?);
-        let agreed =
-            choice.functions[1..].iter().take(8).all(|other| self.result_of(other) == result) && !choice.or_builtin;
+        let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other).plain() == result.plain())
+            && !choice.or_builtin;
         self.add_callees(&mut site, &choice.functions, Ustr::default());
         let has_prelude_rival = choice.functions.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
         // A definition that this configuration leaves out stands in for one from a missing header.
@@ -260,8 +272,8 @@ impl<'a> Resolver<'_, 'a> {
             && !has_prelude_rival
             && !is_left_out
             && site.callees.windows(2).all(|pair| pair[0].0.function == pair[1].0.function);
-        let is_passed = |arg: &Evident| matches!(arg, Evident::Functions(_) | Evident::Parameter(_));
-        site.passed = args.iter().cloned().enumerate().filter(|(_, arg)| is_passed(arg)).collect();
+        site.passed =
+            call.values.iter().map(|value| value.ty.clone()).enumerate().filter(|(_, ty)| ty.is_callable()).collect();
         if let (true, [(callee, _)]) = (site.certain, &site.callees[..]) {
             self.found.references.push((site.span, callee.function));
         }
@@ -272,7 +284,7 @@ impl<'a> Resolver<'_, 'a> {
     fn result_of(&self, found: &Found) -> Evident {
         let (decl, place) = (self.index.decl(found.0), self.place_of(found));
         let declared = decl.function().map(|function| self.evident(&function.returns, &place)).unwrap_or_default();
-        if declared.is_known() {
+        if declared.is_known() && !matches!(declared.plain(), Evident::Pointer(inner) if **inner == Evident::Void) {
             return declared;
         }
         // A function that picks a function: any of those that it returns.
@@ -322,8 +334,7 @@ impl<'a> Resolver<'_, 'a> {
             let declared = self.index.decl(found.0);
             let mut definitions = self.index.definitions(found.0, self.here.context.unit);
             if definitions.len() > 1 && !declared.template().is_empty() {
-                let given: Vec<Evident> =
-                    found.1[found.1.len() - declared.template().len()..].iter().map(|entry| entry.1.clone()).collect();
+                let given = own_arguments(declared, &found.1);
                 let verdict = |id: ItemId| {
                     self.index
                         .decl(id)
@@ -352,12 +363,12 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// A declaration's bindings, under the names that its definition gives the template parameters.
-    fn renamed(&self, (declared, bindings): &Found, definition: ItemId) -> super::Bindings {
+    fn renamed(&self, (declared, bindings): &Found, definition: ItemId) -> Bindings {
         let owner = self.index.owner(*declared).map_or(&[][..], |owner| self.index.decl(owner).template());
         let old = owner.iter().chain(self.index.decl(*declared).template());
         let new = self.index.decl(definition).templates.iter().flatten();
         let renamed = old.zip(new).filter(|(old, new)| *declared != definition && old.name != new.name);
-        let renamed = renamed.map(|(old, new)| (new.name, bound(bindings, old.name).cloned().unwrap_or_default()));
+        let renamed = renamed.map(|(old, new)| (new.name, bound(bindings, old.name).cloned().unwrap_or(OPEN)));
         bindings.iter().cloned().chain(renamed).filter(|entry| entry.1.is_known()).collect()
     }
 
@@ -382,36 +393,44 @@ impl<'a> Resolver<'_, 'a> {
     pub(super) fn construct(&mut self, ty: &Evident, args: &'a [Expr], span: Span) -> Evident {
         self.ordinal += 1;
         let values = self.values(args);
-        if let Evident::Record(record, bindings) = ty {
-            let own = self
-                .index
-                .item(*record)
-                .inner
-                .map_or(&[][..], |scope| self.index.declared(scope, self.index.decl(*record).bare()));
-            let found = own
-                .iter()
-                .filter(|&&id| self.index.decl(id).name.qualifiers.is_empty())
-                .map(|&id| (id, bindings.clone()));
-            self.invoke(self.site(span, None), found.collect(), &[], &values, false);
+        if let Some(record) = ty.defined().filter(|_| !ty.is_reference()) {
+            let mut found = Vec::new();
+            for (version, bindings) in self.versions(record) {
+                let name = self.index.decl(version).bare();
+                let own = self.index.item(version).inner.map_or(&[][..], |scope| self.index.declared(scope, name));
+                let inside = own.iter().filter(|&&id| self.index.decl(id).name.qualifiers.is_empty());
+                found.extend(inside.map(|&id| (id, bindings.clone())));
+            }
+            self.invoke(self.site(span, None), &found, Arguments { values: &values, ..Arguments::default() });
         }
-        values.into_iter().filter(|value| matches!(value, Evident::Functions(_))).fold(Evident::Unknown, either)
+        values
+            .into_iter()
+            .map(|value| value.ty)
+            .filter(|value| value.functions().is_some())
+            .fold(Evident::Unknown, either)
     }
 
     /// Calls an overloaded operator, if an operand is of a class that has one.
     pub(super) fn operator(&mut self, symbol: &str, operands: &[Evident], expr: &'a Expr) -> Option<Evident> {
-        operands.iter().find(|operand| matches!(operand, Evident::Record(..)))?;
+        operands.iter().find(|operand| operand.defined().is_some() || matches!(operand.plain(), Evident::Enum(_)))?;
+        let values: Vec<Operand> = operands.iter().cloned().map(Operand::of).collect();
         let path = Path::plain(format!("operator{symbol}").as_str().into(), expr.span);
         let site = || self.site(Span { end: expr.span.start, ..expr.span }, None);
         let (as_member, as_free) = (site(), site());
         let members = self.members_of(&operands[0], path.last.name);
-        self.invoke(as_member, members, &[], &operands[1..], false).or_else(|| {
+        self.invoke(
+            as_member,
+            &members,
+            Arguments { object: operands.first(), values: &values[1..], ..Arguments::default() },
+        )
+        .or_else(|| {
             let free = self
                 .index
                 .find(self.here.context, path.last.name)
                 .into_iter()
                 .filter(|&id| self.index.owner(id).is_none());
-            let found = self.with_associated(free.map(|id| (id, Arc::default())).collect(), &path, operands);
-            self.invoke(as_free, found, &[], operands, false)
+            let found = self.with_associated(free.map(|id| (id, Arc::default())).collect(), &path, &values);
+            self.invoke(as_free, &found, Arguments { values: &values, ..Arguments::default() })
         })
     }
 }

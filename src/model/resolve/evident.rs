@@ -1,41 +1,20 @@
-//! As much of a type as the source makes evident, without the headers that are missing.
+//! What the types and the names that the source writes stand for.
 
 use std::sync::Arc;
 
 use ustr::Ustr;
 
 use super::Resolver;
+use super::class::{Bindings, Bound, Class, Evident, Found, OPEN, bound, own_arguments};
+use crate::model::typing::{self, Declared, Deduction, Enumeration, Qualifiers};
 use crate::model::{Context, ItemId, ScopeId};
-use crate::syntax::{Argument, Decl, DeclKind, ExprKind, Path, Scalar, Segment, TemplateParam, Type};
+use crate::syntax::{Argument, Decl, DeclKind, Expr, ExprKind, Path, Scalar, Segment, Type, UnaryOp};
 
 const DEEPEST: u32 = 24;
 /// How deep a template argument may nest and still be followed.
-const NESTING: u32 = 8;
-
-/// The type of an expression, or a template's argument.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
-pub enum Evident {
-    #[default]
-    Unknown,
-    Scalar(Scalar),
-    Enum(ItemId),
-    Pointer(Arc<Evident>),
-    Record(ItemId, Bindings),
-    /// A class from a missing header: its namespace, its name and its template arguments.
-    Foreign(Ustr, Ustr, Arc<[Evident]>),
-    /// One of these functions, with its template arguments and those as text.
-    Functions(Arc<[(ItemId, Bindings, Ustr)]>),
-    /// Whatever the caller passes as this parameter.
-    Parameter(usize),
-    Number(u64),
-    /// An enumerator or a named constant, as a template's argument.
-    Constant(ItemId),
-    /// A class template that has no arguments yet.
-    Template(ItemId),
-}
-
-/// Template parameters and what they stand for, those of enclosing templates included.
-pub type Bindings = Arc<[(Ustr, Evident)]>;
+pub(super) const NESTING: u32 = 8;
+/// How many specialisations are kept where it is not known which is meant.
+const MOST_VERSIONS: usize = 32;
 
 /// Where a piece of source stands.
 #[derive(Clone)]
@@ -46,11 +25,8 @@ pub(super) struct Place {
     pub local: bool,
 }
 
-/// An item, with the bindings of the templates around it.
-pub(super) type Found = (ItemId, Bindings);
-
 pub(super) enum Named {
-    Bound(Evident),
+    Bound(Bound),
     Items(Vec<Found>),
     Nothing,
 }
@@ -60,34 +36,13 @@ enum Qualifier {
     Type(Evident),
 }
 
-impl Evident {
-    pub fn pointer(self) -> Self {
-        Self::Pointer(Arc::new(self))
+/// The value of a literal, which may be negated.
+fn literal(expr: &Expr) -> Option<i64> {
+    match &expr.peeled().kind {
+        ExprKind::Int(number, _) => Some(*number as i64),
+        ExprKind::Unary(UnaryOp::Negate, inner) => literal(inner)?.checked_neg(),
+        _ => None,
     }
-
-    pub fn is_known(&self) -> bool {
-        match self {
-            Self::Unknown | Self::Parameter(_) => false,
-            Self::Pointer(inner) => inner.is_known(),
-            _ => true,
-        }
-    }
-
-    /// Whether it nests no deeper than this. Recursive templates would otherwise grow without end.
-    fn is_within(&self, depth: u32) -> bool {
-        match self {
-            _ if depth == 0 => false,
-            Self::Pointer(inner) => inner.is_within(depth - 1),
-            Self::Record(_, bindings) => bindings.iter().all(|bound| bound.1.is_within(depth - 1)),
-            Self::Foreign(_, _, args) => args.iter().all(|arg| arg.is_within(depth - 1)),
-            Self::Functions(all) => all.iter().flat_map(|one| one.1.iter()).all(|bound| bound.1.is_within(depth - 1)),
-            _ => true,
-        }
-    }
-}
-
-pub(super) fn bound(bindings: &[(Ustr, Evident)], name: Ustr) -> Option<&Evident> {
-    bindings.iter().rev().find(|entry| entry.0 == name).map(|entry| &entry.1)
 }
 
 impl Resolver<'_, '_> {
@@ -100,7 +55,7 @@ impl Resolver<'_, '_> {
     }
 
     /// Runs `work` unless lookups are nested too deeply, or this function has used up its share of them.
-    fn guarded<T>(&self, fallback: T, work: impl FnOnce() -> T) -> T {
+    pub(super) fn guarded<T>(&self, fallback: T, work: impl FnOnce() -> T) -> T {
         if self.depth.get() >= DEEPEST || self.steps.get() == 0 {
             return fallback;
         }
@@ -114,10 +69,17 @@ impl Resolver<'_, '_> {
     pub(super) fn evident(&self, ty: &Type, place: &Place) -> Evident {
         match ty {
             Type::Scalar(scalar) => Evident::Scalar(*scalar),
-            Type::Const(inner) | Type::Volatile(inner) | Type::Reference(inner) | Type::RvalueReference(inner) => {
-                self.evident(inner, place)
+            Type::Void => Evident::Void,
+            Type::Auto => bound(&place.bindings, "auto".into()).map(Bound::ty).unwrap_or_default(),
+            Type::Const(inner) => self.evident(inner, place).qualified(Qualifiers::CONST),
+            Type::Volatile(inner) => self.evident(inner, place).qualified(Qualifiers::VOLATILE),
+            Type::Reference(inner) => self.evident(inner, place).reference(),
+            Type::RvalueReference(inner) => self.evident(inner, place).rvalue_reference(),
+            Type::Pointer(inner) => self.evident(inner, place).pointer(),
+            Type::Array(inner, length) => {
+                let length = length.as_deref().and_then(literal).and_then(|length| u32::try_from(length).ok());
+                self.evident(inner, place).array(length.unwrap_or(0))
             }
-            Type::Pointer(inner) | Type::Array(inner, _) => self.evident(inner, place).pointer(),
             Type::Named(path) => {
                 self.guarded(Evident::Unknown, || self.named_type(path, self.lookup(path, place), place))
             }
@@ -128,10 +90,10 @@ impl Resolver<'_, '_> {
     pub(super) fn named_type(&self, path: &Path, named: Named, place: &Place) -> Evident {
         let args = || self.arguments(&path.last, place);
         match named {
-            Named::Bound(Evident::Template(item)) if path.last.args.is_some() => {
-                self.type_of_items(&[(item, Arc::default())], Some(args()))
+            Named::Bound(Bound::Template(item)) if path.last.args.is_some() => {
+                self.type_of_items(&[(ItemId::at(item), Arc::default())], Some(args()))
             }
-            Named::Bound(bound) => bound,
+            Named::Bound(bound) => bound.ty(),
             Named::Items(found) => self.type_of_items(&found, path.last.args.as_ref().map(|_| args())),
             Named::Nothing => match path.qualifiers.first() {
                 Some(first)
@@ -144,41 +106,84 @@ impl Resolver<'_, '_> {
                     match path.qualifiers.last().filter(|_| path.last.name.ends_with("iterator")) {
                         // A map's iterator leads to a pair, not to the element.
                         Some(of) if of.args.is_some() && !of.name.ends_with("map") => {
-                            let container = Evident::Foreign(namespace, of.name, self.arguments(of, place).into());
-                            super::element_of(&container).pointer()
+                            let container = Class::Missing(namespace, of.name, self.arguments(of, place).into());
+                            super::element_of(&Evident::Record(container)).pointer()
                         }
-                        _ => Evident::Foreign(namespace, path.last.name, args().into()),
+                        None if path.last.args.is_none() && first.is_none() => Evident::Opaque(path.last.name),
+                        _ => Evident::Record(Class::Missing(namespace, path.last.name, args().into())),
                     }
                 }
             },
         }
     }
 
-    pub(super) fn arguments(&self, segment: &Segment, place: &Place) -> Vec<Evident> {
+    pub(super) fn arguments(&self, segment: &Segment, place: &Place) -> Vec<Bound> {
         segment.args.iter().flatten().map(|arg| self.argument(arg, place)).collect()
     }
 
-    pub(super) fn argument(&self, arg: &Argument, place: &Place) -> Evident {
+    pub(super) fn argument(&self, arg: &Argument, place: &Place) -> Bound {
         let path = match arg {
-            Argument::Value(value) => match &value.peeled().kind {
-                ExprKind::Int(number, _) => return Evident::Number(*number),
-                ExprKind::Name(path) => path,
-                _ => return Evident::Unknown,
+            Argument::Value(value) => match (literal(value), &value.peeled().kind) {
+                (Some(number), _) => return Bound::Value(number, Evident::Scalar(Scalar::I64)),
+                (_, ExprKind::Name(path)) => path,
+                _ => return OPEN,
             },
             Argument::Type(Type::Named(path)) => path,
-            Argument::Type(ty) => return self.evident(ty, place),
+            Argument::Type(ty) => {
+                return Some(Bound::Type(self.evident(ty, place))).filter(|ty| ty.is_within(NESTING)).unwrap_or(OPEN);
+            }
         };
-        let evident = self.guarded(Evident::Unknown, || match self.lookup(path, place) {
+        let bound = self.guarded(OPEN, || match self.lookup(path, place) {
             Named::Items(found) => match &self.index.decl(found[0].0).kind {
-                DeclKind::Function(_) => self.functions(&found, &path.last, place),
-                DeclKind::Enumerator(_) => Evident::Constant(found[0].0),
-                DeclKind::Variable(_) => Evident::Unknown,
-                _ => self.named_type(path, Named::Items(found), place),
+                DeclKind::Function(_) => Bound::Type(self.functions(&found, &path.last, place)),
+                DeclKind::Enumerator(_) => {
+                    self.enumerator(found[0].0).map_or(OPEN, |value| Bound::Value(value, self.value_of(&found[0])))
+                }
+                DeclKind::Variable(_) | DeclKind::Concept(_) => OPEN,
+                _ if path.last.args.is_none()
+                    && self.own_class(&found).is_none()
+                    && !self.index.decl(found[0].0).template().is_empty() =>
+                {
+                    Bound::Template(found[0].0.index())
+                }
+                _ => Bound::Type(self.named_type(path, Named::Items(found), place)),
             },
-            Named::Bound(Evident::Scalar(_)) if place.local && self.is_local_value(path) => Evident::Unknown,
-            named => self.named_type(path, named, place),
+            Named::Bound(Bound::Type(ty)) if place.local && self.is_local_value(path) && ty.functions().is_none() => {
+                OPEN
+            }
+            Named::Bound(bound) if path.last.args.is_none() => bound,
+            Named::Nothing if matches!(arg, Argument::Value(_)) => OPEN,
+            named => Bound::Type(self.named_type(path, named, place)),
         });
-        if evident.is_within(NESTING) { evident } else { Evident::Unknown }
+        if bound.is_within(NESTING) { bound } else { OPEN }
+    }
+
+    /// The value of an enumerator that counts on from a literal.
+    fn enumerator(&self, id: ItemId) -> Option<i64> {
+        let members = &self.index.scope(self.index.item(id).scope).members;
+        let before = members.iter().rev().skip_while(|&&member| member != id);
+        for (distance, &member) in (0..).zip(before) {
+            if let DeclKind::Enumerator(Some(value)) = &self.index.decl(member).kind {
+                return literal(value)?.checked_add(distance);
+            }
+        }
+        members.iter().position(|&member| member == id).map(|position| position as i64)
+    }
+
+    pub(super) fn enum_type(&self, id: ItemId) -> Evident {
+        let DeclKind::Enum { base, scoped } = &self.index.decl(id).kind else { return Evident::Unknown };
+        let members = self.index.item(id).inner.map_or(&[][..], |scope| &self.index.scope(scope).members);
+        let is_small = |&member: &ItemId| match &self.index.decl(member).kind {
+            DeclKind::Enumerator(Some(value)) => literal(value).is_some_and(|value| i16::try_from(value).is_ok()),
+            _ => true,
+        };
+        let held = match base.as_ref().map(|base| self.evident(base, &self.place_of(&(id, Arc::default())))) {
+            Some(Evident::Scalar(scalar)) => Some(scalar),
+            Some(_) => None,
+            None => (*scoped || members.iter().all(is_small)).then_some(Scalar::I32),
+        };
+        let numbers = held.map(|held| (held, held.promoted()));
+        Evident::Enum(Enumeration { id: id.index() as u32, numbers, is_scoped: *scoped, is_fixed: base.is_some() })
     }
 
     /// A function's name, used as a value.
@@ -186,11 +191,11 @@ impl Resolver<'_, '_> {
         let args = self.arguments(name, place);
         let text = Ustr::from(&name.args.as_ref().map(crate::syntax::joined).unwrap_or_default());
         let functions = found.iter().filter(|found| self.index.decl(found.0).function().is_some());
-        Evident::Functions(functions.map(|found| (found.0, self.bind(found, &args), text)).collect())
+        Evident::Record(Class::Functions(functions.map(|found| (found.0, self.bind(found, &args), text)).collect()))
     }
 
     /// Gives a template's parameters these arguments, then their defaults.
-    pub(super) fn bind(&self, found: &Found, args: &[Evident]) -> Bindings {
+    pub(super) fn bind(&self, found: &Found, args: &[Bound]) -> Bindings {
         let params = self.index.decl(found.0).template();
         if params.is_empty() {
             return found.1.clone();
@@ -204,12 +209,12 @@ impl Resolver<'_, '_> {
                 ))
             };
             let value = args.get(position).filter(|_| !param.pack).cloned().or_else(default);
-            bindings.push((param.name, value.unwrap_or_default()));
+            bindings.push((param.name, value.unwrap_or(OPEN)));
         }
         bindings.into()
     }
 
-    fn type_of_items(&self, found: &[Found], args: Option<Vec<Evident>>) -> Evident {
+    fn type_of_items(&self, found: &[Found], args: Option<Vec<Bound>>) -> Evident {
         let decl = |found: &Found| self.index.decl(found.0);
         let is_primary = |found: &&Found| decl(found).name.last.args.is_none() && decl(found).record().is_some();
         let primary = found.iter().filter(is_primary).max_by_key(|found| self.index.item(found.0).inner.is_some());
@@ -217,99 +222,104 @@ impl Resolver<'_, '_> {
             found.len() == 1 || self.index.item(primary.0).inner.is_some() || !decl(primary).template().is_empty()
         }) else {
             let as_type = |found: &Found| match &decl(found).kind {
-                DeclKind::Enum { .. } => Some(Evident::Enum(found.0)),
+                DeclKind::Enum { .. } => Some(self.enum_type(found.0)),
                 DeclKind::Alias(ty) => Some(
                     self.evident(ty, &self.place_of(&(found.0, self.bind(found, args.as_deref().unwrap_or_default())))),
                 ),
                 _ => None,
             };
-            return found.iter().find_map(as_type).unwrap_or_default();
+            // Where several versions of a class may be meant, they have to agree.
+            let mut types = found.iter().filter_map(as_type);
+            let first = types.next().unwrap_or_default();
+            let are_members = self.index.owner(found.first().map_or(self.function, |first| first.0)).is_some();
+            return if !are_members || types.all(|other| other == first) { first } else { Evident::Unknown };
         };
-        let params = decl(primary).template();
-        if args.is_none() && !params.is_empty() {
-            let own = self.index.outwards(self.here.context.scope).find_map(|scope| {
-                self.index.scope(scope).owner.filter(|owner| found.iter().any(|found| found.0 == *owner))
-            });
-            return own.map_or(Evident::Template(primary.0), |own| Evident::Record(own, self.here.bindings.clone()));
+        match args {
+            None if !decl(primary).template().is_empty() => self
+                .own_class(found)
+                .map_or(Evident::Unknown, |own| Evident::Record(Class::Defined((own, self.here.bindings.clone())))),
+            args => Evident::Record(Class::Defined((primary.0, self.bind(primary, &args.unwrap_or_default())))),
         }
-        let bindings = self.bind(primary, &args.unwrap_or_default());
-        let given: Vec<Evident> = bindings[primary.1.len()..].iter().map(|entry| entry.1.clone()).collect();
-        let has_clue = given.iter().any(Evident::is_known);
-        let is_version = |found: &&Found| has_clue && self.index.item(found.0).inner.is_some();
-        // Of those that fit, the one that leaves least open is meant.
-        let mut versions: Vec<&Found> = found.iter().filter(is_version).collect();
-        versions.sort_by_key(|found| decl(found).template().len());
-        let specialised = versions.into_iter().find_map(|found| {
-            let patterns = decl(found).name.last.args.as_ref()?;
-            let open = decl(found).template().iter().map(|param| (param.name, Evident::Unknown));
-            let mut deduced: Vec<_> = found.1.iter().cloned().chain(open).collect();
-            let fits = self.guarded(None, || self.fits_patterns(found, patterns, &given, &mut deduced))?;
-            fits.then(|| Evident::Record(found.0, deduced.into()))
-        });
-        specialised.unwrap_or(Evident::Record(primary.0, bindings))
     }
 
-    /// Whether a specialisation is for these arguments; `None` if that cannot be told.
-    pub(super) fn fits_patterns(
-        &self,
-        found: &Found,
-        patterns: &[Argument],
-        given: &[Evident],
-        deduced: &mut [(Ustr, Evident)],
-    ) -> Option<bool> {
-        let params = self.index.decl(found.0).template();
+    /// The one among some classes that the code being resolved stands in.
+    fn own_class(&self, found: &[Found]) -> Option<ItemId> {
+        let mut owners = self.index.outwards(self.here.context.scope).filter_map(|scope| self.index.scope(scope).owner);
+        owners.find(|owner| found.iter().any(|found| found.0 == *owner))
+    }
+
+    /// The definitions that an instance of a class may have: the primary template's, or its specialisations'.
+    pub(super) fn versions(&self, record: &Found) -> Vec<Found> {
+        let item = self.index.item(record.0);
+        let is_own = Some(record.0) == self.index.owner(self.function) && record.1 == self.here.bindings;
+        if item.decl.template().is_empty() || item.decl.name.last.args.is_some() || is_own {
+            return vec![record.clone()];
+        }
+        let given = own_arguments(item.decl, &record.1);
+        let has_pack = item.decl.template().iter().any(|param| param.pack);
+        let has_clue = given.iter().any(Bound::is_known) && !has_pack;
+        let outer: Bindings = record.1[..record.1.len().saturating_sub(given.len())].into();
+        let (mut sure, mut possible) = (Vec::new(), Vec::new());
+        for id in self.index.find_in(self.here.context.unit, item.scope, item.decl.bare()) {
+            if self.index.decl(id).name.last.args.is_none() || self.index.item(id).inner.is_none() {
+                continue;
+            }
+            let mut version = (id, self.bind(&(id, outer.clone()), &[]));
+            match has_clue.then(|| self.guarded(None, || self.fits_patterns(&mut version, item.decl, &given))).flatten()
+            {
+                Some(true) => sure.push(version),
+                Some(false) => {}
+                None => possible.extend((possible.len() < MOST_VERSIONS).then_some(version)),
+            }
+        }
+        let declared =
+            |found: &Found| Declared { decl: self.index.decl(found.0), context: self.index.context(found.0) };
+        let is_beaten = |one: &Found| {
+            sure.iter().any(|other| typing::is_more_specialised(self.index, &declared(other), &declared(one), 0))
+        };
+        let primary = sure.is_empty().then_some(record);
+        primary.into_iter().chain(sure.iter().chain(&possible).filter(|one| !is_beaten(one))).cloned().collect()
+    }
+
+    /// Whether a specialisation is for these arguments, and if it may be, its own; `None` if that cannot be told.
+    fn fits_patterns(&self, version: &mut Found, primary: &Decl, given: &[Bound]) -> Option<bool> {
+        let decl = self.index.decl(version.0);
+        let patterns = decl.name.last.args.as_deref()?;
         // A list of types has fifty parameters and as many versions, so a step here is far more work than elsewhere.
         self.steps.set(self.steps.get().saturating_sub((patterns.len() as u32 / 16).saturating_pow(4)));
-        for (pattern, given) in patterns.iter().zip(given) {
-            if let Argument::Type(ty) = pattern {
-                self.deduce(ty, given, params, deduced);
-                if pattern.path().and_then(Path::bare).is_some_and(|name| params.iter().any(|param| param.name == name))
-                    && !given.is_known()
-                {
-                    continue;
-                }
-            }
-            let expected = self.argument(pattern, &self.place_of(&(found.0, Arc::from(&*deduced))));
-            let is_pointer_pattern = matches!(expected, Evident::Pointer(_)) && !matches!(given, Evident::Pointer(_));
-            if !given.is_known() || !expected.is_known() && !is_pointer_pattern {
-                return None;
-            } else if expected != *given {
-                return Some(false);
+        let mut deduction = Deduction::new(decl.template(), &[]).within(self.place_of(version).context);
+        deduction.match_list(&mut &*self, patterns, given);
+        if deduction.has_failed {
+            return Some(false);
+        }
+        version.1 = self.with_deduced(version, deduction.found);
+        let (place, mut verdict) = (self.place_of(version), Some(true));
+        let is_open = |pattern: &Argument| {
+            let is_named =
+                |param: &crate::syntax::TemplateParam| Some(param.name) == pattern.path().and_then(Path::bare);
+            decl.template().iter().any(is_named)
+                && patterns.iter().filter(|other| other.to_string() == pattern.to_string()).count() == 1
+        };
+        for (pattern, given) in patterns.iter().zip(given).filter(|(pattern, _)| !is_open(pattern)) {
+            match typing::same_arguments(&mut &*self, &[self.argument(pattern, &place)], std::slice::from_ref(given)) {
+                Some(false) => return Some(false),
+                one => verdict = verdict.and(one),
             }
         }
-        Some(true)
+        let has_defaults = primary.template().iter().skip(patterns.len()).all(|param| param.default.is_some());
+        verdict.filter(|_| decl.constraints.is_empty() && has_defaults)
     }
 
-    /// Fills in those of `params` that `pattern` mentions, from the type that it must match.
-    pub(super) fn deduce(
-        &self,
-        pattern: &Type,
-        given: &Evident,
-        params: &[TemplateParam],
-        bindings: &mut [(Ustr, Evident)],
-    ) {
-        match (pattern.plain(), given) {
-            (Type::Pointer(inner) | Type::Array(inner, _), Evident::Pointer(given)) => {
-                self.deduce(inner, given, params, bindings)
+    /// A template's bindings, with what has been deduced in the place of those of its own parameters.
+    pub(super) fn with_deduced(&self, (id, bindings): &Found, deduced: Vec<Option<Bound>>) -> Bindings {
+        let mut bindings = bindings.to_vec();
+        let first = bindings.len() - self.index.decl(*id).template().len();
+        for (entry, found) in bindings[first..].iter_mut().zip(deduced) {
+            if let Some(found) = found.filter(|found| found.is_known() && found.is_within(NESTING)) {
+                entry.1 = found;
             }
-            (Type::Named(path), _) if path.last.args.is_none() => {
-                let name = path.bare().filter(|name| params.iter().any(|param| param.name == *name && !param.pack));
-                let slot = bindings.iter_mut().rev().find(|entry| Some(entry.0) == name);
-                if let Some(slot) =
-                    slot.filter(|slot| !slot.1.is_known() && given.is_known() && given.is_within(NESTING))
-                {
-                    slot.1 = given.clone();
-                }
-            }
-            (Type::Named(path), Evident::Record(record, args)) if self.index.decl(*record).bare() == path.last.name => {
-                for (pattern, param) in path.last.args.iter().flatten().zip(self.index.decl(*record).template()) {
-                    if let (Argument::Type(pattern), Some(given)) = (pattern, bound(args, param.name)) {
-                        self.deduce(pattern, given, params, bindings);
-                    }
-                }
-            }
-            _ => {}
         }
+        bindings.into()
     }
 
     pub(super) fn bases(&self, record: &Found) -> Vec<Evident> {
@@ -328,9 +338,7 @@ impl Resolver<'_, '_> {
             own.iter().filter(|id| !is_using(id) && is_inside(id)).map(|&id| (id, record.1.clone())).collect();
         if found.is_empty() || own.iter().any(is_using) {
             for base in self.guarded(Vec::new(), || self.bases(record)) {
-                if let Evident::Record(base, bindings) = base {
-                    found.extend(self.guarded(Vec::new(), || self.members(&(base, bindings), name)));
-                }
+                found.extend(self.guarded(Vec::new(), || self.members_of(&base, name)));
             }
         }
         found
@@ -338,19 +346,16 @@ impl Resolver<'_, '_> {
 
     /// The members of a type that is a template's instance. Where its arguments are not known, any version may be meant.
     pub(super) fn members_of(&self, ty: &Evident, name: Ustr) -> Vec<Found> {
-        let (Evident::Record(record, _) | Evident::Enum(record)) = *ty else { return Vec::new() };
-        let bindings = if let Evident::Record(_, bindings) = ty { bindings.clone() } else { Arc::default() };
-        let item = self.index.item(record);
-        let is_open =
-            item.decl.template().iter().any(|param| !bound(&bindings, param.name).is_some_and(Evident::is_known));
-        let mut found = self.members(&(record, bindings), name);
-        if is_open && item.decl.name.last.args.is_none() && Some(record) != self.index.owner(self.function) {
-            let versions = self.index.find_in(self.here.context.unit, item.scope, item.decl.bare());
-            for version in versions.into_iter().filter(|&id| self.index.decl(id).name.last.args.is_some()).take(32) {
-                found.extend(self.members(&(version, self.bind(&(version, Arc::default()), &[])), name));
-            }
+        match ty.plain() {
+            Evident::Enum(own) => self.members(&(ItemId::at(own.id as usize), Arc::default()), name),
+            _ => ty
+                .defined()
+                .map(|record| self.versions(record))
+                .iter()
+                .flatten()
+                .flat_map(|version| self.members(version, name))
+                .collect(),
         }
-        found
     }
 
     fn first_qualifier(&self, segment: &Segment, place: &Place) -> Option<Qualifier> {
@@ -381,9 +386,9 @@ impl Resolver<'_, '_> {
             .rev()
             .take(2000)
             .find(|local| place.local && local.name == name)
-            .map(|local| &local.evident);
-        if let Some(bound) = local.or_else(|| bound(&place.bindings, name)) {
-            return Named::Bound(bound.clone());
+            .map(|local| Bound::Type(local.evident.clone()));
+        if let Some(bound) = local.or_else(|| bound(&place.bindings, name).cloned()) {
+            return Named::Bound(bound);
         }
         let in_namespace =
             |scope| self.index.find_in(place.context.unit, scope, name).into_iter().map(|id| (id, Arc::default()));

@@ -1,21 +1,25 @@
 //! Walks a function's body and finds what its names mean.
 
 mod calls;
+mod class;
 mod evident;
+mod expression;
 mod overload;
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use ustr::Ustr;
 
-pub(super) use evident::{Bindings, Evident};
+pub(super) use class::{Bindings, Class, Evident};
 
+use super::typing;
 use super::{Context, Index, ItemId, Library, ScopeId};
 use crate::preprocess::{RegionId, UnitId};
 use crate::source::Span;
 use crate::syntax::*;
+use class::OPEN;
 use evident::{Named, Place};
+use expression::{either, element_of};
 
 /// A function, for one set of template arguments, as one unit sees it.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -65,6 +69,8 @@ struct Resolver<'i, 'a> {
     locals: Vec<Local>,
     /// Local namespace aliases, and with no name, local `using` directives.
     aliases: Vec<(Ustr, ScopeId)>,
+    /// The lambdas around the code being resolved, each with the number of locals outside it.
+    lambdas: Vec<(usize, &'a Lambda)>,
     ordinal: u32,
     depth: Cell<u32>,
     steps: Cell<u32>,
@@ -76,7 +82,7 @@ pub(super) fn open_bindings(index: &Index, function: ItemId) -> Bindings {
     let owners = index.outwards(index.item(function).scope).filter_map(|scope| index.scope(scope).owner);
     let mut decls: Vec<&Decl> = std::iter::once(function).chain(owners).map(|id| index.decl(id)).collect();
     decls.reverse();
-    decls.iter().flat_map(|decl| decl.templates.iter().flatten()).map(|param| (param.name, Evident::Unknown)).collect()
+    decls.iter().flat_map(|decl| decl.templates.iter().flatten()).map(|param| (param.name, OPEN)).collect()
 }
 
 pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
@@ -90,6 +96,7 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
         region: decl.region,
         locals: Vec::new(),
         aliases: Vec::new(),
+        lambdas: Vec::new(),
         ordinal: 0,
         depth: Cell::new(0),
         steps: Cell::new(if decl.templates.is_empty() && instance.bindings.is_empty() {
@@ -123,14 +130,13 @@ impl<'a> Resolver<'_, 'a> {
         self.scoped(|this| {
             this.mention(&function.returns);
             for (position, param) in function.params.iter().enumerate() {
-                let evident = match this.mention(&param.ty) {
-                    Evident::Unknown if is_outermost => Evident::Parameter(position),
-                    Evident::Pointer(inner)
-                        if is_outermost && *inner == Evident::Unknown && may_be_function(&param.ty) =>
-                    {
-                        Evident::Parameter(position)
+                let declared = this.mention(&param.ty);
+                let evident = match declared.plain() {
+                    _ if is_outermost && (declared == Evident::Unknown || may_be_function(&param.ty)) => {
+                        Evident::Record(Class::Parameter(position))
                     }
-                    evident => evident,
+                    Evident::Array(..) if !declared.is_reference() => declared.decayed(),
+                    _ => declared,
                 };
                 this.locals.push(Local { name: param.name, evident, is_type: false });
             }
@@ -198,7 +204,8 @@ impl<'a> Resolver<'_, 'a> {
                 let range = self.expression(range);
                 return self.scoped(|this| {
                     this.declare(variable);
-                    let element = element_of(&range);
+                    let written = variable.variable().map_or(&Type::Auto, |variable| &variable.ty);
+                    let element = this.deduced(written, element_of(&range));
                     if let Some(local) = this.locals.last_mut().filter(|local| local.evident == Evident::Unknown) {
                         local.evident = element;
                     }
@@ -266,201 +273,24 @@ impl<'a> Resolver<'_, 'a> {
             None if variable.ty.is_reference() => Evident::Unknown,
             None => self.construct(&declared, &[], span),
         };
-        let mut core = variable.ty.plain();
-        while let Type::Pointer(inner) = core {
-            core = inner.plain();
-        }
-        if matches!(core, Type::Auto | Type::OfAuto) || matches!(value, Evident::Functions(_)) {
-            value
-        } else {
-            declared
+        match value.functions() {
+            Some(_) => value,
+            None if variable.ty.is_deduced() => self.deduced(&variable.ty, value),
+            None => declared,
         }
     }
 
-    /// The type of a variable, a field or an enumerator.
-    fn value_of(&self, found: &evident::Found) -> Evident {
-        match (self.index.decl(found.0).variable(), self.index.owner(found.0)) {
-            (Some(variable), _) => {
-                let place = self.place_of(found);
-                let named = variable
-                    .init
-                    .as_ref()
-                    .map(Expr::peeled)
-                    .and_then(Expr::path)
-                    .filter(|_| self.index.decl(found.0).specs.constexpr);
-                match named.map(|path| (path, self.lookup(path, &place))) {
-                    Some((path, Named::Items(found))) if self.index.decl(found[0].0).function().is_some() => {
-                        self.functions(&found, &path.last, &place)
-                    }
-                    _ => self.evident(&variable.ty, &place),
-                }
-            }
-            (None, Some(owner)) if matches!(self.index.decl(found.0).kind, DeclKind::Enumerator(_)) => {
-                Evident::Enum(owner)
-            }
-            _ => Evident::Unknown,
+    /// The type of what is declared with `auto` and given a value.
+    fn deduced(&self, written: &Type, value: Evident) -> Evident {
+        if value.is_callable() || matches!(written, Type::OfAuto) {
+            return value;
         }
-    }
-
-    fn name(&mut self, path: &'a Path) -> Evident {
-        match self.mention_path(path) {
-            Named::Bound(Evident::Number(_) | Evident::Constant(_)) => Evident::Unknown,
-            Named::Bound(evident) => evident,
-            Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
-                let defined = self.index.definitions(found[0].0, self.here.context.unit);
-                self.found.references.extend(defined.first().map(|&id| (path.last.span, id)));
-                self.functions(&found, &path.last, &self.here)
-            }
-            Named::Items(found) => self.value_of(&found[0]),
-            Named::Nothing if matches!(&*path.last.name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") => {
-                self.evident(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
-            }
-            Named::Nothing => Evident::Unknown,
-        }
-    }
-
-    fn expression(&mut self, expr: &'a Expr) -> Evident {
-        self.ordinal += 1;
-        match &expr.kind {
-            ExprKind::Int(_, scalar) if !matches!(expr.kind, ExprKind::Int(0, Scalar::I32)) => Evident::Scalar(*scalar),
-            ExprKind::Float(_, scalar) => Evident::Scalar(*scalar),
-            ExprKind::String(_) => Evident::Scalar(Scalar::I8).pointer(),
-            ExprKind::This => self
-                .index
-                .owner(self.function)
-                .map(|owner| Evident::Record(owner, self.here.bindings.clone()).pointer())
-                .unwrap_or_default(),
-            ExprKind::Name(path) => self.name(path),
-            ExprKind::Macro(_, inner) | ExprKind::Expand(inner) => self.expression(inner),
-            ExprKind::Unary(op, inner) => match (op, self.expression(inner)) {
-                (UnaryOp::Address | UnaryOp::Deref, same @ (Evident::Functions(_) | Evident::Parameter(_))) => same,
-                (UnaryOp::Address, operand) => operand.pointer(),
-                (_, operand @ Evident::Record(..)) => self.operator(op.text(), &[operand], expr).unwrap_or_default(),
-                (UnaryOp::Deref, operand) => element_of(&operand),
-                (UnaryOp::Not, _) => Evident::Scalar(Scalar::Bool),
-                (_, operand) => operand,
-            },
-            ExprKind::Binary(op, left, right) => {
-                let operands = [self.expression(left), self.expression(right)];
-                self.operator(op.text(), &operands, expr).unwrap_or_else(|| arithmetic(*op, operands))
-            }
-            ExprKind::Assign(op, target, value) => {
-                let operands = [self.expression(target), self.expression(value)];
-                self.operator(&format!("{}=", op.map_or("", BinaryOp::text)), &operands, expr);
-                let [target_type, value] = operands;
-                let mut root = &**target;
-                while let ExprKind::Index(base, _) = &root.kind {
-                    root = base;
-                }
-                let local =
-                    self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
-                if let (Some(local), Evident::Functions(_)) = (local, &value) {
-                    local.evident = either(local.evident.clone(), value);
-                }
-                target_type
-            }
-            ExprKind::Choice(parts) => {
-                self.expression(&parts[0]);
-                either(self.expression(&parts[1]), self.expression(&parts[2]))
-            }
-            ExprKind::Index(base, index) => {
-                let operands = [self.expression(base), self.expression(index)];
-                self.operator("[]", &operands, expr).unwrap_or_else(|| element_of(&operands[0]))
-            }
-            ExprKind::Member { base, arrow, name } => {
-                let receiver = self.receiver(base, *arrow);
-                let Some(field) = self.members_of(&receiver, name.name).into_iter().next() else {
-                    return Evident::Unknown;
-                };
-                self.found.references.push((name.span, field.0));
-                self.value_of(&field)
-            }
-            ExprKind::Cast(ty, operand) => {
-                let target = self.mention(ty);
-                match &operand.kind {
-                    ExprKind::List(args) => drop(self.construct(&target, args, expr.span)),
-                    _ => match self.expression(operand) {
-                        same @ (Evident::Functions(_) | Evident::Parameter(_)) if !target.is_known() => return same,
-                        _ => {}
-                    },
-                }
-                target
-            }
-            ExprKind::New(ty, args) => {
-                let made = self.mention(ty);
-                self.construct(&made, args, expr.span);
-                made.pointer()
-            }
-            ExprKind::Call(callee, args) => self.call(expr, callee, args),
-            ExprKind::Launch(kernel, config, args) => self.launch(expr, kernel, config, args),
-            ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
-                self.mention_argument(operand);
-                Evident::Scalar(Scalar::U64)
-            }
-            _ => {
-                expr.for_operands(&mut |operand| drop(self.expression(operand)));
-                match &expr.kind {
-                    ExprKind::Lambda(lambda) => self.function_body(&lambda.call, false),
-                    ExprKind::Block(body) => self.statement(body),
-                    _ => {}
-                }
-                Evident::Unknown
-            }
-        }
-    }
-
-    /// The object whose member is meant.
-    fn receiver(&mut self, base: &'a Expr, arrow: bool) -> Evident {
-        match self.expression(base) {
-            object @ Evident::Record(..) if arrow => {
-                element_of(&self.operator("->", &[object], base).unwrap_or_default())
-            }
-            object if arrow => element_of(&object),
-            object => object,
-        }
+        let auto = typing::deduce_auto(&mut &*self, written, &value).unwrap_or_default();
+        let bindings = [("auto".into(), typing::Bound::Type(auto))].into();
+        self.evident(written, &Place { bindings, ..self.here.clone() })
     }
 }
 
 fn may_be_function(ty: &Type) -> bool {
     matches!(ty.element().map(Type::plain), Some(Type::Function(..) | Type::Void))
-}
-
-/// What `*`, `->` or `[]` yields. The standard containers and smart pointers are known by name.
-fn element_of(container: &Evident) -> Evident {
-    match container {
-        Evident::Pointer(inner) => (**inner).clone(),
-        Evident::Functions(_) => container.clone(),
-        Evident::Foreign(_, name, args) => match name.as_str() {
-            "vector" | "deque" | "list" | "set" | "queue" | "stack" | "span" | "optional" | "shared_ptr"
-            | "unique_ptr" | "scoped_ptr" => args.first(),
-            "map" | "unordered_map" => args.get(1),
-            _ => None,
-        }
-        .cloned()
-        .unwrap_or_default(),
-        _ => Evident::Unknown,
-    }
-}
-
-fn either(a: Evident, b: Evident) -> Evident {
-    match (a, b) {
-        (Evident::Functions(a), Evident::Functions(b)) => Evident::Functions(
-            a.iter().chain(b.iter().filter(|one| !a.contains(one))).take(256).cloned().collect::<Arc<_>>(),
-        ),
-        (Evident::Scalar(a), Evident::Scalar(b)) => Evident::Scalar(a.max(b)),
-        (_, b @ Evident::Functions(_)) | (Evident::Unknown, b) => b,
-        (a, _) => a,
-    }
-}
-
-fn arithmetic(op: BinaryOp, operands: [Evident; 2]) -> Evident {
-    match (op, operands) {
-        (BinaryOp::Comma, [_, right]) => right,
-        _ if op.compares() || matches!(op, BinaryOp::And | BinaryOp::Or) => Evident::Scalar(Scalar::Bool),
-        (BinaryOp::Shl | BinaryOp::Shr, [Evident::Scalar(left), _]) => Evident::Scalar(left.promoted()),
-        (_, [Evident::Scalar(left), Evident::Scalar(right)]) => Evident::Scalar(left.common(right)),
-        (_, [Evident::Pointer(_), Evident::Pointer(_)]) => Evident::Scalar(Scalar::I64),
-        (_, [pointer @ Evident::Pointer(_), _] | [_, pointer @ Evident::Pointer(_)]) => pointer,
-        _ => Evident::Unknown,
-    }
 }

@@ -1,25 +1,24 @@
-//! Which of several functions a call means.
+//! Which of several functions a call may mean, by the ranking that the evaluator uses too.
 
 use super::Resolver;
-use super::evident::{Evident, Found};
-use crate::model::{Builtin, ItemId};
+use super::class::{Bound, Evident, Found, OPEN, Operand, own_arguments};
+use super::evident::Place;
+use crate::model::typing::{self, Candidate, Declared, Deduction, Fit, Rank};
+use crate::model::{Builtin, ItemId, Returns};
 use crate::source::FileId;
-use crate::syntax::{Decl, Role, Scalar};
+use crate::syntax::{Argument, Decl, DeclKind, Param, Role, Type};
 
-/// How well an argument fits a parameter.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    No,
-    Constructed,
-    Converted,
-    Promoted,
-    Exact,
-}
+/// More overloads than this are not ranked.
+const MOST_RANKED: usize = 64;
 
-struct Candidate {
-    found: Found,
-    /// `None` where one of the two types is not known.
-    fits: Vec<Option<Fit>>,
+/// What a call passes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Arguments<'s> {
+    pub explicit: &'s [Bound],
+    pub object: Option<&'s Evident>,
+    pub values: &'s [Operand],
+    /// The last value is a pack, so there may be any number.
+    pub spread: bool,
 }
 
 /// What a call may mean.
@@ -31,50 +30,44 @@ pub(super) struct Choice {
     pub or_builtin: bool,
 }
 
-impl Resolver<'_, '_> {
-    /// `explicit` are the template arguments, and `spread` says that the last argument is a pack.
-    pub(super) fn choose(&self, found: &[Found], explicit: &[Evident], args: &[Evident], spread: bool) -> Choice {
-        let decl = |found: &Found| self.index.decl(found.0);
-        let is_builtin = found
-            .first()
-            .is_some_and(|first| self.index.owner(first.0).is_none() && Builtin::named(&decl(first).bare()).is_some());
-        let is_live = |found: &Found| self.is_live(found.0);
+impl<'a> Resolver<'_, 'a> {
+    pub(super) fn choose(&self, found: &[Found], call: Arguments) -> Choice {
+        let Some(first) = found.first().map(|first| first.0) else { return Choice::default() };
+        let name = self.index.decl(first).bare();
+        let is_builtin = self.index.owner(first).is_none() && Builtin::named(&name).is_some();
+        let has_rival = is_builtin
+            || name.starts_with("operator")
+            || found.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
         let (specialised, general): (Vec<&Found>, Vec<&Found>) =
-            found.iter().partition(|found| decl(found).is_specialisation());
-        let mut viable: Vec<Candidate> =
-            general.into_iter().filter_map(|found| self.candidate(found, explicit, args, spread)).collect();
-        if is_builtin || viable.iter().any(|candidate| is_live(&candidate.found)) {
-            viable.retain(|candidate| is_live(&candidate.found));
+            found.iter().partition(|found| self.index.decl(found.0).is_specialisation());
+        let is_ranked = has_rival || general.len() > 1;
+        let mut tried: Vec<_> =
+            general.into_iter().filter_map(|found| self.candidate(found, call, is_ranked)).collect();
+        // The program compiles, so if nothing fits and nothing else could be meant, a type was mistaken.
+        if has_rival || tried.iter().any(|one| one.1.is_viable()) {
+            tried.retain(|one| one.1.is_viable());
+        }
+        if is_builtin || tried.iter().any(|one| self.is_live(one.0.0)) {
+            tried.retain(|one| self.is_live(one.0.0));
         }
         // The toolkit has overloads for all the arithmetic types, and they beat any that needs a conversion.
-        if is_builtin {
-            viable.retain(|candidate| {
-                candidate.fits.iter().flatten().all(|&fit| fit == Fit::Exact)
-                    || args.iter().any(|arg| matches!(arg, Evident::Record(..)))
-            });
+        if is_builtin && call.values.iter().all(|value| value.ty.defined().is_none()) {
+            tried.retain(|one| ranks(&one.1).flatten().all(|rank| rank == Rank::Exact));
         }
-        let beats = |a: &Candidate, b: &Candidate| {
-            let pairs = || a.fits.iter().zip(&b.fits);
-            let no_worse = pairs().all(|pair| !matches!(pair, (Some(a), Some(b)) if a < b));
-            let all_equal = args.iter().all(Evident::is_known) && pairs().all(|(a, b)| a == b && a.is_some());
-            no_worse
-                && pairs()
-                    .any(|pair| matches!(pair, (Some(a), Some(b)) if a > b) || matches!(pair, (Some(Fit::Exact), None)))
-                || all_equal && decl(&a.found).template().len() < decl(&b.found).template().len()
-                || a.fits == b.fits && is_twin(decl(&a.found), decl(&b.found))
+        let (found, candidates): (Vec<Found>, Vec<_>) = tried.into_iter().unzip();
+        let mut best = if found.len() > MOST_RANKED { Vec::new() } else { typing::contenders(self.index, &candidates) };
+        if best.is_empty() {
+            best.extend(0..found.len());
+        }
+        let may_lose = |&at: &usize| {
+            let candidate = &candidates[at];
+            let is_unsure = candidate.worst().is_none() && ranks(candidate).all(|rank| rank != Some(Rank::Exact));
+            is_unsure || !candidate.declared.decl.template().is_empty() && call.explicit.is_empty()
         };
-        let best: Vec<&Candidate> = viable
-            .iter()
-            .filter(|b| viable.len() > 64 || !viable.iter().any(|a| beats(a, b) && !beats(b, a)))
-            .collect();
-        let or_builtin = is_builtin
-            && best.iter().all(|candidate| {
-                candidate.fits.contains(&None) && !candidate.fits.contains(&Some(Fit::Exact))
-                    || !decl(&candidate.found).template().is_empty() && explicit.is_empty()
-            });
-        let functions =
-            best.into_iter().flat_map(|candidate| self.specialise(&candidate.found, &specialised)).collect();
-        Choice { functions, or_builtin }
+        Choice {
+            or_builtin: is_builtin && best.iter().all(may_lose),
+            functions: best.into_iter().flat_map(|at| self.specialise(&found[at], &specialised)).collect(),
+        }
     }
 
     /// Whether the code being resolved is compiled together with this item.
@@ -84,68 +77,98 @@ impl Resolver<'_, '_> {
             || self.index.facts.nesting(self.region).any(|around| around == region)
     }
 
-    fn candidate(&self, found: &Found, explicit: &[Evident], args: &[Evident], spread: bool) -> Option<Candidate> {
+    /// A function that takes so many arguments, with its template's deduced. Without `is_ranked`, they are not tried.
+    fn candidate(
+        &self,
+        found: &Found,
+        call: Arguments,
+        is_ranked: bool,
+    ) -> Option<(Found, Candidate<'a, super::Class>)> {
         let decl = self.index.decl(found.0);
         let function = decl.function()?;
-        let has_room = explicit.len() <= decl.template().len() || decl.template().iter().any(|param| param.pack);
-        if !(function.takes(args.len()) || spread) || !has_room {
+        let has_room = call.explicit.len() <= decl.template().len() || decl.template().iter().any(|param| param.pack);
+        if !(function.takes(call.values.len()) || call.spread) || !has_room {
             return None;
         }
-        let mut bindings = self.bind(found, explicit).to_vec();
-        for (param, arg) in function.params.iter().zip(args) {
-            self.deduce(&param.ty, arg, decl.template(), &mut bindings);
+        let mut found = (found.0, self.bind(found, call.explicit));
+        let context = self.place_of(&found).context;
+        let mut deduction = Deduction::new(decl.template(), call.explicit).within(context);
+        if !decl.template().is_empty() {
+            let known = |value: &Operand| if value.ty.is_known() { value.ty.clone() } else { Evident::Unknown };
+            deduction.match_call(&mut &*self, &function.params, &call.values.iter().map(known).collect::<Vec<_>>());
+            found.1 = self.with_deduced(&found, deduction.found);
         }
-        let found = (found.0, bindings.into());
-        let place = self.place_of(&found);
-        let fit = |(position, arg): (usize, &Evident)| {
-            let param = function.params.get(position).filter(|param| !param.pack && *arg != Evident::Unknown)?;
-            self.fit(&self.evident(&param.ty, &place), arg)
+        let takes_object =
+            self.index.owner(found.0).is_some() && !decl.specs.is_static && function.role != Role::Constructor;
+        let object = match call.object {
+            _ if deduction.has_failed => Fit::No,
+            Some(object) if takes_object => typing::object_fit(object, function),
+            _ => Fit::Any,
         };
-        let fits: Vec<Option<Fit>> = args.iter().enumerate().map(fit).collect();
-        Some(Candidate { found, fits })
+        let (place, mut passed) = (self.place_of(&found), vec![(Evident::Unknown, object)]);
+        for (at, value) in call.values.iter().enumerate().filter(|_| is_ranked) {
+            passed.push(match function.params.get(at).or(function.params.last().filter(|last| last.pack)) {
+                _ if call.spread && at + 1 == call.values.len() => (Evident::Unknown, Fit::Unknown),
+                Some(param) => self.passed(decl, param, value, &place),
+                None => (Evident::Unknown, Fit::of(Rank::Ellipsis, &Evident::Unknown)),
+            });
+        }
+        let is_doubtful = is_ranked && (call.spread || self.may_be_ruled_out(decl, &place));
+        Some((found, Candidate { declared: Declared { decl, context }, passed, is_doubtful }))
     }
 
-    fn fit(&self, param: &Evident, arg: &Evident) -> Option<Fit> {
-        use Evident::*;
-        let has = |record: ItemId, role: Role| {
-            let members = self.index.decl(record).record().and_then(|record| record.members.as_ref());
-            members
-                .into_iter()
-                .flatten()
-                .filter_map(Decl::function)
-                .any(|function| function.role == role && (role == Role::Conversion || function.takes(1)))
-        };
-        Some(match (param, arg) {
-            (Unknown | Parameter(_), _) | (_, Unknown | Parameter(_) | Functions(_)) => return None,
-            (Pointer(a), Pointer(b)) => match self.fit(a, b)? {
-                Fit::Exact => Fit::Exact,
-                Fit::Converted if matches!(**a, Record(..)) => Fit::Converted,
-                _ => Fit::No,
-            },
-            (Record(a, _), Record(b, _)) if self.index.decl(*a).bare() == self.index.decl(*b).bare() => Fit::Exact,
-            (Foreign(_, a, _), Foreign(_, b, _)) if a == b => Fit::Exact,
-            (Foreign(..), _) | (_, Foreign(..)) => return None,
-            _ if param == arg => Fit::Exact,
-            (Scalar(a), Scalar(b)) if *a == b.promoted() || (*a, *b) == (super::Scalar::F64, super::Scalar::F32) => {
-                Fit::Promoted
+    fn passed(&self, decl: &Decl, param: &Param, value: &Operand, place: &Place) -> (Evident, Fit<super::Class>) {
+        let mut ty = self.evident(&param.ty, place);
+        if param.pack {
+            let mut deduction = Deduction::new(decl.template(), &[]).within(place.context);
+            deduction.match_argument(&mut &*self, &param.ty, &value.ty);
+            let own =
+                decl.template().iter().zip(deduction.found).filter_map(|(param, found)| Some((param.name, found?)));
+            ty = self.evident(
+                &param.ty,
+                &Place { bindings: place.bindings.iter().cloned().chain(own).collect(), ..place.clone() },
+            );
+        }
+        let is_typed = value.ty != Evident::Unknown && !value.ty.is_callable() && !ty.is_callable();
+        let fit = if is_typed { typing::fit(&mut &*self, value, &ty) } else { Fit::Unknown };
+        (ty, fit)
+    }
+
+    /// Whether a template has constraints, or a signature that some arguments do not make valid. Neither is evaluated here.
+    fn may_be_ruled_out(&self, decl: &Decl, place: &Place) -> bool {
+        let types = decl.template().iter().flat_map(|param| {
+            param.ty.iter().chain(
+                param
+                    .default
+                    .iter()
+                    .filter_map(|default| if let Argument::Type(ty) = default { Some(ty) } else { None }),
+            )
+        });
+        let result = decl.function().filter(|_| !decl.template().is_empty()).map(|function| &function.returns);
+        !decl.constraints.is_empty() || types.chain(result).any(|ty| self.may_be_invalid(ty, place))
+    }
+
+    fn may_be_invalid(&self, ty: &Type, place: &Place) -> bool {
+        match ty.plain() {
+            Type::Pointer(inner) => self.may_be_invalid(inner, place),
+            Type::Of { .. } => true,
+            Type::Named(path) => {
+                let is_member = path
+                    .qualifiers
+                    .iter()
+                    .any(|owner| owner.args.is_some() || super::class::bound(&place.bindings, owner.name).is_some());
+                let is_alias = |id: ItemId| matches!(self.index.decl(id).kind, DeclKind::Alias(_));
+                is_member
+                    || path.last.args.is_some() && self.index.find_path(place.context, path).into_iter().all(is_alias)
             }
-            (Scalar(_), Scalar(_) | Enum(_)) | (Scalar(super::Scalar::Bool), Pointer(_)) => Fit::Converted,
-            (Record(..), Record(derived, _))
-                if self.index.decl(*derived).record().is_some_and(|record| !record.bases.is_empty()) =>
-            {
-                Fit::Converted
-            }
-            (Record(record, _), _) if has(*record, Role::Constructor) => Fit::Constructed,
-            (_, Record(record, _)) if has(*record, Role::Conversion) => Fit::Constructed,
-            _ => Fit::No,
-        })
+            _ => false,
+        }
     }
 
     /// A template with its parameters deduced, or those of its explicit specialisations that may replace it.
     fn specialise(&self, general: &Found, specialised: &[&Found]) -> Vec<Found> {
         let decl = self.index.decl(general.0);
-        let given: Vec<Evident> =
-            general.1[general.1.len() - decl.template().len()..].iter().map(|entry| entry.1.clone()).collect();
+        let given = own_arguments(decl, &general.1);
         let mut possible = vec![general.clone()];
         for &special in specialised.iter().filter(|_| !given.is_empty()) {
             match self.is_for(special, decl, &given) {
@@ -158,72 +181,36 @@ impl Resolver<'_, '_> {
     }
 
     /// Whether an explicit specialisation of `general` is the one for these template arguments.
-    pub(super) fn is_for(&self, special: &Found, general: &Decl, given: &[Evident]) -> Option<bool> {
+    pub(super) fn is_for(&self, special: &Found, general: &Decl, given: &[Bound]) -> Option<bool> {
         let (decl, place) = (self.index.decl(special.0), self.place_of(special));
-        let explicit = self.arguments(&decl.name.last, &place);
-        let mut own: Vec<_> = general
-            .template()
-            .iter()
-            .enumerate()
-            .map(|(at, param)| (param.name, explicit.get(at).cloned().unwrap_or_default()))
-            .collect();
-        for (pattern, param) in general.params().iter().zip(decl.params()) {
-            self.deduce(&pattern.ty, &self.evident(&param.ty, &place), general.template(), &mut own);
-        }
-        let pairs = || own.iter().map(|entry| &entry.1).zip(given);
-        if decl.params().len() != general.params().len() || pairs().any(|(a, b)| a.is_known() && b.is_known() && a != b)
-        {
+        if decl.params().len() != general.params().len() {
             return Some(false);
         }
-        pairs().all(|(a, b)| a.is_known() && b.is_known()).then_some(true)
-    }
-
-    /// Drops the candidates that an argument evidently cannot be passed to, unless that leaves none.
-    pub(super) fn viable(&self, found: Vec<Found>, explicit: &[Evident], args: &[Evident], spread: bool) -> Vec<Found> {
-        let fits = |found: &Found| {
-            self.index.decl(found.0).is_specialisation()
-                || self
-                    .candidate(found, explicit, args, spread)
-                    .is_some_and(|candidate| !candidate.fits.contains(&Some(Fit::No)))
-        };
-        let Some(first) = found.first().map(|first| first.0) else { return found };
-        let name = self.index.decl(first).bare();
-        let has_rival = Builtin::named(&name).is_some()
-            || name.starts_with("operator")
-            || found.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
-        if found.len() == 1 && !has_rival {
-            return found;
-        }
-        let kept: Vec<Found> = found.iter().filter(|found| fits(found)).cloned().collect();
-        if kept.is_empty() && !has_rival { found } else { kept }
+        let mut deduction =
+            Deduction::new(general.template(), &self.arguments(&decl.name.last, &place)).within(place.context);
+        let types: Vec<Evident> = decl.params().iter().map(|param| self.evident(&param.ty, &place)).collect();
+        deduction.match_call(&mut &*self, general.params(), &types);
+        let own: Vec<Bound> = deduction.found.into_iter().map(|found| found.unwrap_or(OPEN)).collect();
+        typing::same_arguments(&mut &*self, &own, given)
     }
 }
 
-/// Whether `a` is the non-const twin of the method `b`. Constness is not followed, so one stands for both.
-fn is_twin(a: &Decl, b: &Decl) -> bool {
-    let is_const = |decl: &Decl| decl.function().is_some_and(|function| function.is_const);
-    !is_const(a) && is_const(b)
+/// The rank of each argument's conversion, where that is known.
+fn ranks<R: Clone + Eq>(candidate: &Candidate<R>) -> impl Iterator<Item = Option<Rank>> {
+    candidate.passed[1..].iter().map(|(_, fit)| fit.rank())
 }
 
-/// The type of a built-in function's result, as far as it is a number.
-pub(super) fn builtin_result(name: &str, args: &[Evident]) -> Evident {
-    use crate::model::Returns;
-    let common = || {
-        args.iter().try_fold(Scalar::Bool, |all, arg| {
-            if let Evident::Scalar(scalar) = arg { Some(all.common(*scalar)) } else { None }
-        })
-    };
-    let scalar = match (Builtin::named(name), args) {
-        (Some(Builtin::Math(Returns::Scalar(scalar), _)), _) => Some(scalar),
-        (Some(Builtin::Math(Returns::Common, _)), _) => common(),
-        (Some(Builtin::Math(Returns::Real, _)), _) => {
-            common().map(|scalar| if scalar.is_float() { scalar } else { Scalar::F64 })
-        }
-        (Some(Builtin::Math(Returns::First, _)), [first, ..]) | (Some(Builtin::Shuffle(_)), [_, first, ..]) => {
-            return first.clone();
-        }
-        (Some(Builtin::Load | Builtin::Atomic), [Evident::Pointer(inner), ..]) => return (**inner).clone(),
-        _ => None,
-    };
-    scalar.map_or(Evident::Unknown, Evident::Scalar)
+/// The type of a built-in function's result, as far as that is evident.
+pub(super) fn builtin_result(name: &str, args: &[Operand]) -> Evident {
+    let number = |arg: &Operand| if let Evident::Scalar(scalar) = arg.ty.arithmetic() { Some(scalar) } else { None };
+    match (Builtin::named(name), args) {
+        (Some(Builtin::Math(math)), [first, ..]) => match (math.returns, math.operand(args.iter().map(number))) {
+            (Returns::Scalar(scalar), _) | (Returns::Same, Some(scalar)) => Evident::Scalar(scalar),
+            (Returns::Same, None) if first.ty.defined().is_some() => first.ty.decayed(),
+            _ => Evident::Unknown,
+        },
+        (Some(Builtin::Shuffle(_)), [_, value, ..]) => value.ty.decayed(),
+        (Some(Builtin::Load | Builtin::Atomic), [pointer, ..]) => super::element_of(&pointer.ty).decayed(),
+        _ => Evident::Unknown,
+    }
 }

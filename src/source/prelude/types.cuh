@@ -123,10 +123,10 @@ template <class T> void __pipeline_memcpy_async(T* to, const void* from, size_t 
 template <class T> void sincos(T x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); }
 void sincosf(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
 void __sincosf(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
-void sincospif(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
-void sincospi(double x, double* sine, double* cosine) { sincos(x, sine, cosine); }
-float frexpf(float x, int* exponent) { return *exponent = __cudoc_data(x), __cudoc_data(x); }
-double frexp(double x, int* exponent) { return *exponent = __cudoc_data(x), __cudoc_data(x); }
+void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x), *cosine = cospif(x); }
+void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x), *cosine = cospi(x); }
+float frexpf(float x, int* exponent) { int power = x == 0 ? 0 : ilogbf(x) + 1; return *exponent = power, ldexpf(x, -power); }
+double frexp(double x, int* exponent) { int power = x == 0 ? 0 : ilogb(x) + 1; return *exponent = power, ldexp(x, -power); }
 float modff(float x, float* whole) { return x - (*whole = truncf(x)); }
 double modf(double x, double* whole) { return x - (*whole = trunc(x)); }
 

@@ -1,0 +1,254 @@
+//! The types of expressions, and the mentions and calls in them.
+
+use super::Resolver;
+use super::class::{Bound, Class, Evident, Found};
+use super::evident::Named;
+use crate::model::typing::Qualifiers;
+use crate::syntax::*;
+
+/// How many functions one value is kept as possibly holding.
+const MOST_TARGETS: usize = 256;
+
+impl<'a> Resolver<'_, 'a> {
+    /// The type of a variable, a field or an enumerator.
+    pub(super) fn value_of(&self, found: &Found) -> Evident {
+        match (self.index.decl(found.0).variable(), self.index.owner(found.0)) {
+            (Some(variable), _) => {
+                let place = self.place_of(found);
+                let named = variable
+                    .init
+                    .as_ref()
+                    .map(Expr::peeled)
+                    .and_then(Expr::path)
+                    .filter(|_| self.index.decl(found.0).specs.constexpr);
+                match named.map(|path| (path, self.lookup(path, &place))) {
+                    Some((path, Named::Items(found))) if self.index.decl(found[0].0).function().is_some() => {
+                        self.functions(&found, &path.last, &place)
+                    }
+                    _ => {
+                        let is_const = self.index.decl(found.0).specs.constexpr;
+                        self.evident(&variable.ty, &place)
+                            .qualified(Qualifiers { is_const, is_volatile: false })
+                            .reference()
+                    }
+                }
+            }
+            (None, Some(owner)) if matches!(self.index.decl(found.0).kind, DeclKind::Enumerator(_)) => {
+                self.enum_type(owner)
+            }
+            _ => Evident::Unknown,
+        }
+    }
+
+    /// The same for what may be a field of an object, and then has its qualifiers too.
+    pub(super) fn member_of(&self, object: &Evident, found: &Found) -> Evident {
+        let (decl, own) = (self.index.decl(found.0), self.value_of(found));
+        let is_part = self.index.owner(found.0).is_some() && !decl.specs.is_static && !decl.specs.is_mutable;
+        if !is_part || decl.variable().is_none_or(|variable| variable.ty.is_reference()) {
+            return own;
+        }
+        let ty = own.referred().clone().qualified(object.qualifiers());
+        if matches!(object, Evident::Reference(_) | Evident::Unknown) { ty.reference() } else { ty.rvalue_reference() }
+    }
+
+    /// The object whose method is being resolved.
+    pub(super) fn this(&self) -> Evident {
+        let Some(owner) = self.index.owner(self.function) else { return Evident::Unknown };
+        let method = self.index.decl(self.function).function();
+        let qualifiers = method.map(|method| Qualifiers { is_const: method.is_const, is_volatile: method.is_volatile });
+        Evident::Record(Class::Defined((owner, self.here.bindings.clone()))).qualified(qualifiers.unwrap_or_default())
+    }
+
+    /// A local variable as an lvalue. A lambda's copy of it is const.
+    pub(super) fn local_value(&self, path: &Path, declared: Evident) -> Evident {
+        let position = self.locals.iter().rposition(|local| Some(local.name) == path.bare());
+        let copies = |(outside, lambda): &(usize, &Lambda)| {
+            let own = lambda.captures.iter().find(|capture| Some(capture.0) == path.bare());
+            position.is_some_and(|position| position < *outside)
+                && !own.map_or(lambda.by_reference, |capture| capture.1)
+                && lambda.call.function().is_some_and(|call| call.is_const)
+        };
+        let is_const = self.lambdas.iter().any(copies);
+        declared.referred().clone().qualified(Qualifiers { is_const, is_volatile: false }).reference()
+    }
+
+    fn name(&mut self, path: &'a Path) -> Evident {
+        match self.mention_path(path) {
+            Named::Bound(Bound::Value(_, ty @ Evident::Enum(_))) => ty,
+            Named::Bound(bound) => self.local_value(path, bound.ty()),
+            Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
+                let defined = self.index.definitions(found[0].0, self.here.context.unit);
+                self.found.references.extend(defined.first().map(|&id| (path.last.span, id)));
+                self.functions(&found, &path.last, &self.here)
+            }
+            Named::Items(found) => self.member_of(&self.this().reference(), &found[0]),
+            Named::Nothing if matches!(&*path.last.name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") => {
+                self.evident(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
+            }
+            Named::Nothing => Evident::Unknown,
+        }
+    }
+
+    pub(super) fn expression(&mut self, expr: &'a Expr) -> Evident {
+        self.ordinal += 1;
+        match &expr.kind {
+            ExprKind::Int(_, scalar) | ExprKind::Float(_, scalar) => Evident::Scalar(*scalar),
+            ExprKind::String(text) => {
+                let unit = if text.starts_with('"') { Evident::Scalar(Scalar::I8) } else { Evident::Unknown };
+                unit.qualified(Qualifiers::CONST).array(0).reference()
+            }
+            ExprKind::Null => Evident::Null,
+            ExprKind::This => self.this().pointer(),
+            ExprKind::Name(path) => self.name(path),
+            ExprKind::Macro(_, inner) | ExprKind::Expand(inner) => self.expression(inner),
+            ExprKind::Unary(op, inner) => match (op, self.expression(inner)) {
+                (UnaryOp::Address | UnaryOp::Deref, same) if same.is_callable() => same,
+                (UnaryOp::Address, operand) => operand.pointer(),
+                (_, operand) if let Some(result) = self.operator(op.text(), std::slice::from_ref(&operand), expr) => {
+                    result
+                }
+                (UnaryOp::Deref, operand) => element_of(&operand),
+                (UnaryOp::Not, _) => Evident::Scalar(Scalar::Bool),
+                (UnaryOp::Step { after: false, .. }, operand) => operand,
+                (UnaryOp::Step { .. }, operand) => operand.decayed(),
+                (_, operand) => arithmetic(BinaryOp::Add, [operand, Evident::Scalar(Scalar::I32)]),
+            },
+            ExprKind::Binary(op, left, right) => {
+                let operands = [self.expression(left), self.expression(right)];
+                self.operator(op.text(), &operands, expr).unwrap_or_else(|| arithmetic(*op, operands))
+            }
+            ExprKind::Assign(op, target, value) => {
+                let operands = [self.expression(target), self.expression(value)];
+                self.operator(&format!("{}=", op.map_or("", BinaryOp::text)), &operands, expr);
+                let [target_type, value] = operands;
+                let mut root = &**target;
+                while let ExprKind::Index(base, _) = &root.kind {
+                    root = base;
+                }
+                let local =
+                    self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
+                if let (Some(local), Some(_)) = (local, value.functions()) {
+                    local.evident = either(local.evident.clone(), value);
+                }
+                target_type
+            }
+            ExprKind::Choice(parts) => {
+                self.expression(&parts[0]);
+                either(self.expression(&parts[1]), self.expression(&parts[2]))
+            }
+            ExprKind::Index(base, index) => {
+                let operands = [self.expression(base), self.expression(index)];
+                self.operator("[]", &operands, expr).unwrap_or_else(|| element_of(&operands[0]))
+            }
+            ExprKind::Member { base, arrow, name } => {
+                let receiver = self.receiver(base, *arrow);
+                let Some(field) = self.members_of(&receiver, name.name).into_iter().next() else {
+                    return Evident::Unknown;
+                };
+                self.found.references.push((name.span, field.0));
+                self.member_of(&receiver, &field)
+            }
+            ExprKind::Cast(ty, operand) => {
+                let target = self.mention(ty);
+                match &operand.kind {
+                    ExprKind::List(args) => drop(self.construct(&target, args, expr.span)),
+                    _ => match self.expression(operand) {
+                        same if same.is_callable() && (!target.is_known() || super::may_be_function(ty)) => {
+                            return same;
+                        }
+                        _ => {}
+                    },
+                }
+                target
+            }
+            ExprKind::New(ty, args) => {
+                let made = self.mention(ty);
+                self.construct(&made, args, expr.span);
+                made.pointer()
+            }
+            ExprKind::Call(callee, args) => self.call(expr, callee, args),
+            ExprKind::Launch(kernel, config, args) => self.launch(expr, kernel, config, args),
+            ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
+                self.mention_argument(operand);
+                Evident::Scalar(Scalar::U64)
+            }
+            _ => {
+                expr.for_operands(&mut |operand| drop(self.expression(operand)));
+                match &expr.kind {
+                    ExprKind::Lambda(lambda) => {
+                        self.lambdas.push((self.locals.len(), lambda));
+                        self.function_body(&lambda.call, false);
+                        self.lambdas.pop();
+                    }
+                    ExprKind::Block(body) => self.statement(body),
+                    _ => {}
+                }
+                Evident::Unknown
+            }
+        }
+    }
+
+    /// The object whose member is meant.
+    pub(super) fn receiver(&mut self, base: &'a Expr, arrow: bool) -> Evident {
+        match self.expression(base) {
+            object if arrow && object.defined().is_some() => {
+                element_of(&self.operator("->", &[object], base).unwrap_or_default())
+            }
+            object if arrow => element_of(&object),
+            object => object,
+        }
+    }
+}
+
+/// What `*`, `->` or `[]` yields. The standard containers and smart pointers are known by name.
+pub(super) fn element_of(container: &Evident) -> Evident {
+    match container.decayed() {
+        Evident::Pointer(inner) => (*inner).clone().reference(),
+        Evident::Record(Class::Functions(_)) => container.clone(),
+        Evident::Record(Class::Missing(_, name, args)) => {
+            let (element, qualifiers) = match name.as_str() {
+                "shared_ptr" | "unique_ptr" | "scoped_ptr" | "span" => (args.first(), Qualifiers::NONE),
+                "vector" | "deque" | "list" | "set" | "queue" | "stack" | "optional" => {
+                    (args.first(), container.qualifiers())
+                }
+                "map" | "unordered_map" => (args.get(1), container.qualifiers()),
+                _ => return Evident::Unknown,
+            };
+            element.map(Bound::ty).unwrap_or_default().qualified(qualifiers).reference()
+        }
+        _ => Evident::Unknown,
+    }
+}
+
+/// The type of what is one value or another.
+pub(super) fn either(a: Evident, b: Evident) -> Evident {
+    match (a.functions(), b.functions(), a.arithmetic(), b.arithmetic()) {
+        (Some(a), Some(b), ..) => {
+            let all = a.iter().chain(b.iter().filter(|one| !a.contains(one))).take(MOST_TARGETS);
+            Evident::Record(Class::Functions(all.cloned().collect()))
+        }
+        (Some(_), ..) => a,
+        (_, Some(_), ..) => b,
+        _ if a == b => a,
+        _ if a.decayed() == b.decayed() => a.decayed(),
+        (_, _, Evident::Scalar(a), Evident::Scalar(b)) => Evident::Scalar(a.common(b)),
+        (_, _, Evident::Pointer(first), Evident::Pointer(second)) => {
+            (*first).clone().qualified(second.qualifiers()).pointer()
+        }
+        (_, _, Evident::Unknown | Evident::Null | Evident::Scalar(_), other) | (_, _, other, _) => {
+            if matches!(other, Evident::Scalar(_)) { Evident::Unknown } else { other }
+        }
+    }
+}
+
+fn arithmetic(op: BinaryOp, [left, right]: [Evident; 2]) -> Evident {
+    match (op, left.arithmetic(), right.arithmetic()) {
+        (BinaryOp::Comma, ..) => right,
+        _ if op.compares() || matches!(op, BinaryOp::And | BinaryOp::Or) => Evident::Scalar(Scalar::Bool),
+        (BinaryOp::Shl | BinaryOp::Shr, Evident::Scalar(left), _) => Evident::Scalar(left.promoted()),
+        (_, Evident::Scalar(left), Evident::Scalar(right)) => Evident::Scalar(left.common(right)),
+        (_, Evident::Pointer(_), Evident::Pointer(_)) => Evident::Scalar(Scalar::I64),
+        (_, pointer @ Evident::Pointer(_), _) | (_, _, pointer @ Evident::Pointer(_)) => pointer,
+        _ => Evident::Unknown,
+    }
+}
