@@ -222,7 +222,7 @@ impl Builtin {
             "__cudoc_bulk_copy" => Self::BulkCopy,
             "__cudoc_sampled" => Self::Sampled,
             "__cudoc_shared_out" => Self::SharedOut,
-            "__cudoc_data" | "clock" | "clock64" | "__activemask" | "__match_any_sync" => Self::Data,
+            "__cudoc_data" | "__match_any_sync" => Self::Data,
             "printf"
             | "__nanosleep"
             | "__builtin_assume"

@@ -127,11 +127,15 @@ impl Math {
 
     /// The type that arguments of these types are converted to.
     pub fn operand(&self, args: impl IntoIterator<Item = Option<Scalar>>) -> Option<Scalar> {
-        let common = || args.into_iter().reduce(|all, next| Some(all?.common(next?))).flatten().map(Scalar::promoted);
+        let real = |scalar: Scalar| if scalar.is_float() { scalar } else { Scalar::F64 };
+        let common = |all: Option<Scalar>, next: Option<Scalar>| Some(all?.common(next?));
+        let mut args = args.into_iter();
         match self.takes {
             Takes::Only(scalar) => Some(scalar),
-            Takes::Common => common(),
-            Takes::Real => common().map(|common| if common.is_float() { common } else { Scalar::F64 }),
+            Takes::Common => args.reduce(common)?.map(Scalar::promoted),
+            // The exponent is an `int` of its own.
+            Takes::Real if self.formula == Some(Formula::Ldexp) => args.next()?.map(real),
+            Takes::Real => args.map(|arg| arg.map(real)).reduce(common)?,
         }
     }
 }

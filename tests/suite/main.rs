@@ -11,6 +11,7 @@ mod half_edited;
 mod libraries;
 mod limits;
 mod manual;
+mod meaning;
 mod preprocessor;
 mod ptx;
 mod publishing;

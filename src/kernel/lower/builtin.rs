@@ -4,7 +4,7 @@ use super::call::Arg;
 use super::{Bound, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::trace::Reason;
-use crate::model::{Builtin, Math, Ordering, Returns};
+use crate::model::{Builtin, Math, Ordering, Returns, Vote};
 use crate::source::Span;
 use crate::syntax::{Expr, Path, Scalar};
 
@@ -68,7 +68,7 @@ impl<'a> Lowerer<'a> {
                 made(
                     Intrinsic::Shuffle(kind),
                     vec![members, value.ir.clone(), self.convert(lane.clone(), &int, span)?, width],
-                    value.ty.clone(),
+                    if let Ty::Scalar(scalar) = value.ty { Ty::Scalar(scalar.promoted()) } else { value.ty.clone() },
                 )
             }
             (Builtin::Vote(vote), [members, predicate]) => {
@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a> {
                 }
                 let predicate = self.convert(predicate.clone(), &truth, span)?;
                 code.push(Ir::Intrinsic(Intrinsic::Vote(vote), vec![members, predicate], origin));
-                Ok(Typed::value(Ir::Sequence(code), word))
+                Ok(Typed::value(Ir::Sequence(code), if vote == Vote::Ballot { word } else { int }))
             }
             (Builtin::Atomic, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
                 let element = element.plain().clone();

@@ -75,6 +75,9 @@ struct dim3 {
     operator uint3() const { return {x, y, z}; }
 };
 constexpr int warpSize = 32;
+clock_t clock() { return __cudoc_data(); }
+long long clock64() { return __cudoc_data(); }
+unsigned __activemask() { return __cudoc_data(); }
 
 struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
 struct cudaExtent { size_t width, height, depth; };
