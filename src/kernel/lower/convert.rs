@@ -254,6 +254,16 @@ impl<'a> Lowerer<'a> {
     pub(super) fn pass(&mut self, arg: Arg<'a>, declared: &Ty, origin: OriginId) -> Lowered<Ir> {
         let (span, ty) = (self.code.origins[origin as usize].span, declared.plain());
         let may_write = matches!(declared, Ty::Reference(_)) && !declared.qualifiers().is_const;
+        // A temporary is bound whole, and not cut down to its base.
+        let arg = match (arg, ty) {
+            (Arg::Typed(typed), Ty::Record(base))
+                if declared.is_reference()
+                    && matches!(typed.ty, Ty::Record(own) if self.base_offset(own, *base, span).is_some()) =>
+            {
+                Arg::Typed(self.place(typed, origin)?)
+            }
+            (arg, _) => arg,
+        };
         let value = match arg {
             Arg::Typed(typed) if declared.is_reference() && typed.place.is_some() => match (&typed.ty, ty) {
                 (from, to) if from == to || matches!((from, to), (Ty::Array(..), Ty::Array(..))) => return Ok(typed.ir),

@@ -7,7 +7,7 @@ use ustr::Ustr;
 use super::Resolver;
 use crate::model::typing::{self, Classes, Fit, Instantiated, Rank, Ty};
 use crate::model::{Index, ItemId};
-use crate::syntax::{Decl, Role};
+use crate::syntax::{Decl, DeclKind, Role};
 
 /// The type of an expression, which is a reference for an lvalue.
 pub type Evident = Ty<Class>;
@@ -174,7 +174,9 @@ impl<'a> Classes<'a> for &Resolver<'_, 'a> {
         for (class, role) in [(to.defined(), Role::Constructor), (from.ty.defined(), Role::Conversion)] {
             for (id, bindings) in class.map(|class| self.versions(class)).unwrap_or_default() {
                 let Some(record) = self.index.decl(id).record() else { continue };
-                fits.extend((!record.bases.is_empty() || record.members.is_none()).then_some(Fit::Doubtful));
+                let has_using = record.members.iter().flatten().any(|member| matches!(member.kind, DeclKind::Using));
+                let may_inherit = !record.bases.is_empty() && (role == Role::Conversion || has_using);
+                fits.extend((may_inherit || record.members.is_none()).then_some(Fit::Doubtful));
                 let members = self.index.item(id).inner.map_or(&[][..], |scope| &self.index.scope(scope).members);
                 for &member in members {
                     let decl = self.index.decl(member);
