@@ -102,16 +102,7 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  cudoc trace vector_add examples\n  cudoc trace vector_add examples --grid 3 --block 8 --arg n=21 --format json"
     )]
-    Trace {
-        /// A bare or qualified name
-        kernel: String,
-        #[command(flatten)]
-        tree: Tree,
-        #[command(flatten)]
-        launch: Launch,
-        #[arg(long, value_enum, default_value_t = TraceFormat::Text)]
-        format: TraceFormat,
-    },
+    Trace(Trace),
     /// Draw one figure, or all of them
     #[command(
         after_help = "Examples:\n  cudoc diagram matmul examples -o matmul.svg\n  cudoc diagram sum_halves examples --view flow --slide --steps -o sum.pdf\n  cudoc diagram --all examples -o figures"
@@ -125,6 +116,25 @@ pub enum Command {
     /// Print the completions for a shell
     #[command(after_help = "Example:\n  cudoc completions bash > ~/.local/share/bash-completion/completions/cudoc")]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Trace {
+    /// A bare or qualified name
+    #[arg(required_unless_present = "all")]
+    pub kernel: Option<String>,
+    #[command(flatten)]
+    pub tree: Tree,
+    #[command(flatten)]
+    pub launch: Launch,
+    /// The launch that the figures show, where it is not the one at the real block size
+    #[arg(long)]
+    pub as_drawn: bool,
+    /// Every kernel of the tree; as JSON, one object a line, without the accesses
+    #[arg(long, conflicts_with_all = ["grid", "block", "arg", "shape", "contents", "file"])]
+    pub all: bool,
+    #[arg(long, value_enum, default_value_t = TraceFormat::Text)]
+    pub format: TraceFormat,
 }
 
 #[derive(Args)]

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::config::{Failure, Level, Lint};
-use args::{Cli, Command, SchemaOf, TraceFormat};
+use args::{Cli, Command, SchemaOf};
 
 /// What a command that is not about coverage leaves unsaid.
 const COVERAGE_LINTS: [Lint; 4] =
@@ -51,14 +51,7 @@ fn run(command: Command) -> Result<(), Failure> {
             project.report(&COVERAGE_LINTS);
             report::print_json(&model)
         }),
-        Command::Trace { kernel, tree, launch, format } => tree.with_project(true, |project| {
-            let analysis =
-                project.one_kernel(project.model.pick(&kernel, launch.file.as_deref(), true)?, &launch, false)?;
-            match format {
-                TraceFormat::Json => report::print_json(&trace::trace_json(project.model, &analysis)),
-                TraceFormat::Text => report::print(|out| trace::write_summary(out, project.model, &analysis)),
-            }
-        }),
+        Command::Trace(args) => trace::trace(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cudoc", &mut script);

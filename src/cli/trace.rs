@@ -1,12 +1,12 @@
 //! `cudoc trace`. The types are the JSON format: fields may be added, but none is renamed or removed.
 
-use std::io::Write;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::args::{Trace, TraceFormat};
 use super::json::{FORMAT_VERSION, ReasonJson};
-use super::report::printable;
+use super::report::{self, printable};
+use crate::config::Failure;
 use crate::kernel::{Analysis, Space, Traced};
 use crate::model::Model;
 use crate::source::{Sources, Span};
@@ -21,12 +21,18 @@ pub struct TraceJson<'t> {
     reasons: Vec<ReasonJson>,
     grid: [u32; 3],
     block: [u32; 3],
+    /// How many of the grid's blocks were run, from the first on.
+    blocks_run: u32,
     /// `source`, `author` or `assumed`.
     grid_source: &'static str,
     block_source: &'static str,
     /// Template arguments, parameters, and any contents of arrays.
     arguments: Vec<ArgumentJson<'t>>,
     arrays: Vec<ArrayJson<'t>>,
+    /// What the kernel needs of its sizes, and nothing checks.
+    preconditions: Vec<&'t str>,
+    /// What the example was meant to show, and could not.
+    unmet: Vec<&'static str>,
     /// One for each access in the source, array and operation.
     sites: Vec<SiteJson<'t>>,
     /// The accesses in the source that this launch never gets to.
@@ -39,7 +45,7 @@ pub struct TraceJson<'t> {
     barriers: Vec<PlaceJson<'t>>,
     /// The most that one block passes.
     barriers_passed: usize,
-    /// To global, shared and constant memory, for the whole launch.
+    /// To global, shared and constant memory, for the blocks that were run.
     accesses: Vec<AccessJson<'t>>,
 }
 
@@ -65,12 +71,26 @@ struct ArrayJson<'t> {
     element_type: &'t str,
     /// The unit of `shape`, of `elements_per_thread` and of the sites' formulas.
     element_size: u32,
-    /// As declared, or else of what is touched; outermost first.
+    /// The extents of `axes`.
     shape: Vec<i64>,
+    /// Outermost first.
+    axes: Vec<AxisJson<'t>>,
+    /// The first and the last element that are touched.
+    touched: Option<[i64; 2]>,
     ops: Vec<&'static str>,
     elements_per_thread: usize,
     /// An element that different threads write with no barrier between them.
     contested_element: Option<i64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AxisJson<'t> {
+    /// The variable that indexes it; or else `row`, `column` and so on.
+    name: &'t str,
+    /// 0 where only the data could tell.
+    extent: i64,
+    /// The extent in the source's names, or else as a number; `?` where it is not known.
+    formula: &'t str,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -84,6 +104,8 @@ struct SiteJson<'t> {
     text: &'t str,
     /// The index, in the source's own names; or the access as written, where no one formula gives it.
     formula: &'t str,
+    /// The index on each axis, where the array has several.
+    subscripts: Vec<&'t str>,
     /// The load that decides the index.
     chosen_by: Option<&'t str>,
     /// A warp or a group makes it together, and which thread touches which element is not specified.
@@ -113,7 +135,30 @@ struct AccessJson<'t> {
     line: u32,
 }
 
-pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t> {
+pub fn trace(mut args: Trace) -> Result<(), Failure> {
+    if args.all {
+        // With no name to give, the first word is the path.
+        args.tree.path = args.tree.path.or(args.kernel.take().map(Into::into));
+    }
+    args.tree.with_project(true, |project| {
+        let model = project.model;
+        let Some(name) = args.kernel.as_ref().filter(|_| !args.all) else {
+            let described = project.each_kernel(args.as_drawn, |analysis| match args.format {
+                TraceFormat::Json => serde_json::to_string(&trace_json(model, &analysis, false)).unwrap_or_default(),
+                TraceFormat::Text => summary(model, &analysis) + "\n",
+            });
+            return report::print(|out| described.iter().try_for_each(|text| writeln!(out, "{text}")));
+        };
+        let kernel = model.pick(name, args.launch.file.as_deref(), true)?;
+        let analysis = project.one_kernel(kernel, &args.launch, args.as_drawn)?;
+        match args.format {
+            TraceFormat::Json => report::print_json(&trace_json(model, &analysis, true)),
+            TraceFormat::Text => report::print(|out| writeln!(out, "{}", summary(model, &analysis))),
+        }
+    })
+}
+
+fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis, with_accesses: bool) -> TraceJson<'t> {
     let sources: &Sources = model.sources;
     let reasons = analysis.reasons().iter().map(|reason| ReasonJson::new(reason, sources)).collect();
     let kernel = model.function(analysis.kernel).key.clone();
@@ -128,7 +173,7 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
         block_source: "assumed",
         ..TraceJson::default()
     };
-    let Ok(Traced { example, facts }) = &analysis.real else { return head };
+    let Some(Traced { example, facts }) = analysis.drawn() else { return head };
     let trace = &example.trace;
     let place = |span: &Span| PlaceJson { file: &sources.file(span.file).path, line: sources.line(*span) };
     let sites: Vec<SiteJson> = (trace.sites.iter().zip(&facts.sites))
@@ -142,6 +187,7 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
                 line,
                 text: &site.text,
                 formula: facts.formula.as_deref().unwrap_or(&site.text),
+                subscripts: facts.subscripts.iter().map(|subscript| subscript.text.as_str()).collect(),
                 chosen_by: facts.chosen_by.as_ref().map(|chosen| chosen.0.as_str()),
                 collective: site.collective,
                 sectors: cost(Space::Global).map(|cost| cost.actual),
@@ -152,6 +198,7 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
         .collect();
     let accesses = trace
         .accesses()
+        .take_while(|_| with_accesses)
         .flat_map(|(index, _, access)| trace.touches_of(index).map(move |touch| (access, touch)))
         .map(|(access, touch)| {
             let SiteJson { array, op, line, .. } = sites[touch.site];
@@ -175,7 +222,11 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
                 space: array.space.name(),
                 element_type: &array.element_type,
                 element_size: facts.cell,
-                shape: facts.shape(array),
+                shape: facts.shape(),
+                axes: (facts.axes.iter())
+                    .map(|axis| AxisJson { name: &axis.name, extent: axis.extent, formula: &axis.formula })
+                    .collect(),
+                touched: facts.range.as_ref().map(|range| [range.start, range.end - 1]),
                 ops: facts.ops.iter().map(|op| op.name()).collect(),
                 elements_per_thread: facts.per_thread,
                 contested_element: facts.contested.map(|contested| contested.0),
@@ -184,6 +235,9 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
     TraceJson {
         grid: trace.grid.0,
         block: trace.block.0,
+        blocks_run: trace.blocks,
+        preconditions: example.preconditions.iter().map(|precondition| precondition.code.as_str()).collect(),
+        unmet: example.unmet.clone(),
         grid_source: example.grid_source.name(),
         block_source: example.block_source.name(),
         arguments: example
@@ -204,14 +258,14 @@ pub fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis) -> TraceJson<'t>
     }
 }
 
-pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) -> std::io::Result<()> {
+fn summary(model: &Model, analysis: &Analysis) -> String {
     let (sources, decl) = (model.sources, model.decl(analysis.kernel));
     let mut lines = vec![format!(
         "{} ({}): {}, {} accesses",
         decl.bare(),
         sources.place(decl.name.last.span),
         analysis.status().name(),
-        analysis.access_count()
+        analysis.drawn().map_or(0, |drawn| drawn.example.trace.touch_count)
     )];
     lines.extend(
         analysis
@@ -219,7 +273,7 @@ pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) ->
             .iter()
             .map(|reason| format!("  not understood at {}: {}", sources.place(reason.span), reason.text)),
     );
-    if let Ok(traced @ Traced { example, facts }) = &analysis.real {
+    if let Some(traced @ Traced { example, facts }) = analysis.drawn() {
         let trace = &example.trace;
         lines.push(format!(
             "grid {} ({}), block {} ({})",
@@ -235,6 +289,7 @@ pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) ->
                 .filter(|choice| choice.matters)
                 .map(|choice| format!("  {} = {} ({})", choice.name, choice.value, choice.source.name())),
         );
+        lines.extend(example.preconditions.iter().map(|own| format!("  needs: {}; nothing checks this", own.words)));
         for (index, (array, array_facts)) in
             trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty())
         {
@@ -256,7 +311,9 @@ pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) ->
                     "  {:<6} line {}: {}{notes}",
                     trace.sites[site].op.name(),
                     sources.line(trace.sites[site].span),
-                    traced.indexed(site)
+                    traced
+                        .subscripted(site)
+                        .map_or(traced.indexed(site), |own| format!("{own} = {}", traced.indexed(site)))
                 ));
             }
         }
@@ -266,5 +323,5 @@ pub fn write_summary(out: &mut dyn Write, model: &Model, analysis: &Analysis) ->
             format!("Not reached: {} at {}", crate::syntax::one_line(sources.text(span)), sources.place(span))
         }));
     }
-    writeln!(out, "{}", printable(&lines.join("\n")))
+    printable(&lines.join("\n"))
 }

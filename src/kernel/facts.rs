@@ -1,10 +1,10 @@
 //! What a trace says about each access, each array and the threads.
 
-use super::formula::Formulas;
+use super::example::Example;
 use super::hardware::{self, Cost};
+use super::layout::{Axis, Layout, Length, Outline};
 use super::mask::Mask;
-use super::polynomial::{Kind, Polynomial};
-use super::strides::{self, Stride};
+use super::symbolic::{Monomial, Sum, traits};
 use super::term;
 use super::trace::{Array, Op, Space, StepKind, Trace};
 use crate::source::Span;
@@ -16,11 +16,22 @@ const MOST_CELLS: i64 = 1 << 22;
 pub struct SiteFacts {
     /// The index, in the array's cells.
     pub formula: Option<String>,
+    /// One for each axis, outermost first; none where the array has one axis, or no one formula gives the index.
+    pub subscripts: Vec<Subscript>,
     pub cost: Option<Cost>,
     /// The load that decides the index, and whether it only decides a row.
     pub chosen_by: Option<(String, bool)>,
     pub is_located: bool,
     pub is_certain: bool,
+}
+
+/// Where an access is on one axis.
+pub struct Subscript {
+    /// In the source's own variables: `ph*stride + i`.
+    pub text: String,
+    /// How far each varying part of it moves in one step, and what the source calls that; the longest first.
+    #[expect(dead_code, reason = "no view draws braces yet")]
+    pub steps: Vec<(i64, String)>,
 }
 
 #[derive(Default)]
@@ -30,8 +41,8 @@ pub struct ArrayFacts {
     pub ops: Vec<Op>,
     /// The cells between the first and the last that are touched.
     pub range: Option<std::ops::Range<i64>>,
-    /// Innermost first; none for a flat array.
-    pub strides: Vec<Stride>,
+    /// Outermost first; none where nothing is known of its length.
+    pub axes: Vec<Axis>,
     /// The most cells that one thread touches.
     pub per_thread: usize,
     /// A cell that different threads write with nothing between them to order it, and where they do.
@@ -50,18 +61,22 @@ pub struct Facts {
     pub static_shared_bytes: u64,
 }
 
+#[derive(Clone, PartialEq)]
+pub struct Stride {
+    pub cells: i64,
+    pub name: String,
+}
+
 impl ArrayFacts {
-    /// The extents of what is touched, outermost first.
-    pub fn shape(&self, array: &Array) -> Vec<i64> {
-        if !array.authored_shape.is_empty() {
-            return array.authored_shape.clone();
-        } else if !array.extents.is_empty() && self.cell == array.element_size {
-            return array.extents.iter().map(|&extent| extent.into()).collect();
-        }
-        let Some(range) = &self.range else { return Vec::new() };
-        let strides: Vec<i64> = std::iter::once(1).chain(self.strides.iter().map(|stride| stride.cells)).collect();
-        let outermost = (range.end.max(1) - 1) / strides[strides.len() - 1] + 1;
-        std::iter::once(outermost).chain(strides.windows(2).rev().map(|pair| pair[1] / pair[0])).collect()
+    /// The length of a row, of a plane and so on.
+    pub fn strides(&self) -> Vec<Stride> {
+        let stride = |pair: &[Axis]| Stride { cells: pair[0].pitch, name: pair[1].formula.clone() };
+        self.axes.windows(2).rev().map(stride).collect()
+    }
+
+    /// The extents of its axes, outermost first.
+    pub fn shape(&self) -> Vec<i64> {
+        self.axes.iter().map(|axis| axis.extent).collect()
     }
 
     pub fn is_written(&self) -> bool {
@@ -80,56 +95,58 @@ impl ArrayFacts {
 
 impl Facts {
     /// The costs of warps' requests are found only `with_costs`: they mean nothing for a block that was made small.
-    pub fn of(trace: &Trace, with_costs: bool) -> Self {
-        let mut formulas = Formulas::new(trace);
-        let polynomials = formulas.of_sites();
-        let mut arrays: Vec<ArrayFacts> =
-            (0..trace.arrays.len()).map(|array| array_facts(trace, array, &polynomials, &formulas)).collect();
+    pub fn of(example: &Example, with_costs: bool) -> Self {
+        let (trace, outline) = (&example.trace, &example.outline);
+        let mut arrays: Vec<ArrayFacts> = (example.layouts.iter().enumerate())
+            .map(|(array, layout)| ArrayFacts { cell: layout.cell, ops: ops_on(trace, array), ..ArrayFacts::default() })
+            .collect();
         let costs = if with_costs { hardware::worst_requests(trace) } else { vec![None; trace.sites.len()] };
-        let describe =
-            |((site, polynomial), cost): ((&super::trace::Site, &Option<Polynomial>), Option<Cost>)| SiteFacts {
-                formula: polynomial
-                    .as_ref()
-                    .map(|polynomial| polynomial.index_text(arrays[site.array].cell.into()))
-                    .filter(|text| text.len() <= LONGEST_FORMULA),
-                cost,
-                chosen_by: None,
-                is_located: true,
-                is_certain: true,
-            };
-        let mut sites: Vec<SiteFacts> = trace.sites.iter().zip(&polynomials).zip(costs).map(describe).collect();
+        let layout_of = |site: usize| &example.layouts[trace.sites[site].array];
+        let mut sites: Vec<SiteFacts> = costs
+            .into_iter()
+            .enumerate()
+            .map(|(site, cost)| SiteFacts::of(site, layout_of(site), outline, cost))
+            .collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
-        let mut busy = vec![Mask::NONE; blocks];
+        let (mut busy, mut sure_ends) = (vec![Mask::NONE; blocks], vec![0; arrays.len()]);
         for (_, step, access) in trace.accesses() {
             let (threads, facts, array) =
                 (*trace.threads(step), &mut sites[access.site], &mut arrays[trace.sites[access.site].array]);
             busy[step.block as usize] = busy[step.block as usize] | threads;
             facts.is_certain &= *trace.terms.mask(step.sure) == threads;
             let Some((low, high)) = access.bounds(&threads) else {
-                let is_row = polynomials[access.site].as_ref().is_some_and(|formula| {
-                    formula.0.iter().any(|monomial| monomial.has(Kind::Data) && monomial.stride() > array.cell.into())
-                        && formula.0.len() > 1
-                });
                 if std::mem::take(&mut facts.is_located) && trace.terms.flags(access.address) & term::GAP == 0 {
                     let source =
                         trace.terms.flows(access.address, threads).into_iter().find_map(|(step, _)| trace.access(step));
-                    facts.chosen_by = source.map(|source| (trace.sites[source.site].text.clone(), is_row));
+                    facts.chosen_by = source.map(|source| {
+                        (trace.sites[source.site].text.clone(), picks_row(access.site, layout_of(access.site), outline))
+                    });
                 }
                 continue;
             };
             let cell = i64::from(array.cell);
             let (start, end) = (low.div_euclid(cell), (high + i64::from(access.size) - 1).div_euclid(cell) + 1);
+            let sure =
+                if step.sure == step.active { Some((low, high)) } else { access.bounds(trace.terms.mask(step.sure)) };
+            let sure_end = &mut sure_ends[trace.sites[access.site].array];
+            *sure_end = sure.map_or(0, |(_, high)| array.cells(high, access.size).end).max(*sure_end);
             array.range =
                 Some(array.range.as_ref().map_or(start..end, |range| range.start.min(start)..range.end.max(end)));
         }
         count_per_thread(trace, &busy, &mut arrays);
         find_contested(trace, &mut arrays);
-        for array in &mut arrays {
-            array.strides.retain(|stride| {
-                array.range.as_ref().is_none_or(|range| stride.cells < range.end - range.start.min(0))
-            });
+        for (index, (array, layout)) in arrays.iter_mut().zip(&example.layouts).enumerate() {
+            let is_placed = trace
+                .sites
+                .iter()
+                .zip(&sites)
+                .all(|(site, facts)| site.array != index || facts.is_located && facts.is_certain);
+            let (touched, is_complete) = (array.range.as_ref(), is_placed && trace.is_whole());
+            array.axes = layout.axes(
+                outline,
+                &Length { touched, sure_end: sure_ends[index], is_complete, behind_grid: &example.behind_grid },
+            );
         }
-        unfold_vectors(trace, &mut arrays);
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {
             if let StepKind::Barrier(span) = step.kind {
@@ -137,7 +154,7 @@ impl Facts {
                 barriers.extend((!barriers.contains(&span)).then_some(span));
             }
         }
-        let idle_threads = (trace.grid.count().saturating_mul(trace.block.count()))
+        let idle_threads = (u64::from(trace.blocks) * trace.block.count())
             .saturating_sub(busy.iter().map(|threads| threads.count() as u64).sum());
         let static_shared_bytes = trace
             .arrays
@@ -157,47 +174,42 @@ impl Facts {
     }
 }
 
-fn array_facts(trace: &Trace, index: usize, polynomials: &[Option<Polynomial>], formulas: &Formulas) -> ArrayFacts {
-    let array = &trace.arrays[index];
-    let sites = || trace.sites.iter().zip(polynomials).filter(|(site, _)| site.array == index);
-    let mut ops: Vec<Op> = sites().map(|(site, _)| site.op).collect();
+fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
+    let mut ops: Vec<Op> = trace.sites.iter().filter(|site| site.array == array).map(|site| site.op).collect();
     ops.sort_unstable();
     ops.dedup();
-    let smallest = sites().map(|(site, _)| site.size).min().unwrap_or(1).max(1);
-    let cell = if array.element_size <= 1 || array.dynamic { smallest } else { array.element_size };
-    let extents: Vec<i64> = if array.authored_shape.is_empty() {
-        array.extents.iter().map(|&extent| extent.into()).collect()
-    } else {
-        array.authored_shape.clone()
-    };
-    let mut strides: Vec<Stride> = Vec::new();
-    if extents.len() > 1 && cell == array.element_size || !array.authored_shape.is_empty() {
-        for extent in extents[1..].iter().rev() {
-            strides.push(Stride {
-                cells: strides.last().map_or(1, |inner| inner.cells).saturating_mul(*extent),
-                name: extent.to_string(),
-            });
-        }
-    } else {
-        let indices: Vec<&Polynomial> = sites().filter_map(|(_, polynomial)| polynomial.as_ref()).collect();
-        strides = strides::implied(&indices, cell.into(), !array.extents.is_empty(), formulas);
-    }
-    ArrayFacts { cell, ops, strides, ..ArrayFacts::default() }
+    ops
 }
 
-/// An array as long as another's rows, that a loop only goes through in pieces, is one such row.
-fn unfold_vectors(trace: &Trace, arrays: &mut [ArrayFacts]) {
-    let rows: Vec<i64> = arrays.iter().filter_map(|array| Some(array.strides.first()?.cells)).collect();
-    for (facts, array) in arrays.iter_mut().zip(&trace.arrays) {
-        if let (Some(range), [piece]) = (&facts.range, &facts.strides[..])
-            && array.extents.is_empty()
-            && array.authored_shape.is_empty()
-            && rows.contains(&range.end)
-            && range.end % piece.cells != 0
-        {
-            facts.strides.clear();
-        }
+impl SiteFacts {
+    fn of(site: usize, layout: &Layout, outline: &Outline, cost: Option<Cost>) -> Self {
+        let form = outline.only_form(site);
+        let formula = form.and_then(|form| index_text(&outline.forms[form].offset, layout.cell.into()));
+        let subscript = |sum: &&Sum| {
+            let steps = sum.monomials().iter().filter(|own| own.varies()).map(|own| Sum::from(own.step()));
+            let mut steps: Vec<(i64, String)> =
+                steps.filter_map(|own| Some((outline.values.of(&own)?, own.text()))).collect();
+            steps.sort_by_key(|step| std::cmp::Reverse(step.0));
+            Subscript { text: outline.names.abbreviated(sum).text(), steps }
+        };
+        let subscripts = form.map(|form| layout.subscripts(form, outline)).unwrap_or_default();
+        let subscripts = subscripts.iter().map(subscript).collect();
+        Self { formula, subscripts, cost, chosen_by: None, is_located: true, is_certain: true }
     }
+}
+
+/// An offset in bytes as an index, without the offset of a field.
+fn index_text(offset: &Sum, cell: i64) -> Option<String> {
+    let is_whole = |own: &Monomial| own.atoms.is_empty() || own.factor % cell == 0;
+    let field = if offset.monomials().iter().all(is_whole) { offset.number().rem_euclid(cell) } else { 0 };
+    let index = Some(offset.shifted(-field)).filter(Sum::is_writable)?;
+    Some(index.text_in(cell)).filter(|text| text.len() <= LONGEST_FORMULA)
+}
+
+/// Whether the data decides only an outer subscript of a site.
+fn picks_row(site: usize, layout: &Layout, outline: &Outline) -> bool {
+    let subscripts = outline.only_form(site).map(|form| layout.subscripts(form, outline)).unwrap_or_default();
+    subscripts.last().is_some_and(|innermost| !innermost.has(traits::DATA))
 }
 
 /// Goes by a few threads of the first and the busiest block.

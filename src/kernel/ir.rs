@@ -1,11 +1,9 @@
 //! The typed form that kernels are run in. Names are resolved, and every object is reached through its address.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use ustr::Ustr;
 
-use super::term::{FIRST_INPUT, Flags};
 use super::trace::{Array, Reason};
 use crate::model::{Collective, Formula, Ordering, Shuffle, Vote};
 use crate::source::Span;
@@ -203,42 +201,117 @@ pub struct Code<'a> {
     pub arrays: Vec<Array>,
     pub origins: Vec<Origin<'a>>,
     pub inputs: Vec<Input>,
-    /// The inputs that have a flag, in the order of their bits. Most inputs never need one.
-    flagged: RefCell<Vec<usize>>,
 }
 
 impl Code<'_> {
-    /// The flag of values that depend on an input; 0 once the flags have run out.
-    pub fn flag(&self, input: usize) -> Flags {
-        let mut flagged = self.flagged.borrow_mut();
-        let bit = flagged.iter().position(|&other| other == input).unwrap_or_else(|| {
-            flagged.push(input);
-            flagged.len() - 1
-        });
-        FIRST_INPUT.checked_shl(bit as u32).unwrap_or(0)
+    /// About how many accesses to arrays stand in some code, and in the functions that it calls.
+    pub fn accesses_in(&self, ir: &Ir) -> usize {
+        let (mut pending, mut called, mut count) = (vec![ir], Vec::new(), 0);
+        while let Some(ir) = pending.pop() {
+            match ir {
+                Ir::Load(address, _, origin) | Ir::Store(address, _, _, origin) if !address.is_local() => {
+                    count += usize::from(self.origins[*origin as usize].is_access);
+                }
+                Ir::Intrinsic(Intrinsic::Atomic(_) | Intrinsic::Copy | Intrinsic::AsyncCopy, ..) => count += 1,
+                Ir::Call(function, _, origin) if !called.contains(function) => {
+                    called.push(*function);
+                    count += usize::from(self.origins[*origin as usize].calls_prelude);
+                    pending.extend(self.functions[*function].as_ref().map(|body| &body.code));
+                }
+                _ => {}
+            }
+            ir.for_parts(&mut |part| pending.push(part));
+        }
+        count
     }
 
-    pub fn inputs_in(&self, flags: Flags) -> Vec<usize> {
-        let bits = (0..64).zip(self.flagged.borrow().clone());
-        bits.filter(|(bit, _)| flags & FIRST_INPUT << bit != 0).map(|(_, input)| input).collect()
+    /// The named constants in a function, and in those that it calls.
+    pub fn constants_in(&self, function: usize) -> Vec<Ustr> {
+        let code = |function: usize| self.functions[function].as_ref().map(|body| &body.code);
+        let (mut pending, mut called, mut names) = (Vec::from_iter(code(function)), vec![function], Vec::new());
+        while let Some(ir) = pending.pop() {
+            match ir {
+                Ir::Named(name, _) => names.push(*name),
+                Ir::Call(function, ..) if !called.contains(function) => {
+                    called.push(*function);
+                    pending.extend(code(*function));
+                }
+                _ => {}
+            }
+            ir.for_parts(&mut |part| pending.push(part));
+        }
+        names
     }
 }
 
 impl Ir {
     pub const NOTHING: Self = Self::Sequence(Vec::new());
 
+    fn for_parts<'i>(&'i self, visit: &mut impl FnMut(&'i Self)) {
+        match self {
+            Self::Input(_, Some(only))
+            | Self::Load(only, ..)
+            | Self::Declare(_, _, only, _)
+            | Self::Convert(_, _, only)
+            | Self::Region(_, only) => visit(only),
+            Self::Offset(first, second, _) | Self::Store(first, second, ..) | Self::Binary(_, _, first, second, _) => {
+                visit(first);
+                visit(second);
+            }
+            Self::Compose(_, parts) => parts.iter().for_each(|part| visit(&part.2)),
+            Self::Select(parts) | Self::If(parts, _) => parts.iter().for_each(visit),
+            Self::Sequence(parts) | Self::Call(_, parts, _) | Self::Intrinsic(_, parts, _) => {
+                parts.iter().for_each(visit)
+            }
+            Self::Loop(looped) => looped.test.iter().chain([&looped.body, &looped.step]).for_each(visit),
+            Self::Switch(value, items, _) => {
+                [&**value].into_iter().chain(items.iter().map(|item| &item.1)).for_each(visit)
+            }
+            Self::Gap(gap) => gap.operands.iter().for_each(visit),
+            _ => {}
+        }
+    }
+
+    /// Whether it plainly ends in a jump.
+    pub fn leaves(&self) -> bool {
+        match self {
+            Self::Sequence(parts) => parts.last().is_some_and(Self::leaves),
+            _ => matches!(self, Self::Jump(_) | Self::Intrinsic(Intrinsic::Trap, ..)),
+        }
+    }
+
     /// Whether evaluating it has no effect and cannot fail.
     pub fn is_pure(&self) -> bool {
+        self.is_pure_after(&Self::NOTHING)
+    }
+
+    /// The same where a test has been evaluated, which would have failed first if a variable it divides by were 0.
+    pub fn is_pure_after(&self, test: &Self) -> bool {
+        let is_pure = |part: &Self| part.is_pure_after(test);
         match self {
             Self::Const(_) | Self::Named(..) | Self::Coordinate(..) | Self::Local(..) | Self::Array(_) => true,
-            Self::Input(_, default) => default.as_deref().is_none_or(Self::is_pure),
+            Self::Input(_, default) => default.as_deref().is_none_or(is_pure),
             Self::Load(address, ..) => matches!(**address, Self::Local(..)),
             Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, left, right, _) => {
-                left.is_pure() && matches!(**right, Self::Const(1..) | Self::Named(_, 1..))
+                is_pure(left) && (matches!(**right, Self::Const(1..) | Self::Named(_, 1..)) || test.divides_by(right))
             }
-            Self::Binary(_, _, left, right, _) | Self::Offset(left, right, _) => left.is_pure() && right.is_pure(),
-            Self::Convert(_, _, inner) => inner.is_pure(),
-            Self::Select(parts) => parts.iter().all(Self::is_pure),
+            Self::Binary(_, _, left, right, _) | Self::Offset(left, right, _) => is_pure(left) && is_pure(right),
+            Self::Convert(_, _, inner) => is_pure(inner),
+            Self::Select(parts) => parts.iter().all(is_pure),
+            _ => false,
+        }
+    }
+
+    fn divides_by(&self, divisor: &Self) -> bool {
+        let variable = |ir: &Self| match ir {
+            Self::Load(address, ..) if let Self::Local(slot, offset) = **address => Some((slot, offset)),
+            _ => None,
+        };
+        match self {
+            Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, own, _) => {
+                variable(own).is_some_and(|own| Some(own) == variable(divisor))
+            }
+            Self::Binary(_, _, inner, ..) | Self::Convert(_, _, inner) => inner.divides_by(divisor),
             _ => false,
         }
     }

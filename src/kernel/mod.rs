@@ -5,17 +5,16 @@
 mod authored;
 mod example;
 mod facts;
-mod formula;
 mod hardware;
 mod ir;
 mod lanes;
+mod layout;
 mod lower;
 mod mask;
-mod polynomial;
 mod prose;
 mod run;
 mod slice;
-mod strides;
+mod symbolic;
 mod term;
 mod trace;
 
@@ -54,7 +53,7 @@ impl Analysis {
         overrides: &Overrides,
         for_figures: bool,
     ) -> Result<Self, Failure> {
-        let traced = |example: Example, is_real| Traced { facts: Facts::of(&example.trace, is_real), example };
+        let traced = |example: Example, is_real| Traced { facts: Facts::of(&example, is_real), example };
         Ok(match example::find(model, kernel, overrides, for_figures)? {
             Ok(found) => Self {
                 kernel,

@@ -25,11 +25,15 @@ pub fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
 }
 
 impl ArrayFacts {
-    /// "float[8][12]".
+    /// "float[M = 8][12]".
     pub fn described(&self, array: &Array) -> String {
         let element =
             if self.cell == array.element_size { array.element_type.clone() } else { format!("{}-byte", self.cell) };
-        self.shape(array).iter().fold(element, |text, extent| format!("{text}[{extent}]"))
+        self.axes.iter().fold(element, |text, axis| match (axis.extent, &axis.formula) {
+            (0, _) => format!("{text}[?]"),
+            (extent, formula) if *formula == extent.to_string() => format!("{text}[{extent}]"),
+            (extent, formula) => format!("{text}[{formula} = {extent}]"),
+        })
     }
 }
 
@@ -42,6 +46,14 @@ impl Traced {
             .as_ref()
             .filter(|formula| formula.len() <= 120)
             .map_or_else(|| own.text.clone(), |formula| format!("{}[{formula}]", trace.arrays[own.array].name))
+    }
+
+    /// "in[n][c][ph*stride + i]", where the array has several axes.
+    pub fn subscripted(&self, site: usize) -> Option<String> {
+        let (trace, subscripts) = (&self.example.trace, &self.facts.sites[site].subscripts);
+        let name = trace.arrays[trace.sites[site].array].name.clone();
+        let text = subscripts.iter().fold(name, |text, subscript| format!("{text}[{}]", subscript.text));
+        (!subscripts.is_empty()).then_some(text)
     }
 
     /// What is worth saying about one access.
@@ -137,8 +149,11 @@ pub fn sentences(traced: &Traced, sources: &Sources) -> Vec<String> {
         sentences.push(format!(
             "{} of the example's {} threads touch nothing.",
             facts.idle_threads,
-            trace.grid.count() * trace.block.count()
+            u64::from(trace.blocks) * trace.block.count()
         ));
+    }
+    if !trace.is_whole() && trace.status <= Status::DataDependent {
+        sentences.push(format!("Of its {} blocks, cudoc ran the first {}.", trace.grid.count(), trace.blocks));
     }
     sentences
 }

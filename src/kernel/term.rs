@@ -15,7 +15,7 @@ const NO_BASE: TermId = TermId::MAX;
 const MANY_BASES: TermId = TermId::MAX - 1;
 
 /// What a value depends on.
-pub type Flags = u64;
+pub type Flags = u16;
 pub const DATA: Flags = 1;
 pub const GAP: Flags = 1 << 1;
 pub const THREAD: Flags = 1 << 2;
@@ -26,10 +26,13 @@ pub const FIXED_SIZE: Flags = 1 << 5;
 pub const GRID_SIZE: Flags = 1 << 6;
 pub const BLOCK_SIZE: Flags = 1 << 7;
 pub const PARAMETER: Flags = 1 << 8;
-/// The remaining bits are one for each input.
-pub const INPUTS: Flags = !(FIRST_INPUT - 1);
+/// An input of the launcher.
+pub const INPUT: Flags = 1 << 9;
+/// It need not be the same throughout a launch.
+pub const VARYING: Flags = DATA | GAP | THREAD | BLOCK | TURN;
 
-pub const FIRST_INPUT: Flags = 1 << 9;
+/// The path to where a run starts.
+pub const EVERYWHERE: TermId = 0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Term {
@@ -66,6 +69,12 @@ pub enum Term {
     Step(u32, TermId),
     /// An index into the run's gaps.
     Gap(u32),
+    /// No value, but the way to a place in the code: another path, and then a test that holds or fails.
+    Path {
+        outer: TermId,
+        test: TermId,
+        holds: bool,
+    },
 }
 
 /// How a loop changes one variable.
@@ -74,17 +83,31 @@ pub struct Induction {
     pub name: Ustr,
     /// Which run of which loop; the variables of one share it.
     pub run: u32,
-    /// In the first of a run's inductions: how many turns it took.
-    pub turns: u32,
+    /// Which loop it is, and how many are open there, itself included.
+    pub place: u32,
+    pub depth: u8,
+    /// In the first of a run's inductions: the loop's test, if nothing else can end it.
+    pub only_test: Option<TermId>,
     pub start: TermId,
     /// After the first turn, with the threads that completed it.
     pub next: Option<(TermId, u32)>,
 }
 
+#[derive(Clone, Copy)]
+struct Node {
+    term: Term,
+    flags: Flags,
+    /// The one base that it may start from, as an address: [`NO_BASE`] or [`MANY_BASES`] otherwise.
+    base: TermId,
+    /// The first variable to hold it, if it is an index.
+    name: Option<Ustr>,
+}
+
 #[derive(Default)]
 pub struct Terms {
-    /// With each term, the one base that it may start from, as an address: [`NO_BASE`] or [`MANY_BASES`] otherwise.
-    nodes: Vec<(Term, Flags, TermId)>,
+    nodes: Vec<Node>,
+    /// For some [`Term::Partly`], in order: the paths to the assignment and to the variable's declaration.
+    assignments: Vec<(TermId, [TermId; 2])>,
     /// Recent terms without operands, by a hash of their values. Most terms are the same few constants.
     recent: Vec<TermId>,
     masks: Vec<Mask>,
@@ -130,7 +153,7 @@ impl Terms {
             flags |= self.flags(operand);
         }
         for operand in term.pointer_operands().into_iter().flatten() {
-            let other = self.nodes[operand as usize].2;
+            let other = self.nodes[operand as usize].base;
             base = if base == NO_BASE || base == other {
                 other
             } else if other == NO_BASE {
@@ -139,7 +162,7 @@ impl Terms {
                 MANY_BASES
             };
         }
-        self.nodes.push((term, flags, base));
+        self.nodes.push(Node { term, flags, base, name: None });
         id
     }
 
@@ -152,19 +175,81 @@ impl Terms {
         let slot = ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
         let known = self.nodes[self.recent[slot] as usize];
         // Term 0 stands for what was never assigned.
-        if self.recent[slot] == 0 || known.0 != term || known.1 != flags {
+        if self.recent[slot] == 0 || known.term != term || known.flags != flags {
             self.recent[slot] = self.add(term, flags);
         }
         self.recent[slot]
     }
 
     pub fn get(&self, id: TermId) -> Term {
-        self.nodes[id as usize].0
+        self.nodes[id as usize].term
     }
 
     #[inline]
     pub fn flags(&self, id: TermId) -> Flags {
-        self.nodes[id as usize].1
+        self.nodes[id as usize].flags
+    }
+
+    pub fn name(&self, id: TermId) -> Option<Ustr> {
+        self.nodes[id as usize].name
+    }
+
+    /// Notes that a variable holds a term.
+    #[inline]
+    pub fn give_name(&mut self, id: TermId, name: Ustr) {
+        let node = &mut self.nodes[id as usize];
+        if node.flags & VARYING != 0 && node.name.is_none() && !name.is_empty() {
+            node.name = Some(name);
+        }
+    }
+
+    /// Notes where the latest term, a [`Term::Partly`], was assigned, and where its variable was declared.
+    pub fn note_assignment(&mut self, paths: [TermId; 2]) {
+        self.assignments.push((self.nodes.len() as TermId - 1, paths));
+    }
+
+    /// The tests under which a [`Term::Partly`] was assigned.
+    pub fn assigned_under(&self, id: TermId) -> Option<Vec<(TermId, bool)>> {
+        let [path, since] = self.assignments[self.assignments.binary_search_by_key(&id, |entry| entry.0).ok()?].1;
+        Some(self.tests_on(path, since)).filter(|tests| !tests.is_empty())
+    }
+
+    /// The tests on a path since an earlier one, and whether each holds; outermost first.
+    pub fn tests_on(&self, mut path: TermId, since: TermId) -> Vec<(TermId, bool)> {
+        let mut tests = Vec::new();
+        while let (Term::Path { outer, test, holds }, true) = (self.get(path), path > since) {
+            tests.push((test, holds));
+            path = outer;
+        }
+        tests.reverse();
+        tests
+    }
+
+    /// The parameters and named constants that some terms are computed from.
+    pub fn names_in(&self, mut pending: Vec<TermId>) -> FxHashSet<Ustr> {
+        let (mut seen, mut names) = (FxHashSet::default(), FxHashSet::default());
+        while let Some(id) = pending.pop() {
+            match self.get(id) {
+                _ if !seen.insert(id) => {}
+                Term::Name(name, _) => drop(names.insert(name)),
+                Term::Path { outer, test, .. } => pending.extend([outer, test]),
+                Term::Element(_, value, address) => pending.extend([value, address]),
+                Term::Step(_, address) => pending.push(address),
+                Term::Carried(induction, inner) => {
+                    pending.push(inner);
+                    pending.extend(self.inductions[induction as usize].next.map(|next| next.0));
+                }
+                term => pending.extend(term.operands().into_iter().flatten()),
+            }
+        }
+        names
+    }
+
+    /// Each named constant that the run has used.
+    pub fn constants(&self) -> impl Iterator<Item = (Ustr, i64)> {
+        self.nodes
+            .iter()
+            .filter_map(|node| if let Term::Name(name, value) = node.term { Some((name, value)) } else { None })
     }
 
     pub fn join(&mut self, a: TermId, b: TermId) -> TermId {
@@ -214,11 +299,11 @@ impl Terms {
 
     /// What an address whose value is unknown may have started from.
     pub fn bases(&self, address: TermId) -> Vec<Term> {
-        if let Some(only) = self.nodes.get(self.nodes[address as usize].2 as usize) {
-            return vec![only.0];
+        if let Some(only) = self.nodes.get(self.nodes[address as usize].base as usize) {
+            return vec![only.term];
         }
         let base = |id: TermId| {
-            Some(self.nodes[id as usize].2)
+            Some(self.nodes[id as usize].base)
                 .filter(|&base| base != NO_BASE)
                 .map(|base| if base == MANY_BASES { id } else { base })
         };
@@ -234,7 +319,7 @@ impl Terms {
         for _ in 0..1000 {
             let Some((id, threads)) = pending.pop_last() else { break };
             let mut reach = |operand: TermId, threads: Mask| {
-                if self.nodes[operand as usize].1 & (DATA | THREAD) != 0 && !threads.is_empty() {
+                if self.flags(operand) & (DATA | THREAD) != 0 && !threads.is_empty() {
                     pending.entry(operand).and_modify(|all| *all = *all | threads).or_insert(threads);
                 }
             };

@@ -187,6 +187,8 @@ pub struct Access {
     /// The data does not decide how many those are.
     pub phase_known: bool,
     pub address: TermId,
+    /// The tests that lead to it.
+    pub path: TermId,
     /// What is stored.
     pub value: Option<TermId>,
 }
@@ -230,6 +232,8 @@ pub struct Touch {
 pub struct Trace {
     pub grid: Dims,
     pub block: Dims,
+    /// How many of the grid's blocks were run.
+    pub blocks: u32,
     /// Which axes of blockIdx and of threadIdx the kernel reads.
     pub axes: [[bool; 3]; 2],
     pub arrays: Vec<Array>,
@@ -244,6 +248,10 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn is_whole(&self) -> bool {
+        u64::from(self.blocks) == self.grid.count()
+    }
+
     pub fn threads(&self, step: &Step) -> &Mask {
         self.terms.mask(step.active)
     }

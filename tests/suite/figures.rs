@@ -126,7 +126,7 @@ fn an_unsigned_bound_is_kept_from_wrapping() {
     let source = "__global__ void k(float* out, int n) {
         for (unsigned at = 0; at < n - 32; at += 32) out[at + threadIdx.x] = 0;
     } void f(float* p, int n) { k<<<1, 32>>>(p, n); }";
-    check(source, "map", &["Each thread writes 2 elements of out"]);
+    check(source, "map", &["Each thread writes 3 elements of out"]);
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn the_grid_follows_from_the_values_that_are_shown() {
     let after = |label: &str| -> u32 {
         text.split(label).nth(1).unwrap().split(|c: char| !c.is_ascii_digit()).next().unwrap().parse().unwrap()
     };
-    let grid = format!("grid {}×{} (source)", after("w = ").div_ceil(16), after("h = ").div_ceil(12));
+    let grid = format!("grid {}×{} (assumed)", after("w = ").div_ceil(16), after("h = ").div_ceil(12));
     assert!(text.contains(&grid), "{text}");
 }
 

@@ -52,7 +52,7 @@ impl Subject<'_> {
         for array in self.arrays() {
             let is_alike = |group: &&mut Vec<usize>| {
                 let (a, b) = (&facts.arrays[array], &facts.arrays[group[0]]);
-                (&a.ops, &a.strides, &a.range) == (&b.ops, &b.strides, &b.range)
+                (&a.ops, &a.strides(), &a.range) == (&b.ops, &b.strides(), &b.range)
                     && trace.arrays[array].space == trace.arrays[group[0]].space
                     && self.cells(array) == self.cells(group[0])
                     && self.unlocated(array) == self.unlocated(group[0])

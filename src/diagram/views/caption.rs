@@ -130,7 +130,7 @@ fn hop(subject: &Subject, array: usize) -> Option<&'static str> {
         (trace.block.count(), "a block's width"),
         (32, "a warp's width"),
     ];
-    let is_along = stride > 1 && facts.strides.iter().all(|row| stride % row.cells != 0);
+    let is_along = stride > 1 && facts.strides().iter().all(|row| stride % row.cells != 0);
     widths.into_iter().find(|width| is_along && width.0 as i64 * per_turn == stride).map(|width| width.1)
 }
 
@@ -164,7 +164,7 @@ pub fn uncertainty(subject: &Subject) -> String {
 
 /// "thread", "warp" or "block", if each row of an array is touched by just one, and different rows by different ones.
 fn row_owner(subject: &Subject, array: usize) -> Option<&'static str> {
-    let stride = subject.drawn.facts.arrays[array].strides.first()?.cells;
+    let stride = subject.drawn.facts.arrays[array].strides().first().cloned()?.cells;
     let rows: Vec<_> =
         subject.cells(array).0.chunk_by(|a, b| a.0.div_euclid(stride) == b.0.div_euclid(stride)).collect();
     let levels: [(&str, u16); 3] = [("thread", 1), ("warp", 32), ("block", 1024)];

@@ -258,7 +258,8 @@ impl Network {
 /// A store of a few long rows, such as a double buffer, is drawn with those on top of one another.
 fn fold_buffers(traced: &Traced, rows: &mut [Shown]) {
     let column = |store: Option<usize>, cell: i64| {
-        let row = store.and_then(|array| traced.facts.arrays[array].strides.first()).filter(|row| row.cells >= 8);
+        let row =
+            store.and_then(|array| traced.facts.arrays[array].strides().first().cloned()).filter(|row| row.cells >= 8);
         row.map_or(cell, |row| cell.rem_euclid(row.cells))
     };
     for Shown { row, .. } in rows {

@@ -56,8 +56,9 @@ impl Subject<'_> {
     /// "read · 8 × 12".
     fn remark(&self, array: usize, sheet: Option<&Sheet>) -> String {
         let (described, facts) = (&self.drawn.example.trace.arrays[array], &self.drawn.facts.arrays[array]);
-        let shape: Vec<String> = facts.shape(described).iter().map(i64::to_string).collect();
-        let row = facts.strides.first().filter(|row| row.name != row.cells.to_string() && row.name.len() <= 16);
+        let shape: Vec<String> = facts.shape().iter().map(i64::to_string).collect();
+        let row =
+            facts.strides().first().cloned().filter(|row| row.name != row.cells.to_string() && row.name.len() <= 16);
         let shape = match sheet {
             Some(sheet) if sheet.is_wrapped => Some(format!("{}, wrapped at {}", shape.join(" × "), sheet.stride)),
             Some(_) if shape.len() > 1 => {

@@ -38,7 +38,7 @@ fn reach(subject: &Subject, array: usize, step: i64, length: Option<i64>) -> Opt
 
 /// Where the followed block's cells lie. A flat array is one row.
 pub fn span(subject: &Subject, array: usize) -> Option<Span> {
-    let stride = subject.drawn.facts.arrays[array].strides.first().map(|row| row.cells);
+    let stride = subject.drawn.facts.arrays[array].strides().first().cloned().map(|row| row.cells);
     Some([
         stride.map_or(Some((0, 0)), |stride| reach(subject, array, stride, None))?,
         reach(subject, array, 1, stride)?,
@@ -47,7 +47,7 @@ pub fn span(subject: &Subject, array: usize) -> Option<Span> {
 
 /// The same along every axis, innermost first.
 fn bounding_box(subject: &Subject, array: usize) -> Option<Vec<(i64, i64)>> {
-    let strides = || subject.drawn.facts.arrays[array].strides.iter().map(|stride| stride.cells);
+    let strides = || subject.drawn.facts.arrays[array].strides().into_iter().map(|stride| stride.cells);
     let axes = std::iter::once(1).chain(strides()).zip(strides().map(Some).chain([None]));
     axes.map(|(step, length)| reach(subject, array, step, length)).collect()
 }
@@ -76,7 +76,7 @@ impl Subject<'_> {
     }
 
     fn product(&self, output: usize, own: Span, spans: &[(usize, Span)]) -> Option<Pattern> {
-        let has_rows = |array: usize| !self.drawn.facts.arrays[array].strides.is_empty();
+        let has_rows = |array: usize| !self.drawn.facts.arrays[array].strides().is_empty();
         let has_tiles = self.arrays().into_iter().any(|array| self.is_shared(array));
         let is_operand = |entry: &&(usize, Span)| {
             has_rows(entry.0) && has_rows(output) && (has_tiles || self.cells(entry.0).count(|cell| cell.count > 1) > 0)
@@ -98,7 +98,7 @@ impl Subject<'_> {
 
     fn stencil(&self, output: usize, input: usize) -> Option<Pattern> {
         let (own, read) = (bounding_box(self, output)?, bounding_box(self, input)?);
-        let rows = |array: usize| self.drawn.facts.arrays[array].strides.iter().map(|row| row.cells);
+        let rows = |array: usize| self.drawn.facts.arrays[array].strides().into_iter().map(|row| row.cells);
         // A halo reaches no further than the block's own part is long.
         let is_near =
             own.iter().zip(read).all(|(own, read)| (own.0 - read.0).max(read.1 - own.1) <= (own.1 - own.0).max(2));
@@ -119,7 +119,7 @@ impl Subject<'_> {
 
     /// Whether the footprint shows a product of matrices, a stencil, or tiles in shared memory.
     pub(super) fn has_telling_footprint(&self) -> bool {
-        let is_tile = |array: usize| self.is_shared(array) && !self.drawn.facts.arrays[array].strides.is_empty();
+        let is_tile = |array: usize| self.is_shared(array) && !self.drawn.facts.arrays[array].strides().is_empty();
         match self.pattern() {
             Pattern::Product { .. } | Pattern::Stencil { halo: 2.., .. } => true,
             _ => {

@@ -99,10 +99,13 @@ impl Sheet {
         };
         // A vector as long as another array's rows is drawn to their scale.
         let length = whole.end - whole.start;
-        let is_a_row =
-            traced.facts.arrays.iter().any(|other| other.strides.first().is_some_and(|row| row.cells == length));
+        let is_a_row = traced
+            .facts
+            .arrays
+            .iter()
+            .any(|other| other.strides().first().cloned().is_some_and(|row| row.cells == length));
         let is_countable = is_numbered && length <= 256 && traced.example.trace.block.count() <= 32 && !is_a_row;
-        let is_wrapped = facts.strides.is_empty()
+        let is_wrapped = facts.strides().is_empty()
             && length > MOST_LABELLED as i64
             && described.space != Space::Shared
             && changes(if is_countable { |cell| (cell.block, cell.thread) } else { |cell| (cell.block, 0) })
@@ -114,7 +117,7 @@ impl Sheet {
         } else {
             256
         };
-        let stride = facts.strides.first().map(|row| row.cells).or(is_wrapped.then_some(wrap));
+        let stride = facts.strides().first().cloned().map(|row| row.cells).or(is_wrapped.then_some(wrap));
         let mut sheet = Self {
             array,
             stride: stride.unwrap_or(whole.end - whole.start),
@@ -127,7 +130,12 @@ impl Sheet {
             is_wrapped,
         };
         let (top, bottom) = (sheet.coordinates(whole.start).1, sheet.coordinates(whole.end - 1).1);
-        let planes = facts.strides.get(1).map(|plane| plane.cells / sheet.stride).map(|rows| (rows, bottom / rows + 1));
+        let planes = facts
+            .strides()
+            .get(1)
+            .cloned()
+            .map(|plane| plane.cells / sheet.stride)
+            .map(|rows| (rows, bottom / rows + 1));
         match planes.filter(|&(rows, count)| {
             let least = if rows * count > 32 { 5.0 } else { 14.0 };
             top >= 0 && count <= 18 && (count * sheet.stride) as f32 * least + count as f32 * BREAK <= ROOM - 70.0

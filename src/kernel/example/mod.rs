@@ -1,35 +1,46 @@
-//! Finds a launch that shows a kernel well, and says where each of its values came from.
+//! Finds a legal launch that shows a kernel well, and says where each of its values came from.
+//!
+//! Shapes come first, then values. A short run gives the kernel's formulas, and those give each array's axes. The
+//! axes, the guards and what the launcher says become [`wishes`], in tiers; [`solver`] finds small values that grant
+//! them; and a run with those values confirms them.
 
+mod block;
+mod choose;
+mod describe;
 mod given;
 mod host;
-mod improve;
-mod launch;
+mod launcher;
+mod network;
 mod plan;
-mod polish;
-mod quantity;
-mod search;
-mod shape;
+mod preconditions;
+mod scenario;
 mod solver;
-mod wish;
+mod trial;
+mod wishes;
 
-use super::lanes::UNKNOWN;
-use super::run::arith;
-use super::term;
+pub use preconditions::Precondition;
+
+use super::layout::{Layout, Outline};
+use super::symbolic::Atom;
 use super::trace::{Reason, Status, Trace};
 use crate::config::{Dims, Failure, Overrides};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
-use crate::syntax::Scalar;
-use host::{Choices, dims_of, flags_of};
+use choose::{Chooser, Chosen};
+use describe::describe;
 use plan::{Plan, Stop};
-use search::{Run, Search};
+use trial::Merit;
 
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
 const MOST_LAUNCHES: usize = 3;
 const MOST_GUESSES: usize = 4;
 const MOST_SPENT: i64 = 1_000_000;
+/// How many integers in arrays may be given values, and in how many rounds: each may show where the next one is.
+const MOST_CELLS: usize = 32;
+const MOST_CELL_ROUNDS: usize = 3;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The greater, the less it says of the program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     Code,
     Author,
@@ -48,7 +59,7 @@ pub struct Choice {
     pub name: String,
     pub value: String,
     pub source: Source,
-    /// The trace depends on it.
+    /// It feeds an index or a guard.
     pub matters: bool,
 }
 
@@ -61,6 +72,14 @@ pub struct Example {
     pub dynamic_shared_bytes: Option<u64>,
     /// The accesses in the source that it never got to.
     pub unreached: Vec<Span>,
+    pub preconditions: Vec<Precondition>,
+    /// What it was meant to show, and could not.
+    pub unmet: Vec<&'static str>,
+    pub(super) outline: Outline,
+    /// One for each array.
+    pub(super) layouts: Vec<Layout>,
+    /// For each axis of the grid, the parameters that the launcher computes it from.
+    pub(super) behind_grid: [Vec<Atom>; 3],
 }
 
 pub struct Examples {
@@ -84,16 +103,18 @@ pub fn find<'a>(
     }
     let mut calls: Vec<_> = model.calls_to(kernel).into_iter().filter(|call| call.launch.is_some()).collect();
     calls.sort_by_key(|call| {
-        (call.aside.is_some(), model.index.visibility(call.from, model.index.context(call.from).unit) < 2)
+        let is_hidden = model.index.visibility(call.from, model.index.context(call.from).unit) < 2;
+        // The launcher beside a kernel is its own; one elsewhere may be a test.
+        (call.aside.is_some(), is_hidden, model.decl(call.from).span.file != model.decl(kernel).span.file)
     });
-    let (mut best, mut first_reason, mut tried) = (None::<(Plan, Run, Option<usize>)>, None, 0);
+    let (mut best, mut first_reason, mut tried) = (None::<(Plan, Chosen, Option<usize>)>, None, 0);
     let mut spent = 0;
-    let merit = |run: &Run| {
-        let fits = !run.feedback.overruns || model.decl(kernel).template().is_empty();
-        (run.trace.touch_count > 0, run.trace.status <= Status::DataDependent, !run.feedback.out_of_budget, fits)
-    };
+    let is_template = !model.decl(kernel).template().is_empty();
     'launches: for call in calls.into_iter().map(Some).chain([None]) {
-        if tried >= MOST_LAUNCHES && call.is_some() {
+        let follows_source = |best: &(Plan, Chosen, _)| Merit { is_legal: true, ..best.1.trial.merit() } == Merit::FULL;
+        let is_needless =
+            if call.is_some() { tried >= MOST_LAUNCHES } else { best.as_ref().is_some_and(follows_source) };
+        if is_needless {
             continue;
         }
         for guess in 0..MOST_GUESSES {
@@ -107,15 +128,15 @@ pub fn find<'a>(
                 }
             };
             given::give_contents(&mut plan, overrides)?;
-            let (run, has_guesses) = (search_with_cells(&mut plan, overrides), plan.has_guesses);
+            plan.free_constants();
+            let (chosen, has_guesses) = (choose_with_cells(&mut plan, overrides), plan.has_guesses);
+            let (merit, feedback) = (chosen.trial.merit(), &chosen.trial.feedback);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
-            let is_final = merit(&run) == (true, true, true, true)
-                || run.trace.touch_count > 0
-                    && (!run.feedback.has_fault || run.feedback.out_of_budget && run.feedback.endless_flags == 0)
-                    && model.decl(kernel).template().is_empty();
+            let is_final =
+                merit == Merit::FULL || merit.touches_anything && merit.is_legal && !feedback.has_fault && !is_template;
             spent += plan.spent.get();
-            if best.as_ref().is_none_or(|best| merit(&run) > merit(&best.1)) {
-                best = Some((plan, run, call.and_then(|call| call.launch)));
+            if best.as_ref().is_none_or(|best| merit > best.1.trial.merit()) {
+                best = Some((plan, chosen, call.and_then(|call| call.launch)));
             }
             if is_final || spent > MOST_SPENT || overrides.grid.is_some() && overrides.block.is_some() && !has_guesses {
                 break 'launches;
@@ -125,180 +146,49 @@ pub fn find<'a>(
         }
         tried += 1;
     }
-    let Some((plan, run, launch)) = best else {
+    let Some((plan, real, launch)) = best else {
         return Ok(Err(first_reason
             .unwrap_or(Reason { text: "it could not be instantiated".into(), span: model.decl(kernel).head })));
     };
-    let small =
-        for_figures.then(|| smaller(&plan, overrides, &run)).flatten().map(|run| describe(&plan, overrides, run, true));
-    Ok(Ok(Examples { real: describe(&plan, overrides, run, false), small, launch }))
+    plan.spent.set(0);
+    let small = for_figures.then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
+    let small = small.map(|small| describe(&plan, overrides, small));
+    Ok(Ok(Examples { real: describe(&plan, overrides, real), small, launch }))
 }
 
-/// Searches; and where sizes or strides come out of an array, searches again with those as inputs.
-fn search_with_cells(plan: &mut Plan, overrides: &Overrides) -> Run {
-    let mut choices = Choices::default();
-    let launcher_block = || dims_of(&plan.run_host(&Choices::default()).dims[1]);
-    if let Some((given, own)) = overrides.block.and_then(|given| Some((given, launcher_block()?))) {
-        choices.resized = resizing(own, given);
-    }
-    let mut best = Search::new(plan, overrides, choices.clone(), None).run();
-    let mut latest = None;
+/// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.
+fn choose_with_cells(plan: &mut Plan, overrides: &Overrides) -> Chosen {
+    let plain = Chooser::new(plan, overrides).real();
+    let mut latest: Option<Chosen> = None;
     // A launch that the author gives in full is traced as it is.
-    for _ in 0..if overrides.grid.is_some() { 0 } else { 3 } {
-        let run: &Run = latest.as_ref().unwrap_or(&best);
-        let wanted: Vec<_> = run
-            .feedback
-            .parameters_in_memory
-            .iter()
-            .filter(|cell| choices.cells.iter().all(|old| old.0 != (cell.0, cell.1)))
-            .copied()
-            .collect();
-        if wanted.is_empty()
-            || run.trace.status == Status::Exact
-            || located(run) == 1.0
-            || choices.cells.len() + wanted.len() > 32
-        {
+    for _ in 0..if overrides.grid.is_some() { 0 } else { MOST_CELL_ROUNDS } {
+        let trial = &latest.as_ref().unwrap_or(&plain).trial;
+        let read = trial.feedback.parameters_in_memory.iter();
+        let wanted: Vec<_> =
+            read.filter(|cell| plan.cells.iter().all(|old| old.0 != (cell.0, cell.1))).copied().collect();
+        let is_known = trial.trace.status == Status::Exact || trial.located() == 1.0;
+        if wanted.is_empty() || is_known || plan.cells.len() + wanted.len() > MOST_CELLS {
             break;
         }
         for (array, offset, scalar) in wanted {
-            let described = &run.trace.arrays[array];
+            let described = &trial.trace.arrays[array];
             let name = match (described.extents.as_slice(), described.element_size == scalar.size()) {
                 ([1], true) => described.name.clone(),
                 (_, true) => format!("{}[{}]", described.name, offset / i64::from(scalar.size())),
                 _ => format!("{}@{offset}", described.name),
             };
-            choices.cells.push(((array, offset), plan.lowerer.input(name, scalar)));
+            plan.cells.push(((array, offset), plan.lowerer.input(name, scalar)));
         }
-        latest = Some(Search::new(plan, overrides, choices.clone(), None).run());
+        latest = Some(Chooser::new(plan, overrides).real());
     }
-    if let Some(run) = latest.filter(|run| {
-        run.trace.status <= best.trace.status.max(Status::DataDependent)
-            && located(run) > located(&best)
-            && run.writes() >= best.writes()
-    }) {
-        best = run;
-    }
-    best
-}
-
-/// The share of a run's touches that are certain, and whose places are known.
-fn located(run: &Run) -> f64 {
-    let trace = &run.trace;
-    let placed = trace
-        .accesses()
-        .filter(|(_, step, access)| trace.threads(step).last().is_some_and(|thread| access.offset(thread).is_some()));
-    placed.map(|(_, step, _)| trace.terms.mask(step.sure).count()).sum::<usize>() as f64
-        / trace.touch_count.max(1) as f64
-}
-
-/// The launcher's constants to replace, so that it computes its grid for another block.
-fn resizing(from: Dims, to: Dims) -> Vec<(i64, i64)> {
-    let pairs = from
-        .0
-        .into_iter()
-        .zip(to.0)
-        .filter(|(from, to)| from != to && *from > 4)
-        .map(|(from, to)| (i64::from(from), i64::from(to)));
-    pairs
-        .flat_map(|(from, to)| {
-            [
-                (from, to),
-                (from - 1, to - 1),
-                (arith::from_float(from as f64, Scalar::F64), arith::from_float(to as f64, Scalar::F64)),
-            ]
-        })
-        .collect()
-}
-
-/// The same kernel with a small block, if nothing in it depends on the block's size.
-fn smaller(plan: &Plan, overrides: &Overrides, real: &Run) -> Option<Run> {
-    let (block, feedback) = (real.trace.block, &real.feedback);
-    let is_generic = !feedback.uses_warps && (feedback.address_flags | feedback.guard_flags) & term::FIXED_SIZE == 0;
-    if overrides.block.is_some() || overrides.grid.is_some() || !is_generic || real.trace.status > Status::DataDependent
-    {
-        return None;
-    }
-    let has_barriers = real.trace.steps.iter().any(|step| matches!(step.kind, super::trace::StepKind::Barrier(_)));
-    let most = match block.0.iter().filter(|&&extent| extent > 1).count() {
-        0 | 1 if has_barriers && real.trace.arrays.iter().all(|array| array.space != super::trace::Space::Shared) => 8,
-        0 | 1 if has_barriers => 16,
-        0 | 1 if feedback.address_flags & term::GRID_SIZE == 0 && real.trace.grid.count() <= 4 => 8,
-        _ => 4,
+    let is_better = |chosen: &Chosen| {
+        let (own, other) = (&chosen.trial, &plain.trial);
+        own.trace.status <= other.trace.status.max(Status::DataDependent)
+            && own.located() > other.located()
+            && own.writes() >= other.writes()
     };
-    let small = Dims([block.0[0].min(most), block.0[1].min(most), block.0[2].min(2)]);
-    let is_oversized = real.trace.grid.count() > 18;
-    if small == block && !is_oversized {
-        return None;
-    }
-    let choices = Choices { resized: resizing(block, small), ..real.choices.clone() };
-    plan.spent.set(0);
-    let run = Search::new(plan, overrides, choices, Some(small)).run();
-    (run.trace.status == real.trace.status && run.reached >= real.reached).then_some(run)
-}
-
-fn describe(plan: &Plan, overrides: &Overrides, run: Run, is_small: bool) -> Example {
-    let (code, setup, feedback) = (&plan.lowerer.code, &run.setup, &run.feedback);
-    let is_from_code = |input: usize| {
-        setup.feedback.inputs.get(&input).is_some_and(|source| source.is_some() && *source == run.choices.inputs[input])
-    };
-    let source_of =
-        |flags| if code.inputs_in(flags).into_iter().all(is_from_code) { Source::Code } else { Source::Assumed };
-    let relevant = (feedback.address_flags | feedback.guard_flags | feedback.probed_flags()) & term::INPUTS;
-    let mut choices = plan.template.clone();
-    for ((name, scalar, number), (_, authored)) in setup.numbers.iter().zip(plan.numbers()) {
-        let value = match (authored.unwrap_or(number.value), scalar) {
-            (UNKNOWN, _) => continue,
-            (value, Scalar::Bool) => (value != 0).to_string(),
-            (value, _) if scalar.is_float() => format!("{:?}", arith::float(value) as f32),
-            (value, _) => value.to_string(),
-        };
-        let source = if authored.is_some() { Source::Author } else { source_of(number.flags) };
-        let matters = authored.is_some() || number.flags & relevant != 0 || number.flags == 0 && !scalar.is_float();
-        choices.push(Choice { name: name.to_string(), value, source, matters });
-    }
-    for &(_, input) in run.choices.cells.iter().filter(|cell| feedback.inputs.contains_key(&cell.1)) {
-        choices.push(Choice {
-            name: code.inputs[input].name.clone(),
-            value: run.choices.inputs[input].unwrap_or(0).to_string(),
-            source: Source::Assumed,
-            matters: true,
-        });
-    }
-    choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
-        name: name.clone(),
-        value: format!("[{values}]"),
-        source: Source::Author,
-        matters: true,
-    }));
-    let dims_source = |which: usize, used: Dims, authored: Option<Dims>| match () {
-        () if authored.is_some() => Source::Author,
-        () if is_small || dims_of(&setup.dims[which]) != Some(used) => Source::Assumed,
-        // The grid follows from the other values by the launcher's own formula.
-        () if which == 0 => Source::Code,
-        () => source_of(flags_of(&setup.dims[which])),
-    };
-    let is_missed = |(origin, reached): &(&super::ir::Origin, &bool)| {
-        origin.is_access && !**reached && !plan.lowerer.model.sources.file(origin.span.file).outside
-    };
-    let mut unreached: Vec<Span> = code
-        .origins
-        .iter()
-        .zip(&feedback.reached)
-        .skip(plan.first_origin)
-        .filter(is_missed)
-        .map(|(origin, _)| origin.span)
-        .collect();
-    unreached.sort_unstable();
-    unreached.dedup();
-    let (grid_source, block_source) =
-        (dims_source(0, run.trace.grid, overrides.grid), dims_source(1, run.trace.block, overrides.block));
-    let dynamic_shared_bytes = setup
-        .shared_bytes
-        .and_then(|bytes| u64::try_from(bytes.value).ok())
-        .filter(|_| dims_of(&setup.dims[1]) == Some(run.trace.block));
-    let mut trace = run.trace;
-    if trace.status == Status::Exact && !overrides.contents.is_empty() {
-        trace.status = Status::DataDependent;
-    }
-    Example { trace, grid_source, block_source, choices, dynamic_shared_bytes, unreached }
+    latest.filter(is_better).unwrap_or_else(|| {
+        plan.cells.clear();
+        plain
+    })
 }

@@ -31,6 +31,10 @@ pub struct Plan<'a> {
     pub params: Vec<Parameter>,
     pub template: Vec<Choice>,
     pub most_threads: Option<i64>,
+    /// The inputs that stand for the launcher's named constants.
+    pub constants: Vec<(Ustr, usize)>,
+    /// The inputs that stand for integers in arrays, by the array and the offset.
+    pub cells: Vec<((usize, i64), usize)>,
     /// A template's argument was made up, so others may be worth trying.
     pub has_guesses: bool,
     /// The steps and touches that its runs have cost so far.
@@ -374,7 +378,7 @@ impl<'a> Planner<'a, '_> {
             name: param.name.to_string(),
             value: self.lowerer.describe_bound(bound),
             source,
-            matters: true,
+            matters: matches!(bound, Bound::Value(..)),
         };
         let template: Vec<Choice> = decl
             .template()
@@ -424,6 +428,8 @@ impl<'a> Planner<'a, '_> {
             params,
             template,
             most_threads,
+            constants: Vec::new(),
+            cells: Vec::new(),
             has_guesses: self.has_guesses,
             spent: Default::default(),
         })

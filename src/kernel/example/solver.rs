@@ -1,166 +1,276 @@
-//! The search for inputs that make quantities true.
+//! Finds small values for the free inputs under which as many wishes hold as can, the earlier ones first.
+//!
+//! Values start low. A wish that fails is met by moving one input as little as will do, and whatever that breaks is
+//! repaired in the same way, to a small depth. A wish that cannot be met leaves all values as they were.
 
-use std::ops::Range;
+use super::network::{Network, NodeId};
+use crate::kernel::symbolic::{Comparison, Sum};
 
-use super::quantity::Quantity;
-use crate::syntax::BinaryOp;
+/// How many repairs in a row, and how many in all, one wish may take.
+const LONGEST_CHAIN: usize = 10;
+const MOST_REPAIRS: u32 = 30;
+/// So many neighbouring values are tried before any that are reasoned out.
+const NEIGHBOURS: i64 = 3;
+/// The greatest power of two that is tried for a test which is neither a bound nor a remainder.
+const GREATEST_POWER: u32 = 12;
 
-/// How far above its present value an input is tried.
-const REACH: i64 = 4200;
-/// How great an input may be made to meet a lower bound.
-const FARTHEST: i64 = 20_000;
-/// So few values are quicker to try than to rule out together.
-const SHORT_STRETCH: i64 = 16;
+#[derive(Clone)]
+struct Constraint {
+    comparison: Comparison,
+    node: NodeId,
+}
 
-/// The inputs' values, and what has been asked of them.
-#[derive(Clone, Default)]
 pub struct Solver {
-    pub values: Vec<i64>,
-    /// The inputs that may change.
-    pub free: Vec<bool>,
-    wishes: Vec<(Quantity, Vec<usize>)>,
+    pub network: Network,
+    /// The wishes that have been granted.
+    kept: Vec<Constraint>,
+    /// Sums that a wish with this allowance, or less, may not raise past their limits.
+    limits: Vec<(NodeId, i64, Allowance)>,
+    /// The variables that a wish has settled for good, one bit each.
+    settled: u64,
+    repairs_left: u32,
+}
+
+/// The variables that a chain of repairs has raised, and those that it has lowered. None is moved back.
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    raised: u64,
+    lowered: u64,
+    length: usize,
+}
+
+/// How long a wish may make the run.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Allowance {
+    Narrow,
+    Wide,
+    Any,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Granted,
+    Refused,
+    /// No free input bears on it, or its value cannot be computed.
+    Beyond,
 }
 
 impl Solver {
-    /// The value nearest to `from`, on the way to `to`, that makes `wish` true and keeps the earlier wishes.
-    fn nearest(&self, input: usize, wish: &Quantity, from: i64, to: i64) -> Option<i64> {
-        let kept = self.wishes.iter().filter(|(old, inputs)| inputs.contains(&input) && old.holds(&self.values));
-        let all = std::iter::once(wish).chain(kept.map(|old| &old.0));
-        let all: Vec<Quantity> = all.map(|wish| wish.in_one(input, &self.values)).collect();
-        let (mut values, mut stretches) = (self.values.clone(), vec![(from, to)]);
-        while let Some((from, to)) = stretches.pop() {
-            let (step, length) = ((to - from).signum(), (to - from).abs());
-            if length < SHORT_STRETCH {
-                for value in (0..=length).map(|at| from + at * step) {
-                    values[input] = value;
-                    if all.iter().all(|wish| wish.holds(&values)) {
-                        return Some(value);
-                    }
+    pub fn new(network: Network) -> Self {
+        Self { network, kept: Vec::new(), limits: Vec::new(), settled: 0, repairs_left: 0 }
+    }
+
+    pub fn limit(&mut self, sum: &Sum, most: i64, allowance: Allowance) {
+        self.limits.push((self.network.node(sum), most, allowance));
+    }
+
+    /// Makes all the comparisons hold, or changes nothing.
+    pub fn wish(&mut self, comparisons: &[Comparison], allowance: Allowance) -> Outcome {
+        let (before, mut is_open) = (self.kept.len(), false);
+        for comparison in comparisons {
+            let node = self.network.node(comparison.sum());
+            let is_kept = |old: &Constraint| old.node == node && old.comparison == *comparison;
+            is_open |= self.network.variables_of(node) != 0;
+            if self.network.variables_of(node) != 0 && !self.kept.iter().any(is_kept) {
+                self.kept.push(Constraint { comparison: comparison.clone(), node });
+            }
+        }
+        if (before..self.kept.len()).any(|at| !self.holds(at)) {
+            let limits = self.limits.iter().filter(|limit| allowance <= limit.2);
+            let limits: Vec<(NodeId, i64)> =
+                limits.map(|&(node, most, _)| (node, self.network.value(node).unwrap_or(0).max(most))).collect();
+            self.repairs_left = MOST_REPAIRS;
+            if !self.repair(Chain::default(), &limits) {
+                self.kept.truncate(before);
+                return Outcome::Refused;
+            }
+        }
+        for Constraint { comparison, node } in &self.kept[before..] {
+            let variables = self.network.variables_of(*node);
+            if matches!(comparison, Comparison::Zero(_))
+                && variables.is_power_of_two()
+                && self.network.is_polynomial(*node)
+            {
+                self.settled |= variables;
+            }
+        }
+        if is_open { Outcome::Granted } else { Outcome::Beyond }
+    }
+
+    fn holds(&mut self, constraint: usize) -> bool {
+        let Constraint { comparison, node } = &self.kept[constraint];
+        self.network.value(*node).is_some_and(|value| comparison.holds_of(value))
+    }
+
+    fn repair(&mut self, chain: Chain, limits: &[(NodeId, i64)]) -> bool {
+        if limits.iter().any(|&(node, most)| self.network.value(node).is_some_and(|value| value > most)) {
+            return false;
+        }
+        // The new wish comes first: the others break because of it.
+        let count = self.kept.len();
+        let Some(broken) = [count - 1].into_iter().chain(0..count - 1).find(|&at| !self.holds(at)) else { return true };
+        if chain.length == LONGEST_CHAIN || self.repairs_left == 0 {
+            return false;
+        }
+        self.repairs_left -= 1;
+        let free = self.network.variables_of(self.kept[broken].node) & !self.settled;
+        for (direction, barred) in [(1, chain.lowered), (-1, chain.raised)] {
+            let variables = (0..self.network.variables.len()).filter(|variable| (free & !barred) >> variable & 1 == 1);
+            let mut moves: Vec<(i64, usize)> =
+                variables.filter_map(|variable| Some((self.nearest(broken, variable, direction)?, variable))).collect();
+            moves.sort_by_key(|&(value, variable)| {
+                let old = self.network.variables[variable].value;
+                // The least change in proportion, and among those the least value.
+                (64 * (value.max(old) + 1) / (value.min(old).max(0) + 1), value * direction)
+            });
+            for (value, variable) in moves {
+                let (old, bit) = (self.network.set(variable, value), 1 << variable);
+                let (raised, lowered) = if direction > 0 { (bit, 0) } else { (0, bit) };
+                let longer =
+                    Chain { raised: chain.raised | raised, lowered: chain.lowered | lowered, length: chain.length + 1 };
+                if self.repair(longer, limits) {
+                    return true;
                 }
-            } else if all.iter().all(|wish| wish.bounds((from.min(to), from.max(to))) != Some((0, 0))) {
-                stretches.extend([(from.midpoint(to) + step, to), (from, from.midpoint(to))]);
+                self.network.set(variable, old);
             }
         }
-        None
+        chain.length == 0 && limits.is_empty() && self.leap(broken, free)
     }
 
-    /// The least value in a range that makes `wish` true and keeps the earlier wishes.
-    pub fn least(&self, input: usize, wish: &Quantity, range: Range<i64>) -> Option<i64> {
-        (!range.is_empty()).then(|| self.nearest(input, wish, range.start, range.end - 1))?
+    /// Where no one move meets a bound, first makes an input large that brings it nearer, such as a divisor.
+    fn leap(&mut self, broken: usize, free: u64) -> bool {
+        let Constraint { comparison: Comparison::NotNegative(_), node } = self.kept[broken] else { return false };
+        let before = self.network.value(node);
+        (0..self.network.variables.len()).filter(|variable| free >> variable & 1 == 1).any(|variable| {
+            let old = self.network.set(variable, self.network.variables[variable].most.min(1 << GREATEST_POWER));
+            let chain = Chain { raised: 1 << variable, lowered: 0, length: 1 };
+            let is_met = self.network.value(node) > before && self.repair(chain, &[]);
+            if !is_met {
+                self.network.set(variable, old);
+            }
+            is_met
+        })
     }
 
-    /// The greatest such value, if it is within reach of the range's end.
-    pub fn greatest(&self, input: usize, wish: &Quantity, range: Range<i64>) -> Option<i64> {
-        (!range.is_empty()).then(|| self.nearest(input, wish, range.end - 1, range.start.max(range.end - REACH)))?
-    }
-
-    /// Where to start looking above an input's present value.
-    fn lowest_above(&self, input: usize, wish: &Quantity) -> i64 {
-        let (threshold, now, mut values) = (wish.threshold(), self.values[input], self.values.clone());
-        let mut holds = |value: i64| {
-            values[input] = value;
-            threshold.holds(&values)
+    /// The nearest value of a variable, in one direction, at which a constraint holds.
+    fn nearest(&mut self, constraint: usize, variable: usize, direction: i64) -> Option<i64> {
+        let (old, most) = (self.network.variables[variable].value, self.network.variables[variable].most);
+        let first_of = |solver: &mut Self, mut values: Vec<i64>| {
+            values.retain(|value| (value - old) * direction > 0 && (0..=most).contains(value));
+            values.sort_unstable_by_key(|value| value * direction);
+            values.dedup();
+            values.into_iter().find(|&value| {
+                solver.network.set(variable, value);
+                solver.holds(constraint)
+            })
         };
-        if !matches!(threshold, Quantity::Binary(BinaryOp::Ge, _)) || !holds(FARTHEST) {
-            return now + 1;
-        }
-        let (mut low, mut high) = (now, FARTHEST);
-        while high - low > 1 {
-            let middle = low.midpoint(high);
-            if holds(middle) { high = middle } else { low = middle }
-        }
-        low + 1
+        let found = first_of(self, (1..=NEIGHBOURS).map(|by| old + by * direction).collect()).or_else(|| {
+            self.network.set(variable, old);
+            let values = self.likely_values(constraint, variable, direction);
+            first_of(self, values)
+        });
+        self.network.set(variable, old);
+        found
     }
 
-    /// Where one input would grow eightfold, and another would do as well, they share the growth.
-    fn wish_evenly(&mut self, wish: Quantity) -> bool {
-        let (before, changed) = (self.clone(), self.wish(wish.clone()));
-        let inputs = wish.inputs();
-        let Some(&grown) = inputs.iter().find(|&&input| self.values[input] / 8 >= before.values[input].max(1)) else {
-            return changed;
+    /// Where a constraint's sum crosses zero, and the multiples of what it divides by. This leaves the variable changed.
+    fn likely_values(&mut self, constraint: usize, variable: usize, direction: i64) -> Vec<i64> {
+        let (node, old) = (self.kept[constraint].node, self.network.variables[variable].value);
+        let mut units = self.network.divisors_in(node, variable);
+        units.push(units.iter().fold(1, |all: i64, unit| all.saturating_mul(*unit)).min(1 << 30));
+        let mut values = Vec::new();
+        if let Some((whole, by)) = self.network.as_remainder(node)
+            && let (Some(first), Some(by @ 2..)) = (self.network.value(whole), self.network.value(by))
+        {
+            // Where the dividend rises evenly, its next multiple is a known number of steps away.
+            self.network.set(variable, old + 1);
+            let slope = self.network.value(whole).map_or(0, |second| (second - first) * direction);
+            let steps = (1..=by.min(1 << GREATEST_POWER))
+                .find(|steps| first.wrapping_add(slope.wrapping_mul(*steps)) % by == 0);
+            values.extend(steps.map(|steps| old + steps * direction));
+        } else if let Some(crossing) = self.crossing(node, variable, direction) {
+            values.extend([crossing, crossing + direction]);
+        } else if !matches!(self.kept[constraint].comparison, Comparison::NotNegative(_)) {
+            values.extend((0..=GREATEST_POWER).map(|power| 1 << power));
+            values.extend(self.network.numbers_in(node));
+        }
+        for from in [Some(old), values.first().copied()].into_iter().flatten() {
+            values.extend(units.iter().flat_map(|unit| [0, 1, -1].map(|more| (from / unit + more) * unit)));
+        }
+        values
+    }
+
+    /// The first value at which a sum is 0 or has changed its sign, if it goes there steadily.
+    fn crossing(&mut self, node: NodeId, variable: usize, direction: i64) -> Option<i64> {
+        let (old, most) = (self.network.variables[variable].value, self.network.variables[variable].most);
+        let sign = self.network.value(node)?.signum();
+        let mut has_crossed = |value: i64| {
+            self.network.set(variable, value);
+            self.network.value(node).is_some_and(|sum| sum.signum() != sign)
         };
-        for other in inputs.into_iter().filter(|&other| other != grown && before.free[other]) {
-            let (mut even, now) = (before.clone(), before.values[other]);
-            let Some(value) = even.least(other, &Quantity::Const(1), 4 * now..5 * now) else { continue };
-            even.values[other] = value;
-            if even.wish(wish.clone()) && even.values[grown] * 3 <= self.values[grown] && even.values[other] == value {
-                *self = even;
-                break;
-            }
+        let ends = std::iter::successors(Some(16_i64), |by| (*by < most).then(|| by * 16));
+        let mut far = ends.map(|by| (old + by * direction).clamp(1, most)).find(|&value| has_crossed(value))?;
+        let mut near = old;
+        while (far - near).abs() > 1 {
+            let middle = near.midpoint(far);
+            *if has_crossed(middle) { &mut far } else { &mut near } = middle;
         }
-        changed
+        Some(far)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::super::network::Variable;
+    use super::*;
+    use crate::kernel::symbolic::{Atom, Kind};
+
+    fn input(index: usize) -> Sum {
+        Kind::Input(index).into()
     }
 
-    /// Makes `wish` true, unless that makes an input many times larger which is large already, or `settled`.
-    pub fn wish_modestly(&mut self, wish: Quantity, settled: &[usize]) -> bool {
-        let (before, count, changed) = (self.values.clone(), self.wishes.len(), self.wish_evenly(wish));
-        let most = |input: usize| {
-            if settled.contains(&input) {
-                5
-            } else if before[input] >= 128 {
-                12
-            } else {
-                i64::MAX
-            }
-        };
-        if (0..before.len()).any(|input| self.values[input] / most(input) > before[input].max(0)) {
-            self.values = before;
-            self.wishes.truncate(count);
-            return false;
-        }
-        changed
+    fn solver() -> Solver {
+        let variables = (0..3).map(|index| Variable { atom: Atom::new(Kind::Input(index)), value: 1, most: 1 << 20 });
+        Solver::new(Network::new(variables.collect(), Default::default()))
     }
 
-    /// Makes `wish` true by lowering several inputs, the greatest first, but none below 2.
-    pub fn shrink(&mut self, wish: Quantity) -> bool {
-        let (before, mut inputs) = (self.values.clone(), wish.inputs());
-        inputs.retain(|&input| self.free[input]);
-        for _ in 0..24 {
-            let Some(&input) = inputs.iter().max_by_key(|&&input| self.values[input]) else { break };
-            let now = self.values[input];
-            let next = self.greatest(input, &wish, 2.max(now / 2)..now);
-            match next.or_else(|| self.greatest(input, &Quantity::Const(1), 2..now - now / 4)) {
-                Some(value) => self.values[input] = value,
-                None => inputs.retain(|&other| other != input),
-            }
-            if wish.holds(&self.values) {
-                return self.wish(wish) || self.values != before;
-            }
+    #[test]
+    fn a_wish_repairs_what_it_breaks() {
+        let (mut solver, [total, width, rows]) = (solver(), [0, 1, 2].map(input));
+        for wish in [
+            Comparison::equal(&total, &width.times(&rows)),
+            Comparison::multiple(&width, &32.into()),
+            Comparison::at_most(&3.into(), &rows),
+            Comparison::at_most(&40.into(), &width),
+        ] {
+            assert_eq!(solver.wish(&[wish], Allowance::Any), Outcome::Granted);
         }
-        self.values = before;
-        self.wish(wish)
+        assert_eq!([total, width, rows].map(|sum| solver.network.value_of(&sum)), [Some(192), Some(64), Some(3)]);
     }
 
-    /// Makes `wish` true by the smallest change to one input, if it can. Returns whether anything changed.
-    pub fn wish(&mut self, wish: Quantity) -> bool {
-        if self.wishes.iter().any(|old| old.0 == wish && wish.holds(&self.values)) {
-            return false;
-        }
-        let (inputs, mut best) = (wish.inputs(), None::<(f64, usize, i64)>);
+    proptest! {
+        #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Config::default() })]
 
-        for &input in inputs.iter().rev().filter(|&&input| self.free[input] && !wish.holds(&self.values)) {
-            let now = self.values[input];
-            // Nothing further away than the best so far is worth trying.
-            let least = self.lowest_above(input, &wish);
-            let most = best.map_or(least + REACH, |best| ((now.max(1) as f64 * best.0) as i64).min(least + REACH));
-            let lower = self.greatest(input, &wish, 1..now);
-            let found = lower
-                .filter(|&lower| lower * 2 > now)
-                .or_else(|| self.least(input, &wish, least..most + 1))
-                .or(lower)
-                .or_else(|| self.least(input, &wish, 0..1));
-            let change =
-                |value: i64| if value == 0 { 1e6 } else { value.max(now) as f64 / value.min(now).max(1) as f64 };
-            if let Some(value) = found.filter(|&value| best.is_none_or(|best| change(value) < best.0)) {
-                best = Some((change(value).min(1e3), input, value));
+        #[test]
+        fn every_granted_wish_holds_in_the_end(wishes in prop::collection::vec((0..4, 0..3_usize, 0..3_usize, 0..70_i64), 1..10)) {
+            let (mut solver, mut granted) = (solver(), Vec::new());
+            for (kind, a, b, number) in wishes {
+                let wish = match kind {
+                    0 => Comparison::at_most(&input(a).shifted(number), &input(b).scaled(2)),
+                    1 => Comparison::multiple(&input(a), &input(b).scaled(number % 5)),
+                    2 => Comparison::equal(&input(a).quotient(&number.into()), &input(b)),
+                    _ => Comparison::at_most(&input(a).times(&input(b)), &number.into()),
+                };
+                if solver.wish(std::slice::from_ref(&wish), Allowance::Any) == Outcome::Granted {
+                    granted.push(wish);
+                }
+            }
+            for wish in granted {
+                prop_assert!(solver.network.value_of(wish.sum()).is_some_and(|value| wish.holds_of(value)));
             }
         }
-        if let Some((_, input, value)) = best {
-            self.values[input] = value;
-        }
-        if wish.holds(&self.values) && self.wishes.len() < 200 {
-            self.wishes.push((wish, inputs));
-        }
-        best.is_some()
     }
 }

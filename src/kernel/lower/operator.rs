@@ -248,15 +248,22 @@ impl<'a> Lowerer<'a> {
                 }
             }
             _ if right.is_pure() => Ir::Binary(op, Scalar::Bool, Box::new(left), Box::new(right), origin),
-            (None, BinaryOp::And) => self.either(left, right, decided, Shape::of(Scalar::Bool), origin),
-            (None, _) => self.either(left, decided, right, Shape::of(Scalar::Bool), origin),
+            // The left side stays a part of the result, so that formulas know both sides of a guard.
+            (None, _) => {
+                let mut code = Vec::new();
+                let left = self.held(left, Shape::of(Scalar::Bool), &mut code);
+                let (yes, no) = if op == BinaryOp::And { (right, decided) } else { (decided, right) };
+                let right = self.either(left.clone(), yes, no, Shape::of(Scalar::Bool), origin);
+                code.push(Ir::Binary(op, Scalar::Bool, Box::new(left), Box::new(right), origin));
+                Ir::Sequence(code)
+            }
         };
         Ok(Typed::value(ir, truth))
     }
 
     /// The value of whichever side a test picks; only that side runs.
     fn either(&mut self, test: Ir, yes: Ir, no: Ir, shape: Shape, origin: OriginId) -> Ir {
-        if yes.is_pure() && no.is_pure() && shape.scalar.is_some() {
+        if yes.is_pure_after(&test) && no.is_pure_after(&test) && shape.scalar.is_some() {
             return Ir::Select(Box::new([test, yes, no]));
         }
         let slot = self.slot();

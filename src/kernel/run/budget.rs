@@ -16,10 +16,26 @@ pub struct Budget {
     /// An operation costs 1, and 1 more for every 32 threads that differ in it.
     pub steps: i64,
     pub touches: usize,
-    /// For a launch that cudoc chose itself: past this [`cost`], the grid may be cut short.
+    /// For a launch that cudoc chose itself: past this [`cost`], no more blocks are run.
     pub enough: Option<i64>,
-    /// The run is only to see what the index formulas come to.
-    pub only_first_block: bool,
+    pub blocks: Blocks,
+}
+
+/// Which of a grid's blocks are run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blocks {
+    All,
+    First(u32),
+}
+
+impl Blocks {
+    pub(super) fn of(self, grid: Dims) -> impl Iterator<Item = u32> {
+        let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
+        match self {
+            Self::All => 0..count,
+            Self::First(most) => 0..count.min(most),
+        }
+    }
 }
 
 /// The work that a run and its figures take, in steps.
@@ -54,39 +70,20 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Where the kernel does not read the grid's size, its first blocks are a whole launch of a smaller grid.
-    /// Where it does, the smaller grid needs a run of its own.
-    pub(super) fn ends_grid_before(&mut self, block: u32, allowed: i64) -> bool {
-        let Some(enough) = self.budget.enough.filter(|_| block > 0) else { return false };
-        if self.budget.only_first_block {
-            return true;
-        }
-        let (cost, [x, y, _]) = (cost(allowed - self.budget.steps, self.touch_count), self.grid.0);
-        if self.reads_grid {
-            self.feedback.wants_fewer_blocks =
-                block <= 2 && 2 * cost > enough * i64::from(block) && self.grid.count() > 4;
-            return self.feedback.wants_fewer_blocks;
-        }
-        let is_enough = cost > if block == 1 { 4 * enough } else { enough };
-        let smaller = if block <= x {
-            Some([block, 1, 1])
-        } else {
-            (block.is_multiple_of(x) && block / x <= y).then(|| [x, block / x, 1])
-        };
-        smaller.filter(|_| is_enough).inspect(|&smaller| self.grid = Dims(smaller)).is_some()
+    pub(super) fn has_done_enough(&self, allowed: i64) -> bool {
+        self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
     }
 
     pub(super) fn note_margin(&mut self, left: &(Lanes, TermId), right: &(Lanes, TermId)) {
         let sides = self.active.last().map(|thread| (left.0.get(thread), right.0.get(thread)));
         let margin = sides.filter(|sides| sides.0 != UNKNOWN && sides.1 != UNKNOWN).and_then(|(a, b)| b.checked_sub(a));
-        self.margin =
-            margin.map(|margin| (margin.saturating_abs(), self.terms.flags(left.1) | self.terms.flags(right.1)));
+        self.margin = margin.map(i64::saturating_abs);
     }
 
     /// Ends the run if a loop, going on at an even pace, would take far more than is left.
     pub(super) fn foresee(&mut self, looped: &Loop, number: u32, pace: &mut Pace) {
         let is_comparison = matches!(looped.test, Some(Ir::Binary(op, ..)) if op.compares());
-        let Some((margin, flags)) = self.margin.filter(|_| is_comparison && self.budget.enough.is_some()) else {
+        let Some(margin) = self.margin.filter(|_| is_comparison && self.budget.enough.is_some()) else {
             return;
         };
         let progress = pace.margin - margin;
@@ -101,7 +98,7 @@ impl Machine<'_, '_> {
         }
         let aimless_turns = if progress > 0 { 0 } else { pace.aimless_turns + 1 };
         if aimless_turns > AIMLESS_TURNS {
-            self.feedback.endless_flags = flags;
+            self.feedback.is_endless = true;
             self.halt("evaluation step", looped.origin);
         }
         *pace = Pace { margin, progress, steps: self.budget.steps, touches: self.touch_count, aimless_turns };

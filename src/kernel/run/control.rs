@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::budget::Pace;
-use super::{Machine, Purpose, State, Value, Variable};
+use super::{Machine, Role, State, Value, Variable};
 use crate::kernel::ir::{Ir, Label, Loop, OriginId, RETURN};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
@@ -38,6 +38,7 @@ pub(super) struct Target {
 
 /// The threads for which a condition is true, false and unknown.
 struct Split {
+    test: TermId,
     yes: Mask,
     no: Mask,
     open: Mask,
@@ -58,10 +59,10 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn split(&mut self, test: &Ir, purpose: Purpose, origin: OriginId) -> Split {
-        let outer = std::mem::replace(&mut self.purpose, purpose);
+    fn split(&mut self, test: &Ir, is_loop: bool, origin: OriginId) -> Split {
+        let outer = std::mem::replace(&mut self.is_in_loop_test, is_loop);
         let (lanes, term) = self.plain(test);
-        self.purpose = outer;
+        self.is_in_loop_test = outer;
         let flags = self.terms.flags(term);
         if flags & (term::THREAD | term::BLOCK) != 0 {
             self.feedback.guard_flags |= flags;
@@ -70,7 +71,7 @@ impl Machine<'_, '_> {
         if !open.is_empty() {
             self.blame(term, origin);
         }
-        Split { yes: self.active - no - open, no, open }
+        Split { test: term, yes: self.active - no - open, no, open }
     }
 
     pub(super) fn threads_with(&self, lanes: &Lanes, value: i64) -> Mask {
@@ -97,7 +98,19 @@ impl Machine<'_, '_> {
     }
 
     fn branch(&mut self, [test, then, otherwise]: &[Ir; 3], origin: OriginId) {
-        let Split { yes, no, open } = self.split(test, Purpose::Guard, origin);
+        let (split, outer) = (self.split(test, false, origin), self.path);
+        self.note_test(split.test, origin, |machine| machine.role_between([then, otherwise]));
+        let paths = [true, false].map(|holds| self.path_from(outer, split.test, holds));
+        self.go_both_ways(&split, [then, otherwise], paths);
+        self.path = match (then.leaves(), otherwise.leaves()) {
+            (true, false) => paths[1],
+            (false, true) => paths[0],
+            _ => outer,
+        };
+    }
+
+    fn go_both_ways(&mut self, &Split { yes, no, open, .. }: &Split, [then, otherwise]: [&Ir; 2], paths: [TermId; 2]) {
+        self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
         if open.is_empty() && (yes.is_empty() || no.is_empty()) {
             self.eval(if no.is_empty() { then } else { otherwise });
             return;
@@ -114,6 +127,7 @@ impl Machine<'_, '_> {
             self.state = self.mixed(self.state.clone(), yes | no, &before, open).0;
         }
         self.set_active(no | open, sure & no);
+        self.path = paths[1];
         self.eval(otherwise);
         self.forks -= u32::from(is_fork);
         let active = self.meet(&first);
@@ -185,7 +199,9 @@ impl Machine<'_, '_> {
             slots: self.state.len(),
             depth: self.calls.len(),
         });
+        let outer = self.path;
         body(self);
+        self.path = outer;
         let Some(target) = self.targets.pop() else { return };
         self.forks = target.forks;
         let active = self.meet(&target.waiting);
@@ -214,12 +230,13 @@ impl Machine<'_, '_> {
 
     fn repeat(&mut self, looped: &Loop) {
         let (outer_turn, first_induction) = (self.turn, self.terms.inductions.len() as u32);
-        let (span, forks) = (self.span(looped.origin), self.forks);
+        let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
         // The threads whose number of turns is unknown, and their state at the top of the last turn.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
         let (mut pace, steps_before) = (Pace::default(), self.budget.steps);
         for number in 0.. {
             self.spend(2, looped.origin);
+            self.path = outer_path;
             if let Some((saved, threads)) = top.take() {
                 let (state, again) = (std::mem::take(&mut self.state), threads & self.active);
                 let (widened, lost) = self.mixed(state, self.active, &saved, again);
@@ -237,7 +254,15 @@ impl Machine<'_, '_> {
             }
             if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
                 self.margin = None;
-                let mut split = self.split(test, Purpose::Loop(number), looped.origin);
+                let mut split = self.split(test, true, looped.origin);
+                if number == 0 {
+                    let role = |machine: &Self| Role::Branch([machine.code.accesses_in(&looped.body), 0]);
+                    self.note_test(split.test, looped.origin, role);
+                    if looped.is_plain && !looped.carried.is_empty() {
+                        self.terms.inductions[first_induction as usize].only_test = Some(split.test);
+                    }
+                }
+                self.path = self.path_from(outer_path, split.test, true);
                 if self.is_launcher && (number >= LAUNCHER_TURNS || steps_before - self.budget.steps > LAUNCHER_STEPS) {
                     (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
                 } else if looped.is_plain && open.is_empty() && !split.yes.is_empty() {
@@ -252,9 +277,6 @@ impl Machine<'_, '_> {
             }
             if self.active_count == 0 {
                 break;
-            }
-            if !looped.carried.is_empty() {
-                self.terms.inductions[first_induction as usize].turns = number + 1;
             }
             self.turns.push(Turn { outer: outer_turn, span, number, counter });
             self.turn = Some(self.turns.len() as u32 - 1);
@@ -282,10 +304,13 @@ impl Machine<'_, '_> {
         let (mut counter, threads) = (None, self.active);
         for (induction, &slot) in (first..).zip(&looped.carried) {
             if number == 0 {
+                let outer = std::iter::successors(self.turn, |&turn| self.turns[turn as usize].outer).count();
                 self.terms.inductions.push(Induction {
                     name: *super::NAMELESS,
                     run: first,
-                    turns: 0,
+                    place: looped.origin,
+                    depth: u8::try_from(outer + 1).unwrap_or(u8::MAX),
+                    only_test: None,
                     start: 0,
                     next: None,
                 });

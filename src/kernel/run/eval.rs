@@ -1,6 +1,6 @@
 //! Evaluates one node of lowered code for the active threads.
 
-use super::{DEEPEST_CALL, Extent, Machine, Purpose, Value, Variable, address_of_array, arith, extent, memory};
+use super::{DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, arith, extent, memory};
 use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
@@ -16,13 +16,13 @@ impl Machine<'_, '_> {
         self.budget.steps -= 1;
         match ir {
             Ir::Const(value) => {
-                let (value, flags) = self.constant(*value);
-                Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Const(value), flags, value))
+                let flags = self.constant_flags(*value);
+                Value::Plain(Lanes::Same(*value), self.terms.add_leaf(Term::Const(*value), flags, *value))
             }
-            Ir::Named(name, value) => {
-                let (value, flags) = self.constant(*value);
-                self.named(*name, value, flags)
-            }
+            Ir::Named(name, value) => match self.constants.iter().find(|constant| constant.0 == *name) {
+                Some(constant) => self.input(constant.1, Some(&Ir::Const(*value))),
+                None => self.named(*name, *value, self.constant_flags(*value)),
+            },
             Ir::Undefined => Self::UNDEFINED,
             Ir::Coordinate(coordinate, axis) => self.coordinate(*coordinate, usize::from(*axis)),
             Ir::Input(input, default) => self.input(*input, default.as_deref()),
@@ -49,6 +49,11 @@ impl Machine<'_, '_> {
                 let value = self.eval(value);
                 match **address {
                     Ir::Local(slot, offset) => {
+                        if let Some(Some(variable)) = self.state.get(self.frame + slot as usize)
+                            && variable.extent.size == shape.size
+                        {
+                            self.name_index(&value, variable.name, shape);
+                        }
                         self.write_local(self.frame + slot as usize, extent(offset, shape), value.clone(), None)
                     }
                     _ => {
@@ -60,6 +65,7 @@ impl Machine<'_, '_> {
             }
             Ir::Declare(slot, name, value, shape) => {
                 let value = self.eval(value);
+                self.name_index(&value, *name, shape);
                 self.declare(self.frame + *slot as usize, *name, value, shape);
                 Self::UNDEFINED
             }
@@ -122,7 +128,6 @@ impl Machine<'_, '_> {
             Coordinate::BlockDim => (Lanes::Same(self.block.0[axis].into()), term::BLOCK_SIZE),
             Coordinate::GridDim => (Lanes::Same(self.grid.0[axis].into()), term::GRID_SIZE),
         };
-        self.reads_grid |= coordinate == Coordinate::GridDim;
         // The prelude reads every axis to make a linear rank.
         let in_prelude = self.calls.last().is_some_and(|&call| self.in_prelude(call));
         if let Some(axes) = self.feedback.axes.get_mut(coordinate as usize).filter(|_| axis == 0 || !in_prelude) {
@@ -138,6 +143,17 @@ impl Machine<'_, '_> {
         )
     }
 
+    /// Lets formulas call a value by the name of the tree's variable that holds it.
+    #[inline]
+    fn name_index(&mut self, value: &Value, name: Ustr, shape: &Shape) {
+        if let (Value::Plain(_, term), Some(scalar)) = (value, shape.scalar)
+            && !scalar.is_float()
+            && self.calls.last().is_none_or(|&call| !self.in_prelude(call))
+        {
+            self.terms.give_name(*term, name);
+        }
+    }
+
     fn in_prelude(&self, call: OriginId) -> bool {
         self.code.origins[call as usize].calls_prelude || self.code.origins[call as usize].span.file == FileId::PRELUDE
     }
@@ -145,21 +161,27 @@ impl Machine<'_, '_> {
     /// An input stands for itself only where the source does not compute it from others.
     fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
         let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| *lanes != Lanes::Same(UNKNOWN));
-        // Two sizes that one caller happens to make equal show more when they differ.
+        let mut is_derived = given.as_ref().is_some_and(|given| self.terms.flags(given.1) & term::INPUT != 0);
+        // A launcher's parameters are its own, even where one caller passes the same value for two.
         if let Some(Term::Input(other)) =
             given.as_ref().map(|given| self.terms.get(given.1)).filter(|_| self.code.inputs[input].is_parameter)
         {
-            given = given.filter(|_| !self.claimed.contains(&other));
+            is_derived = !self.claimed.contains(&other);
+            if !is_derived {
+                given = self.feedback.inputs.get(&other).copied().flatten().map(|source| (Lanes::Same(source), 0));
+            }
             self.claimed.push(other);
         }
-        if let Some((lanes, term)) = given.clone().filter(|(_, term)| self.terms.flags(*term) & term::INPUTS != 0) {
+        if let Some((lanes, term)) = given.clone().filter(|_| is_derived) {
             return Value::Plain(lanes, term);
         }
         let source = given.map(|(lanes, _)| lanes.get(0));
         self.feedback.inputs.entry(input).or_insert(source);
         self.impure |= source.is_none();
-        let value = self.chosen.get(input).copied().flatten().or(source).unwrap_or(1);
-        Value::Plain(Lanes::Same(value), self.terms.add(Term::Input(input), self.code.flag(input)))
+        let scalar = self.code.inputs[input].scalar;
+        let one = if scalar.is_float() { arith::from_float(1.0, scalar) } else { 1 };
+        let lanes = self.chosen.get(input).cloned().flatten().unwrap_or(Lanes::Same(source.unwrap_or(one)));
+        Value::Plain(lanes, self.terms.add(Term::Input(input), term::INPUT))
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, scalar: Scalar, left: &Ir, right: &Ir, origin: OriginId) -> Value {
@@ -174,12 +196,14 @@ impl Machine<'_, '_> {
             if !scalar.is_float() && !matches!(right.0, Lanes::Same(1..)) && self.sure.iter().any(is_undefined) {
                 self.fault("this divides by zero, or overflows", origin);
             }
-            self.note_division(op, scalar, &left, &right, origin);
-        } else if op.compares() && !scalar.is_float() {
-            if matches!(self.purpose, Purpose::Loop(_)) {
-                self.note_margin(&left, &right);
+            if !scalar.is_float() {
+                self.note_division(left.1, right.1, origin);
+            } else if self.terms.flags(left.1) & term::VARYING == 0 {
+                // A size may be rounded up from this, so it has to be told from a division of integers.
+                return self.computed(lanes, Term::Math(crate::model::Formula::Div, left.1, right.1));
             }
-            self.note_comparison(op, &left, &right, &lanes, origin);
+        } else if self.is_in_loop_test && op.compares() && !scalar.is_float() {
+            self.note_margin(&left, &right);
         }
         self.computed(lanes, Term::Binary(op, left.1, right.1))
     }
@@ -190,10 +214,15 @@ impl Machine<'_, '_> {
             && self.terms.flags(why) & (term::THREAD | term::BLOCK | term::TURN) == 0
         {
             let (lanes, term) = self.plain(&parts[2 - known as usize]);
-            return Value::Plain(
-                lanes,
-                self.terms.add(self.terms.get(term), self.terms.flags(term) | self.terms.flags(why)),
-            );
+            if self.terms.flags(why) & !term::FIXED_SIZE == 0 {
+                return Value::Plain(lanes, term);
+            }
+            // Between two sizes, other values of the parameters would choose the other.
+            let other = self.plain(&parts[1 + known as usize]).1;
+            let is_size = |id| self.terms.flags(id) & term::VARYING == 0 && !self.terms.is_address(id);
+            let other = if is_size(term) && is_size(other) { other } else { term };
+            let (yes, no) = if known == 1 { (term, other) } else { (other, term) };
+            return self.computed(lanes, Term::Choice(why, yes, no));
         }
         let ((yes, first), (no, second)) = (self.plain(&parts[1]), self.plain(&parts[2]));
         let pick = |thread: usize| match (test.get(thread), yes.get(thread), no.get(thread)) {
@@ -215,7 +244,7 @@ impl Machine<'_, '_> {
     }
 
     fn declare(&mut self, slot: usize, name: Ustr, value: Value, shape: &Shape) {
-        let variable = Variable { value, extent: extent(0, shape), name, threads: self.active_count };
+        let variable = Variable { value, extent: extent(0, shape), name, threads: self.active_count, path: self.path };
         if self.state[slot].is_none() {
             self.state[slot] = self.spare.pop();
         }
@@ -234,10 +263,8 @@ impl Machine<'_, '_> {
             self.impure = true;
             return Self::UNDEFINED;
         };
-        let (caller, purpose) = (
-            std::mem::replace(&mut self.frame, self.state.len()),
-            std::mem::replace(&mut self.purpose, Purpose::Value),
-        );
+        let caller = std::mem::replace(&mut self.frame, self.state.len());
+        let was_in_loop_test = std::mem::take(&mut self.is_in_loop_test);
         self.state.resize(self.frame + body.slots as usize, None);
         self.declare(self.frame, *super::NAMELESS, Self::UNDEFINED, &body.result);
         for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(args)) {
@@ -248,7 +275,7 @@ impl Machine<'_, '_> {
         self.calls.pop();
         let result = self.state[self.frame].as_ref().map_or(Self::UNDEFINED, |result| result.value.clone());
         self.spare.extend(self.state.drain(self.frame..).flatten());
-        (self.frame, self.purpose) = (caller, purpose);
+        (self.frame, self.is_in_loop_test) = (caller, was_in_loop_test);
         result
     }
 

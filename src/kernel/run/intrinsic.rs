@@ -1,7 +1,7 @@
 //! What the built-in functions do.
 
 use super::memory::object_of;
-use super::{Machine, Purpose, Value, address_of_array, arith};
+use super::{Machine, Role, Value, address_of_array, arith};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
@@ -38,12 +38,7 @@ impl Machine<'_, '_> {
             }
             _ => {}
         }
-        let outer = self.purpose;
-        if matches!(intrinsic, Intrinsic::Assert) {
-            self.purpose = Purpose::Assert;
-        }
         let args: Vec<(Lanes, TermId)> = args.iter().map(|arg| self.plain(arg)).collect();
-        self.purpose = outer;
         let all = match intrinsic {
             Intrinsic::Math(..) if args.len() < 3 => 0,
             _ => args.iter().map(|arg| arg.1).reduce(|all, term| self.terms.join(all, term)).unwrap_or(0),
@@ -110,12 +105,7 @@ impl Machine<'_, '_> {
             (Intrinsic::AsyncCopy, [to, from, bytes, read]) => self.copy_in_group(to, from, bytes, read, origin),
             (Intrinsic::BulkCopy, [to, from, bytes]) => self.copy_in_bulk(to, from, bytes, origin),
             (Intrinsic::Assert, [test]) => {
-                if !self.feedback.asserted.contains(&origin)
-                    && self.terms.flags(test.1) & (term::THREAD | term::BLOCK | term::DATA) == 0
-                {
-                    self.feedback.asserted.push(origin);
-                    self.feedback.assertions.push(test.1);
-                }
+                self.note_test(test.1, origin, |_| Role::Assertion);
                 let failing = self.threads_with(&test.0, 0) & self.sure;
                 if !failing.is_empty() && !self.feedback.failed_asserts.contains(&origin) {
                     self.feedback.failed_asserts.push(origin);

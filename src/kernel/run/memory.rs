@@ -96,6 +96,7 @@ impl Machine<'_, '_> {
         };
         if only.is_some() || self.active_count < variable.threads {
             let (threads, name, width) = (only.unwrap_or(self.active), variable.name, self.width);
+            let paths = only.is_none().then_some([self.path, variable.path]);
             let old = variable.value.read(variable.extent, part, &mut self.terms);
             let mask = self.terms.keep_mask(threads);
             let mut blend = |terms: &mut Terms, new: (&Lanes, TermId), old: (&Lanes, TermId)| {
@@ -105,7 +106,11 @@ impl Machine<'_, '_> {
                 }
                 let pick = |thread| if threads.has(thread) { new.0.get(thread) } else { old.0.get(thread) };
                 let lanes = if new.0 == old.0 { new.0.clone() } else { (0..width).map(pick).collect() };
-                (lanes, terms.add(Term::Partly { name, new: new.1, old: old.1, mask }, term::THREAD))
+                let partly = terms.add(Term::Partly { name, new: new.1, old: old.1, mask }, term::THREAD);
+                if let Some(paths) = paths {
+                    terms.note_assignment(paths);
+                }
+                (lanes, partly)
             };
             value = value.combine(&old, part, &mut self.terms, &mut blend);
             self.budget.steps -= width as i64 / 32;
@@ -271,9 +276,6 @@ impl Machine<'_, '_> {
             self.feedback.overruns =
                 address.0.get(last) != UNKNOWN && (address.0.get(last) - address_of_array(array)) as u64 >= bytes;
         }
-        if let Some(address) = threads.last().map(|last| address.0.get(last)).filter(|&address| address != UNKNOWN) {
-            self.feedback.is_misaligned |= address & i64::from(shape.align.clamp(1, 16) - 1) != 0;
-        }
         if self.touch_count > self.budget.touches {
             self.halt("trace size", origin);
         }
@@ -289,6 +291,7 @@ impl Machine<'_, '_> {
                 phases,
                 phase_known: self.phase_known,
                 address: address.1,
+                path: self.path,
                 value,
             }),
         )
@@ -401,8 +404,8 @@ impl Machine<'_, '_> {
         self.feedback.inputs.insert(input, None);
         Some(self.named(
             self.code.inputs[input].name.as_str().into(),
-            self.chosen.get(input).copied()??,
-            self.code.flag(input),
+            self.chosen.get(input)?.as_ref()?.get(0),
+            term::PARAMETER,
         ))
     }
 

@@ -13,19 +13,19 @@ mod intrinsic;
 mod math;
 mod memo;
 mod memory;
+mod notes;
 mod order;
-mod probe;
 mod value;
 
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-pub use budget::{Budget, cost};
+pub use budget::{Blocks, Budget, cost};
 pub use memory::address_of_array;
-pub use probe::{Division, Probe, Purpose};
+pub use notes::{Condition, Role};
 pub use value::{Extent, Value};
 
 use super::ir::{Code, Ir, OriginId, Shape};
@@ -42,6 +42,8 @@ const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
 /// A statement that takes more steps than this is a program's main work, and not the making of a launch.
 const COSTLY_STATEMENT: i64 = 3000;
+/// From the mask of half a warp to a few times the largest block.
+const LIKELY_SIZES: std::ops::RangeInclusive<i64> = 15..=4096;
 const MOST_REASONS: usize = 8;
 /// Making even an empty name takes a lock.
 static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
@@ -53,6 +55,8 @@ struct Variable {
     name: Ustr,
     /// How many threads ran its declaration. When as many assign it, none keeps the old value.
     threads: usize,
+    /// The path to its declaration.
+    path: TermId,
 }
 
 /// Every variable of every open call. Cloning it is how a state is saved.
@@ -61,8 +65,9 @@ type State = Vec<Option<Rc<Variable>>>;
 /// What a run tells the search for an example, beside its trace.
 #[derive(Default)]
 pub struct Feedback {
-    pub probes: FxHashMap<OriginId, Probe>,
-    pub divisions: Vec<Division>,
+    pub conditions: Vec<Condition>,
+    /// The operands of each division that depends on the launch.
+    pub divisions: Vec<(TermId, TermId)>,
     /// By origin.
     pub reached: Vec<bool>,
     /// What addresses depend on, and what conditions on a thread's index do.
@@ -71,33 +76,19 @@ pub struct Feedback {
     /// Which of threadIdx's and blockIdx's axes were read.
     pub axes: [[bool; 3]; 2],
     pub uses_warps: bool,
-    /// The first value of each assertion.
-    pub assertions: Vec<TermId>,
-    pub asserted: Vec<OriginId>,
     pub failed_asserts: Vec<OriginId>,
     /// Something went wrong that other values might avoid.
     pub has_fault: bool,
     /// A thread went past the end of an array whose size is declared.
     pub overruns: bool,
-    /// An access was not aligned to its type.
-    pub is_misaligned: bool,
     pub out_of_budget: bool,
-    /// What the test of a loop that seemed endless depends on.
-    pub endless_flags: Flags,
-    /// The run was given up, since a smaller grid would do.
-    pub wants_fewer_blocks: bool,
+    /// A loop came no nearer to its end.
+    pub is_endless: bool,
     pub steps: i64,
     /// The inputs that were used, with the value that the source gives each, if any.
     pub inputs: FxHashMap<usize, Option<i64>>,
     /// The integers that all threads read from the same place in an array: the array, the offset and the type.
     pub parameters_in_memory: Vec<(usize, i64, Scalar)>,
-}
-
-impl Feedback {
-    /// What either side of any probed comparison depends on.
-    pub fn probed_flags(&self) -> Flags {
-        self.probes.values().fold(0, |all, probe| all | probe.bound_flags | probe.left_flags)
-    }
 }
 
 pub struct Machine<'m, 'a> {
@@ -126,23 +117,27 @@ pub struct Machine<'m, 'a> {
     phase_known: bool,
     turn: Option<u32>,
     collective: bool,
-    purpose: Purpose,
+    /// The tests that lead to where the run is.
+    path: TermId,
+    /// The tests and divisions that have been noted.
+    noted: FxHashSet<OriginId>,
+    is_in_loop_test: bool,
     memory: memory::Memory,
     copies: copies::Copies,
     memo: memo::Memo,
     budget: Budget,
     /// The value to give each input, where that is not the source's.
-    pub chosen: &'m [Option<i64>],
-    /// A constant of the launcher to replace: its block size, by a smaller one.
-    pub resized: &'m [(i64, i64)],
+    pub chosen: &'m [Option<Lanes>],
+    /// The input that stands for a launcher's named constant.
+    pub constants: &'m [(Ustr, usize)],
     /// The input that stands for an integer in an array.
     pub assumed_cells: &'m [((usize, i64), usize)],
     /// It is running host code, where a failed assertion or an unknown pointer is only noted.
     pub on_host: bool,
     /// It is running a launcher, and not a constant expression.
     pub is_launcher: bool,
-    /// In the latest comparison of a loop's test: how far apart the sides are in one thread, and what they depend on.
-    margin: Option<(i64, Flags)>,
+    /// In the latest comparison of a loop's test: how far apart the sides are in one thread.
+    margin: Option<i64>,
     /// Something was read or changed that a constant expression may not touch.
     pub impure: bool,
     pub terms: Terms,
@@ -156,7 +151,6 @@ pub struct Machine<'m, 'a> {
     turns: Vec<Turn>,
     touch_count: usize,
     depends_on_data: bool,
-    reads_grid: bool,
     /// The inputs that a launcher's parameters stand for.
     claimed: Vec<usize>,
 }
@@ -192,13 +186,15 @@ impl<'m, 'a> Machine<'m, 'a> {
             phase_known: true,
             turn: None,
             collective: false,
-            purpose: Purpose::Value,
+            path: term::EVERYWHERE,
+            noted: FxHashSet::default(),
+            is_in_loop_test: false,
             memory: memory::Memory::default(),
             copies: copies::Copies::default(),
             memo: memo::Memo::default(),
             budget,
             chosen: &[],
-            resized: &[],
+            constants: &[],
             assumed_cells: &[],
             on_host: false,
             is_launcher: false,
@@ -215,20 +211,19 @@ impl<'m, 'a> Machine<'m, 'a> {
             turns: Vec::new(),
             touch_count: 0,
             depends_on_data: false,
-            reads_grid: false,
             claimed: Vec::new(),
         }
     }
 
     /// A machine with one thread and one frame, for constants and launchers.
     pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
-        let mut machine = Self::new(
-            code,
-            sources,
-            Dims::ONE,
-            Dims::ONE,
-            Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, only_first_block: false },
-        );
+        Self::side_by_side(code, sources, slots, 1)
+    }
+
+    /// The same with several threads, each of which is a run of its own.
+    pub fn side_by_side(code: &'m Code<'a>, sources: &'m Sources, slots: u32, runs: u32) -> Self {
+        let budget = Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, blocks: Blocks::All };
+        let mut machine = Self::new(code, sources, Dims::ONE, Dims([runs, 1, 1]), budget);
         machine.state.resize(slots as usize, None);
         machine.on_host = true;
         machine
@@ -256,15 +251,17 @@ impl<'m, 'a> Machine<'m, 'a> {
         is_costly.then(|| Ir::Sequence((0..before.len()).filter_map(forget).collect()))
     }
 
-    /// Runs a kernel in every block of the grid.
+    /// Runs a kernel in the blocks that the budget allows.
     pub fn launch(mut self, kernel: usize, args: &[Value], origin: OriginId) -> (Trace, Feedback) {
         self.arrays = self.code.arrays.clone();
         self.feedback.reached = vec![false; self.code.origins.len()];
         let allowed = self.budget.steps;
-        for block in 0..self.grid.count().min(u32::MAX.into()) as u32 {
-            if self.feedback.out_of_budget || self.ends_grid_before(block, allowed) {
+        let mut blocks = 0;
+        for block in self.budget.blocks.of(self.grid) {
+            if self.feedback.out_of_budget || blocks > 0 && self.has_done_enough(allowed) {
                 break;
             }
+            blocks += 1;
             (self.block_index, self.phases, self.phase_known, self.doubted) = (block, Lanes::Same(0), true, Mask::NONE);
             self.set_active(Mask::first(self.width), Mask::first(self.width));
             self.memory.reset(&self.arrays);
@@ -284,6 +281,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             Trace {
                 grid,
                 block,
+                blocks,
                 axes: feedback.axes,
                 arrays,
                 sites,
@@ -389,11 +387,10 @@ impl<'m, 'a> Machine<'m, 'a> {
         Value::Plain(lanes, self.terms.add(term, 0))
     }
 
-    fn constant(&self, value: i64) -> (i64, Flags) {
-        let resized = self.resized.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
-        let is_size =
-            (15..=4096).contains(&value) || value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
-        (resized, if is_size { term::FIXED_SIZE } else { 0 })
+    /// Whether a constant may stand for the size of a block or a warp.
+    fn constant_flags(&self, value: i64) -> Flags {
+        let is_extent = value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
+        if LIKELY_SIZES.contains(&value) || is_extent { term::FIXED_SIZE } else { 0 }
     }
 }
 

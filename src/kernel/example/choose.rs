@@ -1,0 +1,240 @@
+//! Chooses an example's values: run the kernel, read its shapes, solve for values that suit them, and run it again.
+
+use super::block;
+use super::host::Inputs;
+use super::launcher::Launcher;
+use super::network::Network;
+use super::plan::Plan;
+use super::preconditions::{Precondition, preconditions};
+use super::scenario::{Changes, Free, Scenario};
+use super::solver::{Allowance, Outcome, Solver};
+use super::trial::{Launch, Merit, Trial};
+use super::wishes::{self, Tier, Wish};
+use crate::config::Overrides;
+use crate::kernel::run::{Blocks, Budget};
+use crate::kernel::symbolic::{Comparison, Kind, Sum};
+
+/// A run that costs this much has done enough blocks.
+const ENOUGH: i64 = 300_000;
+/// No value is raised for looks past a run of this cost, or past so many blocks.
+const MOST_COST: i64 = 150_000;
+const MOST_BLOCKS: i64 = 18;
+const MOST_THREADS: i64 = 8192;
+const BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), blocks: Blocks::First(32) };
+/// For a run that is only to show the kernel's formulas.
+const PROBE: Budget = Budget { blocks: Blocks::First(1), ..BUDGET };
+/// For a launch whose size the author chose.
+const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, blocks: Blocks::All };
+const MOST_ROUNDS: usize = 6;
+/// Once the runs of one kernel have cost this much, the best so far will do.
+const PATIENCE: i64 = 1_000_000;
+/// Where a run is too long, the numbers above this that the launcher passes are replaced.
+const GREATEST_LITERAL: i64 = 16;
+/// Sizes start at this for the first run, so that it gets past most guards.
+const FIRST_SIZE: i64 = 4;
+
+/// An example, and how it came about.
+pub struct Chosen {
+    pub trial: Trial,
+    pub scenario: Scenario,
+    pub network: Network,
+    pub wishes: Vec<Wish>,
+    /// The kinds of wishes that were refused.
+    pub refused: Vec<Tier>,
+}
+
+pub struct Chooser<'c, 'a> {
+    plan: &'c Plan<'a>,
+    overrides: &'c Overrides,
+    launcher: Launcher,
+    changes: Changes,
+    /// An inferred block was too large for a shared array.
+    has_overrun: bool,
+    /// The wishes to reach code that earlier runs have seen, so that new values do not lose it again.
+    reach: Vec<Vec<Comparison>>,
+}
+
+struct Solution {
+    launch: Launch,
+    scenario: Scenario,
+    network: Network,
+    wishes: Vec<Wish>,
+    refused: Vec<Tier>,
+}
+
+impl Solution {
+    fn with(self, trial: Trial) -> Chosen {
+        let Self { scenario, network, wishes, refused, .. } = self;
+        Chosen { trial, scenario, network, wishes, refused }
+    }
+}
+
+impl Chosen {
+    pub fn preconditions(&mut self) -> Vec<Precondition> {
+        preconditions(&self.scenario, &self.wishes, &mut self.network, &self.trial)
+    }
+}
+
+impl<'c, 'a> Chooser<'c, 'a> {
+    pub fn new(plan: &'c Plan<'a>, overrides: &'c Overrides) -> Self {
+        let changes = Changes { grid_axes: [true, false, false], ..Changes::default() };
+        Self {
+            plan,
+            overrides,
+            launcher: Launcher::of(plan, &Inputs::new()),
+            changes,
+            has_overrun: false,
+            reach: Vec::new(),
+        }
+    }
+
+    /// The example at the real block size.
+    pub fn real(&mut self) -> Chosen {
+        let first = self.solve(None);
+        let probe = Trial::of(self.plan, first.launch, PROBE);
+        self.refined(&probe)
+    }
+
+    /// The same kernel with a small block or a small grid, where it works with that.
+    pub fn drawn(plan: &'c Plan<'a>, overrides: &'c Overrides, real: &Chosen) -> Option<Chosen> {
+        let trace = &real.trial.trace;
+        let block = block::drawn(&real.trial).unwrap_or(trace.block);
+        let is_large = trace.grid.count() > MOST_BLOCKS as u64;
+        if overrides.block.or(overrides.grid).is_some() || block == trace.block && !is_large {
+            return None;
+        }
+        let changes =
+            Changes { drawn_block: Some(block), greatest_literal: Some(GREATEST_LITERAL), ..real.scenario.changes };
+        let reach = real.wishes.iter().filter(|wish| wish.tier == Tier::Reach).map(|wish| wish.comparisons.clone());
+        let launcher = Launcher::of(plan, &Inputs::new());
+        let drawn = Self { plan, overrides, launcher, changes, has_overrun: false, reach: reach.collect() }
+            .refined(&real.trial);
+        let (own, other) = (&drawn.trial, &real.trial);
+        let is_as_good =
+            own.merit() >= other.merit() && own.trace.status == other.trace.status && own.reached >= other.reached;
+        (is_as_good && (own.trace.is_whole() || own.trace.block != trace.block)).then_some(drawn)
+    }
+
+    /// Solves for what a run has shown, until a run shows nothing new.
+    fn refined(&mut self, first: &Trial) -> Chosen {
+        let budget = if self.overrides.sets_launch() { AUTHOR_BUDGET } else { BUDGET };
+        self.adapt(first);
+        let solution = self.solve(Some(first));
+        let trial = Trial::of(self.plan, solution.launch.clone(), budget);
+        let mut is_settled = trial.reads_like(first) && trial.launch.was_foreseen;
+        let (mut latest, mut best) = (solution.with(trial), None::<Chosen>);
+        for _ in 1..MOST_ROUNDS {
+            let is_adapted = self.adapt(&latest.trial);
+            let is_tired = self.plan.spent.get() > PATIENCE && !latest.trial.feedback.out_of_budget;
+            if !is_adapted && (is_settled || is_tired) {
+                break;
+            }
+            let solution = self.solve(Some(&latest.trial));
+            if solution.launch == latest.trial.launch {
+                latest = solution.with(latest.trial);
+                break;
+            }
+            let trial = Trial::of(self.plan, solution.launch.clone(), budget);
+            is_settled = trial.reads_like(&latest.trial) && trial.launch.was_foreseen;
+            let earlier = std::mem::replace(&mut latest, solution.with(trial));
+            // A launch of the wrong shape is no example.
+            best = if is_adapted { None } else { Some(better(best, earlier)) };
+        }
+        better(best, latest)
+    }
+
+    /// Takes from a run what the launcher does not say. Returns whether the launch has to change.
+    fn adapt(&mut self, trial: &Trial) -> bool {
+        let (before, [grid_axes, block_axes]) = (self.changes, trial.feedback.axes);
+        // A `dim3` that could not be followed has become one number.
+        let is_flattened = |which: usize, axes: [bool; 3]| {
+            let Some([x, y, _]) = &self.launcher.dims[which] else { return false };
+            let is_open =
+                |kind: &Kind| matches!(kind, Kind::Input(input) if self.launcher.sources.get(input) == Some(&None));
+            axes[1] && y.literal() == Some(1) && x.only_atom().is_some_and(|atom| is_open(atom.kind()))
+        };
+        self.changes.ignores_grid |= is_flattened(0, grid_axes) && is_flattened(1, block_axes);
+        if self.changes.ignores_grid || self.launcher.dims[0].is_none() {
+            self.changes.grid_axes = [0, 1, 2].map(|axis| before.grid_axes[axis] || grid_axes[axis]);
+        }
+        let lacks_block = self.launcher.dims[1].is_none() || is_flattened(1, block_axes) || !trial.launch.has_block;
+        if (lacks_block || before.inferred_block.is_some()) && self.overrides.block.or(before.drawn_block).is_none() {
+            let (inferred, tried) = (block::inferred(self.plan, trial), trial.trace.block);
+            self.has_overrun |= before.inferred_block.is_some() && trial.feedback.overruns;
+            // A smaller block may have seen less of the kernel, and must not undo what a larger one showed.
+            self.changes.inferred_block = match before.inferred_block {
+                Some(_) if trial.feedback.overruns => Some(block::halved(tried)),
+                Some(_) if self.has_overrun || inferred.count() <= tried.count() && inferred.rank() <= tried.rank() => {
+                    Some(tried)
+                }
+                _ => Some(inferred),
+            };
+        }
+        if trial.feedback.out_of_budget && self.overrides.arg.is_empty() {
+            self.changes.greatest_literal = Some(GREATEST_LITERAL);
+        }
+        if !trial.launch.was_foreseen {
+            self.launcher = Launcher::of(self.plan, &trial.launch.inputs);
+        }
+        self.changes != before
+    }
+
+    fn solve(&mut self, trial: Option<&Trial>) -> Solution {
+        let scenario = Scenario::new(self.plan, &self.launcher, self.overrides, self.changes);
+        let mut wishes = wishes::gather(&scenario, trial);
+        for wish in wishes.iter().filter(|wish| wish.tier == Tier::Reach) {
+            self.reach.extend((!self.reach.contains(&wish.comparisons)).then(|| wish.comparisons.clone()));
+        }
+        wishes.retain(|wish| wish.tier != Tier::Reach && (trial.is_some() || wish.tier <= Tier::TwoBlocks));
+        wishes.extend(self.reach.iter().map(|own| Wish { tier: Tier::Reach, comparisons: own.clone(), needs: None }));
+        wishes.sort_by_key(|wish| wish.tier);
+        let start = |free: &Free| match free.source {
+            Some(source @ ..=1) => source,
+            _ => {
+                if trial.is_some() {
+                    1
+                } else {
+                    FIRST_SIZE.min(free.most)
+                }
+            }
+        };
+        let mut solver = Solver::new(scenario.network(start));
+        limit(&mut solver, &scenario, trial);
+        let mut refused = Vec::new();
+        for wish in &wishes {
+            if solver.wish(&wish.comparisons, wish.tier.allowance()) == Outcome::Refused
+                && !refused.contains(&wish.tier)
+            {
+                refused.push(wish.tier);
+            }
+        }
+        // What no wish has asked for may as well be what the source says.
+        for (variable, free) in scenario.free.iter().enumerate() {
+            if let Some(source) = free.source.filter(|_| solver.network.variables[variable].value == 1) {
+                solver.wish(&[Comparison::equal(&free.atom.clone().into(), &source.into())], Allowance::Narrow);
+            }
+        }
+        let launch = Launch::at(self.plan, &scenario, &mut solver.network);
+        Solution { launch, scenario, network: solver.network, wishes, refused }
+    }
+}
+
+/// The later of two, unless the earlier is better.
+fn better(earlier: Option<Chosen>, later: Chosen) -> Chosen {
+    let rank = |chosen: &Chosen| -> (Merit, bool) { (chosen.trial.merit(), chosen.trial.writes()) };
+    earlier.filter(|earlier| rank(earlier) > rank(&later)).unwrap_or(later)
+}
+
+/// Keeps wishes for looks from making the run long. The cost of a block is scaled from that in a trial.
+fn limit(solver: &mut Solver, scenario: &Scenario, trial: Option<&Trial>) {
+    let product = |dims: &[Sum; 3]| dims.iter().fold(Sum::from(1), |all, extent| all.times(extent));
+    let blocks = product(&scenario.dims[0]);
+    solver.limit(&blocks, MOST_BLOCKS, Allowance::Wide);
+    solver.limit(&blocks.times(&product(&scenario.dims[1])), MOST_THREADS, Allowance::Wide);
+    let Some(trial) = trial else { return };
+    let work = wishes::work(&trial.outline);
+    let done = trial.outline.values.of(&work).unwrap_or(1).saturating_mul(trial.trace.blocks.into());
+    let work_for = |cost: i64| cost.saturating_mul(done) / trial.cost().max(1);
+    solver.limit(&work.times(&blocks), work_for(MOST_COST), Allowance::Narrow);
+    solver.limit(&work, work_for(ENOUGH), Allowance::Wide);
+}

@@ -1,0 +1,169 @@
+//! Wishes about the axes of arrays.
+
+use super::{Tier, Wishes, control};
+use crate::kernel::example::trial::Trial;
+use crate::kernel::layout::{Dimension, Evidence, Form, Layout};
+use crate::kernel::symbolic::traits::{BLOCK, PARAMETER, SIZE, THREAD, TURN};
+use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Ranges, Sum, gcd, least_of};
+use crate::kernel::trace::{Site, Space};
+
+const WIDEST_VECTOR: u32 = 16;
+/// At the real block size, rows are this many bytes long, so that no two share a sector by accident.
+const SECTOR: i64 = 32;
+/// How long the axes of an array should be: the innermost, and the one before it.
+const LEAST_COLUMNS: i64 = 4;
+const LEAST_ROWS: i64 = 3;
+
+impl Wishes<'_> {
+    pub(super) fn of_arrays(&mut self, trial: &Trial) {
+        let (trace, forms) = (&trial.trace, &trial.outline.forms);
+        for form in forms {
+            let site = &trace.sites[form.site];
+            self.of_alignment(form, site);
+            if let Some(bytes) = self.scenario.shared_bytes.as_ref().filter(|_| trace.arrays[site.array].dynamic)
+                && let Some(last) = least_of(&form.ranges.most(&form.offset))
+            {
+                self.add(Tier::Shape, Comparison::at_most(&last.shifted(site.size.into()), bytes));
+            }
+        }
+        for (layout, array) in trial.layouts.iter().zip(&trace.arrays).filter(|(layout, _)| !layout.forms.is_empty()) {
+            let own: Vec<&Form> = layout.forms.iter().map(|&form| &forms[form]).collect();
+            let vectors: Vec<i64> =
+                own.iter().map(|form| (trace.sites[form.site].size / layout.cell).max(1).into()).collect();
+            for (at, dimension) in layout.dimensions.iter().enumerate() {
+                let is_innermost = at + 1 == layout.dimensions.len();
+                let widths = if is_innermost { vectors.clone() } else { vec![1; own.len()] };
+                self.of_subscripts(dimension, &own, &widths);
+                if dimension.evidence == Evidence::Pitch && (is_indexed(dimension) || layout.dimensions.len() > 2) {
+                    self.of_fit(dimension, &own, &widths);
+                }
+            }
+            self.of_extents(layout, vectors.into_iter().max().unwrap_or(1), array.space);
+        }
+    }
+
+    /// Each row and each offset is a whole number of the vectors that are moved.
+    fn of_alignment(&mut self, form: &Form, site: &Site) {
+        let align = i64::from(site.align.clamp(1, WIDEST_VECTOR));
+        let steps = form.offset.monomials().iter().filter(|own| own.varies()).map(|own| Sum::from(own.step()));
+        for bytes in steps.chain([form.offset.fixed_part()]).filter(|bytes| bytes.has(PARAMETER)) {
+            let unit = bytes.monomials().iter().fold(align, |all, own| gcd(all, own.constant_factor()));
+            if unit < align {
+                let (elements, vector) = (bytes.divided(&Monomial::number(unit)).0, Sum::from(align / unit));
+                self.need(Tier::Shape, Comparison::multiple(&elements, &vector), vec![vector], true);
+            }
+        }
+    }
+
+    /// Subscripts stay within their axis.
+    fn of_subscripts(&mut self, dimension: &Dimension, forms: &[&Form], widths: &[i64]) {
+        let extent =
+            dimension.extent.as_ref().filter(|own| dimension.evidence != Evidence::Guard || own.has(PARAMETER));
+        for atom in extent.iter().flat_map(|extent| extent.atoms()).filter(|_| dimension.evidence == Evidence::Pitch) {
+            if let Some((whole, by)) = atom.division() {
+                self.add(Tier::Shape, Comparison::multiple(whole, by));
+            }
+        }
+        let mut seen = Vec::new();
+        for ((subscript, form), width) in dimension.subscripts.iter().zip(forms).zip(widths) {
+            let key = (subscript, std::rc::Rc::as_ptr(&form.ranges), width);
+            if dimension.evidence == Evidence::Divisor || seen.contains(&key) {
+                continue;
+            }
+            seen.push(key);
+            if let Some((extent, last)) =
+                extent.and_then(|extent| Some((extent, least_of(&form.ranges.most(subscript))?)))
+            {
+                let tiles =
+                    subscript.monomials().iter().filter(|own| own.has(TURN | BLOCK)).map(|own| own.step().into());
+                let fits = Comparison::at_most(&last.shifted(*width), &extent.folded());
+                self.need(
+                    Tier::Shape,
+                    fits,
+                    tiles.chain([(*width).into()]).collect(),
+                    dimension.evidence != Evidence::Guard,
+                );
+            }
+            if subscript.monomials().iter().any(|own| own.factor < 0)
+                && let Some(first) = form.ranges.least(subscript)
+            {
+                self.at_least(Tier::Shape, &first, 0);
+            }
+            self.of_steps(subscript);
+        }
+    }
+
+    /// A step is not 0, and that from one thread's window to the next shows.
+    fn of_steps(&mut self, subscript: &Sum) {
+        let inner: Vec<Atom> = subscript.atoms().filter(|atom| atom.division().is_none()).cloned().collect();
+        let sums = [subscript].into_iter().chain(inner.iter().flat_map(|atom| atom.kind().operands()));
+        for monomial in sums.flat_map(Sum::monomials).filter(|own| own.varies() && own.step().has(PARAMETER)) {
+            let step = Sum::from(Monomial { factor: 1, ..monomial.step() });
+            self.at_least(Tier::Plain, &step, 1);
+            if monomial.atoms[0].traits() & (THREAD | BLOCK) != 0 {
+                self.at_least(Tier::Extents, &step, 2);
+            }
+        }
+    }
+
+    /// An axis is as long as its subscripts go. Where a window hangs over its start, it hangs as far over its end.
+    fn of_fit(&mut self, dimension: &Dimension, forms: &[&Form], widths: &[i64]) {
+        let Some(extent) = dimension.extent.as_ref().filter(|extent| extent.has(PARAMETER)) else { return };
+        let names: Vec<Atom> =
+            extent.all_atoms().into_iter().filter(|atom| matches!(atom.kind(), Kind::Parameter(_))).collect();
+        let (mut ends, mut starts) = (Vec::new(), Vec::new());
+        for ((subscript, form), width) in dimension.subscripts.iter().zip(forms).zip(widths) {
+            let is_edge = |(at, guard): &(usize, &Sum)| {
+                let keeps_up = guard.varying_part().monomials().iter().all(|own| own.factor > 0);
+                let is_own =
+                    guard.monomials().first().is_some_and(|lead| lead.varies() && subscript.mentions(&lead.atoms[0]));
+                let is_end = || names.iter().any(|name| guard.fixed_part().mentions(name));
+                is_own && control::turn_ended_by(&form.guards, *at).is_none() && (keeps_up || is_end())
+            };
+            let (edges, others): (Vec<_>, Vec<_>) = form.guards.iter().enumerate().partition(is_edge);
+            let ranges = Ranges::new(others.into_iter().map(|entry| entry.1)).without_clamps();
+            let bounds = ranges.most(subscript);
+            let is_clamped =
+                !edges.is_empty() || subscript.atoms().any(|atom| atom.height() > 0 && atom.division().is_none());
+            let by_launch = bounds.first().filter(|_| !is_clamped);
+            // Where the launch hangs over the end, the guard is what fits the axis.
+            let Some(last) = bounds.iter().find(|bound| !bound.has(SIZE)).or(by_launch) else { return };
+            let (end, start) =
+                (last.shifted(*width), ranges.least(subscript).filter(|own| !own.has(SIZE)).unwrap_or(0.into()));
+            ends.extend((!ends.contains(&end)).then_some(end));
+            starts.extend((!starts.contains(&start)).then_some(start));
+        }
+        if let Some((end, start)) = ends.into_iter().reduce(|all, end| all.max(&end)).zip(least_of(&starts)) {
+            self.add(Tier::Exact, Comparison::equal(&end.plus(&start), &extent.folded()));
+        }
+    }
+
+    fn of_extents(&mut self, layout: &Layout, vector: i64, space: Space) {
+        let mut inner: Vec<&Sum> = Vec::new();
+        let is_strided = layout.dimensions.len() == 2;
+        for dimension in layout.dimensions.iter().rev().filter(|own| is_indexed(own) || is_strided) {
+            let Some(extent) = dimension.extent.as_ref().filter(|extent| extent.has(PARAMETER)) else { continue };
+            self.at_least(Tier::Plain, extent, 2);
+            for factor in extent.only_monomial().iter().filter(|own| own.atoms.len() > 1).flat_map(|own| &own.atoms) {
+                self.at_least(Tier::Extents, &factor.clone().into(), 2);
+            }
+            let is_innermost = layout.dimensions.last().is_some_and(|last| std::ptr::eq(last, dimension));
+            if is_innermost {
+                self.at_least(Tier::Extents, extent, LEAST_COLUMNS.max(2 * vector));
+                if !self.is_drawn() && space == Space::Global && is_indexed(dimension) {
+                    self.at_least(Tier::Extents, extent, SECTOR / i64::from(layout.cell));
+                }
+            } else if inner.len() < 2 {
+                self.at_least(Tier::Extents, extent, LEAST_ROWS);
+            }
+            for other in inner.iter().rev().take(2) {
+                self.add(Tier::Distinct, Comparison::NotZero(extent.minus(other)));
+            }
+            inner.push(extent);
+        }
+    }
+}
+
+fn is_indexed(dimension: &Dimension) -> bool {
+    dimension.subscripts.iter().any(|subscript| subscript.literal() != Some(0))
+}

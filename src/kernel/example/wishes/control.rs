@@ -1,0 +1,212 @@
+//! Wishes about a kernel's tests, loops and divisions.
+
+use rustc_hash::FxHashSet;
+
+use super::{Tier, Wish, Wishes};
+use crate::kernel::example::trial::{Test, Trial};
+use crate::kernel::ir::Coordinate;
+use crate::kernel::layout::Outline;
+use crate::kernel::run::Role;
+use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, SIZE, THREAD, TURN};
+use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Operation, Ranges, Sum, least_of};
+use crate::kernel::trace::Space;
+
+/// A bound on an index that has no formula, such as one that doubles, leaves this much room.
+const ROOM_FOR_UNKNOWN: i64 = 7;
+const ELEMENTS_FOR_EACH_THREAD: i64 = 16;
+
+/// The turn of the loop whose test a guard is. That is the first guard to hold the turn down.
+pub fn turn_ended_by(guards: &[Sum], at: usize) -> Option<&Atom> {
+    fn held_down(guard: &Sum) -> Option<&Atom> {
+        let lead = guard.monomials().first().filter(|lead| lead.factor < 0)?.atoms.first()?;
+        matches!(lead.kind(), Kind::Turn { .. }).then_some(lead)
+    }
+    held_down(&guards[at]).filter(|&turn| guards[..at].iter().all(|earlier| held_down(earlier) != Some(turn)))
+}
+
+/// About how many accesses one block makes, thread for thread.
+pub fn work(outline: &Outline) -> Sum {
+    let mut nests: Vec<(&std::rc::Rc<[Sum]>, Sum)> = Vec::new();
+    let mut total = Vec::new();
+    for form in &outline.forms {
+        if nests.iter().all(|nest| *nest.0 != form.guards) {
+            let turns = (0..form.guards.len()).filter_map(|at| turn_ended_by(&form.guards, at));
+            let counts = turns.filter_map(|turn| least_of(&form.ranges.most(&turn.clone().into())));
+            nests.push((
+                &form.guards,
+                counts.fold(1.into(), |all: Sum, last| all.times(&last.shifted(1).max(&1.into()))),
+            ));
+        }
+        total.extend(nests.iter().filter(|nest| *nest.0 == form.guards).flat_map(|nest| nest.1.monomials()).cloned());
+    }
+    total.into_iter().collect()
+}
+
+impl Wishes<'_> {
+    pub(super) fn of_control(&mut self, trial: &Trial) {
+        trial.tests.iter().for_each(|test| self.of_test(test));
+        if trial.feedback.is_endless {
+            self.of_endless_loop(trial);
+        }
+        let mut seen = FxHashSet::default();
+        for form in &trial.outline.forms {
+            for (at, guard) in form.guards.iter().enumerate() {
+                if guard.varies() && guard.has(PARAMETER | SIZE | BLOCK) && seen.insert(guard) {
+                    let before = Ranges::new(&form.guards[..at]);
+                    match turn_ended_by(&form.guards, at) {
+                        Some(_) => self.of_loop(guard, &before),
+                        None => self.of_edge(guard, &before, trial),
+                    }
+                }
+            }
+        }
+        for (whole, by) in &trial.outline.divisions {
+            if whole.varies() {
+                self.of_digits(whole, by, &trial.outline);
+            } else if by.constant() == Some(2)
+                && whole.only_atom().is_some()
+                && is_taken_away(&whole.quotient(by), trial)
+            {
+                // Half a window lies on each side of its centre.
+                self.add(Tier::Exact, Comparison::multiple(&whole.shifted(-1), by));
+            } else {
+                self.of_division(whole, by);
+            }
+        }
+    }
+
+    fn of_test(&mut self, test: &Test) {
+        match test.role {
+            Role::Assertion => {
+                for part in test.when(true) {
+                    let worst = part.guards().into_iter().filter_map(|guard| test.ranges.least(&guard));
+                    match part.sum().varies() {
+                        true => worst.collect::<Vec<_>>().iter().for_each(|worst| self.at_least(Tier::Shape, worst, 0)),
+                        false => self.add(Tier::Hard, part),
+                    }
+                }
+            }
+            Role::Branch([then, otherwise]) => {
+                let mut ways = [(then, true), (otherwise, false)];
+                ways.sort_by_key(|way| std::cmp::Reverse(way.0));
+                // A test that is the same for all threads goes only one way.
+                let ways = ways.into_iter().filter(|way| way.0 > 0).take(if test.sum.varies() { 2 } else { 1 });
+                for (_, holds) in ways {
+                    let ranges = test.ranges.assuming(&test.sum, holds);
+                    let comparisons = test.when(holds).iter().flat_map(|part| possible(part, &ranges)).collect();
+                    self.all.push(Wish { tier: Tier::Reach, comparisons, needs: None });
+                }
+            }
+        }
+    }
+
+    /// A loop that counts down past 0 in some threads wants more data than there are threads.
+    fn of_endless_loop(&mut self, trial: &Trial) {
+        let latest = trial.tests.iter().rev().find(|test| test.sum.has(TURN));
+        let sizes = latest
+            .into_iter()
+            .flat_map(|test| test.sum.all_atoms())
+            .filter(|atom| matches!(atom.kind(), Kind::Parameter(_)));
+        let least = Sum::from(ELEMENTS_FOR_EACH_THREAD * trial.trace.block.count() as i64);
+        sizes.for_each(|size| self.add(Tier::Reach, Comparison::at_most(&least, &size.into())));
+    }
+
+    fn of_loop(&mut self, test: &Sum, before: &Ranges) {
+        let step = Sum::from(test.monomials()[0].step()).folded();
+        let at_start: Sum = test.monomials()[1..].iter().cloned().collect();
+        let Some(room) = least_of(&before.most(&at_start)) else { return };
+        // A launcher often gives a loop over the grid enough blocks for one turn.
+        let tier = if step.has(GRID_SIZE) { Tier::Extents } else { Tier::TwoTurns };
+        self.add(tier, Comparison::at_most(&step, &room));
+        if !at_start.has(THREAD) || step.literal() == Some(1) {
+            self.add(Tier::More, Comparison::at_most(&step.scaled(2), &room));
+            return;
+        }
+        // Threads share the loop out. Most have a second turn; or where there can be none, most have a first.
+        self.add(Tier::Filled, Comparison::at_most(&step.scaled(3), &room.shifted(1).scaled(2)));
+        if let Some(least) = before.least(&at_start) {
+            self.of_last_block(&least.scaled(-1), &at_start.varying_part().scaled(-1), &room);
+        }
+    }
+
+    /// A guard that keeps an index below a bound.
+    fn of_edge(&mut self, guard: &Sum, before: &Ranges, trial: &Trial) {
+        let (index, room) = (guard.varying_part().scaled(-1), guard.fixed_part().folded());
+        let is_size = |own: &Monomial| own.factor > 0 && own.has(PARAMETER);
+        let is_constant = room.literal() > Some(0) && index.has(BLOCK);
+        if !room.monomials().iter().any(is_size) && !is_constant {
+            return;
+        }
+        let Some(last) = least_of(&before.most(&index)) else {
+            return self.at_least(Tier::Extents, &room, ROOM_FOR_UNKNOWN);
+        };
+        let (step, overhang) = (Sum::from(index.common_step()).folded(), last.minus(&room));
+        if last.has(SIZE) && !index.has(DATA) {
+            self.at_least(Tier::Shape, &overhang.plus(&step), 1);
+            self.of_last_block(&overhang, &index, &last);
+        }
+        if is_partly_guarded(&index, trial) {
+            self.add(Tier::Exact, Comparison::equal(&overhang.plus(&step), &1.into()));
+        }
+        self.at_least(Tier::Ragged, &overhang, 1);
+    }
+
+    /// The threads that hang over the end are half a block at most, or a quarter of the only one.
+    fn of_last_block(&mut self, overhang: &Sum, index: &Sum, length: &Sum) {
+        let is_block = |own: &&Monomial| matches!(own.atoms[0].kind(), Kind::Coordinate(Coordinate::BlockIdx, _));
+        let filled = match index.monomials().iter().rfind(is_block) {
+            Some(block) => Comparison::at_most(&overhang.scaled(2), &Sum::from(block.step()).folded()),
+            None => Comparison::at_most(&overhang.scaled(4), length),
+        };
+        self.add(Tier::Filled, filled);
+    }
+
+    /// A flat index that is taken apart runs through a whole number of rows.
+    fn of_digits(&mut self, index: &Sum, by: &Sum, outline: &Outline) {
+        self.at_least(Tier::Hard, by, 1);
+        self.at_least(Tier::Plain, by, 2);
+        let is_digit = index.only_atom().is_some_and(|atom| atom.division().is_some());
+        let Some(top) = outline.place_values(index).pop().filter(|_| !is_digit && index.fixed_part().number() == 0)
+        else {
+            return;
+        };
+        let bounds: Vec<Sum> = outline.forms.iter().flat_map(|form| form.ranges.most(index)).collect();
+        let Some(last) = bounds.iter().find(|bound| !bound.has(SIZE)).or(bounds.first()) else { return };
+        let (end, top) = (last.plus(&index.common_step().into()).folded(), Sum::from(top).folded());
+        self.add(if end.has(GRID_SIZE) { Tier::Exact } else { Tier::Shape }, Comparison::multiple(&end, &top));
+        self.add(Tier::Extents, Comparison::at_most(&top.scaled(2), &end));
+    }
+}
+
+/// What makes a comparison hold in some thread.
+fn possible(part: &Comparison, ranges: &Ranges) -> Vec<Comparison> {
+    if !part.sum().varies() {
+        return vec![part.clone()];
+    }
+    let best = part.guards().into_iter().filter_map(|guard| least_of(&ranges.most(&guard)));
+    best.map(Comparison::NotNegative).collect()
+}
+
+fn is_taken_away(half: &Sum, trial: &Trial) -> bool {
+    let offsets = trial.outline.forms.iter().flat_map(|form| form.offset.monomials());
+    offsets.filter(|own| own.factor < 0).any(|own| own.atoms.iter().any(|atom| Some(atom) == half.only_atom()))
+}
+
+/// Whether some threads go through a tile of a global array with no guard on the block that the index follows.
+fn is_partly_guarded(index: &Sum, trial: &Trial) -> bool {
+    let Some(block) = index.atoms().find(|atom| matches!(atom.kind(), Kind::Coordinate(Coordinate::BlockIdx, _)))
+    else {
+        return false;
+    };
+    let is_tile = |subscript: &Sum| {
+        let is_clamped = subscript.atoms().any(|atom| atom.applying(Operation::Min).is_some());
+        subscript.has(THREAD) && !is_clamped && subscript.atoms().any(|atom| atom == block)
+    };
+    let global = trial.layouts.iter().zip(&trial.trace.arrays).filter(|(_, array)| array.space == Space::Global);
+    global.into_iter().any(|(layout, _)| {
+        layout.forms.iter().enumerate().any(|(at, &form)| {
+            layout.dimensions.iter().any(|dimension| is_tile(&dimension.subscripts[at]))
+                && trial.outline.forms[form].guards.iter().all(|guard| !guard.mentions(block))
+        })
+    })
+}

@@ -1,0 +1,74 @@
+//! What a run shows of a kernel's code, in symbols: each access with its guards, and each test and division.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::kernel::symbolic::{Comparison, Lifter, Names, Ranges, Sum, Values};
+use crate::kernel::term::TermId;
+use crate::kernel::trace::{Access, Trace};
+
+/// One way in which an access computes its address.
+pub struct Form {
+    pub site: usize,
+    /// In bytes.
+    pub offset: Sum,
+    /// None of these is negative where it runs. They are as the source writes them, outermost first.
+    pub guards: Rc<[Sum]>,
+    pub ranges: Rc<Ranges>,
+}
+
+pub struct Outline {
+    /// A site has two where its first and its last access differ.
+    pub forms: Vec<Form>,
+    /// What is divided, and by what fixed sum.
+    pub divisions: Vec<(Sum, Sum)>,
+    /// The fixed sums by which the source multiplies a whole sum of indices, as `W` in `(y + i)*W`.
+    pub nesting: Vec<Sum>,
+    pub names: Names,
+    pub values: Values,
+}
+
+impl Outline {
+    pub fn forms(trace: &Trace, lifter: &mut Lifter) -> Vec<Form> {
+        let mut ends: Vec<Option<[(u32, &Access); 2]>> = vec![None; trace.sites.len()];
+        for (_, step, access) in trace.accesses() {
+            ends[access.site].get_or_insert([(step.active, access); 2])[1] = (step.active, access);
+        }
+        let mut forms = Vec::<Form>::new();
+        let mut paths: FxHashMap<TermId, (Rc<[Sum]>, Rc<Ranges>)> = FxHashMap::default();
+        for (mask, access) in ends.into_iter().flatten().flatten() {
+            lifter.focus(trace.terms.mask(mask));
+            let offset = lifter.address(access.address);
+            let is_known = |form: &Form| {
+                form.site == access.site && (form.offset == offset || form.offset.text() == offset.text())
+            };
+            if !forms.last().is_some_and(is_known) {
+                let (guards, ranges) = paths.entry(access.path).or_insert_with(|| {
+                    let guards: Rc<[Sum]> = lifter.path(access.path).iter().flat_map(Comparison::guards).collect();
+                    (guards.clone(), Ranges::new(&*guards).into())
+                });
+                forms.push(Form { site: access.site, offset, guards: guards.clone(), ranges: ranges.clone() });
+            }
+        }
+        forms
+    }
+
+    /// `divisions` are the operands of those that the run has made.
+    pub fn new(forms: Vec<Form>, divisions: &[(TermId, TermId)], mut lifter: Lifter) -> Self {
+        let mut divided: Vec<(Sum, Sum)> = Vec::new();
+        for &(whole, by) in divisions {
+            let division = (lifter.lift(whole), lifter.lift(by));
+            if !division.1.varies() && !divided.contains(&division) {
+                divided.push(division);
+            }
+        }
+        Self { forms, divisions: divided, nesting: lifter.nesting, names: lifter.names, values: lifter.values }
+    }
+
+    /// A site's offset, if one formula serves all its accesses.
+    pub fn only_form(&self, site: usize) -> Option<usize> {
+        let first = self.forms.iter().position(|form| form.site == site)?;
+        self.forms.get(first + 1).is_none_or(|next| next.site != site).then_some(first)
+    }
+}
