@@ -103,6 +103,24 @@ pub enum Command {
         after_help = "Examples:\n  cudoc trace vector_add examples\n  cudoc trace vector_add examples --grid 3 --block 8 --arg n=21 --format json"
     )]
     Trace(Trace),
+    /// List the launches, copies and library calls of a host function, in order
+    #[command(
+        after_help = "Examples:\n  cudoc pipeline run_demo examples\n  cudoc pipeline step --arg mode=2 --format json"
+    )]
+    Pipeline {
+        /// A bare or qualified name
+        name: String,
+        #[command(flatten)]
+        tree: Tree,
+        /// Picks among namesakes
+        #[arg(long, value_name = "REL/PATH")]
+        file: Option<String>,
+        /// A parameter or a template parameter; whatever is left out is unknown
+        #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+        arg: Vec<(String, String)>,
+        #[arg(long, value_enum, default_value_t = TraceFormat::Text)]
+        format: TraceFormat,
+    },
     /// Draw one figure, or all of them
     #[command(
         after_help = "Examples:\n  cudoc diagram matmul examples -o matmul.svg\n  cudoc diagram sum_halves examples --view flow --slide --steps -o sum.pdf\n  cudoc diagram --all examples -o figures"
@@ -301,6 +319,7 @@ pub enum SchemaOf {
     Json,
     Trace,
     Check,
+    Pipeline,
 }
 
 impl Launch {

@@ -8,6 +8,7 @@ mod draw;
 mod embed;
 mod init;
 mod json;
+mod pipeline;
 mod project;
 mod report;
 mod serve;
@@ -52,6 +53,9 @@ fn run(command: Command) -> Result<(), Failure> {
             report::print_json(&model)
         }),
         Command::Trace(args) => trace::trace(args),
+        Command::Pipeline { name, tree, file, arg, format } => tree.with_project(true, |project| {
+            pipeline::pipeline(project, &name, file.as_deref(), &arg.into_iter().collect(), format)
+        }),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cudoc", &mut script);
@@ -75,6 +79,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Schema { output } => report::print_json(&match output {
             SchemaOf::Json => schemars::schema_for!(json::ModelJson),
             SchemaOf::Trace => schemars::schema_for!(trace::TraceJson),
+            SchemaOf::Pipeline => schemars::schema_for!(pipeline::PipelineJson),
             SchemaOf::Check => schemars::schema_for!(check::CheckJson),
         }),
     }

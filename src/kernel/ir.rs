@@ -164,6 +164,8 @@ pub enum Intrinsic {
     ToShared,
     FromShared,
     SharedOut,
+    /// What only host code does.
+    Host(Rc<super::action::Action>),
 }
 
 pub struct Body {

@@ -2,6 +2,7 @@
 //!
 //! Nothing is recognised by its name or its pattern: [`lower`] makes typed code of it, and [`run`] runs that.
 
+mod action;
 mod authored;
 mod example;
 mod facts;
@@ -11,8 +12,11 @@ mod lanes;
 mod layout;
 mod lower;
 mod mask;
+mod pipeline;
+mod program;
 mod prose;
 mod run;
+mod runtime;
 mod slice;
 mod symbolic;
 mod term;
@@ -23,6 +27,8 @@ pub use example::{Example, Source};
 pub use facts::{ArrayFacts, Facts};
 pub use hardware::{Cost, request_bytes};
 pub use mask::Mask;
+pub use pipeline::{BufferId, Effects, Frame, FrameKind, Kind, Pipeline, Stage};
+pub use program::Program;
 pub use prose::{counted, listed, sentences};
 pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Trace};
 

@@ -104,6 +104,8 @@ pub struct FileFacts {
     /// The unit in which it was expanded.
     pub unit: UnitId,
     pub comments: Vec<Span>,
+    /// Its regions, with the text that each takes up.
+    regions: Vec<(RegionId, std::ops::Range<u32>)>,
     pub macros: Vec<Macro>,
     pub includes: Vec<Include>,
     /// In the order of the text.
@@ -132,6 +134,13 @@ impl Preprocessed {
     /// A region and those around it, innermost first.
     pub fn nesting(&self, region: RegionId) -> impl Iterator<Item = RegionId> {
         std::iter::successors(Some(region), |region| self.regions[region.0 as usize].0)
+    }
+
+    /// The `#if` branches that a place stands in, outermost first: the text of each, and its condition.
+    pub fn branches_around(&self, place: Span) -> impl Iterator<Item = (&std::ops::Range<u32>, &str)> {
+        let around =
+            self.files[place.file.index()].regions.iter().filter(move |(_, extent)| extent.contains(&place.start));
+        around.filter_map(|(region, extent)| Some((extent, self.regions[region.0 as usize].1.as_deref()?)))
     }
 
     /// The `#if` conditions around a region, as one expression.
@@ -201,6 +210,7 @@ pub fn preprocess(
     let mut streams = Vec::new();
     for ((mut file, Expanded { stream, mut uses, targets }), unit) in scanned.into_iter().zip(expanded).zip(owners) {
         let first = result.regions.len() as u32;
+        let regions = (first..).map(RegionId).zip(file.regions.iter().map(|region| region.extent.clone())).collect();
         let global = |region: scan::Region| (region.parent.map(|local| RegionId(first + local)), region.condition);
         result.regions.extend(file.regions.into_iter().map(global));
         file.macros.iter_mut().for_each(|definition| definition.region.0 += first);
@@ -208,6 +218,7 @@ pub fn preprocess(
         uses.sort_by_key(|used| used.at.start);
         result.files.push(FileFacts {
             unit,
+            regions,
             comments: file.comments,
             macros: file.macros,
             includes: file.includes,

@@ -65,6 +65,8 @@ pub(super) struct Branch {
 pub(super) struct Region {
     pub parent: Option<u32>,
     pub condition: Option<String>,
+    /// From its directive to the next of its conditional.
+    pub extent: Range<u32>,
 }
 
 #[derive(Default)]
@@ -100,7 +102,8 @@ struct Scanner {
 }
 
 pub(super) fn scan(file: FileId, text: &str) -> Scanned {
-    let done = Scanned { regions: vec![Region { parent: None, condition: None }], ..Scanned::default() };
+    let done =
+        Scanned { regions: vec![Region { parent: None, condition: None, extent: 0..u32::MAX }], ..Scanned::default() };
     let mut scanner = Scanner { file, done, open: Vec::new(), text_start: 0, stretches: Vec::new() };
     let mut directive: Vec<Token> = Vec::new();
     scanner.done.tokens.reserve(text.len() / 6);
@@ -120,7 +123,7 @@ pub(super) fn scan(file: FileId, text: &str) -> Scanned {
     scanner.directive(&directive, text);
     scanner.end_text();
     while !scanner.open.is_empty() {
-        scanner.end_conditional();
+        scanner.end_conditional(u32::MAX);
     }
     scanner.done.tokens.shrink_to_fit();
     scanner.done.unclosed = unclosed(&scanner.done, &scanner.stretches);
@@ -189,10 +192,10 @@ impl Scanner {
             ("if" | "ifdef" | "ifndef", _) => {
                 let outer = std::mem::take(&mut self.done.pieces);
                 self.open.push(Open { outer, branches: Vec::new(), tests: Vec::new() });
-                self.branch(&word.text, rest);
+                self.branch(&word.text, rest, span.start);
             }
-            ("elif" | "elifdef" | "elifndef" | "else", _) => self.branch(&word.text, rest),
-            ("endif", _) => self.end_conditional(),
+            ("elif" | "elifdef" | "elifndef" | "else", _) => self.branch(&word.text, rest, span.start),
+            ("endif", _) => self.end_conditional(span.start),
             _ => {}
         }
     }
@@ -225,10 +228,11 @@ impl Scanner {
         self.done.macros.push(Macro { name, params, variadic, body: body.to_vec(), span, is_guard, region });
     }
 
-    fn branch(&mut self, word: &str, rest: &[Token]) {
+    fn branch(&mut self, word: &str, rest: &[Token], at: u32) {
         let Some((open, around)) = self.open.split_last_mut() else { return };
         if let Some(last) = open.branches.last_mut() {
             last.pieces = std::mem::take(&mut self.done.pieces);
+            self.done.regions[last.region as usize].extent.end = at;
         }
         let name = rest.first().map_or("", |token| token.text.as_str());
         let test = match word {
@@ -244,18 +248,19 @@ impl Scanner {
         let needs = needed_macros(&super::tokens(&condition));
         let parent = around.last().and_then(|outer| outer.branches.last()).map_or(0, |branch| branch.region);
         open.branches.push(Branch { region: self.done.regions.len() as u32, test, needs, pieces: Vec::new() });
-        self.done.regions.push(Region { parent: Some(parent), condition: Some(condition) });
+        self.done.regions.push(Region { parent: Some(parent), condition: Some(condition), extent: at..u32::MAX });
         // Each test repeats those before it, so a very long chain keeps only its latest.
         if open.tests.len() > 16 {
             open.tests.remove(0);
         }
     }
 
-    fn end_conditional(&mut self) {
+    fn end_conditional(&mut self, at: u32) {
         let Some(mut open) = self.open.pop() else { return };
         let inner = std::mem::replace(&mut self.done.pieces, open.outer);
         if let Some(last) = open.branches.last_mut() {
             last.pieces = inner;
+            self.done.regions[last.region as usize].extent.end = at;
         }
         self.done.pieces.push(Piece::Conditional(open.branches));
     }

@@ -27,7 +27,7 @@ pub use output::{Folder, Sink};
 pub use references::check_docs;
 
 use crate::config::{Config, Failure};
-use crate::diagram::Effects;
+use crate::kernel::{Effects, Pipeline, Program};
 use crate::model::{Entry, ItemId, Model, Side};
 use crate::source::{Diagnostic, FileId, Span};
 use address::Addresses;
@@ -54,6 +54,9 @@ pub struct Site<'s> {
     diagnostics: Mutex<Vec<Diagnostic>>,
     /// Each function as lists show it, once it has been in one.
     links: FxHashMap<ItemId, OnceLock<Value>>,
+    program: Program<'s>,
+    /// The run of each entry point, once a page has needed it.
+    runs: FxHashMap<ItemId, OnceLock<Option<Pipeline>>>,
 }
 
 /// What the other pages need to know of a kernel's page.
@@ -96,6 +99,8 @@ impl<'s> Site<'s> {
             addresses,
             theme,
             sink,
+            program: Program::new(model),
+            runs: model.entry_points().into_iter().map(|id| (id, OnceLock::new())).collect(),
             images: Mutex::default(),
             image_paths: OnceLock::new(),
             anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),

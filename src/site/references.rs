@@ -68,8 +68,10 @@ pub fn figure<'a>(
         ))
     };
     if model.side(function) != Some(Side::Kernel) {
-        let scene =
-            diagram::pipeline(model, function, &diagram::Effects::of_reached(model, config, function), 1, &|_| None);
+        let program = kernel::Program::new(model);
+        let pipeline = kernel::Pipeline::analysed(&program, config, function, &own.arg);
+        let pipeline = pipeline.map_err(|failure| authored.blame(failure))?;
+        let scene = pipeline.work().next().map(|_| diagram::pipeline(model, &pipeline, &|_| None));
         return scene
             .filter(|_| own.view.is_none_or(|view| view == View::Pipeline))
             .map(|scene| Some((function, scene.reworded(own))))

@@ -71,7 +71,7 @@ fn a_tree_of_shuffles_is_drawn_under_its_map() {
 #[test]
 fn a_buffer_that_goes_to_a_library_is_not_called_written() {
     let source = "__global__ void k(float* out) { out[0] = 0; }
-        void multiply(const float* factor, float* product) { cublasSgemm(factor, product); }
+        void multiply(const float* factor, float* product) { cublasStrmm(handle, factor, product); }
         void f(float* x, float* y) { k<<<1, 1>>>(x); multiply(x, y); }";
     check(source, "pipeline", &["y?", "which may read or write it"]);
 }

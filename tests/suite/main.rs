@@ -12,6 +12,7 @@ mod libraries;
 mod limits;
 mod manual;
 mod meaning;
+mod pipelines;
 mod preprocessor;
 mod ptx;
 mod publishing;

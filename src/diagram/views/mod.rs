@@ -24,7 +24,7 @@ mod tests;
 
 pub use focus::Focus;
 pub use legend::legend;
-pub use pipeline::{Effects, pipeline};
+pub use pipeline::{is_abridged, pipeline};
 
 use std::cell::OnceCell;
 

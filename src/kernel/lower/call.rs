@@ -268,6 +268,9 @@ impl<'a> Lowerer<'a> {
         origin: OriginId,
     ) -> Lowered<Typed> {
         let (span, decl) = (self.code.origins[origin as usize].span, callee.entity.decl);
+        if self.is_passed_over(&callee, &args) {
+            return fail(span, format!("`{}` is not followed", decl.bare()));
+        }
         let has_definition = self.has_definition(&callee);
         if !has_definition || self.frame.is_unevaluated {
             match self.written_result(&callee) {

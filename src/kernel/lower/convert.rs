@@ -92,6 +92,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn converted(&mut self, typed: Typed, to: &Ty, is_explicit: bool, span: Span) -> Lowered<Ir> {
+        if let Some(converted) = self.conversion_on_host(&typed, to) {
+            return converted;
+        }
         match (&typed.ty, to) {
             (_, Ty::Void) => Ok(typed.ir),
             (Ty::Array(..), Ty::Array(..)) if let Some(origin) = typed.place => {

@@ -55,6 +55,10 @@ impl<'a> Lowerer<'a> {
 
     /// Like [`Self::expression`], but never an input: for what is assigned to, or has its members taken.
     pub(super) fn expression_kind(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
+        self.host_expression(expr, env).map_or_else(|| self.usual_expression(expr, env), Ok)
+    }
+
+    pub(super) fn usual_expression(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Int(0, scalar) if *scalar >= Scalar::I32 => {

@@ -136,7 +136,7 @@ impl<'a> Lowerer<'a> {
         {
             code.push(self.member_initializers(record, function, &env, decl.head)?);
         }
-        let mut body = decl.body().map_or(Ir::NOTHING, |body| self.statement(body, &mut env));
+        let mut body = self.callee_body(decl, &mut env);
         if drop_final_return(&mut body) {
             self.frame.jumps.iter().position(|&label| label == RETURN).map(|at| self.frame.jumps.swap_remove(at));
         }

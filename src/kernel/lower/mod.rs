@@ -9,6 +9,7 @@ mod convert;
 mod enumeration;
 mod env;
 mod expr;
+mod host;
 mod init;
 mod instance;
 mod lambda;
@@ -162,6 +163,8 @@ pub struct Lowerer<'a> {
     pub model: &'a Model<'a>,
     pub code: Code<'a>,
     pub frame: Frame<'a>,
+    /// It lowers host code for a pipeline.
+    pub host: Option<host::Host<'a>>,
     records: Vec<record::Record<'a>>,
     record_ids: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), usize>,
     enums: Vec<enumeration::Enum>,
@@ -198,6 +201,7 @@ impl<'a> Lowerer<'a> {
             model,
             code,
             frame: Frame::default(),
+            host: None,
             records: Vec::new(),
             record_ids: FxHashMap::default(),
             enums: Vec::new(),

@@ -277,6 +277,9 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn condition(&mut self, test: &'a Expr, env: &Env<'a>) -> Lowered<Ir> {
+        if let Some(announced) = self.condition_on_host(test, env) {
+            return Ok(announced);
+        }
         let typed = self.expression(test, env)?;
         self.convert(typed, &Ty::Scalar(Scalar::Bool), test.span)
     }

@@ -30,6 +30,9 @@ impl<'a> Lowerer<'a> {
         if self.frame.needed.as_ref().is_some_and(|needed| !crate::kernel::slice::matters(stmt, needed)) {
             return Ir::NOTHING;
         }
+        if let Some(code) = self.host_statement(stmt, env) {
+            return code;
+        }
         self.statement_kind(stmt, env).unwrap_or_else(|reason| {
             let (names, jumps) = mentions(stmt);
             self.gap(reason, &names, env, jumps && !self.is_launcher())

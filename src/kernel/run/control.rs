@@ -52,6 +52,7 @@ impl Machine<'_, '_> {
             Ir::Switch(value, items, exit) => self.within(*exit, |machine| machine.switch(value, items, *exit)),
             Ir::Region(label, body) => self.within(*label, |machine| drop(machine.eval(body))),
             Ir::Jump(label) => {
+                self.note_jump(*label);
                 self.send(*label, self.active);
                 self.set_active(Mask::NONE, Mask::NONE);
             }
@@ -111,6 +112,7 @@ impl Machine<'_, '_> {
 
     fn go_both_ways(&mut self, &Split { yes, no, open, .. }: &Split, [then, otherwise]: [&Ir; 2], paths: [TermId; 2]) {
         self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
+        let announced = self.take_test();
         if open.is_empty() && (yes.is_empty() || no.is_empty()) {
             self.eval(if no.is_empty() { then } else { otherwise });
             return;
@@ -120,7 +122,7 @@ impl Machine<'_, '_> {
         self.budget.steps -= before.len() as i64 / 8;
         self.forks += u32::from(is_fork);
         self.set_active(yes | open, sure & yes);
-        self.eval(then);
+        self.run_side(then, &announced, true);
         let mut first = Waiting { in_place: self.active - open, forked: self.active & open, saved: State::new() };
         if is_fork {
             first.saved = self.state.clone();
@@ -128,7 +130,7 @@ impl Machine<'_, '_> {
         }
         self.set_active(no | open, sure & no);
         self.path = paths[1];
-        self.eval(otherwise);
+        self.run_side(otherwise, &announced, false);
         self.forks -= u32::from(is_fork);
         let active = self.meet(&first);
         self.resume(active, sure);
@@ -203,15 +205,20 @@ impl Machine<'_, '_> {
         body(self);
         self.path = outer;
         let Some(target) = self.targets.pop() else { return };
+        self.note_arrival();
         self.forks = target.forks;
         let active = self.meet(&target.waiting);
         self.resume(active, target.sure);
     }
 
+    /// Where a label stands among the open ones.
+    pub(super) fn position_of(&self, label: Label) -> Option<usize> {
+        self.targets.iter().rposition(|target| target.label == label)
+    }
+
     /// Lets some threads wait at a label.
     fn send(&mut self, label: Label, threads: Mask) {
-        let Some(index) = self.targets.iter().rposition(|target| target.label == label).filter(|_| !threads.is_empty())
-        else {
+        let Some(index) = self.position_of(label).filter(|_| !threads.is_empty()) else {
             return;
         };
         let runs_on = self.forks > self.targets[index].forks
@@ -233,6 +240,10 @@ impl Machine<'_, '_> {
         let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
         // The threads whose number of turns is unknown, and their state at the top of the last turn.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
+        if self.host.is_some() {
+            // A pipeline's last turn stands for all, the first included.
+            open = self.active;
+        }
         let (mut pace, steps_before) = (Pace::default(), self.budget.steps);
         for number in 0.. {
             self.spend(2, looped.origin);

@@ -23,6 +23,7 @@ impl Machine<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
         // These pass on whole objects; the others take only numbers and addresses.
         match (intrinsic, args) {
+            (Intrinsic::Host(action), _) => return self.act(action, args, origin),
             (Intrinsic::Shuffle(kind), [members, value, operand, width]) => {
                 let members = self.plain(members).0;
                 let (value, operand, width) = (self.eval(value), self.plain(operand), self.plain(width));

@@ -301,6 +301,9 @@ impl Machine<'_, '_> {
         if let Some((slot, offset)) = self.one_local(&address.0, origin) {
             return self.load_local(slot, extent(offset, shape), address.1);
         }
+        if let Some(value) = self.load_on_host(&address, shape) {
+            return value;
+        }
         let (mut result, width) = (None::<Value>, self.width);
         for (place, threads, sure) in self.parts(&address, origin) {
             let value = match place {
@@ -412,6 +415,9 @@ impl Machine<'_, '_> {
     pub(super) fn store(&mut self, address: (Lanes, TermId), value: &Value, shape: &Shape, origin: OriginId) {
         if let Some((slot, offset)) = self.one_local(&address.0, origin) {
             return self.write_local(slot, extent(offset, shape), value.clone(), None);
+        }
+        if self.store_on_host(&address, value, shape) {
+            return;
         }
         for (place, threads, sure) in self.parts(&address, origin) {
             match place {

@@ -9,6 +9,7 @@ mod control;
 mod copies;
 mod eval;
 mod group;
+mod host;
 mod intrinsic;
 mod math;
 mod memo;
@@ -24,6 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 pub use budget::{Blocks, Budget, cost};
+pub use host::{Entry, Host, Scope, SymbolId, Target};
 pub use memory::address_of_array;
 pub use notes::{Condition, Role};
 pub use value::{Extent, Value};
@@ -36,7 +38,6 @@ use super::trace::{Array, Op, Reason, Site, Status, Step, StepKind, Trace, Turn}
 use crate::config::Dims;
 use crate::source::{Sources, Span};
 use crate::syntax::Scalar;
-use control::Target;
 
 const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
@@ -109,7 +110,7 @@ pub struct Machine<'m, 'a> {
     /// The variables of calls that have ended, to be used again.
     spare: Vec<Rc<Variable>>,
     frame: usize,
-    targets: Vec<Target>,
+    targets: Vec<control::Target>,
     /// How many branches are being run both ways.
     forks: u32,
     calls: Vec<OriginId>,
@@ -134,6 +135,8 @@ pub struct Machine<'m, 'a> {
     pub assumed_cells: &'m [((usize, i64), usize)],
     /// It is running host code, where a failed assertion or an unknown pointer is only noted.
     pub on_host: bool,
+    /// It is running host code for a pipeline.
+    host: Option<Box<Host>>,
     /// It is running a launcher, and not a constant expression.
     pub is_launcher: bool,
     /// In the latest comparison of a loop's test: how far apart the sides are in one thread.
@@ -197,6 +200,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             constants: &[],
             assumed_cells: &[],
             on_host: false,
+            host: None,
             is_launcher: false,
             margin: None,
             impure: false,

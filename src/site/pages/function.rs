@@ -3,7 +3,8 @@
 use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::Failure;
-use crate::diagram::{self, Effects, Graph, Scene};
+use crate::diagram::{self, Graph, Scene};
+use crate::kernel::Effects;
 use crate::model::{Entry, ItemId, Side};
 use crate::site::address::{Root, Target, folder_of, root_of};
 use crate::site::{Site, highlight};
@@ -125,7 +126,9 @@ impl Site<'_> {
         let function = self.model.function(id);
         let is_entry = function.side == Side::Host && function.leads_to_kernel && function.caller_count == 0;
         page["program"] = is_entry.then(|| self.program_details(id)).into();
-        page["figures"] = list(pipeline.map(|scene| self.figure(&scene, "pipeline", id, address)).transpose()?);
+        let abridged = pipeline.as_ref().filter(|(pipeline, scene)| diagram::is_abridged(pipeline, scene));
+        page["steps"] = abridged.map(|(pipeline, _)| self.step_list(pipeline)).into();
+        page["figures"] = list(pipeline.map(|(_, scene)| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);
         self.write_page("function.html", address, page)
     }

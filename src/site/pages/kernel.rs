@@ -5,7 +5,8 @@ use clap::ValueEnum;
 use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::{Failure, View};
-use crate::diagram::{Effects, Focus, Scene, Subject};
+use crate::diagram::{Focus, Scene, Subject};
+use crate::kernel::Effects;
 use crate::kernel::{self, Analysis, Traced};
 use crate::model::{ItemId, Launch, Side};
 use crate::site::address::root_of;

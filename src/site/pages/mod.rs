@@ -5,6 +5,7 @@ mod file;
 mod function;
 mod kernel;
 mod overview;
+mod pipeline;
 mod program;
 
 /// The addresses that every site has.

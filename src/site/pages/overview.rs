@@ -3,7 +3,8 @@
 use crate::site::fields::{Fields, fields, list};
 
 use crate::config::Failure;
-use crate::diagram::{self, Effects};
+use crate::diagram;
+use crate::kernel::Effects;
 use crate::model::{ItemId, Side};
 use crate::site::address::root_of;
 use crate::site::markdown::guide_at;
@@ -83,7 +84,7 @@ impl Site<'_> {
             }),
             "main": main.map(|main| self.program(main)),
             "main_kernels": kernels.len(),
-            "pipeline": pipeline.map(|scene| diagram::html(&scene, "")),
+            "pipeline": pipeline.map(|(_, scene)| diagram::html(&scene, "")),
             "readme": guide_at(sources, "").map(|guide| self.guide_html(guide, &root_of("index.html"))),
             "cards": list(cards.into_iter().map(|family| gallery[family].clone())),
             "folders": self.subfolders(""),

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::diagram::{self, Effects, Scene};
 use crate::model::{ItemId, Side};
 use crate::site::Site;
 use crate::site::fields::{Fields, fields, list};
@@ -12,12 +11,6 @@ use crate::site::markdown::{guide_at, short_text};
 const MOST_CHIPS: usize = 40;
 
 impl Site<'_> {
-    /// What a host function runs, if that is more than one step.
-    pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<Scene> {
-        let address = |id| self.addresses.item(id).map(str::to_owned);
-        self.model.function(id).leads_to_kernel.then(|| diagram::pipeline(self.model, id, effects, 2, &address))?
-    }
-
     /// An entry point and all that leads from it to a kernel, each where its first call stands.
     pub(super) fn in_call_order(&self, entry: ItemId) -> Vec<ItemId> {
         let leads_on = |id: &ItemId| self.model.function(*id).leads_to_kernel;
@@ -32,9 +25,12 @@ impl Site<'_> {
         order
     }
 
+    /// The kernels in the order in which they first run, and then those that only other configurations reach.
     pub(super) fn kernels_in_order(&self, entry: ItemId) -> Vec<ItemId> {
-        let mut order = self.in_call_order(entry);
-        order.retain(|&id| self.model.side(id) == Some(Side::Kernel));
+        let mut order = self.run_of(entry).map(|run| run.kernels()).unwrap_or_default();
+        let run: FxHashSet<ItemId> = order.iter().copied().collect();
+        let is_left = |id: &ItemId| self.model.side(*id) == Some(Side::Kernel) && !run.contains(id);
+        order.extend(self.in_call_order(entry).into_iter().filter(is_left));
         order
     }
 

@@ -62,7 +62,9 @@ impl Reader<'_> {
             "for" => return self.scoped(|reader| reader.for_loop(start)),
             "try" => {
                 let body = self.statement()?;
-                return Some(StmtKind::Block(std::iter::once(body).chain(self.handlers()).collect()));
+                // The handlers' calls count, but no run takes them.
+                let handlers = StmtKind::Aside(self.stream.tokens[start].region, self.handlers());
+                return Some(StmtKind::Block(vec![body, self.stmt(handlers, start)]));
             }
             "case" => {
                 let value = self.choice()?;

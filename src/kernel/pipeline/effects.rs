@@ -1,0 +1,91 @@
+//! What kernels do to the buffers that they are given.
+
+use std::collections::BTreeMap;
+
+use super::{Argument, Buffer, Pipeline, add_new};
+use crate::kernel::{Analysis, Op, Space};
+use crate::model::{ItemId, Model};
+use crate::syntax::{Param, Type};
+
+/// For each kernel, the arrays of its example.
+#[derive(Default, Clone)]
+pub struct Effects(BTreeMap<ItemId, Vec<Touched>>);
+
+/// An array of a kernel. One that is neither read nor written is one of which the example does not tell.
+#[derive(Clone)]
+struct Touched {
+    name: String,
+    reads: bool,
+    writes: bool,
+}
+
+impl Effects {
+    pub fn of(analysis: &Analysis) -> Self {
+        let (real, is_whole) = (analysis.real.as_ref().ok(), analysis.reasons().is_empty());
+        let arrays = real.into_iter().flat_map(|real| real.example.trace.arrays.iter().zip(&real.facts.arrays));
+        let touched = arrays.filter(|(array, _)| array.space != Space::Shared).map(|(array, facts)| {
+            let (reads, writes) = (facts.ops.iter().any(|&op| op != Op::Write), facts.is_written());
+            // What a part of the kernel only reads, the rest may write.
+            Touched { name: array.name.clone(), reads: reads && (is_whole || writes), writes }
+        });
+        Self([(analysis.kernel, touched.collect())].into())
+    }
+}
+
+impl FromIterator<Effects> for Effects {
+    fn from_iter<I: IntoIterator<Item = Self>>(all: I) -> Self {
+        Self(all.into_iter().flat_map(|one| one.0).collect())
+    }
+}
+
+impl Touched {
+    /// The parameter or the global that it is reached through.
+    fn root(&self) -> &str {
+        self.name.trim_start_matches('*').split(['.', '[', '#']).next().unwrap_or_default()
+    }
+
+    fn is_behind(&self, param: &Param, argument: &Argument) -> bool {
+        let rest = self.name.trim_start_matches('*').strip_prefix(param.name.as_str());
+        match rest.filter(|_| self.root() == param.name) {
+            Some(rest) if param.pack => rest.strip_prefix(&format!("#{}", argument.position)) == Some(argument.field),
+            Some(rest) => argument.field.is_empty() || rest == argument.field,
+            None => false,
+        }
+    }
+}
+
+impl Pipeline {
+    /// Works out what each launch reads and writes. What a kernel's example does not show is left to its parameters' types.
+    pub fn apply(&mut self, model: &Model, effects: &Effects) {
+        for index in 0..self.steps.len() {
+            let kernel = self.steps[index].kernel;
+            let params = kernel.map_or(&[][..], |kernel| model.decl(kernel).params());
+            let arrays = kernel.and_then(|kernel| effects.0.get(&kernel)).map_or(&[][..], Vec::as_slice);
+            let globals = arrays.iter().filter(|array| params.iter().all(|param| param.name != array.root()));
+            let global = |array: &Touched| self.buffer(Buffer { name: array.root().to_owned(), owner: None });
+            let globals: Vec<_> = globals.clone().zip(globals.map(global)).collect();
+            let step = &mut self.steps[index];
+            for argument in std::mem::take(&mut step.arguments) {
+                let param = params.get(argument.position).or(params.last().filter(|last| last.pack));
+                let own = arrays.iter().filter(|array| param.is_some_and(|param| array.is_behind(param, &argument)));
+                let (reads, writes) = (own.clone().any(|array| array.reads), own.clone().any(|array| array.writes));
+                let element = param.and_then(|param| param.ty.element());
+                // The host may not know an argument's type, where the kernel knows it for a number.
+                let is_pointer = element.is_some() || own.count() > 0 || !argument.field.is_empty() || param.is_none();
+                match (reads || writes, element.is_some_and(Type::is_const)) {
+                    (true, _) => {
+                        add_new(&mut step.reads, if reads { &argument.buffers } else { &[] });
+                        add_new(&mut step.writes, if writes { &argument.buffers } else { &[] });
+                    }
+                    (false, true) => add_new(&mut step.reads, &argument.buffers),
+                    (false, false) if is_pointer => add_new(&mut step.unknown, &argument.buffers),
+                    _ => {}
+                }
+            }
+            for (array, buffer) in globals {
+                add_new(&mut step.reads, array.reads.then_some(buffer).as_slice());
+                add_new(&mut step.writes, array.writes.then_some(buffer).as_slice());
+            }
+        }
+    }
+}

@@ -1,0 +1,353 @@
+//! What the machine adds to run host code for a pipeline.
+//!
+//! Variables, calls and branches work as in a kernel. Memory beyond the variables is not kept: what is loaded from it is
+//! unknown, and has a symbol.
+
+mod journal;
+mod symbols;
+mod work;
+
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+pub use journal::{Entry, Scope, Target};
+pub use symbols::SymbolId;
+
+use super::memory::{address_of_local, object_of};
+use super::{Budget, Extent, Machine, Value, address_of_array};
+use crate::kernel::action::{Action, Part, ScopeKind, Test};
+use crate::kernel::ir::{Code, Ir, Label, OriginId, Shape};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::mask::Mask;
+use crate::kernel::term::{Term, TermId};
+use crate::kernel::trace::Reason;
+use crate::source::Sources;
+use journal::{Journal, Passed};
+use symbols::{Symbols, WORLD};
+
+const MOST_STEPS: i64 = 2_000_000;
+const MOST_ENTRIES: usize = 2000;
+
+/// What a run of host code leaves.
+#[derive(Default)]
+pub struct Host {
+    pub journal: Journal,
+    pub symbols: Symbols,
+    /// What handles and descriptors stand for.
+    pub links: FxHashMap<SymbolId, Vec<SymbolId>>,
+    /// The limit that it went over, so that later work is missing.
+    pub stopped: Option<Reason>,
+    /// The latest value stored in each place outside the variables. Only descriptions of work are read from here.
+    stored: FxHashMap<SymbolId, Value>,
+    /// What the next branch decides on.
+    test: Option<(Test, OriginId)>,
+    /// The entry at which a stream began to be captured.
+    capture: Option<usize>,
+}
+
+/// Where a value may have come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Symbol(SymbolId),
+    /// The address of the place that holds this symbol.
+    Place(SymbolId),
+    /// An address in the variable in this slot.
+    Variable(usize),
+}
+
+impl Host {
+    /// Runs a call of a host function.
+    pub fn run(code: &Code, sources: &Sources, slots: u32, call: &Ir) -> Self {
+        let mut machine = Machine::single(code, sources, slots);
+        machine.budget = Budget { steps: MOST_STEPS, ..machine.budget };
+        machine.host = Some(Box::default());
+        machine.eval(call);
+        let stopped = machine.reasons.into_iter().next().filter(|_| machine.feedback.out_of_budget);
+        Self { stopped, ..machine.host.map(|host| *host).unwrap_or_default() }
+    }
+}
+
+impl Machine<'_, '_> {
+    fn host(&mut self) -> &mut Host {
+        self.host.get_or_insert_default()
+    }
+
+    pub(super) fn act(&mut self, action: &Action, operands: &[Ir], origin: OriginId) -> Value {
+        if let (Action::Within(kind), [body]) = (action, operands) {
+            return self.run_within(kind, body, origin);
+        }
+        let values: Vec<Value> = operands.iter().map(|operand| self.eval(operand)).collect();
+        let first = values.first().cloned().unwrap_or(Self::UNDEFINED);
+        if self.host.is_none() {
+            // A constant is being worked out, and needs no names.
+            let passes_on = matches!(action, Action::Part(_) | Action::Test(_) | Action::Again) && !values.is_empty();
+            self.impure |= !passes_on && !matches!(action, Action::Turn);
+            return first;
+        }
+        match action {
+            _ if self.active_count == 0 => Self::UNDEFINED,
+            Action::Symbol { name, size, is_provisional } => {
+                let symbol = self.make_symbol(*name, *size, *is_provisional, origin);
+                self.value_from([Source::Symbol(symbol)])
+            }
+            Action::Part(part) if values.is_empty() => self.place_in(&[Source::Symbol(WORLD)], part),
+            Action::Part(part) => self.part(first, part, origin),
+            Action::Method { suffix, text } => {
+                let objects = self.symbols_in(&first);
+                let mut results: Vec<_> =
+                    objects.into_iter().map(|object| self.host().symbols.part(object, *suffix, 0)).collect();
+                if results.is_empty() {
+                    results.push(self.make_symbol(*text, 0, true, origin));
+                }
+                self.value_from(results.into_iter().map(Source::Symbol))
+            }
+            Action::Cast if number(&first) == Some(0) => first,
+            Action::Alias | Action::Cast => Value::Plain(Lanes::Same(UNKNOWN), first.term(&mut self.terms)),
+            Action::Forget { size, name } => {
+                self.forget(&first, *size, *name, origin);
+                first
+            }
+            Action::Turn => {
+                self.host().journal.start_turn();
+                Self::UNDEFINED
+            }
+            Action::Test(test) => {
+                self.host().test = Some((test.clone(), origin));
+                first
+            }
+            Action::Again => {
+                self.host().test = None;
+                if number(&first) == Some(0) { first } else { Self::UNDEFINED }
+            }
+            Action::Exit => {
+                self.host().journal.exit();
+                self.set_active(Mask::NONE, Mask::NONE);
+                Self::UNDEFINED
+            }
+            Action::Call { name, work, operands } => {
+                self.start_work(*name, *work, operands, &values, origin);
+                if self.host().journal.entries.len() > MOST_ENTRIES {
+                    self.halt("pipeline length", origin);
+                }
+                Self::UNDEFINED
+            }
+            Action::Within(_) => Self::UNDEFINED,
+        }
+    }
+
+    fn run_within(&mut self, kind: &ScopeKind, body: &Ir, origin: OriginId) -> Value {
+        let Some(host) = &mut self.host else { return self.eval(body) };
+        let is_callee = matches!(kind, ScopeKind::Callee(_));
+        let origin = self.calls.last().copied().filter(|_| is_callee).unwrap_or(origin);
+        if is_callee && host.journal.is_recurring(kind, origin) {
+            return Self::UNDEFINED;
+        }
+        host.journal.enter(kind.clone(), origin, self.targets.len());
+        let value = self.eval(body);
+        self.host().journal.leave();
+        value
+    }
+
+    /// What a branch has just tested.
+    pub(super) fn take_test(&mut self) -> Option<(Test, OriginId)> {
+        self.host.as_mut()?.test.take()
+    }
+
+    /// Runs one side of a branch that goes both ways.
+    pub(super) fn run_side(&mut self, side: &Ir, test: &Option<(Test, OriginId)>, holds: bool) {
+        match test {
+            Some((test, origin)) => self.run_within(&ScopeKind::Side(test.clone(), holds), side, *origin),
+            None => self.eval(side),
+        };
+    }
+
+    pub(super) fn note_jump(&mut self, label: Label) {
+        let position = self.host.as_ref().and_then(|_| self.position_of(label));
+        if let (Some(host), Some(position), 1..) = (&mut self.host, position, self.active_count) {
+            host.journal.jump(position);
+        }
+    }
+
+    pub(super) fn note_arrival(&mut self) {
+        if let Some(host) = &mut self.host {
+            host.journal.arrive(self.targets.len());
+        }
+    }
+
+    /// A load from outside the variables.
+    pub(super) fn load_on_host(&mut self, address: &(Lanes, TermId), shape: &Shape) -> Option<Value> {
+        let places = self.places_at(address, shape.size)?;
+        Some(self.value_from(places.into_iter().map(Source::Symbol)))
+    }
+
+    /// Whether this is a store outside the variables, which is then done.
+    pub(super) fn store_on_host(&mut self, address: &(Lanes, TermId), value: &Value, shape: &Shape) -> bool {
+        let Some(places) = self.places_at(address, shape.size) else { return false };
+        self.host().stored.extend(places.into_iter().map(|place| (place, value.clone())));
+        true
+    }
+
+    fn places_at(&mut self, address: &(Lanes, TermId), size: u32) -> Option<Vec<SymbolId>> {
+        self.host.as_ref()?;
+        if self.variable_at(address.0.get(0)).is_some() {
+            return None;
+        }
+        let sources = self.sources_of(&Value::Plain(address.0.clone(), address.1));
+        let place = |source: Source| match source {
+            Source::Place(symbol) => Some(symbol),
+            Source::Symbol(pointer) => Some(self.host().symbols.part(pointer, "[0]".into(), size)),
+            Source::Variable(_) => None,
+        };
+        sources.into_iter().map(place).collect()
+    }
+
+    /// The slot and the offset of a known address in a variable.
+    fn variable_at(&self, address: i64) -> Option<(usize, u32)> {
+        let slot = usize::try_from(object_of(address) - object_of(address_of_local(0, 0))).ok()?;
+        self.state.get(slot)?.as_ref()?;
+        Some((slot, u32::try_from(address - address_of_local(slot, 0)).ok()?))
+    }
+
+    fn sources_of(&mut self, value: &Value) -> Vec<Source> {
+        let (term, mut sources) = (value.term(&mut self.terms), Vec::new());
+        for base in self.terms.bases(term) {
+            let Term::Base(address) = base else { continue };
+            let index = (object_of(address) - object_of(address_of_array(0))) as usize;
+            let source = match (self.variable_at(address), self.code.arrays.get(index)) {
+                (Some((slot, _)), _) => Source::Variable(slot),
+                // It led into a variable of a call that has ended.
+                _ if address >= address_of_local(0, 0) => continue,
+                (None, Some(array)) => Source::Place(self.host().symbols.part(WORLD, array.name.as_str().into(), 0)),
+                _ if address == address_of_array(index) => Source::Symbol(index - self.code.arrays.len()),
+                _ => Source::Place(index - self.code.arrays.len()),
+            };
+            sources.extend((!sources.contains(&source)).then_some(source));
+        }
+        sources
+    }
+
+    /// An unknown value that may have come from any of these.
+    fn value_from(&mut self, sources: impl IntoIterator<Item = Source>) -> Value {
+        let (first, mut all) = (self.code.arrays.len(), None);
+        for source in sources {
+            let address = match source {
+                Source::Symbol(symbol) => address_of_array(first + symbol),
+                Source::Place(symbol) => address_of_array(first + symbol) + 1,
+                Source::Variable(slot) => address_of_local(slot, 0),
+            };
+            let term = self.terms.add(Term::Base(address), 0);
+            all = Some(all.map_or(term, |all| self.terms.join(all, term)));
+        }
+        Value::Plain(Lanes::Same(UNKNOWN), all.unwrap_or(0))
+    }
+
+    /// The symbols of a value, or of the place that it is the address of.
+    fn symbols_in(&mut self, value: &Value) -> Vec<SymbolId> {
+        let symbol = |source| if let Source::Symbol(id) | Source::Place(id) = source { Some(id) } else { None };
+        self.sources_of(value).into_iter().filter_map(symbol).collect()
+    }
+
+    fn make_symbol(&mut self, name: Ustr, size: u32, is_provisional: bool, origin: OriginId) -> SymbolId {
+        let (calls, home) = ([&self.calls[..], &[origin]].concat(), self.host().journal.home());
+        self.host().symbols.make(&calls, name, home, size, is_provisional)
+    }
+
+    fn part(&mut self, address: Value, part: &Part, origin: OriginId) -> Value {
+        if let Some((slot, offset)) = number(&address).and_then(|address| self.variable_at(address)) {
+            self.name_variable(slot, Extent { offset, size: part.size, scalar: None }, part, origin);
+            return address;
+        }
+        let sources = self.sources_of(&address);
+        match sources[..] {
+            [] => {
+                let unnamed = self.make_symbol(part.text, part.size, false, 0);
+                self.value_from([Source::Place(unnamed)])
+            }
+            // A reference that the run was started with.
+            [Source::Symbol(only)] if part.suffix.is_empty() => self.value_from([Source::Place(only)]),
+            _ if part.suffix.is_empty() || sources.iter().any(|source| matches!(source, Source::Variable(_))) => {
+                address
+            }
+            _ => self.place_in(&sources, part),
+        }
+    }
+
+    fn place_in(&mut self, wholes: &[Source], part: &Part) -> Value {
+        let (host, mut places) = (self.host(), Vec::new());
+        for whole in wholes {
+            let (Source::Symbol(id) | Source::Place(id)) = *whole else { continue };
+            let is_held = matches!(whole, Source::Place(_)) && host.symbols.get(id).size > part.size;
+            let suffix = if is_held { part.suffix.replacen("->", ".", 1).as_str().into() } else { part.suffix };
+            let place = host.symbols.part(id, suffix, part.size);
+            if wholes.len() == 1 && host.journal.home().depth == 0 && !suffix.starts_with('[') {
+                host.symbols.written_as(place, part.text);
+            }
+            places.push(Source::Place(place));
+        }
+        self.value_from(places)
+    }
+
+    /// Gives a symbol to an unknown value in a variable: its own, or that of its part of an unknown record.
+    fn name_variable(&mut self, slot: usize, extent: Extent, part: &Part, origin: OriginId) {
+        let value = self.read_local(slot, extent);
+        let cells = value.cells(Extent { offset: 0, ..extent });
+        let [only] = &cells[..] else { return };
+        let (held, home) = (self.sources_of(&value), self.host().journal.home());
+        if only.lanes.get(0) != UNKNOWN && !(part.is_object && only.lanes.get(0) == 0) {
+            return;
+        }
+        let mut named = Vec::new();
+        for &source in &held {
+            let symbols = &mut self.host().symbols;
+            let own = match source {
+                Source::Symbol(whole) if symbols.get(whole).size > part.size && !part.suffix.is_empty() => {
+                    let id = symbols.part(whole, part.suffix.replacen("->", ".", 1).as_str().into(), part.size);
+                    if home.depth == 0 {
+                        symbols.written_as(id, part.text);
+                    }
+                    Source::Symbol(id)
+                }
+                other => other,
+            };
+            named.extend((!named.contains(&own)).then_some(own));
+        }
+        match named[..] {
+            [] => named.push(Source::Symbol(self.make_symbol(part.text, part.size, false, origin))),
+            [Source::Symbol(only)] => self.host().symbols.held_by(only, part.text, home),
+            _ => {}
+        }
+        if named != held {
+            let value = self.value_from(named);
+            self.write_local(slot, extent, value, None);
+        }
+    }
+
+    fn forget(&mut self, address: &Value, size: Option<u32>, name: Option<Ustr>, origin: OriginId) {
+        let exact = number(address).and_then(|address| self.variable_at(address));
+        for source in self.sources_of(address) {
+            let Source::Variable(slot) = source else { continue };
+            let whole = self.state[slot].as_ref().map_or(0, |variable| variable.extent.size);
+            let offset = exact.map_or(0, |(_, offset)| offset.min(whole));
+            let size = size.filter(|_| exact.is_some()).unwrap_or(whole).min(whole - offset);
+            let extent = Extent { offset, size, scalar: None };
+            let value = match name {
+                Some(name) => {
+                    let symbol = self.make_symbol(name, size, false, origin);
+                    self.value_from([Source::Symbol(symbol)])
+                }
+                None => {
+                    let old = self.read_local(slot, extent);
+                    old.combine(&old, extent, &mut self.terms, &mut |_, (_, term), _| (Lanes::Same(UNKNOWN), term))
+                }
+            };
+            self.write_local(slot, extent, value, None);
+        }
+    }
+}
+
+fn number(value: &Value) -> Option<i64> {
+    match value {
+        Value::Plain(Lanes::Same(number), _) if *number != UNKNOWN => Some(*number),
+        _ => None,
+    }
+}

@@ -1,0 +1,116 @@
+//! Names for the values that host code is handed, allocates or loads, whose bits are not known.
+//!
+//! A symbol travels as the base of a value's term, so it survives pointer arithmetic, calls and merged branches.
+
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+use crate::kernel::ir::OriginId;
+use crate::model::ItemId;
+
+pub type SymbolId = usize;
+/// What globals, and the fields of the object that a run starts in, are parts of.
+pub const WORLD: SymbolId = 0;
+
+/// The function in which a name is written, and how many calls lead there.
+#[derive(Clone, Copy, Default)]
+pub struct Home {
+    pub depth: usize,
+    pub function: Option<ItemId>,
+}
+
+#[derive(Default)]
+pub struct Symbol {
+    /// What it is a part of, and which part.
+    part_of: Option<(SymbolId, Ustr)>,
+    name: Option<Ustr>,
+    home: Home,
+    /// It is called after the expression that made it, until a variable holds it.
+    is_provisional: bool,
+    pub size: u32,
+    /// The buffer that it lies in, if it is an element or a part of one.
+    pub within: Option<SymbolId>,
+}
+
+pub struct Symbols {
+    all: Vec<Symbol>,
+    parts: FxHashMap<(SymbolId, &'static str), SymbolId>,
+    /// By the calls that led to where they were made, so that a loop's turns share them.
+    made: FxHashMap<(Vec<OriginId>, Ustr), SymbolId>,
+}
+
+impl Default for Symbols {
+    fn default() -> Self {
+        Self { all: vec![Symbol::default()], parts: FxHashMap::default(), made: FxHashMap::default() }
+    }
+}
+
+impl Symbols {
+    pub fn get(&self, id: SymbolId) -> &Symbol {
+        &self.all[id]
+    }
+
+    pub fn make(&mut self, calls: &[OriginId], name: Ustr, home: Home, size: u32, is_provisional: bool) -> SymbolId {
+        *self.made.entry((calls.to_vec(), name)).or_insert_with(|| {
+            self.all.push(Symbol { name: Some(name), home, is_provisional, size, ..Symbol::default() });
+            self.all.len() - 1
+        })
+    }
+
+    /// A field or an element of `whole`, or of what that points to.
+    pub fn part(&mut self, whole: SymbolId, suffix: Ustr, size: u32) -> SymbolId {
+        *self.parts.entry((whole, field_name(suffix))).or_insert_with(|| {
+            let Symbol { home, within, .. } = self.all[whole];
+            let within = if suffix.starts_with('[') { Some(whole) } else { within };
+            let is_provisional = suffix.ends_with(')');
+            self.all.push(Symbol { part_of: Some((whole, suffix)), name: None, home, is_provisional, size, within });
+            self.all.len() - 1
+        })
+    }
+
+    pub fn existing_part(&self, whole: SymbolId, field: &'static str) -> Option<SymbolId> {
+        self.parts.get(&(whole, field)).copied()
+    }
+
+    pub fn is_part_of(&self, part: SymbolId, whole: SymbolId) -> bool {
+        let parent = |id: &SymbolId| Some(self.all[*id].part_of?.0);
+        std::iter::successors(parent(&part), parent).any(|id| id == whole)
+    }
+
+    /// Calls a symbol by the variable that holds it, if that is nearer to where the run started than its own name.
+    pub fn held_by(&mut self, id: SymbolId, name: Ustr, home: Home) {
+        let symbol = &mut self.all[id];
+        if symbol.is_provisional && home.depth <= symbol.home.depth || home.depth < symbol.home.depth {
+            (symbol.name, symbol.home, symbol.is_provisional) = (Some(name), home, false);
+        }
+    }
+
+    /// Calls a part as the function that the run started in writes it.
+    pub fn written_as(&mut self, id: SymbolId, text: Ustr) {
+        let symbol = &mut self.all[id];
+        if symbol.name.is_none() {
+            (symbol.name, symbol.home) = (Some(text), Home::default());
+        }
+    }
+
+    pub fn name(&self, id: SymbolId) -> String {
+        match (self.all[id].name, self.all[id].part_of) {
+            (Some(name), _) => name.to_string(),
+            (None, Some((WORLD, suffix))) => field_name(suffix).to_owned(),
+            (None, Some((whole, suffix))) => format!("{}{suffix}", self.name(whole)),
+            (None, None) => "this".into(),
+        }
+    }
+
+    /// The callee whose own variable gives it its name.
+    pub fn owner(&self, id: SymbolId) -> Option<ItemId> {
+        match &self.all[id] {
+            Symbol { name: None, part_of: Some((whole, _)), .. } => self.owner(*whole),
+            symbol => symbol.home.function.filter(|_| symbol.home.depth > 0),
+        }
+    }
+}
+
+fn field_name(suffix: Ustr) -> &'static str {
+    suffix.as_str().trim_start_matches("->").trim_start_matches('.')
+}

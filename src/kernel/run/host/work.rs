@@ -1,0 +1,273 @@
+//! Launches, copies and calls of libraries: from their arguments to an entry of the journal.
+
+use ustr::Ustr;
+
+use super::{Entry, Passed, Source, SymbolId, Target, number};
+use crate::kernel::action::Operand;
+use crate::kernel::ir::OriginId;
+use crate::kernel::run::{Extent, Machine, Value};
+use crate::kernel::runtime::{Role, Work};
+use crate::syntax::Scalar;
+
+const POINTER: u32 = 8;
+/// The fields of the structs that describe work, in the runtime's and the driver's spellings.
+const FIELDS: [(&[&str], Role); 7] = [
+    (&["func"], Role::Kernel),
+    (&["blockDim"], Role::Block),
+    (&["kernelParams"], Role::Parameters),
+    (&["stream", "hStream"], Role::Stream),
+    (&["srcPtr", "srcArray", "srcHost", "srcDevice"], Role::Read),
+    (&["dstPtr", "dstArray", "dstHost", "dstDevice", "dst"], Role::Write),
+    (&["res.array.array", "res.linear.devPtr", "res.pitch2D.devPtr", "res.mipmap.mipmap"], Role::Link),
+];
+
+/// A call whose arguments are being read.
+struct Reading {
+    entry: Entry,
+    subject: Option<SymbolId>,
+    linked: Vec<SymbolId>,
+    arguments: usize,
+    is_beta_zero: bool,
+    is_pointer_attribute: bool,
+    is_idle: bool,
+}
+
+fn pointer_at(offset: u32) -> Extent {
+    Extent { offset, size: POINTER, scalar: Some(Scalar::U64) }
+}
+
+impl Machine<'_, '_> {
+    pub(super) fn start_work(
+        &mut self,
+        name: Ustr,
+        work: Work,
+        operands: &[Operand],
+        values: &[Value],
+        origin: OriginId,
+    ) {
+        let entry = Entry {
+            work,
+            name,
+            origin,
+            target: Target::Unknown,
+            block: None,
+            block_text: Ustr::default(),
+            passed: Vec::new(),
+            stream: None,
+            event: None,
+            graph: None,
+            scopes: self.host().journal.scopes(),
+        };
+        let mut call = Reading {
+            entry,
+            subject: None,
+            linked: Vec::new(),
+            arguments: 0,
+            is_beta_zero: false,
+            is_pointer_attribute: false,
+            is_idle: false,
+        };
+        for (operand, value) in operands.iter().zip(values) {
+            self.read_argument(&mut call, operand.role, operand, value);
+        }
+        let host = self.host();
+        match (work, call.subject) {
+            (Work::Setup, Some(subject)) if call.is_pointer_attribute => {
+                host.links.entry(subject).or_default().extend(call.linked);
+            }
+            (Work::Setup, Some(subject)) if !call.linked.is_empty() => drop(host.links.insert(subject, call.linked)),
+            (Work::Setup, _) => {}
+            (Work::BeginCapture, _) => host.capture = Some(host.journal.entries.len()),
+            (Work::EndCapture, graph) => {
+                let first = host.capture.take().unwrap_or(usize::MAX);
+                let captured = host.journal.entries.iter_mut().skip(first);
+                captured.filter(|entry| entry.graph.is_none()).for_each(|entry| entry.graph = graph);
+            }
+            (Work::RunGraph, executable) => {
+                let graph = executable.and_then(|executable| self.stands_for(executable).first().copied());
+                self.host().journal.entries.push(Entry { graph, ..call.entry });
+            }
+            _ if call.is_idle => {}
+            _ => host.journal.entries.push(call.entry),
+        }
+    }
+
+    fn read_argument(&mut self, call: &mut Reading, role: Role, operand: &Operand, value: &Value) {
+        let is_choice = self.symbols_in(value).len() > 1;
+        let pass = |call: &mut Reading, role: Role, buffers: Vec<SymbolId>| {
+            call.entry.passed.push(Passed { role, position: 0, field: Ustr::default(), buffers, is_choice });
+        };
+        match role {
+            Role::Other => {}
+            Role::Unknown if !operand.is_pointer => {}
+            Role::Addend if call.is_beta_zero => {}
+            Role::Read | Role::Write | Role::Update | Role::Unknown | Role::Addend | Role::Sum => {
+                let role = match role {
+                    Role::Addend => Role::Read,
+                    Role::Sum if call.is_beta_zero => Role::Write,
+                    Role::Sum => Role::Update,
+                    role => role,
+                };
+                // A library's scalars, such as `&alpha`, are no buffers.
+                let is_scalar = role == Role::Unknown && number(value).is_some();
+                pass(call, role, if is_scalar { Vec::new() } else { self.buffers(value) });
+            }
+            Role::Beta => call.is_beta_zero = number(&self.pointee(value)) == Some(0),
+            Role::Workspace => call.is_idle = number(value) == Some(0),
+            Role::Stream => call.entry.stream = self.handle(value),
+            Role::Handle => {
+                let handle = self.handle(value);
+                call.entry.stream = handle.and_then(|handle| self.host().links.get(&handle)?.first().copied());
+            }
+            Role::Event => call.entry.event = self.handle(value),
+            Role::Graph => call.entry.graph = self.handle(value),
+            Role::Subject => call.subject = self.handle(value),
+            Role::NewSubject => {
+                let subject = self.pointee(value);
+                call.subject = self.handle(&subject);
+            }
+            Role::Link => call.linked.extend(self.buffers(value)),
+            Role::Attribute => {
+                let attribute = self.handle(value);
+                call.is_pointer_attribute =
+                    attribute.is_some_and(|id| self.host().symbols.name(id).ends_with("_POINTER"));
+            }
+            Role::AttributeValue if call.is_pointer_attribute => {
+                let pointer = self.pointee(value);
+                call.linked.extend(self.buffers(&pointer));
+            }
+            Role::AttributeValue => {}
+            Role::Carrier => {
+                let carried = self.handle(value).and_then(|id| self.host().links.get(&id).cloned());
+                pass(call, Role::Unknown, carried.unwrap_or_default());
+            }
+            Role::Kernel => {
+                call.entry.name = if operand.text.is_empty() { call.entry.name } else { operand.text };
+                let named = self.handle(value).and_then(|id| self.host().links.get(&id)?.first().copied());
+                call.entry.target =
+                    number(value).map(Target::Function).or(named.map(Target::Named)).unwrap_or(Target::Unknown);
+            }
+            Role::Block => (call.entry.block, call.entry.block_text) = (self.block_of(value), operand.text),
+            Role::Parameters => self.read_parameters(call, value),
+            Role::Description => self.read_description(call, operand, value),
+            Role::Argument => self.read_kernel_argument(call, operand, value),
+        }
+    }
+
+    fn read_kernel_argument(&mut self, call: &mut Reading, operand: &Operand, value: &Value) {
+        let position = call.arguments;
+        call.arguments += 1;
+        if operand.is_pointer {
+            let buffers = self.buffers(value);
+            return call.entry.passed.push(Passed {
+                role: Role::Argument,
+                position,
+                field: Ustr::default(),
+                buffers,
+                is_choice: true,
+            });
+        }
+        for &(field, offset) in &operand.fields {
+            let whole = Extent { offset: 0, size: operand.size, scalar: None };
+            let pointer = value.read(whole, pointer_at(offset), &mut self.terms);
+            let mut buffers = self.buffers(&pointer);
+            let symbols = &mut self.host().symbols;
+            for buffer in buffers.iter_mut().filter(|_| operand.size > POINTER) {
+                if symbols.get(*buffer).size == operand.size {
+                    *buffer = symbols.part(*buffer, field, POINTER);
+                }
+            }
+            call.entry.passed.push(Passed { role: Role::Argument, position, field, buffers, is_choice: true });
+        }
+    }
+
+    /// `void* args[] = {&a, &b}`.
+    fn read_parameters(&mut self, call: &mut Reading, array: &Value) {
+        let Some((slot, first)) = number(array).and_then(|address| self.variable_at(address)) else { return };
+        let end = self.state[slot].as_ref().map_or(0, |variable| variable.extent.size);
+        for offset in (first..end).step_by(POINTER as usize) {
+            let address = self.read_local(slot, pointer_at(offset));
+            let value = self.pointee(&address);
+            self.read_kernel_argument(call, &Operand { is_pointer: true, ..Operand::default() }, &value);
+        }
+    }
+
+    fn read_description(&mut self, call: &mut Reading, operand: &Operand, address: &Value) {
+        let description = self.pointee(address);
+        let object = self.handle(&description);
+        for (path, role) in FIELDS.iter().flat_map(|(paths, role)| paths.iter().map(move |path| (*path, *role))) {
+            let declared = operand.fields.iter().find(|(name, _)| name.trim_start_matches('.') == path);
+            let value = match declared {
+                Some(&(_, offset)) => {
+                    let whole = Extent { offset: 0, size: operand.size, scalar: None };
+                    Some(description.read(whole, pointer_at(offset), &mut self.terms))
+                }
+                None => object.and_then(|object| {
+                    let host = self.host();
+                    let place =
+                        path.split('.').try_fold(object, |whole, field| host.symbols.existing_part(whole, field))?;
+                    host.stored.get(&place).cloned()
+                }),
+            };
+            if let Some(value) = value {
+                self.read_argument(call, role, &Operand { is_pointer: true, ..Operand::default() }, &value);
+            }
+        }
+    }
+
+    /// What lies at an address: a whole variable, or further into one, a pointer.
+    fn pointee(&mut self, address: &Value) -> Value {
+        if let Some((slot, offset)) = number(address).and_then(|address| self.variable_at(address)) {
+            let Some(whole) = self.state[slot].as_ref().map(|variable| variable.extent) else { return Self::UNDEFINED };
+            return self.read_local(slot, if offset > 0 { pointer_at(offset) } else { whole });
+        }
+        let places = self.symbols_in(address);
+        self.value_from(places.into_iter().map(Source::Symbol))
+    }
+
+    fn block_of(&mut self, value: &Value) -> Option<[i64; 3]> {
+        let Value::Record(_) = value else { return None };
+        let whole = Extent { offset: 0, size: 12, scalar: None };
+        let mut axis =
+            |offset| number(&value.read(whole, Extent { offset, size: 4, scalar: Some(Scalar::U32) }, &mut self.terms));
+        Some([axis(0)?, axis(4)?, axis(8)?])
+    }
+
+    /// The symbol of a stream, an event or the like. Null has none.
+    fn handle(&mut self, value: &Value) -> Option<SymbolId> {
+        if number(value).is_some() { None } else { self.symbols_in(value).first().copied() }
+    }
+
+    /// The buffers that a pointer or a descriptor may lead into.
+    fn buffers(&mut self, pointer: &Value) -> Vec<SymbolId> {
+        if number(pointer) == Some(0) {
+            return Vec::new();
+        }
+        let (sources, mut buffers) = (self.sources_of(pointer), Vec::new());
+        // What is loaded from an unknown element of an array has that array among its sources.
+        let has_symbol = sources.iter().any(|source| !matches!(source, Source::Variable(_)));
+        for source in sources {
+            match source {
+                Source::Symbol(id) => buffers.extend(self.stands_for(id)),
+                Source::Place(id) => buffers.push(self.host().symbols.get(id).within.unwrap_or(id)),
+                Source::Variable(_) if has_symbol => {}
+                Source::Variable(slot) => {
+                    let name = self.state[slot].as_ref().map_or(Ustr::default(), |variable| variable.name);
+                    let home = self.host().journal.home();
+                    let home = if slot < self.frame { Default::default() } else { home };
+                    buffers.extend(
+                        (!name.is_empty()).then(|| self.host().symbols.make(&[slot as u32], name, home, 0, false)),
+                    );
+                }
+            }
+        }
+        // A record whose field was read on one path alone is still there on the other.
+        let (symbols, all) = (&self.host().symbols, buffers.clone());
+        buffers.retain(|&whole| !all.iter().any(|&part| symbols.is_part_of(part, whole)));
+        buffers
+    }
+
+    fn stands_for(&mut self, id: SymbolId) -> Vec<SymbolId> {
+        self.host().links.get(&id).cloned().unwrap_or(vec![id])
+    }
+}

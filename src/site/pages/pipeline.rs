@@ -1,0 +1,61 @@
+//! What host functions run: the pipeline's figure, and the list in which its callees fold and unfold.
+
+use std::borrow::Cow;
+
+use tera::Value;
+
+use crate::diagram::{self, Scene};
+use crate::kernel::{Effects, Frame, FrameKind, Pipeline, Stage, counted};
+use crate::model::{ItemId, Side};
+use crate::site::Site;
+use crate::site::fields::{fields, list};
+use crate::syntax::joined;
+
+impl Site<'_> {
+    /// A run of a function that may start work. That of an entry point is kept, since many pages need its kernels.
+    pub(super) fn run_of(&self, id: ItemId) -> Option<Cow<'_, Pipeline>> {
+        let is_host = matches!(self.model.side(id), Some(Side::Host | Side::HostDevice));
+        let run = || Pipeline::run(&self.program, id, &Default::default()).ok();
+        match self.runs.get(&id) {
+            _ if !is_host || !self.program.starts_work(id) => None,
+            Some(kept) => kept.get_or_init(run).as_ref().map(Cow::Borrowed),
+            None => run().map(Cow::Owned),
+        }
+    }
+
+    /// What a host function runs, if that is more than one step.
+    pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<(Pipeline, Scene)> {
+        let mut pipeline = self.run_of(id).filter(|run| run.work().nth(1).is_some())?.into_owned();
+        pipeline.apply(self.model, effects);
+        let scene = diagram::pipeline(self.model, &pipeline, &|id| self.addresses.item(id).map(str::to_owned));
+        Some((pipeline, scene))
+    }
+
+    /// Every step in full, each with the frames that open before it and those that close after it.
+    pub(super) fn step_list(&self, pipeline: &Pipeline) -> Value {
+        let is_call = |frame: &Frame| matches!(frame.kind, FrameKind::Call(_));
+        let steps = &pipeline.steps;
+        let item = |(at, step): (usize, &Stage)| {
+            let shared = |other: usize| steps.get(other).map_or(0, |other| step.shared_frames(other));
+            let opens = step.frames.iter().enumerate().skip(shared(at.wrapping_sub(1))).map(|(depth, frame)| {
+                let count = steps[at..].iter().take_while(|later| later.shared_frames(step) > depth).count();
+                fields!({ "label": frame.label(), "is_folded": is_call(frame) && count > 1, "count": counted(count, "step") })
+            });
+            let uses = [("reads", &step.reads), ("writes", &step.writes), ("may use", &step.unknown)];
+            let uses = uses.into_iter().filter(|(_, buffers)| !buffers.is_empty());
+            let mut said: Vec<String> =
+                uses.map(|(verb, buffers)| format!("{verb} {}", joined(pipeline.names(buffers)))).collect();
+            said.extend(step.event.iter().map(|event| format!("event {event}")));
+            said.extend(step.stream.iter().map(|stream| format!("on {stream}")));
+            fields!({
+                "opens": list(opens),
+                "closes": vec![true; step.frames.len() - shared(at + 1)],
+                "name": step.full_name(),
+                "url": step.kernel.and_then(|kernel| self.addresses.item(kernel)),
+                "said": said.join("; "),
+                "place": self.place(step.span),
+            })
+        };
+        list(steps.iter().enumerate().map(item))
+    }
+}

@@ -1,0 +1,192 @@
+//! A pipeline is what running the host code starts.
+
+use serde_json::Value;
+
+use crate::driver::{Tree, list};
+
+const KERNELS: &str = "
+__global__ void a(const float* in, float* out) { out[threadIdx.x] = in[threadIdx.x]; }
+__global__ void b(float* both) { both[threadIdx.x] *= 2; }
+template <int N> __global__ void t(float* out) { out[threadIdx.x] = N; }
+float* step(float* in, float* out) { a<<<1, 32>>>(in, out); return out; }
+";
+
+fn tree(host: &str) -> Tree {
+    Tree::of(&format!("{KERNELS}{host}"))
+}
+
+/// The steps of `f`, each as `name reads>writes ?unknown [conditions]`, with `*` for each loop around it.
+fn steps(host: &str, flags: &str) -> Vec<String> {
+    let words =
+        |value: &Value, joint| list(value).iter().map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(joint);
+    let step = |step: &Value| {
+        let mut text = "*".repeat(list(&step["loops"]).len()) + step["name"].as_str().unwrap();
+        text += &format!(" {}>{}", words(&step["reads"], ","), words(&step["writes"], ","));
+        text.extend((!list(&step["unknown"]).is_empty()).then(|| format!(" ?{}", words(&step["unknown"], ","))));
+        text.extend(
+            (!list(&step["conditions"]).is_empty()).then(|| format!(" [{}]", words(&step["conditions"], "; "))),
+        );
+        text
+    };
+    list(&tree(host).json(&format!("pipeline f --format json {flags}"))["steps"]).iter().map(step).collect()
+}
+
+#[track_caller]
+fn check(body: &str, expected: &[&str]) {
+    assert_eq!(steps(&format!("void f(float* x, float* y, float* z, int m) {{\n{body}\n}}"), ""), expected, "{body}");
+}
+
+#[test]
+fn steps_come_in_the_order_in_which_they_run() {
+    check("step(step(x, y), z);", &["a x>y", "a y>z"]);
+    check(
+        "auto end = [&] { b<<<1, 1>>>(y); }; step(x, y); end(); step(y, z); end();",
+        &["a x>y", "b y>y", "a y>z", "b y>y"],
+    );
+    check("for (step(x, y); m > 0; step(y, z)) b<<<1, 1>>>(y);", &["a x>y", "*b y>y", "*a y>z"]);
+    check("DISPATCH(m, [&] { t<sizeof(scalar_t)><<<1, 1>>>(x); });", &["t >x"]);
+    check("std::function<void()> later = [=] { b<<<1, 1>>>(x); }; step(x, y); later();", &["a x>y", "b x>x"]);
+}
+
+#[test]
+fn both_sides_of_an_open_condition_stand_with_it() {
+    check(
+        "if (m > 9) step(x, y); else if (m > 5) step(x, z); else b<<<1, 1>>>(x);",
+        &["a x>y [m > 9]", "a x>z [m <= 9; m > 5]", "b x>x [m <= 9; m <= 5]"],
+    );
+    check("m ? step(x, y) : step(x, z);", &["a x>y [m]", "a x>z [!m]"]);
+    check("m == 2 && step(x, y);", &["a x>y [m == 2]"]);
+    check("if (m) { if (!z) return; step(x, z); } step(x, y);", &["a x>z [m; z]", "a x>y [!m || z]"]);
+    check(
+        "for (int i = 0; i < m; i++) { if (i == 0) continue; step(x, y); } step(y, z);",
+        &["*a x>y [i != 0]", "a y>z"],
+    );
+    check(
+        "switch (m) { case 1: step(x, y); case ELSEWHERE: step(y, z); break; default: b<<<1, 1>>>(x); }",
+        &["a x>y [m == 1]", "a y>z [m == 1 || m == ELSEWHERE]", "b x>x [m != 1 && m != ELSEWHERE]"],
+    );
+    check("#ifdef FAST\nstep(x, y);\n#else\nstep(x, z);\n#endif", &["a x>z [!defined(FAST)]"]);
+    check("if (m < 0) exit(1); if (cudaGetLastError() != cudaSuccess) return; step(x, y);", &["a x>y"]);
+    check("try { step(x, y); } catch (...) { return; } step(y, z);", &["a x>y", "a y>z"]);
+    check("bool first = true; do { if (first) step(x, y); first = false; } while (m--);", &["*a x>y [first]"]);
+    check("int mode = 0; scanf(\"%d\", &mode); if (mode) step(x, y);", &["a x>y [mode]"]);
+    check("int mode = 0; std::cin >> mode; if (mode) step(x, y);", &["a x>y [mode]"]);
+}
+
+#[test]
+fn what_a_caller_passes_decides_what_its_callee_runs() {
+    let maybe =
+        "void g(float* p, float* extra = nullptr, int n = 0) { if (extra && n < 1) step(p, extra); b<<<1, 1>>>(p); }";
+    let host = format!("{maybe} void f(float* x, float* y, int m) {{ g(x); g(x, y, m + 1); }}");
+    assert_eq!(steps(&host, ""), ["b x>x", "a x>y [y && m + 1 < 1]", "b x>x"]);
+    assert_eq!(steps(&host, "--arg m=3"), ["b x>x", "b x>x"]);
+    let generic = "template <int N, class T> void f(T* x) { if constexpr (N > 4) t<N><<<1, N>>>(x); }";
+    assert_eq!(steps(generic, ""), ["t >x [N > 4]"]);
+    assert_eq!(tree(generic).json("pipeline f --arg N=8 --format json")["steps"][0]["template_args"], "8");
+    assert!(tree(&host).fails("pipeline f --arg mm=1", 2).contains("did you mean `m`"));
+    assert!(tree(&host).fails("pipeline f --arg m=y+", 2).contains("not a constant"));
+    assert!(tree(&host).fails("pipeline a", 1).contains("runs on the device"));
+}
+
+#[test]
+fn buffers_have_the_first_functions_names() {
+    check("float* inside = y + m; step(x, &inside[4]);", &["a x>y"]);
+    check("step(m ? x : y, z);", &["a x,y>z"]);
+    check("float *p, *q = nullptr; cudaMalloc(&p, 4); cudaMalloc((void**)&q, 4); step(p, q);", &["a p>q"]);
+    check("torch::Tensor in, out; step(in.data_ptr<float>(), out.contiguous().data_ptr<float>());", &["a in>out"]);
+    let made = "float* make() { float* p; cudaMalloc(&p, 4); cudaMemset(p, 0, 4); return p; }
+        void f() { float* one = make(); float* two = make(); step(one, two); }";
+    assert_eq!(steps(made, ""), ["cudaMemset >one", "cudaMemset >two", "a one>two"]);
+    let fields = "struct Net { float *in, *out; void run() { step(in, out); } };
+        __global__ void whole(Net net) { net.out[0] = net.in[0]; }
+        void f(Net* net, Net other) { net->run(); whole<<<1, 1>>>(other); step(net->out, other.in); }";
+    assert_eq!(steps(fields, ""), ["a net->in>net->out", "whole other.in>other.out", "a net->out>other.in"]);
+}
+
+#[test]
+fn copies_and_libraries_have_their_buffers() {
+    check(
+        "cudaMemcpyToArray(y, 0, 0, x, 4, kind); cudaMemcpyPeerAsync(z, m, y, 0, 4);",
+        &["cudaMemcpyToArray x>y", "cudaMemcpyPeerAsync y>z"],
+    );
+    let gemm =
+        |beta| format!("float one = 1, beta = {beta}; cublasSgemm(h, N, N, m, m, m, &one, x, m, y, m, &beta, z, m);");
+    check(&gemm(0), &["cublasSgemm x,y>z"]);
+    check(&gemm(1), &["cublasSgemm x,y,z>z"]);
+    check("cublasCreate(&h); cublasStrmm(h, m, x);", &["cublasStrmm > ?x"]);
+    check(
+        "cufftExecR2C(plan, x, y); ncclAllReduce(y, z, m, type, op, comm, 0);",
+        &["cufftExecR2C x>y", "ncclAllReduce y>z"],
+    );
+    check(
+        "cusparseSpMatDescr_t A; cusparseDnVecDescr_t in, out; float one = 1, zero = 0;
+         cusparseCreateCsr(&A, m, m, m, 0, 0, x); cusparseCreateDnVec(&in, m, y); cusparseCreateDnVec(&out, m, z);
+         cusparseSpMV(h, op, &one, A, in, &zero, out);",
+        &["cusparseSpMV x,y>z"],
+    );
+    check(
+        "size_t n; cub::DeviceReduce::Sum(nullptr, n, x, y, m); cub::DeviceReduce::Sum(z, n, x, y, m);",
+        &["cub::DeviceReduce::Sum x>y"],
+    );
+    check(
+        "thrust::host_vector<int> h(m); thrust::sort(h.begin(), h.end());
+         thrust::device_vector<int> d = h; thrust::sort(d.begin(), d.end()); h = d;",
+        &["thrust::copy h>d", "thrust::sort d>d", "thrust::copy d>h"],
+    );
+}
+
+#[test]
+fn graphs_the_driver_and_kernels_launch_too() {
+    check(
+        "cudaGraph_t g; cudaGraphExec_t e; cudaGraphCreate(&g, 0); void* args[] = {&y};
+         cudaKernelNodeParams p = {}; p.func = (void*)b; p.kernelParams = args; cudaGraphAddKernelNode(&node, g, 0, 0, &p);
+         cudaGraphInstantiate(&e, g, 0); step(x, y); cudaGraphLaunch(e, 0);",
+        &["a x>y", "b y>y"],
+    );
+    check(
+        "CUfunction k; cuModuleGetFunction(&k, module, \"a\"); void* args[] = {&x, &y};
+         cuLaunchKernel(k, 1, 1, 1, 32, 1, 1, 0, 0, args, 0);",
+        &["a x>y"],
+    );
+    let nested =
+        "__global__ void parent(float* p) { if (p[0] > 0) b<<<1, 1>>>(p); } void f(float* x) { parent<<<1, 1>>>(x); }";
+    assert_eq!(steps(nested, "")[1], "b x>x [p[0] > 0]");
+}
+
+#[test]
+fn a_run_ends_and_says_what_it_left_out() {
+    assert_eq!(steps("void f(float* x, int n) { if (n < 2) return; b<<<1, 1>>>(x); f(x, n / 2); }", "").len(), 2);
+    let doubling: String = (1..14).map(|n| format!("void g{n}(float* x) {{ g{0}(x); g{0}(x); }}\n", n - 1)).collect();
+    let host = format!("void g0(float* x) {{ b<<<1, 1>>>(x); }}\n{doubling}");
+    assert!(tree(&host).ok("pipeline g13").out.contains("pipeline length limit"));
+}
+
+#[test]
+fn the_figure_joins_writers_to_readers_and_tabulates_a_dispatch() {
+    let tree = tree(
+        "void f(float* x, float* y, int m, cudaStream_t side, cudaEvent_t done) {
+            switch (m) { case 1: t<1><<<1, 32>>>(x); break; case 2: t<2><<<1, 64>>>(x); break; default: t<4><<<1, 128>>>(x); }
+            cudaEventRecord(done); cudaStreamWaitEvent(side, done);
+            a<<<1, 32, 0, side>>>(x, y);
+        }",
+    );
+    tree.ok("diagram f -o f.svg");
+    let figure = tree.read("f.svg");
+    for words in ["m == 2 → &lt;2&gt;, block 64", "An arrow leads from a write", "default stream", "wait done"] {
+        assert!(figure.contains(words), "{words}");
+    }
+    let events = &tree.json("pipeline f --format json")["events"];
+    assert_eq!((&events[1]["stream"], &events[1]["after_steps"]), (&"side".into(), &3.into()));
+}
+
+#[test]
+fn a_page_lists_the_steps_that_its_figure_folds() {
+    let tree = tree(&format!(
+        "void many(float* x) {{ {} }} void f(float* x) {{ many(x); many(x); }}",
+        "b<<<1, 1>>>(x);".repeat(20)
+    ));
+    tree.ok("build -o site");
+    assert!(tree.read("site/fn/a.cu/f.pipeline.svg").contains("20 steps: b"));
+    assert!(tree.read("site/fn/a.cu/f.html").contains("All 40 steps"));
+    assert!(!tree.read("site/fn/a.cu/many.html").contains("All 20 steps"));
+}
