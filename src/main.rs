@@ -7,6 +7,7 @@ mod cli;
 mod comment;
 mod config;
 mod diagram;
+mod diff;
 mod kernel;
 mod model;
 mod preprocess;

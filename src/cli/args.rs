@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::{Dims, Overrides, View};
 
@@ -51,7 +51,12 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
         format: CheckFormat,
     },
-    /// Write a starting cudoc.toml, and the workflow that publishes the site
+    /// Say what changed in the kernels since a git revision, or another folder
+    #[command(
+        after_help = "Examples:\n  cudoc diff --base main\n  cudoc diff src --base HEAD~ --format markdown -o figures --deny-regressions"
+    )]
+    Diff(Diff),
+    /// Write a starting cudoc.toml, and workflows for GitHub
     #[command(
         after_help = "Examples:\n  cudoc init --doxyfile docs/Doxyfile\n  cudoc init --github-pages --cudoc-git https://github.com/OWNER/cudoc"
     )]
@@ -156,6 +161,24 @@ pub struct Trace {
 }
 
 #[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    pub tree: Tree,
+    /// A commit, branch or tag; or another version of PATH on disk
+    #[arg(long, value_name = "REV_OR_FOLDER")]
+    pub base: String,
+    #[arg(long, value_enum, default_value_t = DiffFormat::Text)]
+    pub format: DiffFormat,
+    /// Also write a page there, with the figures side by side
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Fail on a new finding or a worse count
+    #[arg(long)]
+    pub deny_regressions: bool,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("workflow").multiple(true))]
 pub struct Init {
     /// The repository's folder
     #[arg(default_value = ".")]
@@ -163,14 +186,17 @@ pub struct Init {
     /// Take the name, inputs, exclusions, include paths and macros from this
     #[arg(long, value_name = "FILE")]
     pub doxyfile: Option<PathBuf>,
-    /// Also write .github/workflows/cudoc.yml
-    #[arg(long)]
+    /// Also write .github/workflows/cudoc.yml, which publishes the site
+    #[arg(long, group = "workflow")]
     pub github_pages: bool,
+    /// Also write .github/workflows/cudoc-diff.yml, which runs `cudoc diff` on each pull request
+    #[arg(long, group = "workflow")]
+    pub pull_requests: bool,
     /// The git repository from which the workflow installs cudoc
-    #[arg(long, value_name = "URL", requires = "github_pages")]
+    #[arg(long, value_name = "URL", requires = "workflow")]
     pub cudoc_git: Option<String>,
     /// The tag or commit of cudoc to which the workflow is pinned
-    #[arg(long, value_name = "REF", requires = "github_pages", default_value = concat!("v", env!("CARGO_PKG_VERSION")))]
+    #[arg(long, value_name = "REF", requires = "workflow", default_value = concat!("v", env!("CARGO_PKG_VERSION")))]
     pub cudoc_ref: String,
     /// Publish into this folder of a Pages site that is served from a branch, and keep the rest of it
     #[arg(long, value_name = "DIR", requires = "github_pages")]
@@ -254,6 +280,9 @@ pub struct Tree {
     /// Say how long each stage took
     #[arg(long)]
     pub timings: bool,
+    /// One more pattern for `exclude`.
+    #[arg(skip)]
+    pub left_out: Option<String>,
 }
 
 #[derive(Args)]
@@ -301,6 +330,14 @@ pub enum CheckFormat {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DiffFormat {
+    Text,
+    /// For the summary of a job
+    Markdown,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum TraceFormat {
     Text,
     Json,
@@ -320,6 +357,7 @@ pub enum SchemaOf {
     Trace,
     Check,
     Pipeline,
+    Diff,
 }
 
 impl Launch {

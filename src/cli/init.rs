@@ -20,20 +20,27 @@ pub fn init(args: &Init) -> Result<(), Failure> {
             "give the top folder of the repository",
         ));
     }
-    let workflow = workflow(args)?;
+    let steps = install_steps(args)?;
+    let [pages, pull_requests] = [pages_workflow(args)?, include_str!("starter/pull-request.yml").to_owned()]
+        .map(|workflow| workflow.replace("      - uses: @CUDOC@", &steps));
     let root = crate::source::root_of(folder)?;
     let imported = args.doxyfile.as_ref().map(|file| doxyfile::import(file, &root)).transpose()?.unwrap_or_default();
     if !create(&folder.join("cudoc.toml"), &settings(&imported))? {
         imported.settings.iter().for_each(|(key, value)| say(format!("The Doxyfile gives: {key} = {value}")));
     }
     imported.left_out.iter().for_each(|what| say(format!("Left out {what}")));
-    if args.github_pages && create(&folder.join(".github").join("workflows").join("cudoc.yml"), &workflow)? {
+    let workflows = folder.join(".github").join("workflows");
+    let wrote_pages = args.github_pages && create(&workflows.join("cudoc.yml"), &pages)?;
+    let wrote_diff = args.pull_requests && create(&workflows.join("cudoc-diff.yml"), &pull_requests)?;
+    if wrote_pages || wrote_diff {
         if args.cudoc_git.is_none() {
             say(format!(
                 "cudoc is not on crates.io: in the workflow, replace {UNSET_URL} with the URL of its git repository."
             ));
         }
         say(format!("The workflow is pinned to `{}`, which must be a tag or a commit there.", args.cudoc_ref));
+    }
+    if wrote_pages {
         say(match &args.pages_folder {
             Some(folder) => {
                 format!("It writes `{folder}` on the branch `{}`, and leaves the rest alone.", args.pages_branch)
@@ -65,25 +72,31 @@ fn checked<'t>(text: &'t str, is_right: bool, what: &str, hint: &str) -> Result<
         .ok_or_else(|| Failure::new(format!("`{text}` is not {what}"), hint).wrong_call())
 }
 
-fn workflow(args: &Init) -> Result<String, Failure> {
+fn plain<'t>(text: &'t str, what: &str) -> Result<&'t str, Failure> {
+    checked(text, true, what, "use only letters, digits, `-`, `_`, `.` and `/`")
+}
+
+/// The steps of a workflow that end with cudoc's action.
+fn install_steps(args: &Init) -> Result<String, Failure> {
     let url = args.cudoc_git.as_deref().map_or(Ok(UNSET_URL), |url| {
         checked(url, url.contains("://"), "a git URL", "write it as https://HOST/OWNER/cudoc")
     })?;
-    let plain = |text, what| checked(text, true, what, "use only letters, digits, `-`, `_`, `.` and `/`");
     let version = plain(&args.cudoc_ref, "a tag or a commit")?;
-    let steps = match url.strip_prefix("https://github.com/") {
+    Ok(match url.strip_prefix("https://github.com/") {
         Some(repository) => {
             format!("      - uses: {}/{ACTION}@{version}", repository.trim_end_matches('/').trim_end_matches(".git"))
         }
         None => include_str!("starter/fetch.yml").trim_end().replace("@URL@", url).replace("@VERSION@", version),
-    };
-    let template = match &args.pages_folder {
+    })
+}
+
+fn pages_workflow(args: &Init) -> Result<String, Failure> {
+    Ok(match &args.pages_folder {
         Some(folder) => include_str!("starter/subfolder.yml")
             .replace("@FOLDER@", plain(folder, "a folder of a site")?)
             .replace("@BRANCH@", plain(&args.pages_branch, "a branch")?),
         None => include_str!("starter/workflow.yml").to_owned(),
-    };
-    Ok(template.replace("      - uses: @CUDOC@", &steps))
+    })
 }
 
 /// Writes a file unless it is there already. Returns whether it did.

@@ -3,6 +3,7 @@
 mod args;
 mod build;
 mod check;
+mod diff;
 mod doxyfile;
 mod draw;
 mod embed;
@@ -68,6 +69,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Check { tree, deny_warnings, format } => {
             tree.with_project(true, |project| check::check(project, format, deny_warnings))
         }
+        Command::Diff(args) => diff::diff(&args),
         Command::Init(args) => init::init(&args),
         Command::Mdbook { renderer, .. } => embed::mdbook(renderer.as_deref()),
         Command::Embed => embed::embed(),
@@ -80,6 +82,7 @@ fn run(command: Command) -> Result<(), Failure> {
             SchemaOf::Json => schemars::schema_for!(json::ModelJson),
             SchemaOf::Trace => schemars::schema_for!(trace::TraceJson),
             SchemaOf::Pipeline => schemars::schema_for!(pipeline::PipelineJson),
+            SchemaOf::Diff => schemars::schema_for!(crate::diff::Report),
             SchemaOf::Check => schemars::schema_for!(check::CheckJson),
         }),
     }

@@ -9,7 +9,7 @@ use super::report::Progress;
 use crate::config::{Config, Failure, Lint};
 use crate::kernel::{self, Analysis};
 use crate::model::{ItemId, Model};
-use crate::source::{self, Diagnostic};
+use crate::source::{self, Diagnostic, Sources};
 use crate::{preprocess, syntax};
 
 pub struct Project<'a> {
@@ -31,6 +31,7 @@ impl Tree {
     pub fn config(&self) -> Result<Config, Failure> {
         let mut config = source::load_config(&source::root_of(self.path())?, self.compile_commands.as_deref())?;
         config.defines.extend(self.defines.iter().cloned());
+        config.exclude.extend(self.left_out.clone());
         config.include_dirs.splice(0..0, self.include_dirs.iter().cloned());
         Ok(config)
     }
@@ -42,30 +43,44 @@ impl Tree {
         work: impl FnOnce(&mut Project) -> Result<T, Failure> + Send,
     ) -> Result<T, Failure> {
         super::threads::pool(self.jobs)?.install(|| {
-            let (mut progress, config) = (Progress::new(self.timings), self.config()?);
-            let (sources, mut diagnostics) = progress.stage("read", || source::load(self.path(), &config))?;
-            let (facts, streams) =
-                progress.stage("preprocess", || preprocess::preprocess(&sources, &config, &mut diagnostics));
-            let files = progress.stage("parse", || syntax::parse(&sources, &facts, streams, &mut diagnostics));
-            let model = progress.stage("resolve", || Model::new(&sources, &facts, &files, &mut diagnostics));
-            diagnostics.extend(kernel::stale_entries(&model, &config));
-            diagnostics.extend(super::settings::wrong_settings(self, &config));
-            let verbose = self.verbose;
-            let mut project =
-                Project { model: &model, config: &config, diagnostics, progress, verbose, is_reported: false };
-            let result = work(&mut project);
-            // A command that says nothing else of the tree still says that it was told something wrong.
-            if !project.is_reported {
-                project.diagnostics.retain(|found| found.lint == Lint::WrongSetting);
-                project.report(&[]);
-            }
-            if is_last {
-                std::mem::forget(model);
-                std::mem::forget((files, facts));
-            }
-            result
+            let (progress, config) = (Progress::new(self.timings), self.config()?);
+            let (sources, diagnostics) = progress.stage("read", || source::load(self.path(), &config))?;
+            with_model(&sources, &config, progress, diagnostics, is_last, |model, mut diagnostics| {
+                diagnostics.extend(kernel::stale_entries(model, &config));
+                diagnostics.extend(super::settings::wrong_settings(self, &config));
+                let verbose = self.verbose;
+                let mut project =
+                    Project { model, config: &config, diagnostics, progress, verbose, is_reported: false };
+                let result = work(&mut project);
+                // A command that says nothing else of the tree still says that it was told something wrong.
+                if !project.is_reported {
+                    project.diagnostics.retain(|found| found.lint == Lint::WrongSetting);
+                    project.report(&[]);
+                }
+                result
+            })
         })
     }
+}
+
+/// Does `work` on the model of some files, and on all diagnostics so far. With `is_last`, nothing is freed.
+pub fn with_model<T>(
+    sources: &Sources,
+    config: &Config,
+    progress: Progress,
+    mut diagnostics: Vec<Diagnostic>,
+    is_last: bool,
+    work: impl FnOnce(&Model, Vec<Diagnostic>) -> T,
+) -> T {
+    let (facts, streams) = progress.stage("preprocess", || preprocess::preprocess(sources, config, &mut diagnostics));
+    let files = progress.stage("parse", || syntax::parse(sources, &facts, streams, &mut diagnostics));
+    let model = progress.stage("resolve", || Model::new(sources, &facts, &files, &mut diagnostics));
+    let result = work(&model, diagnostics);
+    if is_last {
+        std::mem::forget(model);
+        std::mem::forget((files, facts));
+    }
+    result
 }
 
 impl Project<'_> {

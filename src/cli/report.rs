@@ -47,6 +47,7 @@ pub fn say_as(level: Level, label: &str, rest: &str) {
     writeln!(std::io::stderr(), "{head}: {}", printable(rest)).ok();
 }
 
+#[derive(Clone, Copy)]
 pub struct Progress {
     started: Instant,
     timings: bool,
@@ -57,7 +58,7 @@ impl Progress {
         Self { started: Instant::now(), timings }
     }
 
-    pub fn stage<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
+    pub fn stage<T>(self, name: &'static str, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let spinner = std::io::stderr().is_terminal().then(|| ProgressBar::new_spinner().with_message(name));
         spinner.iter().for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(100)));
@@ -69,7 +70,7 @@ impl Progress {
         result
     }
 
-    pub fn seconds(&self) -> f64 {
+    pub fn seconds(self) -> f64 {
         self.started.elapsed().as_secs_f64()
     }
 }

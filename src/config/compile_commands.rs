@@ -53,7 +53,7 @@ impl SearchPath {
 }
 
 /// How one file is compiled.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct FileFlags {
     /// Where the compiler runs.
     pub directory: PathBuf,

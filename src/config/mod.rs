@@ -17,7 +17,7 @@ pub use failure::{Failure, nearest};
 pub use lint::{Level, Lint};
 
 /// The contents of `cudoc.toml`. Paths are relative to the folder that holds it.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
     pub title: Option<String>,

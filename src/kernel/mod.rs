@@ -23,14 +23,14 @@ mod term;
 mod trace;
 
 pub use authored::{Authored, analyse, authored, combined, stale_entries};
-pub use example::{Example, Source};
+pub use example::{Choice, Example, Source};
 pub use facts::{ArrayFacts, Facts};
 pub use hardware::{Cost, request_bytes};
 pub use mask::Mask;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, Kind, Pipeline, Stage};
 pub use program::Program;
 pub use prose::{counted, listed, sentences};
-pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Trace};
+pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace};
 
 use crate::config::{Failure, Overrides};
 use crate::model::{ItemId, Model};

@@ -27,6 +27,19 @@ struct Listing {
 
 /// Reads the folder or file at `path`, with the headers that it includes through `-I`.
 pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
+    let (sources, diagnostics) = load_any(path, config)?;
+    if !sources.files.iter().skip(1).any(has_cuda) {
+        let hint = match diagnostics.first() {
+            Some(first) => format!("{}: {}", first.file, first.message),
+            None => "cudoc looks for .cu and .cuh files, and C++ with __global__, that .gitignore lets through".into(),
+        };
+        return Err(Failure::new(format!("no CUDA source in {}", path.display()), hint));
+    }
+    Ok((sources, diagnostics))
+}
+
+/// The same, whether or not there is any CUDA.
+pub fn load_any(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
     let root = root_of(path)?;
     let mut diagnostics = Vec::new();
     let Listing { paths, links } = find(path, &root, config, is_wanted, &mut diagnostics)?;
@@ -46,13 +59,6 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
     add_included(&mut code, &root, path.is_file(), config);
     code.sort_by(|a, b| (a.outside, &a.path).cmp(&(b.outside, &b.path)));
     guides.sort_by(|a, b| a.path.cmp(&b.path));
-    if !code.iter().any(has_cuda) {
-        let hint = match diagnostics.first() {
-            Some(first) => format!("{}: {}", first.file, first.message),
-            None => "cudoc looks for .cu and .cuh files, and C++ with __global__, that .gitignore lets through".into(),
-        };
-        return Err(Failure::new(format!("no CUDA source in {}", path.display()), hint));
-    }
     Ok((Sources::new(root, code, guides), diagnostics))
 }
 

@@ -5,6 +5,7 @@ mod diagnostic;
 mod discover;
 mod headers;
 mod image;
+mod revision;
 mod settings;
 mod watch;
 
@@ -12,8 +13,9 @@ use std::path::PathBuf;
 
 pub use decode::read_text;
 pub use diagnostic::{Diagnostic, contain_panic};
-pub use discover::{MANIFEST, load, read_theme};
-pub use settings::{load_config, root_of};
+pub use discover::{MANIFEST, load, load_any, read_theme};
+pub use revision::Revision;
+pub use settings::{load_config, moved_config, root_of};
 pub use watch::Watched;
 
 /// An index into [`Sources::files`].

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::read_text;
-use crate::config::{self, Config, Failure};
+use crate::config::{self, Config, Failure, FileFlags, SearchPath};
 
 /// The folder that `path` names, or the one that holds it.
 pub fn root_of(path: &Path) -> Result<PathBuf, Failure> {
@@ -30,6 +30,25 @@ pub fn load_config(root: &Path, database: Option<&Path>) -> Result<Config, Failu
         add_database(&mut config, &if path.is_dir() { path.join("compile_commands.json") } else { path })?;
     }
     Ok(config)
+}
+
+/// The settings for a copy of the folder `from` that lies at `to`. What the copy lacks is still found where it was.
+pub fn moved_config(config: &Config, from: &Path, to: &Path) -> Config {
+    let moved = |path: &PathBuf| {
+        let copy = path.canonicalize().ok().and_then(|real| Some(to.join(real.strip_prefix(from).ok()?)));
+        copy.filter(|copy| copy.exists()).unwrap_or_else(|| path.clone())
+    };
+    let all = |paths: &[PathBuf]| paths.iter().map(moved).collect();
+    let file_flags = config.file_flags.iter().map(|(file, flags)| {
+        let search = SearchPath { quoted: all(&flags.search.quoted), any: all(&flags.search.any) };
+        (moved(file), FileFlags { directory: moved(&flags.directory), search, ..flags.clone() })
+    });
+    Config {
+        include_dirs: all(&config.include_dirs),
+        common_dirs: all(&config.common_dirs),
+        file_flags: file_flags.collect(),
+        ..config.clone()
+    }
 }
 
 fn add_database(config: &mut Config, path: &Path) -> Result<(), Failure> {

@@ -20,7 +20,7 @@ def test_the_projects_own_workflows() -> None:
     subprocess.run(["shellcheck", *CHECKOUT.glob(".github/actions/*/*.sh")], check=True)
 
 
-@pytest.mark.parametrize("where", [[], ["--pages-folder", "cuda"]])
+@pytest.mark.parametrize("where", [["--pull-requests"], ["--pages-folder", "cuda"]])
 @pytest.mark.parametrize("url", ["https://github.com/owner/cudoc", "https://example.com/cudoc"])
 def test_the_starter_workflows(tmp_path: Path, url: str, where: list[str]) -> None:
     subprocess.run([CUDOC, "init", "--github-pages", "--cudoc-git", url, *where], cwd=tmp_path, check=True)
