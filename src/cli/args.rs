@@ -40,14 +40,17 @@ pub enum Command {
         #[arg(long, default_value_t = 3000)]
         port: u16,
     },
-    /// Report diagnostics and coverage, and write no site
-    #[command(after_help = "Examples:\n  cudoc check --deny-warnings\n  cudoc check --format github")]
+    /// Report bugs in kernels, diagnostics and coverage, and write no site
+    #[command(after_help = "Examples:\n  cudoc check --deny-warnings --deny-findings\n  cudoc check --format github")]
     Check {
         #[command(flatten)]
         tree: Tree,
         /// Fail if there is any warning
         #[arg(long)]
         deny_warnings: bool,
+        /// Fail if a kernel has a finding, such as a race or an overrun
+        #[arg(long)]
+        deny_findings: bool,
         #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
         format: CheckFormat,
     },

@@ -11,6 +11,9 @@ use crate::site::{self, Folder, Sink, Site};
 /// GitHub Pages takes a site of 1 GB.
 const NEARLY_TOO_LARGE: u64 = 800_000_000;
 
+/// How many findings a build prints, beside those that fail it. The site lists all.
+const SHOWN_FINDINGS: usize = 3;
+
 /// Writes the site, beginning with the pages of the `edited` files, and says what came of it.
 pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) -> Result<String, Failure> {
     let (model, config) = (project.model, project.config);
@@ -24,10 +27,20 @@ pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) ->
         guides.and(cards)
     })?;
     let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
+    project.findings.extend(cards.iter().flat_map(site::Card::findings));
     let found = project.progress.stage("pages", || site.write_rest(cards))?;
     project.diagnostics.extend(found.into_iter().chain(site::check_docs(model, config, false)));
     project.report(&[Lint::KernelNotUnderstood, Lint::UndocumentedKernel]);
-    Ok(format!("{} on {}, {drawn} with figures", counted(model.kernels().count(), "kernel"), counted(pages, "page")))
+    let standing = project.standing();
+    let shown = if project.verbose { standing.len() } else { SHOWN_FINDINGS };
+    let denied = standing.iter().enumerate().filter(|(at, own)| *at < shown || own.level == Level::Deny);
+    denied.for_each(|(_, own)| own.say(model));
+    let findings = match standing.len() {
+        0 => String::new(),
+        count => format!(", {} (see findings.html)", counted(count, "finding")),
+    };
+    let kernels = counted(model.kernels().count(), "kernel");
+    Ok(format!("{kernels} on {}, {drawn} with figures{findings}", counted(pages, "page")))
 }
 
 pub fn open_folder(path: &Path) -> Result<Folder, Failure> {

@@ -1,21 +1,26 @@
 //! `cudoc check`. The types are the JSON format: fields may be added, but none is renamed or removed.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::args::CheckFormat;
+use super::findings::{FindingJson, Standing};
 use super::json::FORMAT_VERSION;
 use super::project::Project;
 use super::report;
 use crate::config::{Failure, Level, Lint};
-use crate::kernel::Status;
+use crate::kernel::{Status, counted};
+use crate::source::Diagnostic;
 
-/// Diagnostics and coverage.
+/// Diagnostics, findings and coverage.
 #[derive(Serialize, JsonSchema)]
 pub struct CheckJson<'c> {
     format_version: u32,
     coverage: Coverage,
     diagnostics: Vec<DiagnosticJson<'c>>,
+    findings: Vec<FindingJson<'c>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -37,7 +42,14 @@ struct DiagnosticJson<'c> {
     hint: &'c str,
 }
 
-pub fn check(project: &mut Project, format: CheckFormat, deny_warnings: bool) -> Result<(), Failure> {
+/// What fails the check, beside the lints that are denied.
+#[derive(Clone, Copy)]
+pub struct Denied {
+    pub deny_warnings: bool,
+    pub deny_findings: bool,
+}
+
+pub fn check(project: &mut Project, format: CheckFormat, denied: Denied) -> Result<(), Failure> {
     let model = project.model;
     let statuses = project.each_kernel(false, |analysis| analysis.status());
     project.diagnostics.extend(crate::site::check_docs(model, project.config, true));
@@ -48,23 +60,27 @@ pub fn check(project: &mut Project, format: CheckFormat, deny_warnings: bool) ->
         mapped: statuses.iter().filter(|&&status| status <= Status::DataDependent).count(),
     };
     let share = |count: usize| format!("{count} ({}%)", (100 * count).checked_div(coverage.kernels).unwrap_or(100));
+    if matches!(format, CheckFormat::Text) {
+        project.report(&[]);
+    }
+    let mut diagnostics = project.levelled();
+    diagnostics.iter_mut().for_each(|(level, found)| *level = project.gated(*level, found.lint, denied.deny_warnings));
+    let mut findings = project.standing();
+    findings.iter_mut().filter(|_| denied.deny_findings).for_each(|own| own.level = Level::Deny);
     let summary = format!(
-        "{}: {} documented, {} mapped",
-        crate::kernel::counted(coverage.kernels, "kernel"),
+        "{}: {} documented, {} mapped{}",
+        counted(coverage.kernels, "kernel"),
         share(coverage.documented),
-        share(coverage.mapped)
+        share(coverage.mapped),
+        if findings.is_empty() { String::new() } else { format!(", {}", counted(findings.len(), "finding")) }
     );
-    let describe = |(level, found): (Level, &'_ crate::source::Diagnostic)| {
-        (project.gated(level, found.lint, deny_warnings), found.clone())
-    };
-    let findings: Vec<_> = project.findings().into_iter().map(describe).collect();
     match format {
         CheckFormat::Text => {
-            project.report(&[]);
+            findings.iter().for_each(|own| own.say(model));
             report::print(|out| writeln!(out, "{summary}"))?;
         }
         CheckFormat::Json => {
-            let diagnostics = findings.iter().map(|(level, found)| DiagnosticJson {
+            let diagnostics = diagnostics.iter().map(|(level, found)| DiagnosticJson {
                 lint: found.lint,
                 level: *level,
                 file: &found.file,
@@ -76,36 +92,43 @@ pub fn check(project: &mut Project, format: CheckFormat, deny_warnings: bool) ->
                 format_version: FORMAT_VERSION,
                 coverage,
                 diagnostics: diagnostics.collect(),
+                findings: findings.iter().map(|own| own.json(model)).collect(),
             })?;
         }
         CheckFormat::Github => report::print(|out| {
-            // GitHub wants paths from the top of the checkout, which is where its jobs run.
-            let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
-            let folder: String = model
-                .sources
-                .root
-                .strip_prefix(here)
-                .into_iter()
-                .flatten()
-                .map(|part| format!("{}/", part.to_string_lossy()))
-                .collect();
-            let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-            for (level, found) in &findings {
-                let (kind, file) = (
-                    if *level == Level::Deny { "error" } else { "warning" },
-                    data(&format!("{folder}{}", found.file)).replace(':', "%3A").replace(',', "%2C"),
-                );
-                writeln!(
-                    out,
-                    "::{kind} file={file},line={},title={}::{} (hint: {})",
-                    found.line,
-                    found.lint.name(),
-                    data(&found.message),
-                    data(&found.hint)
-                )?;
-            }
+            let as_diagnostic = |&Standing { kernel, finding, level }: &Standing| {
+                let others = finding.places[1..]
+                    .iter()
+                    .map(|place| format!("\n{}: {}", model.sources.place(place.span), place.label));
+                let (name, others) = (model.decl(kernel).bare(), others.collect::<String>());
+                let message = format!("in `{name}`: {}{others}\nSeen in {}", finding.message, finding.launch);
+                (level, Diagnostic::at(finding.lint, model.sources, finding.places[0].span, message, &finding.hint))
+            };
+            let all = diagnostics
+                .iter()
+                .map(|&(level, found)| (level, found.clone()))
+                .chain(findings.iter().map(as_diagnostic));
+            all.into_iter()
+                .try_for_each(|(level, found)| writeln!(out, "{}", annotation(level, &found, &model.sources.root)))?;
             writeln!(out, "{summary}")
         })?,
     }
-    project.verdict(deny_warnings)
+    if denied.deny_findings && !findings.is_empty() {
+        let hint = "fix them, or allow each with a reason in the kernel's `cudoc` block or in cudoc.toml";
+        return Err(Failure::new(counted(findings.len(), "denied finding"), hint));
+    }
+    project.verdict(denied.deny_warnings)
+}
+
+/// A line that GitHub shows beside the code.
+fn annotation(level: Level, found: &Diagnostic, root: &Path) -> String {
+    // GitHub wants paths from the top of the checkout, which is where its jobs run.
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    let folder = root.strip_prefix(here).into_iter().flatten();
+    let folder: String = folder.map(|part| format!("{}/", part.to_string_lossy())).collect();
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let kind = if level == Level::Deny { "error" } else { "warning" };
+    let file = data(&format!("{folder}{}", found.file)).replace(':', "%3A").replace(',', "%2C");
+    let (line, title) = (found.line, found.lint.name());
+    format!("::{kind} file={file},line={line},title={title}::{} (hint: {})", data(&found.message), data(&found.hint))
 }

@@ -7,6 +7,7 @@ mod diff;
 mod doxyfile;
 mod draw;
 mod embed;
+mod findings;
 mod init;
 mod json;
 mod pipeline;
@@ -66,9 +67,9 @@ fn run(command: Command) -> Result<(), Failure> {
             tree.with_project(true, |project| build::build(project, &output, deny_warnings))
         }
         Command::Serve { tree, port } => serve::serve(&tree, port),
-        Command::Check { tree, deny_warnings, format } => {
-            tree.with_project(true, |project| check::check(project, format, deny_warnings))
-        }
+        Command::Check { tree, deny_warnings, deny_findings, format } => tree.with_project(true, |project| {
+            check::check(project, format, check::Denied { deny_warnings, deny_findings })
+        }),
         Command::Diff(args) => diff::diff(&args),
         Command::Init(args) => init::init(&args),
         Command::Mdbook { renderer, .. } => embed::mdbook(renderer.as_deref()),

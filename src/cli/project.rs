@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::args::{Launch, Tree};
 use super::report::Progress;
 use crate::config::{Config, Failure, Lint};
-use crate::kernel::{self, Analysis};
+use crate::kernel::{self, Analysis, Finding};
 use crate::model::{ItemId, Model};
 use crate::source::{self, Diagnostic, Sources};
 use crate::{preprocess, syntax};
@@ -16,6 +16,8 @@ pub struct Project<'a> {
     pub model: &'a Model<'a>,
     pub config: &'a Config,
     pub diagnostics: Vec<Diagnostic>,
+    /// Those of the kernels that have been analysed, with the allowed ones.
+    pub findings: Vec<(ItemId, Finding)>,
     pub progress: Progress,
     pub verbose: bool,
     /// The diagnostics have been printed.
@@ -49,8 +51,15 @@ impl Tree {
                 diagnostics.extend(kernel::stale_entries(model, &config));
                 diagnostics.extend(super::settings::wrong_settings(self, &config));
                 let verbose = self.verbose;
-                let mut project =
-                    Project { model, config: &config, diagnostics, progress, verbose, is_reported: false };
+                let mut project = Project {
+                    model,
+                    config: &config,
+                    diagnostics,
+                    findings: Vec::new(),
+                    progress,
+                    verbose,
+                    is_reported: false,
+                };
                 let result = work(&mut project);
                 // A command that says nothing else of the tree still says that it was told something wrong.
                 if !project.is_reported {
@@ -89,11 +98,14 @@ impl Project<'_> {
         let (model, config, kernels): (_, _, Vec<ItemId>) = (self.model, self.config, self.model.kernels().collect());
         let one = |&kernel: &ItemId| {
             let mut faults = Vec::new();
-            (keep(kernel::analyse(model, config, kernel, for_figures, &mut faults)), faults)
+            let analysis = kernel::analyse(model, config, kernel, for_figures, &mut faults);
+            let findings = analysis.report.findings.iter().map(|finding| (kernel, finding.clone())).collect();
+            (keep(analysis), (faults, findings))
         };
-        let (kept, faults): (Vec<T>, Vec<Vec<Diagnostic>>) =
+        let (kept, (faults, findings)): (Vec<T>, (Vec<_>, Vec<Vec<_>>)) =
             self.progress.stage("evaluate", || kernels.par_iter().with_max_len(1).map(one).unzip());
         self.diagnostics.extend(faults.into_iter().flatten());
+        self.findings.extend(findings.into_iter().flatten());
         kept
     }
 

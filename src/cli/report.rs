@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 
+use super::findings::Standing;
 use super::project::Project;
 use crate::config::{Failure, Level, Lint};
 use crate::source::Diagnostic;
@@ -77,23 +78,27 @@ impl Progress {
 
 impl Project<'_> {
     /// The diagnostics that are not allowed, in order, each with its level.
-    pub fn findings(&self) -> Vec<(Level, &Diagnostic)> {
-        let mut findings: Vec<_> = self
+    pub fn levelled(&self) -> Vec<(Level, &Diagnostic)> {
+        let mut levelled: Vec<_> = self
             .diagnostics
             .iter()
             .map(|found| (self.config.level(found.lint), found))
             .filter(|found| found.0 != Level::Allow)
             .collect();
-        findings.sort_by_key(|found| found.1);
-        findings.dedup();
-        findings
+        levelled.sort_by_key(|found| found.1);
+        levelled.dedup();
+        levelled
+    }
+
+    pub fn standing(&self) -> Vec<Standing<'_>> {
+        self.findings.iter().filter_map(|(kernel, finding)| Standing::of(self.config, *kernel, finding)).collect()
     }
 
     /// Prints the diagnostics, but for those of the `quiet` lints that are only warnings.
     pub fn report(&mut self, quiet: &[Lint]) {
         self.is_reported = true;
-        let findings = self.findings();
-        for group in findings.chunk_by(|a, b| a.1.lint == b.1.lint) {
+        let levelled = self.levelled();
+        for group in levelled.chunk_by(|a, b| a.1.lint == b.1.lint) {
             let (level, lint) = (group[0].0, group[0].1.lint);
             if quiet.contains(&lint) && level == Level::Warn && !self.verbose {
                 continue;
@@ -131,12 +136,8 @@ impl Project<'_> {
 
     /// Fails if anything is denied.
     pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
-        match self
-            .findings()
-            .iter()
-            .filter(|found| self.gated(found.0, found.1.lint, deny_warnings) == Level::Deny)
-            .count()
-        {
+        let levels = self.levelled().into_iter().map(|(level, found)| self.gated(level, found.lint, deny_warnings));
+        match levels.chain(self.standing().iter().map(|own| own.level)).filter(|&level| level == Level::Deny).count() {
             0 => Ok(()),
             count => Err(Failure::new(
                 format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }),

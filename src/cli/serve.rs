@@ -82,7 +82,7 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
 }
 
 fn alarms(project: &Project) -> Vec<String> {
-    let mut findings = project.findings();
+    let mut findings = project.levelled();
     findings.retain(|(level, found)| *level == Level::Deny || ALARMING.contains(&found.lint));
     let lines = findings
         .iter()

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::args::{Trace, TraceFormat};
+use super::findings::{FindingJson, Standing};
 use super::json::{FORMAT_VERSION, ReasonJson};
 use super::report::{self, printable};
-use crate::config::Failure;
+use crate::config::{Config, Failure};
 use crate::kernel::{Analysis, Space, Traced};
 use crate::model::Model;
 use crate::source::{Sources, Span};
@@ -31,6 +32,8 @@ pub struct TraceJson<'t> {
     arrays: Vec<ArrayJson<'t>>,
     /// What the kernel needs of its sizes, and nothing checks.
     preconditions: Vec<&'t str>,
+    /// Bugs that this kernel shows, in this launch or in the source's own.
+    findings: Vec<FindingJson<'t>>,
     /// What the example was meant to show, and could not.
     unmet: Vec<&'static str>,
     /// One for each access in the source, array and operation.
@@ -79,7 +82,7 @@ struct ArrayJson<'t> {
     touched: Option<[i64; 2]>,
     ops: Vec<&'static str>,
     elements_per_thread: usize,
-    /// An element that different threads write with no barrier between them.
+    /// An element that different threads write with no barrier between them, at the real block size.
     contested_element: Option<i64>,
 }
 
@@ -141,24 +144,30 @@ pub fn trace(mut args: Trace) -> Result<(), Failure> {
         args.tree.path = args.tree.path.or(args.kernel.take().map(Into::into));
     }
     args.tree.with_project(true, |project| {
-        let model = project.model;
+        let (model, config) = (project.model, project.config);
         let Some(name) = args.kernel.as_ref().filter(|_| !args.all) else {
             let described = project.each_kernel(args.as_drawn, |analysis| match args.format {
-                TraceFormat::Json => serde_json::to_string(&trace_json(model, &analysis, false)).unwrap_or_default(),
-                TraceFormat::Text => summary(model, &analysis) + "\n",
+                TraceFormat::Json => {
+                    serde_json::to_string(&trace_json(model, config, &analysis, false)).unwrap_or_default()
+                }
+                TraceFormat::Text => summary(model, config, &analysis) + "\n",
             });
             return report::print(|out| described.iter().try_for_each(|text| writeln!(out, "{text}")));
         };
         let kernel = model.pick(name, args.launch.file.as_deref(), true)?;
         let analysis = project.one_kernel(kernel, &args.launch, args.as_drawn)?;
         match args.format {
-            TraceFormat::Json => report::print_json(&trace_json(model, &analysis, true)),
-            TraceFormat::Text => report::print(|out| writeln!(out, "{}", summary(model, &analysis))),
+            TraceFormat::Json => report::print_json(&trace_json(model, config, &analysis, true)),
+            TraceFormat::Text => report::print(|out| writeln!(out, "{}", summary(model, config, &analysis))),
         }
     })
 }
 
-fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis, with_accesses: bool) -> TraceJson<'t> {
+fn standing<'t>(config: &Config, analysis: &'t Analysis) -> impl Iterator<Item = Standing<'t>> {
+    analysis.report.findings.iter().filter_map(|finding| Standing::of(config, analysis.kernel, finding))
+}
+
+fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, with_accesses: bool) -> TraceJson<'t> {
     let sources: &Sources = model.sources;
     let reasons = analysis.reasons().iter().map(|reason| ReasonJson::new(reason, sources)).collect();
     let kernel = model.function(analysis.kernel).key.clone();
@@ -167,6 +176,7 @@ fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis, with_accesses: bool)
         kernel,
         status: analysis.status().name(),
         reasons,
+        findings: standing(config, analysis).map(|own| own.json(model)).collect(),
         grid: [1; 3],
         block: [1; 3],
         grid_source: "assumed",
@@ -215,9 +225,11 @@ fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis, with_accesses: bool)
                 line,
             }
         });
+    let is_real = analysis.real.as_ref().is_ok_and(|real| std::ptr::eq(&real.example, example));
+    let contested = |array: usize| analysis.report.contested.iter().find(|own| own.0 == array && is_real);
     let arrays =
-        trace.arrays.iter().zip(&facts.arrays).filter(|(_, facts)| !facts.ops.is_empty()).map(|(array, facts)| {
-            ArrayJson {
+        trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(
+            |(index, (array, facts))| ArrayJson {
                 name: &array.name,
                 space: array.space.name(),
                 element_type: &array.element_type,
@@ -229,9 +241,9 @@ fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis, with_accesses: bool)
                 touched: facts.range.as_ref().map(|range| [range.start, range.end - 1]),
                 ops: facts.ops.iter().map(|op| op.name()).collect(),
                 elements_per_thread: facts.per_thread,
-                contested_element: facts.contested.map(|contested| contested.0),
-            }
-        });
+                contested_element: contested(index).map(|own| facts.cells(own.1, 1).start),
+            },
+        );
     TraceJson {
         grid: trace.grid.0,
         block: trace.block.0,
@@ -258,7 +270,7 @@ fn trace_json<'t>(model: &'t Model, analysis: &'t Analysis, with_accesses: bool)
     }
 }
 
-fn summary(model: &Model, analysis: &Analysis) -> String {
+fn summary(model: &Model, config: &Config, analysis: &Analysis) -> String {
     let (sources, decl) = (model.sources, model.decl(analysis.kernel));
     let mut lines = vec![format!(
         "{} ({}): {}, {} accesses",
@@ -273,7 +285,7 @@ fn summary(model: &Model, analysis: &Analysis) -> String {
             .iter()
             .map(|reason| format!("  not understood at {}: {}", sources.place(reason.span), reason.text)),
     );
-    if let Some(traced @ Traced { example, facts }) = analysis.drawn() {
+    if let (Some(traced @ Traced { example, facts }), Ok(real)) = (analysis.drawn(), &analysis.real) {
         let trace = &example.trace;
         lines.push(format!(
             "grid {} ({}), block {} ({})",
@@ -306,7 +318,12 @@ fn summary(model: &Model, analysis: &Analysis) -> String {
                 array_facts.usage()
             ));
             for site in (0..trace.sites.len()).filter(|&site| trace.sites[site].array == index) {
-                let notes: String = traced.notes(site).iter().map(|note| format!("; {note}")).collect();
+                let notes: String = traced
+                    .notes(site)
+                    .into_iter()
+                    .chain(real.cost_of(&trace.sites[site]))
+                    .map(|note| format!("; {note}"))
+                    .collect();
                 lines.push(format!(
                     "  {:<6} line {}: {}{notes}",
                     trace.sites[site].op.name(),
@@ -318,10 +335,13 @@ fn summary(model: &Model, analysis: &Analysis) -> String {
             }
         }
         lines.push(String::new());
-        lines.extend(crate::kernel::sentences(traced, sources));
+        lines.extend(crate::kernel::sentences(traced, real, sources));
         lines.extend(example.unreached.iter().map(|&span| {
             format!("Not reached: {} at {}", crate::syntax::one_line(sources.text(span)), sources.place(span))
         }));
     }
+    lines.extend(
+        standing(config, analysis).map(|own| format!("\n{}", own.text(model, &annotate_snippets::Renderer::plain()))),
+    );
     printable(&lines.join("\n"))
 }

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::Lint;
+
 /// The extents of a grid or a block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Dims(pub [u32; 3]);
@@ -94,6 +96,8 @@ pub enum View {
     Flow,
     /// Coalescing and bank conflicts
     Warp,
+    /// The threads and the element of a bug that the trace shows
+    Finding,
     /// The launches and copies of a host function
     Pipeline,
 }
@@ -107,6 +111,7 @@ impl View {
             Self::Timeline => "timeline",
             Self::Flow => "flow",
             Self::Warp => "warp",
+            Self::Finding => "finding",
             Self::Pipeline => "pipeline",
         }
     }
@@ -128,6 +133,9 @@ pub struct Overrides {
     #[serde(deserialize_with = "flat_table")]
     pub contents: BTreeMap<String, String>,
     pub view: Option<View>,
+    /// The findings that are meant, each with its reason.
+    #[serde(deserialize_with = "reasons")]
+    pub allow: BTreeMap<Lint, String>,
     /// In a fenced block: the function to draw, where that is not the one being documented.
     pub name: Option<String>,
     /// Picks among namesakes of `name`.
@@ -153,6 +161,7 @@ impl Overrides {
             arg: both(&self.arg, &weaker.arg),
             shape: both(&self.shape, &weaker.shape),
             contents: both(&self.contents, &weaker.contents),
+            allow: weaker.allow.clone().into_iter().chain(self.allow.clone()).collect(),
             view: self.view.or(weaker.view),
             name: None,
             file: None,
@@ -177,6 +186,19 @@ fn as_flag(value: &toml::Value) -> String {
         toml::Value::String(text) => text.clone(),
         toml::Value::Array(items) => items.iter().map(as_flag).collect::<Vec<_>>().join(","),
         other => other.to_string(),
+    }
+}
+
+fn reasons<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<Lint, String>, D::Error> {
+    let reasons = BTreeMap::<Lint, String>::deserialize(input)?;
+    match reasons.iter().find(|(lint, reason)| !lint.is_finding() || reason.trim().is_empty()) {
+        Some((lint, _)) if lint.is_finding() => {
+            Err(D::Error::custom(format!("`{}` is allowed without a reason", lint.name())))
+        }
+        Some((lint, _)) => {
+            Err(D::Error::custom(format!("`{}` is no finding, so its level belongs under [lints]", lint.name())))
+        }
+        None => Ok(reasons),
     }
 }
 

@@ -18,6 +18,16 @@ pub enum Lint {
     DeadAnchor,
     WrongSetting,
     NotUtf8,
+    // From here on, the lints are those of findings.
+    DataRace,
+    WarpSynchronous,
+    DivergentBarrier,
+    OutOfBounds,
+    UninitialisedRead,
+    WrongMask,
+    IllegalLaunch,
+    UncoveredTail,
+    IndexOverflow,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -43,7 +53,21 @@ impl Lint {
             Self::DeadAnchor => "dead-anchor",
             Self::WrongSetting => "wrong-setting",
             Self::NotUtf8 => "not-utf8",
+            Self::DataRace => "data-race",
+            Self::WarpSynchronous => "warp-synchronous",
+            Self::DivergentBarrier => "divergent-barrier",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::UninitialisedRead => "uninitialised-read",
+            Self::WrongMask => "wrong-mask",
+            Self::IllegalLaunch => "illegal-launch",
+            Self::UncoveredTail => "uncovered-tail",
+            Self::IndexOverflow => "index-overflow",
         }
+    }
+
+    /// Whether it names a bug in a kernel, and not a fault in the docs or in cudoc's reading.
+    pub fn is_finding(self) -> bool {
+        self >= Self::DataRace
     }
 
     /// Whether `--deny-warnings` passes over it unless `[lints]` names it. An upgrade must not fail a gate.

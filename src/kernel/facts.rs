@@ -10,8 +10,6 @@ use super::trace::{Array, Op, Space, StepKind, Trace};
 use crate::source::Span;
 
 const LONGEST_FORMULA: usize = 200;
-/// Threads that write the same cell are looked for in arrays of up to this many.
-const MOST_CELLS: i64 = 1 << 22;
 
 pub struct SiteFacts {
     /// The index, in the array's cells.
@@ -45,8 +43,6 @@ pub struct ArrayFacts {
     pub axes: Vec<Axis>,
     /// The most cells that one thread touches.
     pub per_thread: usize,
-    /// A cell that different threads write with nothing between them to order it, and where they do.
-    pub contested: Option<(i64, Span)>,
 }
 
 pub struct Facts {
@@ -134,7 +130,6 @@ impl Facts {
                 Some(array.range.as_ref().map_or(start..end, |range| range.start.min(start)..range.end.max(end)));
         }
         count_per_thread(trace, &busy, &mut arrays);
-        find_contested(trace, &mut arrays);
         for (index, (array, layout)) in arrays.iter_mut().zip(&example.layouts).enumerate() {
             let is_placed = trace
                 .sites
@@ -247,44 +242,6 @@ impl ArrayFacts {
             offset >> self.cell.trailing_zeros()..(last >> self.cell.trailing_zeros()) + 1
         } else {
             offset.div_euclid(cell)..last.div_euclid(cell) + 1
-        }
-    }
-}
-
-fn find_contested(trace: &Trace, arrays: &mut [ArrayFacts]) {
-    for (index, array) in arrays.iter_mut().enumerate().filter(|(_, array)| array.ops.contains(&Op::Write)) {
-        let Some(range) = array.range.clone().filter(|range| range.end - range.start <= MOST_CELLS) else { continue };
-        let is_shared = trace.arrays[index].space == Space::Shared;
-        // The last writer of each cell: its block, thread, phase and byte, with 0 for none.
-        let mut writers = vec![(0_u32, 0_u16, 0_u16, 0_u8); (range.end - range.start) as usize];
-        let writes = trace.accesses().filter(|(_, _, access)| {
-            (trace.sites[access.site].array, trace.sites[access.site].op) == (index, Op::Write)
-        });
-        'array: for (step_index, step, access) in writes.filter(|(_, step, _)| !is_shared || step.block == 0) {
-            for thread in trace.terms.mask(step.sure).iter() {
-                let Some((offset, cell)) = access.offset(thread).map(|offset| (offset, array.cells(offset, 1).start))
-                else {
-                    continue;
-                };
-                let own = (step.block + 1, thread as u16, access.phases.get(thread) as u16, offset as u8);
-                let Some(before) =
-                    writers.get_mut((cell - range.start) as usize).map(|writer| std::mem::replace(writer, own))
-                else {
-                    continue;
-                };
-                // Lanes of one warp may take turns at a cell between warp barriers, which a trace does not count.
-                let in_same_step = || {
-                    trace
-                        .touches_of(step_index)
-                        .any(|other| other.thread == u32::from(before.1) && other.offset == Some(offset))
-                };
-                let unordered = before.0 != own.0
-                    || before.2 == own.2 && before.1 != own.1 && (before.1 / 32 != own.1 / 32 || in_same_step());
-                if before.0 != 0 && before.3 == own.3 && unordered {
-                    array.contested = Some((cell, trace.sites[access.site].span));
-                    break 'array;
-                }
-            }
         }
     }
 }

@@ -1,16 +1,20 @@
 //! What a warp's access costs: sectors of global memory, and conflicts between banks of shared memory.
 
-use super::trace::{Access, Site, Space, Trace};
+use super::trace::{Access, Op, Site, Space, Trace};
 
 const SECTOR: i64 = 32;
 const BANKS: i64 = 32;
+/// A few long runs, each out of line with the sectors, waste no more than this.
+const TOLERABLE_WASTE: f64 = 1.5;
 
 /// The cost of one request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Cost {
-    /// Sectors, or for shared memory, how many times the request is served.
+    /// Sectors; or for shared and constant memory, how many times the request is served.
     pub actual: u32,
     pub ideal: u32,
+    /// The lanes touch one run of bytes of global memory, with no gap in it.
+    pub is_one_run: bool,
     /// An index into the trace's steps.
     pub step: u32,
     pub warp: u32,
@@ -18,8 +22,12 @@ pub struct Cost {
 
 impl Cost {
     /// A run of bytes that is merely out of line with the sectors touches one more.
+    pub fn is_coalesced(&self) -> bool {
+        self.actual <= self.ideal || self.is_one_run
+    }
+
     pub fn is_scattered(&self) -> bool {
-        self.actual > self.ideal + 1 && self.waste() > 1.5
+        !self.is_coalesced() && self.waste() > TOLERABLE_WASTE
     }
 
     pub fn waste(&self) -> f64 {
@@ -32,20 +40,25 @@ pub fn request_bytes(site: &Site) -> u32 {
     site.align.clamp(1, 16).min(1 << site.size.trailing_zeros().min(4))
 }
 
+/// A library's accesses and those of `memcpy` are cut into requests as the compiler sees fit, and how atomics on shared
+/// memory are served differs between devices.
+fn is_judged(site: &Site, space: Space) -> bool {
+    let is_known = !site.collective && site.align > 0;
+    is_known && space != Space::Texture && (space, site.op) != (Space::Shared, Op::Atomic)
+}
+
 /// For each site, its worst request; `None` where that does not apply or is not known.
 pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
     let mut worst: Vec<Option<Cost>> = vec![None; trace.sites.len()];
-    let mut skipped: Vec<bool> = trace
-        .sites
-        .iter()
-        .map(|site| site.collective || !matches!(trace.arrays[site.array].space, Space::Global | Space::Shared))
-        .collect();
+    let mut skipped: Vec<bool> =
+        trace.sites.iter().map(|site| !is_judged(site, trace.arrays[site.array].space)).collect();
     let mut latest: Vec<Option<(u32, &Access)>> = vec![None; trace.sites.len()];
     // Most warps make the same request as another, from another place.
     let (mut lanes, mut judged) = (Vec::with_capacity(32), rustc_hash::FxHashMap::default());
     for (index, step, access) in trace.accesses() {
         let (site, threads) = (&trace.sites[access.site], trace.threads(step));
-        let is_shared = trace.arrays[site.array].space == Space::Shared;
+        let space = trace.arrays[site.array].space;
+        let is_shared = space == Space::Shared;
         // Moving all addresses by whole sectors, or whole words, changes no cost.
         let repeats = |(mask, before): (u32, &Access)| {
             trace.terms.mask(mask) == threads
@@ -67,16 +80,22 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
             }
             let start = lanes[0].1 - lanes[0].1.rem_euclid(if is_shared { 4 } else { SECTOR });
             lanes.iter_mut().for_each(|lane| lane.1 -= start);
-            let request = (bytes, access.size, is_shared, lanes.clone());
-            let (actual, ideal) = *judged.entry(request).or_insert_with(|| {
-                let cost = |piece| {
-                    if is_shared { (bank_ways(&lanes, piece, bytes), 1) } else { sectors(&lanes, piece, bytes) }
+            let request = (bytes, access.size, space as u8, lanes.clone());
+            let (actual, ideal, is_one_run) = *judged.entry(request).or_insert_with(|| {
+                let cost = |piece| match space {
+                    Space::Shared => (bank_ways(&lanes, piece, bytes), 1, false),
+                    Space::Constant => (distinct(lanes.iter().map(|lane| lane.1)).len() as u32, 1, false),
+                    _ => sectors(&lanes, piece, bytes),
                 };
                 let costs = (0..access.size.min(64)).step_by(bytes as usize).map(cost);
-                costs.max_by_key(|&(actual, ideal)| (actual, std::cmp::Reverse(ideal))).unwrap_or_default()
+                costs.max_by_key(|&(actual, ideal, _)| (actual, std::cmp::Reverse(ideal))).unwrap_or_default()
             });
-            if access.size > 0 && worst[access.site].is_none_or(|old| (actual, old.ideal) > (old.actual, ideal)) {
-                worst[access.site] = Some(Cost { actual, ideal, step: index, warp: warp as u32 });
+            let lanes_of =
+                |cost: &Cost| trace.threads(&trace.steps[cost.step as usize]).warp(cost.warp as usize).count_ones();
+            let badness = |cost: &Cost| (cost.actual, std::cmp::Reverse(cost.ideal), !cost.is_one_run, lanes_of(cost));
+            let cost = Cost { actual, ideal, is_one_run, step: index, warp: warp as u32 };
+            if access.size > 0 && worst[access.site].is_none_or(|old| badness(&cost) > badness(&old)) {
+                worst[access.site] = Some(cost);
             }
         }
     }
@@ -90,13 +109,14 @@ fn distinct(values: impl Iterator<Item = i64>) -> Vec<i64> {
     values
 }
 
-/// The sectors that a request touches, and the fewest that could hold its bytes.
-fn sectors(lanes: &[(usize, i64)], piece: u32, bytes: u32) -> (u32, u32) {
+/// The sectors that a request touches, the fewest that could hold its bytes, and whether those are one run.
+fn sectors(lanes: &[(usize, i64)], piece: u32, bytes: u32) -> (u32, u32, bool) {
     let starts = distinct(lanes.iter().map(|lane| lane.1 + i64::from(piece)));
     let touched = distinct(
         starts.iter().flat_map(|start| [start.div_euclid(SECTOR), (start + i64::from(bytes) - 1).div_euclid(SECTOR)]),
     );
-    (touched.len() as u32, (starts.len() as u32 * bytes).div_ceil(SECTOR as u32))
+    let is_one_run = starts.windows(2).all(|two| two[1] - two[0] <= bytes.into());
+    (touched.len() as u32, (starts.len() as u32 * bytes).div_ceil(SECTOR as u32), is_one_run)
 }
 
 /// The most different words that fall in one bank. Wide accesses are served by half and by quarter warps.

@@ -144,7 +144,11 @@ pub enum Intrinsic {
     Shuffle(Shuffle),
     /// The mask and the predicate; or over the whole block, only the predicate.
     Vote(Vote),
-    Atomic(Shape),
+    /// With `replaces`, an exchange.
+    Atomic {
+        shape: Shape,
+        replaces: bool,
+    },
     /// To, from, and how many bytes.
     Copy,
     /// The same, and how many of those bytes are read; the rest become 0. It ends when its group is waited for.
@@ -166,6 +170,8 @@ pub enum Intrinsic {
     SharedOut,
     /// What only host code does.
     Host(Rc<super::action::Action>),
+    /// In a launcher: the address of so many new bytes.
+    Allocate,
 }
 
 pub struct Body {
@@ -214,7 +220,7 @@ impl Code<'_> {
                 Ir::Load(address, _, origin) | Ir::Store(address, _, _, origin) if !address.is_local() => {
                     count += usize::from(self.origins[*origin as usize].is_access);
                 }
-                Ir::Intrinsic(Intrinsic::Atomic(_) | Intrinsic::Copy | Intrinsic::AsyncCopy, ..) => count += 1,
+                Ir::Intrinsic(Intrinsic::Atomic { .. } | Intrinsic::Copy | Intrinsic::AsyncCopy, ..) => count += 1,
                 Ir::Call(function, _, origin) if !called.contains(function) => {
                     called.push(*function);
                     count += usize::from(self.origins[*origin as usize].calls_prelude);

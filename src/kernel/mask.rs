@@ -17,6 +17,13 @@ impl Mask {
         }))
     }
 
+    /// Some lanes of one warp.
+    pub fn of_warp(warp: usize, lanes: u32) -> Self {
+        let mut mask = Self::NONE;
+        mask.0[warp / 2] = u64::from(lanes) << (warp % 2 * 32);
+        mask
+    }
+
     /// The threads whose values pass a test.
     #[inline]
     pub fn of(values: &[i64], test: impl Fn(i64) -> bool) -> Self {

@@ -6,6 +6,7 @@ mod action;
 mod authored;
 mod example;
 mod facts;
+mod findings;
 mod hardware;
 mod ir;
 mod lanes;
@@ -25,6 +26,7 @@ mod trace;
 pub use authored::{Authored, analyse, authored, combined, stale_entries};
 pub use example::{Choice, Example, Source};
 pub use facts::{ArrayFacts, Facts};
+pub use findings::{Finding, Party, Picture, Report};
 pub use hardware::{Cost, request_bytes};
 pub use mask::Mask;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, Kind, Pipeline, Stage};
@@ -49,6 +51,7 @@ pub struct Analysis {
     small: Option<Traced>,
     /// The launch that the examples follow, as an index into the model's.
     pub launch: Option<usize>,
+    pub report: Report,
 }
 
 impl Analysis {
@@ -59,20 +62,20 @@ impl Analysis {
         overrides: &Overrides,
         for_figures: bool,
     ) -> Result<Self, Failure> {
+        let found = match example::find(model, kernel, overrides, for_figures)? {
+            Ok(found) => found,
+            Err(reason) => return Ok(Self::stopped(kernel, reason)),
+        };
         let traced = |example: Example, is_real| Traced { facts: Facts::of(&example, is_real), example };
-        Ok(match example::find(model, kernel, overrides, for_figures)? {
-            Ok(found) => Self {
-                kernel,
-                real: Ok(traced(found.real, true)),
-                small: found.small.map(|small| traced(small, false)),
-                launch: found.launch,
-            },
-            Err(reason) => Self::stopped(kernel, reason),
-        })
+        let launched_at = found.launch.map(|launch| model.launches[launch].span);
+        let mut report = Report::of(model, &found.real, found.own.as_ref(), launched_at);
+        report.findings.iter_mut().for_each(|own| own.allowed = overrides.allow.get(&own.lint).cloned());
+        let (real, small) = (Ok(traced(found.real, true)), found.small.map(|small| traced(small, false)));
+        Ok(Self { kernel, real, small, launch: found.launch, report })
     }
 
     pub fn stopped(kernel: ItemId, reason: Reason) -> Self {
-        Self { kernel, real: Err(reason), small: None, launch: None }
+        Self { kernel, real: Err(reason), small: None, launch: None, report: Report::default() }
     }
 
     /// The example that figures show.

@@ -1,6 +1,6 @@
 //! A trace's facts in words.
 
-use super::{Array, ArrayFacts, Op, Space, Status, StepKind, Traced};
+use super::{Array, ArrayFacts, Op, Site, Space, Status, StepKind, Traced};
 use crate::source::Sources;
 
 /// "1 thread", "2 threads".
@@ -60,11 +60,6 @@ impl Traced {
     pub fn notes(&self, site: usize) -> Vec<String> {
         let (own, facts) = (&self.example.trace.sites[site], &self.facts.sites[site]);
         let (space, cell) = (self.example.trace.arrays[own.array].space, self.facts.arrays[own.array].cell);
-        let cost = facts.cost.map(|cost| match (space, cost.actual) {
-            (Space::Shared, 1) => "no bank conflict".into(),
-            (Space::Shared, ways) => format!("{ways}-way bank conflict"),
-            _ => format!("{}, ideal {}", counted(cost.actual, "sector"), cost.ideal),
-        });
         let unknown = match (&facts.chosen_by, space) {
             _ if facts.is_located => None,
             (_, Space::Texture) => Some("texels picked by the texture unit".into()),
@@ -73,15 +68,28 @@ impl Traced {
         };
         let vector = (own.size > cell).then(|| format!("{} elements at once", own.size / cell));
         let uncertain = (!facts.is_certain).then(|| "only if the data says so".into());
-        [unknown, uncertain, own.collective.then(|| "shared out by the library".into()), vector, cost]
+        [unknown, uncertain, own.collective.then(|| "shared out by the library".into()), vector]
             .into_iter()
             .flatten()
             .collect()
     }
+
+    /// What a warp's request costs at an access, which may be one of another example of the same kernel.
+    pub fn cost_of(&self, site: &Site) -> Option<String> {
+        let (trace, key) = (&self.example.trace, |site: &Site| (site.span, site.in_kernel, site.array, site.op));
+        let cost = self.facts.sites[trace.sites.iter().position(|own| key(own) == key(site))?].cost?;
+        Some(match (trace.arrays[site.array].space, cost.actual) {
+            (Space::Shared, 1) => "no bank conflict".into(),
+            (Space::Shared, ways) => format!("{ways}-way bank conflict"),
+            (Space::Constant, 1) => "one address for the whole warp".into(),
+            (Space::Constant, turns) => format!("{turns} addresses in a warp, served in turn"),
+            _ => format!("{}, ideal {}", counted(cost.actual, "sector"), cost.ideal),
+        })
+    }
 }
 
-/// A few sentences on how the kernel behaves in its example launch.
-pub fn sentences(traced: &Traced, sources: &Sources) -> Vec<String> {
+/// A few sentences on how the kernel behaves in an example launch. Costs are those at the `real` block size.
+pub fn sentences(traced: &Traced, real: &Traced, sources: &Sources) -> Vec<String> {
     let (trace, facts) = (&traced.example.trace, &traced.facts);
     let arrays = || trace.arrays.iter().zip(&facts.arrays);
     let using = |op: Op| {
@@ -134,16 +142,14 @@ pub fn sentences(traced: &Traced, sources: &Sources) -> Vec<String> {
     if trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. })) {
         sentences.push("The lanes of a warp exchange values by shuffles.".into());
     }
-    sentences.extend(costs(traced));
+    let (costs, real_block) = (costs(real), real.example.trace.block);
+    if !costs.is_empty() {
+        let at =
+            if real_block == trace.block { String::new() } else { format!("At the real block size of {real_block}: ") };
+        sentences.push(at + &costs.join(" "));
+    }
     if let Some(site) = (0..trace.sites.len()).find(|&site| facts.sites[site].chosen_by.is_some()) {
         sentences.push(format!("In {}: {}.", trace.arrays[trace.sites[site].array].name, traced.notes(site)[0]));
-    }
-    if let Some((array, (cell, span))) = arrays().find_map(|(array, facts)| Some((array, facts.contested?))) {
-        sentences.push(format!(
-            "In the example, several threads write {}[{cell}] with no barrier between them (line {}).",
-            array.name,
-            sources.line(span)
-        ));
     }
     if facts.idle_threads > 0 && trace.status <= Status::DataDependent && trace.touch_count > 0 {
         sentences.push(format!(
@@ -165,24 +171,29 @@ fn costs(traced: &Traced) -> Vec<String> {
     };
     let worst = |space| {
         judged(space)
-            .filter_map(|(site, facts)| Some((site, facts.cost?)))
+            .filter_map(|(site, facts)| Some((site, facts.cost.filter(|cost| !cost.is_coalesced())?)))
             .rev()
             .max_by(|a, b| a.1.waste().total_cmp(&b.1.waste()))
     };
-    let what = |site: &super::Site| format!("The {} of {}", site.op.name(), trace.arrays[site.array].name);
-    let global = worst(Space::Global).and_then(|(site, cost)| match cost.is_scattered() {
-        true => Some(format!(
-            "{} is not coalesced: a warp touches {} sectors where {} would do.",
-            what(site),
-            cost.actual,
-            cost.ideal
-        )),
-        false => judged(Space::Global)
-            .all(|(_, facts)| facts.cost.is_some())
+    let what = |site: &Site| format!("The {} of {}", site.op.name(), trace.arrays[site.array].name);
+    let costs = || judged(Space::Global).map(|(_, facts)| facts.cost);
+    let global = match worst(Space::Global) {
+        Some((site, cost)) => {
+            let verdict = if cost.is_scattered() { "not coalesced" } else { "only partly coalesced" };
+            let (actual, ideal) = (cost.actual, cost.ideal);
+            Some(format!("{} is {verdict}: a warp touches {actual} sectors where {ideal} would do.", what(site)))
+        }
+        None => (costs().next().is_some() && costs().all(|cost| cost.is_some()))
             .then(|| "Every access to global memory is coalesced.".into()),
+    };
+    let shared =
+        worst(Space::Shared).map(|(site, cost)| format!("{} has a {}-way bank conflict.", what(site), cost.actual));
+    let constant = worst(Space::Constant).map(|(site, cost)| {
+        format!(
+            "{} takes {} turns: lanes that read different constant addresses are served one by one.",
+            what(site),
+            cost.actual
+        )
     });
-    let shared = worst(Space::Shared)
-        .filter(|(_, cost)| cost.actual > 1)
-        .map(|(site, cost)| format!("{} has a {}-way bank conflict.", what(site), cost.actual));
-    global.into_iter().chain(shared).collect()
+    global.into_iter().chain(shared).chain(constant).collect()
 }

@@ -31,6 +31,10 @@ pub const INPUT: Flags = 1 << 9;
 /// It need not be the same throughout a launch.
 pub const VARYING: Flags = DATA | GAP | THREAD | BLOCK | TURN;
 
+/// What a thread's place in its warp and in its block are called.
+pub const LANE: &str = "lane";
+pub const RANK: &str = "rank";
+
 /// The path to where a run starts.
 pub const EVERYWHERE: TermId = 0;
 
@@ -226,12 +230,24 @@ impl Terms {
     }
 
     /// The parameters and named constants that some terms are computed from.
-    pub fn names_in(&self, mut pending: Vec<TermId>) -> FxHashSet<Ustr> {
-        let (mut seen, mut names) = (FxHashSet::default(), FxHashSet::default());
-        while let Some(id) = pending.pop() {
-            match self.get(id) {
-                _ if !seen.insert(id) => {}
-                Term::Name(name, _) => drop(names.insert(name)),
+    pub fn names_in(&self, terms: Vec<TermId>) -> FxHashSet<Ustr> {
+        self.sources_of(terms)
+            .filter_map(|term| if let Term::Name(name, _) = term { Some(name) } else { None })
+            .collect()
+    }
+
+    /// The launcher's inputs that they are computed from.
+    pub fn inputs_in(&self, terms: Vec<TermId>) -> Vec<usize> {
+        self.sources_of(terms)
+            .filter_map(|term| if let Term::Input(input) = term { Some(input) } else { None })
+            .collect()
+    }
+
+    fn sources_of(&self, mut pending: Vec<TermId>) -> impl Iterator<Item = Term> {
+        let mut seen = FxHashSet::default();
+        std::iter::from_fn(move || {
+            let term = self.get(std::iter::from_fn(|| pending.pop()).find(|&id| seen.insert(id))?);
+            match term {
                 Term::Path { outer, test, .. } => pending.extend([outer, test]),
                 Term::Element(_, value, address) => pending.extend([value, address]),
                 Term::Step(_, address) => pending.push(address),
@@ -241,8 +257,8 @@ impl Terms {
                 }
                 term => pending.extend(term.operands().into_iter().flatten()),
             }
-        }
-        names
+            Some(term)
+        })
     }
 
     /// Each named constant that the run has used.

@@ -107,9 +107,12 @@ pub struct Site {
     pub in_kernel: Span,
     pub text: String,
     pub size: u32,
+    /// 0 where that is not known.
     pub align: u32,
     /// A group of threads makes it together, and which of them touches which element is not specified.
     pub collective: bool,
+    /// It is an atomic exchange, which does not build on the old value.
+    pub replaces: bool,
     /// It is half of a copy that goes on behind the thread's back, until an [`Order::Await`] names its step.
     pub asynchronous: bool,
 }
@@ -125,11 +128,12 @@ pub struct Step {
     pub turn: Option<u32>,
     /// Where threads meet: the mask of those that may have returned from the kernel by then, if any have.
     pub returned: Option<u32>,
+    /// The tests that lead to it.
+    pub path: TermId,
     pub kind: StepKind,
 }
 
 #[derive(Debug, Clone)]
-#[expect(dead_code, reason = "nothing judges the order of threads yet")]
 pub enum StepKind {
     Access(Access),
     /// A barrier for the whole block. The step's threads are those that arrive.
@@ -153,7 +157,6 @@ pub enum StepKind {
 
 /// Any other way in which the threads of a step meet or wait.
 #[derive(Debug, Clone)]
-#[expect(dead_code, reason = "nothing judges the order of threads yet")]
 pub enum Order {
     /// `__syncwarp`, or the `sync` of a tile within a warp: the lanes that each thread names.
     Warp(Lanes),
@@ -161,8 +164,8 @@ pub enum Order {
     Vote(Lanes),
     /// A barrier for each run of this many threads, which is more than a warp.
     Tile(u32),
-    /// One of the block's numbered barriers, which opens once `count` threads have come. Those that only arrive go on.
-    Named { number: Lanes, count: Lanes, waits: bool },
+    /// One of the block's numbered barriers, for some of its threads.
+    Named,
     /// The [`StepKind::Barrier`] just before this step holds all the grid's blocks.
     Grid,
     /// The same for a cluster's blocks. Which those are is not known.
@@ -187,8 +190,6 @@ pub struct Access {
     /// The data does not decide how many those are.
     pub phase_known: bool,
     pub address: TermId,
-    /// The tests that lead to it.
-    pub path: TermId,
     /// What is stored.
     pub value: Option<TermId>,
 }
@@ -244,6 +245,8 @@ pub struct Trace {
     pub terms: Terms,
     pub status: Status,
     pub reasons: Vec<Reason>,
+    /// It went over a limit, which is the first of the reasons.
+    pub is_cut_short: bool,
     pub touch_count: usize,
 }
 

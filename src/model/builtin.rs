@@ -89,7 +89,10 @@ pub enum Builtin {
     BarrierVote(Vote),
     Shuffle(Shuffle),
     Vote(Vote),
-    Atomic,
+    /// With `replaces`, an exchange.
+    Atomic {
+        replaces: bool,
+    },
     Load,
     Store,
     Copy,
@@ -231,7 +234,7 @@ impl Builtin {
             | "cudaGridDependencySynchronize"
             | "cudaTriggerProgrammaticLaunchCompletion" => Self::Inert,
             _ if name.starts_with("__reduce_") => Self::Data,
-            _ if is_atomic(name) => Self::Atomic,
+            _ if is_atomic(name) => Self::Atomic { replaces: name.starts_with("atomicExch") },
             _ => Self::Math(Math::named(name)?),
         })
     }

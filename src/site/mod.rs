@@ -64,12 +64,17 @@ pub struct Card {
     kernel: ItemId,
     status: crate::kernel::Status,
     caption: String,
+    findings: Vec<crate::kernel::Finding>,
     /// The address of its lead figure.
     thumbnail: Option<String>,
     effects: Effects,
 }
 
 impl Card {
+    pub fn findings(&self) -> impl Iterator<Item = (ItemId, crate::kernel::Finding)> {
+        self.findings.iter().map(|finding| (self.kernel, finding.clone()))
+    }
+
     pub fn is_drawn(&self) -> bool {
         self.thumbnail.is_some()
     }

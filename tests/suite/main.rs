@@ -7,6 +7,7 @@ mod driver;
 mod exports;
 mod figures;
 mod files;
+mod findings;
 mod graph;
 mod half_edited;
 mod libraries;

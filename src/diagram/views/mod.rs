@@ -3,6 +3,7 @@
 mod arrange;
 mod caption;
 mod cells;
+mod finding;
 mod flow;
 mod focus;
 mod footer;
@@ -22,6 +23,7 @@ mod warp;
 #[cfg(test)]
 mod tests;
 
+pub use finding::finding;
 pub use focus::Focus;
 pub use legend::legend;
 pub use pipeline::{is_abridged, pipeline};
@@ -122,7 +124,14 @@ impl<'s> Subject<'s> {
     /// The view that is asked for, or else the one that says most: whole, or `in_steps` with one scene for each.
     pub fn scenes(&self, view: Option<View>, in_steps: bool) -> Result<Vec<Scene>, Failure> {
         let view = view.unwrap_or_else(|| self.views()[0]);
-        let scenes: Vec<Scene> = if in_steps { self.frames(view) } else { self.draw(view).into_iter().collect() };
+        let scenes: Vec<Scene> = match view {
+            View::Finding => {
+                let findings = self.analysis.report.findings.iter().take(if in_steps { usize::MAX } else { 1 });
+                findings.map(|own| Scene { origin: self.origin(), ..finding(&self.kernel_name(), own) }).collect()
+            }
+            _ if in_steps => self.frames(view),
+            _ => self.draw(view).into_iter().collect(),
+        };
         if scenes.is_empty() {
             let hint = format!("it has {}", listed(self.views().iter().map(|view| view.name())));
             return Err(Failure::new(format!("`{}` has no {} view", self.kernel_name(), view.name()), hint));
@@ -146,7 +155,7 @@ impl<'s> Subject<'s> {
             View::Footprint => footprint::draw(self, until),
             View::Flow => self.network.draw(self.drawn, TALLEST, until)?,
             View::Warp => warp::draw(self)?,
-            View::Tiles | View::Timeline | View::Pipeline => return None,
+            View::Tiles | View::Timeline | View::Pipeline | View::Finding => return None,
         };
         let (keys, mut notes): (Vec<Note>, Vec<Note>) = notes.into_iter().partition(|note| note.2 == Paint::Muted);
         if let Some(reason) = self.analysis.reasons().first() {

@@ -92,7 +92,7 @@ pub fn from_steps(trial: &Trial, axis: usize) -> Option<i64> {
 pub fn drawn(real: &Trial) -> Option<Dims> {
     let (trace, feedback) = (&real.trace, &real.feedback);
     let has_fixed_size = (feedback.address_flags | feedback.guard_flags) & term::FIXED_SIZE != 0;
-    if feedback.uses_warps || has_fixed_size || trace.status > Status::DataDependent {
+    if feedback.uses_warps || has_fixed_size || feedback.overruns || trace.status > Status::DataDependent {
         return None;
     }
     let has_barriers = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Barrier(_)));

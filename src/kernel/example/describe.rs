@@ -1,6 +1,8 @@
 //! Says where each value of an example came from, and which of them matter.
 
 use super::choose::Chosen;
+use super::grounds::Reading;
+use super::host::Setup;
 use super::launcher::inputs_in;
 use super::plan::Plan;
 use super::scenario::Given;
@@ -16,7 +18,8 @@ use crate::syntax::Scalar;
 
 pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Example {
     let mut choices = plan.template.clone();
-    choices.extend(values(plan, &chosen));
+    let reading = Reading::at(plan, chosen.trial.launch.inputs.clone());
+    choices.extend(values(plan, &chosen, &reading.setup));
     choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
         name: name.clone(),
         value: format!("[{values}]"),
@@ -36,6 +39,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
     });
     let (preconditions, unreached) = (chosen.preconditions(), unreached(plan, &chosen));
     let Chosen { trial, scenario, refused, .. } = chosen;
+    let grounds = reading.grounds(&trial.trace, &choices, &trial.launch.numbers);
     let mut trace = trial.trace;
     if trace.status == Status::Exact && !overrides.contents.is_empty() {
         trace.status = Status::DataDependent;
@@ -49,6 +53,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
         unreached,
         preconditions,
         unmet: refused.into_iter().filter_map(|tier| tier.unmet()).collect(),
+        grounds,
         outline: trial.outline,
         layouts: trial.layouts,
         behind_grid: scenario.behind_grid(),
@@ -74,16 +79,15 @@ fn source_of(plan: &Plan, chosen: &Chosen, sum: &Sum) -> Source {
 }
 
 /// The parameters, and then the cells of arrays that were given values.
-fn values(plan: &Plan, chosen: &Chosen) -> Vec<Choice> {
+fn values(plan: &Plan, chosen: &Chosen, setup: &Setup) -> Vec<Choice> {
     let (trace, feedback, launch) = (&chosen.trial.trace, &chosen.trial.feedback, &chosen.trial.launch);
     let mut latest = vec![[0; 2]; trace.sites.len()];
     let mut roots: Vec<_> = feedback.conditions.iter().map(|condition| condition.test).collect();
-    for (_, _, access) in trace.accesses() {
-        let earlier = std::mem::replace(&mut latest[access.site], [access.address, access.path]);
+    for (_, step, access) in trace.accesses() {
+        let earlier = std::mem::replace(&mut latest[access.site], [access.address, step.path]);
         roots.extend(latest[access.site].into_iter().filter(|_| earlier == [0; 2]));
     }
     let used = trace.terms.names_in([roots, latest.concat()].concat());
-    let setup = plan.run_host(&launch.inputs, 1);
     let mut choices = Vec::new();
     for ((passed, &value), given) in
         plan.passed().zip(&launch.numbers).zip(&setup.numbers).filter(|own| *own.0.1 != UNKNOWN)

@@ -6,7 +6,7 @@ use super::plan::{LeafKind, Plan};
 use crate::config::Dims;
 use crate::kernel::ir::{Intrinsic, Ir};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::run::{Budget, Extent, Feedback, Machine, Value, address_of_array, extent};
+use crate::kernel::run::{Allocation, Budget, Extent, Feedback, Machine, Value, address_of_array, extent};
 use crate::kernel::term::{self, TermId, Terms};
 use crate::kernel::trace::Trace;
 use crate::syntax::Scalar;
@@ -34,6 +34,8 @@ pub struct Setup {
     pub shared_bytes: Option<Number>,
     /// One for each of [`Plan::passed`].
     pub numbers: Vec<Number>,
+    /// For the arrays that the launcher has allocated: the array, the allocation, and where in that the array starts.
+    pub allocations: Vec<(usize, Allocation, i64)>,
     pub terms: Terms,
     pub feedback: Feedback,
 }
@@ -73,20 +75,30 @@ impl Plan<'_> {
             read(machine, &value, Extent { offset: 0, size: scalar.size(), scalar: Some(scalar) }, 0, scalar)
         };
         let shared_bytes = self.shared_bytes.as_ref().and_then(|bytes| word(&mut machine, bytes, Scalar::U64));
-        let mut numbers = Vec::new();
+        let (mut numbers, mut allocations) = (Vec::new(), Vec::new());
         for param in &self.params {
             let given = param.given.as_ref().map(|given| machine.eval(given));
             for leaf in &param.leaves {
-                let LeafKind::Number(input, _) = leaf.kind else { continue };
-                let from_launcher = given
-                    .as_ref()
-                    .and_then(|given| read(&mut machine, given, extent(0, &param.shape), leaf.offset, leaf.scalar))
-                    .filter(|_| inputs.get(input).is_none_or(Option::is_none));
+                let whole = extent(0, &param.shape);
+                let from_launcher =
+                    given.as_ref().and_then(|given| read(&mut machine, given, whole, leaf.offset, leaf.scalar));
+                let input = match leaf.kind {
+                    LeafKind::Number(input, _) => input,
+                    LeafKind::Array(array) => {
+                        // An offset that hangs on the inputs would have to be followed like a size.
+                        let plain =
+                            from_launcher.filter(|address| machine.terms.flags(address.term) & term::INPUT == 0);
+                        let found = plain.and_then(|address| machine.feedback.allocation_at(address.value));
+                        allocations.extend(found.map(|(allocation, offset)| (array, allocation, offset)));
+                        continue;
+                    }
+                };
+                let from_launcher = from_launcher.filter(|_| inputs.get(input).is_none_or(Option::is_none));
                 let number = from_launcher.or_else(|| word(&mut machine, &Ir::Input(input, None), leaf.scalar));
                 numbers.push(number.unwrap_or(Number { value: UNKNOWN, term: 0 }));
             }
         }
-        Setup { dims, shared_bytes, numbers, terms: machine.terms, feedback: machine.feedback }
+        Setup { dims, shared_bytes, numbers, allocations, terms: machine.terms, feedback: machine.feedback }
     }
 
     /// `numbers` has one value for each of [`Self::passed`].

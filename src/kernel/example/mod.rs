@@ -8,6 +8,7 @@ mod block;
 mod choose;
 mod describe;
 mod given;
+mod grounds;
 mod host;
 mod launcher;
 mod network;
@@ -18,6 +19,7 @@ mod solver;
 mod trial;
 mod wishes;
 
+pub use grounds::{Grounds, OwnLaunch};
 pub use preconditions::Precondition;
 
 use super::layout::{Layout, Outline};
@@ -28,6 +30,7 @@ use crate::model::{ItemId, Model};
 use crate::source::Span;
 use choose::{Chooser, Chosen};
 use describe::describe;
+use grounds::Reading;
 use plan::{Plan, Stop};
 use trial::Merit;
 
@@ -75,6 +78,7 @@ pub struct Example {
     pub preconditions: Vec<Precondition>,
     /// What it was meant to show, and could not.
     pub unmet: Vec<&'static str>,
+    pub(super) grounds: Grounds,
     pub(super) outline: Outline,
     /// One for each array.
     pub(super) layouts: Vec<Layout>,
@@ -87,6 +91,8 @@ pub struct Examples {
     pub real: Example,
     /// With a block small enough to draw each thread, where the kernel works with any.
     pub small: Option<Example>,
+    /// The launch as the source makes it, if it reaches the launch with its own values.
+    pub own: Option<OwnLaunch>,
     /// An index into the model's launches.
     pub launch: Option<usize>,
 }
@@ -111,7 +117,12 @@ pub fn find<'a>(
     let mut spent = 0;
     let is_template = !model.decl(kernel).template().is_empty();
     'launches: for call in calls.into_iter().map(Some).chain([None]) {
-        let follows_source = |best: &(Plan, Chosen, _)| Merit { is_legal: true, ..best.1.trial.merit() } == Merit::FULL;
+        // An overrun with the source's own block is a finding, which a made-up block would hide.
+        let follows_source = |(plan, chosen, _): &(Plan, Chosen, _)| {
+            let is_own = chosen.scenario.changes.inferred_block.is_none() && !plan.has_guesses;
+            let merit = chosen.trial.merit();
+            Merit { is_legal: true, stays_in_bounds: merit.stays_in_bounds || is_own, ..merit } == Merit::FULL
+        };
         let is_needless =
             if call.is_some() { tried >= MOST_LAUNCHES } else { best.as_ref().is_some_and(follows_source) };
         if is_needless {
@@ -153,7 +164,12 @@ pub fn find<'a>(
     plan.spent.set(0);
     let small = for_figures.then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
     let small = small.map(|small| describe(&plan, overrides, small));
-    Ok(Ok(Examples { real: describe(&plan, overrides, real), small, launch }))
+    let source = launch.and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs));
+    let mut real = describe(&plan, overrides, real);
+    let own = source.map(|source| source.own_launch(&real.choices, real.grounds.is_own && real.trace.is_whole()));
+    let is_open = |which: usize| own.as_ref().is_none_or(|own| own.dims[which].is_none());
+    real.grounds.trust([overrides.grid.is_some() && is_open(0), overrides.block.is_some() && is_open(1)]);
+    Ok(Ok(Examples { real, small, own, launch }))
 }
 
 /// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.

@@ -28,6 +28,8 @@ pub struct Plan<'a> {
     /// The grid and the block, as `dim3`.
     pub dims: [Option<Ir>; 2],
     pub shared_bytes: Option<Ir>,
+    /// The launch is written with a grid and a block alone.
+    pub gives_no_shared_bytes: bool,
     pub params: Vec<Parameter>,
     pub template: Vec<Choice>,
     pub most_threads: Option<i64>,
@@ -129,7 +131,8 @@ pub fn plan<'a>(
     ];
     let shared_bytes = config(launch.and_then(|launch| launch.shared_bytes.as_ref()), "size_t");
     let unit = used.as_ref().map_or(model.index.context(kernel).unit, |used| used.env.context.unit);
-    planner.kernel(kernel, unit, used, dims, shared_bytes)
+    let gives_no_shared_bytes = launch.is_some_and(|launch| launch.block.is_some() && launch.shared_bytes.is_none());
+    Ok(Plan { gives_no_shared_bytes, ..planner.kernel(kernel, unit, used, dims, shared_bytes)? })
 }
 
 impl<'a> Planner<'a, '_> {
@@ -403,7 +406,7 @@ impl<'a> Planner<'a, '_> {
                 .as_ref()
                 .filter(|_| dims[1].is_some())
                 .and_then(|default| self.lowerer.expression(default, &callee.env).ok());
-            let given = args.get(at).cloned().unwrap_or(default).filter(|_| !matches!(ty, Ty::Pointer(_)));
+            let given = args.get(at).cloned().unwrap_or(default);
             let name = if param.pack || param.name.is_empty() {
                 format!("{}#{at}", param.name)
             } else {
@@ -425,6 +428,7 @@ impl<'a> Planner<'a, '_> {
             host: Ir::Sequence(host),
             dims,
             shared_bytes,
+            gives_no_shared_bytes: false,
             params,
             template,
             most_threads,

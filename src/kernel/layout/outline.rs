@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::kernel::symbolic::{Comparison, Lifter, Names, Ranges, Sum, Values};
 use crate::kernel::term::TermId;
-use crate::kernel::trace::{Access, Trace};
+use crate::kernel::trace::{Access, Step, Trace};
 
 /// One way in which an access computes its address.
 pub struct Form {
@@ -31,21 +31,21 @@ pub struct Outline {
 
 impl Outline {
     pub fn forms(trace: &Trace, lifter: &mut Lifter) -> Vec<Form> {
-        let mut ends: Vec<Option<[(u32, &Access); 2]>> = vec![None; trace.sites.len()];
+        let mut ends: Vec<Option<[(&Step, &Access); 2]>> = vec![None; trace.sites.len()];
         for (_, step, access) in trace.accesses() {
-            ends[access.site].get_or_insert([(step.active, access); 2])[1] = (step.active, access);
+            ends[access.site].get_or_insert([(step, access); 2])[1] = (step, access);
         }
         let mut forms = Vec::<Form>::new();
         let mut paths: FxHashMap<TermId, (Rc<[Sum]>, Rc<Ranges>)> = FxHashMap::default();
-        for (mask, access) in ends.into_iter().flatten().flatten() {
-            lifter.focus(trace.terms.mask(mask));
+        for (step, access) in ends.into_iter().flatten().flatten() {
+            lifter.focus(trace.threads(step));
             let offset = lifter.address(access.address);
             let is_known = |form: &Form| {
                 form.site == access.site && (form.offset == offset || form.offset.text() == offset.text())
             };
             if !forms.last().is_some_and(is_known) {
-                let (guards, ranges) = paths.entry(access.path).or_insert_with(|| {
-                    let guards: Rc<[Sum]> = lifter.path(access.path).iter().flat_map(Comparison::guards).collect();
+                let (guards, ranges) = paths.entry(step.path).or_insert_with(|| {
+                    let guards: Rc<[Sum]> = lifter.path(step.path).iter().flat_map(Comparison::guards).collect();
                     (guards.clone(), Ranges::new(&*guards).into())
                 });
                 forms.push(Form { site: access.site, offset, guards: guards.clone(), ranges: ranges.clone() });

@@ -8,6 +8,16 @@ use crate::model::{Builtin, Math, Ordering, Returns, Vote};
 use crate::source::Span;
 use crate::syntax::{Expr, Path, Scalar};
 
+/// The runtime's functions that take the address of a pointer and a number of bytes.
+const ALLOCATORS: [&str; 6] = [
+    "cudaMalloc",
+    "cudaMallocManaged",
+    "cudaMallocAsync",
+    "cudaMallocFromPoolAsync",
+    "cudaMallocHost",
+    "cudaHostAlloc",
+];
+
 fn only_typed(args: Vec<Arg>, span: Span) -> Lowered<Vec<Typed>> {
     args.into_iter()
         .map(
@@ -47,7 +57,8 @@ impl<'a> Lowerer<'a> {
         if matches!(builtin, Builtin::Shuffle(_) | Builtin::Vote(_)) && !names_members {
             values.insert(0, Typed::number(u32::MAX.into(), Scalar::U32));
         }
-        self.code.origins[origin as usize].is_access |= matches!(builtin, Builtin::Atomic) && !self.is_launcher();
+        self.code.origins[origin as usize].is_access |=
+            matches!(builtin, Builtin::Atomic { .. }) && !self.is_launcher();
         match (builtin, &values[..]) {
             (Builtin::Math(math), _) => self.math(expr, math, path, values, env),
             (Builtin::Inert, _) => Ok(Typed::value(Ir::Sequence(all(values)), Ty::Void)),
@@ -81,9 +92,9 @@ impl<'a> Lowerer<'a> {
                 code.push(Ir::Intrinsic(Intrinsic::Vote(vote), vec![members, predicate], origin));
                 Ok(Typed::value(Ir::Sequence(code), if vote == Vote::Ballot { word } else { int }))
             }
-            (Builtin::Atomic, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
+            (Builtin::Atomic { replaces }, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
                 let element = element.plain().clone();
-                made(Intrinsic::Atomic(self.shape(&element, span)?), all(values), element)
+                made(Intrinsic::Atomic { shape: self.shape(&element, span)?, replaces }, all(values), element)
             }
             (Builtin::Load, [pointer]) => {
                 self.dereference(pointer.clone(), origin).and_then(|place| self.rvalue(place))
@@ -174,6 +185,9 @@ impl<'a> Lowerer<'a> {
         if self.frame.is_unevaluated {
             return fail(expr.span, format!("`{name}` is not defined in this tree"));
         }
+        if let Some(allocation) = self.allocation(expr, name, &args) {
+            return Ok(allocation);
+        }
         let is_construction = self.foreign_types.iter().any(|known| *known == name);
         for arg in &mut args {
             if let Arg::Typed(typed) = arg
@@ -187,6 +201,19 @@ impl<'a> Lowerer<'a> {
         let origin = self.origin(expr);
         let is_foreign = args.iter().any(|arg| matches!(arg, Arg::Typed(Typed { ty: Ty::Foreign, .. })));
         self.undefined_call(origin, name, args, (is_foreign || is_construction).then_some(Ty::Foreign))
+    }
+
+    /// In a launcher, `cudaMalloc` and its kin give the pointer an address of its own, and succeed.
+    fn allocation(&mut self, expr: &'a Expr, name: &str, args: &[Arg<'a>]) -> Option<Typed> {
+        let [Arg::Typed(target), Arg::Typed(bytes), ..] = args else { return None };
+        if !self.is_launcher() || !ALLOCATORS.contains(&name) || !matches!(target.ty, Ty::Pointer(_)) {
+            return None;
+        }
+        let (origin, target) = (self.origin(expr), self.rvalue(target.clone()).ok()?.ir);
+        let bytes = self.convert(bytes.clone(), &Ty::Scalar(Scalar::U64), expr.span).ok()?;
+        let address = Ir::Intrinsic(Intrinsic::Allocate, vec![bytes], origin);
+        let store = Ir::Store(Box::new(target), Box::new(address), Shape::of(Scalar::U64), origin);
+        Some(Typed::value(Ir::Sequence(vec![store, Ir::Const(0)]), Ty::Scalar(Scalar::I32)))
     }
 
     /// A call of a function whose body is not there. It may touch whatever it is handed.

@@ -26,14 +26,17 @@ pub struct Budget {
 pub enum Blocks {
     All,
     First(u32),
+    /// The last, where overruns are, and then the first.
+    Ends,
 }
 
 impl Blocks {
     pub(super) fn of(self, grid: Dims) -> impl Iterator<Item = u32> {
         let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
         match self {
-            Self::All => 0..count,
-            Self::First(most) => 0..count.min(most),
+            Self::All => (0..count).chain(None),
+            Self::First(most) => (0..count.min(most)).chain(None),
+            Self::Ends => (count - 1..count).chain((count > 1).then_some(0)),
         }
     }
 }

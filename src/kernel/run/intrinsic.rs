@@ -97,8 +97,13 @@ impl Machine<'_, '_> {
                 let lanes = self.vote(*vote, (args.len() > 1).then(|| &args[0].0), &predicate.0);
                 return Value::Plain(lanes, self.terms.add(Term::Join(all, all), term::THREAD));
             }
-            (Intrinsic::Atomic(shape), [address, operands @ ..]) => {
-                return self.atomic(address.clone(), operands.last().map_or(0, |last| last.1), shape, origin);
+            (Intrinsic::Atomic { shape, replaces }, [address, operands @ ..]) => {
+                return self.atomic(
+                    address.clone(),
+                    operands.last().map_or(0, |last| last.1),
+                    (shape, *replaces),
+                    origin,
+                );
             }
             (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => {
                 self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin)
@@ -124,11 +129,11 @@ impl Machine<'_, '_> {
                 self.feedback.uses_warps = true;
                 return Value::Plain(
                     (0..self.width as i64).map(|thread| thread % 32).collect(),
-                    self.terms.add(Term::Variable("lane".into(), 0), term::THREAD),
+                    self.terms.add(Term::Variable(term::LANE.into(), 0), term::THREAD),
                 );
             }
             (Intrinsic::Rank, _) => {
-                let term = self.terms.add(Term::Variable("rank".into(), 0), term::THREAD);
+                let term = self.terms.add(Term::Variable(term::RANK.into(), 0), term::THREAD);
                 return Value::Plain((0..self.width as i64).collect(), term);
             }
             (Intrinsic::IsData, _) => {
@@ -145,6 +150,7 @@ impl Machine<'_, '_> {
             (Intrinsic::FromShared, [(address, term)]) => {
                 return Value::Plain(arith::map(address, from_shared), *term);
             }
+            (Intrinsic::Allocate, [bytes]) => return self.allocate(bytes, origin),
             (Intrinsic::SharedOut, [(on, _)]) => (self.collective, self.feedback.uses_warps) = (on.get(0) != 0, true),
             _ => {}
         }
@@ -162,7 +168,7 @@ impl Machine<'_, '_> {
             match u32::try_from(size) {
                 Ok(0) => {}
                 Ok(size @ ..0x10_0000) => {
-                    let shape = Shape::bytes(size, 1 << size.trailing_zeros().min(4));
+                    let shape = Shape::bytes(size, 0);
                     let value = if fill {
                         Value::Plain(arith::map(&from.0, |byte| if byte == 0 { 0 } else { UNKNOWN }), from.1)
                     } else {

@@ -260,6 +260,7 @@ impl Machine<'_, '_> {
                 size: shape.size,
                 align: shape.align,
                 collective: self.collective,
+                replaces: false,
                 asynchronous: false,
             });
             self.sites.len() - 1
@@ -291,7 +292,6 @@ impl Machine<'_, '_> {
                 phases,
                 phase_known: self.phase_known,
                 address: address.1,
-                path: self.path,
                 value,
             }),
         )
@@ -451,7 +451,7 @@ impl Machine<'_, '_> {
         &mut self,
         address: (Lanes, TermId),
         operand: TermId,
-        shape: &Shape,
+        (shape, replaces): (&Shape, bool),
         origin: OriginId,
     ) -> Value {
         let mut result = address.1;
@@ -461,6 +461,9 @@ impl Machine<'_, '_> {
                 Place::Local(slot, _) => self.forget_local(slot, operand),
                 Place::Array(array) => {
                     let step = self.access((array, threads, sure), Op::Atomic, &address, shape, Some(operand), origin);
+                    if let StepKind::Access(access) = &self.steps[step as usize].kind {
+                        self.sites[access.site].replaces = replaces;
+                    }
                     self.remember((array, threads, Mask::NONE), &address.0, &Self::UNDEFINED, shape, 0);
                     result = self.terms.add(Term::Step(step, address.1), term::DATA | term::THREAD);
                 }

@@ -3,6 +3,7 @@
 //! Indices are concrete and the contents of arrays are unknown. Budgets count steps, so every machine gives the
 //! same trace.
 
+mod allocation;
 pub mod arith;
 mod budget;
 mod control;
@@ -24,6 +25,7 @@ use std::sync::LazyLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
+pub use allocation::Allocation;
 pub use budget::{Blocks, Budget, cost};
 pub use host::{Entry, Host, Scope, SymbolId, Target};
 pub use memory::address_of_array;
@@ -90,6 +92,8 @@ pub struct Feedback {
     pub inputs: FxHashMap<usize, Option<i64>>,
     /// The integers that all threads read from the same place in an array: the array, the offset and the type.
     pub parameters_in_memory: Vec<(usize, i64, Scalar)>,
+    /// What a launcher has allocated.
+    pub allocations: Vec<Allocation>,
 }
 
 pub struct Machine<'m, 'a> {
@@ -294,6 +298,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 terms,
                 status,
                 reasons,
+                is_cut_short: feedback.out_of_budget,
                 touch_count,
             },
             feedback,
@@ -344,7 +349,15 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
         let active = self.terms.keep_mask(threads);
         let sure = if (threads - sure).is_empty() { active } else { self.terms.keep_mask(sure & threads) };
-        self.steps.push(Step { block: self.block_index, active, sure, turn: self.turn, returned: None, kind });
+        self.steps.push(Step {
+            block: self.block_index,
+            active,
+            sure,
+            turn: self.turn,
+            returned: None,
+            path: self.path,
+            kind,
+        });
         self.steps.len() as u32 - 1
     }
 

@@ -55,9 +55,9 @@ impl Machine<'_, '_> {
             (Ordering::Named { waits: true }, Some(count), _) if self.is_whole_block(count) => {
                 return self.barrier(origin);
             }
-            (Ordering::Named { waits }, _, [number, count]) => {
+            (Ordering::Named { .. }, _, [_, _]) => {
                 self.distrust_if_apart();
-                Order::Named { number: number.0.clone(), count: count.0.clone(), waits }
+                Order::Named
             }
             (Ordering::Grid | Ordering::Cluster, ..) => {
                 self.barrier(origin);

@@ -210,7 +210,7 @@ pub(super) fn builtin_result(name: &str, args: &[Operand]) -> Evident {
             _ => Evident::Unknown,
         },
         (Some(Builtin::Shuffle(_)), [_, value, ..]) => value.ty.decayed(),
-        (Some(Builtin::Load | Builtin::Atomic), [pointer, ..]) => super::element_of(&pointer.ty).decayed(),
+        (Some(Builtin::Load | Builtin::Atomic { .. }), [pointer, ..]) => super::element_of(&pointer.ty).decayed(),
         _ => Evident::Unknown,
     }
 }

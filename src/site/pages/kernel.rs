@@ -7,13 +7,13 @@ use crate::site::fields::{Fields, Value, fields, list};
 use crate::config::{Failure, View};
 use crate::diagram::{Focus, Scene, Subject};
 use crate::kernel::Effects;
-use crate::kernel::{self, Analysis, Traced};
+use crate::kernel::{self, Traced};
 use crate::model::{ItemId, Launch, Side};
 use crate::site::address::root_of;
 use crate::site::references::wrong_view;
 use crate::site::{Card, Site, explorer};
 use crate::source::{Span, contain_panic};
-use crate::syntax::{Expr, StmtKind, one_line};
+use crate::syntax::{Expr, one_line};
 
 const MOST_LAUNCHES: usize = 40;
 /// How many programs, namesakes and neighbours are listed. Each of those would list the others again.
@@ -31,8 +31,11 @@ impl Site<'_> {
             said.iter().rfind(|said| said.place.0 == "cudoc.toml").filter(|said| said.overrides.sets_figure());
         let draw = || {
             let subject = Subject::new(model, &analysis, &Focus::default()).ok()?;
-            let mut scenes: Vec<(View, Scene)> =
-                View::value_variants().iter().filter_map(|&view| Some((view, subject.draw(view)?))).collect();
+            let mut scenes: Vec<(View, Scene)> = View::value_variants()
+                .iter()
+                .filter(|&&view| view != View::Finding)
+                .filter_map(|&view| Some((view, subject.draw(view)?)))
+                .collect();
             let mut views = subject.views();
             if let Some(said) = configured {
                 let (own, view) = (&said.overrides, said.overrides.view.unwrap_or(views[0]));
@@ -68,6 +71,7 @@ impl Site<'_> {
         let card = Card {
             kernel: id,
             status: analysis.status(),
+            findings: analysis.report.findings.clone(),
             caption: scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default(),
             thumbnail: figures.first().and_then(|lead| lead["url"].as_str()).map(str::to_owned),
             effects: Effects::of(&analysis),
@@ -128,8 +132,10 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
         page["namesakes"] = shortened(&namesakes, Some(format!("index.html?search={}", decl.bare())));
         page["siblings"] = shortened(&siblings, self.addresses.file(decl.span.file).map(str::to_owned));
         page["other_launches"] = list(launches.iter().skip(MOST_LAUNCHES).map(|launch| self.place(launch.span)));
-        page["example"] = analysis.real.as_ref().ok().map(|real| self.example(real)).into();
-        (page["exits"], page["assumptions"]) = self.control(&analysis);
+        page["example"] =
+            analysis.drawn().zip(analysis.real.as_ref().ok()).map(|(drawn, real)| self.example(drawn, real)).into();
+        page["findings"] = self.kernel_findings(&analysis, address)?.into();
+        (page["exits"], page["assumptions"]) = (self.exits(id).into(), self.assumptions(id).into());
         self.write_page("kernel.html", address, page)?;
         Ok(card)
     }
@@ -151,14 +157,16 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
         })
     }
 
-    fn example(&self, traced: &Traced) -> Fields {
+    /// The one that the figures show. Costs are those of the `real` one.
+    fn example(&self, traced: &Traced, real: &Traced) -> Fields {
         let (example, trace, facts) = (&traced.example, &traced.example.trace, &traced.facts);
         let array = |(index, (array, facts)): (usize, (&kernel::Array, &kernel::ArrayFacts))| {
             let site = |site: usize| {
                 fields!({
                     "op": trace.sites[site].op.name(),
                     "index": traced.indexed(site),
-                    "notes": traced.notes(site).join("; "),
+                    "subscripts": traced.subscripted(site),
+                    "notes": traced.notes(site).into_iter().chain(real.cost_of(&trace.sites[site])).collect::<Vec<_>>().join("; "),
                     "place": self.place(trace.sites[site].span),
                 })
             };
@@ -171,6 +179,7 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
                 "name": array.name.as_str(),
                 "space": array.space.name(),
                 "type": facts.described(array),
+                "axes": (facts.axes.len() > 1).then(|| facts.axes.iter().map(|axis| format!("[{}]", axis.name)).collect::<String>()),
                 "usage": facts.usage(),
                 "per_thread": facts.per_thread,
                 "bytes": array.declared_bytes(),
@@ -178,7 +187,9 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
             })
         };
         fields!({
-            "sentences": kernel::sentences(traced, self.model.sources),
+            "sentences": kernel::sentences(traced, real, self.model.sources),
+            "preconditions": list(real.example.preconditions.iter().map(|own| own.words.as_str())),
+            "real_block": (real.example.trace.block != trace.block).then(|| real.example.trace.block.to_string()),
             "grid": trace.grid.to_string(),
             "grid_source": example.grid_source.name(),
             "block": trace.block.to_string(),
@@ -194,39 +205,10 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
         })
     }
 
-    fn quote(&self, span: Span) -> Fields {
+    pub(super) fn quote(&self, span: Span) -> Fields {
         fields!({
             "text": one_line(self.model.sources.text(span)).chars().take(200).collect::<String>(),
             "place": self.place(span),
         })
-    }
-
-    /// A kernel's early exits, and what it asserts.
-    fn control(&self, analysis: &Analysis) -> (Value, Value) {
-        let (decl, sources) = (self.model.decl(analysis.kernel), self.model.sources);
-        let (mut exits, mut assumptions) = (Vec::new(), Vec::new());
-        if !decl.specs.launch_bounds.is_empty() {
-            let bounds = crate::syntax::joined(decl.specs.launch_bounds.iter().map(|bound| bound.written(sources)));
-            assumptions
-                .push(fields!({ "text": format!("__launch_bounds__({bounds})"), "place": self.place(decl.head) }));
-        }
-        decl.body().into_iter().for_each(|body| {
-            body.walk_stmts(&mut |stmt| match &stmt.kind {
-                StmtKind::If { test, then, .. }
-                    if then.as_list().iter().any(|inner| matches!(inner.kind, StmtKind::Return(_))) =>
-                {
-                    exits.push(fields!({ "text": test.written(sources), "place": self.place(stmt.span) }));
-                }
-                _ if sources.text(stmt.span).split('(').next().is_some_and(|name| {
-                    name.trim_end().to_ascii_lowercase().ends_with("assert") && !name.contains(['{', ';', '\n'])
-                }) =>
-                {
-                    assumptions.push(self.quote(stmt.span));
-                }
-                _ => {}
-            })
-        });
-        assumptions.dedup_by(|a, b| a.0 == b.0);
-        (exits.into(), assumptions.into())
     }
 }

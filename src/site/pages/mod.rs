@@ -1,7 +1,9 @@
 //! What each kind of page says. How it looks is in the theme's templates.
 
 mod collection;
+mod control;
 mod file;
+mod findings;
 mod function;
 mod kernel;
 mod overview;
@@ -9,11 +11,12 @@ mod pipeline;
 mod program;
 
 /// The addresses that every site has.
-pub const FIXED: [&str; 8] = [
+pub const FIXED: [&str; 9] = [
     "index.html",
     "kernels.html",
     "programs.html",
     "files.html",
+    "findings.html",
     "notation.html",
     "search-index.js",
     "objects.inv",

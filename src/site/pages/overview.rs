@@ -27,6 +27,7 @@ impl Site<'_> {
             cards.iter().zip(&self.addresses.families).map(|(card, family)| self.card(card, family)).collect();
         self.front_page(&gallery, &programs, effects)?;
         self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, Fields::default())?;
+        self.findings_page(cards)?;
         let unused = fields!({
             "unlaunched": self.whole_list(&model.unlaunched_kernels()),
             "unreached": self.whole_list(&model.unreached_device_functions()),

@@ -26,6 +26,8 @@ impl Wishes<'_> {
                 self.add(Tier::Shape, Comparison::at_most(&last.shifted(site.size.into()), bytes));
             }
         }
+        // Where arrays share an extent, it fits the one that goes furthest.
+        let mut fits: Vec<(Sum, Sum)> = Vec::new();
         for (layout, array) in trial.layouts.iter().zip(&trace.arrays).filter(|(layout, _)| !layout.forms.is_empty()) {
             let own: Vec<&Form> = layout.forms.iter().map(|&form| &forms[form]).collect();
             let vectors: Vec<i64> =
@@ -35,11 +37,16 @@ impl Wishes<'_> {
                 let widths = if is_innermost { vectors.clone() } else { vec![1; own.len()] };
                 self.of_subscripts(dimension, &own, &widths);
                 if dimension.evidence == Evidence::Pitch && (is_indexed(dimension) || layout.dimensions.len() > 2) {
-                    self.of_fit(dimension, &own, &widths);
+                    let Some((extent, reach)) = fit(dimension, &own, &widths) else { continue };
+                    match fits.iter_mut().find(|fit| fit.0 == extent) {
+                        Some(fit) => fit.1 = Sum::max(&fit.1, &reach),
+                        None => fits.push((extent, reach)),
+                    }
                 }
             }
             self.of_extents(layout, vectors.into_iter().max().unwrap_or(1), array.space);
         }
+        fits.iter().for_each(|(extent, reach)| self.add(Tier::Exact, Comparison::equal(reach, extent)));
     }
 
     /// Each row and each offset is a whole number of the vectors that are moved.
@@ -106,38 +113,6 @@ impl Wishes<'_> {
         }
     }
 
-    /// An axis is as long as its subscripts go. Where a window hangs over its start, it hangs as far over its end.
-    fn of_fit(&mut self, dimension: &Dimension, forms: &[&Form], widths: &[i64]) {
-        let Some(extent) = dimension.extent.as_ref().filter(|extent| extent.has(PARAMETER)) else { return };
-        let names: Vec<Atom> =
-            extent.all_atoms().into_iter().filter(|atom| matches!(atom.kind(), Kind::Parameter(_))).collect();
-        let (mut ends, mut starts) = (Vec::new(), Vec::new());
-        for ((subscript, form), width) in dimension.subscripts.iter().zip(forms).zip(widths) {
-            let is_edge = |(at, guard): &(usize, &Sum)| {
-                let keeps_up = guard.varying_part().monomials().iter().all(|own| own.factor > 0);
-                let is_own =
-                    guard.monomials().first().is_some_and(|lead| lead.varies() && subscript.mentions(&lead.atoms[0]));
-                let is_end = || names.iter().any(|name| guard.fixed_part().mentions(name));
-                is_own && control::turn_ended_by(&form.guards, *at).is_none() && (keeps_up || is_end())
-            };
-            let (edges, others): (Vec<_>, Vec<_>) = form.guards.iter().enumerate().partition(is_edge);
-            let ranges = Ranges::new(others.into_iter().map(|entry| entry.1)).without_clamps();
-            let bounds = ranges.most(subscript);
-            let is_clamped =
-                !edges.is_empty() || subscript.atoms().any(|atom| atom.height() > 0 && atom.division().is_none());
-            let by_launch = bounds.first().filter(|_| !is_clamped);
-            // Where the launch hangs over the end, the guard is what fits the axis.
-            let Some(last) = bounds.iter().find(|bound| !bound.has(SIZE)).or(by_launch) else { return };
-            let (end, start) =
-                (last.shifted(*width), ranges.least(subscript).filter(|own| !own.has(SIZE)).unwrap_or(0.into()));
-            ends.extend((!ends.contains(&end)).then_some(end));
-            starts.extend((!starts.contains(&start)).then_some(start));
-        }
-        if let Some((end, start)) = ends.into_iter().reduce(|all, end| all.max(&end)).zip(least_of(&starts)) {
-            self.add(Tier::Exact, Comparison::equal(&end.plus(&start), &extent.folded()));
-        }
-    }
-
     fn of_extents(&mut self, layout: &Layout, vector: i64, space: Space) {
         let mut inner: Vec<&Sum> = Vec::new();
         let is_strided = layout.dimensions.len() == 2;
@@ -162,6 +137,37 @@ impl Wishes<'_> {
             inner.push(extent);
         }
     }
+}
+
+/// An axis's extent, and how far its subscripts go. Where a window hangs over its start, it hangs as far over its end.
+fn fit(dimension: &Dimension, forms: &[&Form], widths: &[i64]) -> Option<(Sum, Sum)> {
+    let extent = dimension.extent.as_ref().filter(|extent| extent.has(PARAMETER))?;
+    let names: Vec<Atom> =
+        extent.all_atoms().into_iter().filter(|atom| matches!(atom.kind(), Kind::Parameter(_))).collect();
+    let (mut ends, mut starts) = (Vec::new(), Vec::new());
+    for ((subscript, form), width) in dimension.subscripts.iter().zip(forms).zip(widths) {
+        let is_edge = |(at, guard): &(usize, &Sum)| {
+            let keeps_up = guard.varying_part().monomials().iter().all(|own| own.factor > 0);
+            let is_own =
+                guard.monomials().first().is_some_and(|lead| lead.varies() && subscript.mentions(&lead.atoms[0]));
+            let is_end = || names.iter().any(|name| guard.fixed_part().mentions(name));
+            is_own && control::turn_ended_by(&form.guards, *at).is_none() && (keeps_up || is_end())
+        };
+        let (edges, others): (Vec<_>, Vec<_>) = form.guards.iter().enumerate().partition(is_edge);
+        let ranges = Ranges::new(others.into_iter().map(|entry| entry.1)).without_clamps();
+        let bounds = ranges.most(subscript);
+        let is_clamped =
+            !edges.is_empty() || subscript.atoms().any(|atom| atom.height() > 0 && atom.division().is_none());
+        let by_launch = bounds.first().filter(|_| !is_clamped);
+        // Where the launch hangs over the end, the guard is what fits the axis.
+        let last = bounds.iter().find(|bound| !bound.has(SIZE)).or(by_launch)?;
+        let (end, start) =
+            (last.shifted(*width), ranges.least(subscript).filter(|own| !own.has(SIZE)).unwrap_or(0.into()));
+        ends.extend((!ends.contains(&end)).then_some(end));
+        starts.extend((!starts.contains(&start)).then_some(start));
+    }
+    let end = ends.into_iter().reduce(|all, end| all.max(&end))?;
+    Some((extent.folded(), end.plus(&least_of(&starts)?)))
 }
 
 fn is_indexed(dimension: &Dimension) -> bool {

@@ -115,7 +115,11 @@ impl Assembler<'_, '_> {
     fn atomic(&mut self, opcode: &Opcode, at: &Operand, sources: &[Operand]) -> Option<Ir> {
         let (at, source) = (self.address(at, opcode.has("shared"))?, sources.last()?);
         let shape = self.layout(opcode, source)?.0;
-        Some(Ir::Intrinsic(Intrinsic::Atomic(shape), vec![*at.value, self.joined(source)?], at.origin))
+        Some(Ir::Intrinsic(
+            Intrinsic::Atomic { shape, replaces: false },
+            vec![*at.value, self.joined(source)?],
+            at.origin,
+        ))
     }
 
     /// Runs `access` in the lanes that give a row's address.

@@ -1,0 +1,207 @@
+//! Bugs that cudoc reports, and harmless code that looks like them.
+
+use serde_json::Value;
+
+use crate::driver::{Tree, in_project, list};
+
+/// The lints of the findings in a source.
+fn lints(source: &str) -> Vec<String> {
+    let report = Tree::of(source).json("check --format json");
+    assert_eq!(report["coverage"]["mapped"], report["coverage"]["kernels"], "{source}");
+    list(&report["findings"]).iter().map(|finding| finding["lint"].as_str().unwrap().to_owned()).collect()
+}
+
+/// A kernel with this body, launched with two blocks of 64.
+fn launched(body: &str) -> String {
+    format!(
+        "__global__ void k(float* a, float* b) {{ __shared__ float s[64]; int t = threadIdx.x, i = blockIdx.x * 64 + t;\n{body}\n}}
+        void run(float* a, float* b) {{ k<<<2, 64>>>(a, b); }}"
+    )
+}
+
+#[test]
+fn each_bug_is_found_and_its_repaired_twin_is_clean() {
+    let cases: toml::Table = std::fs::read_to_string(in_project("tests/bugs/cases.toml")).unwrap().parse().unwrap();
+    let tree = Tree::copy_of("tests/bugs");
+    assert_eq!(cases.len(), 10);
+    for (name, case) in &cases {
+        let findings = |file: &str| tree.json(&format!("check {name}/{file} --format json"))["findings"].clone();
+        let is_listed =
+            |place: &Value| case["lines"].as_array().unwrap().contains(&place["line"].as_i64().unwrap().into());
+        let bad = findings("bad.cu");
+        assert!(list(&bad).iter().all(|own| own["lint"] == case["lint"].as_str().unwrap()), "{name}: {bad}");
+        assert!(list(&bad).iter().any(|own| list(&own["places"]).iter().any(is_listed)), "{name}: {bad}");
+        assert_eq!(findings("good.cu"), Value::Array(Vec::new()), "{name}");
+        tree.ok(&format!("diagram {} {name}/bad.cu --view finding -o f.svg", bad[0]["kernel"].as_str().unwrap()));
+        assert!(tree.read("f.svg").contains("Seen in "), "{name}");
+    }
+}
+
+#[test]
+fn collisions_are_findings_where_nothing_orders_them() {
+    for (body, lint) in [
+        ("s[t] = a[i]; b[i] = s[63 - t];", "data-race"),
+        ("s[t] = a[i]; __syncwarp(); b[i] = s[63 - t];", "data-race"),
+        ("s[t] = a[i]; b[i] = s[t ^ 1];", "warp-synchronous"),
+        ("s[t] = a[i]; __syncwarp(t % 32 < 16 ? 0xffff : 0xffff0000); b[i] = s[t ^ 16];", "warp-synchronous"),
+        ("*b += a[i];", "data-race"),
+        ("if (t == 0) *b = a[i];", "data-race"),
+        ("float v = a[i + 64]; __syncthreads(); a[i] = v;", "data-race"),
+        ("if (t == 0) s[0] = 0; atomicAdd(s, a[i]); __syncthreads(); b[i] = s[0];", "data-race"),
+        ("__pipeline_memcpy_async(s + t, a + i, 4); __pipeline_commit(); __syncthreads(); b[i] = s[t];", "data-race"),
+        ("if (t < 8) a[i] = __shfl_down_sync(0xffffffff, a[i], 1, 8); __syncthreads();", "wrong-mask"),
+        ("if (t >= 16) return; b[i] = __shfl_down_sync(0xffff, a[i], 8);", "wrong-mask"),
+        ("for (int k = 0; k < t; k++) __syncthreads(); b[i] = 0;", "divergent-barrier"),
+        ("s[t] = a[i]; __syncthreads(); b[i] = s[t - 1];", "out-of-bounds"),
+        ("atomicAdd(s + t % 4, 1.0f);", "uninitialised-read"),
+    ] {
+        let found = lints(&launched(body));
+        assert!(!found.is_empty() && found.iter().all(|own| own == lint), "{body}: {found:?}");
+    }
+}
+
+#[test]
+fn harmless_code_has_no_finding() {
+    for body in [
+        "s[t] = a[i]; __syncthreads(); b[i] = s[63 - t];",
+        "s[t] = a[i]; __syncwarp(); b[i] = s[t ^ 1];",
+        "*b = 1;",
+        "s[t / 32] = a[t / 32]; b[i] = s[t / 32];",
+        "float v = a[i]; for (int d = 16; d; d /= 2) v += __shfl_xor_sync(~0u, v, d); b[i / 32] = v;",
+        "atomicAdd(b, a[i]);",
+        "int* p = (int*)b; int old = *p; atomicCAS(p, old, old + t);",
+        "atomicExch(s, 0.0f); __syncthreads(); b[i] = s[0];",
+        "if (t >= 40) return; s[t] = a[i]; __syncthreads(); b[i] = s[39 - t];",
+        "if (t < 40) { s[t] = a[i]; __syncthreads(); b[i] = s[39 - t]; }",
+        "if (t < 2) s[t] = a[i]; __syncthreads(); float v = s[t]; b[i] = t < 2 ? v : 0;",
+        "if (t >= 16) return; float v = a[i]; v += __shfl_down_sync(0xffff, v, 8); if (t == 0) b[i] = v;",
+        "if (t % 2) { s[t] = a[i]; __syncwarp(); } else { __syncwarp(); b[i] = s[t + 1]; }",
+        "b[(int)a[i]] = t;",
+        "if (a[i] > 0) *b = t;",
+        "b[i] = a[i]; __threadfence(); if (i == 0) a[200] = b[100];",
+        "__pipeline_memcpy_async(s + t, a + i, 4); __pipeline_commit(); __pipeline_wait_prior(0); b[i] = s[t];",
+    ] {
+        assert_eq!(lints(&launched(body)), [""; 0], "{body}");
+    }
+}
+
+#[test]
+fn assumed_values_cause_no_finding_and_hide_none() {
+    let tiled = |barrier: &str| {
+        format!(
+            "__global__ void k(const float* a, float* b, int n, int w) {{ __shared__ float s[64]; float sum = 0;
+                for (int at = 0; at < n; at += 64) {{
+                    s[threadIdx.x] = a[blockIdx.x * w + at + threadIdx.x]; __syncthreads();
+                    for (int j = 0; j < 64; j++) sum += s[j];
+                    {barrier}
+                }}
+                b[blockIdx.x * w + threadIdx.x] = sum; }}"
+        )
+    };
+    assert_eq!(lints(&tiled("__syncthreads();")), [""; 0]);
+    assert_eq!(lints(&tiled("")), ["data-race"]);
+    let shift = "__global__ void k(float* a, int w) { int y = blockIdx.x, x = threadIdx.x; a[y * w + x] = a[(y + 1) * w + x]; }";
+    assert_eq!(lints(shift), ["data-race"]);
+    let short = "__global__ void k(float* a, int n) { extern __shared__ float s[];
+            for (int i = threadIdx.x; i < n; i += blockDim.x) s[i] = a[i]; }
+        void run(float* a, int n) { k<<<1, 32, n>>>(a, n); }";
+    assert_eq!(lints(short), ["out-of-bounds"]);
+    assert_eq!(lints(&short.replace("32, n>>>", "32, n * sizeof(float)>>>")), [""; 0]);
+    assert_eq!(lints(&short.replace("32, n>>>", "32, 4096>>>")), [""; 0]);
+    assert_eq!(lints(&short.replace("32, n>>>", "32>>>")), ["out-of-bounds"]);
+}
+
+#[test]
+fn an_overrun_is_drawn_with_the_block_that_causes_it() {
+    let tree = Tree::of(
+        "__global__ void k(float* a) { __shared__ float s[512]; s[threadIdx.x] = a[threadIdx.x]; }
+        void run(float* a) { k<<<1, 1024>>>(a); }",
+    );
+    let trace = tree.json("trace k --as-drawn --format json");
+    assert_eq!((&trace["block"][0], &trace["block_source"]), (&1024.into(), &"source".into()));
+    assert!(trace["findings"][0]["message"].as_str().unwrap().starts_with("Thread 512 writes s[512]"));
+}
+
+#[test]
+fn launches_are_held_to_cudas_limits() {
+    let launch = |bounds: &str, config: &str| {
+        lints(&format!(
+            "__global__ void {bounds} k(float* a) {{ a[0] = 0; }} void run(float* a) {{ int n = 100; k<<<{config}>>>(a); }}"
+        ))
+    };
+    for (bounds, config) in
+        [("", "n / 256, 256"), ("", "dim3(1, 70000), 1"), ("__launch_bounds__(128)", "1, 256"), ("", "1, 1, 50000")]
+    {
+        assert_eq!(launch(bounds, config), ["illegal-launch"], "{config}");
+    }
+    assert_eq!(launch("__launch_bounds__(256)", "dim3(70000, 2), 256, 40000"), [""; 0]);
+}
+
+#[test]
+fn a_grid_that_strides_or_takes_one_piece_leaves_no_tail() {
+    let launch = |body: &str| {
+        lints(&format!(
+            "__global__ void k(float* a, int first, int n) {{ int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}
+            void run(float* a) {{ k<<<2, 64>>>(a, 128, 1000); }}"
+        ))
+    };
+    assert_eq!(launch("if (i < n) a[i] = 0;"), ["uncovered-tail"]);
+    assert_eq!(launch("for (; i < n; i += gridDim.x * blockDim.x) a[i] = 0;"), [""; 0]);
+    assert_eq!(launch("if (first + i < n) a[first + i] = 0;"), [""; 0]);
+}
+
+#[test]
+fn findings_fail_a_check_only_when_asked_to_and_can_be_allowed() {
+    let racy = format!("/// Reverses.\n{}", launched("s[t] = a[i]; b[i] = s[63 - t];"));
+    let tree = Tree::of(&racy);
+    let plain = tree.ok("check --deny-warnings");
+    assert!(
+        plain.err.contains("warning[data-race]") && plain.err.contains("s[63 - t]") && plain.out.contains("1 finding")
+    );
+    assert!(tree.ok("check --format github").out.starts_with("::warning file=a.cu,line=3,title=data-race::"));
+    assert_eq!(tree.run("check --deny-findings").code, 1);
+    tree.ok("build -o site");
+    assert!(tree.read("site/findings.html").contains("a data race on s"));
+    let denied = Tree::of(&racy).with("cudoc.toml", "[lints]\ndata-race = \"deny\"");
+    assert_eq!((denied.run("check").code, denied.run("build -o site").code), (1, 1));
+    let in_comment =
+        racy.replace("Reverses.", "Reverses.\n/// ```cudoc\n/// allow.data-race = \"any <order> will do\"\n/// ```");
+    let in_config = Tree::of(&racy).with("cudoc.toml", "[kernels.k]\nallow.data-race = \"any <order> will do\"");
+    for allowed in [Tree::of(&in_comment), in_config] {
+        allowed.ok("check --deny-findings");
+        allowed.ok("build -o site");
+        assert!(allowed.read("site/findings.html").contains("any &lt;order&gt; will do"));
+    }
+    let silent = Tree::of(&racy).with("cudoc.toml", "[kernels.k]\nallow.data-race = \"\"");
+    assert!(silent.run("check").err.contains("without a reason"));
+}
+
+#[test]
+fn a_page_says_what_was_checked_and_when_the_kernel_returns() {
+    let tree = Tree::of(&launched("if (t < 60) { b[i] = a[i]; } else { return; }"));
+    tree.ok("build -o site");
+    let pages = crate::driver::files_in(&tree.path("site"));
+    let page =
+        pages.iter().find(|page| page.0.ends_with("k.html")).map(|page| String::from_utf8_lossy(page.1)).unwrap();
+    assert!(
+        page.contains("showed in the launch at a.cu:4 (grid 2, block 64)") && page.contains("!(t &lt; 60)"),
+        "{page}"
+    );
+}
+
+#[test]
+fn requests_are_called_coalesced_only_when_they_are() {
+    let said = |types: &str, body: &str| {
+        let source = format!("__constant__ float c[64]; __global__ void k({types}) {{ int t = threadIdx.x; {body} }}");
+        Tree::of(&source).ok("trace k --grid 1 --block 32").out
+    };
+    assert!(said("float* a", "a[t + 1] = 0;").contains("Every access to global memory is coalesced"));
+    assert!(said("char* a", "a[2 * t] = 0;").contains("is not coalesced"));
+    assert!(said("float* a", "if (t < 2) a[1024 * t] = 0;").contains("is not coalesced"));
+    assert!(!said("char* a, char* b", "memcpy(a + 16 * t, b + 16 * t, 16);").contains("sector"));
+    assert!(said("float* a", "a[t] = c[t];").contains("32 addresses in a warp, served in turn"));
+    assert!(
+        !said("float* a", "__shared__ int s[64]; s[t] = 0; s[t + 32] = 0; __syncthreads(); atomicAdd(s + 2 * t, 1);")
+            .contains("-way")
+    );
+}
