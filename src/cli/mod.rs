@@ -15,6 +15,7 @@ mod project;
 mod report;
 mod serve;
 mod settings;
+mod tensors;
 mod threads;
 mod trace;
 

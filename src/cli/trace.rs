@@ -7,6 +7,7 @@ use super::args::{Trace, TraceFormat};
 use super::findings::{FindingJson, Standing};
 use super::json::{FORMAT_VERSION, ReasonJson};
 use super::report::{self, printable};
+use super::tensors::{LayoutJson, ProductJson};
 use crate::config::{Config, Failure};
 use crate::kernel::{Analysis, Space, Traced};
 use crate::model::Model;
@@ -48,6 +49,10 @@ pub struct TraceJson<'t> {
     barriers: Vec<PlaceJson<'t>>,
     /// The most that one block passes.
     barriers_passed: usize,
+    /// The CuTe layouts and tensors that have names.
+    layouts: Vec<LayoutJson<'t>>,
+    /// Each `mma` in the source, as a warp of the first block first runs it.
+    products: Vec<ProductJson<'t>>,
     /// To global, shared and constant memory, for the blocks that were run.
     accesses: Vec<AccessJson<'t>>,
 }
@@ -264,6 +269,8 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
         dynamic_shared_bytes: example.dynamic_shared_bytes,
         barriers: facts.barriers.iter().map(place).collect(),
         barriers_passed: facts.barriers_passed,
+        layouts: LayoutJson::all(trace, sources),
+        products: ProductJson::all(trace, sources),
         accesses: accesses.collect(),
         sites,
         ..head

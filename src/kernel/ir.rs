@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
+use super::fragment::{Loaded, Mma};
+use super::named::Form;
 use super::trace::{Array, Reason};
 use crate::model::{Collective, Formula, Ordering, Shuffle, Vote};
 use crate::source::Span;
@@ -155,6 +157,12 @@ pub enum Intrinsic {
     AsyncCopy,
     /// To, from, and how many bytes. A unit apart from the threads makes it, and no group holds it.
     BulkCopy,
+    /// A register that `ldmatrix` fills, from the rows that the lanes have loaded.
+    Fragment(Loaded),
+    /// A warp's `mma`: the registers of A, of B and of C. The result stands for each of D's.
+    Multiply(Mma),
+    /// Tells of a variable's layout: a tensor's address or else 0, its sizes, and its strides.
+    Layout(Rc<Form>),
     Fill,
     Assert,
     Trap,

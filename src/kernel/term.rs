@@ -298,6 +298,23 @@ impl Terms {
         leaves
     }
 
+    /// Tells which terms, of those before `end`, are computed from one.
+    pub fn heirs(&self, first: TermId, end: TermId) -> impl Fn(TermId) -> bool + use<> {
+        let mut found = vec![true];
+        let has = move |found: &[bool], id: TermId| {
+            id.checked_sub(first).and_then(|at| found.get(at as usize)) == Some(&true)
+        };
+        for id in first + 1..end {
+            let operands = if let Term::Step(_, inner) = self.get(id) {
+                [Some(inner), None, None]
+            } else {
+                self.get(id).operands()
+            };
+            found.push(operands.into_iter().flatten().any(|operand| has(&found, operand)));
+        }
+        move |id| has(&found, id)
+    }
+
     /// The gap that makes a value unknown.
     pub fn gap(&self, mut id: TermId) -> Option<u32> {
         loop {

@@ -2,7 +2,9 @@
 
 use super::lanes::{Lanes, UNKNOWN};
 
+use super::fragment::{Loaded, Mma};
 use super::mask::Mask;
+use super::named::NamedLayout;
 use super::term::{TermId, Terms};
 use crate::config::Dims;
 use crate::model::Collective;
@@ -230,6 +232,28 @@ pub struct Touch {
     pub certain: bool,
 }
 
+/// The first run of one `mma` in the source.
+#[derive(Debug, Clone)]
+pub struct Multiplication {
+    pub mma: Mma,
+    /// The instruction, and the calls that lead to it, outermost first.
+    pub spans: Vec<Span>,
+    /// The first warp that runs it, and how many steps come before.
+    pub warp: usize,
+    pub steps: u32,
+    /// A's, B's and C's.
+    pub registers: Vec<TermId>,
+    pub result: TermId,
+}
+
+#[derive(Default)]
+pub struct Tensors {
+    pub multiplications: Vec<Multiplication>,
+    /// The registers that `ldmatrix` has filled, in order, each with the term of the rows that it is from.
+    pub loaded: Vec<(TermId, Loaded, TermId)>,
+    pub layouts: Vec<NamedLayout>,
+}
+
 pub struct Trace {
     pub grid: Dims,
     pub block: Dims,
@@ -242,6 +266,8 @@ pub struct Trace {
     /// Block after block, each in the order of its run.
     pub steps: Vec<Step>,
     pub turns: Vec<Turn>,
+    /// What the first block does with tensor cores, and the CuTe layouts that it names.
+    pub tensors: Tensors,
     pub terms: Terms,
     pub status: Status,
     pub reasons: Vec<Reason>,

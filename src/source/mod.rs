@@ -132,7 +132,7 @@ impl Sources {
             include_str!("prelude/aten.cuh"),
             include_str!("prelude/libraries.cuh"),
         );
-        let prelude = File::new("<built-in>".into(), text.into(), PathBuf::new(), true);
+        let prelude = File::new("<built-in>".into(), [text, cute_for(&code)].concat(), PathBuf::new(), true);
         Self { root, files: std::iter::once(prelude).chain(code).collect(), guides }
     }
 
@@ -160,6 +160,18 @@ impl Sources {
     /// `name:line`, for where there is little room.
     pub fn short_place(&self, span: Span) -> String {
         format!("{}:{}", self.file(span.file).name(), self.line(span))
+    }
+}
+
+/// The prelude's CuTe, which only a tree that includes CuTe pays for.
+fn cute_for(code: &[File]) -> &'static str {
+    let includes_it = |file: &File| file.text.contains("<cute/") || file.text.contains("\"cute/");
+    if code.iter().any(|file| file.path.ends_with("cute/layout.hpp")) {
+        concat!(include_str!("prelude/cute_present.cuh"), include_str!("prelude/cute.cuh"))
+    } else if code.iter().any(includes_it) {
+        concat!(include_str!("prelude/cute_missing.cuh"), include_str!("prelude/cute.cuh"))
+    } else {
+        ""
     }
 }
 

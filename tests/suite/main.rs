@@ -2,6 +2,7 @@
 
 mod adoption;
 mod comments;
+mod cute;
 mod diff;
 mod driver;
 mod exports;

@@ -184,7 +184,7 @@ impl<'a> Lowerer<'a> {
         found.retain(|old| !is_friend(old));
         found.extend(friends);
         for scope in scopes {
-            for id in self.model.index.find_in(env.context.unit, scope, name) {
+            for id in self.modelled(self.model.index.find_in(env.context.unit, scope, name), env.context.unit) {
                 let entity = self.entity(id, env.context.unit);
                 let is_new = found.iter().all(|old| !std::ptr::eq(old.decl, entity.decl));
                 found.extend((is_new && entity.decl.function().is_some() && !is_friend(&entity)).then_some(entity));
@@ -233,7 +233,7 @@ impl<'a> Lowerer<'a> {
         let mut trials = self.trials(&found, attempt);
         // The object lines up with a free operator's first argument.
         trials.iter_mut().for_each(|trial| trial.candidate.passed.insert(0, (Ty::Unknown, Fit::Any)));
-        let nearby = self.model.index.find(env.context, name);
+        let nearby = self.modelled(self.model.index.find(env.context, name), env.context.unit);
         let mut free: Vec<Entity<'a>> = nearby.into_iter().map(|id| self.entity(id, env.context.unit)).collect();
         self.add_associated(&mut free, name, &args, env);
         free.retain(|entity| self.is_live(entity) || entity.env.record.is_some());
@@ -270,6 +270,9 @@ impl<'a> Lowerer<'a> {
         let (span, decl) = (self.code.origins[origin as usize].span, callee.entity.decl);
         if self.is_passed_over(&callee, &args) {
             return fail(span, format!("`{}` is not followed", decl.bare()));
+        }
+        if self.is_cute(&callee) {
+            return self.cute_call(&callee, object, args, origin);
         }
         let has_definition = self.has_definition(&callee);
         if !has_definition || self.frame.is_unevaluated {

@@ -122,6 +122,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn entities(&mut self, ids: Vec<ItemId>, env: &Env<'a>) -> Option<Meaning<'a>> {
+        let ids = self.modelled(ids, env.context.unit);
         (!ids.is_empty())
             .then(|| Meaning::Entities(ids.into_iter().map(|id| self.entity(id, env.context.unit)).collect()))
     }
@@ -146,13 +147,16 @@ impl<'a> Lowerer<'a> {
                 }
                 Link::Name(bound, binding) => (*bound == name).then(|| Meaning::Binding(binding.clone())),
                 Link::Members(record) => self.member(*record, name).filter(|member| !is_being_declared(member)),
-                Link::Using(scope) => self.in_namespace(*scope, name, env),
+                Link::Using(_) => None,
             };
             if found.is_some() {
                 return found;
             }
         }
-        self.entities(self.model.index.find(env.context, name), env)
+        // What `using namespace` brings is hidden by every name of the function's, even one from before it.
+        let mut used = env.links().filter_map(|link| if let Link::Using(scope) = link { Some(*scope) } else { None });
+        let brought = used.find_map(|scope| self.in_namespace(scope, name, env));
+        brought.or_else(|| self.entities(self.model.index.find(env.context, name), env))
     }
 
     /// What stands before a `::`, given the namespace that it is in, if it is qualified itself.

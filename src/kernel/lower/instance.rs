@@ -126,6 +126,7 @@ impl<'a> Lowerer<'a> {
                     callee.env.local(function_key(params.len())).filter(|_| *ty.plain() == Ty::Function).cloned();
                 // What is never used need not be understood.
                 params.push((defined.name, self.shape(ty, defined.span).unwrap_or(Shape::bytes(1, 1))));
+                code.extend(self.note_layout(defined.name, slot, ty, defined.span).filter(|_| decl.specs.global));
                 bindings.push(known.unwrap_or(Binding::Local { slot, frame, ty: ty.clone() }));
             }
             let only = bindings.first().filter(|_| !defined.pack).cloned();

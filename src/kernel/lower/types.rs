@@ -256,6 +256,7 @@ impl<'a> Lowerer<'a> {
             Ty::Function => "function".into(),
             Ty::Foreign | Ty::Unknown => "value of an unknown type".into(),
             Ty::Opaque(name) => name.to_string(),
+            Ty::Record(record) if let Some(text) = self.describe_cute(*record) => text,
             Ty::Record(record) => match &self.records[*record] {
                 record if record.entity.decl.bare().starts_with('(') => "struct".into(),
                 record if record.entity.decl.function().is_some() => "lambda".into(),

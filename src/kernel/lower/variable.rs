@@ -70,7 +70,10 @@ impl<'a> Lowerer<'a> {
 
     /// The type of a variable, and the value of its initialiser: for a reference, an address.
     fn initialised(&mut self, variable: &'a Variable, env: &Env<'a>) -> Lowered<(Ty, Option<Ir>)> {
-        let written = self.full_type(&variable.ty, env)?;
+        let written = match self.full_type(&variable.ty, env) {
+            Ok(written) => written,
+            Err(reason) => return self.copy_deduced(variable, env).unwrap_or(Err(reason)),
+        };
         let Some(mut init) = variable.init.as_ref() else { return Ok((written, None)) };
         if !variable.ty.is_deduced() && !written.is_reference() {
             let mut ty = written.plain().clone();
@@ -89,6 +92,23 @@ impl<'a> Lowerer<'a> {
         let is_unpacked = !variable.bindings.is_empty() && !may_be_reference;
         let ty = if is_unpacked { value.ty.clone() } else { self.variable_type(&variable.ty, init, &value, env)? };
         Ok((ty.clone(), Some(self.pass(Arg::Typed(value), &ty, origin)?)))
+    }
+
+    /// `Template name = value`, where the value is an instance of that template, and so gives its arguments.
+    fn copy_deduced(&mut self, variable: &'a Variable, env: &Env<'a>) -> Option<Lowered<(Ty, Option<Ir>)>> {
+        let (Type::Named(path), init) = (variable.ty.plain(), variable.init.as_ref()?) else { return None };
+        let super::Meaning::Entities(family) = self.lookup(path, env).ok()?? else { return None };
+        if path.last.args.is_some() || variable.ty.is_reference() || family[0].decl.template().is_empty() {
+            return None;
+        }
+        let value = match self.value(init, env) {
+            Ok(Typed { ir: Ir::Gap(gap), category: Category::Untyped, .. }) => return Some(Err(gap.reason)),
+            Ok(value) => value,
+            Err(reason) => return Some(Err(reason)),
+        };
+        let Ty::Record(record) = value.ty else { return None };
+        let is_instance = family.iter().any(|one| std::ptr::eq(one.decl, self.records[record].entity.decl));
+        is_instance.then_some(Ok((value.ty, Some(value.ir))))
     }
 
     /// A variable that outlives a call.
@@ -262,6 +282,7 @@ impl<'a> Lowerer<'a> {
         if let Some(Binding::Local { slot, .. }) = env.local(name).cloned() {
             code.extend((!has_init).then(|| self.default_at(Ir::Local(slot, 0), &ty, span)).transpose()?);
             self.bind_fields(&variable.bindings, Ir::Local(slot, 0), &ty, span, env)?;
+            code.extend(self.note_layout(name, slot, &ty, span));
         }
         if matches!(ty, Ty::Record(record) if self.members(record).iter().any(has_working_destructor))
             && !self.is_launcher()

@@ -37,6 +37,7 @@ impl Machine<'_, '_> {
                 let (value, size) = (self.eval(value), self.plain(size).0.get(0));
                 return self.collective(*kind, &value, size);
             }
+            (Intrinsic::Layout(form), [address, numbers @ ..]) => return self.note_layout(form, address, numbers),
             _ => {}
         }
         let args: Vec<(Lanes, TermId)> = args.iter().map(|arg| self.plain(arg)).collect();
@@ -91,6 +92,8 @@ impl Machine<'_, '_> {
             // However well the coordinates are known, the texel is not.
             (Intrinsic::Sampled, _) => return self.unknown(0, term::DATA),
             (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
+            (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
+            (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),
             (Intrinsic::Barrier, _) => self.barrier(origin),
             (Intrinsic::Order(ordering), _) => self.order(*ordering, &args, origin),
             (Intrinsic::Vote(vote), [.., predicate]) => {

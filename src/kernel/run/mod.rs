@@ -17,6 +17,7 @@ mod memo;
 mod memory;
 mod notes;
 mod order;
+mod tensors;
 mod value;
 
 use std::rc::Rc;
@@ -36,7 +37,7 @@ use super::ir::{Code, Ir, OriginId, Shape};
 use super::lanes::{Lanes, UNKNOWN};
 use super::mask::Mask;
 use super::term::{self, Flags, Term, TermId, Terms};
-use super::trace::{Array, Op, Reason, Site, Status, Step, StepKind, Trace, Turn};
+use super::trace::{Array, Op, Reason, Site, Status, Step, StepKind, Tensors, Trace, Turn};
 use crate::config::Dims;
 use crate::source::{Sources, Span};
 use crate::syntax::Scalar;
@@ -156,6 +157,7 @@ pub struct Machine<'m, 'a> {
     site_ids: FxHashMap<(OriginId, OriginId, usize, Op), usize>,
     steps: Vec<Step>,
     turns: Vec<Turn>,
+    tensors: Tensors,
     touch_count: usize,
     depends_on_data: bool,
     /// The inputs that a launcher's parameters stand for.
@@ -217,6 +219,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             site_ids: FxHashMap::default(),
             steps: Vec::new(),
             turns: Vec::new(),
+            tensors: Tensors::default(),
             touch_count: 0,
             depends_on_data: false,
             claimed: Vec::new(),
@@ -284,7 +287,8 @@ impl<'m, 'a> Machine<'m, 'a> {
             () => Status::Exact,
         };
         self.feedback.steps = allowed - self.budget.steps;
-        let Self { grid, block, arrays, sites, steps, turns, terms, reasons, touch_count, feedback, .. } = self;
+        let Self { grid, block, arrays, sites, steps, turns, tensors, terms, reasons, touch_count, feedback, .. } =
+            self;
         (
             Trace {
                 grid,
@@ -295,6 +299,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 sites,
                 steps,
                 turns,
+                tensors,
                 terms,
                 status,
                 reasons,

@@ -4,15 +4,11 @@ use ustr::Ustr;
 
 use super::Assembler;
 use super::parse::Operand;
-use super::registers::binary;
 use super::table::{Opcode, Transfer};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::kernel::lower::matrix::store_matrices;
 use crate::model::Ordering;
-use crate::syntax::{BinaryOp, Scalar};
-
-/// `ldmatrix` and `stmatrix` move matrices of 8 rows of 16 bytes. One lane gives each row's address.
-const MATRIX_ROWS: u32 = 8;
-const ROW_BYTES: u32 = 16;
+use crate::syntax::Scalar;
 
 /// A generic address, and the operand that it comes from.
 struct Address {
@@ -122,26 +118,18 @@ impl Assembler<'_, '_> {
         ))
     }
 
-    /// Runs `access` in the lanes that give a row's address.
-    fn by_row(&mut self, opcode: &Opcode, registers: &Operand, access: Ir) -> Option<()> {
-        let rows = MATRIX_ROWS * opcode.count('x').filter(|&count| count as usize == registers.elements().len())?;
-        let gives_a_row = binary(BinaryOp::Lt, Scalar::U32, self.lane(), Ir::Const(rows.into()));
-        self.code.push(Ir::branch(gives_a_row, access, Ir::NOTHING, self.origin));
-        Some(())
-    }
-
     fn load_matrices(&mut self, opcode: &Opcode, target: &Operand, from: Address) -> Option<()> {
-        let row = Shape::bytes(ROW_BYTES, ROW_BYTES);
-        let held = self.held(Ir::Undefined, row.clone());
-        let Ir::Load(place, ..) = held.clone() else { return None };
-        let loaded = Box::new(Ir::Load(from.value, row.clone(), from.origin));
-        self.by_row(opcode, target, Ir::Store(place, loaded, row, 0))?;
-        self.forget(target, self.intrinsic(Intrinsic::Data, vec![held]))
+        let count = opcode.count('x').filter(|&count| count as usize == target.elements().len())?;
+        let registers =
+            self.lowerer.load_matrices(*from.value, count, opcode.has("trans"), from.origin, &mut self.code);
+        target.elements().iter().zip(registers).try_for_each(|(target, register)| self.forget(target, register))
     }
 
     fn store_matrices(&mut self, opcode: &Opcode, to: Address, sources: &Operand) -> Option<()> {
-        let value = Box::new(self.joined(sources)?);
-        self.by_row(opcode, sources, Ir::Store(to.value, value, Shape::bytes(ROW_BYTES, ROW_BYTES), to.origin))
+        opcode.count('x').filter(|&count| count as usize == sources.elements().len())?;
+        let registers = sources.elements().iter().map(|source| Some(self.value(source)?.0)).collect::<Option<_>>()?;
+        self.code.push(store_matrices(*to.value, registers, to.origin));
+        Some(())
     }
 
     /// `cp.async`. A fourth operand says how many bytes are read, or as a predicate, that none is.

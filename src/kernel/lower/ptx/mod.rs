@@ -11,6 +11,7 @@ mod table;
 use ustr::Ustr;
 
 use super::{Env, Lowered, Lowerer, Typed, fail};
+use crate::kernel::fragment::Mma;
 use crate::kernel::ir::{Gap, Intrinsic, Ir, Label, OriginId, Shape};
 use crate::kernel::trace::Reason;
 use crate::source::Span;
@@ -124,6 +125,12 @@ impl Assembler<'_, '_> {
                 .or_else(|| self.leave_uncomputed(opcode, target, sources)),
             (Action::Uncomputed, [target, sources @ ..]) => self.leave_uncomputed(opcode, target, sources),
             (Action::Data, [target, sources @ ..]) => self.derive(Intrinsic::Data, target, sources),
+            (Action::Mma, [target, sources @ ..]) => {
+                let registers = [sources.first()?, sources.get(1)?].map(|source| source.elements().len());
+                let is_dense = sources.len() == 3;
+                let mma = opcode.modifiers.iter().find_map(|shape| Mma::named(shape, registers)).filter(|_| is_dense);
+                self.derive(mma.map_or(Intrinsic::Data, Intrinsic::Multiply), target, sources)
+            }
             (Action::Memory(transfer), _) => self.transfer(transfer, opcode, operands),
             (Action::Meeting(meeting), _) => self.meet(meeting, opcode, operands),
             (Action::Branch, [Operand::Name(name)]) => {

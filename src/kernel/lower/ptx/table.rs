@@ -14,6 +14,8 @@ pub enum Action {
     Uncomputed,
     /// It only sets its first operand, to what only a real run can tell.
     Data,
+    /// A warp multiplies matrices in its registers.
+    Mma,
     Memory(Transfer),
     Meeting(Meeting),
     Branch,
@@ -125,6 +127,7 @@ const ROWS: &[(&str, Action, &str)] = {
         ("cvta", Compute(ConvertAddress), "to global shared const local"),
         ("activemask", Data, ""),
         ("match", Data, ANY),
+        ("mma", Mma, ANY),
         ("ld", Memory(Load), ACCESS),
         ("ldu", Memory(Load), ACCESS),
         ("st", Memory(Store), ACCESS),
@@ -185,7 +188,7 @@ const ROWS: &[(&str, Action, &str)] = {
 
 /// The opcodes that only set their first operand from the others, and whose values are not computed.
 const UNCOMPUTED: &str = "addc subc madc mul24 mad24 dp4a dp2a fns szext bmsk set slct fma copysign testp rcp sqrt rsqrt \
-                          sin cos lg2 ex2 tanh isspacep createpolicy getctarank mapa elect redux mma movmatrix \
+                          sin cos lg2 ex2 tanh isspacep createpolicy getctarank mapa elect redux movmatrix \
                           vadd vsub vabsdiff vmin vmax vshl vshr vmad vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2 \
                           vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4";
 const INERT: &str = "prefetch prefetchu applypriority nanosleep pmevent griddepcontrol setmaxnreg";

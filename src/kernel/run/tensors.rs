@@ -1,0 +1,48 @@
+//! Notes what the first block does with tensor cores, and the layouts that it names.
+
+use std::rc::Rc;
+
+use super::memory::object_of;
+use super::{Machine, Value};
+use crate::kernel::fragment::{Loaded, Mma};
+use crate::kernel::ir::{Ir, OriginId};
+use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::named::{Form, NamedLayout};
+use crate::kernel::term::{self, Term, TermId};
+use crate::kernel::trace::Multiplication;
+
+impl Machine<'_, '_> {
+    pub(super) fn fragment(&mut self, loaded: Loaded, rows: TermId) -> Value {
+        let register = self.terms.add(Term::Join(rows, rows), term::DATA);
+        self.tensors.loaded.extend((self.block_index == 0).then_some((register, loaded, rows)));
+        Value::Plain(Lanes::Same(UNKNOWN), register)
+    }
+
+    pub(super) fn multiply(&mut self, mma: Mma, registers: &[(Lanes, TermId)], all: TermId, origin: OriginId) -> Value {
+        let result = self.terms.add(Term::Join(all, all), term::DATA);
+        self.feedback.uses_warps = true;
+        let warp = (0..self.width / 32).find(|&warp| self.active.warp(warp) == u32::MAX);
+        if let Some(warp) = warp.filter(|_| self.block_index == 0) {
+            let spans: Vec<_> = self.calls.iter().skip(1).chain([&origin]).map(|&call| self.span(call)).collect();
+            if self.tensors.multiplications.iter().all(|old| old.spans != spans) {
+                let (registers, steps) =
+                    (registers.iter().map(|register| register.1).collect(), self.steps.len() as u32);
+                self.tensors.multiplications.push(Multiplication { mma, spans, warp, steps, registers, result });
+            }
+        }
+        Value::Plain(Lanes::Same(UNKNOWN), result)
+    }
+
+    pub(super) fn note_layout(&mut self, form: &Rc<Form>, address: &Ir, numbers: &[Ir]) -> Value {
+        let is_new =
+            !self.on_host && self.block_index == 0 && self.tensors.layouts.iter().all(|old| old.form.span != form.span);
+        if is_new && let Some(thread) = { self.active }.iter().next() {
+            let mut number = |ir| Some(self.plain(ir).0.get(thread)).filter(|&number| number != UNKNOWN);
+            let (address, numbers) = (number(address), numbers.iter().map(number).collect());
+            let array = address.and_then(|address| usize::try_from(object_of(address) - 1).ok());
+            let array = array.filter(|&array| array < self.arrays.len());
+            self.tensors.layouts.push(NamedLayout { form: form.clone(), array, numbers });
+        }
+        Self::UNDEFINED
+    }
+}
