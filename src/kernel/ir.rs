@@ -173,6 +173,8 @@ pub enum Intrinsic {
     /// A value, and the size of a group.
     Collective(Collective),
     IsData,
+    /// A pointer made of an integer, and the array that it leads to unless the integer is an address.
+    AsPointer(Rc<Array>),
     ToShared,
     FromShared,
     SharedOut,

@@ -10,12 +10,14 @@ pub enum Earlier<'a> {
     Assumed(&'a Expr, bool),
     /// What a `switch` is on, and the label of the case that leads to the expression.
     Case(&'a Expr, &'a Expr),
+    /// A generic lambda that the expression stands in, and the statements from there on, which may call it.
+    Lambda(&'a Decl, &'a [Stmt]),
 }
 
 /// What comes before `target` and bears on the names in `needed`, which grows to all the names involved.
 pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<Earlier<'a>> {
     let mut earlier = Vec::new();
-    descend(body, target, &mut earlier);
+    descend(std::slice::from_ref(body), target, &mut earlier);
     earlier.reverse();
     // A condition may stand between the launch and the definitions that it bears on, so those are gathered first.
     let mut sources = needed.clone();
@@ -32,6 +34,14 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
             true
         }
         Earlier::Stmt(_) => false,
+        Earlier::Lambda(_, callers) => {
+            let mut note = |expr: &Expr| {
+                let args = expr.path().into_iter().flat_map(|path| path.last.args.iter().flatten());
+                args.for_each(|arg| need(needed, arg.path().and_then(Path::bare)));
+            };
+            callers.iter().for_each(|stmt| stmt.walk(&mut note));
+            true
+        }
         Earlier::Assumed(test, _) | Earlier::Case(test, _) => {
             let names = test.names();
             let mut has_call = false;
@@ -46,8 +56,11 @@ pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<E
     earlier
 }
 
-fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
+/// `onwards` is the statement that holds `target`, and those after it in its block.
+fn descend<'a>(onwards: &'a [Stmt], target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
+    let stmt = &onwards[0];
     let Some(inner) = stmt.towards(target) else { return };
+    let mut next = std::slice::from_ref(inner);
     match &stmt.kind {
         StmtKind::If { test, then, .. } => earlier.push(Earlier::Assumed(test, std::ptr::eq(&**then, inner))),
         StmtKind::Switch(value, body) => {
@@ -55,12 +68,20 @@ fn descend<'a>(stmt: &'a Stmt, target: &Expr, earlier: &mut Vec<Earlier<'a>>) {
         }
         StmtKind::Block(stmts) => {
             let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
+            next = &stmts[before.len()..];
             let own_case = before.iter().rposition(|stmt| matches!(stmt.kind, StmtKind::Case(_))).unwrap_or(0);
             earlier.extend(before[own_case..].iter().map(|stmt| requirement(stmt).unwrap_or(Earlier::Stmt(stmt))));
         }
-        _ => {}
+        _ => stmt.walk(&mut |expr| {
+            if let ExprKind::Lambda(lambda) = &expr.kind
+                && !lambda.call.templates.is_empty()
+                && lambda.call.body().is_some_and(|body| std::ptr::eq(body, inner))
+            {
+                earlier.push(Earlier::Lambda(&lambda.call, onwards));
+            }
+        }),
     }
-    descend(inner, target, earlier);
+    descend(next, target, earlier);
 }
 
 /// An assertion, or a test that leaves the function.

@@ -61,6 +61,8 @@ pub struct Array {
     pub dynamic: bool,
     /// What is known of it before the kernel starts: the size of a cell, and each cell's bits by offset.
     pub contents: Option<(u32, Vec<(i64, i64)>)>,
+    /// What each pointer in an element leads to, by its offset there. The name is the member's, such as `.x`.
+    pub pointees: Vec<(u32, Array)>,
 }
 
 impl Array {
@@ -74,6 +76,7 @@ impl Array {
             authored_shape: Vec::new(),
             dynamic: false,
             contents: None,
+            pointees: Vec::new(),
         }
     }
 

@@ -10,6 +10,7 @@ mod launch;
 mod math;
 mod resolve;
 pub mod typing;
+mod wanted;
 
 use std::collections::BTreeSet;
 

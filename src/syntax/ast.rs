@@ -150,6 +150,8 @@ pub enum DeclKind {
     Alias(Type),
     Variable(Variable),
     Concept(Expr),
+    /// A `static_assert` in a function.
+    Assertion(Expr),
     /// `using a::b;`
     Using,
     UsingNamespace,
@@ -320,6 +322,8 @@ pub struct Record {
     pub keyword: &'static str,
     pub bases: Vec<Type>,
     pub has_virtual_base: bool,
+    /// Its `static_assert`s.
+    pub assertions: Vec<Expr>,
     /// The most that a member is aligned to, under `#pragma pack`.
     pub packing: Option<u32>,
     /// `None` where it is only declared.

@@ -186,7 +186,7 @@ impl Stmt {
         let mut inner = None;
         self.for_parts(&mut |part| match part {
             Part::Stmt(part) if inner.is_none() && part.holds(target) => inner = Some(part),
-            Part::Expr(expr) => {
+            Part::Expr(expr) | Part::Decl(Decl { kind: DeclKind::Variable(Variable { init: Some(expr), .. }), .. }) => {
                 expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| body.holds(target))))
             }
             _ => {}

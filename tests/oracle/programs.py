@@ -208,7 +208,8 @@ def record(chance: Random, name: str, earlier: list[str]) -> tuple[str, list[str
         )
         if kind < 3:
             own = own if chance.random() < 0.85 else ""
-            members.append(f"{chance.choice(INTEGERS[1:12])} {own} : {chance.choice([0, 1, 3, 7, 8, 13, 20, 31, 40])};")
+            unit, bits = chance.choice([("char", 8), ("unsigned short", 16), ("int", 32), ("unsigned", 32), ("long", 64)])
+            members.append(f"{unit} {own} : {chance.randint(0, bits)};")
             continue
         names.append(own)
         before = chance.choice(["alignas(8) ", "alignas(16) ", "private: "]) if kind == 3 else ""

@@ -4,6 +4,7 @@
 //! axes, the guards and what the launcher says become [`wishes`], in tiers; [`solver`] finds small values that grant
 //! them; and a run with those values confirms them.
 
+mod assume;
 mod block;
 mod choose;
 mod describe;
@@ -128,8 +129,11 @@ pub fn find<'a>(
         if is_needless {
             continue;
         }
+        let mut assumptions = assume::Assumptions::default();
         for guess in 0..MOST_GUESSES {
-            let mut plan = match plan::plan(model, kernel, call, overrides, guess) {
+            let mut plan = match assumptions
+                .search(guess, |assumptions| plan::plan(model, kernel, call, overrides, assumptions))
+            {
                 Ok(plan) => plan,
                 Err(Stop::Failure(failure)) => return Err(failure),
                 Err(Stop::OtherLaunch) => continue 'launches,

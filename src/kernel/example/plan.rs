@@ -2,10 +2,11 @@
 
 use ustr::Ustr;
 
+use super::assume::Assumptions;
 use super::{Choice, Source};
 use crate::config::{Failure, Overrides};
 use crate::kernel::ir::{Intrinsic, Ir, Shape};
-use crate::kernel::lower::{Binding, Bound, Deduction, Entity, Env, Lowered, Lowerer, Ty, Typed};
+use crate::kernel::lower::{Binding, Bound, Deduction, Entity, Env, Lowerer, Ty, Typed};
 use crate::kernel::run::Machine;
 use crate::kernel::slice::{Earlier, slice};
 use crate::kernel::trace::{Reason, Space};
@@ -83,9 +84,8 @@ pub struct Planner<'a, 'o> {
     model: &'a Model<'a>,
     pub overrides: &'o Overrides,
     host: Vec<Ir>,
-    /// Which of the made-up template arguments to use.
-    guess: usize,
-    has_guesses: bool,
+    pub assumptions: &'o mut Assumptions,
+    pub has_guesses: bool,
 }
 
 pub fn plan<'a>(
@@ -93,7 +93,7 @@ pub fn plan<'a>(
     kernel: ItemId,
     call: Option<&'a Call<'a>>,
     overrides: &Overrides,
-    guess: usize,
+    assumptions: &mut Assumptions,
 ) -> Result<Plan<'a>, Stop> {
     let decl = model.decl(kernel);
     let mut planner = Planner {
@@ -101,7 +101,7 @@ pub fn plan<'a>(
         model,
         overrides,
         host: Vec::new(),
-        guess,
+        assumptions,
         has_guesses: false,
     };
     let launch = call.and_then(|call| Some((call.expr?, &model.launches[call.launch?])));
@@ -181,6 +181,13 @@ impl<'a> Planner<'a, '_> {
             let (test, value, wanted) = match step {
                 Earlier::Stmt(stmt) => {
                     self.host.push(self.lowerer.statement(stmt, &mut env));
+                    continue;
+                }
+                Earlier::Lambda(lambda, callers) => {
+                    let entity = Entity { decl: lambda, siblings: &[], item: None, env: env.clone() };
+                    let called = self.lowerer.as_first_called(lambda, callers, &env);
+                    let guessed = || Some(self.guessed(&entity, Deduction::new(lambda.template(), &[])).ok()?.1);
+                    env = called.or_else(guessed).unwrap_or(env);
                     continue;
                 }
                 Earlier::Assumed(test, holds) => (test, self.lowerer.condition(test, &env), Ok(holds.into())),
@@ -271,9 +278,13 @@ impl<'a> Planner<'a, '_> {
             entity.decl.name.qualifiers.is_empty() || entity.decl.templates.len() > 1 || entity.env.record.is_none();
         let mut deduction = Deduction::new(if is_own { entity.decl.template() } else { &[] }, &[]);
         let Some(used) = used else { return deduction };
-        for (at, arg) in
-            used.name.iter().flat_map(|name| name.args.iter().flatten()).enumerate().take(deduction.params.len())
-        {
+        let written = used.name.and_then(|name| name.args.as_deref()).unwrap_or_default();
+        let has_pack = deduction.params.iter().any(|param| param.pack);
+        let spread = used.name.filter(|_| has_pack).and_then(|name| self.lowerer.arguments(name, &used.env).ok());
+        if let Some(all) = &spread {
+            deduction = Deduction::new(deduction.params, all);
+        }
+        for (at, arg) in written.iter().enumerate().take(if spread.is_some() { 0 } else { deduction.params.len() }) {
             let is_usable = |bound: &Bound| {
                 !matches!(bound, Bound::Type(Ty::Opaque(_)))
                     && matches!(bound, Bound::Value(..)) == deduction.params[at].ty.is_some()
@@ -286,54 +297,13 @@ impl<'a> Planner<'a, '_> {
             !matches!(typed.ir, Ir::Input(_, None))
                 && !matches!(&typed.ty, Ty::Pointer(inner) if matches!(inner.plain(), Ty::Opaque(_) | Ty::Void))
         };
-        let types: Vec<Option<Ty>> =
-            args.iter().map(|arg| arg.as_ref().filter(is_real).map(|typed| typed.ty.clone())).collect();
+        let types: Vec<Option<Ty>> = args
+            .iter()
+            .map(|arg| arg.as_ref().filter(is_real).map(|typed| typed.full_type().referred().clone()))
+            .collect();
+        let mut deduction = deduction.within(entity.env.context);
         self.lowerer.deduce_call(entity.decl.params(), &types, &mut deduction);
         deduction
-    }
-
-    /// Settles a template's arguments, making up those that nothing gives.
-    fn guessed(&mut self, entity: &Entity<'a>, mut deduction: Deduction<'a>) -> Lowered<(Vec<Bound>, Env<'a>)> {
-        let mut env = entity.env.clone();
-        for (at, param) in deduction.params.iter().enumerate() {
-            let default = |planner: &mut Self| planner.lowerer.default_argument(entity, at, &env)?.ok();
-            let bound = deduction.found[at]
-                .take()
-                .or_else(|| default(self))
-                .unwrap_or_else(|| self.guess(entity.decl, param, &env));
-            env = env.with(param.name, Binding::Bound(bound.clone()));
-            deduction.found[at] = Some(bound);
-        }
-        self.lowerer.finish(entity, deduction, entity.decl.span)
-    }
-
-    fn guess(&mut self, decl: &Decl, param: &'a TemplateParam, env: &Env<'a>) -> Bound {
-        self.has_guesses = true;
-        match param.ty.as_ref().map(|ty| self.lowerer.ty(ty, env)) {
-            Some(Ok(ty @ Ty::Scalar(Scalar::Bool))) => Bound::Value((self.guess % 2 == 1).into(), ty),
-            Some(Ok(ty @ Ty::Scalar(_)))
-                if param
-                    .ty
-                    .as_ref()
-                    .is_some_and(|ty| !matches!(ty, Type::Named(path) if !path.last.name.ends_with("_t"))) =>
-            {
-                Bound::Value([32, 4, 128, 1][self.guess % 4], ty)
-            }
-            Some(ty) => Bound::Value((self.guess % 4) as i64, ty.unwrap_or(Ty::Scalar(Scalar::I32))),
-            None => {
-                // A type that only by-value parameters have is more likely an index than data.
-                let is_it = |ty: &Type| matches!(ty.plain(), Type::Named(path) if path.bare() == Some(param.name));
-                let mentions = |ty: &Type| {
-                    let mut names = Vec::new();
-                    ty.add_names(&mut names);
-                    names.contains(&param.name)
-                };
-                let is_data = decl.params().is_empty()
-                    || decl.params().iter().any(|own| mentions(&own.ty) && !is_it(&own.ty))
-                    || decl.template().len() == 1;
-                Bound::Type(Ty::Scalar(if is_data && self.guess % 4 != 3 { Scalar::F32 } else { Scalar::I32 }))
-            }
-        }
     }
 
     fn kernel(
@@ -397,6 +367,7 @@ impl<'a> Planner<'a, '_> {
             .first()
             .and_then(|bound| self.lowerer.constant_of(bound, &env).ok())
             .map(|bound| bound.0);
+        let request = self.request(&entity, &bounds);
         let callee = self.lowerer.callee(entity, bounds, env).map_err(Stop::Reason)?;
         self.lowerer.frame.needed = needed;
         let mut params = Vec::new();
@@ -415,13 +386,14 @@ impl<'a> Planner<'a, '_> {
             params.push(self.parameter(&name, param, ty, given, &callee.env)?);
         }
         self.check_names(&params, decl)?;
+        (self.lowerer.doubts.gaps, self.lowerer.doubts.wants_class) = (0, false);
         let first_origin = self.lowerer.code.origins.len();
         let kernel = self.lowerer.instantiate(&callee, decl.span).map_err(Stop::Reason)?.function;
         // The launcher is run many times over.
         let mut machine = Machine::single(&self.lowerer.code, self.model.sources, self.lowerer.frame.slots);
         machine.is_launcher = true;
         let host = self.host.into_iter().map(|statement| machine.abridged(&statement).unwrap_or(statement)).collect();
-        Ok(Plan {
+        let mut plan = Plan {
             lowerer: self.lowerer,
             kernel,
             first_origin,
@@ -436,7 +408,9 @@ impl<'a> Planner<'a, '_> {
             cells: Vec::new(),
             has_guesses: self.has_guesses,
             spent: Default::default(),
-        })
+        };
+        request.into_iter().for_each(|reason| plan.doubt(reason));
+        Ok(plan)
     }
 
     fn parameter(

@@ -9,6 +9,7 @@ use super::{Category, Entity, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId};
 use crate::kernel::lanes::Lanes;
 use crate::kernel::run::arith;
+use crate::kernel::trace::{Array, Space};
 use crate::model::typing::{self, Fit, Operand, Rank};
 use crate::source::{FileId, Span};
 use crate::syntax::*;
@@ -48,6 +49,21 @@ impl<'a> Lowerer<'a> {
             return Ok(Typed::value(self.initializer(&mut ty, operand, env)?, ty));
         }
         let typed = if ty.is_reference() { self.target(operand, env)? } else { self.expression(operand, env)? };
+        if let (Some(Scalar::U64 | Scalar::I64), Ty::Pointer(element), false) =
+            (typed.ty.number(), ty.plain(), ty.is_reference() || self.is_launcher())
+        {
+            let array = self.array(operand.written(self.model.sources), Space::Global, element, expr.span);
+            let (array, value) = (Array { extents: Vec::new(), ..array }, self.rvalue(typed)?.ir);
+            let is_constant = self.fold(&value, false).is_some();
+            return Ok(Typed::value(
+                if is_constant {
+                    value
+                } else {
+                    Ir::Intrinsic(Intrinsic::AsPointer(array.into()), vec![value], origin)
+                },
+                ty,
+            ));
+        }
         if !ty.is_reference() {
             return Ok(Typed::value(self.converted(typed, ty.plain(), true, expr.span)?, ty));
         }

@@ -218,6 +218,7 @@ impl<'a> Lowerer<'a> {
         env: &Env<'a>,
     ) -> Lowered<Option<Meaning<'a>>> {
         let owner = self.type_meant(outer, segment, env)?;
+        self.doubts.wants_class |= matches!(owner.plain(), Ty::Scalar(_)) && !self.frame.is_testing;
         match owner.plain() {
             Ty::Record(record) => match self.member(*record, name) {
                 None if self.has_all_members(*record) => {

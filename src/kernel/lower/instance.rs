@@ -74,6 +74,10 @@ impl<'a> Lowerer<'a> {
         let Some((decl, env)) = self.definition(callee) else {
             return fail(span, format!("`{}` is not defined in this tree", callee.entity.decl.bare()));
         };
+        if let Some(watch) = self.watch.as_mut().filter(|watch| std::ptr::eq(watch.lambda, decl)) {
+            watch.found.get_or_insert_with(|| callee.clone());
+            return fail(span, "only the arguments of this call are wanted");
+        }
         let key = (std::ptr::from_ref(decl), callee.entity.env.record, callee.bounds.clone());
         if let Some(instance) = self.instances.get(&key) {
             return Ok(instance.clone());
@@ -85,6 +89,7 @@ impl<'a> Lowerer<'a> {
         self.instances.insert(key.clone(), instance.clone());
         let (lowered, frame) = self.in_new_frame(|this| {
             (this.frame.returns, this.frame.written_result) = (instance.returns.clone(), Some(&function.returns));
+            this.frame.body = decl.body();
             this.nested(span, |this| this.function_body(callee, decl, env))
         });
         let ty = frame.returns.unwrap_or(Ty::Void);

@@ -168,7 +168,7 @@ impl<'a> Lowerer<'a> {
             Some(primary) => bases[..=primary].rotate_right(1),
             None if layout.is_polymorphic => {
                 (layout.taken, layout.size) = ((8 * POINTER_BYTES).into(), POINTER_BYTES);
-                layout.align = POINTER_BYTES.min(limit);
+                layout.align = if self.records[record].entity.decl.specs.packed { 1 } else { POINTER_BYTES.min(limit) };
             }
             None => {}
         }

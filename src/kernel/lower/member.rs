@@ -34,7 +34,10 @@ impl<'a> Lowerer<'a> {
             Ty::Opaque(_) => self.measure(&object.ty, base.span).and(fail(base.span, "")),
             _ if let Ir::Gap(gap) = object.ir => Err(gap.reason),
             Ty::Foreign => fail(base.span, format!("the type of `{base}` is not defined in this tree")),
-            other => self.invalid(base.span, format!("`{base}` is a `{}`, which has no members", self.describe(other))),
+            other => {
+                self.doubts.wants_class |= !self.frame.is_testing;
+                self.invalid(base.span, format!("`{base}` is a `{}`, which has no members", self.describe(other)))
+            }
         }
     }
 

@@ -7,6 +7,7 @@ mod call;
 mod constraint;
 mod convert;
 mod cute;
+mod doubt;
 mod enumeration;
 mod env;
 mod expr;
@@ -42,7 +43,7 @@ use super::trace::Reason;
 use crate::model::Model;
 use crate::model::typing::{Operand, Qualifiers};
 use crate::source::Span;
-use crate::syntax::{Decl, Expr, Scalar, Type};
+use crate::syntax::{Decl, Expr, Scalar, Stmt, Type};
 
 const DEEPEST_TEMPLATE: u32 = 256;
 /// How many expressions and types may be lowered for one kernel.
@@ -137,6 +138,7 @@ pub struct Frame<'a> {
     /// `None` until an `auto` function's first `return`.
     returns: Option<Ty>,
     written_result: Option<&'a Type>,
+    body: Option<&'a Stmt>,
     /// Only the type of what is being lowered is wanted.
     is_unevaluated: bool,
     /// What is being lowered need not be valid, and whether it is decides something.
@@ -167,6 +169,8 @@ pub struct Lowerer<'a> {
     pub frame: Frame<'a>,
     /// It lowers host code for a pipeline.
     pub host: Option<host::Host<'a>>,
+    pub doubts: doubt::Doubts<'a>,
+    watch: Option<doubt::Watch<'a>>,
     records: Vec<record::Record<'a>>,
     record_ids: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), usize>,
     enums: Vec<enumeration::Enum>,
@@ -204,6 +208,8 @@ impl<'a> Lowerer<'a> {
             code,
             frame: Frame::default(),
             host: None,
+            doubts: doubt::Doubts::default(),
+            watch: None,
             records: Vec::new(),
             record_ids: FxHashMap::default(),
             enums: Vec::new(),
@@ -348,6 +354,7 @@ impl<'a> Lowerer<'a> {
 
     /// Stands for code that could not be lowered, and that mentions these names.
     fn gap(&mut self, reason: Reason, names: &[Ustr], env: &Env<'a>, jumps: bool) -> Ir {
+        self.doubts.gaps += 1;
         let mut clobbers = Vec::new();
         for &name in names {
             if let Some(Binding::Local { slot, frame, ty }) = env.local(name).filter(|_| !self.is_launcher())

@@ -61,6 +61,7 @@ impl<'a> Lowerer<'a> {
             UnaryOp::Negate => self.built_in(expr, BinaryOp::Sub, zero, operand),
             UnaryOp::Complement => self.built_in(expr, BinaryOp::BitXor, operand, Typed::number(-1, Scalar::I32)),
             UnaryOp::Not => {
+                self.check_operands(BinaryOp::And, &operand, &zero, expr.span)?;
                 let test = Typed::value(
                     self.convert(operand, &Ty::Scalar(Scalar::Bool), expr.span)?,
                     Ty::Scalar(Scalar::Bool),
@@ -117,7 +118,6 @@ impl<'a> Lowerer<'a> {
         use BinaryOp::*;
         let is_scoped = |typed: &Typed| matches!(typed.ty, Ty::Enum(own) if own.is_scoped);
         let is_whole = |typed: &Typed| typed.ty.number().is_some_and(|number| !number.is_float());
-        let is_null = |typed: &Typed| typed.category == Category::Zero || typed.ty == Ty::Null;
         let is_address = |typed: &Typed| typed.ty.number().is_none();
         match (op, is_address(left), is_address(right)) {
             _ if is_scoped(left) || is_scoped(right) => op.compares() && left.ty == right.ty,
@@ -127,8 +127,13 @@ impl<'a> Lowerer<'a> {
             (Add | Sub, true, false) => is_whole(right),
             (Add, false, true) => is_whole(left),
             (_, true, true) => op == Sub || op.compares(),
-            _ => matches!(op, Eq | Ne) && (is_null(left) || is_null(right)),
+            _ => matches!(op, Eq | Ne) && (left.category == Category::Zero || right.category == Category::Zero),
         }
+    }
+
+    fn check_operands(&mut self, op: BinaryOp, left: &Typed, right: &Typed, span: Span) -> Lowered<()> {
+        let is_checked = self.frame.is_testing && [left, right].iter().all(|typed| typed.decayed().scalar().is_some());
+        self.require(!is_checked || Self::is_defined(op, left, right), span, "this operator does not take these types")
     }
 
     fn built_in(&mut self, expr: &'a Expr, op: BinaryOp, left: Typed, right: Typed) -> Lowered<Typed> {
@@ -136,13 +141,15 @@ impl<'a> Lowerer<'a> {
         if (left.ty == Ty::Foreign || right.ty == Ty::Foreign) && !matches!(op, BinaryOp::And | BinaryOp::Or) {
             return self.foreign(&Ty::Foreign, vec![left, right], span);
         }
-        if self.frame.is_testing && [&left, &right].iter().all(|typed| typed.decayed().scalar().is_some()) {
-            self.require(Self::is_defined(op, &left, &right), span, "this operator does not take these types")?;
-        }
+        self.check_operands(op, &left, &right, span)?;
         if matches!(op, BinaryOp::And | BinaryOp::Or) {
             return self.logic(op, left, right, span, origin);
         }
+        let has_class = is_record(&left) || is_record(&right);
         let (left, right) = (self.arithmetic_operand(left, span)?, self.arithmetic_operand(right, span)?);
+        if has_class {
+            self.check_operands(op, &left, &right, span)?;
+        }
         let is_builtin = |this: &Self, typed: &Typed| matches!(typed.ty, Ty::Record(record) if this.records[record].entity.decl.span.file == FileId::PRELUDE);
         match (op, &left.ty, &right.ty) {
             (BinaryOp::Add, Ty::Pointer(_), Ty::Scalar(_)) => self.offset(left, right, 1, span),
@@ -189,6 +196,11 @@ impl<'a> Lowerer<'a> {
                 };
                 let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
                 let scalar = if is_shift { first.promoted() } else { first.common(second) };
+                if scalar.is_float()
+                    && (is_shift || matches!(op, BinaryOp::Rem | BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor))
+                {
+                    return self.invalid(span, format!("`{}` is not defined for a `{}`", op.text(), scalar.name()));
+                }
                 let right = if is_shift { right.ir } else { self.scalar_conversion(right.ir, second, scalar) };
                 let left = self.scalar_conversion(left.ir, first, scalar);
                 let are_literals = matches!((&left, &right), (Ir::Const(_), Ir::Const(_)));
@@ -203,6 +215,10 @@ impl<'a> Lowerer<'a> {
         let Ty::Pointer(element) = &pointer.ty else {
             return self.misused(&[&pointer.ty], span, format!("a `{}` cannot be indexed", self.describe(&pointer.ty)));
         };
+        self.require(*element.plain() != Ty::Void, span, "a `void*` has no elements")?;
+        if index.ty.number().is_some_and(Scalar::is_float) {
+            return self.invalid(span, format!("a `{}` cannot be an index", self.describe(&index.ty)));
+        }
         let stride = sign * i64::from(self.measure(element, span)?.0);
         let ir = match (pointer.ir, self.convert(index, &Ty::Scalar(Scalar::I64), span)?) {
             (local @ Ir::Local(..), Ir::Const(index @ 0..0x1_0000)) if (0..0x1000).contains(&stride) => {

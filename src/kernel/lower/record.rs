@@ -23,6 +23,8 @@ pub(super) struct Record<'a> {
     pub env: Env<'a>,
     pub bases: Option<Vec<usize>>,
     pub has_unknown_base: bool,
+    /// A member has been looked for in it, so a compiler would have instantiated it.
+    pub is_searched: bool,
     pub layout: Option<Rc<Layout<'a>>>,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Lowerer<'a> {
             env: env.inside(record),
             bases: None,
             has_unknown_base: false,
+            is_searched: false,
             layout: None,
         });
         record
@@ -153,6 +156,7 @@ impl<'a> Lowerer<'a> {
     /// A member of the record, or of its bases.
     pub(super) fn member(&mut self, record: usize, name: Ustr) -> Option<Meaning<'a>> {
         let decl = self.records[record].entity.decl;
+        self.records[record].is_searched = true;
         if decl.bare() == name && decl.record().is_some() {
             return Some(Meaning::Binding(Binding::Bound(Bound::Type(Ty::Record(record)))));
         }

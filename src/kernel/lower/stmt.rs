@@ -27,7 +27,8 @@ fn mentions(stmt: &Stmt) -> (Vec<Ustr>, bool) {
 impl<'a> Lowerer<'a> {
     /// Lowers a statement, or leaves a gap for it. Its declarations are bound in `env`.
     pub fn statement(&mut self, stmt: &'a Stmt, env: &mut Env<'a>) -> Ir {
-        if self.frame.needed.as_ref().is_some_and(|needed| !crate::kernel::slice::matters(stmt, needed)) {
+        let is_found = self.watch.as_ref().is_some_and(|watch| watch.found.is_some());
+        if is_found || self.frame.needed.as_ref().is_some_and(|needed| !crate::kernel::slice::matters(stmt, needed)) {
             return Ir::NOTHING;
         }
         if let Some(code) = self.host_statement(stmt, env) {

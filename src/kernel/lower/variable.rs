@@ -12,9 +12,15 @@ use crate::kernel::ir::{Ir, Shape};
 use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::run::{Extent, arith};
 use crate::kernel::trace::{Array, Space};
+use crate::model::Side;
 use crate::model::typing::Qualifiers;
 use crate::source::Span;
 use crate::syntax::*;
+
+/// Through how many pointers in memory, one after another, an array can be reached.
+const MOST_INDIRECTIONS: u32 = 2;
+/// Among how many scalars of an element such pointers are looked for.
+const MOST_MEMBERS: usize = 64;
 
 impl<'a> Lowerer<'a> {
     /// A variable or a concept that is declared outside the function.
@@ -115,7 +121,7 @@ impl<'a> Lowerer<'a> {
     fn static_variable(&mut self, decl: &'a Decl, env: &Env<'a>) -> Lowered<Binding<'a>> {
         let (name, specs, span) = (decl.bare(), &decl.specs, decl.name.last.span);
         let Some(variable) = decl.variable() else { return fail(span, format!("`{name}` is not a variable")) };
-        let is_const = specs.constexpr || variable.ty.is_const();
+        let is_const = specs.constexpr || variable.ty.is_const() || self.holds_one_function(decl, env);
         // The host may have overwritten what is not const, so its initialiser says nothing.
         let (ty, init) = if is_const || matches!(variable.ty, Type::Array(_, None)) {
             self.initialised(variable, env)?
@@ -180,8 +186,26 @@ impl<'a> Lowerer<'a> {
         Ok(Binding::Place(Ir::Array(self.code.arrays.len() - 1), ty))
     }
 
+    /// Whether a pointer to a function keeps its first value: only device code mentions it, and none changes it.
+    fn holds_one_function(&mut self, decl: &'a Decl, env: &Env<'a>) -> bool {
+        let written = decl.variable().filter(|variable| variable.init.is_some()).map(|variable| &variable.ty);
+        if !written.is_some_and(|ty| self.ty(ty, env) == Ok(Ty::Function)) {
+            return false;
+        }
+        let model = self.model;
+        let mut users = model.references.iter().filter(|reference| model.decl(reference.2).bare() == decl.bare());
+        users.all(|&(user, ..)| {
+            matches!(model.side(user), Some(Side::Kernel | Side::Device))
+                && model.decl(user).body().is_some_and(|body| !may_change(body, decl.bare()))
+        })
+    }
+
     /// Describes memory that holds objects of a type.
-    pub fn array(&mut self, name: String, space: Space, mut ty: &Ty, span: Span) -> Array {
+    pub fn array(&mut self, name: String, space: Space, ty: &Ty, span: Span) -> Array {
+        self.array_leading_on(name, space, ty, MOST_INDIRECTIONS, span)
+    }
+
+    fn array_leading_on(&mut self, name: String, space: Space, mut ty: &Ty, indirections: u32, span: Span) -> Array {
         let mut extents = Vec::new();
         ty = ty.plain();
         while let Ty::Array(element, count) = ty {
@@ -189,7 +213,16 @@ impl<'a> Lowerer<'a> {
             ty = element;
         }
         let size = if *ty == Ty::Void { 0 } else { self.measure(ty, span).map_or(0, |measure| measure.0) };
-        Array { extents, ..Array::new(name, space, self.describe(ty), size) }
+        let mut pointees = Vec::new();
+        let is_followed = indirections > 0 && space != Space::Shared;
+        for (member, offset, leaf) in if is_followed { self.leaves(ty, "*", MOST_MEMBERS, span) } else { Vec::new() } {
+            if let Ty::Pointer(element) = leaf {
+                let pointee =
+                    self.array_leading_on(member[1..].into(), Space::Global, &element, indirections - 1, span);
+                pointees.push((offset, Array { extents: Vec::new(), ..pointee }));
+            }
+        }
+        Array { extents, pointees, ..Array::new(name, space, self.describe(ty), size) }
     }
 
     /// Declares something inside a function, and binds its name in `env`.
@@ -197,6 +230,10 @@ impl<'a> Lowerer<'a> {
         let entity = Entity { decl, siblings, item: None, env: env.clone() };
         let binding = match &decl.kind {
             DeclKind::Variable(variable) => return self.local_variable(decl, variable, env),
+            DeclKind::Assertion(test) => {
+                self.doubts.assertions.push((test, env.clone()));
+                return Ok(Ir::NOTHING);
+            }
             DeclKind::Alias(ty) => {
                 Binding::Bound(Bound::Type(self.full_type(ty, env).unwrap_or(Ty::Opaque(decl.bare()))))
             }
@@ -264,7 +301,8 @@ impl<'a> Lowerer<'a> {
             return Ok(Ir::Declare(slot, name, Box::new(address.clone()), Shape::of(Scalar::U64)));
         }
         let (qualifiers, ty) = (ty.qualifiers().with(Qualifiers { is_const, is_volatile: false }), ty.plain().clone());
-        let is_const = qualifiers.is_const;
+        let is_const =
+            qualifiers.is_const || ty == Ty::Function && self.frame.body.is_some_and(|body| !may_change(body, name));
         if let (Some(init), Some(_), false) = (&init, ty.scalar(), self.is_launcher()) {
             let may_call = decl.specs.constexpr
                 || ty == Ty::Function
@@ -362,6 +400,17 @@ impl<'a> Lowerer<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether code does anything with a pointer to a function but call it.
+fn may_change(body: &Stmt, name: Ustr) -> bool {
+    let is_it = |expr: &Expr| expr.path().is_some_and(|path| path.last.name == name);
+    let (mut mentions, mut calls) = (0, 0);
+    body.walk(&mut |expr| {
+        mentions += usize::from(is_it(expr));
+        calls += usize::from(matches!(&expr.kind, ExprKind::Call(callee, _) if is_it(callee.peeled())));
+    });
+    mentions > calls
 }
 
 fn has_working_destructor(member: &Decl) -> bool {

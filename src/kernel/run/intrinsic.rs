@@ -89,6 +89,7 @@ impl Machine<'_, '_> {
                     span: self.span(origin),
                 });
             }
+            (Intrinsic::AsPointer(pattern), [value]) => return self.as_pointer(value.clone(), pattern),
             // However well the coordinates are known, the texel is not.
             (Intrinsic::Sampled, _) => return self.unknown(0, term::DATA),
             (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),

@@ -60,6 +60,10 @@ impl Memory {
         }
     }
 
+    pub fn add_array(&mut self) {
+        self.arrays.push(Known::default());
+    }
+
     pub fn forget_all(&mut self) {
         self.arrays.iter_mut().for_each(|known| known.bits.clear());
     }
@@ -219,17 +223,6 @@ impl Machine<'_, '_> {
             .collect()
     }
 
-    /// The array that stands for whatever the pointers that a step loads lead to.
-    fn pointed_to(&mut self, step: u32) -> Option<usize> {
-        let StepKind::Access(access) = &self.steps.get(step as usize)?.kind else { return None };
-        let name = format!("*{}", self.arrays[self.sites[access.site].array].name.trim_start_matches('*'));
-        self.arrays.iter().position(|array| array.name == name).or_else(|| {
-            self.arrays.push(Array::new(name, Space::Global, "void".into(), 0));
-            self.memory.arrays.push(Known::default());
-            Some(self.arrays.len() - 1)
-        })
-    }
-
     /// All dynamic shared arrays are one memory under several names.
     fn known(&mut self, array: usize) -> &mut Known {
         let first = if self.arrays[array].dynamic { self.arrays.iter().position(|array| array.dynamic) } else { None };
@@ -379,10 +372,18 @@ impl Machine<'_, '_> {
             .add(Term::Step(step, address.1), flags | data | term::THREAD & if data == 0 { flags } else { !0 });
         let is_fixed = flags & (term::THREAD | term::BLOCK | term::DATA) == 0
             && !is_written
+            && array < self.code.arrays.len()
             && self.arrays[array].space != Space::Shared;
         let (mut value, whole) = (Value::Plain(Lanes::Same(UNKNOWN), term), extent(0, shape));
         for (offset, scalar, lanes) in leaves {
             let leaf = match (&address.0, &lanes) {
+                (Lanes::Same(at), Lanes::Same(UNKNOWN))
+                    if *at != UNKNOWN
+                        && scalar == Scalar::U64
+                        && self.pointee(array, at - base + i64::from(offset)).is_some() =>
+                {
+                    (!is_written).then(|| self.loaded_pointer(array, at - base + i64::from(offset))).flatten()
+                }
                 (Lanes::Same(at), Lanes::Same(UNKNOWN)) if is_fixed && !scalar.is_float() && *at != UNKNOWN => {
                     self.assumed_cell(array, at - base + i64::from(offset), scalar)
                 }

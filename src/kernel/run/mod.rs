@@ -11,6 +11,7 @@ mod copies;
 mod eval;
 mod group;
 mod host;
+mod indirect;
 mod intrinsic;
 mod math;
 mod memo;

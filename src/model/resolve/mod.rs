@@ -254,7 +254,9 @@ impl<'a> Resolver<'_, 'a> {
             },
             DeclKind::UsingNamespace => return self.alias(Ustr::default(), &decl.name),
             DeclKind::NamespaceAlias(target) => return self.alias(decl.bare(), target),
-            DeclKind::Namespace { .. } | DeclKind::Enum { .. } | DeclKind::Concept(_) => return,
+            DeclKind::Namespace { .. } | DeclKind::Enum { .. } | DeclKind::Concept(_) | DeclKind::Assertion(_) => {
+                return;
+            }
         };
         let bindings = decl.variable().into_iter().flat_map(|variable| &variable.bindings);
         self.locals.extend(bindings.map(|&name| Local { name, evident: Evident::Unknown, is_type: false }));

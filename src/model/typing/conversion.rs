@@ -237,7 +237,11 @@ fn converted<'t, C: Classes<'t>>(
         (Ty::Null, Ty::Pointer(_) | Ty::Function) => Fit::of(Rank::Conversion, to),
         (_, Ty::Pointer(_) | Ty::Function | Ty::Null) if operand.is_zero => Fit::of(Rank::Conversion, to),
         (Ty::Pointer(_) | Ty::Function, Ty::Scalar(Scalar::Bool)) => Fit::at(Rank::Conversion, TO_BOOL, to),
-        (Ty::Pointer(from), Ty::Pointer(pointee)) => between_pointees(classes, from, pointee).aimed_at(to),
+        (Ty::Pointer(from), Ty::Pointer(pointee)) => match between_pointees(classes, from, pointee) {
+            // Adding qualifiers is exact too, but doing nothing is better.
+            fit if fit.rank() == Some(Rank::Exact) && same(classes, from, pointee) == Some(false) => Fit::at(Rank::Exact, 1, to),
+            fit => fit.aimed_at(to),
+        },
         _ => match related(classes, &from, to) {
             Fit::No if by_user && (matches!(from, Ty::Record(_)) || matches!(to, Ty::Record(_))) => {
                 classes.user_conversion(operand, to)

@@ -80,6 +80,18 @@ impl Reader<'_> {
                 self.at += 2;
             }
             ("concept", _) if self.ahead(2) == "=" => return self.concept(),
+            ("static_assert", "(")
+                if position != Position::Namespace
+                    && let Some(test) = self.attempt(Self::assertion) =>
+            {
+                return Some(vec![self.decl(
+                    DeclKind::Assertion(test),
+                    Path::default(),
+                    Specs::default(),
+                    start,
+                    self.at,
+                )]);
+            }
             ("static_assert" | "_Static_assert" | "asm" | "__asm__" | "_Pragma" | "__pragma", "(") => {
                 self.at += 1;
                 self.skip_group();
@@ -99,6 +111,14 @@ impl Reader<'_> {
             _ => return self.declarators(position),
         }
         Some(Vec::new())
+    }
+
+    /// The test of a `static_assert`.
+    fn assertion(&mut self) -> Option<Expr> {
+        self.at += 2;
+        let test = self.call_arguments()?.into_iter().next()?;
+        self.eat(";");
+        Some(test)
     }
 
     fn namespace(&mut self) -> Option<Vec<Decl>> {
@@ -239,9 +259,15 @@ impl Reader<'_> {
             let outer = std::mem::replace(&mut self.is_hidden, keyword == "class");
             let members = self.eat("{").then(|| self.members(name.last.name));
             self.is_hidden = outer;
-            let members = members.map_or(Some(None), |members| members.map(Some))?;
+            let mut members = members.map_or(Some(None), |members| members.map(Some))?;
+            let asserted = members
+                .iter_mut()
+                .flat_map(|all| all.extract_if(.., |member| matches!(member.kind, DeclKind::Assertion(_))));
+            let assertions = asserted
+                .filter_map(|member| if let DeclKind::Assertion(test) = member.kind { Some(test) } else { None })
+                .collect();
             self.attributes(&mut specs);
-            DeclKind::Record(Record { keyword, bases, has_virtual_base, packing, members })
+            DeclKind::Record(Record { keyword, bases, has_virtual_base, assertions, packing, members })
         };
         let start = if outer.typedef { start.saturating_sub(1) } else { start };
         defined.insert(first, self.decl(kind, name.clone(), specs, start, head_end));
