@@ -2,6 +2,7 @@
 
 use ustr::Ustr;
 
+use crate::model::{Index, ItemId};
 use crate::syntax::*;
 
 pub enum Earlier<'a> {
@@ -15,9 +16,18 @@ pub enum Earlier<'a> {
 }
 
 /// What comes before `target` and bears on the names in `needed`, which grows to all the names involved.
-pub fn slice<'a>(body: &'a Stmt, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<Earlier<'a>> {
+pub fn slice<'a>(index: &Index<'a>, function: ItemId, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<Earlier<'a>> {
     let mut earlier = Vec::new();
-    descend(std::slice::from_ref(body), target, &mut earlier);
+    if let Some(body) = index.decl(function).body() {
+        descend(std::slice::from_ref(body), target, &mut earlier);
+    }
+    for step in &mut earlier {
+        if let Earlier::Stmt(stmt) = *step
+            && let Some((test, holds)) = index.requirement(stmt, index.context(function))
+        {
+            *step = Earlier::Assumed(test, holds);
+        }
+    }
     earlier.reverse();
     // A condition may stand between the launch and the definitions that it bears on, so those are gathered first.
     let mut sources = needed.clone();
@@ -70,7 +80,7 @@ fn descend<'a>(onwards: &'a [Stmt], target: &Expr, earlier: &mut Vec<Earlier<'a>
             let before = &stmts[..stmts.iter().position(|other| std::ptr::eq(other, inner)).unwrap_or(0)];
             next = &stmts[before.len()..];
             let own_case = before.iter().rposition(|stmt| matches!(stmt.kind, StmtKind::Case(_))).unwrap_or(0);
-            earlier.extend(before[own_case..].iter().map(|stmt| requirement(stmt).unwrap_or(Earlier::Stmt(stmt))));
+            earlier.extend(before[own_case..].iter().map(Earlier::Stmt));
         }
         _ => stmt.walk(&mut |expr| {
             if let ExprKind::Lambda(lambda) = &expr.kind
@@ -82,32 +92,6 @@ fn descend<'a>(onwards: &'a [Stmt], target: &Expr, earlier: &mut Vec<Earlier<'a>
         }),
     }
     descend(next, target, earlier);
-}
-
-/// An assertion, or a test that leaves the function.
-fn requirement(stmt: &Stmt) -> Option<Earlier<'_>> {
-    let says = |name: &str, words: &[&str]| words.iter().any(|word| name.to_ascii_lowercase().contains(word));
-    match &stmt.kind {
-        StmtKind::Block(stmts) if stmts.len() == 1 => requirement(&stmts[0]),
-        StmtKind::Loop { body, test_first: false, .. } => requirement(body),
-        StmtKind::Expr(expr) => match expr.call_of()? {
-            (name, [test, ..]) if says(name, &["assert", "check"]) && matches!(test.kind, ExprKind::Binary(..)) => {
-                Some(Earlier::Assumed(test, true))
-            }
-            _ => None,
-        },
-        StmtKind::If { test, then, otherwise: None, .. } => {
-            let leaves = match &then.as_list().last()?.kind {
-                StmtKind::Expr(expr) => {
-                    matches!(expr.kind, ExprKind::Keyword(..))
-                        || expr.call_of().is_some_and(|call| says(call.0, &["abort", "exit", "fatal"]))
-                }
-                kind => matches!(kind, StmtKind::Return(_)),
-            };
-            leaves.then_some(Earlier::Assumed(test, false))
-        }
-        _ => None,
-    }
 }
 
 fn root(mut expr: &Expr) -> Option<Ustr> {

@@ -8,6 +8,7 @@ mod groups;
 mod index;
 mod launch;
 mod math;
+mod requirement;
 mod resolve;
 pub mod typing;
 mod wanted;

@@ -230,6 +230,8 @@ pub struct Specs {
     pub packed: bool,
     /// `[[no_unique_address]]`.
     pub may_overlap: bool,
+    /// `[[noreturn]]`, in any spelling.
+    pub no_return: bool,
     /// The operand of each `alignas` and the like.
     pub align: Vec<Argument>,
     /// The same for the `typedef` that names a record.

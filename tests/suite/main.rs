@@ -11,6 +11,7 @@ mod files;
 mod findings;
 mod graph;
 mod half_edited;
+mod launchers;
 mod libraries;
 mod limits;
 mod manual;

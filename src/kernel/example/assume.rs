@@ -24,14 +24,15 @@ const DEEPEST_CLASS: u32 = 2;
 const MOST_NAMED: usize = 4;
 
 type Parameter = *const TemplateParam;
+/// The members that a type parameter needs, and the classes that have them.
+type Needs = (Vec<&'static str>, Vec<ItemId>);
 
 /// What has been chosen for each parameter of one launch's templates. It is kept from one round to the next.
 #[derive(Default)]
 pub struct Assumptions {
     /// Which of its options each parameter takes, where that is not the first.
     picks: FxHashMap<Parameter, usize>,
-    /// The members that each type parameter needs, and the classes that have them.
-    needs: FxHashMap<Parameter, Rc<(Vec<&'static str>, Vec<ItemId>)>>,
+    needs: FxHashMap<Parameter, Rc<Needs>>,
     /// The parameters that the latest lowering made an argument up for.
     met: Vec<Open>,
     /// Each round starts from other numbers.
@@ -88,7 +89,11 @@ impl Assumptions {
             steps += new.plan.as_ref().map_or(0, |plan| plan.lowerer.steps());
             // A number that only hides a gap would hide the code around it too.
             let faults = if open.is_type { new.faults } else { Faults { gaps: best.faults.gaps, ..new.faults } };
-            if faults < best.faults { best = new; } else { self.picks.insert(open.parameter, old); }
+            if faults < best.faults {
+                best = new;
+            } else {
+                self.picks.insert(open.parameter, old);
+            }
         }
         if best.faults.wants_class && !best.met.is_empty() && !self.has_given_up {
             self.has_given_up = true;
@@ -194,7 +199,7 @@ impl<'a> Planner<'a, '_> {
         })
     }
 
-    fn needs(&mut self, entity: &Entity<'a>, param: &TemplateParam) -> Rc<(Vec<&'static str>, Vec<ItemId>)> {
+    fn needs(&mut self, entity: &Entity<'a>, param: &TemplateParam) -> Rc<Needs> {
         let index = &self.lowerer.model.index;
         let find = || {
             let members = index.members_used(entity.decl, entity.env.context, param.name);

@@ -9,10 +9,11 @@ use super::scenario::Given;
 use super::{Choice, Example, Source};
 use crate::config::Overrides;
 use crate::kernel::lanes::UNKNOWN;
+use crate::kernel::prose::listed;
 use crate::kernel::run::arith;
 use crate::kernel::symbolic::{Atom, Kind, Sum};
 use crate::kernel::term::{self, Term};
-use crate::kernel::trace::Status;
+use crate::kernel::trace::{Reason, Space, Status, Trace};
 use crate::source::Span;
 use crate::syntax::Scalar;
 
@@ -44,6 +45,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
     if trace.status == Status::Exact && !overrides.contents.is_empty() {
         trace.status = Status::DataDependent;
     }
+    trace.reasons.extend(left_out(&trace));
     Example {
         trace,
         grid_source,
@@ -124,7 +126,22 @@ fn values(plan: &Plan, chosen: &Chosen, setup: &Setup) -> Vec<Choice> {
     choices
 }
 
+/// Names the arrays that a trace with gaps has no access to. The kernel may well use them.
+fn left_out(trace: &Trace) -> Option<Reason> {
+    let is_unseen =
+        |at: usize| trace.arrays[at].space != Space::Shared && trace.sites.iter().all(|site| site.array != at);
+    let span = trace.reasons.first().filter(|_| trace.status == Status::Partial)?.span;
+    let names =
+        listed((0..trace.arrays.len()).filter(|&at| is_unseen(at)).map(|at| format!("`{}`", trace.arrays[at].name)));
+    (!names.is_empty())
+        .then(|| Reason { text: format!("what is not followed may access {names}, which no figure shows"), span })
+}
+
+/// Where something was not followed, any access may lie behind it, so none is called unreached.
 fn unreached(plan: &Plan, chosen: &Chosen) -> Vec<Span> {
+    if chosen.trial.trace.status >= Status::Partial {
+        return Vec::new();
+    }
     let origins = plan.lowerer.code.origins.iter().zip(&chosen.trial.feedback.reached).skip(plan.first_origin);
     let missed = origins.filter(|(origin, reached)| origin.is_access && !**reached).map(|(origin, _)| origin.span);
     let mut spans: Vec<Span> = missed.filter(|span| !plan.lowerer.model.sources.file(span.file).outside).collect();

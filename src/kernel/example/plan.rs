@@ -139,7 +139,7 @@ impl<'a> Planner<'a, '_> {
     /// Lowers what leads up to `target` in a host function, and returns the names in scope there.
     fn open(&mut self, function: ItemId, target: &Expr, mut needed: Vec<Ustr>, depth: u32) -> Env<'a> {
         let decl = self.model.decl(function);
-        let earlier = decl.body().map(|body| slice(body, target, &mut needed)).unwrap_or_default();
+        let earlier = slice(&self.model.index, function, target, &mut needed);
         let takes_part = !decl.template().is_empty() || decl.params().iter().any(|param| needed.contains(&param.name));
         let used = (takes_part && depth < MOST_CALLERS + 2 * u32::from(!decl.template().is_empty()))
             .then(|| self.mention(function, depth + 1))

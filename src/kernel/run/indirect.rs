@@ -21,7 +21,7 @@ impl Machine<'_, '_> {
     }
 
     /// What the pointer at this byte of an array leads to, if there is one there, and the index of its element.
-    pub(super) fn pointee(&self, array: usize, offset: i64) -> Option<(&Array, i64)> {
+    pub(super) fn pointer_at(&self, array: usize, offset: i64) -> Option<(&Array, i64)> {
         let size = i64::from(self.arrays[array].element_size);
         let within = offset.checked_rem_euclid(size)?;
         let found = self.arrays[array].pointees.iter().find(|pointee| i64::from(pointee.0) == within)?;
@@ -30,7 +30,7 @@ impl Machine<'_, '_> {
 
     /// The value of the pointer that all threads load from this byte of an array.
     pub(super) fn loaded_pointer(&mut self, array: usize, offset: i64) -> Option<Value> {
-        let (pattern, index) = self.pointee(array, offset).map(|(pattern, index)| (pattern.clone(), index))?;
+        let (pattern, index) = self.pointer_at(array, offset).map(|(pattern, index)| (pattern.clone(), index))?;
         let holder = &self.arrays[array];
         let name = match (&holder.extents[..], pattern.name.is_empty()) {
             ([1], true) => format!("*{}", holder.name),
@@ -48,7 +48,7 @@ impl Machine<'_, '_> {
         let StepKind::Access(access) = &self.steps.get(step as usize)?.kind else { return None };
         let (site, untyped) = (&self.sites[access.site], Array::new(String::new(), Space::Global, "void".into(), 0));
         let offset = access.addresses.range().map_or(0, |range| range.0 - access.base);
-        let (name, pattern) = match self.pointee(site.array, offset) {
+        let (name, pattern) = match self.pointer_at(site.array, offset) {
             Some((pattern, _)) if site.size as usize == size_of::<u64>() && site.text.contains('[') => {
                 (site.text.clone(), pattern.clone())
             }

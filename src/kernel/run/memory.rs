@@ -380,7 +380,7 @@ impl Machine<'_, '_> {
                 (Lanes::Same(at), Lanes::Same(UNKNOWN))
                     if *at != UNKNOWN
                         && scalar == Scalar::U64
-                        && self.pointee(array, at - base + i64::from(offset)).is_some() =>
+                        && self.pointer_at(array, at - base + i64::from(offset)).is_some() =>
                 {
                     (!is_written).then(|| self.loaded_pointer(array, at - base + i64::from(offset))).flatten()
                 }

@@ -239,7 +239,9 @@ fn converted<'t, C: Classes<'t>>(
         (Ty::Pointer(_) | Ty::Function, Ty::Scalar(Scalar::Bool)) => Fit::at(Rank::Conversion, TO_BOOL, to),
         (Ty::Pointer(from), Ty::Pointer(pointee)) => match between_pointees(classes, from, pointee) {
             // Adding qualifiers is exact too, but doing nothing is better.
-            fit if fit.rank() == Some(Rank::Exact) && same(classes, from, pointee) == Some(false) => Fit::at(Rank::Exact, 1, to),
+            fit if fit.rank() == Some(Rank::Exact) && same(classes, from, pointee) == Some(false) => {
+                Fit::at(Rank::Exact, 1, to)
+            }
             fit => fit.aimed_at(to),
         },
         _ => match related(classes, &from, to) {

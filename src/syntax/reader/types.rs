@@ -149,6 +149,7 @@ impl Reader<'_> {
             let word = self.peek();
             if word == "[" && self.ahead(1) == "[" && self.ahead(2) != "gnu" {
                 specs.may_overlap |= self.ahead(2) == "no_unique_address";
+                specs.no_return |= self.ahead(2) == "noreturn";
                 self.skip_group();
                 continue;
             }
@@ -167,6 +168,7 @@ impl Reader<'_> {
             let inner = |name: &str| {
                 self.stream.tokens[open..end].iter().position(|token| token.text.trim_matches('_') == name)
             };
+            specs.no_return |= inner("noreturn").is_some();
             specs.packed |= inner("packed").is_some();
             let aligned = inner("aligned").or(inner("align"));
             if word == "__launch_bounds__" {
