@@ -85,10 +85,14 @@ struct ArrayJson<'t> {
     axes: Vec<AxisJson<'t>>,
     /// The first and the last element that are touched.
     touched: Option<[i64; 2]>,
+    /// The same among the accesses that are certain.
+    surely_touched: Option<[i64; 2]>,
     ops: Vec<&'static str>,
     elements_per_thread: usize,
-    /// An element that different threads write with no barrier between them, at the real block size.
+    /// An element that different threads write with no barrier between them.
     contested_element: Option<i64>,
+    /// They store different values there.
+    contested_values_differ: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -230,8 +234,8 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                 line,
             }
         });
-    let is_real = analysis.real.as_ref().is_ok_and(|real| std::ptr::eq(&real.example, example));
-    let contested = |array: usize| analysis.report.contested.iter().find(|own| own.0 == array && is_real);
+    let contests = crate::kernel::contested(trace);
+    let contested = |array: usize| contests.iter().find(|own| own.array == array);
     let arrays =
         trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(
             |(index, (array, facts))| ArrayJson {
@@ -246,7 +250,9 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                 touched: facts.range.as_ref().map(|range| [range.start, range.end - 1]),
                 ops: facts.ops.iter().map(|op| op.name()).collect(),
                 elements_per_thread: facts.per_thread,
-                contested_element: contested(index).map(|own| facts.cells(own.1, 1).start),
+                contested_element: contested(index).map(|own| facts.cells(own.offset, 1).start),
+                contested_values_differ: contested(index).is_some_and(|own| own.values_differ),
+                surely_touched: facts.sure_range.as_ref().map(|range| [range.start, range.end - 1]),
             },
         );
     TraceJson {

@@ -39,6 +39,8 @@ pub struct ArrayFacts {
     pub ops: Vec<Op>,
     /// The cells between the first and the last that are touched.
     pub range: Option<std::ops::Range<i64>>,
+    /// The same for the accesses that are certain.
+    pub sure_range: Option<std::ops::Range<i64>>,
     /// Outermost first; none where nothing is known of its length.
     pub axes: Vec<Axis>,
     /// The most cells that one thread touches.
@@ -104,7 +106,7 @@ impl Facts {
             .map(|(site, cost)| SiteFacts::of(site, layout_of(site), outline, cost))
             .collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
-        let (mut busy, mut sure_ends) = (vec![Mask::NONE; blocks], vec![0; arrays.len()]);
+        let mut busy = vec![Mask::NONE; blocks];
         for (_, step, access) in trace.accesses() {
             let (threads, facts, array) =
                 (*trace.threads(step), &mut sites[access.site], &mut arrays[trace.sites[access.site].array]);
@@ -120,14 +122,14 @@ impl Facts {
                 }
                 continue;
             };
-            let cell = i64::from(array.cell);
-            let (start, end) = (low.div_euclid(cell), (high + i64::from(access.size) - 1).div_euclid(cell) + 1);
             let sure =
                 if step.sure == step.active { Some((low, high)) } else { access.bounds(trace.terms.mask(step.sure)) };
-            let sure_end = &mut sure_ends[trace.sites[access.site].array];
-            *sure_end = sure.map_or(0, |(_, high)| array.cells(high, access.size).end).max(*sure_end);
-            array.range =
-                Some(array.range.as_ref().map_or(start..end, |range| range.start.min(start)..range.end.max(end)));
+            let widened = |range: &Option<std::ops::Range<i64>>, (low, high): (i64, i64)| {
+                let (start, end) = (array.cells(low, 1).start, array.cells(high, access.size).end);
+                range.as_ref().map_or(start..end, |range| range.start.min(start)..range.end.max(end))
+            };
+            let sure_range = sure.map(|sure| widened(&array.sure_range, sure)).or(array.sure_range.clone());
+            (array.range, array.sure_range) = (Some(widened(&array.range, (low, high))), sure_range);
         }
         count_per_thread(trace, &busy, &mut arrays);
         for (index, (array, layout)) in arrays.iter_mut().zip(&example.layouts).enumerate() {
@@ -137,10 +139,9 @@ impl Facts {
                 .zip(&sites)
                 .all(|(site, facts)| site.array != index || facts.is_located && facts.is_certain);
             let (touched, is_complete) = (array.range.as_ref(), is_placed && trace.is_whole());
-            array.axes = layout.axes(
-                outline,
-                &Length { touched, sure_end: sure_ends[index], is_complete, behind_grid: &example.behind_grid },
-            );
+            let sure_end = array.sure_range.as_ref().map_or(0, |range| range.end.max(0));
+            array.axes =
+                layout.axes(outline, &Length { touched, sure_end, is_complete, behind_grid: &example.behind_grid });
         }
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {

@@ -238,9 +238,21 @@ impl Terms {
 
     /// The launcher's inputs that they are computed from.
     pub fn inputs_in(&self, terms: Vec<TermId>) -> Vec<usize> {
-        self.sources_of(terms)
-            .filter_map(|term| if let Term::Input(input) = term { Some(input) } else { None })
-            .collect()
+        let (mut inputs, mut tests) = (Vec::new(), Vec::new());
+        for term in self.sources_of(terms) {
+            match term {
+                Term::Input(input) => inputs.push(input),
+                // What a loop leaves in a variable hangs on when it ends.
+                Term::Carried(own, _) => {
+                    tests.extend(self.inductions[self.inductions[own as usize].run as usize].only_test)
+                }
+                _ => {}
+            }
+        }
+        inputs.extend(
+            self.sources_of(tests).filter_map(|term| if let Term::Input(input) = term { Some(input) } else { None }),
+        );
+        inputs
     }
 
     fn sources_of(&self, mut pending: Vec<TermId>) -> impl Iterator<Item = Term> {

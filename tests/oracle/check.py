@@ -1,7 +1,9 @@
-"""Compares `cudoc trace` with real runs of the cases and of generated kernels."""
+"""Compares `cudoc trace` with real runs of the cases, in their own launches and in those that cudoc picks, and of
+generated kernels."""
 
 import argparse
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -31,9 +33,29 @@ def recorded(case: dict, runs: list[oracle.Footprint]) -> dict:
 def check(cudoc: str, case: dict, source: str, work: Path) -> tuple[str | None, list[oracle.Footprint]]:
     (work / "case.cu").write_text(source)
     command = [cudoc, "trace", case["kernel"], str(work / "case.cu"), *oracle.flags(case), "--format", "json"]
-    trace = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    trace = case.get("trace") or json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     runs = oracle.footprints(case, source, work)
     return oracle.disagreement(trace, runs), runs
+
+
+def as_picked(cudoc: str, case: dict) -> dict | None:
+    """The same kernel in the launch that cudoc picks, unless that assumes contents or runs only some blocks."""
+    template = [word for name, value in case.get("template", {}).items() for word in ("--arg", f"{name}={value}")]
+    command = [cudoc, "trace", case["kernel"], str(KERNELS / case["file"]), *template, "--as-drawn", "--format", "json"]
+    trace = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    values = {argument["name"]: argument["value"] for argument in trace["arguments"]}
+
+    def picked(prefix: str, args: dict) -> dict:
+        return {
+            name: picked(f"{prefix}{name}.", old) if isinstance(old, dict) else values.pop(prefix + name, old)
+            for name, old in args.items()
+        }
+
+    args = picked("", case["args"])
+    if any("[" in name for name in values) or trace["blocks_run"] < math.prod(trace["grid"]):
+        return None
+    grid, block = (",".join(map(str, trace[level])) for level in ("grid", "block"))
+    return case | {"grid": grid, "block": block, "args": args, "trace": trace}
 
 
 def main() -> int:
@@ -44,6 +66,7 @@ def main() -> int:
     options = parser.parse_args()
     cases = tomllib.loads((KERNELS / "cases.toml").read_text())["case"]
     jobs = [(case, (KERNELS / case["file"]).read_text()) for case in cases]
+    jobs += [(picked, source) for case, source in jobs if (picked := as_picked(options.cudoc, case))]
     jobs += [generate(seed) for seed in range(options.generated)]
 
     def check_all(part: list[tuple[dict, str]]) -> list:

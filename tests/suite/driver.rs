@@ -69,7 +69,10 @@ impl Tree {
         Outcome {
             code: output.status.code().expect("cudoc was killed"),
             out: text(output.stdout),
-            err: text(output.stderr),
+            err: text(output.stderr)
+                .split_inclusive('\n')
+                .filter(|own| line.contains("--timings") || !is_progress(own))
+                .collect(),
         }
     }
 
@@ -97,6 +100,12 @@ impl Tree {
     pub fn function(&self, name: &str) -> Value {
         list(&self.json("json")["functions"]).iter().find(|function| function["name"] == name).unwrap().clone()
     }
+}
+
+/// A slow run says how long each stage took, so whether these lines are there depends on the machine.
+fn is_progress(line: &str) -> bool {
+    let seconds = line.split_once(": ").and_then(|(_, rest)| rest.trim_end().strip_suffix(" s"));
+    seconds.is_some_and(|seconds| seconds.parse::<f64>().is_ok())
 }
 
 pub fn list(value: &Value) -> &[Value] {

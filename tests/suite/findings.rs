@@ -44,6 +44,7 @@ fn collisions_are_findings_where_nothing_orders_them() {
         ("s[t] = a[i]; __syncwarp(); b[i] = s[63 - t];", "data-race"),
         ("s[t] = a[i]; b[i] = s[t ^ 1];", "warp-synchronous"),
         ("s[t] = a[i]; __syncwarp(t % 32 < 16 ? 0xffff : 0xffff0000); b[i] = s[t ^ 16];", "warp-synchronous"),
+        ("s[t] = a[i]; __syncthreads(); if (t == 0) s[0] = fmaxf(s[0], s[1]); b[i] = s[0];", "data-race"),
         ("*b += a[i];", "data-race"),
         ("if (t == 0) *b = a[i];", "data-race"),
         ("float v = a[i + 64]; __syncthreads(); a[i] = v;", "data-race"),

@@ -92,7 +92,9 @@ impl<'c, 'a> Chooser<'c, 'a> {
     pub fn real(&mut self) -> Chosen {
         let first = self.solve(None);
         let probe = Trial::of(self.plan, first.launch, PROBE);
-        self.refined(&probe)
+        self.adapt(&probe);
+        let solution = self.solve(Some(&probe));
+        self.refined(&probe, solution)
     }
 
     /// The same kernel with a small block or a small grid, where it works with that.
@@ -107,20 +109,29 @@ impl<'c, 'a> Chooser<'c, 'a> {
             Changes { drawn_block: Some(block), greatest_literal: Some(GREATEST_LITERAL), ..real.scenario.changes };
         let reach = real.wishes.iter().filter(|wish| wish.tier == Tier::Reach).map(|wish| wish.comparisons.clone());
         let launcher = Launcher::of(plan, &Inputs::new());
-        let drawn = Self { plan, overrides, launcher, changes, has_overrun: false, reach: reach.collect() }
-            .refined(&real.trial);
+        let mut chooser = Self { plan, overrides, launcher, changes, has_overrun: false, reach: reach.collect() };
+        chooser.adapt(&real.trial);
+        let solution = chooser.solve(Some(&real.trial));
+        if solution.launch.dims == real.trial.launch.dims {
+            return None;
+        }
+        let drawn = chooser.refined(&real.trial, solution);
         let (own, other) = (&drawn.trial, &real.trial);
         let is_as_good =
             own.merit() >= other.merit() && own.trace.status == other.trace.status && own.reached >= other.reached;
         (is_as_good && (own.trace.is_whole() || own.trace.block != trace.block)).then_some(drawn)
     }
 
-    /// Solves for what a run has shown, until a run shows nothing new.
-    fn refined(&mut self, first: &Trial) -> Chosen {
+    /// Runs the solution for what a first run has shown, and solves again until a run shows nothing new.
+    fn refined(&mut self, first: &Trial, solution: Solution) -> Chosen {
         let budget = if self.overrides.sets_launch() { AUTHOR_BUDGET } else { BUDGET };
-        self.adapt(first);
-        let solution = self.solve(Some(first));
-        let trial = Trial::of(self.plan, solution.launch.clone(), budget);
+        let confirming = |earlier: &Trial| match budget.blocks {
+            Blocks::First(most) => {
+                Budget { blocks: Blocks::Confirming { most, sites: earlier.trace.sites.len() }, ..budget }
+            }
+            _ => budget,
+        };
+        let trial = Trial::of(self.plan, solution.launch.clone(), confirming(first));
         let mut is_settled = trial.reads_like(first) && trial.launch.was_foreseen;
         let (mut latest, mut best) = (solution.with(trial), None::<Chosen>);
         for _ in 1..MOST_ROUNDS {
@@ -134,13 +145,17 @@ impl<'c, 'a> Chooser<'c, 'a> {
                 latest = solution.with(latest.trial);
                 break;
             }
-            let trial = Trial::of(self.plan, solution.launch.clone(), budget);
+            let trial = Trial::of(self.plan, solution.launch.clone(), confirming(&latest.trial));
             is_settled = trial.reads_like(&latest.trial) && trial.launch.was_foreseen;
             let earlier = std::mem::replace(&mut latest, solution.with(trial));
             // A launch of the wrong shape is no example.
             best = if is_adapted { None } else { Some(better(best, earlier)) };
         }
-        better(best, latest)
+        let mut chosen = better(best, latest);
+        if chosen.trial.feedback.was_surprised {
+            chosen.trial = Trial::of(self.plan, chosen.trial.launch, budget);
+        }
+        chosen
     }
 
     /// Takes from a run what the launcher does not say. Returns whether the launch has to change.

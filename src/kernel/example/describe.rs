@@ -2,7 +2,6 @@
 
 use super::choose::Chosen;
 use super::grounds::Reading;
-use super::host::Setup;
 use super::launcher::inputs_in;
 use super::plan::Plan;
 use super::scenario::Given;
@@ -12,15 +11,14 @@ use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::prose::listed;
 use crate::kernel::run::arith;
 use crate::kernel::symbolic::{Atom, Kind, Sum};
-use crate::kernel::term::{self, Term};
 use crate::kernel::trace::{Reason, Space, Status, Trace};
 use crate::source::Span;
 use crate::syntax::Scalar;
 
 pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Example {
     let mut choices = plan.template.clone();
-    let reading = Reading::at(plan, chosen.trial.launch.inputs.clone());
-    choices.extend(values(plan, &chosen, &reading.setup));
+    let reading = Reading::at(plan, chosen.trial.launch.inputs.clone(), chosen.scenario.forced());
+    choices.extend(values(plan, &chosen, &reading));
     choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
         name: name.clone(),
         value: format!("[{values}]"),
@@ -68,10 +66,13 @@ fn source_of(plan: &Plan, chosen: &Chosen, sum: &Sum) -> Source {
         let mut authored = chosen.scenario.authored.iter();
         !plan.cells.iter().any(|cell| cell.1 == input) && authored.any(|own| inputs_in(own.sum()) == [input])
     };
+    let forced = chosen.scenario.forced();
     let source = |input: usize| {
         let atom = Atom::new(Kind::Input(input));
         let mut variables = chosen.scenario.free.iter().zip(&chosen.network.variables);
-        match variables.any(|(free, now)| free.atom == atom && free.source == Some(now.value)) {
+        match variables.any(|(free, now)| free.atom == atom && free.source == Some(now.value))
+            || forced.contains(&input)
+        {
             true => Source::Code,
             false if is_authored(input) => Source::Author,
             false => Source::Assumed,
@@ -81,7 +82,7 @@ fn source_of(plan: &Plan, chosen: &Chosen, sum: &Sum) -> Source {
 }
 
 /// The parameters, and then the cells of arrays that were given values.
-fn values(plan: &Plan, chosen: &Chosen, setup: &Setup) -> Vec<Choice> {
+fn values(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Choice> {
     let (trace, feedback, launch) = (&chosen.trial.trace, &chosen.trial.feedback, &chosen.trial.launch);
     let mut latest = vec![[0; 2]; trace.sites.len()];
     let mut roots: Vec<_> = feedback.conditions.iter().map(|condition| condition.test).collect();
@@ -92,23 +93,17 @@ fn values(plan: &Plan, chosen: &Chosen, setup: &Setup) -> Vec<Choice> {
     let used = trace.terms.names_in([roots, latest.concat()].concat());
     let mut choices = Vec::new();
     for ((passed, &value), given) in
-        plan.passed().zip(&launch.numbers).zip(&setup.numbers).filter(|own| *own.0.1 != UNKNOWN)
+        plan.passed().zip(&launch.numbers).zip(&reading.setup.numbers).filter(|own| *own.0.1 != UNKNOWN)
     {
         let own = chosen
             .scenario
             .parameters
             .iter()
             .find(|own| matches!(own.0.kind(), Kind::Parameter(name) if *name == passed.name));
-        let is_written = match setup.terms.get(given.term) {
-            Term::Input(input) => setup.feedback.inputs.get(&input).is_some_and(Option::is_some),
-            _ => {
-                setup.terms.flags(given.term) & term::INPUT == 0 || setup.feedback.inputs.values().all(Option::is_some)
-            }
-        };
         let source = match own {
             _ if passed.authored.is_some() => Source::Author,
             Some((_, sum)) if sum.literal().is_none() => source_of(plan, chosen, sum),
-            _ if is_written || own.is_some() && launch.inputs.iter().all(Option::is_none) => Source::Code,
+            _ if reading.given(Some(*given)).is_some() => Source::Code,
             _ => Source::Assumed,
         };
         let value = match passed.scalar {

@@ -62,17 +62,19 @@ impl Grounds {
 pub struct Reading<'r, 'a> {
     plan: &'r Plan<'a>,
     inputs: Inputs,
+    /// The inputs that have the only value with which the launch is reached.
+    forced: Vec<usize>,
     pub setup: Setup,
 }
 
 impl<'r, 'a> Reading<'r, 'a> {
-    pub fn at(plan: &'r Plan<'a>, inputs: Inputs) -> Self {
-        Self { plan, setup: plan.run_host(&inputs, 1), inputs }
+    pub fn at(plan: &'r Plan<'a>, inputs: Inputs, forced: Vec<usize>) -> Self {
+        Self { plan, setup: plan.run_host(&inputs, 1), inputs, forced }
     }
 
     /// With the source's values. Those that only pick the way to the launch are taken from an example, if need be.
-    pub fn of_source(plan: &'r Plan<'a>, example: &Inputs) -> Option<Self> {
-        let plain = Self::at(plan, Inputs::new());
+    pub fn of_source(plan: &'r Plan<'a>, example: &Inputs, forced: Vec<usize>) -> Option<Self> {
+        let plain = Self::at(plan, Inputs::new(), Vec::new());
         if plain.setup.feedback.failed_asserts.is_empty() {
             return Some(plain);
         }
@@ -82,19 +84,21 @@ impl<'r, 'a> Reading<'r, 'a> {
         let is_kept =
             |input: usize| sizes.contains(&input) && matches!(setup.feedback.inputs.get(&input), Some(Some(_)));
         let inputs = example.iter().enumerate().map(|(input, value)| value.clone().filter(|_| !is_kept(input)));
-        Some(Self::at(plan, inputs.collect())).filter(|turned| turned.setup.feedback.failed_asserts.is_empty())
+        Some(Self::at(plan, inputs.collect(), forced)).filter(|turned| turned.setup.feedback.failed_asserts.is_empty())
     }
 
     /// The inputs behind some values that are not as the source has them.
     fn assumed_in(&self, terms: impl IntoIterator<Item = TermId>) -> Vec<usize> {
         let is_assumed = |input: &usize| {
             let (source, chosen) = (self.setup.feedback.inputs.get(input).copied().flatten(), self.inputs.get(*input));
-            source.is_none() || chosen.and_then(Option::as_ref).is_some_and(|chosen| Some(chosen.get(0)) != source)
+            !self.forced.contains(input)
+                && (source.is_none()
+                    || chosen.and_then(Option::as_ref).is_some_and(|chosen| Some(chosen.get(0)) != source))
         };
         self.setup.terms.inputs_in(terms.into_iter().collect()).into_iter().filter(is_assumed).collect()
     }
 
-    fn given(&self, number: Option<Number>) -> Option<i64> {
+    pub fn given(&self, number: Option<Number>) -> Option<i64> {
         number.filter(|number| self.assumed_in([number.term]).is_empty()).map(|number| number.value)
     }
 

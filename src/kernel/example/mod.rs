@@ -168,7 +168,7 @@ pub fn find<'a>(
     plan.spent.set(0);
     let small = for_figures.then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
     let small = small.map(|small| describe(&plan, overrides, small));
-    let source = launch.and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs));
+    let source = launch.and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
     let mut real = describe(&plan, overrides, real);
     let own = source.map(|source| source.own_launch(&real.choices, real.grounds.is_own && real.trace.is_whole()));
     let is_open = |which: usize| own.as_ref().is_none_or(|own| own.dims[which].is_none());

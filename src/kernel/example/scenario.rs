@@ -183,6 +183,16 @@ impl Scenario {
         Network::new(variables.collect(), definitions)
     }
 
+    /// The inputs that can have only one value at this launch, such as that of a `switch` around it.
+    pub fn forced(&self) -> Vec<usize> {
+        let equalities = self.assertions.iter().filter(|own| matches!(own, Comparison::Zero(_))).map(Comparison::sum);
+        let only_input = |sum: &Sum| match &sum.folded().all_atoms()[..] {
+            [only] => input_of(only),
+            _ => None,
+        };
+        equalities.filter_map(only_input).collect()
+    }
+
     /// For each axis of the grid, the parameters that are made of the same inputs.
     pub fn behind_grid(&self) -> [Vec<Atom>; 3] {
         self.dims[0].each_ref().map(|extent| {

@@ -17,6 +17,7 @@ mod unwritten;
 mod witness;
 mod wording;
 
+pub use races::Contest;
 pub use witness::{Finding, Party, Picture};
 
 use super::example::{Example, Grounds, OwnLaunch};
@@ -40,8 +41,6 @@ pub struct Report {
     pub launches: Vec<String>,
     /// What could not be checked, and why.
     pub caveats: Vec<&'static str>,
-    /// In the example: each array of which several threads write one element, and that element's offset.
-    pub contested: Vec<(usize, i64)>,
 }
 
 impl Report {
@@ -57,7 +56,6 @@ impl Report {
             }
         }
         let (trace, grounds) = (&example.trace, &example.grounds);
-        report.contested.clear();
         if !is_understood(trace) {
             report
                 .caveats
@@ -85,9 +83,7 @@ impl Report {
         hazards.extend(bounds::overruns(trace, grounds));
         match Sequence::of(trace, is_in_step) {
             Ok(sequence) => {
-                let (races, contested) = races::races(trace, &sequence);
-                self.contested = contested;
-                hazards.extend(races);
+                hazards.extend(races::races(trace, &sequence));
                 hazards.extend(unwritten::reads(trace));
             }
             Err(why) if !self.caveats.contains(&why) => self.caveats.push(why),
@@ -122,6 +118,11 @@ impl Report {
             self.findings.push(new);
         }
     }
+}
+
+/// The elements that several threads of a launch write with nothing between them, whether or not that is a finding.
+pub fn contested(trace: &Trace) -> Vec<Contest> {
+    Sequence::of(trace, meetings::missed(trace).1).map_or(Vec::new(), |sequence| races::contested(trace, &sequence))
 }
 
 /// A run that was only cut short is true as far as it goes.

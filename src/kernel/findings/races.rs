@@ -12,7 +12,7 @@ use crate::kernel::trace::{Op, Space, Trace};
 
 const PAGE: i64 = 64;
 /// Once two sites have stored the same value in the same place this often, they are taken to do so always.
-const ENOUGH_ALIKE: u32 = 16;
+const ENOUGH_ALIKE: u32 = 40;
 /// Of a longer access, such as a bulk copy, only the start is looked at.
 const MOST_CELLS: i64 = 64;
 
@@ -53,6 +53,8 @@ struct Pair {
     /// The first collision that did no harm, and how many there have been.
     harmless: Option<[Actor; 2]>,
     times_alike: u32,
+    /// Many readers of one element meet the same two stores, which count once.
+    latest_stores: Option<[Actor; 2]>,
 }
 
 struct Search<'s> {
@@ -62,9 +64,38 @@ struct Search<'s> {
     pairs: BTreeMap<[usize; 2], Pair>,
 }
 
+/// An element that several threads write.
+pub struct Contest {
+    pub array: usize,
+    pub offset: i64,
+    pub values_differ: bool,
+}
+
+/// Those with different values first.
+pub fn contested(trace: &Trace, sequence: &Sequence) -> Vec<Contest> {
+    let pairs = collisions(trace, sequence);
+    let races = pairs.iter().filter_map(|pair| pair.race).map(|both| (both, true));
+    let all = races.chain(pairs.iter().filter_map(|pair| pair.harmless).map(|both| (both, false)));
+    let writes = all.filter(|&(both, _)| are_writes(both, trace) && !relies_on_lockstep(both, trace));
+    writes
+        .map(|([_, later], values_differ)| Contest {
+            array: later.site(trace).array,
+            offset: later.offset(trace),
+            values_differ,
+        })
+        .collect()
+}
+
 /// At most one for each array and each order of reading and writing; those that lockstep would not cure come first.
-/// With them, the arrays and offsets that several threads write, even if with the same value.
-pub fn races(trace: &Trace, sequence: &Sequence) -> (Vec<Hazard>, Vec<(usize, i64)>) {
+pub fn races(trace: &Trace, sequence: &Sequence) -> Vec<Hazard> {
+    let mut races: Vec<[Actor; 2]> = collisions(trace, sequence).iter().filter_map(|pair| pair.race).collect();
+    races.sort_by_key(|&race| (relies_on_lockstep(race, trace), race[1].step));
+    let mut kinds = FxHashSet::default();
+    races.retain(|race| kinds.insert(race.map(|actor| (actor.site(trace).array, actor.site(trace).op))));
+    races.into_iter().map(Hazard::Race).collect()
+}
+
+fn collisions(trace: &Trace, sequence: &Sequence) -> Vec<Pair> {
     let mut search = Search { trace, sequence, replay: Replay::new(trace), pairs: BTreeMap::new() };
     let written = trace.sites.iter().filter(|site| site.op != Op::Read);
     let mut memories: Vec<usize> = written.map(|site| memory_of(trace, site.array)).collect();
@@ -79,14 +110,7 @@ pub fn races(trace: &Trace, sequence: &Sequence) -> (Vec<Hazard>, Vec<(usize, i6
             search.scan(&events(trace, memory, 0..trace.steps.len() as u32));
         }
     }
-    let mut races: Vec<[Actor; 2]> = search.pairs.values().filter_map(|pair| pair.race).collect();
-    races.sort_by_key(|&race| (relies_on_lockstep(race, trace), race[1].step));
-    let mut kinds = FxHashSet::default();
-    races.retain(|race| kinds.insert(race.map(|actor| (actor.site(trace).array, actor.site(trace).op))));
-    let collisions = search.pairs.values().filter_map(|pair| pair.race.or(pair.harmless));
-    let contested = collisions.filter(|&both| are_writes(both, trace) && !relies_on_lockstep(both, trace));
-    let contested = contested.map(|[_, later]| (later.site(trace).array, later.offset(trace))).collect();
-    (races.into_iter().map(Hazard::Race).collect(), contested)
+    search.pairs.into_values().collect()
 }
 
 fn events(trace: &Trace, memory: usize, steps: std::ops::Range<u32>) -> Vec<Event> {
@@ -223,7 +247,10 @@ impl Search<'_> {
             return;
         }
         match stores.is_some_and(|stores| self.replay.may_store_alike(stores)) {
-            true => (pair.harmless, pair.times_alike) = (pair.harmless.or(Some(both)), pair.times_alike + 1),
+            true => {
+                pair.times_alike += u32::from(std::mem::replace(&mut pair.latest_stores, stores) != stores);
+                pair.harmless.get_or_insert(both);
+            }
             false => pair.race = Some(both),
         }
     }

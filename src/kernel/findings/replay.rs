@@ -40,6 +40,11 @@ fn made_up(parts: impl std::hash::Hash) -> i64 {
     (FxBuildHasher.hash_one(parts).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 8) as i64 - (1 << 55)
 }
 
+/// Stands for one of two values, as the data decides. Really picking one would make it equal to that by chance.
+fn either(a: i64, b: i64) -> i64 {
+    if a == b { a } else { a.wrapping_add(b) }
+}
+
 impl<'t> Replay<'t> {
     pub fn new(trace: &'t Trace) -> Self {
         Self { trace, known: FxHashMap::default(), sought: None, work: MOST_WORK, depth: 0 }
@@ -121,11 +126,15 @@ impl<'t> Replay<'t> {
                     false => arith::binary(op, Scalar::I64, &Lanes::Same(a), &Lanes::Same(b)).get(0),
                 }
             }
+            Term::Math(Formula::Min | Formula::Max, a, b) if is_data(id) => either(of(b)?, of(a)?),
             Term::Math(Formula::Min, a, b) => of(b)?.min(of(a)?),
             Term::Math(Formula::Max, a, b) => of(b)?.max(of(a)?),
             Term::Math(Formula::Convert, a, _) => of(a)?,
             Term::Math(_, a, b) => opaque(made_up((of(b)?, of(a)?))),
             Term::Join(a, b) | Term::Either(_, a, b) => opaque(made_up(of(b)?).wrapping_add(made_up(of(a)?))),
+            Term::Choice(test, yes, no) if is_data(test) && (is_data(yes) || is_data(no)) => {
+                of(test).and(Ok(either(of(yes)?, of(no)?)))?
+            }
             Term::Choice(test, yes, no) if is_data(test) => [of(yes)?, of(no)?][usize::from(of(test)? == 0)],
             Term::Choice(test, yes, no) => of(test).and_then(|holds| of(if holds == 0 { no } else { yes }))?,
             Term::Partly { new, old, mask, .. } => of(if trace.terms.mask(mask).has(thread) { new } else { old })?,

@@ -183,7 +183,7 @@ impl<'w> Wording<'w> {
             _ => None,
         });
         let title =
-            format!("{} on {name}", if lint == Lint::DataRace { "a data race" } else { "lanes rely on lockstep" });
+            format!("{} on {name}", if lint == Lint::DataRace { "a data race" } else { "a race between lanes" });
         (
             (lint, title, format!("{}. {why}.", capitalised(&what)), hint),
             Picture::Race { parties: [first, second], barrier, cure },
@@ -377,7 +377,7 @@ impl<'w> Wording<'w> {
         places.push((site.span, format!("meant for indices below {wanted}")));
         let bound = if bound == wanted.to_string() { bound.to_owned() } else { format!("{bound} = {wanted}") };
         let message = format!(
-            "The guard expects indices below {bound}, but the grid ends at {covered}. The last {} never reach {name}.",
+            "The guard expects indices below {bound}, but the grid ends at {covered}. No thread takes the last {}.",
             wanted - covered
         );
         let words = (

@@ -9,7 +9,10 @@ use crate::kernel::term::TermId;
 use crate::kernel::trace::Reason;
 
 /// A loop that comes no nearer to its end in this many turns is taken to be endless.
-const AIMLESS_TURNS: u32 = 2048;
+const AIMLESS_TURNS: u32 = 512;
+
+/// After a block that costs less, the rest of a launch is not worth saving.
+const CHEAP_BLOCK: i64 = 5000;
 
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -26,6 +29,11 @@ pub struct Budget {
 pub enum Blocks {
     All,
     First(u32),
+    /// The same; but only one, if that has more sites than were known. It is then too early to say if the launch will do.
+    Confirming {
+        most: u32,
+        sites: usize,
+    },
     /// The last, where overruns are, and then the first.
     Ends,
 }
@@ -35,7 +43,7 @@ impl Blocks {
         let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
         match self {
             Self::All => (0..count).chain(None),
-            Self::First(most) => (0..count.min(most)).chain(None),
+            Self::First(most) | Self::Confirming { most, .. } => (0..count.min(most)).chain(None),
             Self::Ends => (count - 1..count).chain((count > 1).then_some(0)),
         }
     }
@@ -75,6 +83,12 @@ impl Machine<'_, '_> {
 
     pub(super) fn has_done_enough(&self, allowed: i64) -> bool {
         self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
+    }
+
+    /// Whether the first block of a long run has shown new code.
+    pub(super) fn is_surprised(&self, allowed: i64) -> bool {
+        let is_long = cost(allowed - self.budget.steps, self.touch_count) > CHEAP_BLOCK;
+        is_long && matches!(self.budget.blocks, Blocks::Confirming { sites, .. } if self.sites.len() > sites)
     }
 
     pub(super) fn note_margin(&mut self, left: &(Lanes, TermId), right: &(Lanes, TermId)) {

@@ -87,6 +87,8 @@ pub struct Feedback {
     /// A thread went past the end of an array whose size is declared.
     pub overruns: bool,
     pub out_of_budget: bool,
+    /// The run was ended after one block, which showed new code.
+    pub was_surprised: bool,
     /// A loop came no nearer to its end.
     pub is_endless: bool,
     pub steps: i64,
@@ -270,7 +272,9 @@ impl<'m, 'a> Machine<'m, 'a> {
         let allowed = self.budget.steps;
         let mut blocks = 0;
         for block in self.budget.blocks.of(self.grid) {
-            if self.feedback.out_of_budget || blocks > 0 && self.has_done_enough(allowed) {
+            self.feedback.was_surprised = blocks == 1 && self.is_surprised(allowed);
+            if self.feedback.out_of_budget || self.feedback.was_surprised || blocks > 0 && self.has_done_enough(allowed)
+            {
                 break;
             }
             blocks += 1;

@@ -122,6 +122,11 @@ impl Wishes<'_> {
             self.add(Tier::More, Comparison::at_most(&step.scaled(2), &room));
             return;
         }
+        // A step that the kernel is told, from a start that is the thread's index, is the width of the block.
+        let (thread, width) = (Sum::coordinate(Coordinate::ThreadIdx, 0), Sum::coordinate(Coordinate::BlockDim, 0));
+        if at_start.varying_part() == thread.scaled(-1) && step.only_atom().is_some() && step.has(PARAMETER) {
+            self.add(Tier::Shape, Comparison::equal(&step, &width));
+        }
         // Threads share the loop out. Most have a second turn; or where there can be none, most have a first.
         self.add(Tier::Filled, Comparison::at_most(&step.scaled(3), &room.shifted(1).scaled(2)));
         if let Some(least) = before.least(&at_start) {

@@ -1,0 +1,179 @@
+//! Example launches are legal, and arrays get their true axes.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use crate::driver::{Tree, list};
+
+/// The real launch and the one that is drawn.
+fn launches(source: &str) -> [Value; 2] {
+    let tree = Tree::of(source);
+    ["", "--as-drawn"].map(|flag| tree.json(&format!("trace k {flag} --format json")))
+}
+
+fn argument<'t>(trace: &'t Value, name: &str) -> &'t Value {
+    list(&trace["arguments"]).iter().find(|argument| argument["name"] == name).unwrap()
+}
+
+fn value(trace: &Value, name: &str) -> i64 {
+    argument(trace, name)["value"].as_str().unwrap().parse().unwrap()
+}
+
+fn shape(trace: &Value, name: &str) -> Vec<i64> {
+    let array = list(&trace["arrays"]).iter().find(|array| array["name"] == name).unwrap();
+    list(&array["shape"]).iter().map(|extent| extent.as_i64().unwrap()).collect()
+}
+
+/// Every access is within its array's axes, and each element of `out` is written by exactly one thread.
+#[track_caller]
+fn assert_legal(trace: &Value, source: &str) {
+    assert!(trace["status"] == "exact" && list(&trace["findings"]).is_empty(), "{source}");
+    let mut written = BTreeSet::new();
+    for access in list(&trace["accesses"]) {
+        let (name, index) = (access["array"].as_str().unwrap(), access["offset"].as_i64().unwrap() / 4);
+        assert!((0..shape(trace, name).iter().product()).contains(&index), "{name}[{index}] in {source}");
+        assert!(name != "out" || written.insert(index), "out[{index}] twice in {source}");
+    }
+    assert_eq!(written.len() as i64, shape(trace, "out").iter().product::<i64>(), "{source}");
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(13), failure_persistence: None, max_shrink_iters: 0, ..Config::default() })]
+
+    #[test]
+    fn products_fit_their_tiles(x in 1..5_u32, y in 1..4_u32, step in 1..5_u32, is_guarded: bool, is_column_major: bool) {
+        let (x, y, step) = (4 * x, 2 * y, 2 * step);
+        let guard = if is_guarded { "if (row >= m || column >= n) return;" } else { "" };
+        let b = if is_column_major { "b[column * depth + at + j]" } else { "b[(at + j) * n + column]" };
+        let source = format!(
+            "__global__ void k(const float* a, const float* b, float* out, int m, int n, int depth) {{
+                int row = blockIdx.y * {y} + threadIdx.y, column = blockIdx.x * {x} + threadIdx.x; {guard}
+                float sum = 0;
+                for (int at = 0; at < depth; at += {step}) for (int j = 0; j < {step}; j++) sum += a[row * depth + at + j] * {b};
+                out[row * n + column] = sum;
+            }}
+            void run(float* p, int m, int n, int d) {{ k<<<dim3((n + {x} - 1) / {x}, (m + {y} - 1) / {y}), dim3({x}, {y})>>>(p, p, p, m, n, d); }}"
+        );
+        for trace in launches(&source) {
+            assert_legal(&trace, &source);
+            let [m, n, depth] = [shape(&trace, "out")[0], value(&trace, "n"), value(&trace, "depth")];
+            prop_assert_eq!(shape(&trace, "a"), [m, depth]);
+            prop_assert_eq!(shape(&trace, "b"), if is_column_major { [n, depth] } else { [depth, n] });
+            let needs = json!(format!("depth % {step} == 0"));
+            prop_assert!(depth > step.into() && list(&trace["preconditions"]).contains(&needs), "{}", trace["preconditions"]);
+        }
+    }
+
+    #[test]
+    fn windows_fit_their_images(block in 1..9_u32, pad in 0..2_u32, is_strided: bool, is_looped: bool) {
+        let (block, stride) = (32 * block, if is_strided { "stride" } else { "1" });
+        let each = if is_looped { "for (; i < total; i += blockDim.x * gridDim.x)" } else { "if (i < total)" };
+        let source = format!(
+            "__global__ void k(const float* in, float* out, int total, int h, int w, int oh, int ow, int size, int stride) {{
+                int i = blockIdx.x * blockDim.x + threadIdx.x;
+                {each} {{
+                    int ox = i % ow, oy = i / ow % oh, c = i / ow / oh;
+                    float sum = 0;
+                    for (int dy = 0; dy < size; dy++) for (int dx = 0; dx < size; dx++) {{
+                        int y = oy * {stride} + dy - {pad}, x = ox * {stride} + dx - {pad};
+                        if ({pad} == 0 || y >= 0 && y < h && x >= 0 && x < w) sum += in[(c * h + y) * w + x];
+                    }}
+                    out[i] = sum;
+                }}
+            }}
+            void run(float* p, int channels, int h, int w, int size, int stride) {{
+                int oh = (h + 2 * {pad} - size) / {stride} + 1, ow = (w + 2 * {pad} - size) / {stride} + 1, total = channels * oh * ow;
+                k<<<(total + {block} - 1) / {block}, {block}>>>(p, p, total, h, w, oh, ow, size, stride);
+            }}"
+        );
+        for trace in launches(&source) {
+            assert_legal(&trace, &source);
+            let [h, w, oh, ow, size] = ["h", "w", "oh", "ow", "size"].map(|name| value(&trace, name));
+            prop_assert!(shape(&trace, "in").ends_with(&[h, w]) && shape(&trace, "out").ends_with(&[oh, ow]), "{source}");
+            prop_assert!(size > 1 && size <= h.min(w), "{source}");
+        }
+    }
+}
+
+#[test]
+fn a_constant_is_known_by_where_it_is_written() {
+    let both = "__global__ void k(float* out, int n) { if (threadIdx.x < n) out[n - 1 - threadIdx.x] = 0; }
+        void run(float* p) { const int size = 64; k<<<1, size>>>(p, size); }";
+    for trace in launches(both) {
+        assert_legal(&trace, both);
+        assert_eq!(trace["block"][0], value(&trace, "n"));
+    }
+    let bins = "__global__ void k(float* out, int top, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = i & top; }
+        void run(float* p, int n) { k<<<(n + 255) / 256, 256>>>(p, 255, n); }";
+    for trace in launches(bins) {
+        assert_eq!(value(&trace, "top") == 255, argument(&trace, "top")["source"] == "source");
+        assert_eq!(trace["grid_source"], "assumed");
+    }
+}
+
+#[test]
+fn a_grid_from_a_helper_covers_the_data() {
+    let source = "__global__ void k(float* out, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = 0; }
+        void split(int n, int& blocks, int& threads) { threads = 96; blocks = (n + threads - 1) / threads; }
+        void run(float* p) { int n = 1200, blocks = 0, threads = 0; split(n, blocks, threads); k<<<blocks, threads>>>(p, n); }";
+    let [real, drawn] = launches(source);
+    assert_eq!(real["block"][0], 96);
+    [real, drawn].iter().for_each(|trace| assert_legal(trace, source));
+}
+
+#[test]
+fn fields_macros_and_accessors_give_axes() {
+    let guarded = |params: &str, body: &str| {
+        format!(
+            "#define NJ 24\n__global__ void k({params}, int n) {{ int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) {{ {body} }} }}"
+        )
+    };
+    for trace in launches(&guarded("float* a", "a[i] = a[i + n] + a[i + 4 * n];")) {
+        assert_eq!(shape(&trace, "a"), [5, value(&trace, "n")]);
+    }
+    for trace in launches(&guarded("float* b", "for (int j = 0; j < NJ; j++) b[i * NJ + j] = 0;")) {
+        assert_eq!(shape(&trace, "b"), [value(&trace, "n"), 24]);
+        assert_eq!(trace["arrays"][0]["axes"][1]["formula"], "NJ");
+    }
+    let accessor = "torch::PackedTensorAccessor64<float, 3, torch::RestrictPtrTraits> t";
+    for trace in launches(&guarded(
+        accessor,
+        "for (int r = 0; r < t.size(1); r++) for (int c = 0; c < t.size(2); c++) t[i][r][c] = 0;",
+    )) {
+        assert_eq!(shape(&trace, "t"), [value(&trace, "n"), value(&trace, "t.sizes[1]"), value(&trace, "t.sizes[2]")]);
+    }
+}
+
+#[test]
+fn rows_are_long_enough_to_count_sectors() {
+    let [real, _] = launches(
+        "__global__ void k(const float* a, float* out, int m, int depth) {
+            int row = blockIdx.x * blockDim.x + threadIdx.x;
+            if (row < m) for (int j = 0; j < depth; j++) out[row] += a[row * depth + j];
+        }
+        void run(float* p, int m, int d) { k<<<(m + 31) / 32, 32>>>(p, p, m, d); }",
+    );
+    assert_eq!(list(&real["sites"]).iter().find(|site| site["array"] == "a").unwrap()["sectors"], 32);
+}
+
+#[test]
+fn a_page_has_one_example_and_says_what_the_kernel_needs() {
+    let tree = Tree::of(
+        "__global__ void k(const float* a, float* out, int w) {
+            extern __shared__ float s[];
+            int t = threadIdx.x; s[t] = 0;
+            for (int at = 0; at < w; at += blockDim.x) s[t] += a[blockIdx.x * w + at + t];
+            for (int gap = blockDim.x / 2; gap; gap /= 2) { __syncthreads(); if (t < gap) s[t] += s[t + gap]; }
+            if (t == 0) out[blockIdx.x] = s[0];
+        }
+        void run(float* p, int h, int w) { k<<<h, 256, 1024>>>(p, p, w); }",
+    );
+    tree.ok("build -o site");
+    let page = tree.read("site/kernel/a.cu/k.html");
+    let barriers = &tree.json("trace k --as-drawn --format json")["barriers_passed"];
+    assert!(barriers.as_i64() < Some(8) && page.contains(&format!("passes {barriers} barriers")), "{page}");
+    assert!(page.contains("w is a multiple of blockDim.x") && page.contains("real block size of 256"), "{page}");
+}
