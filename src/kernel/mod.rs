@@ -9,6 +9,7 @@ mod facts;
 mod findings;
 mod fragment;
 mod hardware;
+mod hazards;
 mod ir;
 mod lanes;
 mod layout;
@@ -32,6 +33,7 @@ pub use facts::{ArrayFacts, Facts};
 pub use findings::{Finding, Party, Picture, Report};
 pub use fragment::Matrix;
 pub use hardware::{Cost, request_bytes};
+pub use hazards::contested;
 pub use mask::Mask;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, Kind, Pipeline, Stage};
 pub use product::{Operand, Product};
@@ -67,7 +69,7 @@ impl Analysis {
         overrides: &Overrides,
         for_figures: bool,
     ) -> Result<Self, Failure> {
-        let mut found = match example::find(model, kernel, overrides, for_figures)? {
+        let found = match example::find(model, kernel, overrides, for_figures)? {
             Ok(found) => found,
             Err(reason) => return Ok(Self::stopped(kernel, reason)),
         };
@@ -75,9 +77,6 @@ impl Analysis {
         let launched_at = found.launch.map(|launch| model.launches[launch].span);
         let mut report = Report::of(model, &found.real, found.own.as_ref(), launched_at);
         report.findings.iter_mut().for_each(|own| own.allowed = overrides.allow.get(&own.lint).cloned());
-        // A smaller block that makes threads collide is not one that the kernel works with.
-        let collides = |example: &Example| contested(&example.trace).iter().any(|own| own.values_differ);
-        found.small.take_if(|small| collides(small) && !collides(&found.real));
         let (real, small) = (Ok(traced(found.real, true)), found.small.map(|small| traced(small, false)));
         Ok(Self { kernel, real, small, launch: found.launch, report })
     }

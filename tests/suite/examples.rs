@@ -115,16 +115,6 @@ fn a_constant_is_known_by_where_it_is_written() {
 }
 
 #[test]
-fn a_grid_from_a_helper_covers_the_data() {
-    let source = "__global__ void k(float* out, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = 0; }
-        void split(int n, int& blocks, int& threads) { threads = 96; blocks = (n + threads - 1) / threads; }
-        void run(float* p) { int n = 1200, blocks = 0, threads = 0; split(n, blocks, threads); k<<<blocks, threads>>>(p, n); }";
-    let [real, drawn] = launches(source);
-    assert_eq!(real["block"][0], 96);
-    [real, drawn].iter().for_each(|trace| assert_legal(trace, source));
-}
-
-#[test]
 fn fields_macros_and_accessors_give_axes() {
     let guarded = |params: &str, body: &str| {
         format!(

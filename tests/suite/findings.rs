@@ -67,6 +67,7 @@ fn harmless_code_has_no_finding() {
         "s[t] = a[i]; __syncthreads(); b[i] = s[63 - t];",
         "s[t] = a[i]; __syncwarp(); b[i] = s[t ^ 1];",
         "*b = 1;",
+        "b[blockIdx.x] = 0; b[blockIdx.x] = 7;",
         "s[t / 32] = a[t / 32]; b[i] = s[t / 32];",
         "float v = a[i]; for (int d = 16; d; d /= 2) v += __shfl_xor_sync(~0u, v, d); b[i / 32] = v;",
         "atomicAdd(b, a[i]);",
@@ -103,6 +104,9 @@ fn assumed_values_cause_no_finding_and_hide_none() {
     assert_eq!(lints(&tiled("")), ["data-race"]);
     let shift = "__global__ void k(float* a, int w) { int y = blockIdx.x, x = threadIdx.x; a[y * w + x] = a[(y + 1) * w + x]; }";
     assert_eq!(lints(shift), ["data-race"]);
+    let for_a_warp = "__global__ void k(float* a) { for (int j = 0; j < 8; j++) a[blockIdx.x * 256 + threadIdx.x / 8 * 64 + threadIdx.x % 8 * 8 + j] = threadIdx.x; }";
+    assert_eq!(lints(for_a_warp), [""; 0]);
+    assert_eq!(Tree::of(for_a_warp).json("trace k --format json")["block"][0], 32);
     let short = "__global__ void k(float* a, int n) { extern __shared__ float s[];
             for (int i = threadIdx.x; i < n; i += blockDim.x) s[i] = a[i]; }
         void run(float* a, int n) { k<<<1, 32, n>>>(a, n); }";

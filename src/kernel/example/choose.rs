@@ -25,6 +25,7 @@ const BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: So
 const PROBE: Budget = Budget { blocks: Blocks::First(1), ..BUDGET };
 /// For a launch whose size the author chose.
 const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, blocks: Blocks::All };
+const WARP: u64 = 32;
 const MOST_ROUNDS: usize = 6;
 /// Once the runs of one kernel have cost this much, the best so far will do.
 const PATIENCE: i64 = 1_000_000;
@@ -48,8 +49,8 @@ pub struct Chooser<'c, 'a> {
     overrides: &'c Overrides,
     launcher: Launcher,
     changes: Changes,
-    /// An inferred block was too large for a shared array.
-    has_overrun: bool,
+    /// An inferred block overran a shared array, or its threads got in each other's way.
+    was_too_large: bool,
     /// The wishes to reach code that earlier runs have seen, so that new values do not lose it again.
     reach: Vec<Vec<Comparison>>,
 }
@@ -83,7 +84,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             overrides,
             launcher: Launcher::of(plan, &Inputs::new()),
             changes,
-            has_overrun: false,
+            was_too_large: false,
             reach: Vec::new(),
         }
     }
@@ -109,7 +110,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             Changes { drawn_block: Some(block), greatest_literal: Some(GREATEST_LITERAL), ..real.scenario.changes };
         let reach = real.wishes.iter().filter(|wish| wish.tier == Tier::Reach).map(|wish| wish.comparisons.clone());
         let launcher = Launcher::of(plan, &Inputs::new());
-        let mut chooser = Self { plan, overrides, launcher, changes, has_overrun: false, reach: reach.collect() };
+        let mut chooser = Self { plan, overrides, launcher, changes, was_too_large: false, reach: reach.collect() };
         chooser.adapt(&real.trial);
         let solution = chooser.solve(Some(&real.trial));
         if solution.launch.dims == real.trial.launch.dims {
@@ -119,7 +120,8 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let (own, other) = (&drawn.trial, &real.trial);
         let is_as_good =
             own.merit() >= other.merit() && own.trace.status == other.trace.status && own.reached >= other.reached;
-        (is_as_good && (own.trace.is_whole() || own.trace.block != trace.block)).then_some(drawn)
+        let is_shown = own.trace.is_whole() || own.trace.block != trace.block;
+        (is_as_good && is_shown && (!own.collides() || other.collides())).then_some(drawn)
     }
 
     /// Runs the solution for what a first run has shown, and solves again until a run shows nothing new.
@@ -175,11 +177,15 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let lacks_block = self.launcher.dims[1].is_none() || is_flattened(1, block_axes) || !trial.launch.has_block;
         if (lacks_block || before.inferred_block.is_some()) && self.overrides.block.or(before.drawn_block).is_none() {
             let (inferred, tried) = (block::inferred(self.plan, trial), trial.trace.block);
-            self.has_overrun |= before.inferred_block.is_some() && trial.feedback.overruns;
+            let is_crowded = || tried.count() > WARP && trial.collides();
+            let is_too_large = before.inferred_block.is_some() && (trial.feedback.overruns || is_crowded());
+            self.was_too_large |= is_too_large;
             // A smaller block may have seen less of the kernel, and must not undo what a larger one showed.
             self.changes.inferred_block = match before.inferred_block {
-                Some(_) if trial.feedback.overruns => Some(block::halved(tried)),
-                Some(_) if self.has_overrun || inferred.count() <= tried.count() && inferred.rank() <= tried.rank() => {
+                Some(_) if is_too_large => Some(block::halved(tried)),
+                Some(_)
+                    if self.was_too_large || inferred.count() <= tried.count() && inferred.rank() <= tried.rank() =>
+                {
                     Some(tried)
                 }
                 _ => Some(inferred),

@@ -6,6 +6,7 @@ use super::network::Network;
 use super::plan::Plan;
 use super::scenario::{Given, Scenario};
 use crate::config::Dims;
+use crate::kernel::hazards::contested;
 use crate::kernel::lanes::Lanes;
 use crate::kernel::layout::{Layout, Outline};
 use crate::kernel::run::{Budget, Feedback, Role, cost};
@@ -128,6 +129,11 @@ impl Trial {
 
     pub fn writes(&self) -> bool {
         self.trace.sites.iter().any(|site| site.op != Op::Read)
+    }
+
+    /// Whether threads that are meant to have their own elements store different values in one.
+    pub fn collides(&self) -> bool {
+        contested(&self.trace).iter().any(|own| own.values_differ && own.is_by_thread)
     }
 
     /// The share of its touches that are certain, and whose places are known.

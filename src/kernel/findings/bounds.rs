@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::formulas::Formulas;
-use super::hazard::{Actor, Hazard};
 use crate::kernel::example::Grounds;
+use crate::kernel::hazards::{Actor, Hazard};
 use crate::kernel::term;
 use crate::kernel::trace::Trace;
 

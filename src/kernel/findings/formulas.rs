@@ -1,7 +1,7 @@
 //! The example's formulas, as they come out for one thread of any launch of the same kernel.
 
-use super::hazard::Actor;
 use crate::kernel::example::{Example, Grounds};
+use crate::kernel::hazards::Actor;
 use crate::kernel::ir::Coordinate;
 use crate::kernel::layout::Form;
 use crate::kernel::symbolic::{Atom, Kind, Sum};
@@ -23,12 +23,14 @@ impl<'e> Formulas<'e> {
         self.example.outline.forms.iter().filter(move |form| key(&sites[form.site]) == wanted)
     }
 
+    /// None where the example has not reached all of the kernel, which may hold more.
     pub fn writes_to(&self, array: usize) -> impl Iterator<Item = &'e Form> {
         let sites = &self.example.trace.sites;
         self.example
             .outline
             .forms
             .iter()
+            .filter(|_| self.example.unreached.is_empty())
             .filter(move |form| sites[form.site].array == array && sites[form.site].op != Op::Read)
     }
 

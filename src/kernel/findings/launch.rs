@@ -1,10 +1,10 @@
 //! Checks the source's own launch as a whole: that CUDA takes it, and that its grid covers the data.
 
 use super::formulas::{Formulas, fixed};
-use super::hazard::Hazard;
 use super::witness::{Finding, Picture, Place};
 use crate::config::Lint;
 use crate::kernel::example::{Grounds, OwnLaunch};
+use crate::kernel::hazards::Hazard;
 use crate::kernel::layout::Form;
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, OPAQUE, TURN};
 use crate::kernel::symbolic::{Ranges, Sum};

@@ -1,33 +1,24 @@
 //! Bugs that a trace shows.
 //!
-//! Each check reads a trace for one kind of [`Hazard`], and goes by certain accesses only. Two launches are checked: the
-//! first and last block of the source's own, where it fixes the sizes, and the example. A hazard of the example is a
-//! finding only if [`trust`] shows that no assumed value has caused it.
+//! Two launches are searched for [`Hazard`]s: the first and last block of the source's own, where it fixes the sizes, and
+//! the example. A hazard of the example is a finding only if [`trust`] shows that no assumed value has caused it.
 
 mod bounds;
 mod formulas;
-mod hazard;
 mod launch;
-mod meetings;
-mod order;
-mod races;
-mod replay;
 mod trust;
-mod unwritten;
 mod witness;
 mod wording;
 
-pub use races::Contest;
 pub use witness::{Finding, Party, Picture};
 
 use super::example::{Example, Grounds, OwnLaunch};
+use super::hazards::{Hazard, hazards};
 use super::trace::{Status, Trace};
 use crate::config::Lint;
 use crate::model::Model;
 use crate::source::Span;
 use formulas::Formulas;
-use hazard::Hazard;
-use order::Sequence;
 use wording::Wording;
 
 /// How many findings of one lint a kernel gets. More are nearly always the same mistake again.
@@ -75,20 +66,13 @@ impl Report {
     }
 
     fn hazards(&mut self, trace: &Trace, grounds: &Grounds, formulas: &Formulas) -> Vec<Hazard> {
-        let (mut hazards, is_in_step) = meetings::missed(trace);
+        let (mut hazards, caveat) = hazards(trace);
+        self.caveats.extend(caveat.filter(|caveat| !self.caveats.contains(caveat)));
         if grounds.is_own {
             hazards.extend(bounds::overflows(trace, grounds, formulas));
             hazards.extend(launch::uncovered(trace, grounds, formulas));
         }
         hazards.extend(bounds::overruns(trace, grounds));
-        match Sequence::of(trace, is_in_step) {
-            Ok(sequence) => {
-                hazards.extend(races::races(trace, &sequence));
-                hazards.extend(unwritten::reads(trace));
-            }
-            Err(why) if !self.caveats.contains(&why) => self.caveats.push(why),
-            Err(_) => {}
-        }
         hazards
     }
 
@@ -110,7 +94,7 @@ impl Report {
             | (Lint::WarpSynchronous, Lint::WarpSynchronous) => {
                 new.places.iter().all(|place| old.places.iter().any(|own| own.line == place.line))
             }
-            (Lint::DivergentBarrier, Lint::DivergentBarrier) => true,
+            (Lint::DivergentBarrier | Lint::WrongMask, _) => old.title == new.title,
             (old_lint, new_lint) => old_lint == new_lint && old.places[0].line == new.places[0].line,
         };
         let of_its_kind = self.findings.iter().filter(|old| old.lint == new.lint).count();
@@ -118,11 +102,6 @@ impl Report {
             self.findings.push(new);
         }
     }
-}
-
-/// The elements that several threads of a launch write with nothing between them, whether or not that is a finding.
-pub fn contested(trace: &Trace) -> Vec<Contest> {
-    Sequence::of(trace, meetings::missed(trace).1).map_or(Vec::new(), |sequence| races::contested(trace, &sequence))
 }
 
 /// A run that was only cut short is true as far as it goes.

@@ -3,8 +3,8 @@
 use ustr::Ustr;
 
 use super::formulas::Formulas;
-use super::hazard::{Actor, Hazard, memory_of};
 use crate::kernel::example::Grounds;
+use crate::kernel::hazards::{Actor, Hazard, are_writes, memory_of};
 use crate::kernel::symbolic::Sum;
 use crate::kernel::term::{self, Flags, TermId};
 use crate::kernel::trace::{Op, Order, Space, StepKind, Trace};
@@ -24,7 +24,9 @@ pub fn firm(mut hazards: Vec<Hazard>, trace: &Trace, grounds: &Grounds, formulas
             && !has_kind(|kind| matches!(kind, StepKind::Barrier(_)))
     };
     let is_misfit = |hazard: &Hazard| match hazard {
-        Hazard::Race([a, b]) => a.step == b.step && trace.terms.flags(a.access(trace).address) & term::THREAD != 0,
+        Hazard::Race([a, b]) => {
+            are_writes([*a, *b], trace) && trace.terms.flags(a.access(trace).address) & term::THREAD != 0
+        }
         Hazard::Overrun(_) => true,
         _ => false,
     };

@@ -1,9 +1,9 @@
 //! Puts hazards into words.
 
-use super::hazard::{Actor, Hazard, WARP, memory_of, relies_on_lockstep};
 use super::witness::{Finding, Party, Picture, Place};
 use crate::config::Lint;
 use crate::kernel::example::Grounds;
+use crate::kernel::hazards::{Actor, Hazard, WARP, memory_of, relies_on_lockstep};
 use crate::kernel::mask::Mask;
 use crate::kernel::prose::counted;
 use crate::kernel::trace::{Op, Space, StepKind, Trace};

@@ -143,7 +143,7 @@ impl Ranges {
         let mut limits: Vec<Sum> = Vec::new();
         for guard in &self.guards {
             let [own, others @ ..] = guard.monomials() else { continue };
-            if own.atoms[0] != *atom || (own.factor > 0) == rises {
+            if own.atoms.first() != Some(atom) || (own.factor > 0) == rises {
                 continue;
             }
             let step = Monomial { atoms: own.atoms[1..].to_vec(), factor: own.factor.saturating_abs() };

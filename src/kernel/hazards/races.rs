@@ -69,6 +69,8 @@ pub struct Contest {
     pub array: usize,
     pub offset: i64,
     pub values_differ: bool,
+    /// Its address depends on the thread, so a smaller block may keep the threads apart.
+    pub is_by_thread: bool,
 }
 
 /// Those with different values first.
@@ -82,6 +84,7 @@ pub fn contested(trace: &Trace, sequence: &Sequence) -> Vec<Contest> {
             array: later.site(trace).array,
             offset: later.offset(trace),
             values_differ,
+            is_by_thread: trace.terms.flags(later.access(trace).address) & term::THREAD != 0,
         })
         .collect()
 }
@@ -237,6 +240,13 @@ impl Search<'_> {
         let is_within_group = (first.collective || second.collective) && distance <= Distance::Lanes;
         let [a, b] = both.map(|actor| (actor.offset(trace), i64::from(actor.access(trace).size)));
         if is_within_group || a.0 + a.1 <= b.0 || b.0 + b.1 <= a.0 {
+            return;
+        }
+        // A thread that makes the later store too has overwritten its earlier one by the end.
+        let again = Actor { step: later.step, ..earlier };
+        let is_redone = || trace.threads(later.step(trace)).has(earlier.thread) && again.offset(trace) == b.0;
+        let is_in_turn = earlier.step != later.step && distance != Distance::Blocks && !is_in_flight;
+        if are_writes(both, trace) && is_in_turn && is_redone() {
             return;
         }
         let pair = self.pairs.entry(both.map(|actor| actor.access(trace).site)).or_default();
