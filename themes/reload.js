@@ -4,5 +4,5 @@
   setInterval(async () => {
     const answer = await fetch(`/.cudoc-version?${location.pathname}`).catch(() => null);
     if (answer?.ok && (await answer.text()) !== version) location.reload();
-  }, 200);
+  }, 50);
 })();

@@ -1,12 +1,12 @@
 //! `cudoc build`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::project::Project;
 use super::report::{say, say_as};
 use crate::config::{Failure, Level, Lint};
 use crate::kernel::counted;
-use crate::site::{self, Folder, Sink, Site};
+use crate::site::{self, Folder, Sink, Site, Urgent};
 
 /// GitHub Pages takes a site of 1 GB.
 const NEARLY_TOO_LARGE: u64 = 800_000_000;
@@ -14,14 +14,12 @@ const NEARLY_TOO_LARGE: u64 = 800_000_000;
 /// How many findings a build prints, beside those that fail it. The site lists all.
 const SHOWN_FINDINGS: usize = 3;
 
-/// Writes the site, beginning with the pages of the `edited` files, and says what came of it.
-pub fn write_site(project: &mut Project, sink: &dyn Sink, edited: &[PathBuf]) -> Result<String, Failure> {
+/// Writes the site, beginning with what is urgent, and says what came of it.
+pub fn write_site(project: &mut Project, sink: &dyn Sink, urgent: &Urgent) -> Result<String, Failure> {
     let (model, config) = (project.model, project.config);
     let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
-    let edited: Vec<_> =
-        model.sources.ids().filter(|&file| edited.contains(&model.sources.file(file).on_disk)).collect();
     let cards = project.progress.stage("kernels", || {
-        let ahead = site.write_ahead(&edited)?;
+        let ahead = site.write_ahead(urgent)?;
         // A guide may need a highlighter to be compiled, which would leave the other cores idle at the end.
         let (guides, cards) = rayon::join(|| site.write_guides(), || site.write_kernels(ahead, |_| true));
         guides.and(cards)
@@ -49,7 +47,7 @@ pub fn open_folder(path: &Path) -> Result<Folder, Failure> {
 
 pub fn build(project: &mut Project, output: &Path, deny_warnings: bool) -> Result<(), Failure> {
     let folder = open_folder(output)?;
-    let summary = write_site(project, &folder, &[])?;
+    let summary = write_site(project, &folder, &Urgent::default())?;
     let (files, bytes) = folder.finish()?;
     if bytes > NEARLY_TOO_LARGE {
         say_as(

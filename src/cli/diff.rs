@@ -31,10 +31,16 @@ pub fn diff(args: &Diff) -> Result<(), Failure> {
 }
 
 fn compare(project: &mut Project, base: &Base, args: &Diff) -> Result<Report, Failure> {
-    project.diagnostics.retain(|found| UNREAD.contains(&found.lint) || found.lint == Lint::WrongSetting);
-    project.report(&[]);
     let (model, head_config, progress) = (project.model, project.config, project.progress);
     let (sources, config) = progress.stage("base", || base.read(args.tree.path(), head_config))?;
+    let is_edited = |path: &str| {
+        let [old, new] = [&sources, model.sources].map(|own| own.files.iter().find(|file| file.path == path));
+        old.map(|file| &file.text) != new.map(|file| &file.text)
+    };
+    project
+        .diagnostics
+        .retain(|found| found.lint == Lint::WrongSetting || UNREAD.contains(&found.lint) && is_edited(&found.file));
+    project.report(&[]);
     with_model(&sources, &config, progress, Vec::new(), true, |base, _| {
         let (base, head) = (Version::new(base, &config), Version::new(model, head_config));
         let report = progress.stage("compare", || diff::compare(&base, &head, &args.base));

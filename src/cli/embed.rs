@@ -93,7 +93,7 @@ impl Job {
             let folder = open_folder(&self.output)?;
             match self.site_url {
                 Some(_) => folder.claim(&mut embedder.files.keys().map(String::as_str))?,
-                None => drop(write_site(project, &folder, &[])?),
+                None => drop(write_site(project, &folder, &Default::default())?),
             }
             embedder.files.into_iter().try_for_each(|(address, bytes)| folder.put(&address, bytes))?;
             folder.finish()?;

@@ -5,8 +5,9 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::args::{Launch, Tree};
-use super::report::Progress;
-use crate::config::{Config, Failure, Lint};
+use super::findings::Standing;
+use super::report::{Progress, say_diagnostics};
+use crate::config::{Config, Failure, Level, Lint};
 use crate::kernel::{self, Analysis, Finding};
 use crate::model::{ItemId, Model};
 use crate::source::{self, Diagnostic, Sources};
@@ -127,5 +128,48 @@ impl Project<'_> {
                 None => failure.wrong_call(),
             }
         })
+    }
+
+    /// The diagnostics that are not allowed, in order, each with its level.
+    pub fn levelled(&self) -> Vec<(Level, &Diagnostic)> {
+        let mut levelled: Vec<_> = self
+            .diagnostics
+            .iter()
+            .map(|found| (self.config.level(found.lint), found))
+            .filter(|found| found.0 != Level::Allow)
+            .collect();
+        levelled.sort_by_key(|found| found.1);
+        levelled.dedup();
+        levelled
+    }
+
+    pub fn standing(&self) -> Vec<Standing<'_>> {
+        self.findings.iter().filter_map(|(kernel, finding)| Standing::of(self.config, *kernel, finding)).collect()
+    }
+
+    /// Prints the diagnostics, but for those of the `quiet` lints that are only warnings.
+    pub fn report(&mut self, quiet: &[Lint]) {
+        self.is_reported = true;
+        let mut levelled = self.levelled();
+        levelled.retain(|(level, found)| self.verbose || *level != Level::Warn || !quiet.contains(&found.lint));
+        say_diagnostics(&levelled, self.model.sources, self.verbose);
+    }
+
+    /// A diagnostic's level under `--deny-warnings`, if that is given.
+    pub fn gated(&self, level: Level, lint: Lint, deny_warnings: bool) -> Level {
+        let is_gated = deny_warnings && (!lint.is_opt_in() || self.config.lints.contains_key(&lint));
+        if is_gated { Level::Deny } else { level }
+    }
+
+    /// Fails if anything is denied.
+    pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
+        let levels = self.levelled().into_iter().map(|(level, found)| self.gated(level, found.lint, deny_warnings));
+        match levels.chain(self.standing().iter().map(|own| own.level)).filter(|&level| level == Level::Deny).count() {
+            0 => Ok(()),
+            count => Err(Failure::new(
+                format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }),
+                "fix them, or set their levels under [lints] in cudoc.toml",
+            )),
+        }
     }
 }

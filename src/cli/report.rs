@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 
-use super::findings::Standing;
-use super::project::Project;
-use crate::config::{Failure, Level, Lint};
-use crate::source::Diagnostic;
+use crate::config::{Failure, Level};
+use crate::source::{Diagnostic, Sources};
 
 /// How many diagnostics of one kind are shown unless all are asked for.
 const SHOWN_PER_LINT: usize = 3;
+/// How many characters of its line a diagnostic quotes.
+const LONGEST_QUOTE: usize = 120;
 /// A run that has taken this long says what it is doing, even where there is no terminal.
 const LONG_RUN: Duration = Duration::from_secs(2);
 
@@ -76,73 +76,23 @@ impl Progress {
     }
 }
 
-impl Project<'_> {
-    /// The diagnostics that are not allowed, in order, each with its level.
-    pub fn levelled(&self) -> Vec<(Level, &Diagnostic)> {
-        let mut levelled: Vec<_> = self
-            .diagnostics
-            .iter()
-            .map(|found| (self.config.level(found.lint), found))
-            .filter(|found| found.0 != Level::Allow)
-            .collect();
-        levelled.sort_by_key(|found| found.1);
-        levelled.dedup();
-        levelled
-    }
-
-    pub fn standing(&self) -> Vec<Standing<'_>> {
-        self.findings.iter().filter_map(|(kernel, finding)| Standing::of(self.config, *kernel, finding)).collect()
-    }
-
-    /// Prints the diagnostics, but for those of the `quiet` lints that are only warnings.
-    pub fn report(&mut self, quiet: &[Lint]) {
-        self.is_reported = true;
-        let levelled = self.levelled();
-        for group in levelled.chunk_by(|a, b| a.1.lint == b.1.lint) {
-            let (level, lint) = (group[0].0, group[0].1.lint);
-            if quiet.contains(&lint) && level == Level::Warn && !self.verbose {
-                continue;
-            }
-            let shown = if self.verbose || group.len() <= SHOWN_PER_LINT + 1 { group.len() } else { SHOWN_PER_LINT };
-            for (_, found) in &group[..shown] {
-                let quoted = self.source_line(found).map(|line| format!("\n   | {line}")).unwrap_or_default();
-                say_as(
-                    level,
-                    &format!("[{}]", lint.name()),
-                    &format!(
-                        "{}\n  --> {}:{}{quoted}\n   = hint: {}",
-                        found.message, found.file, found.line, found.hint
-                    ),
-                );
-            }
-            if shown < group.len() {
-                say(format!("… and {} more of {}; --verbose lists them", group.len() - shown, lint.name()));
-            }
+/// Prints diagnostics that are sorted by their lint: with `all` each of them, and else the first few of a kind.
+pub fn say_diagnostics(levelled: &[(Level, &Diagnostic)], sources: &Sources, all: bool) {
+    for group in levelled.chunk_by(|a, b| a.1.lint == b.1.lint) {
+        let (level, lint) = (group[0].0, group[0].1.lint.name());
+        let shown = if all || group.len() <= SHOWN_PER_LINT + 1 { group.len() } else { SHOWN_PER_LINT };
+        for (_, found @ Diagnostic { file, line, message, hint, .. }) in &group[..shown] {
+            let quoted = source_line(sources, found).map(|text| format!("\n   | {text}")).unwrap_or_default();
+            say_as(level, &format!("[{lint}]"), &format!("{message}\n  --> {file}:{line}{quoted}\n   = hint: {hint}"));
+        }
+        if shown < group.len() {
+            say(format!("… and {} more of {lint}; --verbose lists them", group.len() - shown));
         }
     }
+}
 
-    fn source_line(&self, found: &Diagnostic) -> Option<String> {
-        let sources = self.model.sources;
-        let file = sources.files.iter().chain(&sources.guides).find(|file| file.path == found.file && !file.outside)?;
-        let line = file.text.get(file.line_start(found.line) as usize..)?.lines().next()?.trim();
-        Some(line.chars().take(120).collect())
-    }
-
-    /// A diagnostic's level under `--deny-warnings`, if that is given.
-    pub fn gated(&self, level: Level, lint: Lint, deny_warnings: bool) -> Level {
-        let is_gated = deny_warnings && (!lint.is_opt_in() || self.config.lints.contains_key(&lint));
-        if is_gated { Level::Deny } else { level }
-    }
-
-    /// Fails if anything is denied.
-    pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
-        let levels = self.levelled().into_iter().map(|(level, found)| self.gated(level, found.lint, deny_warnings));
-        match levels.chain(self.standing().iter().map(|own| own.level)).filter(|&level| level == Level::Deny).count() {
-            0 => Ok(()),
-            count => Err(Failure::new(
-                format!("{count} denied {}", if count == 1 { "diagnostic" } else { "diagnostics" }),
-                "fix them, or set their levels under [lints] in cudoc.toml",
-            )),
-        }
-    }
+fn source_line(sources: &Sources, found: &Diagnostic) -> Option<String> {
+    let file = sources.files.iter().chain(&sources.guides).find(|file| file.path == found.file && !file.outside)?;
+    let line = file.text.get(file.line_start(found.line) as usize..)?.lines().next()?.trim();
+    Some(line.chars().take(LONGEST_QUOTE).collect())
 }

@@ -8,13 +8,13 @@ use super::sizes::Runs;
 use crate::kernel::{Space, Status, StepKind, Traced};
 use crate::source::Span;
 
-pub fn changes(runs: &Runs, arrays: &Arrays) -> Vec<Change> {
+/// `is_repair` says that a finding is gone. That may take a barrier or a larger array, as a bank conflict takes padding.
+pub fn changes(runs: &Runs, arrays: &Arrays, is_repair: bool) -> Vec<Change> {
     let mut changes: Vec<Change> = arrays.groups(runs).iter().filter_map(|group| cost(runs, group)).collect();
-    // Padding is what a cure for bank conflicts costs.
-    let cures_conflict = changes.iter().any(|change| change.kind == Kind::BankConflicts && !change.regression);
-    changes
-        .extend(shared_bytes(runs).map(|change| Change { regression: change.regression && !cures_conflict, ..change }));
-    changes.extend(barriers(runs));
+    let eases_conflict = changes.iter().any(|change| change.kind == Kind::BankConflicts && !change.regression);
+    let excused = |change: Change, is_excused: bool| Change { regression: change.regression && !is_excused, ..change };
+    changes.extend(shared_bytes(runs).map(|change| excused(change, is_repair || eases_conflict)));
+    changes.extend(barriers(runs).into_iter().map(|change| excused(change, is_repair)));
     changes
 }
 

@@ -6,6 +6,7 @@
 mod accesses;
 mod code;
 mod counts;
+mod findings;
 mod launches;
 mod page;
 mod pair;
@@ -84,20 +85,23 @@ pub fn compare(base: &Version, head: &Version, base_name: &str) -> Report {
     );
     let compared = kernels.pairs.len();
     let kept = kernels.pairs.into_par_iter().with_max_len(1).filter_map(|(old, new)| Pair::new(old, new).changes());
-    let added = kernels.new.into_par_iter().with_max_len(1).map(|kernel| entry(None, Some(&kernel)));
-    let removed = kernels.gone.into_par_iter().map(|kernel| entry(Some(&kernel), None));
     let mut changed: Vec<KernelChange> = kept.collect();
     let unchanged = compared - changed.len();
-    changed.par_extend(added.chain(removed));
+    changed.par_extend(kernels.new.into_par_iter().with_max_len(1).map(added));
+    changed.extend(kernels.gone.into_iter().map(removed));
     changed.iter_mut().for_each(|kernel| kernel.changes.sort_by_key(|change| (!change.regression, change.kind)));
     changed.sort_by_cached_key(|kernel| (kernel.regressions() == 0, kernel.changes.is_empty(), kernel.place.clone()));
     Report::new(base_name, helpers(&changed), changed, unchanged)
 }
 
-/// A kernel that only one side has.
-fn entry(old: Option<&Kernel>, new: Option<&Kernel>) -> KernelChange {
-    let status = if new.is_some() { Status::Added } else { Status::Removed };
-    KernelChange { status, ..pair::heading([old, new]) }
+fn added(kernel: Kernel) -> KernelChange {
+    let analysis = kernel.version.analyse(kernel.id, false);
+    let changes = findings::new_in(&kernel, &analysis.report.findings).collect();
+    KernelChange { status: Status::Added, changes, ..pair::heading([None, Some(&kernel)]) }
+}
+
+fn removed(kernel: Kernel) -> KernelChange {
+    KernelChange { status: Status::Removed, ..pair::heading([Some(&kernel), None]) }
 }
 
 /// The helpers that the kernels name, each once, with the kernels that reach it.

@@ -20,12 +20,16 @@ pub fn write_page(report: &Report, versions: [&Version; 2], sink: &dyn Sink) -> 
     sink.claim(&mut [PAGE].into_iter())?;
     let section = |kernel: &KernelChange| {
         let changes = kernel.changes.iter().map(|change| {
+            let cell = |text: &Option<String>| match text.as_deref() {
+                Some(text) if change.kind != Kind::Finding => json!([{ "text": text, "is_code": true }]),
+                text => sentence(text.unwrap_or_default()),
+            };
             json!({
                 "kind": change.kind.words(),
                 "subject": sentence(&change.subject),
                 "note": sentence(change.note.as_deref().unwrap_or_default()),
-                "before": change.before,
-                "after": change.after,
+                "before": cell(&change.before),
+                "after": cell(&change.after),
                 "place": change.whereabouts(kernel),
                 "regression": change.regression,
             })
@@ -44,8 +48,9 @@ pub fn write_page(report: &Report, versions: [&Version; 2], sink: &dyn Sink) -> 
         "helpers": report.helpers.iter().map(|helper| sentence(&report.reach_of(helper))).collect::<Vec<_>>(),
         "kernels": report.kernels.par_iter().with_max_len(1).map(section).collect::<Result<Vec<_>, Failure>>()?,
     });
-    let html = tera::Context::from_serialize(&page)
-        .and_then(|context| tera::Tera::one_off(include_str!("../../themes/diff.html"), &context, true))
+    let mut tera = tera::Tera::new();
+    let html = (tera.add_raw_template(PAGE, include_str!("../../themes/diff.html")))
+        .and_then(|()| tera.render(PAGE, &tera::Context::from_serialize(&page)?))
         .map_err(|error| Failure::new(format!("cannot make the page: {error}"), "this is a bug; please report it"))?;
     sink.put(PAGE, html.into_bytes())
 }
@@ -79,16 +84,22 @@ fn figures(kernel: &KernelChange, versions: [&Version; 2], sink: &dyn Sink) -> R
                 views.push(view);
             }
         }
-        let both = |view| (view, subjects.each_ref().map(|subject| subject.as_ref()?.draw(view)));
+        let both =
+            |view: View| (view.name().to_owned(), subjects.each_ref().map(|subject| subject.as_ref()?.draw(view)));
         views.into_iter().map(both).filter(|row| row.1.iter().any(Option::is_some)).collect::<Vec<_>>()
     };
+    let views = contain_panic(versions[1].model.sources, Default::default(), draw).unwrap_or_default();
+    let findings = kernel.changes.iter().zip(1..).filter_map(|(change, number)| {
+        let scene = Some(diagram::finding(&kernel.name, change.finding.as_ref()?));
+        Some((format!("finding-{number}"), if change.after.is_some() { [None, scene] } else { [scene, None] }))
+    });
     let stem = format!("figures/{}-{:08x}", slug(&kernel.name), crc32fast::hash(kernel.id.as_bytes()));
     let look = Look { slide: false, background: Background::Light, scale: None };
     let mut rows = Vec::new();
-    for (view, scenes) in contain_panic(versions[1].model.sources, Default::default(), draw).unwrap_or_default() {
+    for (view, scenes) in findings.chain(views) {
         let mut row = Vec::new();
         for (side, scene) in SIDES.into_iter().zip(scenes) {
-            let url = format!("{stem}.{}.{side}.svg", view.name());
+            let url = format!("{stem}.{view}.{side}.svg");
             if let Some(scene) = &scene {
                 sink.put(&url, diagram::export(std::slice::from_ref(scene), Format::Svg, look)?.concat())?;
             }

@@ -6,7 +6,7 @@ use super::launches::{self, Written};
 use super::pairing::pair_off;
 use super::report::{Change, Helper, KernelChange, Kind, Status};
 use super::sizes::{self, Runs};
-use super::{Version, counts, differing};
+use super::{Version, counts, differing, findings};
 use crate::kernel::{self, Analysis};
 use crate::model::ItemId;
 
@@ -56,7 +56,9 @@ impl<'k> Pair<'k> {
     /// `None` if there is nothing to report.
     pub fn changes(mut self) -> Option<KernelChange> {
         let own = self.analyses(false);
-        let mut changes: Vec<Change> = self.coverage(&own).into_iter().collect();
+        let mut changes = findings::changes(&self, &own);
+        let is_repair = changes.iter().any(|change| change.after.is_none());
+        changes.extend(self.coverage(&own));
         // What one side does not understand would look as if it were gone.
         let is_comparable =
             (own[0].status() >= kernel::Status::Partial) == (own[1].status() >= kernel::Status::Partial);
@@ -66,7 +68,7 @@ impl<'k> Pair<'k> {
             let arrays = Arrays::of(&runs);
             changes.extend(launches::as_run(&runs));
             changes.extend(accesses::changes(&runs, &arrays));
-            changes.extend(counts::changes(&runs, &arrays));
+            changes.extend(counts::changes(&runs, &arrays, is_repair));
             shared_sizes = runs.sizes();
         }
         changes.splice(0..0, std::mem::take(&mut self.launches));

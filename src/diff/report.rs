@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::kernel::Finding;
 use crate::model::ItemId;
 
 /// What changed in the kernels.
@@ -69,12 +70,16 @@ pub struct Change {
     pub place: Option<Place>,
     /// It is a new finding or a worse count.
     pub regression: bool,
+    #[serde(skip)]
+    pub finding: Option<Finding>,
 }
 
 /// In the order in which they are shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
+    /// Its subject starts with the lint.
+    Finding,
     /// How much of the kernel is understood.
     Coverage,
     Launch,
@@ -119,7 +124,7 @@ impl KernelChange {
 
 impl Change {
     pub(super) fn new(kind: Kind, subject: impl Into<String>, before: Option<String>, after: Option<String>) -> Self {
-        Self { kind, subject: subject.into(), before, after, note: None, place: None, regression: false }
+        Self { kind, subject: subject.into(), before, after, note: None, place: None, regression: false, finding: None }
     }
 
     pub(super) fn at(self, place: Place) -> Self {
@@ -130,6 +135,7 @@ impl Change {
 impl Kind {
     pub(super) fn words(self) -> &'static str {
         match self {
+            Self::Finding => "finding",
             Self::Coverage => "coverage",
             Self::Launch => "launch",
             Self::Mapping => "mapping",

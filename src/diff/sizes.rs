@@ -112,7 +112,9 @@ pub fn level(pair: &Pair, own: &[Analysis; 2], for_figures: bool) -> Option<[Ana
 /// Whether given sizes show as much of a kernel as its own do.
 fn is_as_sound(given: &Analysis, own: &Analysis) -> bool {
     let unreached = |analysis: &Analysis| analysis.drawn().map(|traced| traced.example.unreached.len());
-    given.status() <= own.status() && unreached(given) <= unreached(own)
+    given.status() <= own.status()
+        && unreached(given) <= unreached(own)
+        && given.report.findings.len() <= own.report.findings.len()
 }
 
 fn with(kernel: &Kernel, given: &Overrides, for_figures: bool) -> Option<Analysis> {

@@ -1,6 +1,6 @@
 //! A report as text for a terminal, and as Markdown for a job's summary.
 
-use super::report::{Change, Helper, KernelChange, Report, Status};
+use super::report::{Change, Helper, KernelChange, Kind, Report, Status};
 use crate::kernel::{counted, listed};
 
 /// GitHub drops a job's summary of more than 1 MiB, so Markdown has this many kernels, with this many rows each.
@@ -125,7 +125,8 @@ fn left_out(count: usize, most: usize, noun: &str) -> Option<String> {
 fn row(change: &Change, kernel: &KernelChange) -> String {
     let mark = if change.regression { "**Regression:** " } else { "" };
     let note = change.note.as_ref().map(|note| format!("<br>{}", prose(note))).unwrap_or_default();
-    let [before, after] = [&change.before, &change.after].map(|text| text.as_deref().map(code).unwrap_or_default());
+    let set = if change.kind == Kind::Finding { prose } else { code };
+    let [before, after] = [&change.before, &change.after].map(|text| text.as_deref().map(set).unwrap_or_default());
     let what = format!("{mark}{}: {}{note}", change.kind.words(), prose(&change.subject));
     // A table is cut into cells before anything else is read, code too.
     let cells = [what, before, after, prose(&change.whereabouts(kernel))].map(|cell| cell.replace('|', "\\|"));

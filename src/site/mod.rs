@@ -59,6 +59,15 @@ pub struct Site<'s> {
     runs: FxHashMap<ItemId, OnceLock<Option<Pipeline>>>,
 }
 
+/// What an author is waiting to see.
+#[derive(Default)]
+pub struct Urgent {
+    /// At most one for each file.
+    pub edits: Vec<Span>,
+    /// The address of the page that a browser shows.
+    pub open_page: Option<String>,
+}
+
 /// What the other pages need to know of a kernel's page.
 pub struct Card {
     kernel: ItemId,
@@ -114,9 +123,15 @@ impl<'s> Site<'s> {
         })
     }
 
-    /// Writes the pages of some files, and those that they need, before any other. Returns the kernels that are done.
-    pub fn write_ahead(&self, files: &[FileId]) -> Result<Vec<Card>, Failure> {
+    /// Writes the pages that are wanted first, and those that they need. Returns the kernels that are done.
+    pub fn write_ahead(&self, Urgent { edits, open_page }: &Urgent) -> Result<Vec<Card>, Failure> {
         let model = self.model;
+        let is_edited = |span: Span| {
+            edits.iter().any(|edit| edit.file == span.file && edit.start <= span.end && span.start <= edit.end)
+        };
+        let is_open = |id| open_page.is_some() && self.addresses.item(id) == open_page.as_deref();
+        let cards = self.write_kernels(Vec::new(), |id| is_open(id) || is_edited(model.decl(id).span))?;
+        let files: Vec<FileId> = edits.iter().map(|edit| edit.file).collect();
         let functions = files.iter().flat_map(|&file| self.contents_of(file).0).copied();
         let (kernels, others): (Vec<ItemId>, Vec<ItemId>) =
             functions.partition(|&id| model.side(id) == Some(Side::Kernel));
@@ -125,7 +140,7 @@ impl<'s> Site<'s> {
         files.par_iter().try_for_each(|&file| self.file_pages(file))?;
         plain.par_iter().try_for_each(|&id| self.function_page(id, &Effects::default()))?;
         files.iter().flat_map(|&file| self.contents_of(file).1).try_for_each(|entry| self.item_page(entry))?;
-        let cards = self.write_kernels(Vec::new(), |id| kernels.contains(&id))?;
+        let cards = self.write_kernels(cards, |id| kernels.contains(&id))?;
         let reached: FxHashSet<ItemId> = launchers.iter().flat_map(|&id| model.reached_from(id)).collect();
         let cards = self.write_kernels(cards, |id| reached.contains(&id))?;
         let effects = effects_of(&cards);

@@ -43,9 +43,15 @@ impl Watched {
         Self(swap(None).unwrap_or_default())
     }
 
-    /// The files that have been added, edited or removed since.
-    pub fn changed(&self, path: &Path, config: &Config) -> Vec<PathBuf> {
-        let added = listed_files(path, config).into_iter().filter(|file| !self.0.contains_key(file));
-        self.0.iter().filter(|(file, before)| stamp(file) != **before).map(|file| file.0.clone()).chain(added).collect()
+    /// The same files as they are now, and any that the tree has gained.
+    pub fn again(&self, path: &Path, config: &Config) -> Self {
+        let files = self.0.keys().cloned().chain(listed_files(path, config));
+        Self(files.map(|file| (file.clone(), stamp(&file))).collect())
+    }
+
+    /// Whether a file has been added, edited or removed since.
+    pub fn has_changed(&self, path: &Path, config: &Config) -> bool {
+        self.0.iter().any(|(file, before)| stamp(file) != *before)
+            || listed_files(path, config).iter().any(|file| !self.0.contains_key(file))
     }
 }

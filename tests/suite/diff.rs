@@ -90,36 +90,58 @@ fn swapped_indices_cost_sectors() {
 }
 
 #[test]
-fn a_removed_barrier_is_named() {
+fn a_removed_barrier_is_named_with_its_race() {
     let without = |which: &str| edited(PRODUCT, &[(&format!("__syncthreads(); // {which}"), "")]);
+    let race = "regression: finding: data-race, new";
     check(
         PRODUCT,
         &without("filled"),
-        0,
-        &["between the write of `right` and the read of `left` (line 13 of the base)"],
+        1,
+        &[race, "between the write of `right` and the read of `left` (line 13 of the base)"],
     );
-    check(PRODUCT, &without("used"), 0, &["(line 15 of the base) - __syncthreads()", "that a block passes"]);
+    check(PRODUCT, &without("used"), 1, &[race, "(line 15 of the base) - __syncthreads()"]);
+    check(&without("used"), PRODUCT, 0, &["finding: data-race, repaired", "barriers: that a block passes"]);
     let doubled = edited(PRODUCT, &[("// used", "__syncthreads();")]);
     check(PRODUCT, &doubled, 1, &["regression: barriers: that a block passes"]);
 }
 
 #[test]
-fn a_wrong_stride_is_explained() {
-    let roomy = edited(PRODUCT, &[("left[T * T]", "left[T * 33]")]);
+fn a_finding_is_new_only_once_and_only_if_it_stands() {
+    let racy = edited(PRODUCT, &[("__syncthreads(); // used", "")]);
+    check(&racy, &format!("\n\n{}", edited(&racy, &[("left", "tile")])), 0, &["No change"]);
+    check(GOOD, &format!("{GOOD}{racy}"), 1, &["Added.", "data-race, new"]);
     check(
-        &roomy,
-        &edited(&roomy, &[("left[y * T", "left[y * 33")]),
+        &racy,
+        &edited(&racy, &[("float sum = 0;", "float sum = 0; mystery(c);")]),
         0,
-        &["Thread 32 of block (0,0) touches `left[33]` where it touched `left[32]`"],
+        &["data-race, no longer seen"],
     );
-    let new = edited(PRODUCT, &[("y) * depth", "y) * cols")]);
-    check(PRODUCT, &new, 0, &["mapping: read of a (line 11)", "Both sides ran with"]);
+    let tree = versions(PRODUCT, &racy);
+    tree.ok("diff new --base old -o page");
+    assert!(tree.read("page/index.html").contains("finding-1.after.svg"));
+    tree.with("new/cudoc.toml", "lints = { data-race = 'allow', warp-synchronous = 'allow' }")
+        .ok("diff new --base old --deny-regressions");
+}
+
+#[test]
+fn a_wrong_stride_is_explained() {
+    let fixed = edited(PRODUCT, &[("at < depth", "at < 64")]);
+    let parts = ["out-of-bounds, new", "Thread 32 of block (0,0) touches `left[33]` where it touched `left[32]`"];
+    check(&fixed, &edited(&fixed, &[("left[y * T", "left[y * 33")]), 1, &parts);
+    let report = versions(PRODUCT, &edited(PRODUCT, &[("y) * depth", "y) * cols")])).ok("diff new --base old").out;
+    assert!(report.contains("mapping: read of a (line 11)") && report.contains("Both sides ran with"), "{report}");
 }
 
 #[test]
 fn a_smaller_block_on_the_old_grid_writes_less() {
-    let new = edited(PRODUCT, &[("block(32 * 32)", "block(16 * 16)")]);
-    check(PRODUCT, &new, 0, &["launch: block in multiply (line 22) - 32 * 32 + 16 * 16", "write of c, in all"]);
+    let fixed = edited(PRODUCT, &[("at < depth", "at < 64")]);
+    let new = edited(&fixed, &[("block(32 * 32)", "block(16 * 16)")]);
+    check(
+        &fixed,
+        &new,
+        1,
+        &["launch: block in multiply (line 22) - 32 * 32 + 16 * 16", "write of c, in all", "uninitialised-read, new"],
+    );
     let new = edited(PRODUCT, &[(">>>(rows, cols,", ">>>(cols, rows,")]);
     assert!(versions(PRODUCT, &new).ok("diff new --base old").out.contains("launch: arguments in multiply"));
 }

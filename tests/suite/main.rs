@@ -17,6 +17,7 @@ mod libraries;
 mod limits;
 mod manual;
 mod meaning;
+mod noise;
 mod pipelines;
 mod preprocessor;
 mod ptx;

@@ -94,14 +94,50 @@ fn an_image_that_is_a_pipe_is_passed_over() {
     assert!(tree.read("site/guide/README.html").contains("<p>The plan</p>"));
 }
 
+struct Server(std::process::Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+fn fetch(address: &str, path: &str) -> String {
+    let (mut stream, mut answer) = (std::net::TcpStream::connect(address).unwrap(), String::new());
+    write!(stream, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    stream.read_to_string(&mut answer).map(|_| answer).unwrap()
+}
+
+/// A file is moved into place, so that no build sees half of it.
+fn save(tree: &Tree, name: &str, text: &str) {
+    std::fs::write(tree.path("draft"), text)
+        .and_then(|()| std::fs::rename(tree.path("draft"), tree.path(name)))
+        .unwrap();
+}
+
+#[test]
+fn an_edit_during_a_build_leaves_no_page_stale() {
+    let kernel =
+        |name: usize, mark: &str| format!("/// {mark}\n__global__ void k{name}(int* p) {{ p[threadIdx.x] = 0; }}\n");
+    let source = |mark: &str| (0..30).map(|name| kernel(name, mark)).collect::<String>();
+    let tree = Tree::of(&source("First."));
+    let mut command = Command::new(CUDOC);
+    command.args(["serve", "--port", "0", "--jobs", "1"]).current_dir(tree.path("")).stderr(Stdio::piped());
+    let mut server = Server(command.spawn().unwrap());
+    let mut lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let address = lines.find(|line| line.contains("http://")).unwrap().split('/').nth(2).unwrap().to_owned();
+    let page = |name: usize| fetch(&address, &format!("/kernel/a.cu/k{name}.html"));
+    save(&tree, "a.cu", &source("Second."));
+    while !page(0).contains("Second.") {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    save(&tree, "a.cu", &(source("Third.") + &kernel(30, "Third.")));
+    assert!(lines.take_while(|line| !line.contains("31 kernels")).all(|line| !line.contains("error")));
+    assert!((0..31).all(|name| page(name).contains("Third.") && !page(name).contains("role=\"alert\"")));
+}
+
 #[test]
 fn serve_sees_every_edit_and_shows_what_is_wrong() {
-    struct Server(std::process::Child);
-    impl Drop for Server {
-        fn drop(&mut self) {
-            self.0.kill().and_then(|()| self.0.wait()).unwrap();
-        }
-    }
     let outside = Tree::new().with("more.h", "#define MORE");
     let source = format!("#include \"more.h\"\n{GOOD}MORE");
     let tree = Tree::of(&source).with("README.md", "![](plan.png)").with("plan.png", "first");
@@ -117,20 +153,10 @@ fn serve_sees_every_edit_and_shows_what_is_wrong() {
     let mut lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
     let mut wait_for = |text: &str| lines.find(|line| line.contains(text)).unwrap();
     let address = wait_for("http://127.0.0.1").split('/').nth(2).unwrap().to_owned();
-    let get = |path: &str| {
-        let (mut stream, mut answer) = (std::net::TcpStream::connect(&address).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).map(|_| answer).unwrap()
-    };
+    let get = |path: &str| fetch(&address, path);
     assert!(get("/kernel/a.cu/fill.html").contains("Fills.") && get("/../a.cu").contains("404"));
     assert!(get("/.cudoc-version?/kernel/a.cu/fill.html").ends_with("\n1"));
     let banner = || get("/kernel/a.cu/fill.html").split_once("role=\"alert\"").map(|split| split.1.to_owned());
-    // A file is moved into place, so that no build sees half of it.
-    let save = |tree: &Tree, name: &str, text: &str| {
-        std::fs::write(tree.path("draft"), text)
-            .and_then(|()| std::fs::rename(tree.path("draft"), tree.path(name)))
-            .unwrap();
-    };
     assert_eq!(banner(), None);
     save(&tree, "plan.png", "the second");
     wait_for("1 kernel");

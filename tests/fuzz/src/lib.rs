@@ -5,6 +5,8 @@
 mod comment;
 #[path = "../../../src/config/mod.rs"]
 mod config;
+#[path = "../../../src/cli/doxyfile.rs"]
+mod doxyfile;
 #[path = "../../../src/kernel/mod.rs"]
 mod kernel;
 #[path = "../../../src/model/mod.rs"]
@@ -15,6 +17,8 @@ mod preprocess;
 mod source;
 #[path = "../../../src/syntax/mod.rs"]
 mod syntax;
+
+mod programs;
 
 use std::sync::LazyLock;
 
@@ -79,4 +83,26 @@ pub fn evaluator(text: &str) {
             std::hint::black_box(analysis.drawn().map(|traced| kernel::sentences(traced, model.sources)));
         }
     });
+}
+
+pub fn ptx(text: &str) {
+    evaluator(&programs::with_asm("k", text));
+}
+
+pub fn solver(choices: &[u8]) {
+    evaluator(&programs::with_sizes("k", choices));
+}
+
+/// As a whole database, and as one command with an options file that has the same text.
+pub fn compile_commands(text: &str) {
+    let entry = serde_json::json!([{ "directory": ".", "file": "a.cu", "command": text }]).to_string();
+    for json in [text, &entry] {
+        std::hint::black_box(config::flags_by_file(json, "".as_ref(), |_| Ok(text.to_owned())).ok());
+    }
+}
+
+pub fn doxyfile(text: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("Doxyfile"), text).unwrap();
+    std::hint::black_box(doxyfile::import(&folder.path().join("Doxyfile"), folder.path()).ok());
 }

@@ -1,0 +1,57 @@
+//! The findings that are new, and those that are gone. Each side's are those that `check` gives it.
+
+use super::pair::{Kernel, Pair};
+use super::pairing::pair_off;
+use super::report::{Change, Kind};
+use crate::config::Level;
+use crate::kernel::{Analysis, Finding};
+use crate::syntax::one_line;
+
+pub fn changes(pair: &Pair, own: &[Analysis; 2]) -> Vec<Change> {
+    let renamed = |old: &str| pair.renames.text(old);
+    let code = |side: usize, finding: &Finding| {
+        one_line(pair.kernels[side].version.model.sources.text(finding.places[0].span))
+    };
+    let is_alike =
+        |old: &Finding, new: &Finding| old.lint == new.lint && old.array.as_deref().map(renamed) == new.array;
+    let [old, new] = own.each_ref().map(|own| own.report.findings.iter().collect());
+    let paired = pair_off::<&Finding>(
+        old,
+        new,
+        &[
+            &|old, new| is_alike(old, new) && renamed(&code(0, old)) == code(1, new),
+            &|old, new| is_alike(old, new),
+            // A helper's array may have another name.
+            &|old, new| old.lint == new.lint && !pair.is_edited,
+        ],
+    );
+    let unchecked = own[1].report.caveats.iter().find(|caveat| !own[0].report.caveats.contains(caveat));
+    let unchecked = unchecked.copied().or(own[1].real.is_err().then_some("The kernel cannot be run."));
+    let gone = paired.gone.into_iter().filter(|finding| stands(&pair.kernels[0], finding)).map(|finding| {
+        let fate = if unchecked.is_some() { "no longer seen" } else { "repaired" };
+        let change =
+            Change::new(Kind::Finding, format!("{}, {fate}", finding.lint.name()), Some(finding.message.clone()), None);
+        let change = Change { note: unchecked.map(str::to_owned), finding: Some(finding.clone()), ..change };
+        change.at(pair.kernels[0].version.place(finding.places[0].span))
+    });
+    new_in(&pair.kernels[1], paired.new).chain(gone).collect()
+}
+
+pub fn new_in<'f>(kernel: &Kernel, findings: impl IntoIterator<Item = &'f Finding>) -> impl Iterator<Item = Change> {
+    findings.into_iter().filter(|finding| stands(kernel, finding)).map(|finding| {
+        let change =
+            Change::new(Kind::Finding, format!("{}, new", finding.lint.name()), None, Some(finding.message.clone()));
+        let change = Change {
+            note: Some(format!("Seen in {}", finding.launch)),
+            finding: Some(finding.clone()),
+            regression: true,
+            ..change
+        };
+        change.at(kernel.version.place(finding.places[0].span))
+    })
+}
+
+/// Whether neither its kernel nor `[lints]` allows it.
+fn stands(kernel: &Kernel, finding: &Finding) -> bool {
+    finding.allowed.is_none() && kernel.version.config.level(finding.lint) != Level::Allow
+}
