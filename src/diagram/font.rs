@@ -25,6 +25,9 @@ pub const NOTE: Font = Font { family: Family::Sans, size: 12.0 };
 pub const STRONG: Font = Font { family: Family::SansBold, size: 12.0 };
 pub const NAME: Font = Font { family: Family::MonoBold, size: 14.0 };
 pub const CODE: Font = Font { family: Family::Mono, size: 12.0 };
+pub const FORMULA: Font = Font { family: Family::Mono, size: 14.0 };
+/// On a brace.
+pub const LENGTH: Font = Font { family: Family::Mono, size: 13.0 };
 pub const DIGITS: Font = Font { family: Family::Mono, size: 11.0 };
 
 /// DejaVu's units to the em.

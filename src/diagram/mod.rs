@@ -5,6 +5,7 @@ mod export;
 mod font;
 mod frame;
 mod graph;
+mod marks;
 mod scene;
 mod svg;
 mod views;

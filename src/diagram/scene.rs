@@ -145,6 +145,8 @@ impl Stroke {
     pub const NONE: Self = Self::of(Paint::None, 0.0);
     pub const GRID: Self = Self::of(Paint::Grid, 1.0);
     pub const INK: Self = Self::of(Paint::Ink, 1.2);
+    /// Around sample data, and from it to what it picks.
+    pub const DOTTED: Self = Self { dotted: true, ..Self::of(Paint::Ink, 1.3) };
     /// Around what is followed.
     pub const HEAVY: Self = Self::of(Paint::Ink, 2.2);
 
@@ -234,8 +236,8 @@ pub struct Scene {
     pub height: f32,
     pub shapes: Vec<Shape>,
     pub patches: Vec<Patch>,
-    /// Each thread's circle: its block, its index and its place.
-    pub threads: Vec<(u32, u32, Rect)>,
+    /// Each circle or bar of threads: their block, their indices from left to right, and their place.
+    pub threads: Vec<(u32, std::ops::Range<u32>, Rect)>,
     pub title: String,
     pub caption: String,
     pub notes: Vec<Note>,
@@ -293,11 +295,27 @@ impl Scene {
 
     pub fn path(&mut self, pieces: Vec<Piece>, stroke: Stroke) {
         pieces.iter().for_each(|piece| self.cover(piece.end()));
+        if pieces.iter().any(|piece| matches!(piece, Piece::Curve(..))) {
+            super::marks::chords(&pieces).into_iter().for_each(|chord| self.cover(chord.1));
+        }
         self.shapes.extend((!pieces.is_empty()).then_some(Shape::Path { pieces, stroke }));
     }
 
     pub fn lines(&mut self, lines: impl IntoIterator<Item = (Point, Point)>, stroke: Stroke) {
         self.path(lines.into_iter().flat_map(|(from, to)| [Piece::Move(from), Piece::Line(to)]).collect(), stroke);
+    }
+
+    /// The lines within a rectangle that cut it into so many columns and rows.
+    pub fn grid(&mut self, rect: Rect, (columns, rows): (i64, i64), stroke: Stroke) {
+        let across = (1..rows).map(|row| rect.y + rect.h * row as f32 / rows as f32);
+        let down = (1..columns).map(|column| rect.x + rect.w * column as f32 / columns as f32);
+        let across = across.map(|y| ((rect.x, y), (rect.right(), y)));
+        self.lines(across.chain(down.map(|x| ((x, rect.y), (x, rect.bottom())))), stroke);
+    }
+
+    /// Where the first rectangle is, which a drawing may use to mark a place while it is moved.
+    pub fn first_rect(&self) -> Option<Rect> {
+        self.shapes.iter().find_map(|shape| if let Shape::Rect { rect, .. } = shape { Some(*rect) } else { None })
     }
 
     /// An arrowhead at `tip`, pointing away from `from`.

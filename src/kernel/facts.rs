@@ -28,7 +28,6 @@ pub struct Subscript {
     /// In the source's own variables: `ph*stride + i`.
     pub text: String,
     /// How far each varying part of it moves in one step, and what the source calls that; the longest first.
-    #[expect(dead_code, reason = "no view draws braces yet")]
     pub steps: Vec<(i64, String)>,
 }
 
@@ -59,19 +58,7 @@ pub struct Facts {
     pub static_shared_bytes: u64,
 }
 
-#[derive(Clone, PartialEq)]
-pub struct Stride {
-    pub cells: i64,
-    pub name: String,
-}
-
 impl ArrayFacts {
-    /// The length of a row, of a plane and so on.
-    pub fn strides(&self) -> Vec<Stride> {
-        let stride = |pair: &[Axis]| Stride { cells: pair[0].pitch, name: pair[1].formula.clone() };
-        self.axes.windows(2).rev().map(stride).collect()
-    }
-
     /// The extents of its axes, outermost first.
     pub fn shape(&self) -> Vec<i64> {
         self.axes.iter().map(|axis| axis.extent).collect()

@@ -4,6 +4,7 @@
 
 mod action;
 mod authored;
+mod equation;
 mod example;
 mod facts;
 mod findings;
@@ -13,6 +14,7 @@ mod hazards;
 mod ir;
 mod lanes;
 mod layout;
+mod lineage;
 mod lower;
 mod mask;
 mod named;
@@ -34,12 +36,14 @@ pub use findings::{Finding, Party, Picture, Report};
 pub use fragment::Matrix;
 pub use hardware::{Cost, request_bytes};
 pub use hazards::contested;
+pub use layout::Axis;
+pub use lineage::{Fold, Registers, Scale};
 pub use mask::Mask;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, Kind, Pipeline, Stage};
 pub use product::{Operand, Product};
 pub use program::Program;
 pub use prose::{counted, listed, sentences};
-pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace};
+pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace, Turn};
 
 use crate::config::{Failure, Overrides};
 use crate::model::{ItemId, Model};

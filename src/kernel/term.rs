@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
 use super::ir::Coordinate;
+use super::lanes::Lanes;
 use super::mask::Mask;
 use crate::model::Formula;
 use crate::syntax::BinaryOp;
@@ -112,6 +113,8 @@ pub struct Terms {
     nodes: Vec<Node>,
     /// For some [`Term::Partly`], in order: the paths to the assignment and to the variable's declaration.
     assignments: Vec<(TermId, [TermId; 2])>,
+    /// For the terms that are the index of a texel in an image, in order: the coordinates, as floats.
+    fetches: Vec<(TermId, [Lanes; 2])>,
     /// Recent terms without operands, by a hash of their values. Most terms are the same few constants.
     recent: Vec<TermId>,
     masks: Vec<Mask>,
@@ -120,7 +123,7 @@ pub struct Terms {
 
 impl Term {
     #[inline(always)]
-    fn operands(self) -> [Option<TermId>; 3] {
+    pub(super) fn operands(self) -> [Option<TermId>; 3] {
         match self {
             Self::Offset(a, b, _)
             | Self::Binary(_, a, b)
@@ -210,6 +213,15 @@ impl Terms {
     /// Notes where the latest term, a [`Term::Partly`], was assigned, and where its variable was declared.
     pub fn note_assignment(&mut self, paths: [TermId; 2]) {
         self.assignments.push((self.nodes.len() as TermId - 1, paths));
+    }
+
+    /// Notes the coordinates at which the latest term picks a texel.
+    pub fn note_fetch(&mut self, coordinates: [Lanes; 2]) {
+        self.fetches.push((self.nodes.len() as TermId - 1, coordinates));
+    }
+
+    pub fn fetch(&self, id: TermId) -> Option<&[Lanes; 2]> {
+        Some(&self.fetches[self.fetches.binary_search_by_key(&id, |entry| entry.0).ok()?].1)
     }
 
     /// The tests under which a [`Term::Partly`] was assigned.

@@ -222,6 +222,8 @@ pub struct Turn {
     pub number: u32,
     /// The loop's variable, where all threads agree on it.
     pub counter: Option<(&'static str, i64)>,
+    /// The test that let it run.
+    pub test: Option<TermId>,
 }
 
 /// One thread's part in an access.

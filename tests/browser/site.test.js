@@ -1,7 +1,7 @@
 // Drives the example site in Chromium, from file:// and from a sub-path. CUDOC names the program to test.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFile, rmSync } from "node:fs";
+import { mkdtempSync, readFile, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
@@ -64,7 +64,7 @@ for (const [from, root] of Object.entries(ROOTS)) {
 
   onPage("the explorer answers, and a link keeps the selection", SAXPY, async (page) => {
     await page.locator("[name=thread]").fill("1");
-    assert.match(await said(page), /Thread 1 of block 0 .*reads x\[1\].*x\[\d+\]/);
+    assert.match(await said(page), /Thread 1 of block 0 .*reads x\[1, \d+/);
     await page.reload();
     assert.match(await said(page), /Thread 1 of block 0/);
     assert.ok(await page.locator(".scene .lit").first().getAttribute("d"));
@@ -78,12 +78,34 @@ for (const [from, root] of Object.entries(ROOTS)) {
     await page.mouse.move(cell.x + 2, cell.y - 3);
     assert.match(await said(page), /y\[\d+\]: thread 3 of block \d reads it at line \d+/);
     await page.locator("[data-access]").first().hover();
-    assert.match(await said(page), /reads y at line \d+; writes y/);
+    assert.match(await said(page), /reads y\[0\.\.\d+\] at line \d+; writes y/);
     await page.getByText("Play").click();
     await page.locator("#explorer output", { hasText: /Step 2 of \d/ }).waitFor();
     const [download] = await Promise.all([page.waitForEvent("download"), page.locator("[data-png]").first().click()]);
     assert.equal(download.suggestedFilename(), "saxpy.map.png");
   });
+
+  onPage("the explorer answers by subscripts, and downloads follow it", "kernel/src/matrices.cu/matmul.html", async (page) => {
+    await page.locator("[name=block]").fill("1");
+    await page.locator("[name=thread]").fill("5");
+    assert.match(await said(page), /Thread 5 of block 1 .*reads a\[1\]\[1, 5\].*writes c\[1\]\[5\]/);
+    await page.locator("[name=block]").fill("");
+    assert.equal(await page.locator("[name=block]").inputValue(), "");
+    await page.locator('.sidebar a[href="#memory"]').click();
+    assert.match(await said(page), /Thread 5 of block/);
+    const [download] = await Promise.all([page.waitForEvent("download"), page.locator("figure a[download]").first().click()]);
+    assert.match(readFileSync(await download.path(), "utf8"), /matmul: A block owns.*class="lit"/s);
+    assert.equal(download.suggestedFilename(), "matmul.tiles.svg");
+  });
+
+  onPage("a figure's text keeps its size on a desktop, and a figure can be enlarged", "kernel/src/matrices.cu/matmul.html", async (page) => {
+    const zooms = () => page.locator("figure svg").evaluateAll((all) => all.map((svg) => svg.getScreenCTM().a));
+    assert.ok((await zooms()).every((zoom) => zoom > 0.99));
+    await page.locator("[data-enlarge]").first().click();
+    assert.ok((await zooms())[0] > 1.2);
+    await page.keyboard.press("Escape");
+    assert.ok((await zooms())[0] < 1.01);
+  }, { viewport: { width: 1280, height: 800 } });
 
   onPage("a tap picks a thread on a phone", SAXPY, async (page) => {
     const circle = page.locator(".figures circle").first();

@@ -1,6 +1,6 @@
 //! What a figure says, read from its file in the site.
 
-use crate::driver::Tree;
+use crate::driver::{Tree, list};
 
 /// The figure's labels, each on a line of its own.
 fn labels(tree: &Tree, figure: &str) -> String {
@@ -20,6 +20,12 @@ fn check(source: &str, view: &str, words: &[&str]) {
     let labels = labels(&tree, &format!("{}.{view}", if view == "pipeline" { "fn/a.cu/f" } else { "kernel/a.cu/k" }));
     let text = labels.replace('\n', " ");
     assert!(words.iter().all(|word| text.contains(word)), "{labels}");
+}
+
+/// The extents of an array of the kernel `k`.
+fn shape(source: &str, array: &str) -> String {
+    let trace = Tree::of(source).json("trace k --format json");
+    list(&trace["arrays"]).iter().find(|own| own["name"] == array).unwrap()["shape"].to_string()
 }
 
 #[test]
@@ -44,7 +50,7 @@ fn an_index_that_is_divided_twice_has_planes() {
         if (i < n * h * w) a[i] = b[i / w % h + i % w];
     }";
     let given = "/// ```cudoc\n/// arg = { n = 2, h = 3, w = 4 }\n/// ```\n";
-    check(&format!("{given}{source}"), "map", &["2 × 3 × 4, rows of w"]);
+    assert_eq!(shape(&format!("{given}{source}"), "a"), "[2,3,4]");
 }
 
 #[test]
@@ -59,13 +65,13 @@ fn arrays_that_are_touched_alike_share_a_panel() {
 }
 
 #[test]
-fn a_tree_of_shuffles_is_drawn_under_its_map() {
+fn a_tree_of_shuffles_is_a_funnel() {
     let source = "__global__ void k(const float* in, float* out) {
         float sum = in[blockIdx.x * 32 + threadIdx.x];
         for (int by = 16; by > 0; by /= 2) sum += __shfl_down_sync(~0u, sum, by);
         if (threadIdx.x == 0) out[blockIdx.x] = sum;
     } void f(float* p) { k<<<2, 32>>>(p, p); }";
-    check(source, "map", &["by = 16", "16 lanes", "1 lane"]);
+    check(source, "flow", &["finds a sum over", "5 shuffles", "+16", "lane 0 ends with the result"]);
 }
 
 #[test]
@@ -84,7 +90,9 @@ fn a_flat_tile_is_folded_at_the_row_that_no_index_runs_past() {
         __syncthreads();
         for (int row = 0; row < 4; row++) out[threadIdx.x] += tile[row * 32 + threadIdx.x / 4 * 4];
     } void f(float* p) { k<<<1, 32>>>(p); }";
-    check(source, "map", &["+1 row "]);
+    let tree = Tree::of(source);
+    tree.ok("build -o site");
+    assert!(tree.read("site/kernel/a.cu/k.html").contains(r#"["tile","shared",4,[32,1]]"#));
 }
 
 #[test]
@@ -105,7 +113,7 @@ fn a_vector_that_is_gone_through_in_pieces_stays_one_row() {
         for (int piece = threadIdx.x / 8; piece * 8 + threadIdx.x % 8 < n; piece += 2)
             atomicAdd(&sums[piece * 8 + threadIdx.x % 8], table[blockIdx.x * n + piece * 8 + threadIdx.x % 8]);
     } void f(float* p, int n) { k<<<2, 16>>>(p, p, n); }";
-    check(source, "map", &["2 × 20, rows of n atomic map"]);
+    assert_eq!([shape(source, "table"), shape(source, "sums")], ["[2,20]", "[20]"]);
 }
 
 #[test]
@@ -126,25 +134,11 @@ fn an_unsigned_bound_is_kept_from_wrapping() {
     let source = "__global__ void k(float* out, int n) {
         for (unsigned at = 0; at < n - 32; at += 32) out[at + threadIdx.x] = 0;
     } void f(float* p, int n) { k<<<1, 32>>>(p, n); }";
-    check(source, "map", &["Each thread writes 3 elements of out"]);
-}
-
-#[test]
-fn a_block_that_owns_a_triangle_is_labelled_once() {
-    let tree = Tree::of(
-        "__global__ void k(float* out, int n) {
-            int x = threadIdx.x / 8 * 8 + threadIdx.y, y = threadIdx.x % 8;
-            if (x < 64 + 8 * y) out[(blockIdx.y * 8 + y) * n + x] = __shfl_sync(~0u, x, 0);
-        } void f(float* p) { k<<<dim3(1, 2), dim3(128, 8)>>>(p, 128); }",
-    );
-    tree.ok("build -o site");
-    let labels = labels(&tree, "kernel/a.cu/k.map");
-    // Once under its threads, and once in the array.
-    assert_eq!(labels.lines().filter(|line| *line == "block (0,0)").count(), 2, "{labels}");
+    check(source, "map", &["elements 32 apart in out"]);
 }
 
 #[test]
 fn a_footprint_keeps_its_file_when_the_example_shows_too_little_for_the_page() {
     let source = "__global__ void k(const float* in, float* out) { out[threadIdx.x] = in[0] + in[1]; }";
-    check(source, "footprint", &["touches 2 of in"]);
+    check(source, "footprint", &["from all of in"]);
 }

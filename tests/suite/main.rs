@@ -25,4 +25,5 @@ mod publishing;
 mod released;
 mod site;
 mod traces;
+mod views;
 mod way_in;

@@ -1,118 +1,248 @@
-//! Fits a figure's panels on a slide: first by drawing them smaller, and then by leaving out those that say least.
+//! Sets the arrays that tell the story in the order in which data runs through them, and joins them with arrows.
 
-use super::panel::Panel;
+use super::cells::Crew;
+use super::panel::{Layout, Painter, Panel};
+use super::sheet::Budget;
 use super::{ROOM, Subject};
-use crate::diagram::scene::{Point, Scene};
+use crate::diagram::font;
+use crate::diagram::marks::Side;
+use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
+use crate::kernel::Fold;
 
-const GAP: Point = (28.0, 14.0);
-const MOST_PANELS: usize = 7;
-/// The heights to try for a panel's cells.
-const HEIGHTS: [f32; 7] = [356.0, 268.0, 200.0, 156.0, 120.0, 90.0, 60.0];
+const MOST_PANELS: usize = 4;
+/// Rather than have fewer panels than this, a figure outgrows its room by up to this factor.
+const FEWEST_PANELS: usize = 3;
+const MOST_OVERFLOW: f32 = 1.25;
+/// Between stages there is room for arrows, and within one there is less.
+const BETWEEN_STAGES: Point = (84.0, 30.0);
+const WITHIN_STAGE: f32 = 16.0;
+/// From the most that a sheet may show to the least.
+const BUDGETS: [Budget; 7] =
+    [Budget(28, 10), Budget(24, 7), Budget(14, 9), Budget(20, 4), Budget(11, 7), Budget(9, 5), Budget(7, 4)];
+/// A slide enlarges a low drawing more. So many of the budgets are tried for one of this share of the height.
+const GENEROUS: usize = 2;
+const LOW: f32 = 0.85;
+/// At most this many of a thread's picks get an arrow each.
+const MOST_PICKS: usize = 4;
+const MOST_VISITS: usize = 256;
 
-/// Where each of some boxes goes, and how tall they are together. They run from left to right in rows, and a box
-/// goes under the one before it where that leaves the row no taller.
-fn pack(sizes: impl Iterator<Item = Point>) -> (Vec<Point>, f32) {
-    let mut places = Vec::new();
-    let (mut top, mut bottom, mut left, mut right, mut free) = (0.0, 0.0_f32, 0.0, -GAP.0, 0.0);
-    for (width, height) in sizes {
-        if places.is_empty() || free + height > bottom || left + width > ROOM {
-            left = right + GAP.0;
-            if left > 0.0 && left + width > ROOM {
-                (left, right, top) = (0.0, 0.0, bottom + GAP.1);
-            }
-            free = top;
-        }
-        places.push((left, free));
-        (right, bottom, free) = (f32::max(right, left + width), bottom.max(free + height), free + height + GAP.1);
-    }
-    (places, bottom)
-}
-
-/// A few flat arrays go under one another, so that their cells line up.
-pub fn packed(parts: Vec<Scene>) -> Scene {
-    let mut all = Scene::default();
-    if parts.len() <= 4
-        && parts.iter().all(|part| {
-            part.height <= 100.0 && part.patches.first().is_some_and(|patch| patch.rows == 1 && patch.columns > 4)
-        })
-    {
-        parts.into_iter().for_each(|part| all.append(part, GAP.1));
-        return all;
-    }
-    let places = pack(parts.iter().map(|part| (part.width, part.height))).0;
-    parts.into_iter().zip(places).for_each(|(part, place)| all.place(part, place));
-    all
+/// Panels in their places.
+pub struct Arranged {
+    pub scene: Scene,
+    pub panels: Vec<Panel>,
+    /// The arrays that did not fit.
+    pub left_out: Vec<usize>,
 }
 
 impl Subject<'_> {
-    /// The arrays, with those that are touched alike taken together.
-    pub(super) fn groups(&self) -> Vec<Vec<usize>> {
-        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        for array in self.arrays() {
-            let is_alike = |group: &&mut Vec<usize>| {
-                let (a, b) = (&facts.arrays[array], &facts.arrays[group[0]]);
-                (&a.ops, &a.strides(), &a.range) == (&b.ops, &b.strides(), &b.range)
-                    && trace.arrays[array].space == trace.arrays[group[0]].space
-                    && self.cells(array) == self.cells(group[0])
-                    && self.unlocated(array) == self.unlocated(group[0])
-            };
-            match groups.iter_mut().find(is_alike) {
-                Some(group) => group.push(array),
-                None => groups.push(vec![array]),
-            }
+    /// Indices come first, then indices that they pick, then what is read, then shared memory, then what is written.
+    fn stage(&self, array: usize) -> u8 {
+        match () {
+            () if self.is_shared(array) => 3,
+            () if self.drawn.facts.arrays[array].is_written() => 4,
+            () if self.story().picked_by(array).count() == 0 => 2,
+            () => u8::from(self.story().edges.iter().any(|edge| edge.is_index && edge.to == array)),
         }
-        groups
     }
 
-    /// Sizes panels so that they fit in `room`, after a box of the size `first`. Returns the arrays that are left out.
+    /// `groups` are arrays that are touched alike, the most telling first. `height` is the room that there is.
     pub(super) fn arrange(
         &self,
-        panels: &mut Vec<Panel>,
-        first: Option<Point>,
-        room: f32,
-        keeps_shared: bool,
-    ) -> Vec<usize> {
-        let mut left_out = Vec::new();
+        mut groups: Vec<Vec<usize>>,
+        crew: Crew,
+        height: f32,
+        until: u32,
+        painter: Painter,
+    ) -> Arranged {
+        let mut left_out = groups.split_off(groups.len().min(MOST_PANELS)).concat();
         loop {
-            // A repeated arrow says nothing new.
-            let mut walks = Vec::new();
-            for panel in panels.iter_mut() {
-                let walk =
-                    panel.walk.as_ref().zip(panel.sheet.as_ref()).map(|(walk, sheet)| (walk.stride, sheet.stride));
-                panel.shows_walk = !walks.contains(&walk);
-                walks.push(walk);
+            let last = groups.iter().map(|group| self.stage(group[0])).max();
+            let panel = |group: &Vec<usize>| Panel {
+                arrays: group.clone(),
+                crew,
+                repeats: false,
+                is_last: Some(self.stage(group[0])) == last,
+                shows_neighbour: crew == Crew::Thread && self.has_sliding_window(group[0]),
+            };
+            let mut panels: Vec<Panel> = groups.iter().map(panel).collect();
+            panels.sort_by_key(|panel| (self.stage(panel.arrays[0]), panel.arrays[0]));
+            for at in 1..panels.len() {
+                let [above, own] = [at - 1, at].map(|at| panels[at].arrays[0]);
+                let lengths = |array: usize| self.axes(array).iter().map(|axis| &axis.length);
+                panels[at].repeats =
+                    self.axes(own).len() == 1 && lengths(above).eq(lengths(own)) && self.is_aligned(above, own, crew);
             }
-            // Many panels are better dropped than drawn too small to read.
-            let heights = &HEIGHTS[..if panels.len() > 4 { 6 } else { 7 }];
-            let mut rooms = heights.iter().flat_map(|&height| [1.0, 2.0, 3.0].map(|abreast| (abreast, height)));
-            let count = panels.len();
-            let fits = |(abreast, height): (f32, f32)| {
-                for panel in panels.iter_mut() {
-                    let is_minor = panel.is_shared && !keeps_shared;
-                    let Some(sheet) = &mut panel.sheet else { continue };
-                    let abreast = if sheet.is_wide() && (height > 120.0 || abreast == 3.0) { 1.0 } else { abreast };
-                    sheet.fit((
-                        (ROOM + GAP.0) / abreast - GAP.0 - 72.0,
-                        if is_minor { height.min(156.0) } else { height },
-                    ));
+            let overflow = |choice| {
+                let scene = self.laid_out(&panels, choice, until, None).0;
+                (scene.width / ROOM).max(scene.height / height)
+            };
+            let are_flat = panels.iter().all(|panel| self.axes(panel.arrays[0]).len() == 1);
+            let best_for = |budget: Budget| {
+                let [across, down] =
+                    [Layout::Across, Layout::Down].map(|layout| (overflow((layout, budget)), (layout, budget)));
+                // Flat arrays go under one another, so that their cells line up.
+                if down.0 < across.0 || are_flat && down.0 <= 1.0 { down } else { across }
+            };
+            let is_low =
+                |best: &(f32, _)| best.0 <= 1.0 && self.laid_out(&panels, best.1, until, None).0.height <= LOW * height;
+            let low = BUDGETS.into_iter().take(GENEROUS).map(best_for).find(is_low);
+            let fitting = low.or_else(|| BUDGETS.into_iter().map(best_for).find(|best| best.0 <= 1.0)).or_else(|| {
+                let tries = BUDGETS.into_iter().filter(|_| groups.len() <= FEWEST_PANELS).map(best_for);
+                tries.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 <= MOST_OVERFLOW)
+            });
+            if let Some((_, choice)) =
+                fitting.or_else(|| (groups.len() <= 2).then(|| best_for(BUDGETS[BUDGETS.len() - 1])))
+            {
+                let (mut scene, places) = self.laid_out(&panels, choice, until, Some(painter));
+                if until == u32::MAX {
+                    self.join(&mut scene, &panels, &places, choice.0);
                 }
-                pack(first.into_iter().chain(panels.iter().map(Panel::size))).1 <= room
-            };
-            if count <= MOST_PANELS && rooms.any(fits) || count <= 2 {
-                return left_out;
+                return Arranged { scene: scene.tidied(), panels, left_out };
             }
-            let worth = |panel: &Panel| {
-                let (array, is_written) = (panel.arrays[0], self.drawn.facts.arrays[panel.arrays[0]].is_written());
-                let size = self.cells(array).0.len().max(32 * usize::from(panel.unlocated.is_some()));
-                (
-                    Some(array) == self.main,
-                    panel.is_shared == keeps_shared || !panel.is_shared,
-                    size * (2 + usize::from(is_written)),
-                )
-            };
-            let least = (0..panels.len()).rev().min_by_key(|&at| worth(&panels[at])).unwrap_or(0);
-            left_out.extend(panels.remove(least).arrays);
+            left_out.splice(0..0, groups.pop().unwrap_or_default());
         }
     }
+
+    /// The panels together, and where each one's cells are.
+    fn laid_out(
+        &self,
+        panels: &[Panel],
+        choice: (Layout, Budget),
+        until: u32,
+        painter: Option<Painter>,
+    ) -> (Scene, Vec<Rect>) {
+        let drawn =
+            panels.iter().map(|panel| (self.stage(panel.arrays[0]), self.panel_scene(panel, choice, until, painter)));
+        let drawn: Vec<(u8, (Scene, Rect))> = drawn.collect();
+        // Panels under one another, with their cells flush.
+        let column = |parts: &[(u8, (Scene, Rect))]| {
+            let (mut scene, mut places) = (Scene::default(), Vec::new());
+            let flush = parts.iter().map(|part| part.1.1.x).fold(0.0, f32::max);
+            for (at, (stage, (part, cells))) in parts.iter().enumerate() {
+                let gap = at
+                    .checked_sub(1)
+                    .map_or(0.0, |above| if parts[above].0 == *stage { WITHIN_STAGE } else { BETWEEN_STAGES.1 });
+                let corner = ((flush - cells.x).round(), (scene.height + gap).round());
+                places.push(cells.moved(corner));
+                scene.place(part.clone(), corner);
+            }
+            (scene, places)
+        };
+        if choice.0 == Layout::Down {
+            return column(&drawn);
+        }
+        let columns: Vec<(Scene, Vec<Rect>)> = drawn.chunk_by(|a, b| a.0 == b.0).map(column).collect();
+        let tallest = columns.iter().map(|column| column.0.height).fold(0.0, f32::max);
+        let (mut scene, mut places) = (Scene::default(), Vec::<Rect>::new());
+        for (part, own) in columns {
+            let (taken, cells_end) = (scene.width, places.iter().map(|place| place.right()).fold(0.0, f32::max));
+            let left = if places.is_empty() {
+                0.0
+            } else {
+                (cells_end + BETWEEN_STAGES.0 - own[0].x).max(taken + WITHIN_STAGE)
+            };
+            let corner = (left.round(), ((tallest - part.height) / 2.0).round());
+            places.extend(own.into_iter().map(|cells| cells.moved(corner)));
+            scene.place(part, corner);
+        }
+        (scene, places)
+    }
+
+    /// The places of the cells of an array that the followed threads touch.
+    fn own_cells(&self, scene: &Scene, array: usize, crew: Crew) -> Vec<(i64, Rect)> {
+        let drawn = scene.patches.iter().filter(|patch| patch.array == array).flat_map(|patch| patch.cells());
+        drawn.filter(|(at, _)| self.cells(array).get(*at).is_some_and(|cell| cell.is_of(crew))).collect()
+    }
+
+    /// Arrows from what the followed threads read to what they make of it, and dotted ones from indices to what
+    /// they pick.
+    fn join(&self, scene: &mut Scene, panels: &[Panel], places: &[Rect], layout: Layout) {
+        let story = self.story();
+        let (out, into, flanks) = match layout {
+            Layout::Across => (Side::Right, Side::Left, [Side::Top, Side::Bottom]),
+            Layout::Down => (Side::Bottom, Side::Top, [Side::Left, Side::Right]),
+        };
+        let ends_of = |start: Rect, end: Rect| {
+            let sides =
+                [(out, into), (flanks[0], into), (flanks[1], into), (flanks[0], flanks[0]), (flanks[1], flanks[1])];
+            sides.map(|(out, into)| (start.middle_of(out), end.middle_of(into)))
+        };
+        let has_shared = panels.iter().any(|panel| self.is_shared(panel.arrays[0]));
+        let pairs = (0..panels.len()).flat_map(|from| (from + 1..panels.len()).map(move |to| (from, to)));
+        let mut labels = Vec::new();
+        for (from, to) in pairs {
+            let (source, target) = (&panels[from], &panels[to]);
+            let any = |test: &dyn Fn(usize, usize) -> bool| {
+                source.arrays.iter().any(|&a| target.arrays.iter().any(|&b| test(a, b)))
+            };
+            let picks = any(&|a, b| story.picked_by(a).any(|picked| picked == b));
+            let flows = any(&|a, b| if has_shared { story.sources(b).any(|own| own == a) } else { story.feeds(a, b) });
+            let others: Vec<Rect> =
+                (0..places.len()).filter(|&at| at != from && at != to).map(|at| places[at].grown(3.0)).collect();
+            let [starts, ends] = [source, target].map(|panel| self.own_cells(scene, panel.arrays[0], panel.crew));
+            let (start, end) = (end_of_arrow(&starts, places[from]), end_of_arrow(&ends, places[to]));
+            if picks {
+                let pairs = self.picks(source.arrays[0], target.arrays[0]);
+                let place = |cells: &[(i64, Rect)], at: i64| cells.iter().find(|cell| cell.0 == at).map(|cell| cell.1);
+                let mut each: Vec<(Rect, Rect)> =
+                    pairs.iter().filter_map(|&(a, b)| place(&starts, a).zip(place(&ends, b))).collect();
+                each.dedup_by_key(|pair| pair.0);
+                // Several arrows that go around another panel would be a tangle.
+                let (first, last) = (self.stage(source.arrays[0]), self.stage(target.arrays[0]));
+                let is_next = panels.iter().all(|panel| !(first + 1..last).contains(&self.stage(panel.arrays[0])));
+                each.truncate(if is_next { MOST_PICKS } else { 1 });
+                for (start, end) in if each.is_empty() { vec![(start, end)] } else { each } {
+                    // The indices are worth reading, so an arrow may leave from the end of their row.
+                    let from_edge = (start.reaching(out, places[from]).middle_of(out), end.middle_of(into));
+                    scene.link(&[&ends_of(start, end)[..], &[from_edge]].concat(), Stroke::DOTTED, &others);
+                }
+            } else if flows && self.stage(source.arrays[0]) != self.stage(target.arrays[0]) {
+                let way = scene.link(&ends_of(start, end), Stroke::INK, &others);
+                labels.extend(way.zip(self.operation(source, target)));
+            }
+        }
+        for (way, text) in labels.into_iter().take(1) {
+            let beside = font::LENGTH.width(&text) / 2.0 + 8.0;
+            let offsets = [(0.0, -12.0), (beside, 0.0), (0.0, 13.0), (-beside, 0.0), (0.0, -22.0), (0.0, 23.0)];
+            let mut points: Vec<(usize, Point)> = way.iter().map(|line| line.0).enumerate().collect();
+            points.sort_by_key(|point| point.0.abs_diff(way.len() / 2));
+            let places = offsets.iter().flat_map(|by| points.iter().map(move |(_, at)| (at.0 + by.0, at.1 + by.1)));
+            scene.label_clear(places, &text, font::LENGTH, Paint::Ink);
+        }
+    }
+
+    /// "Σ of 9", where a thread's loop folds its part of one array into one cell of the main one.
+    fn operation(&self, source: &Panel, target: &Panel) -> Option<String> {
+        let (fold, folded) = self.story().fold.as_ref().filter(|_| source.crew == Crew::Thread)?;
+        let [count, results] = [source, target].map(|panel| self.region(panel.arrays[0], Crew::Thread).count);
+        let sign = fold.sign().or((*fold == Fold::Choice).then_some("one"))?;
+        let is_meant = source.arrays.iter().any(|array| folded.contains(array)) && target.arrays.contains(&self.main?);
+        (is_meant && results == 1 && count > 1).then(|| format!("{sign} of {count}"))
+    }
+
+    /// For the followed thread: each cell of `indices` that it loads, with the cell of `array` that this leads to.
+    fn picks(&self, indices: usize, array: usize) -> Vec<(i64, i64)> {
+        let (trace, thread) = (&self.drawn.example.trace, self.follow.thread as usize);
+        let cell = |array: usize, access: &crate::kernel::Access| {
+            Some(self.drawn.facts.arrays[array].cells(access.offset(thread)?, 1).start)
+        };
+        let own = self
+            .block_accesses()
+            .filter(|(_, step, access)| trace.sites[access.site].array == array && trace.threads(step).has(thread));
+        let pick = |access: &crate::kernel::Access| {
+            let loads = trace.load_steps_in(access.address).filter_map(|step| trace.access(step));
+            let load = loads.into_iter().find(|load| trace.sites[load.site].array == indices)?;
+            cell(indices, load).zip(cell(array, access))
+        };
+        own.take(MOST_VISITS).filter_map(|(_, _, access)| pick(access)).collect()
+    }
+}
+
+/// All of some cells, if they lie together, and else the one nearest their middle. With no cells, their `panel`.
+fn end_of_arrow(cells: &[(i64, Rect)], panel: Rect) -> Rect {
+    let Some(all) = cells.iter().map(|cell| cell.1).reduce(Rect::union) else { return panel };
+    let distance = |rect: &Rect| (rect.centre().0 - all.centre().0).hypot(rect.centre().1 - all.centre().1);
+    let covered: f32 = cells.iter().map(|cell| cell.1.w * cell.1.h).sum();
+    let nearest = cells.iter().map(|cell| cell.1).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+    nearest.filter(|_| 2.0 * covered <= all.w * all.h).unwrap_or(all)
 }

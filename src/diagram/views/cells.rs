@@ -12,7 +12,7 @@ pub struct Cell {
     /// The first to touch it. Where it is written, only its writers count.
     pub block: u32,
     pub thread: u16,
-    /// How many threads touch it, up to [`Cell::MANY`]; 0 if none does.
+    /// How many threads touch it; 0 if none does.
     pub count: u16,
     last: (u32, u16),
     pub several_blocks: bool,
@@ -26,13 +26,31 @@ pub struct Cell {
     pub is_collective: bool,
     /// The count may include a thread twice.
     pub is_recounted: bool,
-    /// The turn of the followed block's outermost loop in which that first touches it, from 1.
-    pub block_turn: u16,
+    /// Whether each [`Crew`] touches it.
+    by_block: bool,
     pub by_thread: bool,
+    pub by_neighbour: bool,
+    pub by_warp: bool,
+}
+
+/// The followed thread, the one after it, its warp or its block.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Crew {
+    Thread,
+    Neighbour,
+    Warp,
+    Block,
 }
 
 impl Cell {
-    pub const MANY: u16 = u16::MAX;
+    pub fn is_of(&self, crew: Crew) -> bool {
+        match crew {
+            Crew::Thread => self.by_thread,
+            Crew::Neighbour => self.by_neighbour,
+            Crew::Warp => self.by_warp,
+            Crew::Block => self.by_block,
+        }
+    }
 }
 
 /// The touched cells of one array, in order.
@@ -53,6 +71,7 @@ impl Cells {
             let repeats = |old: &(u32, &crate::kernel::Access, u32)| {
                 old.0 == step.block
                     && old.1.site == access.site
+                    && subject.image(array).is_none()
                     && old.1.addresses == access.addresses
                     && trace.terms.mask(old.2) == trace.threads(step)
             };
@@ -61,12 +80,17 @@ impl Cells {
                 continue;
             }
             seen.push((step.block, access, step.active));
+            let is_followed = subject.is_followed(step);
             let (writes, sure) = (site.op != Op::Read, trace.terms.mask(step.sure));
-            let turn = trace.turns_of(step).last().map_or(1, |turn| turn.number.min(60_000) as u16 + 1);
+            let texels = subject.image(array).and_then(|image| Some((image, trace.texels(access.address)?)));
             for thread in trace.threads(step).iter() {
-                let Some(offset) = access.offset(thread) else { break };
+                let touched = match &texels {
+                    Some((image, texel)) => texel(thread).map(|texel| image.cells(texel)),
+                    None => access.offset(thread).map(|offset| facts.cells(offset, access.size.min(4096))),
+                };
+                let Some(touched) = touched else { break };
                 let who = (step.block, thread as u16);
-                for at in facts.cells(offset, access.size.min(4096)) {
+                for at in touched {
                     if pages.get(latest).is_none_or(|page| page.0 != at >> 8) {
                         latest = *index.entry(at >> 8).or_insert_with(|| {
                             pages.push((at >> 8, vec![Cell::default(); PAGE as usize].into()));
@@ -81,7 +105,9 @@ impl Cells {
                             count: 1,
                             last: who,
                             is_written: writes,
-                            block_turn: cell.block_turn,
+                            by_block: cell.by_block,
+                            by_warp: cell.by_warp,
+                            by_neighbour: cell.by_neighbour,
                             by_thread: cell.by_thread,
                             ..Cell::default()
                         };
@@ -95,8 +121,10 @@ impl Cells {
                     cell.is_atomic |= site.op == Op::Atomic;
                     cell.is_collective |= site.collective;
                     cell.is_certain |= sure.has(thread) && writes == cell.is_written;
-                    if in_block {
-                        cell.block_turn = if cell.block_turn == 0 { turn } else { cell.block_turn };
+                    if is_followed {
+                        cell.by_block = true;
+                        cell.by_warp |= thread as u32 / 32 == follow.thread / 32;
+                        cell.by_neighbour |= thread as u32 == follow.thread + 1;
                         cell.by_thread |= thread as u32 == follow.thread
                             || site.collective && thread as u32 / 32 == follow.thread / 32;
                     }

@@ -26,9 +26,7 @@ pub fn finding(kernel: &str, finding: &Finding) -> Scene {
     };
     let footer =
         (font::NOTE.fit(&format!("finding · Seen in {}.", finding.launch), WIDTH + CARD.0), font::NOTE, Paint::Muted);
-    let mut all = Scene::default();
-    all.place(body, (CARD.0, 140.0));
-    all.framed(format!("{kernel}: {}", finding.title), finding.message.replace('`', ""), &[footer])
+    body.tidied().framed(format!("{kernel}: {}", finding.title), finding.message.replace('`', ""), &[footer])
 }
 
 /// An access: solid where it writes, pale where it reads.

@@ -2,16 +2,21 @@
 
 use std::ops::Range;
 
-use super::Drawing;
 use super::network::{Network, Row};
+use super::{Drawing, Subject, TALLEST};
 use crate::diagram::font;
-use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
-use crate::kernel::{Trace, Traced, counted, listed};
+use crate::diagram::marks::Side;
+use crate::diagram::scene::{Paint, Patch, Rect, Scene, Stroke};
+use crate::kernel::{Traced, counted};
 
 /// A row with more cells than this shows only its start, or else its active range.
 const WIDEST: i64 = 32;
-const MOST_ROWS: usize = 12;
+const MOST_ROWS: usize = 11;
+/// Of a network with more rows than that, so many are shown.
+const FIRST_ROWS: usize = 7;
 const WIDTH: f32 = 640.0;
+/// Hatching takes the foot of a cell, to leave its number clear.
+const HATCHED_FOOT: f32 = 5.0;
 
 /// A row, and which of its columns are drawn.
 struct Shown {
@@ -35,7 +40,7 @@ impl Network {
     }
 
     /// The first stretch of steps that mix values, with the row that feeds it and the one that takes its result.
-    fn stretch(&self) -> Range<usize> {
+    pub(super) fn stretch(&self) -> Range<usize> {
         let first = self.rows.iter().position(|row| row.mixes).unwrap_or(0);
         let store = self.rows[first..].iter().find(|row| row.mixes && row.store.is_some()).and_then(|row| row.store);
         let length = self.rows[first..].iter().take_while(|row| row.store.is_none() || row.store == store).count();
@@ -88,23 +93,25 @@ impl Network {
             all.remove(0);
         }
         if all.len() > MOST_ROWS {
-            let end = all[..9].iter().rposition(|shown| !shown.row.is_source).map_or(9, |last| last + 1);
+            let end =
+                all[..FIRST_ROWS].iter().rposition(|shown| !shown.row.is_source).map_or(FIRST_ROWS, |last| last + 1);
             later = steps(&all.split_off(end)) + self.rows.len() - stretch.end;
         }
         all.last_mut().into_iter().for_each(|last| last.left_out = if self.is_cut_short { usize::MAX } else { later });
         all
     }
 
-    /// In about `height`, as things stand before the step `until`.
-    pub fn draw(&self, traced: &Traced, height: f32, until: u32) -> Option<Drawing> {
-        self.rows.first()?;
+    /// As things stand before the step `until`.
+    pub fn draw(&self, subject: &Subject, until: u32) -> Option<Drawing> {
+        let traced = subject.drawn;
+        self.rows.first().filter(|_| self.rows.len() > 1)?;
         let mut rows = self.chosen();
         fold_buffers(traced, &mut rows);
         choose_columns(&mut rows);
         let narrow = rows.iter().map(Shown::width).filter(|&width| width <= WIDEST).max().unwrap_or(WIDEST);
-        let size = (WIDTH / narrow as f32).min(32.0).floor();
+        let size = (WIDTH / narrow as f32).min(40.0).floor();
         let full = if rows.iter().any(|shown| shown.width() > WIDEST) { WIDTH } else { size * narrow as f32 };
-        let pitch = (height / rows.len() as f32).clamp(40.0, 56.0).floor();
+        let pitch = (TALLEST / rows.len() as f32).clamp(38.0, 56.0).floor();
 
         let name = |shown: &Shown| {
             shown.row.store.map_or(if shown.row.collective.is_some() { "registers" } else { "lanes" }, |array| {
@@ -114,7 +121,7 @@ impl Network {
         let left = rows
             .iter()
             .map(|shown| font::NAME.width(name(shown)).max(font::CODE.width(&shown.row.label)))
-            .fold(60.0, f32::max)
+            .fold(76.0, f32::max)
             .min(190.0)
             .ceil()
             + 16.0;
@@ -128,11 +135,14 @@ impl Network {
         scene.rect(Rect::new(0.0, 0.0, left + full + 110.0, bottom + 8.0), Paint::None, Stroke::NONE);
         for (at, shown) in rows.iter().enumerate().filter(|(_, shown)| shown.row.first_step < until) {
             let (row, first) = (&shown.row, rect(at, shown.columns.start));
-            let is_named = at == 0 || rows[at - 1].row.store != row.store || row.label.is_empty();
+            let label = super::idea::distance(row)
+                .filter(|_| row.label.is_empty())
+                .map_or(row.label.clone(), |by| format!("{by} apart"));
+            let is_named = at == 0 || rows[at - 1].row.store != row.store || label.is_empty();
             let (text, font, paint) = if is_named {
                 (name(shown), font::NAME, Paint::Ink)
             } else {
-                (row.label.as_str(), font::CODE, Paint::Muted)
+                (label.as_str(), font::CODE, Paint::Muted)
             };
             scene.label((0.0, first.centre().1), font.fit(text, left - 10.0), font, paint);
             if at > 0 && !row.is_source {
@@ -147,11 +157,26 @@ impl Network {
                 }
                 None => draw_cells(&mut scene, shown, &|cell| rect(at, cell)),
             }
+            let whole = first.union(rect(at, shown.columns.end - 1));
+            if let Some(array) = row.store.filter(|&array| subject.axes(array).len() == 1) {
+                let (first, columns) = (shown.columns.start, shown.width());
+                scene.patches.push(Patch { array, rect: whole, first, columns, rows: 1, stride: columns });
+                if at == 0 && !shown.is_cropped && columns > 1 {
+                    scene.brace(whole, Side::Top, &subject.tile_length(array, 0, columns));
+                }
+            }
             let count = if row.is_source {
                 String::new()
             } else {
                 counted(row.writers.count(), if row.is_shuffle() { "lane" } else { "thread" })
             };
+            let zoom = at.checked_sub(1).map_or(1.0, |above| first.w / rect(above, 0).w).round();
+            let count = crate::syntax::joined(
+                [count]
+                    .into_iter()
+                    .filter(|count| !count.is_empty())
+                    .chain((zoom >= 2.0).then(|| format!("enlarged ×{zoom}"))),
+            );
             scene.label((left + full + 24.0, first.centre().1), count, font::NOTE, Paint::Muted);
             if row.ends_in_barrier || rows.get(at + 1).is_some_and(|next| next.row.is_shuffle() && !next.row.is_source)
             {
@@ -167,7 +192,7 @@ impl Network {
         };
         scene.label((left, bottom + 18.0), more, font::NOTE, Paint::Muted);
         let key = [
-            Some("One block. Number: the thread that writes the cell."),
+            Some("Number: the thread that writes."),
             rows.iter().any(|shown| shown.row.ends_in_barrier).then_some("Rule: barrier."),
             rows.iter()
                 .any(|shown| shown.row.is_shuffle() && !shown.row.is_source)
@@ -176,91 +201,20 @@ impl Network {
                 .any(|shown| shown.row.collective.is_some())
                 .then_some("Bar: a library's collective, whose own steps are left out."),
             rows.iter()
-                .any(|shown| shown.width() > WIDEST)
-                .then_some("Rows without cells are drawn smaller, with a few of their arrows."),
+                .any(|shown| shown.row.written.iter().any(|cell| !cell.is_certain))
+                .then_some("Hatched: if the data says so."),
         ];
         let key: Vec<&str> = key.into_iter().flatten().collect();
-        Some((scene, self.caption(&traced.example.trace), vec![(key.join(" "), font::NOTE, Paint::Muted)]))
-    }
-
-    /// Of the first run of steps that mix values within one store.
-    fn caption(&self, trace: &Trace) -> String {
-        let stretch = &self.rows[self.stretch()];
-        let Some(first) = stretch.iter().find(|row| row.mixes) else {
-            return format!(
-                "Data passes through {}, and no value changes places within an array.",
-                counted(self.rows.len(), "step")
-            );
-        };
-        if first.collective.is_some() {
-            let steps = stretch.iter().filter_map(|row| row.collective);
-            let mut steps: Vec<String> =
-                steps.map(|(kind, threads)| format!("{} over {threads} threads", kind.name())).collect();
-            steps.dedup();
-            return format!("Values pass between threads in a library's {}.", listed(steps));
-        }
-        let run: Vec<&Row> = stretch
-            .iter()
-            .skip_while(|row| !row.mixes)
-            .take_while(|row| row.store == first.store && row.collective.is_none())
-            .filter(|row| row.mixes)
-            .collect();
-        let distance = |row: &&Row| {
-            let own = row.arrows.iter().filter(|arrow| arrow.store == row.store && arrow.from != arrow.to);
-            let mut distances = own.map(|arrow| (arrow.from - arrow.to).abs());
-            distances.next().filter(|first| distances.all(|other| other == *first))
-        };
-        let distances = run.iter().map(distance).collect::<Option<Vec<i64>>>();
-        let Some(array) = first.store else {
-            return match distances.map(|all| 1 + all.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count()) {
-                Some(steps @ 2..) => format!(
-                    "The lanes of a warp combine their values in {steps} shuffles, over half the distance each time."
-                ),
-                _ => format!("The lanes of a warp exchange values in {}.", counted(run.len(), "shuffle")),
-            };
-        };
-        let (name, counts): (_, Vec<usize>) =
-            (&trace.arrays[array].name, run.iter().map(|row| row.written.len()).collect());
-        let halving = 1 + counts.windows(2).take_while(|pair| pair[0] == 2 * pair[1]).count();
-        let distances = distances
-            .filter(|all| all.len() <= 10)
-            .map(|all| format!(", at distance{} {}", if all.len() > 1 { "s" } else { "" }, crate::syntax::joined(all)))
-            .unwrap_or_default();
-        let shuffles = stretch.iter().filter(|row| row.is_shuffle()).count();
-        let steps = format!("{}{}", if self.is_cut_short { "at least " } else { "" }, counted(run.len(), "step"));
-        match () {
-            () if halving == counts.len() && counts[halving - 1] == 1 && halving > 1 => {
-                format!(
-                    "{} values of {name} become one in {halving} steps{distances}; half the threads drop out at each.",
-                    2 * counts[0]
-                )
-            }
-            () if shuffles > 0 => format!(
-                "Threads combine cells of {name} in {steps}{distances}, and then a warp's lanes go on in {}.",
-                counted(shuffles, "shuffle")
-            ),
-            () if halving > 1
-                && counts.len() > halving
-                && counts[halving - 1] == 1
-                && counts[halving..].is_sorted()
-                && counts[counts.len() - 1] > 1 =>
-            {
-                format!(
-                    "Values of {name} are combined up a tree in {halving} steps, and then spread down it again in {}.",
-                    counts.len() - halving
-                )
-            }
-            () => format!("Threads combine cells of {name} with one another in {steps}{distances}."),
-        }
+        Some((scene.tidied(), self.caption(subject), vec![(key.join(" "), font::NOTE, Paint::Muted)]))
     }
 }
 
 /// A store of a few long rows, such as a double buffer, is drawn with those on top of one another.
 fn fold_buffers(traced: &Traced, rows: &mut [Shown]) {
     let column = |store: Option<usize>, cell: i64| {
-        let row =
-            store.and_then(|array| traced.facts.arrays[array].strides().first().cloned()).filter(|row| row.cells >= 8);
-        row.map_or(cell, |row| cell.rem_euclid(row.cells))
+        let axes = store.map_or(&[][..], |array| &traced.facts.arrays[array].axes);
+        let row = axes.iter().rev().nth(1).map(|rows| rows.pitch).filter(|&pitch| pitch >= 8);
+        row.map_or(cell, |pitch| cell.rem_euclid(pitch))
     };
     for Shown { row, .. } in rows {
         row.written.iter_mut().for_each(|written| written.cell = column(row.store, written.cell));
@@ -385,7 +339,14 @@ fn draw_cells(scene: &mut Scene, shown: &Shown, rect: &dyn Fn(i64) -> Rect) {
     }
     let runs =
         written.chunk_by(|a, b| a.cell + 1 == b.cell && a.is_certain == b.is_certain).filter(|run| !run[0].is_certain);
-    scene.hatch(runs.take(32).map(|run| spanning(run[0].cell, run[run.len() - 1].cell)), fill);
+    scene.hatch(
+        runs.take(32).map(|run| Rect {
+            y: band.bottom() - HATCHED_FOOT,
+            h: HATCHED_FOOT,
+            ..spanning(run[0].cell, run[run.len() - 1].cell)
+        }),
+        fill,
+    );
     let seams = shown.columns.clone().skip(1).take(if is_narrow { usize::MAX } else { 0 }).map(|cell| rect(cell).x);
     scene.lines(seams.map(|x| ((x, band.y), (x, band.bottom()))), Stroke::GRID);
     scene.rect(band, Paint::None, Stroke::GRID);

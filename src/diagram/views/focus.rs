@@ -1,8 +1,10 @@
 //! What a figure concentrates on: the accesses that it shows, and the thread that it follows.
 
+use std::cmp::Reverse;
+
 use crate::config::{Failure, Overrides, nearest};
-use crate::kernel::{Mask, Site, Space, Traced, listed};
-use crate::source::Sources;
+use crate::kernel::{Op, Site, Space, StepKind, Traced, listed};
+use crate::source::{Sources, Span};
 
 /// What an author asks for. The rest is chosen.
 #[derive(Debug, Clone, Default)]
@@ -62,30 +64,68 @@ impl Focus {
     }
 }
 
-/// A thread that does as much as any, away from the edges of the busiest block.
+/// A thread that writes, does as much as any, and has a neighbour that does as much: so its window is whole.
+/// Among those, one that is near the start of the grid and of its block, but not at an edge.
 pub fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -> Follow {
-    let (trace, busy) = (&traced.example.trace, &traced.facts.busy);
-    let has_tiles = trace.grid.rank() > 1 || trace.arrays.iter().any(|array| array.space == Space::Shared);
-    let mut work = vec![0; busy.len()];
-    trace.accesses().for_each(|(_, step, _)| work[step.block as usize] += trace.threads(step).count());
-    let wanted = if has_tiles { (busy.len() as u32 / 2).min(trace.grid.0[0] + 1) } else { 0 };
-    let block = block.unwrap_or_else(|| {
-        (0..busy.len() as u32)
-            .max_by_key(|&block| (work[block as usize], std::cmp::Reverse(block.abs_diff(wanted))))
-            .unwrap_or(0)
-    });
-    let [x, y, z] = trace.block.0;
-    let wanted = (x / 2).min(2) + x * ((y / 2).min(1) + y * (z / 2).min(1));
-    let thread = thread.unwrap_or_else(|| {
-        let candidates: Mask = busy.get(block as usize).copied().unwrap_or_default();
-        let mut nearest: Vec<usize> = candidates.iter().collect();
-        nearest.sort_by_key(|&thread| (thread as u32).abs_diff(wanted));
-        let mut counts: Vec<(usize, usize)> = nearest.into_iter().take(12).map(|thread| (thread, 0)).collect();
-        for (_, step, _) in trace.accesses().filter(|(_, step, _)| step.block == block) {
-            counts.iter_mut().for_each(|count| count.1 += usize::from(trace.threads(step).has(count.0)));
+    let trace = &traced.example.trace;
+    let (blocks, width) = (traced.facts.busy.len().max(1), trace.block.count() as usize);
+    let has_shuffles = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
+    let has_shared = !has_shuffles && trace.arrays.iter().any(|array| array.space == Space::Shared);
+    // For each thread: whether it writes outside shared memory, and how many accesses it makes there.
+    let mut work = vec![(false, 0_usize); blocks * width];
+    for (_, step, access) in trace.accesses() {
+        let site = &trace.sites[access.site];
+        if trace.arrays[site.array].space != Space::Shared {
+            for thread in trace.threads(step).iter() {
+                let own = &mut work[step.block as usize * width + thread];
+                *own = (own.0 || site.op != Op::Read, own.1 + 1);
+            }
         }
-        let most = counts.iter().map(|count| count.1).max().unwrap_or(0);
-        counts.into_iter().find(|count| count.1 * 3 > most * 2).map_or(0, |count| count.0 as u32)
+    }
+    // Off the diagonal, rows and columns cannot be taken for each other.
+    let wanted_block = match trace.grid.0 {
+        [x, y, _] if y > 1 && x > 2 => x + 2,
+        [x, y, _] if y > 1 => x,
+        _ => u32::from(has_shared || traced.facts.arrays.iter().any(|facts| facts.axes.len() > 1)),
+    };
+    let [x, y, z] = trace.block.0;
+    // In a large tile, a thread near the corner would hardly be seen.
+    let wanted_thread = match (x, y) {
+        (8.., 8..) => x * (y * 3 / 8) + x * 3 / 8,
+        (64.., _) if trace.grid.rank() > 1 && !has_shuffles && (has_shared || x >= 1024) => x * 3 / 8 + 5,
+        _ => (x / 2).min(2) + x * ((y / 2).min(1) + y * (z / 2).min(1)),
+    };
+    let of_block = |block: u32| work.get(block as usize * width..(block as usize + 1) * width).unwrap_or_default();
+    let block = block.unwrap_or_else(|| {
+        let merit = |&block: &u32| {
+            let total: usize = of_block(block).iter().map(|own| own.1).sum();
+            (of_block(block).iter().max().copied(), total, Reverse(block.abs_diff(wanted_block)))
+        };
+        (0..blocks as u32).max_by_key(merit).unwrap_or(0)
+    });
+    let thread = thread.unwrap_or_else(|| {
+        let own = of_block(block);
+        let merit = |&thread: &usize| {
+            (own[thread], own.get(thread + 1) == Some(&own[thread]), Reverse((thread as u32).abs_diff(wanted_thread)))
+        };
+        (0..own.len()).max_by_key(merit).unwrap_or(0) as u32
     });
     Follow { block, thread }
+}
+
+/// A loop in which threads hop by the whole grid from one item to the next, and write each. One item says it all,
+/// unless an item is a single element of flat arrays: then the hop is what there is to see.
+pub fn loop_over_items(traced: &Traced) -> Option<Span> {
+    let (trace, facts) = (&traced.example.trace, &traced.facts);
+    let writes = trace.accesses().filter(|(_, _, access)| {
+        let site = &trace.sites[access.site];
+        site.op != Op::Read && trace.arrays[site.array].space != Space::Shared
+    });
+    let mut turns = writes.filter_map(|(_, step, _)| trace.turns_of(step).last());
+    let turn = turns.find(|turn| turn.number > 0 && turn.test.is_some_and(|test| trace.has_grid_size(test)))?;
+    let is_flat = facts.arrays.iter().all(|facts| facts.axes.len() <= 1);
+    let is_plain = is_flat
+        && facts.sites.iter().all(|site| site.is_located)
+        && trace.turns.iter().all(|turn| turn.outer.is_none());
+    (!is_plain).then_some(turn.span)
 }

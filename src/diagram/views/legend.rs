@@ -1,6 +1,7 @@
-//! The ten marks of the notation.
+//! The marks of the notation.
 
 use crate::diagram::font;
+use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
 
 type Mark = (&'static str, fn(&mut Scene));
@@ -17,7 +18,7 @@ fn cell(scene: &mut Scene, at: u8, fill: Paint, text: &str) -> Rect {
     rect
 }
 
-const MARKS: [Mark; 10] = [
+const MARKS: [Mark; 14] = [
     ("A cell is an array element, blank if untouched.", |scene| {
         (0..3).for_each(|at| _ = cell(scene, at, if at < 2 { Paint::Pale(0) } else { Paint::Paper }, ""))
     }),
@@ -52,6 +53,22 @@ const MARKS: [Mark; 10] = [
     ("Dots leave something out; ×n says it repeats.", |scene| {
         _ = scene.centred((36.0, 20.0), "… ×28", font::NOTE, Paint::Muted)
     }),
+    ("A brace names a length; with +, a step.", |scene| {
+        _ = scene.brace(Rect::new(0.0, 34.0, 72.0, 0.0), Side::Top, "BM")
+    }),
+    ("Thin dashes zoom from one level to the next.", |scene| {
+        scene.rect(Rect::new(0.0, 15.0, 10.0, 10.0), Paint::Solid(1), Stroke::NONE);
+        scene.rect(Rect::new(44.0, 6.0, 28.0, 28.0), Paint::Paper, Stroke::GRID);
+        scene.zoom([((10.0, 15.0), (44.0, 6.0)), ((10.0, 25.0), (44.0, 34.0))]);
+    }),
+    ("A dashed outline is the next thread's window.", |scene| {
+        let rect = cell(scene, 1, Paint::Paper, "");
+        scene.rect(rect, Paint::None, Stroke::INK.dashed());
+    }),
+    ("A dotted frame or arrow is sample data, made up.", |scene| {
+        let rect = (0..3).map(|at| cell(scene, at, Paint::Paper, ["0", "2", "5"][usize::from(at)])).reduce(Rect::union);
+        scene.rect(rect.unwrap_or_default().grown(3.0), Paint::None, Stroke::DOTTED);
+    }),
 ];
 
 pub fn legend() -> Scene {
@@ -60,7 +77,7 @@ pub fn legend() -> Scene {
         let mut scene = Scene::default();
         draw(&mut scene);
         scene.label((86.0, 20.0), meaning, font::NOTE, Paint::Ink);
-        all.place(scene, ((index / 5) as f32 * 410.0, (index % 5) as f32 * 38.0));
+        all.place(scene, ((index / 7) as f32 * 410.0, (index % 7) as f32 * 38.0));
     }
     let meanings: Vec<&str> = MARKS.iter().map(|mark| mark.0).collect();
     let framed = all.framed(

@@ -1,71 +1,95 @@
-//! Which thread touches which element, and how it advances.
+//! Which thread touches which element, and what it makes of what it reads.
 
-use super::arrange::packed;
-use super::owner::Level;
+use super::cells::{Cell, Crew};
+use super::paint::Look;
 use super::panel::Panel;
-use super::{Drawing, Note, ROOM, Subject, TALLEST, caption};
+use super::{Drawing, Note, ROOM, Subject, TALLEST};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Scene};
+use crate::kernel::Op;
+
+/// The room that the row of threads takes.
+const THREADS_HEIGHT: f32 = 56.0;
 
 pub fn draw(subject: &Subject, until: u32) -> Drawing {
-    let trace = &subject.drawn.example.trace;
-    let mut panels: Vec<Panel> = subject.groups().into_iter().map(|group| subject.panel(group, true)).collect();
-    let plane = subject.threads_in_a_plane().filter(|_| panels.len() <= 4);
-    let room = TALLEST - if plane.is_some() { 0.0 } else { 52.0 };
-    let left_out = subject.arrange(&mut panels, plane.as_ref().map(|plane| (plane.width, plane.height)), room, false);
-
-    let levels: Vec<Option<Level>> =
-        panels.iter().map(|panel| panel.sheet.as_ref().map(|sheet| subject.level(sheet))).collect();
-    // Where one block is all there is to see, the hues are free for its warps.
-    let by_warp =
-        trace.grid.count() == 1 && (33..=256).contains(&trace.block.count()) && !levels.contains(&Some(Level::Block));
-    let paint = |(panel, level): (&Panel, &Option<Level>)| {
-        subject.painted(panel, until, &|_, cell| Some(subject.owner_look(panel.arrays[0], (*level)?, by_warp, cell)))
+    let (groups, crew) = (subject.groups(), subject.level());
+    // Shared memory that only passes values on is the business of other views, and settings are no part of the story.
+    let is_scratch = |group: &Vec<usize>| {
+        let is_picked = subject.story().edges.iter().any(|edge| edge.is_index && edge.to == group[0]);
+        let is_minor = subject.is_shared(group[0]) && !is_picked
+            || subject.is_settings(group[0])
+            || subject.only_bounds_loops(group[0]);
+        is_minor && !subject.main.is_some_and(|main| group.contains(&main)) && subject.focus.only.is_empty()
     };
-    let mut scene = if plane.is_some() { Scene::default() } else { subject.threads_in_a_row(by_warp) };
-    scene.append(packed(plane.into_iter().chain(panels.iter().zip(&levels).map(paint)).collect()), 14.0);
-
-    // Where there is room, the shuffles that finish the work are shown with it.
-    let has_tree = subject.network.is_shuffle_tree() && scene.height <= TALLEST - 240.0;
-    if let Some((tree, ..)) = has_tree.then(|| subject.network.draw(subject.drawn, 240.0, u32::MAX)).flatten() {
-        scene.append(tree, 14.0);
+    let (scratch, groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(is_scratch);
+    let has_threads =
+        groups.len() <= 3 && groups.iter().all(|group| subject.axes(group[0]).len() == 1) && subject.sample.is_empty();
+    let hue = subject.hue_of(subject.follow.block, subject.follow.thread);
+    let has_windows: Vec<usize> =
+        groups.iter().map(|group| group[0]).filter(|&array| subject.is_reread(array)).collect();
+    let look = |panel: &Panel, at: i64, cell: &Cell| {
+        let (array, is_own) = (panel.arrays[0], cell.is_of(crew));
+        let plain = |label: String| Look {
+            fill: if is_own { Paint::Pale(hue) } else { Paint::Panel },
+            label,
+            is_hatched: is_own && !cell.is_certain,
+        };
+        Some(match subject.sample_of(array) {
+            Some(values) => {
+                plain(usize::try_from(at).ok().and_then(|at| values.get(at)).map(i64::to_string).unwrap_or_default())
+            }
+            None if has_windows.contains(&array) => plain(String::new()),
+            None => subject.owner_look(cell),
+        })
+    };
+    let sentence = subject.sentence(&groups.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    let arranged =
+        subject.arrange(groups, crew, TALLEST - if has_threads { THREADS_HEIGHT } else { 0.0 }, until, &look);
+    let mut scene = Scene::default();
+    if has_threads {
+        let left = arranged.scene.patches.first().map_or(0.0, |patch| patch.rect.x);
+        scene = subject.threads_in_a_row(left, arranged.scene.width.max(ROOM * 0.7));
     }
-    let has_grey = |panel: &Panel| {
-        subject.cells(panel.arrays[0]).count(|cell| cell.several_blocks || by_warp && cell.several_warps) > 0
-    };
-    let key = format!(
-        "Hue: {}{}.{} Pale: read. Solid: written. Outlined: {}.{}{}",
-        if by_warp { "warp" } else { "block" },
-        if panels.iter().any(has_grey) { "; grey: several" } else { "" },
-        if levels.contains(&Some(Level::Thread)) { " Number: thread." } else { "" },
-        subject.followed(),
-        if has_tree { " Dashed: a shuffle within warp 0." } else { "" },
-        subject.not_drawn(left_out)
-    );
-    let groups: Vec<&[usize]> = panels.iter().map(|panel| &panel.arrays[..]).collect();
-    let mut notes = formulas(subject, &groups, scene.width.clamp(680.0, ROOM));
-    notes.push((key, font::NOTE, Paint::Muted));
-    (scene, caption::of_map(subject, &groups), notes)
+    scene.append(arranged.scene, 14.0);
+    scene = scene.tidied();
+
+    let drawn = || arranged.panels.iter().map(|panel| panel.arrays[0]);
+    let is_hatched = drawn().any(|array| subject.cells(array).count(|cell| !cell.is_certain) > 0);
+    let key = [
+        drawn().any(|array| subject.image(array).is_some()).then(|| "Dotted: texels, before filtering.".into()),
+        (!subject.sample.is_empty()).then(|| "Dotted: sample data.".into()),
+        Some(format!("Number: thread. Hue: {}.", if subject.has_hues_by_warp() { "warp" } else { "block" })),
+        is_hatched.then(|| "Hatched: if the data says so.".into()),
+        arranged.panels.iter().any(|panel| panel.shows_neighbour).then(|| "Dashed: the next thread.".into()),
+        Some(format!("Outlined: {}.", subject.followed())),
+        Some("Pale: read. Solid: written.".into()),
+    ];
+    let mut notes: Vec<Note> = formula(subject).map(|text| (text, font::FORMULA, Paint::Ink)).into_iter().collect();
+    notes.extend(key.into_iter().flatten().map(|text: String| (text, font::NOTE, Paint::Muted)));
+    subject.name_the_rest(&mut scene, [arranged.left_out, scratch.concat()].concat());
+    (scene, sentence, notes)
 }
 
-/// The index of the main array, and of the largest other one, if each fits a line and says where a thread goes.
-fn formulas(subject: &Subject, groups: &[&[usize]], room: f32) -> Vec<Note> {
-    let (trace, facts) = (&subject.drawn.example.trace, &subject.drawn.facts);
-    let site_of = |array: usize| {
-        let is_telling = |site: &usize| {
-            facts.sites[*site]
-                .formula
-                .as_ref()
-                .is_some_and(|formula| formula.len() <= 110 && (formula.contains("Idx.") || formula.contains('[')))
-                && font::CODE.width(&subject.drawn.indexed(*site)) <= room
-        };
-        let sites = (0..trace.sites.len()).rev().filter(|&site| trace.sites[site].array == array).filter(is_telling);
-        sites.max_by_key(|&site| facts.sites[site].formula.as_ref().is_some_and(|formula| formula.contains("turn")))
+/// What is computed, where the trace shows it; or else the subscripts that lead from the first input to the result.
+fn formula(subject: &Subject) -> Option<String> {
+    let (trace, story, main) = (&subject.drawn.example.trace, subject.story(), subject.main?);
+    let equation = story.store.filter(|_| story.crew == Crew::Thread && story.is_sure);
+    let equation = equation.and_then(|store| subject.drawn.equation(store, subject.follow.thread as usize));
+    // Of several accesses, any two that were picked might have nothing to do with each other.
+    let subscripted = |array: usize| {
+        let mut texts = subject.sites(array).map(|site| subject.drawn.subscripted(site));
+        texts.next()?.filter(|first| texts.all(|other| other.as_ref() == Some(first)))
     };
-    let mut arrays: Vec<usize> =
-        groups.iter().map(|group| group[0]).filter(|&array| !subject.is_shared(array)).collect();
-    arrays.sort_by_key(|&array| (Some(array) != subject.main, std::cmp::Reverse(subject.cells(array).0.len())));
-    let mut sites: Vec<usize> = arrays.into_iter().filter_map(site_of).collect();
-    sites.dedup_by_key(|site| &facts.sites[*site].formula);
-    sites.into_iter().take(2).rev().map(|site| (subject.drawn.indexed(site), font::CODE, Paint::Ink)).collect()
+    let subscripts = || {
+        let source = subject.groups().into_iter().find(|group| group[0] != main && story.feeds(group[0], main))?;
+        Some(format!("{}  →  {}", subscripted(source[0])?, subscripted(main)?))
+    };
+    // An equation with no load in it is of a thread at an edge, unless nothing is read at all.
+    let reads_nothing = trace.sites.iter().all(|site| site.op != Op::Read);
+    equation
+        .filter(|text| {
+            text.split_once(" = ").is_some_and(|sides| sides.1.replace("[…]", "").contains('[') || reads_nothing)
+        })
+        .or_else(subscripts)
+        .filter(|text| font::FORMULA.width(text) <= ROOM)
 }

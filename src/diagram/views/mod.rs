@@ -1,23 +1,32 @@
 //! The views of a kernel, and which of them are worth showing.
 
 mod arrange;
-mod caption;
+mod axes;
 mod cells;
 mod finding;
 mod flow;
 mod focus;
 mod footer;
 mod footprint;
+mod funnel;
+mod idea;
+mod image;
 mod legend;
+mod lengths;
 mod map;
 mod network;
-mod owner;
 mod paint;
 mod panel;
+mod phrase;
 mod pipeline;
-mod reuse;
+mod ruler;
+mod sample;
+mod sentence;
 mod sheet;
+mod story;
 mod threads;
+mod tiles;
+mod timeline;
 mod warp;
 
 #[cfg(test)]
@@ -33,13 +42,22 @@ use std::cell::OnceCell;
 use super::font;
 use super::scene::{Note, Paint, Scene};
 use crate::config::{Failure, View};
-use crate::kernel::{Analysis, Space, StepKind, Traced, counted, listed};
+use crate::kernel::{Access, Analysis, Space, Step, StepKind, Traced, listed};
 use crate::model::Model;
+use axes::{Axis, Region};
+use cells::{Cells, Crew};
 use focus::{Follow, choose_follow};
+use funnel::Funnel;
+use image::Image;
+use lengths::Lengths;
+use sample::Sample;
+use story::Story;
+use tiles::{Product, Staging};
+use timeline::Timeline;
 
 /// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
 const ROOM: f32 = 900.0;
-const TALLEST: f32 = 520.0;
+const TALLEST: f32 = 400.0;
 const MOST_FRAMES: usize = 24;
 
 /// A kernel that has something to show.
@@ -53,11 +71,29 @@ pub struct Subject<'s> {
     focus: Focus,
     /// Whether each site of the drawn example is shown.
     shown: Vec<bool>,
+    /// Only the first turn of this loop is followed.
+    items: Option<crate::source::Span>,
     network: network::Network,
-    cells: Vec<OnceCell<cells::Cells>>,
+    studies: Vec<Study>,
     /// The written array that says most: the one with the most cells. Failing that, any.
     main: Option<usize>,
-    pattern: OnceCell<reuse::Pattern>,
+    story: OnceCell<Story>,
+    stagings: OnceCell<Vec<Staging>>,
+    product: OnceCell<Option<Product>>,
+    funnel: OnceCell<Option<Funnel>>,
+    /// The made-up contents that the trace was run on.
+    sample: Vec<Sample>,
+}
+
+/// What is worked out about one array, when it is first needed.
+#[derive(Default)]
+struct Study {
+    axes: Vec<Axis>,
+    image: Option<Image>,
+    cells: OnceCell<Cells>,
+    /// By [`Crew`].
+    regions: [OnceCell<Region>; 4],
+    lengths: OnceCell<Lengths>,
 }
 
 impl<'s> Subject<'s> {
@@ -67,8 +103,11 @@ impl<'s> Subject<'s> {
         let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
         focus.check(drawn, model.sources)?;
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
-        let cells = drawn.example.trace.arrays.iter().map(|_| Default::default()).collect();
-        let network = network::Network::of(drawn, focus.block.unwrap_or(0));
+        let study = |array| {
+            let image = Image::of(drawn, array);
+            let axes = image.as_ref().map_or_else(|| axes::axes_of(drawn, array), |image| image.axes().into());
+            Study { axes, image, ..Study::default() }
+        };
         let subject = Self {
             model,
             analysis,
@@ -77,48 +116,104 @@ impl<'s> Subject<'s> {
             follow,
             focus: focus.clone(),
             shown,
-            network,
-            cells,
+            items: focus::loop_over_items(drawn),
+            network: network::Network::of(drawn, focus.block.unwrap_or(0)),
+            studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
             main: None,
-            pattern: OnceCell::new(),
+            story: OnceCell::new(),
+            stagings: OnceCell::new(),
+            product: OnceCell::new(),
+            funnel: OnceCell::new(),
+            sample: Vec::new(),
         };
         let worth = |&array: &usize| {
             let count = subject.cells(array).0.len();
-            (count > 0, !subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
+            (!subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
         };
         Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
     }
 
-    fn cells(&self, array: usize) -> &cells::Cells {
-        self.cells[array].get_or_init(|| cells::Cells::of(self, array, u32::MAX))
+    fn axes(&self, array: usize) -> &[Axis] {
+        &self.studies[array].axes
+    }
+
+    fn image(&self, array: usize) -> Option<&Image> {
+        self.studies[array].image.as_ref()
+    }
+
+    fn cells(&self, array: usize) -> &Cells {
+        self.studies[array].cells.get_or_init(|| Cells::of(self, array, u32::MAX))
+    }
+
+    /// The part of an array that the followed thread, its neighbour, its warp or its block touches.
+    fn region(&self, array: usize, crew: Crew) -> &Region {
+        let own = || self.cells(array).0.iter().filter(move |entry| entry.1.is_of(crew)).map(|entry| entry.0);
+        self.studies[array].regions[crew as usize].get_or_init(|| Region::of(self.axes(array), own()))
+    }
+
+    fn lengths(&self, array: usize) -> &Lengths {
+        self.studies[array].lengths.get_or_init(|| Lengths::of(self, array))
+    }
+
+    fn story(&self) -> &Story {
+        self.story.get_or_init(|| Story::of(self))
+    }
+
+    fn stagings(&self) -> &[Staging] {
+        self.stagings.get_or_init(|| Staging::all(self))
+    }
+
+    fn product(&self) -> Option<&Product> {
+        self.product.get_or_init(|| Product::of(self)).as_ref()
+    }
+
+    /// A reduction by shuffles, unless most of it happens in shared memory.
+    fn funnel(&self) -> Option<&Funnel> {
+        self.funnel.get_or_init(|| Funnel::of(self).filter(|_| !self.is_network())).as_ref()
+    }
+
+    fn is_followed(&self, step: &Step) -> bool {
+        let is_later = |turn: &crate::kernel::Turn| Some(turn.span) == self.items && turn.number > 0;
+        step.block == self.follow.block
+            && (self.items.is_none() || !self.drawn.example.trace.turns_of(step).any(is_later))
+    }
+
+    /// The cells from one index to the next along each of an array's axes, outermost first.
+    pub fn pitches(&self, array: usize) -> Vec<i64> {
+        self.axes(array).iter().map(|axis| axis.pitch).collect()
+    }
+
+    /// The followed block's accesses that are shown.
+    fn block_accesses(&self) -> impl Iterator<Item = (u32, &'s Step, &'s Access)> {
+        let steps = &self.drawn.example.trace.steps;
+        let start = steps.partition_point(|step| step.block < self.follow.block);
+        let own = (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == self.follow.block);
+        own.filter_map(|(index, step)| match &step.kind {
+            StepKind::Access(access) if self.shown[access.site] && self.is_followed(step) => {
+                Some((index, step, access))
+            }
+            _ => None,
+        })
     }
 
     /// The views that say something, the one that says most first.
     pub fn views(&self) -> Vec<View> {
-        let (reuse, worst) = (self.has_reuse(), warp::worst_waste(self));
-        let is_simple = self.real.example.trace.sites.len() <= 4 && !reuse;
-        let scored = [
-            (View::Map, Some(2)),
-            (View::Footprint, reuse.then(|| if self.has_telling_footprint() { 4 } else { 1 })),
-            (View::Flow, self.network.is_worth_drawing().then_some(if self.is_network() { 5 } else { 1 })),
-            (
-                View::Warp,
-                worst.map(|waste| {
-                    if waste >= 8.0
-                        && is_simple
-                        && self.real.facts.arrays.iter().all(|array| array.per_thread <= 8)
-                        && self.real.example.trace.block.rank() > 1
-                    {
-                        3
-                    } else {
-                        0
-                    }
-                }),
-            ),
+        let (trace, waste) = (&self.real.example.trace, warp::worst_waste(self));
+        let has_halo = self.arrays().into_iter().any(|array| self.halo(array).is_some());
+        let has_shared = self.arrays().into_iter().any(|array| self.is_shared(array));
+        let is_network = self.network.is_worth_drawing() && self.is_network();
+        let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
+        let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
+        let in_order = [
+            (View::Tiles, has_tiles),
+            (View::Flow, is_network || self.funnel().is_some()),
+            (View::Timeline, overlaps),
+            (View::Map, true),
+            (View::Footprint, has_halo || has_shared && trace.sites.len() > 2 && !has_tiles),
+            (View::Flow, self.network.is_worth_drawing() && !is_network && self.funnel().is_none()),
+            (View::Warp, waste.is_some()),
         ];
-        let mut views: Vec<(View, i32)> = scored.into_iter().filter_map(|(view, score)| Some((view, score?))).collect();
-        views.sort_by_key(|view| -view.1);
-        views.into_iter().map(|view| view.0).collect()
+        in_order.into_iter().filter(|view| view.1).map(|view| view.0).collect()
     }
 
     /// The view that is asked for, or else the one that says most: whole, or `in_steps` with one scene for each.
@@ -150,13 +245,18 @@ impl<'s> Subject<'s> {
 
     /// As things stand before the step `until`.
     fn frame(&self, view: View, until: u32) -> Option<Scene> {
-        let (body, caption, notes) = match view {
-            View::Map => map::draw(self, until),
+        let (mut body, caption, notes) = match view {
+            View::Map => self.on_samples(until).unwrap_or_else(|| map::draw(self, until)),
             View::Footprint => footprint::draw(self, until),
-            View::Flow => self.network.draw(self.drawn, TALLEST, until)?,
+            View::Flow if let Some(funnel) = self.funnel() => funnel.draw(self),
+            View::Flow => self.network.draw(self, until)?,
             View::Warp => warp::draw(self)?,
-            View::Tiles | View::Timeline | View::Pipeline | View::Finding => return None,
+            View::Tiles => tiles::draw(self)?,
+            View::Timeline => Timeline::of(self)?.draw(self),
+            View::Pipeline | View::Finding => return None,
         };
+        // A page knows no texels to point at.
+        body.patches.retain(|patch| self.studies.get(patch.array).is_some_and(|study| study.image.is_none()));
         let (keys, mut notes): (Vec<Note>, Vec<Note>) = notes.into_iter().partition(|note| note.2 == Paint::Muted);
         if let Some(reason) = self.analysis.reasons().first() {
             notes.push((
@@ -174,30 +274,51 @@ impl<'s> Subject<'s> {
         Some(Scene { origin: self.origin(), ..body.framed(self.kernel_name(), caption, &notes) })
     }
 
-    /// Where the followed block's run is cut into steps: at its barriers, and at the turns of its outermost loops.
-    pub fn cuts(&self) -> Vec<u32> {
-        let trace = &self.drawn.example.trace;
-        let (mut cuts, mut latest) = (Vec::new(), None);
-        let mut barriers = 0;
-        for (index, step) in (0..).zip(&trace.steps).filter(|(_, step)| step.block == self.follow.block) {
-            barriers += u32::from(matches!(step.kind, StepKind::Barrier(_)));
-            let now = Some((barriers, trace.turns_of(step).last().map(|turn| (turn.span, turn.number))));
-            if matches!(step.kind, StepKind::Access(_))
-                && std::mem::replace(&mut latest, now).is_some_and(|before| Some(before) != now)
-            {
-                cuts.push(index);
+    /// The map of the same launch on sample data, where that shows more.
+    fn on_samples(&self, until: u32) -> Option<Drawing> {
+        let (analysis, sample) = (until == u32::MAX).then(|| self.run_on_samples())??;
+        let subject = Subject { sample, ..Subject::new(self.model, &analysis, &self.focus).ok()? };
+        let (mut scene, caption, notes) = map::draw(&subject, until);
+        // Where sample data put a cell is no place for a page to point at.
+        scene.patches.retain(|patch| self.studies.get(patch.array).is_some() && self.unlocated(patch.array).is_none());
+        Some((scene, caption, notes))
+    }
+
+    /// A block's run cut at its barriers, its shuffles and the turns of its outermost loops: the step at which each
+    /// stage starts, and what it is called. The last takes all that is left.
+    pub fn stages(&self, block: u32) -> Vec<(u32, String)> {
+        let steps = &self.drawn.example.trace.steps;
+        let start = steps.partition_point(|step| step.block < block);
+        let (mut stages, mut latest, mut barriers) = (Vec::new(), None, 0);
+        for (index, step) in (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == block) {
+            barriers += u32::from(matches!(step.kind, StepKind::Barrier(..)));
+            let (is_shuffle, turn) =
+                (matches!(step.kind, StepKind::Exchange { .. }), self.drawn.example.trace.turns_of(step).last());
+            let now = Some((barriers, is_shuffle, turn.map(|turn| (turn.span, turn.number))));
+            if (is_shuffle || matches!(step.kind, StepKind::Access(_))) && std::mem::replace(&mut latest, now) != now {
+                let counter = turn.and_then(|turn| turn.counter).map(|(name, value)| format!("{name} = {value}"));
+                stages.push((
+                    index,
+                    crate::syntax::joined(counter.into_iter().chain(is_shuffle.then(|| "a shuffle".into()))),
+                ));
             }
         }
-        cuts.truncate(MOST_FRAMES - 1);
-        cuts
+        if stages.len() > MOST_FRAMES {
+            stages.truncate(MOST_FRAMES);
+            stages[MOST_FRAMES - 1].1 = "all the rest".into();
+        }
+        stages
     }
 
     /// One scene for each step, all laid out alike.
     fn frames(&self, view: View) -> Vec<Scene> {
         let cuts = match view {
-            View::Flow => self.network.cuts(),
-            View::Warp => Vec::new(),
-            _ => self.cuts(),
+            View::Flow if self.funnel().is_none() => self.network.cuts(),
+            View::Map | View::Footprint => {
+                let starts = self.stages(self.follow.block).into_iter().map(|stage| stage.0);
+                starts.filter(|&step| self.drawn.example.trace.access(step).is_some()).skip(1).collect()
+            }
+            _ => Vec::new(),
         };
         cuts.into_iter().chain([u32::MAX]).filter_map(|until| self.frame(view, until)).collect()
     }
@@ -230,9 +351,17 @@ impl<'s> Subject<'s> {
         &self.drawn.example.trace.arrays[array].name
     }
 
-    fn not_drawn(&self, arrays: Vec<usize>) -> String {
-        let names = listed(arrays.into_iter().map(|array| self.name(array)));
-        if names.is_empty() { names } else { format!(" Not drawn: {names}.") }
+    /// Says under a drawing which arrays it leaves out.
+    fn name_the_rest(&self, scene: &mut Scene, arrays: Vec<usize>) {
+        if !arrays.is_empty() {
+            let text = format!("Not drawn: {}", listed(arrays.into_iter().map(|array| self.name(array))));
+            scene.label(
+                (0.0, scene.height + 16.0),
+                font::NOTE.fit(&text, scene.width.max(ROOM / 2.0)),
+                font::NOTE,
+                Paint::Muted,
+            );
+        }
     }
 
     fn followed(&self) -> String {
@@ -248,10 +377,6 @@ impl<'s> Subject<'s> {
 
 /// A view's body, its caption and its notes. Those in [`Paint::Muted`] are its key, and go into the footer.
 type Drawing = (Scene, String, Vec<Note>);
-
-fn elements(count: usize) -> String {
-    counted(count, "element")
-}
 
 fn nothing_to_draw(model: &Model, analysis: &Analysis) -> Failure {
     let name = model.decl(analysis.kernel).bare();

@@ -1,7 +1,7 @@
 //! One block's run as rows of writes and shuffles, with arrows for what flows into each.
 
 use super::Subject;
-use crate::kernel::{Access, Mask, Op, Space, Step, StepKind, Traced};
+use crate::kernel::{Access, Mask, Op, Space, Step, StepKind, Trace, Traced};
 use crate::model::Collective;
 
 /// How many cells and arrows are looked at before any values have mixed, and in all.
@@ -111,6 +111,8 @@ impl Network {
                 }
                 StepKind::Order(..) => continue,
                 StepKind::Access(access) if trace.sites[access.site].op == Op::Read => continue,
+                // A buffer that is carved into pieces of several types is followed in the first.
+                StepKind::Access(access) if !is_first_piece(trace, access) => continue,
                 StepKind::Access(access) => write_row(traced, index, step, access, rows),
                 &StepKind::Collective { kind, threads, value } => {
                     (collective_row(traced, index, (kind, threads), value), Vec::new())
@@ -190,12 +192,6 @@ impl Network {
         self.rows.retain(|row| !row.written.is_empty());
     }
 
-    /// Whether all that it does is one tree of shuffles.
-    pub fn is_shuffle_tree(&self) -> bool {
-        let mut mixing = self.rows.iter().filter(|row| row.mixes);
-        (3..=5).contains(&mixing.clone().count()) && mixing.all(|row| row.store.is_none() && row.accumulates)
-    }
-
     pub fn is_worth_drawing(&self) -> bool {
         self.rows.iter().filter(|row| row.mixes).count() >= 2 || self.rows.iter().any(|row| row.collective.is_some())
     }
@@ -222,6 +218,12 @@ impl Subject<'_> {
             in_memory > 0 && rows.iter().filter(|row| row.store.is_none() && row.accumulates).count() >= 3;
         in_memory >= if self.network.is_cut_short { 5 } else { 3 } && is_most || ends_in_a_warp && rows.len() <= 14
     }
+}
+
+fn is_first_piece(trace: &Trace, access: &Access) -> bool {
+    let array = trace.sites[access.site].array;
+    let first = || trace.sites.iter().find(|site| site.array == array && site.op != Op::Read);
+    !trace.arrays[array].dynamic || first().is_none_or(|first| first.size == access.size)
 }
 
 /// With the cells of its own array that it reads, and the steps that read them.

@@ -1,161 +1,234 @@
-//! One array in a figure: its name, its cells, the followed thread's steps, and what is not known of it.
+//! One array in a figure: its name and axes, its cells, the lengths that matter, and what is not known of it.
 
 use super::Subject;
-use super::cells::{Cell, Cells};
-use super::owner::Walk;
+use super::cells::{Cell, Cells, Crew};
 use super::paint::Look;
-use super::sheet::Sheet;
+use super::ruler::{CELL, Ruler};
+use super::sheet::{Budget, Sheet};
 use crate::diagram::font;
-use crate::diagram::scene::{Paint, Patch, Point, Rect, Scene, Stroke};
-use crate::kernel::{Op, Space, listed};
+use crate::diagram::marks::Side;
+use crate::diagram::scene::{Anchor, Paint, Patch, Rect, Scene, Stroke};
+use crate::kernel::{Op, Space};
+
+const WIDEST_NAME: f32 = 300.0;
+const WIDEST_REASON: f32 = 300.0;
+/// How far each plane behind the one that is drawn is set off, and how many there are.
+const STACK_STEP: f32 = 5.0;
+const STACKED: usize = 2;
+/// So many cells are counted at a glance.
+const MOST_COUNTED: i64 = 8;
+
+/// Which way data runs through a figure. Names and braces keep to the sides where no arrow comes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    Across,
+    Down,
+}
 
 pub struct Panel {
     /// They are touched alike, and the first is drawn.
     pub arrays: Vec<usize>,
-    pub sheet: Option<Sheet>,
-    pub walk: Option<Walk>,
-    pub shows_walk: bool,
-    pub is_shared: bool,
-    /// Why some accesses cannot be placed, and whether they only read.
-    pub unlocated: Option<(String, bool)>,
-    name: String,
-    remark: String,
+    /// Whose part is braced, and has its planes drawn.
+    pub crew: Crew,
+    pub is_last: bool,
+    /// It is flat, and would have the same braces as the panel over it.
+    pub repeats: bool,
+    /// Whether the next thread's cells are outlined too.
+    pub shows_neighbour: bool,
 }
+
+/// How the cells of a panel are painted.
+pub type Painter<'p> = &'p dyn Fn(&Panel, i64, &Cell) -> Option<Look>;
 
 impl Subject<'_> {
-    /// With `is_numbered`, a flat array may be wrapped to make room for its threads' numbers.
-    pub(super) fn panel(&self, arrays: Vec<usize>, is_numbered: bool) -> Panel {
-        let (array, mut shown) = (arrays[0], arrays.len());
-        let names = |count: usize| {
-            let more = if count < arrays.len() { format!(" +{}", arrays.len() - count) } else { String::new() };
-            crate::syntax::joined(arrays[..count].iter().map(|&array| self.name(array))) + &more
-        };
-        while shown > 1 && font::NAME.width(&names(shown)) > 480.0 {
-            shown -= 1;
-        }
-        let sheet = Sheet::new(self.drawn, array, self.cells(array), is_numbered);
-        Panel {
-            name: font::NAME.fit(&names(shown), 480.0),
-            remark: font::NOTE.fit(&self.remark(array, sheet.as_ref()), 340.0),
-            walk: self.walk(array).filter(|_| sheet.is_some()),
-            shows_walk: true,
-            is_shared: self.is_shared(array),
-            unlocated: self.unlocated(array),
-            sheet,
-            arrays,
-        }
-    }
-
+    /// Why some of an array's accesses cannot be placed, and whether they only read.
     pub(super) fn unlocated(&self, array: usize) -> Option<(String, bool)> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let sites = self.sites(array).filter(|&site| !facts.sites[site].is_located);
+        let sites = self.sites(array).filter(|&site| !facts.sites[site].is_located && self.image(array).is_none());
         let site = sites.max_by_key(|&site| trace.sites[site].op)?;
-        Some((font::CODE.fit(&self.drawn.notes(site)[0], 420.0), trace.sites[site].op == Op::Read))
+        Some((self.drawn.notes(site).swap_remove(0), trace.sites[site].op == Op::Read))
     }
 
-    /// "read · 8 × 12".
-    fn remark(&self, array: usize, sheet: Option<&Sheet>) -> String {
-        let (described, facts) = (&self.drawn.example.trace.arrays[array], &self.drawn.facts.arrays[array]);
-        let shape: Vec<String> = facts.shape().iter().map(i64::to_string).collect();
-        let row =
-            facts.strides().first().cloned().filter(|row| row.name != row.cells.to_string() && row.name.len() <= 16);
-        let shape = match sheet {
-            Some(sheet) if sheet.is_wrapped => Some(format!("{}, wrapped at {}", shape.join(" × "), sheet.stride)),
-            Some(_) if shape.len() > 1 => {
-                Some(shape.join(" × ") + &row.map(|row| format!(", rows of {}", row.name)).unwrap_or_default())
+    /// "[n][c][h][w]", after the memory that it is in if that is not global.
+    fn remark(&self, array: usize) -> String {
+        let (space, axes) = (self.drawn.example.trace.arrays[array].space, self.axes(array));
+        let has_names = axes.len() > 1 && axes.iter().all(|axis| !axis.name.is_empty());
+        let subscripts = has_names.then(|| axes.iter().map(|axis| format!("[{}]", axis.name)).collect::<String>());
+        let parts = [subscripts, (space != Space::Global).then(|| space.name().to_owned())];
+        font::CODE.fit(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "), WIDEST_NAME)
+    }
+
+    /// A panel as things stand before the step `until`, and where its cells are in it. Without a painter it has no
+    /// cells yet, and serves to be measured.
+    pub(super) fn panel_scene(
+        &self,
+        panel: &Panel,
+        (layout, budget): (Layout, Budget),
+        until: u32,
+        painter: Option<Painter>,
+    ) -> (Scene, Rect) {
+        let array = panel.arrays[0];
+        let (sheet, mut scene) = (Sheet::new(self, array, panel.crew, budget), Scene::default());
+        let cells = sheet.as_ref().map_or(Rect::new(0.0, 0.0, 5.0 * CELL, CELL), Sheet::rect);
+        // The first shape marks the cells' place.
+        scene.rect(cells, Paint::None, Stroke::NONE);
+        let mut around = cells;
+        if let Some(sheet) = &sheet {
+            around = stack(&mut scene, sheet);
+            if let Some(painter) = painter {
+                let so_far = (until < u32::MAX).then(|| Cells::of(self, array, until));
+                let mut painted = sheet.paint(
+                    so_far.as_ref().unwrap_or(self.cells(array)),
+                    &|at, cell| painter(panel, at, cell),
+                    panel.shows_neighbour,
+                );
+                let copies = |&array: &usize| painted.patches.iter().map(move |patch| Patch { array, ..patch.clone() });
+                painted.patches = panel.arrays.iter().flat_map(copies).collect();
+                scene.place(painted, (0.0, 0.0));
             }
-            _ => None,
-        };
-        let is_plain_tile = described.space == Space::Shared && facts.ops == [Op::Read, Op::Write];
-        let parts = [
-            (described.space != Space::Global).then(|| described.space.name().to_owned()),
-            (!is_plain_tile).then(|| listed(facts.ops.iter().map(|op| op.name()))),
-            shape,
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
-    }
-
-    /// A panel as things stand before the step `until`.
-    pub(super) fn painted(&self, panel: &Panel, until: u32, look: &dyn Fn(i64, &Cell) -> Option<Look>) -> Scene {
-        let so_far = (until < u32::MAX).then(|| Cells::of(self, panel.arrays[0], until));
-        let cells = so_far.as_ref().unwrap_or(self.cells(panel.arrays[0]));
-        let mut painted = panel
-            .sheet
-            .as_ref()
-            .map(|sheet| sheet.paint(cells, self.drawn.example.trace.grid, look))
-            .unwrap_or_default();
-        let copies = |&array: &usize| painted.patches.iter().map(move |patch| Patch { array, ..patch.clone() });
-        painted.patches = panel.arrays.iter().flat_map(copies).collect();
-        panel.around(painted)
-    }
-}
-
-impl Panel {
-    pub fn size(&self) -> Point {
-        let (width, height) = self.sheet.as_ref().map_or((0.0, 0.0), Sheet::size);
-        let scene = self.around(Scene { width: width + 4.0, height: height + 16.0, ..Scene::default() });
-        (scene.width, scene.height)
-    }
-
-    /// All that goes around the cells. Shared memory stands on a ground of its own.
-    fn around(&self, cells: Scene) -> Scene {
-        let mut scene = Scene::default();
-        let after = scene.label((0.0, 7.0), &self.name, font::NAME, Paint::Ink).right();
-        scene.label((after + 8.0, 8.0), &self.remark, font::NOTE, Paint::Muted);
-        if let Some(sheet) = &self.sheet {
-            let walk = self.walk.as_ref().filter(|_| self.shows_walk);
-            let hops = walk.map(|walk| hops(walk, sheet)).unwrap_or_default();
-            let top = if hops.is_empty() { 20.0 } else { 46.0 };
-            scene.place(cells, (0.0, top));
-            walk.into_iter().for_each(|walk| draw_walk(&mut scene, walk, sheet, &hops, top));
+            if self.sample_of(array).is_some() || self.image(array).is_some() {
+                scene.rect(cells.grown(3.0), Paint::None, Stroke::DOTTED);
+            }
+            if !panel.repeats || layout == Layout::Across {
+                around = self.braces(&mut scene, panel, sheet, layout, around);
+            }
         }
-        if let Some((why, only_reads)) = &self.unlocated {
-            let (rect, also) = match self.sheet {
-                Some(_) => (Rect::new(0.0, scene.height + 6.0, 52.0, 16.0), "also: "),
-                None => (Rect::new(0.0, 20.0, 78.0, 26.0), ""),
-            };
-            scene.rect(rect, if *only_reads { Paint::Paper } else { Paint::Pale(Paint::SHARED_HUE) }, Stroke::GRID);
+        if let Some((why, only_reads)) = self.unlocated(array) {
+            let rect = if sheet.is_some() { Rect::new(0.0, around.bottom() + 6.0, CELL, 14.0) } else { cells };
+            scene.rect(rect, if only_reads { Paint::Paper } else { Paint::Pale(Paint::SHARED_HUE) }, Stroke::GRID);
             scene.hatch([rect], Paint::Paper);
-            scene.label((rect.right() + 8.0, rect.centre().1), format!("{also}{why}"), font::CODE, Paint::Ink);
+            let (at, also) = if sheet.is_some() {
+                ((rect.right() + 6.0, rect.centre().1), "also: ")
+            } else {
+                ((0.0, rect.bottom() + 12.0), "")
+            };
+            scene.label(at, font::NOTE.fit(&format!("{also}{why}"), WIDEST_REASON), font::NOTE, Paint::Muted);
         }
-        if !self.is_shared {
-            return scene;
+        self.heading(&mut scene, panel, layout, cells, around);
+        let scene = scene.tidied();
+        let place = scene.first_rect().unwrap_or(cells);
+        (scene, place)
+    }
+
+    fn heading(&self, scene: &mut Scene, panel: &Panel, layout: Layout, cells: Rect, around: Rect) {
+        let names = |count: usize| {
+            let more =
+                if count < panel.arrays.len() { format!(" +{}", panel.arrays.len() - count) } else { String::new() };
+            crate::syntax::joined(panel.arrays[..count].iter().map(|&array| self.name(array))) + &more
+        };
+        let fitting = (2..=panel.arrays.len()).rev().map(names).find(|names| font::NAME.width(names) <= WIDEST_NAME);
+        let (name, remark) =
+            (font::NAME.fit(&fitting.unwrap_or_else(|| names(1)), WIDEST_NAME), self.remark(panel.arrays[0]));
+        if layout == Layout::Across {
+            let after = scene.label((0.0, around.y - 14.0), name, font::NAME, Paint::Ink).right();
+            scene.label((after + 6.0, around.y - 13.0), remark, font::CODE, Paint::Muted);
+        } else {
+            let (x, y) = (around.x - 14.0, cells.centre().1 - if remark.is_empty() { 0.0 } else { 8.0 });
+            scene.text((x, y), name, font::NAME, Anchor::End, Paint::Ink);
+            scene.text((x, y + 16.0), remark, font::CODE, Anchor::End, Paint::Muted);
         }
-        let mut boxed = Scene::default();
-        boxed.rounded(Rect::new(0.0, 0.0, scene.width + 16.0, scene.height + 12.0), Paint::Panel, Stroke::GRID, 4.0);
-        boxed.place(scene, (8.0, 6.0));
-        boxed
+    }
+
+    /// Names the followed part's lengths, and outside those the axes'. Returns `around` with all that.
+    fn braces(&self, scene: &mut Scene, panel: &Panel, sheet: &Sheet, layout: Layout, mut around: Rect) -> Rect {
+        let beside = if layout == Layout::Across && !panel.is_last { Side::Left } else { Side::Right };
+        let (for_parts, for_axes) = match (layout, panel.is_last) {
+            (Layout::Across, _) => (Side::Top, Side::Bottom),
+            (Layout::Down, false) => (Side::Top, Side::Top),
+            (Layout::Down, true) => (Side::Bottom, Side::Bottom),
+        };
+        let sides = [(&sheet.columns, for_parts, for_axes), (&sheet.rows, beside, beside)];
+        let (array, cells) = (sheet.array, around);
+        for (ruler, for_parts, for_axes) in sides {
+            let Some(axis) = ruler.axis else { continue };
+            let mut outside = cells;
+            let mut brace = |side: Side, (start, size): (f32, f32), name: &str| {
+                let rect = Rect::new(start, start, size, size).reaching(side, outside);
+                outside = outside.union(scene.brace(rect, side, name));
+            };
+            for (stretch, name) in self.part_lengths(panel, ruler, axis) {
+                brace(for_parts, stretch, &name);
+            }
+            let (first_plane, own) = (ruler.pieces[0].plane, &sheet.axes[axis]);
+            let end =
+                ruler.pieces.iter().rfind(|piece| piece.plane == first_plane).map_or(0, |piece| piece.indices.end);
+            let whole = ruler.stretch(0..own.extent).or(ruler.stretch(0..end)).filter(|_| own.extent > 1);
+            // A number says nothing where the cells can be counted, or where sample data decides it.
+            let is_short = ruler.pieces.iter().all(|piece| piece.indices.start <= 0) && own.extent <= MOST_COUNTED;
+            let is_idle =
+                own.length.parse::<i64>().is_ok() && (is_short || axis == 0 && self.is_sized_by_sample(array));
+            if let Some(whole) = whole.filter(|_| !is_idle && self.image(array).is_none()) {
+                brace(for_axes, whole, &own.length);
+            }
+            if let Some(outer) = ruler.outer {
+                let count = self.region(array, panel.crew).len(outer).max(2);
+                brace(for_axes, (0.0, ruler.size()), &self.window_length(array, outer, count));
+            }
+            around = around.union(outside);
+        }
+        around
+    }
+
+    /// Where a part's own lengths go along a ruler, and their names: of one run, or else of the step between runs;
+    /// and of the step to the next thread's part.
+    fn part_lengths(&self, panel: &Panel, ruler: &Ruler, axis: usize) -> Vec<((f32, f32), String)> {
+        let (array, extent) = (panel.arrays[0], self.axes(panel.arrays[0])[axis].extent);
+        let parts = [panel.crew, Crew::Thread].map(|crew| self.region(array, crew));
+        let Some(part) = parts.into_iter().find(|part| (2..extent).contains(&part.len(axis))) else {
+            return Vec::new();
+        };
+        let (run, mut found) = (part.runs(axis).swap_remove(0), Vec::new());
+        let step_name = |step: i64| self.step_name(array, axis, step);
+        match part.step(axis) {
+            _ if self.is_sized_by_sample(array) || self.sample_of(array).is_some() => return found,
+            Some(step) => {
+                let stretch = ruler.stretch(run.start..run.start + step + 1).map(|(start, size)| (start, size - CELL));
+                found.extend(
+                    stretch.map(|stretch| (stretch, format!("+{}", step_name(step).unwrap_or(step.to_string())))),
+                );
+            }
+            None if run == part.span(axis) => {
+                found.extend(
+                    ruler
+                        .stretch(run.clone())
+                        .map(|stretch| (stretch, self.window_length(array, axis, part.len(axis)))),
+                );
+            }
+            None => {}
+        }
+        found.retain(|found| !found.1.parse::<i64>().is_ok_and(|count| count <= MOST_COUNTED));
+        let shift = self.region(array, Crew::Neighbour).span(axis).start - run.start;
+        if let Some(name) =
+            step_name(shift).filter(|name| panel.shows_neighbour && found.iter().all(|old| old.1 != *name))
+        {
+            found.extend(ruler.stretch(run.start..run.start + shift).map(|stretch| (stretch, name)));
+        }
+        found
     }
 }
 
-/// Where a walk along a row can be drawn as hops over the array: the x of each landing.
-fn hops(walk: &Walk, sheet: &Sheet) -> Vec<f32> {
-    let rects: Vec<Rect> = walk.cells.iter().take(4).map_while(|&cell| sheet.rect(cell)).collect();
-    let in_row: Vec<f32> = rects.iter().take_while(|rect| rect.y == rects[0].y).map(|rect| rect.centre().0).collect();
-    let is_wide =
-        in_row.len() > 1 && (in_row[1] - in_row[0]).abs() >= font::CODE.width(&format!("{:+}", walk.stride)) + 12.0;
-    if is_wide { in_row } else { Vec::new() }
-}
-
-fn draw_walk(scene: &mut Scene, walk: &Walk, sheet: &Sheet, hops: &[f32], top: f32) {
-    for pair in hops.windows(2) {
-        let inset = 2.0_f32.copysign(pair[1] - pair[0]);
-        scene.hop((pair[0] + inset, top - 2.0), (pair[1] - inset, top - 2.0), 11.0);
-        scene.centred(((pair[0] + pair[1]) / 2.0, top - 21.0), format!("{:+}", walk.stride), font::CODE, Paint::Ink);
+/// Shows behind a sheet that there are more planes, and says how many. Returns the room that both take.
+fn stack(scene: &mut Scene, sheet: &Sheet) -> Rect {
+    let rect = sheet.rect();
+    if sheet.fixed.is_empty() {
+        return rect;
     }
-    let ends = sheet.rect(walk.cells[0]).zip(walk.cells.iter().rev().find_map(|&cell| sheet.rect(cell)));
-    let Some((first, last)) = ends.filter(|_| hops.is_empty()) else { return };
-    let rows = walk.stride / sheet.stride;
-    if !sheet.is_wrapped && walk.stride % sheet.stride == 0 && first.x == last.x && first.y != last.y {
-        let (x, from) = (sheet.size().0 + 10.0, top + first.centre().1);
-        let to = from + (last.y - first.y).abs().max(16.0).copysign(last.y - first.y);
-        scene.arrow((x, from), (x, to), Stroke::INK);
-        let text = format!("{rows:+} row{}", if rows.abs() == 1 { "" } else { "s" });
-        scene.label((x + 7.0, (from + to) / 2.0), text, font::CODE, Paint::Ink);
-    } else {
-        let left = if first.y == last.y { first.x.min(last.x).min((sheet.size().0 - 130.0).max(0.0)) } else { 0.0 };
-        let (ends, y) = (if walk.stride > 0 { (left, left + 32.0) } else { (left + 32.0, left) }, scene.height + 11.0);
-        scene.arrow((ends.0, y), (ends.1, y), Stroke::INK);
-        scene.label((left + 38.0, y), format!("{:+} a turn", walk.stride), font::CODE, Paint::Ink);
+    let behind = |depth: usize| rect.moved((depth as f32 * STACK_STEP, -(depth as f32) * STACK_STEP));
+    for (back, front) in (0..STACKED).map(|depth| (behind(depth + 1), behind(depth))) {
+        let seen = [
+            (back.x, back.y),
+            (back.right(), back.y),
+            (back.right(), back.bottom()),
+            (front.right(), back.bottom()),
+            (front.right(), front.y),
+            (back.x, front.y),
+        ];
+        scene.polygon(seen.into(), Paint::Panel, Stroke::GRID);
     }
+    let counts: Vec<String> =
+        sheet.fixed.iter().rev().map(|fixed| format!("× {}", sheet.axes[fixed.0].length)).collect();
+    let (back, text) = (behind(STACKED), font::CODE.fit(&counts.join(" "), WIDEST_NAME));
+    let (x, anchor) = if font::CODE.width(&text) < back.w { (back.right(), Anchor::End) } else { (0.0, Anchor::Start) };
+    let label = scene.text((x, back.y - 9.0), text, font::CODE, anchor, Paint::Muted);
+    rect.union(back).union(Rect { x: 0.0, w: 0.0, ..label })
 }

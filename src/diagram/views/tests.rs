@@ -1,8 +1,11 @@
 //! Checks scenes against the traces that they were drawn from.
 
+use clap::ValueEnum;
+
 use super::Subject;
 use super::network::Arrow;
 use crate::config::{Config, Overrides, View};
+use crate::diagram::marks::chords;
 use crate::diagram::scene::{Paint, Rect, Scene, Shape, text_rect};
 use crate::diagram::{Graph, frame};
 use crate::kernel::{Analysis, Op};
@@ -63,6 +66,38 @@ fn no_labels_overlap_and_nothing_leaves_the_frame() {
 }
 
 #[test]
+fn no_line_crosses_a_label() {
+    let checked = std::cell::Cell::new(0);
+    each_subject(|name, subject| {
+        for (view, scene) in View::value_variants().iter().filter_map(|&view| Some((view, subject.draw(view)?))) {
+            let lines = scene.shapes.iter().flat_map(|shape| match *shape {
+                Shape::Path { ref pieces, .. } => chords(pieces),
+                Shape::Rect { rect, stroke, radius: 0.0, .. } if stroke.paint != Paint::None => {
+                    let corners = [
+                        (rect.x, rect.y),
+                        (rect.right(), rect.y),
+                        (rect.right(), rect.bottom()),
+                        (rect.x, rect.bottom()),
+                    ];
+                    (0..4).map(|at| (corners[at], corners[(at + 1) % 4])).collect()
+                }
+                _ => Vec::new(),
+            });
+            let labels = labels(&scene);
+            for line in lines {
+                assert_eq!(
+                    labels.iter().find(|label| label.0.grown(-1.0).is_crossed(line)),
+                    None,
+                    "{name}, {view:?}: {line:?}"
+                );
+                checked.set(checked.get() + 1);
+            }
+        }
+    });
+    assert!(checked.get() > 1000);
+}
+
+#[test]
 fn every_figure_fits_a_slide() {
     each_subject(|_, subject| {
         for scene in subject.views().into_iter().map(|view| frame::page(&subject.draw(view).unwrap())) {
@@ -81,7 +116,7 @@ fn every_figure_fits_a_slide() {
 fn each_cell_shows_a_thread_and_a_block_that_touch_it() {
     let checked = std::cell::Cell::new(0);
     each_subject(|name, subject| {
-        let (scene, trace) = (subject.draw(View::Map).unwrap(), &subject.drawn.example.trace);
+        let (scene, trace) = (super::map::draw(subject, u32::MAX).0, &subject.drawn.example.trace);
         for (patch, (rect, text)) in
             scene.patches.iter().flat_map(|patch| labels(&scene).into_iter().map(move |label| (patch, label)))
         {
@@ -116,11 +151,13 @@ fn each_cell_shows_a_thread_and_a_block_that_touch_it() {
 
 #[test]
 fn each_arrow_is_a_read_by_the_thread_that_writes() {
+    let checked = std::cell::Cell::new(0);
     each_subject(|name, subject| {
         let trace = &subject.drawn.example.trace;
         for row in subject.network.rows.iter().filter(|row| row.store.is_some()) {
             for &Arrow { store, from, to } in row.arrows.iter().filter(|arrow| arrow.store.is_some()).take(8) {
                 let written = row.store.unwrap();
+                checked.set(checked.get() + 1);
                 let writes = |offset| subject.drawn.facts.arrays[written].cells(offset, 1).start == to;
                 let writers: Vec<u32> = trace
                     .touches()
@@ -146,28 +183,33 @@ fn each_arrow_is_a_read_by_the_thread_that_writes() {
             }
         }
     });
+    assert!(checked.get() > 100);
 }
 
 #[test]
 fn the_view_that_says_most_leads() {
+    let matched = std::cell::RefCell::new(std::collections::BTreeSet::new());
     each_subject(|name, subject| {
         let (view, words) = match name {
             "vector_add" => (View::Map, "idle"),
             "axpy" => (View::Map, "hops by the whole grid"),
-            "sum_rows_by_warp" => (View::Map, "one warp"),
-            "gather" => (View::Map, "the data decides"),
-            "filter_with_halo" | "heat_step" => (View::Footprint, "halo"),
-            "matmul" => (View::Footprint, "16 × 16 tile"),
+            "sum_rows_by_warp" => (View::Flow, "Each warp finds a sum over one row"),
+            "gather" => (View::Map, "picks the place"),
+            "filter_with_halo" => (View::Tiles, "halo"),
+            "heat_step" => (View::Map, "stencil"),
+            "matmul" => (View::Tiles, "A block owns a"),
             "sum_neighbours" => (View::Flow, "1, 2, 4, 8"),
             "sum_halves" => (View::Flow, "8, 4, 2, 1"),
             "scan_two_sweeps" => (View::Flow, "spread down"),
-            "bitonic" => (View::Flow, "6 steps"),
-            "transpose_direct" => (View::Warp, "32 sectors"),
+            "bitonic" => (View::Flow, "swaps"),
+            "transpose_direct" => (View::Map, "rows become columns"),
             _ => return,
         };
         let caption = subject.draw(view).unwrap().caption;
         assert!(subject.views()[0] == view && caption.contains(words), "{name}: {:?} {caption}", subject.views());
+        matched.borrow_mut().insert(name.to_owned());
     });
+    assert_eq!(matched.borrow().len(), 12, "{matched:?}");
 }
 
 #[test]

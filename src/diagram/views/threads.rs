@@ -2,10 +2,10 @@
 
 use super::{ROOM, Subject};
 use crate::diagram::font;
-use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
+use crate::diagram::scene::{Anchor, Paint, Point, Rect, Scene, Stroke};
 use crate::kernel::Status;
 
-const PITCH: f32 = 22.0;
+const PITCH: f32 = super::ruler::CELL;
 
 impl Subject<'_> {
     fn is_busy(&self, block: u32, thread: u32) -> bool {
@@ -14,63 +14,39 @@ impl Subject<'_> {
 
     /// A run that was cut short says nothing of the later blocks, and they must not look idle.
     fn was_run(&self, block: u32) -> bool {
-        self.drawn.example.trace.status <= Status::DataDependent || (block as usize) < self.drawn.facts.busy.len()
+        let trace = &self.drawn.example.trace;
+        block < trace.blocks
+            && (trace.status <= Status::DataDependent || (block as usize) < self.drawn.facts.busy.len())
     }
 
     fn circle(&self, scene: &mut Scene, block: u32, thread: u32, centre: Point) {
         let rect = scene.thread(centre, &thread.to_string(), Paint::hue(block), self.is_busy(block, thread));
-        scene.threads.push((block, thread, rect));
+        scene.threads.push((block, thread..thread + 1, rect));
         if (block, thread) == (self.follow.block, self.follow.thread) {
             scene.rounded(rect, Paint::None, Stroke::HEAVY, 10.0);
         }
     }
 
-    /// A small launch in two dimensions, in its own shape.
-    pub(super) fn threads_in_a_plane(&self) -> Option<Scene> {
-        let (grid, block) = (self.drawn.example.trace.grid, self.drawn.example.trace.block);
-        let fits = |axis: usize, most: u64| u64::from(grid.0[axis]) * u64::from(block.0[axis]) <= most;
-        (block.rank() == 2 && grid.rank() <= 2 && fits(0, 12) && fits(1, 8) && self.was_run((grid.count() - 1) as u32))
-            .then_some(())?;
-        let mut scene = Scene::default();
-        let size = [0, 1].map(|axis| block.0[axis] as f32 * PITCH);
-        for index in 0..grid.count() as u32 {
-            let [x, y, _] = grid.coordinates(index);
-            let corner = (x as f32 * (size[0] + 8.0), y as f32 * (size[1] + 22.0) + 18.0);
-            let label =
-                Some(format!("block {}", grid.label(index))).filter(|label| font::STRONG.width(label) <= size[0]);
-            scene.label((corner.0, corner.1 - 10.0), label.unwrap_or_default(), font::STRONG, Paint::Muted);
-            for thread in 0..block.count() as u32 {
-                let [x, y, _] = block.coordinates(thread);
-                self.circle(
-                    &mut scene,
-                    index,
-                    thread,
-                    (corner.0 + 10.0 + x as f32 * PITCH, corner.1 + 10.0 + y as f32 * PITCH),
-                );
-            }
-        }
-        Some(scene)
-    }
-
-    /// The blocks side by side. With `by_warp`, each warp has its own hue.
-    pub(super) fn threads_in_a_row(&self, by_warp: bool) -> Scene {
+    /// The blocks side by side, between `left` and `right`.
+    pub(super) fn threads_in_a_row(&self, left: f32, right: f32) -> Scene {
+        let by_warp = self.has_hues_by_warp();
         let (grid, width) = (self.drawn.example.trace.grid, self.drawn.example.trace.block.count() as u32);
         let mut scene = Scene::default();
-        let left = scene.label((0.0, 11.0), "threads", font::NOTE, Paint::Muted).right().ceil() + 14.0;
-        let as_circles = grid.count() as f32 * (width as f32 * PITCH + 8.0) <= ROOM - left
+        scene.text((left - 14.0, 11.0), "threads", font::NOTE, Anchor::End, Paint::Muted);
+        let as_circles = grid.count() as f32 * width as f32 * PITCH <= ROOM - left
             && width <= 32
-            && self.was_run((grid.count() - 1) as u32);
+            && self.was_run((grid.count() - 1).min(u32::MAX.into()) as u32);
         let shown = grid.count().min(if as_circles { 64 } else { 9 }) as u32;
         let pitch = if as_circles {
-            width as f32 * PITCH + 8.0
+            width as f32 * PITCH
         } else {
-            ((ROOM - left - 70.0) / shown as f32).min(if shown == 1 { 400.0 } else { 200.0 })
+            ((right - left - 70.0) / shown as f32).min(if shown == 1 { 400.0 } else { 200.0 })
         };
         for block in 0..shown {
             let x = left + block as f32 * pitch;
             if as_circles {
                 (0..width).for_each(|thread| {
-                    self.circle(&mut scene, block, thread, (x + 10.0 + thread as f32 * PITCH, 11.0))
+                    self.circle(&mut scene, block, thread, (x + (thread as f32 + 0.5) * PITCH, 11.0))
                 });
             } else {
                 self.bar(&mut scene, block, Rect::new(x, 3.0, pitch - 8.0, 16.0), by_warp);
@@ -100,6 +76,7 @@ impl Subject<'_> {
             let rect = Rect { x: bar.x + run[0] as f32 * each, w: (run.len() as f32 * each).max(1.0), ..bar };
             hue(run[0]).into_iter().for_each(|hue| scene.rect(rect, Paint::Solid(hue), Stroke::NONE));
         }
+        scene.threads.push((block, 0..width, bar));
         scene.hatch((!self.was_run(block)).then_some(bar), Paint::Paper);
         let seams = (32..width).step_by(32).filter(|_| each >= 0.15).map(|thread| bar.x + thread as f32 * each);
         scene.lines(seams.map(|x| ((x, bar.y), (x, bar.bottom()))), Stroke::of(Paint::Paper, 1.0));

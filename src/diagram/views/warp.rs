@@ -21,7 +21,9 @@ fn judged(subject: &Subject) -> Vec<(usize, Cost)> {
     let shown = subject.focus.sites(traced, subject.model.sources);
     let costs = traced.facts.sites.iter().enumerate().filter_map(|(site, facts)| Some((site, facts.cost?)));
     let lanes = |cost: &Cost| trace.threads(&trace.steps[cost.step as usize]).warp(cost.warp as usize).count_ones();
-    costs.filter(|(site, cost)| shown[*site] && lanes(cost) > 1).collect()
+    // Constant memory has neither sectors nor banks.
+    let is_drawn = |site: usize| shown[site] && trace.arrays[trace.sites[site].array].space != Space::Constant;
+    costs.filter(|(site, cost)| is_drawn(*site) && lanes(cost) > 1).collect()
 }
 
 pub fn worst_waste(subject: &Subject) -> Option<f64> {
@@ -53,6 +55,10 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         let remark = format!(", if its rows were {columns} long");
         scene.append(request(traced, worst.0, Cost { actual: 1, ..worst.1 }, lanes, &remark), 18.0);
     }
+    // A page can only answer for the launch that the other figures show.
+    if trace.block != subject.drawn.example.trace.block {
+        scene.threads.clear();
+    }
     let (own, cost) = (&trace.sites[worst.0], worst.1);
     let what = format!("The {} of {}", own.op.name(), trace.arrays[own.array].name);
     let has_shared = sites.iter().any(|site| is_shared(traced, site.0));
@@ -68,6 +74,13 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         }
         (false, true) => {
             format!("{what} is scattered: a warp touches {} sectors where {} would do.", cost.actual, cost.ideal)
+        }
+        _ if let Some(&(site, cost)) = sites.iter().find(|own| !is_shared(traced, own.0) && !own.1.is_coalesced()) => {
+            let (op, name) = (trace.sites[site].op.name(), &trace.arrays[trace.sites[site].array].name);
+            format!(
+                "The {op} of {name} is only partly coalesced: {} sectors where {} would do.",
+                cost.actual, cost.ideal
+            )
         }
         _ => format!(
             "Every access{} is coalesced{}.",
@@ -152,9 +165,11 @@ fn request(traced: &Traced, site: usize, cost: Cost, lanes: &BTreeMap<u32, i64>,
     );
     let mut order: Vec<u32> = (0..32).collect();
     order.sort_by_key(|lane| lanes.contains_key(lane));
-    order
-        .into_iter()
-        .for_each(|lane| _ = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane)));
+    for lane in order {
+        let circle = scene.thread((lane_x(lane), 34.0), &lane.to_string(), 0, lanes.contains_key(&lane));
+        let thread = 32 * cost.warp + lane;
+        scene.threads.push((trace.steps[cost.step as usize].block, thread..thread + 1, circle));
+    }
     scene.place(below, (0.0, top));
     scene
 }

@@ -14,6 +14,8 @@ const LONGEST_FORMULA: usize = 40;
 pub struct Axis {
     /// The variable that indexes it; or else `row`, `column` and so on.
     pub name: String,
+    /// Whether that is a variable of the source.
+    pub is_named: bool,
     /// 0 where only the data could tell. Only the outermost axis can be so.
     pub extent: i64,
     /// The cells from one step along it to the next.
@@ -67,7 +69,7 @@ impl Layout {
     pub fn axes(&self, outline: &Outline, length: &Length) -> Vec<Axis> {
         let end = length.touched.map_or(0, |touched| touched.end.max(1));
         if !self.holds(outline) {
-            let flat = Axis { name: "index".into(), extent: end, pitch: 1, formula: end.to_string() };
+            let flat = Axis { name: "index".into(), is_named: false, extent: end, pitch: 1, formula: end.to_string() };
             return (end > 0).then_some(flat).into_iter().collect();
         }
         let (shown, mut axes, mut pitch) = (self.shown(outline), Vec::new(), 1_i64);
@@ -86,10 +88,12 @@ impl Layout {
             };
             let place =
                 ["column", "row", "plane"].get(shown.len() - 1 - at).map_or(format!("axis {at}"), |&own| own.into());
-            let name = name_of(dimension, outline).unwrap_or(if shown.len() == 1 { "index".into() } else { place });
+            let name = name_of(dimension, outline);
+            let is_named = name.is_some();
+            let name = name.unwrap_or(if shown.len() == 1 { "index".into() } else { place });
             let formula = formula.filter(|text| text.len() <= LONGEST_FORMULA && !text.contains('…'));
             let formula = formula.unwrap_or(if extent == 0 { "?".into() } else { extent.to_string() });
-            axes.insert(0, Axis { name, extent, pitch, formula });
+            axes.insert(0, Axis { name, is_named, extent, pitch, formula });
             pitch = pitch.saturating_mul(extent.max(1));
         }
         axes.retain(|axis| axis.extent > 0 || shown.len() > 1);

@@ -263,9 +263,11 @@ impl Machine<'_, '_> {
             if !(open & self.active).is_empty() {
                 top = Some((self.state.clone(), open & self.active));
             }
+            let mut tested = None;
             if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
                 self.margin = None;
                 let mut split = self.split(test, true, looped.origin);
+                tested = Some(split.test);
                 if number == 0 {
                     let role = |machine: &Self| Role::Branch([machine.code.accesses_in(&looped.body), 0]);
                     self.note_test(split.test, looped.origin, role);
@@ -289,7 +291,7 @@ impl Machine<'_, '_> {
             if self.active_count == 0 {
                 break;
             }
-            self.turns.push(Turn { outer: outer_turn, span, number, counter });
+            self.turns.push(Turn { outer: outer_turn, span, number, counter, test: tested });
             self.turn = Some(self.turns.len() as u32 - 1);
             self.eval(&looped.body);
             if self.active_count > 0 {

@@ -69,6 +69,7 @@ impl Machine<'_, '_> {
                 }
                 let term = match (formula, &args[..]) {
                     (Formula::Mul24, [a, b]) => Term::Binary(BinaryOp::Mul, a.1, b.1),
+                    (Formula::Hadd, [a, b]) if operand.is_float() => Term::Math(Formula::Add, a.1, b.1),
                     (_, [only]) => Term::Math(*formula, only.1, only.1),
                     (_, [a, b]) => Term::Math(*formula, a.1, b.1),
                     _ => Term::Join(all, all),
@@ -91,7 +92,13 @@ impl Machine<'_, '_> {
             }
             (Intrinsic::AsPointer(pattern), [value]) => return self.as_pointer(value.clone(), pattern),
             // However well the coordinates are known, the texel is not.
-            (Intrinsic::Sampled, _) => return self.unknown(0, term::DATA),
+            (Intrinsic::Sampled, _) => {
+                let texel = self.unknown(0, term::DATA);
+                if let [x, y] = &args[..] {
+                    self.terms.note_fetch([x.0.clone(), y.0.clone()]);
+                }
+                return texel;
+            }
             (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
             (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),

@@ -118,6 +118,7 @@ impl Site<'_> {
                 .iter()
                 .map(|reason| fields!({ "text": reason.text.replace('`', ""), "place": self.place(reason.span) })),
         );
+        page["idea"] = card.caption.as_str().into();
         page["figures"] = figures.into();
         page["explorer"] = data.into();
         page["code"] = self.listing(generator.unwrap_or(decl.span), &root, &accesses);

@@ -93,11 +93,14 @@ template <class T, int Dimensions = 1, int Mode = 0> struct texture { T texel; }
 
 // Which texels a fetch reads depends on the texture's extents and filtering, which only the host knows.
 #define __CUDOC_FETCH(name) \
-    template <class T, class... A> T name(cudaTextureObject_t t, A... at) { return ((const T*)t)[__cudoc_sampled(at...)]; } \
-    template <class T, int D, int M, class... A> T name(texture<T, D, M>& t, A... at) { return (&t.texel)[__cudoc_sampled(at...)]; } \
+    template <class T, class... A> T name(cudaTextureObject_t t, A... at) { return ((const T*)t)[__cudoc_sampled()]; } \
+    template <class T, int D, int M, class... A> T name(texture<T, D, M>& t, A... at) { return (&t.texel)[__cudoc_sampled()]; } \
     template <class T, class... A> void name(T* into, cudaTextureObject_t t, A... at) { *into = name<T>(t, at...); }
 __CUDOC_FETCH(tex1D)
-__CUDOC_FETCH(tex2D)
+// A figure can still show the coordinates of a fetch from an image.
+template <class T, class... A> T tex2D(cudaTextureObject_t t, float x, float y, A... more) { return ((const T*)t)[__cudoc_sampled(x, y)]; }
+template <class T, int D, int M> T tex2D(texture<T, D, M>& t, float x, float y) { return (&t.texel)[__cudoc_sampled(x, y)]; }
+template <class T, class... A> void tex2D(T* into, cudaTextureObject_t t, A... at) { *into = tex2D<T>(t, at...); }
 __CUDOC_FETCH(tex3D)
 __CUDOC_FETCH(tex1DLod)
 __CUDOC_FETCH(tex2DLod)
@@ -111,7 +114,7 @@ __CUDOC_FETCH(surf2Dread)
 __CUDOC_FETCH(surf3Dread)
 __CUDOC_FETCH(surf2DLayeredread)
 #define __CUDOC_STORE(name) \
-    template <class T, class... A> void name(T value, cudaSurfaceObject_t s, A... at) { ((T*)s)[__cudoc_sampled(at...)] = value; }
+    template <class T, class... A> void name(T value, cudaSurfaceObject_t s, A... at) { ((T*)s)[__cudoc_sampled()] = value; }
 __CUDOC_STORE(surf2Dwrite)
 __CUDOC_STORE(surf3Dwrite)
 __CUDOC_STORE(surf2DLayeredwrite)

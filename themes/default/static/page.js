@@ -22,8 +22,7 @@
 
   /** @returns {void} */
   function switchTheme() {
-    const now = page.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
-    page.dataset.theme = stored(now === "dark" ? "light" : "dark") ?? "light";
+    page.dataset.theme = stored(isDark() ? "light" : "dark") ?? "light";
   }
 
   /**
@@ -42,27 +41,90 @@
     }
   }
 
+  /** @returns {boolean} */
+  function isDark() {
+    return page.dataset.theme ? page.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  }
+
   /**
-   * A figure is coloured by the page's stylesheet, so its copy needs those colours written in.
-   * @param {SVGSVGElement} svg
-   * @param {string} name
+   * A paragraph's words in lines that are at most `room` wide.
+   * @param {string} text
+   * @param {string} font
+   * @param {number} room
+   * @returns {string[]}
+   */
+  function wrapped(text, font, room) {
+    const ruler = Object.assign(document.createElement("canvas").getContext("2d") ?? {}, { font });
+    const lines = [""];
+    for (const word of text.split(" ")) {
+      const longer = `${lines.at(-1)} ${word}`.trim();
+      if (ruler instanceof CanvasRenderingContext2D && ruler.measureText(longer).width > room) lines.push(word);
+      else lines[lines.length - 1] = longer;
+    }
+    return lines;
+  }
+
+  /**
+   * A figure as it is seen, with its words, its theme and what is lit in it, as the address of an SVG file.
+   * @param {Element} figure
+   * @returns {string}
+   */
+  function asFile(figure) {
+    const [MARGIN, NARROWEST] = [20, 680];
+    const drawing = /** @type {SVGSVGElement} */ (figure.querySelector("svg"));
+    /** @type {(name: string, attributes: Record<string, string | number>) => Element} */
+    const element = (name, attributes) => {
+      const made = document.createElementNS(drawing.namespaceURI, name);
+      for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, String(value));
+      return made;
+    };
+    const { width, height } = drawing.viewBox.baseVal;
+    const room = Math.max(width, NARROWEST);
+    const paper = element("rect", { width: "100%", height: "100%", fill: getComputedStyle(document.body).backgroundColor });
+    const parts = [paper];
+    let y = MARGIN;
+    for (const part of figure.querySelectorAll(":scope > p, :scope > .drawing")) {
+      const { color, fontSize, fontFamily } = getComputedStyle(part);
+      if (part.matches("p")) {
+        const words = [...part.childNodes].map((node) => node.textContent?.trim()).join(": ");
+        for (const line of wrapped(words, `${fontSize} ${fontFamily}`, room)) {
+          y += 1.4 * parseFloat(fontSize);
+          parts.push(Object.assign(element("text", { x: MARGIN, y, fill: color, "font-size": fontSize, "font-family": fontFamily }), { textContent: line }));
+        }
+        continue;
+      }
+      const copied = element("g", { transform: `translate(${MARGIN} ${y + MARGIN})` });
+      copied.append(...drawing.cloneNode(true).childNodes);
+      const styled = copied.querySelectorAll("g, .lit");
+      drawing.querySelectorAll("g, .lit").forEach((own, at) => {
+        for (const name of ["fill", "fill-opacity", "stroke", "font-family", "font-weight"]) {
+          styled[at].setAttribute(name, getComputedStyle(own).getPropertyValue(name));
+        }
+      });
+      parts.push(copied);
+      y += height + 1.5 * MARGIN;
+    }
+    const file = element("svg", { width: room + 2 * MARGIN, height: Math.ceil(y + MARGIN) });
+    file.append(...parts);
+    return `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(file))}`;
+  }
+
+  /**
+   * @param {Element} figure
+   * @param {"svg" | "png"} format
    * @returns {Promise<void>}
    */
-  async function downloadPng(svg, name) {
-    const copied = /** @type {SVGSVGElement} */ (svg.cloneNode(true));
-    const groups = copied.querySelectorAll("g");
-    svg.querySelectorAll("g").forEach((group, at) => {
-      const { fill, stroke, fontFamily, fontWeight } = getComputedStyle(group);
-      Object.assign(groups[at].style, { fill, stroke, fontFamily, fontWeight });
-    });
-    copied.querySelector(".lit")?.remove();
-    copied.style.background = getComputedStyle(document.body).backgroundColor;
-    const image = new Image();
-    image.src = `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(copied))}`;
-    await image.decode();
-    const canvas = Object.assign(document.createElement("canvas"), { width: image.width * 2, height: image.height * 2 });
-    canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
-    Object.assign(document.createElement("a"), { href: canvas.toDataURL(), download: name }).click();
+  async function download(figure, format) {
+    const name = figure.querySelector("a[download]")?.getAttribute("href")?.split("/").pop() ?? "figure.svg";
+    let href = asFile(figure);
+    if (format === "png") {
+      const image = Object.assign(new Image(), { src: href });
+      await image.decode();
+      const canvas = Object.assign(document.createElement("canvas"), { width: image.width * 2, height: image.height * 2 });
+      canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
+      href = canvas.toDataURL();
+    }
+    Object.assign(document.createElement("a"), { href, download: name.replace(/svg$/, format) }).click();
   }
 
   /**
@@ -94,10 +156,13 @@
     } else if (target.matches("[data-enlarge]")) {
       toggleSize(figure);
     } else if (target.matches("button[data-copy]")) {
-      copy(target, target.dataset.copy || (target.parentElement?.querySelector("code")?.textContent ?? ""));
-    } else if (target.matches("[data-png]") && svg) {
-      const file = figure?.querySelector("a[download]")?.getAttribute("href")?.split("/").pop() ?? "figure.svg";
-      downloadPng(svg, file.replace(/svg$/, "png"));
+      const command = target.dataset.copy && target.dataset.copy + (svg?.dataset.flags ?? "") + (svg && isDark() ? " --background dark" : "");
+      copy(target, command || (target.parentElement?.querySelector("code")?.textContent ?? ""));
+    } else if (target.matches("[data-png]") && figure) {
+      download(figure, "png");
+    } else if (target.matches("a[download]") && figure && (isDark() || svg?.querySelector(".lit:not([d=''])"))) {
+      event.preventDefault();
+      download(figure, "svg");
     } else if (target.matches(".listing > code > span") && event.clientX - target.getBoundingClientRect().left < 44) {
       location.replace(`#${target.id}`);
     }

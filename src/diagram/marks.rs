@@ -1,0 +1,290 @@
+//! Marks that relate the parts of a drawing: braces, zooms, and arrows that keep clear of labels.
+
+use super::font::{self, Font};
+use super::scene::{Anchor, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
+
+/// How far a brace stands from what it measures, and how far its label stands from it.
+const STANDOFF: f32 = 7.0;
+const TICK: f32 = 3.5;
+const WIDEST_LENGTH: f32 = 190.0;
+const WIDEST_BESIDE: f32 = 100.0;
+/// The room around a drawing in a box, over it for the heading, and over and under it together.
+const PAD: f32 = 10.0;
+const HEAD: f32 = 28.0;
+pub const BOXING: f32 = HEAD + PAD;
+/// A curve is taken as this many straight pieces.
+const CHORDS: usize = 16;
+/// How far an arrow may bow out to pass a label, as a share of its length.
+const BENDS: [f32; 5] = [0.0, -0.12, 0.12, -0.25, 0.25];
+/// An arrow goes this much further to spare one cell's number.
+const DETOUR_FOR_A_NUMBER: f32 = 16.0;
+/// How far from an obstacle an arrow passes it, and how far before it the arrow has turned.
+const CLEARANCE: f32 = 5.0;
+const LEAD: f32 = 14.0;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Side {
+    Top,
+    Bottom,
+    Left,
+    Right,
+}
+
+impl Rect {
+    pub fn grown(self, by: f32) -> Self {
+        Self::new(self.x - by, self.y - by, self.w + 2.0 * by, self.h + 2.0 * by)
+    }
+
+    /// The middle of one side.
+    pub fn middle_of(self, side: Side) -> Point {
+        let (x, y) = self.centre();
+        match side {
+            Side::Top => (x, self.y),
+            Side::Bottom => (x, self.bottom()),
+            Side::Left => (self.x, y),
+            Side::Right => (self.right(), y),
+        }
+    }
+
+    /// With one side moved to where another rectangle has it.
+    pub fn reaching(self, side: Side, other: Self) -> Self {
+        match side {
+            Side::Top | Side::Bottom => Self { y: other.y, h: other.h, ..self },
+            Side::Left | Side::Right => Self { x: other.x, w: other.w, ..self },
+        }
+    }
+
+    /// Whether a straight line passes through it.
+    pub fn is_crossed(self, (from, to): (Point, Point)) -> bool {
+        let (mut enters, mut leaves) = (0.0_f32, 1.0_f32);
+        for (start, end, low, high) in [(from.0, to.0, self.x, self.right()), (from.1, to.1, self.y, self.bottom())] {
+            if start == end && (start <= low || start >= high) {
+                return false;
+            } else if start != end {
+                let (a, b) = ((low - start) / (end - start), (high - start) / (end - start));
+                (enters, leaves) = (enters.max(a.min(b)), leaves.min(a.max(b)));
+            }
+        }
+        enters < leaves
+    }
+}
+
+/// A path as straight lines.
+pub fn chords(pieces: &[Piece]) -> Vec<(Point, Point)> {
+    let (mut all, mut from) = (Vec::new(), (0.0, 0.0));
+    for &piece in pieces {
+        match piece {
+            Piece::Move(_) => {}
+            Piece::Line(to) => all.push((from, to)),
+            Piece::Curve(first, second, to) => {
+                let at = |step: usize| {
+                    let (t, u) = (step as f32 / CHORDS as f32, 1.0 - step as f32 / CHORDS as f32);
+                    let mix =
+                        |a: f32, b: f32, c: f32, d: f32| u * u * u * a + 3.0 * u * t * (u * b + t * c) + t * t * t * d;
+                    (mix(from.0, first.0, second.0, to.0), mix(from.1, first.1, second.1, to.1))
+                };
+                all.extend((0..CHORDS).map(|step| (at(step), at(step + 1))));
+            }
+        }
+        from = piece.end();
+    }
+    all
+}
+
+impl Shape {
+    /// The room that it takes, if it is text.
+    pub fn label_rect(&self) -> Option<Rect> {
+        let Self::Text { at, ref text, font, anchor, .. } = *self else { return None };
+        Some(text_rect(at, text, font, anchor))
+    }
+}
+
+impl Scene {
+    /// Names the length of one side of a rectangle. Returns the rectangle with the brace and its label.
+    pub fn brace(&mut self, rect: Rect, side: Side, name: &str) -> Rect {
+        let out = rect.grown(STANDOFF);
+        let ((x, y), text) = (
+            out.middle_of(side),
+            font::LENGTH.fit(
+                name,
+                if matches!(side, Side::Top | Side::Bottom) { WIDEST_LENGTH.max(rect.w + 60.0) } else { WIDEST_LENGTH },
+            ),
+        );
+        let lines = match side {
+            Side::Top | Side::Bottom => [
+                ((rect.x, y), (rect.right(), y)),
+                ((rect.x, y - TICK), (rect.x, y + TICK)),
+                ((rect.right(), y - TICK), (rect.right(), y + TICK)),
+            ],
+            Side::Left | Side::Right => [
+                ((x, rect.y), (x, rect.bottom())),
+                ((x - TICK, rect.y), (x + TICK, rect.y)),
+                ((x - TICK, rect.bottom()), (x + TICK, rect.bottom())),
+            ],
+        };
+        self.lines(lines, Stroke::of(Paint::Muted, 1.0));
+        let (at, anchor) = match side {
+            Side::Top => ((x, y - 11.0), Anchor::Middle),
+            Side::Bottom => ((x, y + 11.0), Anchor::Middle),
+            Side::Left => ((x - 6.0, y), Anchor::End),
+            Side::Right => ((x + 6.0, y), Anchor::Start),
+        };
+        // Beside a drawing, a long formula takes two lines.
+        let signs = text.match_indices(['*', '/']).map(|sign| sign.0);
+        let cut = signs.min_by_key(|cut| cut.abs_diff(text.len() / 2));
+        match cut.filter(|_| anchor != Anchor::Middle && font::LENGTH.width(&text) > WIDEST_BESIDE) {
+            Some(cut) => [(&text[..cut], -7.5), (&text[cut..], 7.5)].into_iter().fold(rect, |all, (line, down)| {
+                all.union(self.text((at.0, at.1 + down), line, font::LENGTH, anchor, Paint::Ink))
+            }),
+            None => rect.union(self.text(at, text, font::LENGTH, anchor, Paint::Ink)),
+        }
+    }
+
+    /// Moves all so that nothing lies left of or above the origin.
+    pub fn tidied(self) -> Self {
+        let corner = |shape: &Shape| match shape {
+            Shape::Rect { rect, .. } => Some((rect.x, rect.y)),
+            Shape::Path { pieces, .. } => chords(pieces).into_iter().flat_map(|line| [line.0, line.1]).reduce(least),
+            Shape::Polygon { points, .. } => points.iter().copied().reduce(least),
+            _ => shape.label_rect().map(|rect| (rect.x, rect.y)),
+        };
+        let (x, y) = self.shapes.iter().filter_map(corner).reduce(least).unwrap_or_default();
+        let mut all = Self::default();
+        all.place(self, ((-x).ceil(), (-y).ceil()));
+        all
+    }
+
+    /// Whether a label is a cell's number, which a line may take the place of.
+    fn is_in_cells(&self, label: Rect) -> bool {
+        self.patches.iter().any(|patch| patch.rect.holds(label))
+    }
+
+    /// Draws an arrow that crosses no label and none of `avoided`, and returns its way. The numbers of the cells
+    /// under it are left out, so it takes other `ends` than the first to spare some. Where there is no such way, there is no arrow.
+    pub fn link(&mut self, ends: &[(Point, Point)], stroke: Stroke, avoided: &[Rect]) -> Option<Vec<(Point, Point)>> {
+        let labels =
+            self.shapes.iter().filter(|shape| !matches!(shape, Shape::Text { text, .. } if text == "⋯" || text == "⋮"));
+        let labels = labels.filter_map(Shape::label_rect).filter(|&label| !self.is_in_cells(label));
+        let obstacles: Vec<Rect> = labels.map(|label| label.grown(2.0)).chain(avoided.iter().copied()).collect();
+        let numbers: Vec<Rect> =
+            self.shapes.iter().filter_map(Shape::label_rect).filter(|&label| self.is_in_cells(label)).collect();
+        let crosses = |way: &[(Point, Point)], rect: Rect| {
+            let is_near = |(a, b): &(Point, Point)| a.0.max(b.0) >= rect.x && a.0.min(b.0) <= rect.right();
+            way.iter().any(|line| is_near(line) && rect.is_crossed(*line))
+        };
+        let cost = |way: &[(Point, Point)]| {
+            let hidden = numbers.iter().filter(|label| crosses(way, label.grown(1.0))).count();
+            way.iter().map(|(a, b)| (b.0 - a.0).hypot(b.1 - a.1)).sum::<f32>() + hidden as f32 * DETOUR_FOR_A_NUMBER
+        };
+        let best = |ways: Vec<Vec<Piece>>| {
+            let ways = ways.into_iter().map(|pieces| (chords(&pieces), pieces));
+            let clear = ways.filter(|way| obstacles.iter().all(|&rect| !crosses(&way.0, rect)));
+            clear.map(|way| (cost(&way.0), way)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+        };
+        let bows = |&(from, to): &(Point, Point)| BENDS.map(|bend| bowed(from, to, bend));
+        let hides_little = |way: &(Vec<(Point, Point)>, _)| {
+            numbers.iter().filter(|label| crosses(&way.0, label.grown(1.0))).count() <= 1
+        };
+        let (way, pieces) = best(bows(&ends[0]).into())
+            .filter(hides_little)
+            .or_else(|| best(ends.iter().flat_map(bows).collect()))
+            .or_else(|| best(detours(ends[0].0, ends[0].1, avoided, &obstacles)))?;
+        self.shapes.retain(|shape| {
+            shape.label_rect().is_none_or(|label| way.iter().all(|&line| !label.grown(1.0).is_crossed(line)))
+        });
+        self.path(pieces, stroke);
+        self.head(way.last()?.0, way.last()?.1, stroke.paint);
+        Some(way)
+    }
+
+    /// Writes at the first of some places that is clear of labels, lines and cells.
+    pub fn label_clear(
+        &mut self,
+        places: impl IntoIterator<Item = Point>,
+        text: &str,
+        font: Font,
+        paint: Paint,
+    ) -> Option<Rect> {
+        let is_hit = |own: Rect, shape: &Shape| match shape {
+            Shape::Path { pieces, .. } => chords(pieces).into_iter().any(|line| own.is_crossed(line)),
+            Shape::Rect { rect, stroke, .. } => stroke.paint != Paint::None && rect.overlaps(own) && !rect.holds(own),
+            _ => shape.label_rect().is_some_and(|label| label.overlaps(own)),
+        };
+        let is_clear = |at: &Point| {
+            let own = text_rect(*at, text, font, Anchor::Middle).grown(2.0);
+            self.patches.iter().all(|patch| !patch.rect.overlaps(own))
+                && !self.shapes.iter().any(|shape| is_hit(own, shape))
+        };
+        let at = places.into_iter().find(is_clear)?;
+        Some(self.centred(at, text, font, paint))
+    }
+
+    /// Thin dashes from a part of one level to its picture at the next. They pass behind labels.
+    pub fn zoom(&mut self, lines: [(Point, Point); 2]) {
+        const PIECES: usize = 64;
+        let labels: Vec<Rect> =
+            self.shapes.iter().filter_map(Shape::label_rect).map(|label| label.grown(2.0)).collect();
+        let mut kept: Vec<(Point, Point)> = Vec::new();
+        for (from, to) in lines {
+            let at = |step: usize| {
+                let share = step as f32 / PIECES as f32;
+                (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share)
+            };
+            let pieces = (0..PIECES).map(|step| (at(step), at(step + 1)));
+            for (start, end) in pieces.filter(|&piece| labels.iter().all(|label| !label.is_crossed(piece))) {
+                match kept.last_mut().filter(|last| last.1 == start && start != from) {
+                    Some(last) => last.1 = end,
+                    None => kept.push((start, end)),
+                }
+            }
+        }
+        self.lines(kept, Stroke::of(Paint::Muted, 0.8).dashed());
+    }
+
+    /// On a ground of its own that is at least `least` tall, under a heading; and where it lies on that.
+    pub fn boxed(self, heading: &str, least: f32) -> (Self, Point) {
+        let (width, height) =
+            (self.width.max(font::STRONG.width(heading)) + 2.0 * PAD, (self.height + BOXING).max(least));
+        let mut all = Self::default();
+        all.rounded(Rect::new(0.0, 0.0, width, height), Paint::Panel, Stroke::NONE, 8.0);
+        all.label((PAD, 15.0), heading, font::STRONG, Paint::Muted);
+        let corner = (((width - self.width) / 2.0).round(), (HEAD + (height - BOXING - self.height) / 2.0).round());
+        all.place(self, corner);
+        (all, corner)
+    }
+}
+
+fn bowed(from: Point, to: Point, bend: f32) -> Vec<Piece> {
+    let (dx, dy) = (to.0 - from.0, to.1 - from.1);
+    let control = |share: f32| (from.0 + dx * share - dy * bend, from.1 + dy * share + dx * bend);
+    vec![Piece::Move(from), Piece::Curve(control(0.3), control(0.7), to)]
+}
+
+/// Ways, rightwards or downwards, that pass the `panels` between two points along the edge of some obstacle.
+fn detours(from: Point, to: Point, panels: &[Rect], obstacles: &[Rect]) -> Vec<Vec<Piece>> {
+    let mut ways = Vec::new();
+    for is_down in [false, true] {
+        let turned = |(x, y): Point| if is_down { (y, x) } else { (x, y) };
+        let corners = |rect: &Rect| (turned((rect.x, rect.y)), turned((rect.right(), rect.bottom())));
+        let (start, end) = (turned(from), turned(to));
+        let between = panels.iter().map(corners).filter(|(near, far)| start.0 < near.0 && far.0 < end.0);
+        let Some((first, last)) = between.map(|own| (own.0.0, own.1.0)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        else {
+            continue;
+        };
+        let (first, last) = (first - LEAD.min((first - start.0) / 4.0), last + LEAD.min((end.0 - last) / 4.0));
+        let swerve = |a: Point, b: Point| {
+            let middle = (a.0 + b.0) / 2.0;
+            Piece::Curve(turned((middle, a.1)), turned((middle, b.1)), turned(b))
+        };
+        for lane in obstacles.iter().map(corners).flat_map(|(near, far)| [near.1 - CLEARANCE, far.1 + CLEARANCE]) {
+            let along = Piece::Line(turned((last, lane)));
+            ways.push(vec![Piece::Move(from), swerve(start, (first, lane)), along, swerve((last, lane), end)]);
+        }
+    }
+    ways
+}
+
+fn least(a: Point, b: Point) -> Point {
+    (a.0.min(b.0), a.1.min(b.1))
+}

@@ -1,0 +1,105 @@
+//! An array's axes, and where some of its cells lie along them.
+
+use std::ops::Range;
+
+use crate::kernel::Traced;
+
+/// A longer formula says less at a glance than its value.
+pub const LONGEST_FORMULA: usize = 24;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Axis {
+    /// What its index is called; empty if that is not known.
+    pub name: String,
+    pub extent: i64,
+    /// The cells from one index to the next.
+    pub pitch: i64,
+    /// The extent in the source's words, or else as a number.
+    pub length: String,
+}
+
+/// Outermost first. There is at least one, and the innermost has a pitch of 1. No other has an extent of 1.
+pub fn axes_of(traced: &Traced, array: usize) -> Vec<Axis> {
+    let facts = &traced.facts.arrays[array];
+    let member = format!("{}.", traced.example.trace.arrays[array].name);
+    let touched = facts.range.as_ref().map_or(1, |range| range.end);
+    let drawn = |axis: &crate::kernel::Axis| {
+        // Where only the data could tell an extent, what is touched stands for it.
+        let extent = if axis.extent > 0 { axis.extent } else { (touched + axis.pitch - 1) / axis.pitch };
+        // A tensor's own sizes need not repeat its name.
+        let formula = axis.formula.strip_prefix(&member).unwrap_or(&axis.formula);
+        let is_plain = formula.len() <= LONGEST_FORMULA && formula.matches('(').count() <= 1;
+        let length = if axis.extent > 0 && is_plain { formula.to_owned() } else { extent.to_string() };
+        Axis { name: if axis.is_named { axis.name.clone() } else { String::new() }, extent, pitch: axis.pitch, length }
+    };
+    let mut axes: Vec<Axis> = facts.axes.iter().map(drawn).collect();
+    axes.retain(|axis| axis.extent > 1);
+    if axes.last().is_none_or(|innermost| innermost.pitch > 1) {
+        let extent = axes.last().map_or(1, |innermost| innermost.pitch);
+        axes.push(Axis { name: String::new(), extent, pitch: 1, length: extent.to_string() });
+    }
+    axes
+}
+
+/// A cell's index along one axis.
+#[inline]
+pub fn coordinate(axes: &[Axis], axis: usize, cell: i64) -> i64 {
+    axes[..axis].iter().fold(cell, |rest, outer| rest.rem_euclid(outer.pitch)).div_euclid(axes[axis].pitch)
+}
+
+/// Some cells of an array, seen along each axis.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Region {
+    pub count: usize,
+    /// For each axis, the indices that occur, in order.
+    pub along: Vec<Vec<i64>>,
+}
+
+impl Region {
+    /// `cells` are distinct.
+    pub fn of(axes: &[Axis], cells: impl Iterator<Item = i64>) -> Self {
+        let mut region = Self { count: 0, along: vec![Vec::new(); axes.len()] };
+        for cell in cells {
+            region.count += 1;
+            for (axis, along) in region.along.iter_mut().enumerate() {
+                let index = coordinate(axes, axis, cell);
+                if let Err(at) = along.binary_search(&index) {
+                    along.insert(at, index);
+                }
+            }
+        }
+        region
+    }
+
+    /// Whether it has every combination of its indices.
+    pub fn is_box(&self) -> bool {
+        self.along.iter().map(Vec::len).product::<usize>() == self.count
+    }
+
+    /// The axes along which it has more than one index.
+    pub fn spread(&self) -> Vec<usize> {
+        (0..self.along.len()).filter(|&axis| self.along[axis].len() > 1).collect()
+    }
+
+    pub fn len(&self, axis: usize) -> i64 {
+        self.along[axis].len() as i64
+    }
+
+    /// From its first index to its last.
+    pub fn span(&self, axis: usize) -> Range<i64> {
+        let along = &self.along[axis];
+        along.first().zip(along.last()).map_or(0..0, |(first, last)| *first..last + 1)
+    }
+
+    /// Its stretches of consecutive indices.
+    pub fn runs(&self, axis: usize) -> Vec<Range<i64>> {
+        self.along[axis].chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1).collect()
+    }
+
+    /// How far apart its runs start, if there are several and that is always the same.
+    pub fn step(&self, axis: usize) -> Option<i64> {
+        let runs = self.runs(axis);
+        let step = runs.get(1)?.start - runs[0].start;
+        runs.windows(2).all(|pair| pair[1].start - pair[0].start == step).then_some(step)
+    }
+}

@@ -1,0 +1,355 @@
+//! A reduction by shuffles: from an array to each thread, within each warp, and through shared memory across warps.
+
+use super::cells::{Cell, Crew};
+use super::panel::{Layout, Panel};
+use super::sheet::Budget;
+use super::{Drawing, Subject};
+use crate::diagram::font;
+use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::kernel::{Fold, Op, StepKind, counted, listed};
+
+/// Fewer shuffles than this are an exchange between neighbours, and no tree.
+const FEWEST_STEPS: usize = 3;
+const MOST_WARPS: usize = 4;
+const WIDTH: f32 = 368.0;
+const LANE: f32 = 9.0;
+const BAR: f32 = 20.0;
+const FUNNEL: f32 = 36.0;
+
+/// Shuffles over half or twice the distance each time, which leave one value of several lanes' in the first.
+struct Tree {
+    first_step: u32,
+    last_step: u32,
+    distances: Vec<i64>,
+    /// Lanes exchange both ways, so that all get the result.
+    is_butterfly: bool,
+    fold: Option<Fold>,
+}
+
+pub struct Funnel {
+    trees: Vec<Tree>,
+    /// The shared array in which the warps' results meet, and whether a second tree combines them.
+    meeting: Option<(usize, bool)>,
+    /// The array whose values are combined.
+    input: usize,
+    /// The other arrays that go into those values.
+    others: Vec<usize>,
+}
+
+impl Funnel {
+    pub fn of(subject: &Subject) -> Option<Self> {
+        let trace = &subject.drawn.example.trace;
+        let (mut trees, mut is_apart) = (Vec::<Tree>::new(), false);
+        for (index, step) in (0_u32..).zip(&trace.steps).filter(|(_, step)| step.block == subject.follow.block) {
+            is_apart |= matches!(step.kind, StepKind::Barrier(..));
+            let StepKind::Exchange { from, .. } = &step.kind else { continue };
+            let first = trace.threads(step).iter().next()?;
+            let distance = from.get(first).wrapping_sub(first as i64);
+            let has_partner = (1..32).contains(&distance) && trace.threads(step).has(first + distance as usize);
+            let goes_on = |tree: &&mut Tree| match tree.distances[..] {
+                [.., last] if last == distance => true,
+                [only] => only == 2 * distance || 2 * only == distance,
+                [.., before, last] => last * last == before * distance,
+                [] => false,
+            };
+            let follows_barrier = std::mem::take(&mut is_apart);
+            match trees.last_mut().filter(|_| has_partner && !follows_barrier).filter(goes_on) {
+                Some(tree) => {
+                    tree.last_step = index;
+                    tree.distances.push(distance);
+                    tree.distances.dedup();
+                }
+                None if has_partner => {
+                    let is_butterfly = from.get(first + distance as usize) == first as i64;
+                    trees.push(Tree {
+                        first_step: index,
+                        last_step: index,
+                        distances: vec![distance],
+                        is_butterfly,
+                        fold: None,
+                    });
+                }
+                None => {}
+            }
+        }
+        trees.drain(..trees.iter().position(|tree| tree.distances.len() >= FEWEST_STEPS)?);
+        let end = trees.first()?.last_step;
+        let (mut seen, mut sources) = (std::collections::BTreeSet::new(), Vec::new());
+        let stores = subject
+            .block_accesses()
+            .filter(|entry| entry.0 > end)
+            .filter_map(|(_, _, access)| Some((access.site, access.value?)));
+        for (_, value) in stores.filter(|store| seen.insert(*store) && seen.len() <= 16) {
+            for (step, fold) in trace.shuffle_folds(value) {
+                trees.iter_mut().filter(|tree| tree.last_step == step).for_each(|tree| tree.fold = Some(fold));
+                if step == trees[0].first_step && sources.is_empty() {
+                    sources = trace
+                        .shuffled(value, step)
+                        .map(|shuffled| trace.loads_in(shuffled))
+                        .into_iter()
+                        .flatten()
+                        .collect();
+                }
+            }
+        }
+        let inputs = sources.into_iter().map(|site| trace.sites[site].array).filter(|&array| !subject.is_shared(array));
+        let others: Vec<usize> = inputs.clone().collect();
+        let input = inputs
+            .rev()
+            .max_by_key(|&array| (subject.region(array, Crew::Warp).count, subject.cells(array).0.len()))?;
+
+        let next = trees.get(1).map_or(u32::MAX, |tree| tree.first_step);
+        let mut between = subject.block_accesses().filter(|entry| (end..next).contains(&entry.0));
+        let handed = between.find(|(_, step, access)| {
+            let is_by_leaders = trace.threads(step).count() as u64 <= trace.block.count().div_ceil(32);
+            let is_result = access.value.is_some_and(|value| trace.shuffle_folds(value).contains_key(&end));
+            subject.is_shared(trace.sites[access.site].array) && is_by_leaders && is_result
+        });
+        let meeting =
+            handed.map(|entry| trace.sites[entry.2.site].array).filter(|_| trace.block.count() > 32).map(|array| {
+                let is_spread = |(_, step, access): (u32, &crate::kernel::Step, &crate::kernel::Access)| {
+                    trace.sites[access.site].array == array
+                        && access.value.is_none()
+                        && access.bounds(trace.threads(step)).is_some_and(|(low, high)| low < high)
+                };
+                (array, next < u32::MAX && between.any(is_spread))
+            });
+        Some(Self { trees, meeting, input, others })
+    }
+
+    /// The operations of the first rounds, each of which goes through all levels.
+    fn rounds(&self) -> Vec<Option<Fold>> {
+        let levels = 1 + usize::from(self.meeting.is_some_and(|meeting| meeting.1));
+        self.trees.iter().step_by(levels).map(|tree| tree.fold).collect()
+    }
+
+    fn crew(&self) -> Crew {
+        if self.meeting.is_some() { Crew::Block } else { Crew::Warp }
+    }
+
+    pub fn draw(&self, subject: &Subject) -> Drawing {
+        let mut scene = self.overview(subject);
+        let tree = self.one_warp();
+        let corner = (scene.width + 24.0, ((scene.height - tree.height) / 2.0).max(0.0));
+        scene.place(tree, corner);
+        let barrier = if self.meeting.is_some() { " Rule: barrier." } else { "" };
+        let key = format!("Number: thread. Hue: warp.{barrier} Outlined: {}.", subject.followed());
+        (scene, self.sentence(subject), vec![(key, font::NOTE, Paint::Muted)])
+    }
+
+    /// From the array down to the one value, with a funnel for each tree.
+    fn overview(&self, subject: &Subject) -> Scene {
+        let (trace, crew) = (&subject.drawn.example.trace, self.crew());
+        let look = |_: &Panel, _, cell: &Cell| {
+            let look = subject.owner_look(cell);
+            let (fill, label) = match () {
+                () if !cell.is_of(crew) => (Paint::Panel, String::new()),
+                () if cell.several_warps => (Paint::Pale(Paint::SHARED_HUE), String::new()),
+                () => (
+                    Paint::Pale(Paint::hue((cell.thread / 32).into())),
+                    if cell.several_threads { String::new() } else { look.label },
+                ),
+            };
+            Some(super::paint::Look { fill, label, ..look })
+        };
+        let arrays = subject.groups().into_iter().find(|group| group.contains(&self.input)).unwrap_or(vec![self.input]);
+        let panel = Panel { arrays, crew, is_last: false, repeats: false, shows_neighbour: false };
+        let (top, cells) = subject.panel_scene(&panel, (Layout::Down, Budget(16, 4)), u32::MAX, Some(&look));
+        let (mut scene, mut y) = (Scene::default(), top.height + 6.0);
+        scene.place(top, (-cells.x, 0.0));
+        let width = cells.w.clamp(WIDTH * 0.7, WIDTH);
+        let beside = |scene: &mut Scene, y: f32, text: &str, font| {
+            _ = scene.text((-14.0, y), font::Font::fit(font, text, 150.0), font, Anchor::End, Paint::Ink)
+        };
+
+        scene.arrow((width / 2.0, y), (width / 2.0, y + 22.0), Stroke::INK);
+        let own = subject.region(self.input, Crew::Thread).count;
+        let taken = format!("each thread takes {}", counted(own, &subject.unit(self.input)));
+        let taken = if own == 1 { format!("one {} a thread", subject.unit(self.input)) } else { taken };
+        scene.label((width / 2.0 + 10.0, y + 10.0), taken, font::NOTE, Paint::Muted);
+        y += 26.0;
+        let count = if crew == Crew::Block { trace.block.count().div_ceil(32) as usize } else { 1 };
+        let first = if crew == Crew::Block { 0 } else { subject.follow.thread as usize / 32 };
+        let warps: Vec<Option<usize>> = if count > MOST_WARPS {
+            vec![Some(0), Some(1), None, Some(count - 1)]
+        } else {
+            (first..first + count).map(Some).collect()
+        };
+        let (pitch, foot) = (width / warps.len() as f32, y + BAR + FUNNEL);
+        beside(&mut scene, y + BAR / 2.0, "registers", font::CODE);
+        beside(&mut scene, y + BAR + FUNNEL / 2.0, &counted(self.trees[0].distances.len(), "shuffle"), font::CODE);
+        let mut results = Vec::new();
+        for (at, warp) in warps.into_iter().enumerate() {
+            let bar = Rect::new(at as f32 * pitch + 3.0, y, pitch - 6.0, BAR);
+            let Some(warp) = warp else {
+                [bar.centre().1, foot + BAR / 2.0]
+                    .into_iter()
+                    .for_each(|y| _ = scene.centred((bar.centre().0, y), "⋯", font::NOTE, Paint::Muted));
+                continue;
+            };
+            let hue = Paint::hue(warp as u32);
+            scene.rounded(bar, Paint::Solid(hue), Stroke::NONE, 3.0);
+            scene.centred(bar.centre(), format!("warp {warp}"), font::STRONG, Paint::On(hue));
+            scene.threads.push((subject.follow.block, 32 * warp as u32..32 * (warp as u32 + 1), bar));
+            results.push(funnel(&mut scene, bar, Paint::Pale(hue), Paint::Solid(hue), self.trees[0].fold));
+        }
+        let mut result = results.iter().copied().reduce(Rect::union).unwrap_or_default();
+        if let Some((array, has_tree)) = self.meeting {
+            beside(&mut scene, result.centre().1, subject.name(array), font::NAME);
+            let rule = result.bottom() + 6.0;
+            scene.lines([((0.0, rule), (width, rule))], Stroke::of(Paint::Ink, 1.6));
+            let second = self.trees.get(1).filter(|_| has_tree);
+            let how = second.map(|tree| counted(tree.distances.len(), "shuffle")).unwrap_or_default();
+            beside(&mut scene, rule + FUNNEL / 2.0 + 4.0, &how, font::CODE);
+            let grey = Paint::SHARED_HUE;
+            result = funnel(
+                &mut scene,
+                Rect { y: rule + 4.0, h: 0.0, ..result },
+                Paint::Pale(grey),
+                Paint::Solid(grey),
+                second.and_then(|tree| tree.fold),
+            );
+        }
+        if let Some(main) =
+            subject.main.filter(|&main| subject.drawn.facts.arrays[main].is_written() && !subject.is_shared(main))
+        {
+            let is_atomic = subject.drawn.facts.arrays[main].ops.contains(&Op::Atomic);
+            let (grey, name) = (Paint::SHARED_HUE, subject.name(main));
+            let target = if subject.region(main, crew).count > 1 && !is_atomic {
+                let bar = Rect::new(0.0, result.bottom() + FUNNEL * 0.7, width, BAR);
+                let fan =
+                    [(result.x, result.bottom()), (result.right(), result.bottom()), (width, bar.y), (0.0, bar.y)];
+                scene.polygon(fan.into(), Paint::Pale(grey), Stroke::NONE);
+                scene.rect(bar, Paint::Solid(grey), Stroke::NONE);
+                scene.centred(
+                    bar.centre(),
+                    font::STRONG.fit(&subject.phrase(main, crew), width),
+                    font::STRONG,
+                    Paint::On(grey),
+                );
+                bar
+            } else {
+                let cell = result.moved((result.w / 2.0 - BAR / 2.0, BAR + 20.0));
+                let cell = Rect { w: BAR, ..cell };
+                scene.arrow((cell.centre().0, result.bottom()), (cell.centre().0, cell.y), Stroke::INK);
+                scene.rect(cell, Paint::Solid(grey), Stroke::INK);
+                scene.label(
+                    (cell.right() + 8.0, cell.centre().1),
+                    if is_atomic { "atomically" } else { "" },
+                    font::NOTE,
+                    Paint::Muted,
+                );
+                cell
+            };
+            beside(&mut scene, target.centre().1, name, font::NAME);
+        }
+        scene.tidied()
+    }
+
+    /// The first tree, lane by lane: in full ink what leads to the first lane, and faintly the rest of a butterfly.
+    fn one_warp(&self) -> Scene {
+        let (tree, mut scene) = (&self.trees[0], Scene::default());
+        let lanes = 2 * tree.distances.iter().max().copied().unwrap_or(16).min(16);
+        let (size, pitch) = (LANE * (32 / lanes).min(2) as f32, 200.0 / tree.distances.len() as f32);
+        let cell = |row: usize, lane: i64| Rect::new(lane as f32 * size, row as f32 * pitch, size, 12.0);
+        let matters = |row: usize, lane: i64| tree.distances[..row].iter().all(|distance| lane & distance == 0);
+        for row in 0..=tree.distances.len() {
+            for lane in 0..lanes {
+                let fill = if matters(row, lane) {
+                    Paint::Solid(0)
+                } else if tree.is_butterfly {
+                    Paint::Pale(0)
+                } else {
+                    Paint::Paper
+                };
+                scene.rect(cell(row, lane), fill, Stroke::of(Paint::Grid, 0.6));
+            }
+            let Some(distance) = row.checked_sub(1).map(|above| tree.distances[above]) else { continue };
+            let line = |from: i64, to: i64| {
+                (
+                    (cell(row - 1, from).centre().0, cell(row - 1, from).bottom()),
+                    (cell(row, to).centre().0, cell(row, to).y),
+                )
+            };
+            let (own, others): (Vec<i64>, Vec<i64>) = (0..lanes).partition(|&lane| matters(row, lane));
+            scene.lines(
+                others.into_iter().filter(|_| tree.is_butterfly).map(|lane| line(lane ^ distance, lane)),
+                Stroke::of(Paint::Grid, 0.6),
+            );
+            scene.lines(own.iter().map(|&lane| line(lane, lane)), Stroke::of(Paint::Solid(0), 0.8));
+            scene.lines(own.iter().map(|&lane| line(lane + distance, lane)), Stroke::of(Paint::Ink, 0.8));
+            let text = format!("{}{distance}", if tree.is_butterfly { "^" } else { "+" });
+            scene.text((-8.0, cell(row, 0).y - pitch / 2.0 + 6.0), text, font::LENGTH, Anchor::End, Paint::Ink);
+        }
+        scene.label((0.0, -10.0), "lane 0", font::DIGITS, Paint::Muted);
+        scene.text((lanes as f32 * size, -10.0), (lanes - 1).to_string(), font::DIGITS, Anchor::End, Paint::Muted);
+        let ending = if tree.is_butterfly { "every lane ends with the result" } else { "lane 0 ends with the result" };
+        scene.label((0.0, cell(tree.distances.len(), 0).bottom() + 14.0), ending, font::NOTE, Paint::Muted);
+        scene.tidied().boxed("within one warp", 0.0).0
+    }
+
+    fn sentence(&self, subject: &Subject) -> String {
+        let noun = |fold: &Option<Fold>| match fold {
+            Some(Fold::Sum) => "a sum",
+            Some(Fold::Max) => "the maximum",
+            Some(Fold::Min) => "the minimum",
+            Some(Fold::Product) => "a product",
+            _ => "one value",
+        };
+        let (crew, rounds) = (self.crew(), self.rounds());
+        let found = match &rounds[..] {
+            [first, second] if first == second => {
+                if *first == Some(Fold::Sum) {
+                    "two sums".into()
+                } else {
+                    format!("{} twice", noun(first))
+                }
+            }
+            [first, second] => format!("{} and then {}", noun(first), noun(second)),
+            _ => noun(&rounds[0]).to_owned(),
+        };
+        let arrays = subject.groups().into_iter().find(|group| group.contains(&self.input)).unwrap_or(vec![self.input]);
+        let across =
+            self.meeting.map(|meeting| format!(" in each warp, then across warps through {}", subject.name(meeting.0)));
+        let main =
+            subject.main.filter(|&main| subject.drawn.facts.arrays[main].is_written() && !subject.is_shared(main));
+        let result = main.map(|main| match subject.region(main, crew).count {
+            _ if subject.drawn.facts.arrays[main].ops.contains(&Op::Atomic) => {
+                format!(", and updates {} atomically", subject.name(main))
+            }
+            0 | 1 => format!(", for one element of {}", subject.name(main)),
+            _ if subject.is_aligned(self.input, main, crew) => {
+                format!(", and with that writes the same part of {}", subject.name(main))
+            }
+            _ => format!(", and with that writes {}", subject.part_of(&[main], crew)),
+        });
+        let is_other = |group: &Vec<usize>| self.others.contains(&group[0]) && !group.contains(&self.input);
+        let other = subject.groups().into_iter().find(is_other);
+        let parts = [arrays].into_iter().chain(other).map(|group| subject.part_of(&group, crew));
+        let (who, part) = (subject.who(crew), listed(parts));
+        format!(
+            "{who} finds {found} over {part} by shuffles{}{}{}.",
+            across.unwrap_or_default(),
+            result.unwrap_or_default(),
+            subject.uncertainty()
+        )
+    }
+}
+
+/// Narrows from the foot of `top` to one cell, whose place it returns.
+fn funnel(scene: &mut Scene, top: Rect, pale: Paint, solid: Paint, fold: Option<Fold>) -> Rect {
+    let cell = Rect::new(top.centre().0 - BAR / 2.0, top.bottom() + FUNNEL, BAR, BAR);
+    scene.polygon(
+        vec![(top.x, top.bottom()), (top.right(), top.bottom()), (cell.right(), cell.y), (cell.x, cell.y)],
+        pale,
+        Stroke::NONE,
+    );
+    scene.rect(cell, solid, Stroke::NONE);
+    scene.centred(
+        (cell.centre().0, top.bottom() + FUNNEL * 0.4),
+        fold.and_then(Fold::sign).unwrap_or_default(),
+        font::LENGTH,
+        Paint::Ink,
+    );
+    cell
+}

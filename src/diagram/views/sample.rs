@@ -1,0 +1,159 @@
+//! Made-up contents for the arrays of indices, so that a gather or a scatter can be drawn as cells and arrows.
+//! The kernel is run again on them. Nothing from that run counts as known, and figures mark it with dots.
+
+use std::collections::BTreeSet;
+
+use super::Subject;
+use crate::config::Overrides;
+use crate::kernel::{Analysis, Op, Space, Status};
+use crate::syntax::Scalar;
+
+/// How many values each array of indices is given.
+const VALUES: i64 = 2048;
+/// How many different places indices lead to, where the source does not say.
+const PLACES: i64 = 6;
+/// The same where they are divided first, as pixels are to find their bins.
+const BYTE: i64 = 256;
+/// How many accesses are looked at for what their addresses are made of.
+const MOST_LOOKED_AT: usize = 64;
+/// The lengths of ranges, over and over.
+const LENGTHS: [i64; 4] = [2, 3, 3, 2];
+
+/// The made-up contents of one array.
+#[derive(Clone)]
+pub struct Sample {
+    pub array: usize,
+    pub values: Vec<i64>,
+    /// They rise, and each pair bounds a range.
+    pub is_offsets: bool,
+}
+
+impl Subject<'_> {
+    pub(super) fn sample_of(&self, array: usize) -> Option<&[i64]> {
+        self.sample.iter().find(|sample| sample.array == array).map(|sample| &sample.values[..])
+    }
+
+    /// Whether sample data decides how much of an array is touched.
+    pub(super) fn is_sized_by_sample(&self, array: usize) -> bool {
+        self.sample.iter().any(|sample| self.story().picked_by(sample.array).any(|picked| picked == array))
+    }
+
+    /// Whether an array has sample data that picks no place.
+    pub(super) fn only_bounds_loops(&self, array: usize) -> bool {
+        self.sample_of(array).is_some() && self.story().picked_by(array).count() == 0
+    }
+
+    fn samples(&self) -> Vec<Sample> {
+        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
+        let tests = self.block_accesses().flat_map(|(_, step, _)| trace.turns_of(step)).filter(|turn| turn.number == 0);
+        let tests: BTreeSet<_> = tests.filter_map(|turn| turn.test).collect();
+        let bounds: BTreeSet<usize> =
+            tests.into_iter().flat_map(|test| trace.loads_in(test)).map(|site| trace.sites[site].array).collect();
+        let sample = |array: usize| {
+            let described = &trace.arrays[array];
+            let is_taken_whole = || {
+                self.block_accesses().take(MOST_LOOKED_AT).all(|(_, _, access)| trace.truncates_load(access.address))
+            };
+            let scalar = Scalar::ALL.into_iter().find(|scalar| scalar.name() == described.element_type);
+            let is_integer =
+                scalar.is_some_and(|scalar| !scalar.is_float() || !bounds.contains(&array) && is_taken_whole());
+            if !is_integer
+                || described.space == Space::Shared
+                || described.contents.is_some()
+                || facts.arrays[array].is_written()
+            {
+                return None;
+            }
+            let picked: Vec<usize> =
+                self.story().picked_by(array).filter(|&picked| self.unlocated(picked).is_some()).collect();
+            let is_offsets = bounds.contains(&array) && !picked.is_empty();
+            let lengths = LENGTHS.into_iter().cycle().take(VALUES as usize);
+            let values: Vec<i64> = match () {
+                () if is_offsets => {
+                    lengths.scan(0, |end, length| Some(std::mem::replace(end, *end + length))).collect()
+                }
+                () if bounds.contains(&array) => lengths.collect(),
+                () => scattered(self.places(array, &picked)?),
+            };
+            Some(Sample { array, values, is_offsets })
+        };
+        self.arrays().into_iter().filter_map(sample).collect()
+    }
+
+    /// How many places the indices in `array` may lead to. Plain stores get one each, or they would seem to collide.
+    fn places(&self, array: usize, picked: &[usize]) -> Option<i64> {
+        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
+        let declared =
+            picked.iter().filter_map(|&picked| trace.arrays[picked].extents.first().copied().map(i64::from)).min();
+        if self.block_accesses().any(|(_, _, access)| {
+            picked.contains(&trace.sites[access.site].array) && trace.divides_data(access.address)
+        }) {
+            return Some(BYTE);
+        }
+        let is_scatter = picked.iter().any(|&picked| facts.arrays[picked].ops.contains(&Op::Write));
+        let wanted = if is_scatter { self.cells(array).0.last().map_or(PLACES, |last| last.0 + 1) } else { PLACES };
+        (!picked.is_empty()).then(|| declared.map_or(wanted, |declared| declared.min(wanted)).max(1))
+    }
+
+    /// Where the last range ends at a parameter instead of an offset: that parameter, and a value that fits.
+    fn totals(&self, offsets: &Sample) -> Vec<(String, String)> {
+        let (trace, count) = (&self.drawn.example.trace, self.cells(offsets.array).0.len());
+        let has_offsets =
+            |&test: &u32| trace.loads_in(test).into_iter().any(|site| trace.sites[site].array == offsets.array);
+        let tests: BTreeSet<u32> =
+            trace.turns.iter().filter(|turn| turn.number == 0).filter_map(|turn| turn.test).collect();
+        let in_addresses: BTreeSet<_> = self
+            .block_accesses()
+            .take(MOST_LOOKED_AT)
+            .flat_map(|(_, _, access)| trace.names_in(access.address))
+            .collect();
+        let names = tests.into_iter().rev().take(8).filter(has_offsets).flat_map(|test| trace.names_in(test));
+        let totals = names.filter(|name| name.1 != count as i64 && !in_addresses.contains(name));
+        totals.filter_map(|name| Some((name.0, offsets.values.get(count)?.to_string()))).collect()
+    }
+
+    /// The drawn launch again on sample data, if that places accesses that could not be placed.
+    pub(super) fn run_on_samples(&self) -> Option<(Analysis, Vec<Sample>)> {
+        let (example, trace) = (&self.drawn.example, &self.drawn.example.trace);
+        let open = |traced: &crate::kernel::Traced| traced.facts.sites.iter().filter(|site| !site.is_located).count();
+        let samples = (trace.status == Status::DataDependent && open(self.drawn) > 0).then(|| self.samples())?;
+        let text = |values: &[i64]| values.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+        let numbers =
+            example.choices.iter().filter(|choice| !choice.name.contains(['[', '@']) && !choice.value.starts_with('['));
+        let mut given = Overrides {
+            grid: Some(trace.grid),
+            block: Some(trace.block),
+            arg: numbers
+                .clone()
+                .filter(|choice| choice.matters)
+                .map(|choice| (choice.name.clone(), choice.value.clone()))
+                .collect(),
+            contents: samples.iter().map(|sample| (self.name(sample.array).to_owned(), text(&sample.values))).collect(),
+            ..Overrides::default()
+        };
+        given.arg.extend(
+            samples
+                .iter()
+                .filter(|sample| sample.is_offsets)
+                .flat_map(|sample| self.totals(sample))
+                .filter(|total| numbers.clone().any(|choice| choice.name == total.0)),
+        );
+        let analysis =
+            Analysis::new(self.model, self.analysis.kernel, (!samples.is_empty()).then_some(&given)?, false).ok()?;
+        let rerun = analysis.real.as_ref().ok()?;
+        let arrays = &rerun.example.trace.arrays;
+        let is_same = samples
+            .iter()
+            .all(|sample| arrays.get(sample.array).is_some_and(|array| array.name == self.name(sample.array)));
+        let is_better = rerun.example.trace.status <= Status::DataDependent && open(rerun) < open(self.drawn);
+        (is_same && is_better).then_some((analysis, samples))
+    }
+}
+
+/// Each number below `places` once, in an order that looks random, over and over.
+fn scattered(places: i64) -> Vec<i64> {
+    let mut order: Vec<i64> = (0..places.min(VALUES)).collect();
+    // Multiples of the golden ratio fall as unevenly as any.
+    order.sort_by_key(|&place| ((place as u32).wrapping_add(1)).wrapping_mul(0x9e37_79b9));
+    order.into_iter().cycle().take(VALUES as usize).collect()
+}

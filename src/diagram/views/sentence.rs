@@ -1,0 +1,306 @@
+//! The sentence that says a kernel's idea: who makes which part of what, from which parts of which arrays.
+
+use super::Subject;
+use super::axes::Region;
+use super::cells::Crew;
+use crate::kernel::{Fold, Op, Space, Status, listed};
+
+/// How many groups of inputs a sentence names.
+const MOST_INPUTS: usize = 2;
+
+impl Subject<'_> {
+    /// Whose share says most: that of the threads that work together; or of a block or a warp that has whole rows to
+    /// itself, which its threads only divide up.
+    pub(super) fn level(&self) -> Crew {
+        let Some(main) = self.main.filter(|_| self.story().crew == Crew::Thread) else { return self.story().crew };
+        let (axes, own) = (self.axes(main), self.region(main, Crew::Thread));
+        let has_rows = |crew: &Crew| {
+            let (part, last) = (self.region(main, *crew), axes.len() - 1);
+            let is_divided = own.step(last).is_some() && part.count < self.cells(main).0.len();
+            last > 0
+                && is_divided
+                && part.is_box()
+                && part.len(last) == axes[last].extent
+                && part.spread() == own.spread()
+        };
+        [Crew::Block, Crew::Warp].into_iter().find(has_rows).unwrap_or(Crew::Thread)
+    }
+
+    pub(super) fn who(&self, crew: Crew) -> &'static str {
+        let trace = &self.drawn.example.trace;
+        let busy: usize = self.drawn.facts.busy.iter().map(|threads| threads.count()).sum();
+        match crew {
+            _ if busy == 1 => "One thread",
+            Crew::Thread | Crew::Neighbour => "Each thread",
+            Crew::Warp if trace.block.count() > 32 => "Each warp",
+            _ if trace.grid.count() == 1 && !trace.axes[0].contains(&true) => "The block",
+            _ => "Each block",
+        }
+    }
+
+    /// `groups` are the arrays that matter, with those that are touched alike together.
+    pub(super) fn sentence(&self, groups: &[&[usize]]) -> String {
+        let crew = self.level();
+        if let Some(counting) = self.counting() {
+            return counting;
+        }
+        let (picking, doubt) = (self.picking(groups), self.uncertainty());
+        let clause = match (self.indirection().filter(|_| picking.is_some()), self.clause(groups, crew)) {
+            (Some(kind), clause) => format!("{kind}: {}{}", clause[..1].to_lowercase(), &clause[1..]),
+            (None, clause) => clause,
+        };
+        let remark = picking.or_else(|| self.remark_on(groups, crew).filter(|_| doubt.is_empty()));
+        format!("{clause}{}{doubt}.", remark.map(|remark| format!("; {remark}")).unwrap_or_default())
+    }
+
+    /// What it is called that the data picks places in the result, or in what goes into it.
+    fn indirection(&self) -> Option<&'static str> {
+        let (story, main) = (self.story(), self.main?);
+        let mut picked = story.edges.iter().filter(|edge| edge.is_index).map(|edge| edge.to);
+        if picked.clone().any(|array| array == main) {
+            Some("A scatter")
+        } else {
+            let source = &self.drawn.example.trace.arrays[picked.find(|&array| story.feeds(array, main))?];
+            Some(if source.extents.is_empty() { "A gather" } else { "A table look-up" })
+        }
+    }
+
+    /// Where a block first counts in bins of its own, which the data picks.
+    fn counting(&self) -> Option<String> {
+        let (story, main) = (self.story(), self.main.filter(|&main| !self.is_shared(main))?);
+        let is_counted =
+            |array: usize| self.is_shared(array) && self.drawn.facts.arrays[array].ops.contains(&Op::Atomic);
+        let edge =
+            story.edges.iter().find(|edge| edge.is_index && is_counted(edge.to) && story.feeds(edge.to, main))?;
+        let [indices, bins, result] = [edge.from, edge.to, main].map(|array| self.name(array));
+        Some(format!(
+            "Each block first updates its own {bins} atomically, at places that {indices} picks, and then passes that on to {result}."
+        ))
+    }
+
+    /// The groups that the main array is made from, those with the largest parts first.
+    fn inputs<'g>(&self, groups: &[&'g [usize]], crew: Crew) -> Vec<&'g [usize]> {
+        let (story, main) = (self.story(), self.main.unwrap_or(0));
+        let is_input = |group: &&[usize]| {
+            let is_index = story.picked_by(group[0]).count() > 0 && !story.feeds(group[0], main);
+            let is_read = !self.drawn.facts.arrays[group[0]].is_written() || story.feeds(group[0], main);
+            let is_index = is_index || self.sample_of(group[0]).is_some() && !story.feeds(group[0], main);
+            is_read && !group.contains(&main) && !self.is_shared(group[0]) && !is_index
+        };
+        let mut inputs: Vec<&[usize]> = groups.iter().copied().filter(is_input).collect();
+        inputs.sort_by_key(|group| {
+            std::cmp::Reverse((group.iter().any(|&array| story.feeds(array, main)), self.region(group[0], crew).count))
+        });
+        inputs
+    }
+
+    /// "Each thread sums one row of a into one element of y".
+    pub(super) fn clause(&self, groups: &[&[usize]], crew: Crew) -> String {
+        let (story, who) = (self.story(), self.who(crew));
+        let Some(main) = self.main else { return "No access can be placed from the source alone".into() };
+        let outputs = groups.iter().copied().find(|group| group.contains(&main)).unwrap_or(std::slice::from_ref(&main));
+        let (ops, result) = (&self.drawn.facts.arrays[main].ops, self.part_of(outputs, crew));
+        if let Some(written) = self.written_among_reads(main, crew) {
+            let names = self.names(outputs);
+            return format!(
+                "{who} writes {} of {names} in place, and reads others of it",
+                self.phrase_for(main, &written, crew)
+            );
+        }
+        let inputs = self.inputs(groups, crew);
+        let source = |group: &&[usize]| match self.phrase(group[0], crew) {
+            _ if self.region(group[0], crew).count == 0 => format!("values of {}", self.names(group)),
+            phrase if self.is_aligned(group[0], main, crew) && phrase != "all" && !self.is_sized_by_sample(main) => {
+                let noun = ["element", "row", "column"].into_iter().find(|noun| phrase == format!("one {noun}"));
+                format!("the same {} of {}", noun.unwrap_or("part"), self.names(group))
+            }
+            _ => self.part_of(group, crew),
+        };
+        let has_more = inputs.iter().skip(MOST_INPUTS).any(|group| story.feeds(group[0], main));
+        let sources = listed(inputs.iter().take(MOST_INPUTS).map(source).chain(has_more.then(|| "more".into())));
+        let first = || inputs.first().map(|group| self.part_of(group, crew)).unwrap_or_default();
+        let is_alone = inputs.len() == 1 && inputs[0].len() == 1;
+        let shrinks =
+            inputs.first().is_some_and(|group| self.region(group[0], crew).count > self.region(main, crew).count);
+        let folded = story.fold.as_ref().filter(|fold| {
+            shrinks && story.is_sure && crew == story.crew && inputs[0].iter().any(|array| fold.1.contains(array))
+        });
+        match folded.map(|fold| fold.0) {
+            _ if !self.drawn.facts.arrays[main].is_written() => format!("{who} reads {result}, and writes nothing"),
+            _ if ops.contains(&Op::Atomic) && inputs.is_empty() => format!("{who} updates {result} atomically"),
+            _ if ops.contains(&Op::Atomic) => format!("{who} reads {sources}, and updates {result} atomically"),
+            _ if inputs.is_empty() && ops.contains(&Op::Read) => format!("{who} updates {result} in place"),
+            _ if inputs.is_empty() => format!("{who} fills {result}"),
+            _ if story.is_copy && is_alone && story.pads => {
+                format!("{who} fills {result} with copies from {}, or else with a constant", first())
+            }
+            _ if story.is_copy && is_alone && self.is_aligned(inputs[0][0], main, crew) => {
+                format!("{who} copies {} to the same place in {}", first(), self.names(outputs))
+            }
+            _ if story.is_copy && is_alone && !shrinks => format!("{who} copies {} to {result}", first()),
+            Some(Fold::Sum) if is_alone => format!("{who} sums over {} to make {result}", first()),
+            Some(Fold::Sum) => format!("{who} sums over {sources} to make {result}"),
+            Some(Fold::Max) if is_alone => format!("{who} takes the maximum over {} to make {result}", first()),
+            Some(Fold::Min) if is_alone => format!("{who} takes the minimum over {} to make {result}", first()),
+            Some(Fold::Choice) => format!("{who} searches {sources}, and keeps one value for {result}"),
+            Some(_) => format!("{who} reduces {sources} to {result}"),
+            None => format!("{who} computes {result} from {sources}"),
+        }
+    }
+
+    /// What a lone thread writes of an array, if it also reads other cells of it.
+    fn written_among_reads(&self, array: usize, crew: Crew) -> Option<Region> {
+        let sites = &self.drawn.example.trace.sites;
+        if crew != Crew::Thread || self.drawn.facts.arrays[array].ops != [Op::Read, Op::Write] {
+            return None;
+        }
+        let own = self.follow.thread as usize;
+        let cells = self.touched(array, |_, access, thread| thread == own && sites[access.site].op == Op::Write);
+        let is_part = (1..self.region(array, crew).count).contains(&cells.len());
+        is_part.then(|| Region::of(self.axes(array), cells.into_iter()))
+    }
+
+    /// Whether a crew touches the same cells of two arrays of one shape.
+    pub(super) fn is_aligned(&self, a: usize, b: usize, crew: Crew) -> bool {
+        let pitches = |array: usize| self.axes(array).iter().map(|axis| axis.pitch);
+        let same = |crew: Crew| self.region(a, crew) == self.region(b, crew);
+        pitches(a).eq(pitches(b))
+            && self.region(a, crew).count > 0
+            && same(crew)
+            && same(Crew::Block)
+            && same(Crew::Neighbour)
+    }
+
+    /// "ids picks the row of table".
+    fn picking(&self, groups: &[&[usize]]) -> Option<String> {
+        let (story, drawn) = (self.story(), groups.concat());
+        let clause = |&indices: &usize| {
+            let picked: Vec<usize> = story.picked_by(indices).filter(|array| drawn.contains(array)).collect();
+            let is_direct =
+                |array: &usize| !picked.iter().any(|&other| story.picked_by(other).any(|own| own == *array));
+            let picked: Vec<usize> = picked.iter().copied().filter(is_direct).collect();
+            let what = match self.sample.iter().find(|sample| sample.array == indices) {
+                Some(sample) if sample.is_offsets => "gives the range in",
+                _ if self.axes(*picked.first()?).len() > 1 => "picks the row of",
+                _ => "picks the place in",
+            };
+            (!picked.is_empty()).then(|| format!("{} {what} {}", self.name(indices), self.names(&picked)))
+        };
+        let clauses: Vec<String> = drawn.iter().filter_map(clause).take(2).collect();
+        (!clauses.is_empty()).then(|| clauses.join(", and "))
+    }
+
+    /// The one thing that is most worth adding.
+    fn remark_on(&self, groups: &[&[usize]], crew: Crew) -> Option<String> {
+        let (trace, facts, main) = (&self.drawn.example.trace, &self.drawn.facts, self.main?);
+        let inputs = self.inputs(groups, crew);
+        let (own, last) = (self.region(main, Crew::Thread), self.axes(main).len() - 1);
+        let input = inputs.first().map(|group| group[0]);
+        let overlaps = |array: usize| self.cells(array).count(|cell| cell.by_thread && cell.by_neighbour) > 0;
+        let widest = input.into_iter().chain([main]).max_by_key(|&array| self.region(array, Crew::Thread).count)?;
+        let axis = self.axes(widest).len() - 1;
+        let step = self.region(widest, Crew::Thread).step(axis);
+        let broadcast = inputs
+            .iter()
+            .take(MOST_INPUTS)
+            .map(|group| group[0])
+            .find(|&array| self.is_reread(array) && self.region(array, Crew::Thread).count == 1);
+        let vector = self.sites(main).map(|site| trace.sites[site].size / facts.arrays[main].cell).max().unwrap_or(1);
+        Some(match () {
+            () if crew == Crew::Thread
+                && input.is_some_and(|input| self.has_sliding_window(input) && overlaps(input)) =>
+            {
+                "neighbouring windows overlap".into()
+            }
+            () if input.is_some_and(|input| self.is_transposed(input, main)) => "rows become columns".into(),
+            () if crew == Crew::Thread && self.hops_by_grid(main) => "then it hops by the whole grid".into(),
+            () if let Some((kind, _)) = self.network.rows.iter().find_map(|row| row.collective) => {
+                format!("its threads' values meet in a library's {}", kind.name())
+            }
+            () if let (Crew::Warp | Crew::Block, Some(step)) = (crew, step) => {
+                format!(
+                    "its threads stride through it by {}",
+                    self.step_name(widest, axis, step).unwrap_or(step.to_string())
+                )
+            }
+            () if crew != Crew::Thread && self.story().crew == Crew::Thread => return None,
+            () if let (Some(array), Crew::Thread) = (broadcast, crew) => self.sharing(array, main)?,
+            () if let Some(axis) = input.and_then(|input| self.shifted_axis(input, main)) => {
+                format!("the place shifts {axis}")
+            }
+            () if self.items.is_some() => "then it hops by the whole grid".into(),
+            () if vector > 1 && own.len(last) >= vector.into() => format!("it stores {vector} at a time"),
+            () if facts.idle_threads > 0
+                && trace.status <= Status::DataDependent
+                && crew == Crew::Thread
+                && last == 0
+                && facts.busy.first().is_some_and(|first| first.has(0))
+                && facts.busy.last().is_some_and(|last| !last.has(trace.block.count() as usize - 1)) =>
+            {
+                "threads past the end idle".into()
+            }
+            () => return None,
+        })
+    }
+
+    /// Which cells of `output` are made from the followed thread's one cell of `input`.
+    fn sharing(&self, input: usize, output: usize) -> Option<String> {
+        let cells = self.cells(input);
+        let count = i64::from(cells.0.iter().find(|entry| entry.1.by_thread && !entry.1.is_recounted)?.1.count);
+        let (axes, name) = (self.axes(output), self.name(input));
+        let is_along_row = cells.count(|cell| cell.by_thread && cell.by_neighbour) > 0;
+        let each = self.region(output, Crew::Thread).count as i64;
+        let [rows, columns] =
+            [2, 1].map(|back| axes.len().checked_sub(back).filter(|_| axes.len() > 1).map(|axis| axes[axis].extent));
+        Some(match () {
+            () if cells.0.len() == 1 => format!("all threads share the one of {name}"),
+            () if is_along_row && Some(count * each) == columns => format!("one element of {name} serves a whole row"),
+            () if !is_along_row && Some(count * each) == rows => format!("one element of {name} serves a whole column"),
+            () if count > 1 => format!("{count} threads share that element of {name}"),
+            () => return None,
+        })
+    }
+
+    /// Whether the followed thread and the next read the places that they write, with the last two indices swapped.
+    pub(super) fn is_transposed(&self, input: usize, output: usize) -> bool {
+        let swapped = |crew: Crew| {
+            let (from, to) = (self.region(input, crew), self.region(output, crew));
+            matches!((&from.along[..], &to.along[..]), ([.., a, b], [.., c, d]) if a == d && b == c && !a.is_empty())
+        };
+        let crews = if self.story().crew == Crew::Thread { [Crew::Thread, Crew::Neighbour] } else { [Crew::Block; 2] };
+        crews.into_iter().all(swapped)
+            && crews.into_iter().any(|crew| self.region(input, crew) != self.region(output, crew))
+    }
+
+    /// "along c", where a copy moves the followed thread's cell and the next one's equally far along some axes.
+    fn shifted_axis(&self, input: usize, output: usize) -> Option<String> {
+        let axes = self.axes(output);
+        let shift = |crew: Crew| {
+            let (from, to) = (self.region(input, crew), self.region(output, crew));
+            let is_comparable = from.count == 1 && to.count == 1 && from.along.len() == axes.len();
+            is_comparable
+                .then(|| (0..axes.len()).map(|axis| to.along[axis][0] - from.along[axis][0]).collect::<Vec<_>>())
+        };
+        let own =
+            shift(Crew::Thread).filter(|own| self.story().is_copy && Some(own) == shift(Crew::Neighbour).as_ref())?;
+        let named = |axis: usize| Some(axes[axis].name.as_str()).filter(|name| !name.is_empty() && axes.len() > 1);
+        let names: Vec<&str> = (0..axes.len()).filter(|&axis| own[axis] != 0).map(named).collect::<Option<_>>()?;
+        (!names.is_empty()).then(|| format!("along {}", listed(names)))
+    }
+
+    /// What the source does not decide, as the end of a sentence.
+    pub(super) fn uncertainty(&self) -> String {
+        let trace = &self.drawn.example.trace;
+        let is_explained = |array: usize| self.story().edges.iter().any(|edge| edge.is_index && edge.to == array);
+        let unplaced =
+            self.arrays().into_iter().filter(|&array| self.unlocated(array).is_some() && !is_explained(array));
+        let (textures, others): (Vec<usize>, Vec<usize>) =
+            unplaced.partition(|&array| trace.arrays[array].space == Space::Texture);
+        match () {
+            () if trace.status == Status::Partial => ", as far as the kernel is understood".into(),
+            () if !others.is_empty() => format!("; the data decides where in {}", self.names(&others)),
+            () if !textures.is_empty() => format!("; the texture unit picks the texels of {}", self.names(&textures)),
+            () => String::new(),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Which array is made from which, and by how many threads together.
+
+use std::collections::BTreeSet;
+
+use super::Subject;
+use super::cells::{Cell, Crew};
+use crate::kernel::{Fold, Op, StepKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    /// What is read from the first decides where the second is touched.
+    pub is_index: bool,
+}
+
+pub struct Story {
+    /// The threads that work together on one result.
+    pub crew: Crew,
+    pub edges: BTreeSet<Edge>,
+    /// The step that writes the main array last; by the followed thread, if that writes it at all.
+    pub store: Option<u32>,
+    /// How a thread's loop folds loads into what is stored, and from which arrays.
+    pub fold: Option<(Fold, BTreeSet<usize>)>,
+    /// Every store into the main array is of a load as it is.
+    pub is_copy: bool,
+    /// Some store into it is of no load at all.
+    pub pads: bool,
+    /// The data does not decide whether that last store happens.
+    pub is_sure: bool,
+}
+
+impl Story {
+    pub fn of(subject: &Subject) -> Self {
+        let (trace, thread) = (&subject.drawn.example.trace, subject.follow.thread as usize);
+        // Of each site: its first step, its last, and its last that stores data, since those at the ends may store padding.
+        let mut ends = vec![None::<[u32; 3]>; trace.sites.len()];
+        for (index, _, access) in subject.block_accesses() {
+            let own = ends[access.site].get_or_insert([index; 3]);
+            own[1] = index;
+            if access.value.is_some_and(|value| trace.has_data(value)) {
+                own[2] = index;
+            }
+        }
+        let arrays_in = |term| trace.loads_in(term).into_iter().map(|site| trace.sites[site].array);
+        let (mut edges, mut stores) = (BTreeSet::new(), Vec::new());
+        for (index, access) in ends.iter().flatten().flatten().filter_map(|&index| Some((index, trace.access(index)?)))
+        {
+            let (to, step) = (trace.sites[access.site].array, &trace.steps[index as usize]);
+            edges.extend(access.value.into_iter().flat_map(arrays_in).map(|from| Edge { from, to, is_index: false }));
+            edges.extend(arrays_in(access.address).map(|from| Edge { from, to, is_index: true }));
+            if let Some(value) = access.value.filter(|_| Some(to) == subject.main) {
+                stores.push((trace.threads(step).has(thread), !trace.loads_in(value).is_empty(), index, value));
+            }
+        }
+        edges.retain(|edge| edge.from != edge.to);
+        stores.sort_unstable();
+        let fold = stores.last().and_then(|store| trace.fold_in(store.3));
+        let loaded = || stores.iter().filter(|store| store.1);
+        let reads_shared = |site: &crate::kernel::Site| subject.is_shared(site.array) && site.op != Op::Write;
+        let exchanges = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
+        let width = |step: &crate::kernel::Step| {
+            if let StepKind::Collective { threads, .. } = step.kind { Some(threads) } else { None }
+        };
+        let widest_collective = trace.steps.iter().filter_map(width).max();
+        let crew = match () {
+            () if trace.sites.iter().any(reads_shared) || widest_collective > Some(32) => Crew::Block,
+            () if exchanges || widest_collective.is_some() || trace.sites.iter().any(|site| site.collective) => {
+                Crew::Warp
+            }
+            () => Crew::Thread,
+        };
+        Self {
+            crew,
+            edges,
+            store: stores.last().map(|store| store.2),
+            is_sure: stores
+                .last()
+                .map(|store| &trace.steps[store.2 as usize])
+                .is_some_and(|step| trace.terms.mask(step.sure) == trace.threads(step)),
+            fold: fold.map(|(fold, sites)| (fold, sites.into_iter().map(|site| trace.sites[site].array).collect())),
+            pads: stores.iter().any(|store| !trace.has_data(store.3) && !store.1),
+            is_copy: loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.3)),
+        }
+    }
+
+    /// The arrays whose values go straight into one.
+    pub fn sources(&self, array: usize) -> impl Iterator<Item = usize> {
+        self.edges.iter().filter(move |edge| edge.to == array && !edge.is_index).map(|edge| edge.from)
+    }
+
+    /// Whether an array's values reach another, perhaps through others.
+    pub fn feeds(&self, from: usize, to: usize) -> bool {
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![to]);
+        while let Some(array) = pending.pop() {
+            pending.extend(self.sources(array).filter(|&source| reached.insert(source)));
+        }
+        reached.contains(&from)
+    }
+
+    /// The arrays in which one decides the place.
+    pub fn picked_by(&self, array: usize) -> impl Iterator<Item = usize> {
+        self.edges.iter().filter(move |edge| edge.from == array && edge.is_index).map(|edge| edge.to)
+    }
+}
+
+impl Subject<'_> {
+    /// Whether an array only holds a few settings, which every thread reads.
+    pub(super) fn is_settings(&self, array: usize) -> bool {
+        const MOST_SETTINGS: usize = 8;
+        let cells = &self.cells(array).0;
+        let is_read_by_all = cells.iter().all(|(_, cell)| cell.by_thread && cell.by_neighbour && !cell.is_written);
+        let has_loop = || self.story().fold.as_ref().is_some_and(|fold| fold.1.contains(&array));
+        (1..=MOST_SETTINGS).contains(&cells.len()) && is_read_by_all && self.unlocated(array).is_none() && !has_loop()
+    }
+
+    /// The arrays, with those that are touched alike taken together, and those that tell most of the story first.
+    pub(super) fn groups(&self) -> Vec<Vec<usize>> {
+        let (trace, facts, story) = (&self.drawn.example.trace, &self.drawn.facts, self.story());
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for array in self.arrays() {
+            let is_alike = |group: &&mut Vec<usize>| {
+                let extents = |array: usize| self.axes(array).iter().map(|axis| (axis.extent, axis.pitch));
+                facts.arrays[array].is_written() == facts.arrays[group[0]].is_written()
+                    && trace.arrays[array].space == trace.arrays[group[0]].space
+                    && extents(array).eq(extents(group[0]))
+                    && [array, group[0]].iter().all(|&own| story.picked_by(own).count() == 0)
+                    && self.cells(array) == self.cells(group[0])
+                    && self.unlocated(array) == self.unlocated(group[0])
+            };
+            match groups.iter_mut().find(is_alike) {
+                Some(group) => group.push(array),
+                None => groups.push(vec![array]),
+            }
+        }
+        let main = self.main.unwrap_or(0);
+        let worth = |group: &Vec<usize>| {
+            let (array, cells) = (group[0], self.cells(group[0]));
+            let is_picked = story.edges.iter().any(|edge| edge.is_index && edge.to == array);
+            let is_on_the_way = group.iter().any(|&own| story.feeds(own, main) || story.picked_by(own).count() > 0);
+            let is_scalar = cells.0.len() == 1 && !is_picked;
+            let own = cells.count(|cell: &Cell| cell.is_of(story.crew));
+            let is_gather = !self.is_shared(array) && (is_picked || story.picked_by(array).count() > 0);
+            (group.contains(&main), !is_scalar, is_on_the_way, is_gather, !self.is_shared(array), own, cells.0.len())
+        };
+        groups.sort_by_cached_key(|group| std::cmp::Reverse(worth(group)));
+        groups
+    }
+}

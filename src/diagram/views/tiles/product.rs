@@ -1,0 +1,144 @@
+//! Finds a product of matrices by where a block reads: the rows of its output in one array, and the columns in another.
+
+use super::super::Subject;
+use super::super::cells::Crew;
+use super::Staging;
+use super::plane::length;
+use crate::kernel::{Op, Registers};
+
+/// One factor.
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub array: usize,
+    /// The axis that it shares with the output, and the one that is summed over.
+    pub along: usize,
+    pub depth: usize,
+}
+
+pub struct Product {
+    pub left: Operand,
+    pub right: Operand,
+    pub output: usize,
+    /// The output's two axes.
+    pub rows: usize,
+    pub columns: usize,
+    pub registers: Registers,
+    /// Who multiplies: each thread for itself, or a warp as a whole.
+    pub crew: Crew,
+}
+
+impl Product {
+    pub fn of(subject: &Subject) -> Option<Self> {
+        let (output, story, trace) = (subject.main?, subject.story(), &subject.drawn.example.trace);
+        let (rows, columns) = (subject.axes(output).len().checked_sub(2)?, subject.axes(output).len() - 1);
+        let is_operand = |&array: &usize| {
+            array != output && !subject.is_shared(array) && subject.axes(array).len() > 1 && story.feeds(array, output)
+        };
+        let inputs: Vec<usize> = subject.arrays().into_iter().filter(is_operand).collect();
+        let crews = if story.crew == Crew::Thread { &[Crew::Block, Crew::Thread][..] } else { &[Crew::Block] };
+        let span = |array: usize, axis: usize, crew: Crew| subject.region(array, crew).span(axis);
+        // Each way round, as it is usually stored first.
+        let operands = |own: usize| {
+            let both = move |&array: &usize| {
+                let (outer, inner) = (subject.axes(array).len() - 2, subject.axes(array).len() - 1);
+                let ways =
+                    if own == rows { [(outer, inner), (inner, outer)] } else { [(inner, outer), (outer, inner)] };
+                ways.map(|(along, depth)| Operand { array, along, depth })
+            };
+            let follows = move |operand: &Operand| {
+                crews.iter().all(|&crew| span(operand.array, operand.along, crew) == span(output, own, crew))
+            };
+            inputs.iter().flat_map(both).filter(follows)
+        };
+        let fits = |(left, right): &(Operand, Operand)| {
+            let depths = |crew: Crew| [left, right].map(|operand| span(operand.array, operand.depth, crew));
+            let is_summed = |&crew: &Crew| {
+                depths(crew)[0] == depths(crew)[1] && depths(crew)[0].start == 0 && length(&depths(crew)[0]) > 1
+            };
+            left.array != right.array && crews.iter().all(is_summed)
+        };
+        let pairs = operands(rows).flat_map(|left| operands(columns).map(move |right| (left, right)));
+        let is_turned = |operand: &Operand, is_left: bool| (operand.along > operand.depth) == is_left;
+        let (left, right) = pairs
+            .filter(fits)
+            .min_by_key(|(left, right)| u8::from(is_turned(left, true)) + u8::from(is_turned(right, false)))?;
+
+        let value = trace.access(story.store?)?.value?;
+        let registers = trace.registers_in(value);
+        // A thread that multiplies for itself loads its rows and its columns whole; on tensor cores it loads far less.
+        let (own, depth) = (subject.region(output, Crew::Thread), length(&span(left.array, left.depth, Crew::Block)));
+        let is_collective = trace.sites.iter().any(|site| site.collective);
+        let loads_all = !is_collective
+            && subject.operand_loads([left.array, right.array]) >= depth * (own.len(rows) + own.len(columns));
+        let is_opaque = is_collective || trace.is_opaque(value);
+        // Values that several threads need are what tells a product from work on rows that happen to be as long.
+        let is_reused =
+            |operand: &Operand| subject.is_reread(operand.array) || subject.staging_of(operand.array).is_some();
+        let is_product =
+            (registers.multiplies && registers.sum.is_some() || is_opaque) && [left, right].iter().all(is_reused);
+        let is_all_there_is = inputs.iter().all(|&array| {
+            [left.array, right.array].contains(&array)
+                || subject.region(array, Crew::Block).count <= subject.region(output, Crew::Block).count
+                    && subject.staging_of(array).is_none()
+        });
+        let crew = if loads_all || !is_opaque { Crew::Thread } else { Crew::Warp };
+        (is_product && is_all_there_is && subject.region(output, crew).count > 0).then_some(Self {
+            left,
+            right,
+            output,
+            rows,
+            columns,
+            registers,
+            crew,
+        })
+    }
+
+    /// How far a block gets along the summed axis in one turn, and what that is called.
+    pub fn turn(&self, subject: &Subject) -> Option<(i64, String)> {
+        let staged = [self.left, self.right]
+            .into_iter()
+            .filter_map(|operand| Some((operand, subject.staging_of(operand.array)?)));
+        let most = staged.map(|(operand, staging)| staging.one_load().len(operand.depth)).min()?;
+        // The first loads may fill several buffers at once; a loop's step tells one tile from those.
+        let steps = |operand: Operand| {
+            subject.lengths(operand.array).loops.iter().filter(move |own| own.axis == operand.depth).map(|own| own.step)
+        };
+        let step = steps(self.left)
+            .filter(|&step| step > 1 && most % step == 0 && steps(self.right).any(|other| other == step))
+            .max();
+        let depth = step.unwrap_or(most);
+        let names = [self.left, self.right].map(|operand| subject.step_name(operand.array, operand.depth, depth));
+        Some((
+            depth,
+            names
+                .into_iter()
+                .flatten()
+                .next()
+                .unwrap_or_else(|| subject.tile_length(self.left.array, self.left.depth, depth)),
+        ))
+    }
+
+    /// How many of an operand's tiles shared memory holds at a time.
+    pub fn buffers(&self, subject: &Subject, operand: Operand) -> usize {
+        let cells = |depth: i64| (subject.region(operand.array, Crew::Block).len(operand.along) * depth) as usize;
+        let both = subject.staging_of(operand.array).zip(self.turn(subject));
+        both.map_or(1, |(staging, turn)| staging.buffers(cells(turn.0)))
+    }
+}
+
+impl Subject<'_> {
+    pub(super) fn staging_of(&self, source: usize) -> Option<&Staging> {
+        self.stagings().iter().find(|staging| staging.source == source)
+    }
+
+    /// How many elements of the factors the followed thread loads, from their tiles if they have any.
+    pub(super) fn operand_loads(&self, operands: [usize; 2]) -> i64 {
+        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
+        let stores = operands.map(|array| self.staging_of(array).map_or(array, |staging| staging.tile));
+        let own = self.block_accesses().filter(|(_, step, access)| {
+            let site = &trace.sites[access.site];
+            stores.contains(&site.array) && site.op == Op::Read && trace.threads(step).has(self.follow.thread as usize)
+        });
+        own.map(|(_, _, access)| i64::from(access.size / facts.arrays[trace.sites[access.site].array].cell)).sum()
+    }
+}

@@ -1,0 +1,302 @@
+//! Tiles that a block takes into shared memory: where each lies in its array, and what is done with it there.
+
+use std::ops::Range;
+
+use super::super::axes::Region;
+use super::super::cells::Crew;
+use super::super::{Drawing, Subject};
+use super::Staging;
+use super::picture::{Picture, side_by_side, zoom_across};
+use super::plane::{Plane, length};
+use crate::diagram::font;
+use crate::diagram::marks::Side;
+use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
+use crate::kernel::{Op, listed};
+
+/// The hues of the inputs, and of the output.
+const HUES: [u8; 3] = [0, 2, 3];
+const OUTPUT_HUE: u8 = 1;
+/// The room for each array, where one, two or three are staged; and how thick a flat one is.
+const ROOMS: [Point; 3] = [(200.0, 190.0), (170.0, 104.0), (150.0, 104.0)];
+const BAR: f32 = 26.0;
+const BETWEEN: f32 = 34.0;
+
+/// A region's rows and columns. A flat array is one row.
+fn spans(region: &Region) -> [Range<i64>; 2] {
+    let last = region.along.len() - 1;
+    [last.checked_sub(1).map_or(0..1, |rows| region.span(rows)), region.span(last)]
+}
+
+fn runs(region: &Region) -> [Vec<Range<i64>>; 2] {
+    let last = region.along.len() - 1;
+    [last.checked_sub(1).map_or_else(|| std::iter::once(0..1).collect(), |rows| region.runs(rows)), region.runs(last)]
+}
+
+/// In proportion as far as that stays readable, within `room`.
+fn size_of(rows: i64, columns: i64, (widest, tallest): Point) -> Point {
+    let ratio = (columns as f32 / rows as f32).clamp(0.6, 1.25);
+    if rows == 1 {
+        (widest, BAR)
+    } else {
+        ((tallest * ratio).min(widest).round(), (widest / ratio).min(tallest).round())
+    }
+}
+
+pub fn draw(subject: &Subject) -> Option<Drawing> {
+    let output = subject.main.filter(|&main| !subject.is_shared(main) && subject.region(main, Crew::Block).count > 0);
+    let mut stagings: Vec<&Staging> = subject.stagings().iter().collect();
+    stagings.sort_by_key(|staging| std::cmp::Reverse(staging.one_load().count));
+    let left_out = stagings.split_off(stagings.len().min(HUES.len()));
+    stagings.sort_by_key(|staging| staging.source);
+    stagings.first()?;
+    let room = ROOMS[stagings.len() - 1];
+    let sources: Vec<Picture> = stagings
+        .iter()
+        .zip(HUES)
+        .map(|(staging, hue)| array(subject, staging.source, Some(staging), hue, room))
+        .collect();
+    let tiles: Vec<Picture> =
+        stagings.iter().zip(HUES).map(|(staging, hue)| tile(subject, staging, hue, room)).collect();
+    let result = output.map(|output| array(subject, output, None, OUTPUT_HUE, room));
+    let mut scene =
+        if stagings.len() == 1 { in_a_line(sources, tiles, result) } else { in_two_bands(sources, tiles, result) };
+    subject.name_the_rest(&mut scene, left_out.iter().map(|staging| staging.source).collect());
+    let key = "Solid: one load of one block. Pale: all that it reads. Hue: array.";
+    Some((scene, sentence(subject, &stagings, output), vec![(key.into(), font::NOTE, Paint::Muted)]))
+}
+
+/// From one array through its tile to the result.
+fn in_a_line(sources: Vec<Picture>, tiles: Vec<Picture>, result: Option<Picture>) -> Scene {
+    let pictures = sources.into_iter().chain(tiles).chain(result);
+    let (mut scene, levels) =
+        side_by_side(pictures.zip(["global memory", "shared memory · one block", "global memory"]).collect());
+    zoom_across(&mut scene, levels[0].part, levels[1].whole);
+    if let Some(result) = levels.get(2) {
+        scene.link(&[(levels[1].whole.middle_of(Side::Right), result.part.middle_of(Side::Left))], Stroke::INK, &[]);
+    }
+    scene
+}
+
+/// The arrays in a row, and each tile under its array.
+fn in_two_bands(tops: Vec<Picture>, bottoms: Vec<Picture>, result: Option<Picture>) -> Scene {
+    const HEAD: f32 = 30.0;
+    const PAD: f32 = 14.0;
+    let band = |pictures: &mut dyn Iterator<Item = &Picture>| {
+        let (above, below) = pictures
+            .fold((0.0_f32, 0.0_f32), |all, own| (all.0.max(own.whole.y), all.1.max(own.scene.height - own.whole.y)));
+        (HEAD + above, HEAD + above + below + PAD)
+    };
+    let (top_line, top_height) = band(&mut tops.iter().chain(&result));
+    let (bottom_line, bottom_height) = band(&mut bottoms.iter());
+    let (mut front, mut left, mut zooms, mut last_tile) = (Scene::default(), PAD, Vec::new(), Rect::default());
+    for (top, bottom) in tops.into_iter().zip(bottoms) {
+        let flush = left + top.whole.x.max(bottom.whole.x);
+        let corners = [
+            (flush - top.whole.x, top_line - top.whole.y),
+            (flush - bottom.whole.x, top_height + PAD + bottom_line - bottom.whole.y),
+        ];
+        let (from, to) = (top.part.moved(corners[0]), bottom.whole.moved(corners[1]));
+        zooms.push([((from.x, from.bottom()), (to.x, to.y)), ((from.right(), from.bottom()), (to.right(), to.y))]);
+        front.place(top.scene, corners[0]);
+        front.place(bottom.scene, corners[1]);
+        (left, last_tile) = (front.width + BETWEEN, to);
+    }
+    let target = result.map(|result| {
+        let corner = (left, top_line - result.whole.y);
+        front.place(result.scene, corner);
+        result.part.moved(corner)
+    });
+    let (mut scene, width) = (Scene::default(), front.width + PAD);
+    for (heading, y, height) in
+        [("global memory", 0.0, top_height), ("shared memory · one block", top_height + PAD, bottom_height)]
+    {
+        scene.rounded(Rect::new(0.0, y, width, height), Paint::Panel, Stroke::NONE, 8.0);
+        scene.label((10.0, y + 15.0), heading, font::STRONG, Paint::Muted);
+    }
+    scene.place(front, (0.0, 0.0));
+    zooms.into_iter().for_each(|lines| scene.zoom(lines));
+    if let Some(target) = target {
+        scene.link(
+            &[((last_tile.right() + 8.0, last_tile.centre().1), target.middle_of(Side::Bottom))],
+            Stroke::INK,
+            &[],
+        );
+    }
+    scene
+}
+
+/// A global array, with the followed block's part and, if it is staged, one load.
+fn array(subject: &Subject, array: usize, staging: Option<&Staging>, hue: u8, room: Point) -> Picture {
+    let widest = room.0;
+    let (axes, block, mut scene) = (subject.axes(array), subject.region(array, Crew::Block), Scene::default());
+    let (row_axis, column_axis) = (axes.len().checked_sub(2), axes.len() - 1);
+    let [rows, columns] = spans(block);
+    let whole = |axis: Option<usize>, part: &Range<i64>| {
+        part.start.min(0)..axis.map_or(1, |axis| axes[axis].extent).max(part.end)
+    };
+    let (all_rows, all_columns) = (whole(row_axis, &rows), whole(Some(column_axis), &columns));
+    let (width, height) = size_of(length(&all_rows), length(&all_columns), room);
+    let plane = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), all_rows, all_columns);
+    let marked = staging.map_or(block, Staging::one_load);
+    let inner = subject.halo(array).and(subject.main).map_or(marked, |main| subject.region(main, Crew::Block));
+    plane.fill(&mut scene, &runs(block)[0], &runs(block)[1], Paint::Pale(hue), Stroke::NONE);
+    let [tile_rows, tile_columns] = spans(inner);
+    plane.rule(&mut scene, length(&tile_rows), length(&tile_columns));
+    plane.fill(&mut scene, &runs(inner)[0], &runs(inner)[1], Paint::Solid(hue), Stroke::NONE);
+    let (origin, stride) = subject.plane_origin(array);
+    plane.register(&mut scene, array, origin, stride);
+
+    let part = plane.part(&spans(marked)[0], &spans(marked)[1]);
+    let above = scene.brace(plane.rect, Side::Top, &axes[column_axis].length);
+    row_axis.into_iter().for_each(|axis| _ = scene.brace(plane.rect, Side::Left, &axes[axis].length));
+    if let Some(next) = staging.and_then(|staging| staging.loads.iter().find(|load| *load != marked)) {
+        let is_down = spans(next)[0] != spans(marked)[0];
+        let (from, to) = if is_down {
+            ((width + 8.0, 0.0), (width + 8.0, height))
+        } else {
+            ((0.0, height + 8.0), (width, height + 8.0))
+        };
+        if spans(next) != spans(marked) {
+            scene.arrow(from, to, Stroke::INK);
+        }
+    }
+    if staging.is_none() {
+        let parts = [(row_axis, Side::Right), (Some(column_axis), Side::Bottom)];
+        for (axis, side) in parts.into_iter().filter_map(|(axis, side)| Some((axis?, side))) {
+            if (2..axes[axis].extent).contains(&block.len(axis)) && block.runs(axis).len() == 1 {
+                scene.brace(part.reaching(side, plane.rect), side, &subject.tile_length(array, axis, block.len(axis)));
+            }
+        }
+    }
+    let outer: String =
+        axes[..axes.len().saturating_sub(2)].iter().rev().map(|axis| format!(" × {}", axis.length)).collect();
+    let after =
+        scene.label((0.0, above.y - 12.0), font::NAME.fit(subject.name(array), widest), font::NAME, Paint::Ink).right();
+    scene.label((after + 6.0, above.y - 11.0), font::CODE.fit(outer.trim_start(), widest), font::CODE, Paint::Muted);
+    Picture::new(scene, part)
+}
+
+/// What the followed warp, or else the followed thread, reads of a tile, and the warp's writes where those lie across its reads.
+fn uses(subject: &Subject, staging: &Staging) -> (Crew, Region, Option<Region>) {
+    let (sites, thread) = (&subject.drawn.example.trace.sites, subject.follow.thread as usize);
+    let part = |op: Op, is_own: &dyn Fn(u32, usize) -> bool| {
+        let cells = subject.touched(staging.tile, |step, access, who| sites[access.site].op == op && is_own(step, who));
+        Region::of(subject.axes(staging.tile), cells.into_iter())
+    };
+    let first = |op: Op| {
+        subject
+            .block_accesses()
+            .find(|entry| (sites[entry.2.site].array, sites[entry.2.site].op) == (staging.tile, op))
+            .map(|entry| entry.0)
+    };
+    let lanes = 32.min(subject.drawn.example.trace.block.0[0] as usize);
+    let [read, written] = [Op::Read, Op::Write].map(|op| {
+        let first = first(op);
+        part(op, &|step, who| Some(step) == first && who / lanes == thread / lanes)
+    });
+    if read.spread().len() == 1 && written.spread().len() == 1 && read.spread() != written.spread() {
+        (Crew::Warp, read, Some(written))
+    } else {
+        (Crew::Thread, part(Op::Read, &|_, who| who == thread), None)
+    }
+}
+
+/// A tile in shared memory: as it is declared, with who reads what; or where that says less, in the shape of its load.
+fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
+    let widest = room.0;
+    let (axes, load, mut scene) = (subject.axes(staging.tile), staging.one_load(), Scene::default());
+    let is_alone = subject.stagings().iter().filter(|other| other.tile == staging.tile).count() == 1;
+    let is_filled = 2 * length(&staging.range) >= axes[0].extent * axes[0].pitch;
+    let is_as_declared = is_alone && is_filled && axes.len() <= 2 && axes.len() >= load.spread().len();
+    let (last, source) = (load.along.len() - 1, staging.source);
+    let sides: Vec<(i64, String)> = if is_as_declared {
+        let named = |(axis, own): (&super::super::axes::Axis, usize)| {
+            let is_load = axis.length.parse::<i64>().is_ok() && axis.extent == load.len(own);
+            (axis.extent, if is_load { subject.tile_length(source, own, axis.extent) } else { axis.length.clone() })
+        };
+        axes.iter().zip((0..axes.len()).map(|at| (last + 1 + at).saturating_sub(axes.len()))).map(named).collect()
+    } else {
+        let drawn = (last.saturating_sub(1)..=last).filter(|&axis| axis == last || load.len(axis) > 1);
+        drawn.map(|axis| (load.len(axis), subject.tile_length(source, axis, load.len(axis)))).collect()
+    };
+    let (rows, columns) = (if sides.len() > 1 { sides[0].0 } else { 1 }, sides[sides.len() - 1].0);
+    let (width, height) = size_of(rows, columns, room);
+    let plane = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), 0..rows, 0..columns);
+    let mut legend = Vec::new();
+    if is_as_declared {
+        let filled = Region::of(
+            axes,
+            subject.touched(staging.tile, |_, access, _| staging.sites.contains(&access.site)).into_iter(),
+        );
+        plane.fill(&mut scene, &runs(&filled)[0], &runs(&filled)[1], Paint::Pale(hue), Stroke::NONE);
+        plane.rule(&mut scene, 1, 1);
+        let (crew, read, written) = uses(subject, staging);
+        if let Some(written) = &written {
+            plane.fill(&mut scene, &runs(written)[0], &runs(written)[1], Paint::Solid(hue), Stroke::NONE);
+            legend.push("solid: what neighbours write");
+        }
+        if read.is_box() {
+            plane.fill(&mut scene, &runs(&read)[0], &runs(&read)[1], Paint::None, Stroke::INK);
+        } else {
+            let (sites, thread) = (&subject.drawn.example.trace.sites, subject.follow.thread as usize);
+            for cell in subject
+                .touched(staging.tile, |_, access, who| sites[access.site].op == Op::Read && who == thread)
+                .into_iter()
+                .take(64)
+            {
+                let (row, column) =
+                    if axes.len() > 1 { (cell / axes[0].pitch, cell % axes[0].pitch) } else { (0, cell) };
+                scene.rect(plane.part(&(row..row + 1), &(column..column + 1)), Paint::None, Stroke::INK);
+            }
+        }
+        legend.extend((read.count > 0).then_some(if crew == Crew::Warp {
+            "outlined: what they read"
+        } else {
+            "outlined: one thread's reads"
+        }));
+        plane.register(&mut scene, staging.tile, 0, if axes.len() > 1 { axes[0].pitch } else { 0 });
+    } else {
+        scene.rect(plane.rect, Paint::Pale(hue), Stroke::of(Paint::Solid(hue), 1.0));
+    }
+    let under = scene.brace(plane.rect, Side::Bottom, &sides[sides.len() - 1].1);
+    sides.iter().rev().skip(1).for_each(|side| _ = scene.brace(plane.rect, Side::Left, &side.1));
+    let mut y = under.bottom() + 13.0;
+    scene.label((0.0, y), font::NAME.fit(subject.name(staging.tile), widest), font::NAME, Paint::Ink);
+    for line in legend {
+        y += 16.0;
+        scene.label((0.0, y), line, font::NOTE, Paint::Muted);
+    }
+    Picture::new(scene, plane.rect)
+}
+
+fn sentence(subject: &Subject, stagings: &[&Staging], output: Option<usize>) -> String {
+    let part = |staging: &Staging| subject.phrase_for(staging.source, staging.one_load(), Crew::Block);
+    let sources =
+        |stagings: &[&Staging]| subject.names(&stagings.iter().map(|staging| staging.source).collect::<Vec<_>>());
+    let (swept, kept): (Vec<&Staging>, Vec<&Staging>) = stagings.iter().partition(|staging| staging.is_swept());
+    let alike = |all: &[&Staging]| all.iter().all(|staging| staging.one_load().count == all[0].one_load().count);
+    let keeps = kept.first().map(|first| match subject.halo(first.source).zip(output) {
+        Some((halo, _)) => format!("loads its part of {} with a halo of {halo} into shared memory", sources(&kept)),
+        None if alike(&kept) => format!("loads {} of {} into shared memory", part(first), sources(&kept)),
+        None => format!("loads parts of {} into shared memory", sources(&kept)),
+    });
+    let through = if keeps.is_some() { "it" } else { "shared memory" };
+    let sweeps = swept.first().map(|first| {
+        let each = if alike(&swept) { format!(", {} at a time", part(first)) } else { " tile by tile".into() };
+        format!("sweeps {} through {through}{each}", sources(&swept))
+    });
+    let is_turned = stagings.iter().any(|staging| uses(subject, staging).2.is_some());
+    let result = output.map(|output| match () {
+        () if subject.is_transposed(stagings[0].source, output) || is_turned && subject.story().is_copy => {
+            format!(", and writes it transposed to {}", subject.name(output))
+        }
+        () => format!(", to make {}", subject.part_of(&[output], Crew::Block)),
+    });
+    format!(
+        "{} {}{}{}.",
+        subject.who(Crew::Block),
+        listed(keeps.into_iter().chain(sweeps)),
+        result.unwrap_or_default(),
+        subject.uncertainty()
+    )
+}

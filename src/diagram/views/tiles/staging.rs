@@ -1,0 +1,165 @@
+//! What a block copies from global into shared memory: which tiles, into how many buffers, and in what order of cells.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::super::Subject;
+use super::super::axes::{Region, coordinate};
+use super::super::cells::Crew;
+use crate::kernel::{Access, Op, Step};
+
+/// How many stretches between barriers are looked at.
+const MOST_PHASES: usize = 6;
+
+/// One global array's way through one shared one.
+pub struct Staging {
+    pub source: usize,
+    pub tile: usize,
+    /// The sites that write the tile.
+    pub sites: Vec<usize>,
+    /// What the block reads of the source between one barrier and the next, where it reads any.
+    pub loads: Vec<Region>,
+    /// The cells of the tile between the first and the last that it is put into, and how many of them are used.
+    pub range: Range<i64>,
+    filled: usize,
+}
+
+impl Staging {
+    pub fn all(subject: &Subject) -> Vec<Self> {
+        let trace = &subject.drawn.example.trace;
+        let (mut seen, mut sites) = (BTreeSet::new(), BTreeMap::<(usize, usize), Vec<usize>>::new());
+        for (_, _, access) in subject.block_accesses() {
+            let tile = trace.sites[access.site].array;
+            let Some(value) = access.value.filter(|_| subject.is_shared(tile) && seen.insert(access.site)) else {
+                continue;
+            };
+            let sources: BTreeSet<usize> =
+                trace.loads_in(value).into_iter().map(|site| trace.sites[site].array).collect();
+            let is_passed_on =
+                sources.len() == 1 && trace.shuffle_folds(value).is_empty() && trace.fold_in(value).is_none();
+            if let Some(&source) = sources.first().filter(|&&source| is_passed_on && !subject.is_shared(source)) {
+                sites.entry((source, tile)).or_default().push(access.site);
+            }
+        }
+        let staging = |((source, tile), sites): ((usize, usize), Vec<usize>)| {
+            let written = subject.touched(tile, |_, access, _| sites.contains(&access.site));
+            let range = *written.first()?..written.last()? + 1;
+            let loads = subject.loads_by_phase(source);
+            let is_used = subject.drawn.facts.arrays[tile].ops.contains(&Op::Read) && written.len() > 1;
+            (is_used && loads.iter().any(|load| load.count > 1)).then_some(Self {
+                source,
+                tile,
+                sites,
+                loads,
+                range,
+                filled: written.len(),
+            })
+        };
+        sites.into_iter().filter_map(staging).collect()
+    }
+
+    /// The smallest load, which is one tile even where the first is several.
+    pub fn one_load(&self) -> &Region {
+        let whole =
+            self.loads.iter().take(2).filter(|load| load.count > 0 && self.loads[0].count.is_multiple_of(load.count));
+        whole.min_by_key(|load| load.count).unwrap_or(&self.loads[0])
+    }
+
+    /// Whether the block goes through the source tile by tile.
+    pub fn is_swept(&self) -> bool {
+        self.loads.iter().any(|load| *load != self.loads[0])
+    }
+
+    /// How many tiles of `cells` it holds at a time.
+    pub fn buffers(&self, cells: usize) -> usize {
+        if self.filled.is_multiple_of(cells.max(1)) { self.filled / cells.max(1) } else { 1 }
+    }
+
+    /// "transposed", "padded" or "rearranged", if a tile does not lie in shared memory as it does in its source.
+    pub fn storage(&self, subject: &Subject) -> Option<&'static str> {
+        let (trace, facts, axes) = (&subject.drawn.example.trace, &subject.drawn.facts, subject.axes(self.source));
+        let (rows, columns) = (axes.len().checked_sub(2)?, axes.len() - 1);
+        let (_, step, store) = subject.block_accesses().find(|(_, _, access)| self.sites.contains(&access.site))?;
+        let load = trace.access(trace.load_steps_in(store.value?).next()?)?;
+        let pair = |thread: usize| {
+            let (from, to) = (
+                facts.arrays[self.source].cells(load.offset(thread)?, 1).start,
+                facts.arrays[self.tile].cells(store.offset(thread)?, 1).start,
+            );
+            Some([coordinate(axes, rows, from), coordinate(axes, columns, from), to])
+        };
+        let pairs: Vec<[i64; 3]> = trace.threads(step).iter().map(pair).collect::<Option<_>>()?;
+        let offsets: Vec<[i64; 3]> = pairs.iter().map(|pair| [0, 1, 2].map(|at| pair[at] - pairs[0][at])).collect();
+        let pitch =
+            |axis: usize| offsets.iter().find(|by| by[axis] != 0 && by[1 - axis] == 0).map(|by| by[2] / by[axis]);
+        let (down, across) = (pitch(0)?, pitch(1)?);
+        match () {
+            () if offsets.iter().any(|by| by[0] * down + by[1] * across != by[2]) => Some("rearranged"),
+            () if down == 1 && across > 1 => Some("transposed"),
+            () if across != 1 => Some("rearranged"),
+            () => (down > self.one_load().len(columns) && self.one_load().is_box()).then_some("padded"),
+        }
+    }
+}
+
+impl Subject<'_> {
+    /// The cells of an array that the followed block touches in the accesses and the threads that pass a test.
+    pub(in crate::diagram::views) fn touched(
+        &self,
+        array: usize,
+        test: impl Fn(u32, &Access, usize) -> bool,
+    ) -> Vec<i64> {
+        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts.arrays[array]);
+        let cells = |(index, step, access): (u32, &'_ Step, &'_ Access)| -> Vec<i64> {
+            let offsets = trace
+                .threads(step)
+                .iter()
+                .filter(|&thread| test(index, access, thread))
+                .filter_map(|thread| access.offset(thread));
+            offsets.flat_map(|offset| facts.cells(offset, access.size)).collect()
+        };
+        let mut all: Vec<i64> = self
+            .block_accesses()
+            .filter(|(_, _, access)| trace.sites[access.site].array == array)
+            .flat_map(cells)
+            .collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// The followed block's accesses, by how many barriers their threads have passed. Warps that take different
+    /// branches are run one after the other, so the order of steps does not tell that.
+    pub(in crate::diagram::views) fn phases(&self) -> Vec<Vec<u32>> {
+        let mut phases = BTreeMap::<i64, Vec<u32>>::new();
+        for (index, step, access) in self.block_accesses() {
+            let first = self.drawn.example.trace.threads(step).iter().next().unwrap_or(0);
+            phases.entry(access.phases.get(first)).or_default().push(index);
+        }
+        phases.into_values().collect()
+    }
+
+    fn loads_by_phase(&self, array: usize) -> Vec<Region> {
+        let trace = &self.drawn.example.trace;
+        let is_load = |&step: &u32| {
+            trace
+                .access(step)
+                .map(|access| &trace.sites[access.site])
+                .is_some_and(|site| (site.array, site.op) == (array, Op::Read))
+        };
+        let phases = self.phases().into_iter().map(|phase| phase.into_iter().filter(is_load).collect::<Vec<u32>>());
+        let load = |steps: Vec<u32>| {
+            let cells = self.touched(array, |index, _, _| steps.binary_search(&index).is_ok());
+            Region::of(self.axes(array), cells.into_iter())
+        };
+        phases.filter(|steps| !steps.is_empty()).take(MOST_PHASES).map(load).filter(|load| load.count > 0).collect()
+    }
+
+    /// The cell at row 0 and column 0 of the first plane that the followed block touches, and the cells in a row.
+    pub(super) fn plane_origin(&self, array: usize) -> (i64, i64) {
+        let (axes, part) = (self.axes(array), self.region(array, Crew::Block));
+        let outer = axes.len().saturating_sub(2);
+        let origin = (0..outer).map(|axis| part.span(axis).start * axes[axis].pitch).sum();
+        (origin, if axes.len() > 1 { axes[outer].pitch } else { 0 })
+    }
+}
