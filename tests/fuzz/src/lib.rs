@@ -80,7 +80,8 @@ pub fn evaluator(text: &str) {
     with_model(PRELUDE, text, |model| {
         for id in model.kernels().take(2) {
             let analysis = kernel::analyse(model, &Config::default(), id, true, &mut Vec::new());
-            std::hint::black_box(analysis.drawn().map(|traced| kernel::sentences(traced, model.sources)));
+            let both = analysis.drawn().zip(analysis.real.as_ref().ok());
+            std::hint::black_box(both.map(|(drawn, real)| kernel::sentences(drawn, real, model.sources)));
         }
     });
 }
