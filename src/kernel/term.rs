@@ -267,6 +267,12 @@ impl Terms {
         inputs
     }
 
+    /// The runs of loops whose turns a term changes with.
+    pub fn loops_in(&self, term: TermId) -> Vec<u32> {
+        let run = |term| if let Term::Carried(own, _) = term { Some(self.inductions[own as usize].run) } else { None };
+        self.sources_of(vec![term]).filter_map(run).collect()
+    }
+
     fn sources_of(&self, mut pending: Vec<TermId>) -> impl Iterator<Item = Term> {
         let mut seen = FxHashSet::default();
         std::iter::from_fn(move || {

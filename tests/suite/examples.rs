@@ -138,6 +138,28 @@ fn fields_macros_and_accessors_give_axes() {
 }
 
 #[test]
+fn a_dispatch_by_size_is_followed_at_a_usual_one() {
+    let cases: String = [8, 32, 128, 1024].map(|size| format!("case {size}: k<{size}><<<2, n>>>(p); break;")).concat();
+    let [real, _] = launches(&format!(
+        "template <int N> __global__ void k(float* out) {{ out[blockIdx.x * N + threadIdx.x] = 0; }}
+        void run(float* p, int n) {{ switch (n) {{ {cases} }} }}"
+    ));
+    assert_eq!((&real["block"][0], &real["block_source"]), (&json!(128), &json!("source")));
+}
+
+#[test]
+fn an_index_of_vectors_keeps_its_rows() {
+    let source = "__global__ void k(float* out, int h, int w) {
+            int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
+            if (4 * x < w) ((float4*)out)[(y * w + 4 * x) / 4] = {};
+        }
+        void run(float* p, int h, int w) { k<<<dim3((w / 4 + 31) / 32, h), 32>>>(p, h, w); }";
+    for trace in launches(source) {
+        assert_eq!(shape(&trace, "out"), [value(&trace, "h"), value(&trace, "w")]);
+    }
+}
+
+#[test]
 fn rows_are_long_enough_to_count_sectors() {
     let [real, _] = launches(
         "__global__ void k(const float* a, float* out, int m, int depth) {

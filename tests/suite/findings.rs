@@ -117,6 +117,25 @@ fn assumed_values_cause_no_finding_and_hide_none() {
 }
 
 #[test]
+fn a_loop_over_assumed_data_hides_no_fault_of_its_tile() {
+    let tiled = |pitch: u32, threads: u32| {
+        lints(&format!(
+            "__global__ void k(const float* a, float* b, int n) {{ __shared__ float s[64]; int t = threadIdx.x; float sum = 0;
+                for (int at = 0; at < n; at += 64) {{
+                    s[t / 8 * {pitch} + t % 8] = a[at + t]; __syncthreads();
+                    for (int j = 0; j < 8; j++) sum += s[j * 8 + t % 8];
+                    __syncthreads();
+                }}
+                b[t] = sum; }}
+            void run(float* a, int n) {{ k<<<1, {threads}>>>(a, a, n); }}"
+        ))
+    };
+    assert_eq!(tiled(8, 64), [""; 0]);
+    assert!(tiled(9, 64).contains(&"out-of-bounds".into()));
+    assert_eq!(tiled(8, 32), ["uninitialised-read"]);
+}
+
+#[test]
 fn an_overrun_is_drawn_with_the_block_that_causes_it() {
     let tree = Tree::of(
         "__global__ void k(float* a) { __shared__ float s[512]; s[threadIdx.x] = a[threadIdx.x]; }

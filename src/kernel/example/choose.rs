@@ -18,6 +18,8 @@ use crate::kernel::symbolic::{Comparison, Kind, Sum};
 const ENOUGH: i64 = 300_000;
 /// No value is raised for looks past a run of this cost, or past so many blocks.
 const MOST_COST: i64 = 150_000;
+/// A second turn shows what a loop carries and which barriers it needs, so one block may cost this much for it.
+const MOST_FOR_TWO_TURNS: i64 = 700_000;
 const MOST_BLOCKS: i64 = 18;
 const MOST_THREADS: i64 = 8192;
 const BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), blocks: Blocks::First(32) };
@@ -28,7 +30,7 @@ const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, en
 const WARP: u64 = 32;
 const MOST_ROUNDS: usize = 6;
 /// Once the runs of one kernel have cost this much, the best so far will do.
-const PATIENCE: i64 = 1_000_000;
+const PATIENCE: i64 = 1_500_000;
 /// Where a run is too long, the numbers above this that the launcher passes are replaced.
 const GREATEST_LITERAL: i64 = 16;
 /// Sizes start at this for the first run, so that it gets past most guards.
@@ -257,5 +259,5 @@ fn limit(solver: &mut Solver, scenario: &Scenario, trial: Option<&Trial>) {
     let done = trial.outline.values.of(&work).unwrap_or(1).saturating_mul(trial.trace.blocks.into());
     let work_for = |cost: i64| cost.saturating_mul(done) / trial.cost().max(1);
     solver.limit(&work.times(&blocks), work_for(MOST_COST), Allowance::Narrow);
-    solver.limit(&work, work_for(ENOUGH), Allowance::Wide);
+    solver.limit(&work, work_for(MOST_FOR_TWO_TURNS), Allowance::Wide);
 }

@@ -102,11 +102,23 @@ impl Launcher {
         {
             sources.entry(input).or_insert(source);
         }
-        Self::lifted(plan, [sampled.as_ref(), Some(&setup)].into_iter().flatten().collect(), sources, plain)
+        Self::lifted(
+            plan,
+            [sampled.as_ref(), Some(&setup)].into_iter().flatten().collect(),
+            sources,
+            plain,
+            at.is_empty(),
+        )
     }
 
     /// Takes each formula from the runs side by side, if those give a short one. The last run follows only one way.
-    fn lifted(plan: &Plan, setups: Vec<&Setup>, sources: BTreeMap<usize, Option<i64>>, read_at: Inputs) -> Self {
+    fn lifted(
+        plan: &Plan,
+        setups: Vec<&Setup>,
+        sources: BTreeMap<usize, Option<i64>>,
+        read_at: Inputs,
+        is_first: bool,
+    ) -> Self {
         let mut lifters: Vec<(&Setup, Lifter)> =
             setups.iter().map(|&setup| (setup, Lifter::of_launcher(&setup.terms))).collect();
         let is_formula = |sum: &Sum| {
@@ -120,7 +132,10 @@ impl Launcher {
         let mut formula = |pick: &dyn Fn(&Setup) -> Option<Number>| {
             let value = pick(setups.last()?)?.value;
             let sums = lifters.iter_mut().filter_map(|(setup, lifter)| Some(lifter.lift(pick(setup)?.term)));
-            let sums: Vec<Sum> = sums.filter(|sum| is_formula(sum) && sum.value(&as_read) == Some(value)).collect();
+            let (agreeing, others): (Vec<Sum>, _) =
+                sums.filter(is_formula).partition(|sum| sum.value(&as_read) == Some(value));
+            // The first values may make no sense, such as a window wider than its image. A run will check the formula.
+            let sums = if agreeing.is_empty() && is_first { others } else { agreeing };
             Some(sums.iter().find(|sum| is_short(sum)).or(sums.last()).map_or(value.into(), Sum::folded))
         };
         let dims = [0, 1].map(|which| {

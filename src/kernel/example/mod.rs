@@ -12,6 +12,7 @@ mod given;
 mod grounds;
 mod host;
 mod launcher;
+mod launches;
 mod network;
 mod plan;
 mod preconditions;
@@ -108,12 +109,7 @@ pub fn find<'a>(
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
-    let mut calls: Vec<_> = model.calls_to(kernel).into_iter().filter(|call| call.launch.is_some()).collect();
-    calls.sort_by_key(|call| {
-        let is_hidden = model.index.visibility(call.from, model.index.context(call.from).unit) < 2;
-        // The launcher beside a kernel is its own; one elsewhere may be a test.
-        (call.aside.is_some(), is_hidden, model.decl(call.from).span.file != model.decl(kernel).span.file)
-    });
+    let calls = launches::launches(model, kernel);
     let (mut best, mut first_reason, mut tried) = (None::<(Plan, Chosen, Option<usize>)>, None, 0);
     let mut spent = 0;
     let is_template = !model.decl(kernel).template().is_empty();

@@ -23,6 +23,11 @@ impl<'e> Formulas<'e> {
         self.example.outline.forms.iter().filter(move |form| key(&sites[form.site]) == wanted)
     }
 
+    /// Whether the example has reached every access.
+    pub fn is_complete(&self) -> bool {
+        self.example.unreached.is_empty()
+    }
+
     /// None where the example has not reached all of the kernel, which may hold more.
     pub fn writes_to(&self, array: usize) -> impl Iterator<Item = &'e Form> {
         let sites = &self.example.trace.sites;
@@ -30,7 +35,7 @@ impl<'e> Formulas<'e> {
             .outline
             .forms
             .iter()
-            .filter(|_| self.example.unreached.is_empty())
+            .filter(|_| self.is_complete())
             .filter(move |form| sites[form.site].array == array && sites[form.site].op != Op::Read)
     }
 

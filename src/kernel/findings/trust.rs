@@ -39,17 +39,11 @@ pub fn firm(mut hazards: Vec<Hazard>, trace: &Trace, grounds: &Grounds, formulas
 
 impl Judge<'_> {
     fn is_firm(&self, hazard: &Hazard) -> bool {
-        let (trace, is_block_given) = (self.trace, self.grounds.is_block_given);
+        let is_block_given = self.grounds.is_block_given;
         match *hazard {
             Hazard::Race(both) => !self.is_block_doubted && self.are_meant_to_differ(both) && self.always_collide(both),
             Hazard::Overrun(actor) => self.always_overruns(actor),
-            Hazard::Unwritten(actor) => {
-                let memory = memory_of(trace, actor.site(trace).array);
-                let own = trace.accesses().filter(|own| memory_of(trace, trace.sites[own.2.site].array) == memory);
-                let bearing = own.filter(|own| own.0 == actor.step || trace.sites[own.2.site].op != Op::Read);
-                is_block_given
-                    && self.assumed_in(bearing.flat_map(|own| [own.2.address, own.1.path]).collect()).is_empty()
-            }
+            Hazard::Unwritten(actor) => is_block_given && self.is_never_written(actor),
             Hazard::Missed { step, .. } | Hazard::NoSource(Actor { step, .. }, _) => {
                 let tests = self.tests_before(step, |flags| flags & term::THREAD != 0);
                 let is_block_at_stake = matches!(hazard, Hazard::NoSource(..)) || !self.are_fixed_sizes(&tests);
@@ -102,15 +96,44 @@ impl Judge<'_> {
         offset(both[0]).zip(offset(both[1])).is_some_and(|(a, b)| a.minus(&b).constant().is_some())
     }
 
+    /// Whether no assumed value decides which elements are written and which are read.
+    fn is_never_written(&self, read: Actor) -> bool {
+        let (trace, memory) = (self.trace, memory_of(self.trace, read.site(self.trace).array));
+        let own = trace.accesses().filter(|own| memory_of(trace, trace.sites[own.2.site].array) == memory);
+        let writes = own.filter(|own| own.0 < read.step && trace.sites[own.2.site].op != Op::Read);
+        let shared_tests = self.tests_before(read.step, |_| true);
+        let (mut bearing, mut has_writes) = (vec![read.access(trace).address], false);
+        for (step, _, access) in writes {
+            // A test that the read is under too, and that all threads agree on, only says that both are reached.
+            let tests = self.tests_before(step, |_| true).into_iter();
+            bearing.extend(
+                tests.filter(|test| !shared_tests.contains(test) || trace.terms.flags(*test) & term::THREAD != 0),
+            );
+            bearing.push(access.address);
+            has_writes = true;
+        }
+        bearing.extend(self.bearing_tests(read));
+        // Other values might reach a write that these do not.
+        (has_writes || self.formulas.is_complete()) && self.assumed_in(bearing).is_empty()
+    }
+
+    /// The tests that limit where an access is. One on the block's place in the data says nothing of an index that is
+    /// the same in every block, and so for turns.
+    fn bearing_tests(&self, actor: Actor) -> Vec<TermId> {
+        let address = self.trace.terms.flags(actor.access(self.trace).address);
+        let is_bearing = |test: Flags| test & (term::THREAD | term::TURN) != 0 && test & !address & term::BLOCK == 0;
+        let turns = self.trace.terms.loops_in(actor.access(self.trace).address);
+        let mut tests = self.tests_before(actor.step, is_bearing);
+        tests.retain(|&test| self.trace.terms.loops_in(test).iter().all(|own| turns.contains(own)));
+        tests
+    }
+
     /// Whether the array's size follows every assumed value that the access does.
     fn always_overruns(&self, actor: Actor) -> bool {
         let (trace, access) = (self.trace, actor.access(self.trace));
         let Some(room) = self.grounds.room(actor.site(trace).array) else { return false };
         let flags = trace.terms.flags(access.address);
-        // A guard on the block's place in the data says nothing of an index that is the same in every block.
-        let is_bearing =
-            |test: Flags| test & (term::THREAD | term::TURN) != 0 && test & term::BLOCK <= flags & term::BLOCK;
-        let names = self.assumed_in([self.tests_before(actor.step, is_bearing), vec![access.address]].concat());
+        let names = self.assumed_in([self.bearing_tests(actor), vec![access.address]].concat());
         let is_shared = trace.arrays[actor.site(trace).array].space == Space::Shared;
         room.bytes.is_empty() && is_shared
             || names.iter().all(|name| room.follows.contains(name))

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::kernel::symbolic::{Comparison, Lifter, Names, Ranges, Sum, Values};
+use crate::kernel::symbolic::{Comparison, Lifter, Monomial, Names, Operation, Ranges, Sum, Values};
 use crate::kernel::term::TermId;
 use crate::kernel::trace::{Access, Step, Trace};
 
@@ -29,6 +29,22 @@ pub struct Outline {
     pub values: Values,
 }
 
+/// Where vectors are indexed by `(y*width + 4*x)/4`, and that leaves no rest, the offset without the division.
+fn in_elements(offset: &Sum, size: u32, values: &Values) -> Sum {
+    let undivided = |own: &Monomial| {
+        let [whole, by] = own.atoms.first().filter(|_| own.atoms.len() == 1)?.applying(Operation::Quotient)? else {
+            return None;
+        };
+        let by = by.constant().filter(|&by| by > 1 && own.factor == i64::from(size) && own.factor % by == 0)?;
+        let is_whole = |part: &Monomial| values.of(&part.step().into()).is_some_and(|step| step % by == 0);
+        (whole.varies() && whole.monomials().iter().all(is_whole)).then(|| whole.scaled(own.factor / by))
+    };
+    if offset.monomials().iter().all(|own| undivided(own).is_none()) {
+        return offset.clone();
+    }
+    offset.monomials().iter().fold(0.into(), |all: Sum, own| all.plus(&undivided(own).unwrap_or(own.clone().into())))
+}
+
 impl Outline {
     pub fn forms(trace: &Trace, lifter: &mut Lifter) -> Vec<Form> {
         let mut ends: Vec<Option<[(&Step, &Access); 2]>> = vec![None; trace.sites.len()];
@@ -39,7 +55,7 @@ impl Outline {
         let mut paths: FxHashMap<TermId, (Rc<[Sum]>, Rc<Ranges>)> = FxHashMap::default();
         for (step, access) in ends.into_iter().flatten().flatten() {
             lifter.focus(trace.threads(step));
-            let offset = lifter.address(access.address);
+            let offset = in_elements(&lifter.address(access.address), access.size, &lifter.values);
             let is_known = |form: &Form| {
                 form.site == access.site && (form.offset == offset || form.offset.text() == offset.text())
             };
