@@ -29,8 +29,8 @@ const PROBE: Budget = Budget { blocks: Blocks::First(1), ..BUDGET };
 const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, blocks: Blocks::All };
 const WARP: u64 = 32;
 const MOST_ROUNDS: usize = 6;
-/// Once the runs of one kernel have cost this much, the best so far will do.
-const PATIENCE: i64 = 1_500_000;
+/// Once the runs of one kernel have cost this much, the best so far will do, if it is legal.
+const PATIENCE: i64 = 1_000_000;
 /// Where a run is too long, the numbers above this that the launcher passes are replaced.
 const GREATEST_LITERAL: i64 = 16;
 /// Sizes start at this for the first run, so that it gets past most guards.
@@ -73,6 +73,13 @@ impl Solution {
 }
 
 impl Chosen {
+    /// Whether its values grant the wishes about shapes that another solution does.
+    fn has_shapes_of(&mut self, other: &Solution) -> bool {
+        let mut wanted = other.wishes.iter().filter(|wish| wish.tier == Tier::Shape).flat_map(|wish| &wish.comparisons);
+        other.refused.contains(&Tier::Shape)
+            || wanted.all(|own| self.network.value_of(own.sum()).is_none_or(|value| own.holds_of(value)))
+    }
+
     pub fn preconditions(&mut self) -> Vec<Precondition> {
         preconditions(&self.scenario, &self.wishes, &mut self.network, &self.trial)
     }
@@ -141,12 +148,14 @@ impl<'c, 'a> Chooser<'c, 'a> {
         for _ in 1..MOST_ROUNDS {
             let is_adapted = self.adapt(&latest.trial);
             let is_tired = self.plan.spent.get() > PATIENCE && !latest.trial.feedback.out_of_budget;
-            if !is_adapted && (is_settled || is_tired) {
+            if !is_adapted && is_settled {
                 break;
             }
             let solution = self.solve(Some(&latest.trial));
             if solution.launch == latest.trial.launch {
                 latest = solution.with(latest.trial);
+                break;
+            } else if !is_adapted && is_tired && latest.has_shapes_of(&solution) {
                 break;
             }
             let trial = Trial::of(self.plan, solution.launch.clone(), confirming(&latest.trial));
