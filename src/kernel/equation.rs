@@ -44,7 +44,10 @@ impl Traced {
 impl Writer<'_> {
     /// As the source has it, unless that goes through a pointer that the figure does not show.
     fn place(&self, site: usize) -> String {
-        let subscripted = self.traced.subscripted(site).filter(|text| text.len() <= LONGEST_PLACE);
+        let subscripted = self
+            .traced
+            .subscripted(site)
+            .filter(|text| text.len() <= LONGEST_PLACE && self.traced.facts.sites[site].is_located);
         let (site, arrays) = (&self.trace.sites[site], &self.trace.arrays);
         let name = &arrays[site.array].name;
         let is_direct = site.text.strip_prefix(name.as_str()).is_some_and(|rest| rest.starts_with('['));

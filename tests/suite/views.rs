@@ -215,3 +215,12 @@ fn cells_that_a_thread_only_reads_are_not_called_updated() {
     let source = "__global__ void k(float* a) { int at = 2 * threadIdx.x + 1; a[at] = a[at - 1] + a[at + 1]; }";
     check(source, "--grid 1 --block 8", "map", &["writes one element of a in place, and reads others"]);
 }
+
+#[test]
+fn results_that_are_written_alike_are_not_given_each_others_inputs() {
+    let source = "__global__ void k(const float* a, const float* b, float* p, float* q) {
+        p[threadIdx.x] = 2 * a[2 * threadIdx.x];
+        q[threadIdx.x] = 3;
+    }";
+    check(source, "--grid 1 --block 8", "map", &["computes one element of p from one element of a"]);
+}

@@ -20,7 +20,7 @@ const WITHIN_STAGE: f32 = 16.0;
 const BUDGETS: [Budget; 7] =
     [Budget(28, 10), Budget(24, 7), Budget(14, 9), Budget(20, 4), Budget(11, 7), Budget(9, 5), Budget(7, 4)];
 /// A slide enlarges a low drawing more. So many of the budgets are tried for one of this share of the height.
-const GENEROUS: usize = 2;
+const GENEROUS: usize = 3;
 const LOW: f32 = 0.85;
 /// At most this many of a thread's picks get an arrow each.
 const MOST_PICKS: usize = 4;
@@ -61,6 +61,7 @@ impl Subject<'_> {
                 arrays: group.clone(),
                 crew,
                 repeats: false,
+                is_beyond: false,
                 is_last: Some(self.stage(group[0])) == last,
                 shows_neighbour: crew == Crew::Thread && self.has_sliding_window(group[0]),
             };
@@ -86,6 +87,9 @@ impl Subject<'_> {
             let is_low =
                 |best: &(f32, _)| best.0 <= 1.0 && self.laid_out(&panels, best.1, until, None).0.height <= LOW * height;
             let low = BUDGETS.into_iter().take(GENEROUS).map(best_for).find(is_low);
+            if let Some((panels, choice)) = low.is_none().then(|| self.around(&panels, LOW * height, until)).flatten() {
+                return self.finished(panels, choice, until, painter, left_out);
+            }
             let fitting = low.or_else(|| BUDGETS.into_iter().map(best_for).find(|best| best.0 <= 1.0)).or_else(|| {
                 let tries = BUDGETS.into_iter().filter(|_| groups.len() <= FEWEST_PANELS).map(best_for);
                 tries.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 <= MOST_OVERFLOW)
@@ -93,14 +97,39 @@ impl Subject<'_> {
             if let Some((_, choice)) =
                 fitting.or_else(|| (groups.len() <= 2).then(|| best_for(BUDGETS[BUDGETS.len() - 1])))
             {
-                let (mut scene, places) = self.laid_out(&panels, choice, until, Some(painter));
-                if until == u32::MAX {
-                    self.join(&mut scene, &panels, &places, choice.0);
-                }
-                return Arranged { scene: scene.tidied(), panels, left_out };
+                return self.finished(panels, choice, until, painter, left_out);
             }
             left_out.splice(0..0, groups.pop().unwrap_or_default());
         }
+    }
+
+    /// Two inputs on either side of their one result, where that is no taller than `height`.
+    fn around(&self, panels: &[Panel], height: f32, until: u32) -> Option<(Vec<Panel>, (Layout, Budget))> {
+        let [first, second, result] = panels else { return None };
+        let is_join = [first, second, result].map(|panel| self.stage(panel.arrays[0])) == [2, 2, 4];
+        let beyond = Panel { is_beyond: true, is_last: true, ..second.clone() };
+        let panels = is_join.then(|| vec![first.clone(), result.clone(), beyond])?;
+        let fits = |choice: &(Layout, Budget)| {
+            let scene = self.laid_out(&panels, *choice, until, None).0;
+            scene.width <= ROOM && scene.height <= height
+        };
+        let choice = BUDGETS.into_iter().take(GENEROUS).map(|budget| (Layout::Across, budget)).find(fits)?;
+        Some((panels, choice))
+    }
+
+    fn finished(
+        &self,
+        panels: Vec<Panel>,
+        choice: (Layout, Budget),
+        until: u32,
+        painter: Painter,
+        left_out: Vec<usize>,
+    ) -> Arranged {
+        let (mut scene, places) = self.laid_out(&panels, choice, until, Some(painter));
+        if until == u32::MAX {
+            self.join(&mut scene, &panels, &places, choice.0);
+        }
+        Arranged { scene: scene.tidied(), panels, left_out }
     }
 
     /// The panels together, and where each one's cells are.
@@ -163,6 +192,7 @@ impl Subject<'_> {
             Layout::Down => (Side::Bottom, Side::Top, [Side::Left, Side::Right]),
         };
         let ends_of = |start: Rect, end: Rect| {
+            let (out, into) = if layout == Layout::Across && end.right() < start.x { (into, out) } else { (out, into) };
             let sides =
                 [(out, into), (flanks[0], into), (flanks[1], into), (flanks[0], flanks[0]), (flanks[1], flanks[1])];
             sides.map(|(out, into)| (start.middle_of(out), end.middle_of(into)))
@@ -170,7 +200,7 @@ impl Subject<'_> {
         let has_shared = panels.iter().any(|panel| self.is_shared(panel.arrays[0]));
         let pairs = (0..panels.len()).flat_map(|from| (from + 1..panels.len()).map(move |to| (from, to)));
         let mut labels = Vec::new();
-        for (from, to) in pairs {
+        for (from, to) in pairs.map(|(from, to)| if panels[to].is_beyond { (to, from) } else { (from, to) }) {
             let (source, target) = (&panels[from], &panels[to]);
             let any = |test: &dyn Fn(usize, usize) -> bool| {
                 source.arrays.iter().any(|&a| target.arrays.iter().any(|&b| test(a, b)))
@@ -192,9 +222,10 @@ impl Subject<'_> {
                 let is_next = panels.iter().all(|panel| !(first + 1..last).contains(&self.stage(panel.arrays[0])));
                 each.truncate(if is_next { MOST_PICKS } else { 1 });
                 for (start, end) in if each.is_empty() { vec![(start, end)] } else { each } {
-                    // The indices are worth reading, so an arrow may leave from the end of their row.
-                    let from_edge = (start.reaching(out, places[from]).middle_of(out), end.middle_of(into));
-                    scene.link(&[&ends_of(start, end)[..], &[from_edge]].concat(), Stroke::DOTTED, &others);
+                    // The indices are worth reading, so an arrow leaves from the end of their row.
+                    let row = Rect { x: places[from].x, w: places[from].w, ..start };
+                    let start = if layout == Layout::Across { row } else { start };
+                    scene.link(&ends_of(start, end)[..1], Stroke::DOTTED, &others);
                 }
             } else if flows && self.stage(source.arrays[0]) != self.stage(target.arrays[0]) {
                 let way = scene.link(&ends_of(start, end), Stroke::INK, &others);

@@ -77,7 +77,9 @@ fn formula(subject: &Subject) -> Option<String> {
     let equation = equation.and_then(|store| subject.drawn.equation(store, subject.follow.thread as usize));
     // Of several accesses, any two that were picked might have nothing to do with each other.
     let subscripted = |array: usize| {
-        let mut texts = subject.sites(array).map(|site| subject.drawn.subscripted(site));
+        let mut texts = subject
+            .sites(array)
+            .map(|site| subject.drawn.subscripted(site).filter(|_| subject.drawn.facts.sites[site].is_located));
         texts.next()?.filter(|first| texts.all(|other| other.as_ref() == Some(first)))
     };
     let subscripts = || {

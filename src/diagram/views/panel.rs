@@ -25,12 +25,15 @@ pub enum Layout {
     Down,
 }
 
+#[derive(Clone)]
 pub struct Panel {
     /// They are touched alike, and the first is drawn.
     pub arrays: Vec<usize>,
     /// Whose part is braced, and has its planes drawn.
     pub crew: Crew,
     pub is_last: bool,
+    /// It is an input that stands on the far side of the result.
+    pub is_beyond: bool,
     /// It is flat, and would have the same braces as the panel over it.
     pub repeats: bool,
     /// Whether the next thread's cells are outlined too.

@@ -113,6 +113,7 @@ impl Subject<'_> {
                     run => format!("{run} consecutive elements"),
                 }
             }
+            [_] if crew != Crew::Thread && axes.len() == 1 => "its share".into(),
             [axis] => match part.step(axis) {
                 Some(step) => {
                     let (runs, step) = (part.runs(axis), self.step_name(array, axis, step).unwrap_or(step.to_string()));

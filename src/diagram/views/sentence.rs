@@ -99,6 +99,13 @@ impl Subject<'_> {
         let (story, who) = (self.story(), self.who(crew));
         let Some(main) = self.main else { return "No access can be placed from the source alone".into() };
         let outputs = groups.iter().copied().find(|group| group.contains(&main)).unwrap_or(std::slice::from_ref(&main));
+        let inputs = self.inputs(groups, crew);
+        // Arrays that are written alike may be made from different ones.
+        let is_made_alike = |&output: &usize| {
+            let named = inputs.iter().take(MOST_INPUTS).map(|group| group[0]);
+            named.filter(|&input| story.feeds(input, main)).all(|input| story.feeds(input, output))
+        };
+        let outputs = &outputs.iter().copied().filter(is_made_alike).collect::<Vec<usize>>();
         let (ops, result) = (&self.drawn.facts.arrays[main].ops, self.part_of(outputs, crew));
         if let Some(written) = self.written_among_reads(main, crew) {
             let names = self.names(outputs);
@@ -107,7 +114,6 @@ impl Subject<'_> {
                 self.phrase_for(main, &written, crew)
             );
         }
-        let inputs = self.inputs(groups, crew);
         let source = |group: &&[usize]| match self.phrase(group[0], crew) {
             _ if self.region(group[0], crew).count == 0 => format!("values of {}", self.names(group)),
             phrase if self.is_aligned(group[0], main, crew) && phrase != "all" && !self.is_sized_by_sample(main) => {
@@ -130,6 +136,9 @@ impl Subject<'_> {
             _ if ops.contains(&Op::Atomic) && inputs.is_empty() => format!("{who} updates {result} atomically"),
             _ if ops.contains(&Op::Atomic) => format!("{who} reads {sources}, and updates {result} atomically"),
             _ if inputs.is_empty() && ops.contains(&Op::Read) => format!("{who} updates {result} in place"),
+            _ if inputs.is_empty() && !self.drawn.example.unreached.is_empty() => {
+                format!("{who} writes {result}; this launch does not reach all of the kernel")
+            }
             _ if inputs.is_empty() => format!("{who} fills {result}"),
             _ if story.is_copy && is_alone && story.pads => {
                 format!("{who} fills {result} with copies from {}, or else with a constant", first())
@@ -256,7 +265,10 @@ impl Subject<'_> {
             () if cells.0.len() == 1 => format!("all threads share the one of {name}"),
             () if is_along_row && Some(count * each) == columns => format!("one element of {name} serves a whole row"),
             () if !is_along_row && Some(count * each) == rows => format!("one element of {name} serves a whole column"),
-            () if count > 1 => format!("{count} threads share that element of {name}"),
+            () if is_along_row && columns.is_some_and(|columns| count * each % columns == 0) => {
+                format!("one element of {name} serves whole rows")
+            }
+            () if count > 1 => format!("several threads share that element of {name}"),
             () => return None,
         })
     }
