@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
+use super::term::TermId;
 use crate::source::Span;
 
 /// Stands for a number in a form's text.
@@ -29,6 +30,8 @@ pub struct Form {
     pub swizzle: Option<Swizzle>,
     /// It leads to coordinates, and not to offsets.
     pub is_counting: bool,
+    /// For a tensor of elements; else 0.
+    pub element_size: u32,
 }
 
 /// A layout as the first thread to declare it has it.
@@ -39,6 +42,10 @@ pub struct NamedLayout {
     pub array: Option<usize>,
     /// Its sizes, and then its strides.
     pub numbers: Vec<Option<i64>>,
+    /// How a tensor's address came about, and then each of those numbers.
+    pub terms: Vec<TermId>,
+    /// It is the same in all threads, and so no one thread's part.
+    pub is_common: bool,
 }
 
 impl Swizzle {

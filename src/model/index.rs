@@ -369,6 +369,7 @@ impl<'a> Index<'a> {
             if self.visibility(directive, unit) > 0 {
                 seen.push(scope);
                 self.gather(unit, target, name, seen, found);
+                seen.push(target);
             }
         }
     }

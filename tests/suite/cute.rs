@@ -159,3 +159,39 @@ fn ptx_fragments_are_followed_through_registers_and_from_one_product_to_the_next
     assert_eq!([&first[2]["product"], &second[0]["product"]], [1, 0]);
     assert_eq!([&first[2]["arrays"], &second[2]["arrays"]], [&json!([]), &json!(["out"])]);
 }
+
+#[test]
+fn a_tensors_shape_spaces_its_rows_where_no_formula_does() {
+    let source = format!(
+        "{HEAD}__global__ void k(float* p, int columns, int pitch) {{
+            Tensor all = make_tensor(make_gmem_ptr(p), make_shape(4, columns), make_stride(pitch, _1{{}}));
+            for (int at = 0; at < columns * columns; at = at * 2 + 1) all(threadIdx.x, at % columns) = 0;
+        }}
+        void run(float* p, int pitch) {{ k<<<1, 4>>>(p, 12, pitch); }}"
+    );
+    let trace = Tree::of(&source).json("trace k --format json");
+    assert_eq!(trace["arrays"][0]["shape"], json!([4, 12]));
+}
+
+#[test]
+fn an_example_goes_without_the_optional_lengths_that_would_hide_its_accesses() {
+    let source = "__global__ void k(float* p, const float* q, const int* lengths, int n) {
+        int end = lengths ? lengths[blockIdx.x] : n, at = blockIdx.x * n + end - 1 - threadIdx.x;
+        p[at] = q[at] + q[at - 1];
+    }
+    void run(float* p, float* q, int* lengths) { k<<<2, 4>>>(p, q, lengths, 8); }";
+    let trace = Tree::of(source).json("trace k --format json");
+    assert_eq!(trace["status"], "exact");
+    assert!(list(&trace["arguments"]).contains(&json!({"name": "lengths", "value": "nullptr", "source": "assumed"})));
+}
+
+#[test]
+fn a_view_outlives_the_function_whose_registers_it_shows() {
+    let trace = exact(
+        1,
+        "auto made = [](int first) { int held[2] = {first, 7}; return make_tensor(make_rmem_ptr<int>(&held), _2{}); };
+        Tensor a = made(3), b = made(5);
+        p[a(0) * b(0) + a(1)] = 0;",
+    );
+    assert_eq!(touched(&trace, "p", 0), [(44, 2)]);
+}

@@ -19,6 +19,12 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
     let mut choices = plan.template.clone();
     let reading = Reading::at(plan, chosen.trial.launch.inputs.clone(), chosen.scenario.forced());
     choices.extend(values(plan, &chosen, &reading));
+    choices.extend(plan.absent.iter().map(|&array| Choice {
+        name: plan.lowerer.code.arrays[array].name.clone(),
+        value: "nullptr".into(),
+        source: Source::Assumed,
+        matters: true,
+    }));
     choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
         name: name.clone(),
         value: format!("[{values}]"),

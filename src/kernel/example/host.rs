@@ -116,6 +116,7 @@ impl Plan<'_> {
             let mut value = machine.eval(&Ir::Intrinsic(Intrinsic::Data, Vec::new(), 0));
             for leaf in &param.leaves {
                 let part = match leaf.kind {
+                    LeafKind::Array(array) if self.absent.contains(&array) => machine.eval(&Ir::Const(0)),
                     LeafKind::Array(array) => machine.address(address_of_array(array)),
                     LeafKind::Number(..) => {
                         machine.named(leaf.name, *numbers.next().unwrap_or(&UNKNOWN), term::PARAMETER)

@@ -26,14 +26,14 @@ pub use preconditions::Precondition;
 
 use super::layout::{Layout, Outline};
 use super::symbolic::Atom;
-use super::trace::{Reason, Status, Trace};
+use super::trace::{Op, Reason, Status, Trace};
 use crate::config::{Dims, Failure, Overrides};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
 use choose::{Chooser, Chosen};
 use describe::describe;
 use grounds::Reading;
-use plan::{Plan, Stop};
+use plan::{LeafKind, Plan, Stop};
 use trial::Merit;
 
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
@@ -172,9 +172,34 @@ pub fn find<'a>(
     Ok(Ok(Examples { real, small, own, launch }))
 }
 
+/// Chooses an example. Where optional arrays of integers leave most accesses without a place, it goes without those.
+fn choose_with_nulls(plan: &mut Plan, overrides: &Overrides) -> Chosen {
+    const MOST: f64 = 0.5;
+    let whole = Chooser::new(plan, overrides).real();
+    let (trace, optional) = (&whole.trial.trace, &whole.trial.feedback.optional);
+    let leaves = plan.params.iter().flat_map(|param| &param.leaves);
+    let indices = leaves.filter_map(|leaf| match leaf.kind {
+        LeafKind::Array(array) if leaf.leads_to_integers && optional.contains(&array) => Some(array),
+        _ => None,
+    });
+    let is_read = |array: &usize| trace.sites.iter().any(|site| site.array == *array && site.op == Op::Read);
+    let absent: Vec<usize> = indices.filter(is_read).collect();
+    if absent.is_empty() || overrides.sets_launch() || !overrides.contents.is_empty() || whole.trial.located() > MOST {
+        return whole;
+    }
+    plan.absent = absent;
+    plan.spent.set(0);
+    let without = Chooser::new(plan, overrides).real();
+    if without.trial.merit() >= whole.trial.merit() && without.trial.located() > MOST && without.trial.writes() {
+        return without;
+    }
+    plan.absent.clear();
+    whole
+}
+
 /// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.
 fn choose_with_cells(plan: &mut Plan, overrides: &Overrides) -> Chosen {
-    let plain = Chooser::new(plan, overrides).real();
+    let plain = choose_with_nulls(plan, overrides);
     let mut latest: Option<Chosen> = None;
     // A launch that the author gives in full is traced as it is.
     for _ in 0..if overrides.grid.is_some() { 0 } else { MOST_CELL_ROUNDS } {

@@ -38,6 +38,8 @@ pub struct Plan<'a> {
     pub constants: Vec<(Ustr, usize)>,
     /// The inputs that stand for integers in arrays, by the array and the offset.
     pub cells: Vec<((usize, i64), usize)>,
+    /// The optional arrays that the example leaves out.
+    pub absent: Vec<usize>,
     /// A template's argument was made up, so others may be worth trying.
     pub has_guesses: bool,
     /// The steps and touches that its runs have cost so far.
@@ -56,6 +58,7 @@ pub struct Leaf {
     pub offset: u32,
     pub scalar: Scalar,
     pub kind: LeafKind,
+    pub leads_to_integers: bool,
 }
 
 pub enum LeafKind {
@@ -406,6 +409,7 @@ impl<'a> Planner<'a, '_> {
             most_threads,
             constants: Vec::new(),
             cells: Vec::new(),
+            absent: Vec::new(),
             has_guesses: self.has_guesses,
             spent: Default::default(),
         };
@@ -441,7 +445,14 @@ impl<'a> Planner<'a, '_> {
                 }
                 _ => continue,
             };
-            leaves.push(Leaf { name: name.as_str().into(), offset, scalar: ty.scalar().unwrap_or(Scalar::U64), kind });
+            let leads_to_integers = matches!(&ty, Ty::Pointer(to) if to.number().is_some_and(|own| !own.is_float()));
+            leaves.push(Leaf {
+                leads_to_integers,
+                name: name.as_str().into(),
+                offset,
+                scalar: ty.scalar().unwrap_or(Scalar::U64),
+                kind,
+            });
         }
         let given = given.and_then(|given| self.lowerer.convert(given, ty, span).ok());
         Ok(Parameter { shape: self.lowerer.shape(ty, span).unwrap_or(Shape::bytes(1, 1)), given, leaves })

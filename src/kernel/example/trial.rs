@@ -8,7 +8,7 @@ use super::scenario::{Given, Scenario};
 use crate::config::Dims;
 use crate::kernel::hazards::contested;
 use crate::kernel::lanes::Lanes;
-use crate::kernel::layout::{Layout, Outline};
+use crate::kernel::layout::{Layout, Outline, Stated};
 use crate::kernel::run::{Budget, Feedback, Role, cost};
 use crate::kernel::symbolic::{Comparison, Lifter, Ranges, Sum, conjuncts};
 use crate::kernel::trace::{Op, Status, Trace};
@@ -47,6 +47,7 @@ pub struct Trial {
     pub outline: Outline,
     /// One for each array.
     pub layouts: Vec<Layout>,
+    pub stated: Vec<Stated>,
     pub tests: Vec<Test>,
     /// How many of the source's accesses it gets to.
     pub reached: usize,
@@ -116,11 +117,12 @@ impl Trial {
             Test { sum: lifter.lift(condition.test), role: condition.role, ranges: Ranges::new(&guards) }
         });
         let tests = tests.collect();
+        let stated = Stated::all(&trace, &mut lifter);
         let outline = Outline::new(forms, &feedback.divisions, lifter);
         let layouts = (0..trace.arrays.len()).map(|array| Layout::of(&trace, &outline, array)).collect();
         let origins = plan.lowerer.code.origins.iter().zip(&feedback.reached);
         let reached = origins.filter(|(origin, reached)| origin.is_access && **reached).count();
-        Self { launch, trace, feedback, outline, layouts, tests, reached }
+        Self { launch, trace, feedback, outline, layouts, stated, tests, reached }
     }
 
     pub fn cost(&self) -> i64 {

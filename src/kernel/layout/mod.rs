@@ -9,9 +9,11 @@ mod constants;
 mod digits;
 mod outline;
 mod pitches;
+mod stated;
 
 pub use axes::{Axis, Length};
 pub use outline::{Form, Outline};
+pub use stated::Stated;
 
 use super::symbolic::traits::{BLOCK_SIZE, DATA, GRID_SIZE, NAMELESS, OPAQUE, PARAMETER, SIZE};
 use super::symbolic::{Atom, Kind, Monomial, Operation, Ranges, Sum, least_of};

@@ -202,6 +202,11 @@ impl Machine<'_, '_> {
                 // A size may be rounded up from this, so it has to be told from a division of integers.
                 return self.computed(lanes, Term::Math(crate::model::Formula::Div, left.1, right.1));
             }
+        } else if matches!((op, scalar, &right.0), (BinaryOp::Eq | BinaryOp::Ne, Scalar::U64, Lanes::Same(0)))
+            && let Term::Base(address) = self.terms.get(left.1)
+            && let Some(array) = (0..self.arrays.len()).find(|&array| address_of_array(array) == address)
+        {
+            self.feedback.optional.extend((!self.feedback.optional.contains(&array)).then_some(array));
         } else if self.is_in_loop_test && op.compares() && !scalar.is_float() {
             self.note_margin(&left, &right);
         }
@@ -274,7 +279,13 @@ impl Machine<'_, '_> {
         self.eval(&body.code);
         self.calls.pop();
         let result = self.state[self.frame].as_ref().map_or(Self::UNDEFINED, |result| result.value.clone());
-        self.spare.extend(self.state.drain(self.frame..).flatten());
+        // Device code is inlined, so programs get away with returning a view of a function's own variable.
+        let own = memory::address_of_local(self.frame, 0)..memory::address_of_local(self.state.len(), 0);
+        let leads_here = |lanes: &Lanes| matches!(lanes, Lanes::Same(address) if own.contains(address));
+        let is_viewed = matches!(&result, Value::Record(cells) if cells.iter().any(|cell| cell.scalar == Some(Scalar::U64) && leads_here(&cell.lanes)));
+        if !is_viewed || self.calls.is_empty() {
+            self.spare.extend(self.state.drain(self.frame..).flatten());
+        }
         (self.frame, self.is_in_loop_test) = (caller, was_in_loop_test);
         result
     }

@@ -37,7 +37,7 @@ impl Machine<'_, '_> {
                 let (value, size) = (self.eval(value), self.plain(size).0.get(0));
                 return self.collective(*kind, &value, size);
             }
-            (Intrinsic::Layout(form), [address, numbers @ ..]) => return self.note_layout(form, address, numbers),
+            (Intrinsic::Layout(form), [_, ..]) => return self.note_layout(form, args),
             _ => {}
         }
         let args: Vec<(Lanes, TermId)> = args.iter().map(|arg| self.plain(arg)).collect();

@@ -81,6 +81,8 @@ pub struct Feedback {
     /// Which of threadIdx's and blockIdx's axes were read.
     pub axes: [[bool; 3]; 2],
     pub uses_warps: bool,
+    /// The arrays whose pointers are compared with null.
+    pub optional: Vec<usize>,
     pub failed_asserts: Vec<OriginId>,
     /// Something went wrong that other values might avoid.
     pub has_fault: bool,

@@ -33,15 +33,17 @@ impl Machine<'_, '_> {
         Value::Plain(Lanes::Same(UNKNOWN), result)
     }
 
-    pub(super) fn note_layout(&mut self, form: &Rc<Form>, address: &Ir, numbers: &[Ir]) -> Value {
+    pub(super) fn note_layout(&mut self, form: &Rc<Form>, operands: &[Ir]) -> Value {
         let is_new =
             !self.on_host && self.block_index == 0 && self.tensors.layouts.iter().all(|old| old.form.span != form.span);
         if is_new && let Some(thread) = { self.active }.iter().next() {
-            let mut number = |ir| Some(self.plain(ir).0.get(thread)).filter(|&number| number != UNKNOWN);
-            let (address, numbers) = (number(address), numbers.iter().map(number).collect());
-            let array = address.and_then(|address| usize::try_from(object_of(address) - 1).ok());
+            let (lanes, terms): (Vec<Lanes>, Vec<TermId>) = operands.iter().map(|ir| self.plain(ir)).unzip();
+            let mut numbers: Vec<_> =
+                lanes.iter().map(|own| Some(own.get(thread)).filter(|&own| own != UNKNOWN)).collect();
+            let array = numbers.remove(0).and_then(|address| usize::try_from(object_of(address) - 1).ok());
             let array = array.filter(|&array| array < self.arrays.len());
-            self.tensors.layouts.push(NamedLayout { form: form.clone(), array, numbers });
+            let is_common = terms.iter().all(|&own| self.terms.flags(own) & term::THREAD == 0);
+            self.tensors.layouts.push(NamedLayout { form: form.clone(), array, numbers, terms, is_common });
         }
         Self::UNDEFINED
     }

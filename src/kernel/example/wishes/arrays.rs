@@ -2,7 +2,7 @@
 
 use super::{Tier, Wishes, control};
 use crate::kernel::example::trial::Trial;
-use crate::kernel::layout::{Dimension, Evidence, Form, Layout};
+use crate::kernel::layout::{Dimension, Evidence, Form, Layout, Stated};
 use crate::kernel::symbolic::traits::{BLOCK, PARAMETER, SIZE, THREAD, TURN};
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Ranges, Sum, gcd, least_of};
 use crate::kernel::trace::{Site, Space};
@@ -17,6 +17,7 @@ const LEAST_ROWS: i64 = 3;
 impl Wishes<'_> {
     pub(super) fn of_arrays(&mut self, trial: &Trial) {
         let (trace, forms) = (&trial.trace, &trial.outline.forms);
+        trial.stated.iter().for_each(|stated| self.of_tensor(stated));
         for form in forms {
             let site = &trace.sites[form.site];
             self.of_alignment(form, site);
@@ -47,6 +48,15 @@ impl Wishes<'_> {
             self.of_extents(layout, vectors.into_iter().max().unwrap_or(1), array.space);
         }
         fits.iter().for_each(|(extent, reach)| self.add(Tier::Exact, Comparison::equal(reach, extent)));
+    }
+
+    /// A tensor's modes do not overlap, and if they can, they leave no gap.
+    fn of_tensor(&mut self, Stated { modes, steps }: &Stated) {
+        let outer = modes[1..].iter().map(|mode| &mode.1).chain(steps.first().filter(|_| steps.len() == 1));
+        for ((size, stride), next) in modes.iter().zip(outer) {
+            self.add(Tier::Shape, Comparison::at_most(&size.times(stride), next));
+            self.add(Tier::Exact, Comparison::equal(&size.times(stride), next));
+        }
     }
 
     /// Each row and each offset is a whole number of the vectors that are moved.

@@ -56,10 +56,10 @@ impl Lowerer<'_> {
             return None;
         }
         let context = self.records[record].env.context;
-        let (address, Mapping { layout, swizzle }) =
+        let (pointer, Mapping { layout, swizzle }) =
             match Call::new(self, context, span, 0).read(ty, Ir::Local(slot, 0))? {
                 Leaf(Item::Layout(mapping)) => (None, mapping),
-                Leaf(Item::Tensor(tensor)) => (tensor.pointer().map(|pointer| pointer.address.clone()), tensor.mapping),
+                Leaf(Item::Tensor(tensor)) => (tensor.pointer().cloned(), tensor.mapping),
                 _ => return None,
             };
         let before = match &swizzle {
@@ -75,11 +75,12 @@ impl Lowerer<'_> {
             text: format!("{before}{}:{}", written(&layout, &|mode| blank(&mode.size)), written(&layout, &stride)),
             leaves: layout.parts().iter().map(|part| part.leaves().len()).collect(),
             swizzle: swizzle.map(|swizzle| swizzle.0),
+            element_size: pointer.as_ref().map_or(0, |pointer| pointer.element_size),
             is_counting: layout.leaves().iter().any(|mode| mode.axis.is_some()),
         };
         let (sizes, strides): (Vec<_>, Vec<_>) =
             layout.leaves().into_iter().map(|mode| (mode.size.ir(), mode.stride.ir())).unzip();
-        let operands = [vec![address.unwrap_or(Ir::Const(0))], sizes, strides].concat();
+        let operands = [vec![pointer.map_or(Ir::Const(0), |pointer| pointer.address)], sizes, strides].concat();
         Some(Ir::Intrinsic(Intrinsic::Layout(Rc::new(form)), operands, 0))
     }
 }
