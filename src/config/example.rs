@@ -90,6 +90,10 @@ pub enum View {
     Footprint,
     /// How the work is cut into tiles, from global memory to registers
     Tiles,
+    /// Which lane holds which element of a tensor core's fragments
+    Lanes,
+    /// CuTe's layouts, as tables of offsets
+    Layouts,
     /// Which buffer is filled and which is used, turn by turn
     Timeline,
     /// How data moves across barriers and shuffles
@@ -108,6 +112,8 @@ impl View {
             Self::Map => "map",
             Self::Footprint => "footprint",
             Self::Tiles => "tiles",
+            Self::Lanes => "lanes",
+            Self::Layouts => "layouts",
             Self::Timeline => "timeline",
             Self::Flow => "flow",
             Self::Warp => "warp",

@@ -101,6 +101,11 @@ impl Mma {
         quad % QUADS * QUAD + turn % QUAD
     }
 
+    /// How many rows and columns of neighbours one lane holds.
+    pub fn together(self, matrix: Matrix) -> (u32, u32) {
+        [(1, self.packed), (self.packed, 1), (1, SUMS_TOGETHER)][matrix as usize]
+    }
+
     /// For A or B: which of its lane's registers holds an element, and how many others come before it there.
     pub fn register(self, matrix: Matrix, row: u32, column: u32) -> (u32, u32) {
         let (across, along, each) =

@@ -54,11 +54,6 @@ impl Swizzle {
         ((1 << self.bits) - 1) << (self.base + self.shift)
     }
 
-    /// All the bits that it reads or flips.
-    pub fn mask(self) -> i64 {
-        self.read_bits() | self.read_bits() >> self.shift
-    }
-
     pub fn of(self, offset: i64) -> i64 {
         offset ^ (offset & self.read_bits()) >> self.shift
     }
@@ -80,14 +75,12 @@ impl NamedLayout {
     }
 
     /// The size of each mode.
-    #[expect(dead_code, reason = "no figure shows a layout yet")]
     pub fn extents(&self) -> Option<Vec<i64>> {
         let size = |mode: Vec<(i64, i64)>| mode.iter().try_fold(1, |all: i64, leaf| all.checked_mul(leaf.0));
         self.modes()?.into_iter().map(size).collect()
     }
 
     /// Where an index for each of its first modes leads. The others have 0.
-    #[expect(dead_code, reason = "no figure shows a layout yet")]
     pub fn offset(&self, indices: &[i64]) -> Option<i64> {
         let mut offset: i64 = 0;
         for (mode, mut index) in

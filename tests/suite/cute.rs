@@ -195,3 +195,49 @@ fn a_view_outlives_the_function_whose_registers_it_shows() {
     );
     assert_eq!(touched(&trace, "p", 0), [(44, 2)]);
 }
+
+#[test]
+fn a_slice_of_a_swizzled_tensor_starts_at_its_first_element() {
+    let trace = exact(
+        8,
+        "Tensor all = make_tensor(make_gmem_ptr(p), composition(Swizzle<3, 0, 3>{}, Layout<Shape<_8, _8>, Stride<_8, _1>>{}));
+        Tensor row = all(threadIdx.x, _);
+        *row.data() = 0;
+        row.data() = row.data() + 64;
+        row(1) = 0;",
+    );
+    assert_eq!(touched(&trace, "p", 3), [(2 * (24 + 3), 2), (2 * (64 + 24 + 2), 2)]);
+}
+
+#[test]
+fn a_page_shows_layouts_as_text_and_as_tables() {
+    let tree = Tree::of(&format!(
+        "{HEAD}__global__ void k(half_t* p) {{ {SWIZZLED_COPY} }} void run() {{ k<<<1, 64>>>(0); }}"
+    ));
+    tree.ok("diagram k --view layouts -o k.svg");
+    assert!(tree.read("k.svg").contains("The swizzle moves runs of 8 elements"));
+    tree.ok("build -o site");
+    let pages = crate::driver::files_in(&tree.path("site"));
+    let page = String::from_utf8_lossy(pages.iter().find(|page| page.0.ends_with("/k.html")).unwrap().1);
+    assert!(page.contains("o _0 o (_8,_64):(_64,_1)</code>") && page.contains("k.layouts.svg"));
+}
+
+#[test]
+fn the_lanes_view_shows_whether_a_tiles_rows_share_banks() {
+    for (pitch, verdict) in [(16, "2-way conflict"), (24, "no conflict"), (64, "8-way conflict")] {
+        let tree = Tree::of(&format!(
+            r#"__global__ void k(unsigned* out) {{
+                __shared__ half a[16][{pitch}];
+                unsigned t = threadIdx.x, x[2], d[2] = {{}};
+                asm("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{%0, %1}}, [%2];"
+                    : "=r"(x[0]), "=r"(x[1]) : "r"((unsigned)__cvta_generic_to_shared(a[t % 16])));
+                asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {{%0, %1}}, {{%2, %3}}, {{%2}}, {{%0, %1}};"
+                    : "+r"(d[0]), "+r"(d[1]) : "r"(x[0]), "r"(x[1]));
+                out[t] = d[0];
+            }}"#
+        ));
+        tree.ok("diagram k --grid 1 --block 32 --view lanes -o k.svg");
+        let figure = tree.read("k.svg");
+        assert!(figure.contains(verdict) && figure.contains("Lane 5 holds 4 of A, 2 of B and 4 of C."), "{pitch}");
+    }
+}

@@ -11,6 +11,8 @@ mod footprint;
 mod funnel;
 mod idea;
 mod image;
+mod lanes;
+mod layouts;
 mod legend;
 mod lengths;
 mod map;
@@ -206,11 +208,13 @@ impl<'s> Subject<'s> {
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
         let in_order = [
             (View::Tiles, has_tiles),
+            (View::Lanes, !trace.tensors.multiplications.is_empty()),
             (View::Flow, is_network || self.funnel().is_some()),
             (View::Timeline, overlaps),
             (View::Map, true),
             (View::Footprint, has_halo || has_shared && trace.sites.len() > 2 && !has_tiles),
             (View::Flow, self.network.is_worth_drawing() && !is_network && self.funnel().is_none()),
+            (View::Layouts, !layouts::tabled(self).is_empty()),
             (View::Warp, waste.is_some()),
         ];
         in_order.into_iter().filter(|view| view.1).map(|view| view.0).collect()
@@ -252,6 +256,8 @@ impl<'s> Subject<'s> {
             View::Flow => self.network.draw(self, until)?,
             View::Warp => warp::draw(self)?,
             View::Tiles => tiles::draw(self)?,
+            View::Lanes => lanes::draw(self)?,
+            View::Layouts => layouts::draw(self)?,
             View::Timeline => Timeline::of(self)?.draw(self),
             View::Pipeline | View::Finding => return None,
         };

@@ -201,6 +201,12 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
                 "source": choice.source.name(),
             })).collect::<Vec<_>>(),
             "arrays": trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(array).collect::<Vec<_>>(),
+            "layouts": trace.tensors.layouts.iter().take(MOST_SITES).map(|layout| fields!({
+                "name": layout.form.name.as_str(),
+                "layout": layout.text(),
+                "array": layout.array.map(|array| trace.arrays[array].name.as_str()),
+                "place": self.place(layout.form.span),
+            })).collect::<Vec<_>>(),
             "barriers": facts.barriers.iter().take(MOST_SITES).map(|&span| self.place(span)).collect::<Vec<_>>(),
             "unreached": example.unreached.iter().take(MOST_SITES).map(|&span| self.quote(span)).collect::<Vec<_>>(),
         })

@@ -44,6 +44,7 @@ __CUDOC_NATIVE(logical_product); __CUDOC_NATIVE(zipped_product); __CUDOC_NATIVE(
 __CUDOC_NATIVE(blocked_product); __CUDOC_NATIVE(raked_product);
 __CUDOC_NATIVE_OF(make_tensor); __CUDOC_NATIVE_OF(make_tensor_like); __CUDOC_NATIVE_OF(make_fragment_like); __CUDOC_NATIVE_OF(recast);
 __CUDOC_NATIVE(make_identity_tensor); __CUDOC_NATIVE(local_tile); __CUDOC_NATIVE(local_partition); __CUDOC_NATIVE(domain_offset);
+__CUDOC_NATIVE(make_tiled_copy_impl);
 __CUDOC_NATIVE(make_tiled_copy); __CUDOC_FOR_ABC(make_tiled_copy); __CUDOC_NATIVE(make_tiled_mma); __CUDOC_NATIVE(tile_size);
 __CUDOC_NATIVE(partition_fragment_C); __CUDOC_NATIVE(copy); __CUDOC_NATIVE(copy_aligned); __CUDOC_NATIVE(copy_if); __CUDOC_NATIVE(gemm);
 
@@ -228,5 +229,7 @@ template <class Atom, class Copies, class Permutations = Tile<X, X, X>> struct T
     typedef typename Atom::Shape_MNK AtomShape_MNK;
     __CUDOC_SLICES(ThrMMA, TiledMMA)
     __CUDOC_FOR_ABC(make_fragment, const);
+    __CUDOC_NATIVE(tile_size_mnk) const;
+    __CUDOC_NATIVE(get_layoutA_TV) const; __CUDOC_NATIVE(get_layoutB_TV) const; __CUDOC_NATIVE(get_layoutC_TV) const;
 };
 }

@@ -26,8 +26,7 @@ impl Call<'_, '_> {
 
     fn tiled_copy(&mut self, ty: &Ty) -> Option<TiledCopy> {
         let (layout, tile) = (self.member_layout(ty, "TiledLayout_TV")?, self.member(ty, "Tiler_MN")?);
-        let is_plain = tile.leaves().iter().all(|size| matches!(size, Item::Number(_)));
-        Some(TiledCopy { layout, tile: tile.shape().filter(|_| is_plain)?, reference: self.side(ty, "RefLayout")? })
+        Some(TiledCopy { layout, tile: tile.shape()?, tiler: tile.tiler()?, reference: self.side(ty, "RefLayout")? })
     }
 
     fn tiled_mma(&mut self, ty: &Ty) -> Option<TiledMma> {
@@ -65,7 +64,14 @@ impl Call<'_, '_> {
                 Some(copy) => copy.layout.at(&[0])?.size().into(),
                 None => self.tiled_mma(ty)?.threads.at(&self.indices)?.size().into(),
             },
-            ("tile_size", []) => self.tiled_mma(ty)?.tile_size(*self.indices.first()?)?.into(),
+            ("make_tiled_copy_impl", [layout, tiler]) => {
+                self.stateless("TiledCopy", first, [layout.clone(), tiler.clone()])?
+            }
+            (_, []) if let Some(letter) = name.strip_prefix("get_layout").and_then(|rest| rest.strip_suffix("_TV")) => {
+                let axes = MATRICES.iter().find(|matrix| matrix.0 == letter)?.1;
+                self.tiled_mma(ty)?.layout(axes, &self.member_layout(ty, &format!("{letter}Layout"))?)?.into()
+            }
+            ("tile_size" | "tile_size_mnk", []) => self.tiled_mma(ty)?.tile_size(*self.indices.first()?)?.into(),
             ("make_tiled_copy", [threads, values @ ..]) => self.copy_of(
                 first,
                 TiledCopy::dealt(threads.layout()?, values.first().map_or(Some(&one), Value::layout)?)?,

@@ -36,16 +36,14 @@ fn is_inert(ir: &Ir) -> bool {
 }
 
 impl<'a> Call<'_, 'a> {
-    /// The place of a view's pointer, which a program may move. A swizzled view has part of it in its layout.
-    pub(super) fn own_pointer(&mut self, tensor: &Typed) -> Option<Typed> {
-        let (_, [Bound::Type(engine), Bound::Type(layout)]) = self.instance_of(&tensor.ty)? else { return None };
-        let (("ViewEngine", args), ("Layout", _)) = (self.class(&engine)?, self.class(&layout)?) else { return None };
-        let Some(Bound::Type(pointer)) = args.into_iter().next() else { return None };
+    /// The place of a view's pointer, which a program may move.
+    pub(super) fn own_pointer(&self, tensor: &Typed) -> Option<Typed> {
+        let first_argument = |ty: &Ty, name: &str| match self.class(ty).filter(|class| class.0 == name)?.1.first()? {
+            Bound::Type(first) => Some(first.clone()),
+            _ => None,
+        };
+        let pointer = first_argument(&first_argument(&tensor.ty, "Tensor")?, "ViewEngine")?;
         Some(Typed::at(tensor.ir.clone(), pointer, tensor.place?))
-    }
-
-    fn instance_of<const N: usize>(&self, ty: &Ty) -> Option<(&'static str, [Bound; N])> {
-        self.class(ty).and_then(|(name, args)| Some((name, args.try_into().ok()?)))
     }
 
     /// One of the prelude's templates.

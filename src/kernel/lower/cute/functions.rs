@@ -139,7 +139,7 @@ impl Call<'_, '_> {
                 self.indexed(whole, &Value::of(coords.to_vec()).coord()?)?
             }
             ("layout", [Leaf(Item::Tensor(tensor))]) => {
-                Leaf(Item::Layout(tensor.apart().1)).with(tensor.layout().at(&path)?.clone())?
+                Leaf(Item::Layout(tensor.mapping.clone())).with(tensor.layout().at(&path)?.clone())?
             }
             ("layout", [whole]) => whole.with(whole.modes()?.at(&path)?.clone())?,
             (_, [whole, more @ ..]) => match (self.of_tensors(name, args), whole.modes()) {
@@ -221,7 +221,7 @@ impl Call<'_, '_> {
                     shape.shape()?.map(&mut |size| Mode { size: size.clone(), stride: Static(1), axis: axes.next() });
                 Tensor { engine: Engine::Counting(vec![Static(0); shape.rank()]), mapping: Mapping::plain(layout) }
             }
-            ("data", [tensor]) => return Some(Leaf(Item::Pointer(tensor.tensor()?.apart().0?))),
+            ("data", [tensor]) => return Some(Leaf(Item::Pointer(tensor.tensor()?.pointer()?.clone()))),
             ("local_tile", [tensor, tiler, coord]) => local_tile(tensor.tensor()?, tiler, coord)?,
             ("local_tile", [tensor, tiler, coord, steps]) => {
                 local_tile(tensor.tensor()?, &projected(tiler, steps)?, &projected(coord, steps)?)?

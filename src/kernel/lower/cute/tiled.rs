@@ -18,6 +18,7 @@ pub struct TiledCopy {
     /// From a thread and one of its values to a place in the tile.
     pub layout: Layout,
     pub tile: Shape,
+    pub tiler: Tiler,
     /// From an instruction's thread and value to an element of what it moves, on the side that `layout` describes.
     pub reference: Layout,
 }
@@ -35,7 +36,7 @@ impl TiledCopy {
         let by_instruction = self.layout.zipped_divide(&Tiler::runs(&self.reference.shape().products()))?;
         let on_side = on_first(&by_instruction, self.reference.right_inverse().after(side)?)?.zipped()?;
         let on_side = on_side.coalesced_by(&List(vec![Leaf(()), List(vec![Leaf(()); 2])]))?;
-        let dealt = on_first(&tensor.zipped_divide(&Tiler::runs(&self.tile))?, on_side)?;
+        let dealt = on_first(&tensor.zipped_divide(&self.tiler)?, on_side)?;
         let coord = List(vec![Coord::index(thread), Coord::ALL, Coord::spread(tensor.rank())]);
         Some((dealt.sliced(&List(vec![Coord::spread(2), Coord::ALL]))?, coord))
     }

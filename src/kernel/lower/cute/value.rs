@@ -7,7 +7,7 @@ use super::number::Number::{self, Static};
 use crate::kernel::ir::Ir;
 use crate::kernel::lower::{Ty, Typed};
 pub use crate::kernel::named::Swizzle;
-use crate::syntax::BinaryOp;
+use crate::syntax::{BinaryOp, Scalar};
 
 /// A tuple is a list.
 pub type Value = Nest<Item>;
@@ -74,10 +74,15 @@ impl Mapping {
         Self { layout, swizzle: None }
     }
 
-    /// Where an offset of its layout ends up.
+    /// Where an offset of its layout ends up, counted from where 0 does.
     pub fn placed(&self, offset: Number) -> Number {
         match &self.swizzle {
-            Some((swizzle, start)) => swizzle.apply(start.clone() + offset),
+            Some((swizzle, Static(0))) => swizzle.apply(offset),
+            Some(_) if offset.is(0) => offset,
+            Some((swizzle, start)) => {
+                let [own, first] = [start.clone() + offset, start.clone()].map(|at| Box::new(swizzle.apply(at).ir()));
+                Number::Dynamic(Ir::Binary(BinaryOp::Sub, Scalar::I64, own, first, 0), Scalar::I64)
+            }
             None => offset,
         }
     }
@@ -119,9 +124,13 @@ impl Tensor {
                     *own = own.clone() + step;
                 }
             }
-            (_, Some((_, start))) => *start = start.clone() + self.layout().offset(coord)?,
-            (Engine::Pointer(pointer), None) => *pointer = pointer.plus(self.layout().offset(coord)?),
-            (Engine::New(_), None) => return None,
+            (Engine::Pointer(pointer), swizzle) => {
+                *pointer = self.at(coord)?;
+                if let Some((_, start)) = swizzle {
+                    *start = start.clone() + self.layout().offset(coord)?;
+                }
+            }
+            (Engine::New(_), _) => return None,
         }
         Some(moved)
     }
@@ -142,20 +151,6 @@ impl Tensor {
     /// The address of an element.
     pub fn at(&self, coord: &Coord) -> Option<Pointer> {
         Some(self.pointer()?.plus(self.mapping.placed(self.layout().offset(coord)?)))
-    }
-
-    /// Its pointer and its mapping, where the pointer has all of a swizzle's offset that the swizzle does not touch.
-    pub fn apart(&self) -> (Option<Pointer>, Mapping) {
-        let Some((swizzle, start)) = self.mapping.swizzle.clone() else {
-            return (self.pointer().cloned(), self.mapping.clone());
-        };
-        let masked = |mask: i64| {
-            start
-                .known()
-                .map_or_else(|| start.clone().apply(BinaryOp::BitAnd, Static(mask)), |start| Static(start & mask))
-        };
-        let mapping = Mapping { layout: self.layout().clone(), swizzle: Some((swizzle, masked(swizzle.mask()))) };
-        (self.pointer().map(|pointer| pointer.plus(masked(!swizzle.mask()))), mapping)
     }
 }
 
