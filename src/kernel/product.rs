@@ -9,7 +9,7 @@ use crate::source::Span;
 /// One `mma` of the source, as a warp of the first block first runs it.
 pub struct Product {
     pub mma: Mma,
-    /// In the kernel's own body.
+    /// The outermost call that tells it from the kernel's other products.
     pub span: Span,
     pub warp: usize,
     /// A, B and C.
@@ -34,6 +34,8 @@ impl Product {
         let stored = || trace.accesses().take_while(|own| own.1.block == 0).filter_map(|own| own.2.value);
         let end = all.last().and_then(|last| stored().chain([last.result]).max()).map_or(0, |last| last + 1);
         let heirs: Vec<_> = all.iter().map(|run| trace.terms.heirs(run.result, end)).collect();
+        let differs_at = |depth: &usize| all.iter().any(|run| run.spans.get(*depth) != all[0].spans.get(*depth));
+        let depth = (0..all.first().map_or(0, |first| first.spans.len())).find(differs_at).unwrap_or(0);
         let mut products: Vec<Self> = Vec::new();
         for (index, run) in all.iter().enumerate() {
             let mut operands = [factor(trace, run, Matrix::A), factor(trace, run, Matrix::B), Operand::default()];
@@ -45,7 +47,12 @@ impl Product {
                 }
             }
             operands[2].arrays = destinations(trace, run.steps, &heirs[index]);
-            products.push(Self { mma: run.mma, span: run.spans[0], warp: run.warp, operands });
+            products.push(Self {
+                mma: run.mma,
+                span: run.spans[depth.min(run.spans.len() - 1)],
+                warp: run.warp,
+                operands,
+            });
         }
         products
     }
@@ -133,9 +140,11 @@ fn destinations(trace: &Trace, after: u32, is_heir: &impl Fn(TermId) -> bool) ->
         writer(trace, read, thread).filter(|write| is_heir(write.2))
     };
     let mut global = writes().filter(|own| trace.arrays[trace.sites[own.2.site].array].space == Space::Global);
-    let beyond = global.next().filter(|(_, step, write)| {
+    let mut tried = rustc_hash::FxHashSet::default();
+    let beyond = global.find(|(_, step, write)| {
         let passed = trace.threads(step).iter().next().zip(write.value);
         trace.arrays[array].space == Space::Shared
+            && tried.insert(write.site)
             && passed.and_then(|(thread, value)| passes_it_on(thread, value)).is_some()
     });
     std::iter::once(array).chain(beyond.map(|own| trace.sites[own.2.site].array)).collect()

@@ -73,6 +73,22 @@ fn a_trace_is_the_same_where_the_tree_has_cute() {
 }
 
 #[test]
+fn a_program_that_asks_whether_copies_are_asynchronous_is_told_so() {
+    let trace = exact(1, "\n#ifdef CUTE_ARCH_CP_ASYNC_SM80_ENABLED\np[0] = 0;\n#endif\n");
+    assert_eq!(touched(&trace, "p", 0), [(0, 2)]);
+}
+
+#[test]
+fn a_field_that_sizes_the_grid_is_the_one_that_the_kernel_gets() {
+    let source = "struct Params { float* p; int rows, width; };
+    __global__ void k(Params own) { own.p[blockIdx.x * own.width + threadIdx.x] = own.rows; }
+    void run(Params& params) { k<<<params.rows, 4>>>(params); }";
+    let trace = Tree::of(source).json("trace k --format json");
+    let rows = list(&trace["arguments"]).iter().find(|own| own["name"] == "own.rows").unwrap();
+    assert!(trace["grid"][0] != 1 && rows["value"] == trace["grid"][0].to_string().as_str());
+}
+
+#[test]
 fn coordinates_guard_a_copy() {
     let trace = exact(
         4,
@@ -236,8 +252,11 @@ fn the_lanes_view_shows_whether_a_tiles_rows_share_banks() {
                 out[t] = d[0];
             }}"#
         ));
-        tree.ok("diagram k --grid 1 --block 32 --view lanes -o k.svg");
+        tree.ok("diagram k --grid 1 --block 32 --view lanes --line 6 -o k.svg");
         let figure = tree.read("k.svg");
-        assert!(figure.contains(verdict) && figure.contains("Lane 5 holds 4 of A, 2 of B and 4 of C."), "{pitch}");
+        assert!(
+            figure.contains(verdict) && figure.contains("Lane 5 holds 4 elements of A, 2 of B and 4 of C."),
+            "{pitch}"
+        );
     }
 }

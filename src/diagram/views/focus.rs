@@ -56,6 +56,9 @@ impl Focus {
             return Err(Failure::new(format!("the kernel touches no array `{unknown}`"), hint).wrong_call());
         }
         let Some(line) = self.line.filter(|_| !self.sites(traced, sources).contains(&true)) else { return Ok(()) };
+        if crate::kernel::Product::all(trace).iter().any(|product| sources.line(product.span) == line) {
+            return Ok(());
+        }
         let on_any_line = Self { line: None, ..self.clone() }.sites(traced, sources);
         let shown = trace.sites.iter().zip(on_any_line).filter(|site| site.1);
         let lines: std::collections::BTreeSet<u32> = shown.map(|(site, _)| sources.line(site.in_kernel)).collect();

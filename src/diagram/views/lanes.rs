@@ -51,7 +51,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     }
     let [a, b, c] = MATRICES.map(|matrix| mma.share(matrix));
     let caption = format!(
-        "With mma.{mma}, a warp multiplies a {} × {} by a {} × {}. Lane {lane} holds {a} of A, {b} of B and {c} of C.",
+        "With mma.{mma}, a warp multiplies {} × {} by {} × {}. Lane {lane} holds {a} elements of A, {b} of B and {c} of C.",
         mma.m, mma.k, mma.k, mma.n
     );
     let key = format!(

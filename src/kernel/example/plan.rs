@@ -386,7 +386,8 @@ impl<'a> Planner<'a, '_> {
             } else {
                 param.name.to_string()
             };
-            params.push(self.parameter(&name, param, ty, given, &callee.env)?);
+            let written = used.as_ref().and_then(|used| used.args.get(at)).filter(|_| !param.pack);
+            params.push(self.parameter(&name, param, ty, (given, written), &callee.env)?);
         }
         self.check_names(&params, decl)?;
         (self.lowerer.doubts.gaps, self.lowerer.doubts.wants_class) = (0, false);
@@ -422,11 +423,11 @@ impl<'a> Planner<'a, '_> {
         name: &str,
         param: &'a Param,
         ty: &Ty,
-        given: Option<Typed>,
+        (given, written): (Option<Typed>, Option<&Expr>),
         env: &Env<'a>,
     ) -> Result<Parameter, Stop> {
         let span: Span = param.span;
-        let mut leaves = Vec::new();
+        let (mut leaves, whole) = (Vec::new(), name);
         for (name, offset, ty) in self.lowerer.leaves(ty, name, MOST_LEAVES, span) {
             let kind = match &ty {
                 Ty::Pointer(element) => {
@@ -441,7 +442,12 @@ impl<'a> Planner<'a, '_> {
                 Ty::Scalar(scalar) => {
                     let authored =
                         self.overrides.arg.get(&name).map(|text| self.number(&name, text, *scalar, env)).transpose()?;
-                    LeafKind::Number(self.lowerer.input(name.clone(), *scalar), authored)
+                    // A field that the launcher reads too is one value, and not two.
+                    let field = name.strip_prefix(whole).filter(|field| !field.is_empty());
+                    let read = written
+                        .zip(field)
+                        .and_then(|(object, field)| self.lowerer.input_for(&format!("{object}{field}")));
+                    LeafKind::Number(read.unwrap_or_else(|| self.lowerer.input(name.clone(), *scalar)), authored)
                 }
                 _ => continue,
             };

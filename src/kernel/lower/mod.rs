@@ -288,6 +288,11 @@ impl<'a> Lowerer<'a> {
         self.code.inputs.len() - 1
     }
 
+    /// The input that stands for an expression of the launcher's, by its text.
+    pub fn input_for(&self, text: &str) -> Option<usize> {
+        self.input_ids.get(text).copied()
+    }
+
     /// The value of plain arithmetic on constants. With `pin`, a launcher's constants count, and may then not change.
     fn fold(&mut self, ir: &Ir, pin: bool) -> Option<i64> {
         let value = match ir {

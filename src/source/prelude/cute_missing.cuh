@@ -12,9 +12,8 @@
 #define CUTLASS_HOST_DEVICE __host__ __device__
 #define CUTLASS_PRAGMA_UNROLL
 #define CUTLASS_PRAGMA_NO_UNROLL
-#if __CUDA_ARCH__ >= 800
+// The copies here are asynchronous on any architecture, so a program has to be told to wait for them.
 #define CUTE_ARCH_CP_ASYNC_SM80_ENABLED
-#endif
 namespace cutlass {
 typedef half half_t;
 typedef __nv_bfloat16 bfloat16_t;

@@ -50,11 +50,12 @@ impl Wishes<'_> {
         fits.iter().for_each(|(extent, reach)| self.add(Tier::Exact, Comparison::equal(reach, extent)));
     }
 
-    /// A tensor's modes do not overlap, and if they can, they leave no gap.
+    /// A tensor's modes do not overlap, and if they can, they leave no gap. That outweighs what formulas suggest.
     fn of_tensor(&mut self, Stated { modes, steps }: &Stated) {
         let outer = modes[1..].iter().map(|mode| &mode.1).chain(steps.first().filter(|_| steps.len() == 1));
         for ((size, stride), next) in modes.iter().zip(outer) {
-            self.add(Tier::Shape, Comparison::at_most(&size.times(stride), next));
+            self.add(Tier::Kept, Comparison::at_most(&size.times(stride), next));
+            self.at_least(Tier::Kept, size, 2);
             self.add(Tier::Exact, Comparison::equal(&size.times(stride), next));
         }
     }
