@@ -89,6 +89,16 @@ fn a_field_that_sizes_the_grid_is_the_one_that_the_kernel_gets() {
 }
 
 #[test]
+fn traits_tell_what_is_static() {
+    let trace = exact(
+        1,
+        "p[is_static<Layout<Shape<_2, _4>>>::value + 2 * is_static_v<Shape<_2, int>>
+            + 4 * congruent(make_shape(1, 2), Shape<_3, _4>{}) + 8 * congruent(make_shape(1), _3{})] = 0;",
+    );
+    assert_eq!(touched(&trace, "p", 0), [(2 * 5, 2)]);
+}
+
+#[test]
 fn coordinates_guard_a_copy() {
     let trace = exact(
         4,

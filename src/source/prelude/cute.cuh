@@ -58,6 +58,13 @@ typedef LayoutRight GenRowMajor;
 template <class T> constexpr int rank_v = decltype(rank(std::declval<T>()))::value;
 template <class T> constexpr int size_v = decltype(size(std::declval<T>()))::value;
 template <class T> constexpr int cosize_v = decltype(cosize(std::declval<T>()))::value;
+__CUDOC_NATIVE(__is_static); __CUDOC_NATIVE(congruent);
+template <class T> struct is_static { static constexpr bool value = decltype(__is_static(std::declval<T>()))::value; };
+template <class T> constexpr bool is_static_v = is_static<T>::value;
+// CuTe's own would answer wrongly for the pointers here, so these have no answer.
+template <class T, class = void> struct is_gmem;
+template <class T, class = void> struct is_smem;
+template <class T, class = void> struct is_rmem;
 #define __CUDOC_MAPPING(Modes) \
     static constexpr int rank = rank_v<Modes>; \
     __CUDOC_NATIVE(operator()) const; __CUDOC_NATIVE(shape) const; __CUDOC_NATIVE(stride) const; __CUDOC_NATIVE(layout) const; \

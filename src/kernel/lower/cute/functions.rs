@@ -103,6 +103,11 @@ impl Call<'_, '_> {
             )
             .into(),
             ("stride", [whole]) => Value::strides(whole.modes()?.at(&path)?),
+            ("__is_static", [whole]) => {
+                let each = whole.leaves().into_iter().map(|item| item.is_static()).collect::<Option<Vec<_>>>()?;
+                Static((!each.contains(&false)).into()).into()
+            }
+            ("congruent", [first, second]) => Static(first.shape()?.is_nested_like(&second.shape()?).into()).into(),
             ("__strides", [shape]) => Value::strides(&shape.shape()?.column_major()),
             ("cosize", [whole]) => whole.modes()?.at(&path)?.cosize().into(),
             ("ceil_div", [count, each]) if count.rank() == each.rank() => {

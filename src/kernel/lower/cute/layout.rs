@@ -51,6 +51,15 @@ impl<T: Clone> Nest<T> {
         }
     }
 
+    pub fn is_nested_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (List(own), List(theirs)) => {
+                own.len() == theirs.len() && own.iter().zip(theirs).all(|(a, b)| a.is_nested_like(b))
+            }
+            _ => matches!((self, other), (Leaf(_), Leaf(_))),
+        }
+    }
+
     /// One part stays bare.
     pub fn of(mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 { parts.remove(0) } else { List(parts) }

@@ -58,6 +58,19 @@ pub struct Tensor {
     pub mapping: Mapping,
 }
 
+impl Item {
+    /// Whether its type says all of it. That is not known of what is not CuTe's.
+    pub fn is_static(&self) -> Option<bool> {
+        Some(match self {
+            Self::Number(number) | Self::Along(_, number) => number.known().is_some(),
+            Self::All | Self::Swizzle(_) => true,
+            Self::Layout(own) => own.layout.is_static() && own.swizzle.iter().all(|(_, start)| start.known().is_some()),
+            Self::Pointer(_) | Self::Tensor(_) => false,
+            Self::Other(_) => return None,
+        })
+    }
+}
+
 impl Swizzle {
     pub fn apply(self, offset: Number) -> Number {
         if let Static(offset) = offset {
