@@ -10,6 +10,7 @@ mod print;
 mod reader;
 mod scalar;
 mod visit;
+mod words;
 
 use std::borrow::Borrow;
 use std::cmp::Reverse;
@@ -20,9 +21,9 @@ use ustr::UstrMap;
 pub use ast::*;
 pub use literal::string_units;
 pub use print::{joined, one_line};
-pub use reader::is_keyword;
 pub use scalar::{BinaryOp, Scalar};
 pub use visit::Part;
+pub use words::is_keyword;
 
 use crate::preprocess::{Preprocessed, Stream};
 use crate::source::{Diagnostic, FileId, Sources, Span, contain_panic};

@@ -10,8 +10,7 @@ use std::ops::ControlFlow;
 use tree_sitter::{Node, ParseOptions, Parser};
 use ustr::{Ustr, UstrMap};
 
-use super::is_keyword;
-use super::reader::{is_attribute, is_ignored_qualifier};
+use super::words::{is_attribute, is_ignored_qualifier, is_keyword};
 use crate::preprocess::{Kind, Stream, Token};
 
 /// What a name has been declared as. It may be several of these.

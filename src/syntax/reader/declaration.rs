@@ -3,13 +3,10 @@
 use ustr::Ustr;
 
 use super::types::{Declarator, Position};
-use super::{Closer, Reader, trimmed};
+use super::{Closer, OWN_CLASS, Reader, trimmed};
 use crate::preprocess::{Kind, spell};
-use crate::syntax::outline::{Sort, TEMPLATE, TYPE, VALUE};
+use crate::syntax::outline::{TEMPLATE, TYPE, VALUE};
 use crate::syntax::*;
-
-/// Marks the local name of the class whose members are being read.
-pub(super) const OWN_CLASS: Sort = 8;
 
 impl Reader<'_> {
     /// The items up to a `}` or the end. `class` names the record whose members they are.

@@ -1,11 +1,11 @@
 //! Expressions, by precedence.
 
 use super::types::Position;
-use super::words::is_type_word;
 use super::{Closer, Reader, TALLEST};
 use crate::preprocess::{Kind, spell};
 use crate::syntax::literal::{character, number};
 use crate::syntax::outline::{TEMPLATE, VALUE};
+use crate::syntax::words::is_type_word;
 use crate::syntax::*;
 
 impl Reader<'_> {

@@ -9,15 +9,12 @@ mod expression;
 mod packing;
 mod statement;
 mod types;
-mod words;
 
 use ustr::{Ustr, UstrMap};
 
-pub use words::is_keyword;
-pub(super) use words::{is_attribute, is_ignored_qualifier};
-
 use super::ast::{Argument, Decl, Path};
 use super::outline::{Sort, past_group};
+use super::words::is_keyword;
 use crate::config::Lint;
 use crate::preprocess::{Kind, Stream, Token, tokens};
 use crate::source::{Diagnostic, FileId, Sources, Span};
@@ -28,6 +25,8 @@ const DEEPEST: u32 = 1000;
 const TALLEST: u16 = 4000;
 /// Backtracking may visit each token this often, on average.
 const STEPS_PER_TOKEN: usize = 200;
+/// Marks the local name of the class whose members are being read.
+const OWN_CLASS: Sort = 8;
 
 pub(super) fn read_file(
     sources: &Sources,

@@ -1,10 +1,10 @@
 //! Statements.
 
 use super::types::Position;
-use super::words::{is_specifier, is_type_word};
 use super::{Closer, Reader, trimmed};
 use crate::preprocess::Kind;
 use crate::syntax::outline::{TEMPLATE, TYPE, VALUE};
+use crate::syntax::words::{is_specifier, is_type_word};
 use crate::syntax::*;
 
 impl Reader<'_> {

@@ -2,10 +2,10 @@
 
 use ustr::Ustr;
 
-use super::words::{is_attribute, is_ignored_qualifier, is_specifier, is_type_word};
-use super::{Closer, Reader};
+use super::{Closer, OWN_CLASS, Reader};
 use crate::preprocess::{Kind, spell};
 use crate::syntax::outline::{Sort, TEMPLATE, TYPE, VALUE};
+use crate::syntax::words::{is_attribute, is_ignored_qualifier, is_specifier, is_type_word};
 use crate::syntax::*;
 
 /// How many tokens the concept before an `auto` may have.
@@ -325,7 +325,7 @@ impl Reader<'_> {
 
     /// The class whose members are being read.
     pub(super) fn class_name(&self) -> Option<Ustr> {
-        self.locals.iter().rev().find(|local| local.1 & super::declaration::OWN_CLASS != 0).map(|local| local.0)
+        self.locals.iter().rev().find(|local| local.1 & OWN_CLASS != 0).map(|local| local.0)
     }
 
     /// Skips a word that can only be a macro from a missing header, such as `API` in `API int f()`.
