@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::project::Project;
-use crate::kernel::{Analysis, Reason};
+use crate::kernel::{Analysis, HandleLaunches, Program, Reason};
 use crate::model::{Call, ItemId, Launch, Model};
 use crate::source::Sources;
 use crate::syntax::{Expr, Role};
@@ -51,6 +51,9 @@ struct FunctionJson {
     /// What it calls outside the tree, by library. For a kernel, also what its callees do.
     #[serde(skip_serializing_if = "BTreeMap::is_empty", default)]
     external: BTreeMap<&'static str, Vec<&'static str>>,
+    /// What it is called where it is bound with pybind11 or `TORCH_LIBRARY`.
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    python_names: Vec<String>,
     /// On kernels.
     #[serde(skip_serializing_if = "Option::is_none")]
     mapping: Option<MappingJson>,
@@ -145,7 +148,7 @@ pub fn model_json(project: &mut Project) -> ModelJson {
         functions: model.function_ids.iter().map(|&id| function_json(model, id, mappings.remove(&id))).collect(),
         calls: model.calls.iter().map(|call| call_json(model, call)).collect(),
         items: model.catalogue().into_iter().map(item).collect(),
-        unlaunched_kernels: keys(&model.unlaunched_kernels()),
+        unlaunched_kernels: keys(&HandleLaunches::find(&Program::new(model)).unlaunched_kernels(model)),
         unreached_device_functions: keys(&model.unreached_device_functions()),
     }
 }
@@ -165,6 +168,7 @@ fn function_json(model: &Model, id: ItemId, mapping: Option<MappingJson>) -> Fun
         constructor: decl.function().is_some_and(|function| function.role == Role::Constructor),
         condition: model.index.facts.condition(decl.region),
         external: model.external(id).into_iter().collect(),
+        python_names: function.python_names.iter().cloned().collect(),
         mapping,
     }
 }

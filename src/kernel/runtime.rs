@@ -146,6 +146,7 @@ const DRIVER: &[Row] = &[
     ("LaunchKernel LaunchCooperativeKernel", Work::Launch, "k.......sp"),
     ("LaunchKernelEx", Work::Launch, "dkp"),
     ("ModuleGetFunction LibraryGetKernel", Work::Setup, "N.l"),
+    ("ModuleGetGlobal LibraryGetGlobal", Work::Setup, "N..l"),
     ("Memcpy MemcpyAsync MemcpyHtoD MemcpyHtoDAsync MemcpyDtoH MemcpyDtoHAsync", Work::Copy, "wr.s"),
     ("MemcpyDtoD MemcpyDtoDAsync MemcpyAtoH MemcpyAtoD", Work::Copy, "wr.s"),
     ("MemcpyHtoA MemcpyDtoA MemcpyAtoA", Work::Copy, "w.r"),
@@ -186,6 +187,8 @@ const CUSPARSE: &[Row] = &[
     ("SpMM", Work::Library, "h...rrzc"),
     ("SpSV_solve", Work::Library, "h..rrw"),
 ];
+
+const CUSOLVER: &[Row] = &[("DnSetStream SpSetStream", Work::Setup, "Sl")];
 
 const CUFFT: &[Row] = &[
     ("SetStream", Work::Setup, "Sl"),
@@ -285,7 +288,8 @@ impl Api {
             Library::Named("cuDNN") => look_up(CUDNN, rest).or_else(unlisted),
             Library::Named("cuRAND") => look_up(CURAND, rest),
             Library::Named("NCCL") => look_up(NCCL, rest),
-            Library::Named("cuSOLVER") => unlisted(),
+            Library::Named("cuSOLVER") if name.ends_with("Host") => None,
+            Library::Named("cuSOLVER") => look_up(CUSOLVER, rest).or_else(unlisted),
             Library::Named("NPP") => unlisted().map(|api| Self { signature: "?", ..api }),
             _ => None,
         }

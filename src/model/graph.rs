@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::launch::Shape;
-use super::resolve::{CallSite, Class, Evident, Instance, Resolved, resolve};
+use super::resolve::{CallSite, Class, Evident, Instance, MOST_CANDIDATES, Resolved, resolve};
 use super::typing::Bound;
 use super::{Call, Index, ItemId, Launch, Library};
 use crate::source::{Diagnostic, FileId, Span, contain_panic};
@@ -22,6 +22,7 @@ pub(super) struct Edges<'a> {
     pub launches: Vec<Launch>,
     pub references: Vec<(ItemId, Span, ItemId)>,
     pub leaves: FxHashMap<ItemId, BTreeSet<(Library, &'static str)>>,
+    pub python_names: FxHashMap<ItemId, BTreeSet<String>>,
 }
 
 /// A function's passes. The first knows no template arguments.
@@ -30,6 +31,7 @@ type Passes<'a> = BTreeMap<ItemId, Vec<Resolved<'a>>>;
 pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Edges<'a> {
     let passes = resolve_all(index, diagnostics);
     let wrappers = wrappers(index, &passes);
+    diagnostics.extend(too_wide(index, &passes));
     let mut edges = Edges::default();
     for (&from, passes) in &passes {
         if index.decl(from).function().is_some() {
@@ -38,6 +40,9 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
             }
             let leaves = passes.iter().flat_map(|pass| &pass.leaves).map(|(library, name)| (*library, name.as_str()));
             edges.leaves.insert(from, leaves.collect());
+        }
+        for (function, name) in &passes[0].bindings {
+            edges.python_names.entry(*function).or_default().insert(name.clone());
         }
         edges.references.extend(passes[0].references.iter().map(|&(span, to)| (from, span, to)));
     }
@@ -79,6 +84,17 @@ fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Pass
         }
     }
     passes
+}
+
+/// A warning at the first call of each name that has too many meanings.
+fn too_wide(index: &Index, passes: &Passes) -> Vec<Diagnostic> {
+    let (calls, mut told) = (passes.values().flatten().flat_map(|pass| &pass.too_wide), FxHashSet::default());
+    let warning = |&(span, name): &(Span, _)| {
+        let message =
+            format!("`{name}` has over {MOST_CANDIDATES} meanings, which is the limit, so its uses are not resolved");
+        Diagnostic::limit(index.sources, span, message)
+    };
+    calls.filter(|(span, name)| !index.sources.file(span.file).outside && told.insert(*name)).map(warning).collect()
 }
 
 /// For each place in a function, what its instances are sure of; failing that, all that they think possible.
@@ -186,7 +202,7 @@ impl<'a> Edges<'a> {
         let is_launch = launch.is_some();
         let same_place = self.calls.iter().rev().take_while(|call| call.from == from && call.span == site.span);
         let same_expr = |call: &&Call| call.expr.map(std::ptr::from_ref) == site.expr.map(std::ptr::from_ref);
-        if same_place.take(256).filter(same_expr).any(|call| call.to == to)
+        if same_place.take(MOST_CANDIDATES).filter(same_expr).any(|call| call.to == to)
             || index.sources.file(index.file(to)).outside
         {
             return;

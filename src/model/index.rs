@@ -1,5 +1,7 @@
 //! Every declaration of the tree by scope and name, and lookup as a compiler does it.
 
+use std::sync::Mutex;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
@@ -8,6 +10,8 @@ use crate::source::{FileId, Sources, shared_depth};
 use crate::syntax::{Argument, Decl, DeclKind, Path, Type};
 
 const DEEPEST_LOOKUP: u32 = 8;
+/// Among this many namesakes, finding a definition costs more than remembering it.
+const MANY_NAMESAKES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ItemId(u32);
@@ -73,6 +77,8 @@ pub struct Index<'a> {
     heirs: FxHashMap<ItemId, Vec<ItemId>>,
     /// The units whose own file defines `main`, under no condition.
     mains: FxHashSet<UnitId>,
+    /// What [`Self::definitions`] has found for declarations with many namesakes.
+    linked: Mutex<FxHashMap<(ItemId, UnitId), Vec<ItemId>>>,
 }
 
 impl<'a> Index<'a> {
@@ -89,6 +95,7 @@ impl<'a> Index<'a> {
             namespaces: FxHashMap::default(),
             heirs: FxHashMap::default(),
             mains: FxHashSet::default(),
+            linked: Mutex::default(),
         };
         let mut later = Vec::new();
         for decls in files {
@@ -142,11 +149,9 @@ impl<'a> Index<'a> {
 
     /// The records derived from one, directly or not.
     pub fn derived(&self, record: ItemId) -> Vec<ItemId> {
-        let (mut all, mut next) = (vec![record], 0);
+        let (mut all, mut seen, mut next) = (vec![record], FxHashSet::from_iter([record]), 0);
         while let Some(base) = all.get(next) {
-            let fresh: Vec<ItemId> =
-                self.heirs.get(base).into_iter().flatten().copied().filter(|heir| !all.contains(heir)).collect();
-            all.extend(fresh);
+            all.extend(self.heirs.get(base).into_iter().flatten().filter(|&&heir| seen.insert(heir)));
             next += 1;
         }
         all.split_off(1)
@@ -476,6 +481,21 @@ impl<'a> Index<'a> {
         if item.decl.body().is_some() {
             return vec![declared];
         }
+        if self.declared(item.scope, item.decl.bare()).len() < MANY_NAMESAKES {
+            return self.best_definitions(declared, unit);
+        }
+        let known = self.linked.lock().ok().and_then(|linked| linked.get(&(declared, unit)).cloned());
+        known.unwrap_or_else(|| {
+            let found = self.best_definitions(declared, unit);
+            if let Ok(mut linked) = self.linked.lock() {
+                linked.insert((declared, unit), found.clone());
+            }
+            found
+        })
+    }
+
+    fn best_definitions(&self, declared: ItemId, unit: UnitId) -> Vec<ItemId> {
+        let item = self.item(declared);
         let root = &self.sources.file(self.facts.unit(unit).root).path;
         let header = self.sources.file(self.file(declared));
         let rank = |id: ItemId| {

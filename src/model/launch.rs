@@ -58,7 +58,7 @@ pub(super) struct Shape {
 }
 
 /// Where the kernel stands among the arguments of a runtime function that launches it.
-pub(super) fn kernel_position(function: &str) -> Option<usize> {
+pub fn kernel_position(function: &str) -> Option<usize> {
     match function.strip_prefix("cuda").or(function.strip_prefix("hip"))? {
         "LaunchKernel" | "LaunchCooperativeKernel" | "LaunchKernelGGL" => Some(0),
         "LaunchKernelEx" | "LaunchKernelExC" => Some(1),

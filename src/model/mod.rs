@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 pub use builtin::{Builtin, Collective, Library, Ordering, Shuffle, Vote};
 pub use catalogue::Entry;
 pub use index::{Context, Index, ItemId, ScopeId};
-pub use launch::Launch;
+pub use launch::{Launch, kernel_position};
 pub use math::{Formula, Math, Returns};
 
 use crate::comment::Doc;
@@ -77,6 +77,8 @@ pub struct Function {
     pub caller_count: usize,
     /// What it calls outside the tree.
     pub leaves: BTreeSet<(Library, &'static str)>,
+    /// What it is called where it is bound with pybind11 or `TORCH_LIBRARY`.
+    pub python_names: BTreeSet<String>,
     node: NodeIndex,
 }
 
@@ -105,7 +107,8 @@ impl<'a> Model<'a> {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Self {
         let index = Index::new(sources, facts, files);
-        let graph::Edges { mut calls, launches, references, mut leaves } = graph::edges(&index, diagnostics);
+        let graph::Edges { mut calls, launches, references, mut leaves, mut python_names } =
+            graph::edges(&index, diagnostics);
         let is_documented = |&id: &ItemId| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
         let mut function_ids: Vec<ItemId> = index.ids().filter(is_documented).collect();
         function_ids.sort_by_key(|&id| (index.file(id), index.decl(id).span.start));
@@ -126,6 +129,7 @@ impl<'a> Model<'a> {
                     leads_to_kernel: false,
                     caller_count: 0,
                     leaves,
+                    python_names: python_names.remove(&id).unwrap_or_default(),
                     node: graph.add_node(id),
                 },
             );
@@ -235,22 +239,26 @@ impl<'a> Model<'a> {
         Library::group(callers.into_iter().flat_map(|id| &self.function(id).leaves).copied().collect::<BTreeSet<_>>())
     }
 
-    /// The functions that nothing calls and that lead to a kernel: each `main`, then the others.
-    pub fn entry_points(&self) -> Vec<ItemId> {
-        let is_entry = |&id: &ItemId| {
-            self.side(id) == Some(Side::Host)
-                && self.function(id).leads_to_kernel
-                && self.function(id).caller_count == 0
-        };
-        let mut entries: Vec<ItemId> = self.function_ids.iter().copied().filter(is_entry).collect();
-        entries.sort_by_key(|&id| {
-            (self.decl(id).bare() != "main", self.sources.file(self.index.file(id)).path.matches('/').count())
-        });
-        entries
+    /// Whether a function is a `main`; or leads to a kernel, and is either bound to Python or called by nothing.
+    pub fn is_entry_point(&self, id: ItemId) -> bool {
+        let function = self.function(id);
+        let is_called_from_outside = function.caller_count == 0 || !function.python_names.is_empty();
+        function.side == Side::Host && (self.is_main(id) || function.leads_to_kernel && is_called_from_outside)
     }
 
-    pub fn unlaunched_kernels(&self) -> Vec<ItemId> {
-        self.kernels().filter(|&id| self.launches_of(id).is_empty()).collect()
+    pub fn is_main(&self, id: ItemId) -> bool {
+        self.decl(id).bare() == "main" && self.index.item(id).scope == ScopeId::GLOBAL
+    }
+
+    /// Those that lead to a kernel first; of those each `main`, then what Python calls, then the others.
+    pub fn entry_points(&self) -> Vec<ItemId> {
+        let mut entries: Vec<ItemId> =
+            self.function_ids.iter().copied().filter(|&id| self.is_entry_point(id)).collect();
+        entries.sort_by_key(|&id| {
+            let (function, path) = (self.function(id), &self.sources.file(self.index.file(id)).path);
+            (!function.leads_to_kernel, !self.is_main(id), function.python_names.is_empty(), path.matches('/').count())
+        });
+        entries
     }
 
     /// The `__device__` functions that no kernel calls or takes the address of.

@@ -35,6 +35,8 @@ pub struct Addresses {
     pub links: Vec<Vec<(u32, Target)>>,
     /// In lower case, since some file systems do not tell cases apart.
     taken: FxHashSet<String>,
+    /// How many addresses have been tried for each stem.
+    counts: FxHashMap<String, usize>,
 }
 
 /// What a link may lead to.
@@ -225,9 +227,14 @@ impl Addresses {
     }
 
     fn fresh(&mut self, stem: String) -> String {
-        let mut names =
-            (1..).map(|count| if count == 1 { format!("{stem}.html") } else { format!("{stem}-{count}.html") });
-        names.find(|name| self.taken.insert(name.to_ascii_lowercase())).unwrap_or_default()
+        let count = self.counts.entry(stem.to_ascii_lowercase()).or_default();
+        loop {
+            *count += 1;
+            let name = if *count == 1 { format!("{stem}.html") } else { format!("{stem}-{count}.html") };
+            if self.taken.insert(name.to_ascii_lowercase()) {
+                return name;
+            }
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &str> {

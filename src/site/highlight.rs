@@ -14,6 +14,9 @@ use crate::preprocess::{Kind, lex};
 use crate::source::Span;
 use crate::syntax::{Decl, is_keyword};
 
+/// A listing starts where its first line does, unless more bytes than this stand before it there.
+const LONGEST_LEAD: u32 = 120;
+
 /// The one-letter classes of `cudoc.css`.
 fn class(kind: Kind, text: &str) -> Option<char> {
     Some(match (kind, text) {
@@ -168,7 +171,8 @@ impl Site<'_> {
     pub(super) fn code(&self, span: Span, root: &Root, numbered: bool, accesses: &[Span]) -> String {
         let (file, links) = (self.model.sources.file(span.file), &self.addresses.links[span.file.index()]);
         let first_line = numbered.then(|| file.line(span.start));
-        let start = first_line.map_or(span.start, |line| file.line_start(line));
+        let line_start = first_line.map(|line| file.line_start(line));
+        let start = line_start.filter(|start| span.start - start <= LONGEST_LEAD).unwrap_or(span.start);
         let is_whole_file = (span.start, span.end as usize) == (0, file.text.len());
         let mut next = links.partition_point(|link| link.0 < start);
         let mut link = |offset: u32| {

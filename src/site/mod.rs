@@ -27,7 +27,7 @@ pub use output::{Folder, Sink};
 pub use references::check_docs;
 
 use crate::config::{Config, Failure};
-use crate::kernel::{Effects, Pipeline, Program};
+use crate::kernel::{Effects, HandleLaunches, Pipeline, Program};
 use crate::model::{Entry, ItemId, Model, Side};
 use crate::source::{Diagnostic, FileId, Span};
 use address::Addresses;
@@ -40,7 +40,7 @@ pub struct Site<'s> {
     config: &'s Config,
     title: String,
     catalogue: Vec<Entry>,
-    /// The host functions that nothing calls, and that lead to a kernel.
+    /// The entry points.
     entries: Vec<ItemId>,
     addresses: Addresses,
     theme: Theme,
@@ -55,6 +55,7 @@ pub struct Site<'s> {
     /// Each function as lists show it, once it has been in one.
     links: FxHashMap<ItemId, OnceLock<Value>>,
     program: Program<'s>,
+    handle_launches: HandleLaunches,
     /// The run of each entry point, once a page has needed it.
     runs: FxHashMap<ItemId, OnceLock<Option<Pipeline>>>,
 }
@@ -104,6 +105,7 @@ impl<'s> Site<'s> {
         let catalogue = model.catalogue();
         let (addresses, theme) = (Addresses::new(model, &catalogue), Theme::load(config)?);
         sink.claim(&mut addresses.all().chain(theme.assets.keys().map(String::as_str)).chain(pages::FIXED))?;
+        let program = Program::new(model);
         Ok(Self {
             model,
             config,
@@ -113,7 +115,8 @@ impl<'s> Site<'s> {
             addresses,
             theme,
             sink,
-            program: Program::new(model),
+            handle_launches: HandleLaunches::find(&program),
+            program,
             runs: model.entry_points().into_iter().map(|id| (id, OnceLock::new())).collect(),
             images: Mutex::default(),
             image_paths: OnceLock::new(),

@@ -23,6 +23,12 @@ pub fn index(site: &Site) -> String {
         let (name, kind) = (model.index.qualified_name(id), model.function(id).side.name());
         (name, kind, model.index.file(id).0, address(Target::Item(id)), words(model.doc(id)))
     }));
+    for &id in &model.function_ids {
+        let names = model.function(id).python_names.iter().filter(|name| *name != model.decl(id).bare().as_str());
+        let row =
+            |name: &String| (name.clone(), "python", model.index.file(id).0, address(Target::Item(id)), String::new());
+        rows.extend(names.map(row));
+    }
     rows.par_extend(site.catalogue.par_iter().map(|entry| {
         let members = site.members_of(entry).iter().filter(|&&id| model.side(id).is_none());
         let texts = [entry.doc.as_ref()].into_iter().chain(members.map(|&id| model.doc(id))).flatten();

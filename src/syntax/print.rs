@@ -34,6 +34,16 @@ impl Expr {
     pub fn operand(&self, strength: u8) -> String {
         if self.strength() < strength { format!("({self})") } else { self.to_string() }
     }
+
+    /// The same, as the author wrote it.
+    pub fn written_operand(&self, strength: u8, sources: &Sources) -> String {
+        let text = self.written(sources);
+        // A span takes in the brackets around its expression.
+        let is_bracketed = matches!(&self.kind, ExprKind::Binary(_, left, _) if self.span.start < left.span.start);
+        let inside = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+        let bare = inside.filter(|_| is_bracketed && !self.in_macro).unwrap_or(&text);
+        if self.strength() < strength { format!("({bare})") } else { bare.to_owned() }
+    }
 }
 
 impl UnaryOp {

@@ -87,7 +87,9 @@ impl Tree {
     #[track_caller]
     pub fn fails(&self, line: &str, code: i32) -> String {
         let outcome = self.run(line);
-        assert_eq!((outcome.code, outcome.err.lines().count()), (code, 1), "{}", outcome.err);
+        // On a busy machine, the stages before the error say how long they took.
+        let said = outcome.err.lines().skip_while(|line| line.ends_with(" s"));
+        assert_eq!((outcome.code, said.count()), (code, 1), "{}", outcome.err);
         assert!(outcome.err.contains("hint:"), "{}", outcome.err);
         outcome.err
     }

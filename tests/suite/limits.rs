@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::driver::{GOOD, Outcome, Tree, in_project};
+use crate::driver::{GOOD, Outcome, Tree, files_in, in_project, list};
 
 /// The good file beside it is still documented, and a warning says this.
 #[track_caller]
@@ -57,6 +57,56 @@ fn running_has_limits() {
     check(kernel("float big[1 << 30]; big[n] = 0;"), "object size limit");
     check(kernel("int least = INT_MIN; p[least / -1] = 0;"), "overflows");
     assert!(Tree::of(&kernel("")).run_capped("trace k --grid 2147483647 --block 1024").out.contains("limit"));
+}
+
+/// What stands first, a meaning of `f` with `@` for its number, and a caller.
+const MANY_MEANINGS: [(&str, &str, &str); 4] = [
+    ("", "struct S@ {}; int f(S@ s) { return @; }", "int g(S7 s) { return f(s); }"),
+    ("", "struct S@ {}; int f(S@ s) { return @; }", "template <class T> int g(T s) { return f(s); }"),
+    ("template <int N> int f();", "template <> int f<@>() { return @; }", "int g() { return f<7>(); }"),
+    (
+        "struct B { virtual int f() = 0; };",
+        "struct D@ : B { int f() { return @; } };",
+        "int g(B* b) { return b->f(); }",
+    ),
+];
+
+fn numbered(line: &str, count: usize) -> String {
+    (0..count).map(|n| line.replace('@', &n.to_string()) + "\n").collect()
+}
+
+#[test]
+fn a_name_with_too_many_meanings_gets_one_warning_and_no_edges() {
+    for (opening, meaning, caller) in MANY_MEANINGS {
+        let callers = numbered(&caller.replace(" g(", " g@("), 3);
+        let outcome = Tree::of(&format!("{opening}\n{}{callers}", numbered(meaning, 513))).ok("json");
+        assert_eq!(outcome.err.matches("`f` has over 512 meanings").count(), 1, "{caller}");
+        assert!(
+            list(&serde_json::from_str::<serde_json::Value>(&outcome.out).unwrap()["calls"]).is_empty(),
+            "{caller}"
+        );
+    }
+    let classes = numbered("template <> struct T<@> { static int f() { return @; } };", 513);
+    let said =
+        Tree::of(&format!("template <int N> struct T;\n{classes}int g() {{ return T<7>::f(); }}")).ok("json").err;
+    assert!(said.contains("`T` has over 512 meanings"), "{said}");
+}
+
+#[test]
+fn below_that_limit_every_call_of_a_function_is_resolved() {
+    let meanings = numbered("struct S@ {}; int f(S@ s) { return @; }", 500);
+    let model = Tree::of(&format!("{meanings}void g() {{\n{}}}", numbered("f(S@());", 8))).json("json");
+    let certain: Vec<_> = list(&model["calls"]).iter().map(|call| &call["certain"]).collect();
+    assert_eq!(certain, [true; 8]);
+}
+
+#[test]
+fn a_kernels_page_does_not_hold_its_neighbours_on_the_line() {
+    let tree = Tree::of(&numbered("__global__ void k@() { /* in k@. */ }", 40).replace('\n', " "));
+    tree.ok("build -o site");
+    let pages = files_in(&tree.path("site/kernel")).into_values().map(|bytes| String::from_utf8(bytes).unwrap());
+    let copies: usize = pages.map(|page| page.matches("/* in k").count()).sum();
+    assert!((40..80).contains(&copies), "{copies}");
 }
 
 proptest! {

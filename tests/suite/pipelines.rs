@@ -54,6 +54,9 @@ fn both_sides_of_an_open_condition_stand_with_it() {
         "if (m > 9) step(x, y); else if (m > 5) step(x, z); else b<<<1, 1>>>(x);",
         &["a x>y [m > 9]", "a x>z [m <= 9; m > 5]", "b x>x [m <= 9; m <= 5]"],
     );
+    check("if (!(m + 1 == 'a')) {} else step(x, y);", &["a x>y [m + 1 == 'a']"]);
+    check("if ((m & 1) == 'a' || z == NULL) {} else step(x, y);", &["a x>y [!((m & 1) == 'a' || z == NULL)]"]);
+    check("if ((m & 1) == 'a') {} else step(x, y);", &["a x>y [(m & 1) != 'a']"]);
     check("m ? step(x, y) : step(x, z);", &["a x>y [m]", "a x>z [!m]"]);
     check("m == 2 && step(x, y);", &["a x>y [m == 2]"]);
     check("if (m) { if (!z) return; step(x, z); } step(x, y);", &["a x>z [m; z]", "a x>y [!m || z]"]);
@@ -94,6 +97,12 @@ fn buffers_have_the_first_functions_names() {
     check("step(m ? x : y, z);", &["a x,y>z"]);
     check("float *p, *q = nullptr; cudaMalloc(&p, 4); cudaMalloc((void**)&q, 4); step(p, q);", &["a p>q"]);
     check("torch::Tensor in, out; step(in.data_ptr<float>(), out.contiguous().data_ptr<float>());", &["a in>out"]);
+    check("std::vector<float> h(m); cudaMemcpy(&h[0], x, 4, kind);", &["cudaMemcpy x>h"]);
+    check("std::vector<float*> all(m); step(all[0], all[1]);", &["a all[0]>all[1]"]);
+    let globals = "struct Net { float* p; Net() { cudaMemset(p, 0, 4); } }; Net* net; float* table;
+        void clear(float** p) { cudaMemset(*p, 0, 4); }
+        void f() { net = new Net(); clear(&table); step(net->p, table); }";
+    assert_eq!(steps(globals, ""), ["cudaMemset >net->p", "cudaMemset >table", "a net->p>table"]);
     let made = "float* make() { float* p; cudaMalloc(&p, 4); cudaMemset(p, 0, 4); return p; }
         void f() { float* one = make(); float* two = make(); step(one, two); }";
     assert_eq!(steps(made, ""), ["cudaMemset >one", "cudaMemset >two", "a one>two"]);
@@ -113,6 +122,7 @@ fn copies_and_libraries_have_their_buffers() {
         |beta| format!("float one = 1, beta = {beta}; cublasSgemm(h, N, N, m, m, m, &one, x, m, y, m, &beta, z, m);");
     check(&gemm(0), &["cublasSgemm x,y>z"]);
     check(&gemm(1), &["cublasSgemm x,y,z>z"]);
+    check("cusolverSpDcsrqrSolveHost(h, x); cusolverSpDcsrqrSolve(h, y);", &["cusolverSpDcsrqrSolve > ?y"]);
     check("cublasCreate(&h); cublasStrmm(h, m, x);", &["cublasStrmm > ?x"]);
     check(
         "cufftExecR2C(plan, x, y); ncclAllReduce(y, z, m, type, op, comm, 0);",
@@ -154,6 +164,39 @@ fn graphs_the_driver_and_kernels_launch_too() {
 }
 
 #[test]
+fn a_description_holds_what_was_last_stored_in_it() {
+    let copy = |fields: &str| format!("cudaMemcpy3DParms p = {{0}}; p.dstArray = z; {fields} cudaMemcpy3D(&p);");
+    check(&copy("p.srcPtr.ptr = x;"), &["cudaMemcpy3D x>z"]);
+    check(&copy("if (m) p.srcPtr.ptr = x; else p.srcPtr.ptr = y;"), &["cudaMemcpy3D y,x>z"]);
+    check(&copy("p.srcArray = x; memset(&p, 0, sizeof p); p.srcPtr.ptr = y; p.dstArray = z;"), &["cudaMemcpy3D y>z"]);
+    let textures = "__global__ void fetch(float* out, cudaTextureObject_t t) { out[0] = tex1Dfetch<float>(t, 0); }
+        void f(float* x, cudaArray_t y, float* z) {
+            cudaResourceDesc d; cudaTextureObject_t one, two;
+            d.res.linear.devPtr = x; cudaCreateTextureObject(&one, &d, 0, 0);
+            d.res.array.array = y; cudaCreateTextureObject(&two, &d, 0, 0);
+            fetch<<<1, 1>>>(z, one); fetch<<<1, 1>>>(z, two);
+        }";
+    assert_eq!(steps(textures, ""), ["fetch x>z", "fetch y>z"]);
+}
+
+#[test]
+fn the_drivers_pointers_are_buffers() {
+    check(
+        "CUdeviceptr d, e; cuMemAlloc(&d, 4); cuModuleGetGlobal(&e, 0, module, \"table\");
+         cuMemcpyHtoD(d, x, 4); cuMemcpyDtoD(e, d, 4);",
+        &["cuMemcpyHtoD x>d", "cuMemcpyDtoD d>table"],
+    );
+}
+
+#[test]
+fn a_fallback_for_a_refused_attribute_stands() {
+    check(
+        "auto status = cudaFuncSetAttribute(b, attribute, m); if (status == cudaSuccess) b<<<1, 1>>>(x); else step(x, y);",
+        &["b x>x [status == cudaSuccess]", "a x>y [status != cudaSuccess]"],
+    );
+}
+
+#[test]
 fn a_run_ends_and_says_what_it_left_out() {
     assert_eq!(steps("void f(float* x, int n) { if (n < 2) return; b<<<1, 1>>>(x); f(x, n / 2); }", "").len(), 2);
     let doubling: String = (1..14).map(|n| format!("void g{n}(float* x) {{ g{0}(x); g{0}(x); }}\n", n - 1)).collect();
@@ -177,6 +220,24 @@ fn the_figure_joins_writers_to_readers_and_tabulates_a_dispatch() {
     }
     let events = &tree.json("pipeline f --format json")["events"];
     assert_eq!((&events[1]["stream"], &events[1]["after_steps"]), (&"side".into(), &3.into()));
+}
+
+#[test]
+fn a_kernels_page_has_one_table_for_a_dispatch() {
+    let cases: String = [1, 2, 4].map(|n| format!("case {n}: t<{n}><<<m, {n} * 32>>>(x); break;")).concat();
+    let tree = tree(&format!(
+        "void f(float* x, int m) {{ switch (m) {{ {cases} }} }} void g(float* y) {{ t<8><<<1, 1>>>(y); }}"
+    ));
+    tree.ok("build -o site");
+    let page = scraper::Html::parse_document(&tree.read("site/kernel/a.cu/t.html"));
+    let texts = |selector| {
+        page.select(&scraper::Selector::parse(selector).unwrap())
+            .map(|it| it.text().collect::<String>())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(texts(".launch").len(), 2);
+    assert_eq!(texts(".launch th")[..3], ["only if", "template", "block"]);
+    assert_eq!(texts(".launch tr:last-child code"), ["m == 4", "4", "4 * 32"]);
 }
 
 #[test]

@@ -86,3 +86,32 @@ fn the_command_under_a_figure_works_for_a_file_that_starts_with_a_dash() {
         tree.ok(button.attr("data-copy").unwrap().strip_prefix("cudoc ").unwrap());
     }
 }
+
+#[test]
+fn what_python_calls_is_an_entry_point_under_its_name_there() {
+    let bindings = r#"
+        void both(float* p) { forward(p); backward(p); }
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("predict", &forward, "Runs it."); }
+        TORCH_LIBRARY(net, m) { m.def("grad(Tensor p) -> ()"); }
+        TORCH_LIBRARY_IMPL(net, CUDA, m) { m.impl("grad.out", TORCH_FN(backward)); }"#;
+    let tree = built(Tree::of(&format!("{KERNELS}{bindings}")));
+    assert_in_order(
+        &tree.read("site/programs.html"),
+        &[">torch.ops.net.grad<", ">back<", ">predict<", ">fore<", ">both<"],
+    );
+    assert!(tree.read("site/fn/a.cu/forward.html").contains("In Python: <code>predict"));
+    assert!(tree.read("site/search-index.js").contains("predict"));
+    assert_eq!(tree.function("backward")["python_names"][0], "torch.ops.net.grad");
+}
+
+#[test]
+fn every_main_is_a_program_and_a_kernel_behind_a_handle_is_launched() {
+    let driver = r#"int main() { CUfunction f; cuModuleGetFunction(&f, module, "fill"); cuLaunchKernel(f, 1, 1, 1, 8, 1, 1, 0, 0, 0, 0); }"#;
+    let tree = built(Tree::of(GOOD).with("driver.cpp", driver).with("query.cpp", "int main() {}"));
+    assert_in_order(
+        &tree.read("site/programs.html"),
+        &[">driver.cpp<", ">fill<", ">query.cpp<", "no kernel", "nothing in this tree launches</h2>\n<p>None."],
+    );
+    assert!(tree.read("site/kernel/a.cu/fill.html").contains("launches it through a handle"));
+    assert_eq!(tree.json("json")["unlaunched_kernels"], serde_json::json!([]));
+}

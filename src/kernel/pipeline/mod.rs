@@ -5,6 +5,7 @@
 
 mod effects;
 mod flow;
+mod handles;
 mod steps;
 mod wording;
 
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 pub use effects::Effects;
+pub use handles::HandleLaunches;
 
 use super::action::ScopeKind;
 use super::lower::Lowerer;

@@ -58,10 +58,12 @@ impl Builder<'_, '_> {
 
     fn buffers(&mut self, symbols: &[SymbolId]) -> Vec<BufferId> {
         let names = &self.host.symbols;
-        symbols
-            .iter()
-            .map(|&id| self.pipeline.buffer(Buffer { name: names.name(id), owner: names.owner(id) }))
-            .collect()
+        let buffer = |&id: &SymbolId| match names.name(id) {
+            // The driver is given a global's name as a string.
+            name if name.starts_with('"') => Buffer { name: name.trim_matches('"').into(), owner: None },
+            name => Buffer { name, owner: names.owner(id) },
+        };
+        symbols.iter().map(buffer).map(|buffer| self.pipeline.buffer(buffer)).collect()
     }
 
     fn add(&mut self, entry: &Entry, frames: Vec<Frame>, stream: Option<SymbolId>) {
@@ -181,14 +183,22 @@ impl Builder<'_, '_> {
                         .find(|argument| argument.position == own && argument.field.is_empty())?;
                     Some(Argument { position, ..argument.clone() }).filter(|_| function == kernel)
                 };
+                let arguments: Vec<Argument> = launch.args.iter().enumerate().filter_map(passed_on).collect();
+                let pointers = model.decl(launch.kernel).params().iter().filter(|param| param.ty.element().is_some());
+                // A pointer that the parent works out may lead into any of its own buffers.
+                let mut unknown = Vec::new();
+                if arguments.len() < pointers.count() {
+                    parent.arguments.iter().for_each(|argument| add_new(&mut unknown, &argument.buffers));
+                }
                 children.push(Stage {
+                    unknown,
                     name: model.decl(launch.kernel).bare().to_string(),
                     kernel: Some(launch.kernel),
                     template_args: launch.template_args.clone(),
                     block: launch.block.as_ref().map(|block| block.written(model.sources)).unwrap_or_default(),
                     span: launch.span,
                     frames,
-                    arguments: launch.args.iter().enumerate().filter_map(passed_on).collect(),
+                    arguments,
                     ..parent.clone()
                 });
             }

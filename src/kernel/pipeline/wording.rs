@@ -169,15 +169,16 @@ impl<'w, 'a> Wording<'w, 'a> {
     fn opposite(&self, test: &Expr) -> String {
         use BinaryOp::*;
         const OPPOSITES: [(BinaryOp, BinaryOp); 6] = [(Eq, Ne), (Ne, Eq), (Lt, Ge), (Ge, Lt), (Gt, Le), (Le, Gt)];
+        let operand = |expr: &Expr, strength| expr.written_operand(strength, self.model.sources);
         match &test.kind {
-            ExprKind::Unary(UnaryOp::Not, inner) => inner.to_string(),
+            ExprKind::Unary(UnaryOp::Not, inner) => operand(inner, 0),
             ExprKind::Binary(op, left, right)
                 if let Some((_, opposite)) = OPPOSITES.iter().find(|pair| pair.0 == *op) =>
             {
-                format!("{} {} {}", left.operand(op.strength()), opposite.text(), right.operand(op.strength() + 1))
+                format!("{} {} {}", operand(left, op.strength()), opposite.text(), operand(right, op.strength() + 1))
             }
-            ExprKind::Binary(..) | ExprKind::Assign(..) | ExprKind::Choice(_) => format!("!({test})"),
-            _ => format!("!{test}"),
+            ExprKind::Binary(..) | ExprKind::Assign(..) | ExprKind::Choice(_) => format!("!({})", operand(test, 0)),
+            _ => format!("!{}", operand(test, 0)),
         }
     }
 }

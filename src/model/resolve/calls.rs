@@ -71,7 +71,11 @@ impl<'a> Resolver<'_, 'a> {
                 if let Some(field) = found.first().filter(|found| self.index.decl(found.0).variable().is_some()) {
                     return self.call_value(expr, self.member_of(&receiver, field), args);
                 }
+                let first_reference = self.found.references.len();
                 let values = self.values(args);
+                if found.is_empty() {
+                    self.note_binding(&name.name, args, first_reference);
+                }
                 if let Some(Class::Missing(namespace, ..)) = receiver.class() {
                     self.found.leaves.extend(Library::of(namespace).map(|library| (library, name.name)));
                     return match name.name.as_str() {
@@ -238,6 +242,9 @@ impl<'a> Resolver<'_, 'a> {
     fn invoke_each(&mut self, mut site: CallSite<'a>, functions: &[Target], args: &[Operand]) {
         let name = |function: &Target| (self.index.decl(function.0).bare(), function.2);
         for overloads in functions.chunk_by(|a, b| name(a) == name(b)).collect::<Vec<_>>() {
+            if self.is_too_wide(site.span, overloads.iter().map(|function| function.0)) {
+                continue;
+            }
             let general = overloads
                 .iter()
                 .find(|function| !self.index.decl(function.0).is_specialisation())
@@ -257,6 +264,9 @@ impl<'a> Resolver<'_, 'a> {
 
     /// Records a call of the best of `found`, and returns its type. `None` means that none of them is called.
     fn invoke(&mut self, mut site: CallSite<'a>, found: &[Found], call: Arguments) -> Option<Evident> {
+        if self.is_too_wide(site.span, found.iter().map(|found| found.0)) {
+            return Some(Evident::Unknown);
+        }
         let choice = self.choose(found, call);
         let result = self.result_of(choice.functions.first()?);
         let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other).plain() == result.plain())
@@ -339,7 +349,7 @@ impl<'a> Resolver<'_, 'a> {
                     self.index
                         .decl(id)
                         .is_specialisation()
-                        .then(|| self.is_for(&(id, Arc::default()), declared, &given))
+                        .then(|| self.trying(id, || self.is_for(&(id, Arc::default()), declared, &given)))
                         .flatten()
                 };
                 let exact = definitions.iter().any(|&id| verdict(id) == Some(true));
@@ -347,6 +357,10 @@ impl<'a> Resolver<'_, 'a> {
             }
             if definitions.is_empty() && declared.specs.is_virtual {
                 definitions = self.overriders(found.0);
+            }
+            if self.is_too_wide(site.span, definitions.iter().copied()) {
+                site.certain = false;
+                continue;
             }
             for function in definitions {
                 site.certain &= !self.index.is_guess(function, self.here.context.unit);

@@ -257,16 +257,22 @@ impl Resolver<'_, '_> {
         }
         let given = own_arguments(item.decl, &record.1);
         let has_pack = item.decl.template().iter().any(|param| param.pack);
-        let has_clue = given.iter().any(Bound::is_known) && !has_pack;
+        let all = self.index.find_in(self.here.context.unit, item.scope, item.decl.bare());
+        let has_clue = given.iter().any(Bound::is_known)
+            && !has_pack
+            && !self.is_too_wide(self.index.decl(self.function).name.last.span, all.iter().copied());
         let outer: Bindings = record.1[..record.1.len().saturating_sub(given.len())].into();
         let (mut sure, mut possible) = (Vec::new(), Vec::new());
-        for id in self.index.find_in(self.here.context.unit, item.scope, item.decl.bare()) {
+        for id in all {
+            if !has_clue && possible.len() == MOST_VERSIONS {
+                break;
+            }
             if self.index.decl(id).name.last.args.is_none() || self.index.item(id).inner.is_none() {
                 continue;
             }
             let mut version = (id, self.bind(&(id, outer.clone()), &[]));
-            match has_clue.then(|| self.guarded(None, || self.fits_patterns(&mut version, item.decl, &given))).flatten()
-            {
+            let fits = || self.guarded(None, || self.fits_patterns(&mut version, item.decl, &given));
+            match has_clue.then(|| self.trying(id, fits)).flatten() {
                 Some(true) => sure.push(version),
                 Some(false) => {}
                 None => possible.extend((possible.len() < MOST_VERSIONS).then_some(version)),

@@ -5,8 +5,9 @@ mod class;
 mod evident;
 mod expression;
 mod overload;
+mod python;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use ustr::Ustr;
 
@@ -20,6 +21,9 @@ use crate::syntax::*;
 use class::OPEN;
 use evident::{Named, Place};
 use expression::{either, element_of};
+
+/// No choice is made among more overloads, specialisations or overrides than this.
+pub(super) const MOST_CANDIDATES: usize = 512;
 
 /// A function, for one set of template arguments, as one unit sees it.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,6 +40,10 @@ pub(super) struct Resolved<'a> {
     pub references: Vec<(Span, ItemId)>,
     /// Calls that leave the tree.
     pub leaves: Vec<(Library, Ustr)>,
+    /// The functions that it offers to Python, with their names there.
+    pub bindings: Vec<(ItemId, String)>,
+    /// The names that go over [`MOST_CANDIDATES`], and where they are used.
+    pub too_wide: Vec<(Span, Ustr)>,
 }
 
 pub(super) struct CallSite<'a> {
@@ -74,6 +82,7 @@ struct Resolver<'i, 'a> {
     ordinal: u32,
     depth: Cell<u32>,
     steps: Cell<u32>,
+    too_wide: RefCell<Vec<(Span, Ustr)>>,
     found: Resolved<'a>,
 }
 
@@ -104,13 +113,14 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
         } else {
             1000
         }),
+        too_wide: RefCell::default(),
         found: Resolved::default(),
     };
     match &decl.kind {
         DeclKind::Function(_) => resolver.function_body(decl, true),
         _ => resolver.declare(decl),
     }
-    resolver.found
+    Resolved { too_wide: resolver.too_wide.into_inner(), ..resolver.found }
 }
 
 impl<'a> Resolver<'_, 'a> {

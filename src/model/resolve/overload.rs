@@ -1,15 +1,17 @@
 //! Which of several functions a call may mean, by the ranking that the evaluator uses too.
 
-use super::Resolver;
 use super::class::{Bound, Evident, Found, OPEN, Operand, own_arguments};
 use super::evident::Place;
+use super::{MOST_CANDIDATES, Resolver};
 use crate::model::typing::{self, Candidate, Declared, Deduction, Fit, Rank};
 use crate::model::{Builtin, ItemId, Returns};
-use crate::source::FileId;
+use crate::source::{FileId, Span};
 use crate::syntax::{Argument, Decl, DeclKind, Param, Role, Type};
 
 /// More overloads than this are not ranked.
 const MOST_RANKED: usize = 64;
+/// The lookups that it takes to fit an argument to a plain type.
+const STEPS_PER_TYPE: u32 = 8;
 
 /// What a call passes.
 #[derive(Clone, Copy, Default)]
@@ -41,8 +43,10 @@ impl<'a> Resolver<'_, 'a> {
         let (specialised, general): (Vec<&Found>, Vec<&Found>) =
             found.iter().partition(|found| self.index.decl(found.0).is_specialisation());
         let is_ranked = has_rival || general.len() > 1;
-        let mut tried: Vec<_> =
-            general.into_iter().filter_map(|found| self.candidate(found, call, is_ranked)).collect();
+        let mut tried: Vec<_> = general
+            .into_iter()
+            .filter_map(|found| self.trying(found.0, || self.candidate(found, call, is_ranked)))
+            .collect();
         // The program compiles, so if nothing fits and nothing else could be meant, a type was mistaken.
         if has_rival || tried.iter().any(|one| one.1.is_viable()) {
             tried.retain(|one| one.1.is_viable());
@@ -68,6 +72,13 @@ impl<'a> Resolver<'_, 'a> {
             or_builtin: is_builtin && best.iter().all(may_lose),
             functions: best.into_iter().flat_map(|at| self.specialise(&found[at], &specialised)).collect(),
         }
+    }
+
+    /// Whether there are too many candidates to choose from, which is then noted.
+    pub(super) fn is_too_wide(&self, place: Span, mut candidates: impl Iterator<Item = ItemId>) -> bool {
+        let beyond = candidates.nth(MOST_CANDIDATES);
+        self.too_wide.borrow_mut().extend(beyond.map(|id| (place, self.index.decl(id).bare())));
+        beyond.is_some()
     }
 
     /// Whether the code being resolved is compiled together with this item.
@@ -115,6 +126,18 @@ impl<'a> Resolver<'_, 'a> {
         }
         let is_doubtful = is_ranked && (call.spread || self.may_be_ruled_out(decl, &place));
         Some((found, Candidate { declared: Declared { decl, context }, passed, is_doubtful }))
+    }
+
+    /// Tries a candidate. One with nothing to instantiate brings steps of its own, or many would use up the caller's.
+    pub(super) fn trying<T>(&self, candidate: ItemId, work: impl FnOnce() -> T) -> T {
+        let (decl, before) = (self.index.decl(candidate), self.steps.get());
+        if decl.templates.iter().all(Vec::is_empty) {
+            let types = decl.params().len() + decl.name.last.args.as_ref().map_or(0, Vec::len);
+            self.steps.set(before.saturating_add(STEPS_PER_TYPE * types as u32));
+        }
+        let result = work();
+        self.steps.set(self.steps.get().min(before));
+        result
     }
 
     fn passed(&self, decl: &Decl, param: &Param, value: &Operand, place: &Place) -> (Evident, Fit<super::Class>) {
@@ -171,7 +194,7 @@ impl<'a> Resolver<'_, 'a> {
         let given = own_arguments(decl, &general.1);
         let mut possible = vec![general.clone()];
         for &special in specialised.iter().filter(|_| !given.is_empty()) {
-            match self.is_for(special, decl, &given) {
+            match self.trying(special.0, || self.is_for(special, decl, &given)) {
                 Some(true) => return vec![special.clone()],
                 Some(false) => {}
                 None => possible.push(special.clone()),

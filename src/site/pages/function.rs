@@ -5,7 +5,7 @@ use crate::site::fields::{Fields, Value, fields, list};
 use crate::config::Failure;
 use crate::diagram::{self, Graph, Scene};
 use crate::kernel::Effects;
-use crate::model::{Entry, ItemId, Side};
+use crate::model::{Entry, ItemId};
 use crate::site::address::{Root, Target, folder_of, root_of};
 use crate::site::{Site, highlight};
 use crate::source::{FileId, Span};
@@ -88,6 +88,12 @@ impl Site<'_> {
         page["callers"] =
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
         page["callees"] = distinct(model.calls_from(id).iter().map(|call| call.to).collect());
+        (page["dispatches"], page["tabled"]) = self.dispatches(id);
+        page["handle_launches"] = list(
+            self.handle_launches
+                .of(id)
+                .map(|(span, entry)| fields!({ "place": self.place(span), "entry": self.function_link(entry) })),
+        );
         page["external"] = list(
             model.external(id).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
         );
@@ -123,9 +129,8 @@ impl Site<'_> {
         let root = root_of(address);
         let mut page = self.function_basics(id, &root);
         let pipeline = self.pipeline(id, effects);
-        let function = self.model.function(id);
-        let is_entry = function.side == Side::Host && function.leads_to_kernel && function.caller_count == 0;
-        page["program"] = is_entry.then(|| self.program_details(id)).into();
+        page["program"] = self.model.is_entry_point(id).then(|| self.program_details(id)).into();
+        page["python_names"] = list(self.model.function(id).python_names.iter().map(String::as_str));
         let abridged = pipeline.as_ref().filter(|(pipeline, scene)| diagram::is_abridged(pipeline, scene));
         page["steps"] = abridged.map(|(pipeline, _)| self.step_list(pipeline)).into();
         page["figures"] = list(pipeline.map(|(_, scene)| self.figure(&scene, "pipeline", id, address)).transpose()?);

@@ -2,6 +2,7 @@
 
 mod collection;
 mod control;
+mod dispatch;
 mod file;
 mod findings;
 mod function;

@@ -29,7 +29,7 @@ impl Site<'_> {
         self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, Fields::default())?;
         self.findings_page(cards)?;
         let unused = fields!({
-            "unlaunched": self.whole_list(&model.unlaunched_kernels()),
+            "unlaunched": self.whole_list(&self.handle_launches.unlaunched_kernels(model)),
             "unreached": self.whole_list(&model.unreached_device_functions()),
         });
         self.paged("programs", "Programs", &programs, PROGRAMS_PER_PAGE, unused)?;
@@ -119,8 +119,10 @@ impl Site<'_> {
         link["group"] = link["file"].clone();
         (link["thumbnail"], link["caption"], link["status"]) =
             (card.thumbnail.clone().into(), card.caption.clone().into(), card.status.name().into());
-        (link["others"], link["is_launched"]) =
-            ((family.len() - 1).into(), family.iter().any(|&id| !self.model.launches_of(id).is_empty()).into());
+        (link["others"], link["is_launched"]) = (
+            (family.len() - 1).into(),
+            family.iter().any(|&id| self.handle_launches.is_launched(self.model, id)).into(),
+        );
         link
     }
 

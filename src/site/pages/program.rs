@@ -39,7 +39,7 @@ impl Site<'_> {
         let reach = |&id: &ItemId| {
             let reached = self.model.reached_from(id);
             let kernels = reached.iter().filter(|&&id| self.model.side(id) == Some(Side::Kernel)).count();
-            (self.model.decl(id).bare() == "main", kernels, reached.len())
+            (kernels > 0, self.model.is_main(id), kernels, reached.len())
         };
         self.entries.iter().copied().rev().max_by_key(reach)
     }
@@ -49,8 +49,11 @@ impl Site<'_> {
         let link = self.new_link(entry);
         let mut kernels = self.function_list(&self.kernels_in_order(entry), MOST_CHIPS);
         kernels["more_url"] = self.addresses.item(entry).map(|page| format!("{page}#kernels")).into();
-        let is_main = self.model.decl(entry).bare() == "main";
-        let title = link[if is_main { "file" } else { "name" }].clone();
+        let is_main = self.model.is_main(entry);
+        let title = match self.model.function(entry).python_names.first() {
+            Some(name) => name.as_str().into(),
+            None => link[if is_main { "file" } else { "name" }].clone(),
+        };
         fields!({ "title": title, "is_main": is_main, "entry": link, "kernels": kernels })
     }
 

@@ -19,6 +19,8 @@ const VIEWS: &str = "data data_ptr mutable_data_ptr const_data_ptr get begin end
 /// The classes of the standard library and Thrust that own their elements, so that a copy is another buffer.
 const CONTAINERS: [&str; 5] = ["device_vector", "universal_vector", "host_vector", "vector", "array"];
 const ON_DEVICE: [&str; 2] = ["device_vector", "universal_vector"];
+/// How the names end of the calls whose failure is an answer, on which a program may choose its way.
+const PROBES: [&str; 2] = ["Query", "FuncSetAttribute"];
 
 pub(super) fn is_view(name: &str) -> bool {
     VIEWS.split(' ').any(|view| view == name)
@@ -115,8 +117,8 @@ impl<'a> Lowerer<'a> {
                 Ir::Sequence(args.iter().map(&mut lower).collect())
             }
         };
-        let has_status = library != Library::Thrust && !name.ends_with("Query");
-        Some(match has_status {
+        let succeeds = library != Library::Thrust && !PROBES.iter().any(|probe| name.ends_with(probe));
+        Some(match succeeds {
             true => Typed::value(Ir::Sequence(vec![call, Ir::Const(0)]), Ty::Scalar(Scalar::I32)),
             false => Typed::value(Ir::Sequence(vec![call, Ir::Undefined]), unknown_type()),
         })
@@ -124,7 +126,10 @@ impl<'a> Lowerer<'a> {
 
     /// An argument through which a library may hand back a new pointer or handle, or other results.
     fn received(&mut self, typed: Typed, arg: &'a Expr) -> Ir {
-        let is_handle = |inner: &Ty| matches!(inner.plain(), Ty::Pointer(_) | Ty::Opaque(_));
+        // The driver's pointers, and the runtime's textures, are 64-bit numbers.
+        let is_handle = |inner: &Ty| {
+            matches!(inner.plain(), Ty::Pointer(_) | Ty::Opaque(_)) || inner.plain().number() == Some(Scalar::U64)
+        };
         let is_address = addressed(arg).is_some();
         let is_new = matches!(&typed.ty, Ty::Pointer(inner) if matches!(inner.plain(), Ty::Pointer(_)) || is_address && is_handle(inner));
         self.changed(typed, Some(arg).filter(|_| is_new), false)

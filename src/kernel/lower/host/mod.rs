@@ -113,7 +113,13 @@ impl<'a> Lowerer<'a> {
             if self.host.as_ref()?.failed.contains(&key) { None } else { self.usual_expression(expr, env).ok() };
         let is_size = matches!(expr.kind, ExprKind::SizeOf(_) | ExprKind::AlignOf(_));
         let is_made_up = is_size && self.host.as_ref()?.made_up_sizes > made_up;
-        Some(match usual.filter(|typed| !matches!(typed.ir, Ir::Gap(_)) && !is_made_up) {
+        let is_understood = |typed: &Typed| {
+            // The usual lowering takes an element of an unknown container for the container itself.
+            let is_unknown_element =
+                matches!((&expr.kind, &typed.ty, typed.place), (ExprKind::Index(..), Ty::Opaque(_), None));
+            !matches!(typed.ir, Ir::Gap(_)) && !is_made_up && !is_unknown_element
+        };
+        Some(match usual.filter(is_understood) {
             Some(typed) => self.named_place(expr, typed, env),
             None => {
                 self.host.as_mut()?.failed.insert(key);

@@ -83,6 +83,14 @@ impl Journal {
         self.open.pop();
     }
 
+    pub fn innermost_condition(&self) -> Option<usize> {
+        self.open.iter().rfind(|scope| scope.kind.is_condition()).map(|scope| scope.id)
+    }
+
+    pub fn is_open(&self, id: usize) -> bool {
+        self.open.iter().any(|scope| scope.id == id)
+    }
+
     pub fn home(&self) -> Home {
         let mut callees = self.open.iter().filter_map(|scope| match scope.kind {
             ScopeKind::Callee(function) => Some(function),
@@ -141,7 +149,7 @@ impl Journal {
     /// The open scopes, and among them one for each jump that was not taken, if it leads to a label inside `label`.
     fn scopes_within(&self, label: Option<usize>) -> Vec<Scope> {
         let mut scopes = self.open.clone();
-        let is_open = |scope: &Scope| self.open.iter().any(|open| open.id == scope.id);
+        let is_open = |scope: &Scope| self.is_open(scope.id);
         for jump in self.jumps.iter().filter(|jump| label.is_none() || jump.label > label) {
             let own = jump.scopes.iter().filter(|scope| scope.kind.is_condition() && !is_open(scope));
             let Some(first) = own.clone().next() else { continue };

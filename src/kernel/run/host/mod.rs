@@ -4,6 +4,7 @@
 //! unknown, and has a symbol.
 
 mod journal;
+mod stores;
 mod symbols;
 mod work;
 
@@ -23,6 +24,7 @@ use crate::kernel::term::{Term, TermId};
 use crate::kernel::trace::Reason;
 use crate::source::Sources;
 use journal::{Journal, Passed};
+use stores::Stores;
 use symbols::{Symbols, WORLD};
 
 const MOST_STEPS: i64 = 2_000_000;
@@ -37,8 +39,7 @@ pub struct Host {
     pub links: FxHashMap<SymbolId, Vec<SymbolId>>,
     /// The limit that it went over, so that later work is missing.
     pub stopped: Option<Reason>,
-    /// The latest value stored in each place outside the variables. Only descriptions of work are read from here.
-    stored: FxHashMap<SymbolId, Value>,
+    stores: Stores,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
     /// The entry at which a stream began to be captured.
@@ -183,7 +184,11 @@ impl Machine<'_, '_> {
     /// Whether this is a store outside the variables, which is then done.
     pub(super) fn store_on_host(&mut self, address: &(Lanes, TermId), value: &Value, shape: &Shape) -> bool {
         let Some(places) = self.places_at(address, shape.size) else { return false };
-        self.host().stored.extend(places.into_iter().map(|place| (place, value.clone())));
+        let (sources, host) = (self.sources_of(value), self.host());
+        if let ([place], [Source::Symbol(made)]) = (&places[..], &sources[..]) {
+            host.symbols.stored_in(*made, *place);
+        }
+        places.into_iter().for_each(|place| host.stores.add(place, value.clone(), &host.journal));
         true
     }
 
@@ -276,6 +281,11 @@ impl Machine<'_, '_> {
         let (host, mut places) = (self.host(), Vec::new());
         for whole in wholes {
             let (Source::Symbol(id) | Source::Place(id)) = *whole else { continue };
+            // `*&x` is `x`.
+            if *whole == Source::Place(id) && part.suffix == "[0]" && host.symbols.get(id).size == part.size {
+                places.push(*whole);
+                continue;
+            }
             let is_held = matches!(whole, Source::Place(_)) && host.symbols.get(id).size > part.size;
             let suffix = if is_held { part.suffix.replacen("->", ".", 1).as_str().into() } else { part.suffix };
             let place = host.symbols.part(id, suffix, part.size);
@@ -337,6 +347,10 @@ impl Machine<'_, '_> {
                 }
                 None => {
                     let old = self.read_local(slot, extent);
+                    let (objects, host) = (self.symbols_in(&old), self.host());
+                    for object in objects {
+                        host.stores.forget(|place| host.symbols.is_part_of(place, object));
+                    }
                     old.combine(&old, extent, &mut self.terms, &mut |_, (_, term), _| (Lanes::Same(UNKNOWN), term))
                 }
             };

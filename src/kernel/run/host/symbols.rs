@@ -85,6 +85,15 @@ impl Symbols {
         }
     }
 
+    /// Calls a new object by the first field or global that it is stored in, as later loads from there are.
+    pub fn stored_in(&mut self, id: SymbolId, place: SymbolId) {
+        if self.all[id].is_provisional && self.all[id].part_of.is_none() {
+            let (name, home) = (self.name(place).as_str().into(), self.all[place].home);
+            let symbol = &mut self.all[id];
+            (symbol.name, symbol.home, symbol.is_provisional) = (Some(name), home, false);
+        }
+    }
+
     /// Calls a part as the function that the run started in writes it.
     pub fn written_as(&mut self, id: SymbolId, text: Ustr) {
         let symbol = &mut self.all[id];

@@ -10,14 +10,17 @@ use crate::kernel::runtime::{Role, Work};
 use crate::syntax::Scalar;
 
 const POINTER: u32 = 8;
-/// The fields of the structs that describe work, in the runtime's and the driver's spellings.
-const FIELDS: [(&[&str], Role); 7] = [
+/// The fields of the structs that describe work, in the runtime's and the driver's spellings. Those of one row stand for
+/// one another.
+const FIELDS: [(&[&str], Role); 9] = [
     (&["func"], Role::Kernel),
     (&["blockDim"], Role::Block),
     (&["kernelParams"], Role::Parameters),
     (&["stream", "hStream"], Role::Stream),
-    (&["srcPtr", "srcArray", "srcHost", "srcDevice"], Role::Read),
-    (&["dstPtr", "dstArray", "dstHost", "dstDevice", "dst"], Role::Write),
+    (&["srcPtr", "srcPtr.ptr", "srcHost", "srcDevice"], Role::Read),
+    (&["srcArray"], Role::Read),
+    (&["dstPtr", "dstPtr.ptr", "dstHost", "dstDevice", "dst"], Role::Write),
+    (&["dstArray"], Role::Write),
     (&["res.array.array", "res.linear.devPtr", "res.pitch2D.devPtr", "res.mipmap.mipmap"], Role::Link),
 ];
 
@@ -110,7 +113,12 @@ impl Machine<'_, '_> {
                 };
                 // A library's scalars, such as `&alpha`, are no buffers.
                 let is_scalar = role == Role::Unknown && number(value).is_some();
-                pass(call, role, if is_scalar { Vec::new() } else { self.buffers(value) });
+                let mut buffers = if is_scalar { Vec::new() } else { self.buffers(value) };
+                // Where it is not known whence a pointer came, it is called as it is written.
+                if buffers.is_empty() && role != Role::Unknown && number(value).is_none() && !operand.text.is_empty() {
+                    buffers.push(self.make_symbol(operand.text, 0, false, 0));
+                }
+                pass(call, role, buffers);
             }
             Role::Beta => call.is_beta_zero = number(&self.pointee(value)) == Some(0),
             Role::Workspace => call.is_idle = number(value) == Some(0),
@@ -195,23 +203,25 @@ impl Machine<'_, '_> {
     fn read_description(&mut self, call: &mut Reading, operand: &Operand, address: &Value) {
         let description = self.pointee(address);
         let object = self.handle(&description);
-        for (path, role) in FIELDS.iter().flat_map(|(paths, role)| paths.iter().map(move |path| (*path, *role))) {
-            let declared = operand.fields.iter().find(|(name, _)| name.trim_start_matches('.') == path);
-            let value = match declared {
-                Some(&(_, offset)) => {
-                    let whole = Extent { offset: 0, size: operand.size, scalar: None };
-                    Some(description.read(whole, pointer_at(offset), &mut self.terms))
-                }
-                None => object.and_then(|object| {
-                    let host = self.host();
-                    let place =
-                        path.split('.').try_fold(object, |whole, field| host.symbols.existing_part(whole, field))?;
-                    host.stored.get(&place).cloned()
-                }),
+        for (paths, role) in FIELDS {
+            let whole = Extent { offset: 0, size: operand.size, scalar: None };
+            let declared = operand.fields.iter().filter(|(name, _)| paths.contains(&name.trim_start_matches('.')));
+            let mut values: Vec<Value> =
+                declared.map(|&(_, offset)| description.read(whole, pointer_at(offset), &mut self.terms)).collect();
+            let host = self.host();
+            let place = |path: &&'static str| {
+                path.split('.').try_fold(object?, |whole, field| host.symbols.existing_part(whole, field))
             };
-            if let Some(value) = value {
-                self.read_argument(call, role, &Operand { is_pointer: true, ..Operand::default() }, &value);
-            }
+            values.extend(host.stores.latest(&paths.iter().filter_map(place).collect::<Vec<_>>(), &host.journal));
+            let value = match &values[..] {
+                [] => continue,
+                [only] => only.clone(),
+                several => {
+                    let sources: Vec<Source> = several.iter().flat_map(|value| self.sources_of(value)).collect();
+                    self.value_from(sources)
+                }
+            };
+            self.read_argument(call, role, &Operand { is_pointer: true, ..Operand::default() }, &value);
         }
     }
 
