@@ -11,8 +11,8 @@ use crate::syntax::{Decl, Expr, Role};
 
 pub struct Program<'a> {
     pub model: &'a Model<'a>,
-    /// The functions that may start work on the GPU, themselves or through others.
-    working: FxHashSet<ItemId>,
+    /// The functions that may start work on the GPU, themselves or through others, each with its [`Self::weight`].
+    working: FxHashMap<ItemId, u32>,
     /// By the address of the expression.
     calls: FxHashMap<usize, Vec<&'a Call<'a>>>,
     /// By the address of the declaration.
@@ -23,11 +23,7 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(model: &'a Model<'a>) -> Self {
-        let starts_work = |&id: &ItemId| {
-            let function = model.function(id);
-            let is_work = |&(library, name): &(_, &str)| Api::named(library, name).is_some();
-            function.leads_to_kernel || function.side != Side::Device && function.leaves.iter().any(is_work)
-        };
+        let starts_work = |&id: &ItemId| model.function(id).leads_to_kernel || calls_library(model, id);
         let mut waiting: Vec<ItemId> = model.function_ids.iter().copied().filter(starts_work).collect();
         let mut working: FxHashSet<ItemId> = waiting.iter().copied().collect();
         while let Some(id) = waiting.pop() {
@@ -45,7 +41,11 @@ impl<'a> Program<'a> {
             }
         }
         let functions = model.function_ids.iter().map(|&id| (std::ptr::from_ref(model.decl(id)).addr(), id)).collect();
-        Self { model, working, calls, functions, constructions }
+        let mut weights = FxHashMap::default();
+        for &id in model.function_ids.iter().filter(|id| working.contains(id)) {
+            weigh(model, &working, id, &mut weights);
+        }
+        Self { model, working: weights, calls, functions, constructions }
     }
 
     pub(super) fn function_of(&self, definition: &Decl) -> Option<ItemId> {
@@ -53,7 +53,20 @@ impl<'a> Program<'a> {
     }
 
     pub fn starts_work(&self, function: ItemId) -> bool {
-        self.working.contains(&function)
+        self.working.contains_key(&function)
+    }
+
+    /// How many launches and calls that start work a run of a function makes, if it takes every branch once.
+    pub(super) fn weight(&self, function: ItemId) -> u32 {
+        self.working.get(&function).copied().unwrap_or(0)
+    }
+
+    /// Whether a function's page is worth a run. One that reaches no kernel, and only a callee's copies, is not.
+    pub fn has_story(&self, id: ItemId) -> bool {
+        let function = self.model.function(id);
+        let is_top = self.model.is_main(id) && self.starts_work(id);
+        matches!(function.side, Side::Host | Side::HostDevice)
+            && (function.leads_to_kernel || is_top || calls_library(self.model, id))
     }
 
     fn calls_at(&self, expr: &Expr) -> impl Iterator<Item = &'a Call<'a>> {
@@ -75,4 +88,23 @@ impl<'a> Program<'a> {
         let (first, constructor) = self.constructions.range(Span { end: 0, ..span }..).next()?;
         span.contains(*first).then_some(*constructor)
     }
+}
+
+/// Whether a function itself has the runtime or a library start work.
+fn calls_library(model: &Model, id: ItemId) -> bool {
+    let function = model.function(id);
+    function.side != Side::Device && function.leaves.iter().any(|&(library, name)| Api::named(library, name).is_some())
+}
+
+/// Adds the weight of a function to those that are known. A recursive call counts once.
+fn weigh(model: &Model, working: &FxHashSet<ItemId>, id: ItemId, known: &mut FxHashMap<ItemId, u32>) -> u32 {
+    if let Some(&weight) = known.get(&id) {
+        return weight;
+    }
+    known.insert(id, 0);
+    let calls = model.calls_from(id).into_iter().filter(|call| call.aside.is_none() && working.contains(&call.to));
+    let weight =
+        calls.fold(0u32, |sum, call| sum.saturating_add(weigh(model, working, call.to, known)).saturating_add(1));
+    known.insert(id, weight);
+    weight
 }

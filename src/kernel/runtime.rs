@@ -2,7 +2,7 @@
 //!
 //! A signature has a letter for each argument, as [`Role::of`] lists them.
 
-use crate::model::Library;
+use crate::model::{ItemId, Library};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Work {
@@ -10,6 +10,8 @@ pub enum Work {
     Copy,
     Fill,
     Library,
+    /// A function of the tree that is not followed.
+    Callee(ItemId),
     /// Records an event in a stream.
     Record,
     /// Makes a stream wait for an event.

@@ -251,3 +251,20 @@ fn a_page_lists_the_steps_that_its_figure_folds() {
     assert!(tree.read("site/fn/a.cu/f.html").contains("All 40 steps"));
     assert!(!tree.read("site/fn/a.cu/many.html").contains("All 20 steps"));
 }
+
+#[test]
+fn a_page_leaves_a_heavy_callee_to_its_own_page() {
+    let tree = tree(&format!(
+        "void heavy(float* x, int* done) {{ {} *done = 1; }}
+         void f(float* x, float* y) {{ int done = 0; step(x, y); heavy(y, &done); heavy(y, &done); if (done) step(y, x); }}
+         void clear(float* x) {{ cudaMemset(x, 0, 4); }} void twice(float* x) {{ clear(x); clear(x); }}",
+        "b<<<1, 1>>>(x);".repeat(70)
+    ));
+    tree.ok("build -o site");
+    let figure = tree.read("site/fn/a.cu/f.pipeline.svg");
+    assert!(figure.contains("2 launches and 2 calls with more steps") && figure.contains("if done"), "{figure}");
+    assert!(!figure.contains("An arrow leads"));
+    assert!(tree.read("site/fn/a.cu/heavy.pipeline.svg").contains("70 launches"));
+    assert!(!tree.path("site/fn/a.cu/twice.pipeline.svg").exists());
+    assert_eq!(list(&tree.json("pipeline f --format json")["steps"]).len(), 142);
+}

@@ -10,7 +10,8 @@ impl Pipeline {
         let mut hidden: Vec<Vec<&Frame>> = Vec::new();
         for (index, step) in self.steps[..reader].iter().enumerate().rev() {
             let writes = step.writes.contains(&buffer);
-            if !writes && !step.unknown.contains(&buffer) || step.excludes(own) {
+            let may_write = writes || step.unknown.contains(&buffer) || step.kind.callee().is_some();
+            if !may_write || step.excludes(own) {
                 continue;
             }
             let frames = step.frames[step.shared_frames(own)..].iter();

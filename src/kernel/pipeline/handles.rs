@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use super::Pipeline;
+use super::{Pipeline, Reach};
 use crate::kernel::program::Program;
 use crate::kernel::runtime::{Api, Work};
 use crate::model::{ItemId, Model, kernel_position};
@@ -23,8 +23,10 @@ impl HandleLaunches {
         let launchers = model.function_ids.iter().filter(|&&id| model.function(id).leaves.iter().any(is_launch));
         let roots: BTreeSet<ItemId> =
             launchers.flat_map(|&id| model.leading_to(id)).filter(|&id| model.function(id).caller_count == 0).collect();
-        let runs: Vec<Pipeline> =
-            roots.into_par_iter().filter_map(|root| Pipeline::run(program, root, &BTreeMap::new()).ok()).collect();
+        let runs: Vec<Pipeline> = roots
+            .into_par_iter()
+            .filter_map(|root| Pipeline::run(program, root, &BTreeMap::new(), Reach::Page).ok())
+            .collect();
         let mut all = BTreeMap::<_, BTreeSet<_>>::new();
         for run in &runs {
             for step in &run.steps {

@@ -25,6 +25,31 @@ use crate::config::{Config, Failure};
 use crate::model::ItemId;
 use crate::source::{Span, contain_panic};
 
+/// A page follows all the callees of a function up to this weight, and of a `main` up to the next.
+const HEAVIEST_ON_PAGE: u32 = 128;
+const HEAVIEST_MAIN: u32 = 1024;
+/// Of a heavier function, it follows the callees up to this weight.
+const HEAVIEST_CALLEE: u32 = 12;
+
+/// How far a run follows callees.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    All,
+    /// A site runs every function, so in a heavy one, a heavy callee is one step and is left to its own page.
+    Page,
+}
+
+impl Reach {
+    /// The weight up to which the callees of a function are followed.
+    fn heaviest(self, program: &Program, function: ItemId) -> u32 {
+        let whole = if program.model.is_main(function) { HEAVIEST_MAIN } else { HEAVIEST_ON_PAGE };
+        match self {
+            Self::Page if program.weight(function) > whole => HEAVIEST_CALLEE,
+            _ => u32::MAX,
+        }
+    }
+}
+
 /// An index into [`Pipeline::buffers`].
 pub type BufferId = usize;
 
@@ -50,6 +75,8 @@ pub enum Kind {
     Copy,
     Fill,
     Library,
+    /// A call that is beyond the run's [`Reach`].
+    Call(ItemId),
     /// It records an event in its stream.
     Record,
     /// Its stream waits for an event.
@@ -114,7 +141,19 @@ pub enum FrameKind {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["launch", "copy", "fill", "library", "record", "wait"][self as usize]
+        match self {
+            Self::Launch => "launch",
+            Self::Copy => "copy",
+            Self::Fill => "fill",
+            Self::Library => "library",
+            Self::Call(_) => "call",
+            Self::Record => "record",
+            Self::Wait => "wait",
+        }
+    }
+
+    pub fn callee(self) -> Option<ItemId> {
+        if let Self::Call(callee) = self { Some(callee) } else { None }
     }
 
     /// Whether it does something to buffers, and does not only order other steps.
@@ -185,11 +224,12 @@ impl Pipeline {
         program: &'a Program<'a>,
         function: ItemId,
         given: &BTreeMap<String, String>,
+        reach: Reach,
     ) -> Result<Self, Failure> {
         let (sources, span) = (program.model.sources, program.model.decl(function).name.last.span);
         let empty = || Self { function, steps: Vec::new(), buffers: Vec::new(), gaps: Vec::new() };
         let run = || {
-            let mut lowerer = Lowerer::for_host(program, span);
+            let mut lowerer = Lowerer::for_host(program, function, reach.heaviest(program, function));
             let call = lowerer.host_entry(function, given)?;
             let host = Host::run(&lowerer.code, sources, lowerer.frame.slots, &call);
             let mut pipeline = empty();
@@ -209,7 +249,7 @@ impl Pipeline {
         function: ItemId,
         given: &BTreeMap<String, String>,
     ) -> Result<Self, Failure> {
-        let (model, mut pipeline) = (program.model, Self::run(program, function, given)?);
+        let (model, mut pipeline) = (program.model, Self::run(program, function, given, Reach::All)?);
         let analyse = |kernel| Effects::of(&super::analyse(model, config, kernel, false, &mut Vec::new()));
         let effects: Vec<Effects> = pipeline.kernels().into_par_iter().map(analyse).collect();
         pipeline.apply(model, &effects.into_iter().collect());
@@ -237,12 +277,13 @@ impl Pipeline {
     /// How many steps of each kind it has, in words.
     pub fn summary(&self) -> String {
         let nouns = [
-            (Kind::Launch, "launch", "launches"),
-            (Kind::Library, "library call", "library calls"),
-            (Kind::Copy, "copy", "copies"),
-            (Kind::Fill, "fill", "fills"),
+            ("launch", "launch", "launches"),
+            ("library", "library call", "library calls"),
+            ("copy", "copy", "copies"),
+            ("fill", "fill", "fills"),
+            ("call", "call with more steps", "calls with more steps"),
         ];
-        let part = |(kind, one, many)| match self.steps.iter().filter(|step| step.kind == kind).count() {
+        let part = |(kind, one, many)| match self.steps.iter().filter(|step| step.kind.name() == kind).count() {
             0 => None,
             count => Some(format!("{count} {}", if count == 1 { one } else { many })),
         };

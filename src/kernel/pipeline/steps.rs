@@ -71,6 +71,7 @@ impl Builder<'_, '_> {
             Work::Launch => Kind::Launch,
             Work::Copy => Kind::Copy,
             Work::Fill => Kind::Fill,
+            Work::Callee(function) => Kind::Call(function),
             Work::Record => Kind::Record,
             Work::Wait => Kind::Wait,
             _ => Kind::Library,

@@ -132,7 +132,10 @@ impl Site<'_> {
         let mut order = self.in_call_order(main);
         order.retain(|&id| self.model.side(id) != Some(Side::Kernel));
         let mut chosen = order.clone();
-        chosen.sort_by_cached_key(|&id| std::cmp::Reverse(self.kernels_in_order(id).len()));
+        let is_kernel = |id: &ItemId| self.model.side(*id) == Some(Side::Kernel);
+        chosen.sort_by_cached_key(|&id| {
+            std::cmp::Reverse(self.model.reached_from(id).into_iter().filter(is_kernel).count())
+        });
         chosen.truncate(FRONT_STEPS);
         order.retain(|id| chosen.contains(id));
         order

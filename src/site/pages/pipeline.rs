@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use tera::Value;
 
 use crate::diagram::{self, Scene};
-use crate::kernel::{Effects, Frame, FrameKind, Pipeline, Stage, counted};
-use crate::model::{ItemId, Side};
+use crate::kernel::{Effects, Frame, FrameKind, Pipeline, Reach, Stage, counted};
+use crate::model::ItemId;
 use crate::site::Site;
 use crate::site::fields::{fields, list};
 use crate::syntax::joined;
@@ -14,10 +14,9 @@ use crate::syntax::joined;
 impl Site<'_> {
     /// A run of a function that may start work. That of an entry point is kept, since many pages need its kernels.
     pub(super) fn run_of(&self, id: ItemId) -> Option<Cow<'_, Pipeline>> {
-        let is_host = matches!(self.model.side(id), Some(Side::Host | Side::HostDevice));
-        let run = || Pipeline::run(&self.program, id, &Default::default()).ok();
+        let run = || Pipeline::run(&self.program, id, &Default::default(), Reach::Page).ok();
         match self.runs.get(&id) {
-            _ if !is_host || !self.program.starts_work(id) => None,
+            _ if !self.program.has_story(id) => None,
             Some(kept) => kept.get_or_init(run).as_ref().map(Cow::Borrowed),
             None => run().map(Cow::Owned),
         }
@@ -51,7 +50,7 @@ impl Site<'_> {
                 "opens": list(opens),
                 "closes": vec![true; step.frames.len() - shared(at + 1)],
                 "name": step.full_name(),
-                "url": step.kernel.and_then(|kernel| self.addresses.item(kernel)),
+                "url": step.kernel.or(step.kind.callee()).and_then(|id| self.addresses.item(id)),
                 "said": said.join("; "),
                 "place": self.place(step.span),
             })

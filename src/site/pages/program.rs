@@ -27,10 +27,15 @@ impl Site<'_> {
 
     /// The kernels in the order in which they first run, and then those that only other configurations reach.
     pub(super) fn kernels_in_order(&self, entry: ItemId) -> Vec<ItemId> {
-        let mut order = self.run_of(entry).map(|run| run.kernels()).unwrap_or_default();
-        let run: FxHashSet<ItemId> = order.iter().copied().collect();
-        let is_left = |id: &ItemId| self.model.side(*id) == Some(Side::Kernel) && !run.contains(id);
-        order.extend(self.in_call_order(entry).into_iter().filter(is_left));
+        let (run, mut seen, mut order) = (self.run_of(entry), FxHashSet::default(), Vec::new());
+        for step in run.iter().flat_map(|run| &run.steps) {
+            order.extend(step.kernel);
+            if let Some(callee) = step.kind.callee().filter(|&callee| seen.insert(callee)) {
+                order.extend(self.in_call_order(callee));
+            }
+        }
+        order.extend(self.in_call_order(entry));
+        order.retain(|&id| self.model.side(id) == Some(Side::Kernel) && seen.insert(id));
         order
     }
 

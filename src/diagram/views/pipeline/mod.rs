@@ -133,6 +133,10 @@ fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports
         Content::Step(_) if !first.kind.is_work() => {
             (format!("{} {}", first.kind.name(), first.event.as_deref().unwrap_or("an event")), None, Some(Side::Host))
         }
+        Content::Step(_) if let Some(callee) = first.kind.callee() => {
+            notes.push("its own page has its steps".into());
+            (first.name.clone(), Some(callee), Some(Side::Host))
+        }
         Content::Step(wrapper) => {
             notes.extend(wrapper.map(|wrapper| format!("in {}", model.decl(wrapper).bare())));
             (first.full_name(), first.kernel, side)

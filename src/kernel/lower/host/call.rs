@@ -8,11 +8,12 @@ use crate::kernel::ir::{Ir, OriginId};
 use crate::kernel::lower::call::{Arg, Callee};
 use crate::kernel::lower::{Env, Lowerer, Meaning, Ty, Typed};
 use crate::kernel::program::Program;
+use crate::kernel::runtime::Work;
 use crate::model::{Builtin, ItemId, Side};
 use crate::source::FileId;
 use crate::syntax::*;
 
-/// A function that starts no work is followed if its text is this short, as a getter's or a rounding helper's is.
+/// A function that starts no work is followed if its text is this short and has no loop, as a getter's or a rounding helper's is.
 const SHORT_FUNCTION: u32 = 500;
 const DEEPEST_QUIET_CALL: u32 = 3;
 /// A call with more candidates than this is left out.
@@ -58,7 +59,9 @@ impl<'a> Lowerer<'a> {
         let is_short = |&id: &ItemId| {
             let decl = self.model.decl(id);
             decl.specs.constexpr
-                || decl.span.end - decl.span.start <= SHORT_FUNCTION && host.quiet_depth < DEEPEST_QUIET_CALL
+                || decl.span.end - decl.span.start <= SHORT_FUNCTION
+                    && host.quiet_depth < DEEPEST_QUIET_CALL
+                    && !has_loop(decl)
         };
         !args.iter().any(is_code) && !definitions.iter().any(|id| host.program.starts_work(*id) || is_short(id))
     }
@@ -77,6 +80,9 @@ impl<'a> Lowerer<'a> {
         let Some(body) = decl.body() else { return Ir::NOTHING };
         let item = self.host.as_ref().and_then(|host| host.program.function_of(decl));
         let (Some(item), Some(host)) = (item, &mut self.host) else { return self.statement(body, env) };
+        if item != host.first && host.program.weight(item) > host.heaviest {
+            return self.single_step(item, env);
+        }
         let depth = if host.program.starts_work(item) { 0 } else { host.quiet_depth + 1 };
         let outer = std::mem::replace(&mut host.quiet_depth, depth);
         let code = self.statement(body, env);
@@ -84,6 +90,19 @@ impl<'a> Lowerer<'a> {
             host.quiet_depth = outer;
         }
         act(Action::Within(ScopeKind::Callee(item)), vec![code], 0)
+    }
+
+    /// What stands for the body of a function that is too heavy to follow. It may change what it is handed.
+    fn single_step(&mut self, function: ItemId, env: &Env<'a>) -> Ir {
+        let decl = self.model.decl(function);
+        let (origin, mut code) = (self.origin_at(decl.head), Vec::new());
+        for name in decl.params().iter().map(|param| param.name).chain(["this".into()]) {
+            let value =
+                env.local(name).and_then(|binding| self.bound_value(binding.clone(), name, origin, decl.head).ok());
+            code.extend(value.map(|value| self.changed(value, None, true)));
+        }
+        let step = Action::Call { name: decl.bare(), work: Work::Callee(function), operands: Vec::new() };
+        act(step, code, origin)
     }
 
     /// A call that the usual lowering could not make. The call graph, which tolerates unknown types, may know its callee.
@@ -231,6 +250,15 @@ impl<'a> Lowerer<'a> {
             receiver.filter(|_| is_pointer).map(|receiver| target.map_or_else(|| text(&format!("*{receiver}")), text));
         act(Action::Forget { size: name.map(|_| super::WORD), name }, vec![value.ir], 0)
     }
+}
+
+fn has_loop(function: &Decl) -> bool {
+    let mut found = false;
+    // `do { … } while (0)` is no loop.
+    let mut note =
+        |stmt: &Stmt| found |= matches!(stmt.kind, StmtKind::Loop { test_first: true, .. } | StmtKind::Each { .. });
+    function.body().into_iter().for_each(|body| body.walk_stmts(&mut note));
+    found
 }
 
 /// The `x` of `&x`, through any casts.

@@ -31,6 +31,9 @@ type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>);
 /// What the lowerer keeps while it lowers host code.
 pub struct Host<'a> {
     program: &'a Program<'a>,
+    /// The function that the run starts in, and the weight up to which others are followed.
+    first: ItemId,
+    heaviest: u32,
     /// Work that may be missing, and why.
     pub gaps: Vec<Reason>,
     /// The expressions that the usual lowering has failed on, by frame. Trying again would take exponential time.
@@ -56,16 +59,18 @@ fn text(shown: &impl ToString) -> Ustr {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn for_host(program: &'a Program<'a>, function: Span) -> Self {
+    pub fn for_host(program: &'a Program<'a>, first: ItemId, heaviest: u32) -> Self {
         let host = Host {
             program,
+            first,
+            heaviest,
             gaps: Vec::new(),
             failed: FxHashSet::default(),
             followed: FxHashMap::default(),
             quiet_depth: 0,
             made_up_sizes: 0,
         };
-        Self { host: Some(host), ..Self::new(program.model, function) }
+        Self { host: Some(host), ..Self::new(program.model, program.model.decl(first).name.last.span) }
     }
 
     /// The program, if code at this place is lowered as the host's. Where failing decides something, it must still fail.
