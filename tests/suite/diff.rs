@@ -125,19 +125,17 @@ fn a_finding_is_new_only_once_and_only_if_it_stands() {
 
 #[test]
 fn a_wrong_stride_is_explained() {
-    let fixed = edited(PRODUCT, &[("at < depth", "at < 64")]);
     let parts = ["out-of-bounds, new", "Thread 32 of block (0,0) touches `left[33]` where it touched `left[32]`"];
-    check(&fixed, &edited(&fixed, &[("left[y * T", "left[y * 33")]), 1, &parts);
+    check(PRODUCT, &edited(PRODUCT, &[("left[y * T", "left[y * 33")]), 1, &parts);
     let report = versions(PRODUCT, &edited(PRODUCT, &[("y) * depth", "y) * cols")])).ok("diff new --base old").out;
     assert!(report.contains("mapping: read of a (line 11)") && report.contains("Both sides ran with"), "{report}");
 }
 
 #[test]
 fn a_smaller_block_on_the_old_grid_writes_less() {
-    let fixed = edited(PRODUCT, &[("at < depth", "at < 64")]);
-    let new = edited(&fixed, &[("block(32 * 32)", "block(16 * 16)")]);
+    let new = edited(PRODUCT, &[("block(32 * 32)", "block(16 * 16)")]);
     check(
-        &fixed,
+        PRODUCT,
         &new,
         1,
         &["launch: block in multiply (line 22) - 32 * 32 + 16 * 16", "write of c, in all", "uninitialised-read, new"],
