@@ -33,3 +33,17 @@ fn a_project_in_the_released_forms_still_builds() {
         parts.iter().for_each(|part| assert!(text.contains(part), "{page} lacks {part}: {text}"));
     }
 }
+
+#[test]
+fn a_launcher_with_a_fallback_keeps_the_address_of_its_pipeline() {
+    let tree = Tree::of(
+        "__global__ void quick(int* p) { *p = 1; }
+        __global__ void plain(int* p) { *p = 2; }
+        void start(int* p) {
+            if (cudaFuncSetAttribute(quick, cudaFuncAttributeMaxDynamicSharedMemorySize, 64) == cudaSuccess) quick<<<1, 1>>>(p);
+            else plain<<<1, 1>>>(p);
+        }",
+    );
+    tree.ok("build -o site");
+    assert!(tree.read("site/fn/a.cu/start.pipeline.svg").contains("quick"));
+}

@@ -135,6 +135,10 @@ impl Site<'_> {
         page["steps"] = abridged.map(|(pipeline, _)| self.step_list(pipeline)).into();
         page["figures"] = list(pipeline.map(|(_, scene)| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);
+        let is_drawn = page["figures"].as_array().is_some_and(|figures| !figures.is_empty());
+        if !is_drawn && let Some(scene) = self.spare_pipeline(id, effects) {
+            self.figure_file(&scene, "pipeline", address)?;
+        }
         self.write_page("function.html", address, page)
     }
 
