@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use ignore::gitignore::GitignoreBuilder;
+
 use crate::config::Failure;
 use crate::source::read_text;
 
@@ -75,7 +77,13 @@ pub fn import(doxyfile: &Path, root: &Path) -> Result<Imported, Failure> {
     let (inputs, excluded, include_dirs) = (paths("INPUT"), paths("EXCLUDE"), paths("INCLUDE_PATH"));
     let mut exclude = all_but(&inputs);
     exclude.extend(excluded.iter().map(|path| anchored(path)));
-    exclude.extend(values("EXCLUDE_PATTERNS").iter().map(|pattern| as_gitignore(pattern)));
+    for pattern in values("EXCLUDE_PATTERNS") {
+        let line = as_gitignore(pattern);
+        match GitignoreBuilder::new(root).add_line(None, &line) {
+            Ok(_) => exclude.push(line),
+            Err(_) => imported.leave_out("EXCLUDE_PATTERNS", pattern, "it is not a pattern"),
+        }
+    }
     let defines: Vec<String> = values("PREDEFINED").iter().filter_map(|value| imported.define(value)).collect();
     let include_dirs =
         include_dirs.iter().map(|path| format!(".{}", slashed(path)).trim_start_matches("./").to_owned());
