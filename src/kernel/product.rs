@@ -40,8 +40,9 @@ impl Product {
         for (index, run) in all.iter().enumerate() {
             let mut operands = [factor(trace, run, Matrix::A), factor(trace, run, Matrix::B), Operand::default()];
             for (operand, matrix) in operands.iter_mut().zip([Matrix::A, Matrix::B]) {
-                let first = registers(run, matrix)[0];
-                if let Some(earlier) = heirs[..index].iter().rposition(|is_heir| is_heir(first)) {
+                if let Some(earlier) =
+                    heirs[..index].iter().rposition(|is_heir| registers(run, matrix).iter().any(|&own| is_heir(own)))
+                {
                     *operand = Operand { other: Some(earlier), ..Operand::default() };
                     products[earlier].operands[2] = Operand { other: Some(index), ..Operand::default() };
                 }

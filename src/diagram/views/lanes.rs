@@ -20,6 +20,13 @@ const TELLING_LANE: u32 = 5;
 
 const MATRICES: [Matrix; 3] = [Matrix::A, Matrix::B, Matrix::C];
 
+/// Whether a factor comes through shared memory from an array that a picture of the tiles would leave out.
+pub fn has_unstaged_factor(subject: &Subject) -> bool {
+    let all = Product::all(&subject.drawn.example.trace);
+    let mut sources = all.iter().flat_map(|product| &product.operands[..2]).filter_map(|factor| factor.arrays.get(1));
+    sources.any(|&source| subject.product().is_none() && subject.stagings().iter().all(|own| own.source != source))
+}
+
 pub fn draw(subject: &Subject) -> Option<Drawing> {
     let (all, sources) = (Product::all(&subject.drawn.example.trace), subject.model.sources);
     let product = all.iter().find(|own| subject.focus.line.is_none_or(|line| sources.line(own.span) == line))?;

@@ -207,7 +207,7 @@ impl<'s> Subject<'s> {
         let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
         let in_order = [
-            (View::Tiles, has_tiles),
+            (View::Tiles, has_tiles && !lanes::has_unstaged_factor(self)),
             (View::Lanes, !trace.tensors.multiplications.is_empty()),
             (View::Flow, is_network || self.funnel().is_some()),
             (View::Timeline, overlaps),
