@@ -6,6 +6,7 @@ use ustr::Ustr;
 
 use super::fragment::{Loaded, Mma};
 use super::named::Form;
+use super::term::Coordinate;
 use super::trace::{Array, Reason};
 use crate::model::{Collective, Formula, Ordering, Shuffle, Vote};
 use crate::source::Span;
@@ -38,22 +39,6 @@ impl Shape {
 
     pub fn bytes(size: u32, align: u32) -> Self {
         Self { size, align, scalar: None, leaves: None }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Coordinate {
-    BlockIdx,
-    ThreadIdx,
-    GridDim,
-    BlockDim,
-}
-
-impl Coordinate {
-    pub const ALL: [Self; 4] = [Self::BlockIdx, Self::ThreadIdx, Self::GridDim, Self::BlockDim];
-
-    pub fn name(self) -> &'static str {
-        ["blockIdx", "threadIdx", "gridDim", "blockDim"][self as usize]
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
-use super::ir::Coordinate;
+use super::term::Coordinate;
 use super::lanes::UNKNOWN;
 use super::term::{self, Term, TermId};
 use super::trace::{StepKind, Trace};

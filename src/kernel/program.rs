@@ -80,7 +80,8 @@ impl<'a> Program<'a> {
 
     /// The launches that the graph has at an expression, each of one kernel.
     pub(super) fn launches(&self, expr: &Expr) -> Vec<&'a crate::model::Launch> {
-        self.calls_at(expr).filter_map(|call| Some(&self.model.launches[call.launch?])).collect()
+        let launches = self.calls_at(expr).filter_map(|call| call.launch);
+        launches.filter(|&at| self.model.carrier(at).is_none()).map(|at| &self.model.launches[at]).collect()
     }
 
     /// A constructor that starts work, and is called within a span.

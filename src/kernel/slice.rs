@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use crate::model::{Index, ItemId};
+use crate::model::{Context, Index, ItemId};
 use crate::syntax::*;
 
 pub enum Earlier<'a> {
@@ -17,13 +17,13 @@ pub enum Earlier<'a> {
 
 /// What comes before `target` and bears on the names in `needed`, which grows to all the names involved.
 pub fn slice<'a>(index: &Index<'a>, function: ItemId, target: &Expr, needed: &mut Vec<Ustr>) -> Vec<Earlier<'a>> {
-    let mut earlier = Vec::new();
+    let (mut earlier, names) = (Vec::new(), Names { index, context: index.context(function) });
     if let Some(body) = index.decl(function).body() {
         descend(std::slice::from_ref(body), target, &mut earlier);
     }
     for step in &mut earlier {
         if let Earlier::Stmt(stmt) = *step
-            && let Some((test, holds)) = index.requirement(stmt, index.context(function))
+            && let Some((test, holds)) = index.requirement(stmt, names.context)
         {
             *step = Earlier::Assumed(test, holds);
         }
@@ -33,14 +33,14 @@ pub fn slice<'a>(index: &Index<'a>, function: ItemId, target: &Expr, needed: &mu
     let mut sources = needed.clone();
     for step in &earlier {
         if let Earlier::Stmt(stmt) = step
-            && sets(stmt, &sources)
+            && names.sets(stmt, &sources)
         {
-            add_names(stmt, &mut sources);
+            names.add(stmt, &mut sources);
         }
     }
     earlier.retain(|step| match step {
-        Earlier::Stmt(stmt) if sets(stmt, needed) => {
-            add_names(stmt, needed);
+        Earlier::Stmt(stmt) if names.sets(stmt, needed) => {
+            names.add(stmt, needed);
             true
         }
         Earlier::Stmt(_) => false,
@@ -101,28 +101,6 @@ fn root(mut expr: &Expr) -> Option<Ustr> {
     expr.path()?.bare()
 }
 
-fn sets(stmt: &Stmt, needed: &[Ustr]) -> bool {
-    let mut found = matches!(&stmt.kind, StmtKind::Decls(decls) if decls.iter().any(|decl| decl.variable().is_none() || needed.contains(&decl.bare())));
-    let mut note = |expr: &Expr| {
-        if let ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. } | UnaryOp::Address, target) =
-            &expr.kind
-        {
-            found |= root(target).is_some_and(|name| needed.contains(&name));
-        }
-    };
-    if !matches!(stmt.kind, StmtKind::Decls(_)) {
-        stmt.walk(&mut note);
-    }
-    found
-}
-
-/// Whether a statement inside a slice has to be kept.
-pub fn matters(stmt: &Stmt, needed: &[Ustr]) -> bool {
-    matches!(stmt.kind, StmtKind::Break)
-        || sets(stmt, needed)
-        || matches!(&stmt.kind, StmtKind::Block(stmts) if stmts.iter().any(|stmt| matches!(stmt.kind, StmtKind::Break)))
-}
-
 fn need(needed: &mut Vec<Ustr>, names: impl IntoIterator<Item = Ustr>) {
     for name in names {
         if !needed.contains(&name) {
@@ -131,25 +109,86 @@ fn need(needed: &mut Vec<Ustr>, names: impl IntoIterator<Item = Ustr>) {
     }
 }
 
-fn add_names(stmt: &Stmt, needed: &mut Vec<Ustr>) {
-    stmt.for_parts(&mut |part| match part {
-        Part::Expr(expr) => need(needed, expr.names()),
-        Part::Decl(decl) => match &decl.kind {
-            DeclKind::Variable(variable) if needed.contains(&decl.bare()) => {
-                variable.ty.add_names(needed);
-                need(needed, variable.init.iter().flat_map(Expr::names));
+/// The variable that an expression assigns, steps or takes the address of.
+fn assigned(expr: &Expr) -> Option<Ustr> {
+    match &expr.kind {
+        ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. } | UnaryOp::Address, target) => {
+            root(target)
+        }
+        _ => None,
+    }
+}
+
+/// Tells which variables a function's statements change, and which they use.
+#[derive(Clone, Copy)]
+pub struct Names<'i, 'a> {
+    pub index: &'i Index<'a>,
+    pub context: Context,
+}
+
+impl Names<'_, '_> {
+    /// Those of the `needed` variables that a statement passes to a reference which its callee may assign.
+    pub fn lent(self, stmt: &Stmt, needed: &[Ustr]) -> Vec<Ustr> {
+        let mut lent = Vec::new();
+        stmt.walk(&mut |call| {
+            let Some((_, args)) = call.call_of() else { return };
+            for (at, arg) in args.iter().enumerate() {
+                let Some(name) = root(arg).filter(|name| needed.contains(name)) else { continue };
+                let called = self.index.called(call, self.context);
+                lent.extend(called.iter().any(|callee| may_assign(callee.0, at)).then_some(name));
             }
-            DeclKind::Alias(ty) => ty.add_names(needed),
-            _ => {}
-        },
-        Part::Stmt(_) => {}
-    });
-    // Later statements come first, so that what they need is known when the earlier ones are looked at.
-    let mut inner = Vec::new();
-    stmt.for_parts(&mut |part| inner.extend(if let Part::Stmt(part) = part { Some(part) } else { None }));
-    for part in inner.into_iter().rev() {
-        if sets(part, needed) {
-            add_names(part, needed);
+        });
+        lent
+    }
+
+    fn sets(self, stmt: &Stmt, needed: &[Ustr]) -> bool {
+        let mut found = false;
+        match &stmt.kind {
+            StmtKind::Decls(decls) => {
+                found = decls.iter().any(|decl| decl.variable().is_none() || needed.contains(&decl.bare()));
+            }
+            _ => stmt.walk(&mut |expr| found |= assigned(expr).is_some_and(|name| needed.contains(&name))),
+        }
+        found || !self.lent(stmt, needed).is_empty()
+    }
+
+    /// Whether a statement inside a slice has to be kept.
+    pub fn matters(self, stmt: &Stmt, needed: &[Ustr]) -> bool {
+        matches!(stmt.kind, StmtKind::Break)
+            || self.sets(stmt, needed)
+            || matches!(&stmt.kind, StmtKind::Block(stmts) if stmts.iter().any(|stmt| matches!(stmt.kind, StmtKind::Break)))
+    }
+
+    /// Adds the names that a statement uses to set those that are needed.
+    fn add(self, stmt: &Stmt, needed: &mut Vec<Ustr>) {
+        stmt.for_parts(&mut |part| match part {
+            Part::Expr(expr) => need(needed, expr.names()),
+            Part::Decl(decl) => match &decl.kind {
+                DeclKind::Variable(variable) if needed.contains(&decl.bare()) => {
+                    variable.ty.add_names(needed);
+                    need(needed, variable.init.iter().flat_map(Expr::names));
+                }
+                DeclKind::Alias(ty) => ty.add_names(needed),
+                _ => {}
+            },
+            Part::Stmt(_) => {}
+        });
+        // Later statements come first, so that what they need is known when the earlier ones are looked at.
+        let mut inner = Vec::new();
+        stmt.for_parts(&mut |part| inner.extend(if let Part::Stmt(part) = part { Some(part) } else { None }));
+        for part in inner.into_iter().rev() {
+            if self.sets(part, needed) {
+                self.add(part, needed);
+            }
         }
     }
+}
+
+/// Whether a function takes a reference at a position, and either assigns it or has no body to tell.
+fn may_assign(function: &Decl, at: usize) -> bool {
+    let is_lent = |param: &&Param| matches!(&param.ty, Type::Reference(inner) if !inner.is_const());
+    let Some(param) = function.params().get(at).filter(is_lent) else { return false };
+    let mut found = function.body().is_none();
+    function.body().into_iter().for_each(|body| body.walk(&mut |expr| found |= assigned(expr) == Some(param.name)));
+    found
 }

@@ -5,7 +5,6 @@
 use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
-use super::ir::Coordinate;
 use super::lanes::Lanes;
 use super::mask::Mask;
 use crate::model::Formula;
@@ -38,6 +37,23 @@ pub const RANK: &str = "rank";
 
 /// The path to where a run starts.
 pub const EVERYWHERE: TermId = 0;
+
+/// One of CUDA's built-in index variables.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coordinate {
+    BlockIdx,
+    ThreadIdx,
+    GridDim,
+    BlockDim,
+}
+
+impl Coordinate {
+    pub const ALL: [Self; 4] = [Self::BlockIdx, Self::ThreadIdx, Self::GridDim, Self::BlockDim];
+
+    pub fn name(self) -> &'static str {
+        ["blockIdx", "threadIdx", "gridDim", "blockDim"][self as usize]
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Term {

@@ -227,6 +227,16 @@ impl<'a> Index<'a> {
         }
     }
 
+    /// Makes an item of what is declared inside a function, in a scope that has the function's name.
+    pub(super) fn add_local(&mut self, decl: &'a Decl, function: ItemId) -> ItemId {
+        let scope = self.new_scope(self.decl(function).bare(), self.item(function).scope, None);
+        self.files.push(decl.span.file);
+        self.items.push(Item { decl, scope, inner: None, siblings: &[], internal: true });
+        let id = ItemId::at(self.items.len() - 1);
+        self.enter(id, scope);
+        id
+    }
+
     fn new_scope(&mut self, name: Ustr, parent: ScopeId, owner: Option<ItemId>) -> ScopeId {
         self.scopes.push(Scope { name, parent: Some(parent), owner, members: Vec::new(), usings: Vec::new() });
         ScopeId(self.scopes.len() as u32 - 1)

@@ -5,6 +5,7 @@ mod catalogue;
 mod docs;
 mod graph;
 mod groups;
+mod handing;
 mod index;
 mod launch;
 mod math;
@@ -22,6 +23,7 @@ use rustc_hash::FxHashMap;
 
 pub use builtin::{Builtin, Collective, Library, Ordering, Shuffle, Vote};
 pub use catalogue::Entry;
+pub use handing::{Carrier, in_thrust};
 pub use index::{Context, Index, ItemId, ScopeId};
 pub use launch::{Launch, kernel_position};
 pub use math::{Formula, Math, Returns};
@@ -88,9 +90,10 @@ pub struct Model<'a> {
     /// The definitions, by file and position.
     pub function_ids: Vec<ItemId>,
     functions: FxHashMap<ItemId, Function>,
-    /// By caller, then by position.
+    /// By caller, then by position. Those to and from a lambda or a functor that is a kernel come last.
     pub calls: Vec<Call<'a>>,
     pub launches: Vec<Launch>,
+    handings: Vec<handing::Handing<'a>>,
     /// Each mention of an item: by what, where, and of what.
     pub references: Vec<(ItemId, Span, ItemId)>,
     /// Its edges are indices into `calls`.
@@ -106,11 +109,13 @@ impl<'a> Model<'a> {
         files: &'a [Vec<Decl>],
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Self {
-        let index = Index::new(sources, facts, files);
-        let graph::Edges { mut calls, launches, references, mut leaves, mut python_names } =
-            graph::edges(&index, diagnostics);
-        let is_documented = |&id: &ItemId| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
-        let mut function_ids: Vec<ItemId> = index.ids().filter(is_documented).collect();
+        let mut index = Index::new(sources, facts, files);
+        let mut edges = graph::edges(&index, diagnostics);
+        let is_defined = |index: &Index, id| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
+        edges.calls.retain(|call| is_defined(&index, call.from) && is_defined(&index, call.to));
+        let handings = handing::find(&mut index, &mut edges);
+        let graph::Edges { calls, launches, references, mut leaves, mut python_names } = edges;
+        let mut function_ids: Vec<ItemId> = index.ids().filter(|&id| is_defined(&index, id)).collect();
         function_ids.sort_by_key(|&id| (index.file(id), index.decl(id).span.start));
         let (mut graph, mut functions, mut taken) = (DiGraph::new(), FxHashMap::default(), FxHashMap::default());
         for &id in &function_ids {
@@ -134,7 +139,9 @@ impl<'a> Model<'a> {
                 },
             );
         }
-        calls.retain(|call| functions.contains_key(&call.from) && functions.contains_key(&call.to));
+        for handing in &handings {
+            functions.entry(launches[handing.launch].kernel).and_modify(|function| function.side = Side::Kernel);
+        }
         for (position, call) in calls.iter().enumerate() {
             graph.add_edge(functions[&call.from].node, functions[&call.to].node, position);
         }
@@ -159,7 +166,7 @@ impl<'a> Model<'a> {
                 graph.neighbors_directed(function.node, Direction::Incoming).collect::<BTreeSet<_>>().len();
         }
         let (docs, groups) = docs::attach(&index, diagnostics);
-        Self { index, sources, function_ids, functions, calls, launches, references, graph, docs, groups }
+        Self { index, sources, function_ids, functions, calls, launches, handings, references, graph, docs, groups }
     }
 
     pub fn decl(&self, id: ItemId) -> &'a Decl {
@@ -200,6 +207,11 @@ impl<'a> Model<'a> {
 
     pub fn calls_to(&self, id: ItemId) -> Vec<&Call<'a>> {
         self.adjacent(id, Direction::Incoming)
+    }
+
+    /// For the launch of a lambda or a functor, the kernel that calls it.
+    pub fn carrier(&self, launch: usize) -> Option<&Carrier<'a>> {
+        self.handings.iter().find(|handing| handing.launch == launch).map(|handing| &handing.carrier)
     }
 
     pub fn launches_of(&self, kernel: ItemId) -> Vec<&Launch> {

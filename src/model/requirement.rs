@@ -76,7 +76,7 @@ impl<'a> Index<'a> {
     }
 
     /// The functions that a call by name may mean: each one's definition, unless its declaration says enough.
-    fn called(&self, call: &Expr, context: Context) -> Vec<(&'a Decl, Context)> {
+    pub fn called(&self, call: &Expr, context: Context) -> Vec<(&'a Decl, Context)> {
         let ExprKind::Call(callee, _) = &call.kind else { return Vec::new() };
         let found = callee.path().map(|path| self.find_path(context, path)).unwrap_or_default();
         let telling = |id| self.definitions(id, context.unit).pop().filter(|_| !self.decl(id).specs.no_return);

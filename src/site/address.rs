@@ -162,7 +162,7 @@ impl Addresses {
                     all.families.extend(is_kernel.then(|| vec![id]));
                     all.fresh(format!(
                         "{}/{}/{}",
-                        if is_kernel { "kernel" } else { "fn" },
+                        if is_kernel && model.index.owner(id).is_none() { "kernel" } else { "fn" },
                         folders[decl.span.file.index()],
                         slug(&model.index.qualified_name(id))
                     ))

@@ -124,6 +124,7 @@ impl Sources {
             include_str!("prelude/std.cuh"),
             include_str!("prelude/containers.cuh"),
             include_str!("prelude/thrust.cuh"),
+            include_str!("prelude/algorithms.cuh"),
             include_str!("prelude/collectives.cuh"),
             include_str!("prelude/groups.cuh"),
             include_str!("prelude/libcudacxx.cuh"),

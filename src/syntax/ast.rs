@@ -470,7 +470,7 @@ pub struct Lambda {
     pub by_reference: bool,
     /// The name, whether it is by reference, and any initialiser.
     pub captures: Vec<(Ustr, bool, Option<Expr>)>,
-    /// Its `operator()`.
+    /// Its `operator()`, under the name `lambda`.
     pub call: Decl,
 }
 

@@ -119,6 +119,19 @@ impl Type {
     }
 }
 
+impl Decl {
+    /// The type and the initialiser of a function's latest variable with a name before a place, or of its parameter.
+    pub fn variable_before(&self, name: Ustr, place: crate::source::Span) -> Option<(&Type, Option<&Expr>)> {
+        let mut found = self.params().iter().find(|param| param.name == name).map(|param| (&param.ty, None));
+        self.body()?.walk_stmts(&mut |stmt| {
+            let StmtKind::Decls(decls) = &stmt.kind else { return };
+            let own = decls.iter().find(|decl| decl.bare() == name && decl.span.start <= place.start);
+            found = own.and_then(Decl::variable).map(|own| (&own.ty, own.init.as_ref())).or(found);
+        });
+        found
+    }
+}
+
 impl Stmt {
     pub fn for_parts<'a>(&'a self, visit: &mut impl FnMut(Part<'a>)) {
         use StmtKind::*;

@@ -116,3 +116,71 @@ fn a_call_is_an_assertion_by_what_it_does() {
     assert_ne!(n("void checkpoint(bool now) { if (!now) return; }", "checkpoint(n == 53)"), "53");
     assert_ne!(n("void note_exit() {}", "if (n != 53) note_exit()"), "53");
 }
+
+/// The trace of the one kernel in a tree that has this name.
+#[track_caller]
+fn handed(source: &str, name: &str) -> [Vec<String>; 2] {
+    let trace = Tree::of(source).json(&format!("trace '{name}' --format json"));
+    assert_eq!(trace["status"], "exact", "{}", trace["reasons"]);
+    ["read", "write"].map(|op| accessed(&trace, op))
+}
+
+#[test]
+fn each_lambda_handed_to_a_launcher_is_a_kernel() {
+    let source = "template <class F> __global__ void each(int n, F f) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) f(i); }
+        template <class F> void spread(int n, F f) { int blocks = (n + 63) / 64; each<<<blocks, 64>>>(n, f); }
+        void clear(float* a, int n) { spread(n, [=] __device__ (int i) { a[i] = 0; }); }
+        void decay(float* w, const float* g, float lambda, int n) {
+            auto step = [=] __device__ (int i) { w[i] = g[n - 1 - i] * lambda; };
+            spread(n, step); }";
+    assert_eq!(handed(source, "clear::lambda"), [vec![], vec!["a"]]);
+    assert_eq!(handed(source, "decay::lambda"), [["g"], ["w"]]);
+    let tree = Tree::of(source);
+    assert_eq!(tree.json("trace decay::lambda --format json")["block"], serde_json::json!([64, 1, 1]));
+    tree.ok("build -o site");
+}
+
+#[test]
+fn what_thrust_calls_on_the_device_is_a_kernel() {
+    let source = "struct Twice { __host__ __device__ float operator()(float v) const { return 2 * v; } };
+        struct Half { __host__ __device__ float operator()(float v) const { return v / 2; } };
+        struct Move { template <class T> __device__ void operator()(T t) { thrust::get<1>(t) = thrust::get<0>(t); } };
+        void twice(thrust::device_vector<float>& x) { thrust::transform(x.begin(), x.end(), x.begin(), Twice()); }
+        void half(thrust::host_vector<float>& x) { thrust::transform(x.begin(), x.end(), x.begin(), Half()); }
+        void move(thrust::device_ptr<int> from, thrust::device_ptr<int> to, int n) {
+            thrust::for_each_n(thrust::make_zip_iterator(thrust::make_tuple(from, to)), n, Move{}); }
+        void fill(int* out, int n) {
+            thrust::for_each(thrust::device, thrust::make_counting_iterator(0), thrust::make_counting_iterator(n),
+                [=] __device__ (int i) { out[2 * i] = i; }); }";
+    assert_eq!(handed(source, "Twice::operator()"), [["x"], ["x"]]);
+    assert_eq!(handed(source, "Move::operator()"), [["from"], ["to"]]);
+    assert_eq!(handed(source, "lambda"), [vec![], vec!["out"]]);
+    let tree = Tree::of(source);
+    assert!(tree.run("trace 'Half::operator()'").err.contains("not a kernel"));
+    tree.ok("build -o site");
+}
+
+#[test]
+fn a_block_size_may_be_set_through_a_reference() {
+    let block = |choose: &str| {
+        let source = format!(
+            "{choose} __global__ void k(int* o) {{ o[threadIdx.x] = 1; }}
+             void run(int* o) {{ int threads = 3; choose(threads); k<<<1, threads>>>(o); }}"
+        );
+        mapped(&source)["block"][0].clone()
+    };
+    assert_eq!(block("void choose(int& threads) { threads = 96; }"), 96);
+    assert_ne!(block("void choose(int& threads);"), 3);
+    assert_eq!(block("void choose(const int& threads);"), 3);
+}
+
+#[test]
+fn a_tag_gives_a_template_argument() {
+    let trace = mapped(
+        "constexpr std::bool_constant<true> yes;
+         template <bool Far> __global__ void k(int* o, std::bool_constant<Far>) { o[threadIdx.x + Far] = 1; }
+         void run(int* o) { k<<<1, 8>>>(o, yes); }",
+    );
+    assert_eq!(argument(&trace, "Far"), ("true".into(), "source".into()));
+}

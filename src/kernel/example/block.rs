@@ -3,9 +3,9 @@
 use super::plan::Plan;
 use super::trial::Trial;
 use crate::config::Dims;
-use crate::kernel::ir::Coordinate;
 use crate::kernel::symbolic::{Comparison, Kind, Monomial, Sum};
 use crate::kernel::term;
+use crate::kernel::term::Coordinate;
 use crate::kernel::trace::{Space, Status, StepKind};
 
 /// The block for the run that shows which one is wanted.

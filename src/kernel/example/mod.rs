@@ -6,6 +6,7 @@
 
 mod assume;
 mod block;
+mod carrier;
 mod choose;
 mod describe;
 mod given;

@@ -10,7 +10,7 @@ use crate::kernel::lower::{Binding, Bound, Deduction, Entity, Env, Lowerer, Ty, 
 use crate::kernel::run::Machine;
 use crate::kernel::slice::{Earlier, slice};
 use crate::kernel::trace::{Reason, Space};
-use crate::model::{Call, ItemId, Model};
+use crate::model::{Call, Carrier, ItemId, Model};
 use crate::preprocess::UnitId;
 use crate::source::Span;
 use crate::syntax::*;
@@ -76,15 +76,17 @@ pub enum Stop {
 }
 
 /// A mention of a function: the names around it, its name with template arguments, and what it is passed.
-struct Use<'a> {
-    env: Env<'a>,
-    name: Option<&'a Segment>,
-    args: &'a [Expr],
+pub struct Use<'a> {
+    pub env: Env<'a>,
+    pub name: Option<&'a Segment>,
+    pub args: &'a [Expr],
 }
 
 pub struct Planner<'a, 'o> {
     pub lowerer: Lowerer<'a>,
-    model: &'a Model<'a>,
+    pub model: &'a Model<'a>,
+    /// The kernel that calls the lambda or the functor that is being planned.
+    pub carrier: Option<&'a Carrier<'a>>,
     pub overrides: &'o Overrides,
     host: Vec<Ir>,
     pub assumptions: &'o mut Assumptions,
@@ -99,13 +101,27 @@ pub fn plan<'a>(
     assumptions: &mut Assumptions,
 ) -> Result<Plan<'a>, Stop> {
     let decl = model.decl(kernel);
+    let carrier_of = |call: &Call| model.carrier(call.launch?);
+    let carrier = call.and_then(carrier_of);
+    if carrier.is_none() && model.calls_to(kernel).into_iter().any(|call| carrier_of(call).is_some()) {
+        return Err(Stop::OtherLaunch);
+    }
     let mut planner = Planner {
         lowerer: Lowerer::new(model, decl.name.last.span),
         model,
+        carrier,
         overrides,
         host: Vec::new(),
         assumptions,
         has_guesses: false,
+    };
+    let (kernel, call) = match (carrier, call) {
+        (Some(Carrier::Thrust(name, args)), Some(call)) => {
+            let (kernel, used) = planner.algorithm(call, name, args).ok_or(Stop::OtherLaunch)?;
+            return planner.kernel(kernel, used.env.context.unit, Some(used), [None, None], None);
+        }
+        (Some(Carrier::Kernel(_, route)), _) => (model.calls[route[0]].to, Some(&model.calls[route[0]])),
+        _ => (kernel, call),
     };
     let launch = call.and_then(|call| Some((call.expr?, &model.launches[call.launch?])));
     let used = match launch {
@@ -140,7 +156,7 @@ pub fn plan<'a>(
 
 impl<'a> Planner<'a, '_> {
     /// Lowers what leads up to `target` in a host function, and returns the names in scope there.
-    fn open(&mut self, function: ItemId, target: &Expr, mut needed: Vec<Ustr>, depth: u32) -> Env<'a> {
+    pub(super) fn open(&mut self, function: ItemId, target: &Expr, mut needed: Vec<Ustr>, depth: u32) -> Env<'a> {
         let decl = self.model.decl(function);
         let earlier = slice(&self.model.index, function, target, &mut needed);
         let takes_part = !decl.template().is_empty() || decl.params().iter().any(|param| needed.contains(&param.name));
@@ -212,9 +228,10 @@ impl<'a> Planner<'a, '_> {
     /// A call of a function; or for a template, any mention that gives it arguments.
     fn mention(&mut self, function: ItemId, depth: u32) -> Option<Use<'a>> {
         let model = self.model;
-        let calls = model
-            .calls_to(function)
-            .into_iter()
+        let route = if let Some(Carrier::Kernel(_, route)) = self.carrier { &route[..] } else { &[] };
+        let on_route = route.iter().map(|&at| &model.calls[at]).filter(|call| call.to == function);
+        let calls = on_route
+            .chain(model.calls_to(function))
             .filter(|call| call.aside.is_none() && call.from != function && call.launch.is_none());
         let called = calls.filter_map(|call| match &call.expr?.kind {
             ExprKind::Call(callee, args)
@@ -363,6 +380,7 @@ impl<'a> Planner<'a, '_> {
             .zip(sources)
             .map(describe)
             .filter(|choice| !choice.name.is_empty() && !choice.value.is_empty())
+            .filter(|_| !matches!(self.carrier, Some(Carrier::Thrust(..))))
             .collect();
         let most_threads = decl
             .specs
@@ -386,8 +404,10 @@ impl<'a> Planner<'a, '_> {
             } else {
                 param.name.to_string()
             };
+            let mut scalars = self.lowerer.leaves(ty, &name, MOST_LEAVES, param.span);
+            self.rename(decl, at, &mut scalars);
             let written = used.as_ref().and_then(|used| used.args.get(at)).filter(|_| !param.pack);
-            params.push(self.parameter(&name, param, ty, (given, written), &callee.env)?);
+            params.push(self.parameter((&name, scalars), param.span, ty, (given, written), &callee.env)?);
         }
         self.check_names(&params, decl)?;
         (self.lowerer.doubts.gaps, self.lowerer.doubts.wants_class) = (0, false);
@@ -420,16 +440,22 @@ impl<'a> Planner<'a, '_> {
 
     fn parameter(
         &mut self,
-        name: &str,
-        param: &'a Param,
+        (whole, scalars): (&str, Vec<(String, u32, Ty)>),
+        span: Span,
         ty: &Ty,
         (given, written): (Option<Typed>, Option<&Expr>),
         env: &Env<'a>,
     ) -> Result<Parameter, Stop> {
-        let span: Span = param.span;
-        let (mut leaves, whole) = (Vec::new(), name);
-        for (name, offset, ty) in self.lowerer.leaves(ty, name, MOST_LEAVES, span) {
+        let mut leaves = Vec::new();
+        for (name, offset, ty) in scalars {
             let kind = match &ty {
+                // An algorithm may be given one range twice.
+                Ty::Pointer(_)
+                    if self.carrier.is_some()
+                        && let Some(same) = self.lowerer.code.arrays.iter().position(|array| array.name == name) =>
+                {
+                    LeafKind::Array(same)
+                }
                 Ty::Pointer(element) => {
                     let mut array = self.lowerer.array(name.clone(), Space::Global, element, span);
                     if array.element_type == "__cudoc_texture" {

@@ -7,8 +7,8 @@ use super::launcher::{Launcher, input_of, inputs_in};
 use super::network::{MOST_VARIABLES, Network, Variable};
 use super::plan::Plan;
 use crate::config::{Dims, Overrides};
-use crate::kernel::ir::Coordinate;
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Operation, Sum};
+use crate::kernel::term::Coordinate;
 use crate::syntax::Scalar;
 
 /// No size is chosen greater than this.

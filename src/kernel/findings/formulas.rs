@@ -2,9 +2,9 @@
 
 use crate::kernel::example::{Example, Grounds};
 use crate::kernel::hazards::Actor;
-use crate::kernel::ir::Coordinate;
 use crate::kernel::layout::Form;
 use crate::kernel::symbolic::{Atom, Kind, Sum};
+use crate::kernel::term::Coordinate;
 use crate::kernel::trace::{Op, Site, Trace};
 
 pub struct Formulas<'e> {

@@ -8,11 +8,10 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::hazard::{Actor, WARP, memory_of};
-use crate::kernel::ir::Coordinate;
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::run::arith;
-use crate::kernel::term::{self, Term, TermId};
+use crate::kernel::term::{self, Coordinate, Term, TermId};
 use crate::kernel::trace::{Op, Space, StepKind, Trace};
 use crate::model::Formula;
 use crate::syntax::{BinaryOp, Scalar};

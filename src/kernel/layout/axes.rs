@@ -128,7 +128,7 @@ impl Layout {
         let is_extent = |sum: &Sum| outline.values.of(sum) == Some(extent);
         let atoms: Vec<Atom> = bounds.iter().flat_map(Sum::all_atoms).collect();
         let behind = atoms.iter().flat_map(|atom| match atom.kind() {
-            Kind::Coordinate(crate::kernel::ir::Coordinate::GridDim, axis) => {
+            Kind::Coordinate(crate::kernel::term::Coordinate::GridDim, axis) => {
                 &length.behind_grid[usize::from(*axis)][..]
             }
             Kind::Parameter(_) => std::slice::from_ref(atom),

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::Peeling;
-use crate::kernel::ir::Coordinate;
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, THREAD};
 use crate::kernel::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd};
+use crate::kernel::term::Coordinate;
 use crate::kernel::trace::Space;
 
 /// A tile in shared memory has rows at least this long.

@@ -1,9 +1,9 @@
 //! Axes from a flat index that the kernel itself takes apart with `/` and `%`.
 
 use super::{Dimension, Evidence, MOST_AXES, Outline, Peeling};
-use crate::kernel::ir::Coordinate;
 use crate::kernel::symbolic::traits::PARAMETER;
 use crate::kernel::symbolic::{Monomial, Operation, Sum};
+use crate::kernel::term::Coordinate;
 
 /// The part of a flat index between two place values.
 #[derive(PartialEq)]

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::{Peeling, is_parameter};
-use crate::kernel::ir::Coordinate;
 use crate::kernel::symbolic::traits::{DATA, PARAMETER, SIZE, THREAD};
 use crate::kernel::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd};
+use crate::kernel::term::Coordinate;
 
 /// A factor that may be the next extent, ordered so that the likeliest is the greatest.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -2,7 +2,6 @@
 
 use ustr::Ustr;
 
-use super::instance::function_key;
 use super::overload::{Attempt, Passed};
 use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
 use crate::kernel::ir::{Ir, OriginId};
@@ -278,6 +277,10 @@ impl<'a> Lowerer<'a> {
         if !has_definition || self.frame.is_unevaluated {
             match self.written_result(&callee) {
                 Ok(Some(ty)) if self.frame.is_unevaluated => return Ok(Typed::result(Ir::Undefined, ty, origin)),
+                // What it assigns through a reference is not known, which the statement's gap says.
+                _ if !has_definition && self.is_launcher() && callee.declared.iter().any(is_writable_reference) => {
+                    return fail(span, format!("`{}` is not defined in this tree", decl.bare()));
+                }
                 returns if !has_definition => {
                     let args = object.map(Arg::Typed).into_iter().chain(args).collect();
                     return self.undefined_call(origin, &decl.bare(), args, returns?.map(|ty| ty.plain().clone()));
@@ -348,4 +351,13 @@ impl<'a> Lowerer<'a> {
             |function| model.reached_from(function).into_iter().map(|id| model.calls_from(id).len()).sum::<usize>();
         model.side(function).is_some() && calls(function) > MOST_HOST_CALLS
     }
+}
+
+/// The name under which the function passed as an argument is bound.
+pub(super) fn function_key(position: usize) -> Ustr {
+    format!("(argument {position})").as_str().into()
+}
+
+fn is_writable_reference(ty: &Ty) -> bool {
+    matches!(ty, Ty::Reference(_)) && !ty.qualifiers().is_const
 }

@@ -4,8 +4,9 @@ use ustr::Ustr;
 
 use super::template::expansions;
 use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
-use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
+use crate::kernel::ir::{Gap, Ir, OriginId, Shape};
 use crate::kernel::run::arith;
+use crate::kernel::term::Coordinate;
 use crate::kernel::trace::Reason;
 use crate::model::typing::Qualifiers;
 use crate::source::Span;

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::call::Callee;
+use super::call::{Callee, function_key};
 use super::{Binding, Entity, Env, Instance, Lowered, Lowerer, Ty, fail};
 use crate::kernel::ir::{Body, Ir, RETURN, Shape};
 use crate::model::typing::Qualifiers;
@@ -149,11 +149,6 @@ impl<'a> Lowerer<'a> {
         code.push(body);
         Ok((params, Ir::Sequence(code)))
     }
-}
-
-/// The name under which the function passed as an argument is bound.
-pub(super) fn function_key(position: usize) -> Ustr {
-    format!("(argument {position})").as_str().into()
 }
 
 /// A jump to the end from the end does nothing, and most functions have no other.

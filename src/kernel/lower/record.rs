@@ -157,6 +157,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn member(&mut self, record: usize, name: Ustr) -> Option<Meaning<'a>> {
         let decl = self.records[record].entity.decl;
         self.records[record].is_searched = true;
+        if decl.function().is_some() {
+            return (name == "operator()").then(|| Meaning::Entities(self.own_members(record, |_| true)));
+        }
         if decl.bare() == name && decl.record().is_some() {
             return Some(Meaning::Binding(Binding::Bound(Bound::Type(Ty::Record(record)))));
         }

@@ -5,6 +5,7 @@ use ustr::Ustr;
 use super::call::Arg;
 use super::{Binding, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::kernel::ir::{Ir, Label, Loop, RETURN};
+use crate::kernel::slice::Names;
 use crate::kernel::trace::Reason;
 use crate::source::Span;
 use crate::syntax::*;
@@ -28,7 +29,8 @@ impl<'a> Lowerer<'a> {
     /// Lowers a statement, or leaves a gap for it. Its declarations are bound in `env`.
     pub fn statement(&mut self, stmt: &'a Stmt, env: &mut Env<'a>) -> Ir {
         let is_found = self.watch.as_ref().is_some_and(|watch| watch.found.is_some());
-        if is_found || self.frame.needed.as_ref().is_some_and(|needed| !crate::kernel::slice::matters(stmt, needed)) {
+        let slice = Names { index: &self.model.index, context: env.context };
+        if is_found || self.frame.needed.as_ref().is_some_and(|needed| !slice.matters(stmt, needed)) {
             return Ir::NOTHING;
         }
         if let Some(code) = self.host_statement(stmt, env) {
@@ -36,7 +38,19 @@ impl<'a> Lowerer<'a> {
         }
         self.statement_kind(stmt, env).unwrap_or_else(|reason| {
             let (names, jumps) = mentions(stmt);
-            self.gap(reason, &names, env, jumps && !self.is_launcher())
+            let gap = self.gap(reason, &names, env, jumps && !self.is_launcher());
+            match (gap, &self.frame.needed) {
+                // A launcher forgets only what a call was lent, and keeps all else that it knows.
+                (Ir::Gap(mut gap), Some(needed)) => {
+                    for name in slice.lent(stmt, needed) {
+                        if let Some(Binding::Local { slot, .. }) = env.local(name) {
+                            gap.clobbers.push(Ir::Local(*slot, 0));
+                        }
+                    }
+                    Ir::Gap(gap)
+                }
+                (gap, _) => gap,
+            }
         })
     }
 

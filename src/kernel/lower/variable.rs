@@ -132,6 +132,12 @@ impl<'a> Lowerer<'a> {
             return fail(span, format!("what `{name}` refers to is not followed"));
         }
         let ty = ty.qualified(Qualifiers { is_const, is_volatile: false });
+        // A tag has nothing to initialise.
+        let is_tag =
+            matches!(ty.plain(), Ty::Record(record) if self.layout(*record, span).is_ok_and(|own| own.is_empty()));
+        if is_const && is_tag && init.is_none() {
+            return Ok(Binding::Value(Ir::Const(0), ty));
+        }
         let value = init.as_ref().filter(|_| is_const).and_then(|init| self.evaluate(init));
         let is_on_device = specs.shared
             || specs.constant

@@ -1,10 +1,10 @@
 //! Evaluates one node of lowered code for the active threads.
 
 use super::{DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, arith, extent, memory};
-use crate::kernel::ir::{Coordinate, Gap, Ir, OriginId, Shape};
+use crate::kernel::ir::{Gap, Ir, OriginId, Shape};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
-use crate::kernel::term::{self, Term};
+use crate::kernel::term::{self, Coordinate, Term};
 use crate::kernel::trace::Reason;
 use crate::source::FileId;
 use crate::syntax::{BinaryOp, Scalar};

@@ -327,8 +327,12 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// Where something stands in the tree: inside the prelude, that is the call that led there.
     fn visible(&self, origin: OriginId) -> OriginId {
-        let in_tree = |origin: &OriginId| !self.sources.file(self.code.origins[*origin as usize].span.file).outside;
-        std::iter::once(origin).chain(self.calls.iter().rev().copied()).find(in_tree).unwrap_or(origin)
+        let mut outwards = std::iter::once(origin).chain(self.calls.iter().rev().copied());
+        outwards.find(|&origin| self.is_in_tree(origin)).unwrap_or(origin)
+    }
+
+    fn is_in_tree(&self, origin: OriginId) -> bool {
+        !self.sources.file(self.code.origins[origin as usize].span.file).outside
     }
 
     fn span(&self, origin: OriginId) -> Span {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use ustr::Ustr;
 
 use super::Sum;
-use crate::kernel::ir::Coordinate;
+use crate::kernel::term::Coordinate;
 use crate::syntax::BinaryOp;
 
 /// What an expression depends on.

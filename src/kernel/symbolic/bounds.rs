@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use super::traits::{BLOCK, SIZE, THREAD, VARYING};
 use super::{Atom, Kind, Monomial, Operation, Sum, gcd};
-use crate::kernel::ir::Coordinate;
+use crate::kernel::term::Coordinate;
 use crate::syntax::BinaryOp;
 
 /// How many eliminations one bound may take, and how many bounds are kept for one sum.

@@ -5,9 +5,8 @@ use ustr::Ustr;
 
 use super::traits::{self, Traits};
 use super::{Atom, Comparison, Kind, Monomial, Names, Operation, Sum, conjuncts, least_of};
-use crate::kernel::ir::Coordinate;
 use crate::kernel::mask::Mask;
-use crate::kernel::term::{self, Term, TermId, Terms};
+use crate::kernel::term::{self, Coordinate, Term, TermId, Terms};
 use crate::kernel::trace::Trace;
 use crate::model::Formula;
 use crate::syntax::BinaryOp;

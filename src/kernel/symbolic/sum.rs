@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::atom::mixed;
 use super::traits::{self, Traits};
 use super::{Atom, Kind, Operation};
-use crate::kernel::ir::Coordinate;
+use crate::kernel::term::Coordinate;
 
 /// A number times some atoms, the greatest first.
 #[derive(Debug, Clone, PartialEq)]

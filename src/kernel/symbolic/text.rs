@@ -6,7 +6,7 @@ use ustr::Ustr;
 
 use super::traits::{self, PARAMETER};
 use super::{Atom, Kind, Monomial, Operation, Sum};
-use crate::kernel::ir::Coordinate;
+use crate::kernel::term::Coordinate;
 
 /// No formula is written whose operations are nested more deeply.
 const DEEPEST_WRITTEN: u8 = 6;

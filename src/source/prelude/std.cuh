@@ -2,6 +2,7 @@
 namespace std {
 using ::int8_t; using ::uint8_t; using ::int16_t; using ::uint16_t; using ::int32_t; using ::uint32_t;
 using ::int64_t; using ::uint64_t; using ::size_t; using ::ptrdiff_t; using ::intptr_t; using ::uintptr_t;
+using ::modf; using ::modff; using ::frexp; using ::frexpf;
 enum class byte : unsigned char {};
 
 template <class T> void swap(T& a, T& b) { T held = a; a = b; b = held; }

@@ -134,5 +134,6 @@ void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x), *cosin
 float frexpf(float x, int* exponent) { int power = x == 0 ? 0 : ilogbf(x) + 1; return *exponent = power, ldexpf(x, -power); }
 double frexp(double x, int* exponent) { int power = x == 0 ? 0 : ilogb(x) + 1; return *exponent = power, ldexp(x, -power); }
 float modff(float x, float* whole) { return x - (*whole = truncf(x)); }
+float modf(float x, float* whole) { return modff(x, whole); }
 double modf(double x, double* whole) { return x - (*whole = trunc(x)); }
 

@@ -372,6 +372,8 @@ impl Reader<'_> {
         let mut specs = Specs::default();
         let template = if self.peek() == "<" { Some(self.template_head()?) } else { None };
         while self.kind_is(0, Kind::Word) {
+            specs.device |= self.peek() == "__device__";
+            specs.host |= self.peek() == "__host__";
             self.at += 1;
             self.attributes(&mut specs);
         }
@@ -381,7 +383,7 @@ impl Reader<'_> {
         let head_end = self.function_rest(&mut function, &mut specs, &mut constraints)?;
         function.is_const = !specs.is_mutable;
         function.body.as_ref()?;
-        let name = Path::plain("operator()".into(), self.span_from(start));
+        let name = Path::plain("lambda".into(), self.span_from(start));
         let mut call = Decl { constraints, ..self.decl(DeclKind::Function(function), name, specs, start, head_end) };
         self.invent_parameters(&mut call);
         if let Some((params, constraints)) = template {

@@ -4,11 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::{Tier, Wish, Wishes};
 use crate::kernel::example::trial::{Test, Trial};
-use crate::kernel::ir::Coordinate;
 use crate::kernel::layout::Outline;
 use crate::kernel::run::Role;
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, SIZE, THREAD, TURN};
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Operation, Ranges, Sum, least_of};
+use crate::kernel::term::Coordinate;
 use crate::kernel::trace::Space;
 
 /// A bound on an index that has no formula, such as one that doubles, leaves this much room.

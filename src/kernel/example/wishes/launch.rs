@@ -5,8 +5,8 @@ use crate::kernel::example::block;
 use crate::kernel::example::launcher::inputs_in;
 use crate::kernel::example::scenario::Given;
 use crate::kernel::example::trial::Trial;
-use crate::kernel::ir::Coordinate;
 use crate::kernel::symbolic::{Atom, Comparison, Operation, Sum};
+use crate::kernel::term::Coordinate;
 use crate::kernel::trace::StepKind;
 use crate::syntax::BinaryOp;
 

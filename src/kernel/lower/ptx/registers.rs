@@ -5,8 +5,9 @@ use ustr::Ustr;
 use super::Assembler;
 use super::parse::Operand;
 use super::table::{Kind, Type};
-use crate::kernel::ir::{Coordinate, Intrinsic, Ir, OriginId, Shape, Slot};
+use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape, Slot};
 use crate::kernel::run::arith;
+use crate::kernel::term::Coordinate;
 use crate::model::Formula;
 use crate::syntax::{BinaryOp, Scalar};
 
