@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
-use super::term::Coordinate;
 use super::lanes::UNKNOWN;
+use super::term::Coordinate;
 use super::term::{self, Term, TermId};
 use super::trace::{StepKind, Trace};
 use crate::model::Formula;

@@ -189,3 +189,12 @@ fn a_page_has_one_example_and_says_what_the_kernel_needs() {
     assert!(barriers.as_i64() < Some(8) && page.contains(&format!("passes {barriers} barriers")), "{page}");
     assert!(page.contains("w is a multiple of blockDim.x") && page.contains("real block size of 256"), "{page}");
 }
+#[test]
+fn a_grid_from_a_helper_covers_the_data() {
+    let source = "__global__ void k(float* out, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = 0; }
+        void split(int n, int& blocks, int& threads) { threads = 96; blocks = (n + threads - 1) / threads; }
+        void run(float* p) { int n = 1200, blocks = 0, threads = 0; split(n, blocks, threads); k<<<blocks, threads>>>(p, n); }";
+    let [real, drawn] = launches(source);
+    assert_eq!(real["block"][0], 96);
+    [real, drawn].iter().for_each(|trace| assert_legal(trace, source));
+}

@@ -218,3 +218,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_declaration_may_name_itself_or_nothing() {
+    let before = "__device__ int shared_bytes() { union { int whole; unsigned same; }; whole = 7; return same; }
+        __device__ int own_type(char* from) { int* to = (decltype(to))from; return (char*)(to + 2) - from; }";
+    check(before, &[("shared_bytes()", 7), ("own_type(o)", 8)]);
+}
+
+#[test]
+fn data_compared_with_a_half_is_data() {
+    let tree = Tree::of("__global__ void k(half* o) { if (o[0] > __float2half(0.3f)) o[1] = o[0]; }");
+    assert_eq!(trace(&tree, "k")["status"], "data-dependent");
+}

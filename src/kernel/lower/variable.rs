@@ -299,6 +299,10 @@ impl<'a> Lowerer<'a> {
                 let operands = items.map(|item| self.expression(item, env)).collect::<Lowered<_>>()?;
                 (Ty::Foreign, Some(self.foreign(&Ty::Opaque(undefined), operands, span)?.ir))
             }
+            // A pointer's initialiser may name its type, as in `T* p = (decltype(p))q`.
+            Ok(ty @ Ty::Pointer(_)) if !variable.ty.is_deduced() => {
+                self.initialised(variable, &env.with(name, Binding::Place(Ir::Undefined, ty)))?
+            }
             _ => self.initialised(variable, env)?,
         };
         if let (true, Some(address)) = (ty.is_reference(), &init) {
@@ -326,6 +330,12 @@ impl<'a> Lowerer<'a> {
         if let Some(Binding::Local { slot, .. }) = env.local(name).cloned() {
             code.extend((!has_init).then(|| self.default_at(Ir::Local(slot, 0), &ty, span)).transpose()?);
             self.bind_fields(&variable.bindings, Ir::Local(slot, 0), &ty, span, env)?;
+            // The members of an unnamed union are variables.
+            if let (Ty::Record(record), true) = (&ty, name.is_empty() && variable.bindings.is_empty()) {
+                for field in self.layout(*record, span)?.fields.iter().filter(|field| field.bits.is_none()) {
+                    *env = env.with(field.name, Binding::Place(Ir::Local(slot, field.offset), field.declared.clone()));
+                }
+            }
             code.extend(self.note_layout(name, slot, &ty, span));
         }
         if matches!(ty, Ty::Record(record) if self.members(record).iter().any(has_working_destructor))

@@ -209,6 +209,14 @@ impl Machine<'_, '_> {
             self.feedback.optional.extend((!self.feedback.optional.contains(&array)).then_some(array));
         } else if self.is_in_loop_test && op.compares() && !scalar.is_float() {
             self.note_margin(&left, &right);
+        } else if op.compares() && scalar.is_float() {
+            // Only a real run can tell how data compares, even with a number that is not computed.
+            for (own, other) in [(&left, &right), (&right, &left)] {
+                let is_data = self.terms.flags(own.1) & (term::DATA | term::GAP) == term::DATA;
+                if is_data && own.0 == Lanes::Same(UNKNOWN) && self.terms.flags(other.1) & term::GAP != 0 {
+                    return self.unknown(own.1, term::DATA);
+                }
+            }
         }
         self.computed(lanes, Term::Binary(op, left.1, right.1))
     }

@@ -19,6 +19,7 @@ typedef __cudoc_f8_e8m0 __nv_fp8_e8m0;
 typedef unsigned char __nv_fp8_storage_t;
 typedef unsigned short __nv_fp8x2_storage_t;
 typedef unsigned __nv_fp8x4_storage_t;
+typedef unsigned long long cudaGraphConditionalHandle;
 typedef void *cudaStream_t, *hipStream_t, *cudaEvent_t;
 struct __half_raw { unsigned short x; operator half() const { return __cudoc_data(x); } };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
