@@ -182,12 +182,14 @@ impl Scene {
             clear.map(|way| (cost(&way.0), way)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
         };
         let bows = |&(from, to): &(Point, Point)| BENDS.map(|bend| bowed(from, to, bend));
+        // From a cell's flank, a straight arrow would be lost in the lines of the grid.
+        let curved = |ends| bows(ends).into_iter().skip(1);
         let hides_little = |way: &(Vec<(Point, Point)>, _)| {
             numbers.iter().filter(|label| crosses(&way.0, label.grown(1.0))).count() <= 1
         };
         let (way, pieces) = best(bows(&ends[0]).into())
             .filter(hides_little)
-            .or_else(|| best(ends.iter().flat_map(bows).collect()))
+            .or_else(|| best(bows(&ends[0]).into_iter().chain(ends[1..].iter().flat_map(curved)).collect()))
             .or_else(|| best(detours(ends[0].0, ends[0].1, avoided, &obstacles)))?;
         self.shapes.retain(|shape| {
             shape.label_rect().is_none_or(|label| way.iter().all(|&line| !label.grown(1.0).is_crossed(line)))
