@@ -231,3 +231,9 @@ fn data_compared_with_a_half_is_data() {
     let tree = Tree::of("__global__ void k(half* o) { if (o[0] > __float2half(0.3f)) o[1] = o[0]; }");
     assert_eq!(trace(&tree, "k")["status"], "data-dependent");
 }
+
+#[test]
+fn an_alias_may_define_its_class() {
+    let before = "template <int N> struct Row { using Cells = union { int whole; short parts[N]; }; Cells cells; };";
+    check(before, &[("sizeof(Row<6>)", 12)]);
+}

@@ -164,9 +164,17 @@ impl Reader<'_> {
         self.eat("typename");
         let name = self.path(true)?;
         self.attributes(&mut Specs::default());
-        let kind = if self.eat("=") { DeclKind::Alias(self.type_name()?) } else { DeclKind::Using };
+        let mut decls = Vec::new();
+        let kind = if !self.eat("=") {
+            DeclKind::Using
+        } else if matches!(self.peek(), "struct" | "class" | "union") && self.ahead(1) == "{" {
+            DeclKind::Alias(self.nested(|reader| reader.tagged_type(&Specs::default(), Some(&mut decls)))?)
+        } else {
+            DeclKind::Alias(self.type_name()?)
+        };
         self.eat("...");
-        self.simple(kind, name, start)
+        decls.extend(self.simple(kind, name, start)?);
+        Some(decls)
     }
 
     fn template(&mut self, position: Position) -> Option<Vec<Decl>> {
