@@ -188,11 +188,15 @@ impl Solver {
             let steps = (1..=by.min(1 << GREATEST_POWER))
                 .find(|steps| first.wrapping_add(slope.wrapping_mul(*steps)) % by == 0);
             values.extend(steps.map(|steps| old + steps * direction));
-        } else if let Some(crossing) = self.crossing(node, variable, direction) {
-            values.extend([crossing, crossing + direction]);
-        } else if !matches!(self.kept[constraint].comparison, Comparison::NotNegative(_)) {
-            values.extend((0..=GREATEST_POWER).map(|power| 1 << power));
-            values.extend(self.network.numbers_in(node));
+        } else {
+            let crossing = self.crossing(node, variable, direction);
+            values.extend(crossing.into_iter().flat_map(|crossing| [crossing, crossing + direction]));
+            // A test such as that for a power of two is 0 here and there, long before any crossing that is found.
+            let is_bound = matches!(self.kept[constraint].comparison, Comparison::NotNegative(_));
+            if !is_bound && (crossing.is_none() || !self.network.is_polynomial(node)) {
+                values.extend((0..=GREATEST_POWER).map(|power| 1 << power));
+                values.extend(self.network.numbers_in(node));
+            }
         }
         for from in [Some(old), values.first().copied()].into_iter().flatten() {
             values.extend(units.iter().flat_map(|unit| [0, 1, -1].map(|more| (from / unit + more) * unit)));
@@ -226,7 +230,8 @@ mod tests {
 
     use super::super::network::Variable;
     use super::*;
-    use crate::kernel::symbolic::{Atom, Kind};
+    use crate::kernel::symbolic::{Atom, Kind, Operation};
+    use crate::syntax::BinaryOp;
 
     fn input(index: usize) -> Sum {
         Kind::Input(index).into()
@@ -249,6 +254,16 @@ mod tests {
             assert_eq!(solver.wish(&[wish], Allowance::Any), Outcome::Granted);
         }
         assert_eq!([total, width, rows].map(|sum| solver.network.value_of(&sum)), [Some(192), Some(64), Some(3)]);
+    }
+
+    #[test]
+    fn the_nearest_power_of_two_is_found() {
+        let (mut solver, size) = (solver(), input(0));
+        let below = Sum::apply(Operation::Binary(BinaryOp::BitAnd), &[&size, &size.shifted(-1)]);
+        for wish in [Comparison::Zero(below), Comparison::at_most(&300.into(), &size)] {
+            assert_eq!(solver.wish(&[wish], Allowance::Any), Outcome::Granted);
+        }
+        assert_eq!(solver.network.value_of(&size), Some(512));
     }
 
     proptest! {
