@@ -15,6 +15,7 @@ impl Site<'_> {
 
     pub(super) fn assumptions(&self, kernel: ItemId) -> Vec<Fields> {
         let (decl, sources, mut assumptions) = (self.model.decl(kernel), self.model.sources, Vec::new());
+        let index = &self.model.index;
         if !decl.specs.launch_bounds.is_empty() {
             let bounds = joined(decl.specs.launch_bounds.iter().map(|bound| bound.written(sources)));
             assumptions
@@ -22,8 +23,9 @@ impl Site<'_> {
         }
         decl.body().into_iter().for_each(|body| {
             body.walk_stmts(&mut |stmt| {
-                let name = sources.text(stmt.span).split('(').next().unwrap_or_default();
-                if name.trim_end().to_ascii_lowercase().ends_with("assert") && !name.contains(['{', ';', '\n']) {
+                let is_call = matches!(stmt.kind, StmtKind::Expr(_));
+                let is_asserted = is_call && index.requirement(stmt, index.context(kernel)).is_some();
+                if is_asserted || sources.text(stmt.span).starts_with("static_assert") {
                     assumptions.push(self.quote(stmt.span));
                 }
             })
