@@ -8,7 +8,7 @@ use ustr::Ustr;
 use super::lanes::UNKNOWN;
 use super::term::Coordinate;
 use super::term::{self, Term, TermId};
-use super::trace::{StepKind, Trace};
+use super::trace::{Access, Op, StepKind, Trace};
 use crate::model::Formula;
 use crate::syntax::BinaryOp;
 
@@ -63,6 +63,38 @@ pub struct Registers {
 }
 
 impl Trace {
+    /// Whether the data picks one of several stores, and all of them go to the same places.
+    pub fn is_written_either_way(&self, index: u32) -> bool {
+        /// How many steps before and after it the other stores are looked for.
+        const NEARBY: usize = 24;
+        let (step, is_write) = (&self.steps[index as usize], |access: &Access| self.sites[access.site].op == Op::Write);
+        let Some(own) = self.access(index).filter(|own| step.sure != step.active && is_write(own)) else {
+            return false;
+        };
+        let nearby = self.steps[(index as usize).saturating_sub(NEARBY)..].iter().take(2 * NEARBY);
+        let alike = nearby.filter(|other| {
+            let is_same = |access: &Access| is_write(access) && access.addresses == own.addresses;
+            matches!(&other.kind, StepKind::Access(access) if is_same(access))
+                && other.block == step.block
+                && self.threads(other) == self.threads(step)
+        });
+        // Two paths that part at their last test come to the path before it.
+        let mut paths: Vec<TermId> = alike.map(|other| other.path).collect();
+        let way = |path| {
+            if let Term::Path { outer, test, holds } = self.terms.get(path) { Some((outer, test, holds)) } else { None }
+        };
+        let count = paths.len();
+        while let Some((outer, test, _)) = paths.iter().filter_map(|&path| way(path)).find(|&(outer, test, holds)| {
+            !paths.contains(&outer) && paths.iter().any(|&other| way(other) == Some((outer, test, !holds)))
+        }) {
+            paths.retain(|&path| way(path).is_none_or(|own| (own.0, own.1) != (outer, test)));
+            paths.push(outer);
+        }
+        let is_sure =
+            |&path: &TermId| self.terms.tests_on(path, term::EVERYWHERE).iter().all(|test| !self.has_data(test.0));
+        paths.len() < count && paths.iter().any(is_sure)
+    }
+
     /// The terms that go into a value, nearest first: through shuffles, but not into the addresses of loads.
     fn ancestors(&self, value: TermId) -> impl Iterator<Item = (TermId, Term)> {
         let (mut pending, mut seen) = (VecDeque::from([value]), FxHashSet::default());

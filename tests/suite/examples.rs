@@ -160,6 +160,17 @@ fn an_index_of_vectors_keeps_its_rows() {
 }
 
 #[test]
+fn a_size_from_the_command_line_keeps_its_tie_to_the_grid() {
+    let [real, _] = launches(
+        r#"__global__ void k(float* out, int rows) { out[blockIdx.x * 4 + threadIdx.x] = 0; }
+        void run(float* p, int m) { int rows = m; k<<<(rows + 3) / 4, 4>>>(p, rows); }
+        int main(int argc, char** argv) { int m = 5120; if (argc >= 2) sscanf(argv[1], "%d", &m); run(0, m); }"#,
+    );
+    assert_eq!(real["grid"][0], (value(&real, "rows") + 3) / 4);
+    assert_eq!(real["arrays"][0]["axes"][0]["formula"], "rows");
+}
+
+#[test]
 fn rows_are_long_enough_to_count_sectors() {
     let [real, _] = launches(
         "__global__ void k(const float* a, float* out, int m, int depth) {

@@ -268,3 +268,13 @@ fn a_page_leaves_a_heavy_callee_to_its_own_page() {
     assert!(!tree.path("site/fn/a.cu/twice.pipeline.svg").exists());
     assert_eq!(list(&tree.json("pipeline f --format json")["steps"]).len(), 142);
 }
+
+#[test]
+fn a_dispatch_may_end_inside_a_callee() {
+    let tree = tree(
+        "void rest(float* p) { t<3><<<1, 32>>>(p); a<<<1, 32>>>(p, p); b<<<1, 32>>>(p); }
+        void f(float* p, int n) { if (n == 1) t<1><<<1, 32>>>(p); else if (n == 2) t<2><<<1, 32>>>(p); else rest(p); }",
+    );
+    tree.ok("diagram f -o f.svg");
+    assert!(tree.read("f.svg").contains(">b<"));
+}

@@ -224,3 +224,14 @@ fn results_that_are_written_alike_are_not_given_each_others_inputs() {
     }";
     check(source, "--grid 1 --block 8", "map", &["computes one element of p from one element of a"]);
 }
+
+#[test]
+fn a_cell_that_either_branch_writes_is_not_hatched() {
+    let is_hatched = |body: &str| {
+        let tree = Tree::of(&format!("__global__ void k(const float* a, float* b) {{ int t = threadIdx.x; {body} }}"));
+        tree.ok("diagram k --view map -o k.svg");
+        tree.read("k.svg").contains("Hatched")
+    };
+    assert!(is_hatched("if (a[t] > 0) b[t] = 1; else if (a[t] < 0) b[t] = 2;"));
+    assert!(!is_hatched("if (a[t] > 0) b[t] = 1; else if (a[t] < 0) b[t] = 2; else b[t] = 0;"));
+}

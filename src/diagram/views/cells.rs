@@ -81,7 +81,8 @@ impl Cells {
             }
             seen.push((step.block, access, step.active));
             let is_followed = subject.is_followed(step);
-            let (writes, sure) = (site.op != Op::Read, trace.terms.mask(step.sure));
+            let writes = site.op != Op::Read;
+            let sure = trace.terms.mask(if trace.is_written_either_way(number) { step.active } else { step.sure });
             let texels = subject.image(array).and_then(|image| Some((image, trace.texels(access.address)?)));
             for thread in trace.threads(step).iter() {
                 let touched = match &texels {

@@ -115,8 +115,11 @@ impl Subject<'_> {
 
     fn heading(&self, scene: &mut Scene, panel: &Panel, layout: Layout, cells: Rect, around: Rect) {
         let names = |count: usize| {
-            let more =
-                if count < panel.arrays.len() { format!(" +{}", panel.arrays.len() - count) } else { String::new() };
+            let more = if count < panel.arrays.len() {
+                format!(" and {} more", panel.arrays.len() - count)
+            } else {
+                String::new()
+            };
             crate::syntax::joined(panel.arrays[..count].iter().map(|&array| self.name(array))) + &more
         };
         let fitting = (2..=panel.arrays.len()).rev().map(names).find(|names| font::NAME.width(names) <= WIDEST_NAME);

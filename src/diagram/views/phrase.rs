@@ -6,7 +6,7 @@ use super::cells::Crew;
 use crate::kernel::{Space, counted, listed};
 
 /// Longer lists of names, and longer names of lengths, would crowd a sentence.
-const LONGEST_NAMES: usize = 34;
+const LONGEST_NAMES: usize = 48;
 const LONGEST_LENGTH: usize = 22;
 /// A scattered part with more cells than this is not counted.
 const MOST_COUNTED: usize = 16;
@@ -104,7 +104,7 @@ impl Subject<'_> {
             [axis] if is_whole(axis) && last > 0 && length(axis).parse::<i64>().is_err() => {
                 format!("one whole line along {}", length(axis))
             }
-            [_] if is_made_up => "a few elements".into(),
+            [_] if is_made_up => "some elements".into(),
             [axis] if is_compact && axes.len() == 1 => format!("{} consecutive elements", length(axis)),
             [axis] if is_compact => format!("{} elements{}", length(axis), along(axis)),
             [axis] if self.hops_by_grid(array) && crew == Crew::Thread => {
@@ -128,7 +128,7 @@ impl Subject<'_> {
             },
             [rows, columns] if columns == last && rows + 1 == last && is_whole(columns) && !is_whole(rows) => {
                 if is_made_up {
-                    "a few rows".into()
+                    "a range of rows".into()
                 } else {
                     format!("{} rows", length(rows))
                 }
@@ -144,7 +144,10 @@ impl Subject<'_> {
 
     /// "one row of x and y".
     pub(super) fn part_of(&self, arrays: &[usize], crew: Crew) -> String {
-        let phrase = self.phrase(arrays[0], crew);
+        let [own, next] = [Crew::Thread, Crew::Neighbour].map(|crew| self.region(arrays[0], crew));
+        // What differs in size from one thread to the next is not said of each.
+        let is_uneven = crew == Crew::Thread && next.count > 0 && own.spread().len() > 1 && own.count != next.count;
+        let phrase = if is_uneven { "its own part".into() } else { self.phrase(arrays[0], crew) };
         let joint = if phrase.ends_with("apart") { "in" } else { "of" };
         format!("{phrase} {joint} {}", self.names(arrays))
     }

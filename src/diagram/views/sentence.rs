@@ -31,6 +31,10 @@ impl Subject<'_> {
         let busy: usize = self.drawn.facts.busy.iter().map(|threads| threads.count()).sum();
         match crew {
             _ if busy == 1 => "One thread",
+            // Only the first turn of a loop over the grid is followed.
+            Crew::Thread if self.items.is_some() => "For each item, a thread",
+            Crew::Warp if self.items.is_some() && trace.block.count() > 32 => "For each item, a warp",
+            _ if self.items.is_some() => "For each item, a block",
             Crew::Thread | Crew::Neighbour => "Each thread",
             Crew::Warp if trace.block.count() > 32 => "Each warp",
             _ if trace.grid.count() == 1 && !trace.axes[0].contains(&true) => "The block",
@@ -190,13 +194,21 @@ impl Subject<'_> {
             let picked: Vec<usize> = picked.iter().copied().filter(is_direct).collect();
             let what = match self.sample.iter().find(|sample| sample.array == indices) {
                 Some(sample) if sample.is_offsets => "gives the range in",
-                _ if self.axes(*picked.first()?).len() > 1 => "picks the row of",
+                _ if picked.iter().all(|&array| self.is_taken_by_rows(array)) => "picks the row of",
                 _ => "picks the place in",
             };
             (!picked.is_empty()).then(|| format!("{} {what} {}", self.name(indices), self.names(&picked)))
         };
         let clauses: Vec<String> = drawn.iter().filter_map(clause).take(2).collect();
         (!clauses.is_empty()).then(|| clauses.join(", and "))
+    }
+
+    /// Whether the followed thread, or it and the next, go along one row of an array.
+    fn is_taken_by_rows(&self, array: usize) -> bool {
+        let ([own, next], last) =
+            ([Crew::Thread, Crew::Neighbour].map(|crew| self.region(array, crew)), self.axes(array).len() - 1);
+        let is_shared_row = own.count > 0 && next.count > 0 && own.along[..last] == next.along[..last];
+        last > 0 && (own.spread() == [last] || is_shared_row && own.spread().is_empty())
     }
 
     /// The one thing that is most worth adding.
@@ -237,7 +249,7 @@ impl Subject<'_> {
             () if let Some(axis) = input.and_then(|input| self.shifted_axis(input, main)) => {
                 format!("the place shifts {axis}")
             }
-            () if self.items.is_some() => "then it hops by the whole grid".into(),
+            () if self.items.is_some() => "a thread's items lie a whole grid apart".into(),
             () if vector > 1 && own.len(last) >= vector.into() => format!("it stores {vector} at a time"),
             () if facts.idle_threads > 0
                 && trace.status <= Status::DataDependent

@@ -43,7 +43,12 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
         sources.max().unwrap_or(Source::Assumed)
     });
     let (preconditions, unreached) = (chosen.preconditions(), unreached(plan, &chosen));
-    let Chosen { trial, scenario, refused, .. } = chosen;
+    let Chosen { mut trial, scenario, mut network, refused, .. } = chosen;
+    // A size that only the launcher uses may still be what an axis is called.
+    let behind_grid = scenario.behind_grid();
+    for size in behind_grid.iter().flatten() {
+        trial.outline.values.0.extend(network.value_of(&size.clone().into()).map(|value| (size.clone(), value)));
+    }
     let grounds = reading.grounds(&trial.trace, &choices, &trial.launch.numbers);
     let mut trace = trial.trace;
     if trace.status == Status::Exact && !overrides.contents.is_empty() {
@@ -62,7 +67,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
         grounds,
         outline: trial.outline,
         layouts: trial.layouts,
-        behind_grid: scenario.behind_grid(),
+        behind_grid,
     }
 }
 

@@ -9,6 +9,8 @@ use crate::kernel::symbolic::{Comparison, Sum};
 /// How many repairs in a row, and how many in all, one wish may take.
 const LONGEST_CHAIN: usize = 10;
 const MOST_REPAIRS: u32 = 30;
+/// A move is long if it changes a value by more than this factor.
+const LONG_MOVE: i64 = 8;
 /// So many neighbouring values are tried before any that are reasoned out.
 const NEIGHBOURS: i64 = 3;
 /// The greatest power of two that is tried for a test which is neither a bound nor a remainder.
@@ -118,10 +120,15 @@ impl Solver {
             let variables = (0..self.network.variables.len()).filter(|variable| (free & !barred) >> variable & 1 == 1);
             let mut moves: Vec<(i64, usize)> =
                 variables.filter_map(|variable| Some((self.nearest(broken, variable, direction)?, variable))).collect();
-            moves.sort_by_key(|&(value, variable)| {
-                let old = self.network.variables[variable].value;
-                // The least change in proportion, and among those the least value.
-                (64 * (value.max(old) + 1) / (value.min(old).max(0) + 1), value * direction)
+            let is_choice = moves.len() > 1;
+            moves.sort_by_cached_key(|&(value, variable)| {
+                let old = self.network.set(variable, value);
+                // The least change in proportion, and among those the least value. A long move that breaks other
+                // wishes comes last: it may be a window that outgrows its image, so that two negative sizes multiply.
+                let proportion = 64 * (value.max(old) + 1) / (value.min(old).max(0) + 1);
+                let is_wild = is_choice && proportion > 64 * LONG_MOVE && (0..count).any(|at| !self.holds(at));
+                self.network.set(variable, old);
+                (is_wild, proportion, value * direction)
             });
             for (value, variable) in moves {
                 let (old, bit) = (self.network.set(variable, value), 1 << variable);

@@ -46,6 +46,10 @@ impl<'a> Lowerer<'a> {
             ("is_convertible", [from, to]) if *from.plain() == Ty::Void || *to.plain() == Ty::Void => {
                 Some(from.plain() == to.plain())
             }
+            // An implicit copy constructor takes no volatile object.
+            ("is_convertible", [from, _]) if from.qualifiers().is_volatile && matches!(from.plain(), Ty::Record(_)) => {
+                None
+            }
             ("is_convertible", [from, to]) => {
                 known(&typing::fit(self, &Operand::of(from.clone().rvalue_reference()), to))
             }
@@ -107,6 +111,8 @@ impl<'a> Lowerer<'a> {
         let operand = |arg: &Ty| Operand::of(arg.clone().rvalue_reference());
         match (ty.plain(), args) {
             (Ty::Void, _) => Some(false),
+            // From C++20 on, parentheses initialise an array element by element.
+            (Ty::Array(..), [_, ..]) if !ty.is_reference() => None,
             (_, [only]) if known(&typing::fit(self, &operand(only), ty)) == Some(true) => Some(true),
             (Ty::Record(record), _) if !ty.is_reference() => {
                 let (found, args): (_, Vec<_>) =

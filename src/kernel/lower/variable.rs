@@ -67,6 +67,7 @@ impl<'a> Lowerer<'a> {
             (Type::OfAuto, ExprKind::Name(_) | ExprKind::Member { .. }) => {
                 self.unevaluated(|this| this.type_of(init, false, env))
             }
+            (Type::OfAuto, ExprKind::String(_)) => fail(init.span, "a reference to a string literal is not followed"),
             // An assignment or a constant is an lvalue with no place.
             (Type::OfAuto, _) => Ok(if value.place.is_some() { given } else { given.referred().clone() }),
             _ if written.is_deduced() => self.deduced_type(written, &given, env),

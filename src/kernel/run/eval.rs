@@ -160,7 +160,7 @@ impl Machine<'_, '_> {
 
     /// An input stands for itself only where the source does not compute it from others.
     fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
-        let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| *lanes != Lanes::Same(UNKNOWN));
+        let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| lanes.get(0) != UNKNOWN);
         let mut is_derived = given.as_ref().is_some_and(|given| self.terms.flags(given.1) & term::INPUT != 0);
         // A launcher's parameters are its own, even where one caller passes the same value for two.
         if let Some(Term::Input(other)) =

@@ -94,7 +94,8 @@ impl Outline<'_> {
                     if let FrameKind::Call(callee) = frame.kind { Some((depth, callee, extent)) } else { None }
                 });
             let is_folded = |(depth, _, extent): &(usize, ItemId, &Range<usize>)| {
-                extent.len() > 1 && !self.unfolded.contains(&(*depth, extent.start))
+                // A dispatch may have taken a call's first steps, so that its row starts later.
+                extent.len() > 1 && !self.unfolded.iter().any(|call| call.0 == *depth && extent.contains(&call.1))
             };
             let (alternatives, around) = self.alternatives(first);
             let part = match calls.clone().find(is_folded) {

@@ -8,6 +8,8 @@ mod stores;
 mod symbols;
 mod work;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
@@ -40,6 +42,8 @@ pub struct Host {
     /// The limit that it went over, so that later work is missing.
     pub stopped: Option<Reason>,
     stores: Stores,
+    /// What each term may have started from. The same few values are asked about over and over.
+    bases: FxHashMap<TermId, Rc<[i64]>>,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
     /// The entry at which a stream began to be captured.
@@ -215,8 +219,11 @@ impl Machine<'_, '_> {
 
     fn sources_of(&mut self, value: &Value) -> Vec<Source> {
         let (term, mut sources) = (value.term(&mut self.terms), Vec::new());
-        for base in self.terms.bases(term) {
-            let Term::Base(address) = base else { continue };
+        let (terms, known) = (&self.terms, &mut self.host.get_or_insert_default().bases);
+        let addresses = || {
+            terms.bases(term).into_iter().filter_map(|base| if let Term::Base(own) = base { Some(own) } else { None })
+        };
+        for &address in known.entry(term).or_insert_with(|| addresses().collect()).clone().iter() {
             let index = (object_of(address) - object_of(address_of_array(0))) as usize;
             let source = match (self.variable_at(address), self.code.arrays.get(index)) {
                 (Some((slot, _)), _) => Source::Variable(slot),
