@@ -18,6 +18,7 @@ pub enum Lint {
     DeadAnchor,
     WrongSetting,
     NotUtf8,
+    TooManyMeanings,
     // From here on, the lints are those of findings.
     DataRace,
     WarpSynchronous,
@@ -53,6 +54,7 @@ impl Lint {
             Self::DeadAnchor => "dead-anchor",
             Self::WrongSetting => "wrong-setting",
             Self::NotUtf8 => "not-utf8",
+            Self::TooManyMeanings => "too-many-meanings",
             Self::DataRace => "data-race",
             Self::WarpSynchronous => "warp-synchronous",
             Self::DivergentBarrier => "divergent-barrier",
@@ -72,7 +74,10 @@ impl Lint {
 
     /// Whether `--deny-warnings` passes over it unless `[lints]` names it. An upgrade must not fail a gate.
     pub fn is_opt_in(self) -> bool {
-        matches!(self, Self::UncertainInclude | Self::DeadAnchor | Self::WrongSetting | Self::NotUtf8)
+        matches!(
+            self,
+            Self::UncertainInclude | Self::DeadAnchor | Self::WrongSetting | Self::NotUtf8 | Self::TooManyMeanings
+        )
     }
 
     pub fn default_level(self) -> Level {

@@ -79,6 +79,10 @@ impl Analysis {
             Err(reason) => return Ok(Self::stopped(kernel, reason)),
         };
         let traced = |example: Example, is_real| Traced { facts: Facts::of(&example, is_real), example };
+        if overrides.is_sample {
+            let real = Ok(traced(found.real, false));
+            return Ok(Self { kernel, real, small: None, launch: found.launch, report: Report::default() });
+        }
         let launched_at = found.launch.map(|launch| model.launches[launch].span);
         let mut report = Report::of(model, &found.real, found.own.as_ref(), launched_at);
         report.findings.iter_mut().for_each(|own| own.allowed = overrides.allow.get(&own.lint).cloned());

@@ -9,6 +9,7 @@ use super::launch::Shape;
 use super::resolve::{CallSite, Class, Evident, Instance, MOST_CANDIDATES, Resolved, resolve};
 use super::typing::Bound;
 use super::{Call, Index, ItemId, Launch, Library};
+use crate::config::Lint;
 use crate::source::{Diagnostic, FileId, Span, contain_panic};
 use crate::syntax::{DeclKind, ExprKind};
 
@@ -92,7 +93,13 @@ fn too_wide(index: &Index, passes: &Passes) -> Vec<Diagnostic> {
     let warning = |&(span, name): &(Span, _)| {
         let message =
             format!("`{name}` has over {MOST_CANDIDATES} meanings, which is the limit, so its uses are not resolved");
-        Diagnostic::limit(index.sources, span, message)
+        Diagnostic::at(
+            Lint::TooManyMeanings,
+            index.sources,
+            span,
+            message,
+            "leave the file that has them out with `exclude`",
+        )
     };
     calls.filter(|(span, name)| !index.sources.file(span.file).outside && told.insert(*name)).map(warning).collect()
 }

@@ -276,5 +276,5 @@ fn a_dispatch_may_end_inside_a_callee() {
         void f(float* p, int n) { if (n == 1) t<1><<<1, 32>>>(p); else if (n == 2) t<2><<<1, 32>>>(p); else rest(p); }",
     );
     tree.ok("diagram f -o f.svg");
-    assert!(tree.read("f.svg").contains(">b<"));
+    assert!(tree.read("f.svg").contains("5 launches"));
 }

@@ -129,6 +129,7 @@ impl Subject<'_> {
                 .map(|choice| (choice.name.clone(), choice.value.clone()))
                 .collect(),
             contents: samples.iter().map(|sample| (self.name(sample.array).to_owned(), text(&sample.values))).collect(),
+            is_sample: true,
             ..Overrides::default()
         };
         given.arg.extend(

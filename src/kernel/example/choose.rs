@@ -135,7 +135,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
 
     /// Runs the solution for what a first run has shown, and solves again until a run shows nothing new.
     fn refined(&mut self, first: &Trial, solution: Solution) -> Chosen {
-        let budget = if self.overrides.sets_launch() { AUTHOR_BUDGET } else { BUDGET };
+        let budget = if self.overrides.sets_launch() && !self.overrides.is_sample { AUTHOR_BUDGET } else { BUDGET };
         let confirming = |earlier: &Trial| match budget.blocks {
             Blocks::First(most) => {
                 Budget { blocks: Blocks::Confirming { most, sites: earlier.trace.sites.len() }, ..budget }

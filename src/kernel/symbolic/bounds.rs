@@ -3,7 +3,9 @@
 //! Varying atoms are eliminated from the greatest down, as Fourier and Motzkin do: each by its own range, or by a guard
 //! in which it is the greatest atom. A bound always holds, but need not be reached.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+
+use rustc_hash::FxHashMap;
 
 use super::traits::{BLOCK, SIZE, THREAD, VARYING};
 use super::{Atom, Kind, Monomial, Operation, Sum, gcd};
@@ -112,20 +114,27 @@ pub struct Ranges {
     guards: Vec<Sum>,
     /// A `min` or `max` with a fixed value is taken to do nothing.
     ignores_clamps: bool,
+    /// The bounds found so far. Layouts and wishes ask for those of the same few sums.
+    found: RefCell<FxHashMap<Sum, Vec<Sum>>>,
 }
 
 impl Ranges {
     pub fn new<'s>(guards: impl IntoIterator<Item = &'s Sum>) -> Self {
-        Self { guards: guards.into_iter().filter(|guard| guard.varies()).map(reduced).collect(), ignores_clamps: false }
+        Self { guards: guards.into_iter().filter(|guard| guard.varies()).map(reduced).collect(), ..Self::default() }
     }
 
     pub fn without_clamps(self) -> Self {
-        Self { ignores_clamps: true, ..self }
+        Self { guards: self.guards, ignores_clamps: true, ..Self::default() }
     }
 
     /// Fixed sums that a sum never exceeds; none if it has no bound. The simplest come first.
     pub fn most(&self, sum: &Sum) -> Vec<Sum> {
-        self.eliminated(&sum.folded(), &Cell::new(MOST_WORK))
+        if let Some(found) = self.found.borrow().get(sum) {
+            return found.clone();
+        }
+        let bounds = self.eliminated(&sum.folded(), &Cell::new(MOST_WORK));
+        self.found.borrow_mut().insert(sum.clone(), bounds.clone());
+        bounds
     }
 
     /// A fixed sum that a sum never falls below.
@@ -220,7 +229,7 @@ impl Ranges {
 
     pub fn assuming(&self, test: &Sum, holds: bool) -> Self {
         let guards: Vec<Sum> = conjuncts(test, holds).iter().flat_map(Comparison::guards).collect();
-        Self { guards: [Self::new(&guards).guards, self.guards.clone()].concat(), ..*self }
+        Self { guards: [Self::new(&guards).guards, self.guards.clone()].concat(), found: RefCell::default(), ..*self }
     }
 }
 
