@@ -13,7 +13,7 @@ mod wording;
 pub use witness::{Finding, Party, Picture};
 
 use super::example::{Example, Grounds, OwnLaunch};
-use super::hazards::{Hazard, hazards};
+use super::hazards::{Hazard, are_writes, hazards};
 use super::trace::{Status, Trace};
 use crate::config::Lint;
 use crate::model::Model;
@@ -32,6 +32,8 @@ pub struct Report {
     pub launches: Vec<String>,
     /// What could not be checked, and why.
     pub caveats: Vec<&'static str>,
+    /// An array in which the example's threads overwrite one another, perhaps only because of what it assumes.
+    pub doubted: Option<String>,
 }
 
 impl Report {
@@ -54,7 +56,13 @@ impl Report {
             return report;
         }
         let all = report.hazards(trace, grounds, &formulas);
+        let collision = |hazard: &Hazard| match *hazard {
+            Hazard::Race(both) if are_writes(both, trace) => Some(trace.arrays[both[1].site(trace).array].name.clone()),
+            _ => None,
+        };
+        let collided = all.iter().find_map(collision);
         let hazards = trust::firm(all, trace, grounds, &formulas);
+        report.doubted = collided.filter(|_| hazards.iter().all(|hazard| collision(hazard).is_none()));
         report.word(&hazards, &Wording::new(model.sources, trace, grounds, launch, false));
         if !grounds.is_block_given {
             report.caveats.push("The source does not fix the block, so only what is wrong for any block is reported.");

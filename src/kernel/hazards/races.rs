@@ -50,9 +50,9 @@ struct Cell {
 #[derive(Default)]
 struct Pair {
     race: Option<[Actor; 2]>,
-    /// The first collision that did no harm, and how many there have been.
+    /// The first collision that did no harm, and how many there have been at each [`Distance`].
     harmless: Option<[Actor; 2]>,
-    times_alike: u32,
+    times_alike: [u32; 4],
     /// Many readers of one element meet the same two stores, which count once.
     latest_stores: Option<[Actor; 2]>,
 }
@@ -253,12 +253,16 @@ impl Search<'_> {
         let is_news = pair.race.is_none_or(|race| relies_on_lockstep(race, trace) && !relies_on_lockstep(both, trace));
         let is_ended = is_in_flight && distance != Distance::Blocks;
         let ended = Actor { step: if is_ended { self.sequence.end_of(earlier) } else { earlier.step }, ..earlier };
-        if !is_news || pair.times_alike >= ENOUGH_ALIKE || self.sequence.orders(ended, first.op == Op::Read, later) {
+        if !is_news
+            || pair.times_alike[distance as usize] >= ENOUGH_ALIKE
+            || self.sequence.orders(ended, first.op == Op::Read, later)
+        {
             return;
         }
         match stores.is_some_and(|stores| self.replay.may_store_alike(stores)) {
             true => {
-                pair.times_alike += u32::from(std::mem::replace(&mut pair.latest_stores, stores) != stores);
+                pair.times_alike[distance as usize] +=
+                    u32::from(std::mem::replace(&mut pair.latest_stores, stores) != stores);
                 pair.harmless.get_or_insert(both);
             }
             false => pair.race = Some(both),

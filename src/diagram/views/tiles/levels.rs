@@ -326,11 +326,11 @@ fn traffic(subject: &Subject, product: &Product, is_plain: bool) -> [Option<Stri
     );
     let fed = (product.crew == Crew::Thread && loads % depth == 0)
         .then(|| format!("{} feed {}", counted(loads / depth, "loaded value"), counted(results, "multiply-add")));
-    let widths = operands
-        .iter()
-        .flat_map(|&array| subject.sites(array).map(move |site| trace.sites[site].size / facts.arrays[array].cell));
-    let copied = product.turn(subject).map(|_| match widths.min() {
-        Some(width @ 2..) => format!("copied {width} elements at a time"),
+    let widths = |array: usize| subject.sites(array).map(move |site| trace.sites[site].size / facts.arrays[array].cell);
+    let widths: Vec<u32> = operands.into_iter().flat_map(widths).collect();
+    let copied = product.turn(subject).map(|_| match (widths.iter().min(), widths.iter().max()) {
+        (Some(width @ 2..), Some(most)) if most == width => format!("copied {width} elements at a time"),
+        (Some(width @ 2..), Some(most)) => format!("copied {width} to {most} elements at a time"),
         _ => "copied once a turn".into(),
     });
     if is_plain { [fed, None] } else { [copied, fed] }
