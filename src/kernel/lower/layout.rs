@@ -142,6 +142,9 @@ impl<'a> Lowerer<'a> {
         let mut layout = Layout { is_union: written.keyword == "union", is_plain, ..Layout::default() };
         let limit = written.packing.unwrap_or(u32::MAX);
         self.lay_out_bases(record, &mut layout, limit)?;
+        if decl.specs.packed && layout.is_polymorphic && !written.bases.is_empty() {
+            return fail(decl.name.last.span, "a packed class with a base and virtual functions is not laid out");
+        }
         for member in self.own_members(record, |member| member.variable().is_some() && !member.specs.is_static) {
             self.lay_out_member(&member, decl, &mut layout)?;
         }
