@@ -13,7 +13,6 @@ use super::report::{self, printable};
 use crate::config::Failure;
 use crate::kernel::{Frame, FrameKind, Kind, Pipeline, Program, Stage};
 use crate::model::{Model, Side};
-use crate::syntax::joined;
 
 /// What a host function runs on the GPU.
 #[derive(Serialize, JsonSchema)]
@@ -142,9 +141,7 @@ fn write_text(out: &mut dyn Write, model: &Model, pipeline: &Pipeline) -> std::i
             }
             _ => format!("{} {}", step.kind.name(), step.full_name()),
         }];
-        for (verb, buffers) in [("reads", &step.reads), ("writes", &step.writes), ("may use", &step.unknown)] {
-            parts.extend((!buffers.is_empty()).then(|| format!("{verb} {}", joined(pipeline.names(buffers)))));
-        }
+        parts.extend(pipeline.uses(step));
         parts.extend(step.stream.as_ref().map(|stream| format!("on {stream}")));
         line(step.frames.len() + 1, &format!("{}  ({})", parts.join("; "), model.sources.place(step.span)))?;
     }

@@ -19,6 +19,8 @@ pub enum Action {
     Alias,
     /// The same, but null stays null.
     Cast,
+    /// An iterator, written so, that leads into all that its operands do.
+    Bundle(Ustr),
     /// An address. Forgets so many bytes there, or the whole variable. With a name, they now hold something new.
     Forget { size: Option<u32>, name: Option<Ustr> },
     /// The value of its operand, on which a branch is about to decide.
@@ -120,6 +122,11 @@ impl ScopeKind {
             (Self::Unless(taken), side) | (side, Self::Unless(taken)) => taken[..] == *std::slice::from_ref(side),
             _ => false,
         }
+    }
+
+    /// Whether they are the two sides of one branch.
+    pub fn is_opposite_of(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Side(test, holds), Self::Side(same, too)) if test == same && holds != too)
     }
 
     pub fn is_condition(&self) -> bool {

@@ -7,6 +7,8 @@ use crate::model::{ItemId, Library};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Work {
     Launch,
+    /// A graph's node of any kind, which is a launch if its description names a kernel.
+    Node,
     Copy,
     Fill,
     Library,
@@ -32,6 +34,8 @@ pub enum Role {
     Update,
     /// It may be read or written, if it is a pointer.
     Unknown,
+    /// The same, and it is a pointer whatever its type.
+    Range,
     /// A pointer to the factor of the next two roles.
     Beta,
     /// Read unless beta is 0.
@@ -79,6 +83,7 @@ impl Role {
             b'w' => Self::Write,
             b'u' => Self::Update,
             b'?' => Self::Unknown,
+            b'm' => Self::Range,
             b'z' => Self::Beta,
             b'+' => Self::Addend,
             b'c' => Self::Sum,
@@ -131,6 +136,8 @@ const RUNTIME: &[Row] = &[
     ("EventRecord EventRecordWithFlags", Work::Record, "es"),
     ("StreamWaitEvent", Work::Wait, "se"),
     ("GraphAddKernelNode", Work::Launch, ".g..d"),
+    // CUDA 13 has one more argument before the description.
+    ("GraphAddNode", Work::Node, ".g..dd"),
     ("GraphAddMemcpyNode", Work::Copy, ".g..d"),
     ("GraphAddMemcpyNode1D GraphAddMemcpyNodeToSymbol GraphAddMemcpyNodeFromSymbol", Work::Copy, ".g..wr"),
     ("GraphAddMemsetNode", Work::Fill, ".g..d"),
@@ -237,9 +244,9 @@ const THRUST: &[Row] = &[
     ("inclusive_scan_by_key exclusive_scan_by_key gather scatter", Work::Library, "r.rw"),
     ("reduce_by_key", Work::Library, "r.rww"),
     ("merge set_union set_intersection set_difference", Work::Library, "r.r.w"),
-    ("transform", Work::Library, "r.w"),
-    ("copy_if lower_bound upper_bound", Work::Library, "r.??"),
-    ("for_each for_each_n", Work::Library, "?"),
+    ("transform copy_if", Work::Library, "r.w"),
+    ("lower_bound upper_bound", Work::Library, "r"),
+    ("for_each for_each_n", Work::Library, "m"),
 ];
 
 /// The static methods of CUB's `Device…` classes.
@@ -266,8 +273,10 @@ fn look_up(rows: &[Row], name: &str) -> Option<Api> {
 impl Api {
     /// The kernel, the block, the stream and the arguments.
     pub const CHEVRONS: Self = Self { work: Work::Launch, signature: "kbs*" };
-    /// Thrust's `transform` of two ranges.
+    /// Thrust's `transform` of two ranges, and its `copy_if` with a stencil.
     pub const ZIP: Self = Self { work: Work::Library, signature: "r.rw" };
+    /// Thrust's searches for a range of values.
+    pub const SEARCH_MANY: Self = Self { work: Work::Library, signature: "r.r.w" };
 
     /// What a function of a library does, if it matters to a pipeline.
     pub fn named(library: Library, name: &str) -> Option<Self> {

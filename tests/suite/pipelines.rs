@@ -57,6 +57,7 @@ fn both_sides_of_an_open_condition_stand_with_it() {
     check("if (!(m + 1 == 'a')) {} else step(x, y);", &["a x>y [m + 1 == 'a']"]);
     check("if ((m & 1) == 'a' || z == NULL) {} else step(x, y);", &["a x>y [!((m & 1) == 'a' || z == NULL)]"]);
     check("if ((m & 1) == 'a') {} else step(x, y);", &["a x>y [(m & 1) != 'a']"]);
+    check("if (m == 1) return; else if (m == 2) return; step(x, y);", &["a x>y [m != 1; m != 2]"]);
     check("m ? step(x, y) : step(x, z);", &["a x>y [m]", "a x>z [!m]"]);
     check("m == 2 && step(x, y);", &["a x>y [m == 2]"]);
     check("if (m) { if (!z) return; step(x, z); } step(x, y);", &["a x>z [m; z]", "a x>y [!m || z]"]);
@@ -146,6 +147,54 @@ fn copies_and_libraries_have_their_buffers() {
 }
 
 #[test]
+fn thrusts_iterators_lead_to_their_buffers() {
+    let wrapped = |rest: &str| format!("thrust::device_ptr<float> p(x), q = thrust::device_pointer_cast(y); {rest}");
+    check(&wrapped("thrust::sequence(p, p + m); step(p.get(), z);"), &["thrust::sequence >x", "a x>z"]);
+    check(
+        &wrapped(
+            "auto both = thrust::make_zip_iterator(thrust::make_tuple(p, q)); thrust::for_each(both, both + m, g);",
+        ),
+        &["thrust::for_each > ?x,y"],
+    );
+    check(
+        &wrapped("thrust::copy_if(thrust::make_counting_iterator(0), thrust::make_counting_iterator(m), p, q, g);"),
+        &["thrust::copy_if x>y"],
+    );
+}
+
+#[test]
+fn buffers_that_come_the_same_way_stay_apart() {
+    let pool = "struct Pool { std::vector<float*> free; float* take() { float* p = free.back(); free.pop_back(); return p; } };
+        void f(Pool& pool) { float* one = pool.take(); float* two = pool.take(); step(one, two); }";
+    assert_eq!(steps(pool, ""), ["a one>two"]);
+    check(
+        "cudaMemAllocNodeParams p; cudaGraphAddMemAllocNode(&n, g, 0, 0, &p); float* one = (float*)p.dptr;
+         cudaGraphAddMemAllocNode(&n, g, 0, 0, &p); float* two = (float*)p.dptr; step(one, two);",
+        &["a one>two"],
+    );
+    check(
+        "struct Part { int n; float *in, *out; } parts[4];
+         for (int i = 0; i < m; i++) { parts[i].n = i; cudaMalloc(&parts[i].in, 4); cudaMalloc(&parts[i].out, 4); }
+         for (int i = 0; i < m; i++) step(parts[i].in + parts[i].n, parts[i].out);",
+        &["*a parts[i].in>parts[i].out"],
+    );
+    assert!(
+        tree("void f(float* x, float* y, int m) { step(m ? x : y, x); }")
+            .ok("pipeline f")
+            .out
+            .contains("reads x or y;")
+    );
+}
+
+#[test]
+fn a_function_that_a_wrapper_hands_to_a_thread_stands() {
+    let host = "typedef void* (*Routine)(void*); void work(float* p) { b<<<1, 1>>>(p); }
+        void spawn(Routine routine, void* data) { pthread_t t; pthread_create(&t, 0, routine, data); }
+        void f(float* x) { spawn((Routine)work, x); }";
+    assert_eq!(steps(host, ""), ["b p>p [called back by spawn]"]);
+}
+
+#[test]
 fn graphs_the_driver_and_kernels_launch_too() {
     check(
         "cudaGraph_t g; cudaGraphExec_t e; cudaGraphCreate(&g, 0); void* args[] = {&y};
@@ -158,6 +207,20 @@ fn graphs_the_driver_and_kernels_launch_too() {
          cuLaunchKernel(k, 1, 1, 1, 32, 1, 1, 0, 0, args, 0);",
         &["a x>y"],
     );
+    check(
+        "CUfunction k; const char* names[] = {\"a\", \"b\"}; void* args[] = {&x, &y};
+         cuModuleGetFunction(&k, module, names[m]); cuLaunchKernel(k, 1, 1, 1, 32, 1, 1, 0, 0, args, 0);",
+        &["a x>y [the kernel is a]", "b x>x ?y [the kernel is b]"],
+    );
+    check(
+        "cudaGraph_t g; cudaGraphCreate(&g, 0); void* args[] = {&y}; cudaGraphNodeParams p = {}, other = {};
+         p.kernel.func = (void*)b; p.kernel.kernelParams = args;
+         cudaGraphAddNode(&node, g, 0, 0, &p); cudaGraphAddNode(&node, g, 0, 0, 0, &other);",
+        &["b y>y"],
+    );
+    let found = "void find(CUfunction* k) { cuModuleGetFunction(k, module, \"b\"); }
+        void f(float* x) { CUfunction k = 0; find(&k); void* args[] = {&x}; cuLaunchKernel(k, 1, 1, 1, 1, 1, 1, 0, 0, args, 0); }";
+    assert_eq!(steps(found, ""), ["b x>x"]);
     let nested =
         "__global__ void parent(float* p) { if (p[0] > 0) b<<<1, 1>>>(p); } void f(float* x) { parent<<<1, 1>>>(x); }";
     assert_eq!(steps(nested, "")[1], "b x>x [p[0] > 0]");

@@ -128,6 +128,9 @@ impl<'a> Lowerer<'a> {
             Some(record) => record.members.is_some() || !entity.decl.template().is_empty(),
             None => false,
         };
+        if let Some(iterator) = entities.iter().find_map(|entity| self.iterator_on_host(entity.decl)) {
+            return Some(Ok(iterator));
+        }
         if entities.iter().any(is_defined) {
             return Some(self.instantiate_record(entities, args, span).map(Ty::Record));
         }

@@ -18,7 +18,8 @@ impl HandleLaunches {
     pub fn find<'a>(program: &'a Program<'a>) -> Self {
         let model = program.model;
         let is_launch = |&(library, name): &(_, &str)| {
-            Api::named(library, name).is_some_and(|api| api.work == Work::Launch) && kernel_position(name).is_none()
+            Api::named(library, name).is_some_and(|api| matches!(api.work, Work::Launch | Work::Node))
+                && kernel_position(name).is_none()
         };
         let launchers = model.function_ids.iter().filter(|&&id| model.function(id).leaves.iter().any(is_launch));
         let roots: BTreeSet<ItemId> =

@@ -24,6 +24,7 @@ use super::trace::Reason;
 use crate::config::{Config, Failure};
 use crate::model::ItemId;
 use crate::source::{Span, contain_panic};
+use crate::syntax::joined;
 
 /// A page follows all the callees of a function up to this weight, and of a `main` up to the next.
 const HEAVIEST_ON_PAGE: u32 = 128;
@@ -298,6 +299,23 @@ impl Pipeline {
 
     pub fn names(&self, buffers: &[BufferId]) -> Vec<&str> {
         buffers.iter().map(|&id| self.buffers[id].name.as_str()).collect()
+    }
+
+    /// What a step does with its buffers, as "reads a, b or c" and the like.
+    pub fn uses(&self, step: &Stage) -> Vec<String> {
+        let listed = |buffers: &[BufferId]| {
+            let mut groups: Vec<&[BufferId]> = Vec::new();
+            for buffer in buffers {
+                let is_whole = |group: &&Vec<BufferId>| group.iter().all(|member| buffers.contains(member));
+                let group = step.one_of.iter().filter(is_whole).find(|group| group.contains(buffer));
+                let group = group.map_or(std::slice::from_ref(buffer), Vec::as_slice);
+                groups.extend((!groups.contains(&group)).then_some(group));
+            }
+            joined(groups.into_iter().map(|group| self.names(group).join(" or ")))
+        };
+        let uses = [("reads", &step.reads), ("writes", &step.writes), ("may use", &step.unknown)];
+        let uses = uses.into_iter().filter(|(_, buffers)| !buffers.is_empty());
+        uses.map(|(verb, buffers)| format!("{verb} {}", listed(buffers))).collect()
     }
 
     fn buffer(&mut self, buffer: Buffer) -> BufferId {

@@ -133,8 +133,8 @@ impl Builder<'_, '_> {
         let launches =
             places.filter_map(|origin| Some(self.program.launches(self.lowerer.code.origins[origin as usize].expr?)));
         let in_graph = launches.into_iter().find(|launches| !launches.is_empty()).unwrap_or_default();
-        match entry.target {
-            Target::Function(handle) if let Some((mut overloads, args)) = self.lowerer.kernels_behind(handle) => {
+        match &entry.target {
+            Target::Function(handle) if let Some((mut overloads, args)) = self.lowerer.kernels_behind(*handle) => {
                 overloads.retain(|&id| model.side(id).is_some());
                 overloads.sort_unstable();
                 overloads.dedup();
@@ -144,12 +144,16 @@ impl Builder<'_, '_> {
                 }
                 overloads.into_iter().map(|kernel| (kernel, args.clone())).collect()
             }
-            Target::Named(name) => {
-                step.name = self.host.symbols.name(name).trim_matches('"').to_owned();
+            Target::Named(names) => {
+                let names: Vec<String> =
+                    names.iter().map(|&name| self.host.symbols.name(name).trim_matches('"').to_owned()).collect();
+                step.name = names.join(" or ");
                 let path = |id: ItemId| &model.sources.file(model.index.file(id)).path;
                 let nearness = |id: &ItemId| shared_depth(path(*id), &model.sources.file(step.span.file).path);
-                let mut named: Vec<ItemId> =
-                    model.kernels().filter(|&id| model.decl(id).bare() == step.name.as_str()).collect();
+                let mut named: Vec<ItemId> = model
+                    .kernels()
+                    .filter(|&id| names.iter().any(|name| model.decl(id).bare() == name.as_str()))
+                    .collect();
                 let best = named.iter().map(nearness).max();
                 named.retain(|id| Some(nearness(id)) == best);
                 named.into_iter().map(|kernel| (kernel, String::new())).collect()

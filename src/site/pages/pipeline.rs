@@ -9,7 +9,6 @@ use crate::kernel::{Effects, Frame, FrameKind, Pipeline, Reach, Stage, counted};
 use crate::model::ItemId;
 use crate::site::Site;
 use crate::site::fields::{fields, list};
-use crate::syntax::joined;
 
 impl Site<'_> {
     /// A run of a function that may start work. That of an entry point is kept, since many pages need its kernels.
@@ -50,10 +49,7 @@ impl Site<'_> {
                 let count = steps[at..].iter().take_while(|later| later.shared_frames(step) > depth).count();
                 fields!({ "label": frame.label(), "is_folded": is_call(frame) && count > 1, "count": counted(count, "step") })
             });
-            let uses = [("reads", &step.reads), ("writes", &step.writes), ("may use", &step.unknown)];
-            let uses = uses.into_iter().filter(|(_, buffers)| !buffers.is_empty());
-            let mut said: Vec<String> =
-                uses.map(|(verb, buffers)| format!("{verb} {}", joined(pipeline.names(buffers)))).collect();
+            let mut said = pipeline.uses(step);
             said.extend(step.event.iter().map(|event| format!("event {event}")));
             said.extend(step.stream.iter().map(|stream| format!("on {stream}")));
             fields!({

@@ -133,6 +133,9 @@
    * @returns {void}
    */
   function toggleSize(figure) {
+    // A long or wide drawing must not shrink to fit.
+    const drawing = figure?.querySelector("svg");
+    for (const side of ["width", "height"]) drawing?.style.setProperty(`--own-${side}`, `${drawing.getAttribute(side)}px`);
     const isEnlarged = figure?.classList.toggle("enlarged");
     figure?.querySelector("[data-enlarge]")?.setAttribute("aria-pressed", String(isEnlarged));
   }

@@ -56,6 +56,10 @@ impl<'a> Lowerer<'a> {
         }
         let Some(item) = callee.entity.item else { return false };
         let definitions = self.model.index.definitions(item, callee.env.context.unit);
+        let is_named = |arg: &Arg| matches!(arg, Arg::Typed(typed) if typed.ty == Ty::Function);
+        if args.iter().any(is_named) && definitions.iter().all(|&id| only_hands_on(host.program, id)) {
+            return true;
+        }
         let is_short = |&id: &ItemId| {
             let decl = self.model.decl(id);
             decl.specs.constexpr
@@ -121,7 +125,8 @@ impl<'a> Lowerer<'a> {
                 || matches!(held, Some(crate::kernel::lower::Binding::Local { ty, .. }) if self.is_callable(ty.plain()))
                 || arg.peeled().path().is_some_and(|path| self.named_function(path, env).is_some())
         };
-        let matters = candidates.iter().any(|&id| program.starts_work(id)) || args.iter().any(is_code);
+        let runs_code = args.iter().any(is_code) && !candidates.iter().all(|&id| only_hands_on(program, id));
+        let matters = runs_code || candidates.iter().any(|&id| program.starts_work(id));
         if matters && candidates.len() > MOST_CANDIDATES {
             self.note_gap(expr.span, format!("`{callee}` may be any of {} functions", candidates.len()));
         }
@@ -186,7 +191,7 @@ impl<'a> Lowerer<'a> {
             code.push(self.handed_over(name, arg, by_reference, origin, &env));
         }
         let result = match (object, &callee.kind) {
-            (Some(_), ExprKind::Member { .. }) => Action::Method {
+            (Some(_), ExprKind::Member { .. }) if !library::ENDS.contains(&name.as_str()) => Action::Method {
                 suffix: text(&format!("{}({})", super::suffix_of(callee), joined(args))),
                 text: text(expr),
             },
@@ -245,11 +250,29 @@ impl<'a> Lowerer<'a> {
             return value.ir;
         }
         let target = receiver.and_then(addressed);
-        let is_pointer = target.is_some() || receiver.is_some() && matches!(pointee.plain(), Ty::Pointer(_));
+        let is_pointer =
+            target.is_some() || receiver.is_some() && matches!(pointee.plain(), Ty::Pointer(_) | Ty::Opaque(_));
         let name =
             receiver.filter(|_| is_pointer).map(|receiver| target.map_or_else(|| text(&format!("*{receiver}")), text));
-        act(Action::Forget { size: name.map(|_| super::WORD), name }, vec![value.ir], 0)
+        let origin = receiver.map_or(0, |receiver| self.origin(receiver));
+        act(Action::Forget { size: name.map(|_| super::WORD), name }, vec![value.ir], origin)
     }
+}
+
+/// Whether a function that starts no work can at most store the code that it is given, or pass it out of the tree, as
+/// a wrapper of `pthread_create` does.
+fn only_hands_on(program: &Program, function: ItemId) -> bool {
+    let (decl, mut may_call) = (program.model.decl(function), program.starts_work(function));
+    let has_param = |expr: &Expr| expr.names().iter().any(|name| decl.params().iter().any(|param| param.name == *name));
+    let mut note = |expr: &Expr| match &expr.kind {
+        ExprKind::Launch(..) => may_call = true,
+        ExprKind::Call(callee, args) => {
+            may_call |= has_param(callee) || !program.callees(expr).is_empty() && args.iter().any(has_param);
+        }
+        _ => {}
+    };
+    decl.body().into_iter().for_each(|body| body.walk(&mut note));
+    !may_call
 }
 
 fn has_loop(function: &Decl) -> bool {

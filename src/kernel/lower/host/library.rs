@@ -7,7 +7,7 @@ use crate::kernel::ir::{Ir, OriginId};
 use crate::kernel::lower::{Binding, Env, Lowerer, Ty, Typed};
 use crate::kernel::runtime::{Api, Role, Work};
 use crate::model::{ItemId, Library};
-use crate::source::Span;
+use crate::source::{FileId, Span};
 use crate::syntax::*;
 
 const MOST_FIELDS: usize = 256;
@@ -16,6 +16,14 @@ const MOST_FIELDS: usize = 256;
 const VIEWS: &str = "data data_ptr mutable_data_ptr const_data_ptr get begin end cbegin cend rbegin rend contiguous view \
     reshape flatten value packed_accessor packed_accessor32 packed_accessor64 raw_pointer_cast device_pointer_cast \
     make_cudaPitchedPtr ref cref";
+/// The methods of the standard containers whose result is another element after each push or pop.
+pub(super) const ENDS: [&str; 3] = ["back", "front", "top"];
+/// The functions of Thrust that make an iterator over their operands, and those that make one over no memory.
+const BUNDLING: &str =
+    "make_tuple make_zip_iterator make_permutation_iterator make_transform_iterator make_reverse_iterator";
+const GENERATING: &str = "make_counting_iterator make_constant_iterator make_discard_iterator";
+/// The classes that stand for a pointer.
+const ITERATORS: &str = "device_ptr zip_iterator permutation_iterator transform_iterator";
 /// The classes of the standard library and Thrust that own their elements, so that a copy is another buffer.
 const CONTAINERS: [&str; 5] = ["device_vector", "universal_vector", "host_vector", "vector", "array"];
 const ON_DEVICE: [&str; 2] = ["device_vector", "universal_vector"];
@@ -23,7 +31,11 @@ const ON_DEVICE: [&str; 2] = ["device_vector", "universal_vector"];
 const PROBES: [&str; 2] = ["Query", "FuncSetAttribute"];
 
 pub(super) fn is_view(name: &str) -> bool {
-    VIEWS.split(' ').any(|view| view == name)
+    is_among(VIEWS, name)
+}
+
+fn is_among(words: &str, name: &str) -> bool {
+    words.split(' ').any(|word| word == name)
 }
 
 /// Whether a name is the status of a library's call that went well. A run takes every such call to go well.
@@ -63,6 +75,13 @@ impl<'a> Lowerer<'a> {
         Some((found.iter().filter_map(defined).flatten().collect(), arguments))
     }
 
+    /// Of one of Thrust's iterators, a pipeline needs only where it leads, and a value of an unknown type keeps that.
+    pub(in crate::kernel::lower) fn iterator_on_host(&self, class: &Decl) -> Option<Ty> {
+        let is_iterator =
+            self.host.is_some() && class.span.file == FileId::PRELUDE && is_among(ITERATORS, &class.bare());
+        is_iterator.then(|| Ty::Opaque(class.bare()))
+    }
+
     pub(super) fn chevrons(
         &mut self,
         expr: &'a Expr,
@@ -86,7 +105,12 @@ impl<'a> Lowerer<'a> {
     ) -> Option<Typed> {
         let (library, name, origin) = (library_of(path)?, path.last.name, self.origin(expr));
         let api = Api::named(library, &name);
-        if api.is_none() && self.lookup(path, env).is_ok_and(|found| found.is_some()) {
+        if library == Library::Thrust && (is_among(BUNDLING, &name) || is_among(GENERATING, &name)) {
+            let ranges = if is_among(BUNDLING, &name) { args } else { &[] };
+            let values = ranges.iter().map(|arg| self.operand_value(arg, env).ir).collect();
+            return Some(Typed::value(act(Action::Bundle(text(expr)), values, origin), unknown_type()));
+        }
+        if api.is_none() && !is_view(&name) && self.lookup(path, env).is_ok_and(|found| found.is_some()) {
             return None;
         }
         let (api, args, stream) = match (library, api) {
@@ -168,7 +192,8 @@ impl<'a> Lowerer<'a> {
             None => ranges.into_iter().all(|(_, range)| range.names().into_iter().any(is_hosts)),
         };
         let api = match (name, args.len()) {
-            ("transform", 5) => Api::ZIP,
+            ("transform" | "copy_if", 5) => Api::ZIP,
+            ("lower_bound" | "upper_bound", 5..) => Api::SEARCH_MANY,
             _ => api,
         };
         (Some(api).filter(|_| !is_on_host), args, stream)

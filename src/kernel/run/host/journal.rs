@@ -19,12 +19,12 @@ pub struct Scope {
 }
 
 /// The kernel of a launch.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Target {
     /// One of the lowerer's handles.
     Function(i64),
-    /// What the driver was given as its name.
-    Named(SymbolId),
+    /// What the driver may have been given as its name.
+    Named(Vec<SymbolId>),
     Unknown,
 }
 
@@ -150,13 +150,19 @@ impl Journal {
     fn scopes_within(&self, label: Option<usize>) -> Vec<Scope> {
         let mut scopes = self.open.clone();
         let is_open = |scope: &Scope| self.is_open(scope.id);
+        let mut passed: Vec<ScopeKind> = Vec::new();
         for jump in self.jumps.iter().filter(|jump| label.is_none() || jump.label > label) {
-            let own = jump.scopes.iter().filter(|scope| scope.kind.is_condition() && !is_open(scope));
+            // Past `if (a) return; else if (b) return;`, the second's `!a` goes without saying.
+            let is_known = |scope: &Scope| passed.iter().any(|test| scope.kind.is_opposite_of(test));
+            let own =
+                jump.scopes.iter().filter(|scope| scope.kind.is_condition() && !is_open(scope) && !is_known(scope));
             let Some(first) = own.clone().next() else { continue };
             if own.clone().any(|side| self.open.iter().any(|open| open.kind.excludes(&side.kind))) {
                 continue;
             }
-            let kind = ScopeKind::Unless(own.map(|scope| scope.kind.clone()).collect());
+            let tests: Vec<ScopeKind> = own.map(|scope| scope.kind.clone()).collect();
+            passed.extend((tests.len() == 1).then(|| first.kind.clone()));
+            let kind = ScopeKind::Unless(tests);
             let place = scopes.iter().position(|scope| scope.id > jump.id).unwrap_or(scopes.len());
             let labels = jump.label.map_or(0, |label| label + 1);
             scopes.insert(place, Scope { id: jump.id, kind, origin: first.origin, labels, first_entry: 0 });

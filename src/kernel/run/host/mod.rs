@@ -31,6 +31,7 @@ use symbols::{Symbols, WORLD};
 
 const MOST_STEPS: i64 = 2_000_000;
 const MOST_ENTRIES: usize = 2000;
+const POINTER: u32 = 8;
 
 /// What a run of host code leaves.
 #[derive(Default)]
@@ -108,6 +109,12 @@ impl Machine<'_, '_> {
             }
             Action::Cast if number(&first) == Some(0) => first,
             Action::Alias | Action::Cast => Value::Plain(Lanes::Same(UNKNOWN), first.term(&mut self.terms)),
+            Action::Bundle(text) => {
+                let bundle = self.make_symbol(*text, 0, false, origin);
+                let buffers = values.iter().flat_map(|value| self.buffers(value)).collect();
+                self.host().links.insert(bundle, buffers);
+                self.value_from([Source::Symbol(bundle)])
+            }
             Action::Forget { size, name } => {
                 self.forget(&first, *size, *name, origin);
                 first
@@ -264,6 +271,12 @@ impl Machine<'_, '_> {
         self.host().symbols.make(&calls, name, home, size, is_provisional)
     }
 
+    fn symbol_of_variable(&mut self, slot: usize) -> Option<SymbolId> {
+        let name = self.state[slot].as_ref().map(|variable| variable.name).filter(|name| !name.is_empty())?;
+        let home = if slot < self.frame { Default::default() } else { self.host().journal.home() };
+        Some(self.host().symbols.make(&[slot as u32], name, home, 0, false))
+    }
+
     fn part(&mut self, address: Value, part: &Part, origin: OriginId) -> Value {
         if let Some((slot, offset)) = number(&address).and_then(|address| self.variable_at(address)) {
             self.name_variable(slot, Extent { offset, size: part.size, scalar: None }, part, origin);
@@ -277,6 +290,12 @@ impl Machine<'_, '_> {
             }
             // A reference that the run was started with.
             [Source::Symbol(only)] if part.suffix.is_empty() => self.value_from([Source::Place(only)]),
+            // Which record of an array is not known, and a variable would blend all their fields into one value.
+            [Source::Variable(slot)] if part.suffix.starts_with('[') && part.size > POINTER => {
+                self.forget(&address, None, None, origin);
+                let array = self.symbol_of_variable(slot);
+                self.place_in(array.map(Source::Place).as_slice(), part)
+            }
             _ if part.suffix.is_empty() || sources.iter().any(|source| matches!(source, Source::Variable(_))) => {
                 address
             }
@@ -350,6 +369,7 @@ impl Machine<'_, '_> {
             let value = match name {
                 Some(name) => {
                     let symbol = self.make_symbol(name, size, false, origin);
+                    self.host().symbols.mark_received(symbol);
                     self.value_from([Source::Symbol(symbol)])
                 }
                 None => {

@@ -27,6 +27,8 @@ pub struct Symbol {
     home: Home,
     /// It is called after the expression that made it, until a variable holds it.
     is_provisional: bool,
+    /// Unknown code has filled it in, so each of its fields is a result, which a variable may name.
+    is_received: bool,
     pub size: u32,
     /// The buffer that it lies in, if it is an element or a part of one.
     pub within: Option<SymbolId>,
@@ -57,13 +59,18 @@ impl Symbols {
         })
     }
 
+    pub fn mark_received(&mut self, id: SymbolId) {
+        self.all[id].is_received = true;
+    }
+
     /// A field or an element of `whole`, or of what that points to.
     pub fn part(&mut self, whole: SymbolId, suffix: Ustr, size: u32) -> SymbolId {
         *self.parts.entry((whole, field_name(suffix))).or_insert_with(|| {
-            let Symbol { home, within, .. } = self.all[whole];
+            let Symbol { home, within, is_received, .. } = self.all[whole];
             let within = if suffix.starts_with('[') { Some(whole) } else { within };
-            let is_provisional = suffix.ends_with(')');
-            self.all.push(Symbol { part_of: Some((whole, suffix)), name: None, home, is_provisional, size, within });
+            let is_provisional = suffix.ends_with(')') || is_received && suffix.starts_with('.');
+            let part_of = Some((whole, suffix));
+            self.all.push(Symbol { part_of, home, is_provisional, size, within, ..Symbol::default() });
             self.all.len() - 1
         })
     }

@@ -2,20 +2,19 @@
 
 use ustr::Ustr;
 
-use super::{Entry, Passed, Source, SymbolId, Target, number};
+use super::{Entry, POINTER, Passed, Source, SymbolId, Target, number};
 use crate::kernel::action::Operand;
 use crate::kernel::ir::OriginId;
 use crate::kernel::run::{Extent, Machine, Value};
 use crate::kernel::runtime::{Role, Work};
 use crate::syntax::Scalar;
 
-const POINTER: u32 = 8;
 /// The fields of the structs that describe work, in the runtime's and the driver's spellings. Those of one row stand for
 /// one another.
 const FIELDS: [(&[&str], Role); 9] = [
-    (&["func"], Role::Kernel),
+    (&["func", "kernel.func"], Role::Kernel),
     (&["blockDim"], Role::Block),
-    (&["kernelParams"], Role::Parameters),
+    (&["kernelParams", "kernel.kernelParams"], Role::Parameters),
     (&["stream", "hStream"], Role::Stream),
     (&["srcPtr", "srcPtr.ptr", "srcHost", "srcDevice"], Role::Read),
     (&["srcArray"], Role::Read),
@@ -90,19 +89,23 @@ impl Machine<'_, '_> {
                 let graph = executable.and_then(|executable| self.stands_for(executable).first().copied());
                 self.host().journal.entries.push(Entry { graph, ..call.entry });
             }
+            (Work::Node, _) if matches!(call.entry.target, Target::Unknown) => {}
+            (Work::Node, _) => host.journal.entries.push(Entry { work: Work::Launch, ..call.entry }),
             _ if call.is_idle => {}
             _ => host.journal.entries.push(call.entry),
         }
     }
 
     fn read_argument(&mut self, call: &mut Reading, role: Role, operand: &Operand, value: &Value) {
-        let is_choice = self.symbols_in(value).len() > 1;
+        let symbols = self.symbols_in(value);
+        let is_choice = symbols.len() > 1;
         let pass = |call: &mut Reading, role: Role, buffers: Vec<SymbolId>| {
             call.entry.passed.push(Passed { role, position: 0, field: Ustr::default(), buffers, is_choice });
         };
         match role {
             Role::Other => {}
             Role::Unknown if !operand.is_pointer => {}
+            Role::Range => pass(call, Role::Unknown, self.buffers(value)),
             Role::Addend if call.is_beta_zero => {}
             Role::Read | Role::Write | Role::Update | Role::Unknown | Role::Addend | Role::Sum => {
                 let role = match role {
@@ -115,7 +118,8 @@ impl Machine<'_, '_> {
                 let is_scalar = role == Role::Unknown && number(value).is_some();
                 let mut buffers = if is_scalar { Vec::new() } else { self.buffers(value) };
                 // Where it is not known whence a pointer came, it is called as it is written.
-                if buffers.is_empty() && role != Role::Unknown && number(value).is_none() && !operand.text.is_empty() {
+                let is_untraced = buffers.is_empty() && symbols.is_empty() && number(value).is_none();
+                if is_untraced && role != Role::Unknown && !operand.text.is_empty() {
                     buffers.push(self.make_symbol(operand.text, 0, false, 0));
                 }
                 pass(call, role, buffers);
@@ -151,9 +155,13 @@ impl Machine<'_, '_> {
             }
             Role::Kernel => {
                 call.entry.name = if operand.text.is_empty() { call.entry.name } else { operand.text };
-                let named = self.handle(value).and_then(|id| self.host().links.get(&id)?.first().copied());
-                call.entry.target =
-                    number(value).map(Target::Function).or(named.map(Target::Named)).unwrap_or(Target::Unknown);
+                let links = &self.host().links;
+                let names: Vec<SymbolId> = symbols.iter().filter_map(|id| links.get(id)).flatten().copied().collect();
+                call.entry.target = match number(value) {
+                    Some(handle) => Target::Function(handle),
+                    None if names.is_empty() => Target::Unknown,
+                    None => Target::Named(names),
+                };
             }
             Role::Block => (call.entry.block, call.entry.block_text) = (self.block_of(value), operand.text),
             Role::Parameters => self.read_parameters(call, value),
@@ -249,7 +257,7 @@ impl Machine<'_, '_> {
     }
 
     /// The buffers that a pointer or a descriptor may lead into.
-    fn buffers(&mut self, pointer: &Value) -> Vec<SymbolId> {
+    pub(super) fn buffers(&mut self, pointer: &Value) -> Vec<SymbolId> {
         if number(pointer) == Some(0) {
             return Vec::new();
         }
@@ -258,17 +266,12 @@ impl Machine<'_, '_> {
         let has_symbol = sources.iter().any(|source| !matches!(source, Source::Variable(_)));
         for source in sources {
             match source {
+                // A number that went into an offset, or that lies beside the pointers in a record.
+                Source::Symbol(id) if (1..POINTER).contains(&self.host().symbols.get(id).size) => {}
                 Source::Symbol(id) => buffers.extend(self.stands_for(id)),
                 Source::Place(id) => buffers.push(self.host().symbols.get(id).within.unwrap_or(id)),
                 Source::Variable(_) if has_symbol => {}
-                Source::Variable(slot) => {
-                    let name = self.state[slot].as_ref().map_or(Ustr::default(), |variable| variable.name);
-                    let home = self.host().journal.home();
-                    let home = if slot < self.frame { Default::default() } else { home };
-                    buffers.extend(
-                        (!name.is_empty()).then(|| self.host().symbols.make(&[slot as u32], name, home, 0, false)),
-                    );
-                }
+                Source::Variable(slot) => buffers.extend(self.symbol_of_variable(slot)),
             }
         }
         // A record whose field was read on one path alone is still there on the other.
