@@ -153,9 +153,6 @@ pub struct Overrides {
     #[serde(deserialize_with = "names")]
     pub only: Vec<String>,
     pub line: Option<u32>,
-    /// These are cudoc's own values for a figure on sample data, so they get no more work than any example does.
-    #[serde(skip)]
-    pub is_sample: bool,
 }
 
 impl Overrides {

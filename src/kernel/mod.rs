@@ -55,6 +55,16 @@ pub struct Traced {
     pub facts: Facts,
 }
 
+/// How much work an analysis is worth.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Facts,
+    /// Figures too, for which a small example is sought.
+    Figures,
+    /// Only a figure on sample data. The values are cudoc's own, so they get no more work than any example does.
+    Sample,
+}
+
 /// All that is known of how a kernel behaves.
 pub struct Analysis {
     pub kernel: ItemId,
@@ -74,12 +84,21 @@ impl Analysis {
         overrides: &Overrides,
         for_figures: bool,
     ) -> Result<Self, Failure> {
-        let found = match example::find(model, kernel, overrides, for_figures)? {
+        Self::of(model, kernel, overrides, if for_figures { Purpose::Figures } else { Purpose::Facts })
+    }
+
+    /// A run on made-up data, which is searched for no bugs.
+    pub fn on_samples<'a>(model: &'a Model<'a>, kernel: ItemId, given: &Overrides) -> Option<Self> {
+        Self::of(model, kernel, given, Purpose::Sample).ok()
+    }
+
+    fn of<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, purpose: Purpose) -> Result<Self, Failure> {
+        let found = match example::find(model, kernel, overrides, purpose)? {
             Ok(found) => found,
             Err(reason) => return Ok(Self::stopped(kernel, reason)),
         };
         let traced = |example: Example, is_real| Traced { facts: Facts::of(&example, is_real), example };
-        if overrides.is_sample {
+        if purpose == Purpose::Sample {
             let real = Ok(traced(found.real, false));
             return Ok(Self { kernel, real, small: None, launch: found.launch, report: Report::default() });
         }

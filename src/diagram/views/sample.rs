@@ -129,7 +129,6 @@ impl Subject<'_> {
                 .map(|choice| (choice.name.clone(), choice.value.clone()))
                 .collect(),
             contents: samples.iter().map(|sample| (self.name(sample.array).to_owned(), text(&sample.values))).collect(),
-            is_sample: true,
             ..Overrides::default()
         };
         given.arg.extend(
@@ -140,7 +139,7 @@ impl Subject<'_> {
                 .filter(|total| numbers.clone().any(|choice| choice.name == total.0)),
         );
         let analysis =
-            Analysis::new(self.model, self.analysis.kernel, (!samples.is_empty()).then_some(&given)?, false).ok()?;
+            Analysis::on_samples(self.model, self.analysis.kernel, (!samples.is_empty()).then_some(&given)?)?;
         let rerun = analysis.real.as_ref().ok()?;
         let arrays = &rerun.example.trace.arrays;
         let is_same = samples

@@ -11,6 +11,7 @@ use super::solver::{Allowance, Outcome, Solver};
 use super::trial::{Launch, Merit, Trial};
 use super::wishes::{self, Tier, Wish};
 use crate::config::Overrides;
+use crate::kernel::Purpose;
 use crate::kernel::run::{Blocks, Budget};
 use crate::kernel::symbolic::{Comparison, Kind, Sum};
 
@@ -49,6 +50,7 @@ pub struct Chosen {
 pub struct Chooser<'c, 'a> {
     plan: &'c Plan<'a>,
     overrides: &'c Overrides,
+    budget: Budget,
     launcher: Launcher,
     changes: Changes,
     /// An inferred block overran a shared array, or its threads got in each other's way.
@@ -86,11 +88,12 @@ impl Chosen {
 }
 
 impl<'c, 'a> Chooser<'c, 'a> {
-    pub fn new(plan: &'c Plan<'a>, overrides: &'c Overrides) -> Self {
+    pub(in crate::kernel) fn new(plan: &'c Plan<'a>, overrides: &'c Overrides, purpose: Purpose) -> Self {
         let changes = Changes { grid_axes: [true, false, false], ..Changes::default() };
         Self {
             plan,
             overrides,
+            budget: budget_for(overrides, purpose),
             launcher: Launcher::of(plan, &Inputs::new()),
             changes,
             was_too_large: false,
@@ -119,7 +122,15 @@ impl<'c, 'a> Chooser<'c, 'a> {
             Changes { drawn_block: Some(block), greatest_literal: Some(GREATEST_LITERAL), ..real.scenario.changes };
         let reach = real.wishes.iter().filter(|wish| wish.tier == Tier::Reach).map(|wish| wish.comparisons.clone());
         let launcher = Launcher::of(plan, &Inputs::new());
-        let mut chooser = Self { plan, overrides, launcher, changes, was_too_large: false, reach: reach.collect() };
+        let mut chooser = Self {
+            plan,
+            overrides,
+            budget: budget_for(overrides, Purpose::Figures),
+            launcher,
+            changes,
+            was_too_large: false,
+            reach: reach.collect(),
+        };
         chooser.adapt(&real.trial);
         let solution = chooser.solve(Some(&real.trial));
         if solution.launch.dims == real.trial.launch.dims {
@@ -135,7 +146,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
 
     /// Runs the solution for what a first run has shown, and solves again until a run shows nothing new.
     fn refined(&mut self, first: &Trial, solution: Solution) -> Chosen {
-        let budget = if self.overrides.sets_launch() && !self.overrides.is_sample { AUTHOR_BUDGET } else { BUDGET };
+        let budget = self.budget;
         let confirming = |earlier: &Trial| match budget.blocks {
             Blocks::First(most) => {
                 Budget { blocks: Blocks::Confirming { most, sites: earlier.trace.sites.len() }, ..budget }
@@ -249,6 +260,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let launch = Launch::at(self.plan, &scenario, &mut solver.network);
         Solution { launch, scenario, network: solver.network, wishes, refused }
     }
+}
+
+fn budget_for(overrides: &Overrides, purpose: Purpose) -> Budget {
+    if overrides.sets_launch() && purpose != Purpose::Sample { AUTHOR_BUDGET } else { BUDGET }
 }
 
 /// The later of two, unless the earlier is better.

@@ -25,6 +25,7 @@ mod wishes;
 pub use grounds::{Grounds, OwnLaunch};
 pub use preconditions::Precondition;
 
+use super::Purpose;
 use super::layout::{Layout, Outline};
 use super::symbolic::Atom;
 use super::trace::{Op, Reason, Status, Trace};
@@ -100,12 +101,12 @@ pub struct Examples {
     pub launch: Option<usize>,
 }
 
-/// The inner error says why a kernel could not be run at all. With `for_figures`, a small example is sought too.
-pub fn find<'a>(
+/// The inner error says why a kernel could not be run at all.
+pub(super) fn find<'a>(
     model: &'a Model<'a>,
     kernel: ItemId,
     overrides: &Overrides,
-    for_figures: bool,
+    purpose: Purpose,
 ) -> Result<Result<Examples, Reason>, Failure> {
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
@@ -141,7 +142,7 @@ pub fn find<'a>(
             };
             given::give_contents(&mut plan, overrides)?;
             plan.free_constants();
-            let (chosen, has_guesses) = (choose_with_cells(&mut plan, overrides), plan.has_guesses);
+            let (chosen, has_guesses) = (choose_with_cells(&mut plan, overrides, purpose), plan.has_guesses);
             let (merit, feedback) = (chosen.trial.merit(), &chosen.trial.feedback);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
             let is_final =
@@ -163,9 +164,11 @@ pub fn find<'a>(
             .unwrap_or(Reason { text: "it could not be instantiated".into(), span: model.decl(kernel).head })));
     };
     plan.spent.set(0);
-    let small = for_figures.then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
+    let small = (purpose == Purpose::Figures).then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
     let small = small.map(|small| describe(&plan, overrides, small));
-    let source = launch.and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
+    let source = launch
+        .filter(|_| purpose != Purpose::Sample)
+        .and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
     let mut real = describe(&plan, overrides, real);
     let own = source.map(|source| source.own_launch(&real.choices, real.grounds.is_own && real.trace.is_whole()));
     let is_open = |which: usize| own.as_ref().is_none_or(|own| own.dims[which].is_none());
@@ -174,9 +177,9 @@ pub fn find<'a>(
 }
 
 /// Chooses an example. Where optional arrays of integers leave most accesses without a place, it goes without those.
-fn choose_with_nulls(plan: &mut Plan, overrides: &Overrides) -> Chosen {
+fn choose_with_nulls(plan: &mut Plan, overrides: &Overrides, purpose: Purpose) -> Chosen {
     const MOST: f64 = 0.5;
-    let whole = Chooser::new(plan, overrides).real();
+    let whole = Chooser::new(plan, overrides, purpose).real();
     let (trace, optional) = (&whole.trial.trace, &whole.trial.feedback.optional);
     let leaves = plan.params.iter().flat_map(|param| &param.leaves);
     let indices = leaves.filter_map(|leaf| match leaf.kind {
@@ -190,7 +193,7 @@ fn choose_with_nulls(plan: &mut Plan, overrides: &Overrides) -> Chosen {
     }
     plan.absent = absent;
     plan.spent.set(0);
-    let without = Chooser::new(plan, overrides).real();
+    let without = Chooser::new(plan, overrides, purpose).real();
     if without.trial.merit() >= whole.trial.merit() && without.trial.located() > MOST && without.trial.writes() {
         return without;
     }
@@ -199,8 +202,8 @@ fn choose_with_nulls(plan: &mut Plan, overrides: &Overrides) -> Chosen {
 }
 
 /// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.
-fn choose_with_cells(plan: &mut Plan, overrides: &Overrides) -> Chosen {
-    let plain = choose_with_nulls(plan, overrides);
+fn choose_with_cells(plan: &mut Plan, overrides: &Overrides, purpose: Purpose) -> Chosen {
+    let plain = choose_with_nulls(plan, overrides, purpose);
     let mut latest: Option<Chosen> = None;
     // A launch that the author gives in full is traced as it is.
     for _ in 0..if overrides.grid.is_some() { 0 } else { MOST_CELL_ROUNDS } {
@@ -221,7 +224,7 @@ fn choose_with_cells(plan: &mut Plan, overrides: &Overrides) -> Chosen {
             };
             plan.cells.push(((array, offset), plan.lowerer.input(name, scalar)));
         }
-        latest = Some(Chooser::new(plan, overrides).real());
+        latest = Some(Chooser::new(plan, overrides, purpose).real());
     }
     let is_better = |chosen: &Chosen| {
         let (own, other) = (&chosen.trial, &plain.trial);

@@ -46,7 +46,7 @@ impl Judge<'_> {
             Hazard::Unwritten(actor) => is_block_given && self.is_never_written(actor),
             Hazard::Missed { step, .. } | Hazard::NoSource(Actor { step, .. }, _) => {
                 let tests = self.tests_before(step, |flags| flags & term::THREAD != 0);
-                let is_block_at_stake = matches!(hazard, Hazard::NoSource(..)) || !self.are_fixed_sizes(&tests);
+                let is_block_at_stake = matches!(hazard, Hazard::NoSource(..)) || self.has_fixed_size(&tests);
                 (is_block_given || !is_block_at_stake && !self.is_block_doubted) && self.assumed_in(tests).is_empty()
             }
             Hazard::Unnamed(..) => is_block_given,
@@ -63,9 +63,9 @@ impl Judge<'_> {
         tests.into_iter().map(|test| test.0).filter(|&test| is_wanted(self.trace.terms.flags(test))).collect()
     }
 
-    /// Whether some tests part the threads by their places relative to the block's size, as they do for any block.
-    fn are_fixed_sizes(&self, tests: &[TermId]) -> bool {
-        tests.iter().all(|&test| self.trace.terms.flags(test) & (term::FIXED_SIZE | term::BLOCK) == 0)
+    /// Whether some tests part the threads at a fixed size or by their block, so that another block size may not be parted.
+    fn has_fixed_size(&self, tests: &[TermId]) -> bool {
+        tests.iter().any(|&test| self.trace.terms.flags(test) & (term::FIXED_SIZE | term::BLOCK) != 0)
     }
 
     /// A launch that nothing fixes may have a single block or thread along an axis that the kernel never asks for,
