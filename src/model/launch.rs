@@ -178,7 +178,7 @@ fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Ve
     let Some(inner) = stmt.towards(target) else { return };
     match &stmt.kind {
         StmtKind::If { test, then, .. } if std::ptr::eq(&**then, inner) => conditions.push(written(test)),
-        StmtKind::If { test, .. } => conditions.push(if test.operand(13).starts_with('(') {
+        StmtKind::If { test, .. } => conditions.push(if test.operand(13).to_string().starts_with('(') {
             format!("!({})", written(test))
         } else {
             format!("!{}", written(test)).replace("!!", "")

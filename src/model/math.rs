@@ -280,8 +280,6 @@ fn real_stem(stem: &str) -> Option<(Returns, Option<Formula>)> {
         ("fma", Fma),
         ("saturate", Saturate),
     ];
-    const OTHERS: &str = "logb rcbrt asinh acosh atanh erf erfc erfinv erfcinv erfcx normcdf normcdfinv lgamma tgamma \
-        rhypot rnorm3d norm4d rnorm4d scalbln remainder nextafter j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1";
     let (returns, formula) = match stem {
         "lround" => (I64, Round),
         "llround" => (LongLong, Round),
@@ -293,8 +291,11 @@ fn real_stem(stem: &str) -> Option<(Returns, Option<Formula>)> {
         "isfinite" | "finite" => (Bool, IsFinite),
         "signbit" => (Bool, SignBit),
         "fdivide" => return Some((Returns::Same, Some(Div))),
-        "nan" => return Some((Returns::Same, None)),
-        _ if OTHERS.split(' ').any(|other| other == stem) => return Some((Returns::Same, None)),
+        "nan" | "logb" | "rcbrt" | "asinh" | "acosh" | "atanh" | "erf" | "erfc" | "erfinv" | "erfcinv" | "erfcx"
+        | "normcdf" | "normcdfinv" | "lgamma" | "tgamma" | "rhypot" | "rnorm3d" | "norm4d" | "rnorm4d" | "scalbln"
+        | "remainder" | "nextafter" | "j0" | "j1" | "jn" | "y0" | "y1" | "yn" | "cyl_bessel_i0" | "cyl_bessel_i1" => {
+            return Some((Returns::Same, None));
+        }
         _ => return COMPUTED.iter().find(|row| row.0 == stem).map(|row| (Returns::Same, Some(row.1))),
     };
     Some((Returns::Scalar(returns), Some(formula)))

@@ -125,7 +125,10 @@ impl Root {
 pub fn way(from: &str, to: &str) -> String {
     let same = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
     let shared = from.as_bytes()[..same].iter().rposition(|&byte| byte == b'/').map_or(0, |last| last + 1);
-    "../".repeat(from[shared..].matches('/').count()) + &to[shared..]
+    let ups = from[shared..].bytes().filter(|&byte| byte == b'/').count();
+    let mut way = String::with_capacity(3 * ups + to.len() - shared);
+    way.extend(std::iter::repeat_n("../", ups));
+    way + &to[shared..]
 }
 
 impl Addresses {

@@ -1,13 +1,18 @@
 //! The tree as C++ text again.
 
-use std::fmt::{Display, Formatter, Result};
+use std::fmt::{Display, Formatter, Result, Write};
 
 use super::ast::*;
 use super::{BinaryOp, Scalar};
 use crate::source::Sources;
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    let mut text = String::new();
+    for (at, item) in items.into_iter().enumerate() {
+        text += if at > 0 { ", " } else { "" };
+        _ = write!(text, "{item}");
+    }
+    text
 }
 
 /// Text on one line, without its comments.
@@ -31,8 +36,8 @@ impl Expr {
     }
 
     /// In brackets, unless it binds at least as tightly as `strength`.
-    pub fn operand(&self, strength: u8) -> String {
-        if self.strength() < strength { format!("({self})") } else { self.to_string() }
+    pub fn operand(&self, strength: u8) -> impl Display {
+        std::fmt::from_fn(move |f| if self.strength() < strength { write!(f, "({self})") } else { self.fmt(f) })
     }
 
     /// The same, as the author wrote it.

@@ -13,34 +13,38 @@ pub fn stretches(whole: Range<i64>, wanted: &[Range<i64>], most: usize) -> Vec<R
     if whole.end - whole.start <= most as i64 + 1 {
         return vec![whole];
     }
-    let mut shown = std::collections::BTreeSet::new();
-    let cost = |shown: &std::collections::BTreeSet<i64>| {
-        shown.len() + shown.iter().filter(|&&index| index > whole.start && !shown.contains(&(index - 1))).count()
+    let with = |shown: &[i64], more: Vec<i64>| {
+        let mut all = [shown, &more].concat();
+        all.sort_unstable();
+        all.dedup();
+        all
     };
-    shown.extend([whole.start, whole.end - 1]);
+    let cost = |shown: &[i64]| shown.len() + shown.windows(2).filter(|pair| pair[1] > pair[0] + 1).count();
+    // The first index of each gap, of those whose lengths pass a test.
+    let gaps = |shown: &[i64], test: fn(i64) -> bool| -> Vec<i64> {
+        shown.windows(2).filter(|pair| test(pair[1] - pair[0] - 1)).map(|pair| pair[0] + 1).collect()
+    };
+    let mut shown = vec![whole.start, whole.end - 1];
     for range in wanted {
         let (start, end) = (range.start.max(whole.start), range.end.min(whole.end));
         // Of a long stretch, its two ends say enough.
         let longest = most as i64 * 2 / 3;
-        let own: Vec<i64> =
-            if end - start > longest { vec![start, start + 1, end - 1] } else { (start..end).collect() };
-        let with: std::collections::BTreeSet<i64> = shown.iter().copied().chain(own).collect();
-        if cost(&with) <= most || shown.len() == 2 {
-            shown = with;
+        let own = if end - start > longest { vec![start, start + 1, end - 1] } else { (start..end).collect() };
+        let wider = with(&shown, own);
+        if cost(&wider) <= most || shown.len() == 2 {
+            shown = wider;
         }
     }
     // Dots that stand for one index would take as much room as it does.
-    let single: Vec<i64> = shown.iter().map(|index| index + 1).filter(|index| shown.contains(&(index + 1))).collect();
-    shown.extend(single);
+    shown = with(&shown, gaps(&shown, |length| length == 1));
     while cost(&shown) < most {
-        let ends: Vec<i64> =
-            shown.iter().map(|index| index + 1).filter(|next| *next < whole.end && !shown.contains(next)).collect();
+        let mut ends = gaps(&shown, |length| length > 0);
         if ends.is_empty() {
             break;
         }
-        shown.extend(ends.into_iter().take(most - cost(&shown)));
+        ends.truncate(most - cost(&shown));
+        shown = with(&shown, ends);
     }
-    let shown: Vec<i64> = shown.into_iter().collect();
     shown.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1).collect()
 }
 

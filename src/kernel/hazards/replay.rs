@@ -68,10 +68,12 @@ impl<'t> Replay<'t> {
         let later = trace.steps[step as usize + 1..].iter().take_while(|later| later.block == block);
         let outcome = later.into_iter().try_for_each(|later| {
             let StepKind::Access(access) = &later.kind else { return Ok(()) };
-            let is_shared = trace.arrays[trace.sites[access.site].array].space == Space::Shared;
+            if trace.arrays[trace.sites[access.site].array].space == Space::Shared {
+                return Ok(());
+            }
             let tests = trace.terms.tests_on(later.path, term::EVERYWHERE).into_iter().map(|test| test.0);
             let parts = access.value.into_iter().chain([access.address]).chain(tests);
-            for part in parts.filter(|&part| !is_shared && trace.terms.flags(part) & term::DATA != 0) {
+            for part in parts.filter(|&part| trace.terms.flags(part) & term::DATA != 0) {
                 trace.threads(later).iter().try_for_each(|thread| self.value(part, thread, block).map(drop))?;
             }
             Ok(())

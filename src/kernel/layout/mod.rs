@@ -118,7 +118,7 @@ fn in_cells(offset: &Sum, cell: i64) -> Option<Sum> {
             (Some(whole), _) => monomials.push(whole),
             // A pitch in bytes.
             (None, Some(pitch)) => {
-                let bytes = Monomial { atoms: vec![pitch.clone()], factor: 1 };
+                let bytes = Monomial { atoms: smallvec::smallvec![pitch.clone()], factor: 1 };
                 monomials.push(monomial.over(&bytes)?.times(Sum::from(bytes).quotient(&cell.into()).only_monomial()?));
             }
             (None, None) if monomial.atoms.iter().all(|atom| atom.constant().is_some()) => {
@@ -241,7 +241,7 @@ impl Peeling<'_> {
 /// The length that the source means by a bound: `n`, where it is gone through in fours, or but for its last element.
 fn whole_length(end: &Sum) -> Sum {
     let mut length = end.replacing_factors(|atom| match atom.kind() {
-        Kind::Group(sum) if end.monomials().iter().any(|own| own.atoms == [atom.clone()]) => Some(sum.clone()),
+        Kind::Group(sum) if end.monomials().iter().any(|own| own.atoms[..] == [atom.clone()]) => Some(sum.clone()),
         _ => None,
     });
     for monomial in length.clone().monomials() {

@@ -157,7 +157,7 @@ impl<'w, 'a> Wording<'w, 'a> {
             Test::Expr(origin) => self.expr(*origin).map(|expr| self.opposite(&expr)).unwrap_or_default(),
             Test::Case { value, labels, is_default } => {
                 let (op, joint) = if holds == *is_default { (BinaryOp::Ne, " && ") } else { (BinaryOp::Eq, " || ") };
-                let value = self.expr(*value).map(|value| value.operand(op.strength())).unwrap_or_default();
+                let value = self.expr(*value).map(|value| value.operand(op.strength()).to_string()).unwrap_or_default();
                 let each = labels.iter().map(|&label| format!("{value} {} {}", op.text(), self.text(label)));
                 each.collect::<Vec<_>>().join(joint)
             }

@@ -148,14 +148,14 @@ impl Ranges {
         work.set(left);
         let rest: Sum = sum.monomials()[1..].iter().cloned().collect();
         let (atom, rises) = (&lead.atoms[0], lead.factor > 0);
-        let weight = Monomial { atoms: lead.atoms[1..].to_vec(), factor: lead.factor.saturating_abs() };
+        let weight = Monomial { atoms: lead.atoms[1..].into(), factor: lead.factor.saturating_abs() };
         let mut limits: Vec<Sum> = Vec::new();
         for guard in &self.guards {
             let [own, others @ ..] = guard.monomials() else { continue };
             if own.atoms.first() != Some(atom) || (own.factor > 0) == rises {
                 continue;
             }
-            let step = Monomial { atoms: own.atoms[1..].to_vec(), factor: own.factor.saturating_abs() };
+            let step = Monomial { atoms: own.atoms[1..].into(), factor: own.factor.saturating_abs() };
             let room: Sum = others.iter().cloned().collect();
             match weight.over(&step) {
                 Some(times) => limits.push(room.times_monomial(&times)),

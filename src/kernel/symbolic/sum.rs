@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 use super::atom::mixed;
 use super::traits::{self, Traits};
@@ -11,9 +12,9 @@ use super::{Atom, Kind, Operation};
 use crate::kernel::term::Coordinate;
 
 /// A number times some atoms, the greatest first.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Monomial {
-    pub atoms: Vec<Atom>,
+    pub atoms: SmallVec<[Atom; 3]>,
     pub factor: i64,
 }
 
@@ -22,6 +23,8 @@ pub struct Monomial {
 pub struct Sum {
     monomials: Rc<[Monomial]>,
     traits: Traits,
+    /// A named constant stands in it, at some depth.
+    has_constants: bool,
     fingerprint: u64,
 }
 
@@ -31,7 +34,7 @@ pub fn gcd(a: i64, b: i64) -> i64 {
 
 impl Monomial {
     pub fn number(factor: i64) -> Self {
-        Self { atoms: Vec::new(), factor }
+        Self { atoms: SmallVec::new(), factor }
     }
 
     pub fn varies(&self) -> bool {
@@ -58,7 +61,8 @@ impl Monomial {
     }
 
     pub fn times(&self, other: &Self) -> Self {
-        let mut atoms = [&self.atoms[..], &other.atoms].concat();
+        let mut atoms = self.atoms.clone();
+        atoms.extend(other.atoms.iter().cloned());
         atoms.sort_unstable_by(|a, b| b.cmp(a));
         Self { atoms, factor: self.factor.wrapping_mul(other.factor) }
     }
@@ -92,7 +96,8 @@ impl Monomial {
 
 impl FromIterator<Monomial> for Sum {
     fn from_iter<I: IntoIterator<Item = Monomial>>(monomials: I) -> Self {
-        let mut all: Vec<Monomial> = monomials.into_iter().collect();
+        let mut all = SmallVec::<[Monomial; 12]>::new();
+        monomials.into_iter().for_each(|monomial| all.push(monomial));
         all.sort_by(|a, b| b.atoms.cmp(&a.atoms));
         all.dedup_by(|later, earlier| {
             let is_alike = later.atoms == earlier.atoms;
@@ -100,14 +105,23 @@ impl FromIterator<Monomial> for Sum {
             is_alike
         });
         all.retain(|monomial| monomial.factor != 0);
-        let (mut traits, mut fingerprint) = (0, 0);
-        for monomial in &all {
+        Self::of_ordered(all.iter_mut().map(std::mem::take).collect())
+    }
+}
+
+impl Sum {
+    /// Of monomials that are in order, and of which none is 0 or like another.
+    fn of_ordered(monomials: Rc<[Monomial]>) -> Self {
+        let (mut traits, mut has_constants, mut fingerprint) = (0, false, 0);
+        for monomial in monomials.iter() {
             fingerprint = mixed(fingerprint, monomial.factor as u64);
             for atom in &monomial.atoms {
                 (traits, fingerprint) = (traits | atom.traits(), mixed(fingerprint, atom.fingerprint()));
+                has_constants |=
+                    atom.constant().is_some() || atom.kind().operands().iter().any(|own| own.has_constants);
             }
         }
-        Self { monomials: all.into(), traits, fingerprint }
+        Self { monomials, traits, has_constants, fingerprint }
     }
 }
 
@@ -119,13 +133,13 @@ impl From<i64> for Sum {
 
 impl From<Monomial> for Sum {
     fn from(monomial: Monomial) -> Self {
-        [monomial].into_iter().collect()
+        Self::of_ordered(if monomial.factor == 0 { Rc::new([]) } else { Rc::new([monomial]) })
     }
 }
 
 impl From<Atom> for Sum {
     fn from(atom: Atom) -> Self {
-        Monomial { atoms: vec![atom], factor: 1 }.into()
+        Monomial { atoms: smallvec![atom], factor: 1 }.into()
     }
 }
 
@@ -189,7 +203,8 @@ impl Sum {
     }
 
     pub fn mentions(&self, atom: &Atom) -> bool {
-        self.traits & atom.traits() == atom.traits() && self.all_atoms().contains(atom)
+        self.traits & atom.traits() == atom.traits()
+            && (self.atoms().any(|own| own == atom) || self.all_atoms().contains(atom))
     }
 
     pub fn only_monomial(&self) -> Option<&Monomial> {
@@ -221,7 +236,8 @@ impl Sum {
             _ if atom.constant().is_some() => atom.constant(),
             Kind::Group(sum) => sum.value(named),
             Kind::Apply(operation, operands) => {
-                operation.apply(&operands.iter().map(|operand| operand.value(named)).collect::<Option<Vec<_>>>()?)
+                let values: Option<SmallVec<[i64; 3]>> = operands.iter().map(|operand| operand.value(named)).collect();
+                operation.apply(&values?)
             }
             _ => named(atom),
         })
@@ -260,7 +276,11 @@ impl Sum {
     }
 
     pub fn plus(&self, other: &Self) -> Self {
-        self.monomials.iter().chain(other.monomials()).cloned().collect()
+        match (self.monomials(), other.monomials()) {
+            ([], _) => other.clone(),
+            (_, []) => self.clone(),
+            (own, others) => own.iter().chain(others).cloned().collect(),
+        }
     }
 
     pub fn minus(&self, other: &Self) -> Self {
@@ -277,7 +297,7 @@ impl Sum {
     }
 
     pub fn times_monomial(&self, by: &Monomial) -> Self {
-        self.monomials.iter().map(|own| own.times(by)).collect()
+        if *by == Monomial::number(1) { self.clone() } else { self.monomials.iter().map(|own| own.times(by)).collect() }
     }
 
     /// The product. A fixed sum stays one factor of it.
@@ -314,7 +334,7 @@ impl Sum {
     }
 
     pub fn apply(operation: Operation, operands: &[&Self]) -> Self {
-        let literals: Option<Vec<i64>> = operands.iter().map(|operand| operand.literal()).collect();
+        let literals: Option<SmallVec<[i64; 3]>> = operands.iter().map(|operand| operand.literal()).collect();
         if let Some(value) = literals.and_then(|literals| operation.apply(&literals)) {
             return value.into();
         }
@@ -397,7 +417,7 @@ impl Sum {
 
     /// With numbers for its named constants.
     pub fn folded(&self) -> Self {
-        self.replacing(&|atom| atom.constant().map(Self::from))
+        if self.has_constants { self.replacing(&|atom| atom.constant().map(Self::from)) } else { self.clone() }
     }
 }
 
@@ -405,9 +425,9 @@ impl Atom {
     /// With other operands; `None` if none changes.
     pub(super) fn with_operands(&self, mut change: impl FnMut(&Sum) -> Option<Sum>) -> Option<Sum> {
         let old = self.kind().operands();
-        let new: Vec<Option<Sum>> = old.iter().map(&mut change).collect();
+        let new: SmallVec<[Option<Sum>; 3]> = old.iter().map(&mut change).collect();
         new.iter().find(|new| new.is_some())?;
-        let operands: Vec<&Sum> = new.iter().zip(old).map(|(new, old)| new.as_ref().unwrap_or(old)).collect();
+        let operands: SmallVec<[&Sum; 3]> = new.iter().zip(old).map(|(new, old)| new.as_ref().unwrap_or(old)).collect();
         Some(match self.kind() {
             Kind::Apply(operation, _) => Sum::apply(*operation, &operands),
             _ => operands[0].grouped(),

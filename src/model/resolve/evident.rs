@@ -281,7 +281,8 @@ impl Resolver<'_, '_> {
         let declared =
             |found: &Found| Declared { decl: self.index.decl(found.0), context: self.index.context(found.0) };
         let is_beaten = |one: &Found| {
-            sure.iter().any(|other| typing::is_more_specialised(self.index, &declared(other), &declared(one), 0))
+            let mut others = sure.iter().filter(|other| other.0 != one.0);
+            others.any(|other| typing::is_more_specialised(self.index, &declared(other), &declared(one), 0))
         };
         let primary = sure.is_empty().then_some(record);
         primary.into_iter().chain(sure.iter().chain(&possible).filter(|one| !is_beaten(one))).cloned().collect()
@@ -301,10 +302,11 @@ impl Resolver<'_, '_> {
         version.1 = self.with_deduced(version, deduction.found);
         let (place, mut verdict) = (self.place_of(version), Some(true));
         let is_open = |pattern: &Argument| {
-            let is_named =
-                |param: &crate::syntax::TemplateParam| Some(param.name) == pattern.path().and_then(Path::bare);
-            decl.template().iter().any(is_named)
-                && patterns.iter().filter(|other| other.to_string() == pattern.to_string()).count() == 1
+            let name = |argument: &Argument| argument.path().filter(|path| path.last.args.is_none())?.bare();
+            name(pattern).is_some_and(|own| {
+                decl.template().iter().any(|param| param.name == own)
+                    && patterns.iter().filter(|other| name(other) == Some(own)).count() == 1
+            })
         };
         for (pattern, given) in patterns.iter().zip(given).filter(|(pattern, _)| !is_open(pattern)) {
             match typing::same_arguments(&mut &*self, &[self.argument(pattern, &place)], std::slice::from_ref(given)) {

@@ -1,5 +1,7 @@
 //! Which of two templates is the more specialised, or else the more constrained. Both follow from how they are written.
 
+use std::fmt::Display;
+
 use ustr::Ustr;
 
 use crate::model::{Context, Index};
@@ -25,10 +27,11 @@ pub fn is_more_specialised(index: &Index, first: &Declared, second: &Declared, c
         _ => {}
     }
     let has_pack = |one: &Declared| one.decl.params().last().is_some_and(|last| last.pack);
-    match (covers(second.decl, first.decl, count), covers(first.decl, second.decl, count)) {
-        (true, true) if has_pack(first) != has_pack(second) => has_pack(second),
-        (true, true) => subsumes(index, first, second) && !subsumes(index, second, first),
-        (is_covered, _) => is_covered,
+    match () {
+        () if !covers(second.decl, first.decl, count) => false,
+        () if !covers(first.decl, second.decl, count) => true,
+        () if has_pack(first) != has_pack(second) => has_pack(second),
+        () => subsumes(index, first, second) && !subsumes(index, second, first),
     }
 }
 
@@ -80,7 +83,7 @@ fn arguments(path: &Path) -> &[Argument] {
 struct Matcher<'a> {
     open: &'a [TemplateParam],
     fixed: &'a [TemplateParam],
-    found: Vec<(Ustr, String)>,
+    found: Vec<(Ustr, &'a dyn Display)>,
 }
 
 fn mentions(params: &[TemplateParam], add_names: impl FnOnce(&mut Vec<Ustr>)) -> bool {
@@ -93,7 +96,7 @@ fn is_pack(arg: &Argument) -> bool {
     matches!(arg, Argument::Type(Type::Pack(_)) | Argument::Value(Expr { kind: ExprKind::Expand(_), .. }))
 }
 
-impl Matcher<'_> {
+impl<'a> Matcher<'a> {
     fn parameter(&self, path: Option<&Path>) -> Option<Ustr> {
         path.filter(|path| path.last.args.is_none())?.bare().filter(|name| self.is_open(*name))
     }
@@ -102,13 +105,14 @@ impl Matcher<'_> {
         self.open.iter().any(|param| param.name == name)
     }
 
-    fn bind(&mut self, name: Ustr, text: String) -> bool {
-        let agrees = self.found.iter().all(|(other, earlier)| *other != name || *earlier == text);
+    fn bind(&mut self, name: Ustr, text: &'a dyn Display) -> bool {
+        let agrees =
+            self.found.iter().all(|(other, earlier)| *other != name || earlier.to_string() == text.to_string());
         self.found.push((name, text));
         agrees
     }
 
-    fn lists(&mut self, patterns: &[Argument], given: &[Argument]) -> bool {
+    fn lists(&mut self, patterns: &[Argument], given: &'a [Argument]) -> bool {
         for (at, given) in given.iter().enumerate() {
             let fits = match patterns.get(at) {
                 Some(pattern) if is_pack(pattern) => return true,
@@ -129,21 +133,20 @@ impl Matcher<'_> {
         !is_pack(given) && given.path().is_none_or(|path| path.bare().is_none() || path.last.args.is_some())
     }
 
-    fn argument(&mut self, pattern: &Argument, given: &Argument) -> bool {
+    fn argument(&mut self, pattern: &Argument, given: &'a Argument) -> bool {
         match (pattern, given) {
-            _ if let Some(name) = self.parameter(pattern.path()) => self.bind(name, given.to_string()),
+            _ if let Some(name) = self.parameter(pattern.path()) => self.bind(name, given),
             (Argument::Type(pattern), Argument::Type(given)) => self.types(pattern, given),
             _ => !mentions(self.fixed, |names| given.add_names(names)) || self.is_computed(given),
         }
     }
 
-    fn types(&mut self, pattern: &Type, given: &Type) -> bool {
+    fn types(&mut self, pattern: &Type, given: &'a Type) -> bool {
         use Type::*;
         match (pattern, given) {
             (Named(path), _) if let Some(name) = self.parameter(Some(path)) => {
                 // The text of all parameters that `auto` stands for is the same.
-                let text = if let Named(given) = given { given.to_string() } else { given.to_string() };
-                self.bind(name, text)
+                self.bind(name, if let Named(given) = given { given } else { given })
             }
             (Const(pattern), Const(given))
             | (Volatile(pattern), Volatile(given))
