@@ -1,12 +1,12 @@
 //! Findings on the terminal and in JSON. Fields of the JSON may be added, but none is renamed or removed.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
 use annotate_snippets::{AnnotationKind, Renderer, Snippet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::report::printable;
+use super::report::{is_coloured, printable};
 use crate::config::{Config, Level, Lint};
 use crate::kernel::Finding;
 use crate::model::{ItemId, Model};
@@ -91,9 +91,7 @@ impl<'f> Standing<'f> {
 
     /// Writes it to standard error.
     pub fn say(self, model: &Model) {
-        let is_coloured =
-            std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let renderer = if is_coloured { Renderer::styled() } else { Renderer::plain() };
+        let renderer = if is_coloured() { Renderer::styled() } else { Renderer::plain() };
         writeln!(std::io::stderr(), "{}", self.text(model, &renderer)).ok();
     }
 }

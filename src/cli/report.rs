@@ -39,12 +39,15 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\n' && c != '\t' { '\u{fffd}' } else { c }).collect()
 }
 
+/// Whether colour is welcome on standard error.
+pub fn is_coloured() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 /// Writes a line that starts with `warning` or `error`, in colour where that is welcome.
 pub fn say_as(level: Level, label: &str, rest: &str) {
-    let is_coloured =
-        std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let (word, colour) = if level == Level::Deny { ("error", 31) } else { ("warning", 33) };
-    let head = if is_coloured { format!("\x1b[1;{colour}m{word}{label}\x1b[0m") } else { format!("{word}{label}") };
+    let head = if is_coloured() { format!("\x1b[1;{colour}m{word}{label}\x1b[0m") } else { format!("{word}{label}") };
     writeln!(std::io::stderr(), "{head}: {}", printable(rest)).ok();
 }
 

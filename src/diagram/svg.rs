@@ -154,15 +154,15 @@ impl Writer {
         writer
     }
 
-    /// A node and its label. The label's group is the outer one, so that all nodes can share it.
+    /// A label, with its node if it has one. The label's group is the outer one, so that all nodes can share it.
     fn link(&mut self, root: &str, address: &str, shapes: &[&Shape]) {
-        let [node, label @ Shape::Text { font, anchor, paint, .. }] = shapes else { return };
+        let [nodes @ .., label @ Shape::Text { font, anchor, paint, .. }] = shapes else { return };
         self.open(*paint, Stroke::NONE, Some((*font, *anchor)));
         self.out.extend(["<a href=\"", root]);
         escape_into(&mut self.out, address);
         self.out += "\">";
         let outer = self.group.take();
-        self.shape(node);
+        nodes.iter().for_each(|node| self.shape(node));
         self.close();
         self.group = outer;
         self.shape(label);

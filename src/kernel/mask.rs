@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
+/// The threads in a warp.
+pub const WARP: usize = 32;
 const WORDS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

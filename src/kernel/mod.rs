@@ -38,7 +38,7 @@ pub use hardware::{Cost, request_bytes};
 pub use hazards::contested;
 pub use layout::Axis;
 pub use lineage::{Fold, Registers, Scale};
-pub use mask::Mask;
+pub use mask::{Mask, WARP};
 pub use named::NamedLayout;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
 pub use product::{Operand, Product};

@@ -76,8 +76,8 @@ impl Traced {
 
     /// What a warp's request costs at an access, which may be one of another example of the same kernel.
     pub fn cost_of(&self, site: &Site) -> Option<String> {
-        let (trace, key) = (&self.example.trace, |site: &Site| (site.span, site.in_kernel, site.array, site.op));
-        let cost = self.facts.sites[trace.sites.iter().position(|own| key(own) == key(site))?].cost?;
+        let trace = &self.example.trace;
+        let cost = self.facts.sites[trace.sites.iter().position(|own| own.is_same(site))?].cost?;
         Some(match (trace.arrays[site.array].space, cost.actual) {
             (Space::Shared, 1) => "no bank conflict".into(),
             (Space::Shared, ways) => format!("{ways}-way bank conflict"),

@@ -122,6 +122,13 @@ pub struct Site {
     pub asynchronous: bool,
 }
 
+impl Site {
+    /// Whether it is the same access as one of another trace of its kernel.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.span, self.in_kernel, self.array, self.op) == (other.span, other.in_kernel, other.array, other.op)
+    }
+}
+
 /// Something that a block's threads do together.
 #[derive(Debug, Clone)]
 pub struct Step {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use ustr::Ustr;
 
 use super::launch::Shape;
 use super::resolve::{CallSite, Class, Evident, Instance, MOST_CANDIDATES, Resolved, resolve};
@@ -16,6 +17,10 @@ use crate::syntax::{DeclKind, ExprKind};
 /// How many sets of template arguments one function is resolved for.
 const MOST_INSTANCES: usize = 64;
 const DEEPEST_INSTANCE: usize = 12;
+/// How many edges the ambiguous calls of one name may give in all. They grow as the calls times the meanings.
+const MOST_GUESSES: usize = 64_000;
+
+const LEAVE_OUT: &str = "leave the file that has them out with `exclude`";
 
 #[derive(Default)]
 pub(super) struct Edges<'a> {
@@ -33,10 +38,13 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
     let passes = resolve_all(index, diagnostics);
     let wrappers = wrappers(index, &passes);
     diagnostics.extend(too_wide(index, &passes));
-    let mut edges = Edges::default();
-    for (&from, passes) in &passes {
+    let sites: Vec<Vec<&CallSite>> = passes.values().map(|passes| best_sites(passes)).collect();
+    let (mut edges, hopeless) = (Edges::default(), too_ambiguous(index, &sites, diagnostics));
+    for ((&from, passes), sites) in passes.iter().zip(sites) {
         if index.decl(from).function().is_some() {
-            for site in best_sites(passes) {
+            for site in
+                sites.into_iter().filter(|site| guessed(index, site).is_none_or(|name| !hopeless.contains(&name)))
+            {
                 edges.add(index, from, site, &wrappers);
             }
             let leaves = passes.iter().flat_map(|pass| &pass.leaves).map(|(library, name)| (*library, name.as_str()));
@@ -93,15 +101,34 @@ fn too_wide(index: &Index, passes: &Passes) -> Vec<Diagnostic> {
     let warning = |&(span, name): &(Span, _)| {
         let message =
             format!("`{name}` has over {MOST_CANDIDATES} meanings, which is the limit, so its uses are not resolved");
-        Diagnostic::at(
-            Lint::TooManyMeanings,
-            index.sources,
-            span,
-            message,
-            "leave the file that has them out with `exclude`",
-        )
+        Diagnostic::at(Lint::TooManyMeanings, index.sources, span, message, LEAVE_OUT)
     };
     calls.filter(|(span, name)| !index.sources.file(span.file).outside && told.insert(*name)).map(warning).collect()
+}
+
+/// The name that a call is of, if it may mean several functions.
+fn guessed(index: &Index, site: &CallSite) -> Option<Ustr> {
+    let (second, _) = site.callees.get(1).filter(|_| !site.certain)?;
+    Some(index.decl(second.function).bare())
+}
+
+/// The names that go over [`MOST_GUESSES`], each with a warning at its first ambiguous call.
+fn too_ambiguous(index: &Index, sites: &[Vec<&CallSite>], diagnostics: &mut Vec<Diagnostic>) -> FxHashSet<Ustr> {
+    let (mut counts, mut over) = (FxHashMap::<Ustr, (Span, usize)>::default(), FxHashSet::default());
+    // A place counts once, however many instances of its function have it.
+    let places = sites.iter().flat_map(|sites| sites.chunk_by(|a, b| a.span == b.span).map(|same| same[0]));
+    for site in places {
+        let Some(name) = guessed(index, site) else { continue };
+        let (first, count) = counts.entry(name).or_insert((site.span, 0));
+        *count += site.callees.len();
+        if *count > MOST_GUESSES && over.insert(name) {
+            let message = format!(
+                "the ambiguous calls of `{name}` have over {MOST_GUESSES} edges, which is the limit, so they are left out"
+            );
+            diagnostics.push(Diagnostic::at(Lint::TooManyMeanings, index.sources, *first, message, LEAVE_OUT));
+        }
+    }
+    over
 }
 
 /// For each place in a function, what its instances are sure of; failing that, all that they think possible.

@@ -51,8 +51,15 @@ impl Revision {
     }
 }
 
+/// On Windows a canonical path starts with `\\?\`, which git's `-C` does not take and `current_dir` removes.
+fn git_in(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.current_dir(folder);
+    command
+}
+
 fn git(folder: &Path, args: &[&str]) -> io::Result<String> {
-    let output = Command::new("git").arg("-C").arg(folder).args(args).output();
+    let output = git_in(folder).args(args).output();
     let output = output.map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
@@ -96,9 +103,8 @@ fn each_object(
     files: &[Entry],
     mut take: impl FnMut(&Entry, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut command = Command::new("git");
-    command.arg("-C").arg(repository).args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut child = command.spawn()?;
+    let mut child =
+        git_in(repository).args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (mut questions, answers) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let mut answers = BufReader::new(answers);
     let outcome = files.iter().try_for_each(move |file| {

@@ -93,6 +93,15 @@ fn a_name_with_too_many_meanings_gets_one_warning_and_no_edges() {
 }
 
 #[test]
+fn too_many_ambiguous_calls_of_one_name_get_one_warning_and_no_edges() {
+    let meanings = numbered("struct S@ {}; int f(S@ s) { return @; }", 260);
+    let callers = numbered("template <class T> int g@(T s) { return f(s); }", 260);
+    let outcome = Tree::of(&format!("{meanings}{callers}int sure() {{ return f(S7()); }}")).ok("json");
+    assert_eq!(outcome.err.matches("the ambiguous calls of `f` have over").count(), 1);
+    assert_eq!(list(&serde_json::from_str::<serde_json::Value>(&outcome.out).unwrap()["calls"]).len(), 1);
+}
+
+#[test]
 fn below_that_limit_every_call_of_a_function_is_resolved() {
     let meanings = numbered("struct S@ {}; int f(S@ s) { return @; }", 500);
     let model = Tree::of(&format!("{meanings}void g() {{\n{}}}", numbered("f(S@());", 8))).json("json");

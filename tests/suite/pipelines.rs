@@ -187,6 +187,18 @@ fn buffers_that_come_the_same_way_stay_apart() {
 }
 
 #[test]
+fn a_store_to_an_unknown_part_of_a_record_leaves_its_other_pointers_alone() {
+    let host = "struct Net { size_t width, sizes[2]; float *weights, *biases, *out; };
+        void point(Net* net, float* all) {
+            float** parts[] = {&net->weights, &net->biases};
+            for (int i = 0; i < 2; i++) { net->sizes[i] = net->width; *parts[i] = all; all += net->sizes[i]; }
+        }
+        void f(float* memory) { Net net; cudaMalloc(&net.out, 4); point(&net, memory); step(net.weights, net.out); }";
+    assert_eq!(steps(host, ""), ["a net.weights>net.out"]);
+    check("float* both[] = {x, x}; both[m] = y; step(both[0], z);", &["a y,x>z"]);
+}
+
+#[test]
 fn a_function_that_a_wrapper_hands_to_a_thread_stands() {
     let host = "typedef void* (*Routine)(void*); void work(float* p) { b<<<1, 1>>>(p); }
         void spawn(Routine routine, void* data) { pthread_t t; pthread_create(&t, 0, routine, data); }
@@ -312,6 +324,10 @@ fn a_page_lists_the_steps_that_its_figure_folds() {
     tree.ok("build -o site");
     assert!(tree.read("site/fn/a.cu/f.pipeline.svg").contains("20 steps: b"));
     assert!(tree.read("site/fn/a.cu/f.html").contains("All 40 steps"));
+    let unfolded = self::tree("void two(float* x) { step(x, x); b<<<1, 1>>>(x); } void f(float* x) { two(x); }");
+    unfolded.ok("build -o site");
+    let page = unfolded.read("site/fn/a.cu/f.html");
+    assert!(page.split_once("</figure>").unwrap().0.contains(">two</text></a>"), "the frame names its callee");
     assert!(!tree.read("site/fn/a.cu/many.html").contains("All 20 steps"));
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
-use crate::kernel::{Finding, Mask, Op, Party, Picture};
+use crate::kernel::{Finding, Mask, Op, Party, Picture, WARP};
 
 const WIDTH: f32 = 760.0;
 const CARD: (f32, f32) = (190.0, 50.0);
@@ -13,7 +13,6 @@ const CELL: f32 = 52.0;
 const GOOD_CELLS: i64 = 4;
 const BAD_CELLS: i64 = 3;
 const LANE: f32 = 22.0;
-const WARP: usize = 32;
 const MOST_WARPS: usize = 8;
 const BAD: Stroke = Stroke::of(Paint::Bad, 2.4);
 

@@ -3,6 +3,7 @@
 use super::plan::Plan;
 use super::trial::Trial;
 use crate::config::Dims;
+use crate::kernel::mask::WARP;
 use crate::kernel::symbolic::{Comparison, Kind, Monomial, Sum};
 use crate::kernel::term;
 use crate::kernel::term::Coordinate;
@@ -10,7 +11,6 @@ use crate::kernel::trace::{Space, Status, StepKind};
 
 /// The block for the run that shows which one is wanted.
 pub const FIRST_GUESS: Dims = Dims([64, 1, 1]);
-const WARP: i64 = 32;
 const MOST_THREADS: i64 = 1024;
 /// A step of less than this beside threadIdx is a thread's own tile, and a shared array of less is no tile at all.
 const LEAST_EXTENT: i64 = 4;
@@ -30,8 +30,8 @@ pub fn inferred(plan: &Plan, trial: &Trial) -> Dims {
         (Some(&[length]), false) if length.is_power_of_two() => {
             let (length, tried) = (i64::from(length), i64::from(trace.block.0[0]));
             // Where a thread for each element ran past the end, each takes two.
-            let takes_two = feedback.overruns && tried == length || tried * 2 == length && length <= WARP;
-            let is_filled = length <= WARP || feedback.address_flags & term::BLOCK_SIZE == 0;
+            let takes_two = feedback.overruns && tried == length || tried * 2 == length && length <= WARP as i64;
+            let is_filled = length <= WARP as i64 || feedback.address_flags & term::BLOCK_SIZE == 0;
             fixed[0] = fixed[0].or(is_filled.then_some(length >> u8::from(takes_two)));
         }
         _ => {}
@@ -40,7 +40,7 @@ pub fn inferred(plan: &Plan, trial: &Trial) -> Dims {
     let depth = 1 + i64::from(used[2]);
     let default = match (used[1] || used[2], is_warped) {
         (false, _) => [plan.most_threads.filter(|_| is_warped).unwrap_or(FIRST_GUESS.0[0].into()), 1, 1],
-        (true, true) => [WARP, plan.most_threads.map_or(4, |most| (most / WARP).max(1)), depth],
+        (true, true) => [WARP as i64, plan.most_threads.map_or(4, |most| (most / WARP as i64).max(1)), depth],
         (true, false) => [8, 4, depth],
     };
     let mut block = Dims([0, 1, 2].map(|axis| fixed[axis].unwrap_or(default[axis]).clamp(1, MOST_THREADS) as u32));

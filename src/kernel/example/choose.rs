@@ -12,6 +12,7 @@ use super::trial::{Launch, Merit, Trial};
 use super::wishes::{self, Tier, Wish};
 use crate::config::Overrides;
 use crate::kernel::Purpose;
+use crate::kernel::mask::WARP;
 use crate::kernel::run::{Blocks, Budget};
 use crate::kernel::symbolic::{Comparison, Kind, Sum};
 
@@ -28,7 +29,6 @@ const BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: So
 const PROBE: Budget = Budget { blocks: Blocks::First(1), ..BUDGET };
 /// For a launch whose size the author chose.
 const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, blocks: Blocks::All };
-const WARP: u64 = 32;
 const MOST_ROUNDS: usize = 6;
 /// Once the runs of one kernel have cost this much, the best so far will do, if it is legal.
 const PATIENCE: i64 = 1_000_000;
@@ -199,7 +199,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let lacks_block = self.launcher.dims[1].is_none() || is_flattened(1, block_axes) || !trial.launch.has_block;
         if (lacks_block || before.inferred_block.is_some()) && self.overrides.block.or(before.drawn_block).is_none() {
             let (inferred, tried) = (block::inferred(self.plan, trial), trial.trace.block);
-            let is_crowded = || tried.count() > WARP && trial.collides();
+            let is_crowded = || tried.count() > WARP as u64 && trial.collides();
             let is_too_large = before.inferred_block.is_some() && (trial.feedback.overruns || is_crowded());
             self.was_too_large |= is_too_large;
             // A smaller block may have seen less of the kernel, and must not undo what a larger one showed.

@@ -18,9 +18,8 @@ impl<'e> Formulas<'e> {
 
     /// Those of a site of any trace.
     pub fn forms(&self, site: &Site) -> impl Iterator<Item = &'e Form> {
-        let key = |site: &Site| (site.span, site.in_kernel, site.array, site.op);
-        let (sites, wanted) = (&self.example.trace.sites, key(site));
-        self.example.outline.forms.iter().filter(move |form| key(&sites[form.site]) == wanted)
+        let sites = &self.example.trace.sites;
+        self.example.outline.forms.iter().filter(move |form| sites[form.site].is_same(site))
     }
 
     /// Whether the example has reached every access.

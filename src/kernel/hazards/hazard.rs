@@ -1,9 +1,7 @@
 //! What the checks find in a trace, before it is judged and put into words.
 
-use crate::kernel::mask::Mask;
+use crate::kernel::mask::{Mask, WARP};
 use crate::kernel::trace::{Access, Op, Site, Step, Trace};
-
-pub const WARP: usize = 32;
 
 /// One thread at one step.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::hazard::{Actor, Hazard, WARP, outer_blocks};
+use super::hazard::{Actor, Hazard, outer_blocks};
 use super::replay::Replay;
 use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::mask::Mask;
+use crate::kernel::mask::{Mask, WARP};
 use crate::kernel::trace::{Order, Step, StepKind, Trace};
 
 /// Also says whether all threads that meet do so at one place in the code. Only then is the trace's order theirs.

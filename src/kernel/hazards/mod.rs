@@ -9,7 +9,7 @@ mod races;
 mod replay;
 mod unwritten;
 
-pub use hazard::{Actor, Hazard, WARP, are_writes, memory_of, relies_on_lockstep};
+pub use hazard::{Actor, Hazard, are_writes, memory_of, relies_on_lockstep};
 
 use super::trace::Trace;
 use order::Sequence;

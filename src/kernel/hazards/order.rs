@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::hazard::{Actor, WARP};
+use super::hazard::Actor;
 use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::mask::Mask;
+use crate::kernel::mask::{Mask, WARP};
 use crate::kernel::trace::{Order, StepKind, Trace};
 
 /// The end of a copy that is never waited for.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::hazard::{Actor, Hazard, WARP, are_writes, memory_of, outer_blocks, relies_on_lockstep};
+use super::hazard::{Actor, Hazard, are_writes, memory_of, outer_blocks, relies_on_lockstep};
 use super::order::Sequence;
 use super::replay::Replay;
+use crate::kernel::mask::WARP;
 use crate::kernel::term;
 use crate::kernel::trace::{Op, Space, Trace};
 

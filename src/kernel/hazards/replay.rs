@@ -7,9 +7,9 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::hazard::{Actor, WARP, memory_of};
+use super::hazard::{Actor, memory_of};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
-use crate::kernel::mask::Mask;
+use crate::kernel::mask::{Mask, WARP};
 use crate::kernel::run::arith;
 use crate::kernel::term::{self, Coordinate, Term, TermId};
 use crate::kernel::trace::{Op, Space, StepKind, Trace};

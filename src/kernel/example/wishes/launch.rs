@@ -5,12 +5,12 @@ use crate::kernel::example::block;
 use crate::kernel::example::launcher::inputs_in;
 use crate::kernel::example::scenario::Given;
 use crate::kernel::example::trial::Trial;
+use crate::kernel::mask::WARP;
 use crate::kernel::symbolic::{Atom, Comparison, Operation, Sum};
 use crate::kernel::term::Coordinate;
 use crate::kernel::trace::StepKind;
 use crate::syntax::BinaryOp;
 
-const WARP: i64 = 32;
 const MOST_THREADS: i64 = 1024;
 /// The source's values up to these are kept whatever else is wished: at the real block size, and in figures.
 const GREATEST_KEPT: i64 = 32;
@@ -86,7 +86,7 @@ impl Wishes<'_> {
             match (scenario.changes.drawn_block, source.filter(|source| (1..=MOST_THREADS).contains(source))) {
                 (Some(drawn), _) => self.add(Tier::Kept, Comparison::equal(extent, &i64::from(drawn.0[axis]).into())),
                 (_, Some(source)) => self.add(Tier::Kept, Comparison::equal(extent, &source.into())),
-                _ if is_passed => self.at_least(Tier::TwoTurns, extent, usual.min(WARP)),
+                _ if is_passed => self.at_least(Tier::TwoTurns, extent, usual.min(WARP as i64)),
                 _ => {
                     let expected = trial.and_then(|trial| block::from_steps(trial, axis));
                     self.add(Tier::Kept, Comparison::equal(extent, &expected.unwrap_or(usual).into()));
@@ -95,7 +95,7 @@ impl Wishes<'_> {
         }
         let Some(trial) = trial.filter(|_| !open.is_empty()) else { return };
         if trial.feedback.uses_warps {
-            self.add(Tier::Shape, Comparison::multiple(threads, &WARP.into()));
+            self.add(Tier::Shape, Comparison::multiple(threads, &(WARP as i64).into()));
         }
         if trial.trace.steps.iter().any(|step| matches!(step.kind, StepKind::Barrier(_))) {
             let below = Sum::apply(Operation::Binary(BinaryOp::BitAnd), &[threads, &threads.shifted(-1)]);

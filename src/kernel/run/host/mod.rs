@@ -10,7 +10,7 @@ mod work;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 pub use journal::{Entry, Scope, Target};
@@ -27,7 +27,7 @@ use crate::kernel::trace::Reason;
 use crate::source::Sources;
 use journal::{Journal, Passed};
 use stores::Stores;
-use symbols::{Symbols, WORLD};
+use symbols::{Home, Symbols, WORLD};
 
 const MOST_STEPS: i64 = 2_000_000;
 const MOST_ENTRIES: usize = 2000;
@@ -45,6 +45,8 @@ pub struct Host {
     stores: Stores,
     /// What each term may have started from. The same few values are asked about over and over.
     bases: FxHashMap<TermId, Rc<[i64]>>,
+    /// The unknown addresses that lead to one of several pointers of one kind.
+    among_alike: FxHashSet<TermId>,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
     /// The entry at which a stream began to be captured.
@@ -192,9 +194,17 @@ impl Machine<'_, '_> {
         Some(self.value_from(places.into_iter().map(Source::Symbol)))
     }
 
-    /// Whether this is a store outside the variables, which is then done.
+    /// Whether this is a store outside the variables, or to an unknown place in them, which is then done.
     pub(super) fn store_on_host(&mut self, address: &(Lanes, TermId), value: &Value, shape: &Shape) -> bool {
-        let Some(places) = self.places_at(address, shape.size) else { return false };
+        let Some(places) = self.places_at(address, shape.size) else {
+            let is_anywhere = |host: &Host| address.0.get(0) == UNKNOWN && !host.among_alike.contains(&address.1);
+            if !self.host.as_deref().is_some_and(is_anywhere) {
+                return false;
+            }
+            // Any number there may change, but each pointer is taken to lead where it did.
+            self.forget(&Value::Plain(address.0.clone(), address.1), None, None, 0);
+            return true;
+        };
         let (sources, host) = (self.sources_of(value), self.host());
         if let ([place], [Source::Symbol(made)]) = (&places[..], &sources[..]) {
             host.symbols.stored_in(*made, *place);
@@ -271,6 +281,18 @@ impl Machine<'_, '_> {
         self.host().symbols.make(&calls, name, home, size, is_provisional)
     }
 
+    /// A new symbol for what the variable in a slot holds.
+    fn make_held(&mut self, slot: usize, name: Ustr, size: u32, origin: OriginId) -> SymbolId {
+        let (calls, home) = ([&self.calls[..], &[origin]].concat(), self.home_of(slot));
+        self.host().symbols.make(&calls, name, home, size, false)
+    }
+
+    /// What a callee keeps in its caller's variable is not its own, although it has named it.
+    fn home_of(&mut self, slot: usize) -> Home {
+        let home = self.host().journal.home();
+        Home { function: home.function.filter(|_| slot >= self.frame), ..home }
+    }
+
     fn symbol_of_variable(&mut self, slot: usize) -> Option<SymbolId> {
         let name = self.state[slot].as_ref().map(|variable| variable.name).filter(|name| !name.is_empty())?;
         let home = if slot < self.frame { Default::default() } else { self.host().journal.home() };
@@ -290,17 +312,34 @@ impl Machine<'_, '_> {
             }
             // A reference that the run was started with.
             [Source::Symbol(only)] if part.suffix.is_empty() => self.value_from([Source::Place(only)]),
-            // Which record of an array is not known, and a variable would blend all their fields into one value.
-            [Source::Variable(slot)] if part.suffix.starts_with('[') && part.size > POINTER => {
-                self.forget(&address, None, None, origin);
-                let array = self.symbol_of_variable(slot);
-                self.place_in(array.map(Source::Place).as_slice(), part)
+            _ if !part.suffix.is_empty() && sources.iter().all(|source| matches!(source, Source::Variable(_))) => {
+                self.somewhere_in(&sources, address, part, origin)
             }
             _ if part.suffix.is_empty() || sources.iter().any(|source| matches!(source, Source::Variable(_))) => {
                 address
             }
             _ => self.place_in(&sources, part),
         }
+    }
+
+    /// A part at an unknown place in some variables. An element of a list of pointers, or one of several whole variables,
+    /// may hold what any of them does. In a record that would blend unlike fields, so the part is called as it is written.
+    fn somewhere_in(&mut self, variables: &[Source], address: Value, part: &Part, origin: OriginId) -> Value {
+        let is_alike = |source: &Source| {
+            let Source::Variable(slot) = *source else { return false };
+            self.state[slot].as_ref().is_some_and(|variable| {
+                let is_element = part.text.strip_prefix(variable.name.as_str()) == Some(&part.suffix);
+                is_element && part.suffix.starts_with('[') || variable.extent.size == part.size
+            })
+        };
+        if part.size <= POINTER && variables.iter().all(is_alike) {
+            let term = address.term(&mut self.terms);
+            self.host().among_alike.insert(term);
+            return address;
+        }
+        self.forget(&address, None, None, origin);
+        let place = self.make_symbol(part.text, part.size, false, 0);
+        self.value_from([Source::Place(place)])
     }
 
     fn place_in(&mut self, wholes: &[Source], part: &Part) -> Value {
@@ -328,7 +367,7 @@ impl Machine<'_, '_> {
         let value = self.read_local(slot, extent);
         let cells = value.cells(Extent { offset: 0, ..extent });
         let [only] = &cells[..] else { return };
-        let (held, home) = (self.sources_of(&value), self.host().journal.home());
+        let (held, home) = (self.sources_of(&value), self.home_of(slot));
         if only.lanes.get(0) != UNKNOWN && !(part.is_object && only.lanes.get(0) == 0) {
             return;
         }
@@ -348,7 +387,7 @@ impl Machine<'_, '_> {
             named.extend((!named.contains(&own)).then_some(own));
         }
         match named[..] {
-            [] => named.push(Source::Symbol(self.make_symbol(part.text, part.size, false, origin))),
+            [] => named.push(Source::Symbol(self.make_held(slot, part.text, part.size, origin))),
             [Source::Symbol(only)] => self.host().symbols.held_by(only, part.text, home),
             _ => {}
         }
@@ -368,7 +407,7 @@ impl Machine<'_, '_> {
             let extent = Extent { offset, size, scalar: None };
             let value = match name {
                 Some(name) => {
-                    let symbol = self.make_symbol(name, size, false, origin);
+                    let symbol = self.make_held(slot, name, size, origin);
                     self.host().symbols.mark_received(symbol);
                     self.value_from([Source::Symbol(symbol)])
                 }
