@@ -123,6 +123,11 @@ fn copies_and_libraries_have_their_buffers() {
         |beta| format!("float one = 1, beta = {beta}; cublasSgemm(h, N, N, m, m, m, &one, x, m, y, m, &beta, z, m);");
     check(&gemm(0), &["cublasSgemm x,y>z"]);
     check(&gemm(1), &["cublasSgemm x,y,z>z"]);
+    check(
+        "float one = 1, zero = 0; half low = (half)zero; void* beta = m ? (void*)&low : (void*)&zero;
+         cublasSgemm(h, N, N, m, m, m, &one, x, m, y, m, beta, z, m);",
+        &["cublasSgemm x,y>z"],
+    );
     check("cusolverSpDcsrqrSolveHost(h, x); cusolverSpDcsrqrSolve(h, y);", &["cusolverSpDcsrqrSolve > ?y"]);
     check("cublasCreate(&h); cublasStrmm(h, m, x);", &["cublasStrmm > ?x"]);
     check(
@@ -229,6 +234,15 @@ fn graphs_the_driver_and_kernels_launch_too() {
          p.kernel.func = (void*)b; p.kernel.kernelParams = args;
          cudaGraphAddNode(&node, g, 0, 0, &p); cudaGraphAddNode(&node, g, 0, 0, 0, &other);",
         &["b y>y"],
+    );
+    check(
+        "cudaGraphExec_t all[4];
+         for (int i = 0; i < 4; i++) {
+             cudaGraph_t g; cudaStreamBeginCapture(s, mode); step(x, y); for (int j = 0; j < m; j++) step(y, z);
+             cudaStreamEndCapture(s, &g); cudaGraphInstantiate(&all[i], g, 0);
+         }
+         cudaGraphLaunch(all[0], 0);",
+        &["a x>y", "*a y>z"],
     );
     let found = "void find(CUfunction* k) { cuModuleGetFunction(k, module, \"b\"); }
         void f(float* x) { CUfunction k = 0; find(&k); void* args[] = {&x}; cuLaunchKernel(k, 1, 1, 1, 1, 1, 1, 0, 0, args, 0); }";

@@ -42,9 +42,13 @@ pub(super) fn add_all<'a>(pipeline: &mut Pipeline, program: &'a Program<'a>, low
             builder.add(entry, frames, entry.stream);
         } else {
             for node in nodes {
-                let own = builder.frames(node);
+                let mut own = builder.frames(node);
                 let shared = own.iter().zip(&frames).take_while(|(own, outer)| own == outer).count();
-                let around = [&frames[..], &[frame(format!("the graph {name}"))], &own[shared..]].concat();
+                own.drain(..shared);
+                // A loop that makes a graph in each turn does not repeat the nodes of one.
+                let maker = host.made_in_loop.get(&graph);
+                own.retain(|frame| frame.kind != FrameKind::Loop || maker.is_none_or(|maker| frame.id > *maker));
+                let around = [&frames[..], &[frame(format!("the graph {name}"))], &own].concat();
                 builder.add(node, around, node.stream.or(entry.stream));
             }
         }

@@ -87,6 +87,11 @@ impl Journal {
         self.open.iter().rfind(|scope| scope.kind.is_condition()).map(|scope| scope.id)
     }
 
+    pub fn innermost_loop(&self) -> Option<usize> {
+        let is_loop = |scope: &&Scope| matches!(scope.kind, ScopeKind::Loop(_) | ScopeKind::Each(_));
+        self.open.iter().rfind(is_loop).map(|scope| scope.id)
+    }
+
     pub fn is_open(&self, id: usize) -> bool {
         self.open.iter().any(|scope| scope.id == id)
     }

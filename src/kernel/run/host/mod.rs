@@ -40,6 +40,8 @@ pub struct Host {
     pub symbols: Symbols,
     /// What handles and descriptors stand for.
     pub links: FxHashMap<SymbolId, Vec<SymbolId>>,
+    /// For each handle that is made anew in each turn of a loop, the scope of the innermost such loop.
+    pub made_in_loop: FxHashMap<SymbolId, usize>,
     /// The limit that it went over, so that later work is missing.
     pub stopped: Option<Reason>,
     stores: Stores,
@@ -408,7 +410,9 @@ impl Machine<'_, '_> {
             let value = match name {
                 Some(name) => {
                     let symbol = self.make_held(slot, name, size, origin);
-                    self.host().symbols.mark_received(symbol);
+                    let host = self.host();
+                    host.symbols.mark_received(symbol);
+                    host.made_in_loop.extend(host.journal.innermost_loop().map(|scope| (symbol, scope)));
                     self.value_from([Source::Symbol(symbol)])
                 }
                 None => {

@@ -124,7 +124,7 @@ impl Machine<'_, '_> {
                 }
                 pass(call, role, buffers);
             }
-            Role::Beta => call.is_beta_zero = number(&self.pointee(value)) == Some(0),
+            Role::Beta => call.is_beta_zero = self.points_to_zero(value),
             Role::Workspace => call.is_idle = number(value) == Some(0),
             Role::Stream => call.entry.stream = self.handle(value),
             Role::Handle => {
@@ -241,6 +241,20 @@ impl Machine<'_, '_> {
         }
         let places = self.symbols_in(address);
         self.value_from(places.into_iter().map(Source::Symbol))
+    }
+
+    /// Whether a pointer leads to 0, whichever of several variables it leads to.
+    fn points_to_zero(&mut self, pointer: &Value) -> bool {
+        if number(pointer).is_some() {
+            return number(&self.pointee(pointer)) == Some(0);
+        }
+        let sources = self.sources_of(pointer);
+        let mut is_zero = |source: &Source| {
+            let Source::Variable(slot) = *source else { return false };
+            let whole = self.state[slot].as_ref().map(|variable| variable.extent);
+            whole.is_some_and(|whole| number(&self.read_local(slot, whole)) == Some(0))
+        };
+        !sources.is_empty() && sources.iter().all(&mut is_zero)
     }
 
     fn block_of(&mut self, value: &Value) -> Option<[i64; 3]> {
