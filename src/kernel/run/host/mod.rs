@@ -11,6 +11,7 @@ mod work;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use ustr::Ustr;
 
 pub use journal::{Entry, Scope, Target};
@@ -49,6 +50,8 @@ pub struct Host {
     bases: FxHashMap<TermId, Rc<[i64]>>,
     /// The unknown addresses that lead to one of several pointers of one kind.
     among_alike: FxHashSet<TermId>,
+    /// The term that stands for each list of addresses, so that a value that is made again is the same one.
+    joined: FxHashMap<SmallVec<[i64; 2]>, TermId>,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
     /// The entry at which a stream began to be captured.
@@ -86,7 +89,7 @@ impl Machine<'_, '_> {
         if let (Action::Within(kind), [body]) = (action, operands) {
             return self.run_within(kind, body, origin);
         }
-        let values: Vec<Value> = operands.iter().map(|operand| self.eval(operand)).collect();
+        let values: SmallVec<[Value; 2]> = operands.iter().map(|operand| self.eval(operand)).collect();
         let first = values.first().cloned().unwrap_or(Self::UNDEFINED);
         if self.host.is_none() {
             // A constant is being worked out, and needs no names.
@@ -240,7 +243,12 @@ impl Machine<'_, '_> {
         let (term, mut sources) = (value.term(&mut self.terms), Vec::new());
         let (terms, known) = (&self.terms, &mut self.host.get_or_insert_default().bases);
         let addresses = || {
-            terms.bases(term).into_iter().filter_map(|base| if let Term::Base(own) = base { Some(own) } else { None })
+            let all = terms
+                .bases(term)
+                .into_iter()
+                .filter_map(|base| if let Term::Base(own) = base { Some(own) } else { None });
+            let mut seen = FxHashSet::default();
+            all.filter(move |&address| seen.insert(address))
         };
         for &address in known.entry(term).or_insert_with(|| addresses().collect()).clone().iter() {
             let index = (object_of(address) - object_of(address_of_array(0))) as usize;
@@ -252,24 +260,31 @@ impl Machine<'_, '_> {
                 _ if address == address_of_array(index) => Source::Symbol(index - self.code.arrays.len()),
                 _ => Source::Place(index - self.code.arrays.len()),
             };
-            sources.extend((!sources.contains(&source)).then_some(source));
+            // The addresses differ, and each symbol and each of their places has only one.
+            let is_only = address < address_of_local(0, 0) && index >= self.code.arrays.len();
+            sources.extend((is_only || !sources.contains(&source)).then_some(source));
         }
         sources
     }
 
     /// An unknown value that may have come from any of these.
     fn value_from(&mut self, sources: impl IntoIterator<Item = Source>) -> Value {
-        let (first, mut all) = (self.code.arrays.len(), None);
-        for source in sources {
-            let address = match source {
-                Source::Symbol(symbol) => address_of_array(first + symbol),
-                Source::Place(symbol) => address_of_array(first + symbol) + 1,
-                Source::Variable(slot) => address_of_local(slot, 0),
+        let first = self.code.arrays.len();
+        let address = |source| match source {
+            Source::Symbol(symbol) => address_of_array(first + symbol),
+            Source::Place(symbol) => address_of_array(first + symbol) + 1,
+            Source::Variable(slot) => address_of_local(slot, 0),
+        };
+        let addresses: SmallVec<[i64; 2]> = sources.into_iter().map(address).collect();
+        let (terms, joined) = (&mut self.terms, &mut self.host.get_or_insert_default().joined);
+        let term = *joined.entry(addresses).or_insert_with_key(|addresses| {
+            let add = |all: Option<TermId>, &address: &i64| {
+                let term = terms.add(Term::Base(address), 0);
+                Some(all.map_or(term, |all| terms.join(all, term)))
             };
-            let term = self.terms.add(Term::Base(address), 0);
-            all = Some(all.map_or(term, |all| self.terms.join(all, term)));
-        }
-        Value::Plain(Lanes::Same(UNKNOWN), all.unwrap_or(0))
+            addresses.iter().fold(None, add).unwrap_or(0)
+        });
+        Value::Plain(Lanes::Same(UNKNOWN), term)
     }
 
     /// The symbols of a value, or of the place that it is the address of.
@@ -280,13 +295,13 @@ impl Machine<'_, '_> {
 
     fn make_symbol(&mut self, name: Ustr, size: u32, is_provisional: bool, origin: OriginId) -> SymbolId {
         let (calls, home) = ([&self.calls[..], &[origin]].concat(), self.host().journal.home());
-        self.host().symbols.make(&calls, name, home, size, is_provisional)
+        self.host().symbols.make(calls, name, home, size, is_provisional)
     }
 
     /// A new symbol for what the variable in a slot holds.
     fn make_held(&mut self, slot: usize, name: Ustr, size: u32, origin: OriginId) -> SymbolId {
         let (calls, home) = ([&self.calls[..], &[origin]].concat(), self.home_of(slot));
-        self.host().symbols.make(&calls, name, home, size, false)
+        self.host().symbols.make(calls, name, home, size, false)
     }
 
     /// What a callee keeps in its caller's variable is not its own, although it has named it.
@@ -298,7 +313,7 @@ impl Machine<'_, '_> {
     fn symbol_of_variable(&mut self, slot: usize) -> Option<SymbolId> {
         let name = self.state[slot].as_ref().map(|variable| variable.name).filter(|name| !name.is_empty())?;
         let home = if slot < self.frame { Default::default() } else { self.host().journal.home() };
-        Some(self.host().symbols.make(&[slot as u32], name, home, 0, false))
+        Some(self.host().symbols.make(vec![slot as u32], name, home, 0, false))
     }
 
     fn part(&mut self, address: Value, part: &Part, origin: OriginId) -> Value {
@@ -367,13 +382,16 @@ impl Machine<'_, '_> {
     /// Gives a symbol to an unknown value in a variable: its own, or that of its part of an unknown record.
     fn name_variable(&mut self, slot: usize, extent: Extent, part: &Part, origin: OriginId) {
         let value = self.read_local(slot, extent);
-        let cells = value.cells(Extent { offset: 0, ..extent });
-        let [only] = &cells[..] else { return };
-        let (held, home) = (self.sources_of(&value), self.home_of(slot));
-        if only.lanes.get(0) != UNKNOWN && !(part.is_object && only.lanes.get(0) == 0) {
+        let only = match &value {
+            Value::Plain(lanes, _) => lanes.get(0),
+            Value::Record(cells) if let [only] = &cells[..] => only.lanes.get(0),
+            Value::Record(_) => return,
+        };
+        if only != UNKNOWN && !(part.is_object && only == 0) {
             return;
         }
-        let mut named = Vec::new();
+        let (held, home) = (self.sources_of(&value), self.home_of(slot));
+        let (mut named, mut is_renamed) = (Vec::with_capacity(held.len()), false);
         for &source in &held {
             let symbols = &mut self.host().symbols;
             let own = match source {
@@ -386,7 +404,8 @@ impl Machine<'_, '_> {
                 }
                 other => other,
             };
-            named.extend((!named.contains(&own)).then_some(own));
+            is_renamed |= own != source;
+            named.extend((!is_renamed || !named.contains(&own)).then_some(own));
         }
         match named[..] {
             [] => named.push(Source::Symbol(self.make_held(slot, part.text, part.size, origin))),
@@ -419,7 +438,7 @@ impl Machine<'_, '_> {
                     let old = self.read_local(slot, extent);
                     let (objects, host) = (self.symbols_in(&old), self.host());
                     for object in objects {
-                        host.stores.forget(|place| host.symbols.is_part_of(place, object));
+                        host.stores.forget(|place| host.symbols.wholes(place).any(|whole| whole == object));
                     }
                     old.combine(&old, extent, &mut self.terms, &mut |_, (_, term), _| (Lanes::Same(UNKNOWN), term))
                 }

@@ -52,8 +52,8 @@ impl Symbols {
         &self.all[id]
     }
 
-    pub fn make(&mut self, calls: &[OriginId], name: Ustr, home: Home, size: u32, is_provisional: bool) -> SymbolId {
-        *self.made.entry((calls.to_vec(), name)).or_insert_with(|| {
+    pub fn make(&mut self, calls: Vec<OriginId>, name: Ustr, home: Home, size: u32, is_provisional: bool) -> SymbolId {
+        *self.made.entry((calls, name)).or_insert_with(|| {
             self.all.push(Symbol { name: Some(name), home, is_provisional, size, ..Symbol::default() });
             self.all.len() - 1
         })
@@ -79,9 +79,10 @@ impl Symbols {
         self.parts.get(&(whole, field)).copied()
     }
 
-    pub fn is_part_of(&self, part: SymbolId, whole: SymbolId) -> bool {
+    /// All that a symbol is a part of, from the inside out.
+    pub fn wholes(&self, part: SymbolId) -> impl Iterator<Item = SymbolId> {
         let parent = |id: &SymbolId| Some(self.all[*id].part_of?.0);
-        std::iter::successors(parent(&part), parent).any(|id| id == whole)
+        std::iter::successors(parent(&part), parent)
     }
 
     /// Calls a symbol by the variable that holds it, if that is nearer to where the run started than its own name.

@@ -1,5 +1,7 @@
 //! Launches, copies and calls of libraries: from their arguments to an entry of the journal.
 
+use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 use ustr::Ustr;
 
 use super::{Entry, POINTER, Passed, Source, SymbolId, Target, number};
@@ -289,12 +291,13 @@ impl Machine<'_, '_> {
             }
         }
         // A record whose field was read on one path alone is still there on the other.
-        let (symbols, all) = (&self.host().symbols, buffers.clone());
-        buffers.retain(|&whole| !all.iter().any(|&part| symbols.is_part_of(part, whole)));
+        let symbols = &self.host().symbols;
+        let wholes: FxHashSet<SymbolId> = buffers.iter().flat_map(|&part| symbols.wholes(part)).collect();
+        buffers.retain(|buffer| !wholes.contains(buffer));
         buffers
     }
 
-    fn stands_for(&mut self, id: SymbolId) -> Vec<SymbolId> {
-        self.host().links.get(&id).cloned().unwrap_or(vec![id])
+    fn stands_for(&mut self, id: SymbolId) -> SmallVec<[SymbolId; 2]> {
+        self.host().links.get(&id).map_or(smallvec![id], |linked| linked[..].into())
     }
 }
