@@ -18,12 +18,7 @@ const SHOWN_FINDINGS: usize = 3;
 pub fn write_site(project: &mut Project, sink: &dyn Sink, urgent: &Urgent) -> Result<String, Failure> {
     let (model, config) = (project.model, project.config);
     let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
-    let cards = project.progress.stage("kernels", || {
-        let ahead = site.write_ahead(urgent)?;
-        // A guide may need a highlighter to be compiled, which would leave the other cores idle at the end.
-        let (guides, cards) = rayon::join(|| site.write_guides(), || site.write_kernels(ahead, |_| true));
-        guides.and(cards)
-    })?;
+    let cards = project.progress.stage("kernels", || site.write_first(site.write_ahead(urgent)?))?;
     let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
     project.findings.extend(cards.iter().flat_map(site::Card::findings));
     let found = project.progress.stage("pages", || site.write_rest(cards))?;

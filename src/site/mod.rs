@@ -60,6 +60,19 @@ pub struct Site<'s> {
     runs: FxHashMap<ItemId, OnceLock<Option<Pipeline>>>,
 }
 
+/// A piece of a build that one thread does.
+enum Task<'t> {
+    Guide(usize),
+    /// Those that share a page.
+    Kernels(&'t [ItemId]),
+    /// The run of an entry point, which many pages need.
+    Run(ItemId),
+    File(FileId),
+    /// One that starts no work on the GPU.
+    Function(ItemId),
+    Item(usize),
+}
+
 /// What an author is waiting to see.
 #[derive(Default)]
 pub struct Urgent {
@@ -152,12 +165,41 @@ impl<'s> Site<'s> {
     }
 
     /// Analyses each kernel that is wanted and not yet `done`, and writes its page and its figures.
-    /// Returns all that are done then, in the order of the source.
-    pub fn write_kernels(&self, done: Vec<Card>, is_wanted: impl Fn(ItemId) -> bool) -> Result<Vec<Card>, Failure> {
+    fn write_kernels(&self, done: Vec<Card>, is_wanted: impl Fn(ItemId) -> bool) -> Result<Vec<Card>, Failure> {
+        self.work_off(self.kernel_tasks(&done, is_wanted), done)
+    }
+
+    fn kernel_tasks(&self, done: &[Card], is_wanted: impl Fn(ItemId) -> bool) -> Vec<Task<'_>> {
         let is_due = |family: &&Vec<ItemId>| is_wanted(family[0]) && done.iter().all(|card| card.kernel != family[0]);
-        let due: Vec<&Vec<ItemId>> = self.addresses.families.iter().filter(is_due).collect();
-        let mut cards =
-            due.par_iter().with_max_len(1).map(|family| self.kernel_page(family)).collect::<Result<Vec<Card>, _>>()?;
+        self.addresses.families.iter().filter(is_due).map(|family| Task::Kernels(family)).collect()
+    }
+
+    /// Writes the pages of the kernels that are not yet `done`, and all that need nothing of a kernel. The tasks that may
+    /// be long come first, so that the short ones keep the other cores busy meanwhile.
+    pub fn write_first(&self, done: Vec<Card>) -> Result<Vec<Card>, Failure> {
+        let model = self.model;
+        let plain = model.function_ids.iter().copied().filter(|&id| !self.program.starts_work(id));
+        let tasks = (0..model.sources.guides.len())
+            .map(Task::Guide)
+            .chain(self.kernel_tasks(&done, |_| true))
+            .chain(self.entries.iter().copied().map(Task::Run))
+            .chain(model.sources.ids().map(Task::File))
+            .chain(plain.map(Task::Function))
+            .chain((0..self.catalogue.len()).map(Task::Item));
+        self.work_off(tasks.collect(), done)
+    }
+
+    /// Starts tasks in their order. Returns all the kernels that are done then, in the order of the source.
+    fn work_off(&self, tasks: Vec<Task>, done: Vec<Card>) -> Result<Vec<Card>, Failure> {
+        let card = |task| match task {
+            Task::Kernels(family) => Some(self.kernel_page(family)),
+            Task::Guide(guide) => self.guide_page(guide).err().map(Err),
+            Task::Run(entry) => self.run_of(entry).and(None),
+            Task::File(file) => self.file_pages(file).err().map(Err),
+            Task::Function(id) => self.function_page(id, &Effects::default()).err().map(Err),
+            Task::Item(entry) => self.item_page(entry).err().map(Err),
+        };
+        let mut cards = tasks.into_iter().par_bridge().filter_map(card).collect::<Result<Vec<Card>, _>>()?;
         cards.extend(done);
         cards.sort_by_key(|card| {
             (self.model.index.file(card.kernel), self.model.decl(card.kernel).span.start, card.kernel)
@@ -165,38 +207,21 @@ impl<'s> Site<'s> {
         Ok(cards)
     }
 
-    pub fn write_guides(&self) -> Result<(), Failure> {
-        (0..self.model.sources.guides.len()).into_par_iter().try_for_each(|guide| self.guide_page(guide))
-    }
-
     /// Writes all the other pages. Returns the diagnostics of both steps.
     pub fn write_rest(self, cards: Vec<Card>) -> Result<Vec<Diagnostic>, Failure> {
         let effects = effects_of(&cards);
-        let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 8] = [
-            &|| {
-                self.model
-                    .function_ids
-                    .par_iter()
-                    .filter(|&&id| self.model.side(id) != Some(Side::Kernel))
-                    .try_for_each(|&id| self.function_page(id, &effects))
-            },
-            &|| {
-                self.model
-                    .sources
-                    .ids()
-                    .collect::<Vec<_>>()
-                    .into_par_iter()
-                    .with_max_len(1)
-                    .try_for_each(|file| self.file_pages(file))
-            },
-            &|| (0..self.catalogue.len()).into_par_iter().try_for_each(|entry| self.item_page(entry)),
+        let model = self.model;
+        let is_launcher = |&id: &ItemId| self.program.starts_work(id) && model.side(id) != Some(Side::Kernel);
+        let launchers: Vec<ItemId> = model.function_ids.iter().copied().filter(is_launcher).collect();
+        let steps: [&(dyn Fn() -> Result<(), Failure> + Sync); 6] = [
+            &|| launchers.par_iter().with_max_len(1).try_for_each(|&id| self.function_page(id, &effects)),
             &|| self.namespace_pages().and_then(|()| self.group_pages()),
             &|| self.folder_pages(),
             &|| self.overview_pages(&cards, &effects),
             &|| inventory::files(&self).into_iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes)),
             &|| self.sink.put("search-index.js", search::index(&self).into_bytes()),
         ];
-        steps.par_iter().try_for_each(|step| step())?;
+        steps.par_iter().with_max_len(1).try_for_each(|step| step())?;
         self.theme.assets.iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes.clone()))?;
         self.sink.put(".nojekyll", Vec::new())?;
         Ok(self.diagnostics.into_inner().unwrap_or_default())
