@@ -196,14 +196,24 @@ impl Terms {
             self.recent = vec![0; 256];
         }
         let slot = ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
-        let known = self.nodes[self.recent[slot] as usize];
+        let known = &self.nodes[self.recent[slot] as usize];
+        let is_same = match (known.term, term) {
+            (Term::Const(old), Term::Const(new)) | (Term::Base(old), Term::Base(new)) => old == new,
+            (Term::Name(old, first), Term::Name(new, second)) => (old, first) == (new, second),
+            (old, new) => old == new,
+        };
         // Term 0 stands for what was never assigned.
-        if self.recent[slot] == 0 || known.term != term || known.flags != flags {
+        if self.recent[slot] == 0 || !is_same || known.flags != flags {
             self.recent[slot] = self.add(term, flags);
         }
         self.recent[slot]
     }
 
+    pub fn reserve(&mut self, count: usize) {
+        self.nodes.reserve(count);
+    }
+
+    #[inline]
     pub fn get(&self, id: TermId) -> Term {
         self.nodes[id as usize].term
     }

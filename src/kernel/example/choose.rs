@@ -1,5 +1,8 @@
 //! Chooses an example's values: run the kernel, read its shapes, solve for values that suit them, and run it again.
 
+use std::ops::Range;
+use std::rc::Rc;
+
 use super::block;
 use super::host::Inputs;
 use super::launcher::Launcher;
@@ -25,8 +28,8 @@ const MOST_FOR_TWO_TURNS: i64 = 700_000;
 const MOST_BLOCKS: i64 = 18;
 const MOST_THREADS: i64 = 8192;
 const BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), blocks: Blocks::First(32) };
-/// For a run that is only to show the kernel's formulas.
-const PROBE: Budget = Budget { blocks: Blocks::First(1), ..BUDGET };
+/// For a run that is only to show the kernel's formulas. One that needs more has sizes that are too large anyway.
+const PROBE: Budget = Budget { steps: 500_000, touches: 400_000, blocks: Blocks::First(1), ..BUDGET };
 /// For a launch whose size the author chose.
 const AUTHOR_BUDGET: Budget = Budget { steps: 20_000_000, touches: 8_000_000, enough: None, blocks: Blocks::All };
 const MOST_ROUNDS: usize = 6;
@@ -45,13 +48,16 @@ pub struct Chosen {
     pub wishes: Vec<Wish>,
     /// The kinds of wishes that were refused.
     pub refused: Vec<Tier>,
+    first_launcher: Rc<Launcher>,
 }
 
 pub struct Chooser<'c, 'a> {
     plan: &'c Plan<'a>,
     overrides: &'c Overrides,
     budget: Budget,
-    launcher: Launcher,
+    launcher: Rc<Launcher>,
+    /// As it was first read.
+    first_launcher: Rc<Launcher>,
     changes: Changes,
     /// An inferred block overran a shared array, or its threads got in each other's way.
     was_too_large: bool,
@@ -65,12 +71,13 @@ struct Solution {
     network: Network,
     wishes: Vec<Wish>,
     refused: Vec<Tier>,
+    first_launcher: Rc<Launcher>,
 }
 
 impl Solution {
     fn with(self, trial: Trial) -> Chosen {
-        let Self { scenario, network, wishes, refused, .. } = self;
-        Chosen { trial, scenario, network, wishes, refused }
+        let Self { scenario, network, wishes, refused, first_launcher, .. } = self;
+        Chosen { trial, scenario, network, wishes, refused, first_launcher }
     }
 }
 
@@ -90,11 +97,13 @@ impl Chosen {
 impl<'c, 'a> Chooser<'c, 'a> {
     pub(in crate::kernel) fn new(plan: &'c Plan<'a>, overrides: &'c Overrides, purpose: Purpose) -> Self {
         let changes = Changes { grid_axes: [true, false, false], ..Changes::default() };
+        let launcher = Rc::new(Launcher::of(plan, &Inputs::new()));
         Self {
             plan,
             overrides,
             budget: budget_for(overrides, purpose),
-            launcher: Launcher::of(plan, &Inputs::new()),
+            first_launcher: launcher.clone(),
+            launcher,
             changes,
             was_too_large: false,
             reach: Vec::new(),
@@ -121,11 +130,12 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let changes =
             Changes { drawn_block: Some(block), greatest_literal: Some(GREATEST_LITERAL), ..real.scenario.changes };
         let reach = real.wishes.iter().filter(|wish| wish.tier == Tier::Reach).map(|wish| wish.comparisons.clone());
-        let launcher = Launcher::of(plan, &Inputs::new());
+        let launcher = real.first_launcher.clone();
         let mut chooser = Self {
             plan,
             overrides,
             budget: budget_for(overrides, Purpose::Figures),
+            first_launcher: launcher.clone(),
             launcher,
             changes,
             was_too_large: false,
@@ -146,17 +156,11 @@ impl<'c, 'a> Chooser<'c, 'a> {
 
     /// Runs the solution for what a first run has shown, and solves again until a run shows nothing new.
     fn refined(&mut self, first: &Trial, solution: Solution) -> Chosen {
-        let budget = self.budget;
-        let confirming = |earlier: &Trial| match budget.blocks {
-            Blocks::First(most) => {
-                Budget { blocks: Blocks::Confirming { most, sites: earlier.trace.sites.len() }, ..budget }
-            }
-            _ => budget,
-        };
-        let trial = Trial::of(self.plan, solution.launch.clone(), confirming(first));
+        let trial = self.confirm(&solution, first, false);
         let mut is_settled = trial.reads_like(first) && trial.launch.was_foreseen;
         let (mut latest, mut best) = (solution.with(trial), None::<Chosen>);
-        for _ in 1..MOST_ROUNDS {
+        let (mut rounds, mut left_behind) = (1..MOST_ROUNDS, Vec::new());
+        while rounds.next().is_some() {
             let is_adapted = self.adapt(&latest.trial);
             let is_tired = self.plan.spent.get() > PATIENCE && !latest.trial.feedback.out_of_budget;
             if !is_adapted && is_settled {
@@ -166,10 +170,13 @@ impl<'c, 'a> Chooser<'c, 'a> {
             if solution.launch == latest.trial.launch {
                 latest = solution.with(latest.trial);
                 break;
-            } else if !is_adapted && is_tired && latest.has_shapes_of(&solution) {
+            }
+            let is_circling = left_behind.contains(&solution.launch);
+            if !is_adapted && (is_circling || is_tired) && latest.has_shapes_of(&solution) {
                 break;
             }
-            let trial = Trial::of(self.plan, solution.launch.clone(), confirming(&latest.trial));
+            left_behind.push(latest.trial.launch.clone());
+            let (solution, trial) = self.fitted(solution, &latest.trial, &mut rounds);
             is_settled = trial.reads_like(&latest.trial) && trial.launch.was_foreseen;
             let earlier = std::mem::replace(&mut latest, solution.with(trial));
             // A launch of the wrong shape is no example.
@@ -177,9 +184,32 @@ impl<'c, 'a> Chooser<'c, 'a> {
         }
         let mut chosen = better(best, latest);
         if chosen.trial.feedback.was_surprised {
-            chosen.trial = Trial::of(self.plan, chosen.trial.launch, budget);
+            chosen.trial = Trial::of(self.plan, chosen.trial.launch, self.budget);
         }
         chosen
+    }
+
+    fn confirm(&self, solution: &Solution, earlier: &Trial, must_fit: bool) -> Trial {
+        let blocks = match self.budget.blocks {
+            Blocks::First(most) => Blocks::Confirming { most, sites: earlier.trace.sites.len(), must_fit },
+            all => all,
+        };
+        Trial::of(self.plan, solution.launch.clone(), Budget { blocks, ..self.budget })
+    }
+
+    /// Runs a solution. A block that has been too large is halved again at its first overrun, which takes a round.
+    fn fitted(&mut self, mut solution: Solution, earlier: &Trial, rounds: &mut Range<usize>) -> (Solution, Trial) {
+        loop {
+            let block = solution.launch.dims[1];
+            let must_fit = self.was_too_large && block.count() > 1 && !Range::is_empty(rounds);
+            let trial = self.confirm(&solution, earlier, must_fit);
+            if !must_fit || !trial.feedback.overruns {
+                return (solution, trial);
+            }
+            rounds.next();
+            self.changes.inferred_block = Some(block::halved(block));
+            solution = self.solve(Some(earlier));
+        }
     }
 
     /// Takes from a run what the launcher does not say. Returns whether the launch has to change.
@@ -217,7 +247,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             self.changes.greatest_literal = Some(GREATEST_LITERAL);
         }
         if !trial.launch.was_foreseen {
-            self.launcher = Launcher::of(self.plan, &trial.launch.inputs);
+            self.launcher = Launcher::of(self.plan, &trial.launch.inputs).into();
         }
         self.changes != before
     }
@@ -258,7 +288,14 @@ impl<'c, 'a> Chooser<'c, 'a> {
             }
         }
         let launch = Launch::at(self.plan, &scenario, &mut solver.network);
-        Solution { launch, scenario, network: solver.network, wishes, refused }
+        Solution {
+            launch,
+            scenario,
+            network: solver.network,
+            wishes,
+            refused,
+            first_launcher: self.first_launcher.clone(),
+        }
     }
 }
 

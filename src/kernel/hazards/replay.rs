@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::hazard::{Actor, memory_of};
-use crate::kernel::lanes::{Lanes, UNKNOWN};
+use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::mask::{Mask, WARP};
 use crate::kernel::run::arith;
 use crate::kernel::term::{self, Coordinate, Term, TermId};
@@ -124,7 +124,7 @@ impl<'t> Replay<'t> {
                 let is_lossy = matches!(op, BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr);
                 match is_lossy && is_data(id) {
                     true => made_up((op as u8, a, b)),
-                    false => arith::binary(op, Scalar::I64, &Lanes::Same(a), &Lanes::Same(b)).get(0),
+                    false => arith::of_numbers(op, Scalar::I64, a, b),
                 }
             }
             Term::Math(Formula::Min | Formula::Max, a, b) if is_data(id) => either(of(b)?, of(a)?),

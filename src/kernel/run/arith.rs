@@ -57,6 +57,16 @@ pub fn zip(left: &Lanes, right: &Lanes, apply: impl Fn(i64, i64) -> i64) -> Lane
 
 /// What C leaves undefined, such as a division by zero, comes out unknown.
 pub fn binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
+    inlined_binary(op, scalar, left, right)
+}
+
+/// The same for two numbers.
+pub fn of_numbers(op: BinaryOp, scalar: Scalar, left: i64, right: i64) -> i64 {
+    inlined_binary(op, scalar, &Lanes::Same(left), &Lanes::Same(right)).get(0)
+}
+
+#[inline(always)]
+fn inlined_binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
     use BinaryOp::*;
     let scalar = scalar.held();
     if scalar.is_float() {
@@ -76,6 +86,18 @@ pub fn binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lane
         }
         (Rem, Scalar::U64) => {
             zip(left, right, |a, b| (a as u64).checked_rem(b as u64).map_or(UNKNOWN, |value| value as i64))
+        }
+        // Most divisors are powers of two, and a shift is many times as fast.
+        (Div | Rem, _)
+            if let (Lanes::Each(_), &Lanes::Same(by @ 1..)) = (left, right)
+                && by.count_ones() == 1
+                && left.range().is_some_and(|(low, high)| low >= 0 && high == wrap(high, scalar)) =>
+        {
+            if op == Div {
+                map(left, |a| a >> by.trailing_zeros())
+            } else {
+                map(left, |a| a & (by - 1))
+            }
         }
         (Div, _) => {
             zip(left, right, |a, b| a.checked_div(b).filter(|&value| value == wrap(value, scalar)).unwrap_or(UNKNOWN))

@@ -5,7 +5,6 @@ use crate::config::Dims;
 use crate::kernel::ir::{Ir, Loop, OriginId};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
-use crate::kernel::term::TermId;
 use crate::kernel::trace::Reason;
 
 /// A loop that comes no nearer to its end in this many turns is taken to be endless.
@@ -33,6 +32,8 @@ pub enum Blocks {
     Confirming {
         most: u32,
         sites: usize,
+        /// A run that goes past the end of an array is of no use, and ends there.
+        must_fit: bool,
     },
     /// The last, where overruns are, and then the first.
     Ends,
@@ -91,8 +92,8 @@ impl Machine<'_, '_> {
         is_long && matches!(self.budget.blocks, Blocks::Confirming { sites, .. } if self.sites.len() > sites)
     }
 
-    pub(super) fn note_margin(&mut self, left: &(Lanes, TermId), right: &(Lanes, TermId)) {
-        let sides = self.active.last().map(|thread| (left.0.get(thread), right.0.get(thread)));
+    pub(super) fn note_margin(&mut self, left: &Lanes, right: &Lanes) {
+        let sides = self.active.last().map(|thread| (left.get(thread), right.get(thread)));
         let margin = sides.filter(|sides| sides.0 != UNKNOWN && sides.1 != UNKNOWN).and_then(|(a, b)| b.checked_sub(a));
         self.margin = margin.map(i64::saturating_abs);
     }

@@ -45,6 +45,7 @@ struct Split {
 }
 
 impl Machine<'_, '_> {
+    #[inline(never)]
     pub(super) fn control(&mut self, ir: &Ir) {
         match ir {
             Ir::If(parts, origin) => self.branch(parts, *origin),
@@ -269,7 +270,7 @@ impl Machine<'_, '_> {
                 let mut split = self.split(test, true, looped.origin);
                 tested = Some(split.test);
                 if number == 0 {
-                    let role = |machine: &Self| Role::Branch([machine.code.accesses_in(&looped.body), 0]);
+                    let role = |machine: &Self| Role::Branch([machine.accesses_in(&looped.body), 0]);
                     self.note_test(split.test, looped.origin, role);
                     if looped.is_plain && !looped.carried.is_empty() {
                         self.terms.inductions[first_induction as usize].only_test = Some(split.test);

@@ -70,7 +70,7 @@ impl Machine<'_, '_> {
                 Ok(0) => {}
                 Ok(size @ ..LONGEST_COPY) => {
                     let value = self.read_up_to(from, size, (length, read.1), origin);
-                    self.store(to.clone(), &value, &pieces(size), origin);
+                    self.store(to, &value, &pieces(size), origin);
                 }
                 _ => {
                     self.fault("the length of this copy is not known", origin);
@@ -91,12 +91,12 @@ impl Machine<'_, '_> {
         let (active, sure) = (self.active, self.sure);
         let loaded = match u32::try_from(length) {
             Ok(0) => return Value::Plain(Lanes::Same(0), why),
-            Ok(length) if length >= size => return self.load(from.clone(), &pieces(size), origin),
-            Ok(length) => self.load(from.clone(), &pieces(length), origin),
+            Ok(length) if length >= size => return self.load(from, &pieces(size), origin),
+            Ok(length) => self.load(from, &pieces(length), origin),
             Err(_) => {
                 self.blame(why, origin);
                 self.set_active(active, Mask::NONE);
-                self.load(from.clone(), &pieces(size), origin)
+                self.load(from, &pieces(size), origin)
             }
         };
         self.set_active(active, sure);

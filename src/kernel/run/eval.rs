@@ -7,60 +7,44 @@ use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Coordinate, Term};
 use crate::kernel::trace::Reason;
 use crate::source::FileId;
-use crate::syntax::{BinaryOp, Scalar};
+use crate::syntax::Scalar;
 use std::rc::Rc;
 use ustr::Ustr;
 
 impl Machine<'_, '_> {
+    #[inline]
     pub fn eval(&mut self, ir: &Ir) -> Value {
         self.budget.steps -= 1;
+        self.value_of(ir)
+    }
+
+    pub(super) fn value_of(&mut self, ir: &Ir) -> Value {
         match ir {
-            Ir::Const(value) => {
-                let flags = self.constant_flags(*value);
-                Value::Plain(Lanes::Same(*value), self.terms.add_leaf(Term::Const(*value), flags, *value))
-            }
             Ir::Named(name, value) => match self.constants.iter().find(|constant| constant.0 == *name) {
                 Some(constant) => self.input(constant.1, Some(&Ir::Const(*value))),
                 None => self.named(*name, *value, self.constant_flags(*value)),
             },
+            Ir::Const(_) | Ir::Offset(..) | Ir::Binary(..) | Ir::Convert(..) => {
+                let mut lanes = Lanes::Same(UNKNOWN);
+                let term = self.calculate(ir, &mut lanes);
+                Value::Plain(lanes, term)
+            }
             Ir::Undefined => Self::UNDEFINED,
             Ir::Coordinate(coordinate, axis) => self.coordinate(*coordinate, usize::from(*axis)),
             Ir::Input(input, default) => self.input(*input, default.as_deref()),
             Ir::Local(slot, offset) => self.address(memory::address_of_local(self.frame + *slot as usize, *offset)),
             Ir::Array(array) => self.address(address_of_array(*array)),
-            Ir::Offset(base, index, stride) => {
-                let ((base, first), (index, second)) = (self.plain(base), self.plain(index));
-                let address = match (&base, &index) {
-                    (Lanes::Same(_), Lanes::Same(_)) => {
-                        arith::zip(&base, &index, |base, index| base.wrapping_add(index.wrapping_mul(*stride)))
-                    }
-                    _ => self.memo.offset(&base, &index, *stride),
-                };
-                self.computed(address, Term::Offset(first, second, *stride))
-            }
             Ir::Load(address, shape, origin) => match **address {
                 Ir::Local(slot, offset) => self.read_local(self.frame + slot as usize, extent(offset, shape)),
                 _ => {
-                    let address = self.plain(address);
-                    self.load(address, shape, *origin)
+                    let mut at = (Lanes::Same(0), 0);
+                    at.1 = self.number(address, &mut at.0);
+                    self.load(&at, shape, *origin)
                 }
             },
             Ir::Store(address, value, shape, origin) => {
                 let value = self.eval(value);
-                match **address {
-                    Ir::Local(slot, offset) => {
-                        if let Some(Some(variable)) = self.state.get(self.frame + slot as usize)
-                            && variable.extent.size == shape.size
-                        {
-                            self.name_index(&value, variable.name, shape);
-                        }
-                        self.write_local(self.frame + slot as usize, extent(offset, shape), value.clone(), None)
-                    }
-                    _ => {
-                        let address = self.plain(address);
-                        self.store(address, &value, shape, *origin);
-                    }
-                }
+                self.assign(address, &value, shape, *origin);
                 value
             }
             Ir::Declare(slot, name, value, shape) => {
@@ -69,47 +53,24 @@ impl Machine<'_, '_> {
                 self.declare(self.frame + *slot as usize, *name, value, shape);
                 Self::UNDEFINED
             }
-            Ir::Compose(size, parts) => {
-                let (mut record, whole) = (self.eval(&Ir::Const(0)), Extent { offset: 0, size: *size, scalar: None });
-                for (offset, shape, part) in parts {
-                    record.write(whole, extent(*offset, shape), self.eval(part));
-                }
-                record
-            }
-            Ir::Binary(op, scalar, left, right, origin) => self.binary(*op, *scalar, left, right, *origin),
-            Ir::Convert(from, to, inner) => {
-                let (lanes, term) = self.plain(inner);
-                if matches!(lanes, Lanes::Same(UNKNOWN)) {
-                    return Value::Plain(lanes, term);
-                }
-                let converted = arith::convert(*from, *to, &lanes);
-                // A formula may pass over a conversion only if that changes nothing.
-                let is_kept = converted == lanes
-                    || from.is_float() && to.is_float()
-                    || to.is_float()
-                    || from.size() <= to.size() && !from.is_float();
-                let formula =
-                    if from.is_float() { crate::model::Formula::Trunc } else { crate::model::Formula::Convert };
-                if is_kept {
-                    Value::Plain(converted, term)
-                } else {
-                    self.computed(converted, Term::Math(formula, term, term))
-                }
-            }
+            Ir::Compose(size, parts) => self.compose(*size, parts),
             Ir::Select(parts) => self.select(parts),
             Ir::Sequence(parts) => {
-                let mut last = Self::UNDEFINED;
-                for part in parts {
+                let Some((last, first)) = parts.split_last() else { return Self::UNDEFINED };
+                for part in first {
                     if self.active_count == 0 {
-                        return Self::UNDEFINED;
+                        break;
                     }
-                    last = self.eval(part);
+                    self.eval(part);
                 }
-                last
+                if self.active_count == 0 { Self::UNDEFINED } else { self.eval(last) }
             }
             Ir::Call(function, args, origin) => {
-                let args = args.iter().map(|arg| self.eval(arg)).collect();
-                self.call(*function, args, *origin)
+                for arg in args {
+                    let value = self.eval(arg);
+                    self.arguments.push(value);
+                }
+                self.call(*function, args.len(), *origin)
             }
             Ir::Intrinsic(intrinsic, args, origin) => self.intrinsic(intrinsic, args, *origin),
             Ir::Gap(gap) => self.gap(gap),
@@ -118,6 +79,30 @@ impl Machine<'_, '_> {
                 Self::UNDEFINED
             }
         }
+    }
+
+    fn assign(&mut self, address: &Ir, value: &Value, shape: &Shape, origin: OriginId) {
+        let Ir::Local(slot, offset) = *address else {
+            let mut at = (Lanes::Same(0), 0);
+            at.1 = self.number(address, &mut at.0);
+            return self.store(&at, value, shape, origin);
+        };
+        let slot = self.frame + slot as usize;
+        if let Some(Some(variable)) = self.state.get(slot)
+            && variable.extent.size == shape.size
+        {
+            self.name_index(value, variable.name, shape);
+        }
+        self.write_local(slot, extent(offset, shape), value.clone(), None);
+    }
+
+    #[inline(never)]
+    fn compose(&mut self, size: u32, parts: &[(u32, Shape, Ir)]) -> Value {
+        let (mut record, whole) = (self.eval(&Ir::Const(0)), Extent { offset: 0, size, scalar: None });
+        for (offset, shape, part) in parts {
+            record.write(whole, extent(*offset, shape), self.eval(part));
+        }
+        record
     }
 
     fn coordinate(&mut self, coordinate: Coordinate, axis: usize) -> Value {
@@ -159,6 +144,7 @@ impl Machine<'_, '_> {
     }
 
     /// An input stands for itself only where the source does not compute it from others.
+    #[inline(never)]
     fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
         let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| lanes.get(0) != UNKNOWN);
         let mut is_derived = given.as_ref().is_some_and(|given| self.terms.flags(given.1) & term::INPUT != 0);
@@ -184,43 +170,7 @@ impl Machine<'_, '_> {
         Value::Plain(lanes, self.terms.add(Term::Input(input), term::INPUT))
     }
 
-    pub(super) fn binary(&mut self, op: BinaryOp, scalar: Scalar, left: &Ir, right: &Ir, origin: OriginId) -> Value {
-        let (left, right) = (self.plain(left), self.plain(right));
-        let lanes = self.memo.binary(op, scalar, &left.0, &right.0);
-        if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-            let is_undefined = |thread: usize| {
-                lanes.get(thread) == UNKNOWN
-                    && right.0.get(thread) != UNKNOWN
-                    && (left.0.get(thread) != UNKNOWN || right.0.get(thread) == 0)
-            };
-            if !scalar.is_float() && !matches!(right.0, Lanes::Same(1..)) && self.sure.iter().any(is_undefined) {
-                self.fault("this divides by zero, or overflows", origin);
-            }
-            if !scalar.is_float() {
-                self.note_division(left.1, right.1, origin);
-            } else if self.terms.flags(left.1) & term::VARYING == 0 {
-                // A size may be rounded up from this, so it has to be told from a division of integers.
-                return self.computed(lanes, Term::Math(crate::model::Formula::Div, left.1, right.1));
-            }
-        } else if matches!((op, scalar, &right.0), (BinaryOp::Eq | BinaryOp::Ne, Scalar::U64, Lanes::Same(0)))
-            && let Term::Base(address) = self.terms.get(left.1)
-            && let Some(array) = (0..self.arrays.len()).find(|&array| address_of_array(array) == address)
-        {
-            self.feedback.optional.extend((!self.feedback.optional.contains(&array)).then_some(array));
-        } else if self.is_in_loop_test && op.compares() && !scalar.is_float() {
-            self.note_margin(&left, &right);
-        } else if op.compares() && scalar.is_float() {
-            // Only a real run can tell how data compares, even with a number that is not computed.
-            for (own, other) in [(&left, &right), (&right, &left)] {
-                let is_data = self.terms.flags(own.1) & (term::DATA | term::GAP) == term::DATA;
-                if is_data && own.0 == Lanes::Same(UNKNOWN) && self.terms.flags(other.1) & term::GAP != 0 {
-                    return self.unknown(own.1, term::DATA);
-                }
-            }
-        }
-        self.computed(lanes, Term::Binary(op, left.1, right.1))
-    }
-
+    #[inline(never)]
     fn select(&mut self, parts: &[Ir; 3]) -> Value {
         let (test, why) = self.plain(&parts[0]);
         if let Lanes::Same(known @ (0 | 1)) = test
@@ -243,7 +193,12 @@ impl Machine<'_, '_> {
             (UNKNOWN, yes, no) if yes != no => UNKNOWN,
             (_, yes, _) => yes,
         };
-        let lanes = self.lanes_from(&[&test, &yes, &no], pick);
+        let lanes = match (&test, &yes, &no) {
+            // Keeping the pattern lets later turns and blocks share what is computed from it.
+            (Lanes::Same(0), _, Lanes::Each(_)) => no.clone(),
+            (Lanes::Same(1), Lanes::Each(_), _) => yes.clone(),
+            _ => self.lanes_from(&[&test, &yes, &no], pick),
+        };
         self.computed(lanes, Term::Choice(why, first, second))
     }
 
@@ -256,6 +211,7 @@ impl Machine<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn declare(&mut self, slot: usize, name: Ustr, value: Value, shape: &Shape) {
         let variable = Variable { value, extent: extent(0, shape), name, threads: self.active_count, path: self.path };
         if self.state[slot].is_none() {
@@ -267,22 +223,27 @@ impl Machine<'_, '_> {
         }
     }
 
-    pub(super) fn call(&mut self, function: usize, args: Vec<Value>, origin: OriginId) -> Value {
+    /// Takes the last `count` of the waiting arguments.
+    pub(super) fn call(&mut self, function: usize, count: usize, origin: OriginId) -> Value {
+        let first = self.arguments.len() - count;
         self.spend(2, origin);
         if self.calls.len() >= DEEPEST_CALL {
             self.halt("call depth", origin);
         }
         let Some(body) = self.code.functions[function].as_ref().filter(|_| self.active_count > 0) else {
             self.impure = true;
+            self.arguments.truncate(first);
             return Self::UNDEFINED;
         };
         let caller = std::mem::replace(&mut self.frame, self.state.len());
         let was_in_loop_test = std::mem::take(&mut self.is_in_loop_test);
         self.state.resize(self.frame + body.slots as usize, None);
         self.declare(self.frame, *super::NAMELESS, Self::UNDEFINED, &body.result);
-        for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(args)) {
+        let mut arguments = std::mem::take(&mut self.arguments);
+        for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(arguments.drain(first..))) {
             self.declare(slot, *name, value, shape);
         }
+        self.arguments = arguments;
         self.calls.push(origin);
         self.eval(&body.code);
         self.calls.pop();

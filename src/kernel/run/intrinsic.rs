@@ -1,5 +1,7 @@
 //! What the built-in functions do.
 
+use smallvec::SmallVec;
+
 use super::memory::object_of;
 use super::{Machine, Role, Value, address_of_array, arith};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
@@ -20,6 +22,7 @@ fn from_shared(address: i64) -> i64 {
 }
 
 impl Machine<'_, '_> {
+    #[inline(never)]
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
         // These pass on whole objects; the others take only numbers and addresses.
         match (intrinsic, args) {
@@ -40,7 +43,7 @@ impl Machine<'_, '_> {
             (Intrinsic::Layout(form), [_, ..]) => return self.note_layout(form, args),
             _ => {}
         }
-        let args: Vec<(Lanes, TermId)> = args.iter().map(|arg| self.plain(arg)).collect();
+        let args: SmallVec<[(Lanes, TermId); 4]> = args.iter().map(|arg| self.plain(arg)).collect();
         let all = match intrinsic {
             Intrinsic::Math(..) if args.len() < 3 => 0,
             _ => args.iter().map(|arg| arg.1).reduce(|all, term| self.terms.join(all, term)).unwrap_or(0),
@@ -136,16 +139,15 @@ impl Machine<'_, '_> {
                 }
                 self.set_active(Mask::NONE, Mask::NONE);
             }
-            (Intrinsic::Lane, _) => {
-                self.feedback.uses_warps = true;
-                return Value::Plain(
-                    (0..self.width as i64).map(|thread| thread % 32).collect(),
-                    self.terms.add(Term::Variable(term::LANE.into(), 0), term::THREAD),
-                );
-            }
-            (Intrinsic::Rank, _) => {
-                let term = self.terms.add(Term::Variable(term::RANK.into(), 0), term::THREAD);
-                return Value::Plain((0..self.width as i64).collect(), term);
+            (Intrinsic::Lane | Intrinsic::Rank, _) => {
+                let (is_lane, threads) = (matches!(intrinsic, Intrinsic::Lane), 0..self.width as i64);
+                self.feedback.uses_warps |= is_lane;
+                let [lane, rank] = self.places.get_or_insert_with(|| {
+                    let lanes = threads.clone().map(|thread| thread % 32).collect();
+                    [(lanes, term::LANE.into()), (threads.collect(), term::RANK.into())]
+                });
+                let (lanes, name) = if is_lane { lane } else { rank };
+                return Value::Plain(lanes.clone(), self.terms.add(Term::Variable(*name, 0), term::THREAD));
             }
             (Intrinsic::IsData, _) => {
                 return self.eval(&Ir::Const((self.terms.flags(all) & (term::DATA | term::GAP) != 0).into()));
@@ -183,9 +185,9 @@ impl Machine<'_, '_> {
                     let value = if fill {
                         Value::Plain(arith::map(&from.0, |byte| if byte == 0 { 0 } else { UNKNOWN }), from.1)
                     } else {
-                        self.load(from.clone(), &shape, origin)
+                        self.load(from, &shape, origin)
                     };
-                    self.store(to.clone(), &value, &shape, origin);
+                    self.store(to, &value, &shape, origin);
                 }
                 _ => {
                     self.fault("the length of this copy is not known", origin);

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::{Extent, Machine, NAMELESS, Value, arith, extent};
+use super::{Blocks, Extent, Machine, NAMELESS, Value, arith, extent};
 use crate::kernel::ir::{OriginId, Shape};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
@@ -123,7 +124,11 @@ impl Machine<'_, '_> {
         if let Value::Record(cells) = &variable.value {
             self.budget.steps -= cells.len() as i64 / 256;
         }
-        variable.value.write(variable.extent, part, value);
+        if variable.extent == part {
+            variable.value = value
+        } else {
+            variable.value.write(variable.extent, part, value)
+        }
     }
 
     /// Forgets the whole of each variable that an address may lead into.
@@ -163,6 +168,14 @@ impl Machine<'_, '_> {
         let Place::Local(slot, Some(offset)) = self.place(*address)? else { return None };
         self.budget.steps -= 1;
         Some((slot, offset))
+    }
+
+    /// The array that all threads' addresses lead into, if there is one.
+    fn one_array(&mut self, address: &Lanes) -> Option<usize> {
+        let (low, high) = address.range().filter(|_| self.active_count > 0)?;
+        let Place::Array(array) = self.place(low).filter(|_| object_of(low) == object_of(high))? else { return None };
+        self.budget.steps -= 1 + self.width as i64 / 32;
+        Some(array)
     }
 
     /// Reads a variable through an address, which a formula may need to speak of.
@@ -260,17 +273,18 @@ impl Machine<'_, '_> {
         });
         let sure = sure & self.sure;
         self.feedback.address_flags |= self.terms.flags(address.1);
-        self.depends_on_data |= sure != threads
+        self.depends_on_data |= !sure.is(&threads)
             || !self.phase_known
             || threads.iter().next().is_some_and(|thread| address.0.get(thread) == UNKNOWN);
-        self.touch_count += if threads == self.active { self.active_count } else { threads.count() };
+        self.touch_count += if threads.is(&self.active) { self.active_count } else { threads.count() };
         if let (Some(bytes), Some(last), false) =
             (self.arrays[array].declared_bytes(), sure.last(), self.feedback.overruns)
         {
             self.feedback.overruns =
                 address.0.get(last) != UNKNOWN && (address.0.get(last) - address_of_array(array)) as u64 >= bytes;
         }
-        if self.touch_count > self.budget.touches {
+        let must_fit = matches!(self.budget.blocks, Blocks::Confirming { must_fit: true, .. });
+        if self.touch_count > self.budget.touches || must_fit && self.feedback.overruns {
             self.halt("trace size", origin);
         }
         let (addresses, base, phases) = (address.0.clone(), address_of_array(array), self.phases.clone());
@@ -290,15 +304,18 @@ impl Machine<'_, '_> {
         )
     }
 
-    pub(super) fn load(&mut self, address: (Lanes, TermId), shape: &Shape, origin: OriginId) -> Value {
+    pub(super) fn load(&mut self, address: &(Lanes, TermId), shape: &Shape, origin: OriginId) -> Value {
         if let Some((slot, offset)) = self.one_local(&address.0, origin) {
             return self.load_local(slot, extent(offset, shape), address.1);
         }
-        if let Some(value) = self.load_on_host(&address, shape) {
+        if let Some(value) = self.load_on_host(address, shape) {
             return value;
         }
+        if let Some(array) = self.one_array(&address.0) {
+            return self.load_array((array, self.active, self.active), address, shape, origin);
+        }
         let (mut result, width) = (None::<Value>, self.width);
-        for (place, threads, sure) in self.parts(&address, origin) {
+        for (place, threads, sure) in self.parts(address, origin) {
             let value = match place {
                 Place::Local(slot, Some(offset)) => self.load_local(slot, extent(offset, shape), address.1),
                 Place::Local(slot, None) => {
@@ -306,7 +323,7 @@ impl Machine<'_, '_> {
                     let term = self.terms.join(all, address.1);
                     self.unknown(term, term::DATA)
                 }
-                Place::Array(array) => self.load_array((array, threads, sure), &address, shape, origin),
+                Place::Array(array) => self.load_array((array, threads, sure), address, shape, origin),
             };
             let mut blend = |terms: &mut Terms, new: (&Lanes, TermId), old: (&Lanes, TermId)| {
                 let pick = |thread| if threads.has(thread) { new.0.get(thread) } else { old.0.get(thread) };
@@ -341,7 +358,7 @@ impl Machine<'_, '_> {
         let step = self.access(part, Op::Read, address, shape, None, origin);
         let (array, threads, _) = part;
         let (base, flags) = (address_of_array(array), self.terms.flags(address.1));
-        let (trusted, width) = (!self.memory.distrusted, self.width);
+        let trusted = !self.memory.distrusted;
         let known = self.known(array);
         let (is_written, flags) = (known.is_written, flags | known.flags);
         let fetch = |offset: u32, scalar: Scalar| {
@@ -359,13 +376,9 @@ impl Machine<'_, '_> {
         };
         let own = shape.scalar.map(|scalar| (0, scalar));
         let leaves = own.iter().chain(shape.leaves.iter().flat_map(|leaves| leaves.iter()));
-        let leaves: Vec<_> = leaves.map(|&(offset, scalar)| (offset, scalar, fetch(offset, scalar))).collect();
-        let is_unknown = |lanes: &Lanes| {
-            threads
-                .iter()
-                .take(if matches!(lanes, Lanes::Same(_)) { 1 } else { width })
-                .any(|thread| lanes.get(thread) == UNKNOWN)
-        };
+        let leaves: SmallVec<[_; 4]> =
+            leaves.map(|&(offset, scalar)| (offset, scalar, fetch(offset, scalar))).collect();
+        let is_unknown = |lanes: &Lanes| lanes.range().is_none() && !lanes.threads_with(UNKNOWN, threads).is_empty();
         let data = if leaves.is_empty() || leaves.iter().any(|leaf| is_unknown(&leaf.2)) { term::DATA } else { 0 };
         let term = self
             .terms
@@ -413,14 +426,14 @@ impl Machine<'_, '_> {
         ))
     }
 
-    pub(super) fn store(&mut self, address: (Lanes, TermId), value: &Value, shape: &Shape, origin: OriginId) {
+    pub(super) fn store(&mut self, address: &(Lanes, TermId), value: &Value, shape: &Shape, origin: OriginId) {
         if let Some((slot, offset)) = self.one_local(&address.0, origin) {
             return self.write_local(slot, extent(offset, shape), value.clone(), None);
         }
-        if self.store_on_host(&address, value, shape) {
+        if self.store_on_host(address, value, shape) {
             return;
         }
-        for (place, threads, sure) in self.parts(&address, origin) {
+        for (place, threads, sure) in self.parts(address, origin) {
             match place {
                 Place::Local(slot, Some(offset)) => self.write_local(
                     slot,
@@ -435,7 +448,7 @@ impl Machine<'_, '_> {
                 }
                 Place::Array(array) => {
                     let stored = value.term(&mut self.terms);
-                    self.access((array, threads, sure), Op::Write, &address, shape, Some(stored), origin);
+                    self.access((array, threads, sure), Op::Write, address, shape, Some(stored), origin);
                     self.remember(
                         (array, threads, sure & self.sure),
                         &address.0,
@@ -500,7 +513,7 @@ impl Machine<'_, '_> {
             }
         }
         // Threads that race for a cell leave any one of their values in it.
-        if sure != threads || matches!(value, Value::Plain(Lanes::Same(UNKNOWN), _)) {
+        if !sure.is(&threads) || matches!(value, Value::Plain(Lanes::Same(UNKNOWN), _)) {
             return;
         }
         for cell in value.cells(extent(0, shape)) {

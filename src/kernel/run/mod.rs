@@ -17,6 +17,7 @@ mod math;
 mod memo;
 mod memory;
 mod notes;
+mod number;
 mod order;
 mod tensors;
 mod value;
@@ -49,6 +50,8 @@ const SINGLE_STEPS: i64 = 100_000;
 const COSTLY_STATEMENT: i64 = 3000;
 /// From the mask of half a warp to a few times the largest block.
 const LIKELY_SIZES: std::ops::RangeInclusive<i64> = 15..=4096;
+/// Most runs make fewer terms than this, and so never have to move them.
+const USUAL_TERMS: usize = 1 << 16;
 const MOST_REASONS: usize = 8;
 /// Making even an empty name takes a lock.
 static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
@@ -110,6 +113,8 @@ pub struct Machine<'m, 'a> {
     width: usize,
     block_index: u32,
     thread_index: [Lanes; 3],
+    /// Each thread's place in its warp and in the block, once asked for. Sharing these lets the memo recognise them.
+    places: Option<[(Lanes, Ustr); 2]>,
     /// The threads that may be here, and those of them that surely are.
     active: Mask,
     sure: Mask,
@@ -119,6 +124,8 @@ pub struct Machine<'m, 'a> {
     state: State,
     /// The variables of calls that have ended, to be used again.
     spare: Vec<Rc<Variable>>,
+    /// Those of the calls whose arguments are being evaluated.
+    arguments: Vec<Value>,
     frame: usize,
     targets: Vec<control::Target>,
     /// How many branches are being run both ways.
@@ -186,12 +193,14 @@ impl<'m, 'a> Machine<'m, 'a> {
             width,
             block_index: 0,
             thread_index: [0, 1, 2].map(along),
+            places: None,
             active: Mask::first(width),
             sure: Mask::first(width),
             active_count: width,
             doubted: Mask::NONE,
             state: Vec::new(),
             spare: Vec::new(),
+            arguments: Vec::new(),
             frame: 0,
             targets: Vec::new(),
             forks: 0,
@@ -271,6 +280,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     pub fn launch(mut self, kernel: usize, args: &[Value], origin: OriginId) -> (Trace, Feedback) {
         self.arrays = self.code.arrays.clone();
         self.feedback.reached = vec![false; self.code.origins.len()];
+        self.terms.reserve(USUAL_TERMS);
         let allowed = self.budget.steps;
         let mut blocks = 0;
         for block in self.budget.blocks.of(self.grid) {
@@ -285,7 +295,8 @@ impl<'m, 'a> Machine<'m, 'a> {
             self.memory.reset(&self.arrays);
             self.copies = copies::Copies::default();
             self.spend(20, origin);
-            self.call(kernel, args.to_vec(), origin);
+            self.arguments.extend_from_slice(args);
+            self.call(kernel, args.len(), origin);
         }
         let status = match () {
             () if !self.reasons.is_empty() && self.touch_count == 0 => Status::None,
@@ -393,34 +404,22 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     const UNDEFINED: Value = Value::Plain(Lanes::Same(UNKNOWN), 0);
 
-    /// Evaluates to a number or an address.
-    #[inline]
-    fn plain(&mut self, ir: &Ir) -> (Lanes, TermId) {
-        // Most operands are whole variables.
-        if let Ir::Load(address, shape, _) = ir
-            && let Ir::Local(slot, 0) = **address
-            && let Some(Some(variable)) = self.state.get(self.frame + slot as usize)
-            && let Value::Plain(lanes, term) = &variable.value
-            && variable.extent == extent(0, shape)
-        {
-            self.budget.steps -= 1;
-            return (lanes.clone(), *term);
-        }
-        match self.eval(ir) {
-            Value::Plain(lanes, term) => (lanes, term),
-            record => (Lanes::Same(UNKNOWN), record.term(&mut self.terms)),
+    /// Spends the steps that a result takes where the threads differ in it.
+    #[inline(always)]
+    fn charge(&mut self, lanes: &Lanes) {
+        if matches!(lanes, Lanes::Each(_)) {
+            self.budget.steps -= self.width as i64 / 32;
         }
     }
 
     #[inline(always)]
     fn computed(&mut self, lanes: Lanes, term: Term) -> Value {
-        if matches!(lanes, Lanes::Each(_)) {
-            self.budget.steps -= self.width as i64 / 32;
-        }
+        self.charge(&lanes);
         Value::Plain(lanes, self.terms.add(term, 0))
     }
 
     /// Whether a constant may stand for the size of a block or a warp.
+    #[inline]
     fn constant_flags(&self, value: i64) -> Flags {
         let is_extent = value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
         if LIKELY_SIZES.contains(&value) || is_extent { term::FIXED_SIZE } else { 0 }

@@ -38,9 +38,14 @@ impl Machine<'_, '_> {
         }
     }
 
+    /// Only a kernel's accesses count.
+    pub(super) fn accesses_in(&self, ir: &Ir) -> usize {
+        if self.on_host { 0 } else { self.code.accesses_in(ir) }
+    }
+
     /// The role of a test that picks one of two ways. A way out is worth less than all that comes after it.
     pub(super) fn role_between(&self, ways: [&Ir; 2]) -> Role {
-        let [then, otherwise] = ways.map(|way| self.code.accesses_in(way));
+        let [then, otherwise] = ways.map(|way| self.accesses_in(way));
         match ways.map(Ir::leaves) {
             [true, false] => Role::Branch([then, then + otherwise + 1]),
             [false, true] => Role::Branch([then + otherwise + 1, otherwise]),
