@@ -120,8 +120,10 @@ struct Node {
     flags: Flags,
     /// The one base that it may start from, as an address: [`NO_BASE`] or [`MANY_BASES`] otherwise.
     base: TermId,
-    /// The first variable to hold it, if it is an index.
+    /// The first variable to hold it in the outermost function that has one, if it is an index or a size.
     name: Option<Ustr>,
+    /// How many calls were open there.
+    depth: u8,
 }
 
 #[derive(Default)]
@@ -185,7 +187,7 @@ impl Terms {
                 MANY_BASES
             };
         }
-        self.nodes.push(Node { term, flags, base, name: None });
+        self.nodes.push(Node { term, flags, base, name: None, depth: u8::MAX });
         id
     }
 
@@ -229,10 +231,10 @@ impl Terms {
 
     /// Notes that a variable holds a term.
     #[inline]
-    pub fn give_name(&mut self, id: TermId, name: Ustr) {
+    pub fn give_name(&mut self, id: TermId, name: Ustr, depth: u8) {
         let node = &mut self.nodes[id as usize];
-        if node.flags & VARYING != 0 && node.name.is_none() && !name.is_empty() {
-            node.name = Some(name);
+        if node.flags & (VARYING | PARAMETER) != 0 && depth < node.depth && !name.is_empty() {
+            (node.name, node.depth) = (Some(name), depth);
         }
     }
 

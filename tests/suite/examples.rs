@@ -209,3 +209,135 @@ fn a_grid_from_a_helper_covers_the_data() {
     assert_eq!(real["block"][0], 96);
     [real, drawn].iter().for_each(|trace| assert_legal(trace, source));
 }
+
+/// What an array's extents are called, outermost first.
+fn lengths<'t>(trace: &'t Value, name: &str) -> Vec<&'t str> {
+    let array = list(&trace["arrays"]).iter().find(|array| array["name"] == name).unwrap();
+    list(&array["axes"]).iter().map(|axis| axis["formula"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn separate_strides_make_a_contiguous_tensor() {
+    let inside_out = "long sa, long sb, long sc, long ta, long tb";
+    for (strides, passed) in [
+        (inside_out, "t.step[0], t.step[1], t.step[2], u.step[1] / width(u), u.step[2] / width(u)"),
+        (
+            "long sc, long sb, long sa, long tb, long ta",
+            "t.step[2], t.step[1], t.step[0], u.step[2] / 4, u.step[1] / 4",
+        ),
+    ] {
+        let source = format!(
+            "struct Tensor {{ long count[3], step[3]; float* data; }};
+            int width(const Tensor&);
+            __global__ void k(const float* in, float* out, int columns, {strides}) {{
+                for (int x = threadIdx.x; x < columns; x += blockDim.x)
+                    out[blockIdx.y * tb + blockIdx.x * ta + x] =
+                        *(const float*)((const char*)in + x * sa + blockIdx.x * sb + blockIdx.y * sc);
+            }}
+            void run(const Tensor& t, const Tensor& u) {{
+                const long rows = t.count[1], planes = t.count[2];
+                k<<<dim3(rows, planes), 64>>>(t.data, u.data, t.count[0], {passed});
+            }}"
+        );
+        for trace in launches(&source) {
+            assert_legal(&trace, &source);
+            assert_eq!([lengths(&trace, "in"), lengths(&trace, "out")], [["planes", "rows", "columns"]; 2], "{source}");
+            assert_eq!([value(&trace, "sa"), value(&trace, "sb")], [4, 4 * value(&trace, "columns")]);
+        }
+    }
+}
+
+#[test]
+fn a_multiplication_and_a_shift_divide() {
+    let made = "By prepare(unsigned d) {
+            unsigned bits = 0;
+            while ((1u << bits) < d) bits++;
+            return By{unsigned((1ull << 32) * ((1ull << bits) - d) / d + 1), bits, d};
+        }
+        void run(float* p, int rows, int w) { k<<<(rows * w + 63) / 64, 64>>>(p, p, rows * w, prepare(w)); }";
+    let added = "(__umulhi(n, by.times) + n) >> by.bits";
+    for (quotient, launcher) in [(added, made), (added, ""), ("by.d == 1 ? n : __umulhi(n, by.times) >> by.bits", "")] {
+        let source = format!(
+            "struct By {{ unsigned times, bits, d; }};
+            __device__ unsigned over(unsigned n, By by) {{ unsigned result = {quotient}; return result; }}
+            __global__ void k(const float* scale, float* out, int total, By width) {{
+                unsigned i = blockIdx.x * blockDim.x + threadIdx.x, row = over(i, width);
+                if (i < total) out[i] = scale[row];
+            }} {launcher}"
+        );
+        for trace in launches(&source) {
+            assert_legal(&trace, &source);
+            let width = value(&trace, "width.d");
+            assert_eq!(lengths(&trace, "out")[1], "width", "{source}");
+            assert_eq!(shape(&trace, "scale"), [value(&trace, "total") / width]);
+            assert!(list(&trace["sites"]).iter().any(|site| site["subscripts"][0] == "row"), "{}", trace["sites"]);
+        }
+    }
+}
+
+#[test]
+fn a_window_is_the_usual_one() {
+    let clipped = "int first = x * step - margin, last = min(first + size, length);
+        for (int at = max(first, 0); at < last; at++) sum += in[row * length + at];";
+    let guarded = "for (int j = 0; j < size; j++) {
+        int at = x * step + j * spread - margin;
+        if (at >= 0 && at < length) sum += in[row * length + at]; }";
+    for body in [clipped, guarded] {
+        let source = format!(
+            "__global__ void k(const float* in, float* out, int total, int length, int outputs, int size, int step, int margin, int spread) {{
+                int i = blockIdx.x * blockDim.x + threadIdx.x, x = i % outputs, row = i / outputs;
+                if (i >= total) return;
+                float sum = 0; {body} out[i] = sum;
+            }}"
+        );
+        for trace in launches(&source) {
+            assert_legal(&trace, &source);
+            assert_eq!(["size", "step", "margin", "spread"].map(|name| value(&trace, name)), [3, 2, 1, 1], "{source}");
+        }
+    }
+}
+
+#[test]
+fn lengths_have_the_names_of_what_bounds_them() {
+    let source = "#include <torch/extension.h>
+        using Planes = at::PackedTensorAccessor32<float, 3, at::RestrictPtrTraits>;
+        __global__ void k(Planes in, Planes out, Planes other, int heads) {
+            const int H = in.size(1), W = in.size(2);
+            for (int i = threadIdx.x; i < H * W; i += blockDim.x)
+                out[blockIdx.x][i / W][i % W] = in[blockIdx.x][i / W][i % W] + other[blockIdx.x % heads][0][1];
+        }
+        void run(Planes in, Planes out, int images, int heads) { k<<<images, 32>>>(in, out, in, heads); }";
+    for trace in launches(source) {
+        assert_eq!([lengths(&trace, "in"), lengths(&trace, "out")], [["images", "H", "W"]; 2]);
+        assert_eq!(lengths(&trace, "other"), ["heads", "other.size(1)", "other.size(2)"]);
+    }
+}
+
+#[test]
+fn an_axis_that_is_gone_through_backwards_stays_one() {
+    let source = "__global__ void k(float* out, int h, int w) {
+        int x = threadIdx.x, y = threadIdx.y;
+        if (x < w && y < h) out[blockIdx.x * h * w + (h - 1 - y) * w + (w - 1 - x)] = 0; }";
+    for trace in launches(source) {
+        assert_legal(&trace, source);
+        assert_eq!(lengths(&trace, "out"), ["gridDim.x", "h", "w"]);
+    }
+}
+
+#[test]
+fn a_guard_on_loads_does_not_cover_stores_and_a_need_is_listed_once() {
+    let source = "constexpr int TILE = 8;
+        __global__ void k(const float* in, float* out, int m) {
+            if (blockIdx.x * TILE + threadIdx.x / 4 >= m) return;
+            if (threadIdx.x < TILE) out[blockIdx.x * TILE + threadIdx.x % 8] = in[blockIdx.x * TILE + threadIdx.x / 4];
+        }
+        void run(float* p, int m) { k<<<(m + TILE - 1) / TILE, 32>>>(p, p, m); }
+        __global__ void rows(const float4* in, float4* out, int n) {
+            int at = (threadIdx.x * n + blockIdx.x * TILE) / 4;
+            *(double4*)((float*)out + threadIdx.x * n + blockIdx.x * TILE) = *(const double4*)(in + at);
+        }
+        void run_rows(float4* p, int n) { rows<<<(n + TILE - 1) / TILE, 32>>>(p, p, n); }";
+    let [real, _] = launches(source);
+    assert_eq!(shape(&real, "out"), [value(&real, "m")]);
+    assert_eq!(Tree::of(source).json("trace rows --format json")["preconditions"], json!(["n % TILE == 0"]));
+}

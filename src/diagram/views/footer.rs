@@ -14,7 +14,7 @@ impl Subject<'_> {
     pub(super) fn footer(&self, view: View, key: &str) -> String {
         let traced = if view == View::Warp { self.real } else { self.drawn };
         let mut sentences: Vec<&str> = key.split_inclusive(". ").collect();
-        let mut count = traced.example.choices.iter().filter(|choice| choice.matters).count();
+        let mut count = traced.example.summary.len();
         loop {
             let line = format!("{} · {}. {}", view.name(), self.launch(traced, count), sentences.concat());
             if font::NOTE.width(&line) <= WIDEST_NOTE || sentences.is_empty() && count == 0 {
@@ -38,7 +38,7 @@ impl Subject<'_> {
         } else if real.trace.block != trace.block {
             text += &format!(" (really {})", real.trace.block);
         }
-        let mut choices: Vec<_> = example.choices.iter().filter(|choice| choice.matters).collect();
+        let mut choices: Vec<_> = example.summary.iter().collect();
         // A type says less than a size.
         choices.sort_by_key(|choice| choice.value.parse::<f64>().is_err());
         for (source, remark) in [(Source::Code, ""), (Source::Author, " (given)"), (Source::Assumed, " (assumed)")] {

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::preconditions::{Precondition, preconditions};
 use super::scenario::{Changes, Free, Scenario};
 use super::solver::{Allowance, Outcome, Solver};
+use super::ties::Ties;
 use super::trial::{Launch, Merit, Trial};
 use super::wishes::{self, Tier, Wish};
 use crate::config::Overrides;
@@ -59,6 +60,7 @@ pub struct Chooser<'c, 'a> {
     /// As it was first read.
     first_launcher: Rc<Launcher>,
     changes: Changes,
+    ties: Ties,
     /// An inferred block overran a shared array, or its threads got in each other's way.
     was_too_large: bool,
     /// The wishes to reach code that earlier runs have seen, so that new values do not lose it again.
@@ -105,6 +107,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             first_launcher: launcher.clone(),
             launcher,
             changes,
+            ties: Ties::default(),
             was_too_large: false,
             reach: Vec::new(),
         }
@@ -138,6 +141,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             first_launcher: launcher.clone(),
             launcher,
             changes,
+            ties: real.scenario.ties.clone(),
             was_too_large: false,
             reach: reach.collect(),
         };
@@ -249,11 +253,11 @@ impl<'c, 'a> Chooser<'c, 'a> {
         if !trial.launch.was_foreseen {
             self.launcher = Launcher::of(self.plan, &trial.launch.inputs).into();
         }
-        self.changes != before
+        self.ties.learn(trial) || self.changes != before
     }
 
     fn solve(&mut self, trial: Option<&Trial>) -> Solution {
-        let scenario = Scenario::new(self.plan, &self.launcher, self.overrides, self.changes);
+        let scenario = Scenario::new(self.plan, &self.launcher, self.overrides, self.changes, &self.ties);
         let mut wishes = wishes::gather(&scenario, trial);
         for wish in wishes.iter().filter(|wish| wish.tier == Tier::Reach) {
             self.reach.extend((!self.reach.contains(&wish.comparisons)).then(|| wish.comparisons.clone()));

@@ -5,8 +5,9 @@ use super::grounds::Reading;
 use super::launcher::inputs_in;
 use super::plan::Plan;
 use super::scenario::Given;
-use super::{Choice, Example, Source};
+use super::{Choice, Example, Source, sizes};
 use crate::config::Overrides;
+use crate::kernel::Purpose;
 use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::prose::listed;
 use crate::kernel::run::arith;
@@ -15,7 +16,7 @@ use crate::kernel::trace::{Reason, Space, Status, Trace};
 use crate::source::Span;
 use crate::syntax::Scalar;
 
-pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Example {
+pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen: Chosen) -> Example {
     let mut choices = plan.template.clone();
     let reading = Reading::at(plan, chosen.trial.launch.inputs.clone(), chosen.scenario.forced());
     choices.extend(values(plan, &chosen, &reading));
@@ -43,12 +44,9 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
         sources.max().unwrap_or(Source::Assumed)
     });
     let (preconditions, unreached) = (chosen.preconditions(), unreached(plan, &chosen));
-    let Chosen { mut trial, scenario, mut network, refused, .. } = chosen;
-    // A size that only the launcher uses may still be what an axis is called.
-    let behind_grid = scenario.behind_grid();
-    for size in behind_grid.iter().flatten() {
-        trial.outline.values.0.extend(network.value_of(&size.clone().into()).map(|value| (size.clone(), value)));
-    }
+    let behind_grid = sizes::name_sizes(plan, &mut chosen, &reading.setup.feedback);
+    let summary = sizes::summary(&chosen, &choices, purpose == Purpose::Sample);
+    let Chosen { trial, refused, .. } = chosen;
     let grounds = reading.grounds(&trial.trace, &choices, &trial.launch.numbers);
     let mut trace = trial.trace;
     if trace.status == Status::Exact && !overrides.contents.is_empty() {
@@ -60,6 +58,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, mut chosen: Chosen) -> Examp
         grid_source,
         block_source,
         choices,
+        summary,
         dynamic_shared_bytes: trial.launch.shared_bytes,
         unreached,
         preconditions,

@@ -18,7 +18,9 @@ mod network;
 mod plan;
 mod preconditions;
 mod scenario;
+mod sizes;
 mod solver;
+mod ties;
 mod trial;
 mod wishes;
 
@@ -76,6 +78,8 @@ pub struct Example {
     pub block_source: Source,
     /// Template arguments, parameters, and then cells of arrays.
     pub choices: Vec<Choice>,
+    /// Those that a caption should state, in the names that figures use.
+    pub summary: Vec<Choice>,
     pub dynamic_shared_bytes: Option<u64>,
     /// The accesses in the source that it never got to.
     pub unreached: Vec<Span>,
@@ -86,7 +90,7 @@ pub struct Example {
     pub(super) outline: Outline,
     /// One for each array.
     pub(super) layouts: Vec<Layout>,
-    /// For each axis of the grid, the parameters that the launcher computes it from.
+    /// For each axis of the grid, the sizes that the launcher computes it from.
     pub(super) behind_grid: [Vec<Atom>; 3],
 }
 
@@ -165,11 +169,11 @@ pub(super) fn find<'a>(
     };
     plan.spent.set(0);
     let small = (purpose == Purpose::Figures).then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
-    let small = small.map(|small| describe(&plan, overrides, small));
+    let small = small.map(|small| describe(&plan, overrides, purpose, small));
     let source = launch
         .filter(|_| purpose != Purpose::Sample)
         .and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
-    let mut real = describe(&plan, overrides, real);
+    let mut real = describe(&plan, overrides, purpose, real);
     let own = source.map(|source| source.own_launch(&real.choices, real.grounds.is_own && real.trace.is_whole()));
     let is_open = |which: usize| own.as_ref().is_none_or(|own| own.dims[which].is_none());
     real.grounds.trust([overrides.grid.is_some() && is_open(0), overrides.block.is_some() && is_open(1)]);

@@ -1,5 +1,7 @@
 //! What a kernel needs of its sizes, and neither it nor its launcher checks.
 
+use std::cmp::Reverse;
+
 use super::network::Network;
 use super::scenario::Scenario;
 use super::trial::Trial;
@@ -18,6 +20,8 @@ pub struct Precondition {
     pub words: String,
     /// What is a multiple, and of which number.
     multiple: Option<(Sum, i64)>,
+    /// That number is a named constant.
+    is_named: bool,
 }
 
 impl Precondition {
@@ -30,13 +34,19 @@ impl Precondition {
             code: format!("{} % {} == 0", operand(whole), operand(of)),
             words: format!("{} is a multiple of {}", whole.text(), of.text()),
             multiple: of.constant().map(|of| (whole.clone(), of)),
+            is_named: of.literal().is_none(),
         }
     }
 
     fn at_most(slack: &Sum) -> Self {
         let (large, small) =
             (slack.keeping(|own| own.factor > 0).text(), slack.keeping(|own| own.factor < 0).scaled(-1).text());
-        Self { code: format!("{small} <= {large}"), words: format!("{small} is at most {large}"), multiple: None }
+        Self {
+            code: format!("{small} <= {large}"),
+            words: format!("{small} is at most {large}"),
+            multiple: None,
+            is_named: false,
+        }
     }
 }
 
@@ -106,12 +116,17 @@ pub fn preconditions(scenario: &Scenario, wishes: &[Wish], network: &mut Network
         };
         found.extend(precondition.filter(|own| !found.contains(own) && !own.code.contains('…')));
     }
-    let multiples: Vec<(Sum, i64)> = found.iter().filter_map(|own| own.multiple.clone()).collect();
-    let is_implied = |(whole, of): &(Sum, i64)| {
-        multiples.iter().any(|other| other.0 == *whole && other.1 > *of && other.1 % of == 0)
+    // Of two that say the same, the one with a constant's name stays.
+    let strength = |own: &Precondition, at: usize| (own.multiple.as_ref().map(|own| own.1), own.is_named, Reverse(at));
+    let is_implied = |at: usize| {
+        let Some((whole, of)) = &found[at].multiple else { return false };
+        found.iter().enumerate().any(|(place, other)| {
+            other.multiple.as_ref().is_some_and(|other| other.0 == *whole && other.1.checked_rem(*of) == Some(0))
+                && strength(other, place) > strength(&found[at], at)
+        })
     };
-    found.retain(|own| !own.multiple.as_ref().is_some_and(is_implied));
-    found.dedup_by(|a, b| a.multiple.is_some() && a.multiple == b.multiple);
+    let mut found: Vec<Precondition> =
+        (0..found.len()).filter(|&at| !is_implied(at)).map(|at| found[at].clone()).collect();
     found.truncate(MOST_PRECONDITIONS);
     found
 }

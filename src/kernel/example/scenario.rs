@@ -6,6 +6,7 @@ use super::host::Inputs;
 use super::launcher::{Launcher, input_of, inputs_in};
 use super::network::{MOST_VARIABLES, Network, Variable};
 use super::plan::Plan;
+use super::ties::{Open, Ties};
 use crate::config::{Dims, Overrides};
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Operation, Sum};
 use crate::kernel::term::Coordinate;
@@ -59,6 +60,13 @@ pub struct Scenario {
     /// What makes the launcher agree with the author's values.
     pub authored: Vec<Comparison>,
     pub changes: Changes,
+    /// The same parameters, and the launch's sizes, in all of the launcher's inputs and before any change.
+    pub as_launched: Vec<(Atom, Sum)>,
+    /// The parameters that the launcher only hands on, in order.
+    pub open: Vec<Open>,
+    pub ties: Ties,
+    /// The inputs that are not free, because they follow from those that are.
+    pub derived: Vec<(usize, Sum)>,
 }
 
 fn literal(dims: Dims) -> [Sum; 3] {
@@ -70,8 +78,13 @@ fn free_axis(axis: usize) -> Atom {
     Atom::new(Kind::Input(usize::MAX - axis))
 }
 
+/// Another, for the extent that a stride steps over.
+pub fn free_extent(stride: usize) -> Atom {
+    free_axis(3 + stride)
+}
+
 impl Scenario {
-    pub fn new(plan: &Plan, launcher: &Launcher, overrides: &Overrides, changes: Changes) -> Self {
+    pub fn new(plan: &Plan, launcher: &Launcher, overrides: &Overrides, changes: Changes, ties: &Ties) -> Self {
         let (free, settle) = free_inputs(plan, launcher, overrides, changes);
         let settled = |sum: &Sum| sum.replacing(&settle);
         let comparison = |own: &Comparison| own.with(settled(own.sum()));
@@ -90,9 +103,20 @@ impl Scenario {
             assertions: launcher.assertions.iter().map(comparison).collect(),
             authored: Vec::new(),
             changes,
+            as_launched: Vec::new(),
+            open: Vec::new(),
+            ties: ties.clone(),
+            derived: Vec::new(),
         };
+        for (coordinate, dims) in [Coordinate::GridDim, Coordinate::BlockDim].into_iter().zip(&launcher.dims) {
+            let axes = (0..).zip(dims.iter().flatten().cloned());
+            scenario.as_launched.extend(axes.map(|(axis, sum)| (Atom::new(Kind::Coordinate(coordinate, axis)), sum)));
+        }
         for (passed, number) in plan.passed().zip(&launcher.numbers) {
-            let Some(mut number) = number.as_ref().map(settled) else { continue };
+            let Some(launched) = number else { continue };
+            let (parameter, mut number) = (Atom::new(Kind::Parameter(passed.name)), settled(launched));
+            scenario.as_launched.push((parameter.clone(), launched.clone()));
+            scenario.open.extend(Open::of(&parameter, &number, passed.authored.is_some()));
             if let Some(authored) = passed.authored.map(Sum::from) {
                 scenario.authored.push(Comparison::equal(&std::mem::replace(&mut number, authored.clone()), &authored));
             } else if let Some((written, greatest)) = number.literal().zip(changes.greatest_literal)
@@ -100,13 +124,15 @@ impl Scenario {
             {
                 number = scenario.add_free(Atom::new(Kind::Input(passed.input)), Some(written));
             }
-            scenario.parameters.push((Atom::new(Kind::Parameter(passed.name)), number));
+            scenario.parameters.push((parameter, number));
         }
         for &(_, input) in &plan.cells {
             let value = scenario.add_free(Atom::new(Kind::Input(input)), None);
             let name = plan.lowerer.code.inputs[input].name.as_str().into();
             scenario.parameters.push((Atom::new(Kind::Parameter(name)), value));
         }
+        scenario.narrow_open();
+        scenario.nest_strides();
         let [grid, block] = launcher.dims.each_ref().map(|dims| dims.as_ref().map(|dims| dims.each_ref().map(settled)));
         scenario.choose_block(block.as_ref(), overrides);
         scenario.choose_grid(grid.filter(|_| !changes.ignores_grid), block.as_ref(), overrides);
@@ -153,8 +179,11 @@ impl Scenario {
                 None => own[axis].clone(),
             });
             let is_own = own.as_ref().map(|own| &own[axis]) == resized.as_ref();
-            let is_long =
-                |sum: &Sum| sum.literal() > Some(LONGEST_DRAWN_AXIS) && self.changes.greatest_literal.is_some();
+            // A fixed number of blocks, or such a number shared out among the other axes.
+            let is_long = |sum: &Sum| {
+                let mut numbers = sum.atoms().filter_map(Atom::division).map(|own| own.0).chain([sum]);
+                self.changes.greatest_literal.is_some() && numbers.any(|own| own.literal() > Some(LONGEST_DRAWN_AXIS))
+            };
             (self.dims[0][axis], self.given[0][axis]) = match (overrides.grid, resized) {
                 (Some(grid), resized) => {
                     let wanted = Sum::from(i64::from(grid.0[axis]));
@@ -191,20 +220,6 @@ impl Scenario {
             _ => None,
         };
         equalities.filter_map(only_input).collect()
-    }
-
-    /// For each axis of the grid, the parameters that are made of the same inputs.
-    pub fn behind_grid(&self) -> [Vec<Atom>; 3] {
-        self.dims[0].each_ref().map(|extent| {
-            let inputs = inputs_in(extent);
-            let is_behind =
-                |sum: &Sum| !inputs_in(sum).is_empty() && inputs_in(sum).iter().all(|input| inputs.contains(input));
-            self.parameters
-                .iter()
-                .filter(|parameter| is_behind(&parameter.1))
-                .map(|parameter| parameter.0.clone())
-                .collect()
-        })
     }
 }
 

@@ -8,7 +8,7 @@ use super::scenario::{Given, Scenario};
 use crate::config::Dims;
 use crate::kernel::hazards::contested;
 use crate::kernel::lanes::Lanes;
-use crate::kernel::layout::{Layout, Outline, Stated};
+use crate::kernel::layout::{Layout, Loose, Nest, Outline, Stated};
 use crate::kernel::run::{Budget, Feedback, Role, cost};
 use crate::kernel::symbolic::{Comparison, Lifter, Ranges, Sum, conjuncts};
 use crate::kernel::trace::{Op, Status, Trace};
@@ -30,6 +30,8 @@ pub struct Launch {
     pub has_block: bool,
     /// The launcher reaches the launch, and CUDA accepts it.
     pub is_legal: bool,
+    /// The parameters that may be strides, in order.
+    pub loose: Vec<Loose>,
 }
 
 /// A test in the kernel that depends on the launch.
@@ -72,12 +74,13 @@ impl Launch {
                 *input = Some(Lanes::Same(variable.value));
             }
         }
+        scenario.give_tied(&mut inputs, network);
         let setup = plan.run_host(&inputs, 1);
         let numbers: Vec<i64> =
             plan.passed().zip(&setup.numbers).map(|(own, given)| own.authored.unwrap_or(given.value)).collect();
         let integers = plan.passed().zip(&numbers).filter(|(passed, _)| !passed.scalar.is_float());
-        let mut was_foreseen =
-            integers.zip(&scenario.parameters).all(|((_, number), own)| network.value_of(&own.1) == Some(*number));
+        let sizes = integers.zip(&scenario.parameters).filter(|(_, own)| !scenario.ties.is_constant(&own.0));
+        let mut was_foreseen = sizes.into_iter().all(|((_, number), own)| network.value_of(&own.1) == Some(*number));
         let [grid, block] = [0, 1].map(|which| {
             dims_of([0, 1, 2].map(|axis| {
                 let foreseen = network.value_of(&scenario.dims[which][axis]);
@@ -101,6 +104,7 @@ impl Launch {
             inputs,
             numbers,
             was_foreseen,
+            loose: scenario.open.iter().map(|open| open.loose.clone()).collect(),
         }
     }
 }
@@ -109,7 +113,9 @@ impl Trial {
     pub fn of(plan: &Plan, launch: Launch, budget: Budget) -> Self {
         let (trace, feedback) = plan.run_kernel(&launch.inputs, &launch.numbers, launch.dims, budget);
         plan.spent.set(plan.spent.get() + cost(feedback.steps, trace.touch_count));
-        let mut lifter = Lifter::of_kernel(&trace, launch.single_axes);
+        let integers = plan.passed().zip(&launch.numbers).filter(|own| !own.0.scalar.is_float());
+        let passed: Vec<_> = integers.map(|(passed, &number)| (passed.name, number)).collect();
+        let mut lifter = Lifter::of_kernel(&trace, launch.single_axes, &passed);
         let forms = Outline::forms(&trace, &mut lifter);
         let tests = feedback.conditions.iter().map(|condition| {
             lifter.focus(trace.terms.mask(condition.threads));
@@ -119,7 +125,8 @@ impl Trial {
         let tests = tests.collect();
         let stated = Stated::all(&trace, &mut lifter);
         let outline = Outline::new(forms, &feedback.divisions, lifter);
-        let layouts = (0..trace.arrays.len()).map(|array| Layout::of(&trace, &outline, array)).collect();
+        let nests = Nest::all(&trace, &outline, &launch.loose).into_iter().enumerate();
+        let layouts = nests.map(|(array, nest)| Layout::of(&trace, &outline, array, nest)).collect();
         let origins = plan.lowerer.code.origins.iter().zip(&feedback.reached);
         let reached = origins.filter(|(origin, reached)| origin.is_access && **reached).count();
         Self { launch, trace, feedback, outline, layouts, stated, tests, reached }

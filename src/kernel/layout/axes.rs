@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::{Dimension, Evidence, Layout, Outline};
-use crate::kernel::symbolic::traits::SIZE;
-use crate::kernel::symbolic::{Atom, Kind, Sum, least_of};
+use crate::kernel::symbolic::{Atom, Sum, least_of};
 
 const LONGEST_NAME: usize = 16;
 const LONGEST_FORMULA: usize = 40;
@@ -32,8 +31,10 @@ pub struct Length<'l> {
     pub sure_end: i64,
     /// No more is touched: all blocks ran, and all their accesses are certain and have a place.
     pub is_complete: bool,
-    /// The parameters from which the launcher computes each axis of the grid.
+    /// The sizes from which the launcher computes each axis of the grid.
     pub behind_grid: &'l [Vec<Atom>; 3],
+    /// Those of all arrays.
+    pub layouts: &'l [Layout],
 }
 
 impl Layout {
@@ -80,12 +81,13 @@ impl Layout {
             let is_borne_out = |extent: i64, formula: &Sum| {
                 extent >= sure && (extent == touched || !length.is_complete || formula.only_monomial().is_some())
             };
-            let (extent, formula) = match own {
+            let extent = match own {
                 Some((extent, formula)) if dimension.evidence != Evidence::Guard || is_borne_out(extent, formula) => {
-                    (extent, self.named(formula, outline))
+                    extent
                 }
                 _ => self.by_launch(dimension, [touched, sure], outline, length),
             };
+            let formula = (extent > 0).then(|| self.extent_text(dimension, extent, outline, length)).flatten();
             let place =
                 ["column", "row", "plane"].get(shown.len() - 1 - at).map_or(format!("axis {at}"), |&own| own.into());
             let name = name_of(dimension, outline);
@@ -100,48 +102,17 @@ impl Layout {
         axes
     }
 
-    /// An extent as text. Bounds have numbers for constants, so a constant's name is looked up in the guards.
-    fn named(&self, extent: &Sum, outline: &Outline) -> Option<String> {
-        let Some(number) = extent.literal() else { return Some(extent.text()) };
-        let guards = self.forms.iter().flat_map(|&form| outline.forms[form].guards.iter());
-        let mut bounds = guards.map(|guard| guard.fixed_part().shifted(1));
-        bounds.find(|bound| bound.constant() == Some(number) && bound.number() == 0).map(|bound| bound.text())
-    }
-
     /// The outermost extent, where no guard gives it: as far as the launch goes.
-    fn by_launch(
-        &self,
-        dimension: &Dimension,
-        [touched, sure]: [i64; 2],
-        outline: &Outline,
-        length: &Length,
-    ) -> (i64, Option<String>) {
+    fn by_launch(&self, dimension: &Dimension, [touched, sure]: [i64; 2], outline: &Outline, length: &Length) -> i64 {
         let forms = dimension.subscripts.iter().zip(&self.forms);
         let bounds: Vec<Sum> =
             forms.filter_map(|(own, &form)| least_of(&outline.forms[form].ranges.most(own))).collect();
         let reach = bounds.iter().filter_map(|bound| outline.values.of(bound)).max().map_or(0, |most| most + 1);
-        let extent = match () {
+        match () {
             () if length.is_complete && touched > 0 => touched,
             () if bounds.len() == self.forms.len() && reach > 0 => sure.max(reach),
             () => touched.max(reach),
-        };
-        let is_extent = |sum: &Sum| outline.values.of(sum) == Some(extent);
-        let atoms: Vec<Atom> = bounds.iter().flat_map(Sum::all_atoms).collect();
-        let behind = atoms.iter().flat_map(|atom| match atom.kind() {
-            Kind::Coordinate(crate::kernel::term::Coordinate::GridDim, axis) => {
-                &length.behind_grid[usize::from(*axis)][..]
-            }
-            Kind::Parameter(_) => std::slice::from_ref(atom),
-            _ => &[],
-        });
-        let parameter = behind.map(|atom| Sum::from(atom.clone())).find(is_extent);
-        let size = || {
-            bounds
-                .iter()
-                .map(|bound| bound.shifted(1))
-                .find(|end| end.has(SIZE) && end.only_monomial().is_some() && is_extent(end))
-        };
-        (extent, parameter.or_else(size).map(|formula| formula.text()))
+        }
     }
 
     /// A form's subscripts, outermost first; none where the array has one axis.

@@ -19,9 +19,12 @@ struct Cut {
     fits: bool,
 }
 
-/// What multiplies an index, or stands for a number of rows.
+/// What multiplies an index, or stands for a number of rows. A choice between two fields is neither.
 fn has_parameter(monomial: &Monomial) -> bool {
-    monomial.step().has(PARAMETER)
+    let is_option = |atom: &Atom| {
+        atom.applying(Operation::Choice).is_some_and(|own| own[1..].iter().all(|way| way.literal().is_some()))
+    };
+    monomial.step().keeping(|atom| !is_option(atom)).has(PARAMETER)
 }
 
 impl Peeling<'_> {
@@ -95,7 +98,10 @@ impl Peeling<'_> {
             return false;
         }
         let is_innermost = self.peeled.is_empty();
-        let is_record = has_fields && (!is_innermost || !(length as u64).is_power_of_two());
+        // Bytes that are cast to a struct are gone through field by field, also where a field is an array.
+        let is_cast = is_innermost && self.array.element_size <= 1 && cuts.iter().any(|cut| cut.inner != cuts[0].inner);
+        let is_odd = !(length as u64).is_power_of_two();
+        let is_record = has_fields && !is_innermost || is_odd && (has_fields || is_cast);
         is_record || cuts.iter().any(|cut| self.counts_rows(cut) || is_innermost && crosses_axes(cut))
     }
 

@@ -1,7 +1,7 @@
 //! Axes from a flat index that the kernel itself takes apart with `/` and `%`.
 
 use super::{Dimension, Evidence, MOST_AXES, Outline, Peeling};
-use crate::kernel::symbolic::traits::PARAMETER;
+use crate::kernel::symbolic::traits::{PARAMETER, THREAD};
 use crate::kernel::symbolic::{Monomial, Operation, Sum};
 use crate::kernel::term::Coordinate;
 
@@ -35,11 +35,12 @@ impl Outline {
     pub fn place_values(&self, index: &Sum) -> Vec<Monomial> {
         let mut all = Vec::new();
         self.add_cuts(index, &Monomial::number(1), &mut all);
-        all.sort_by_key(|cut| {
-            (cut.atoms.iter().filter(|atom| atom.constant().is_none()).count(), cut.constant_factor())
+        // A quotient alone may be a step on the way to another, but a remainder is an index.
+        all.sort_by_key(|(cut, has_rest)| {
+            (cut.atoms.iter().filter(|atom| atom.constant().is_none()).count(), !has_rest, cut.constant_factor())
         });
         let mut chain: Vec<Monomial> = Vec::new();
-        for cut in all.into_iter().filter(|cut| cut.has(PARAMETER)) {
+        for cut in all.into_iter().map(|own| own.0).filter(|cut| cut.has(PARAMETER)) {
             if chain.last().is_none_or(|last| cut.over(last).is_some_and(|times| times != Monomial::number(1))) {
                 chain.push(cut);
             }
@@ -47,13 +48,23 @@ impl Outline {
         chain
     }
 
-    fn add_cuts(&self, index: &Sum, scale: &Monomial, cuts: &mut Vec<Monomial>) {
+    fn add_cuts(&self, index: &Sum, scale: &Monomial, cuts: &mut Vec<(Monomial, bool)>) {
         for (_, by) in self.divisions.iter().filter(|(whole, by)| whole == index && by.literal() != Some(1)) {
             let Some(cut) = by.grouped().only_monomial().map(|by| scale.times(by)) else { continue };
             self.add_cuts(&index.quotient(by), &cut, cuts);
             self.add_cuts(&index.remainder(by), scale, cuts);
-            cuts.push(cut);
+            cuts.push((cut, self.uses(&index.remainder(by))));
         }
+    }
+
+    fn uses(&self, digit: &Sum) -> bool {
+        digit.only_atom().is_some_and(|atom| self.digits.contains(atom))
+    }
+
+    /// Whether both parts of an index are used. One alone only repeats another array along it.
+    fn takes_apart(&self, index: &Sum) -> bool {
+        let divisors = || self.divisions.iter().filter(|own| own.0 == *index).map(|own| &own.1);
+        divisors().any(|by| self.uses(&index.quotient(by))) && divisors().any(|by| self.uses(&index.remainder(by)))
     }
 
     /// A digit as the source computes it, if it does.
@@ -67,7 +78,9 @@ impl Peeling<'_> {
     /// Returns the extent of what is left, where guards give one.
     pub(super) fn peel_digits(&mut self) -> Option<Sum> {
         let length = self.guarded_extent();
-        let chains = self.rows.iter().filter(|row| row.varies()).map(|row| self.outline.place_values(row));
+        let is_flat = |row: &&Sum| self.peeled.is_empty() && row.has(THREAD) || self.outline.takes_apart(row);
+        let chains =
+            self.rows.iter().filter(|row| row.varies()).filter(is_flat).map(|row| self.outline.place_values(row));
         let chain = chains.rev().max_by_key(Vec::len).filter(|chain| !chain.is_empty());
         let chain = chain.or_else(|| self.row_of_a_block().map(|row| vec![row])).unwrap_or_default();
         let (flat, mut low) = (self.rows.clone(), Monomial::number(1));

@@ -7,13 +7,18 @@
 mod axes;
 mod constants;
 mod digits;
+mod naming;
 mod outline;
 mod pitches;
 mod stated;
+mod strides;
+mod synonyms;
 
 pub use axes::{Axis, Length};
 pub use outline::{Form, Outline};
 pub use stated::Stated;
+pub use strides::{Loose, Nest};
+pub use synonyms::Synonyms;
 
 use super::symbolic::traits::{BLOCK_SIZE, DATA, GRID_SIZE, NAMELESS, OPAQUE, PARAMETER, SIZE};
 use super::symbolic::{Atom, Kind, Monomial, Operation, Ranges, Sum, least_of};
@@ -28,6 +33,8 @@ pub struct Layout {
     pub forms: Vec<usize>,
     /// Outermost first; never none.
     pub dimensions: Vec<Dimension>,
+    /// Where the array comes with a stride for each axis.
+    pub nest: Option<Nest>,
 }
 
 /// An axis, before any value is chosen.
@@ -65,22 +72,31 @@ struct Peeling<'o> {
 }
 
 impl Layout {
-    pub fn of(trace: &Trace, outline: &Outline, index: usize) -> Self {
+    pub fn of(trace: &Trace, outline: &Outline, index: usize, nest: Option<Nest>) -> Self {
         let array = &trace.arrays[index];
         let smallest = trace.sites.iter().filter(|site| site.array == index).map(|site| site.size).min();
         let is_raw = array.element_size <= 1 || array.dynamic;
         let cell = if is_raw { smallest.unwrap_or(1).max(1) } else { array.element_size };
         let own = outline.forms.iter().enumerate().filter(|(_, form)| trace.sites[form.site].array == index);
-        let (forms, rows): (Vec<usize>, Vec<Sum>) =
-            own.filter_map(|(at, form)| Some((at, in_cells(&form.offset, cell.into())?))).unzip();
+        let declared = declared_extents(array, cell);
+        let nest = nest.filter(|_| declared.is_empty());
+        let split = |offset: &Sum| match &nest {
+            Some(nest) => nest.split(offset, cell.into()),
+            None => Some((Vec::new(), in_cells(offset, cell.into())?)),
+        };
+        let (forms, (strided, rows)): (Vec<usize>, (Vec<Vec<Sum>>, Vec<Sum>)) =
+            own.filter_map(|(at, form)| Some((at, split(&form.offset)?))).unzip();
         let own: Vec<&Form> = forms.iter().map(|&at| &outline.forms[at]).collect();
         let widths = own.iter().map(|form| (trace.sites[form.site].size / cell).max(1).into()).collect();
         let mut peeling = Peeling { outline, array, forms: own, rows, widths, peeled: Vec::new() };
-        let declared = declared_extents(array, cell);
         let (extent, evidence) = match &declared[..] {
             [outermost, inner @ ..] if !inner.is_empty() || !array.authored_shape.is_empty() => {
                 inner.iter().rev().for_each(|&extent| peeling.peel(&Monomial::number(extent), Evidence::Declared));
                 (Some((*outermost).into()), Evidence::Declared)
+            }
+            _ if let Some(nest) = &nest => {
+                peeling.peel_strides(nest, &strided, cell.into());
+                (peeling.guarded_extent(), Evidence::Guard)
             }
             _ => {
                 peeling.peel_pitches();
@@ -96,7 +112,7 @@ impl Layout {
         };
         peeling.peeled.push(Dimension { extent, evidence, subscripts: peeling.rows });
         peeling.peeled.reverse();
-        Self { cell, forms, dimensions: peeling.peeled }
+        Self { cell, forms, dimensions: peeling.peeled, nest }
     }
 }
 
@@ -173,7 +189,17 @@ impl Peeling<'_> {
         {
             (outer, inner) = (outer.shifted(times.factor), inner.minus(&pitch.scaled(times.factor)));
         }
-        let Some(length @ 1..) = Sum::from(extent.clone()).constant() else { return (outer, inner) };
+        let Some(length @ 1..) = Sum::from(extent.clone()).constant() else {
+            // In `width - 1 - x`, the width has been taken for one more row.
+            let is_reversed =
+                inner.varies() && inner.number() < 0 && inner.monomials().iter().all(|own| own.factor < 0);
+            let has_row = outer.fixed_part().monomials().iter().any(|own| own.factor > 0);
+            return if is_reversed && has_row {
+                (outer.shifted(-1), inner.plus(&extent.clone().into()))
+            } else {
+                (outer, inner)
+            };
+        };
         let fixed = inner.keeping(|own| own.atoms.iter().all(|atom| atom.constant().is_some())).constant().unwrap_or(0);
         let lowest = self.lowest(form, &inner).unwrap_or(fixed);
         // A neighbour to the left, at -1, is not at the end of the row before.
@@ -199,7 +225,8 @@ impl Peeling<'_> {
         let is_bound_larger = self.own_end(form, inner).as_ref().is_some_and(is_larger);
         let is_divided = self.outline.divisions.contains(&(inner.clone(), extent.clone()));
         let is_unknown = inner.has(OPAQUE | DATA) && self.own_end(form, inner).is_none();
-        !outer.varies() && (is_bound_larger || is_divided || is_unknown)
+        is_bound_larger && (!outer.varies() || inner.only_atom().is_some_and(|own| own.division().is_some()))
+            || !outer.varies() && (is_divided || is_unknown)
     }
 
     /// The greatest that a sum can be at a form, in the run that was read.

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::kernel::symbolic::{Comparison, Lifter, Monomial, Names, Operation, Ranges, Sum, Values};
+use super::Synonyms;
+use crate::kernel::symbolic::{Atom, Comparison, Divider, Lifter, Monomial, Names, Operation, Ranges, Sum, Values};
 use crate::kernel::term::TermId;
 use crate::kernel::trace::{Access, Step, Trace};
 
@@ -23,9 +24,14 @@ pub struct Outline {
     pub forms: Vec<Form>,
     /// What is divided, and by what fixed sum.
     pub divisions: Vec<(Sum, Sum)>,
+    /// The quotients and remainders of indices that addresses and guards are made of.
+    pub digits: Vec<Atom>,
     /// The fixed sums by which the source multiplies a whole sum of indices, as `W` in `(y + i)*W`.
     pub nesting: Vec<Sum>,
+    pub dividers: Vec<Divider>,
     pub names: Names,
+    /// None until an example has been chosen.
+    pub synonyms: Synonyms,
     pub values: Values,
 }
 
@@ -79,7 +85,14 @@ impl Outline {
                 divided.push(division);
             }
         }
-        Self { forms, divisions: divided, nesting: lifter.nesting, names: lifter.names, values: lifter.values }
+        let Lifter { nesting, names, values, dividers, divisions: mut fast, .. } = lifter;
+        fast.retain(|own| !divided.contains(own));
+        divided.extend(fast);
+        let has_digits = divided.iter().any(|division| division.0.varies());
+        let sums = forms.iter().filter(|_| has_digits).flat_map(|form| form.guards.iter().chain([&form.offset]));
+        let mut digits = Sum::atoms_in(sums);
+        digits.retain(|atom| atom.varies() && atom.division().is_some());
+        Self { forms, divisions: divided, digits, nesting, dividers, names, synonyms: Synonyms::default(), values }
     }
 
     /// A site's offset, if one formula serves all its accesses.

@@ -31,7 +31,7 @@ struct Candidate {
 /// The greater this is, the more likely an index is to be that of an outer axis.
 fn outwardness(atom: &Atom) -> u32 {
     const TURN: u32 = 100;
-    let least = |sum: &Sum| sum.atoms().filter(|atom| atom.varies()).map(outwardness).min().unwrap_or(0);
+    let least = |sum: &Sum| least_outward(sum.atoms()).unwrap_or(0);
     match atom.kind() {
         Kind::Coordinate(Coordinate::ThreadIdx, 0) => 0,
         Kind::Turn { depth, .. } => 2 * TURN - 1 - u32::from(*depth).min(TURN),
@@ -45,6 +45,13 @@ fn outwardness(atom: &Atom) -> u32 {
         _ if atom.traits() & DATA != 0 => 4 * TURN,
         _ => TURN,
     }
+}
+
+/// The same for a sum of indices. A turn only carries on from where the others start.
+pub(super) fn least_outward<'a>(atoms: impl Iterator<Item = &'a Atom>) -> Option<u32> {
+    let places =
+        atoms.filter(|atom| atom.varies()).map(|atom| (matches!(atom.kind(), Kind::Turn { .. }), outwardness(atom)));
+    places.min().map(|place| place.1)
 }
 
 /// The factors of a monomial that may be extents. A size of the launch is one only beside an index of a later axis:
@@ -180,6 +187,9 @@ impl Peeling<'_> {
             .filter(|monomial| monomial.varies())
             .partition(|monomial| monomial.over(&innermost.extent).is_some());
         let is_stride = |atom: &Atom| outer.iter().any(|own| own.atoms.contains(atom));
+        let is_in_index = |atom: &Atom| {
+            others.iter().any(|own| own.atoms.contains(atom) && Sum::from(own.atoms[0].clone()).mentions(atom))
+        };
         let is_further_out = |own: &Monomial, pitch: &Atom| {
             let value = Reverse(self.outline.values.of(&pitch.clone().into()).unwrap_or(0));
             let is_along = own.atoms[0].traits() & THREAD != 0 && outwardness(&own.atoms[0]) == 0;
@@ -190,7 +200,8 @@ impl Peeling<'_> {
         let pitch = |own: &&Monomial| {
             let mut factors =
                 pitch_of(own).atoms.into_iter().filter(|atom| atom.traits() & (PARAMETER | SIZE) == PARAMETER);
-            factors.find(|atom| !is_stride(atom)).filter(|pitch| is_further_out(own, pitch))
+            // A dilation also divides the bounds of the loop that it multiplies.
+            factors.find(|atom| !is_stride(atom) && !is_in_index(atom)).filter(|pitch| is_further_out(own, pitch))
         };
         let pitches: Vec<Atom> = others.iter().filter_map(pitch).collect();
         let extent = Sum::from(innermost.extent.clone());

@@ -90,6 +90,7 @@ impl Machine<'_, '_> {
         let slot = self.frame + slot as usize;
         if let Some(Some(variable)) = self.state.get(slot)
             && variable.extent.size == shape.size
+            && matches!(value, Value::Plain(_, term) if self.terms.flags(*term) & term::VARYING != 0)
         {
             self.name_index(value, variable.name, shape);
         }
@@ -135,7 +136,7 @@ impl Machine<'_, '_> {
             && !scalar.is_float()
             && self.calls.last().is_none_or(|&call| !self.in_prelude(call))
         {
-            self.terms.give_name(*term, name);
+            self.terms.give_name(*term, name, self.calls.len() as u8);
         }
     }
 
@@ -159,6 +160,11 @@ impl Machine<'_, '_> {
             self.claimed.push(other);
         }
         if let Some((lanes, term)) = given.clone().filter(|_| is_derived) {
+            if let Term::Input(other) = self.terms.get(term)
+                && !self.feedback.aliases.contains(&(other, input))
+            {
+                self.feedback.aliases.push((other, input));
+            }
             return Value::Plain(lanes, term);
         }
         let source = given.map(|(lanes, _)| lanes.get(0));

@@ -99,6 +99,8 @@ pub struct Feedback {
     pub steps: i64,
     /// The inputs that were used, with the value that the source gives each, if any.
     pub inputs: FxHashMap<usize, Option<i64>>,
+    /// An input, and another that only hands its value on.
+    pub aliases: Vec<(usize, usize)>,
     /// The integers that all threads read from the same place in an array: the array, the offset and the type.
     pub parameters_in_memory: Vec<(usize, i64, Scalar)>,
     /// What a launcher has allocated.

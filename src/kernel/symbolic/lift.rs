@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
 use super::traits::{self, Traits};
-use super::{Atom, Comparison, Kind, Monomial, Names, Operation, Sum, conjuncts, least_of};
+use super::{Atom, Comparison, Divider, Kind, Monomial, Names, Operation, Sum, conjuncts, least_of};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{self, Coordinate, Term, TermId, Terms};
 use crate::kernel::trace::Trace;
@@ -57,6 +57,11 @@ pub struct Lifter<'t> {
     pub nesting: Vec<Sum>,
     pub names: Names,
     pub values: Values,
+    /// The kernel's integers, in the order of its parameters.
+    passed: &'t [(Ustr, i64)],
+    /// The divisions that are made by multiplying, and the operands of those that come out right.
+    pub dividers: Vec<Divider>,
+    pub divisions: Vec<(Sum, Sum)>,
 }
 
 impl<'t> Lifter<'t> {
@@ -76,11 +81,14 @@ impl<'t> Lifter<'t> {
             nesting: Vec::new(),
             names: Names::default(),
             values: Values::default(),
+            passed: &[],
+            dividers: Vec::new(),
+            divisions: Vec::new(),
         }
     }
 
-    pub fn of_kernel(trace: &'t Trace, single_axes: [[bool; 3]; 2]) -> Self {
-        let mut lifter = Self { trace: Some(trace), single_axes, ..Self::of_launcher(&trace.terms) };
+    pub fn of_kernel(trace: &'t Trace, single_axes: [[bool; 3]; 2], passed: &'t [(Ustr, i64)]) -> Self {
+        let mut lifter = Self { trace: Some(trace), single_axes, passed, ..Self::of_launcher(&trace.terms) };
         for (coordinate, dims) in [(Coordinate::GridDim, trace.grid), (Coordinate::BlockDim, trace.block)] {
             let sizes =
                 (0..).zip(dims.0).map(|(axis, size)| (Atom::new(Kind::Coordinate(coordinate, axis)), size.into()));
@@ -145,12 +153,39 @@ impl<'t> Lifter<'t> {
         }
         if !is_unrolled && (self.stepping.is_empty() || !self.is_local) {
             if let Some(name) = self.terms.name(id).filter(|_| !self.terms.is_address(id)) {
-                self.names.add(&sum, name);
+                self.note_name(&sum, name);
             }
             if self.is_local { &mut self.known_here } else { &mut self.known }.insert(id, sum.clone());
         }
         self.is_local |= was_local;
         sum
+    }
+
+    /// A variable that a loop changes is not the size that it starts from.
+    fn note_name(&mut self, sum: &Sum, name: Ustr) {
+        if sum.varies() {
+            self.names.add(sum, name);
+        } else if self.names.of_size(sum).is_none() && self.terms.inductions.iter().all(|own| own.name != name) {
+            self.names.add_size(sum, name);
+        }
+    }
+
+    /// `shifted >> by` as the quotient that it computes, if it does.
+    fn fast_quotient(&mut self, shifted: &Sum, by: &Sum) -> Option<Sum> {
+        let found = Divider::find(shifted, by, self.passed)?;
+        let divisor = Atom::new(Kind::Parameter(found.divider.divisor));
+        if !self.dividers.contains(&found.divider) {
+            self.dividers.push(found.divider);
+            let value = self.passed.iter().find(|own| own.0 == found.divider.divisor)?.1;
+            self.values.0.insert(divisor.clone(), value);
+            if let Some(name) = found.divider.name(self.passed) {
+                self.names.rename_size(&divisor.clone().into(), name);
+            }
+        }
+        let division = (found.dividend, Sum::from(divisor));
+        let quotient = found.is_exact.then(|| division.0.quotient(&division.1))?;
+        self.divisions.extend((!self.divisions.contains(&division)).then_some(division));
+        Some(quotient)
     }
 
     /// A value that is only known by its name, if by that. A pointer's name is no index.
@@ -196,6 +231,10 @@ impl<'t> Lifter<'t> {
                 let (left, right) = (self.of(left), self.of(right));
                 if op == BinaryOp::Mul {
                     self.note_nesting([&left, &right]);
+                } else if op == BinaryOp::Shr
+                    && let Some(quotient) = self.fast_quotient(&left, &right)
+                {
+                    return quotient;
                 }
                 binary(op, &left, &right)
             }
@@ -399,7 +438,16 @@ fn choice(test: &Sum, yes: &Sum, no: &Sum) -> Sum {
         let [whole, by] = rest.only_atom()?.applying(Operation::Remainder)? else { return None };
         (*exact == whole.quotient(by) && *inexact == exact.shifted(1)).then(|| whole.plus(by).shifted(-1).quotient(by))
     };
-    rounded_up().unwrap_or_else(|| Sum::apply(Operation::Choice, &[test, yes, no]))
+    // `d == 1 ? n : n/d`
+    let divided = || {
+        let (less_one, one, other) = match &conjuncts(test, true)[..] {
+            [Comparison::Zero(less_one)] => (less_one.clone(), yes, no),
+            [Comparison::NotZero(less_one)] => (less_one.clone(), no, yes),
+            _ => return None,
+        };
+        (*other == one.quotient(&less_one.shifted(1))).then(|| other.clone())
+    };
+    rounded_up().or_else(divided).unwrap_or_else(|| Sum::apply(Operation::Choice, &[test, yes, no]))
 }
 
 fn is_test(sum: &Sum) -> bool {
@@ -431,6 +479,7 @@ fn math(function: Formula, first: &Sum, second: Option<Sum>) -> Sum {
         _ => {
             let name = match function {
                 Formula::Convert => "wrap".into(),
+                Formula::MulHigh => super::divider::HIGH_PRODUCT.into(),
                 Formula::Reverse => "__brev".into(),
                 other => format!("{other:?}").to_lowercase(),
             };

@@ -6,12 +6,14 @@
 
 mod atom;
 mod bounds;
+mod divider;
 mod lift;
 mod sum;
 mod text;
 
 pub use atom::{Atom, Kind, Operation, traits};
 pub use bounds::{Comparison, Ranges, conjuncts, least_of};
+pub use divider::Divider;
 pub use lift::{Lifter, Values};
 pub use sum::{Monomial, Sum, gcd};
 pub use text::Names;

@@ -192,7 +192,13 @@ impl Sum {
 
     /// Every atom at any depth, once.
     pub fn all_atoms(&self) -> Vec<Atom> {
-        let (mut pending, mut seen, mut all) = (self.atoms().collect::<Vec<_>>(), FxHashSet::default(), Vec::new());
+        Self::atoms_in([self])
+    }
+
+    /// The same for several sums together.
+    pub fn atoms_in<'s>(sums: impl IntoIterator<Item = &'s Self>) -> Vec<Atom> {
+        let mut pending: Vec<&Atom> = sums.into_iter().flat_map(Self::atoms).collect();
+        let (mut seen, mut all) = (FxHashSet::default(), Vec::new());
         while let Some(atom) = pending.pop() {
             if seen.insert(atom) {
                 pending.extend(atom.kind().operands().iter().flat_map(Self::atoms));
@@ -205,6 +211,11 @@ impl Sum {
     pub fn mentions(&self, atom: &Atom) -> bool {
         self.traits & atom.traits() == atom.traits()
             && (self.atoms().any(|own| own == atom) || self.all_atoms().contains(atom))
+    }
+
+    /// How deeply operations are nested in it.
+    pub fn height(&self) -> u8 {
+        self.atoms().map(Atom::height).max().unwrap_or(0)
     }
 
     pub fn only_monomial(&self) -> Option<&Monomial> {

@@ -12,23 +12,49 @@ use crate::kernel::term::Coordinate;
 const DEEPEST_WRITTEN: u8 = 6;
 const MOST_NAMES: usize = 200;
 
-/// The variables of a kernel that hold indices.
+/// The variables of a kernel that hold indices, and those that hold sizes.
 #[derive(Default)]
-pub struct Names(Vec<(Sum, Ustr)>);
+pub struct Names {
+    indices: Vec<(Sum, Ustr)>,
+    sizes: Vec<(Sum, Ustr)>,
+}
 
 impl Names {
     pub fn add(&mut self, sum: &Sum, name: Ustr) {
-        if sum.varies() && self.0.len() < MOST_NAMES && self.of(sum).is_none() {
-            self.0.push((sum.clone(), name));
+        if sum.varies() && self.indices.len() < MOST_NAMES && self.of(sum).is_none() {
+            self.indices.push((sum.clone(), name));
         }
     }
 
+    pub fn add_size(&mut self, sum: &Sum, name: Ustr) {
+        if sum.has(PARAMETER) && self.sizes.len() < MOST_NAMES {
+            self.sizes.push((sum.clone(), name));
+        }
+    }
+
+    pub fn rename_size(&mut self, sum: &Sum, name: Ustr) {
+        self.sizes.insert(0, (sum.clone(), name));
+    }
+
     pub fn of(&self, sum: &Sum) -> Option<Ustr> {
-        self.0.iter().find(|known| known.0 == *sum).map(|known| known.1)
+        self.indices.iter().find(|known| known.0 == *sum).map(|known| known.1)
+    }
+
+    pub fn of_size(&self, sum: &Sum) -> Option<Ustr> {
+        self.sizes.iter().find(|known| known.0 == *sum).map(|known| known.1)
+    }
+
+    /// The variable that holds a parameter, if that is only a part of a struct or an array.
+    pub fn of_field(&self, parameter: Ustr) -> Option<Ustr> {
+        parameter.contains(['.', '[']).then(|| self.of_size(&Kind::Parameter(parameter).into()))?
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.indices.iter().any(|known| known.1 == name)
     }
 
     pub fn sums(&self) -> impl Iterator<Item = &Sum> {
-        self.0.iter().map(|known| &known.0)
+        self.indices.iter().map(|known| &known.0)
     }
 
     /// With each part that a variable holds called by that variable's name.
@@ -39,13 +65,16 @@ impl Names {
             let variable = Kind::Opaque { name: name.as_str().into(), id: 0, traits: traits::OPAQUE };
             named = named.plus(&Sum::from(variable).times_monomial(&times));
         }
-        let inside = |atom: &Atom| atom.with_operands(|own| own.varies().then(|| self.abbreviated(own)));
+        let inside = |atom: &Atom| match atom.kind() {
+            Kind::Parameter(name) => self.of_field(*name).map(|name| Kind::Parameter(name).into()),
+            _ => atom.with_operands(|own| Some(self.abbreviated(own))),
+        };
         named.plus(&rest.replacing_factors(|atom| inside(atom).filter(|_| atom.height() <= DEEPEST_WRITTEN)))
     }
 
     /// The longest variable of which a sum holds a multiple.
     fn largest_in(&self, sum: &Sum) -> Option<(&Sum, Ustr, Monomial)> {
-        let found = self.0.iter().filter_map(|(part, name)| {
+        let found = self.indices.iter().filter_map(|(part, name)| {
             let lead = part.monomials().first()?;
             let alike = sum.monomials().iter().filter(|own| own.atoms.first() == lead.atoms.first());
             let times = alike.filter_map(|own| own.over(lead)).find(|times| !times.varies())?;

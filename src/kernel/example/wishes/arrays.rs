@@ -3,7 +3,7 @@
 use super::{Tier, Wishes, control};
 use crate::kernel::example::trial::Trial;
 use crate::kernel::layout::{Dimension, Evidence, Form, Layout, Stated};
-use crate::kernel::symbolic::traits::{BLOCK, PARAMETER, SIZE, THREAD, TURN};
+use crate::kernel::symbolic::traits::{BLOCK, DATA, PARAMETER, SIZE, THREAD, TURN};
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Ranges, Sum, gcd, least_of};
 use crate::kernel::trace::{Site, Space};
 
@@ -13,6 +13,8 @@ const SECTOR: i64 = 32;
 /// How long the axes of an array should be: the innermost, and the one before it.
 const LEAST_COLUMNS: i64 = 4;
 const LEAST_ROWS: i64 = 3;
+/// An axis on which only the data says how far threads go has room for a few different choices.
+const LEAST_PICKED: i64 = 6;
 
 impl Wishes<'_> {
     pub(super) fn of_arrays(&mut self, trial: &Trial) {
@@ -82,6 +84,12 @@ impl Wishes<'_> {
                 self.add(Tier::Shape, Comparison::multiple(whole, by));
             }
         }
+        let mut varying = dimension.subscripts.iter().zip(forms).filter(|own| own.0.varies()).peekable();
+        let is_picked = varying.peek().is_some_and(|own| own.0.has(DATA | TURN))
+            && varying.all(|(subscript, form)| form.ranges.most(subscript).is_empty());
+        if let Some(extent) = extent.filter(|_| is_picked) {
+            self.at_least(Tier::Extents, extent, LEAST_PICKED);
+        }
         let mut seen = Vec::new();
         for ((subscript, form), width) in dimension.subscripts.iter().zip(forms).zip(widths) {
             let key = (subscript, std::rc::Rc::as_ptr(&form.ranges), width);
@@ -130,7 +138,12 @@ impl Wishes<'_> {
         for dimension in layout.dimensions.iter().rev().filter(|own| is_indexed(own) || is_strided) {
             let Some(extent) = dimension.extent.as_ref().filter(|extent| extent.has(PARAMETER)) else { continue };
             self.at_least(Tier::Plain, extent, 2);
-            for factor in extent.only_monomial().iter().filter(|own| own.atoms.len() > 1).flat_map(|own| &own.atoms) {
+            for factor in extent
+                .only_monomial()
+                .iter()
+                .filter(|own| own.atoms.len() > 1 || own.factor > 1)
+                .flat_map(|own| &own.atoms)
+            {
                 self.at_least(Tier::Extents, &factor.clone().into(), 2);
             }
             let is_innermost = layout.dimensions.last().is_some_and(|last| std::ptr::eq(last, dimension));
@@ -166,7 +179,9 @@ fn fit(dimension: &Dimension, forms: &[&Form], widths: &[i64]) -> Option<(Sum, S
         };
         let (edges, others): (Vec<_>, Vec<_>) = form.guards.iter().enumerate().partition(is_edge);
         let ranges = Ranges::new(others.into_iter().map(|entry| entry.1)).without_clamps();
-        let bounds = ranges.most(subscript);
+        // Where no formula says how far a subscript would go, its clamp does.
+        let bounds = Some(ranges.most(subscript)).filter(|own| !own.is_empty());
+        let bounds = bounds.unwrap_or_else(|| form.ranges.most(subscript));
         let is_clamped =
             !edges.is_empty() || subscript.atoms().any(|atom| atom.height() > 0 && atom.division().is_none());
         let by_launch = bounds.first().filter(|_| !is_clamped);

@@ -9,10 +9,12 @@ use crate::kernel::run::Role;
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, SIZE, THREAD, TURN};
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Operation, Ranges, Sum, least_of};
 use crate::kernel::term::Coordinate;
-use crate::kernel::trace::Space;
+use crate::kernel::trace::{Space, Status};
 
 /// A bound on an index that has no formula, such as one that doubles, leaves this much room.
 const ROOM_FOR_UNKNOWN: i64 = 7;
+/// The same for one that counts what a thread finds in the data.
+const ROOM_FOR_DATA: i64 = 3;
 const ELEMENTS_FOR_EACH_THREAD: i64 = 16;
 
 /// The turn of the loop whose test a guard is. That is the first guard to hold the turn down.
@@ -64,11 +66,11 @@ impl Wishes<'_> {
             if whole.varies() {
                 self.of_digits(whole, by, &trial.outline);
             } else if by.constant() == Some(2)
-                && whole.only_atom().is_some()
+                && let Some(width) = whole.shifted(-whole.number()).only_atom().filter(|_| whole.number().abs() <= 1)
                 && is_taken_away(&whole.quotient(by), trial)
             {
                 // Half a window lies on each side of its centre.
-                self.add(Tier::Exact, Comparison::multiple(&whole.shifted(-1), by));
+                self.add(Tier::Exact, Comparison::multiple(&Sum::from(width.clone()).shifted(-1), by));
             } else {
                 self.of_division(whole, by);
             }
@@ -143,7 +145,11 @@ impl Wishes<'_> {
             return;
         }
         let Some(last) = least_of(&before.most(&index)) else {
-            return self.at_least(Tier::Extents, &room, ROOM_FOR_UNKNOWN);
+            let is_count = index.has(DATA)
+                || trial.trace.status == Status::DataDependent
+                    && !trial.feedback.uses_warps
+                    && trial.trace.arrays.iter().all(|own| own.space != Space::Shared);
+            return self.at_least(Tier::Extents, &room, if is_count { ROOM_FOR_DATA } else { ROOM_FOR_UNKNOWN });
         };
         let (step, overhang) = (Sum::from(index.common_step()).folded(), last.minus(&room));
         if last.has(SIZE) && !index.has(DATA) {
@@ -152,6 +158,7 @@ impl Wishes<'_> {
         }
         if is_partly_guarded(&index, trial) {
             self.add(Tier::Exact, Comparison::equal(&overhang.plus(&step), &1.into()));
+            self.at_least(Tier::Exact, &overhang.scaled(-1), 0);
         }
         self.at_least(Tier::Ragged, &overhang, 1);
     }
@@ -169,6 +176,10 @@ impl Wishes<'_> {
     /// A flat index that is taken apart runs through a whole number of rows.
     fn of_digits(&mut self, index: &Sum, by: &Sum, outline: &Outline) {
         self.at_least(Tier::Hard, by, 1);
+        // What has a padding added is a place in an image, and is divided by a window's stride.
+        if index.fixed_part().has(PARAMETER) {
+            return self.at_least(Tier::Extents, by, 2);
+        }
         self.at_least(Tier::Plain, by, 2);
         let is_digit = index.only_atom().is_some_and(|atom| atom.division().is_some());
         let Some(top) = outline.place_values(index).pop().filter(|_| !is_digit && index.fixed_part().number() == 0)
@@ -194,10 +205,12 @@ fn possible(part: &Comparison, ranges: &Ranges) -> Vec<Comparison> {
 
 fn is_taken_away(half: &Sum, trial: &Trial) -> bool {
     let offsets = trial.outline.forms.iter().flat_map(|form| form.offset.monomials());
-    offsets.filter(|own| own.factor < 0).any(|own| own.atoms.iter().any(|atom| Some(atom) == half.only_atom()))
+    offsets
+        .filter(|own| own.factor < 0 || half.only_atom().and_then(Atom::division).is_some_and(|own| own.0.number() < 0))
+        .any(|own| own.atoms.iter().any(|atom| Some(atom) == half.only_atom()))
 }
 
-/// Whether some threads go through a tile of a global array with no guard on the block that the index follows.
+/// Whether some threads go through a tile of a global array with no guard on where they are in the block that the index follows.
 fn is_partly_guarded(index: &Sum, trial: &Trial) -> bool {
     let Some(block) = index.atoms().find(|atom| matches!(atom.kind(), Kind::Coordinate(Coordinate::BlockIdx, _)))
     else {
@@ -210,8 +223,13 @@ fn is_partly_guarded(index: &Sum, trial: &Trial) -> bool {
     let global = trial.layouts.iter().zip(&trial.trace.arrays).filter(|(_, array)| array.space == Space::Global);
     global.into_iter().any(|(layout, _)| {
         layout.forms.iter().enumerate().any(|(at, &form)| {
-            layout.dimensions.iter().any(|dimension| is_tile(&dimension.subscripts[at]))
-                && trial.outline.forms[form].guards.iter().all(|guard| !guard.mentions(block))
+            let is_guarded = |subscript: &Sum| {
+                let mut guards = trial.outline.forms[form].guards.iter().filter(|guard| guard.mentions(block));
+                let threads = || subscript.atoms().filter(|atom| atom.traits() & THREAD != 0);
+                guards.any(|guard| threads().all(|atom| guard.mentions(atom)))
+            };
+            let mut subscripts = layout.dimensions.iter().map(|dimension| &dimension.subscripts[at]);
+            subscripts.any(|subscript| is_tile(subscript) && !is_guarded(subscript))
         })
     })
 }

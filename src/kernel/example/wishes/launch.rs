@@ -29,7 +29,7 @@ impl Wishes<'_> {
         scenario.assertions.iter().for_each(|assertion| self.add(Tier::Hard, assertion.clone()));
         let offsets: Vec<Sum> =
             trial.iter().flat_map(|trial| &trial.outline.forms).map(|form| form.offset.fixed_part()).collect();
-        for (parameter, number) in &scenario.parameters {
+        for (parameter, number) in scenario.parameters.iter().filter(|own| !scenario.ties.is_constant(&own.0)) {
             // An offset may have to be 0 for the subscripts to fit. No size is.
             let is_offset = number.only_atom().is_some()
                 && offsets.iter().any(|offset| offset.atoms().any(|atom| atom == parameter));

@@ -3,6 +3,7 @@
 mod arrays;
 mod control;
 mod launch;
+mod windows;
 
 pub use control::work;
 
@@ -28,6 +29,8 @@ pub enum Tier {
     Reach,
     /// The launch is the source's own. From here on, no wish may make the run too long.
     Source,
+    /// A window has the width, the stride and the padding that most have.
+    Usual,
     /// Rows are no longer than what is in them, windows fit their images, and divisions leave no rest.
     Exact,
     TwoTurns,
@@ -67,7 +70,7 @@ impl Tier {
             Self::Exact | Self::Authored | Self::Hard | Self::Kept | Self::Plain | Self::Shape | Self::Reach => {
                 Allowance::Any
             }
-            Self::TwoTurns | Self::TwoBlocks => Allowance::Wide,
+            Self::Usual | Self::TwoTurns | Self::TwoBlocks => Allowance::Wide,
             _ => Allowance::Narrow,
         }
     }
@@ -95,6 +98,7 @@ pub fn gather(scenario: &Scenario, trial: Option<&Trial>) -> Vec<Wish> {
     if let Some(trial) = trial {
         wishes.of_arrays(trial);
         wishes.of_control(trial);
+        wishes.of_windows(trial);
     }
     wishes.of_grid(trial);
     wishes.all
