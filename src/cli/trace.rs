@@ -25,6 +25,10 @@ pub struct TraceJson<'t> {
     block: [u32; 3],
     /// How many of the grid's blocks were run, from the first on.
     blocks_run: u32,
+    /// The loops that were too long to trace whole, inner ones first.
+    abridged: Vec<AbridgedJson<'t>>,
+    /// The kernels and copies that it starts. Their accesses are not listed.
+    starts: Vec<StartedJson<'t>>,
     /// `source`, `author` or `assumed`.
     grid_source: &'static str,
     block_source: &'static str,
@@ -69,6 +73,23 @@ struct ArgumentJson<'t> {
 struct PlaceJson<'t> {
     file: &'t str,
     line: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AbridgedJson<'t> {
+    #[serde(flatten)]
+    place: PlaceJson<'t>,
+    /// How many turns were run, from the first on.
+    turns_run: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct StartedJson<'t> {
+    name: &'t str,
+    #[serde(flatten)]
+    place: PlaceJson<'t>,
+    /// The arrays that it is handed.
+    arrays: Vec<&'t str>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -259,6 +280,18 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
         grid: trace.grid.0,
         block: trace.block.0,
         blocks_run: trace.blocks,
+        abridged: trace
+            .abridged
+            .iter()
+            .map(|own| AbridgedJson { place: place(&own.span), turns_run: own.turns })
+            .collect(),
+        starts: (trace.started.iter())
+            .map(|own| StartedJson {
+                name: own.name.as_str(),
+                place: place(&own.span),
+                arrays: own.arrays.iter().map(|&array| trace.arrays[array].name.as_str()).collect(),
+            })
+            .collect(),
         preconditions: example.preconditions.iter().map(|precondition| precondition.code.as_str()).collect(),
         unmet: example.unmet.clone(),
         grid_source: example.grid_source.name(),

@@ -163,6 +163,8 @@ pub enum Intrinsic {
     ToShared,
     FromShared,
     SharedOut,
+    /// Starts work apart from this launch: the name of a kernel or of a copy, and the pointers that it is handed.
+    Start(Ustr),
     /// What only host code does.
     Host(Rc<super::action::Action>),
     /// In a launcher: the address of so many new bytes.

@@ -43,7 +43,7 @@ pub use named::NamedLayout;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
 pub use product::{Operand, Product};
 pub use program::Program;
-pub use prose::{counted, listed, sentences};
+pub use prose::{counted, listed, omissions, sentences};
 pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace, Turn};
 
 use crate::config::{Failure, Overrides};

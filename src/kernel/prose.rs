@@ -1,6 +1,8 @@
 //! A trace's facts in words.
 
-use super::{Array, ArrayFacts, Op, Site, Space, Status, StepKind, Traced};
+use std::collections::BTreeSet;
+
+use super::{Array, ArrayFacts, Op, Site, Space, Status, StepKind, Trace, Traced};
 use crate::source::Sources;
 
 /// "1 thread", "2 threads".
@@ -158,10 +160,30 @@ pub fn sentences(traced: &Traced, real: &Traced, sources: &Sources) -> Vec<Strin
             u64::from(trace.blocks) * trace.block.count()
         ));
     }
-    if !trace.is_whole() && trace.status <= Status::DataDependent {
+    sentences.extend(omissions(trace, sources));
+    if !trace.has_all_blocks() && trace.status <= Status::DataDependent {
         sentences.push(format!("Of its {} blocks, cudoc ran the first {}.", trace.grid.count(), trace.blocks));
     }
     sentences
+}
+
+/// What a trace leaves out although it is understood.
+pub fn omissions(trace: &Trace, sources: &Sources) -> Vec<String> {
+    let mut loops: Vec<String> = Vec::new();
+    for own in &trace.abridged {
+        let turns = if own.turns == 1 { "turn".into() } else { counted(own.turns, "turn") };
+        let text = format!("the first {turns} of the loop at line {}", sources.line(own.span));
+        loops.extend((!loops.contains(&text)).then_some(text));
+    }
+    let abridged = (!loops.is_empty()).then(|| format!("Too long to trace whole: cudoc ran {}.", listed(loops)));
+    let started = (!trace.started.is_empty()).then(|| {
+        let arrays: BTreeSet<usize> = trace.started.iter().flat_map(|own| own.arrays.iter().copied()).collect();
+        let handed = listed(arrays.iter().map(|&array| &trace.arrays[array].name));
+        let handed = if arrays.is_empty() { handed } else { format!(" to {handed}") };
+        let names = listed(trace.started.iter().map(|own| own.name));
+        format!("It starts {names}, whose accesses{handed} are not shown here.")
+    });
+    abridged.into_iter().chain(started).collect()
 }
 
 fn costs(traced: &Traced) -> Vec<String> {

@@ -266,6 +266,22 @@ pub struct Tensors {
     pub layouts: Vec<NamedLayout>,
 }
 
+/// A loop of which only the first turns were traced.
+pub struct Abridged {
+    pub span: Span,
+    pub turns: u32,
+    /// The first step after those.
+    pub step: u32,
+}
+
+/// A kernel or a copy that the kernel starts. Its accesses are not in the trace.
+pub struct Started {
+    pub name: ustr::Ustr,
+    pub span: Span,
+    /// The arrays that it is handed.
+    pub arrays: std::collections::BTreeSet<usize>,
+}
+
 pub struct Trace {
     pub grid: Dims,
     pub block: Dims,
@@ -283,13 +299,21 @@ pub struct Trace {
     pub terms: Terms,
     pub status: Status,
     pub reasons: Vec<Reason>,
+    /// Inner loops first.
+    pub abridged: Vec<Abridged>,
+    pub started: Vec<Started>,
     /// It went over a limit, which is the first of the reasons.
     pub is_cut_short: bool,
     pub touch_count: usize,
 }
 
 impl Trace {
+    /// Whether every turn of every block was traced.
     pub fn is_whole(&self) -> bool {
+        self.has_all_blocks() && self.abridged.is_empty()
+    }
+
+    pub fn has_all_blocks(&self) -> bool {
         u64::from(self.blocks) == self.grid.count()
     }
 

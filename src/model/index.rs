@@ -380,6 +380,11 @@ impl<'a> Index<'a> {
                 self.gather(unit, target, name, seen, found);
             }
         }
+        // A namespace's own class hides one that `using namespace` brings.
+        let is_own = |&id: &ItemId| self.item(id).scope == scope && self.item(id).inner.is_some();
+        if scope != ScopeId::GLOBAL && found.iter().any(|id| is_own(id) && self.file(*id) != FileId::PRELUDE) {
+            return;
+        }
         for &(directive, target) in &self.scope(scope).usings {
             if self.visibility(directive, unit) > 0 {
                 seen.push(scope);

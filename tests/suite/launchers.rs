@@ -88,7 +88,69 @@ fn a_function_pointer_with_one_target_is_followed() {
         __global__ void k(int* out) { out[pick(threadIdx.x)] = 1; }";
     assert_eq!(mapped(source)["status"], "exact");
     let changed = trace(&format!("{source} __global__ void change() {{ pick = nullptr; }}"));
-    assert!(changed["reasons"].to_string().contains("not known which function"), "{}", changed["reasons"]);
+    assert_eq!(accessed(&changed, "read"), ["pick"]);
+}
+
+#[test]
+fn a_function_pointer_may_lead_to_any_function_that_is_used_as_a_value() {
+    let source = "typedef void (*Op)(int*, int*, int);
+        __device__ void first(int* a, int* b, int i) { a[i] = 1; } __device__ void second(int* a, int* b, int i) { b[i] = 1; }
+        __device__ void only_called(int* a, float* c, int i) { c[i] = 1; } __device__ Op ops[] = {first, second};
+        __global__ void k(int* a, int* b, float* c, Op op) { op(a, b, threadIdx.x); only_called(a, c, threadIdx.x); }";
+    let both = mapped(source);
+    assert_eq!(both["status"], "data-dependent");
+    assert!(list(&both["accesses"]).iter().all(|access| access["certain"] == (access["array"] == "c")));
+    assert_eq!(accessed(&both, "write").len(), 3);
+    let unlike = trace(&format!("{source} __device__ auto other = only_called;"));
+    assert!(unlike["reasons"].to_string().contains("not known which function"), "{}", unlike["reasons"]);
+}
+
+#[test]
+fn a_kernel_that_launches_another_says_what_it_hands_on() {
+    let trace = mapped(
+        "__global__ void child(float* to) { to[threadIdx.x] = 0; }
+         __global__ void k(const int* sizes, float* data) {
+             cudaStream_t stream; cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+             child<<<1, sizes[threadIdx.x], 0, stream>>>(data + threadIdx.x);
+             if (cudaGetLastError() == cudaSuccess) cudaStreamDestroy(stream); }",
+    );
+    assert_eq!(accessed(&trace, "read"), ["sizes"]);
+    assert_eq!((&trace["starts"][0]["name"], &trace["starts"][0]["arrays"][0]), (&"child".into(), &"data".into()));
+}
+
+#[test]
+fn a_loop_that_is_too_long_is_abridged_and_the_code_after_it_is_traced() {
+    let long = |body: &str, after: &str| {
+        trace(&format!(
+            "__global__ void k(const float* in, float* out) {{ float sum = 0; int last = 0;
+                 for (int i = 0; i < 1 << 22; i++) {{ sum += in[i * 32 + threadIdx.x]; last = i; {body} }} {after} }}"
+        ))
+    };
+    let plain = long("", "out[threadIdx.x] = sum;");
+    assert_eq!((&plain["status"], &plain["abridged"][0]["line"]), (&"exact".into(), &2.into()));
+    assert_eq!(accessed(&plain, "write"), ["out"]);
+    assert!(long("", "out[last] = sum;")["reasons"].to_string().contains("needs its later turns"));
+    assert!(long("if (i == 9999) out[threadIdx.x] = sum;", "")["reasons"].to_string().contains("later turns may run"));
+}
+
+#[test]
+fn a_launcher_may_make_its_arguments_from_a_vector_on_the_device() {
+    let trace = mapped(
+        "template <class T> __global__ void k(T* out) { out[threadIdx.x] = 1; }
+         void run(int n) { thrust::device_vector<short> all(n); k<<<1, 32>>>(all.data().get()); }",
+    );
+    assert_eq!(trace["accesses"][0]["size"], 2);
+}
+
+#[test]
+fn a_namespace_s_own_names_hide_those_that_it_uses() {
+    let trace = mapped(
+        "namespace lib { template <class T> struct bits { static constexpr int value = 8 * sizeof(T); }; struct At { int x; }; }
+         namespace more { template <class T> struct bits : lib::bits<T> {}; }
+         namespace lib { using namespace more; namespace inner { using At = At; } }
+         __global__ void k(char* out) { lib::inner::At at{1}; out[lib::bits<short>::value + at.x] = 1; }",
+    );
+    assert_eq!(trace["accesses"][0]["offset"], 17);
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl Subject<'_> {
     fn launch(&self, traced: &Traced, most: usize) -> String {
         let (example, trace, real) = (&traced.example, &traced.example.trace, &self.real.example);
         let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
-        let blocks = if trace.is_whole() { blocks } else { format!("the first {} of {blocks}", trace.blocks) };
+        let blocks = if trace.has_all_blocks() { blocks } else { format!("the first {} of {blocks}", trace.blocks) };
         let mut text = format!("{blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
         if real.block_source == Source::Assumed {
             text += " (assumed)";

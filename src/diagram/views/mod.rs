@@ -275,6 +275,8 @@ impl<'s> Subject<'s> {
                 Paint::Bad,
             ));
         }
+        let omitted = crate::kernel::omissions(&self.drawn.example.trace, self.model.sources);
+        notes.extend(omitted.into_iter().map(|text| (text, font::NOTE, Paint::Ink)));
         notes.extend(self.analysis.report.doubted.iter().map(|array| {
             let text = format!("Doubtful: the assumed values make threads overwrite one another in {array}, so the real ones may differ.");
             (text, font::NOTE, Paint::Bad)

@@ -17,21 +17,22 @@ impl<'a> Planner<'a, '_> {
         let namespace = index.namespace_in(unit, ScopeId::GLOBAL, "__cudoc_thrust".into())?;
         let mut kernels = index.find_in(unit, namespace, name.into()).into_iter();
         let kernel = kernels.find(|&id| index.decl(id).params().len() == args.len())?;
+        Some((kernel, Use { env: self.open(call.from, expr, expr.names(), 0), name: None, args }))
+    }
+
+    /// What stands for a launcher's variable, if it is one of Thrust's vectors on the device.
+    pub(super) fn vector(&mut self, ty: &'a Type, env: &Env<'a>) -> Option<Binding<'a>> {
+        let Type::Named(path) = ty.plain() else { return None };
+        let is_vector = matches!(path.last.name.as_str(), "device_vector" | "universal_vector");
+        let Argument::Type(element) = path.last.args.as_ref().filter(|_| is_vector)?.first()? else { return None };
+        let (index, unit) = (&self.model.index, env.context.unit);
+        let namespace = index.namespace_in(unit, ScopeId::GLOBAL, "__cudoc_thrust".into())?;
         let vector = self.lowerer.entity(*index.find_in(unit, namespace, "vector".into()).first()?, unit);
-        let mut env: Env<'a> = self.open(call.from, expr, expr.names(), 0);
-        for name in expr.names() {
-            let declared = self.model.decl(call.from).variable_before(name, expr.span);
-            if let Some(Type::Named(path)) = declared.map(|variable| variable.0.plain())
-                && matches!(path.last.name.as_str(), "device_vector" | "universal_vector")
-                && let Some(Argument::Type(element)) = path.last.args.iter().flatten().next()
-                && let Ok(element) = self.lowerer.ty(element, &env)
-                && let Some(Ok(ty)) =
-                    self.lowerer.instantiate_type(std::slice::from_ref(&vector), vec![Bound::Type(element)], expr.span)
-            {
-                env = env.with(name, Binding::Value(Ir::Undefined, ty));
-            }
-        }
-        Some((kernel, Use { env, name: None, args }))
+        let element = Bound::Type(self.lowerer.ty(element, env).ok()?);
+        Some(Binding::Value(
+            Ir::Undefined,
+            self.lowerer.instantiate_type(&[vector], vec![element], path.last.span)?.ok()?,
+        ))
     }
 
     /// Renames the parts of the carrier's parameter at a position: captures as in the lambda, and ranges as in the call.

@@ -166,7 +166,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let (mut rounds, mut left_behind) = (1..MOST_ROUNDS, Vec::new());
         while rounds.next().is_some() {
             let is_adapted = self.adapt(&latest.trial);
-            let is_tired = self.plan.spent.get() > PATIENCE && !latest.trial.feedback.out_of_budget;
+            let is_tired = self.plan.spent.get() > PATIENCE && !latest.trial.is_too_long();
             if !is_adapted && is_settled {
                 break;
             }
@@ -247,7 +247,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
                 _ => Some(inferred),
             };
         }
-        if trial.feedback.out_of_budget && self.overrides.arg.is_empty() {
+        if trial.is_too_long() && self.overrides.arg.is_empty() {
             self.changes.greatest_literal = Some(GREATEST_LITERAL);
         }
         if !trial.launch.was_foreseen {

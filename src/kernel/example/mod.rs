@@ -124,7 +124,8 @@ pub(super) fn find<'a>(
         let follows_source = |(plan, chosen, _): &(Plan, Chosen, _)| {
             let is_own = chosen.scenario.changes.inferred_block.is_none() && !plan.has_guesses;
             let merit = chosen.trial.merit();
-            Merit { is_legal: true, stays_in_bounds: merit.stays_in_bounds || is_own, ..merit } == Merit::FULL
+            Merit { is_legal: true, has_all_turns: true, stays_in_bounds: merit.stays_in_bounds || is_own, ..merit }
+                == Merit::FULL
         };
         let is_needless =
             if call.is_some() { tried >= MOST_LAUNCHES } else { best.as_ref().is_some_and(follows_source) };

@@ -193,13 +193,18 @@ impl<'a> Planner<'a, '_> {
                         .for_each(|input| input.is_parameter |= depth == 0 && input.name == *param.name);
                     self.host.push(declared);
                 }
-                None => env = env.with(param.name, Binding::Pack(Vec::new())),
+                None => env = env.with(param.name, self.vector(&param.ty, &env).unwrap_or(Binding::Pack(Vec::new()))),
             }
         }
         for step in earlier {
             let (test, value, wanted) = match step {
                 Earlier::Stmt(stmt) => {
                     self.host.push(self.lowerer.statement(stmt, &mut env));
+                    for decl in if let StmtKind::Decls(decls) = &stmt.kind { &decls[..] } else { &[] } {
+                        if let Some(vector) = decl.variable().and_then(|variable| self.vector(&variable.ty, &env)) {
+                            env = env.with(decl.bare(), vector);
+                        }
+                    }
                     continue;
                 }
                 Earlier::Lambda(lambda, callers) => {

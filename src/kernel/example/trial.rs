@@ -136,6 +136,10 @@ impl Trial {
         cost(self.feedback.steps, self.trace.touch_count)
     }
 
+    pub fn is_too_long(&self) -> bool {
+        self.feedback.out_of_budget || !self.trace.abridged.is_empty()
+    }
+
     pub fn writes(&self) -> bool {
         self.trace.sites.iter().any(|site| site.op != Op::Read)
     }
@@ -168,6 +172,7 @@ impl Trial {
             touches_anything: self.trace.touch_count > 0,
             is_within_budget: !self.feedback.out_of_budget,
             is_understood: self.trace.status <= Status::DataDependent,
+            has_all_turns: self.trace.abridged.is_empty(),
             stays_in_bounds: !self.feedback.overruns,
             is_legal: self.launch.is_legal && self.feedback.failed_asserts.is_empty(),
         }
@@ -180,6 +185,7 @@ pub struct Merit {
     pub touches_anything: bool,
     pub is_within_budget: bool,
     pub is_understood: bool,
+    pub has_all_turns: bool,
     pub stays_in_bounds: bool,
     pub is_legal: bool,
 }
@@ -189,6 +195,7 @@ impl Merit {
         touches_anything: true,
         is_within_budget: true,
         is_understood: true,
+        has_all_turns: true,
         stays_in_bounds: true,
         is_legal: true,
     };

@@ -41,6 +41,8 @@ impl<'t> Sequence<'t> {
         let (mut spell, mut block) = (0, None);
         for (index, step) in (0..).zip(&trace.steps) {
             spell += u32::from(block.replace(step.block) != Some(step.block));
+            // The turns that are left out may hold any barrier.
+            spell += u32::from(trace.abridged.iter().any(|own| own.step == index));
             match &step.kind {
                 StepKind::Access(_) => {}
                 StepKind::Barrier(_) => spell += 1,

@@ -17,7 +17,7 @@ pub fn reads(trace: &Trace) -> Vec<Hazard> {
     for (first, steps) in outer_blocks(trace) {
         // For each memory, the bytes that may have been written.
         let mut written: FxHashMap<usize, FixedBitSet> = FxHashMap::default();
-        for (index, step) in (first..).zip(steps) {
+        for (index, step) in (first..).zip(steps).take_while(|own| trace.abridged.iter().all(|cut| own.0 < cut.step)) {
             let StepKind::Access(access) = &step.kind else { continue };
             let (site, size) = (&trace.sites[access.site], access.size as usize);
             if trace.arrays[site.array].space != Space::Shared {

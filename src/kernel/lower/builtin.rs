@@ -185,8 +185,8 @@ impl<'a> Lowerer<'a> {
         if self.frame.is_unevaluated {
             return fail(expr.span, format!("`{name}` is not defined in this tree"));
         }
-        if let Some(allocation) = self.allocation(expr, name, &args) {
-            return Ok(allocation);
+        if let Some(known) = self.allocation(expr, name, &args).or_else(|| self.device_runtime(expr, name, &args)) {
+            return Ok(known);
         }
         let is_construction = self.foreign_types.iter().any(|known| *known == name);
         for arg in &mut args {

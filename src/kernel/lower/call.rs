@@ -29,6 +29,14 @@ pub struct Callee<'a> {
     pub declared: Vec<Ty>,
 }
 
+/// A value that is called.
+enum Callable<'a> {
+    /// The functions behind it, their template arguments, and the object if it is a functor.
+    Known(Vec<Entity<'a>>, Vec<Bound>, Option<Typed>),
+    /// With its code, if it is a pointer to a function on the device.
+    Unknown(Option<Ir>),
+}
+
 /// How many calls a function that a launcher calls may lead to, and still be followed.
 const MOST_HOST_CALLS: usize = 80;
 
@@ -80,7 +88,16 @@ impl<'a> Lowerer<'a> {
             _ => {}
         }
         if found.is_empty() && name.is_none() {
-            (found, explicit, object) = self.callable(callee, env)?;
+            (found, explicit, object) = match self.callable(callee, env)? {
+                Callable::Known(found, explicit, object) => (found, explicit, object),
+                Callable::Unknown(pointer) => {
+                    let followed = pointer.and_then(|pointer| self.call_through(expr, pointer, args, env).ok());
+                    return followed.map_or_else(
+                        || fail(callee.span, format!("it is not known which function `{callee}` is")),
+                        Ok,
+                    );
+                }
+            };
         }
         if let Some(answer) = name.filter(|_| found.is_empty()).and_then(|path| self.type_trait(path, env)) {
             return answer;
@@ -134,13 +151,12 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The functions behind a value that is called, their template arguments, and the object if it is a functor.
-    fn callable(&mut self, callee: &'a Expr, env: &Env<'a>) -> Lowered<(Vec<Entity<'a>>, Vec<Bound>, Option<Typed>)> {
+    fn callable(&mut self, callee: &'a Expr, env: &Env<'a>) -> Lowered<Callable<'a>> {
         let (typed, origin) = (self.expression_kind(callee, env)?, self.origin(callee));
         if let Ty::Record(record) = typed.ty
             && let Some(Meaning::Entities(found)) = self.member(record, "operator()".into())
         {
-            return Ok((found, Vec::new(), Some(self.place(typed, origin)?)));
+            return Ok(Callable::Known(found, Vec::new(), Some(self.place(typed, origin)?)));
         }
         self.require(
             matches!(typed.ty, Ty::Function | Ty::Opaque(_) | Ty::Foreign) || typed.category == Category::Untyped,
@@ -149,8 +165,13 @@ impl<'a> Lowerer<'a> {
         )?;
         let value = self.rvalue(typed)?;
         match self.constant(&value.ir).and_then(|handle| self.handles.get(usize::try_from(handle - 1).ok()?)) {
-            Some((found, explicit)) if value.ty == Ty::Function => Ok((found.clone(), explicit.clone(), None)),
-            _ => fail(callee.span, format!("it is not known which function `{callee}` is")),
+            Some((found, explicit)) if value.ty == Ty::Function => {
+                Ok(Callable::Known(found.clone(), explicit.clone(), None))
+            }
+            _ => {
+                let is_on_device = !self.is_launcher() && self.host.is_none();
+                Ok(Callable::Unknown((value.ty == Ty::Function && is_on_device).then_some(value.ir)))
+            }
         }
     }
 

@@ -133,7 +133,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn unqualified(&mut self, used: &Segment, env: &Env<'a>) -> Option<Meaning<'a>> {
-        let name = used.name;
+        let (name, used_at) = (used.name, used.span);
         // In `using X = X<T>`, the alias is not declared yet.
         let is_being_declared = |meaning: &Meaning| {
             matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| {
@@ -156,7 +156,16 @@ impl<'a> Lowerer<'a> {
         // What `using namespace` brings is hidden by every name of the function's, even one from before it.
         let mut used = env.links().filter_map(|link| if let Link::Using(scope) = link { Some(*scope) } else { None });
         let brought = used.find_map(|scope| self.in_namespace(scope, name, env));
-        brought.or_else(|| self.entities(self.model.index.find(env.context, name), env))
+        brought.or_else(|| {
+            let index = &self.model.index;
+            let mut scopes =
+                index.outwards(env.context.scope).map(|scope| index.find_in(env.context.unit, scope, name));
+            let is_declared = |&id: &ItemId| {
+                !matches!(index.decl(id).kind, DeclKind::Alias(_)) || !index.decl(id).span.contains(used_at)
+            };
+            let found = scopes.find(|found| found.iter().any(is_declared));
+            self.entities(found?, env)
+        })
     }
 
     /// What stands before a `::`, given the namespace that it is in, if it is qualified itself.

@@ -125,9 +125,7 @@ impl<'a> Lowerer<'a> {
                 code.push(last.ir);
                 Ok(Typed::value(Ir::Sequence(code), last.ty))
             }
-            ExprKind::Launch(..) => {
-                fail(span, "the accesses of a kernel that is launched from a kernel are not followed")
-            }
+            ExprKind::Launch(kernel, config, args) => self.child_launch(expr, (kernel, config, args), env),
             ExprKind::New(..) => fail(span, "memory from `new` is not followed"),
             ExprKind::Keyword(word, _) => fail(span, format!("`{word}` is not understood")),
             ExprKind::List(_) | ExprKind::Designated(..) | ExprKind::Expand(_) => {

@@ -174,11 +174,15 @@ impl<'a> Lowerer<'a> {
             .collect();
         match heirs[..] {
             [] => self.invoke(callee, Some(object), args, origin),
-            [heir] if !self.has_definition(&callee) && self.model.decl(heir).template().is_empty() => {
+            [heir] if !self.has_definition(&callee) => {
                 let heir = self.entity(heir, unit);
-                let heir = self.instantiate_record(&[heir], Vec::new(), span)?;
-                let Some(Meaning::Entities(found)) = self.member(heir, name) else {
-                    return fail(span, "this call is not understood");
+                // A template has one instance that derives from this class, if its own arguments are the base's.
+                let own = self.records[record].args.clone();
+                let own = if heir.decl.template().len() == own.len() { own } else { Vec::new() };
+                let heir = self.instantiate_record(&[heir], own, span)?;
+                let is_heir = self.base_offset(heir, record, span).is_some();
+                let Some(Meaning::Entities(found)) = self.member(heir, name).filter(|_| is_heir) else {
+                    return fail(span, format!("it is not known which override of `{name}` this calls"));
                 };
                 let object =
                     Typed { ir: self.related_address(object.ir, record, heir, span), ty: Ty::Record(heir), ..object };

@@ -22,6 +22,7 @@ struct Touched {
 impl Effects {
     pub fn of(analysis: &Analysis) -> Self {
         let (real, is_whole) = (analysis.real.as_ref().ok(), analysis.reasons().is_empty());
+        let is_whole = is_whole && real.is_none_or(|real| real.example.trace.started.is_empty());
         let arrays = real.into_iter().flat_map(|real| real.example.trace.arrays.iter().zip(&real.facts.arrays));
         let touched = arrays.filter(|(array, _)| array.space != Space::Shared).map(|(array, facts)| {
             let (reads, writes) = (facts.ops.iter().any(|&op| op != Op::Write), facts.is_written());

@@ -83,7 +83,8 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn has_done_enough(&self, allowed: i64) -> bool {
-        self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
+        !self.abridged.is_empty()
+            || self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
     }
 
     /// Whether the first block of a long run has shown new code.
@@ -98,20 +99,31 @@ impl Machine<'_, '_> {
         self.margin = margin.map(i64::saturating_abs);
     }
 
-    /// Ends the run if a loop, going on at an even pace, would take far more than is left.
-    pub(super) fn foresee(&mut self, looped: &Loop, number: u32, pace: &mut Pace) {
+    /// Whether a loop with no end in sight has cost enough, or holds one that was abridged, since it began at a step.
+    pub(super) fn has_gone_far(&self, (steps, touches, first_step): (i64, usize, usize)) -> bool {
+        let spent = cost(steps - self.budget.steps, self.touch_count.saturating_sub(touches));
+        self.may_abridge()
+            && (self.budget.enough.is_some_and(|enough| spent > enough)
+                || self.abridged.last().is_some_and(|inner| inner.step as usize > first_step))
+    }
+
+    /// Whether a loop, going on at an even pace, would take far more than is left. That ends a run that is not abridged.
+    pub(super) fn foresee(&mut self, looped: &Loop, number: u32, pace: &mut Pace) -> bool {
         let is_comparison = matches!(looped.test, Some(Ir::Binary(op, ..)) if op.compares());
         let Some(margin) = self.margin.filter(|_| is_comparison && self.budget.enough.is_some()) else {
-            return;
+            return false;
         };
         let progress = pace.margin - margin;
         if number > 1 && progress > 0 && progress == pace.progress {
             // Later turns may cost less, so only two thirds of them are counted.
             let turns = margin / progress / 3 * 2;
-            if turns.saturating_mul(pace.steps - self.budget.steps) > self.budget.steps {
-                self.halt("evaluation step", looped.origin);
-            } else if (turns as usize).saturating_mul(self.touch_count - pace.touches) > self.budget.touches {
-                self.halt("trace size", looped.origin);
+            let lacks_steps = turns.saturating_mul(pace.steps - self.budget.steps) > self.budget.steps;
+            let touches = (turns as usize).saturating_mul(self.touch_count.saturating_sub(pace.touches));
+            if lacks_steps || touches.saturating_add(self.touch_count) > self.budget.touches {
+                if self.may_abridge() {
+                    return true;
+                }
+                self.halt(if lacks_steps { "evaluation step" } else { "trace size" }, looped.origin);
             }
         }
         let aimless_turns = if progress > 0 { 0 } else { pace.aimless_turns + 1 };
@@ -120,5 +132,6 @@ impl Machine<'_, '_> {
             self.halt("evaluation step", looped.origin);
         }
         *pace = Pace { margin, progress, steps: self.budget.steps, touches: self.touch_count, aimless_turns };
+        false
     }
 }

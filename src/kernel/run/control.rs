@@ -49,7 +49,10 @@ impl Machine<'_, '_> {
     pub(super) fn control(&mut self, ir: &Ir) {
         match ir {
             Ir::If(parts, origin) => self.branch(parts, *origin),
-            Ir::Loop(looped) => self.within(looped.exit, |machine| machine.repeat(looped)),
+            Ir::Loop(looped) => {
+                self.within(looped.exit, |machine| machine.repeat(looped));
+                self.resume_tracing(looped);
+            }
             Ir::Switch(value, items, exit) => self.within(*exit, |machine| machine.switch(value, items, *exit)),
             Ir::Region(label, body) => self.within(*label, |machine| drop(machine.eval(body))),
             Ir::Jump(label) => {
@@ -246,6 +249,7 @@ impl Machine<'_, '_> {
             open = self.active;
         }
         let (mut pace, steps_before) = (Pace::default(), self.budget.steps);
+        let start = (steps_before, self.touch_count, self.steps.len());
         for number in 0.. {
             self.spend(2, looped.origin);
             self.path = outer_path;
@@ -264,6 +268,9 @@ impl Machine<'_, '_> {
             if !(open & self.active).is_empty() {
                 top = Some((self.state.clone(), open & self.active));
             }
+            if looped.test.is_none() && number > 0 && self.leaves_out(looped, number, self.has_gone_far(start)) {
+                open = self.active;
+            }
             let mut tested = None;
             if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
                 self.margin = None;
@@ -279,8 +286,11 @@ impl Machine<'_, '_> {
                 self.path = self.path_from(outer_path, split.test, true);
                 if self.is_launcher && (number >= LAUNCHER_TURNS || steps_before - self.budget.steps > LAUNCHER_STEPS) {
                     (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
-                } else if looped.is_plain && open.is_empty() && !split.yes.is_empty() {
-                    self.foresee(looped, number, &mut pace);
+                } else if !split.yes.is_empty() {
+                    let is_too_long = looped.is_plain && open.is_empty() && self.foresee(looped, number, &mut pace);
+                    if self.leaves_out(looped, number, is_too_long) {
+                        (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
+                    }
                 }
                 if !split.no.is_empty() || !split.open.is_empty() {
                     self.forks = self.forks.max(forks + u32::from(!split.open.is_empty()));

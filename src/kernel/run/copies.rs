@@ -117,6 +117,15 @@ impl Machine<'_, '_> {
         };
     }
 
+    /// Ends every copy that is under way.
+    pub(super) fn end_copies(&mut self, origin: OriginId) {
+        let pending = std::mem::take(&mut self.copies.pending);
+        let done: Vec<_> = pending.iter().map(|copy| (copy.step, self.terms.keep_mask(copy.threads))).collect();
+        if !done.is_empty() {
+            self.record_meeting(StepKind::Order(self.span(origin), Order::Await(done)));
+        }
+    }
+
     /// Ends the copies of all but the latest `left` groups.
     pub(super) fn complete(&mut self, left: u32) -> Order {
         let (Copies { pending, committed }, mut done) = (&mut self.copies, Vec::new());

@@ -2,10 +2,14 @@
 //!
 //! Like the pointers among its parameters, different ones are taken to lead to different arrays.
 
+use ustr::Ustr;
+
+use super::memory::object_of;
 use super::{Machine, Value, address_of_array};
+use crate::kernel::ir::OriginId;
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::term::{self, Term, TermId};
-use crate::kernel::trace::{Array, Space, StepKind};
+use crate::kernel::trace::{Array, Space, Started, StepKind};
 
 /// How many pointers in memory get an array each. What the others lead to is not located.
 const MOST_REACHED: usize = 48;
@@ -55,6 +59,26 @@ impl Machine<'_, '_> {
             _ => (format!("*{}", self.arrays[site.array].name.trim_start_matches('*')), untyped),
         };
         Some(self.array_named(name, &pattern))
+    }
+
+    /// Notes that the kernel starts other work, which may change the arrays that it is handed.
+    pub(super) fn start(&mut self, name: Ustr, pointers: &[(Lanes, TermId)], origin: OriginId) {
+        let mut arrays = Vec::new();
+        for base in pointers.iter().flat_map(|pointer| self.terms.bases(pointer.1)).collect::<Vec<_>>() {
+            arrays.extend(match base {
+                Term::Base(address) => {
+                    usize::try_from(object_of(address) - 1).ok().filter(|&own| own < self.arrays.len())
+                }
+                Term::Step(step, _) => self.pointed_to(step),
+                _ => None,
+            });
+        }
+        self.memory.forget_all();
+        let at = self.started.iter().position(|old| old.name == name).unwrap_or(self.started.len());
+        if at == self.started.len() {
+            self.started.push(Started { name, span: self.span(origin), arrays: Default::default() });
+        }
+        self.started[at].arrays.extend(arrays);
     }
 
     /// An integer as a pointer. One that the kernel is given leads to an array of its own.

@@ -163,6 +163,7 @@ impl Machine<'_, '_> {
             (Intrinsic::FromShared, [(address, term)]) => {
                 return Value::Plain(arith::map(address, from_shared), *term);
             }
+            (Intrinsic::Start(name), _) => self.start(*name, &args, origin),
             (Intrinsic::Allocate, [bytes]) => return self.allocate(bytes, origin),
             (Intrinsic::SharedOut, [(on, _)]) => (self.collective, self.feedback.uses_warps) = (on.get(0) != 0, true),
             _ => {}

@@ -3,6 +3,7 @@
 //! Indices are concrete and the contents of arrays are unknown. Budgets count steps, so every machine gives the
 //! same trace.
 
+mod abridge;
 mod allocation;
 pub mod arith;
 mod budget;
@@ -39,7 +40,7 @@ use super::ir::{Code, Ir, OriginId, Shape};
 use super::lanes::{Lanes, UNKNOWN};
 use super::mask::Mask;
 use super::term::{self, Flags, Term, TermId, Terms};
-use super::trace::{Array, Op, Reason, Site, Status, Step, StepKind, Tensors, Trace, Turn};
+use super::trace::{Abridged, Array, Op, Reason, Site, Started, Status, Step, StepKind, Tensors, Trace, Turn};
 use crate::config::Dims;
 use crate::source::{Sources, Span};
 use crate::syntax::Scalar;
@@ -144,6 +145,10 @@ pub struct Machine<'m, 'a> {
     is_in_loop_test: bool,
     memory: memory::Memory,
     copies: copies::Copies,
+    /// It is in turns that are left out of the trace.
+    abridgement: Option<Box<abridge::Abridgement>>,
+    abridged: Vec<Abridged>,
+    started: Vec<Started>,
     memo: memo::Memo,
     budget: Budget,
     /// The value to give each input, where that is not the source's.
@@ -216,6 +221,9 @@ impl<'m, 'a> Machine<'m, 'a> {
             is_in_loop_test: false,
             memory: memory::Memory::default(),
             copies: copies::Copies::default(),
+            abridgement: None,
+            abridged: Vec::new(),
+            started: Vec::new(),
             memo: memo::Memo::default(),
             budget,
             chosen: &[],
@@ -323,6 +331,8 @@ impl<'m, 'a> Machine<'m, 'a> {
                 terms,
                 status,
                 reasons,
+                abridged: self.abridged,
+                started: self.started,
                 is_cut_short: feedback.out_of_budget,
                 touch_count,
             },
@@ -376,6 +386,9 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
+        if let Some(step) = self.stand_in(&kind) {
+            return step;
+        }
         let active = self.terms.keep_mask(threads);
         let sure = if (threads - sure).is_empty() { active } else { self.terms.keep_mask(sure & threads) };
         self.steps.push(Step {

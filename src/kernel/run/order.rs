@@ -12,6 +12,9 @@ const ALL_LANES: i64 = u32::MAX as i64;
 impl Machine<'_, '_> {
     /// Records a step at which threads meet, with those that can no longer come.
     pub(super) fn record_meeting(&mut self, kind: StepKind) -> u32 {
+        if let Some(step) = self.stand_in(&kind) {
+            return step;
+        }
         let (step, returned) = (self.record(self.active, self.sure, kind), self.exited());
         self.steps[step as usize].returned = (!returned.is_empty()).then(|| self.terms.keep_mask(returned));
         step

@@ -13,12 +13,12 @@ __global__ void transform(It first, int elements, Out result, F functor) __CUDOC
 template <class It, class Other, class Out, class F>
 __global__ void transform(It first, int elements, Other second, Out result, F functor) __CUDOC_ELEMENTWISE(result[i] = functor(first[i], second[i]))
 
-// Stands for a `device_vector` in the call of an algorithm.
+// Stands for a `device_vector` in a launcher.
 template <class T> struct vector {
     T* start;
     T* begin() const { return start; }
     const T* cbegin() const { return start; }
-    T* data() const { return start; }
+    thrust::device_ptr<T> data() const { return thrust::device_ptr<T>(start); }
 };
 }
 

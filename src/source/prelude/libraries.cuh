@@ -1,4 +1,4 @@
-// What WMMA, cuRAND and GLM do to a kernel's arrays.
+// What WMMA, cuRAND, GLM and DirectXMath do to a kernel's arrays.
 namespace nvcuda { namespace wmma {
 struct matrix_a {};
 struct matrix_b {};
@@ -95,4 +95,10 @@ template <class V> V cross(V a, V b) { return __cudoc_data(a, b); }
 template <class V> V normalize(V a) { return __cudoc_data(a); }
 template <class M> M transpose(M a) { return __cudoc_data(a); }
 template <class M> M inverse(M a) { return __cudoc_data(a); }
+}
+
+// DirectXMath's storage types, in which kernels share vertices with Direct3D.
+namespace DirectX {
+#define __CUDOC_DIRECTX(name, T) struct name##2 { T x, y; }; struct name##3 { T x, y, z; }; struct name##4 { T x, y, z, w; };
+__CUDOC_DIRECTX(XMFLOAT, float) __CUDOC_DIRECTX(XMINT, int) __CUDOC_DIRECTX(XMUINT, unsigned)
 }

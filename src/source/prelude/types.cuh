@@ -80,6 +80,7 @@ clock_t clock() { return __cudoc_data(); }
 long long clock64() { return __cudoc_data(); }
 unsigned __activemask() { return __cudoc_data(); }
 
+constexpr cudaError_t cudaSuccess = 0;
 struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
 struct cudaExtent { size_t width, height, depth; };
 struct cudaLaunchConfig_t { dim3 gridDim, blockDim; size_t dynamicSmemBytes; cudaStream_t stream; };
