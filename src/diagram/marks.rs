@@ -16,11 +16,16 @@ pub const BOXING: f32 = HEAD + PAD;
 const CHORDS: usize = 16;
 /// How far an arrow may bow out to pass a label, as a share of its length.
 const BENDS: [f32; 5] = [0.0, -0.12, 0.12, -0.25, 0.25];
-/// An arrow goes this much further to spare one cell's number.
-const DETOUR_FOR_A_NUMBER: f32 = 16.0;
-/// How far from an obstacle an arrow passes it, and how far before it the arrow has turned.
-const CLEARANCE: f32 = 5.0;
-const LEAD: f32 = 14.0;
+/// An arrow goes this much further for each pixel by which it starts or ends nearer to its cell.
+const NEARNESS: f32 = 0.6;
+/// Rather than go this much further than the shortest way, an arrow is left out.
+const LONGEST_DETOUR: f32 = 220.0;
+/// How far along a panel's edge an arrow's end may move to pass a label.
+const SLIDES: [f32; 3] = [0.0, -14.0, 14.0];
+/// How far an arrow keeps its direction, as a share of its length.
+const REACHES: [f32; 2] = [0.4, 0.15];
+/// How far from a panel an arrow starts and ends.
+const CLEARANCE: f32 = 3.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
@@ -154,46 +159,41 @@ impl Scene {
         all
     }
 
-    /// Whether a label is a cell's number, which a line may take the place of.
-    fn is_in_cells(&self, label: Rect) -> bool {
-        self.patches.iter().any(|patch| patch.rect.holds(label))
+    /// Draws an arrow that crosses no label and none of `avoided`, and returns its way. Where there is no such way,
+    /// there is no arrow.
+    pub fn link(&mut self, ends: &[(Point, Point)], stroke: Stroke, avoided: &[Rect]) -> Option<Vec<(Point, Point)>> {
+        let bows = ends.iter().flat_map(|&(from, to)| BENDS.map(|bend| (0.0, bowed(from, to, bend))));
+        self.take_shortest(bows.collect(), stroke, avoided)
     }
 
-    /// Draws an arrow that crosses no label and none of `avoided`, and returns its way. The numbers of the cells
-    /// under it are left out, so it takes other `ends` than the first to spare some. Where there is no such way, there is no arrow.
-    pub fn link(&mut self, ends: &[(Point, Point)], stroke: Stroke, avoided: &[Rect]) -> Option<Vec<(Point, Point)>> {
-        let labels =
-            self.shapes.iter().filter(|shape| !matches!(shape, Shape::Text { text, .. } if text == "⋯" || text == "⋮"));
-        let labels = labels.filter_map(Shape::label_rect).filter(|&label| !self.is_in_cells(label));
-        let obstacles: Vec<Rect> = labels.map(|label| label.grown(2.0)).chain(avoided.iter().copied()).collect();
-        let numbers: Vec<Rect> =
-            self.shapes.iter().filter_map(Shape::label_rect).filter(|&label| self.is_in_cells(label)).collect();
-        let crosses = |way: &[(Point, Point)], rect: Rect| {
-            let is_near = |(a, b): &(Point, Point)| a.0.max(b.0) >= rect.x && a.0.min(b.0) <= rect.right();
-            way.iter().any(|line| is_near(line) && rect.is_crossed(*line))
+    /// The same from some cells of one panel to some of another. The arrow runs from edge to edge, level with those
+    /// cells, so that it crosses none.
+    pub fn connect(&mut self, ends: [(Rect, Rect); 2], stroke: Stroke, panels: &[Rect]) -> Option<Vec<(Point, Point)>> {
+        let [starts, ends] = ends.map(|(cells, panel)| ports(cells, panel));
+        let curves = |start: &Port, end: &Port| {
+            let length = (end.at.0 - start.at.0).hypot(end.at.1 - start.at.1);
+            let curve = |reach: f32| vec![Piece::Move(start.at), Piece::Curve(start.out(reach), end.out(reach), end.at)];
+            REACHES.map(|share| (start.cost + end.cost + (REACHES[0] - share) * length, curve(share * length)))
         };
-        let cost = |way: &[(Point, Point)]| {
-            let hidden = numbers.iter().filter(|label| crosses(way, label.grown(1.0))).count();
-            way.iter().map(|(a, b)| (b.0 - a.0).hypot(b.1 - a.1)).sum::<f32>() + hidden as f32 * DETOUR_FOR_A_NUMBER
+        let ways = starts.iter().flat_map(|start| ends.iter().flat_map(|end| curves(start, end)));
+        self.take_shortest(ways.collect(), stroke, panels)
+    }
+
+    /// Each way comes with what it costs beyond its length.
+    fn take_shortest(&mut self, ways: Vec<(f32, Vec<Piece>)>, stroke: Stroke, avoided: &[Rect]) -> Option<Vec<(Point, Point)>> {
+        let is_in_cells = |label: &Rect| avoided.iter().any(|panel| panel.holds(*label));
+        let labels = self.shapes.iter().filter_map(Shape::label_rect).filter(|label| !is_in_cells(label));
+        let obstacles: Vec<Rect> = avoided.iter().copied().chain(labels.map(|label| label.grown(2.0))).collect();
+        let span = |pieces: &[Piece]| {
+            let points: Vec<Point> = pieces.iter().flat_map(|piece| piece.points()).collect();
+            points.windows(2).map(|pair| (pair[1].0 - pair[0].0).hypot(pair[1].1 - pair[0].1)).sum::<f32>()
         };
-        let best = |ways: Vec<Vec<Piece>>| {
-            let ways = ways.into_iter().map(|pieces| (chords(&pieces), pieces));
-            let clear = ways.filter(|way| obstacles.iter().all(|&rect| !crosses(&way.0, rect)));
-            clear.map(|way| (cost(&way.0), way)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
-        };
-        let bows = |&(from, to): &(Point, Point)| BENDS.map(|bend| bowed(from, to, bend));
-        // From a cell's flank, a straight arrow would be lost in the lines of the grid.
-        let curved = |ends| bows(ends).into_iter().skip(1);
-        let hides_little = |way: &(Vec<(Point, Point)>, _)| {
-            numbers.iter().filter(|label| crosses(&way.0, label.grown(1.0))).count() <= 1
-        };
-        let (way, pieces) = best(bows(&ends[0]).into())
-            .filter(hides_little)
-            .or_else(|| best(bows(&ends[0]).into_iter().chain(ends[1..].iter().flat_map(curved)).collect()))
-            .or_else(|| best(detours(ends[0].0, ends[0].1, avoided, &obstacles)))?;
-        self.shapes.retain(|shape| {
-            shape.label_rect().is_none_or(|label| way.iter().all(|&line| !label.grown(1.0).is_crossed(line)))
-        });
+        let mut ways: Vec<(f32, Vec<Piece>)> = ways.into_iter().map(|way| (way.0 + span(&way.1), way.1)).collect();
+        ways.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let longest = ways.first()?.0 + LONGEST_DETOUR;
+        ways.retain(|way| way.0 <= longest);
+        let is_clear = |way: &[(Point, Point)]| obstacles.iter().all(|rect| way.iter().all(|&line| !rect.is_crossed(line)));
+        let (way, pieces) = ways.into_iter().map(|way| (chords(&way.1), way.1)).find(|way| is_clear(&way.0))?;
         self.path(pieces, stroke);
         self.head(way.last()?.0, way.last()?.1, stroke.paint);
         Some(way)
@@ -262,29 +262,33 @@ fn bowed(from: Point, to: Point, bend: f32) -> Vec<Piece> {
     vec![Piece::Move(from), Piece::Curve(control(0.3), control(0.7), to)]
 }
 
-/// Ways, rightwards or downwards, that pass the `panels` between two points along the edge of some obstacle.
-fn detours(from: Point, to: Point, panels: &[Rect], obstacles: &[Rect]) -> Vec<Vec<Piece>> {
-    let mut ways = Vec::new();
-    for is_down in [false, true] {
-        let turned = |(x, y): Point| if is_down { (y, x) } else { (x, y) };
-        let corners = |rect: &Rect| (turned((rect.x, rect.y)), turned((rect.right(), rect.bottom())));
-        let (start, end) = (turned(from), turned(to));
-        let between = panels.iter().map(corners).filter(|(near, far)| start.0 < near.0 && far.0 < end.0);
-        let Some((first, last)) = between.map(|own| (own.0.0, own.1.0)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-        else {
-            continue;
-        };
-        let (first, last) = (first - LEAD.min((first - start.0) / 4.0), last + LEAD.min((end.0 - last) / 4.0));
-        let swerve = |a: Point, b: Point| {
-            let middle = (a.0 + b.0) / 2.0;
-            Piece::Curve(turned((middle, a.1)), turned((middle, b.1)), turned(b))
-        };
-        for lane in obstacles.iter().map(corners).flat_map(|(near, far)| [near.1 - CLEARANCE, far.1 + CLEARANCE]) {
-            let along = Piece::Line(turned((last, lane)));
-            ways.push(vec![Piece::Move(from), swerve(start, (first, lane)), along, swerve((last, lane), end)]);
-        }
+/// Where an arrow may leave or reach a panel.
+struct Port {
+    at: Point,
+    outwards: Point,
+    cost: f32,
+}
+
+impl Port {
+    fn out(&self, by: f32) -> Point {
+        (self.at.0 + by * self.outwards.0, self.at.1 + by * self.outwards.1)
     }
-    ways
+}
+
+fn ports(cells: Rect, panel: Rect) -> Vec<Port> {
+    let sides = [(Side::Top, (0.0, -1.0)), (Side::Bottom, (0.0, 1.0)), (Side::Left, (-1.0, 0.0)), (Side::Right, (1.0, 0.0))];
+    let on_side = |(side, outwards): (Side, Point)| {
+        let (own, edge) = (cells.middle_of(side), cells.reaching(side, panel.grown(CLEARANCE)).middle_of(side));
+        let distance = (edge.0 - own.0).abs() + (edge.1 - own.1).abs();
+        // Only an end that is at no cell anyway may move.
+        let slides = SLIDES.into_iter().take(if distance > 2.0 * CLEARANCE { SLIDES.len() } else { 1 });
+        slides.map(move |by: f32| Port {
+            at: (edge.0 + by * outwards.1.abs(), edge.1 + by * outwards.0.abs()),
+            outwards,
+            cost: NEARNESS * distance + 3.0 * by.abs(),
+        })
+    };
+    sides.into_iter().flat_map(on_side).collect()
 }
 
 fn least(a: Point, b: Point) -> Point {

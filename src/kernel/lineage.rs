@@ -17,7 +17,7 @@ const MOST_TERMS: usize = 3000;
 const DEEPEST: u32 = 12;
 
 /// How many values become one.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Fold {
     Sum,
     Product,
@@ -93,6 +93,15 @@ impl Trace {
         let is_sure =
             |&path: &TermId| self.terms.tests_on(path, term::EVERYWHERE).iter().all(|test| !self.has_data(test.0));
         paths.len() < count && paths.iter().any(is_sure)
+    }
+
+    /// Whether two steps write one array, and lie right in the two branches of one test.
+    pub fn are_two_ways(&self, first: u32, second: u32) -> bool {
+        let way = |step: u32| match self.terms.get(self.steps[step as usize].path) {
+            Term::Path { test, holds, .. } => Some((self.sites[self.access(step)?.site].array, test, holds)),
+            _ => None,
+        };
+        way(first).is_some_and(|(array, test, holds)| way(second) == Some((array, test, !holds)))
     }
 
     /// The terms that go into a value, nearest first: through shuffles, but not into the addresses of loads.
@@ -176,6 +185,18 @@ impl Trace {
         self.ancestors(id).filter_map(|(_, term)| self.name_of(term)).collect()
     }
 
+    /// Those that it adds up or compares: they are lengths, where a factor or a divisor need not be one.
+    pub fn lengths_in(&self, id: TermId) -> Vec<(String, i64)> {
+        let (mut pending, mut seen, mut names) = (VecDeque::from([id]), FxHashSet::default(), Vec::new());
+        while let Some(term) = pending.pop_front().map(|id| self.terms.get(id)).filter(|_| seen.len() < MOST_TERMS) {
+            names.extend(self.name_of(term));
+            if !matches!(term, Term::Binary(BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem, ..)) {
+                pending.extend(term.operands().into_iter().flatten().filter(|&operand| seen.insert(operand)));
+            }
+        }
+        names
+    }
+
     /// The products that an address adds up, where they have a name in them.
     pub fn scales_in(&self, address: TermId) -> Vec<Scale> {
         let (mut pending, mut scales) =
@@ -249,11 +270,22 @@ impl Trace {
             Term::Step(step, _) if matches!(self.steps[step as usize].kind, StepKind::Exchange { .. }) => Some(step),
             _ => None,
         };
-        let operations = self.ancestors(value).filter_map(|(id, _)| self.operation(id));
+        // A value that is taken over where the other lane's key is greater goes with the maximum of those keys.
+        let by_key = |id: TermId| match self.terms.get(self.terms.decision(id)?) {
+            Term::Binary(BinaryOp::Gt | BinaryOp::Ge, key, _) => shuffle(key).map(|_| Fold::Max),
+            Term::Binary(BinaryOp::Lt | BinaryOp::Le, key, _) => shuffle(key).map(|_| Fold::Min),
+            _ => None,
+        };
+        let operations = self.ancestors(value).filter_map(|(id, _)| {
+            let (fold, a, b) = self.operation(id)?;
+            Some((by_key(self.bare(id)).filter(|_| fold == Fold::Choice && shuffle(b).is_some()).unwrap_or(fold), a, b))
+        });
         let mut folds = BTreeMap::new();
         for (fold, a, b) in operations {
             if let Some(step) = shuffle(b).or(shuffle(a)) {
-                folds.entry(step).or_insert(fold);
+                // A lane that adds in one place and subtracts in another makes no sum.
+                let is_mixed = |old: &Fold| (*old == Fold::Sum) != (fold == Fold::Sum);
+                folds.entry(step).and_modify(|old| *old = if is_mixed(old) { Fold::Other } else { *old }).or_insert(fold);
             }
         }
         folds
@@ -310,7 +342,7 @@ impl Trace {
 
     /// What each turn of a loop does to the variable `name`, whose value is `id`: the operation, the other operand,
     /// and whether the data decides if it happens.
-    pub(super) fn each_turn(&self, id: TermId, name: Ustr, depth: u32) -> Option<(Fold, TermId, bool)> {
+    fn each_turn(&self, id: TermId, name: Ustr, depth: u32) -> Option<(Fold, TermId, bool)> {
         let inward = |inner| self.each_turn(inner, name, depth.checked_sub(1)?);
         if let Term::Carried(_, inner) | Term::Variable(_, inner) = self.terms.get(self.bare(id)) {
             return inward(inner);

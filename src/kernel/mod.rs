@@ -30,6 +30,7 @@ mod term;
 mod trace;
 
 pub use authored::{Authored, analyse, authored, combined, stale_entries};
+pub use equation::{Equations, Gist};
 pub use example::{Choice, Example, Source};
 pub use facts::{ArrayFacts, Facts};
 pub use findings::{Finding, Party, Picture, Report};

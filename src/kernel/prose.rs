@@ -64,7 +64,7 @@ impl Traced {
         let (space, cell) = (self.example.trace.arrays[own.array].space, self.facts.arrays[own.array].cell);
         let unknown = match (&facts.chosen_by, space) {
             _ if facts.is_located => None,
-            (_, Space::Texture) => Some("texels picked by the texture unit".into()),
+            (_, Space::Texture) => Some("which texels is not known".into()),
             (Some((load, is_row)), _) => Some(format!("{} chosen by {load}", if *is_row { "row" } else { "element" })),
             (None, _) => Some("index not known".into()),
         };

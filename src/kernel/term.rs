@@ -2,12 +2,13 @@
 //!
 //! Formulas, the arrows of the flow view, and the reason why something is unknown are all read from these.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 use super::lanes::Lanes;
 use super::mask::Mask;
 use crate::model::Formula;
+use crate::source::Span;
 use crate::syntax::BinaryOp;
 
 pub type TermId = u32;
@@ -124,11 +125,29 @@ struct Node {
     name: Option<Ustr>,
     /// How many calls were open there.
     depth: u8,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Plain,
+    /// Its name is that of a float, which only equations speak of.
+    Real,
+    /// It is listed in [`Terms::members`].
+    Member,
 }
 
 #[derive(Default)]
 pub struct Terms {
     nodes: Vec<Node>,
+    /// For the floats that are taken out of a vector of data, in order: the vector, and the byte that they start at.
+    members: Vec<(TermId, (TermId, u32))>,
+    /// For some [`Term::Join`], in order: the function of the toolkit that it stands for, and the operands.
+    applied: Vec<(TermId, (Ustr, [Option<TermId>; 3]))>,
+    /// For runs of terms, in order: the test by which each [`Term::Either`] among them is its second operand.
+    decisions: Vec<(std::ops::Range<TermId>, TermId)>,
+    /// For the results of the tree's functions: the outermost call.
+    calls: FxHashMap<TermId, Span>,
     /// For some [`Term::Partly`], in order: the paths to the assignment and to the variable's declaration.
     assignments: Vec<(TermId, [TermId; 2])>,
     /// For the terms that are the index of a texel in an image, in order: the coordinates, as floats.
@@ -187,7 +206,7 @@ impl Terms {
                 MANY_BASES
             };
         }
-        self.nodes.push(Node { term, flags, base, name: None, depth: u8::MAX });
+        self.nodes.push(Node { term, flags, base, name: None, depth: u8::MAX, role: Role::Plain });
         id
     }
 
@@ -225,17 +244,83 @@ impl Terms {
         self.nodes[id as usize].flags
     }
 
+    /// The name of an index or a size.
     pub fn name(&self, id: TermId) -> Option<Ustr> {
+        self.variable(id).filter(|_| self.nodes[id as usize].role != Role::Real)
+    }
+
+    /// The name of any value.
+    pub fn variable(&self, id: TermId) -> Option<Ustr> {
         self.nodes[id as usize].name
+    }
+
+    /// The number that the next term gets.
+    pub fn next(&self) -> TermId {
+        self.nodes.len() as TermId
     }
 
     /// Notes that a variable holds a term.
     #[inline]
-    pub fn give_name(&mut self, id: TermId, name: Ustr, depth: u8) {
+    pub fn give_name(&mut self, id: TermId, name: Ustr, depth: u8, is_float: bool) {
         let node = &mut self.nodes[id as usize];
-        if node.flags & (VARYING | PARAMETER) != 0 && depth < node.depth && !name.is_empty() {
-            (node.name, node.depth) = (Some(name), depth);
+        // An integer and the float that is made of it are one term, which goes by the integer's name.
+        let is_free = match (is_float, node.role) {
+            (_, Role::Member) => false,
+            (true, Role::Plain) => node.name.is_none(),
+            (false, Role::Real) => true,
+            _ => depth < node.depth,
+        };
+        if node.flags & (VARYING | PARAMETER) != 0 && is_free && !name.is_empty() {
+            (node.name, node.depth, node.role) = (Some(name), depth, if is_float { Role::Real } else { Role::Plain });
         }
+    }
+
+    /// The float at some byte of a vector. Only equations tell it from the vector.
+    pub fn add_member(&mut self, whole: TermId, byte: u32) -> TermId {
+        let node = self.nodes[whole as usize];
+        if node.flags & DATA == 0 {
+            return whole;
+        }
+        self.members.push((self.next(), (self.whole(whole), byte)));
+        self.nodes.push(Node { name: None, role: Role::Member, ..node });
+        self.next() - 1
+    }
+
+    pub fn member(&self, id: TermId) -> Option<(TermId, u32)> {
+        (self.nodes[id as usize].role == Role::Member).then(|| noted(&self.members, id))?
+    }
+
+    fn whole(&self, id: TermId) -> TermId {
+        self.member(id).map_or(id, |member| member.0)
+    }
+
+    /// Notes the function that the latest term is a result of.
+    pub fn note_applied(&mut self, name: Ustr, operands: &[TermId]) {
+        if operands.len() <= 3 {
+            self.applied.push((self.next() - 1, (name, [0, 1, 2].map(|at| operands.get(at).copied()))));
+        }
+    }
+
+    pub fn applied(&self, id: TermId) -> Option<(Ustr, [Option<TermId>; 3])> {
+        matches!(self.get(id), Term::Join(..)).then(|| noted(&self.applied, id))?
+    }
+
+    /// Notes that the terms from `first` on join the two ways of a test.
+    pub fn note_decision(&mut self, first: TermId, test: TermId) {
+        self.decisions.extend((first < self.next()).then_some((first..self.next(), test)));
+    }
+
+    pub fn decision(&self, id: TermId) -> Option<TermId> {
+        let found = self.decisions.get(self.decisions.partition_point(|own| own.0.end <= id))?;
+        found.0.contains(&id).then_some(found.1)
+    }
+
+    pub fn note_call(&mut self, result: TermId, call: Span) {
+        self.calls.insert(result, call);
+    }
+
+    pub fn call(&self, id: TermId) -> Option<Span> {
+        self.calls.get(&id).copied()
     }
 
     /// Notes where the latest term, a [`Term::Partly`], was assigned, and where its variable was declared.
@@ -254,7 +339,7 @@ impl Terms {
 
     /// The tests under which a [`Term::Partly`] was assigned.
     pub fn assigned_under(&self, id: TermId) -> Option<Vec<(TermId, bool)>> {
-        let [path, since] = self.assignments[self.assignments.binary_search_by_key(&id, |entry| entry.0).ok()?].1;
+        let [path, since] = noted(&self.assignments, id)?;
         Some(self.tests_on(path, since)).filter(|tests| !tests.is_empty())
     }
 
@@ -327,7 +412,11 @@ impl Terms {
     }
 
     pub fn join(&mut self, a: TermId, b: TermId) -> TermId {
-        if a == b { a } else { self.add(Term::Join(a, b), 0) }
+        match () {
+            () if a == b => a,
+            () if self.whole(a) == self.whole(b) => self.whole(a),
+            () => self.add(Term::Join(a, b), 0),
+        }
     }
 
     pub fn keep_mask(&mut self, mask: Mask) -> u32 {
@@ -426,4 +515,8 @@ impl Terms {
         steps.reverse();
         steps
     }
+}
+
+fn noted<T: Copy>(notes: &[(TermId, T)], id: TermId) -> Option<T> {
+    Some(notes[notes.binary_search_by_key(&id, |entry| entry.0).ok()?].1)
 }

@@ -107,7 +107,35 @@ pub enum Formula {
     FunnelRightClamped,
 }
 
+impl Formula {
+    pub fn is_binary(self) -> bool {
+        use Formula::*;
+        matches!(self, Add | Sub | Mul | Div | FastDiv | Min | Max | Pow | FastPow | Atan2 | Hypot)
+    }
+}
+
 impl Math {
+    /// What a function or an operator stands for in mathematics, even if its value is not computed.
+    pub fn meaning(name: &str) -> Option<Formula> {
+        use Formula::*;
+        let narrow = name.strip_prefix("__h").and_then(|rest| rest.split('_').next());
+        let function = name.strip_prefix("h2").or(name.strip_prefix('h'));
+        Some(match narrow.map_or(name, |stem| stem.trim_matches('2')) {
+            "add" | "+" => Add,
+            "sub" | "neg" | "-" => Sub,
+            "mul" | "*" => Mul,
+            "div" | "/" => Div,
+            "max" => Max,
+            "min" => Min,
+            "abs" => Abs,
+            "fma" if !name.ends_with("_relu") => Fma,
+            _ if conversion(name).is_some() => Convert,
+            _ if function == Some("rcp") => Rcp,
+            _ => real_stem(function?)?.1?,
+        })
+        .filter(|_| !name.ends_with("_sat"))
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         integer(name)
             .or_else(|| rounded(name))

@@ -5,6 +5,7 @@ mod comments;
 mod cute;
 mod diff;
 mod driver;
+mod equations;
 mod examples;
 mod exports;
 mod figures;

@@ -32,7 +32,7 @@ fn a_window_is_braced_with_the_names_that_bound_its_loops() {
         "windows overlap",
         " max of 9 ",
         " hop ",
-        "out[at] = max in[y*width + x]",
+        "out[at] = max(0, max in[y][x])",
     ];
     check(POOL, sizes, "map", &words);
 }
@@ -46,8 +46,8 @@ fn a_sum_that_starts_from_a_load_is_not_written_as_a_bare_sum() {
     }";
     let tree = Tree::of(source);
     tree.ok("diagram k -o k.svg --arg n=4");
-    assert!(!tree.read("k.svg").contains("= Σ"));
-    check(&source.replace("bias[threadIdx.x]", "0"), "--arg n=4", "map", &["y[threadIdx.x] = Σ a[threadIdx.x*n + at]"]);
+    assert!(tree.read("k.svg").contains("= bias[threadIdx.x] + Σ a["));
+    check(&source.replace("bias[threadIdx.x]", "0"), "--arg n=4", "map", &["y[threadIdx.x] = Σ a[threadIdx.x][at]"]);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn a_fetch_from_an_image_shows_its_window_unless_its_coordinates_are_normalised(
     }";
     let flags = |scale: &str| format!("--grid 3,2 --block 4,4 --arg width=12 -D SCALE={scale}");
     check(source, &flags("1.0f"), "map", &["a 3 × 5 window of image", "before filtering"]);
-    check(source, &flags("12.0f"), "map", &["the texture unit picks the texels of image"]);
+    check(source, &flags("12.0f"), "map", &["which texels of image is not known"]);
 }
 
 #[test]

@@ -5,23 +5,24 @@ use super::panel::{Layout, Painter, Panel};
 use super::sheet::Budget;
 use super::{ROOM, Subject};
 use crate::diagram::font;
-use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
 use crate::kernel::Fold;
 
 const MOST_PANELS: usize = 4;
-/// Rather than have fewer panels than this, a figure outgrows its room by up to this factor.
-const FEWEST_PANELS: usize = 3;
-const MOST_OVERFLOW: f32 = 1.25;
+/// What a slide leaves for a drawing. One is enlarged to fill that, and needs no more than [`AMPLE_ZOOM`].
+const ON_A_SLIDE: Point = (1200.0, 510.0);
+const AMPLE_ZOOM: f32 = 1.6;
+/// With two, three and four panels: the zoom below which one of them is left out.
+const LEAST_ZOOMS: [f32; 3] = [0.0, 0.9, 1.15];
+/// What each smaller budget costs, and what flat arrays gain by lining up, as shares of the zoom.
+const PRICE_OF_LESS: f32 = 0.035;
+const WORTH_OF_LINING_UP: f32 = 0.25;
 /// Between stages there is room for arrows, and within one there is less.
 const BETWEEN_STAGES: Point = (84.0, 30.0);
 const WITHIN_STAGE: f32 = 16.0;
 /// From the most that a sheet may show to the least.
 const BUDGETS: [Budget; 7] =
     [Budget(28, 10), Budget(24, 7), Budget(14, 9), Budget(20, 4), Budget(11, 7), Budget(9, 5), Budget(7, 4)];
-/// A slide enlarges a low drawing more. So many of the budgets are tried for one of this share of the height.
-const GENEROUS: usize = 3;
-const LOW: f32 = 0.85;
 /// At most this many of a thread's picks get an arrow each.
 const MOST_PICKS: usize = 4;
 const MOST_VISITS: usize = 256;
@@ -40,17 +41,18 @@ impl Subject<'_> {
         match () {
             () if self.is_shared(array) => 3,
             () if self.drawn.facts.arrays[array].is_written() => 4,
-            () if self.story().picked_by(array).count() == 0 => 2,
+            () if self.story().picked_by(array).all(|picked| self.drawn.facts.arrays[picked].is_written()) => 2,
             () => u8::from(self.story().edges.iter().any(|edge| edge.is_index && edge.to == array)),
         }
     }
 
-    /// `groups` are arrays that are touched alike, the most telling first. `height` is the room that there is.
+    /// `groups` are arrays that are touched alike, the most telling first. `taken` is the height that a slide loses to
+    /// other things.
     pub(super) fn arrange(
         &self,
         mut groups: Vec<Vec<usize>>,
         crew: Crew,
-        height: f32,
+        taken: f32,
         until: u32,
         painter: Painter,
     ) -> Arranged {
@@ -73,48 +75,46 @@ impl Subject<'_> {
                 panels[at].repeats =
                     self.axes(own).len() == 1 && lengths(above).eq(lengths(own)) && self.is_aligned(above, own, crew);
             }
-            let overflow = |choice| {
-                let scene = self.laid_out(&panels, choice, until, None).0;
-                (scene.width / ROOM).max(scene.height / height)
-            };
-            let are_flat = panels.iter().all(|panel| self.axes(panel.arrays[0]).len() == 1);
-            let best_for = |budget: Budget| {
-                let [across, down] =
-                    [Layout::Across, Layout::Down].map(|layout| (overflow((layout, budget)), (layout, budget)));
-                // Flat arrays go under one another, so that their cells line up.
-                if down.0 < across.0 || are_flat && down.0 <= 1.0 { down } else { across }
-            };
-            let is_low =
-                |best: &(f32, _)| best.0 <= 1.0 && self.laid_out(&panels, best.1, until, None).0.height <= LOW * height;
-            let low = BUDGETS.into_iter().take(GENEROUS).map(best_for).find(is_low);
-            if let Some((panels, choice)) = low.is_none().then(|| self.around(&panels, LOW * height, until)).flatten() {
-                return self.finished(panels, choice, until, painter, left_out);
-            }
-            let fitting = low.or_else(|| BUDGETS.into_iter().map(best_for).find(|best| best.0 <= 1.0)).or_else(|| {
-                let tries = BUDGETS.into_iter().filter(|_| groups.len() <= FEWEST_PANELS).map(best_for);
-                tries.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 <= MOST_OVERFLOW)
-            });
-            if let Some((_, choice)) =
-                fitting.or_else(|| (groups.len() <= 2).then(|| best_for(BUDGETS[BUDGETS.len() - 1])))
-            {
+            let (zoom, panels, choice) = self.largest(panels, taken, until);
+            if groups.len() <= 2 || zoom >= LEAST_ZOOMS[groups.len() - 2] {
                 return self.finished(panels, choice, until, painter, left_out);
             }
             left_out.splice(0..0, groups.pop().unwrap_or_default());
         }
     }
 
-    /// Two inputs on either side of their one result, where that is no taller than `height`.
-    fn around(&self, panels: &[Panel], height: f32, until: u32) -> Option<(Vec<Panel>, (Layout, Budget))> {
+    /// The order, layout and budget that a slide shows best, after the zoom that they get there.
+    fn largest(&self, panels: Vec<Panel>, taken: f32, until: u32) -> (f32, Vec<Panel>, (Layout, Budget)) {
+        let are_flat = panels.iter().all(|panel| self.axes(panel.arrays[0]).len() == 1);
+        let around = self.around(&panels);
+        let orders = [(&panels, Layout::Across), (&panels, Layout::Down)];
+        let orders = orders.into_iter().chain(around.iter().map(|panels| (panels, Layout::Across)));
+        let mut best = (f32::MIN, 0.0, &panels, (Layout::Down, BUDGETS[0]));
+        for (rank, budget) in BUDGETS.into_iter().enumerate() {
+            let share = 1.0 - PRICE_OF_LESS * rank as f32;
+            for (panels, layout) in orders.clone() {
+                let share = share + if are_flat && layout == Layout::Down { WORTH_OF_LINING_UP } else { 0.0 };
+                if share * AMPLE_ZOOM <= best.0 {
+                    continue;
+                }
+                let scene = self.laid_out(panels, (layout, budget), until, None).0;
+                let zoom = (ON_A_SLIDE.0 / scene.width).min((ON_A_SLIDE.1 - taken) / scene.height);
+                // A page has less room across than a slide.
+                let worth = share * zoom.min(AMPLE_ZOOM) * (ROOM / scene.width).min(1.0);
+                if worth > best.0 {
+                    best = (worth, zoom, panels, (layout, budget));
+                }
+            }
+        }
+        (best.1, best.2.clone(), best.3)
+    }
+
+    /// Two inputs on either side of their one result.
+    fn around(&self, panels: &[Panel]) -> Option<Vec<Panel>> {
         let [first, second, result] = panels else { return None };
         let is_join = [first, second, result].map(|panel| self.stage(panel.arrays[0])) == [2, 2, 4];
         let beyond = Panel { is_beyond: true, is_last: true, ..second.clone() };
-        let panels = is_join.then(|| vec![first.clone(), result.clone(), beyond])?;
-        let fits = |choice: &(Layout, Budget)| {
-            let scene = self.laid_out(&panels, *choice, until, None).0;
-            scene.width <= ROOM && scene.height <= height
-        };
-        let choice = BUDGETS.into_iter().take(GENEROUS).map(|budget| (Layout::Across, budget)).find(fits)?;
-        Some((panels, choice))
+        is_join.then(|| vec![first.clone(), result.clone(), beyond])
     }
 
     fn finished(
@@ -127,7 +127,7 @@ impl Subject<'_> {
     ) -> Arranged {
         let (mut scene, places) = self.laid_out(&panels, choice, until, Some(painter));
         if until == u32::MAX {
-            self.join(&mut scene, &panels, &places, choice.0);
+            self.join(&mut scene, &panels, &places);
         }
         Arranged { scene: scene.tidied(), panels, left_out }
     }
@@ -185,18 +185,8 @@ impl Subject<'_> {
 
     /// Arrows from what the followed threads read to what they make of it, and dotted ones from indices to what
     /// they pick.
-    fn join(&self, scene: &mut Scene, panels: &[Panel], places: &[Rect], layout: Layout) {
+    fn join(&self, scene: &mut Scene, panels: &[Panel], places: &[Rect]) {
         let story = self.story();
-        let (out, into, flanks) = match layout {
-            Layout::Across => (Side::Right, Side::Left, [Side::Top, Side::Bottom]),
-            Layout::Down => (Side::Bottom, Side::Top, [Side::Left, Side::Right]),
-        };
-        let ends_of = |start: Rect, end: Rect| {
-            let (out, into) = if layout == Layout::Across && end.right() < start.x { (into, out) } else { (out, into) };
-            let sides =
-                [(out, into), (flanks[0], into), (flanks[1], into), (flanks[0], flanks[0]), (flanks[1], flanks[1])];
-            sides.map(|(out, into)| (start.middle_of(out), end.middle_of(into)))
-        };
         let has_shared = panels.iter().any(|panel| self.is_shared(panel.arrays[0]));
         let pairs = (0..panels.len()).flat_map(|from| (from + 1..panels.len()).map(move |to| (from, to)));
         let mut labels = Vec::new();
@@ -207,8 +197,6 @@ impl Subject<'_> {
             };
             let picks = any(&|a, b| story.picked_by(a).any(|picked| picked == b));
             let flows = any(&|a, b| if has_shared { story.sources(b).any(|own| own == a) } else { story.feeds(a, b) });
-            let others: Vec<Rect> =
-                (0..places.len()).filter(|&at| at != from && at != to).map(|at| places[at].grown(3.0)).collect();
             let [starts, ends] = [source, target].map(|panel| self.own_cells(scene, panel.arrays[0], panel.crew));
             let (start, end) = (end_of_arrow(&starts, places[from]), end_of_arrow(&ends, places[to]));
             if picks {
@@ -222,13 +210,15 @@ impl Subject<'_> {
                 let is_next = panels.iter().all(|panel| !(first + 1..last).contains(&self.stage(panel.arrays[0])));
                 each.truncate(if is_next { MOST_PICKS } else { 1 });
                 for (start, end) in if each.is_empty() { vec![(start, end)] } else { each } {
-                    // The indices are worth reading, so an arrow leaves from the end of their row.
-                    let row = Rect { x: places[from].x, w: places[from].w, ..start };
-                    let start = if layout == Layout::Across { row } else { start };
-                    scene.link(&ends_of(start, end)[..1], Stroke::DOTTED, &others);
+                    scene.connect([(start, places[from]), (end, places[to])], Stroke::DOTTED, places);
                 }
             } else if flows && self.stage(source.arrays[0]) != self.stage(target.arrays[0]) {
-                let way = scene.link(&ends_of(start, end), Stroke::INK, &others);
+                // Strips that lie cell over cell share the arrow from the lowest.
+                let lower = panels.get(from + 1).filter(|_| from + 1 < to && places[from + 1].x == places[from].x);
+                if lower.is_some_and(|lower| lower.repeats && story.feeds(lower.arrays[0], target.arrays[0])) {
+                    continue;
+                }
+                let way = scene.connect([(start, places[from]), (end, places[to])], Stroke::INK, places);
                 labels.extend(way.zip(self.operation(source, target)));
             }
         }

@@ -205,7 +205,11 @@ impl Network {
                 .then_some("Hatched: if the data says so."),
         ];
         let key: Vec<&str> = key.into_iter().flatten().collect();
-        Some((scene.tidied(), self.caption(subject), vec![(key.join(" "), font::NOTE, Paint::Muted)]))
+        let mut notes = subject.formulas();
+        // A tall drawing leaves room for one line only.
+        notes.truncate(if subject.equations().gist.is_some() { 1 } else { 0 });
+        notes.push((key.join(" "), font::NOTE, Paint::Muted));
+        Some((scene.tidied(), self.caption(subject), notes))
     }
 }
 

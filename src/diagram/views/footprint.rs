@@ -3,7 +3,7 @@
 use super::cells::{Cell, Crew};
 use super::paint::Look;
 use super::panel::Panel;
-use super::{Drawing, Subject, TALLEST};
+use super::{Drawing, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::Paint;
 use crate::kernel::listed;
@@ -26,7 +26,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
             () => tinted(Paint::Pale(hue)),
         })
     };
-    let mut arranged = subject.arrange(groups, Crew::Block, TALLEST, until, &look);
+    let mut arranged = subject.arrange(groups, Crew::Block, 0.0, until, &look);
     subject.name_the_rest(&mut arranged.scene, arranged.left_out);
     let key = format!(
         "{}Outlined: {}. Tinted: what its block reads. Number: the thread that writes.",

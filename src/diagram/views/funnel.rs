@@ -134,7 +134,7 @@ impl Funnel {
         scene.place(tree, corner);
         let barrier = if self.meeting.is_some() { " Rule: barrier." } else { "" };
         let key = format!("Number: thread. Hue: warp.{barrier} Outlined: {}.", subject.followed());
-        (scene, self.sentence(subject), vec![(key, font::NOTE, Paint::Muted)])
+        (scene, self.sentence(subject), [subject.formulas(), vec![(key, font::NOTE, Paint::Muted)]].concat())
     }
 
     /// From the array down to the one value, with a funnel for each tree.
@@ -164,8 +164,11 @@ impl Funnel {
 
         scene.arrow((width / 2.0, y), (width / 2.0, y + 22.0), Stroke::INK);
         let own = subject.region(self.input, Crew::Thread).count;
-        let taken = format!("each thread takes {}", counted(own, &subject.unit(self.input)));
-        let taken = if own == 1 { format!("one {} a thread", subject.unit(self.input)) } else { taken };
+        let taken = match own {
+            0 => String::new(),
+            1 => format!("one {} a thread", subject.unit(self.input)),
+            _ => format!("each thread takes {}", counted(own, &subject.unit(self.input))),
+        };
         scene.label((width / 2.0 + 10.0, y + 10.0), taken, font::NOTE, Paint::Muted);
         y += 26.0;
         let count = if crew == Crew::Block { trace.block.count().div_ceil(32) as usize } else { 1 };
@@ -283,7 +286,11 @@ impl Funnel {
         }
         scene.label((0.0, -10.0), "lane 0", font::DIGITS, Paint::Muted);
         scene.text((lanes as f32 * size, -10.0), (lanes - 1).to_string(), font::DIGITS, Anchor::End, Paint::Muted);
-        let ending = if tree.is_butterfly { "every lane ends with the result" } else { "lane 0 ends with the result" };
+        let ending = match tree.fold.and_then(Fold::sign) {
+            _ if !tree.is_butterfly => "lane 0 ends with the result",
+            Some(_) => "every lane ends with the result",
+            None => "each lane's value reaches every lane",
+        };
         scene.label((0.0, cell(tree.distances.len(), 0).bottom() + 14.0), ending, font::NOTE, Paint::Muted);
         scene.tidied().boxed("within one warp", 0.0).0
     }
@@ -327,12 +334,14 @@ impl Funnel {
         let other = subject.groups().into_iter().find(is_other);
         let parts = [arrays].into_iter().chain(other).map(|group| subject.part_of(&group, crew));
         let (who, part) = (subject.who(crew), listed(parts));
-        format!(
-            "{who} finds {found} over {part} by shuffles{}{}{}.",
+        let sentence = format!(
+            "{who} finds {found} over {part} by shuffles{}{}{}{}.",
             across.unwrap_or_default(),
             result.unwrap_or_default(),
+            subject.looping(crew),
             subject.uncertainty()
-        )
+        );
+        super::heading::headed(subject.gist().map(str::to_owned), sentence)
     }
 }
 

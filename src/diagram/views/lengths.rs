@@ -53,7 +53,7 @@ impl Lengths {
                 let [Some(from), Some(to)] = cells else { continue };
                 let step = |axis: usize| coordinate(axes, axis, to) - coordinate(axes, axis, from);
                 if let Some(axis) = (0..axes.len()).find(|&axis| step(axis) != 0) {
-                    let bounds = turn.test.map(|test| trace.names_in(test)).unwrap_or_default();
+                    let bounds = turn.test.map(|test| trace.lengths_in(test)).unwrap_or_default();
                     lengths.loops.push(Loop {
                         axis,
                         step: step(axis),
@@ -132,7 +132,9 @@ impl Subject<'_> {
     pub(super) fn window_length(&self, array: usize, axis: usize, length: i64) -> String {
         let whole = Some(&self.axes(array)[axis]).filter(|own| own.extent == length).map(|own| own.length.clone());
         let named = whole.filter(|name| name.parse::<i64>().is_err()).or_else(|| self.bound_name(array, axis, length));
-        named.or_else(|| self.step_name(array, axis, length)).unwrap_or_else(|| length.to_string())
+        // Windows that overlap are longer than the step between them, however the example's numbers fall.
+        let is_own = || self.cells(array).count(|cell| cell.by_thread && cell.by_neighbour) == 0;
+        named.or_else(|| self.step_name(array, axis, length).filter(|_| is_own())).unwrap_or_else(|| length.to_string())
     }
 
     /// For one of the equal parts that an axis is cut into, or else a number.

@@ -1,15 +1,17 @@
 //! Which thread touches which element, and what it makes of what it reads.
 
-use super::cells::{Cell, Crew};
+use super::cells::Cell;
 use super::paint::Look;
 use super::panel::Panel;
-use super::{Drawing, Note, ROOM, Subject, TALLEST};
+use super::{Drawing, ROOM, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Scene};
-use crate::kernel::Op;
 
-/// The room that the row of threads takes.
-const THREADS_HEIGHT: f32 = 56.0;
+/// The room that the row of threads takes on a slide.
+const THREADS_HEIGHT: f32 = 84.0;
+/// On a slide: the room for a line of words, and how many letters of the caption go into one.
+const LINE_HEIGHT: f32 = 34.0;
+const LINE_LENGTH: usize = 100;
 
 pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let (groups, crew) = (subject.groups(), subject.level());
@@ -43,8 +45,10 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
         })
     };
     let sentence = subject.sentence(&groups.iter().map(Vec::as_slice).collect::<Vec<_>>());
-    let arranged =
-        subject.arrange(groups, crew, TALLEST - if has_threads { THREADS_HEIGHT } else { 0.0 }, until, &look);
+    let mut notes = subject.formulas();
+    let lines = notes.len() + sentence.len() / LINE_LENGTH + usize::from(!scratch.is_empty());
+    let taken = lines as f32 * LINE_HEIGHT + if has_threads { THREADS_HEIGHT } else { 0.0 };
+    let arranged = subject.arrange(groups, crew, taken, until, &look);
     let mut scene = Scene::default();
     if has_threads {
         let left = arranged.scene.patches.first().map_or(0.0, |patch| patch.rect.x);
@@ -64,34 +68,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
         Some(format!("Outlined: {}.", subject.followed())),
         Some("Pale: read. Solid: written.".into()),
     ];
-    let mut notes: Vec<Note> = formula(subject).map(|text| (text, font::FORMULA, Paint::Ink)).into_iter().collect();
     notes.extend(key.into_iter().flatten().map(|text: String| (text, font::NOTE, Paint::Muted)));
     subject.name_the_rest(&mut scene, [arranged.left_out, scratch.concat()].concat());
     (scene, sentence, notes)
-}
-
-/// What is computed, where the trace shows it; or else the subscripts that lead from the first input to the result.
-fn formula(subject: &Subject) -> Option<String> {
-    let (trace, story, main) = (&subject.drawn.example.trace, subject.story(), subject.main?);
-    let equation = story.store.filter(|_| story.crew == Crew::Thread && story.is_sure);
-    let equation = equation.and_then(|store| subject.drawn.equation(store, subject.follow.thread as usize));
-    // Of several accesses, any two that were picked might have nothing to do with each other.
-    let subscripted = |array: usize| {
-        let mut texts = subject
-            .sites(array)
-            .map(|site| subject.drawn.subscripted(site).filter(|_| subject.drawn.facts.sites[site].is_located));
-        texts.next()?.filter(|first| texts.all(|other| other.as_ref() == Some(first)))
-    };
-    let subscripts = || {
-        let source = subject.groups().into_iter().find(|group| group[0] != main && story.feeds(group[0], main))?;
-        Some(format!("{}  →  {}", subscripted(source[0])?, subscripted(main)?))
-    };
-    // An equation with no load in it is of a thread at an edge, unless nothing is read at all.
-    let reads_nothing = trace.sites.iter().all(|site| site.op != Op::Read);
-    equation
-        .filter(|text| {
-            text.split_once(" = ").is_some_and(|sides| sides.1.replace("[…]", "").contains('[') || reads_nothing)
-        })
-        .or_else(subscripts)
-        .filter(|text| font::FORMULA.width(text) <= ROOM)
 }

@@ -8,7 +8,9 @@ mod flow;
 mod focus;
 mod footer;
 mod footprint;
+mod formula;
 mod funnel;
+mod heading;
 mod idea;
 mod image;
 mod lanes;
@@ -44,7 +46,7 @@ use std::cell::OnceCell;
 use super::font;
 use super::scene::{Note, Paint, Scene};
 use crate::config::{Failure, View};
-use crate::kernel::{Access, Analysis, Space, Step, StepKind, Traced, listed};
+use crate::kernel::{Access, Analysis, Equations, Space, Step, StepKind, Traced, listed};
 use crate::model::Model;
 use axes::{Axis, Region};
 use cells::{Cells, Crew};
@@ -80,6 +82,7 @@ pub struct Subject<'s> {
     /// The written array that says most: the one with the most cells. Failing that, any.
     main: Option<usize>,
     story: OnceCell<Story>,
+    equations: OnceCell<Equations>,
     stagings: OnceCell<Vec<Staging>>,
     product: OnceCell<Option<Product>>,
     funnel: OnceCell<Option<Funnel>>,
@@ -123,6 +126,7 @@ impl<'s> Subject<'s> {
             studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
             main: None,
             story: OnceCell::new(),
+            equations: OnceCell::new(),
             stagings: OnceCell::new(),
             product: OnceCell::new(),
             funnel: OnceCell::new(),

@@ -147,7 +147,8 @@ impl Subject<'_> {
         let [own, next] = [Crew::Thread, Crew::Neighbour].map(|crew| self.region(arrays[0], crew));
         // What differs in size from one thread to the next is not said of each.
         let is_uneven = crew == Crew::Thread && next.count > 0 && own.spread().len() > 1 && own.count != next.count;
-        let phrase = if is_uneven { "its own part".into() } else { self.phrase(arrays[0], crew) };
+        let is_uneven = is_uneven && own.is_box();
+        let phrase = if is_uneven { "a window".into() } else { self.phrase(arrays[0], crew) };
         let joint = if phrase.ends_with("apart") { "in" } else { "of" };
         format!("{phrase} {joint} {}", self.names(arrays))
     }

@@ -3,10 +3,13 @@
 use super::Subject;
 use super::axes::Region;
 use super::cells::Crew;
+use super::heading::headed;
 use crate::kernel::{Fold, Op, Space, Status, listed};
 
 /// How many groups of inputs a sentence names.
 const MOST_INPUTS: usize = 2;
+/// In characters: two lines on a slide.
+const LONGEST: usize = 190;
 
 impl Subject<'_> {
     /// Whose share says most: that of the threads that work together; or of a block or a warp that has whole rows to
@@ -31,10 +34,6 @@ impl Subject<'_> {
         let busy: usize = self.drawn.facts.busy.iter().map(|threads| threads.count()).sum();
         match crew {
             _ if busy == 1 => "One thread",
-            // Only the first turn of a loop over the grid is followed.
-            Crew::Thread if self.items.is_some() => "For each item, a thread",
-            Crew::Warp if self.items.is_some() && trace.block.count() > 32 => "For each item, a warp",
-            _ if self.items.is_some() => "For each item, a block",
             Crew::Thread | Crew::Neighbour => "Each thread",
             Crew::Warp if trace.block.count() > 32 => "Each warp",
             _ if trace.grid.count() == 1 && !trace.axes[0].contains(&true) => "The block",
@@ -49,24 +48,27 @@ impl Subject<'_> {
             return counting;
         }
         let (picking, doubt) = (self.picking(groups), self.uncertainty());
-        let clause = match (self.indirection().filter(|_| picking.is_some()), self.clause(groups, crew)) {
-            (Some(kind), clause) => format!("{kind}: {}{}", clause[..1].to_lowercase(), &clause[1..]),
-            (None, clause) => clause,
-        };
+        let heading = self.heading_for(&self.inputs(groups, crew), crew, picking.is_some());
         let remark = picking.or_else(|| self.remark_on(groups, crew).filter(|_| doubt.is_empty()));
-        format!("{clause}{}{doubt}.", remark.map(|remark| format!("; {remark}")).unwrap_or_default())
+        let remark = remark.map(|remark| format!("; {remark}")).unwrap_or_default();
+        let (clause, others, looping) = (self.clause(groups, crew), self.other_results(groups), self.looping(crew));
+        let endings = [format!("{others}{looping}{remark}"), format!("{others}{remark}"), remark];
+        let sentences = endings.map(|ending| headed(heading.clone(), format!("{clause}{ending}{doubt}.")));
+        sentences.iter().find(|sentence| sentence.len() <= LONGEST).unwrap_or(&sentences[2]).clone()
     }
 
-    /// What it is called that the data picks places in the result, or in what goes into it.
-    fn indirection(&self) -> Option<&'static str> {
-        let (story, main) = (self.story(), self.main?);
-        let mut picked = story.edges.iter().filter(|edge| edge.is_index).map(|edge| edge.to);
-        if picked.clone().any(|array| array == main) {
-            Some("A scatter")
-        } else {
-            let source = &self.drawn.example.trace.arrays[picked.find(|&array| story.feeds(array, main))?];
-            Some(if source.extents.is_empty() { "A gather" } else { "A table look-up" })
-        }
+    /// Where threads go on to further items: only the first is followed.
+    pub(super) fn looping(&self, crew: Crew) -> &'static str {
+        let hops = self.items.is_some() || crew == Crew::Thread && self.main.is_some_and(|main| self.hops_by_grid(main));
+        if hops { ", in a grid-stride loop" } else { "" }
+    }
+
+    /// The written arrays that the clause leaves out.
+    fn other_results(&self, groups: &[&[usize]]) -> String {
+        let others = groups.iter().filter(|group| !self.main.is_some_and(|main| group.contains(&main)));
+        let is_result = |&array: &usize| self.drawn.facts.arrays[array].is_written() && !self.is_shared(array);
+        let others: Vec<usize> = others.flat_map(|group| group.iter().copied()).filter(is_result).collect();
+        if others.is_empty() { String::new() } else { format!(", and also writes {}", self.names(&others)) }
     }
 
     /// Where a block first counts in bins of its own, which the data picks.
@@ -104,6 +106,11 @@ impl Subject<'_> {
         let Some(main) = self.main else { return "No access can be placed from the source alone".into() };
         let outputs = groups.iter().copied().find(|group| group.contains(&main)).unwrap_or(std::slice::from_ref(&main));
         let inputs = self.inputs(groups, crew);
+        if story.is_copy && inputs.len() > 1 && inputs.iter().all(|group| story.feeds(group[0], main)) {
+            let names = inputs.iter().flat_map(|group| group.iter().map(|&array| self.name(array)));
+            let names = names.collect::<Vec<_>>().join(" or ");
+            return format!("{who} copies {} from {names}", self.part_of(outputs, crew));
+        }
         // Arrays that are written alike may be made from different ones.
         let is_made_alike = |&output: &usize| {
             let named = inputs.iter().take(MOST_INPUTS).map(|group| group[0]);
@@ -126,17 +133,28 @@ impl Subject<'_> {
             }
             _ => self.part_of(group, crew),
         };
-        let has_more = inputs.iter().skip(MOST_INPUTS).any(|group| story.feeds(group[0], main));
-        let sources = listed(inputs.iter().take(MOST_INPUTS).map(source).chain(has_more.then(|| "more".into())));
+        let rest = inputs.iter().skip(MOST_INPUTS).flat_map(|group| group.iter().copied());
+        let rest: Vec<usize> = rest.filter(|&array| story.feeds(array, main)).collect();
+        let mut named: Vec<Vec<usize>> = inputs.iter().take(MOST_INPUTS).map(|group| group.to_vec()).collect();
+        if let [first, second] = &named[..]
+            && self.is_aligned(first[0], second[0], crew)
+        {
+            named = vec![named.concat()];
+        }
+        let named = named.iter().map(|group| source(&&group[..]));
+        let sources = listed(named.chain((!rest.is_empty()).then(|| self.names(&rest))));
         let first = || inputs.first().map(|group| self.part_of(group, crew)).unwrap_or_default();
-        let is_alone = inputs.len() == 1 && inputs[0].len() == 1;
+        let is_alone = inputs.len() == 1 && inputs[0].len() == 1 && story.feeds(inputs[0][0], main);
         let shrinks =
             inputs.first().is_some_and(|group| self.region(group[0], crew).count > self.region(main, crew).count);
         let folded = story.fold.as_ref().filter(|fold| {
             shrinks && story.is_sure && crew == story.crew && inputs[0].iter().any(|array| fold.1.contains(array))
         });
         match folded.map(|fold| fold.0) {
-            _ if !self.drawn.facts.arrays[main].is_written() => format!("{who} reads {result}, and writes nothing"),
+            _ if !self.drawn.facts.arrays[main].is_written() => {
+                let is_whole = self.drawn.example.trace.status <= Status::DataDependent;
+                format!("{who} reads {result}{}", if is_whole { ", and this launch writes nothing" } else { "" })
+            }
             _ if ops.contains(&Op::Atomic) && inputs.is_empty() => format!("{who} updates {result} atomically"),
             _ if ops.contains(&Op::Atomic) => format!("{who} reads {sources}, and updates {result} atomically"),
             _ if inputs.is_empty() && ops.contains(&Op::Read) => format!("{who} updates {result} in place"),
@@ -213,9 +231,8 @@ impl Subject<'_> {
 
     /// The one thing that is most worth adding.
     fn remark_on(&self, groups: &[&[usize]], crew: Crew) -> Option<String> {
-        let (trace, facts, main) = (&self.drawn.example.trace, &self.drawn.facts, self.main?);
+        let main = self.main?;
         let inputs = self.inputs(groups, crew);
-        let (own, last) = (self.region(main, Crew::Thread), self.axes(main).len() - 1);
         let input = inputs.first().map(|group| group[0]);
         let overlaps = |array: usize| self.cells(array).count(|cell| cell.by_thread && cell.by_neighbour) > 0;
         let widest = input.into_iter().chain([main]).max_by_key(|&array| self.region(array, Crew::Thread).count)?;
@@ -226,15 +243,12 @@ impl Subject<'_> {
             .take(MOST_INPUTS)
             .map(|group| group[0])
             .find(|&array| self.is_reread(array) && self.region(array, Crew::Thread).count == 1);
-        let vector = self.sites(main).map(|site| trace.sites[site].size / facts.arrays[main].cell).max().unwrap_or(1);
         Some(match () {
             () if crew == Crew::Thread
                 && input.is_some_and(|input| self.has_sliding_window(input) && overlaps(input)) =>
             {
                 "neighbouring windows overlap".into()
             }
-            () if input.is_some_and(|input| self.is_transposed(input, main)) => "rows become columns".into(),
-            () if crew == Crew::Thread && self.hops_by_grid(main) => "then it hops by the whole grid".into(),
             () if let Some((kind, _)) = self.network.rows.iter().find_map(|row| row.collective) => {
                 format!("its threads' values meet in a library's {}", kind.name())
             }
@@ -245,20 +259,10 @@ impl Subject<'_> {
                 )
             }
             () if crew != Crew::Thread && self.story().crew == Crew::Thread => return None,
+            () if self.pairs_all(&inputs, crew) => return None,
             () if let (Some(array), Crew::Thread) = (broadcast, crew) => self.sharing(array, main)?,
             () if let Some(axis) = input.and_then(|input| self.shifted_axis(input, main)) => {
                 format!("the place shifts {axis}")
-            }
-            () if self.items.is_some() => "a thread's items lie a whole grid apart".into(),
-            () if vector > 1 && own.len(last) >= vector.into() => format!("it stores {vector} at a time"),
-            () if facts.idle_threads > 0
-                && trace.status <= Status::DataDependent
-                && crew == Crew::Thread
-                && last == 0
-                && facts.busy.first().is_some_and(|first| first.has(0))
-                && facts.busy.last().is_some_and(|last| !last.has(trace.block.count() as usize - 1)) =>
-            {
-                "threads past the end idle".into()
             }
             () => return None,
         })
@@ -323,7 +327,7 @@ impl Subject<'_> {
         match () {
             () if trace.status == Status::Partial => ", as far as the kernel is understood".into(),
             () if !others.is_empty() => format!("; the data decides where in {}", self.names(&others)),
-            () if !textures.is_empty() => format!("; the texture unit picks the texels of {}", self.names(&textures)),
+            () if !textures.is_empty() => format!("; which texels of {} is not known", self.names(&textures)),
             () => String::new(),
         }
     }

@@ -1,4 +1,4 @@
-//! An array laid out as cells: its two innermost axes as a plane, and the planes that the followed threads touch
+//! An array laid out as cells: its innermost axis and one more as a plane, and the planes that the followed threads touch
 //! side by side.
 
 use std::ops::Range;
@@ -43,7 +43,10 @@ impl Sheet {
             let whole = reach.start.min(0)..axes[axis].extent.max(reach.end);
             stretches(whole, &wanted(subject, array, axis, centre), most)
         };
-        let mut outers = centre.spread().into_iter().rev().filter(|&axis| axis + 2 < axes.len());
+        // Rather than many planes with one row of note each, it shows the one plane that cuts through those rows.
+        let (last, spread) = (axes.len() - 1, centre.spread());
+        let down = spread.iter().copied().rfind(|&axis| axis < last).or(last.checked_sub(1));
+        let mut outers = spread.into_iter().rev().filter(|&axis| Some(axis) < down);
         let mut ruler = |axis: Option<usize>, most: usize| {
             let (Some(axis), outer) = (axis, outers.next()) else {
                 return Ruler::new(None, std::slice::from_ref(&(0..1)), None, &[0]);
@@ -56,10 +59,10 @@ impl Sheet {
             }
             Ruler::new(Some(axis), &shown(axis, (most / planes.len()).max(NARROWEST_PLANE)), outer, &planes)
         };
-        let (columns, rows) = (ruler(Some(axes.len() - 1), budget.0), ruler(axes.len().checked_sub(2), budget.1));
-        let is_fixed = |axis: &usize| ![columns.outer, rows.outer].contains(&Some(*axis));
+        let (columns, rows) = (ruler(Some(last), budget.0), ruler(down, budget.1));
+        let is_fixed = |axis: &usize| ![columns.outer, rows.outer, down].contains(&Some(*axis));
         let fixed =
-            (0..axes.len().saturating_sub(2)).filter(is_fixed).map(|axis| (axis, centre.along[axis][0])).collect();
+            (0..last).filter(is_fixed).map(|axis| (axis, centre.along[axis][0])).collect();
         Some(Self { array, axes: axes.to_vec(), columns, rows, fixed })
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Subject;
 use super::cells::{Cell, Crew};
-use crate::kernel::{Fold, Op, StepKind};
+use crate::kernel::{Fold, Gist, Op, StepKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edge {
@@ -55,7 +55,12 @@ impl Story {
         }
         edges.retain(|edge| edge.from != edge.to);
         stores.sort_unstable();
-        let fold = stores.last().and_then(|store| trace.fold_in(store.3));
+        let in_a_loop = stores.last().and_then(|store| trace.fold_in(store.3));
+        // The equation also knows what a comparison keeps, and what is added up in memory.
+        let fold = match (subject.equations().gist, stores.last()) {
+            (Some(Gist::Plain(fold)), Some(store)) => Some((fold, in_a_loop.map_or_else(|| trace.loads_in(store.3), |own| own.1))),
+            _ => in_a_loop,
+        };
         let loaded = || stores.iter().filter(|store| store.1);
         let reads_shared = |site: &crate::kernel::Site| subject.is_shared(site.array) && site.op != Op::Write;
         let exchanges = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));

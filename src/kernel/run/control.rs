@@ -114,7 +114,7 @@ impl Machine<'_, '_> {
         };
     }
 
-    fn go_both_ways(&mut self, &Split { yes, no, open, .. }: &Split, [then, otherwise]: [&Ir; 2], paths: [TermId; 2]) {
+    fn go_both_ways(&mut self, &Split { test, yes, no, open }: &Split, [then, otherwise]: [&Ir; 2], paths: [TermId; 2]) {
         self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
         let announced = self.take_test();
         if open.is_empty() && (yes.is_empty() || no.is_empty()) {
@@ -136,7 +136,9 @@ impl Machine<'_, '_> {
         self.path = paths[1];
         self.run_side(otherwise, &announced, false);
         self.forks -= u32::from(is_fork);
+        let joined = self.terms.next();
         let active = self.meet(&first);
+        self.terms.note_decision(joined, test);
         self.resume(active, sure);
     }
 

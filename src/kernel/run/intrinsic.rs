@@ -21,6 +21,8 @@ fn from_shared(address: i64) -> i64 {
     if object_of(address) != 0 { address } else { object * address_of_array(0) + (address - (object << SHARED_SHIFT)) }
 }
 
+static FMA: std::sync::LazyLock<ustr::Ustr> = std::sync::LazyLock::new(|| "fma".into());
+
 impl Machine<'_, '_> {
     #[inline(never)]
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
@@ -77,7 +79,11 @@ impl Machine<'_, '_> {
                     (_, [a, b]) => Term::Math(*formula, a.1, b.1),
                     _ => Term::Join(all, all),
                 };
-                return self.computed(lanes, term);
+                let result = self.computed(lanes, term);
+                if let (Formula::Fma, [a, b, c]) = (formula, &args[..]) {
+                    self.terms.note_applied(*FMA, &[a.1, b.1, c.1]);
+                }
+                return result;
             }
             (Intrinsic::Bits(rule, scalar), [first, ..]) => {
                 let operands = [0, 1, 2, 3].map(|at| &args.get(at).unwrap_or(first).0);
@@ -102,7 +108,12 @@ impl Machine<'_, '_> {
                 }
                 return texel;
             }
-            (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
+            (Intrinsic::Opaque(name), _) => {
+                let result = self.unknown(all, term::DATA);
+                self.terms.note_applied(*name, &args.iter().map(|arg| arg.1).collect::<SmallVec<[_; 4]>>());
+                return result;
+            }
+            (Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
             (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),
             (Intrinsic::Barrier, _) => self.barrier(origin),

@@ -95,7 +95,7 @@ impl Value {
     pub fn read(&self, whole: Extent, part: Extent, terms: &mut Terms) -> Self {
         match self {
             _ if whole == part && (part.scalar.is_none() || matches!(self, Self::Plain(..))) => self.clone(),
-            Self::Plain(..) if whole.scalar.is_none() => self.clone(),
+            Self::Plain(lanes, term) if whole.scalar.is_none() => Self::Plain(lanes.clone(), member(*term, whole, part, terms)),
             Self::Plain(..) => read_cells(&self.cells(whole), part, terms),
             Self::Record(cells) => read_cells(cells, part, terms),
         }
@@ -149,13 +149,19 @@ impl Value {
     }
 }
 
+/// The term for a part of what one term stands for.
+fn member(term: TermId, whole: Extent, part: Extent, terms: &mut Terms) -> TermId {
+    let is_member = part.size < whole.size && part.scalar.is_some_and(Scalar::is_float);
+    if is_member { terms.add_member(term, part.offset.saturating_sub(whole.offset)) } else { term }
+}
+
 fn read_cells(cells: &[Cell], part: Extent, terms: &mut Terms) -> Value {
     let end = part.offset + part.size;
     let found = &cells[overlapping(cells, part.offset, end)];
     let clipped = found.iter().map(|cell| cell.clipped(part.offset, end));
     match (found, part.scalar) {
         ([only], _) if only.scalar.is_none() || only.extent() == part && part.scalar.is_some() => {
-            Value::Plain(only.lanes.clone(), only.term)
+            Value::Plain(only.lanes.clone(), member(only.term, only.extent(), part, terms))
         }
         ([], _) => Value::Plain(Lanes::Same(UNKNOWN), 0),
         (_, None) => {

@@ -112,12 +112,14 @@ __CUDOC_FETCH(tex2Dgather)
 __CUDOC_FETCH(tex1DLayered)
 __CUDOC_FETCH(tex2DLayered)
 __CUDOC_FETCH(texCubemap)
-__CUDOC_FETCH(surf2Dread)
+// A surface's columns are counted in bytes.
+template <class T, class... A> T surf2Dread(cudaSurfaceObject_t s, int x, int y, A... mode) { return ((const T*)s)[__cudoc_sampled(float(x / (int)sizeof(T)), float(y))]; }
+template <class T, class... A> void surf2Dread(T* into, cudaSurfaceObject_t s, A... at) { *into = surf2Dread<T>(s, at...); }
 __CUDOC_FETCH(surf3Dread)
 __CUDOC_FETCH(surf2DLayeredread)
 #define __CUDOC_STORE(name) \
     template <class T, class... A> void name(T value, cudaSurfaceObject_t s, A... at) { ((T*)s)[__cudoc_sampled()] = value; }
-__CUDOC_STORE(surf2Dwrite)
+template <class T, class... A> void surf2Dwrite(T value, cudaSurfaceObject_t s, int x, int y, A... mode) { ((T*)s)[__cudoc_sampled(float(x / (int)sizeof(T)), float(y))] = value; }
 __CUDOC_STORE(surf3Dwrite)
 __CUDOC_STORE(surf2DLayeredwrite)
 template <class T> T tex1Dfetch(cudaTextureObject_t t, int i) { return ((const T*)t)[i]; }
