@@ -133,12 +133,14 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn unqualified(&mut self, used: &Segment, env: &Env<'a>) -> Option<Meaning<'a>> {
-        let (name, used_at) = (used.name, used.span);
-        // In `using X = X<T>`, the alias is not declared yet.
+        let name = used.name;
+        // In `using X = X<T>`, the alias is not declared yet. All that one macro declares has one span.
+        let is_open = |decl: &Decl| {
+            let is_plain_alias = matches!(decl.kind, DeclKind::Alias(_)) && decl.template().is_empty();
+            is_plain_alias && decl.span.contains(used.span) && used.args.is_some()
+        };
         let is_being_declared = |meaning: &Meaning| {
-            matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| {
-                matches!(entity.decl.kind, DeclKind::Alias(_)) && entity.decl.span.contains(used.span) && used.args.is_some()
-            }))
+            matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| is_open(entity.decl)))
         };
         for link in env.links() {
             let found = match link {
@@ -160,10 +162,7 @@ impl<'a> Lowerer<'a> {
             let index = &self.model.index;
             let mut scopes =
                 index.outwards(env.context.scope).map(|scope| index.find_in(env.context.unit, scope, name));
-            let is_declared = |&id: &ItemId| {
-                !matches!(index.decl(id).kind, DeclKind::Alias(_)) || !index.decl(id).span.contains(used_at)
-            };
-            let found = scopes.find(|found| found.iter().any(is_declared));
+            let found = scopes.find(|found| found.iter().any(|&id| !is_open(index.decl(id))));
             self.entities(found?, env)
         })
     }
