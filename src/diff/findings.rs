@@ -1,6 +1,7 @@
 //! The findings that are new, and those that are gone. Each side's are those that `check` gives it.
 
-use super::pair::{Kernel, Pair};
+use super::Kernel;
+use super::pair::Pair;
 use super::pairing::pair_off;
 use super::report::{Change, Kind};
 use crate::config::Level;

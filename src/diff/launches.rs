@@ -1,14 +1,11 @@
-//! How a kernel's launches differ: each as it is written, and the example's as it runs.
+//! How a kernel's launches differ, as they are written.
 
 use ustr::Ustr;
 
 use super::code::{self, Code, Renames};
-use super::differing;
-use super::pair::Kernel;
+use super::Kernel;
 use super::pairing::pair_off;
 use super::report::{Change, Kind, Place};
-use super::sizes::Runs;
-use crate::kernel::Source;
 use crate::model::{ItemId, Launch, Model};
 use crate::preprocess::tokens;
 use crate::syntax::{Expr, ExprKind, joined};
@@ -117,18 +114,4 @@ pub fn changes([old, new]: [Vec<Written>; 2]) -> Vec<Change> {
     let gone = paired.gone.iter().map(|own| whole(own, Some(own.whole()), None));
     let new = paired.new.iter().map(|own| whole(own, None, Some(own.whole())));
     paired.pairs.iter().flat_map(|(old, new)| old.differences(new)).chain(gone).chain(new).collect()
-}
-
-/// The grid, the block and the values that the source fixes.
-pub fn as_run(runs: &Runs) -> Vec<Change> {
-    let examples = runs.examples();
-    let dims = [
-        ("grid", examples.map(|own| own.trace.grid), examples.map(|own| own.grid_source)),
-        ("block", examples.map(|own| own.trace.block), examples.map(|own| own.block_source)),
-    ];
-    let dims = dims.into_iter().filter(|(_, _, sources)| runs.has_same_sizes() || *sources == [Source::Code; 2]);
-    let dims = dims.map(|(name, dims, _)| (name, dims.map(|own| own.to_string())));
-    let fixed = runs.values.iter().filter(|both| both.iter().all(|own| own.source == Source::Code));
-    let fixed = fixed.map(|both| (both[1].name.as_str(), both.map(|own| own.value.clone())));
-    dims.chain(fixed).filter_map(|(name, values)| differing(Kind::Launch, name, values)).collect()
 }

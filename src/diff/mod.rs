@@ -14,6 +14,7 @@ mod pairing;
 mod reach;
 mod report;
 mod sizes;
+mod verdict;
 mod words;
 
 use std::collections::BTreeMap;
@@ -29,7 +30,7 @@ use crate::kernel::{self, Analysis};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
 use code::Code;
-use pair::{Kernel, Pair};
+use pair::Pair;
 use pairing::pair_off;
 use reach::Reach;
 use report::{Change, Helper, KernelChange, Kind, Place, Status};
@@ -42,6 +43,17 @@ pub struct Version<'a> {
     model: &'a Model<'a>,
     config: &'a Config,
     reach: Reach<'a>,
+}
+
+/// A kernel in one version.
+pub struct Kernel<'k> {
+    pub version: &'k Version<'k>,
+    pub id: ItemId,
+    pub name: String,
+    pub file: String,
+    pub code: Code,
+    /// Its statements, without the names that it declares.
+    pub outline: Vec<u64>,
 }
 
 impl<'a> Version<'a> {
@@ -97,11 +109,11 @@ pub fn compare(base: &Version, head: &Version, base_name: &str) -> Report {
 fn added(kernel: Kernel) -> KernelChange {
     let analysis = kernel.version.analyse(kernel.id, false);
     let changes = findings::new_in(&kernel, &analysis.report.findings).collect();
-    KernelChange { status: Status::Added, changes, ..pair::heading([None, Some(&kernel)]) }
+    KernelChange { status: Status::Added, changes, ..verdict::heading([None, Some(&kernel)]) }
 }
 
 fn removed(kernel: Kernel) -> KernelChange {
-    KernelChange { status: Status::Removed, ..pair::heading([Some(&kernel), None]) }
+    KernelChange { status: Status::Removed, ..verdict::heading([Some(&kernel), None]) }
 }
 
 /// The helpers that the kernels name, each once, with the kernels that reach it.

@@ -3,7 +3,8 @@
 //! Each side's search finds values that suit it. Where those differ, the head's are given to both; or the base's, if
 //! they suit both better. What the source fixes is left alone, since a change to that is one to report.
 
-use super::pair::{Kernel, Pair};
+use super::Kernel;
+use super::pair::Pair;
 use crate::config::Overrides;
 use crate::kernel::{self, Analysis, Choice, Example, Source, Traced};
 use crate::source::contain_panic;

@@ -3,6 +3,8 @@
 use super::trace::{Access, Op, Site, Space, Trace};
 
 const SECTOR: i64 = 32;
+/// Of a longer access, only the first requests are judged.
+const MOST_JUDGED_BYTES: u32 = 64;
 const BANKS: i64 = 32;
 /// A few long runs, each out of line with the sectors, waste no more than this.
 const TOLERABLE_WASTE: f64 = 1.5;
@@ -87,7 +89,7 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
                     Space::Constant => (distinct(lanes.iter().map(|lane| lane.1)).len() as u32, 1, false),
                     _ => sectors(&lanes, piece, bytes),
                 };
-                let costs = (0..access.size.min(64)).step_by(bytes as usize).map(cost);
+                let costs = (0..access.size.min(MOST_JUDGED_BYTES)).step_by(bytes as usize).map(cost);
                 costs.max_by_key(|&(actual, ideal, _)| (actual, std::cmp::Reverse(ideal))).unwrap_or_default()
             });
             let lanes_of =

@@ -10,6 +10,7 @@ use crate::source::{FileId, Sources, shared_depth};
 use crate::syntax::{Argument, Decl, DeclKind, Path, Type};
 
 const DEEPEST_LOOKUP: u32 = 8;
+const MOST_OUTER_SCOPES: usize = 2000;
 /// Among this many namesakes, finding a definition costs more than remembering it.
 const MANY_NAMESAKES: usize = 16;
 
@@ -294,7 +295,7 @@ impl<'a> Index<'a> {
 
     /// A scope and those around it.
     pub fn outwards(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
-        std::iter::successors(Some(scope), |&scope| self.scope(scope).parent).take(2000)
+        std::iter::successors(Some(scope), |&scope| self.scope(scope).parent).take(MOST_OUTER_SCOPES)
     }
 
     /// The record or enum that an item is a member of.

@@ -9,35 +9,11 @@ use std::sync::RwLock;
 
 use rustc_hash::FxHashMap;
 
+use super::header::Header;
 use super::programs::Programs;
 use super::system;
-use super::token::{Kind, Token, spell};
 use crate::config::SearchPath;
 use crate::source::{FileId, Sources, join_path, shared_depth};
-
-/// What an `#include` asks for.
-#[derive(Debug, Clone, Default)]
-pub struct Header {
-    pub name: String,
-    pub angled: bool,
-    /// `#include_next`: the search goes on after the includer's own folder.
-    pub next: bool,
-}
-
-impl Header {
-    /// From `"name"` or `<name>`.
-    pub(super) fn written(text: &str, next: bool) -> Option<Self> {
-        let name = text.strip_prefix(['"', '<'])?.split(['"', '>']).next()?;
-        Some(Self { name: name.replace('\\', "/"), angled: text.starts_with('<'), next })
-    }
-
-    /// From the tokens that macros left.
-    pub(super) fn spelled(tokens: &[Token], next: bool) -> Option<Self> {
-        let first = tokens.first()?;
-        let text = if first.kind == Kind::String { first.text.to_string() } else { spell(tokens).replace(' ', "") };
-        Self::written(&text, next)
-    }
-}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Found {

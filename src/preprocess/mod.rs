@@ -6,6 +6,7 @@
 mod condition;
 mod expand;
 mod flags;
+mod header;
 mod include;
 mod output;
 mod programs;

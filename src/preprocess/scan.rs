@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use ustr::Ustr;
 
-use super::include::Header;
+use super::header::Header;
 use super::token::{Kind, Token, lex, spell};
 use crate::source::{FileId, Span};
 
 const DEEPEST_CONDITIONAL: usize = 200;
+const MOST_EARLIER_TESTS: usize = 16;
 
 pub struct Macro {
     pub name: Ustr,
@@ -250,7 +251,7 @@ impl Scanner {
         open.branches.push(Branch { region: self.done.regions.len() as u32, test, needs, pieces: Vec::new() });
         self.done.regions.push(Region { parent: Some(parent), condition: Some(condition), extent: at..u32::MAX });
         // Each test repeats those before it, so a very long chain keeps only its latest.
-        if open.tests.len() > 16 {
+        if open.tests.len() > MOST_EARLIER_TESTS {
             open.tests.remove(0);
         }
     }

@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 use rustc_hash::FxBuildHasher;
 use ustr::Ustr;
 
+/// That of a raw string, as the standard has it.
+const LONGEST_DELIMITER: usize = 16;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// An identifier or a keyword.
@@ -181,7 +184,7 @@ fn word(text: &str) -> (Kind, usize) {
 }
 
 fn raw_string(text: &str, quote: usize) -> Option<(Kind, usize)> {
-    let open = quote + 1 + text.as_bytes()[quote + 1..].iter().take(17).position(|&byte| byte == b'(')?;
+    let open = quote + 1 + text.as_bytes()[quote + 1..].iter().take(LONGEST_DELIMITER + 1).position(|&byte| byte == b'(')?;
     let closer = format!("){}\"", &text[quote + 1..open]);
     Some((Kind::String, text[open..].find(&closer).map_or(text.len(), |at| open + at + closer.len())))
 }

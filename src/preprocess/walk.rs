@@ -8,7 +8,8 @@ use ustr::{Ustr, UstrMap};
 
 use super::expand::{Expander, MOST_TOKENS, MacroUse, QUERIES, closing};
 use super::flags::Flags;
-use super::include::{Doubt, Finder, Found, Header, Search};
+use super::header::Header;
+use super::include::{Doubt, Finder, Found, Search};
 use super::output::Output;
 use super::programs::Programs;
 use super::scan::{Branch, Macro, Operand, Piece, Scanned};

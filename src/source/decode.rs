@@ -7,7 +7,7 @@ const MOST_BYTES: u64 = 16 << 20;
 
 /// Reads a file. A pipe or a device might never end, so only an ordinary one is opened.
 pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    super::watch::note(path);
+    super::reads::note(path);
     let about = path.metadata()?;
     if !about.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not an ordinary file"));

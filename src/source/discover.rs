@@ -1,21 +1,18 @@
 //! Finds the files of a tree and reads them.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::entry::{GUIDES, is_wanted, read, relative, unreadable};
 use super::headers::add_included;
 use super::{Diagnostic, File, Sources, read_text, root_of};
 use crate::config::{Config, Failure, Lint};
 
-pub(super) const COMPILED: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "c++"];
-const INCLUDED: [&str; 11] = ["cuh", "h", "hh", "hpp", "hxx", "h++", "inl", "inc", "ipp", "tpp", "cuinc"];
 /// Marks a folder that holds a site of cudoc's, in which are copies of the tree's images.
 pub const MANIFEST: &str = ".cudoc-manifest";
-const GUIDES: [&str; 2] = ["md", "markdown"];
 
 /// What the walk of a tree finds.
 #[derive(Default)]
@@ -181,11 +178,6 @@ fn find(
     Ok(found)
 }
 
-pub(super) fn is_wanted(path: &Path) -> bool {
-    let ending = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    COMPILED.iter().chain(&INCLUDED).chain(&GUIDES).any(|known| *known == ending)
-}
-
 fn patterns<'a>(folder: &Path, lines: impl Iterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in lines {
@@ -203,19 +195,3 @@ fn gitignore(folder: &Path) -> Option<Gitignore> {
     builder.build().ok()
 }
 
-pub(super) fn relative(root: &Path, path: &Path) -> String {
-    let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy()).collect();
-    parts.join("/")
-}
-
-pub(super) fn read(name: String, path: PathBuf, outside: bool) -> Result<File, Diagnostic> {
-    match read_text(&path) {
-        Ok(text) => Ok(File::new(name, text, path, outside)),
-        Err(error) => Err(unreadable(&name, &error)),
-    }
-}
-
-fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
-    let lint = if error.kind() == ErrorKind::FileTooLarge { Lint::LimitReached } else { Lint::FileNotParsed };
-    Diagnostic::new(lint, name, 1, format!("left out: {error}"), "add it to `exclude` in cudoc.toml if it is not code")
-}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::File;
-use super::discover::{is_wanted, read, relative};
+use super::entry::{is_wanted, read, relative};
 use crate::config::{Config, MacroFlag, SearchPath};
 
 /// A header that a line names.

@@ -15,7 +15,7 @@ impl Sources {
     /// An image of the tree. There is none where a link leads outside, or where an SVG could run code.
     pub fn image(&self, path: &str) -> Option<Vec<u8>> {
         let path = Some(self.root.join(path)).filter(|path| is_image(path))?;
-        super::watch::note(&path);
+        super::reads::note(&path);
         let real = path.canonicalize().ok().filter(|real| real.starts_with(&self.root) && is_image(real))?;
         let is_svg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
         read_bytes(&real).ok().filter(|bytes| !is_svg || !could_run_code(bytes))

@@ -3,8 +3,10 @@
 mod decode;
 mod diagnostic;
 mod discover;
+mod entry;
 mod headers;
 mod image;
+mod reads;
 mod revision;
 mod settings;
 mod watch;
@@ -100,7 +102,7 @@ impl File {
 
     /// Whether a compiler would be given this file, rather than include it.
     pub fn is_compiled(&self) -> bool {
-        !self.outside && discover::COMPILED.contains(&self.ending().as_str())
+        !self.outside && entry::COMPILED.contains(&self.ending().as_str())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The block that a kernel expects where no launcher gives one, and the small one that figures show.
 
 use super::plan::Plan;
+use super::scenario::FIRST_GUESS;
 use super::trial::Trial;
 use crate::config::Dims;
 use crate::kernel::mask::WARP;
@@ -9,9 +10,11 @@ use crate::kernel::term;
 use crate::kernel::term::Coordinate;
 use crate::kernel::trace::{Space, Status, StepKind};
 
-/// The block for the run that shows which one is wanted.
-pub const FIRST_GUESS: Dims = Dims([64, 1, 1]);
 const MOST_THREADS: i64 = 1024;
+/// The extents of a drawn block. A tree needs a few levels; a loop over the grid, room for its turns.
+const DRAWN_TREE: u32 = 16;
+const DRAWN_ROW: u32 = 8;
+const DRAWN_SIDE: u32 = 4;
 /// A step of less than this beside threadIdx is a thread's own tile, and a shared array of less is no tile at all.
 const LEAST_EXTENT: i64 = 4;
 const SHORTEST_TILE: u32 = 8;
@@ -97,11 +100,10 @@ pub fn drawn(real: &Trial) -> Option<Dims> {
     }
     let has_barriers = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Barrier(_)));
     let has_shared = trace.arrays.iter().any(|array| array.space == Space::Shared);
-    // A tree needs a few levels; a loop over the grid, room for its turns.
     let most = match trace.block.0.iter().filter(|&&extent| extent > 1).count() {
-        0 | 1 if has_barriers && has_shared => 16,
-        0 | 1 => 8,
-        _ => 4,
+        0 | 1 if has_barriers && has_shared => DRAWN_TREE,
+        0 | 1 => DRAWN_ROW,
+        _ => DRAWN_SIDE,
     };
     let [x, y, z] = trace.block.0;
     Some(Dims([x.min(most), y.min(most), z.min(2)]))

@@ -12,6 +12,8 @@ use crate::syntax::Scalar;
 /// Sizes at which a launcher is run side by side, so that it goes both ways at its tests: small and large ones, odd
 /// ones, and a multiple of all usual tiles.
 const SAMPLES: [i64; 7] = [1, 4, 33, 64, 1024, 3001, 105 << 10];
+/// A greater value in the source is the size of the data.
+const GREATEST_TILE: i64 = 1024;
 /// What an input is at first, where the source does not say.
 const FIRST_SIZE: i64 = 4;
 
@@ -91,7 +93,7 @@ impl Launcher {
                 let first = inputs[input].as_ref().map(|lanes| lanes.get(0)).or(*source).unwrap_or(FIRST_SIZE);
                 let shuffled = SAMPLES.into_iter().cycle().skip(order).take(SAMPLES.len());
                 // Half of the runs keep the source's values, such as the size of a tile.
-                let together = SAMPLES.map(|sample| if source.is_some_and(|own| own <= 1024) { first } else { sample });
+                let together = SAMPLES.map(|sample| if source.is_some_and(|own| own <= GREATEST_TILE) { first } else { sample });
                 inputs[input] = Some([first].into_iter().chain(together).chain(shuffled).collect());
             }
             plan.run_host(&inputs, 2 * SAMPLES.len() as u32 + 1)

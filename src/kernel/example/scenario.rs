@@ -12,6 +12,8 @@ use crate::kernel::symbolic::{Atom, Comparison, Kind, Operation, Sum};
 use crate::kernel::term::Coordinate;
 use crate::syntax::Scalar;
 
+/// The block for the run that shows which one is wanted.
+pub const FIRST_GUESS: Dims = Dims([64, 1, 1]);
 /// No size is chosen greater than this.
 const GREATEST_SIZE: i64 = 1 << 22;
 /// A grid that the launcher gives as a number is drawn with up to this many blocks on an axis.
@@ -164,7 +166,7 @@ impl Scenario {
                 // The kernel is told the block's size, so the launcher has to make the smaller block itself.
                 (Some(own), Some(wanted)) if is_passed(own) || *own == wanted => (own.clone(), Given::Launcher),
                 (Some(own), None) => (own.clone(), Given::Launcher),
-                (_, wanted) => (wanted.unwrap_or(literal(super::block::FIRST_GUESS)[axis].clone()), Given::Example),
+                (_, wanted) => (wanted.unwrap_or(literal(FIRST_GUESS)[axis].clone()), Given::Example),
             };
             if self.given[1][axis] != Given::Launcher && own.is_none_or(|own| own[axis] != self.dims[1][axis]) {
                 self.shared_bytes = None;

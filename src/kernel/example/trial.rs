@@ -4,7 +4,7 @@ use super::host::{Inputs, dims_of};
 use super::launcher::input_of;
 use super::network::Network;
 use super::plan::Plan;
-use super::scenario::{Given, Scenario};
+use super::scenario::{FIRST_GUESS, Given, Scenario};
 use crate::config::Dims;
 use crate::kernel::hazards::contested;
 use crate::kernel::lanes::Lanes;
@@ -99,7 +99,7 @@ impl Launch {
             single_axes: [0, 1].map(|which| [0, 1, 2].map(|axis| is_single(which, axis))),
             has_block: block.is_some(),
             is_legal: grid.is_some() && block.is_some() && setup.feedback.failed_asserts.is_empty(),
-            dims: [grid.unwrap_or(Dims::ONE), block.unwrap_or(super::block::FIRST_GUESS)],
+            dims: [grid.unwrap_or(Dims::ONE), block.unwrap_or(FIRST_GUESS)],
             shared_bytes: shared_bytes.and_then(|bytes| u64::try_from(bytes.value).ok()),
             inputs,
             numbers,

@@ -1,6 +1,5 @@
 //! Arithmetic as C defines it, on values that may be unknown. A float is held as the bits of an `f64`.
 
-pub use super::math::math;
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::syntax::{BinaryOp, Scalar};
 

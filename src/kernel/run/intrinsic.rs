@@ -56,7 +56,7 @@ impl Machine<'_, '_> {
                 let operands = [0, 1, 2].map(|at| &args.get(at).unwrap_or(first).0);
                 let apply = |thread: usize| match operands.map(|lanes| lanes.get(thread)) {
                     values if values.contains(&UNKNOWN) => UNKNOWN,
-                    values => arith::math(*formula, *operand, *result, values),
+                    values => super::math::math(*formula, *operand, *result, values),
                 };
                 let lanes = if operands.contains(&&Lanes::Same(UNKNOWN)) {
                     Lanes::Same(UNKNOWN)

@@ -14,6 +14,8 @@ use crate::kernel::trace::{Access, Array, Op, Site, Space, StepKind};
 use crate::syntax::Scalar;
 
 const OBJECT_SHIFT: u32 = 41;
+/// After a store of more bytes than this, nothing is known of its array.
+const LONGEST_FOLLOWED_STORE: u32 = 1024;
 const FIRST_LOCAL: i64 = 1 << 20;
 const MOST_ASSUMED_CELLS: usize = 32;
 
@@ -499,7 +501,7 @@ impl Machine<'_, '_> {
         let (base, known) = (address_of_array(array), self.known(array));
         known.is_written = true;
         known.flags |= flags & !term::DATA | term::THREAD;
-        if threads.iter().next().is_some_and(|thread| addresses.get(thread) == UNKNOWN) || shape.size > 1024 {
+        if threads.iter().next().is_some_and(|thread| addresses.get(thread) == UNKNOWN) || shape.size > LONGEST_FOLLOWED_STORE {
             return known.bits.clear();
         }
         if !known.bits.is_empty() {

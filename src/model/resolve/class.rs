@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ustr::Ustr;
 
 use super::Resolver;
-use crate::model::typing::{self, Classes, Fit, Instantiated, Rank, Ty};
+use crate::model::typing::{self, Classes, Fit, Instantiated, Qualifiers, Rank, Ty};
 use crate::model::{Index, ItemId};
 use crate::syntax::{Decl, DeclKind, Role};
 
@@ -206,5 +206,25 @@ impl<'a> Classes<'a> for &Resolver<'_, 'a> {
             _ if fits.iter().any(|fit| fit.rank().is_some()) => Fit::of(Rank::User, to),
             _ => Fit::Doubtful,
         }
+    }
+}
+
+/// What `*`, `->` or `[]` yields. The standard containers and smart pointers are known by name.
+pub(super) fn element_of(container: &Evident) -> Evident {
+    match container.decayed() {
+        Evident::Pointer(inner) => (*inner).clone().reference(),
+        Evident::Record(Class::Functions(_)) => container.clone(),
+        Evident::Record(Class::Missing(_, name, args)) => {
+            let (element, qualifiers) = match name.as_str() {
+                "shared_ptr" | "unique_ptr" | "scoped_ptr" | "span" => (args.first(), Qualifiers::NONE),
+                "vector" | "deque" | "list" | "set" | "queue" | "stack" | "optional" => {
+                    (args.first(), container.qualifiers())
+                }
+                "map" | "unordered_map" => (args.get(1), container.qualifiers()),
+                _ => return Evident::Unknown,
+            };
+            element.map(Bound::ty).unwrap_or_default().qualified(qualifiers).reference()
+        }
+        _ => Evident::Unknown,
     }
 }

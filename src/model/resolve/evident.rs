@@ -11,6 +11,8 @@ use crate::model::{Context, ItemId, ScopeId};
 use crate::syntax::{Argument, Decl, DeclKind, Expr, ExprKind, Path, Scalar, Segment, Type, UnaryOp};
 
 const DEEPEST: u32 = 24;
+/// A name is looked for among this many of the latest local variables.
+const MOST_LOCALS: usize = 2000;
 /// How deep a template argument may nest and still be followed.
 pub(super) const NESTING: u32 = 8;
 /// How many specialisations are kept where it is not known which is meant.
@@ -392,7 +394,7 @@ impl Resolver<'_, '_> {
             .locals
             .iter()
             .rev()
-            .take(2000)
+            .take(MOST_LOCALS)
             .find(|local| place.local && local.name == name)
             .map(|local| Bound::Type(local.evident.clone()));
         if let Some(bound) = local.or_else(|| bound(&place.bindings, name).cloned()) {

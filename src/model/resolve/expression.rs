@@ -1,7 +1,7 @@
 //! The types of expressions, and the mentions and calls in them.
 
 use super::Resolver;
-use super::class::{Bound, Class, Evident, Found};
+use super::class::{Bound, Class, Evident, Found, element_of};
 use super::evident::Named;
 use crate::model::typing::Qualifiers;
 use crate::syntax::*;
@@ -200,25 +200,6 @@ impl<'a> Resolver<'_, 'a> {
     }
 }
 
-/// What `*`, `->` or `[]` yields. The standard containers and smart pointers are known by name.
-pub(super) fn element_of(container: &Evident) -> Evident {
-    match container.decayed() {
-        Evident::Pointer(inner) => (*inner).clone().reference(),
-        Evident::Record(Class::Functions(_)) => container.clone(),
-        Evident::Record(Class::Missing(_, name, args)) => {
-            let (element, qualifiers) = match name.as_str() {
-                "shared_ptr" | "unique_ptr" | "scoped_ptr" | "span" => (args.first(), Qualifiers::NONE),
-                "vector" | "deque" | "list" | "set" | "queue" | "stack" | "optional" => {
-                    (args.first(), container.qualifiers())
-                }
-                "map" | "unordered_map" => (args.get(1), container.qualifiers()),
-                _ => return Evident::Unknown,
-            };
-            element.map(Bound::ty).unwrap_or_default().qualified(qualifiers).reference()
-        }
-        _ => Evident::Unknown,
-    }
-}
 
 /// The type of what is one value or another.
 pub(super) fn either(a: Evident, b: Evident) -> Evident {

@@ -20,7 +20,8 @@ use crate::source::Span;
 use crate::syntax::*;
 use class::OPEN;
 use evident::{Named, Place};
-use expression::{either, element_of};
+use expression::either;
+use class::element_of;
 
 /// No choice is made among more overloads, specialisations or overrides than this.
 pub(super) const MOST_CANDIDATES: usize = 512;

@@ -25,6 +25,12 @@ const DEEPEST: u32 = 1000;
 const TALLEST: u16 = 4000;
 /// Backtracking may visit each token this often, on average.
 const STEPS_PER_TOKEN: usize = 200;
+/// A very long file gets only this many of those, beside what any file needs to be read once.
+const MOST_SPARE_STEPS: usize = 20_000_000;
+const LEAST_STEPS_PER_TOKEN: usize = 4;
+const LEAST_STEPS: usize = 10_000;
+/// A name is looked for among this many of the latest local variables.
+const MOST_LOCALS: usize = 2000;
 /// Marks the local name of the class whose members are being read.
 const OWN_CLASS: Sort = 8;
 
@@ -124,7 +130,7 @@ impl<'t> Reader<'t> {
             packing: packing::Packing::of(&stream.tokens),
             constrained: Vec::new(),
             depth: 0,
-            steps: (size * STEPS_PER_TOKEN).min(20_000_000) + size * 4 + 10_000,
+            steps: (size * STEPS_PER_TOKEN).min(MOST_SPARE_STEPS) + size * LEAST_STEPS_PER_TOKEN + LEAST_STEPS,
             unread: Vec::new(),
             too_deep: None,
         }
@@ -192,7 +198,7 @@ impl<'t> Reader<'t> {
     }
 
     fn local_sort(&self, name: Ustr) -> Option<Sort> {
-        self.locals.iter().rev().take(2000).find(|local| local.0 == name).map(|local| local.1)
+        self.locals.iter().rev().take(MOST_LOCALS).find(|local| local.0 == name).map(|local| local.1)
     }
 
     fn declared_sort(&mut self, name: Ustr) -> Sort {

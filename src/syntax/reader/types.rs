@@ -10,6 +10,7 @@ use crate::syntax::*;
 
 /// How many tokens the concept before an `auto` may have.
 const MOST_IN_CONCEPT: usize = 16;
+const MOST_INDIRECTIONS: usize = 64;
 
 /// The part of a declaration that names one thing.
 pub(super) struct Declarator {
@@ -381,7 +382,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn pointers(&mut self, mut ty: Type) -> Type {
-        for _ in 0..64 {
+        for _ in 0..MOST_INDIRECTIONS {
             ty = match self.peek() {
                 "*" => Type::Pointer(Box::new(ty)),
                 "&" => Type::Reference(Box::new(ty)),

@@ -30,23 +30,21 @@ impl Wording<'_> {
         Party { who: self.who(actor, names_block), op: site.op, element, when }
     }
 
-    /// Notes an access, and the call that leads to it if that is elsewhere.
-    fn note(&self, actor: Actor, party: &Party, places: &mut Vec<(Span, String)>) {
+    /// The place of an access, and of the call that leads to it if that is elsewhere.
+    fn places_of(&self, actor: Actor, party: &Party) -> Vec<(Span, String)> {
         let site = actor.site(self.trace);
-        places.push((site.span, act(party)));
-        if site.in_kernel != site.span && places.iter().all(|place| place.0 != site.in_kernel) {
-            places.push((site.in_kernel, "through this call".into()));
-        }
+        let call = (site.in_kernel != site.span).then(|| (site.in_kernel, "through this call".into()));
+        [(site.span, act(party))].into_iter().chain(call).collect()
     }
 
     pub(super) fn race(&self, both @ [earlier, later]: [Actor; 2]) -> Words {
-        let mut places = Vec::new();
         let (trace, name) = (self.trace, self.name(later));
         let are_apart = earlier.step(trace).block != later.step(trace).block;
         let offset = earlier.offset(trace).max(later.offset(trace));
         let [first, second] = both.map(|actor| self.party(actor, offset, are_apart));
-        self.note(later, &second, &mut places);
-        self.note(earlier, &first, &mut places);
+        let (mut places, mut others) = (self.places_of(later, &second), self.places_of(earlier, &first).into_iter());
+        places.extend(others.next());
+        places.extend(others.find(|call| places.iter().all(|place| place.0 != call.0)));
         let (a, b, element) = (&first.who, &second.who, &second.element);
         let is_in_flight = earlier.site(trace).asynchronous && first.op == Op::Write;
         let what = match (first.op, second.op) {
@@ -101,7 +99,6 @@ impl Wording<'_> {
     }
 
     pub(super) fn overrun(&self, actor: Actor) -> Words {
-        let mut places = Vec::new();
         let (trace, unit, name) = (self.trace, self.unit(actor), self.name(actor));
         let (array, room) = (&trace.arrays[actor.site(trace).array], self.grounds.room(actor.site(trace).array));
         let bytes = room.map_or(0..0, |room| room.bytes.clone());
@@ -109,7 +106,7 @@ impl Wording<'_> {
         let offset = actor.offset(trace);
         let offset = if bytes.contains(&offset) { bytes.end } else { offset };
         let party = self.party(actor, offset, array.space != Space::Shared);
-        self.note(actor, &party, &mut places);
+        let mut places = self.places_of(actor, &party);
         let good = bytes.start.div_euclid(unit)..bytes.end.div_euclid(unit);
         let (size, length) = (counted(bytes.end - bytes.start, "byte"), counted(good.end - good.start, "element"));
         let (has, hint) = match () {
@@ -132,9 +129,8 @@ impl Wording<'_> {
     }
 
     pub(super) fn overflow(&self, actor: Actor, meant: i64) -> Words {
-        let mut places = Vec::new();
         let (party, meant) = (self.party(actor, actor.offset(self.trace), true), meant / self.unit(actor));
-        self.note(actor, &party, &mut places);
+        let places = self.places_of(actor, &party);
         let message = format!(
             "{} where index {meant} is meant. The arithmetic wraps around at 32 bits.",
             capitalised(&act(&party))
@@ -155,10 +151,9 @@ impl Wording<'_> {
     }
 
     pub(super) fn unwritten(&self, actor: Actor) -> Words {
-        let mut places = Vec::new();
         let (trace, unit, offset) = (self.trace, self.unit(actor), actor.offset(self.trace));
         let party = self.party(actor, offset, true);
-        self.note(actor, &party, &mut places);
+        let mut places = self.places_of(actor, &party);
         let memory = memory_of(trace, actor.site(trace).array);
         let stores = trace.accesses().filter(|(index, step, access)| {
             let site = &trace.sites[access.site];
@@ -200,11 +195,10 @@ impl Wording<'_> {
     }
 
     pub(super) fn uncovered(&self, site: usize, covered: i64, wanted: i64, bound: &str) -> Words {
-        let mut places = Vec::new();
         let (site, grid) = (&self.trace.sites[site], self.trace.grid);
         let name = &self.trace.arrays[site.array].name;
-        places.extend(self.launched_at.map(|span| (span, format!("a grid of {grid} covers {covered}"))));
-        places.push((site.span, format!("meant for indices below {wanted}")));
+        let launch = self.launched_at.map(|span| (span, format!("a grid of {grid} covers {covered}")));
+        let places = launch.into_iter().chain([(site.span, format!("meant for indices below {wanted}"))]).collect();
         let bound = if bound == wanted.to_string() { bound.to_owned() } else { format!("{bound} = {wanted}") };
         let message = format!(
             "The guard expects indices below {bound}, but the grid ends at {covered}. No thread takes the last {}.",

@@ -10,16 +10,17 @@ use crate::kernel::trace::StepKind;
 use crate::source::Span;
 
 impl Wording<'_> {
-    fn span_of(&self, step: u32) -> Option<Span> {
-        match &self.trace.steps[step as usize].kind {
-            StepKind::Access(access) => Some(self.trace.sites[access.site].span),
-            StepKind::Barrier(span) | StepKind::Exchange { span, .. } | StepKind::Order(span, _) => Some(*span),
+    /// The places of those steps that have one, each with its label.
+    fn places_at<const N: usize>(&self, steps: [(u32, String); N]) -> Vec<(Span, String)> {
+        let place = |(step, label): (u32, String)| match &self.trace.steps[step as usize].kind {
+            StepKind::Access(access) => Some((self.trace.sites[access.site].span, label)),
+            StepKind::Barrier(span) | StepKind::Exchange { span, .. } | StepKind::Order(span, _) => Some((*span, label)),
             StepKind::Collective { .. } => None,
-        }
+        };
+        steps.into_iter().filter_map(place).collect()
     }
 
     pub(super) fn missed(&self, step: u32, absent: Mask, next: u32) -> Words {
-        let mut places = Vec::new();
         let present = *self.trace.threads(&self.trace.steps[step as usize]);
         let thread = absent.iter().next().unwrap_or(0);
         let who = self.who(Actor { step, thread }, true);
@@ -28,8 +29,7 @@ impl Wording<'_> {
             if is_barrier { (0, self.trace.block.count() as usize) } else { (thread - thread % WARP, WARP) };
         let shown = Mask::first(first + count) - Mask::first(first);
         let come = counted((present & shown).count(), if is_barrier { "thread" } else { "lane" });
-        places.extend(self.span_of(step).map(|span| (span, format!("reached by {come}"))));
-        places.extend(self.span_of(next).map(|span| (span, format!("{who} goes on to this"))));
+        let places = self.places_at([(step, format!("reached by {come}")), (next, format!("{who} goes on to this"))]);
         let (lint, title, message, hint) = match is_barrier {
             true => (
                 Lint::DivergentBarrier,
@@ -53,9 +53,8 @@ impl Wording<'_> {
     }
 
     pub(super) fn unnamed(&self, actor: Actor, mask: u32) -> Words {
-        let mut places = Vec::new();
         let (warp, lane) = (actor.thread / WARP, actor.thread % WARP);
-        places.extend(self.span_of(actor.step).map(|span| (span, format!("the mask is {mask:#x}"))));
+        let places = self.places_at([(actor.step, format!("the mask is {mask:#x}"))]);
         let message = format!(
             "Lane {lane} makes this call, but its mask {mask:#x} names only {}, and not lane {lane}.",
             counted(mask.count_ones(), "lane")
@@ -73,9 +72,8 @@ impl Wording<'_> {
     }
 
     pub(super) fn no_source(&self, actor: Actor, from: usize) -> Words {
-        let mut places = Vec::new();
         let (warp, present) = (actor.thread / WARP, *self.trace.threads(actor.step(self.trace)));
-        places.extend(self.span_of(actor.step).map(|span| (span, format!("lane {} is not here", from % WARP))));
+        let places = self.places_at([(actor.step, format!("lane {} is not here", from % WARP))]);
         let message = format!(
             "{} takes a value from lane {}, which takes no part in this shuffle. Such a value is undefined, and it reaches the result.",
             capitalised(&self.who(actor, true)),
