@@ -14,4 +14,4 @@ pub use export::{Format, Look, export};
 pub use graph::Graph;
 pub use scene::{Background, Scene};
 pub use svg::{escape, escape_into, html, plain, themed};
-pub use views::{Focus, Subject, finding, is_abridged, legend, pipeline};
+pub use views::{Focus, PAGE_COLUMN, Subject, finding, is_abridged, legend, pipeline};

@@ -259,7 +259,8 @@ impl<'a> Model<'a> {
     }
 
     pub fn is_main(&self, id: ItemId) -> bool {
-        self.decl(id).bare() == "main" && self.index.item(id).scope == ScopeId::GLOBAL
+        matches!(self.decl(id).bare().as_str(), "main" | "wmain" | "_tmain" | "WinMain" | "wWinMain")
+            && self.index.item(id).scope == ScopeId::GLOBAL
     }
 
     /// Those that lead to a kernel first; of those each `main`, then what Python calls, then the others.

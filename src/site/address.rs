@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mentions;
-use crate::model::{Entry, ItemId, Model, Side};
+use crate::model::{Entry, ItemId, Model, ScopeId, Side};
 use crate::source::{FileId, Span};
 
 pub const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -27,7 +27,7 @@ pub struct Addresses {
     /// By path. The top folder has the front page.
     pub folders: BTreeMap<String, String>,
     pub groups: BTreeMap<String, String>,
-    /// Where conditions and the bodies of macros name each thing.
+    /// Where each thing is named outside functions: in conditions, the bodies of macros and other declarations.
     pub directives: FxHashMap<Target, Vec<Span>>,
     /// The kernels that share a page: those that one macro generates in one file, or one alone.
     pub families: Vec<Vec<ItemId>>,
@@ -47,6 +47,7 @@ pub enum Target {
     File(FileId),
     /// By its place among the groups.
     Group(usize),
+    Namespace(ScopeId),
 }
 
 impl Target {
@@ -59,7 +60,7 @@ impl Target {
         match self {
             Self::Item(id) => model.decl(id).span,
             Self::Macro(span) => span,
-            Self::File(_) | Self::Group(_) => Span::default(),
+            Self::File(_) | Self::Group(_) | Self::Namespace(_) => Span::default(),
         }
     }
 }
@@ -136,7 +137,9 @@ impl Addresses {
         let (mut all, sources) = (Self::default(), model.sources);
         all.add_folders(model);
         let mentions = mentions::in_directives(model);
-        mentions.iter().for_each(|&(span, target)| all.directives.entry(target).or_default().push(span));
+        for (span, target) in mentions.iter().copied().chain(mentions::in_declarations(model)) {
+            all.directives.entry(target).or_default().push(span);
+        }
         all.links = mentions::links(model, &mentions);
         let mut folders = Vec::new();
         for file in &sources.files {
@@ -276,6 +279,7 @@ impl Addresses {
             Target::Macro(span) => (self.macros.get(&span).map(String::as_str), span),
             Target::File(file) => return self.file(file).map(Cow::from),
             Target::Group(group) => return self.groups.values().nth(group).map(Cow::from),
+            Target::Namespace(scope) => return self.namespaces.get(&model.index.scope_name(scope)).map(Cow::from),
         };
         page.map(Cow::from).or_else(|| self.line(span.file, model.sources.line(span)).map(Cow::from))
     }

@@ -1,12 +1,14 @@
 //! What the names in the source lead to.
 
+use std::iter::successors;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
 use super::address::Target;
-use crate::model::{Context, ItemId, Model, ScopeId};
-use crate::preprocess::{Kind, Token, tokens};
+use crate::model::{Context, Index, ItemId, Model, ScopeId};
+use crate::preprocess::{Kind, Token, UnitId, tokens};
 use crate::source::{FileId, Span};
 
 /// For each file: where a name starts, and what it means, in order.
@@ -24,9 +26,34 @@ pub fn links(model: &Model, in_directives: &[(Span, Target)]) -> Vec<Vec<(u32, T
     let items = model.references.iter().map(|reference| (reference.1, reference.2)).chain(declared).filter(is_spelt);
     for (span, target) in items.map(|(span, id)| (span, Target::Item(id))).chain(in_directives.iter().copied()) {
         links[span.file.index()].push((span.start, target));
+        if let Target::Item(id) = target {
+            links[span.file.index()].extend(namespaces_before(model, span, id));
+        }
     }
     links.iter_mut().for_each(|file| file.sort_by_key(|link| link.0));
     links
+}
+
+/// The namespaces around an item that are written before its name.
+fn namespaces_before(model: &Model, name: Span, item: ItemId) -> impl Iterator<Item = (u32, Target)> {
+    let mut before = &model.sources.file(name.file).text[..name.start as usize];
+    let around = successors(Some(model.index.item(item).scope), |&scope| model.index.scope(scope).parent);
+    let written = around.map_while(move |id| {
+        let (scope, qualified) = (model.index.scope(id), before.strip_suffix("::")?);
+        before = qualified.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let link = scope.owner.is_none().then_some((before.len() as u32, Target::Namespace(id)));
+        (qualified[before.len()..] == *scope.name && !scope.name.is_empty()).then_some(link)
+    });
+    written.flatten()
+}
+
+/// The names in declarations that are no functions, such as the initialiser of a table.
+pub fn in_declarations(model: &Model) -> impl Iterator<Item = (Span, Target)> {
+    let outside = model.references.iter().filter(|(from, ..)| model.side(*from).is_none());
+    let named = outside.map(|&(_, span, to)| (span, model.documented_with(to)));
+    let is_use =
+        |&(span, to): &(Span, ItemId)| !model.decl(to).span.contains(span) && !model.sources.file(span.file).outside;
+    named.filter(is_use).map(|(span, to)| (span, Target::Item(to)))
 }
 
 /// The names in conditions and in the bodies of macros. Those are not parsed, so a name counts only where its file
@@ -49,15 +76,14 @@ pub fn in_directives(model: &Model) -> Vec<(Span, Target)> {
             let only = seen.first().filter(|first| seen.iter().all(|at| at.file == first.file));
             latest.or(only).map(|&definition| (name, Target::Macro(definition)))
         };
-        let as_item =
-            |token: &Token| match index.find(Context { unit: facts.unit, scope: ScopeId::GLOBAL }, token.text)[..] {
-                [only] if !sources.file(index.file(only)).outside => {
-                    let defined =
-                        model.decl(only).function().and_then(|_| index.definitions(only, facts.unit).first().copied());
-                    Some((span(token), Target::Item(defined.unwrap_or(only))))
-                }
-                _ => None,
-            };
+        let as_item = |body: &[Token], at: usize| match lookup(index, facts.unit, body, at)[..] {
+            [only] if !sources.file(index.file(only)).outside => {
+                let defined =
+                    model.decl(only).function().and_then(|_| index.definitions(only, facts.unit).first().copied());
+                Some((span(&body[at]), Target::Item(defined.unwrap_or(only))))
+            }
+            _ => None,
+        };
         let mut found: Vec<(Span, Target)> = tested_names(model, file).into_iter().filter_map(as_macro).collect();
         for definition in &facts.macros {
             let body = &definition.body;
@@ -66,14 +92,33 @@ pub fn in_directives(model: &Model) -> Vec<(Span, Target)> {
                 let is_param = definition.params.iter().flatten().any(|&param| param == token.text);
                 let is_pasted = follows(at, &["##"]) || body.get(at + 1).is_some_and(|next| next.is("##"));
                 if !is_param && !is_pasted && token.text != definition.name {
-                    let is_member = follows(at, &[".", "->", "::"]);
-                    found.extend(as_macro(span(token)).or_else(|| as_item(token).filter(|_| !is_member)));
+                    let is_member = follows(at, &[".", "->"]);
+                    found.extend(as_macro(span(token)).or_else(|| as_item(body, at).filter(|_| !is_member)));
                 }
             }
         }
         found
     };
     own().collect::<Vec<_>>().into_par_iter().flat_map_iter(in_file).collect()
+}
+
+/// What the word at a position may mean, with the names and `::` before it.
+fn lookup(index: &Index, unit: UnitId, tokens: &[Token], at: usize) -> Vec<ItemId> {
+    match qualifier(index, unit, tokens, at) {
+        Some(ScopeId::GLOBAL) => index.find(Context { unit, scope: ScopeId::GLOBAL }, tokens[at].text),
+        Some(scope) => index.find_in(unit, scope, tokens[at].text),
+        None => Vec::new(),
+    }
+}
+
+/// The scope in which the word at a position is looked up.
+fn qualifier(index: &Index, unit: UnitId, tokens: &[Token], at: usize) -> Option<ScopeId> {
+    let pairs = tokens[..at].rchunks_exact(2).take_while(|pair| pair[1].is("::"));
+    let names: Vec<&Token> = pairs.map(|pair| &pair[0]).collect();
+    names.into_iter().rev().try_fold(ScopeId::GLOBAL, |scope, name| {
+        let class = || index.item(*index.find_in(unit, scope, name.text).first()?).inner;
+        index.namespace_in(unit, scope, name.text).or_else(class)
+    })
 }
 
 /// The names in a file's `#if` and its kin, and in `#undef`.

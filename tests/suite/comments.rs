@@ -169,7 +169,7 @@ fn an_image_is_found_by_its_name() {
 
 #[test]
 fn guides_read_as_on_github() {
-    let more = "---\ntitle: x\n---\n## Results\n\nSee[^1] https://example.com/a_(b). [Up](README.md#Fixed) [gone](README.md#fixd) [r](#results)\n\n\
+    let more = "---\ntitle: x\n---\n## Results\n\nSee[^1] https://example.com/a_(b). www.example.org [Up](README.md#Fixed) [gone](README.md#fixd) [r](#results)\n\n\
         ```math\nx^2\n```\n\n<details><summary>More</summary>\n\n*inside*\n\n</details></div>\n\n[^1]: Noted.";
     let tree = Tree::copy_of("tests/inputs/markdown").with("more.md", more);
     let said = tree.ok("build -o site --deny-warnings").err;
@@ -187,9 +187,14 @@ fn guides_read_as_on_github() {
         assert_eq!(page.matches(part).count(), times, "{part}");
     }
     let page = tree.read("site/guide/more.html");
-    for part in
-        ["href=\"https://example.com/a_(b)\"", "README.html#fixed\"", "id=\"fn-1\"", "<math", "</p>\n</details>\n"]
-    {
+    for part in [
+        "href=\"https://example.com/a_(b)\"",
+        "href=\"http://www.example.org\"",
+        "README.html#fixed\"",
+        "id=\"fn-1\"",
+        "<math",
+        "</p>\n</details>\n",
+    ] {
         assert!(page.contains(part), "{part}: {page}");
     }
     assert!(page.matches("user-content-results").count() == 2 && !page.contains("title: x"));

@@ -371,3 +371,33 @@ fn a_dispatch_may_end_inside_a_callee() {
     tree.ok("diagram f -o f.svg");
     assert!(tree.read("f.svg").contains("5 launches"));
 }
+
+#[test]
+fn a_callee_that_only_copies_stays_folded_and_keeps_its_arrows() {
+    let tree = tree(
+        "void load(float* to, float* from) { cudaMemset(to, 0, 8); cudaMemcpy(to, from, 4, kind); }
+        void run(float* host) { float* own; cudaMalloc(&own, 8); load(own, host); b<<<1, 1>>>(own); }
+        void f(float* x) { run(x); }",
+    );
+    tree.ok("diagram f -o f.svg");
+    let figure = tree.read("f.svg");
+    assert!(figure.contains("2 steps: cudaMemset, cudaMemcpy") && figure.contains("An arrow leads"), "{figure}");
+}
+
+#[test]
+fn a_condition_of_the_configuration_stands_once() {
+    let host = "void g(float* x) {\n#ifndef SLOW\nb<<<1, 1>>>(x);\n#endif\n}\nvoid f(float* x) {\n#ifndef SLOW\ng(x);\n#endif\n}";
+    assert_eq!(steps(host, ""), ["b x>x [!defined(SLOW)]"]);
+}
+
+#[test]
+fn a_figure_with_long_words_fits_a_page() {
+    let long = "with_a_name_that_goes_on_".repeat(3);
+    let buffers = || (0..20).map(|n| format!("all.{long}{n}"));
+    let writes: String = buffers().map(|buffer| format!("t<1><<<1, 1>>>({buffer});")).collect();
+    let reads: String = buffers().map(|buffer| format!("b<<<1, 1>>>({buffer});")).collect();
+    let tree = tree(&format!("void f(Buffers all) {{ if ({long}1 || {long}2) {{ {writes} {reads} }} }}"));
+    tree.ok("build -o site");
+    let page = tree.read("site/fn/a.cu/f.html");
+    assert!(page.contains("<figure id=\"pipeline-view\">") && page.contains("goes_on_19</text>"), "{page}");
+}

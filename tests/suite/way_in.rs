@@ -115,3 +115,37 @@ fn every_main_is_a_program_and_a_kernel_behind_a_handle_is_launched() {
     assert!(tree.read("site/kernel/a.cu/fill.html").contains("launches it through a handle"));
     assert_eq!(tree.json("json")["unlaunched_kernels"], serde_json::json!([]));
 }
+
+#[test]
+fn qualified_names_are_links_in_code_and_in_macros() {
+    let source = "namespace out { namespace in { int count; struct Box { static int side; }; } }\nint side;
+        #define SIDE out::in::Box::side + other::side
+        int get() { return out::in::count; }";
+    let listing = built(Tree::of(GOOD).with("b.cu", source)).read("site/src/b.cu.html");
+    assert_in_order(
+        &listing,
+        &["id=L3", "out.in.html\">in</a>::", "Box.html\">Box</a>::<a", " + other::side", "id=L4"],
+    );
+    assert_in_order(&listing, &["id=L4", "namespace/out.in.html\">in</a>::", "count.html"]);
+}
+
+#[test]
+fn a_use_in_another_declaration_counts() {
+    let tree = built(Tree::of(GOOD).with("b.cu", "/// Few.\nconst int FEW = 2;\nconst int* SIZES[] = {&FEW};"));
+    assert_in_order(&tree.read("site/value/b.cu/FEW.html"), &["Used by", "b.cu:3"]);
+}
+
+#[test]
+fn a_windows_program_is_a_program() {
+    let tree = built(Tree::of(GOOD).with("window.cpp", "int WINAPI WinMain(HINSTANCE own, int show) { return 0; }"));
+    assert!(tree.read("site/programs.html").contains(">window.cpp<"));
+}
+
+#[test]
+fn a_kernel_that_the_driver_is_asked_for_is_not_called_unlaunched() {
+    let driver = r#"void load(Job* job) { cuModuleGetFunction(&job->function, job->module, "fill"); }
+        void work(Job* job) { cuLaunchKernel(job->function, 1, 1, 1, 8, 1, 1, 0, 0, 0, 0); }"#;
+    let tree = built(Tree::of(GOOD).with("driver.cpp", driver));
+    assert!(tree.read("site/kernel/a.cu/fill.html").contains("load</code></a> asks the driver for it by name"));
+    assert_eq!(tree.json("json")["unlaunched_kernels"], serde_json::json!([]));
+}

@@ -39,7 +39,7 @@ mod tests;
 pub use finding::finding;
 pub use focus::Focus;
 pub use legend::legend;
-pub use pipeline::{is_abridged, pipeline};
+pub use pipeline::{PAGE_COLUMN, is_abridged, pipeline};
 
 use std::cell::OnceCell;
 

@@ -1,5 +1,6 @@
 //! The entries of a run's journal as steps: each launch with its kernel, and each graph's nodes where the graph runs.
 
+use super::handles::kernels_named;
 use super::wording::Wording;
 use super::{Argument, Buffer, BufferId, Frame, FrameKind, Kind, Pipeline, Stage, add_new};
 use crate::kernel::action::{ScopeKind, Test};
@@ -8,7 +9,6 @@ use crate::kernel::program::Program;
 use crate::kernel::run::{Entry, Host, SymbolId, Target};
 use crate::kernel::runtime::{Role, Work};
 use crate::model::{ItemId, Side};
-use crate::source::shared_depth;
 use crate::syntax::{Expr, joined};
 
 struct Builder<'b, 'a> {
@@ -149,17 +149,10 @@ impl Builder<'_, '_> {
                 overloads.into_iter().map(|kernel| (kernel, args.clone())).collect()
             }
             Target::Named(names) => {
-                let names: Vec<String> =
-                    names.iter().map(|&name| self.host.symbols.name(name).trim_matches('"').to_owned()).collect();
+                let literals: Vec<String> = names.iter().map(|&name| self.host.symbols.name(name)).collect();
+                let names: Vec<&str> = literals.iter().map(|literal| literal.trim_matches('"')).collect();
                 step.name = names.join(" or ");
-                let path = |id: ItemId| &model.sources.file(model.index.file(id)).path;
-                let nearness = |id: &ItemId| shared_depth(path(*id), &model.sources.file(step.span.file).path);
-                let mut named: Vec<ItemId> = model
-                    .kernels()
-                    .filter(|&id| names.iter().any(|name| model.decl(id).bare() == name.as_str()))
-                    .collect();
-                let best = named.iter().map(nearness).max();
-                named.retain(|id| Some(nearness(id)) == best);
+                let named = kernels_named(model, &names, step.span.file);
                 named.into_iter().map(|kernel| (kernel, String::new())).collect()
             }
             _ => in_graph.iter().map(|launch| (launch.kernel, launch.template_args.clone())).collect(),

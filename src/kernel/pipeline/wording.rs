@@ -62,14 +62,15 @@ impl<'w, 'a> Wording<'w, 'a> {
         frames
     }
 
-    /// Adds the `#if` branches that a place stands in, within its function.
+    /// Adds the `#if` branches that a place stands in, within its function, unless a caller stands in the like.
     fn add_configuration(&self, frames: &mut Vec<Frame>, place: Span) {
         let Some(callee) = self.callee_around(place) else { return };
         let (facts, function) = (self.model.index.facts, self.model.decl(callee.function).span);
         for (branch, text) in facts.branches_around(place).filter(|(branch, _)| branch.start > function.start) {
             let frame =
                 Frame { id: branch.start as usize, kind: FrameKind::Configuration, text: text.into(), scope: None };
-            frames.extend((!frames.contains(&frame)).then_some(frame));
+            let is_known = frames.iter().any(|outer| outer.kind == frame.kind && outer.text == frame.text);
+            frames.extend((!is_known).then_some(frame));
         }
     }
 

@@ -218,6 +218,9 @@ impl<'r> Renderer<'r> {
         if ["https://", "http://"].iter().any(|start| word.strip_prefix(start).is_some_and(|host| !host.is_empty())) {
             return Some(word.to_owned());
         }
+        if word.strip_prefix("www.").is_some_and(|host| host.starts_with(char::is_alphanumeric) && host.contains('.')) {
+            return Some(format!("http://{word}"));
+        }
         let name = word.strip_prefix('#').or_else(|| word.strip_suffix("()")).filter(|name| is_item_name(name))?;
         let item = in_scope(self.site.model, name.trim_end_matches("()"), self.prose.owner?)?;
         Some(self.root.to(&self.site.addresses.of(Target::Item(item), self.site.model)?))

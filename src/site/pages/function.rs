@@ -12,6 +12,8 @@ use crate::source::{FileId, Span};
 use crate::syntax::one_line;
 
 const MOST_NODES: usize = 48;
+/// A call graph shrinks to fit the page until its text is 11 pixels high.
+const SMALLEST_GRAPH_ZOOM: f32 = 11.0 / 12.0;
 /// A longer definition is shown in part.
 const MOST_LINES: u32 = 400;
 
@@ -81,19 +83,18 @@ impl Site<'_> {
         page["condition"] = model.index.facts.condition(decl.region).into();
         page["doc"] = self.doc(model.doc(id), Some(id), root).into();
         page["in_groups"] = self.group_links(model.groups.of(decl.span, model.doc(id)));
-        page["graph"] = graph
-            .has_edges()
-            .then(|| diagram::themed(&graph.scene(&|id| self.addresses.item(id).map(|page| root.to(page))), ""))
-            .into();
+        let graph = graph.has_edges().then(|| graph.scene(&|id| self.addresses.item(id).map(|page| root.to(page))));
+        let broad = graph.as_ref().filter(|scene| scene.width > diagram::PAGE_COLUMN);
+        page["graph_least_width"] = broad.map(|scene| (scene.width * SMALLEST_GRAPH_ZOOM).ceil() as usize).into();
+        page["graph"] = graph.map(|scene| diagram::themed(&scene, "")).into();
         page["callers"] =
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
         page["callees"] = distinct(model.calls_from(id).iter().map(|call| call.to).collect());
         (page["dispatches"], page["tabled"]) = self.dispatches(id);
-        page["handle_launches"] = list(
-            self.handle_launches
-                .of(id)
-                .map(|(span, entry)| fields!({ "place": self.place(span), "entry": self.function_link(entry) })),
-        );
+        page["handle_launches"] = list(self.handle_launches.of(id).map(|used| {
+            let (place, entry) = (self.place(used.span), self.function_link(used.function));
+            fields!({ "place": place, "entry": entry, "is_launch": used.is_launch })
+        }));
         page["external"] = list(
             model.external(id).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
         );
@@ -121,7 +122,9 @@ impl Site<'_> {
         let picked = if is_overloaded { as_path(key) } else { format!("{} --file {}", quoted(&name), as_path(file)) };
         let command =
             format!("cudoc diagram {picked} --view {view} -o {}.{view}.svg", as_path(&crate::site::slug(&name)));
-        Ok(fields!({ "view": view, "svg": diagram::html(scene, &root_of(address)), "url": url, "command": command }))
+        Ok(
+            fields!({ "view": view, "svg": diagram::html(scene, &root_of(address)), "url": url, "command": command, "is_broad": scene.width > diagram::PAGE_COLUMN }),
+        )
     }
 
     pub(in crate::site) fn function_page(&self, id: ItemId, effects: &Effects) -> Result<(), Failure> {

@@ -91,7 +91,7 @@ impl Site<'_> {
             .into_iter()
             .filter(|&id| model.function(id).caller_count == 0 && model.side(id) == Some(Side::Host))
             .collect();
-        programs.sort_by_key(|&id| (model.decl(id).bare() != "main", id));
+        programs.sort_by_key(|&id| (!model.is_main(id), id));
         let namesakes: Vec<ItemId> = model
             .index
             .declared(model.index.item(id).scope, decl.bare())

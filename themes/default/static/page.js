@@ -147,6 +147,11 @@
       button.dataset.copy = "";
       block.append(button);
     }
+    for (const figure of document.querySelectorAll("figure:has(svg.scene):not(:has([data-enlarge]))")) {
+      const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Enlarge", ariaPressed: "false" });
+      button.dataset.enlarge = "";
+      (figure.querySelector("figcaption") ?? figure.appendChild(document.createElement("figcaption"))).append(button);
+    }
   });
 
   addEventListener("click", (event) => {

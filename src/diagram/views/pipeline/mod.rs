@@ -22,11 +22,25 @@ const DEEPEST_INDENT: usize = 10;
 const INDENT: f32 = 10.0;
 const LINE: f32 = 14.0;
 const NODE: f32 = 22.0;
-const TRACK: f32 = 8.0;
-const WIDEST_NAME: f32 = 380.0;
-const WIDEST_BUFFERS: f32 = 230.0;
+/// What a page leaves for a figure in a window of 1,280 pixels.
+pub const PAGE_COLUMN: f32 = 1000.0;
+/// The first with which the figure fits that is taken.
+const ROOMS: [Room; 4] = [
+    Room { name: 380.0, buffers: 230.0, track: 8.0 },
+    Room { name: 300.0, buffers: 230.0, track: 6.0 },
+    Room { name: 250.0, buffers: 190.0, track: 5.0 },
+    Room { name: 220.0, buffers: 150.0, track: 4.0 },
+];
 /// The lines that a row's buffers without a wire may take.
 const MOST_LOOSE_LINES: usize = 4;
+
+/// The widths that a step's name, a list of buffers and a wire may take.
+#[derive(Clone, Copy)]
+struct Room {
+    name: f32,
+    buffers: f32,
+    track: f32,
+}
 
 /// The words of a row.
 struct Words {
@@ -47,6 +61,7 @@ struct Columns {
     reads: f32,
     writes: f32,
     right: f32,
+    track: f32,
 }
 
 /// Events show only beside the rails of several streams.
@@ -70,9 +85,14 @@ pub fn pipeline(model: &Model, pipeline: &Pipeline, address: &dyn Fn(ItemId) -> 
     let left_out = rows.get(MOST_ROWS).map(|row| pipeline.steps.len() - row.steps.start);
     rows.truncate(MOST_ROWS);
     let (ports, wires) = wires::wires(pipeline, &rows);
-    let words: Vec<Words> =
-        (0..rows.len()).map(|at| words(model, pipeline, &rows[at], at, &ports[at], &wires)).collect();
-    let columns = Columns::new(&rails, &rows, &words, &wires);
+    let set_in = |room: Room| {
+        let words: Vec<Words> =
+            (0..rows.len()).map(|at| words(model, pipeline, &rows[at], at, &ports[at], &wires, room)).collect();
+        (Columns::new(&rails, &rows, &words, &wires, room), words)
+    };
+    let [roomy @ .., narrowest] = ROOMS;
+    let fitting = roomy.into_iter().map(set_in).find(|(columns, _)| columns.right <= PAGE_COLUMN);
+    let (columns, words) = fitting.unwrap_or_else(|| set_in(narrowest));
     let (mut scene, top) = (Scene::default(), rails.heading().max(LINE) + 6.0);
     scene.text((columns.reads, top - 12.0), "reads", font::STRONG, Anchor::End, Paint::Muted);
     scene.label((columns.writes, top - 12.0), "writes", font::STRONG, Paint::Muted);
@@ -108,12 +128,15 @@ pub fn pipeline(model: &Model, pipeline: &Pipeline, address: &dyn Fn(ItemId) -> 
             Paint::Bad,
         )
     }));
-    let title = format!("pipeline · {}", model.decl(pipeline.function).bare());
+    let mut title = format!("pipeline · {}", model.decl(pipeline.function).bare());
+    if model.is_main(pipeline.function) {
+        title += &format!(" of {}", model.sources.file(model.index.file(pipeline.function)).name());
+    }
     let scene = scene.framed(title, format!("In order, from the top: {}.", pipeline.summary()), &notes);
     Scene { alternative: format!("{} {}.", scene.alternative, joined(words.iter().map(|words| &words.name))), ..scene }
 }
 
-fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports, wires: &[Wire]) -> Words {
+fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports, wires: &[Wire], room: Room) -> Words {
     let (steps, mut notes) = (&pipeline.steps[row.steps.clone()], Vec::new());
     let (first, side) = (&steps[0], (steps[0].kind == Kind::Launch).then_some(Side::Kernel));
     let (name, target, side) = match row.content {
@@ -122,11 +145,11 @@ fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports
             for step in steps.iter().filter(|step| step.kind.is_work()) {
                 names.extend((!names.contains(&step.name.as_str())).then_some(step.name.as_str()));
             }
-            notes = font::NOTE.wrap(&format!("{}: {}", counted(steps.len(), "step"), joined(names)), WIDEST_NAME, 2);
+            notes = font::NOTE.wrap(&format!("{}: {}", counted(steps.len(), "step"), joined(names)), room.name, 2);
             (model.decl(callee).bare().to_string(), Some(callee), Some(Side::Host))
         }
         Content::Dispatch(depth) => {
-            notes.extend(steps.iter().take(MOST_ALTERNATIVES).map(|step| alternative(step, depth)));
+            notes.extend(steps.iter().take(MOST_ALTERNATIVES).map(|step| alternative(step, depth, room)));
             notes.extend(steps.len().checked_sub(MOST_ALTERNATIVES + 1).map(|more| format!("and {} more", more + 1)));
             (first.name.clone(), first.kernel, side)
         }
@@ -146,18 +169,17 @@ fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports
         let (wired, loose): (Vec<_>, Vec<_>) =
             buffers.iter().partition(|&&buffer| wires.iter().any(|wire| wire.buffer == buffer && is_wired(wire)));
         let name = |buffer: BufferId| {
-            let name = font::CODE.fit(&pipeline.buffers[buffer].name, WIDEST_BUFFERS);
+            let name = tail(&pipeline.buffers[buffer].name, room.buffers - font::CODE.width("()?,"));
             let uses =
                 |step: &&Stage| [&step.reads, &step.writes, &step.unknown].iter().any(|list| list.contains(&buffer));
             if steps.iter().filter(uses).all(|step| step.is_unsure_of(buffer)) { format!("({name})") } else { name }
         };
         let loose = joined(loose.into_iter().map(name).chain(unknown.iter().map(|&buffer| name(buffer) + "?")));
-        let loose =
-            font::CODE.wrap(&loose, WIDEST_BUFFERS, MOST_LOOSE_LINES).into_iter().filter(|line| !line.is_empty());
+        let loose = font::CODE.wrap(&loose, room.buffers, MOST_LOOSE_LINES).into_iter().filter(|line| !line.is_empty());
         wired.into_iter().map(|buffer| (name(buffer), Some(buffer))).chain(loose.map(|line| (line, None))).collect()
     };
     Words {
-        name: font::CODE.fit(&name, WIDEST_NAME),
+        name: font::CODE.fit(&name, room.name),
         target,
         side,
         notes,
@@ -167,15 +189,18 @@ fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports
 }
 
 /// A line of a dispatch's table. As in the source, the first condition that holds decides.
-fn alternative(step: &Stage, depth: usize) -> String {
+fn alternative(step: &Stage, depth: usize, room: Room) -> String {
     let own = step.frames[depth..].iter().filter(|frame| frame.is_condition() && !frame.is_else());
     let conditions = own.map(|frame: &Frame| frame.text.as_str()).collect::<Vec<_>>().join(" && ");
     let template = if step.template_args.is_empty() { String::new() } else { format!("<{}>, ", step.template_args) };
     let conditions = if conditions.is_empty() { "otherwise" } else { &conditions };
-    font::NOTE.fit(
-        &format!("{} → {template}block {}", font::NOTE.fit(conditions, WIDEST_NAME / 2.0), step.block),
-        WIDEST_NAME,
-    )
+    font::NOTE
+        .fit(&format!("{} → {template}block {}", font::NOTE.fit(conditions, room.name / 2.0), step.block), room.name)
+}
+
+/// The end of a buffer's name, which tells it from the other fields of its record.
+fn tail(name: &str, room: f32) -> String {
+    font::CODE.fit(&name.chars().rev().collect::<String>(), room).chars().rev().collect()
 }
 
 fn indent(depth: usize) -> f32 {
@@ -195,24 +220,23 @@ impl Words {
 }
 
 impl Columns {
-    fn new(rails: &Rails, rows: &[Row], words: &[Words], wires: &[Wire]) -> Self {
+    fn new(rails: &Rails, rows: &[Row], words: &[Words], wires: &[Wire], room: Room) -> Self {
         let widest = |lines: &[(String, Option<BufferId>)]| {
             lines.iter().map(|line| font::CODE.width(&line.0)).fold(0.0, f32::max)
         };
         let before_wires = rows.iter().zip(words).map(|(row, words)| {
             let notes = words.notes.iter().map(|note| font::NOTE.width(note) + 12.0);
-            let labels =
-                row.frames.iter().map(|frame| font::CODE.width(&frame.label).min(WIDEST_NAME + WIDEST_BUFFERS));
+            let labels = row.frames.iter().map(|frame| font::CODE.width(&frame.label).min(room.name + room.buffers));
             indent(row.frames.len())
                 + labels.fold(notes.fold(words.node_width(), f32::max) + 16.0 + widest(&words.reads), f32::max)
         });
         let (left, tracks) = (rails.width(), wires.iter().map(|wire| wire.track + 1).max().unwrap_or(0));
         let reads = left + before_wires.fold(200.0, f32::max);
-        let writes = reads + 26.0 + TRACK * tracks as f32;
+        let writes = reads + 26.0 + room.track * tracks as f32;
         let depth = rows.iter().map(|row| row.frames.len().min(DEEPEST_INDENT)).max().unwrap_or(0);
         let right =
             writes + words.iter().map(|words| widest(&words.writes)).fold(40.0, f32::max) + 3.0 * depth as f32 + 6.0;
-        Self { left, reads, writes, right }
+        Self { left, reads, writes, right, track: room.track }
     }
 }
 
@@ -281,7 +305,8 @@ fn write_height(middle: f32, line: usize) -> f32 {
 fn draw_wire(scene: &mut Scene, wire: &Wire, words: &[Words], middles: &[f32], columns: &Columns) {
     // The yellow is too pale for a thin line.
     const HUES: usize = 7;
-    let (x, paint) = (columns.reads + 18.0 + TRACK * wire.track as f32, Paint::Solid((wire.buffer % HUES) as u8));
+    let (x, paint) =
+        (columns.reads + 18.0 + columns.track * wire.track as f32, Paint::Solid((wire.buffer % HUES) as u8));
     let line =
         |lines: &[(String, Option<BufferId>)]| lines.iter().position(|line| line.1 == Some(wire.buffer)).unwrap_or(0);
     let starts: Vec<f32> = wire.from.iter().map(|&row| write_height(middles[row], line(&words[row].writes))).collect();

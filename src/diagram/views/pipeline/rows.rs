@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::{Frame, FrameKind, Pipeline, Stage};
+use crate::kernel::{Frame, FrameKind, Kind, Pipeline, Stage};
 use crate::model::ItemId;
 
 /// Callees are unfolded for as long as the figure keeps to this many rows.
@@ -45,6 +45,9 @@ pub(super) fn rows(pipeline: &Pipeline) -> Vec<Row> {
     let mut outline = Outline { steps: &pipeline.steps, extents: extents(&pipeline.steps), unfolded: Vec::new() };
     // Outer callees first, and of those the shorter, so that what stays folded is what has its own long story.
     let mut too_long = Vec::new();
+    // Beside kernels, a callee that only moves data is told by its buffers.
+    let only_moves = |steps: &[Stage]| steps.iter().all(|step| matches!(step.kind, Kind::Copy | Kind::Fill));
+    let computes = !only_moves(&pipeline.steps);
     loop {
         let parts = outline.parts();
         let folded = parts.iter().filter(|(_, content, _)| matches!(content, Content::Folded(_)));
@@ -56,6 +59,7 @@ pub(super) fn rows(pipeline: &Pipeline) -> Vec<Row> {
         };
         let next = folded
             .filter(|(steps, _, depth)| !too_long.contains(&(*depth, steps.start)))
+            .filter(|(steps, ..)| !computes || !only_moves(&pipeline.steps[steps.clone()]))
             .min_by_key(|(steps, _, depth)| (calls(steps, *depth), steps.len()));
         let Some((steps, _, depth)) = next.filter(|_| parts.len() <= COMFORTABLE_ROWS) else {
             let row = |(steps, content, depth): (Range<usize>, Content, usize)| Row {

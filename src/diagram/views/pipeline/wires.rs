@@ -25,11 +25,19 @@ pub(super) struct Wire {
 pub(super) fn wires(pipeline: &Pipeline, rows: &[Row]) -> (Vec<Ports>, Vec<Wire>) {
     let row_of = |step: usize| rows.partition_point(|row| row.steps.end <= step);
     let (mut all, mut readers) = (Vec::new(), BTreeMap::<(Vec<usize>, BufferId), Vec<usize>>::new());
+    // The first and the last step that uses each buffer.
+    let mut lives = vec![None; pipeline.buffers.len()];
+    for (at, step) in pipeline.steps.iter().enumerate() {
+        for &buffer in step.reads.iter().chain(&step.writes).chain(&step.unknown) {
+            lives[buffer].get_or_insert([at, at])[1] = at;
+        }
+    }
     for (index, row) in rows.iter().enumerate() {
         let (mut ports, mut sources) = (Ports::default(), BTreeMap::<BufferId, Vec<usize>>::new());
         // A folded callee's own buffers are its own affair.
         let is_seen = |buffer: &&BufferId| {
-            !matches!(row.content, Content::Folded(_)) || pipeline.buffers[**buffer].owner.is_none()
+            let is_shared = lives[**buffer].is_some_and(|life| life.iter().any(|at| !row.steps.contains(at)));
+            !matches!(row.content, Content::Folded(_)) || is_shared || pipeline.buffers[**buffer].owner.is_none()
         };
         let add =
             |list: &mut Vec<BufferId>, buffer: &BufferId| list.extend((!list.contains(buffer)).then_some(*buffer));
