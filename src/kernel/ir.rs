@@ -146,6 +146,8 @@ pub enum Intrinsic {
     Fragment(Loaded),
     /// A warp's `mma`: the registers of A, of B and of C. The result stands for each of D's.
     Multiply(Mma),
+    /// The same for WMMA, whose lanes are not specified: A, B and C, and then m, n and k.
+    MultiplyTiles,
     /// Tells of a variable's layout: a tensor's address or else 0, its sizes, and its strides.
     Layout(Rc<Form>),
     Fill,

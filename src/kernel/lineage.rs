@@ -330,6 +330,11 @@ impl Trace {
         self.ancestors(address).any(|(_, term)| divides(term))
     }
 
+    /// Whether an exclusive or goes into an address.
+    pub fn flips_bits(&self, address: TermId) -> bool {
+        self.ancestors(address).any(|(_, term)| matches!(term, Term::Binary(BinaryOp::BitXor, ..)))
+    }
+
     /// Whether a term is the variable `name` as an earlier turn of a loop left it.
     fn is_running(&self, id: TermId, name: Ustr, depth: u32) -> bool {
         match self.terms.get(self.bare(id)) {

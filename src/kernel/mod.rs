@@ -42,7 +42,7 @@ pub use lineage::{Fold, Registers, Scale};
 pub use mask::{Mask, WARP};
 pub use named::NamedLayout;
 pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
-pub use product::{Operand, Product};
+pub use product::{Operand, Product, TensorUnit};
 pub use program::Program;
 pub use prose::{counted, listed, omissions, sentences};
 pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace, Turn};

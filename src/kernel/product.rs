@@ -28,6 +28,29 @@ pub struct Operand {
     pub offsets: Option<Vec<i64>>,
 }
 
+/// The first product on tensor cores, by `mma` or by WMMA.
+pub struct TensorUnit {
+    pub instruction: String,
+    pub m: i64,
+    pub n: i64,
+    /// The array that A comes from, beyond shared memory.
+    pub left: Option<usize>,
+}
+
+impl TensorUnit {
+    pub fn of(trace: &Trace) -> Option<Self> {
+        if let Some(run) = trace.tensors.multiplications.first() {
+            let (mma, left) = (run.mma, factor(trace, run, Matrix::A).arrays.last().copied());
+            return Some(Self { instruction: format!("mma.{mma}"), m: mma.m.into(), n: mma.n.into(), left });
+        }
+        let (left, [m, n, k]) = trace.tensors.tiles?;
+        let step = trace.load_steps_in(left).next();
+        let thread = step.and_then(|step| trace.threads(&trace.steps[step as usize]).iter().next());
+        let left = thread.and_then(|thread| way_of(trace, left, thread).last().copied());
+        Some(Self { instruction: format!("wmma {m}×{n}×{k}"), m, n, left })
+    }
+}
+
 impl Product {
     pub fn all(trace: &Trace) -> Vec<Self> {
         let all = &trace.tensors.multiplications;
@@ -104,11 +127,18 @@ fn writer(trace: &Trace, step: u32, thread: usize) -> Option<(u32, usize, TermId
     })
 }
 
+/// The array that a value is read from; and if that is shared, the global one that it was copied from.
+fn way_of(trace: &Trace, value: TermId, thread: usize) -> Vec<usize> {
+    let Some((array, step)) = only_read(trace, value, thread) else { return Vec::new() };
+    let staged = writer(trace, step, thread).filter(|_| trace.arrays[array].space == Space::Shared);
+    let beyond = staged.and_then(|(_, thread, value)| only_read(trace, value, thread)).map(|read| read.0);
+    std::iter::once(array).chain(beyond.filter(|&own| trace.arrays[own].space == Space::Global)).collect()
+}
+
 fn factor(trace: &Trace, run: &Multiplication, matrix: Matrix) -> Operand {
     let (mma, own, first) = (run.mma, registers(run, matrix), run.warp * 32);
-    let Some((array, step)) = only_read(trace, own[0], first) else { return Operand::default() };
-    let staged = writer(trace, step, first).filter(|_| trace.arrays[array].space == Space::Shared);
-    let beyond = staged.and_then(|(_, thread, value)| only_read(trace, value, thread)).map(|read| read.0);
+    let arrays = way_of(trace, own[0], first);
+    let Some(&array) = arrays.first() else { return Operand::default() };
     let element_bytes = REGISTER_BYTES / mma.packed.min(REGISTER_BYTES);
     let place = |(row, column): (u32, u32)| {
         let (lane, (register, before)) = (mma.lane(matrix, row, column), mma.register(matrix, row, column));
@@ -121,7 +151,7 @@ fn factor(trace: &Trace, run: &Multiplication, matrix: Matrix) -> Operand {
         Some(start + i64::from(byte))
     };
     Operand {
-        arrays: std::iter::once(array).chain(beyond.filter(|&own| trace.arrays[own].space == Space::Global)).collect(),
+        arrays,
         other: None,
         loaded: load_of(trace, own[0], first).and_then(|load| load.1),
         offsets: mma.elements(matrix).map(place).collect::<Option<_>>().filter(|_| mma.packed <= REGISTER_BYTES),

@@ -263,6 +263,8 @@ pub struct Tensors {
     pub multiplications: Vec<Multiplication>,
     /// The registers that `ldmatrix` has filled, in order, each with the term of the rows that it is from.
     pub loaded: Vec<(TermId, Loaded, TermId)>,
+    /// The first WMMA product: its left factor, and its m, n and k.
+    pub tiles: Option<(TermId, [i64; 3])>,
     pub layouts: Vec<NamedLayout>,
 }
 

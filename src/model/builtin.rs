@@ -120,6 +120,8 @@ pub enum Builtin {
     Sampled,
     /// Until called with 0, accesses belong to a group of threads rather than to one.
     SharedOut,
+    /// The product of a warp's WMMA tiles.
+    MultiplyTiles,
 }
 
 /// What a library's collective does with its members' values.
@@ -225,6 +227,7 @@ impl Builtin {
             "__cudoc_bulk_copy" => Self::BulkCopy,
             "__cudoc_sampled" => Self::Sampled,
             "__cudoc_shared_out" => Self::SharedOut,
+            "__cudoc_multiply_tiles" => Self::MultiplyTiles,
             "__cudoc_data" | "__match_any_sync" => Self::Data,
             "printf"
             | "__nanosleep"

@@ -25,6 +25,7 @@ mod ptx;
 mod publishing;
 mod released;
 mod site;
+mod tiles;
 mod traces;
 mod views;
 mod way_in;

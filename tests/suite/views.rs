@@ -4,7 +4,7 @@ use crate::driver::Tree;
 
 /// Checks the view that leads, and the words in its figure.
 #[track_caller]
-fn check(source: &str, flags: &str, view: &str, words: &[&str]) {
+pub fn check(source: &str, flags: &str, view: &str, words: &[&str]) {
     let tree = Tree::of(source);
     tree.ok(&format!("diagram k -o k.svg {flags}"));
     let svg = tree.read("k.svg");

@@ -209,13 +209,16 @@ impl<'s> Subject<'s> {
         let has_shared = self.arrays().into_iter().any(|array| self.is_shared(array));
         let is_network = self.network.is_worth_drawing() && self.is_network();
         let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
+        let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
         let in_order = [
-            (View::Tiles, has_tiles && !lanes::has_unstaged_factor(self)),
+            (View::Tiles, tiles_lead),
             (View::Lanes, !trace.tensors.multiplications.is_empty()),
             (View::Flow, is_network || self.funnel().is_some()),
-            (View::Timeline, overlaps),
+            (View::Timeline, overlaps && tiles_lead),
             (View::Map, true),
+            (View::Tiles, has_tiles && !tiles_lead),
+            (View::Timeline, overlaps && !tiles_lead),
             (View::Footprint, has_halo || has_shared && trace.sites.len() > 2 && !has_tiles),
             (View::Flow, self.network.is_worth_drawing() && !is_network && self.funnel().is_none()),
             (View::Layouts, !layouts::tabled(self).is_empty()),

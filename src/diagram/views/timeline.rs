@@ -42,12 +42,10 @@ impl<'t> Timeline<'t> {
             (vec![None; Some(count).filter(|&count| count <= MOST_BUFFERS)?], 0, Vec::new());
         for phase in subject.phases() {
             let mut column = Column { heading: String::new(), buffers: vec![Vec::new(); count], stores_result: false };
-            for (step, access) in
-                phase.into_iter().filter_map(|index| Some((&trace.steps[index as usize], trace.access(index)?)))
-            {
-                let site = &trace.sites[access.site];
+            for (index, access) in phase.into_iter().filter_map(|index| Some((index, trace.access(index)?))) {
+                let (step, site) = (&trace.steps[index as usize], &trace.sites[access.site]);
                 column.stores_result |= Some(site.array) == subject.main && site.op != Op::Read;
-                let is_load = staging.sites.contains(&access.site);
+                let is_load = staging.fills(index);
                 let bounds = access
                     .bounds(trace.threads(step))
                     .filter(|_| site.array == staging.tile && (is_load || site.op == Op::Read));

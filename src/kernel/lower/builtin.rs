@@ -128,6 +128,7 @@ impl<'a> Lowerer<'a> {
             }
             (Builtin::Data, _) => made(Intrinsic::Data, all(values), int),
             (Builtin::Sampled, _) => made(Intrinsic::Sampled, all(values), int),
+            (Builtin::MultiplyTiles, _) => made(Intrinsic::MultiplyTiles, all(values), int),
             (Builtin::SharedOut, _) => made(Intrinsic::SharedOut, all(values), Ty::Void),
             (_, [Typed { ir: Ir::Gap(gap), .. }, ..]) => Err(gap.reason.clone()),
             _ => fail(span, format!("`{name}` is not understood with these arguments")),

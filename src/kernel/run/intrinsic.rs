@@ -116,6 +116,10 @@ impl Machine<'_, '_> {
             (Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
             (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),
+            (Intrinsic::MultiplyTiles, [a, _, _, m, n, k]) => {
+                self.tensors.tiles.get_or_insert((a.1, [m, n, k].map(|side| side.0.get(0))));
+                return self.unknown(all, term::DATA);
+            }
             (Intrinsic::Barrier, _) => self.barrier(origin),
             (Intrinsic::Order(ordering), _) => self.order(*ordering, &args, origin),
             (Intrinsic::Vote(vote), [.., predicate]) => {

@@ -33,7 +33,7 @@ template <class T, class F> void store_matrix_sync(T* to, const F& tile, unsigne
 }
 template <class F, class T> void fill_fragment(F& tile, T value) { tile = __cudoc_data(value); }
 template <class D, class A, class B, class C> void mma_sync(D& d, const A& a, const B& b, const C& c, bool saturate = false) {
-    d = __cudoc_data(a, b, c);
+    d = __cudoc_data(__cudoc_multiply_tiles(a, b, c, D::rows, D::columns, A::columns));
 }
 } }
 

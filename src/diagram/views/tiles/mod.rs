@@ -1,9 +1,13 @@
 //! How the work is cut from grid to block to warp to thread, and from global to shared memory to registers.
 
+mod attention;
+mod chain;
 mod levels;
+mod passage;
 mod picture;
 mod plane;
 mod product;
+mod registers;
 mod staged;
 mod staging;
 
@@ -11,11 +15,18 @@ pub use product::Product;
 pub use staging::Staging;
 
 use super::{Drawing, Subject};
+use chain::Chain;
 
 /// There is none where the kernel neither multiplies matrices nor stages anything in shared memory.
 pub fn draw(subject: &Subject) -> Option<Drawing> {
-    match subject.product() {
-        Some(product) => Some(levels::draw(subject, product)),
-        None => staged::draw(subject),
+    match (Chain::of(subject), subject.product()) {
+        (Some(chain), _) => Some(attention::draw(subject, &chain)),
+        (None, Some(product)) => Some(levels::draw(subject, product)),
+        (None, None) => staged::draw(subject),
     }
+}
+
+/// Whether the tiles are what the kernel is about, and not only a place where it keeps things.
+pub fn is_the_point(subject: &Subject) -> bool {
+    subject.product().is_some() || Chain::of(subject).is_some() || staged::is_the_point(subject)
 }

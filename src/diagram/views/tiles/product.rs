@@ -1,10 +1,12 @@
 //! Finds a product of matrices by where a block reads: the rows of its output in one array, and the columns in another.
 
 use super::super::Subject;
+use super::super::axes::Region;
 use super::super::cells::Crew;
 use super::Staging;
+use super::passage::Passage;
 use super::plane::length;
-use crate::kernel::{Op, Registers};
+use crate::kernel::{Op, Registers, TensorUnit};
 
 /// One factor.
 #[derive(Clone, Copy)]
@@ -25,14 +27,20 @@ pub struct Product {
     pub registers: Registers,
     /// Who multiplies: each thread for itself, or a warp as a whole.
     pub crew: Crew,
+    /// The part of the output whose sums the followed crew makes. Others may store those.
+    pub part: Region,
+    /// What tensor cores make at once, with `m` along the output's rows.
+    pub unit: Option<TensorUnit>,
 }
 
 impl Product {
     pub fn of(subject: &Subject) -> Option<Self> {
         let (output, story, trace) = (subject.main?, subject.story(), &subject.drawn.example.trace);
         let (rows, columns) = (subject.axes(output).len().checked_sub(2)?, subject.axes(output).len() - 1);
+        let unit = TensorUnit::of(trace);
         let is_operand = |&array: &usize| {
-            array != output && !subject.is_shared(array) && subject.axes(array).len() > 1 && story.feeds(array, output)
+            let is_used = story.feeds(array, output) || unit.is_some() && subject.staging_of(array).is_some();
+            array != output && !subject.is_shared(array) && subject.axes(array).len() > 1 && is_used
         };
         let inputs: Vec<usize> = subject.arrays().into_iter().filter(is_operand).collect();
         let crews = if story.crew == Crew::Thread { &[Crew::Block, Crew::Thread][..] } else { &[Crew::Block] };
@@ -67,7 +75,7 @@ impl Product {
         let registers = trace.registers_in(value);
         // A thread that multiplies for itself loads its rows and its columns whole; on tensor cores it loads far less.
         let (own, depth) = (subject.region(output, Crew::Thread), length(&span(left.array, left.depth, Crew::Block)));
-        let is_collective = trace.sites.iter().any(|site| site.collective);
+        let is_collective = unit.is_some();
         let loads_all = !is_collective
             && subject.operand_loads([left.array, right.array]) >= depth * (own.len(rows) + own.len(columns));
         let is_opaque = is_collective || trace.is_opaque(value);
@@ -79,18 +87,62 @@ impl Product {
         let is_all_there_is = inputs.iter().all(|&array| {
             [left.array, right.array].contains(&array)
                 || subject.region(array, Crew::Block).count <= subject.region(output, Crew::Block).count
-                    && subject.staging_of(array).is_none()
+                    && subject.staging_of(array).is_none_or(|staging| !staging.is_swept())
         });
         let crew = if loads_all || !is_opaque { Crew::Thread } else { Crew::Warp };
-        (is_product && is_all_there_is && subject.region(output, crew).count > 0).then_some(Self {
-            left,
-            right,
-            output,
-            rows,
-            columns,
-            registers,
-            crew,
+        let mut part = subject.region(output, crew).clone();
+        (is_product && is_all_there_is && part.count > 0).then_some(())?;
+        let is_regrouped = story.sources(output).any(|array| subject.is_shared(array));
+        for (operand, axis) in [(left, rows), (right, columns)].into_iter().filter(|_| crew == Crew::Warp && is_regrouped) {
+            let staging = subject.staging_of(operand.array);
+            if let Some(passage) = staging.and_then(|staging| Passage::of(subject, staging, crew, u32::MAX)) {
+                part.along[axis] = passage.region.along[operand.along].clone();
+                part.count = part.along.iter().map(Vec::len).product();
+            }
+        }
+        let turned = |unit: TensorUnit| match unit.left {
+            Some(array) if array == right.array => Some(TensorUnit { m: unit.n, n: unit.m, ..unit }),
+            array => (array == Some(left.array) || unit.m == unit.n).then_some(unit),
+        };
+        Some(Self { left, right, output, rows, columns, registers, crew, part, unit: unit.and_then(turned) })
+    }
+
+    /// The part of the output that a crew has.
+    pub fn part_of<'p>(&'p self, subject: &'p Subject, crew: Crew) -> &'p Region {
+        if crew == self.crew { &self.part } else { subject.region(self.output, crew) }
+    }
+
+    /// How many elements the followed thread multiplies for, or how many tiles its warp does: downwards and across.
+    pub fn pieces(&self) -> Option<(i64, i64)> {
+        let (m, n) = if self.crew == Crew::Thread { (1, 1) } else { self.unit.as_ref().map(|unit| (unit.m, unit.n))? };
+        let (rows, columns) = (self.part.len(self.rows), self.part.len(self.columns));
+        (rows % m == 0 && columns % n == 0).then_some((rows / m, columns / n))
+    }
+
+    /// The lengths of a crew's part of the result, downwards and across, in the source's words.
+    pub fn lengths(&self, subject: &Subject, crew: Crew) -> [String; 2] {
+        let (output, part) = (self.output, self.part_of(subject, crew));
+        [(self.rows, self.left), (self.columns, self.right)].map(|(axis, operand)| {
+            let run = part.runs(axis).first().map_or(0, length);
+            let named = |size: i64| {
+                subject
+                    .crew_step_name(output, axis, size, crew)
+                    .or_else(|| subject.step_name(operand.array, operand.along, size))
+            };
+            match part.len(axis) {
+                all if all == run => named(all).unwrap_or_else(|| subject.window_length(output, axis, all)),
+                all => (named(run).filter(|_| all % run == 0).map(|name| format!("{}*{name}", all / run)))
+                    .or_else(|| subject.name_in_reads(operand.array, all))
+                    .unwrap_or(all.to_string()),
+            }
         })
+    }
+
+    /// The length of the summed axis, and what that is called.
+    pub fn depth(&self, subject: &Subject) -> (i64, String) {
+        let depth = length(&subject.region(self.left.array, Crew::Block).span(self.left.depth));
+        let names = [self.left, self.right].map(|operand| subject.window_length(operand.array, operand.depth, depth));
+        (depth, names.into_iter().find(|name| name.parse::<i64>().is_err()).unwrap_or(depth.to_string()))
     }
 
     /// How far a block gets along the summed axis in one turn, and what that is called.
@@ -129,6 +181,16 @@ impl Product {
 impl Subject<'_> {
     pub(super) fn staging_of(&self, source: usize) -> Option<&Staging> {
         self.stagings().iter().find(|staging| staging.source == source)
+    }
+
+    /// The only name with some value in the address at which a factor is first read from a tile of its own.
+    fn name_in_reads(&self, source: usize, value: i64) -> Option<String> {
+        let (trace, tile) = (&self.drawn.example.trace, self.staging_of(source)?.tile);
+        let is_read = |site: &crate::kernel::Site| (site.array, site.op) == (tile, Op::Read);
+        let (_, _, read) = self.block_accesses().find(|own| is_read(&trace.sites[own.2.site]))?;
+        let mut names = trace.names_in(read.address).into_iter().filter(|name| name.1 == value).map(|name| name.0);
+        let is_alone = self.stagings().iter().filter(|staging| staging.tile == tile).count() == 1;
+        names.next().filter(|first| is_alone && names.all(|other| other == *first))
     }
 
     /// How many elements of the factors the followed thread loads, from their tiles if they have any.

@@ -6,7 +6,7 @@ use super::super::axes::Region;
 use super::super::cells::Crew;
 use super::super::{Drawing, Subject};
 use super::Staging;
-use super::picture::{Picture, side_by_side, zoom_across};
+use super::picture::{Picture, SLIDE_RATIO, name_seams, side_by_side, zoom_across};
 use super::plane::{Plane, length};
 use crate::diagram::font;
 use crate::diagram::marks::Side;
@@ -17,9 +17,11 @@ use crate::kernel::{Op, listed};
 const HUES: [u8; 3] = [0, 2, 3];
 const OUTPUT_HUE: u8 = 1;
 /// The room for each array, where one, two or three are staged; and how thick a flat one is.
-const ROOMS: [Point; 3] = [(200.0, 190.0), (170.0, 104.0), (150.0, 104.0)];
+const ROOMS: [Point; 3] = [(190.0, 230.0), (190.0, 104.0), (150.0, 104.0)];
+const FLAT_ROOM: Point = (280.0, 104.0);
 const BAR: f32 = 26.0;
-const BETWEEN: f32 = 34.0;
+const BETWEEN: f32 = 24.0;
+const WIDEST_BESIDE: f32 = 48.0;
 
 /// A region's rows and columns. A flat array is one row.
 fn spans(region: &Region) -> [Range<i64>; 2] {
@@ -42,6 +44,40 @@ fn size_of(rows: i64, columns: i64, (widest, tallest): Point) -> Point {
     }
 }
 
+/// Whether a tile is turned, has a halo, or is one of a sweep in which several threads read each element.
+pub fn is_the_point(subject: &Subject) -> bool {
+    subject.stagings().iter().any(|staging| {
+        let is_in_place = || is_rewritten(subject, staging);
+        is_turned(subject, staging)
+            || subject.halo(staging.source).is_some()
+            || staging.is_swept() && readers(subject, staging) > 1 && !is_in_place()
+    })
+}
+
+fn is_turned(subject: &Subject, staging: &Staging) -> bool {
+    subject.main.is_some_and(|output| subject.is_transposed(staging.source, output))
+        || subject.story().is_copy && uses(subject, staging).2.is_some()
+}
+
+/// Whether threads write what they have read of a tile back to it.
+fn is_rewritten(subject: &Subject, staging: &Staging) -> bool {
+    let trace = &subject.drawn.example.trace;
+    let mut seen = std::collections::BTreeSet::new();
+    let writes = subject.block_accesses().filter(|own| trace.sites[own.2.site].array == staging.tile);
+    let mut values = writes.filter(|own| seen.insert(own.2.site)).filter_map(|own| own.2.value);
+    values.any(|value| trace.loads_in(value).into_iter().any(|site| trace.sites[site].array == staging.tile))
+}
+
+/// How many times the block reads a byte of a tile for each that it writes, rounded.
+fn readers(subject: &Subject, staging: &Staging) -> usize {
+    let (trace, mut bytes) = (&subject.drawn.example.trace, [0, 0]);
+    for (_, step, access) in subject.block_accesses().filter(|own| trace.sites[own.2.site].array == staging.tile) {
+        let is_read = trace.sites[access.site].op == Op::Read;
+        bytes[usize::from(is_read)] += trace.threads(step).iter().count() * access.size as usize;
+    }
+    (bytes[1] + bytes[0] / 2) / bytes[0].max(1)
+}
+
 pub fn draw(subject: &Subject) -> Option<Drawing> {
     let output = subject.main.filter(|&main| !subject.is_shared(main) && subject.region(main, Crew::Block).count > 0);
     let mut stagings: Vec<&Staging> = subject.stagings().iter().collect();
@@ -49,7 +85,8 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     let left_out = stagings.split_off(stagings.len().min(HUES.len()));
     stagings.sort_by_key(|staging| staging.source);
     stagings.first()?;
-    let room = ROOMS[stagings.len() - 1];
+    let is_in_a_line = matches!(stagings[..], [only] if only.one_load().spread().len() > 1);
+    let room = if stagings.len() == 1 && !is_in_a_line { FLAT_ROOM } else { ROOMS[stagings.len() - 1] };
     let sources: Vec<Picture> = stagings
         .iter()
         .zip(HUES)
@@ -58,37 +95,51 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     let tiles: Vec<Picture> =
         stagings.iter().zip(HUES).map(|(staging, hue)| tile(subject, staging, hue, room)).collect();
     let result = output.map(|output| array(subject, output, None, OUTPUT_HUE, room));
-    let mut scene =
-        if stagings.len() == 1 { in_a_line(sources, tiles, result) } else { in_two_bands(sources, tiles, result) };
+    let mut scene = if is_in_a_line {
+        let copy = if stagings[0].is_swept() { "copied tile by tile" } else { "copied once" };
+        let reuse = match readers(subject, stagings[0]) {
+            _ if is_turned(subject, stagings[0]) => "read the other way".into(),
+            readers @ 2.. => format!("about {readers} reads for each write"),
+            _ => String::new(),
+        };
+        in_a_line(sources, tiles, result, [copy, &reuse])
+    } else {
+        in_two_bands(sources, tiles, result)
+    };
     subject.name_the_rest(&mut scene, left_out.iter().map(|staging| staging.source).collect());
     let key = "Solid: one load of one block. Pale: all that it reads. Hue: array.";
     Some((scene, sentence(subject, &stagings, output), vec![(key.into(), font::NOTE, Paint::Muted)]))
 }
 
 /// From one array through its tile to the result.
-fn in_a_line(sources: Vec<Picture>, tiles: Vec<Picture>, result: Option<Picture>) -> Scene {
+fn in_a_line(sources: Vec<Picture>, tiles: Vec<Picture>, result: Option<Picture>, traffic: [&str; 2]) -> Scene {
     let pictures = sources.into_iter().chain(tiles).chain(result);
     let (mut scene, levels) =
         side_by_side(pictures.zip(["global memory", "shared memory · one block", "global memory"]).collect());
     zoom_across(&mut scene, levels[0].part, levels[1].whole);
     if let Some(result) = levels.get(2) {
-        scene.link(&[(levels[1].whole.middle_of(Side::Right), result.part.middle_of(Side::Left))], Stroke::INK, &[]);
+        zoom_across(&mut scene, levels[1].whole, result.part);
     }
+    name_seams(&mut scene, &levels, traffic.map(|text| Some(text.to_owned()).filter(|text| !text.is_empty())));
     scene
 }
 
 /// The arrays in a row, and each tile under its array.
 fn in_two_bands(tops: Vec<Picture>, bottoms: Vec<Picture>, result: Option<Picture>) -> Scene {
-    const HEAD: f32 = 30.0;
+    /// The headings stand in a column of their own, clear of the lines from band to band.
+    const HEADINGS: f32 = 84.0;
     const PAD: f32 = 14.0;
     let band = |pictures: &mut dyn Iterator<Item = &Picture>| {
         let (above, below) = pictures
             .fold((0.0_f32, 0.0_f32), |all, own| (all.0.max(own.whole.y), all.1.max(own.scene.height - own.whole.y)));
-        (HEAD + above, HEAD + above + below + PAD)
+        (PAD + above, PAD + above + below + PAD)
     };
     let (top_line, top_height) = band(&mut tops.iter().chain(&result));
     let (bottom_line, bottom_height) = band(&mut bottoms.iter());
-    let (mut front, mut left, mut zooms, mut last_tile) = (Scene::default(), PAD, Vec::new(), Rect::default());
+    let widths = tops.iter().zip(&bottoms).map(|(top, bottom)| top.scene.width.max(bottom.scene.width));
+    let taken = HEADINGS + widths.chain(result.iter().map(|result| result.scene.width)).sum::<f32>();
+    let between = ((SLIDE_RATIO * (top_height + bottom_height) - taken) / (tops.len() + 1) as f32).max(BETWEEN).round();
+    let (mut front, mut left, mut zooms, mut last_tile) = (Scene::default(), HEADINGS + between / 2.0, Vec::new(), Rect::default());
     for (top, bottom) in tops.into_iter().zip(bottoms) {
         let flush = left + top.whole.x.max(bottom.whole.x);
         let corners = [
@@ -99,28 +150,28 @@ fn in_two_bands(tops: Vec<Picture>, bottoms: Vec<Picture>, result: Option<Pictur
         zooms.push([((from.x, from.bottom()), (to.x, to.y)), ((from.right(), from.bottom()), (to.right(), to.y))]);
         front.place(top.scene, corners[0]);
         front.place(bottom.scene, corners[1]);
-        (left, last_tile) = (front.width + BETWEEN, to);
+        (left, last_tile) = (front.width + between, to);
     }
     let target = result.map(|result| {
         let corner = (left, top_line - result.whole.y);
         front.place(result.scene, corner);
         result.part.moved(corner)
     });
-    let (mut scene, width) = (Scene::default(), front.width + PAD);
+    let (mut scene, width) = (Scene::default(), front.width + between / 2.0);
     for (heading, y, height) in
-        [("global memory", 0.0, top_height), ("shared memory · one block", top_height + PAD, bottom_height)]
+        [("global memory", 0.0, top_height), ("shared memory", top_height + PAD, bottom_height)]
     {
         scene.rounded(Rect::new(0.0, y, width, height), Paint::Panel, Stroke::NONE, 8.0);
-        scene.label((10.0, y + 15.0), heading, font::STRONG, Paint::Muted);
+        for (line, word) in heading.split(' ').enumerate() {
+            scene.label((10.0, y + 15.0 * (line + 1) as f32), word, font::STRONG, Paint::Muted);
+        }
     }
     scene.place(front, (0.0, 0.0));
     zooms.into_iter().for_each(|lines| scene.zoom(lines));
     if let Some(target) = target {
-        scene.link(
-            &[((last_tile.right() + 8.0, last_tile.centre().1), target.middle_of(Side::Bottom))],
-            Stroke::INK,
-            &[],
-        );
+        let (start, x) = ((last_tile.right() + 8.0, last_tile.centre().1), target.centre().0);
+        scene.lines([(start, (x, start.1))], Stroke::INK);
+        scene.arrow((x, start.1), (x, top_height), Stroke::INK);
     }
     scene
 }
@@ -164,7 +215,11 @@ fn array(subject: &Subject, array: usize, staging: Option<&Staging>, hue: u8, ro
         let parts = [(row_axis, Side::Right), (Some(column_axis), Side::Bottom)];
         for (axis, side) in parts.into_iter().filter_map(|(axis, side)| Some((axis?, side))) {
             if (2..axes[axis].extent).contains(&block.len(axis)) && block.runs(axis).len() == 1 {
-                scene.brace(part.reaching(side, plane.rect), side, &subject.tile_length(array, axis, block.len(axis)));
+                let name = subject.tile_length(array, axis, block.len(axis));
+                // A long name beside the last picture would make all of them smaller.
+                if side == Side::Bottom || font::LENGTH.width(&name) <= WIDEST_BESIDE {
+                    scene.brace(part.reaching(side, plane.rect), side, &name);
+                }
             }
         }
     }
@@ -226,7 +281,7 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
     if is_as_declared {
         let filled = Region::of(
             axes,
-            subject.touched(staging.tile, |_, access, _| staging.sites.contains(&access.site)).into_iter(),
+            subject.touched(staging.tile, |step, _, _| staging.fills(step)).into_iter(),
         );
         plane.fill(&mut scene, &runs(&filled)[0], &runs(&filled)[1], Paint::Pale(hue), Stroke::NONE);
         plane.rule(&mut scene, 1, 1);
@@ -285,10 +340,11 @@ fn sentence(subject: &Subject, stagings: &[&Staging], output: Option<usize>) -> 
         let each = if alike(&swept) { format!(", {} at a time", part(first)) } else { " tile by tile".into() };
         format!("sweeps {} through {through}{each}", sources(&swept))
     });
-    let is_turned = stagings.iter().any(|staging| uses(subject, staging).2.is_some());
     let result = output.map(|output| match () {
-        () if subject.is_transposed(stagings[0].source, output) || is_turned && subject.story().is_copy => {
-            format!(", and writes it transposed to {}", subject.name(output))
+        () if let Some(turned) = stagings.iter().find(|staging| is_turned(subject, staging)) => {
+            let storage = turned.storage(subject).filter(|&storage| storage != "transposed");
+            let remark = storage.map(|storage| format!("; {} is {storage}", subject.name(turned.tile)));
+            format!(", and writes it transposed to {}{}", subject.name(output), remark.unwrap_or_default())
         }
         () => format!(", to make {}", subject.part_of(&[output], Crew::Block)),
     });

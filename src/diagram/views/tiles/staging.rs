@@ -15,11 +15,11 @@ const MOST_PHASES: usize = 6;
 pub struct Staging {
     pub source: usize,
     pub tile: usize,
-    /// The sites that write the tile.
-    pub sites: Vec<usize>,
+    /// The steps that write the tile, in order.
+    steps: Vec<u32>,
     /// What the block reads of the source between one barrier and the next, where it reads any.
     pub loads: Vec<Region>,
-    /// The cells of the tile between the first and the last that it is put into, and how many of them are used.
+    /// The cells of the tile between the first and the last that it is put into, and how many of the source's those hold.
     pub range: Range<i64>,
     filled: usize,
 }
@@ -27,35 +27,45 @@ pub struct Staging {
 impl Staging {
     pub fn all(subject: &Subject) -> Vec<Self> {
         let trace = &subject.drawn.example.trace;
-        let (mut seen, mut sites) = (BTreeSet::new(), BTreeMap::<(usize, usize), Vec<usize>>::new());
-        for (_, _, access) in subject.block_accesses() {
-            let tile = trace.sites[access.site].array;
-            let Some(value) = access.value.filter(|_| subject.is_shared(tile) && seen.insert(access.site)) else {
-                continue;
-            };
+        let source_of = |value| {
             let sources: BTreeSet<usize> =
                 trace.loads_in(value).into_iter().map(|site| trace.sites[site].array).collect();
             let is_passed_on =
                 sources.len() == 1 && trace.shuffle_folds(value).is_empty() && trace.fold_in(value).is_none();
-            if let Some(&source) = sources.first().filter(|&&source| is_passed_on && !subject.is_shared(source)) {
-                sites.entry((source, tile)).or_default().push(access.site);
+            sources.first().copied().filter(|&source| is_passed_on && !subject.is_shared(source))
+        };
+        // One site may copy from several arrays, as in a helper. One that starts with anything else is left at that.
+        let (mut is_copying, mut steps) = (BTreeMap::new(), BTreeMap::<(usize, usize), Vec<u32>>::new());
+        for (index, _, access) in subject.block_accesses() {
+            let tile = trace.sites[access.site].array;
+            let is_open = |&value: &_| subject.is_shared(tile) && trace.has_data(value);
+            if let Some(value) = access.value.filter(is_open).filter(|_| is_copying.get(&access.site) != Some(&false)) {
+                let source = source_of(value);
+                is_copying.entry(access.site).or_insert(source.is_some());
+                source.into_iter().for_each(|source| steps.entry((source, tile)).or_default().push(index));
             }
         }
-        let staging = |((source, tile), sites): ((usize, usize), Vec<usize>)| {
-            let written = subject.touched(tile, |_, access, _| sites.contains(&access.site));
+        let cell = |array: usize| subject.drawn.facts.arrays[array].cell as usize;
+        let staging = |((source, tile), steps): ((usize, usize), Vec<u32>)| {
+            let written = subject.touched(tile, |index, _, _| steps.binary_search(&index).is_ok());
             let range = *written.first()?..written.last()? + 1;
             let loads = subject.loads_by_phase(source);
             let is_used = subject.drawn.facts.arrays[tile].ops.contains(&Op::Read) && written.len() > 1;
             (is_used && loads.iter().any(|load| load.count > 1)).then_some(Self {
                 source,
                 tile,
-                sites,
+                steps,
                 loads,
                 range,
-                filled: written.len(),
+                filled: written.len() * cell(tile) / cell(source).max(1),
             })
         };
-        sites.into_iter().filter_map(staging).collect()
+        steps.into_iter().filter_map(staging).collect()
+    }
+
+    /// Whether a step writes the tile from the source.
+    pub fn fills(&self, step: u32) -> bool {
+        self.steps.binary_search(&step).is_ok()
     }
 
     /// The smallest load, which is one tile even where the first is several.
@@ -75,16 +85,16 @@ impl Staging {
         if self.filled.is_multiple_of(cells.max(1)) { self.filled / cells.max(1) } else { 1 }
     }
 
-    /// "transposed", "padded" or "rearranged", if a tile does not lie in shared memory as it does in its source.
+    /// "transposed", "padded", "swizzled" or "rearranged", if a tile does not lie in shared memory as in its source.
     pub fn storage(&self, subject: &Subject) -> Option<&'static str> {
         let (trace, facts, axes) = (&subject.drawn.example.trace, &subject.drawn.facts, subject.axes(self.source));
-        let (rows, columns) = (axes.len().checked_sub(2)?, axes.len() - 1);
-        let (_, step, store) = subject.block_accesses().find(|(_, _, access)| self.sites.contains(&access.site))?;
+        let [.., rows, columns] = self.one_load().spread()[..] else { return None };
+        let (step, store) = (&trace.steps[self.steps[0] as usize], trace.access(self.steps[0])?);
         let load = trace.access(trace.load_steps_in(store.value?).next()?)?;
         let pair = |thread: usize| {
             let (from, to) = (
                 facts.arrays[self.source].cells(load.offset(thread)?, 1).start,
-                facts.arrays[self.tile].cells(store.offset(thread)?, 1).start,
+                facts.arrays[self.source].cells(store.offset(thread)?, 1).start,
             );
             Some([coordinate(axes, rows, from), coordinate(axes, columns, from), to])
         };
@@ -92,9 +102,11 @@ impl Staging {
         let offsets: Vec<[i64; 3]> = pairs.iter().map(|pair| [0, 1, 2].map(|at| pair[at] - pairs[0][at])).collect();
         let pitch =
             |axis: usize| offsets.iter().find(|by| by[axis] != 0 && by[1 - axis] == 0).map(|by| by[2] / by[axis]);
-        let (down, across) = (pitch(0)?, pitch(1)?);
+        let (down, across) = (pitch(0)?, pitch(1).unwrap_or(1));
         match () {
-            () if offsets.iter().any(|by| by[0] * down + by[1] * across != by[2]) => Some("rearranged"),
+            () if offsets.iter().any(|by| by[0] * down + by[1] * across != by[2]) => {
+                Some(if trace.flips_bits(store.address) { "swizzled" } else { "rearranged" })
+            }
             () if down == 1 && across > 1 => Some("transposed"),
             () if across != 1 => Some("rearranged"),
             () => (down > self.one_load().len(columns) && self.one_load().is_box()).then_some("padded"),

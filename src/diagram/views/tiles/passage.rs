@@ -1,0 +1,49 @@
+//! Which elements of a global array a warp or a block gets to see, once they have passed through shared memory.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::super::Subject;
+use super::super::axes::Region;
+use super::super::cells::Crew;
+use super::Staging;
+use crate::kernel::{Op, WARP};
+
+/// What is read of a staged array.
+pub struct Passage {
+    /// The step of the first such read.
+    pub first: u32,
+    pub region: Region,
+}
+
+impl Passage {
+    /// Counts the reads of the followed warp, or else of its block, before the step `until`. There is none where the
+    /// tile is not filled by plain copies.
+    pub fn of(subject: &Subject, staging: &Staging, crew: Crew, until: u32) -> Option<Self> {
+        let trace = &subject.drawn.example.trace;
+        let cell = i64::from(subject.drawn.facts.arrays[staging.source].cell);
+        let is_member = |thread: &usize| crew == Crew::Block || thread / WARP == subject.follow.thread as usize / WARP;
+        let (mut held, mut seen, mut first) = (FxHashMap::<i64, i64>::default(), FxHashSet::default(), None);
+        for (index, step, access) in subject.block_accesses().take_while(|own| own.0 < until) {
+            let site = &trace.sites[access.site];
+            if site.array != staging.tile {
+                continue;
+            }
+            let cells = |start: i64| start / cell..(start + i64::from(access.size) + cell - 1) / cell;
+            let places = trace.threads(step).iter().filter_map(|thread| Some((thread, cells(access.offset(thread)?))));
+            if site.op == Op::Read {
+                let found = places.filter(|own| is_member(&own.0)).flat_map(|own| own.1).filter_map(|at| held.get(&at));
+                seen.extend(found.copied());
+                first = first.or((!seen.is_empty()).then_some(index));
+            } else if staging.fills(index) {
+                let load = trace.access(trace.load_steps_in(access.value?).next()?)?;
+                (load.size == access.size).then_some(())?;
+                for (thread, cells) in places {
+                    held.extend(cells.zip(load.offset(thread)? / cell..));
+                }
+            } else {
+                places.flat_map(|own| own.1).for_each(|at| _ = held.remove(&at));
+            }
+        }
+        Some(Self { first: first?, region: Region::of(subject.axes(staging.source), seen.into_iter()) })
+    }
+}
