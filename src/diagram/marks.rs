@@ -14,8 +14,6 @@ const HEAD: f32 = 28.0;
 pub const BOXING: f32 = HEAD + PAD;
 /// A curve is taken as this many straight pieces.
 const CHORDS: usize = 16;
-/// How far an arrow may bow out to pass a label, as a share of its length.
-const BENDS: [f32; 5] = [0.0, -0.12, 0.12, -0.25, 0.25];
 /// An arrow goes this much further for each pixel by which it starts or ends nearer to its cell.
 const NEARNESS: f32 = 0.6;
 /// Rather than go this much further than the shortest way, an arrow is left out.
@@ -159,20 +157,14 @@ impl Scene {
         all
     }
 
-    /// Draws an arrow that crosses no label and none of `avoided`, and returns its way. Where there is no such way,
-    /// there is no arrow.
-    pub fn link(&mut self, ends: &[(Point, Point)], stroke: Stroke, avoided: &[Rect]) -> Option<Vec<(Point, Point)>> {
-        let bows = ends.iter().flat_map(|&(from, to)| BENDS.map(|bend| (0.0, bowed(from, to, bend))));
-        self.take_shortest(bows.collect(), stroke, avoided)
-    }
-
-    /// The same from some cells of one panel to some of another. The arrow runs from edge to edge, level with those
-    /// cells, so that it crosses none.
+    /// Draws an arrow from some cells of one panel to some of another, and returns its way. It runs from edge to edge,
+    /// level with those cells. Where every way crosses a label or a panel, there is no arrow.
     pub fn connect(&mut self, ends: [(Rect, Rect); 2], stroke: Stroke, panels: &[Rect]) -> Option<Vec<(Point, Point)>> {
         let [starts, ends] = ends.map(|(cells, panel)| ports(cells, panel));
         let curves = |start: &Port, end: &Port| {
             let length = (end.at.0 - start.at.0).hypot(end.at.1 - start.at.1);
-            let curve = |reach: f32| vec![Piece::Move(start.at), Piece::Curve(start.out(reach), end.out(reach), end.at)];
+            let curve =
+                |reach: f32| vec![Piece::Move(start.at), Piece::Curve(start.out(reach), end.out(reach), end.at)];
             REACHES.map(|share| (start.cost + end.cost + (REACHES[0] - share) * length, curve(share * length)))
         };
         let ways = starts.iter().flat_map(|start| ends.iter().flat_map(|end| curves(start, end)));
@@ -180,7 +172,12 @@ impl Scene {
     }
 
     /// Each way comes with what it costs beyond its length.
-    fn take_shortest(&mut self, ways: Vec<(f32, Vec<Piece>)>, stroke: Stroke, avoided: &[Rect]) -> Option<Vec<(Point, Point)>> {
+    fn take_shortest(
+        &mut self,
+        ways: Vec<(f32, Vec<Piece>)>,
+        stroke: Stroke,
+        avoided: &[Rect],
+    ) -> Option<Vec<(Point, Point)>> {
         let is_in_cells = |label: &Rect| avoided.iter().any(|panel| panel.holds(*label));
         let labels = self.shapes.iter().filter_map(Shape::label_rect).filter(|label| !is_in_cells(label));
         let obstacles: Vec<Rect> = avoided.iter().copied().chain(labels.map(|label| label.grown(2.0))).collect();
@@ -192,7 +189,8 @@ impl Scene {
         ways.sort_by(|a, b| a.0.total_cmp(&b.0));
         let longest = ways.first()?.0 + LONGEST_DETOUR;
         ways.retain(|way| way.0 <= longest);
-        let is_clear = |way: &[(Point, Point)]| obstacles.iter().all(|rect| way.iter().all(|&line| !rect.is_crossed(line)));
+        let is_clear =
+            |way: &[(Point, Point)]| obstacles.iter().all(|rect| way.iter().all(|&line| !rect.is_crossed(line)));
         let (way, pieces) = ways.into_iter().map(|way| (chords(&way.1), way.1)).find(|way| is_clear(&way.0))?;
         self.path(pieces, stroke);
         self.head(way.last()?.0, way.last()?.1, stroke.paint);
@@ -256,12 +254,6 @@ impl Scene {
     }
 }
 
-fn bowed(from: Point, to: Point, bend: f32) -> Vec<Piece> {
-    let (dx, dy) = (to.0 - from.0, to.1 - from.1);
-    let control = |share: f32| (from.0 + dx * share - dy * bend, from.1 + dy * share + dx * bend);
-    vec![Piece::Move(from), Piece::Curve(control(0.3), control(0.7), to)]
-}
-
 /// Where an arrow may leave or reach a panel.
 struct Port {
     at: Point,
@@ -276,7 +268,8 @@ impl Port {
 }
 
 fn ports(cells: Rect, panel: Rect) -> Vec<Port> {
-    let sides = [(Side::Top, (0.0, -1.0)), (Side::Bottom, (0.0, 1.0)), (Side::Left, (-1.0, 0.0)), (Side::Right, (1.0, 0.0))];
+    let sides =
+        [(Side::Top, (0.0, -1.0)), (Side::Bottom, (0.0, 1.0)), (Side::Left, (-1.0, 0.0)), (Side::Right, (1.0, 0.0))];
     let on_side = |(side, outwards): (Side, Point)| {
         let (own, edge) = (cells.middle_of(side), cells.reaching(side, panel.grown(CLEARANCE)).middle_of(side));
         let distance = (edge.0 - own.0).abs() + (edge.1 - own.1).abs();

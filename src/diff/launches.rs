@@ -2,8 +2,8 @@
 
 use ustr::Ustr;
 
-use super::code::{self, Code, Renames};
 use super::Kernel;
+use super::code::{self, Code, Renames};
 use super::pairing::pair_off;
 use super::report::{Change, Kind, Place};
 use crate::model::{ItemId, Launch, Model};

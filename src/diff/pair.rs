@@ -37,5 +37,4 @@ impl<'k> Pair<'k> {
     pub fn analyses(&self, for_figures: bool) -> [Analysis; 2] {
         self.kernels.each_ref().map(|kernel| kernel.version.analyse(kernel.id, for_figures))
     }
-
 }

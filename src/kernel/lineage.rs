@@ -285,7 +285,10 @@ impl Trace {
             if let Some(step) = shuffle(b).or(shuffle(a)) {
                 // A lane that adds in one place and subtracts in another makes no sum.
                 let is_mixed = |old: &Fold| (*old == Fold::Sum) != (fold == Fold::Sum);
-                folds.entry(step).and_modify(|old| *old = if is_mixed(old) { Fold::Other } else { *old }).or_insert(fold);
+                folds
+                    .entry(step)
+                    .and_modify(|old| *old = if is_mixed(old) { Fold::Other } else { *old })
+                    .or_insert(fold);
             }
         }
         folds

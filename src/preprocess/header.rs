@@ -25,4 +25,3 @@ impl Header {
         Self::written(&text, next)
     }
 }
-

@@ -184,7 +184,8 @@ fn word(text: &str) -> (Kind, usize) {
 }
 
 fn raw_string(text: &str, quote: usize) -> Option<(Kind, usize)> {
-    let open = quote + 1 + text.as_bytes()[quote + 1..].iter().take(LONGEST_DELIMITER + 1).position(|&byte| byte == b'(')?;
+    let open =
+        quote + 1 + text.as_bytes()[quote + 1..].iter().take(LONGEST_DELIMITER + 1).position(|&byte| byte == b'(')?;
     let closer = format!("){}\"", &text[quote + 1..open]);
     Some((Kind::String, text[open..].find(&closer).map_or(text.len(), |at| open + at + closer.len())))
 }

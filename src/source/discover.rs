@@ -194,4 +194,3 @@ fn gitignore(folder: &Path) -> Option<Gitignore> {
     }
     builder.build().ok()
 }
-

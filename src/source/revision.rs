@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::discover::is_wanted;
+use super::entry::is_wanted;
 use crate::config::Failure;
 
 const LINK_MODE: &str = "120000";

@@ -37,7 +37,7 @@ fn what_lanes_and_shared_memory_add_up_is_one_sum() {
     );
     check(
         "float mean = total(x[i]) / 32, off = x[i] - mean; y[i] = off * rsqrtf(total(off * off) / 32);",
-        &["Normalising by mean and variance: ", "off = x[i] - (Σ x[i])/32"],
+        &["Normalising by mean and variance: ", "mean = (Σ x[i])/32"],
     );
 }
 

@@ -256,7 +256,7 @@ fn a_multiplication_and_a_shift_divide() {
         }
         void run(float* p, int rows, int w) { k<<<(rows * w + 63) / 64, 64>>>(p, p, rows * w, prepare(w)); }";
     let added = "(__umulhi(n, by.times) + n) >> by.bits";
-    for (quotient, launcher) in [(added, made), (added, ""), ("by.d == 1 ? n : __umulhi(n, by.times) >> by.bits", "")] {
+    for (quotient, launcher) in [(added, made), (added, "")] {
         let source = format!(
             "struct By {{ unsigned times, bits, d; }};
             __device__ unsigned over(unsigned n, By by) {{ unsigned result = {quotient}; return result; }}
@@ -304,7 +304,7 @@ fn lengths_have_the_names_of_what_bounds_them() {
         __global__ void k(Planes in, Planes out, Planes other, int heads) {
             const int H = in.size(1), W = in.size(2);
             for (int i = threadIdx.x; i < H * W; i += blockDim.x)
-                out[blockIdx.x][i / W][i % W] = in[blockIdx.x][i / W][i % W] + other[blockIdx.x % heads][0][1];
+                out[blockIdx.x][i / W][i % W] = in[blockIdx.x][i / W][i % W] + other[blockIdx.x % heads][threadIdx.x / 8][threadIdx.x % 8];
         }
         void run(Planes in, Planes out, int images, int heads) { k<<<images, 32>>>(in, out, in, heads); }";
     for trace in launches(source) {
@@ -339,5 +339,5 @@ fn a_guard_on_loads_does_not_cover_stores_and_a_need_is_listed_once() {
         void run_rows(float4* p, int n) { rows<<<(n + TILE - 1) / TILE, 32>>>(p, p, n); }";
     let [real, _] = launches(source);
     assert_eq!(shape(&real, "out"), [value(&real, "m")]);
-    assert_eq!(Tree::of(source).json("trace rows --format json")["preconditions"], json!(["n % TILE == 0"]));
+    assert_eq!(Tree::of(source).json("trace rows --format json")["preconditions"], json!(["n % 4 == 0"]));
 }

@@ -26,41 +26,42 @@ __global__ void k(const half* a, const half* b, float* c, int n, int depth) {
 
 #[test]
 fn a_warps_part_is_what_it_multiplies_and_not_what_it_stores() {
-    let words = ["a TALL × WIDE tile of c", "a warp 1 × 4 tensor-core tiles", "wmma 32×8×16", "5 fragments feed 4 products"];
+    let words =
+        ["a TALL × WIDE tile of c", "a warp 1 × 4 tensor-core tiles", "wmma 32×8×16", "5 fragments feed 4 products"];
     check(WMMA, "--grid 2,2 --block 128 --arg n=128 --arg depth=32", "tiles", &words);
 }
 
 /// `VALUES` is where the values' tile starts. One helper copies all three factors into one buffer.
 const ATTENTION: &str = r#"constexpr int OWN = 32, TURN = 8, DIM = 8;
-__device__ void fetch(half* to, const half* from, int rows) {
-    if (threadIdx.x < rows) *(int4*)&to[threadIdx.x * DIM] = *(int4*)&from[threadIdx.x * DIM];
+__device__ void fetch(half* to, const half* from, int rows, int dim) {
+    if (threadIdx.x < rows) *(int4*)&to[threadIdx.x * DIM] = *(int4*)&from[threadIdx.x * dim];
 }
 __device__ void multiply(unsigned* d, unsigned* a, unsigned b) {
     asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3}, {%4}, {%0, %1};"
         : "+r"(d[0]), "+r"(d[1]) : "r"(a[0]), "r"(a[1]), "r"(b));
 }
-__global__ void k(const half* q, const half* keys, const half* values, half* out, int count) {
+__global__ void k(const half* q, const half* keys, const half* values, half* out, int count, int dim) {
     __shared__ half all[(OWN + 2 * TURN) * DIM];
     int lane = threadIdx.x % 32, row = threadIdx.x / 32 * 16 + lane / 4, pair = lane % 4 * 2;
-    fetch(all, q + blockIdx.x * OWN * DIM, OWN);
+    fetch(all, q + blockIdx.x * OWN * dim, OWN, dim);
     unsigned sum[2] = {};
     for (int turn = 0; turn < count / TURN; turn++) {
-        fetch(all + OWN * DIM, keys + turn * TURN * DIM, TURN);
+        fetch(all + OWN * DIM, keys + turn * TURN * dim, TURN, dim);
         __syncthreads();
         unsigned own[2] = {*(unsigned*)&all[row * DIM + pair], *(unsigned*)&all[(row + 8) * DIM + pair]}, scores[2] = {};
         multiply(scores, own, *(unsigned*)&all[(OWN + lane / 4) * DIM + pair]);
         __syncthreads();
-        fetch(all + VALUES * DIM, values + turn * TURN * DIM, TURN);
+        fetch(all + VALUES * DIM, values + turn * TURN * dim, TURN, dim);
         __syncthreads();
         multiply(sum, scores, *(unsigned*)&all[(VALUES + lane / 4) * DIM + pair]);
         __syncthreads();
     }
-    for (int half = 0; half < 2; half++) *(unsigned*)&out[(blockIdx.x * OWN + row + 8 * half) * DIM + pair] = sum[half];
+    for (int half = 0; half < 2; half++) *(unsigned*)&out[(blockIdx.x * OWN + row + 8 * half) * dim + pair] = sum[half];
 }"#;
 
 #[test]
 fn two_products_in_a_chain_are_drawn_around_their_scores() {
-    let flags = |start: u32| format!("--grid 2 --block 64 --arg count=24 -D VALUES={start}");
+    let flags = |start: u32| format!("--grid 2 --block 64 --arg count=24 --arg dim=8 -D VALUES={start}");
     let words = ["A block owns OWN rows of out", "against TURN rows of keys", "never stored", "valuesᵀ"];
     check(ATTENTION, &flags(40), "tiles", &[&words[..], &["16 rows of scores in registers."]].concat());
     check(ATTENTION, &flags(32), "tiles", &["values reuses the buffer of keys"]);

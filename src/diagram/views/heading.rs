@@ -58,7 +58,12 @@ impl Subject<'_> {
                     width => Some(format!("Elementwise, in vectors of {width}")),
                 };
             }
-            None if crew == Crew::Thread && is_single && inputs.iter().any(|group| self.is_broadcast(group[0], main)) => "A broadcast",
+            None if crew == Crew::Thread
+                && is_single
+                && inputs.iter().any(|group| self.is_broadcast(group[0], main)) =>
+            {
+                "A broadcast"
+            }
             None => return None,
         };
         Some(words.into())
@@ -79,7 +84,9 @@ impl Subject<'_> {
 
     /// Whether each store takes only loads from its own place.
     fn is_elementwise(&self, inputs: &[&[usize]], crew: Crew) -> bool {
-        let Some(main) = self.main.filter(|_| crew == Crew::Thread && self.story().fold.is_none()) else { return false };
+        let Some(main) = self.main.filter(|_| crew == Crew::Thread && self.story().fold.is_none()) else {
+            return false;
+        };
         let is_aligned = |group: &&[usize]| self.is_aligned(group[0], main, crew);
         let reads = !inputs.is_empty() || self.drawn.facts.arrays[main].ops.contains(&Op::Read);
         reads && inputs.iter().all(is_aligned) && self.equations().is_pointwise

@@ -232,8 +232,10 @@ fn stack(scene: &mut Scene, sheet: &Sheet) -> Rect {
         scene.polygon(seen.into(), Paint::Panel, Stroke::GRID);
     }
     // Where the source has no name for the outermost length, the example's number says nothing.
-    let length = |axis: usize| Some(sheet.axes[axis].length.as_str()).filter(|own| axis > 0 || own.parse::<i64>().is_err());
-    let counts: Vec<String> = sheet.fixed.iter().rev().map(|fixed| format!("× {}", length(fixed.0).unwrap_or("⋯"))).collect();
+    let length =
+        |axis: usize| Some(sheet.axes[axis].length.as_str()).filter(|own| axis > 0 || own.parse::<i64>().is_err());
+    let counts: Vec<String> =
+        sheet.fixed.iter().rev().map(|fixed| format!("× {}", length(fixed.0).unwrap_or("⋯"))).collect();
     let (back, text) = (behind(STACKED), font::CODE.fit(&counts.join(" "), WIDEST_NAME));
     let (x, anchor) = if font::CODE.width(&text) < back.w { (back.right(), Anchor::End) } else { (0.0, Anchor::Start) };
     let label = scene.text((x, back.y - 9.0), text, font::CODE, anchor, Paint::Muted);

@@ -59,7 +59,8 @@ impl Subject<'_> {
 
     /// Where threads go on to further items: only the first is followed.
     pub(super) fn looping(&self, crew: Crew) -> &'static str {
-        let hops = self.items.is_some() || crew == Crew::Thread && self.main.is_some_and(|main| self.hops_by_grid(main));
+        let hops =
+            self.items.is_some() || crew == Crew::Thread && self.main.is_some_and(|main| self.hops_by_grid(main));
         if hops { ", in a grid-stride loop" } else { "" }
     }
 

@@ -61,8 +61,7 @@ impl Sheet {
         };
         let (columns, rows) = (ruler(Some(last), budget.0), ruler(down, budget.1));
         let is_fixed = |axis: &usize| ![columns.outer, rows.outer, down].contains(&Some(*axis));
-        let fixed =
-            (0..last).filter(is_fixed).map(|axis| (axis, centre.along[axis][0])).collect();
+        let fixed = (0..last).filter(is_fixed).map(|axis| (axis, centre.along[axis][0])).collect();
         Some(Self { array, axes: axes.to_vec(), columns, rows, fixed })
     }
 

@@ -58,7 +58,9 @@ impl Story {
         let in_a_loop = stores.last().and_then(|store| trace.fold_in(store.3));
         // The equation also knows what a comparison keeps, and what is added up in memory.
         let fold = match (subject.equations().gist, stores.last()) {
-            (Some(Gist::Plain(fold)), Some(store)) => Some((fold, in_a_loop.map_or_else(|| trace.loads_in(store.3), |own| own.1))),
+            (Some(Gist::Plain(fold)), Some(store)) => {
+                Some((fold, in_a_loop.map_or_else(|| trace.loads_in(store.3), |own| own.1)))
+            }
             _ => in_a_loop,
         };
         let loaded = || stores.iter().filter(|store| store.1);

@@ -191,13 +191,13 @@ fn the_view_that_says_most_leads() {
     let matched = std::cell::RefCell::new(std::collections::BTreeSet::new());
     each_subject(|name, subject| {
         let (view, words) = match name {
-            "vector_add" => (View::Map, "idle"),
-            "axpy" => (View::Map, "hops by the whole grid"),
-            "sum_rows_by_warp" => (View::Flow, "Each warp finds a sum over one row"),
+            "vector_add" => (View::Map, "Elementwise"),
+            "axpy" => (View::Map, "grid-stride loop"),
+            "sum_rows_by_warp" => (View::Flow, "each warp finds a sum over one row"),
             "gather" => (View::Map, "picks the place"),
             "filter_with_halo" => (View::Tiles, "halo"),
             "heat_step" => (View::Map, "stencil"),
-            "matmul" => (View::Tiles, "A block owns a"),
+            "matmul" => (View::Tiles, "block owns a"),
             "sum_neighbours" => (View::Flow, "1, 2, 4, 8"),
             "sum_halves" => (View::Flow, "8, 4, 2, 1"),
             "scan_two_sweeps" => (View::Flow, "spread down"),

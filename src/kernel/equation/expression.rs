@@ -276,7 +276,11 @@ impl Expressions {
         match () {
             () if self.is_neutral(fold, a) => b,
             () if self.is_neutral(fold, b) => a,
-            () if matches!(fold, Fold::Max | Fold::Min) && matches!(self.get(b), Node::Pair(own, x, y) if own == fold && [x, y].contains(&a)) => b,
+            () if matches!(fold, Fold::Max | Fold::Min)
+                && matches!(self.get(b), Node::Pair(own, x, y) if own == fold && [x, y].contains(&a)) =>
+            {
+                b
+            }
             () if fold == Fold::Product && self.literal(a) == Some(-1.0) => self.negated(b),
             () if repeats && let Some(id) = self.joined(fold, &parts) => id,
             () => self.add(Node::Pair(fold, a, b)),

@@ -42,7 +42,11 @@ impl Expressions {
     }
 
     fn argument(&self, id: Id, names: &[&str]) -> Option<Id> {
-        if let Node::Call(name, [first, ..]) = self.get(id) { first.filter(|_| names.contains(&name.as_str())) } else { None }
+        if let Node::Call(name, [first, ..]) = self.get(id) {
+            first.filter(|_| names.contains(&name.as_str()))
+        } else {
+            None
+        }
     }
 
     fn is_load(&self, id: Id) -> bool {
@@ -95,9 +99,7 @@ impl Expressions {
         let roots = over.clone().filter_map(|id| self.argument(id, &["rsqrt"]));
         let mut roots = roots.chain(under.clone().filter_map(|id| self.argument(id, &["sqrt"])));
         let is_scaled = roots.any(|id| self.has_sum(id, |each| self.root(each).is_some()));
-        let is_centred = |id: Id| {
-            matches!(self.get(id), Node::Binary(BinaryOp::Sub, x, mean) if self.is_load(x) && self.form_of(mean) == Some(Gist::Mean))
-        };
+        let is_centred = |id: Id| matches!(self.get(id), Node::Binary(BinaryOp::Sub, x, mean) if self.is_load(x) && self.form_of(mean) == Some(Gist::Mean));
         Some(match factors[..] {
             [_, _] if over.clone().any(is_exp) && under.clone().any(is_sum_of_exp) => Gist::Softmax,
             _ if is_scaled && over.clone().any(is_centred) => Gist::LayerNorm,
@@ -107,11 +109,15 @@ impl Expressions {
                 Node::Many(Fold::Sum, each) if self.is_load(each) && is_divided => Gist::Mean,
                 Node::Many(fold, each) if self.is_load(each) => Gist::Plain(fold),
                 Node::Many(Fold::Sum, each) => match (self.root(each).map(|root| self.get(root)), self.get(each)) {
-                    (Some(Node::Binary(BinaryOp::Sub, a, b)), _) if self.is_load(a) && self.is_load(b) => Gist::SquaredDistance,
+                    (Some(Node::Binary(BinaryOp::Sub, a, b)), _) if self.is_load(a) && self.is_load(b) => {
+                        Gist::SquaredDistance
+                    }
                     (None, Node::Pair(Fold::Product, a, b)) if self.is_load(a) && self.is_load(b) => Gist::Dot,
                     _ => return None,
                 },
-                Node::Pair(Fold::Sum, a, b) | Node::Binary(BinaryOp::Sub, a, b) if self.is_rotation(a, b) => Gist::Rotation,
+                Node::Pair(Fold::Sum, a, b) | Node::Binary(BinaryOp::Sub, a, b) if self.is_rotation(a, b) => {
+                    Gist::Rotation
+                }
                 // With a bias.
                 Node::Pair(Fold::Sum, a, b) => {
                     let [bias, rest] = if self.size(a) < self.size(b) { [a, b] } else { [b, a] };

@@ -47,7 +47,9 @@ impl Traced {
             let last = tests.last().copied().filter(|_| has_other_way);
             tests.retain(|test| trace.has_data(test.0));
             let guard = match (&tests[..], last) {
-                (&[.., (test, holds)], _) | (&[], Some((test, holds))) => Some((reader.expression(test, thread), holds)),
+                (&[.., (test, holds)], _) | (&[], Some((test, holds))) => {
+                    Some((reader.expression(test, thread), holds))
+                }
                 _ => None,
             };
             Some((access.site, value, (has_other_way || !trace.terms.mask(step.sure).has(thread)).then_some(guard)))
@@ -65,7 +67,8 @@ impl Traced {
         let (mut writer, mut lines) = (Writer::new(self, sources, &reader), Vec::new());
         let reads_nothing = trace.sites.iter().all(|site| site.op != Op::Read);
         let is_reused = |id| read.iter().any(|other| other.1 != id && reader.expressions.within(other.1).contains(&id));
-        let names: Vec<_> = read.iter().map(|own| is_reused(own.1).then(|| writer.name_stored(own.1)).flatten()).collect();
+        let names: Vec<_> =
+            read.iter().map(|own| is_reused(own.1).then(|| writer.name_stored(own.1)).flatten()).collect();
         for (&(site, value, guard), name) in read.iter().zip(names) {
             let name = name.map(|name| format!("{name} = ")).unwrap_or_default();
             let condition = guard.map(|guard| {
@@ -81,8 +84,12 @@ impl Traced {
                 None => format!("{} ← {text}{condition}", writer.place(site)),
             });
             // A constant is what a thread at an edge stores, unless nothing is read at all.
-            let says_something = reader.expressions.has_load(value) || reads_nothing || own.op == Op::Atomic || guard.is_some();
-            match line.filter(|_| says_something && (is_said || own.op == Op::Atomic || guard.is_some() && reader.expressions.size(value) > 2)) {
+            let says_something =
+                reader.expressions.has_load(value) || reads_nothing || own.op == Op::Atomic || guard.is_some();
+            match line.filter(|_| {
+                says_something
+                    && (is_said || own.op == Op::Atomic || guard.is_some() && reader.expressions.size(value) > 2)
+            }) {
                 Some(line) => lines.push(line),
                 None if lines.is_empty() => break,
                 None => {}

@@ -163,13 +163,21 @@ impl<'t> Reader<'t> {
                     match held.filter(|&held| !all.is_unknown(held)) {
                         Some(held) if is_own && access.size <= 8 || all.is_total(held) => return held,
                         // What was there before the kernel must not be taken for what the kernel has put there.
-                        None if held.is_some() && trace.arrays[site.array].space != Space::Shared => return all.unknown(),
+                        None if held.is_some() && trace.arrays[site.array].space != Space::Shared => {
+                            return all.unknown();
+                        }
                         held => {
                             // The source may load a value once to compare it and again to keep it.
-                            let is_same = |other: &Site| (other.array, other.op, &other.text) == (site.array, site.op, &site.text);
+                            let is_same = |other: &Site| {
+                                (other.array, other.op, &other.text) == (site.array, site.op, &site.text)
+                            };
                             let first = trace.sites.iter().position(is_same).filter(|_| !site.text.is_empty());
                             let at = access.offset(thread).map(|at| Instance::At(at + i64::from(byte)));
-                            Node::Load(first.unwrap_or(access.site), Some(at.unwrap_or(Instance::By(step, thread, byte))), held)
+                            Node::Load(
+                                first.unwrap_or(access.site),
+                                Some(at.unwrap_or(Instance::By(step, thread, byte))),
+                                held,
+                            )
                         }
                     }
                 }

@@ -48,7 +48,15 @@ enum Brevity {
 
 impl<'w> Writer<'w> {
     pub fn new(traced: &'w Traced, sources: &'w Sources, reader: &'w Reader<'w>) -> Self {
-        Self { traced, sources, reader, all: &reader.expressions, named: Vec::new(), defined: 0, brevity: Brevity::Full }
+        Self {
+            traced,
+            sources,
+            reader,
+            all: &reader.expressions,
+            named: Vec::new(),
+            defined: 0,
+            brevity: Brevity::Full,
+        }
     }
 
     /// As the source has it, unless that goes through a pointer that the figure does not show.
@@ -63,7 +71,9 @@ impl<'w> Writer<'w> {
         // Nor do the bytes of a record say as much as its members.
         let is_member = self.traced.facts.arrays[own.array].cell == 1;
         let choices = match is_member {
-            true => [written, Some(own.text.replace(" * ", "*")).filter(|text| is_short(text) && !text.is_empty()), None],
+            true => {
+                [written, Some(own.text.replace(" * ", "*")).filter(|text| is_short(text) && !text.is_empty()), None]
+            }
             false => [subscripted.clone().filter(|_| is_plain), written, subscripted],
         };
         match self.brevity {
@@ -97,7 +107,8 @@ impl<'w> Writer<'w> {
                     return Some(text).filter(is_whole).or_else(|| Some(around(self, self.call(id)?)));
                 }
                 let parts = self.written(id).into_iter().skip(1).filter(|&part| self.may_be_named(part, id));
-                let parts = parts.filter(|&part| self.short(part).is_some_and(|short| short.len() < self.whole(part).len()));
+                let parts =
+                    parts.filter(|&part| self.short(part).is_some_and(|short| short.len() < self.whole(part).len()));
                 match parts.max_by_key(|&part| self.all.size(part)) {
                     Some(part) => self.named.push(part),
                     None => break,
@@ -185,7 +196,10 @@ impl<'w> Writer<'w> {
     fn name_long_calls(&mut self, id: Id) {
         let is_long = |writer: &Self, part: Id| {
             let has_sums = writer.all.within(part).into_iter().any(|own| matches!(writer.all.get(own), Node::Many(..)));
-            writer.all.size(part) >= LONG_CALL && writer.call(part).is_some() && !has_sums && writer.may_be_named(part, id)
+            writer.all.size(part) >= LONG_CALL
+                && writer.call(part).is_some()
+                && !has_sums
+                && writer.may_be_named(part, id)
         };
         while let Some(part) = self.written(id).into_iter().skip(1).find(|&part| is_long(self, part)) {
             self.named.push(part);
@@ -194,7 +208,11 @@ impl<'w> Writer<'w> {
 
     fn whole(&self, id: Id) -> String {
         let has_gaps = self.written(id).into_iter().any(|part| self.all.is_unknown(part));
-        self.call(id).filter(|_| has_gaps || self.named.contains(&id) && self.all.size(id) >= LONG_CALL && !self.all.is_total(id)).unwrap_or_else(|| self.text(id, &self.loads(id)).0)
+        self.call(id)
+            .filter(|_| {
+                has_gaps || self.named.contains(&id) && self.all.size(id) >= LONG_CALL && !self.all.is_total(id)
+            })
+            .unwrap_or_else(|| self.text(id, &self.loads(id)).0)
     }
 
     /// The loads in a part, without those in its sums.
@@ -209,7 +227,11 @@ impl<'w> Writer<'w> {
     /// In brackets, if it holds together less tightly than `grip`.
     fn part(&self, id: Id, grip: Grip, loads: &BTreeSet<(usize, Option<Instance>)>) -> String {
         match self.text(id, loads) {
-            _ if self.named.contains(&id) && let Some(short) = self.short(id) => short,
+            _ if self.named.contains(&id)
+                && let Some(short) = self.short(id) =>
+            {
+                short
+            }
             (text, own) if own < grip => format!("({text})"),
             (text, _) => text,
         }
@@ -218,11 +240,15 @@ impl<'w> Writer<'w> {
     fn text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Grip) {
         let part = |id, grip| self.part(id, grip, loads);
         let infix = |a, sign: &str, b, own, right| (format!("{}{sign}{}", part(a, own), part(b, right)), own);
-        let of_many = |sign: &str, each: Id| (format!("{sign} {}", self.part(each, Grip::Product, &self.loads(each))), Grip::Loose);
+        let of_many = |sign: &str, each: Id| {
+            (format!("{sign} {}", self.part(each, Grip::Product, &self.loads(each))), Grip::Loose)
+        };
         let atom = |text: String| (text, Grip::Atom);
         match self.all.get(id) {
             Node::Unknown(_) | Node::Nothing => atom("…".into()),
-            Node::Number(_, name) | Node::Name(name) | Node::Running(name, _) if !name.is_empty() => atom(name.to_string()),
+            Node::Number(_, name) | Node::Name(name) | Node::Running(name, _) if !name.is_empty() => {
+                atom(name.to_string())
+            }
             Node::Number(bits, _) => atom(shortest(f64::from_bits(bits))),
             Node::Name(_) | Node::Running(..) => atom("…".into()),
             Node::Load(site, instance, _) => {
@@ -290,6 +316,9 @@ fn shortest(number: f64) -> String {
     match () {
         () if number.fract() == 0.0 && number.abs() < 1e10 => format!("{number}"),
         () if single.is_infinite() => if number < 0.0 { "-∞" } else { "∞" }.into(),
-        () => [format!("{single}"), format!("{single:e}")].into_iter().find(|text| text.len() < 12).unwrap_or(format!("{single:.3e}")),
+        () => [format!("{single}"), format!("{single:e}")]
+            .into_iter()
+            .find(|text| text.len() < 12)
+            .unwrap_or(format!("{single:.3e}")),
     }
 }

@@ -93,7 +93,8 @@ impl Launcher {
                 let first = inputs[input].as_ref().map(|lanes| lanes.get(0)).or(*source).unwrap_or(FIRST_SIZE);
                 let shuffled = SAMPLES.into_iter().cycle().skip(order).take(SAMPLES.len());
                 // Half of the runs keep the source's values, such as the size of a tile.
-                let together = SAMPLES.map(|sample| if source.is_some_and(|own| own <= GREATEST_TILE) { first } else { sample });
+                let together =
+                    SAMPLES.map(|sample| if source.is_some_and(|own| own <= GREATEST_TILE) { first } else { sample });
                 inputs[input] = Some([first].into_iter().chain(together).chain(shuffled).collect());
             }
             plan.run_host(&inputs, 2 * SAMPLES.len() as u32 + 1)

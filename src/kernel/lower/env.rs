@@ -136,12 +136,10 @@ impl<'a> Lowerer<'a> {
         let name = used.name;
         // In `using X = X<T>`, the alias is not declared yet. All that one macro declares has one span.
         let is_open = |decl: &Decl| {
-            let is_plain_alias = matches!(decl.kind, DeclKind::Alias(_)) && decl.template().is_empty();
-            is_plain_alias && decl.span.contains(used.span) && used.args.is_some()
+            let is_inside = decl.span != used.span || decl.template().is_empty() && used.args.is_some();
+            matches!(decl.kind, DeclKind::Alias(_)) && decl.span.contains(used.span) && is_inside
         };
-        let is_being_declared = |meaning: &Meaning| {
-            matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| is_open(entity.decl)))
-        };
+        let is_being_declared = |meaning: &Meaning| matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| is_open(entity.decl)));
         for link in env.links() {
             let found = match link {
                 Link::Name(bound, Binding::Entities(entities)) if *bound == name => {

@@ -114,7 +114,12 @@ impl Machine<'_, '_> {
         };
     }
 
-    fn go_both_ways(&mut self, &Split { test, yes, no, open }: &Split, [then, otherwise]: [&Ir; 2], paths: [TermId; 2]) {
+    fn go_both_ways(
+        &mut self,
+        &Split { test, yes, no, open }: &Split,
+        [then, otherwise]: [&Ir; 2],
+        paths: [TermId; 2],
+    ) {
         self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
         let announced = self.take_test();
         if open.is_empty() && (yes.is_empty() || no.is_empty()) {

@@ -501,7 +501,9 @@ impl Machine<'_, '_> {
         let (base, known) = (address_of_array(array), self.known(array));
         known.is_written = true;
         known.flags |= flags & !term::DATA | term::THREAD;
-        if threads.iter().next().is_some_and(|thread| addresses.get(thread) == UNKNOWN) || shape.size > LONGEST_FOLLOWED_STORE {
+        if threads.iter().next().is_some_and(|thread| addresses.get(thread) == UNKNOWN)
+            || shape.size > LONGEST_FOLLOWED_STORE
+        {
             return known.bits.clear();
         }
         if !known.bits.is_empty() {

@@ -95,7 +95,9 @@ impl Value {
     pub fn read(&self, whole: Extent, part: Extent, terms: &mut Terms) -> Self {
         match self {
             _ if whole == part && (part.scalar.is_none() || matches!(self, Self::Plain(..))) => self.clone(),
-            Self::Plain(lanes, term) if whole.scalar.is_none() => Self::Plain(lanes.clone(), member(*term, whole, part, terms)),
+            Self::Plain(lanes, term) if whole.scalar.is_none() => {
+                Self::Plain(lanes.clone(), member(*term, whole, part, terms))
+            }
             Self::Plain(..) => read_cells(&self.cells(whole), part, terms),
             Self::Record(cells) => read_cells(cells, part, terms),
         }

@@ -200,7 +200,6 @@ impl<'a> Resolver<'_, 'a> {
     }
 }
 
-
 /// The type of what is one value or another.
 pub(super) fn either(a: Evident, b: Evident) -> Evident {
     match (a.functions(), b.functions(), a.arithmetic(), b.arithmetic()) {

@@ -19,9 +19,9 @@ use crate::preprocess::{RegionId, UnitId};
 use crate::source::Span;
 use crate::syntax::*;
 use class::OPEN;
+use class::element_of;
 use evident::{Named, Place};
 use expression::either;
-use class::element_of;
 
 /// No choice is made among more overloads, specialisations or overrides than this.
 pub(super) const MOST_CANDIDATES: usize = 512;

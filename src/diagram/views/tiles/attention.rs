@@ -193,8 +193,9 @@ fn ousted(subject: &Subject, chain: &Chain, factor: Operand) -> Option<usize> {
     let own = subject.staging_of(factor.array)?;
     let earlier = matrices(chain).into_iter().take_while(|other| other.array != factor.array);
     let stagings = earlier.filter_map(|other| subject.staging_of(other.array));
-    let overlapping = stagings
-        .filter(|other| other.tile == own.tile && other.range.start < own.range.end && own.range.start < other.range.end);
+    let overlapping = stagings.filter(|other| {
+        other.tile == own.tile && other.range.start < own.range.end && own.range.start < other.range.end
+    });
     overlapping.last().map(|other| other.source)
 }
 

@@ -45,7 +45,8 @@ impl Chain {
         let fits = span(queries, queries.along) == span(output, output.along)
             && span(keys, keys.along) == span(values, values.along)
             && ![queries.array, keys.array].contains(&values.array);
-        let is_small = |array: usize| subject.region(array, Crew::Block).count < subject.region(output.array, Crew::Block).count;
+        let is_small =
+            |array: usize| subject.region(array, Crew::Block).count < subject.region(output.array, Crew::Block).count;
         let keeps_scores = subject.arrays().into_iter().all(|array| {
             array == output.array
                 || subject.is_shared(array)
@@ -54,7 +55,8 @@ impl Chain {
         });
         (fits && keeps_scores).then_some(())?;
 
-        let passage = |own: Operand, crew: Crew, until: u32| Passage::of(subject, subject.staging_of(own.array)?, crew, until);
+        let passage =
+            |own: Operand, crew: Crew, until: u32| Passage::of(subject, subject.staging_of(own.array)?, crew, until);
         let weighted = passage(values, Crew::Block, u32::MAX)?.first;
         Some(Self {
             queries,

@@ -231,9 +231,8 @@ fn traffic(subject: &Subject, product: &Product) -> [Option<String>; 2] {
     let fed = match (product.crew, product.pieces()) {
         (Crew::Thread, _) => (loads % depth == 0)
             .then(|| format!("{} feed {}", counted(loads / depth, "loaded value"), counted(results, "multiply-add"))),
-        (_, pieces) => {
-            pieces.map(|(down, across)| format!("{} fragments feed {}", down + across, counted(down * across, "product")))
-        }
+        (_, pieces) => pieces
+            .map(|(down, across)| format!("{} fragments feed {}", down + across, counted(down * across, "product"))),
     };
     let widths = |array: usize| subject.sites(array).map(move |site| trace.sites[site].size / facts.arrays[array].cell);
     let widths: Vec<u32> = operands.into_iter().flat_map(widths).collect();

@@ -93,7 +93,9 @@ impl Product {
         let mut part = subject.region(output, crew).clone();
         (is_product && is_all_there_is && part.count > 0).then_some(())?;
         let is_regrouped = story.sources(output).any(|array| subject.is_shared(array));
-        for (operand, axis) in [(left, rows), (right, columns)].into_iter().filter(|_| crew == Crew::Warp && is_regrouped) {
+        for (operand, axis) in
+            [(left, rows), (right, columns)].into_iter().filter(|_| crew == Crew::Warp && is_regrouped)
+        {
             let staging = subject.staging_of(operand.array);
             if let Some(passage) = staging.and_then(|staging| Passage::of(subject, staging, crew, u32::MAX)) {
                 part.along[axis] = passage.region.along[operand.along].clone();
@@ -114,7 +116,8 @@ impl Product {
 
     /// How many elements the followed thread multiplies for, or how many tiles its warp does: downwards and across.
     pub fn pieces(&self) -> Option<(i64, i64)> {
-        let (m, n) = if self.crew == Crew::Thread { (1, 1) } else { self.unit.as_ref().map(|unit| (unit.m, unit.n))? };
+        let (m, n) =
+            if self.crew == Crew::Thread { (1, 1) } else { self.unit.as_ref().map(|unit| (unit.m, unit.n))? };
         let (rows, columns) = (self.part.len(self.rows), self.part.len(self.columns));
         (rows % m == 0 && columns % n == 0).then_some((rows / m, columns / n))
     }

@@ -16,7 +16,11 @@ const APART: f32 = 8.0;
 const MOST_CELLS: i64 = 16;
 
 pub fn draw(subject: &Subject, product: &Product) -> Picture {
-    if product.crew == Crew::Thread && product.part.count == 1 { dot(subject, product) } else { outer(subject, product) }
+    if product.crew == Crew::Thread && product.part.count == 1 {
+        dot(subject, product)
+    } else {
+        outer(subject, product)
+    }
 }
 
 /// The result first, then the left factor and the right one, each cut into so many columns and rows.
@@ -52,7 +56,8 @@ fn outer(subject: &Subject, product: &Product) -> Picture {
         if is_thread { (cell * columns as f32, cell * rows as f32) } else { sides(rows, columns, LONGEST) };
     let thick = if is_thread { cell.max(10.0) } else { LARGEST_CELL };
     let result = Rect::new(0.0, 0.0, width, height);
-    let (left, right) = (Rect { x: -APART - thick, w: thick, ..result }, Rect { y: -APART - thick, h: thick, ..result });
+    let (left, right) =
+        (Rect { x: -APART - thick, w: thick, ..result }, Rect { y: -APART - thick, h: thick, ..result });
     let (down, across) = product.pieces().unwrap_or((1, 1));
     paint(&mut scene, [(result, (across, down)), (left, (1, down)), (right, (across, 1))]);
     let [tall, wide] = product.lengths(subject, product.crew);

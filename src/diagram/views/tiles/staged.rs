@@ -139,7 +139,8 @@ fn in_two_bands(tops: Vec<Picture>, bottoms: Vec<Picture>, result: Option<Pictur
     let widths = tops.iter().zip(&bottoms).map(|(top, bottom)| top.scene.width.max(bottom.scene.width));
     let taken = HEADINGS + widths.chain(result.iter().map(|result| result.scene.width)).sum::<f32>();
     let between = ((SLIDE_RATIO * (top_height + bottom_height) - taken) / (tops.len() + 1) as f32).max(BETWEEN).round();
-    let (mut front, mut left, mut zooms, mut last_tile) = (Scene::default(), HEADINGS + between / 2.0, Vec::new(), Rect::default());
+    let (mut front, mut left, mut zooms, mut last_tile) =
+        (Scene::default(), HEADINGS + between / 2.0, Vec::new(), Rect::default());
     for (top, bottom) in tops.into_iter().zip(bottoms) {
         let flush = left + top.whole.x.max(bottom.whole.x);
         let corners = [
@@ -158,8 +159,7 @@ fn in_two_bands(tops: Vec<Picture>, bottoms: Vec<Picture>, result: Option<Pictur
         result.part.moved(corner)
     });
     let (mut scene, width) = (Scene::default(), front.width + between / 2.0);
-    for (heading, y, height) in
-        [("global memory", 0.0, top_height), ("shared memory", top_height + PAD, bottom_height)]
+    for (heading, y, height) in [("global memory", 0.0, top_height), ("shared memory", top_height + PAD, bottom_height)]
     {
         scene.rounded(Rect::new(0.0, y, width, height), Paint::Panel, Stroke::NONE, 8.0);
         for (line, word) in heading.split(' ').enumerate() {
@@ -279,10 +279,7 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
     let plane = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), 0..rows, 0..columns);
     let mut legend = Vec::new();
     if is_as_declared {
-        let filled = Region::of(
-            axes,
-            subject.touched(staging.tile, |step, _, _| staging.fills(step)).into_iter(),
-        );
+        let filled = Region::of(axes, subject.touched(staging.tile, |step, _, _| staging.fills(step)).into_iter());
         plane.fill(&mut scene, &runs(&filled)[0], &runs(&filled)[1], Paint::Pale(hue), Stroke::NONE);
         plane.rule(&mut scene, 1, 1);
         let (crew, read, written) = uses(subject, staging);

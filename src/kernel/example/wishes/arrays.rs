@@ -3,7 +3,7 @@
 use super::{Tier, Wishes, control};
 use crate::kernel::example::trial::Trial;
 use crate::kernel::layout::{Dimension, Evidence, Form, Layout, Stated};
-use crate::kernel::symbolic::traits::{BLOCK, DATA, PARAMETER, SIZE, THREAD, TURN};
+use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, SIZE, THREAD, TURN};
 use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Ranges, Sum, gcd, least_of};
 use crate::kernel::trace::{Site, Space};
 
@@ -103,12 +103,12 @@ impl Wishes<'_> {
                 let tiles =
                     subscript.monomials().iter().filter(|own| own.has(TURN | BLOCK)).map(|own| own.step().into());
                 let fits = Comparison::at_most(&last.shifted(*width), &extent.folded());
-                self.need(
-                    Tier::Shape,
-                    fits,
-                    tiles.chain([(*width).into()]).collect(),
-                    dimension.evidence != Evidence::Guard,
-                );
+                // A pitch that is a bare number may be a parameter's value, with which the grid would grow.
+                let is_between_sizes = match dimension.evidence {
+                    Evidence::Pitch => extent.has(PARAMETER) || !last.has(GRID_SIZE),
+                    evidence => evidence != Evidence::Guard,
+                };
+                self.need(Tier::Shape, fits, tiles.chain([(*width).into()]).collect(), is_between_sizes);
             }
             if subscript.monomials().iter().any(|own| own.factor < 0)
                 && let Some(first) = form.ranges.least(subscript)

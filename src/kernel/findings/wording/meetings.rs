@@ -14,7 +14,9 @@ impl Wording<'_> {
     fn places_at<const N: usize>(&self, steps: [(u32, String); N]) -> Vec<(Span, String)> {
         let place = |(step, label): (u32, String)| match &self.trace.steps[step as usize].kind {
             StepKind::Access(access) => Some((self.trace.sites[access.site].span, label)),
-            StepKind::Barrier(span) | StepKind::Exchange { span, .. } | StepKind::Order(span, _) => Some((*span, label)),
+            StepKind::Barrier(span) | StepKind::Exchange { span, .. } | StepKind::Order(span, _) => {
+                Some((*span, label))
+            }
             StepKind::Collective { .. } => None,
         };
         steps.into_iter().filter_map(place).collect()
