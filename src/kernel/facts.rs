@@ -29,6 +29,8 @@ pub struct Subscript {
     pub text: String,
     /// How far each varying part of it moves in one step, and what the source calls that; the longest first.
     pub steps: Vec<(i64, String)>,
+    /// The data goes into it.
+    pub is_picked: bool,
 }
 
 #[derive(Default)]
@@ -173,7 +175,7 @@ impl SiteFacts {
             let mut steps: Vec<(i64, String)> =
                 steps.filter_map(|own| Some((outline.values.of(&own)?, own.text()))).collect();
             steps.sort_by_key(|step| std::cmp::Reverse(step.0));
-            Subscript { text: outline.names.abbreviated(sum).text(), steps }
+            Subscript { text: outline.names.abbreviated(sum).text(), steps, is_picked: sum.has(traits::DATA) }
         };
         let subscripts = form.map(|form| layout.subscripts(form, outline)).unwrap_or_default();
         let subscripts = subscripts.iter().map(subscript).collect();

@@ -7,7 +7,7 @@ use ustr::Ustr;
 use super::fragment::{Loaded, Mma};
 use super::named::Form;
 use super::term::Coordinate;
-use super::trace::{Array, Reason};
+use super::trace::{Array, Reason, Record};
 use crate::model::{Collective, Formula, Ordering, Shuffle, Vote};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Expr, Scalar};
@@ -206,6 +206,8 @@ pub struct Code<'a> {
     /// `None` while a function is being lowered.
     pub functions: Vec<Option<Body>>,
     pub arrays: Vec<Array>,
+    /// The structs that untyped memory is cast to.
+    pub casts: Vec<Rc<Record>>,
     pub origins: Vec<Origin<'a>>,
     pub inputs: Vec<Input>,
 }

@@ -45,7 +45,7 @@ pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pi
 pub use product::{Operand, Product, TensorUnit};
 pub use program::Program;
 pub use prose::{counted, listed, omissions, sentences};
-pub use trace::{Access, Array, Op, Reason, Site, Space, Status, Step, StepKind, Touch, Trace, Turn};
+pub use trace::{Access, Array, Op, Reason, Record, Site, Space, Status, Step, StepKind, Touch, Trace, Turn};
 
 use crate::config::{Failure, Overrides};
 use crate::model::{ItemId, Model};

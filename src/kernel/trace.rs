@@ -1,5 +1,7 @@
 //! What a run of a kernel did.
 
+use std::rc::Rc;
+
 use super::lanes::{Lanes, UNKNOWN};
 
 use super::fragment::{Loaded, Mma};
@@ -63,6 +65,16 @@ pub struct Array {
     pub contents: Option<(u32, Vec<(i64, i64)>)>,
     /// What each pointer in an element leads to, by its offset there. The name is the member's, such as `.x`.
     pub pointees: Vec<(u32, Array)>,
+    /// Its elements, if they are structs.
+    pub record: Option<Rc<Record>>,
+}
+
+/// A struct, with the bytes of each member that has a name.
+#[derive(Debug, PartialEq)]
+pub struct Record {
+    pub name: String,
+    pub size: u32,
+    pub members: Vec<(std::ops::Range<u32>, ustr::Ustr)>,
 }
 
 impl Array {
@@ -77,6 +89,7 @@ impl Array {
             dynamic: false,
             contents: None,
             pointees: Vec::new(),
+            record: None,
         }
     }
 
@@ -292,6 +305,8 @@ pub struct Trace {
     /// Which axes of blockIdx and of threadIdx the kernel reads.
     pub axes: [[bool; 3]; 2],
     pub arrays: Vec<Array>,
+    /// The structs that the kernel casts untyped memory to.
+    pub casts: Vec<Rc<Record>>,
     pub sites: Vec<Site>,
     /// Block after block, each in the order of its run.
     pub steps: Vec<Step>,

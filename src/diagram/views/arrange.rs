@@ -2,7 +2,7 @@
 
 use super::cells::Crew;
 use super::panel::{Layout, Painter, Panel};
-use super::sheet::Budget;
+use super::sheet::{Budget, Sheet};
 use super::{ROOM, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
@@ -17,6 +17,9 @@ const LEAST_ZOOMS: [f32; 3] = [0.0, 0.9, 1.15];
 /// What each smaller budget costs, and what flat arrays gain by lining up, as shares of the zoom.
 const PRICE_OF_LESS: f32 = 0.035;
 const WORTH_OF_LINING_UP: f32 = 0.25;
+/// What it costs to leave out some of the followed thread's cells, where it has only a few.
+const PRICE_OF_HIDING: f32 = 0.25;
+const MOST_KEPT_IN_SIGHT: usize = 12;
 /// Between stages there is room for arrows, and within one there is less.
 const BETWEEN_STAGES: Point = (84.0, 30.0);
 const WITHIN_STAGE: f32 = 16.0;
@@ -100,6 +103,15 @@ impl Subject<'_> {
                 let scene = self.laid_out(panels, (layout, budget), until, None).0;
                 let zoom = (ON_A_SLIDE.0 / scene.width).min((ON_A_SLIDE.1 - taken) / scene.height);
                 // A page has less room across than a slide.
+                let hides = |panel: &Panel| {
+                    let (array, own) = (panel.arrays[0], self.region(panel.arrays[0], Crew::Thread).count);
+                    let sheet = || Sheet::new(self, array, panel.crew, budget);
+                    let is_own = |cell: &(i64, Rect)| self.cells(array).get(cell.0).is_some_and(|cell| cell.by_thread);
+                    let seen =
+                        |sheet: Sheet| sheet.patches().iter().flat_map(|patch| patch.cells()).filter(is_own).count();
+                    (2..=MOST_KEPT_IN_SIGHT).contains(&own) && sheet().is_some_and(|sheet| seen(sheet) < own)
+                };
+                let share = share - if panels.iter().any(hides) { PRICE_OF_HIDING } else { 0.0 };
                 let worth = share * zoom.min(AMPLE_ZOOM) * (ROOM / scene.width).min(1.0);
                 if worth > best.0 {
                     best = (worth, zoom, panels, (layout, budget));

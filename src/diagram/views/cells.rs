@@ -124,7 +124,7 @@ impl Cells {
                     cell.is_certain |= sure.has(thread) && writes == cell.is_written;
                     if is_followed {
                         cell.by_block = true;
-                        cell.by_warp |= thread as u32 / 32 == follow.thread / 32;
+                        cell.by_warp |= thread as u32 / subject.team == follow.thread / subject.team;
                         cell.by_neighbour |= thread as u32 == follow.thread + 1;
                         cell.by_thread |= thread as u32 == follow.thread
                             || site.collective && thread as u32 / 32 == follow.thread / 32;

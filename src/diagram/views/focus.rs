@@ -132,3 +132,21 @@ pub fn loop_over_items(traced: &Traced) -> Option<Span> {
         && trace.turns.iter().all(|turn| turn.outer.is_none());
     (!is_plain).then_some(turn.span)
 }
+
+/// The lanes that work together.
+pub fn team(traced: &Traced) -> u32 {
+    const FEWEST_LANES: u32 = 4;
+    let (trace, mut crossed) = (&traced.example.trace, 0);
+    let is_in_warps = trace.sites.iter().any(|site| site.collective || trace.arrays[site.array].space == Space::Shared);
+    for step in trace.steps.iter().take_while(|step| step.block == 0) {
+        match &step.kind {
+            StepKind::Exchange { from, .. } => {
+                trace.threads(step).iter().for_each(|thread| crossed |= (from.get(thread) ^ thread as i64) as u64);
+            }
+            StepKind::Collective { .. } => return 32,
+            _ => {}
+        }
+    }
+    let lanes = (crossed.min(31) as u32 + 1).next_power_of_two();
+    if lanes < FEWEST_LANES || is_in_warps || !trace.tensors.multiplications.is_empty() { 32 } else { lanes }
+}

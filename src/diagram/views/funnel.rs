@@ -129,7 +129,7 @@ impl Funnel {
 
     pub fn draw(&self, subject: &Subject) -> Drawing {
         let mut scene = self.overview(subject);
-        let tree = self.one_warp();
+        let tree = self.one_warp(if subject.team < 32 { "within one group" } else { "within one warp" });
         let corner = (scene.width + 24.0, ((scene.height - tree.height) / 2.0).max(0.0));
         scene.place(tree, corner);
         let barrier = if self.meeting.is_some() { " Rule: barrier." } else { "" };
@@ -192,8 +192,10 @@ impl Funnel {
             };
             let hue = Paint::hue(warp as u32);
             scene.rounded(bar, Paint::Solid(hue), Stroke::NONE, 3.0);
-            scene.centred(bar.centre(), format!("warp {warp}"), font::STRONG, Paint::On(hue));
-            scene.threads.push((subject.follow.block, 32 * warp as u32..32 * (warp as u32 + 1), bar));
+            let (team, lane) = (subject.team, subject.follow.thread % 32 / subject.team * subject.team);
+            let lanes = if team < 32 { format!("lanes {lane}–{} of ", lane + team - 1) } else { String::new() };
+            scene.centred(bar.centre(), format!("{lanes}warp {warp}"), font::STRONG, Paint::On(hue));
+            scene.threads.push((subject.follow.block, 32 * warp as u32 + lane..32 * warp as u32 + lane + team, bar));
             results.push(funnel(&mut scene, bar, Paint::Pale(hue), Paint::Solid(hue), self.trees[0].fold));
         }
         let mut result = results.iter().copied().reduce(Rect::union).unwrap_or_default();
@@ -250,7 +252,7 @@ impl Funnel {
     }
 
     /// The first tree, lane by lane: in full ink what leads to the first lane, and faintly the rest of a butterfly.
-    fn one_warp(&self) -> Scene {
+    fn one_warp(&self, heading: &str) -> Scene {
         let (tree, mut scene) = (&self.trees[0], Scene::default());
         let lanes = 2 * tree.distances.iter().max().copied().unwrap_or(16).min(16);
         let (size, pitch) = (LANE * (32 / lanes).min(2) as f32, 200.0 / tree.distances.len() as f32);
@@ -292,7 +294,7 @@ impl Funnel {
             None => "each lane's value reaches every lane",
         };
         scene.label((0.0, cell(tree.distances.len(), 0).bottom() + 14.0), ending, font::NOTE, Paint::Muted);
-        scene.tidied().boxed("within one warp", 0.0).0
+        scene.tidied().boxed(heading, 0.0).0
     }
 
     fn sentence(&self, subject: &Subject) -> String {

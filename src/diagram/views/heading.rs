@@ -42,6 +42,7 @@ impl Subject<'_> {
         let is_copy = story.is_copy && inputs.len() == 1 && story.feeds(inputs[0][0], main);
         let is_single = results == 1 && inputs.iter().all(|group| self.region(group[0], crew).count == 1);
         let words = match gist {
+            Some(Gist::Rotation | Gist::Softmax | Gist::RmsNorm | Gist::LayerNorm | Gist::Unpacking) => self.gist()?,
             _ if is_picked && let Some(kind) = self.indirection() => kind,
             Some(Gist::Plain(Fold::Max) | Gist::Mean) if slides && results == 1 => "Pooling",
             Some(Gist::Dot) if slides && inputs.len() > 1 => "A convolution",

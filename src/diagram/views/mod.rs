@@ -22,7 +22,9 @@ mod network;
 mod paint;
 mod panel;
 mod phrase;
+mod picks;
 mod pipeline;
+mod records;
 mod ruler;
 mod sample;
 mod sentence;
@@ -72,6 +74,8 @@ pub struct Subject<'s> {
     real: &'s Traced,
     pub drawn: &'s Traced,
     pub follow: Follow,
+    /// How many lanes [`Crew::Warp`] has: fewer than a warp, where shuffles keep to such groups.
+    team: u32,
     focus: Focus,
     /// Whether each site of the drawn example is shown.
     shown: Vec<bool>,
@@ -119,6 +123,7 @@ impl<'s> Subject<'s> {
             real,
             drawn,
             follow,
+            team: focus::team(drawn),
             focus: focus.clone(),
             shown,
             items: focus::loop_over_items(drawn),

@@ -55,7 +55,7 @@ impl Subject<'_> {
     /// "[n][c][h][w]", after the memory that it is in if that is not global.
     fn remark(&self, array: usize) -> String {
         let (space, axes) = (self.drawn.example.trace.arrays[array].space, self.axes(array));
-        let has_names = axes.len() > 1 && axes.iter().all(|axis| !axis.name.is_empty());
+        let has_names = axes.len() > 1 && self.record(array).is_none() && axes.iter().all(|axis| !axis.name.is_empty());
         let subscripts = has_names.then(|| axes.iter().map(|axis| format!("[{}]", axis.name)).collect::<String>());
         let parts = [subscripts, (space != Space::Global).then(|| space.name().to_owned())];
         font::CODE.fit(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "), WIDEST_NAME)
@@ -148,6 +148,17 @@ impl Subject<'_> {
         for (ruler, for_parts, for_axes) in sides {
             let Some(axis) = ruler.axis else { continue };
             let mut outside = cells;
+            if let Some(record) = self.record(array).filter(|_| axis + 1 == sheet.axes.len()) {
+                for (columns, name) in self.members(array) {
+                    let Some((start, size)) = ruler.seen_of(columns) else { continue };
+                    let rect = Rect::new(start + 2.0, 0.0, size - 4.0, 0.0).reaching(for_parts, cells);
+                    outside = outside.union(scene.brace(rect, for_parts, &font::LENGTH.fit(name, size)));
+                }
+                let whole = Rect::new(0.0, 0.0, ruler.size(), 0.0).reaching(for_axes, outside);
+                let name = format!("{}: {} bytes", record.name, record.size);
+                around = around.union(outside).union(scene.brace(whole, for_axes, &name));
+                continue;
+            }
             let mut brace = |side: Side, (start, size): (f32, f32), name: &str| {
                 let rect = Rect::new(start, start, size, size).reaching(side, outside);
                 outside = outside.union(scene.brace(rect, side, name));

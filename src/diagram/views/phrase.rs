@@ -55,7 +55,12 @@ impl Subject<'_> {
 
     /// What a crew touches of an array, to be followed by "of NAME".
     pub(super) fn phrase(&self, array: usize, crew: Crew) -> String {
-        self.phrase_for(array, self.region(array, crew), crew).replace("element", &self.unit(array))
+        self.record_phrase(array, crew).unwrap_or_else(|| self.phrase_in(array, self.region(array, crew), crew))
+    }
+
+    /// The same for any part that a crew has.
+    pub(super) fn phrase_in(&self, array: usize, part: &Region, crew: Crew) -> String {
+        self.shape_of(array, part, crew).replace("element", &self.unit(array))
     }
 
     /// What one cell is: an element, unless bytes are only ever touched in packs that are larger than any number.
@@ -68,8 +73,7 @@ impl Subject<'_> {
         }
     }
 
-    /// The same for any part that a crew has.
-    pub(super) fn phrase_for(&self, array: usize, part: &Region, crew: Crew) -> String {
+    fn shape_of(&self, array: usize, part: &Region, crew: Crew) -> String {
         let axes = self.axes(array);
         let is_whole = |axis: usize| part.len(axis) >= axes[axis].extent && self.image(array).is_none();
         let length = |axis: usize| {
@@ -86,8 +90,9 @@ impl Subject<'_> {
             (_, name) => format!(" along {name}"),
         };
         let (spread, last) = (part.spread(), axes.len() - 1);
-        let is_made_up =
-            self.is_sized_by_sample(array) || self.sample.iter().any(|own| self.only_bounds_loops(own.array));
+        let is_picked = |axis: &usize| self.picked_axis(array).is_none_or(|picked| picked == *axis);
+        let is_made_up = self.is_sized_by_sample(array) && spread.iter().any(is_picked)
+            || self.sample.iter().any(|own| self.only_bounds_loops(own.array));
         let is_compact = spread.iter().all(|&axis| part.runs(axis).len() == 1);
         let sides = || spread.iter().map(|&axis| length(axis)).collect::<Vec<_>>().join(" × ");
         match spread[..] {
@@ -102,8 +107,9 @@ impl Subject<'_> {
             _ if (0..axes.len()).all(is_whole) && !self.is_sized_by_sample(array) => "all".into(),
             [axis] if axis + 1 == last && is_whole(axis) && along(axis) == " in a column" => "one column".into(),
             [axis] if is_whole(axis) && last > 0 && length(axis).parse::<i64>().is_err() => {
-                format!("one whole line along {}", length(axis))
+                format!("one line along {}", self.line_name(array, axis).unwrap_or_else(|| length(axis)))
             }
+            [axis] if is_made_up && axis == last && last > 0 => "part of one row".into(),
             [_] if is_made_up => "some elements".into(),
             [axis] if is_compact && axes.len() == 1 => format!("{} consecutive elements", length(axis)),
             [axis] if is_compact => format!("{} elements{}", length(axis), along(axis)),
@@ -128,7 +134,7 @@ impl Subject<'_> {
             },
             [rows, columns] if columns == last && rows + 1 == last && is_whole(columns) && !is_whole(rows) => {
                 if is_made_up {
-                    "a range of rows".into()
+                    "some rows".into()
                 } else {
                     format!("{} rows", length(rows))
                 }
@@ -142,14 +148,24 @@ impl Subject<'_> {
         }
     }
 
+    /// An axis's index, where that says more than a length such as `size(1)`.
+    fn line_name(&self, array: usize, axis: usize) -> Option<String> {
+        let own = &self.axes(array)[axis];
+        (own.length.contains(['(', '/', '*']) && !own.name.is_empty()).then(|| own.name.clone())
+    }
+
     /// "one row of x and y".
     pub(super) fn part_of(&self, arrays: &[usize], crew: Crew) -> String {
+        if let Some(picked) = self.picked_part(arrays, crew) {
+            return picked;
+        }
         let [own, next] = [Crew::Thread, Crew::Neighbour].map(|crew| self.region(arrays[0], crew));
         // What differs in size from one thread to the next is not said of each.
         let is_uneven = crew == Crew::Thread && next.count > 0 && own.spread().len() > 1 && own.count != next.count;
         let is_uneven = is_uneven && own.is_box();
         let phrase = if is_uneven { "a window".into() } else { self.phrase(arrays[0], crew) };
-        let joint = if phrase.ends_with("apart") { "in" } else { "of" };
+        let joint =
+            if phrase.ends_with("apart") || self.record_phrase(arrays[0], crew).is_some() { "in" } else { "of" };
         format!("{phrase} {joint} {}", self.names(arrays))
     }
 }

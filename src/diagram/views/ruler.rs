@@ -91,6 +91,13 @@ impl Ruler {
         self.pieces.last().map_or(0.0, |last| last.start + last.size())
     }
 
+    /// The same as [`Self::stretch`], for those of some indices that are drawn.
+    pub fn seen_of(&self, indices: Range<i64>) -> Option<(f32, f32)> {
+        let mut seen = self.pieces.iter().flat_map(|piece| piece.indices.clone()).filter(|own| indices.contains(own));
+        let first = seen.next()?;
+        self.stretch(first..seen.max().unwrap_or(first) + 1)
+    }
+
     /// Where some indices start and how far they reach, in the first plane that is drawn, if both ends are drawn.
     pub fn stretch(&self, indices: Range<i64>) -> Option<(f32, f32)> {
         let position = |index: i64| {

@@ -8,6 +8,8 @@ use crate::kernel::{Fold, Op, Space, Status, listed};
 
 /// How many groups of inputs a sentence names.
 const MOST_INPUTS: usize = 2;
+/// A block that has no more whole structs than this is about those.
+const MOST_RECORDS: usize = 8;
 /// In characters: two lines on a slide.
 const LONGEST: usize = 190;
 
@@ -26,19 +28,23 @@ impl Subject<'_> {
                 && part.len(last) == axes[last].extent
                 && part.spread() == own.spread()
         };
-        [Crew::Block, Crew::Warp].into_iter().find(has_rows).unwrap_or(Crew::Thread)
+        let has_records =
+            |array: usize| self.records_of(array, Crew::Block).is_some_and(|own| own.1 && own.0 <= MOST_RECORDS);
+        let by_records = self.arrays().into_iter().any(has_records).then_some(Crew::Block);
+        by_records.or_else(|| [Crew::Block, Crew::Warp].into_iter().find(has_rows)).unwrap_or(Crew::Thread)
     }
 
-    pub(super) fn who(&self, crew: Crew) -> &'static str {
+    pub(super) fn who(&self, crew: Crew) -> String {
         let trace = &self.drawn.example.trace;
         let busy: usize = self.drawn.facts.busy.iter().map(|threads| threads.count()).sum();
-        match crew {
+        String::from(match crew {
             _ if busy == 1 => "One thread",
             Crew::Thread | Crew::Neighbour => "Each thread",
+            Crew::Warp if self.team < 32 => return format!("Each group of {} lanes", self.team),
             Crew::Warp if trace.block.count() > 32 => "Each warp",
             _ if trace.grid.count() == 1 && !trace.axes[0].contains(&true) => "The block",
             _ => "Each block",
-        }
+        })
     }
 
     /// `groups` are the arrays that matter, with those that are touched alike together.
@@ -47,14 +53,17 @@ impl Subject<'_> {
         if let Some(counting) = self.counting() {
             return counting;
         }
-        let (picking, doubt) = (self.picking(groups), self.uncertainty());
-        let heading = self.heading_for(&self.inputs(groups, crew), crew, picking.is_some());
-        let remark = picking.or_else(|| self.remark_on(groups, crew).filter(|_| doubt.is_empty()));
+        let (clause, doubt) = (self.clause(groups, crew), self.uncertainty());
+        let heading = self.heading_for(&self.inputs(groups, crew), crew, self.picking(groups, "").is_some());
+        let remark = match self.picking(groups, "") {
+            Some(_) => self.picking(groups, &clause),
+            None => self.remark_on(groups, crew).filter(|_| doubt.is_empty()),
+        };
         let remark = remark.map(|remark| format!("; {remark}")).unwrap_or_default();
-        let (clause, others, looping) = (self.clause(groups, crew), self.other_results(groups), self.looping(crew));
-        let endings = [format!("{others}{looping}{remark}"), format!("{others}{remark}"), remark];
+        let (others, looping) = (self.other_results(groups), self.looping(crew));
+        let endings = [format!("{others}{looping}{remark}"), format!("{others}{remark}"), remark, String::new()];
         let sentences = endings.map(|ending| headed(heading.clone(), format!("{clause}{ending}{doubt}.")));
-        sentences.iter().find(|sentence| sentence.len() <= LONGEST).unwrap_or(&sentences[2]).clone()
+        sentences.iter().find(|sentence| sentence.len() <= LONGEST).unwrap_or(&sentences[3]).clone()
     }
 
     /// Where threads go on to further items: only the first is followed.
@@ -123,12 +132,16 @@ impl Subject<'_> {
             let names = self.names(outputs);
             return format!(
                 "{who} writes {} of {names} in place, and reads others of it",
-                self.phrase_for(main, &written, crew)
+                self.phrase_in(main, &written, crew)
             );
         }
         let source = |group: &&[usize]| match self.phrase(group[0], crew) {
             _ if self.region(group[0], crew).count == 0 => format!("values of {}", self.names(group)),
-            phrase if self.is_aligned(group[0], main, crew) && phrase != "all" && !self.is_sized_by_sample(main) => {
+            phrase
+                if self.is_aligned(group[0], main, crew)
+                    && phrase != "all"
+                    && self.picker_of(group[0]).or(self.picker_of(main)).is_none() =>
+            {
                 let noun = ["element", "row", "column"].into_iter().find(|noun| phrase == format!("one {noun}"));
                 format!("the same {} of {}", noun.unwrap_or("part"), self.names(group))
             }
@@ -143,7 +156,8 @@ impl Subject<'_> {
             named = vec![named.concat()];
         }
         let named = named.iter().map(|group| source(&&group[..]));
-        let sources = listed(named.chain((!rest.is_empty()).then(|| self.names(&rest))));
+        let sources =
+            listed(named) + &if rest.is_empty() { String::new() } else { format!(" (with {})", self.names(&rest)) };
         let first = || inputs.first().map(|group| self.part_of(group, crew)).unwrap_or_default();
         let is_alone = inputs.len() == 1 && inputs[0].len() == 1 && story.feeds(inputs[0][0], main);
         let shrinks =
@@ -203,33 +217,6 @@ impl Subject<'_> {
             && same(Crew::Neighbour)
     }
 
-    /// "ids picks the row of table".
-    fn picking(&self, groups: &[&[usize]]) -> Option<String> {
-        let (story, drawn) = (self.story(), groups.concat());
-        let clause = |&indices: &usize| {
-            let picked: Vec<usize> = story.picked_by(indices).filter(|array| drawn.contains(array)).collect();
-            let is_direct =
-                |array: &usize| !picked.iter().any(|&other| story.picked_by(other).any(|own| own == *array));
-            let picked: Vec<usize> = picked.iter().copied().filter(is_direct).collect();
-            let what = match self.sample.iter().find(|sample| sample.array == indices) {
-                Some(sample) if sample.is_offsets => "gives the range in",
-                _ if picked.iter().all(|&array| self.is_taken_by_rows(array)) => "picks the row of",
-                _ => "picks the place in",
-            };
-            (!picked.is_empty()).then(|| format!("{} {what} {}", self.name(indices), self.names(&picked)))
-        };
-        let clauses: Vec<String> = drawn.iter().filter_map(clause).take(2).collect();
-        (!clauses.is_empty()).then(|| clauses.join(", and "))
-    }
-
-    /// Whether the followed thread, or it and the next, go along one row of an array.
-    fn is_taken_by_rows(&self, array: usize) -> bool {
-        let ([own, next], last) =
-            ([Crew::Thread, Crew::Neighbour].map(|crew| self.region(array, crew)), self.axes(array).len() - 1);
-        let is_shared_row = own.count > 0 && next.count > 0 && own.along[..last] == next.along[..last];
-        last > 0 && (own.spread() == [last] || is_shared_row && own.spread().is_empty())
-    }
-
     /// The one thing that is most worth adding.
     fn remark_on(&self, groups: &[&[usize]], crew: Crew) -> Option<String> {
         let main = self.main?;
@@ -239,6 +226,11 @@ impl Subject<'_> {
         let widest = input.into_iter().chain([main]).max_by_key(|&array| self.region(array, Crew::Thread).count)?;
         let axis = self.axes(widest).len() - 1;
         let step = self.region(widest, Crew::Thread).step(axis);
+        let runs = self.region(widest, Crew::Thread).runs(axis).len();
+        let is_interleaved = |step: i64| {
+            step % i64::from(self.drawn.example.trace.block.0[0].min(32)) == 0
+                && self.drawn.example.trace.block.0[0] > 1
+        };
         let broadcast = inputs
             .iter()
             .take(MOST_INPUTS)
@@ -253,7 +245,10 @@ impl Subject<'_> {
             () if let Some((kind, _)) = self.network.rows.iter().find_map(|row| row.collective) => {
                 format!("its threads' values meet in a library's {}", kind.name())
             }
-            () if let (Crew::Warp | Crew::Block, Some(step)) = (crew, step) => {
+            // Two runs are a pair, and no stride.
+            () if let (Crew::Warp | Crew::Block, Some(step)) = (crew, step)
+                && (runs > 2 || is_interleaved(step)) =>
+            {
                 format!(
                     "its threads stride through it by {}",
                     self.step_name(widest, axis, step).unwrap_or(step.to_string())

@@ -11,6 +11,8 @@ use crate::diagram::scene::{Patch, Rect};
 
 /// How many of a thread's runs along an axis show how it goes on.
 const FIRST_RUNS: usize = 3;
+/// Where they follow no rule, so many are shown.
+const MOST_PICKED_RUNS: usize = 6;
 /// A plane among others keeps at least this many cells each way.
 const NARROWEST_PLANE: usize = 4;
 
@@ -116,7 +118,10 @@ fn wanted(subject: &Subject, array: usize, axis: usize, centre: &Region) -> Vec<
     let runs = |region: &Region, most: usize| region.runs(axis).into_iter().take(most).collect::<Vec<_>>();
     let (own, block) = (subject.region(array, Crew::Thread), subject.region(array, Crew::Block).runs(axis));
     let edge = |index: i64| index - 1..index + 1;
-    let mut all = [runs(own, 2), runs(centre, 1), runs(subject.region(array, Crew::Neighbour), 1)].concat();
+    let members = subject.members(array).into_iter().filter(|_| axis + 1 == subject.axes(array).len());
+    let mut all: Vec<Range<i64>> = members.map(|member| edge(member.0.start)).collect();
+    let most = if subject.picker_of(array).is_some() || !all.is_empty() { MOST_PICKED_RUNS } else { 2 };
+    all.extend([runs(own, most), runs(centre, 1), runs(subject.region(array, Crew::Neighbour), 1)].concat());
     all.extend(block.first().into_iter().flat_map(|run| [edge(run.end), edge(run.start)]));
     all.extend(runs(own, FIRST_RUNS));
     all.extend(subject.cells(array).0.last().map(|last| edge(coordinate(subject.axes(array), axis, last.0) + 1)));

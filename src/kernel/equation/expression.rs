@@ -97,12 +97,33 @@ pub struct Expressions {
     ids: FxHashMap<Node, Id>,
     /// For each form of many values, the first that had it.
     folds: FxHashMap<Id, Id>,
+    /// For each site: its array, and whether it loads several elements at once.
+    sources: Vec<(usize, bool)>,
 }
 
 /// A term of a sum, and whether there are many like it.
 type Part = (Id, bool);
 
 impl Expressions {
+    pub fn new(sources: Vec<(usize, bool)>) -> Self {
+        Self { sources, ..Self::default() }
+    }
+
+    /// Whether two have one form but for the sites that load, which are of the same arrays; and `as_vectors`, load those.
+    fn are_kin(&self, a: Id, b: Id, as_vectors: bool) -> bool {
+        match (self.get(self.form(a)), self.get(self.form(b))) {
+            (Node::Load(a, ..), Node::Load(b, ..)) => {
+                let [first, second] = [a, b].map(|site| self.sources[site]);
+                a == b || first.0 == second.0 && (!as_vectors || first.1 && second.1)
+            }
+            (Node::Unknown(_), _) => false,
+            (a, b) => {
+                a.mapped(|_| 0) == b.mapped(|_| 0)
+                    && a.operands().zip(b.operands()).all(|(a, b)| self.are_kin(a, b, as_vectors))
+            }
+        }
+    }
+
     pub fn get(&self, id: Id) -> Node {
         self.entries[id as usize].node
     }
@@ -241,11 +262,15 @@ impl Expressions {
                     let other = self.origin(old.0);
                     // Two things that are not known need not be alike.
                     let is_known = || self.within(origin).into_iter().all(|part| !self.is_unknown(part));
-                    self.form(other) == self.form(origin) && (old.1 || is_many || other != origin && is_known())
+                    if self.form(other) == self.form(origin) {
+                        return old.1 || is_many || other != origin && is_known();
+                    }
+                    // A loop's first turn may stand before it, and its vectors may be loaded in halves.
+                    self.has_load(origin) && (old.1 || is_many) && self.are_kin(other, origin, old.1 && is_many)
                 };
                 match parts.iter_mut().find(is_alike) {
                     Some(old) => {
-                        *old = (self.origin(old.0), true);
+                        *old = (if is_many && !old.1 { origin } else { self.origin(old.0) }, true);
                         true
                     }
                     None => {
@@ -282,6 +307,7 @@ impl Expressions {
                 b
             }
             () if fold == Fold::Product && self.literal(a) == Some(-1.0) => self.negated(b),
+            () if fold == Fold::Product && self.literal(b) == Some(-1.0) => self.negated(a),
             () if repeats && let Some(id) = self.joined(fold, &parts) => id,
             () => self.add(Node::Pair(fold, a, b)),
         }

@@ -39,9 +39,13 @@ impl Traced {
         let mut read = |&(index, thread): &(u32, usize)| {
             let (step, access) = (&trace.steps[index as usize], trace.access(index)?);
             let mut value = reader.expression(access.value?, thread);
-            if let Some(member) = first_member(self, access.value?).filter(|_| reader.expressions.is_unknown(value)) {
+            let first = first_member(self, access.value?).filter(|_| reader.expressions.is_unknown(value));
+            if let Some(member) = first {
                 value = reader.expression(member, thread);
             }
+            let site = &trace.sites[access.site];
+            let is_member = first.is_some() || site.size < trace.arrays[site.array].element_size;
+            let member = access.offset(thread).filter(|_| is_member);
             let mut tests = trace.terms.tests_on(step.path, term::EVERYWHERE);
             let has_other_way = stores.iter().any(|other| trace.are_two_ways(index, other.0));
             let last = tests.last().copied().filter(|_| has_other_way);
@@ -52,7 +56,8 @@ impl Traced {
                 }
                 _ => None,
             };
-            Some((access.site, value, (has_other_way || !trace.terms.mask(step.sure).has(thread)).then_some(guard)))
+            let guard = (has_other_way || !trace.terms.mask(step.sure).has(thread)).then_some(guard);
+            Some((access.site, value, guard, member))
         };
         let read: Vec<_> = stores.iter().filter_map(&mut read).collect();
         let gist = read.first().and_then(|first| reader.expressions.gist(first.1));
@@ -69,7 +74,7 @@ impl Traced {
         let is_reused = |id| read.iter().any(|other| other.1 != id && reader.expressions.within(other.1).contains(&id));
         let names: Vec<_> =
             read.iter().map(|own| is_reused(own.1).then(|| writer.name_stored(own.1)).flatten()).collect();
-        for (&(site, value, guard), name) in read.iter().zip(names) {
+        for (&(site, value, guard, member), name) in read.iter().zip(names) {
             let name = name.map(|name| format!("{name} = ")).unwrap_or_default();
             let condition = guard.map(|guard| {
                 let (test, holds) = guard?;
@@ -78,11 +83,16 @@ impl Traced {
             });
             let (own, is_said) = (&trace.sites[site], condition != Some(None));
             let condition = condition.flatten().unwrap_or_default();
+            let place = |writer: &Writer| {
+                writer.place(site) + &member.and_then(|byte| writer.member(site, byte)).unwrap_or_default()
+            };
             let line = writer.line(value, |writer, text| match own.text.split_once('(') {
-                _ if own.op == Op::Write => format!("{} = {name}{text}{condition}", writer.place(site)),
-                Some((function, _)) => format!("{function}({}, {text}){condition}", writer.place(site)),
-                None => format!("{} ← {text}{condition}", writer.place(site)),
+                _ if own.op == Op::Write => format!("{} = {name}{text}{condition}", place(writer)),
+                Some((function, _)) => format!("{function}({}, {text}){condition}", place(writer)),
+                None => format!("{} ← {text}{condition}", place(writer)),
             });
+            // Where the data decides whether a store happens, and its place has no words, other stores may be the rule.
+            let line = line.filter(|_| guard.is_none() || own.op == Op::Atomic || !writer.place(site).contains('…'));
             // A constant is what a thread at an edge stores, unless nothing is read at all.
             let says_something =
                 reader.expressions.has_load(value) || reads_nothing || own.op == Op::Atomic || guard.is_some();

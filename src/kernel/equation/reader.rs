@@ -1,6 +1,6 @@
 //! Follows a value back through a trace, across threads and memory, and makes an expression of it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use ustr::Ustr;
 
@@ -31,6 +31,8 @@ pub struct Reader<'t> {
     pub expressions: Expressions,
     pub labels: FxHashMap<Id, Label>,
     read: FxHashMap<Value, Id>,
+    /// The values that were taken out of a struct.
+    members: FxHashSet<Id>,
     /// For each array: the block's steps that change it, in order.
     changes: Vec<Vec<u32>>,
 }
@@ -42,8 +44,10 @@ impl<'t> Reader<'t> {
             let site = &trace.sites[access.site];
             changes[site.array].extend((site.op != Op::Read).then_some(index));
         }
-        let (expressions, labels, read) = Default::default();
-        Self { trace, block, expressions, labels, read, changes }
+        let source = |site: &Site| (site.array, site.size > trace.arrays[site.array].element_size.max(1));
+        let expressions = Expressions::new(trace.sites.iter().map(source).collect());
+        let (labels, read, members) = Default::default();
+        Self { trace, block, expressions, labels, read, members, changes }
     }
 
     pub fn expression(&mut self, term: TermId, thread: usize) -> Id {
@@ -65,6 +69,7 @@ impl<'t> Reader<'t> {
                     let operands: SmallVec<[Id; 3]> = inputs.iter().map(|input| self.read[input]).collect();
                     let id = self.build(value, &inputs, &operands);
                     self.label(id, value.0);
+                    self.members.extend(self.trace.terms.member(value.0).map(|_| id));
                     self.read.insert(value, id);
                 }
             }
@@ -72,6 +77,13 @@ impl<'t> Reader<'t> {
         let id = self.read[&(term, thread, 0)];
         // A variable that is stored in every turn holds what the turns so far have made.
         self.trace.terms.variable(term).map_or(id, |name| self.expressions.closed(name, id))
+    }
+
+    /// Whether a load is of one member of its element.
+    pub fn is_member(&self, load: Id) -> bool {
+        let Node::Load(site, ..) = self.expressions.get(load) else { return false };
+        let site = &self.trace.sites[site];
+        self.members.contains(&load) || site.size < self.trace.arrays[site.array].element_size
     }
 
     fn label(&mut self, id: Id, term: TermId) {

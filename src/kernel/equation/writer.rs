@@ -38,12 +38,11 @@ pub struct Writer<'w> {
     brevity: Brevity,
 }
 
-/// How loads are written: `x[i]`, `x[…]` or `x`.
+/// How loads are written: `x[i]` or `x[…]`.
 #[derive(Clone, Copy, PartialEq)]
 enum Brevity {
     Full,
     Terse,
-    Bare,
 }
 
 impl<'w> Writer<'w> {
@@ -78,9 +77,27 @@ impl<'w> Writer<'w> {
         };
         match self.brevity {
             Brevity::Full if let Some(text) = choices.into_iter().flatten().next() => text,
-            Brevity::Bare => name.clone(),
+            _ if facts.is_located
+                && self.traced.facts.arrays[own.array].range == Some(0..1)
+                && facts.formula.as_deref() == Some("0") =>
+            {
+                if self.traced.example.trace.arrays[own.array].extents == [1] {
+                    name.clone()
+                } else {
+                    format!("{name}[0]")
+                }
+            }
             _ => format!("{name}[…]"),
         }
+    }
+
+    /// `.x`, for the member at a byte of a site's array, if the site's text stands for the whole element.
+    pub fn member(&self, site: usize, byte: i64) -> Option<String> {
+        let trace = &self.traced.example.trace;
+        let record = trace.arrays[trace.sites[site].array].record.as_ref()?;
+        let within = u32::try_from(byte.checked_rem_euclid(record.size.into())?).ok()?;
+        let (bytes, name) = record.members.iter().find(|member| member.0.contains(&within))?;
+        (self.place(site).ends_with(']') && bytes.len() <= size_of::<f64>()).then(|| format!(".{name}"))
     }
 
     /// Lets a value that is stored go by its variable's name in the other lines, and returns that.
@@ -94,7 +111,7 @@ impl<'w> Writer<'w> {
     /// One line, with `around` making it of the text of `id`. There is none if it would say too little.
     pub fn line(&mut self, id: Id, around: impl Fn(&Self, String) -> String) -> Option<String> {
         let before = self.named.len();
-        for brevity in [Brevity::Full, Brevity::Terse, Brevity::Bare] {
+        for brevity in [Brevity::Full, Brevity::Terse] {
             self.brevity = brevity;
             self.named.truncate(before);
             self.name_the_unknown(id, true);
@@ -251,6 +268,11 @@ impl<'w> Writer<'w> {
             }
             Node::Number(bits, _) => atom(shortest(f64::from_bits(bits))),
             Node::Name(_) | Node::Running(..) => atom("…".into()),
+            Node::Load(site, Some(Instance::At(byte)), _)
+                if let Some(member) = self.member(site, byte).filter(|_| self.reader.is_member(id)) =>
+            {
+                atom(self.place(site) + &member)
+            }
             Node::Load(site, instance, _) => {
                 // One place in the source may stand for several numbers: a vector's, or those of several turns.
                 let alike = loads.iter().filter(|load| self.place(load.0) == self.place(site));

@@ -42,6 +42,8 @@ pub fn inferred(plan: &Plan, trial: &Trial) -> Dims {
     let is_warped = feedback.uses_warps || feedback.guard_flags & term::FIXED_SIZE != 0;
     let depth = 1 + i64::from(used[2]);
     let default = match (used[1] || used[2], is_warped) {
+        // Threads that cannot be told apart would all do the same.
+        (false, false) if !used[0] && trace.status == Status::Exact => [1; 3],
         (false, _) => [plan.most_threads.filter(|_| is_warped).unwrap_or(FIRST_GUESS.0[0].into()), 1, 1],
         (true, true) => [WARP as i64, plan.most_threads.map_or(4, |most| (most / WARP as i64).max(1)), depth],
         (true, false) => [8, 4, depth],

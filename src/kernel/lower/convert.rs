@@ -64,6 +64,13 @@ impl<'a> Lowerer<'a> {
                 ty,
             ));
         }
+        if let (Ty::Pointer(from), Ty::Pointer(to)) = (typed.ty.plain(), ty.plain())
+            && *from.plain() == Ty::Void
+            && !self.is_launcher()
+            && let Some(record) = self.described_record(to, expr.span).filter(|own| !self.code.casts.contains(own))
+        {
+            self.code.casts.push(record);
+        }
         if !ty.is_reference() {
             return Ok(Typed::value(self.converted(typed, ty.plain(), true, expr.span)?, ty));
         }

@@ -11,7 +11,7 @@ use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Ty, Typed, 
 use crate::kernel::ir::{Ir, Shape};
 use crate::kernel::lanes::UNKNOWN;
 use crate::kernel::run::{Extent, arith};
-use crate::kernel::trace::{Array, Space};
+use crate::kernel::trace::{Array, Record, Space};
 use crate::model::Side;
 use crate::model::typing::Qualifiers;
 use crate::source::Span;
@@ -229,7 +229,27 @@ impl<'a> Lowerer<'a> {
                 pointees.push((offset, Array { extents: Vec::new(), ..pointee }));
             }
         }
-        Array { extents, pointees, ..Array::new(name, space, self.describe(ty), size) }
+        let record = self.described_record(ty, span);
+        Array { extents, pointees, record, ..Array::new(name, space, self.describe(ty), size) }
+    }
+
+    /// There is none for a union, or with fewer than two members.
+    pub(super) fn described_record(&mut self, ty: &Ty, span: Span) -> Option<std::rc::Rc<Record>> {
+        let Ty::Record(record) = *ty.plain() else { return None };
+        let layout = self.layout(record, span).ok().filter(|layout| !layout.is_union && layout.fields.len() > 1)?;
+        let mut members = Vec::new();
+        for mut field in layout.fields.iter().filter(|field| field.bits.is_none()).cloned() {
+            // An unnamed union goes by its last named member.
+            if let (true, Ty::Record(inner)) = (field.name.is_empty(), &field.ty) {
+                let inner = self.layout(*inner, span).ok().filter(|inner| inner.is_union);
+                let named =
+                    inner.and_then(|inner| inner.fields.iter().rfind(|own| !own.name.is_empty()).map(|own| own.name));
+                field.name = named.unwrap_or_default();
+            }
+            let size = self.measure(&field.ty, span).ok()?.0;
+            members.extend((!field.name.is_empty()).then_some((field.offset..field.offset + size, field.name)));
+        }
+        Some(Record { name: self.describe(ty.plain()), size: layout.size, members }.into())
     }
 
     /// Declares something inside a function, and binds its name in `env`.

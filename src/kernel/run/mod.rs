@@ -324,6 +324,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 blocks,
                 axes: feedback.axes,
                 arrays,
+                casts: self.code.casts.clone(),
                 sites,
                 steps,
                 turns,

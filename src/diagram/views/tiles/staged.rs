@@ -322,7 +322,7 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
 }
 
 fn sentence(subject: &Subject, stagings: &[&Staging], output: Option<usize>) -> String {
-    let part = |staging: &Staging| subject.phrase_for(staging.source, staging.one_load(), Crew::Block);
+    let part = |staging: &Staging| subject.phrase_in(staging.source, staging.one_load(), Crew::Block);
     let sources =
         |stagings: &[&Staging]| subject.names(&stagings.iter().map(|staging| staging.source).collect::<Vec<_>>());
     let (swept, kept): (Vec<&Staging>, Vec<&Staging>) = stagings.iter().partition(|staging| staging.is_swept());

@@ -13,6 +13,7 @@ const SECTOR: i64 = 32;
 /// How long the axes of an array should be: the innermost, and the one before it.
 const LEAST_COLUMNS: i64 = 4;
 const LEAST_ROWS: i64 = 3;
+const LEAST_APART: i64 = 4;
 /// An axis on which only the data says how far threads go has room for a few different choices.
 const LEAST_PICKED: i64 = 6;
 
@@ -47,9 +48,20 @@ impl Wishes<'_> {
                     }
                 }
             }
+            self.of_pairs(&own, layout.cell);
             self.of_extents(layout, vectors.into_iter().max().unwrap_or(1), array.space);
         }
         fits.iter().for_each(|(extent, reach)| self.add(Tier::Exact, Comparison::equal(reach, extent)));
+    }
+
+    /// Two places that are a parameter apart do not look like neighbours.
+    fn of_pairs(&mut self, forms: &[&Form], cell: u32) {
+        for pair in forms.windows(2) {
+            let distance = pair[1].offset.minus(&pair[0].offset);
+            if let Some(only) = distance.only_monomial().filter(|only| !only.varies() && only.has(PARAMETER)) {
+                self.at_least(Tier::Extents, &distance.scaled(only.factor.signum()), LEAST_APART * i64::from(cell));
+            }
+        }
     }
 
     /// A tensor's modes do not overlap, and if they can, they leave no gap. That outweighs what formulas suggest.

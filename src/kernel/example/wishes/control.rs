@@ -104,7 +104,7 @@ impl Wishes<'_> {
 
     /// A loop that counts down past 0 in some threads wants more data than there are threads.
     fn of_endless_loop(&mut self, trial: &Trial) {
-        let latest = trial.tests.iter().rev().find(|test| test.sum.has(TURN));
+        let latest = trial.tests.iter().rev().find(|test| test.sum.has(TURN)).filter(|test| test.sum.has(THREAD));
         let sizes = latest
             .into_iter()
             .flat_map(|test| test.sum.all_atoms())
