@@ -4,7 +4,7 @@ use super::example::Example;
 use super::hardware::{self, Cost};
 use super::layout::{Axis, Layout, Length, Outline};
 use super::mask::Mask;
-use super::symbolic::{Monomial, Sum, traits};
+use super::symbolic::{Atom, Kind, Monomial, Sum, traits};
 use super::term;
 use super::trace::{Array, Op, Space, StepKind, Trace};
 use crate::source::Span;
@@ -27,9 +27,10 @@ pub struct SiteFacts {
 pub struct Subscript {
     /// In the source's own variables: `ph*stride + i`.
     pub text: String,
-    /// How far each varying part of it moves in one step, and what the source calls that; the longest first.
+    /// How far each varying part of it moves in one step, and how far it lies past the array's first access, with what
+    /// the source calls those; the longest first.
     pub steps: Vec<(i64, String)>,
-    /// The data goes into it.
+    /// A load goes into it.
     pub is_picked: bool,
 }
 
@@ -92,7 +93,7 @@ impl Facts {
         let mut sites: Vec<SiteFacts> = costs
             .into_iter()
             .enumerate()
-            .map(|(site, cost)| SiteFacts::of(site, layout_of(site), outline, cost))
+            .map(|(site, cost)| SiteFacts::of(trace, site, layout_of(site), outline, cost))
             .collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
         let mut busy = vec![Mask::NONE; blocks];
@@ -167,18 +168,28 @@ fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
 }
 
 impl SiteFacts {
-    fn of(site: usize, layout: &Layout, outline: &Outline, cost: Option<Cost>) -> Self {
+    fn of(trace: &Trace, site: usize, layout: &Layout, outline: &Outline, cost: Option<Cost>) -> Self {
         let form = outline.only_form(site);
         let formula = form.and_then(|form| index_text(&outline.forms[form].offset, layout.cell.into()));
-        let subscript = |sum: &&Sum| {
-            let steps = sum.monomials().iter().filter(|own| own.varies()).map(|own| Sum::from(own.step()));
+        let firsts = layout.forms.first().map(|&first| layout.subscripts(first, outline)).unwrap_or_default();
+        let subscript = |(axis, sum): (usize, &&Sum)| {
+            let distance = firsts.get(axis).map(|first| sum.minus(first));
+            let distance =
+                distance.filter(|own| !own.varies() && own.only_monomial().is_some_and(|only| only.factor > 0));
+            let steps =
+                sum.monomials().iter().filter(|own| own.varies()).map(|own| Sum::from(own.step())).chain(distance);
             let mut steps: Vec<(i64, String)> =
                 steps.filter_map(|own| Some((outline.values.of(&own)?, own.text()))).collect();
             steps.sort_by_key(|step| std::cmp::Reverse(step.0));
-            Subscript { text: outline.names.abbreviated(sum).text(), steps, is_picked: sum.has(traits::DATA) }
+            let is_loaded = |atom: &Atom| matches!(*atom.kind(), Kind::Opaque { id, .. } if id < trace.terms.next() && trace.load_steps_in(id).next().is_some());
+            Subscript {
+                text: outline.names.abbreviated(sum).text(),
+                steps,
+                is_picked: sum.has(traits::DATA | traits::OPAQUE) && sum.all_atoms().iter().any(is_loaded),
+            }
         };
         let subscripts = form.map(|form| layout.subscripts(form, outline)).unwrap_or_default();
-        let subscripts = subscripts.iter().map(subscript).collect();
+        let subscripts = subscripts.iter().enumerate().map(subscript).collect();
         Self { formula, subscripts, cost, chosen_by: None, is_located: true, is_certain: true }
     }
 }

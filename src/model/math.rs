@@ -133,7 +133,7 @@ impl Math {
             _ if function == Some("rcp") => Rcp,
             _ => real_stem(function?)?.1?,
         })
-        .filter(|_| !name.ends_with("_sat"))
+        .filter(|_| !name.ends_with("_sat") && !name.starts_with("__low") && !name.starts_with("__high"))
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -92,3 +92,22 @@ fn the_shape_of_the_parts_opens_the_sentence() {
     check("y[i] = x[i] + w[blockIdx.x];", &["A broadcast: "]);
     check("y[i] = x[i] * w[0] + x[i + 1] * w[1] - x[i + 2] * w[2];", &["A sliding window: "]);
 }
+
+#[test]
+fn a_first_turn_before_its_loop_is_part_of_the_sum() {
+    check("float sum = x[i]; for (int j = 1; j < 4; j++) sum += x[i + 64 * j]; y[i] = sum;", &["y[i] = Σ x["]);
+}
+
+#[test]
+fn a_deep_expression_is_written_at_once() {
+    let chain = (0..24).fold("x[i]".to_owned(), |inner, at| format!("(w[i + {at}] * {inner})"));
+    check(&format!("y[i] = {chain};"), &["one element of y"]);
+}
+
+#[test]
+fn a_member_has_its_name() {
+    let source = "struct Pair { float low, high; };
+        __global__ void k(const Pair* in, Pair* out) { Pair own = in[threadIdx.x]; out[threadIdx.x].high = own.high - own.low; }";
+    let formula = "out[threadIdx.x].high = in[threadIdx.x].high - in[threadIdx.x].low";
+    crate::views::check(source, "--grid 1 --block 8", "map", &[formula]);
+}

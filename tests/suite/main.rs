@@ -24,6 +24,7 @@ mod preprocessor;
 mod ptx;
 mod publishing;
 mod released;
+mod sentences;
 mod site;
 mod tiles;
 mod traces;

@@ -60,8 +60,8 @@ fn a_gather_is_drawn_on_sample_data() {
         y[row] = sum;
     }";
     let words = [
-        "starts gives the range in",
-        "columns picks the place in x",
+        "the elements of values whose range starts gives",
+        "the elements of x that columns picks",
         "sample data",
         "y[row] = Σ values[j]*x[columns[j]]",
     ];
@@ -170,7 +170,7 @@ fn a_fetch_from_an_image_shows_its_window_unless_its_coordinates_are_normalised(
 fn a_scatter_is_called_one_and_padding_gives_no_formula() {
     let scatter =
         "__global__ void k(const int* to, const float* in, float* out) { out[to[threadIdx.x]] = in[threadIdx.x]; }";
-    check(scatter, "--grid 1 --block 8", "map", &["A scatter: each thread", "to picks the place in out"]);
+    check(scatter, "--grid 1 --block 8", "map", &["A scatter: each thread", "the element of out that to picks"]);
     let padded = "__global__ void k(const float* in, float* out) {
         for (int at = 0; at < 4; at++)
             if (at % 3 == 0) out[threadIdx.x * 4 + at] = 0; else out[threadIdx.x * 4 + at] = in[threadIdx.x * 2 + at - 1];

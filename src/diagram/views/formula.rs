@@ -3,7 +3,7 @@
 use super::{Note, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::Paint;
-use crate::kernel::{Equations, Op};
+use crate::kernel::{Equations, Op, Space, Status};
 
 /// How many written arrays get an equation.
 const MOST_RESULTS: usize = 3;
@@ -14,6 +14,15 @@ const MOST_LINES: usize = 2;
 impl Subject<'_> {
     pub(super) fn equations(&self) -> &Equations {
         self.equations.get_or_init(|| {
+            // What is not understood may change the value, and one turn of a search says nothing of its end.
+            let trace = &self.drawn.example.trace;
+            let mut sites = trace.sites.iter().zip(&self.drawn.facts.sites);
+            let searches = sites.any(|(site, facts)| {
+                !facts.is_located && facts.chosen_by.is_none() && trace.arrays[site.array].space == Space::Global
+            });
+            if trace.status > Status::DataDependent || searches {
+                return Equations::default();
+            }
             let mut results = self.arrays();
             results.retain(|&array| !self.is_shared(array) && Some(array) != self.main);
             let first = self.main.and_then(|main| self.last_store(main));

@@ -306,7 +306,20 @@ impl Funnel {
             _ => "one value",
         };
         let (crew, rounds) = (self.crew(), self.rounds());
+        // Each group of lanes, or each turn of a loop, may have a result of its own.
+        let lanes = 2 * self.trees[0].distances.iter().max().copied().unwrap_or(0);
+        let is_split =
+            lanes < subject.team.min(subject.drawn.example.trace.block.count() as u32).into() && self.meeting.is_none();
         let found = match &rounds[..] {
+            all if is_split || all.len() > 2 && all.iter().all(|own| *own == all[0]) => {
+                let many = match all[0] {
+                    Some(Fold::Sum) => "sums",
+                    Some(Fold::Max) => "maxima",
+                    Some(Fold::Min) => "minima",
+                    _ => "results",
+                };
+                format!("several {many}")
+            }
             [first, second] if first == second => {
                 if *first == Some(Fold::Sum) {
                     "two sums".into()

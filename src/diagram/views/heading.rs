@@ -46,11 +46,16 @@ impl Subject<'_> {
             _ if is_picked && let Some(kind) = self.indirection() => kind,
             Some(Gist::Plain(Fold::Max) | Gist::Mean) if slides && results == 1 => "Pooling",
             Some(Gist::Dot) if slides && inputs.len() > 1 => "A convolution",
+            Some(Gist::Dot) if results == 1 && inputs.iter().any(|group| self.has_window(group[0], crew)) => {
+                "A weighted sum over a window"
+            }
             None if slides && is_copy && results > 1 => "Unfolding windows",
             _ if slides && !is_copy => "A sliding window",
             Some(Gist::Plain(_) | Gist::Mean | Gist::Dot) if results > 1 && crew == Crew::Thread => return None,
             Some(_) => self.gist()?,
             None if first.is_some_and(|first| self.is_transposed(first, main)) && is_copy => "A transpose",
+            None if story.is_copy && self.is_joined_from(inputs, main) => "A concatenation",
+            None if is_copy && story.pads => "Padding",
             None if self.pairs_all(inputs, crew) => "All pairs",
             None if self.is_elementwise(inputs, crew) => {
                 let (trace, cell) = (&self.drawn.example.trace, self.drawn.facts.arrays[main].cell);
@@ -91,6 +96,21 @@ impl Subject<'_> {
         let is_aligned = |group: &&[usize]| self.is_aligned(group[0], main, crew);
         let reads = !inputs.is_empty() || self.drawn.facts.arrays[main].ops.contains(&Op::Read);
         reads && inputs.iter().all(is_aligned) && self.equations().is_pointwise
+    }
+
+    /// Whether a thread reads a patch that others read too, and that is whole on at most its outermost axis.
+    fn has_window(&self, array: usize, crew: Crew) -> bool {
+        let (part, axes) = (self.region(array, crew), self.axes(array));
+        let partial =
+            part.spread().into_iter().filter(|&axis| part.len(axis) < axes[axis].extent && part.runs(axis).len() == 1);
+        crew == Crew::Thread && self.is_reread(array) && part.spread().len() > 1 && partial.count() > 0
+    }
+
+    /// Whether several inputs, each read once, fill a result between them.
+    fn is_joined_from(&self, inputs: &[&[usize]], result: usize) -> bool {
+        let cells = || inputs.iter().flat_map(|group| group.iter()).flat_map(|&array| &self.cells(array).0);
+        let is_once = cells().all(|entry| entry.1.count == 1 && entry.1.is_certain);
+        inputs.len() > 1 && is_once && cells().count() == self.cells(result).0.len()
     }
 
     /// Whether each cell of an input goes into equally many of a result's.

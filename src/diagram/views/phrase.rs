@@ -93,6 +93,7 @@ impl Subject<'_> {
         let is_picked = |axis: &usize| self.picked_axis(array).is_none_or(|picked| picked == *axis);
         let is_made_up = self.is_sized_by_sample(array) && spread.iter().any(is_picked)
             || self.sample.iter().any(|own| self.only_bounds_loops(own.array));
+        let is_made_up = is_made_up || self.unlocated(array).is_some();
         let is_compact = spread.iter().all(|&axis| part.runs(axis).len() == 1);
         let sides = || spread.iter().map(|&axis| length(axis)).collect::<Vec<_>>().join(" × ");
         match spread[..] {
@@ -124,6 +125,7 @@ impl Subject<'_> {
                 Some(step) => {
                     let (runs, step) = (part.runs(axis), self.step_name(array, axis, step).unwrap_or(step.to_string()));
                     let what = match runs[0].end - runs[0].start {
+                        1 if runs.len() == 2 && crew == Crew::Thread => "two elements".into(),
                         1 => "elements".into(),
                         run => format!("runs of {run} elements that are"),
                     };
@@ -162,7 +164,7 @@ impl Subject<'_> {
         let [own, next] = [Crew::Thread, Crew::Neighbour].map(|crew| self.region(arrays[0], crew));
         // What differs in size from one thread to the next is not said of each.
         let is_uneven = crew == Crew::Thread && next.count > 0 && own.spread().len() > 1 && own.count != next.count;
-        let is_uneven = is_uneven && own.is_box();
+        let is_uneven = is_uneven && own.is_box() && own.spread().iter().all(|&axis| own.runs(axis).len() == 1);
         let phrase = if is_uneven { "a window".into() } else { self.phrase(arrays[0], crew) };
         let joint =
             if phrase.ends_with("apart") || self.record_phrase(arrays[0], crew).is_some() { "in" } else { "of" };

@@ -74,7 +74,7 @@ impl Subject<'_> {
             let is_said = [" picks", " gives"].iter().any(|verb| clause.contains(&format!(" {name}{verb}")));
             (!is_said).then(|| match self.sample.iter().find(|sample| sample.array == indices) {
                 Some(sample) if sample.is_offsets => format!("{name} gives the range in {}", self.names(&picked)),
-                _ => format!("{name} picks the {noun} of {}", self.names(&picked)),
+                _ => format!("{name} picks the {noun} in {}", self.names(&picked)),
             })
         };
         drawn.iter().find_map(remark)

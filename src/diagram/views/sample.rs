@@ -155,5 +155,8 @@ fn scattered(places: i64) -> Vec<i64> {
     let mut order: Vec<i64> = (0..places.min(VALUES)).collect();
     // Multiples of the golden ratio fall as unevenly as any.
     order.sort_by_key(|&place| ((place as u32).wrapping_add(1)).wrapping_mul(0x9e37_79b9));
-    order.into_iter().cycle().take(VALUES as usize).collect()
+    // Each round starts further on, so that no pitch finds the same index in every row.
+    let count = order.len().max(2);
+    let digits = |at: usize| std::iter::successors(Some(at), move |rest| (*rest > 0).then_some(rest / count));
+    (0..VALUES as usize).map(|at| order[digits(at).sum::<usize>() % order.len()]).collect()
 }

@@ -104,9 +104,16 @@ impl Subject<'_> {
             is_read && !group.contains(&main) && !self.is_shared(group[0]) && !is_index
         };
         let mut inputs: Vec<&[usize]> = groups.iter().copied().filter(is_input).collect();
-        inputs.sort_by_key(|group| {
-            std::cmp::Reverse((group.iter().any(|&array| story.feeds(array, main)), self.region(group[0], crew).count))
-        });
+        let feeds = |group: &&[usize]| group.iter().any(|&array| story.feeds(array, main));
+        let picks_input = |group: &&[usize]| story.picked_by(group[0]).any(|picked| story.feeds(picked, main));
+        let tests: [&dyn Fn(&&[usize]) -> bool; 2] =
+            [&feeds, &|group| self.sample_of(group[0]).is_none() || !picks_input(group)];
+        for test in tests {
+            if inputs.iter().any(test) {
+                inputs.retain(test);
+            }
+        }
+        inputs.sort_by_key(|group| std::cmp::Reverse(self.region(group[0], crew).count));
         inputs
     }
 
@@ -163,15 +170,18 @@ impl Subject<'_> {
         let shrinks =
             inputs.first().is_some_and(|group| self.region(group[0], crew).count > self.region(main, crew).count);
         let folded = story.fold.as_ref().filter(|fold| {
-            shrinks && story.is_sure && crew == story.crew && inputs[0].iter().any(|array| fold.1.contains(array))
+            let is_folded = |group: &&[usize]| {
+                group.iter().any(|array| fold.1.contains(array)) && self.unlocated(group[0]).is_none()
+            };
+            shrinks && story.is_sure && crew == story.crew && inputs.iter().take(MOST_INPUTS).all(is_folded)
         });
         match folded.map(|fold| fold.0) {
             _ if !self.drawn.facts.arrays[main].is_written() => {
                 let is_whole = self.drawn.example.trace.status <= Status::DataDependent;
                 format!("{who} reads {result}{}", if is_whole { ", and this launch writes nothing" } else { "" })
             }
-            _ if ops.contains(&Op::Atomic) && inputs.is_empty() => format!("{who} updates {result} atomically"),
-            _ if ops.contains(&Op::Atomic) => format!("{who} reads {sources}, and updates {result} atomically"),
+            _ if ops.contains(&Op::Atomic) && inputs.is_empty() => format!("{who} atomically updates {result}"),
+            _ if ops.contains(&Op::Atomic) => format!("{who} reads {sources}, and atomically updates {result}"),
             _ if inputs.is_empty() && ops.contains(&Op::Read) => format!("{who} updates {result} in place"),
             _ if inputs.is_empty() && !self.drawn.example.unreached.is_empty() => {
                 format!("{who} writes {result}; this launch does not reach all of the kernel")
@@ -183,7 +193,9 @@ impl Subject<'_> {
             _ if story.is_copy && is_alone && self.is_aligned(inputs[0][0], main, crew) => {
                 format!("{who} copies {} to the same place in {}", first(), self.names(outputs))
             }
-            _ if story.is_copy && is_alone && !shrinks => format!("{who} copies {} to {result}", first()),
+            _ if story.is_copy && is_alone && !shrinks && self.region(inputs[0][0], crew).count > 0 => {
+                format!("{who} copies {} to {result}", first())
+            }
             Some(Fold::Sum) if is_alone => format!("{who} sums over {} to make {result}", first()),
             Some(Fold::Sum) => format!("{who} sums over {sources} to make {result}"),
             Some(Fold::Max) if is_alone => format!("{who} takes the maximum over {} to make {result}", first()),
@@ -312,14 +324,17 @@ impl Subject<'_> {
         (!names.is_empty()).then(|| format!("along {}", listed(names)))
     }
 
+    /// The arrays with accesses that have no known place, and no array of indices to explain that.
+    fn unplaced(&self) -> impl Iterator<Item = usize> {
+        let is_explained = |array: usize| self.story().edges.iter().any(|edge| edge.is_index && edge.to == array);
+        self.arrays().into_iter().filter(move |&array| self.unlocated(array).is_some() && !is_explained(array))
+    }
+
     /// What the source does not decide, as the end of a sentence.
     pub(super) fn uncertainty(&self) -> String {
         let trace = &self.drawn.example.trace;
-        let is_explained = |array: usize| self.story().edges.iter().any(|edge| edge.is_index && edge.to == array);
-        let unplaced =
-            self.arrays().into_iter().filter(|&array| self.unlocated(array).is_some() && !is_explained(array));
         let (textures, others): (Vec<usize>, Vec<usize>) =
-            unplaced.partition(|&array| trace.arrays[array].space == Space::Texture);
+            self.unplaced().partition(|&array| trace.arrays[array].space == Space::Texture);
         match () {
             () if trace.status == Status::Partial => ", as far as the kernel is understood".into(),
             () if !others.is_empty() => format!("; the data decides where in {}", self.names(&others)),

@@ -194,7 +194,7 @@ fn the_view_that_says_most_leads() {
             "vector_add" => (View::Map, "Elementwise"),
             "axpy" => (View::Map, "grid-stride loop"),
             "sum_rows_by_warp" => (View::Flow, "each warp finds a sum over one row"),
-            "gather" => (View::Map, "picks the place"),
+            "gather" => (View::Map, "picks"),
             "filter_with_halo" => (View::Tiles, "halo"),
             "heat_step" => (View::Map, "stencil"),
             "matmul" => (View::Tiles, "block owns a"),

@@ -307,6 +307,12 @@ impl Expressions {
                 b
             }
             () if fold == Fold::Product && self.literal(a) == Some(-1.0) => self.negated(b),
+            () if fold == Fold::Product
+                && let Node::Binary(BinaryOp::Div, one, by) = self.get(b)
+                && self.literal(one) == Some(1.0) =>
+            {
+                self.add(Node::Binary(BinaryOp::Div, a, by))
+            }
             () if fold == Fold::Product && self.literal(b) == Some(-1.0) => self.negated(a),
             () if repeats && let Some(id) = self.joined(fold, &parts) => id,
             () => self.add(Node::Pair(fold, a, b)),

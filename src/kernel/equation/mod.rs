@@ -105,9 +105,7 @@ impl Traced {
                 None => {}
             }
         }
-        if !lines.is_empty() {
-            lines.extend(writer.definitions(MOST_LINES.saturating_sub(lines.len())));
-        }
+        writer.add_definitions(&mut lines, MOST_LINES);
         Equations { lines, gist, is_pointwise }
     }
 }

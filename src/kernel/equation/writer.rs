@@ -11,6 +11,7 @@ use crate::syntax::{BinaryOp, one_line};
 /// In characters.
 const LONGEST_LINE: usize = 96;
 const LONGEST_PLACE: usize = 44;
+const LONGEST_INDEX: usize = 16;
 const LONGEST_CALL: usize = 64;
 /// A part with at least this many nodes is worth a name where it occurs twice.
 const WORTH_A_NAME: u32 = 4;
@@ -73,20 +74,18 @@ impl<'w> Writer<'w> {
             true => {
                 [written, Some(own.text.replace(" * ", "*")).filter(|text| is_short(text) && !text.is_empty()), None]
             }
-            false => [subscripted.clone().filter(|_| is_plain), written, subscripted],
+            false => {
+                let indexed = facts.formula.as_ref().filter(|text| text.len() <= LONGEST_INDEX && facts.is_located);
+                [
+                    subscripted.clone().filter(|_| is_plain),
+                    written,
+                    subscripted.or(indexed.map(|index| format!("{name}[{index}]"))),
+                ]
+            }
         };
         match self.brevity {
-            Brevity::Full if let Some(text) = choices.into_iter().flatten().next() => text,
-            _ if facts.is_located
-                && self.traced.facts.arrays[own.array].range == Some(0..1)
-                && facts.formula.as_deref() == Some("0") =>
-            {
-                if self.traced.example.trace.arrays[own.array].extents == [1] {
-                    name.clone()
-                } else {
-                    format!("{name}[0]")
-                }
-            }
+            _ if self.traced.example.trace.arrays[own.array].extents == [1] => name.clone(),
+            Brevity::Full if let Some(text) = choices.into_iter().flatten().next() => text.replace(" + 0]", "]"),
             _ => format!("{name}[…]"),
         }
     }
@@ -137,15 +136,21 @@ impl<'w> Writer<'w> {
     }
 
     /// What the names stand for, nearest first.
-    pub fn definitions(&mut self, most: usize) -> Vec<String> {
-        let (mut lines, mut at) = (Vec::new(), self.defined);
+    pub fn add_definitions(&mut self, lines: &mut Vec<String>, most: usize) {
+        let mut at = self.defined;
         while let Some(&id) = self.named.get(at).filter(|_| lines.len() < most) {
-            if let Some(name) = self.variable(id).filter(|_| !matches!(self.all.get(id), Node::Load(..))) {
+            let is_used = |name: &&str| {
+                lines
+                    .iter()
+                    .any(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == *name))
+            };
+            if let Some(name) =
+                self.variable(id).filter(is_used).filter(|_| !matches!(self.all.get(id), Node::Load(..)))
+            {
                 lines.extend(self.line(id, |_, text| format!("{name} = {text}")));
             }
             at += 1;
         }
-        lines
     }
 
     fn variable(&self, id: Id) -> Option<&'static str> {
@@ -188,6 +193,7 @@ impl<'w> Writer<'w> {
         let node = self.all.get(id);
         let mut shows = match node {
             Node::Load(site, ..) => !self.traced.facts.sites[site].is_located && self.place(site).ends_with("[…]"),
+            Node::Name(name) => name == "…",
             _ => matches!(node, Node::Unknown(_) | Node::Either(..)),
         };
         let is_load = matches!(node, Node::Load(..));
@@ -241,27 +247,28 @@ impl<'w> Writer<'w> {
         }
     }
 
-    /// In brackets, if it holds together less tightly than `grip`.
-    fn part(&self, id: Id, grip: Grip, loads: &BTreeSet<(usize, Option<Instance>)>) -> String {
-        match self.text(id, loads) {
-            _ if self.named.contains(&id)
-                && let Some(short) = self.short(id) =>
-            {
-                short
-            }
-            (text, own) if own < grip => format!("({text})"),
-            (text, _) => text,
-        }
+    /// Its name, if it goes by one.
+    fn named_text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Grip) {
+        let short = self.named.contains(&id).then(|| self.short(id)).flatten();
+        short.map_or_else(|| self.text(id, loads), |short| (short, Grip::Atom))
     }
 
     fn text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Grip) {
-        let part = |id, grip| self.part(id, grip, loads);
-        let infix = |a, sign: &str, b, own, right| (format!("{}{sign}{}", part(a, own), part(b, right)), own);
-        let of_many = |sign: &str, each: Id| {
-            (format!("{sign} {}", self.part(each, Grip::Product, &self.loads(each))), Grip::Loose)
+        let node = self.all.get(id);
+        let written = |operand: Id| match node {
+            Node::Many(..) | Node::PlaceOf(..) => self.named_text(operand, &self.loads(operand)),
+            _ => self.named_text(operand, loads),
         };
+        let operands: Vec<(Id, (String, Grip))> = node.operands().map(|operand| (operand, written(operand))).collect();
+        // In brackets, if it holds together less tightly than `grip`.
+        let part = |id: Id, grip: Grip| match operands.iter().find(|operand| operand.0 == id) {
+            Some((_, (text, own))) if *own < grip => format!("({text})"),
+            operand => operand.map(|operand| operand.1.0.clone()).unwrap_or_default(),
+        };
+        let infix = |a, sign: &str, b, own, right| (format!("{}{sign}{}", part(a, own), part(b, right)), own);
+        let of_many = |sign: &str, each: Id| (format!("{sign} {}", part(each, Grip::Product)), Grip::Loose);
         let atom = |text: String| (text, Grip::Atom);
-        match self.all.get(id) {
+        match node {
             Node::Unknown(_) | Node::Nothing => atom("…".into()),
             Node::Number(_, name) | Node::Name(name) | Node::Running(name, _) if !name.is_empty() => {
                 atom(name.to_string())
@@ -288,6 +295,9 @@ impl<'w> Writer<'w> {
             Node::Pair(Fold::Sum, a, b) if matches!(self.all.get(b), Node::Many(..)) => {
                 (format!("{} + {}", part(a, Grip::Sum), part(b, Grip::Loose)), Grip::Loose)
             }
+            Node::Pair(Fold::Sum, a, b) if let Some(rest) = part(b, Grip::Product).strip_prefix('-') => {
+                (format!("{} - {rest}", part(a, Grip::Sum)), Grip::Sum)
+            }
             Node::Pair(Fold::Sum, a, b) => infix(a, " + ", b, Grip::Sum, Grip::Sum),
             Node::Pair(Fold::Product, a, b) if part(a, Grip::Atom) == part(b, Grip::Atom) && self.all.has_load(a) => {
                 (format!("{}²", part(a, Grip::Atom)), Grip::Product)
@@ -305,7 +315,7 @@ impl<'w> Writer<'w> {
                 let grip = if op.compares() { Grip::Sum } else { Grip::Atom };
                 (format!("{} {} {}", part(a, grip), op.text(), part(b, grip)), Grip::Loose)
             }
-            node @ Node::Call(name, _) => {
+            Node::Call(name, _) => {
                 atom(format!("{name}({})", crate::syntax::joined(node.operands().map(|own| part(own, Grip::Loose)))))
             }
             Node::Choice(test, a, b) => {

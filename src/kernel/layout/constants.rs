@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Peeling;
+use super::{Evidence, Peeling};
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, THREAD};
 use crate::kernel::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd};
 use crate::kernel::term::Coordinate;
@@ -54,6 +54,14 @@ impl Peeling<'_> {
             cuts.find(|(cuts, extent)| all_fit(cuts) && self.is_row(cuts, extent))
         };
         found.map(|found| found.1)
+    }
+
+    /// Where untyped memory is cast to structs of these sizes, and just one fits all its accesses, each is a row.
+    pub(super) fn peel_record(&mut self, sizes: impl Iterator<Item = i64>) {
+        let fits = |size: &Monomial| self.cuts(size).iter().all(|cut| cut.fits && cut.outer.varies());
+        if let [size] = &sizes.filter(|&size| size > 1).map(Monomial::number).filter(fits).collect::<Vec<_>>()[..] {
+            self.peel(size, Evidence::Pitch);
+        }
     }
 
     fn cuts(&self, extent: &Monomial) -> Vec<Cut> {

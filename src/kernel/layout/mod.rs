@@ -99,6 +99,12 @@ impl Layout {
                 (peeling.guarded_extent(), Evidence::Guard)
             }
             _ => {
+                let sizes = trace
+                    .casts
+                    .iter()
+                    .map(|record| record.size)
+                    .filter(|size| array.element_size == 0 && size % cell == 0);
+                peeling.peel_record(sizes.map(|size| (size / cell).into()));
                 peeling.peel_pitches();
                 let pitch = peeling
                     .peeled

@@ -137,7 +137,11 @@ impl Peeling<'_> {
         steps.dedup();
         let fixed = outer.iter().filter(|own| !own.varies()).map(|own| pitch_of(own));
         let mut extent = steps.iter().cloned().chain(fixed).reduce(|all, step| all.common(&step))?;
-        if (0..self.rows.len()).any(|form| self.is_one_subscript(form, &factor)) {
+        // A dilation also divides the start of the loop that it multiplies.
+        let is_dilated =
+            |atom: &Atom| atom.applying(Operation::Max).is_some() && Sum::from(atom.clone()).mentions(&factor);
+        let is_dilation = outer.iter().any(|own| own.atoms.iter().any(is_dilated) && pitch_of(own).atoms.len() == 1);
+        if is_dilation || (0..self.rows.len()).any(|form| self.is_one_subscript(form, &factor)) {
             return None;
         }
         let constant = outer.iter().fold(0, |all, own| gcd(all, own.constant_factor()));

@@ -447,7 +447,12 @@ fn choice(test: &Sum, yes: &Sum, no: &Sum) -> Sum {
         };
         (*other == one.quotient(&less_one.shifted(1))).then(|| other.clone())
     };
-    rounded_up().or_else(divided).unwrap_or_else(|| Sum::apply(Operation::Choice, &[test, yes, no]))
+    let extreme = || {
+        let [Comparison::NotNegative(lead)] = &conjuncts(test, true)[..] else { return None };
+        let is_lead = |a: &Sum, b: &Sum| matches!(a.minus(b).minus(lead).literal(), Some(0 | 1));
+        is_lead(yes, no).then(|| yes.max(no)).or_else(|| is_lead(no, yes).then(|| yes.min(no)))
+    };
+    rounded_up().or_else(divided).or_else(extreme).unwrap_or_else(|| Sum::apply(Operation::Choice, &[test, yes, no]))
 }
 
 fn is_test(sum: &Sum) -> bool {

@@ -4,7 +4,7 @@ use super::{Tier, Wishes, control};
 use crate::kernel::example::trial::Trial;
 use crate::kernel::layout::{Dimension, Evidence, Form, Layout, Stated};
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, SIZE, THREAD, TURN};
-use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Ranges, Sum, gcd, least_of};
+use crate::kernel::symbolic::{Atom, Comparison, Kind, Monomial, Operation, Ranges, Sum, gcd, least_of};
 use crate::kernel::trace::{Site, Space};
 
 const WIDEST_VECTOR: u32 = 16;
@@ -59,7 +59,7 @@ impl Wishes<'_> {
         for pair in forms.windows(2) {
             let distance = pair[1].offset.minus(&pair[0].offset);
             if let Some(only) = distance.only_monomial().filter(|only| !only.varies() && only.has(PARAMETER)) {
-                self.at_least(Tier::Extents, &distance.scaled(only.factor.signum()), LEAST_APART * i64::from(cell));
+                self.at_least(Tier::Usual, &distance.scaled(only.factor.signum()), LEAST_APART * i64::from(cell));
             }
         }
     }
@@ -109,6 +109,10 @@ impl Wishes<'_> {
                 continue;
             }
             seen.push(key);
+            if skips_to_axis(subscript) {
+                self.of_steps(subscript);
+                continue;
+            }
             if let Some((extent, last)) =
                 extent.and_then(|extent| Some((extent, least_of(&form.ranges.most(subscript))?)))
             {
@@ -206,6 +210,16 @@ fn fit(dimension: &Dimension, forms: &[&Form], widths: &[i64]) -> Option<(Sum, S
     }
     let end = ends.into_iter().reduce(|all, end| all.max(&end))?;
     Some((extent.folded(), end.plus(&least_of(&starts)?)))
+}
+
+/// Whether a loop starts at the first of its steps that lies on the axis: `max(0, (padding - x + step - 1)/step)*step`.
+/// The kernel keeps such a subscript within its axis, more tightly than bounds can show.
+fn skips_to_axis(subscript: &Sum) -> bool {
+    subscript.monomials().iter().any(|own| {
+        let starts = own.atoms.iter().filter_map(|atom| atom.applying(Operation::Max)).flatten();
+        let mut steps = starts.filter_map(|start| start.only_atom()?.division()).filter_map(|(_, by)| by.only_atom());
+        steps.any(|step| own.atoms.contains(step))
+    })
 }
 
 fn is_indexed(dimension: &Dimension) -> bool {
