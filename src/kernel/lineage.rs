@@ -228,6 +228,16 @@ impl Trace {
         scales
     }
 
+    /// The size of the elements in which an address first moves on from its array's start.
+    pub fn first_stride(&self, address: TermId) -> Option<i64> {
+        let inward = |&id: &TermId| match self.terms.get(self.bare(id)) {
+            Term::Offset(inner, ..) | Term::Carried(_, inner) | Term::Variable(_, inner) => Some(inner),
+            _ => None,
+        };
+        let stride = |id| if let Term::Offset(_, _, stride @ 1..) = self.terms.get(id) { Some(stride) } else { None };
+        std::iter::successors(Some(self.bare(address)), |id| Some(self.bare(inward(id)?))).filter_map(stride).last()
+    }
+
     /// Takes a product's names and numbers into `scale`, and returns its other factors.
     fn factors(&self, id: TermId, scale: &mut Scale, depth: u32) -> Vec<TermId> {
         let term = self.terms.get(id);

@@ -40,6 +40,8 @@ pub struct NamedLayout {
     pub form: Rc<Form>,
     /// For a tensor that is no thread's own, the array that it lies in.
     pub array: Option<usize>,
+    /// The byte of that array at which it starts.
+    pub start: Option<i64>,
     /// Its sizes, and then its strides.
     pub numbers: Vec<Option<i64>>,
     /// How a tensor's address came about, and then each of those numbers.

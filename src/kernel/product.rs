@@ -6,6 +6,9 @@ use super::term::{Term, TermId};
 use super::trace::{Access, Multiplication, Op, Space, Trace};
 use crate::source::Span;
 
+/// How often a value is followed back within one shared array.
+const MOST_REWRITES: usize = 4;
+
 /// One `mma` of the source, as a warp of the first block first runs it.
 pub struct Product {
     pub mma: Mma,
@@ -130,8 +133,13 @@ fn writer(trace: &Trace, step: u32, thread: usize) -> Option<(u32, usize, TermId
 /// The array that a value is read from; and if that is shared, the global one that it was copied from.
 fn way_of(trace: &Trace, value: TermId, thread: usize) -> Vec<usize> {
     let Some((array, step)) = only_read(trace, value, thread) else { return Vec::new() };
-    let staged = writer(trace, step, thread).filter(|_| trace.arrays[array].space == Space::Shared);
-    let beyond = staged.and_then(|(_, thread, value)| only_read(trace, value, thread)).map(|read| read.0);
+    let earlier = |&(own, step, thread): &(usize, u32, usize)| {
+        let (_, thread, value) = (own == array).then(|| writer(trace, step, thread))??;
+        only_read(trace, value, thread).map(|(array, step)| (array, step, thread))
+    };
+    // A tile may be scaled where it lies.
+    let first = (trace.arrays[array].space == Space::Shared).then_some((array, step, thread));
+    let beyond = std::iter::successors(first, earlier).take(MOST_REWRITES).map(|read| read.0).find(|&own| own != array);
     std::iter::once(array).chain(beyond.filter(|&own| trace.arrays[own].space == Space::Global)).collect()
 }
 

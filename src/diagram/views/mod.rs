@@ -27,6 +27,7 @@ mod pipeline;
 mod records;
 mod ruler;
 mod sample;
+mod scan;
 mod sentence;
 mod sheet;
 mod story;
@@ -57,6 +58,7 @@ use funnel::Funnel;
 use image::Image;
 use lengths::Lengths;
 use sample::Sample;
+use scan::LongScan;
 use story::Story;
 use tiles::{Product, Staging};
 use timeline::Timeline;
@@ -216,16 +218,17 @@ impl<'s> Subject<'s> {
         let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
         let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
+        let flow_leads = is_network || self.funnel().is_some() || LongScan::of(self).is_some();
         let in_order = [
             (View::Tiles, tiles_lead),
             (View::Lanes, !trace.tensors.multiplications.is_empty()),
-            (View::Flow, is_network || self.funnel().is_some()),
+            (View::Flow, flow_leads),
             (View::Timeline, overlaps && tiles_lead),
             (View::Map, true),
             (View::Tiles, has_tiles && !tiles_lead),
             (View::Timeline, overlaps && !tiles_lead),
             (View::Footprint, has_halo || has_shared && trace.sites.len() > 2 && !has_tiles),
-            (View::Flow, self.network.is_worth_drawing() && !is_network && self.funnel().is_none()),
+            (View::Flow, self.network.is_worth_drawing() && !flow_leads),
             (View::Layouts, !layouts::tabled(self).is_empty()),
             (View::Warp, waste.is_some()),
         ];
@@ -264,6 +267,7 @@ impl<'s> Subject<'s> {
         let (mut body, caption, notes) = match view {
             View::Map => self.on_samples(until).unwrap_or_else(|| map::draw(self, until)),
             View::Footprint => footprint::draw(self, until),
+            View::Flow if let Some(scan) = LongScan::of(self) => scan.draw(self),
             View::Flow if let Some(funnel) = self.funnel() => funnel.draw(self),
             View::Flow => self.network.draw(self, until)?,
             View::Warp => warp::draw(self)?,
@@ -337,7 +341,7 @@ impl<'s> Subject<'s> {
     /// One scene for each step, all laid out alike.
     fn frames(&self, view: View) -> Vec<Scene> {
         let cuts = match view {
-            View::Flow if self.funnel().is_none() => self.network.cuts(),
+            View::Flow if self.funnel().is_none() && LongScan::of(self).is_none() => self.network.cuts(),
             View::Map | View::Footprint => {
                 let starts = self.stages(self.follow.block).into_iter().map(|stage| stage.0);
                 starts.filter(|&step| self.drawn.example.trace.access(step).is_some()).skip(1).collect()

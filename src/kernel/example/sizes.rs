@@ -70,6 +70,11 @@ pub fn name_sizes(plan: &Plan, chosen: &mut Chosen, host: &Feedback) -> [Vec<Ato
     }
     let launches = [outline.values.clone()].into_iter().chain(others).collect();
     outline.synonyms = Synonyms::new(launches, sizes.iter().map(|size| (size.0, atom(size.0).into())));
+    for element in sizes.iter().filter(|size| Synonyms::is_element(&size.0)).map(|size| atom(size.0).into()) {
+        if let Some(name) = outline.synonyms.of(&element) {
+            outline.names.add_size(&element, name);
+        }
+    }
     [0, 1, 2].map(|axis| {
         let grid = Atom::new(Kind::Coordinate(Coordinate::GridDim, axis));
         let inputs = launched.iter().find(|own| own.0 == grid).map_or(Vec::new(), |own| inputs_in(&own.1));

@@ -125,8 +125,8 @@ impl Trial {
         let tests = tests.collect();
         let stated = Stated::all(&trace, &mut lifter);
         let outline = Outline::new(forms, &feedback.divisions, lifter);
-        let nests = Nest::all(&trace, &outline, &launch.loose).into_iter().enumerate();
-        let layouts = nests.map(|(array, nest)| Layout::of(&trace, &outline, array, nest)).collect();
+        let nests = Nest::all(&trace, &outline, &launch.loose, &stated).into_iter().enumerate();
+        let layouts = nests.map(|(array, nest)| Layout::of(&trace, &outline, array, nest, &stated)).collect();
         let origins = plan.lowerer.code.origins.iter().zip(&feedback.reached);
         let reached = origins.filter(|(origin, reached)| origin.is_access && **reached).count();
         Self { launch, trace, feedback, outline, layouts, stated, tests, reached }

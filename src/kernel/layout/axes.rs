@@ -87,7 +87,8 @@ impl Layout {
                 }
                 _ => self.by_launch(dimension, [touched, sure], outline, length),
             };
-            let formula = (extent > 0).then(|| self.extent_text(dimension, extent, outline, length)).flatten();
+            let derived = || (extent > 0).then(|| self.extent_text(dimension, extent, outline, length)).flatten();
+            let formula = self.mode_text(extent, pitch, outline).or_else(derived);
             let place =
                 ["column", "row", "plane"].get(shown.len() - 1 - at).map_or(format!("axis {at}"), |&own| own.into());
             let name = name_of(dimension, outline);

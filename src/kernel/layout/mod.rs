@@ -35,6 +35,8 @@ pub struct Layout {
     pub dimensions: Vec<Dimension>,
     /// Where the array comes with a stride for each axis.
     pub nest: Option<Nest>,
+    /// The size and the stride of each mode, where the kernel makes a tensor of it.
+    modes: Vec<(Sum, Sum)>,
 }
 
 /// An axis, before any value is chosen.
@@ -72,11 +74,14 @@ struct Peeling<'o> {
 }
 
 impl Layout {
-    pub fn of(trace: &Trace, outline: &Outline, index: usize, nest: Option<Nest>) -> Self {
+    pub fn of(trace: &Trace, outline: &Outline, index: usize, nest: Option<Nest>, stated: &[Stated]) -> Self {
         let array = &trace.arrays[index];
         let smallest = trace.sites.iter().filter(|site| site.array == index).map(|site| site.size).min();
         let is_raw = array.element_size <= 1 || array.dynamic;
+        let stated = stated.iter().find(|own| own.array == index);
+        let smallest = smallest.into_iter().chain(stated.map(|own| own.element_size)).min();
         let cell = if is_raw { smallest.unwrap_or(1).max(1) } else { array.element_size };
+        let modes = stated.filter(|own| own.element_size == cell).map_or(Vec::new(), |own| own.modes.clone());
         let own = outline.forms.iter().enumerate().filter(|(_, form)| trace.sites[form.site].array == index);
         let declared = declared_extents(array, cell);
         let nest = nest.filter(|_| declared.is_empty());
@@ -118,7 +123,7 @@ impl Layout {
         };
         peeling.peeled.push(Dimension { extent, evidence, subscripts: peeling.rows });
         peeling.peeled.reverse();
-        Self { cell, forms, dimensions: peeling.peeled, nest }
+        Self { cell, forms, dimensions: peeling.peeled, nest, modes }
     }
 }
 

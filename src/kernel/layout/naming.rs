@@ -21,6 +21,15 @@ enum Clarity {
 }
 
 impl Layout {
+    /// The size that a tensor states for the mode which is this axis.
+    pub(super) fn mode_text(&self, extent: i64, pitch: i64, outline: &Outline) -> Option<String> {
+        let is_axis = |(size, stride): &&(Sum, Sum)| {
+            [size, stride].map(|sum| outline.values.of(sum)) == [Some(extent), Some(pitch)]
+        };
+        let size = &self.modes.iter().find(is_axis)?.0;
+        (size.literal().is_none() && size.is_writable()).then(|| worded(size, outline).1)
+    }
+
     /// The clearest of the formulas that an axis has for its extent in this example.
     pub(super) fn extent_text(
         &self,

@@ -1,12 +1,13 @@
 //! Tensors that come with a stride for each axis, as in `i*s1 + j*s2 + k*s3`.
 //!
 //! Nothing in such a formula says which axis is inside which, and the launcher only hands the strides on. They are
-//! taken to be declared in order, from the inside out or the other way; the kernel's indices vote on which.
+//! taken to be declared in order, from the inside out or the other way; the kernel's indices vote on which. A CuTe
+//! tensor has them in the order of its modes.
 
 use smallvec::smallvec;
 
 use super::pitches::least_outward;
-use super::{Dimension, Evidence, Outline, Peeling, in_cells};
+use super::{Dimension, Evidence, Outline, Peeling, Stated, in_cells};
 use crate::kernel::symbolic::traits::PARAMETER;
 use crate::kernel::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd};
 use crate::kernel::trace::Trace;
@@ -58,7 +59,7 @@ fn only_multipliers(outline: &Outline, loose: &[Loose]) -> Vec<Atom> {
 
 impl Nest {
     /// One for each array that has several strides.
-    pub fn all(trace: &Trace, outline: &Outline, loose: &[Loose]) -> Vec<Option<Self>> {
+    pub fn all(trace: &Trace, outline: &Outline, loose: &[Loose], stated: &[Stated]) -> Vec<Option<Self>> {
         let strides = only_multipliers(outline, loose);
         let mut vote = 0;
         let mut of_array = |array: usize| {
@@ -78,9 +79,12 @@ impl Nest {
         };
         let mut nests: Vec<Option<Self>> = (0..trace.arrays.len()).map(&mut of_array).collect();
         let is_authored = |stride: &Atom| loose.iter().any(|own| own.parameter == *stride && own.is_authored);
-        for nest in nests.iter_mut().flatten() {
+        for (array, nest) in nests.iter_mut().enumerate().filter_map(|(array, nest)| Some((array, nest.as_mut()?))) {
             if vote < 0 {
                 nest.strides.reverse();
+            }
+            if let Some(stated) = stated.iter().find(|own| own.array == array) {
+                nest.strides.sort_by_key(|stride| stated.rank(stride));
             }
             if nest.strides.iter().all(is_authored) {
                 nest.strides.sort_by_key(|stride| outline.values.0.get(stride).copied());

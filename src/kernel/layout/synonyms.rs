@@ -16,9 +16,14 @@ impl Synonyms {
     /// The first launch is the example. A name whose value is the same in all is left out: many may have that value.
     pub fn new(launches: Vec<Values>, named: impl Iterator<Item = (Ustr, Sum)>) -> Self {
         let mut own = Self { launches, names: Vec::new() };
-        own.names = named.map(|(name, sum)| (name, own.values(&sum))).collect();
+        own.names = named.filter(|own| !Self::is_element(&own.0)).map(|(name, sum)| (name, own.values(&sum))).collect();
         own.names.retain(|(_, values)| !values.contains(&None) && values.iter().any(|value| *value != values[0]));
         own
+    }
+
+    /// Whether a parameter is known only by its place in a tuple, as `shape._0`.
+    pub fn is_element(name: &str) -> bool {
+        name.rsplit_once("._").is_some_and(|parts| parts.1.parse::<u32>().is_ok())
     }
 
     fn values(&self, sum: &Sum) -> Vec<Option<i64>> {

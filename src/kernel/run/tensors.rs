@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::memory::object_of;
+use super::memory::{address_of_array, object_of};
 use super::{Machine, Value};
 use crate::kernel::fragment::{Loaded, Mma};
 use crate::kernel::ir::{Ir, OriginId};
@@ -40,10 +40,12 @@ impl Machine<'_, '_> {
             let (lanes, terms): (Vec<Lanes>, Vec<TermId>) = operands.iter().map(|ir| self.plain(ir)).unzip();
             let mut numbers: Vec<_> =
                 lanes.iter().map(|own| Some(own.get(thread)).filter(|&own| own != UNKNOWN)).collect();
-            let array = numbers.remove(0).and_then(|address| usize::try_from(object_of(address) - 1).ok());
+            let address = numbers.remove(0);
+            let array = address.and_then(|address| usize::try_from(object_of(address) - 1).ok());
             let array = array.filter(|&array| array < self.arrays.len());
+            let start = address.zip(array).map(|(address, array)| address - address_of_array(array));
             let is_common = terms.iter().all(|&own| self.terms.flags(own) & term::THREAD == 0);
-            self.tensors.layouts.push(NamedLayout { form: form.clone(), array, numbers, terms, is_common });
+            self.tensors.layouts.push(NamedLayout { form: form.clone(), array, start, numbers, terms, is_common });
         }
         Self::UNDEFINED
     }

@@ -104,8 +104,9 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
     scene.brace(b.rect, Side::Top, &whole(product.columns, &columns));
     scene.brace(a.rect, Side::Bottom, &product.depth(subject).1);
     let (left_is_usual, right_is_usual) = (left.along < left.depth, right.depth < right.along);
-    name(&mut scene, (a.rect.x, -24.0), subject.name(left.array), !left_is_usual, Anchor::Start);
-    name(&mut scene, (-8.0, b.rect.y + 8.0), subject.name(right.array), !right_is_usual, Anchor::End);
+    let is_turned = |operand: &Operand, is_usual: bool| is_usual == subject.is_column_major(operand.array);
+    name(&mut scene, (a.rect.x, -24.0), subject.name(left.array), is_turned(left, left_is_usual), Anchor::Start);
+    name(&mut scene, (-8.0, b.rect.y + 8.0), subject.name(right.array), is_turned(right, right_is_usual), Anchor::End);
     name(&mut scene, (width / 2.0, height + 16.0), subject.name(*output), false, Anchor::Middle);
     if length(&first) < length(&depth) || turn.is_none() {
         scene.arrow((a.rect.x, -8.0), (a.rect.right(), -8.0), Stroke::INK);
@@ -119,9 +120,13 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
             Paint::Ink,
         );
     }
-    for (plane, array, _) in [(&a, left.array, left_is_usual), (&b, right.array, right_is_usual), (&c, *output, true)]
-        .into_iter()
-        .filter(|entry| entry.2)
+    for (plane, array, _) in [
+        (&a, left.array, left_is_usual),
+        (&b, right.array, right_is_usual),
+        (&c, *output, product.rows < product.columns),
+    ]
+    .into_iter()
+    .filter(|entry| entry.2)
     {
         let (origin, stride) = subject.plane_origin(array);
         plane.register(&mut scene, array, origin, stride);
@@ -144,8 +149,11 @@ fn block(subject: &Subject, product: &Product) -> Picture {
     tile.rule(&mut scene, length(&own_rows[0]), length(&own_columns[0]));
     tile.fill(&mut scene, &own_rows, &own_columns, Paint::Solid(HUES[2]), Stroke::INK);
     let (origin, stride) = subject.plane_origin(output);
-    tile.register(&mut scene, output, origin, stride);
-    if length(&rows).max(length(&columns)) <= MOST_NUMBERED && own.count == 1 {
+    let is_row_major = product.rows < product.columns;
+    if is_row_major {
+        tile.register(&mut scene, output, origin, stride);
+    }
+    if is_row_major && length(&rows).max(length(&columns)) <= MOST_NUMBERED && own.count == 1 {
         for (row, column) in rows.clone().flat_map(|row| columns.clone().map(move |column| (row, column))) {
             let Some(cell) = subject.cells(output).get(origin + row * stride + column) else { continue };
             let paint = if cell.by_thread { Paint::On(HUES[2]) } else { Paint::Muted };
@@ -184,7 +192,7 @@ fn block(subject: &Subject, product: &Product) -> Picture {
                 scene.brace(rect, Side::Left, depth_name);
                 ((width + 8.0, rect.centre().1 - 8.0), Anchor::Start)
             };
-            name(&mut scene, (x, y), subject.name(staging.tile), false, anchor);
+            name(&mut scene, (x, y), subject.tile_name(staging), false, anchor);
             let notes = (buffers > 1).then(|| format!("{buffers} buffers")).into_iter();
             for (line, note) in notes.chain(staging.storage(subject).map(String::from)).enumerate() {
                 scene.text((x, y + 15.0 * (line + 1) as f32), note, font::NOTE, anchor, Paint::Muted);
@@ -228,6 +236,9 @@ fn traffic(subject: &Subject, product: &Product) -> [Option<String>; 2] {
         subject.region(operands[0], Crew::Block).len(product.left.depth),
         subject.region(product.output, Crew::Thread).count,
     );
+    // The last step may fetch for one that never comes.
+    let each = product.part.len(product.rows) + product.part.len(product.columns);
+    let loads = if loads == each * (depth + 1) { each * depth } else { loads };
     let fed = match (product.crew, product.pieces()) {
         (Crew::Thread, _) => (loads % depth == 0)
             .then(|| format!("{} feed {}", counted(loads / depth, "loaded value"), counted(results, "multiply-add"))),
@@ -252,7 +263,9 @@ fn sentence(subject: &Subject, product: &Product, is_plain: bool) -> String {
     let [block, warp, own, next] =
         [Crew::Block, Crew::Warp, Crew::Thread, Crew::Neighbour].map(|crew| product.part_of(subject, crew));
     if is_plain {
-        let line = |operand: Operand| if operand.along < operand.depth { "row" } else { "column" };
+        let line = |operand: Operand| {
+            if (operand.along < operand.depth) != subject.is_column_major(operand.array) { "row" } else { "column" }
+        };
         let moves = |axis: usize| next.count > 0 && next.span(axis) != own.span(axis);
         let neighbours = match (moves(product.rows), moves(product.columns)) {
             (true, false) => "; neighbours go down a column",

@@ -11,6 +11,7 @@ mod registers;
 mod staged;
 mod staging;
 
+pub use picture::{Picture, side_by_side, zoom_across};
 pub use product::Product;
 pub use staging::Staging;
 

@@ -6,7 +6,7 @@ use super::super::Subject;
 use super::super::axes::Region;
 use super::super::cells::Crew;
 use super::Staging;
-use crate::kernel::{Op, WARP};
+use crate::kernel::{Access, Op, Trace, WARP};
 
 /// What is read of a staged array.
 pub struct Passage {
@@ -40,10 +40,17 @@ impl Passage {
                 for (thread, cells) in places {
                     held.extend(cells.zip(load.offset(thread)? / cell..));
                 }
-            } else {
+            } else if !is_in_place(trace, access) {
                 places.flat_map(|own| own.1).for_each(|at| _ = held.remove(&at));
             }
         }
         Some(Self { first: first?, region: Region::of(subject.axes(staging.source), seen.into_iter()) })
     }
+}
+
+/// Whether a write only changes each element where it lies, as by a scale.
+fn is_in_place(trace: &Trace, write: &Access) -> bool {
+    let mut loads = write.value.into_iter().flat_map(|value| trace.load_steps_in(value)).peekable();
+    let is_same = |load: &Access| load.addresses == write.addresses && load.size == write.size;
+    loads.peek().is_some() && loads.all(|step| trace.access(step).is_some_and(is_same))
 }

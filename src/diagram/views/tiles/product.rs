@@ -36,7 +36,8 @@ pub struct Product {
 impl Product {
     pub fn of(subject: &Subject) -> Option<Self> {
         let (output, story, trace) = (subject.main?, subject.story(), &subject.drawn.example.trace);
-        let (rows, columns) = (subject.axes(output).len().checked_sub(2)?, subject.axes(output).len() - 1);
+        let (outer, inner) = (subject.axes(output).len().checked_sub(2)?, subject.axes(output).len() - 1);
+        let (rows, columns) = if subject.is_column_major(output) { (inner, outer) } else { (outer, inner) };
         let unit = TensorUnit::of(trace);
         let is_operand = |&array: &usize| {
             let is_used = story.feeds(array, output) || unit.is_some() && subject.staging_of(array).is_some();
@@ -185,6 +186,21 @@ impl Product {
 impl Subject<'_> {
     pub(super) fn staging_of(&self, source: usize) -> Option<&Staging> {
         self.stagings().iter().find(|staging| staging.source == source)
+    }
+
+    /// Whether the kernel makes a matrix of an array in which the elements of a column are neighbours.
+    pub(super) fn is_column_major(&self, array: usize) -> bool {
+        let first = self.drawn.example.trace.tensors.layouts.iter().find(|own| own.array == Some(array));
+        first.is_some_and(|own| own.form.leaves == [1, 1] && matches!(own.numbers[..], [_, _, Some(1), Some(2..)]))
+    }
+
+    /// What a tile is called: where it is one part of a buffer, by the tensor that starts there.
+    pub(super) fn tile_name(&self, staging: &Staging) -> &str {
+        let start = staging.range.start * i64::from(self.drawn.facts.arrays[staging.tile].cell);
+        let mut tensors = self.drawn.example.trace.tensors.layouts.iter();
+        let own = tensors.find(|own| own.is_common && (own.array, own.start) == (Some(staging.tile), Some(start)));
+        let is_part = self.stagings().iter().filter(|other| other.tile == staging.tile).count() > 1;
+        own.filter(|_| is_part).map_or(self.name(staging.tile), |own| own.form.name.as_str())
     }
 
     /// The only name with some value in the address at which a factor is first read from a tile of its own.

@@ -65,7 +65,8 @@ impl Wishes<'_> {
     }
 
     /// A tensor's modes do not overlap, and if they can, they leave no gap. That outweighs what formulas suggest.
-    fn of_tensor(&mut self, Stated { modes, steps }: &Stated) {
+    fn of_tensor(&mut self, Stated { modes, steps, counts, .. }: &Stated) {
+        counts.iter().for_each(|count| self.at_least(Tier::TwoTurns, count, 2));
         let outer = modes[1..].iter().map(|mode| &mode.1).chain(steps.first().filter(|_| steps.len() == 1));
         for ((size, stride), next) in modes.iter().zip(outer) {
             self.add(Tier::Kept, Comparison::at_most(&size.times(stride), next));
