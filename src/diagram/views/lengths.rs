@@ -94,8 +94,11 @@ impl Subject<'_> {
     fn scale_name(&self, array: usize, axis: usize, length: i64, test: impl Fn(&Scale) -> bool) -> Option<String> {
         let (axes, cell) = (self.axes(array), i64::from(self.drawn.facts.arrays[array].cell));
         let bytes = length.checked_mul(axes[axis].pitch)?.checked_mul(cell).filter(|_| length > 1)?;
-        let is_pitch =
-            |name: &str| axes[axis + 1..].iter().any(|inner| inner.length.split('*').any(|part| part == name));
+        let strides = self.stride_names(array);
+        let is_pitch = |name: &str| {
+            strides.iter().any(|stride| stride.0 == name)
+                || axes[axis + 1..].iter().any(|inner| inner.length.split('*').any(|part| part == name))
+        };
         let named = |scale: &Scale| {
             let own: Vec<&(String, i64)> = scale.names.iter().filter(|name| name.1 > 1 && !is_pitch(&name.0)).collect();
             if let Some(only) = own.iter().find(|name| name.1 == length) {

@@ -140,6 +140,11 @@ impl Trial {
         self.feedback.out_of_budget || !self.trace.abridged.is_empty()
     }
 
+    /// Whether the first block runs an `mma`.
+    pub fn has_products(&self) -> bool {
+        !self.trace.tensors.multiplications.is_empty()
+    }
+
     pub fn writes(&self) -> bool {
         self.trace.sites.iter().any(|site| site.op != Op::Read)
     }

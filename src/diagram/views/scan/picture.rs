@@ -127,7 +127,7 @@ impl LongScan {
             "A block scans {} elements at a time{}, and carries the total into the next piece. A thread has {} of {}.",
             self.length,
             self.repetition().map_or(String::new(), |each| format!(", once {each}")),
-            if self.items == 1 { "one".into() } else { format!("{} neighbours", self.items) },
+            if self.items == 1 { "one element".into() } else { format!("{} adjacent elements", self.items) },
             subject.names(&self.inputs),
         )
     }

@@ -194,6 +194,14 @@ impl Subject<'_> {
         first.is_some_and(|own| own.form.leaves == [1, 1] && matches!(own.numbers[..], [_, _, Some(1), Some(2..)]))
     }
 
+    /// The names in the strides of the tensor that the kernel makes of a global array.
+    pub(in crate::diagram::views) fn stride_names(&self, array: usize) -> Vec<(String, i64)> {
+        let trace = &self.drawn.example.trace;
+        let first = trace.tensors.layouts.iter().find(|own| own.array == Some(array) && !self.is_shared(array));
+        let strides = first.into_iter().flat_map(|own| &own.terms[1 + own.numbers.len() / 2..]);
+        strides.flat_map(|&stride| trace.names_in(stride)).collect()
+    }
+
     /// What a tile is called: where it is one part of a buffer, by the tensor that starts there.
     pub(super) fn tile_name(&self, staging: &Staging) -> &str {
         let start = staging.range.start * i64::from(self.drawn.facts.arrays[staging.tile].cell);

@@ -1,6 +1,6 @@
 //! Wishes about the axes of arrays.
 
-use super::{Tier, Wishes, control};
+use super::{Tier, Wishes, control, unpadded};
 use crate::kernel::example::trial::Trial;
 use crate::kernel::layout::{Dimension, Evidence, Form, Layout, Stated};
 use crate::kernel::symbolic::traits::{BLOCK, DATA, GRID_SIZE, PARAMETER, SIZE, THREAD, TURN};
@@ -20,7 +20,7 @@ const LEAST_PICKED: i64 = 6;
 impl Wishes<'_> {
     pub(super) fn of_arrays(&mut self, trial: &Trial) {
         let (trace, forms) = (&trial.trace, &trial.outline.forms);
-        trial.stated.iter().for_each(|stated| self.of_tensor(stated));
+        trial.stated.iter().for_each(|stated| self.of_tensor(stated, trial.has_products()));
         for form in forms {
             let site = &trace.sites[form.site];
             self.of_alignment(form, site);
@@ -65,8 +65,15 @@ impl Wishes<'_> {
     }
 
     /// A tensor's modes do not overlap, and if they can, they leave no gap. That outweighs what formulas suggest.
-    fn of_tensor(&mut self, Stated { modes, steps, counts, .. }: &Stated) {
-        counts.iter().for_each(|count| self.at_least(Tier::TwoTurns, count, 2));
+    fn of_tensor(&mut self, Stated { modes, steps, counts, .. }: &Stated, has_products: bool) {
+        // These come before rows are fitted to their subscripts, which a run of one tile shows too short.
+        for count in counts {
+            self.at_least(Tier::Usual, count, 2);
+            let division = count.only_atom().and_then(Atom::division).filter(|_| has_products);
+            if let Some((size, tile)) = division.and_then(|(whole, by)| Some((unpadded(whole, by)?, by))) {
+                self.add(Tier::Usual, Comparison::multiple(&size, tile));
+            }
+        }
         let outer = modes[1..].iter().map(|mode| &mode.1).chain(steps.first().filter(|_| steps.len() == 1));
         for ((size, stride), next) in modes.iter().zip(outer) {
             self.add(Tier::Kept, Comparison::at_most(&size.times(stride), next));

@@ -46,7 +46,7 @@ pub fn work(outline: &Outline) -> Sum {
 
 impl Wishes<'_> {
     pub(super) fn of_control(&mut self, trial: &Trial) {
-        trial.tests.iter().for_each(|test| self.of_test(test));
+        trial.tests.iter().for_each(|test| self.of_test(test, trial));
         if trial.feedback.is_endless {
             self.of_endless_loop(trial);
         }
@@ -77,7 +77,7 @@ impl Wishes<'_> {
         }
     }
 
-    fn of_test(&mut self, test: &Test) {
+    fn of_test(&mut self, test: &Test, trial: &Trial) {
         match test.role {
             Role::Assertion => {
                 for part in test.when(true) {
@@ -92,7 +92,10 @@ impl Wishes<'_> {
                 let mut ways = [(then, true), (otherwise, false)];
                 ways.sort_by_key(|way| std::cmp::Reverse(way.0));
                 // A test that is the same for all threads goes only one way.
-                let ways = ways.into_iter().filter(|way| way.0 > 0).take(if test.sum.varies() { 2 } else { 1 });
+                // Nor are whole blocks sent past their products, which are only noted in the first.
+                let is_by_block = test.sum.has(PARAMETER) && !test.sum.has(THREAD | TURN) && trial.has_products();
+                let count = if test.sum.varies() && !is_by_block { 2 } else { 1 };
+                let ways = ways.into_iter().filter(|way| way.0 > 0).take(count);
                 for (_, holds) in ways {
                     let ranges = test.ranges.assuming(&test.sum, holds);
                     let comparisons = test.when(holds).iter().flat_map(|part| possible(part, &ranges)).collect();
