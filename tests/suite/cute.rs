@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::driver::{Tree, in_project, list};
 use crate::ptx::touched;
+use crate::views::check;
 
 const HEAD: &str = "#include <cute/tensor.hpp>\nusing namespace cute;\n";
 
@@ -269,4 +270,43 @@ fn the_lanes_view_shows_whether_a_tiles_rows_share_banks() {
             "{pitch}"
         );
     }
+}
+
+#[test]
+fn a_tensor_orders_its_strides_and_names_its_axes() {
+    let source = format!(
+        "{HEAD}__global__ void k(void* p, int per_batch, int per_row, int per_head, int rows, int heads, int width) {{
+            Tensor all = make_tensor(make_gmem_ptr((float*)p + blockIdx.x * per_batch), make_shape(rows, heads, width),
+                                     make_stride(per_row, per_head, _1{{}}));
+            for (int row = 0; row < rows; row++)
+                if (threadIdx.x < width && blockIdx.y < heads) all(row, blockIdx.y, threadIdx.x) = 0;
+        }}"
+    );
+    let text = Tree::of(&source).ok("trace k").out;
+    let places = ["[rows = ", "[heads = ", "[width = "].map(|axis| text.find(axis));
+    assert!(places[0].is_some() && places.is_sorted(), "{text}");
+}
+
+#[test]
+fn a_column_major_product_has_the_launchers_sizes_and_its_first_mode_downwards() {
+    let source = format!(
+        "{HEAD}template <class Sizes> __global__ void k(Sizes sizes, const float* a, const float* b, float* c) {{
+            Tensor left = make_tensor(make_gmem_ptr(a), select<0, 2>(sizes));
+            Tensor right = make_tensor(make_gmem_ptr(b), select<1, 2>(sizes));
+            Tensor result = make_tensor(make_gmem_ptr(c), select<0, 1>(sizes));
+            int i = blockIdx.x * 4 + threadIdx.x, j = blockIdx.y * 4 + threadIdx.y;
+            float sum = 0;
+            for (int at = 0; at < get<2>(sizes); at++) sum += left(i, at) * right(j, at);
+            result(i, j) = sum;
+        }}
+        void run(float* a, float* b, float* c, int tall, int wide, int deep) {{
+            k<<<dim3(tall / 4, wide / 4), dim3(4, 4)>>>(make_shape(tall, wide, deep), a, b, c);
+        }}"
+    );
+    check(
+        &source,
+        "",
+        "tiles",
+        &["a row of a by a row of b", "go down a column", " tall ", " wide ", " deep ", " bᵀ "],
+    );
 }

@@ -78,3 +78,57 @@ fn a_tile_that_only_passes_values_on_does_not_lead() {
     check(source, "--grid 3 --block 32", "map", &[]);
     check(source, "--grid 3 --block 32 --view tiles", "tiles", &["into shared memory"]);
 }
+
+/// Half of the warps fetch one factor and half the other, in one statement. No formula shows the rows.
+const SHARED_OUT: &str = "using namespace nvcuda::wmma;
+constexpr int PITCH = 64;
+__global__ void k(const half* a, const half* b, float* c) {
+    __shared__ half both[32][16];
+    fragment<accumulator, 16, 16, 16, float> sum;
+    const half* from = (threadIdx.x < 16 ? a : b) + threadIdx.x % 16 * PITCH;
+    for (int at = 0; at < 2; at++) {
+        for (int part = 0; part < 16; part += 8, from += 8) *(int4*)&both[threadIdx.x][part] = *(int4*)from;
+        __syncthreads();
+        fragment<matrix_a, 16, 16, 16, half, row_major> x;
+        fragment<matrix_b, 16, 16, 16, half, col_major> y;
+        load_matrix_sync(x, both[0], 16), load_matrix_sync(y, both[16], 16), mma_sync(sum, x, y, sum);
+        __syncthreads();
+    }
+    store_matrix_sync(c, sum, PITCH, mem_row_major);
+}";
+
+#[test]
+fn one_statement_may_stage_both_factors() {
+    check(SHARED_OUT, "--grid 1 --block 32", "tiles", &["tile of c", " a ", " bᵀ ", "PITCH", "wmma 16×16×16"]);
+}
+
+#[test]
+fn a_tile_that_is_scaled_where_it_lies_is_still_a_factor() {
+    let scaled = "__syncthreads(); for (int at = threadIdx.x; at < OWN * DIM; at += 64) all[at] *= (half)0.5f;";
+    let source = ATTENTION.replace("unsigned sum[2] = {};", &format!("{scaled} unsigned sum[2] = {{}};"));
+    check(&source, "--grid 2 --block 64 --arg count=24 --arg dim=8 -D VALUES=40", "tiles", &["its rows of q against"]);
+}
+
+/// `START` is what each piece's scan starts from.
+const LONG_SCAN: &str = "constexpr int PIECE = 128;
+__global__ void k(const float* in, float* out, int pieces) {
+    using Scan = cub::BlockScan<float, 64>;
+    __shared__ Scan::TempStorage scratch;
+    float before = 0;
+    for (int piece = 0; piece < pieces; piece++) {
+        float own[2], total;
+        for (int i = 0; i < 2; i++) own[i] = in[piece * PIECE + threadIdx.x * 2 + i];
+        Scan(scratch).InclusiveSum(own, own, total);
+        for (int i = 0; i < 2; i++) out[piece * PIECE + threadIdx.x * 2 + i] = START + own[i];
+        before += total;
+        __syncthreads();
+    }
+}";
+
+#[test]
+fn a_scan_is_one_long_one_only_if_its_total_is_carried() {
+    let flags = |start: &str| format!("--grid 1 --block 64 --arg pieces=3 -D START={start}");
+    let words = ["scans PIECE elements at a time", "2 adjacent elements of in", "total kept in a register"];
+    check(LONG_SCAN, &flags("before"), "flow", &words);
+    check(LONG_SCAN, &flags("0"), "map", &[]);
+}

@@ -116,7 +116,8 @@ impl<'s> Subject<'s> {
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
         let study = |array| {
             let image = Image::of(drawn, array);
-            let axes = image.as_ref().map_or_else(|| axes::axes_of(drawn, array), |image| image.axes().into());
+            let own = || tiles::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
+            let axes = image.as_ref().map_or_else(own, |image| image.axes().into());
             Study { axes, image, ..Study::default() }
         };
         let subject = Self {

@@ -79,7 +79,9 @@ impl Layout {
             let [touched, sure] = [end, length.sure_end].map(|end| (end + pitch - 1) / pitch);
             // A bound that is no plain size may be a loose estimate.
             let is_borne_out = |extent: i64, formula: &Sum| {
-                extent >= sure && (extent == touched || !length.is_complete || formula.only_monomial().is_some())
+                let is_reached = || extent <= self.by_launch(dimension, [touched, sure], outline, length);
+                extent >= sure
+                    && (extent == touched || formula.only_monomial().is_some() || !length.is_complete && is_reached())
             };
             let extent = match own {
                 Some((extent, formula)) if dimension.evidence != Evidence::Guard || is_borne_out(extent, formula) => {

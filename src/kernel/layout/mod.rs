@@ -77,7 +77,9 @@ impl Layout {
     pub fn of(trace: &Trace, outline: &Outline, index: usize, nest: Option<Nest>, stated: &[Stated]) -> Self {
         let array = &trace.arrays[index];
         let smallest = trace.sites.iter().filter(|site| site.array == index).map(|site| site.size).min();
-        let is_raw = array.element_size <= 1 || array.dynamic;
+        // WMMA multiplies bytes as numbers.
+        let is_factor = trace.tensors.tiles.is_some() && array.element_size == 1 && array.element_type != "void";
+        let is_raw = array.element_size <= 1 && !is_factor || array.dynamic;
         let stated = stated.iter().find(|own| own.array == index);
         let smallest = smallest.into_iter().chain(stated.map(|own| own.element_size)).min();
         let cell = if is_raw { smallest.unwrap_or(1).max(1) } else { array.element_size };

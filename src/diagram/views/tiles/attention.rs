@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::super::axes::LONGEST_FORMULA;
 use super::super::cells::Crew;
 use super::super::{Drawing, Subject};
 use super::chain::Chain;
@@ -61,7 +62,7 @@ impl Cross {
                 2 => ((rect.x - 8.0, (rect.centre().1 - rise / 2.0).max(rect.y + 6.0)), Anchor::End),
                 _ => ((rect.x, rect.bottom() + 18.0), Anchor::Start),
             };
-            name(scene, (x, y), subject.name(matrix.array), !is_upright(at), anchor);
+            name(scene, (x, y), &short(subject, chain, subject.name(matrix.array)), !is_upright(at), anchor);
             for (line, note) in notes.into_iter().enumerate() {
                 scene.text((x, y + 2.0 + LINE * (line + 1) as f32), note, font::NOTE, anchor, Paint::Muted);
             }
@@ -77,6 +78,22 @@ fn matrices(chain: &Chain) -> [Operand; 4] {
     [chain.queries, chain.keys, chain.values, chain.output]
 }
 
+/// Without the name of the struct that all four matrices are members of, if there is one.
+fn short(subject: &Subject, chain: &Chain, text: &str) -> String {
+    let owners = matrices(chain).map(|own| subject.name(own.array).split_inclusive('.').next().unwrap_or_default());
+    let is_common = owners[0].ends_with('.') && owners.iter().all(|owner| *owner == owners[0]);
+    if is_common { text.replace(owners[0], "") } else { text.to_owned() }
+}
+
+/// What the number of all queries or keys is called.
+fn count_name(subject: &Subject, chain: &Chain, matrix: Operand) -> String {
+    let axis = &subject.axes(matrix.array)[matrix.along];
+    let mut axes = subject.drawn.facts.arrays[matrix.array].axes.iter();
+    let formula = axes.find(|own| (own.pitch, own.extent) == (axis.pitch, axis.extent)).map(|own| &own.formula);
+    let formula = formula.map(|text| short(subject, chain, text)).filter(|text| text.len() <= LONGEST_FORMULA);
+    formula.unwrap_or_else(|| axis.length.clone())
+}
+
 fn span(subject: &Subject, array: usize, axis: usize) -> Range<i64> {
     subject.region(array, Crew::Block).span(axis)
 }
@@ -90,7 +107,9 @@ fn sides(subject: &Subject, chain: &Chain) -> [String; 2] {
     [[chain.queries, chain.output], [chain.keys, chain.values]].map(|pair| {
         let rows = chain.rows(subject, pair[0]);
         let names = pair.map(|own| subject.tile_length(own.array, own.along, rows));
-        names.into_iter().find(|name| name.parse::<i64>().is_err()).unwrap_or(rows.to_string())
+        // An example of one tile does not make a tile as long as the whole.
+        let is_whole = |name: &String| pair.iter().any(|own| subject.axes(own.array)[own.along].length == *name);
+        names.into_iter().find(|name| name.parse::<i64>().is_err() && !is_whole(name)).unwrap_or(rows.to_string())
     })
 }
 
@@ -99,7 +118,7 @@ pub fn draw(subject: &Subject, chain: &Chain) -> Drawing {
         side_by_side(vec![(global(subject, chain), "global memory"), (block(subject, chain), "one block · one turn")]);
     zoom_across(&mut scene, levels[0].part, levels[1].whole);
     let key = format!("Not to scale. Solid: one turn, then warp {}.", subject.follow.thread as usize / WARP);
-    (scene, sentence(subject, chain), vec![(key, font::NOTE, Paint::Muted)])
+    (scene, short(subject, chain, &sentence(subject, chain)), vec![(key, font::NOTE, Paint::Muted)])
 }
 
 /// The whole matrices, with the block's rows and the keys of its first turn.
@@ -128,15 +147,18 @@ fn global(subject: &Subject, chain: &Chain) -> Picture {
         scene.centred((whole.centre().0, middle - 8.0), "scores", font::STRONG, Paint::Ink);
         scene.centred((whole.centre().0, middle + 8.0), "never stored", font::NOTE, Paint::Muted);
     }
-    scene.brace(cross.arms[1].rect, Side::Top, &across.length);
-    scene.brace(cross.arms[3].rect, Side::Right, &down.length);
+    scene.brace(cross.arms[1].rect, Side::Top, &count_name(subject, chain, *keys));
+    scene.brace(cross.arms[3].rect, Side::Right, &count_name(subject, chain, *output));
     cross.label(&mut scene, subject, chain, Default::default());
     let loops = &subject.lengths(keys.array).loops;
     if length(&turn) < length(&columns) {
         let (y, is_backwards) = (cross.arms[2].rect.bottom() + 9.0, turn.start > columns.start);
         let ends = if is_backwards { (whole.right(), 0.0) } else { (0.0, whole.right()) };
         scene.arrow((ends.0, y), (ends.1, y), Stroke::INK);
-        let counter = loops.iter().rfind(|own| own.axis == keys.along).and_then(|own| own.counter);
+        let counter = loops
+            .iter()
+            .rfind(|own| own.axis == keys.along && own.step.abs() == length(&turn))
+            .and_then(|own| own.counter);
         scene.centred((whole.centre().0, y + 11.0), counter.unwrap_or_default(), font::CODE, Paint::Ink);
     }
     Picture::new(scene, tile)
@@ -178,9 +200,9 @@ fn block(subject: &Subject, chain: &Chain) -> Picture {
     scene.brace(cross.arms[3].rect, Side::Right, &tall);
     let depth = subject.window_length(output.array, output.depth, length(&cross.arms[3].columns));
     let depth_of_keys = subject.window_length(keys.array, keys.depth, length(&cross.arms[1].rows));
-    scene.brace(cross.arms[1].rect, Side::Right, &depth_of_keys);
+    scene.brace(cross.arms[1].rect, Side::Right, &short(subject, chain, &depth_of_keys));
     if depth != depth_of_keys {
-        scene.brace(cross.arms[2].rect, Side::Right, &depth);
+        scene.brace(cross.arms[2].rect, Side::Right, &short(subject, chain, &depth));
     }
     let mut notes = matrices(chain).map(|own| keeping(subject, chain, own));
     notes[3] = vec!["in registers".into()];

@@ -19,6 +19,7 @@ pub const HUES: [u8; 3] = [0, 2, 1];
 const STRIP: f32 = 28.0;
 /// How thick each of its other buffers is.
 const SLIVER: f32 = 6.0;
+const WIDEST_COUNTER: f32 = 90.0;
 /// A block's tile with at most this many cells each way has its threads' numbers in it.
 const MOST_NUMBERED: i64 = 8;
 
@@ -64,7 +65,7 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
     let (axes, block, own) =
         (subject.axes(*output), subject.region(*output, Crew::Block), subject.region(*output, Crew::Thread));
     let (all_rows, all_columns) = (0..axes[product.rows].extent, 0..axes[product.columns].extent);
-    let depth = subject.region(left.array, Crew::Block).span(left.depth);
+    let depth = 0..product.depth(subject).0;
     let (width, height) = sides(all_rows.end, all_columns.end, if is_plain { 140.0 } else { 126.0 });
     let (thick, turn) = (if is_plain { 84.0 } else { 76.0 }, product.turn(subject));
     let c = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), all_rows.clone(), all_columns.clone());
@@ -96,7 +97,7 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
     // Where the kernel never says how long an axis is, it is so many tiles.
     let whole = |axis: usize, part: &Range<i64>| {
         let (own, size) = (&axes[axis], length(part).max(1));
-        let tile = subject.crew_step_name(*output, axis, size, Crew::Block);
+        let tile = subject.crew_step_name(*output, axis, size, Crew::Block).filter(|name| !name.contains('*'));
         let tile = tile.filter(|_| own.length.parse::<i64>().is_ok() && own.extent % size == 0 && own.extent > size);
         tile.map_or(own.length.clone(), |tile| format!("{}*{tile}", own.extent / size))
     };
@@ -115,7 +116,7 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
             subject.lengths(left.array).loops.iter().rfind(|own| own.axis == left.depth).and_then(|own| own.counter);
         scene.label(
             (width + 14.0, b.rect.centre().1),
-            font::CODE.fit(counter.unwrap_or_default(), 60.0),
+            font::CODE.fit(counter.unwrap_or_default(), WIDEST_COUNTER),
             font::CODE,
             Paint::Ink,
         );
@@ -320,5 +321,6 @@ fn sentence(subject: &Subject, product: &Product, is_plain: bool) -> String {
         _ if own.count == 1 && stagings().count() == 2 => format!("; tiles of {a} and {b} pass through shared memory"),
         _ => String::new(),
     };
-    format!("A block owns a {} tile of {c}{within}{remark}.", size(Crew::Block))
+    let pace = if Product::has_later_tiles(subject) { " at a time" } else { "" };
+    format!("A block owns a {} tile of {c}{pace}{within}{remark}.", size(Crew::Block))
 }

@@ -8,11 +8,13 @@ mod picture;
 mod plane;
 mod product;
 mod registers;
+mod rows;
 mod staged;
 mod staging;
 
 pub use picture::{Picture, side_by_side, zoom_across};
 pub use product::Product;
+pub use rows::matrix_axes;
 pub use staging::Staging;
 
 use super::{Drawing, Subject};

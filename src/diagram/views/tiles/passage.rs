@@ -34,10 +34,9 @@ impl Passage {
                 let found = places.filter(|own| is_member(&own.0)).flat_map(|own| own.1).filter_map(|at| held.get(&at));
                 seen.extend(found.copied());
                 first = first.or((!seen.is_empty()).then_some(index));
-            } else if staging.fills(index) {
-                let load = trace.access(trace.load_steps_in(access.value?).next()?)?;
+            } else if let Some((copiers, load)) = staging.fill(trace, index) {
                 (load.size == access.size).then_some(())?;
-                for (thread, cells) in places {
+                for (thread, cells) in places.filter(|own| copiers.has(own.0)) {
                     held.extend(cells.zip(load.offset(thread)? / cell..));
                 }
             } else if !is_in_place(trace, access) {

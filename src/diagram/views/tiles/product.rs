@@ -68,9 +68,13 @@ impl Product {
         };
         let pairs = operands(rows).flat_map(|left| operands(columns).map(move |right| (left, right)));
         let is_turned = |operand: &Operand, is_left: bool| (operand.along > operand.depth) == is_left;
-        let (left, right) = pairs
-            .filter(fits)
-            .min_by_key(|(left, right)| u8::from(is_turned(left, true)) + u8::from(is_turned(right, false)))?;
+        // In the first block, all of a square tile's axes span the same.
+        let is_still =
+            |operand: &&Operand| !subject.staging_of(operand.array).is_some_and(|own| own.sweeps(operand.depth));
+        let (left, right) = pairs.filter(fits).min_by_key(|(left, right)| {
+            let turned = u8::from(is_turned(left, true)) + u8::from(is_turned(right, false));
+            ([left, right].into_iter().filter(is_still).count(), turned)
+        })?;
 
         let value = trace.access(story.store?)?.value?;
         let registers = trace.registers_in(value);
@@ -145,7 +149,13 @@ impl Product {
 
     /// The length of the summed axis, and what that is called.
     pub fn depth(&self, subject: &Subject) -> (i64, String) {
-        let depth = length(&subject.region(self.left.array, Crew::Block).span(self.left.depth));
+        let [whole, other] = [self.left, self.right].map(|own| subject.axes(own.array)[own.depth].extent);
+        let is_cut_short = !subject.drawn.example.trace.abridged.is_empty() && whole == other;
+        let depth = if is_cut_short {
+            whole
+        } else {
+            length(&subject.region(self.left.array, Crew::Block).span(self.left.depth))
+        };
         let names = [self.left, self.right].map(|operand| subject.window_length(operand.array, operand.depth, depth));
         (depth, names.into_iter().find(|name| name.parse::<i64>().is_err()).unwrap_or(depth.to_string()))
     }
@@ -173,6 +183,13 @@ impl Product {
                 .next()
                 .unwrap_or_else(|| subject.tile_length(self.left.array, self.left.depth, depth)),
         ))
+    }
+
+    /// Whether the block would go on to other tiles of the result, in turns that were not traced.
+    pub fn has_later_tiles(subject: &Subject) -> bool {
+        let trace = &subject.drawn.example.trace;
+        let mut turns = subject.story().store.into_iter().flat_map(|step| trace.turns_of(&trace.steps[step as usize]));
+        turns.any(|turn| trace.abridged.iter().any(|own| own.span == turn.span))
     }
 
     /// How many of an operand's tiles shared memory holds at a time.

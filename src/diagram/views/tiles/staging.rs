@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::super::Subject;
 use super::super::axes::{Region, coordinate};
 use super::super::cells::Crew;
-use crate::kernel::{Access, Op, Step};
+use crate::kernel::{Access, Mask, Op, Step, Trace};
 
 /// How many stretches between barriers are looked at.
 const MOST_PHASES: usize = 6;
@@ -17,6 +17,8 @@ pub struct Staging {
     pub tile: usize,
     /// The steps that write the tile, in order.
     steps: Vec<u32>,
+    /// For each of those, the threads that copy from this source.
+    copiers: Vec<Mask>,
     /// What the block reads of the source between one barrier and the next, where it reads any.
     pub loads: Vec<Region>,
     /// The cells of the tile between the first and the last that it is put into, and how many of the source's those hold.
@@ -24,15 +26,38 @@ pub struct Staging {
     filled: usize,
 }
 
+/// Whether different threads have a value from different arrays, each by one load.
+fn is_shared_out(trace: &Trace, value: u32) -> bool {
+    let mut seen = Mask::NONE;
+    trace.load_steps_in(value).all(|step| {
+        let own = *trace.threads(&trace.steps[step as usize]);
+        let is_apart = (seen & own).is_empty();
+        seen = seen | own;
+        is_apart
+    })
+}
+
+/// The threads of a write into a tile that take their value from one source.
+fn copiers(trace: &Trace, write: u32, source: usize) -> Mask {
+    let loads = trace.access(write).and_then(|own| own.value).into_iter().flat_map(|value| trace.load_steps_in(value));
+    let others = loads.filter(|&step| trace.access(step).is_some_and(|load| trace.sites[load.site].array != source));
+    let threads = |step: u32| *trace.threads(&trace.steps[step as usize]);
+    others.fold(threads(write), |own, step| own - threads(step))
+}
+
 impl Staging {
     pub fn all(subject: &Subject) -> Vec<Self> {
         let trace = &subject.drawn.example.trace;
-        let source_of = |value| {
-            let sources: BTreeSet<usize> =
+        let sources_of = |value| {
+            let mut sources: BTreeSet<usize> =
                 trace.loads_in(value).into_iter().map(|site| trace.sites[site].array).collect();
-            let is_passed_on =
-                sources.len() == 1 && trace.shuffle_folds(value).is_empty() && trace.fold_in(value).is_none();
-            sources.first().copied().filter(|&source| is_passed_on && !subject.is_shared(source))
+            let is_passed_on = (sources.len() == 1 || is_shared_out(trace, value))
+                && trace.shuffle_folds(value).is_empty()
+                && trace.fold_in(value).is_none();
+            if !is_passed_on || sources.iter().any(|&source| subject.is_shared(source)) {
+                sources.clear();
+            }
+            sources
         };
         // One site may copy from several arrays, as in a helper. One that starts with anything else is left at that.
         let (mut is_copying, mut steps) = (BTreeMap::new(), BTreeMap::<(usize, usize), Vec<u32>>::new());
@@ -40,14 +65,16 @@ impl Staging {
             let tile = trace.sites[access.site].array;
             let is_open = |&value: &_| subject.is_shared(tile) && trace.has_data(value);
             if let Some(value) = access.value.filter(is_open).filter(|_| is_copying.get(&access.site) != Some(&false)) {
-                let source = source_of(value);
-                is_copying.entry(access.site).or_insert(source.is_some());
-                source.into_iter().for_each(|source| steps.entry((source, tile)).or_default().push(index));
+                let sources = sources_of(value);
+                is_copying.entry(access.site).or_insert(!sources.is_empty());
+                sources.into_iter().for_each(|source| steps.entry((source, tile)).or_default().push(index));
             }
         }
         let cell = |array: usize| subject.drawn.facts.arrays[array].cell as usize;
         let staging = |((source, tile), steps): ((usize, usize), Vec<u32>)| {
-            let written = subject.touched(tile, |index, _, _| steps.binary_search(&index).is_ok());
+            let copiers: Vec<Mask> = steps.iter().map(|&step| copiers(trace, step, source)).collect();
+            let written = subject
+                .touched(tile, |index, _, thread| steps.binary_search(&index).is_ok_and(|at| copiers[at].has(thread)));
             let range = *written.first()?..written.last()? + 1;
             let loads = subject.loads_by_phase(source);
             let is_used = subject.drawn.facts.arrays[tile].ops.contains(&Op::Read) && written.len() > 1;
@@ -55,6 +82,7 @@ impl Staging {
                 source,
                 tile,
                 steps,
+                copiers,
                 loads,
                 range,
                 filled: written.len() * cell(tile) / cell(source).max(1),
@@ -66,6 +94,18 @@ impl Staging {
     /// Whether a step writes the tile from the source.
     pub fn fills(&self, step: u32) -> bool {
         self.steps.binary_search(&step).is_ok()
+    }
+
+    /// If a step writes the tile from the source: the threads that do so, and their load.
+    pub fn fill<'t>(&self, trace: &'t Trace, step: u32) -> Option<(&Mask, &'t Access)> {
+        let copiers = &self.copiers[self.steps.binary_search(&step).ok()?];
+        let mut loads = trace.load_steps_in(trace.access(step)?.value?).filter_map(|step| trace.access(step));
+        Some((copiers, loads.find(|load| trace.sites[load.site].array == self.source)?))
+    }
+
+    /// Whether the block goes through the source along an axis.
+    pub fn sweeps(&self, axis: usize) -> bool {
+        self.loads.iter().any(|load| load.span(axis) != self.loads[0].span(axis))
     }
 
     /// The smallest load, which is one tile even where the first is several.
@@ -89,8 +129,7 @@ impl Staging {
     pub fn storage(&self, subject: &Subject) -> Option<&'static str> {
         let (trace, facts, axes) = (&subject.drawn.example.trace, &subject.drawn.facts, subject.axes(self.source));
         let [.., rows, columns] = self.one_load().spread()[..] else { return None };
-        let (step, store) = (&trace.steps[self.steps[0] as usize], trace.access(self.steps[0])?);
-        let load = trace.access(trace.load_steps_in(store.value?).next()?)?;
+        let (store, (copiers, load)) = (trace.access(self.steps[0])?, self.fill(trace, self.steps[0])?);
         let pair = |thread: usize| {
             let (from, to) = (
                 facts.arrays[self.source].cells(load.offset(thread)?, 1).start,
@@ -98,7 +137,7 @@ impl Staging {
             );
             Some([coordinate(axes, rows, from), coordinate(axes, columns, from), to])
         };
-        let pairs: Vec<[i64; 3]> = trace.threads(step).iter().map(pair).collect::<Option<_>>()?;
+        let pairs: Vec<[i64; 3]> = copiers.iter().map(pair).collect::<Option<_>>()?;
         let offsets: Vec<[i64; 3]> = pairs.iter().map(|pair| [0, 1, 2].map(|at| pair[at] - pairs[0][at])).collect();
         let pitch =
             |axis: usize| offsets.iter().find(|by| by[axis] != 0 && by[1 - axis] == 0).map(|by| by[2] / by[axis]);

@@ -229,7 +229,14 @@ fn is_partly_guarded(index: &Sum, trial: &Trial) -> bool {
             let is_guarded = |subscript: &Sum| {
                 let mut guards = trial.outline.forms[form].guards.iter().filter(|guard| guard.mentions(block));
                 let threads = || subscript.atoms().filter(|atom| atom.traits() & THREAD != 0);
-                guards.any(|guard| threads().all(|atom| guard.mentions(atom)))
+                // A guard on where a thread loads says nothing of another place in the tile, where it stores.
+                let is_elsewhere = |guard: &Sum| {
+                    let guarded = guard.scaled(-1);
+                    let has = |own: &Monomial| guarded.monomials().contains(own);
+                    let parts = |traits| subscript.monomials().iter().filter(move |own| own.has(traits));
+                    parts(BLOCK).filter(|own| !own.has(THREAD)).any(has) && !parts(THREAD).all(has)
+                };
+                guards.any(|guard| threads().all(|atom| guard.mentions(atom)) && !is_elsewhere(guard))
             };
             let mut subscripts = layout.dimensions.iter().map(|dimension| &dimension.subscripts[at]);
             subscripts.any(|subscript| is_tile(subscript) && !is_guarded(subscript))
