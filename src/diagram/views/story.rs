@@ -43,12 +43,14 @@ impl Story {
             }
         }
         let arrays_in = |term| trace.loads_in(term).into_iter().map(|site| trace.sites[site].array);
-        let (mut edges, mut stores) = (BTreeSet::new(), Vec::new());
+        let (mut edges, mut stores, mut computes_on_the_way) = (BTreeSet::new(), Vec::new(), false);
         for (index, access) in ends.iter().flatten().flatten().filter_map(|&index| Some((index, trace.access(index)?)))
         {
             let (to, step) = (trace.sites[access.site].array, &trace.steps[index as usize]);
             edges.extend(access.value.into_iter().flat_map(arrays_in).map(|from| Edge { from, to, is_index: false }));
             edges.extend(arrays_in(access.address).map(|from| Edge { from, to, is_index: true }));
+            let is_computed = |value| trace.has_data(value) && !trace.is_copy(value);
+            computes_on_the_way |= subject.is_shared(to) && access.value.is_some_and(is_computed);
             if let Some(value) = access.value.filter(|_| Some(to) == subject.main) {
                 stores.push((trace.threads(step).has(thread), !trace.loads_in(value).is_empty(), index, value));
             }
@@ -87,7 +89,7 @@ impl Story {
                 .is_some_and(|step| trace.terms.mask(step.sure) == trace.threads(step)),
             fold: fold.map(|(fold, sites)| (fold, sites.into_iter().map(|site| trace.sites[site].array).collect())),
             pads: stores.iter().any(|store| !trace.has_data(store.3) && !store.1),
-            is_copy: loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.3)),
+            is_copy: !computes_on_the_way && loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.3)),
         }
     }
 
