@@ -5,14 +5,19 @@ use ustr::Ustr;
 use super::ir::OriginId;
 use super::runtime::{Role, Work};
 use crate::model::ItemId;
+use crate::syntax::Scalar;
 
 #[derive(Debug)]
 pub enum Action {
     /// Evaluates its operands. Of its own value, only the name is known.
     Symbol { name: Ustr, size: u32, is_provisional: bool },
     /// The address of a variable, a field or an element, which gives a name to whatever unknown value lies there.
-    /// With no operand, it is that of a global.
+    /// With no operand, it is that of a global. Further operands are what an element's index depends on.
     Part(Part),
+    /// The address of a global number, which is kept like a variable. They are counted in the order of their first mention.
+    Global(usize),
+    /// Code that is not followed may change the global numbers.
+    ForgetGlobals,
     /// What a method of the first operand returns, where that is not followed.
     Method { suffix: Ustr, text: Ustr },
     /// Evaluates its operands, and is an unknown value that leads where the first of them does.
@@ -46,6 +51,14 @@ pub struct Part {
     pub size: u32,
     /// Its type is not known, so it has an identity even if its bytes are known.
     pub is_object: bool,
+    /// The second operand is the index itself, and not one of the variables in it.
+    pub has_index: bool,
+}
+
+/// A number outside all functions, which the host may change.
+pub struct Global {
+    pub name: Ustr,
+    pub scalar: Scalar,
 }
 
 /// What is known of an argument beside its value.
@@ -56,6 +69,7 @@ pub struct Operand {
     pub text: Ustr,
     /// It may lead to memory.
     pub is_pointer: bool,
+    pub is_integer: bool,
     /// For a record, or a pointer to one: its size, and the names and offsets of its pointers.
     pub size: u32,
     pub fields: Vec<(Ustr, u32)>,

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::runtime::Api;
-use crate::model::{Call, ItemId, Model, Side};
+use crate::model::{Call, ItemId, Library, Model, Side};
 use crate::source::Span;
-use crate::syntax::{Decl, Expr, Role};
+use crate::syntax::{Decl, Expr, Role, Type};
 
 pub struct Program<'a> {
     pub model: &'a Model<'a>,
@@ -19,16 +19,17 @@ pub struct Program<'a> {
     functions: FxHashMap<usize, ItemId>,
     /// The constructors that start work, by where they are called.
     constructions: BTreeMap<Span, ItemId>,
+    /// The functions that mention a global which may be a number and may change, themselves or through others.
+    with_globals: FxHashSet<ItemId>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(model: &'a Model<'a>) -> Self {
         let starts_work = |&id: &ItemId| model.function(id).leads_to_kernel || calls_library(model, id);
-        let mut waiting: Vec<ItemId> = model.function_ids.iter().copied().filter(starts_work).collect();
-        let mut working: FxHashSet<ItemId> = waiting.iter().copied().collect();
-        while let Some(id) = waiting.pop() {
-            waiting.extend(model.calls_to(id).into_iter().map(|call| call.from).filter(|&from| working.insert(from)));
-        }
+        let working = with_callers(model, model.function_ids.iter().copied().filter(starts_work).collect());
+        let mentions = model.references.iter().filter(|mention| may_be_global_number(model, mention.2));
+        let users = mentions.map(|mention| mention.0).filter(|&user| model.side(user).is_some());
+        let with_globals = with_callers(model, users.collect());
         let (mut calls, mut constructions) = (FxHashMap::<usize, Vec<_>>::default(), BTreeMap::new());
         for call in &model.calls {
             let role = model.decl(call.to).function().map(|function| function.role);
@@ -45,7 +46,7 @@ impl<'a> Program<'a> {
         for &id in model.function_ids.iter().filter(|id| working.contains(id)) {
             weigh(model, &working, id, &mut weights);
         }
-        Self { model, working: weights, calls, functions, constructions }
+        Self { model, working: weights, calls, functions, constructions, with_globals }
     }
 
     pub(super) fn function_of(&self, definition: &Decl) -> Option<ItemId> {
@@ -54,6 +55,15 @@ impl<'a> Program<'a> {
 
     pub fn starts_work(&self, function: ItemId) -> bool {
         self.working.contains_key(&function)
+    }
+
+    pub(super) fn mentions_globals(&self, function: ItemId) -> bool {
+        self.with_globals.contains(&function)
+    }
+
+    /// Whether a kernel may launch, copy or fill.
+    pub(super) fn is_parent(&self, kernel: ItemId) -> bool {
+        self.weight(kernel) > 0 || calls_library(self.model, kernel)
     }
 
     /// How many launches and calls that start work a run of a function makes, if it takes every branch once.
@@ -94,7 +104,26 @@ impl<'a> Program<'a> {
 /// Whether a function itself has the runtime or a library start work.
 fn calls_library(model: &Model, id: ItemId) -> bool {
     let function = model.function(id);
-    function.side != Side::Device && function.leaves.iter().any(|&(library, name)| Api::named(library, name).is_some())
+    let is_on_device = matches!(function.side, Side::Device | Side::Kernel);
+    let mut leaves = function.leaves.iter().filter(|leaf| !is_on_device || leaf.0 == Library::Runtime);
+    leaves.any(|&(library, name)| Api::named(library, name).is_some())
+}
+
+/// Some functions, and all that lead to them.
+fn with_callers(model: &Model, mut all: FxHashSet<ItemId>) -> FxHashSet<ItemId> {
+    let mut waiting: Vec<ItemId> = all.iter().copied().collect();
+    while let Some(id) = waiting.pop() {
+        waiting.extend(model.calls_to(id).into_iter().map(|call| call.from).filter(|&from| all.insert(from)));
+    }
+    all
+}
+
+fn may_be_global_number(model: &Model, item: ItemId) -> bool {
+    let decl = model.decl(item);
+    let may_be_number = |ty: &Type| matches!(ty, Type::Scalar(_) | Type::Named(_));
+    decl.variable().is_some_and(|variable| may_be_number(&variable.ty))
+        && !decl.specs.constexpr
+        && model.index.owner(item).is_none()
 }
 
 /// Adds the weight of a function to those that are known. A recursive call counts once.

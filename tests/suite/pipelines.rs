@@ -249,7 +249,7 @@ fn graphs_the_driver_and_kernels_launch_too() {
     assert_eq!(steps(found, ""), ["b x>x"]);
     let nested =
         "__global__ void parent(float* p) { if (p[0] > 0) b<<<1, 1>>>(p); } void f(float* x) { parent<<<1, 1>>>(x); }";
-    assert_eq!(steps(nested, "")[1], "b x>x [p[0] > 0]");
+    assert_eq!(steps(nested, "")[1], "b x>x [x[0] > 0]");
 }
 
 #[test]
@@ -400,4 +400,102 @@ fn a_figure_with_long_words_fits_a_page() {
     tree.ok("build -o site");
     let page = tree.read("site/fn/a.cu/f.html");
     assert!(page.contains("<figure id=\"pipeline-view\">") && page.contains("goes_on_19</text>"), "{page}");
+}
+
+fn has_arrow(body: &str) -> bool {
+    let tree = tree(&format!("void f(float** all, float* x, float* y, int m) {{ {body} }}"));
+    tree.ok("diagram f -o f.svg");
+    tree.read("f.svg").contains("An arrow leads")
+}
+
+#[test]
+fn pointers_that_a_loop_exchanges_may_be_any_of_one_another() {
+    let text =
+        |body: &str| tree(&format!("void f(float* x, float* y, float* z, int m) {{ {body} }}")).ok("pipeline f").out;
+    let swapped = text("while (m--) { step(x, y); float* old = x; x = y; y = old; } cudaMemset(x, 0, 4);");
+    assert_eq!(swapped.matches(" or ").count(), 3, "{swapped}");
+    let ring = text("while (m--) { float* old = x; x = y; y = z; z = old; } cudaMemset(x, 0, 4);");
+    assert_eq!(ring.matches(" or ").count(), 2, "{ring}");
+    let list = "struct Node { Node* next; float* data; }; void f(Node* n) { for (; n; n = n->next) cudaMemset(n->data, 0, 4); }";
+    assert_eq!(steps(list, "").len(), 1);
+}
+
+#[test]
+fn a_write_that_may_go_elsewhere_hides_no_earlier_one() {
+    let arrows = |first: &str| {
+        let tree = tree(&format!(
+            "void f(float* x, float* y, float* z, float* w, int m) {{ t<1><<<1, 1>>>({first}); t<2><<<1, 1>>>(m ? x : y); step(m ? y : x, z); }}"
+        ));
+        tree.ok("diagram f -o f.svg");
+        tree.read("f.svg").len()
+    };
+    assert!(arrows("x") > arrows("w"));
+}
+
+#[test]
+fn a_kernel_is_run_for_the_work_that_it_starts() {
+    let host = |body: &str, call: &str| {
+        format!(
+            "__device__ void clear(float* p) {{ cudaMemsetAsync(p, 0, 4); }}
+             __global__ void outer(float* p, float* q, int n) {{ {body} }}
+             void f(float* x, float* y, int m, cudaStream_t s) {{ outer<<<1, 32, 0, s>>>({call}); }}"
+        )
+    };
+    let children = |body, call| steps(&host(body, call), "").split_off(1);
+    let copies = "cudaMemcpyAsync(q, p, 4, kind); float* rest = q + n; clear(rest); b<<<1, 1>>>(rest);";
+    assert_eq!(children(copies, "x, y, m"), ["cudaMemcpyAsync x>y", "cudaMemsetAsync >y", "b y>y"]);
+    let guarded = "if (threadIdx.x > 0) return; if (n > 3 && q) b<<<1, 1>>>(q);";
+    assert_eq!(children(guarded, "x, y, m"), ["b y>y [threadIdx.x <= 0; m > 3 && y]"]);
+    assert!(children(guarded, "x, y, 2").is_empty() && children(guarded, "x, nullptr, m").is_empty());
+    let deeper = "if (n > 3) b<<<1, 1>>>(p); else outer<<<1, 1>>>(p, q, n + 1);";
+    assert_eq!(children(deeper, "x, y, 0")[0], "b x>x [n > 3]");
+    let streams = "cudaStream_t side; cudaStreamCreateWithFlags(&side, 1); b<<<1, 1, 0, side>>>(p); b<<<1, 1>>>(q);";
+    let all = &tree(&host(streams, "x, y, m")).json("pipeline f --format json")["steps"];
+    assert_eq!([&all[1]["stream"], &all[2]["stream"]], ["side", "s"]);
+}
+
+#[test]
+fn an_element_is_picked_by_the_value_of_its_index() {
+    let clear = "cudaMemset(all[m], 0, 4);";
+    assert!(has_arrow(&format!("{clear} step(all[m], y);")));
+    assert!(!has_arrow(&format!("{clear} m++; step(all[m], y);")));
+    assert!(!has_arrow(&format!("{clear} while (m > 0) m--; step(all[m], y);")));
+    assert!(has_arrow("for (int i = 0; i < m; i++) step(x, all[i]); for (int i = 0; i < m; i++) step(all[i], y);"));
+    let known = "void pass(float** all, int i) { step(all[i], *(all + (i + 1))); } void f(float** p) { pass(p, 0); pass(p, 1); }";
+    assert_eq!(steps(known, ""), ["a p[0]>p[1]", "a p[1]>p[2]"]);
+    let address = "struct Row { float* p; }; void g(Row* rows, int i) { step(rows[i].p, rows->p); }
+        void f(int m) { std::vector<Row> all(m); g(&all[0], m); }";
+    assert_eq!(steps(address, ""), ["a all[i].p>all[0].p"]);
+}
+
+#[test]
+fn a_global_number_holds_what_was_stored_until_other_code_may_change_it() {
+    let with = |between: &str| {
+        let host = format!(
+            "int mode; void scan(int n) {{ for (int i = 0; i < n; i++) mode += i; }}
+             void f(float* x, int m, void (*hook)()) {{ mode = 0; {between} if (mode) b<<<1, 1>>>(x); }}"
+        );
+        steps(&host, "")
+    };
+    assert!(with("printf(\"%d\", m);").is_empty());
+    for between in ["scan(m);", "hook();", "if (m) mode = 1;", "scanf(\"%d\", &mode);"] {
+        assert_eq!(with(between), ["b x>x [mode]"], "{between}");
+    }
+}
+
+#[test]
+fn a_condition_takes_arguments_through_packs_and_drops_what_they_decide() {
+    let callee = "void g(float* p, bool always, int n) { if (!always && n > 1 || p == nullptr) b<<<1, 1>>>(p); }
+        template <class F, class... A> void run(F call, A&&... all) { call(std::forward<A>(all)...); }";
+    let with = |call: &str| steps(&format!("{callee} void f(float* x, int m) {{ {call} }}"), "");
+    assert_eq!(with("run(g, x, false, m);"), ["b x>x [m > 1 || x == nullptr]"]);
+    assert_eq!(with("g(x, true, m);"), ["b x>x [x == nullptr]"]);
+}
+
+#[test]
+fn a_pointer_that_no_path_of_a_kernel_uses_is_left_out() {
+    let host = "__device__ int one(float* ignored) { return 1; }
+        __global__ void k(float* out, float* handed, const float* idle) { out[0] = one(handed); }
+        void f(float* x, float* y, float* z) { k<<<1, 1>>>(x, y, z); }";
+    assert_eq!(steps(host, ""), ["k >x"]);
 }

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use super::{Argument, Buffer, Pipeline, add_new};
 use crate::kernel::{Analysis, Op, Space};
 use crate::model::{ItemId, Model};
-use crate::syntax::{Param, Type};
+use crate::syntax::{Expr, ExprKind, Param, Path, Role, StmtKind, Type};
+
+/// Through how many calls a parameter that is only handed on is followed.
+const DEEPEST_CALL: u32 = 4;
 
 /// For each kernel, the arrays of its example.
 #[derive(Default, Clone)]
@@ -55,6 +58,33 @@ impl Touched {
     }
 }
 
+/// Whether a function does nothing with a parameter, on any path, but hand it to others that do the same.
+fn is_unused(model: &Model, function: ItemId, position: usize, depth: u32) -> bool {
+    let decl = model.decl(function);
+    let (Some(param), Some(body)) = (decl.params().get(position), decl.body()) else { return false };
+    let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(param.name);
+    let (mut mentions, mut is_hidden, mut handed) = (0, param.pack, Vec::new());
+    body.walk_stmts(&mut |stmt| {
+        is_hidden |= matches!(&stmt.kind, StmtKind::Unread(names) if names.contains(&param.name));
+    });
+    body.walk(&mut |expr| {
+        mentions += usize::from(is_it(expr));
+        if let ExprKind::Call(_, args) = &expr.kind {
+            let placed = args.iter().take_while(|arg| !matches!(arg.kind, ExprKind::Expand(_))).enumerate();
+            handed.extend(placed.filter(|(_, arg)| is_it(arg)).map(|(at, _)| (expr, at)));
+        }
+    });
+    let ends_there = |(expr, at): (&Expr, usize)| {
+        let mut calls = model.calls_from(function);
+        calls.retain(|call| call.expr.is_some_and(|own| std::ptr::eq(own, expr)));
+        // A constructor may keep it in a member before its body runs.
+        let is_plain = |id| model.decl(id).function().is_some_and(|callee| callee.role != Role::Constructor);
+        let drops_it = |id| depth > 0 && is_plain(id) && is_unused(model, id, at, depth - 1);
+        !calls.is_empty() && calls.iter().all(|call| drops_it(call.to))
+    };
+    !is_hidden && mentions == handed.len() && handed.into_iter().all(ends_there)
+}
+
 impl Pipeline {
     /// Works out what each launch reads and writes. What a kernel's example does not show is left to its parameters' types.
     pub fn apply(&mut self, model: &Model, effects: &Effects) {
@@ -63,7 +93,7 @@ impl Pipeline {
             let params = kernel.map_or(&[][..], |kernel| model.decl(kernel).params());
             let arrays = kernel.and_then(|kernel| effects.0.get(&kernel)).map_or(&[][..], Vec::as_slice);
             let globals = arrays.iter().filter(|array| params.iter().all(|param| param.name != array.root()));
-            let global = |array: &Touched| self.buffer(Buffer { name: array.root().to_owned(), owner: None });
+            let global = |array: &Touched| self.buffer(Buffer { name: array.root().to_owned(), owner: None, key: 0 });
             let globals: Vec<_> = globals.clone().zip(globals.map(global)).collect();
             let step = &mut self.steps[index];
             for argument in std::mem::take(&mut step.arguments) {
@@ -78,6 +108,7 @@ impl Pipeline {
                         add_new(&mut step.reads, if reads { &argument.buffers } else { &[] });
                         add_new(&mut step.writes, if writes { &argument.buffers } else { &[] });
                     }
+                    _ if kernel.is_some_and(|kernel| is_unused(model, kernel, argument.position, DEEPEST_CALL)) => {}
                     (false, true) => add_new(&mut step.reads, &argument.buffers),
                     (false, false) if is_pointer => add_new(&mut step.unknown, &argument.buffers),
                     _ => {}

@@ -21,7 +21,8 @@ impl Pipeline {
             }
             // After code that is not followed, nobody knows who wrote last.
             found.extend(writes.then_some(index));
-            if step.is_unsure_of(buffer) && !own.is_unsure_of(buffer) {
+            // It may have written another buffer instead, and the reader may read this one.
+            if step.is_unsure_of(buffer) {
                 continue;
             }
             // Both sides of a branch together are no condition.

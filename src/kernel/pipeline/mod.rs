@@ -6,6 +6,7 @@
 mod effects;
 mod flow;
 mod handles;
+mod parent;
 mod steps;
 mod wording;
 
@@ -17,9 +18,7 @@ pub use effects::Effects;
 pub use handles::HandleLaunches;
 
 use super::action::ScopeKind;
-use super::lower::Lowerer;
 use super::program::Program;
-use super::run::Host;
 use super::trace::Reason;
 use crate::config::{Config, Failure};
 use crate::model::ItemId;
@@ -68,6 +67,8 @@ pub struct Buffer {
     pub name: String,
     /// The callee that it is a variable of, if the first function never sees it.
     pub owner: Option<ItemId>,
+    /// Tells apart the elements that are written alike.
+    key: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -230,13 +231,8 @@ impl Pipeline {
         let (sources, span) = (program.model.sources, program.model.decl(function).name.last.span);
         let empty = || Self { function, steps: Vec::new(), buffers: Vec::new(), gaps: Vec::new() };
         let run = || {
-            let mut lowerer = Lowerer::for_host(program, function, reach.heaviest(program, function));
-            let call = lowerer.host_entry(function, given)?;
-            let host = Host::run(&lowerer.code, sources, lowerer.frame.slots, &call);
             let mut pipeline = empty();
-            steps::add_all(&mut pipeline, program, &lowerer, &host);
-            pipeline.gaps.extend(host.stopped);
-            pipeline.gaps.extend(lowerer.host.into_iter().flat_map(|host| host.gaps));
+            steps::add_run(&mut pipeline, program, function, given, reach.heaviest(program, function), None)?;
             Ok(pipeline)
         };
         contain_panic(sources, span, run)
@@ -316,6 +312,10 @@ impl Pipeline {
         let uses = [("reads", &step.reads), ("writes", &step.writes), ("may use", &step.unknown)];
         let uses = uses.into_iter().filter(|(_, buffers)| !buffers.is_empty());
         uses.map(|(verb, buffers)| format!("{verb} {}", listed(buffers))).collect()
+    }
+
+    fn note_gap(&mut self, gap: Reason) {
+        self.gaps.extend((!self.gaps.contains(&gap)).then_some(gap));
     }
 
     fn buffer(&mut self, buffer: Buffer) -> BufferId {

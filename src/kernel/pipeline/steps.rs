@@ -1,15 +1,23 @@
 //! The entries of a run's journal as steps: each launch with its kernel, and each graph's nodes where the graph runs.
 
+use std::collections::BTreeMap;
+
 use super::handles::kernels_named;
+use super::parent::Parent;
 use super::wording::Wording;
 use super::{Argument, Buffer, BufferId, Frame, FrameKind, Kind, Pipeline, Stage, add_new};
+use crate::config::Failure;
 use crate::kernel::action::{ScopeKind, Test};
 use crate::kernel::lower::Lowerer;
 use crate::kernel::program::Program;
 use crate::kernel::run::{Entry, Host, SymbolId, Target};
 use crate::kernel::runtime::{Role, Work};
-use crate::model::{ItemId, Side};
-use crate::syntax::{Expr, joined};
+use crate::kernel::trace::Reason;
+use crate::model::ItemId;
+use crate::syntax::joined;
+
+/// Beyond so many steps, what kernels start is left out.
+const MOST_STEPS: usize = 2000;
 
 struct Builder<'b, 'a> {
     pipeline: &'b mut Pipeline,
@@ -17,10 +25,34 @@ struct Builder<'b, 'a> {
     lowerer: &'b Lowerer<'a>,
     host: &'b Host,
     wording: Wording<'b, 'a>,
+    /// The kernel that is run, if it is no host function.
+    parent: Option<&'b Parent<'b>>,
 }
 
-pub(super) fn add_all<'a>(pipeline: &mut Pipeline, program: &'a Program<'a>, lowerer: &Lowerer<'a>, host: &Host) {
-    let mut builder = Builder { pipeline, program, lowerer, host, wording: Wording::new(program.model, &lowerer.code) };
+/// Runs a function, following callees up to a weight, and adds its steps. If an argument is wrong, it adds none.
+pub(super) fn add_run<'a>(
+    pipeline: &mut Pipeline,
+    program: &'a Program<'a>,
+    function: ItemId,
+    given: &BTreeMap<String, String>,
+    heaviest: u32,
+    parent: Option<&Parent>,
+) -> Result<(), Failure> {
+    let mut lowerer = Lowerer::for_host(program, function, heaviest);
+    let call = lowerer.host_entry(function, given)?;
+    let globals = lowerer.host.as_ref().map_or(&[][..], |host| &host.globals);
+    let host = Host::run(&lowerer.code, program.model.sources, lowerer.frame.slots, globals, &call);
+    let arguments = parent.map(|parent| parent.arguments.clone()).unwrap_or_default();
+    let wording = Wording::new(program.model, &lowerer.code, arguments);
+    add_all(Builder { pipeline, program, lowerer: &lowerer, host: &host, wording, parent });
+    for gap in host.stopped.into_iter().chain(lowerer.host.into_iter().flat_map(|host| host.gaps)) {
+        pipeline.note_gap(gap);
+    }
+    Ok(())
+}
+
+fn add_all(mut builder: Builder) {
+    let host = builder.host;
     let entries = &host.journal.entries;
     let runs = |entry: &Entry, graph: SymbolId| entry.work == Work::RunGraph && entry.graph == Some(graph);
     for (index, entry) in entries.iter().enumerate() {
@@ -61,16 +93,32 @@ impl Builder<'_, '_> {
     }
 
     fn buffers(&mut self, symbols: &[SymbolId]) -> Vec<BufferId> {
-        let names = &self.host.symbols;
-        let buffer = |&id: &SymbolId| match names.name(id) {
-            // The driver is given a global's name as a string.
-            name if name.starts_with('"') => Buffer { name: name.trim_matches('"').into(), owner: None },
-            name => Buffer { name, owner: names.owner(id) },
-        };
-        symbols.iter().map(buffer).map(|buffer| self.pipeline.buffer(buffer)).collect()
+        symbols.iter().flat_map(|&id| self.buffers_of(id)).collect()
     }
 
-    fn add(&mut self, entry: &Entry, frames: Vec<Frame>, stream: Option<SymbolId>) {
+    fn buffers_of(&mut self, id: SymbolId) -> Vec<BufferId> {
+        let (names, key) = (&self.host.symbols, self.host.symbols.get(id).key);
+        let mut owner = names.owner(id);
+        if let Some(parent) = self.parent
+            && let (root, path) = names.path(id)
+            && root != Host::WORLD
+            && names.owner(root).is_none()
+        {
+            let params = self.program.model.decl(parent.kernel).params();
+            if let Some(buffers) = parent.buffers(self.pipeline, params, (&names.name(root), &path), key) {
+                return buffers;
+            }
+            owner = Some(parent.kernel);
+        }
+        let buffer = match names.name(id) {
+            // The driver is given a global's name as a string.
+            name if name.starts_with('"') => Buffer { name: name.trim_matches('"').into(), owner: None, key },
+            name => Buffer { name, owner, key },
+        };
+        vec![self.pipeline.buffer(buffer)]
+    }
+
+    fn add(&mut self, entry: &Entry, mut frames: Vec<Frame>, stream: Option<SymbolId>) {
         let kind = match entry.work {
             Work::Launch => Kind::Launch,
             Work::Copy => Kind::Copy,
@@ -78,8 +126,12 @@ impl Builder<'_, '_> {
             Work::Callee(function) => Kind::Call(function),
             Work::Record => Kind::Record,
             Work::Wait => Kind::Wait,
+            // In a kernel, a library's call is a part of the thread's own work.
+            _ if self.parent.is_some() => return,
             _ => Kind::Library,
         };
+        let outer = self.parent.map(|parent| parent.launch);
+        frames.splice(..0, outer.into_iter().flat_map(|launch| launch.frames.clone()));
         let numbers = |[x, y, z]: [i64; 3]| joined(&[x, y, z][..if z > 1 { 3 } else { 1 + usize::from(y > 1) }]);
         let mut step = Stage {
             kind,
@@ -92,7 +144,7 @@ impl Builder<'_, '_> {
             writes: Vec::new(),
             unknown: Vec::new(),
             one_of: Vec::new(),
-            stream: stream.map(|id| self.host.symbols.name(id)),
+            stream: stream.map(|id| self.host.symbols.name(id)).or_else(|| outer?.stream.clone()),
             event: entry.event.map(|id| self.host.symbols.name(id)),
             frames,
             arguments: Vec::new(),
@@ -100,7 +152,8 @@ impl Builder<'_, '_> {
         for passed in &entry.passed {
             let mut buffers = Vec::new();
             add_new(&mut buffers, &self.buffers(&passed.buffers));
-            step.one_of.extend((passed.is_choice && buffers.len() > 1).then(|| buffers.clone()));
+            let is_choice = passed.is_choice || passed.buffers.len() == 1;
+            step.one_of.extend((is_choice && buffers.len() > 1).then(|| buffers.clone()));
             if matches!(passed.role, Role::Read | Role::Update) {
                 add_new(&mut step.reads, &buffers);
             }
@@ -122,8 +175,11 @@ impl Builder<'_, '_> {
                 let scope = Some(ScopeKind::Side(Test::Callee(entry.origin, *kernel), true));
                 step.frames.push(Frame { id: self.pipeline.steps.len(), kind: FrameKind::Condition, text, scope });
             }
-            let children = self.launched_by(*kernel, &step);
-            self.pipeline.steps.extend(std::iter::once(step).chain(children));
+            let parent = self.program.is_parent(*kernel).then(|| step.clone());
+            self.pipeline.steps.push(step);
+            if let Some(launch) = parent {
+                self.add_children(*kernel, entry, launch);
+            }
         }
         self.pipeline.steps.extend(kernels.is_empty().then_some(step));
     }
@@ -159,52 +215,29 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// The launches that a kernel makes itself. They take on the buffers of the parameters that they pass on.
-    fn launched_by(&self, kernel: ItemId, parent: &Stage) -> Vec<Stage> {
+    /// Adds the work that a kernel starts itself.
+    fn add_children(&mut self, kernel: ItemId, entry: &Entry, mut launch: Stage) {
         let (model, id) = (self.program.model, self.pipeline.steps.len());
-        let (mut functions, mut children, mut next) = (vec![kernel], Vec::new(), 0);
-        while let Some(&function) = functions.get(next) {
-            next += 1;
-            for call in model.calls_from(function).into_iter().filter(|call| call.aside.is_none()) {
-                let Some(launch) = call.launch.map(|launch| &model.launches[launch]) else {
-                    let leads_on = model.function(call.to).leads_to_kernel && model.side(call.to) != Some(Side::Kernel);
-                    functions.extend((leads_on && !functions.contains(&call.to)).then_some(call.to));
-                    continue;
-                };
-                let frame = |kind, text: String| Frame { id, kind, text, scope: None };
-                let mut frames = parent.frames.clone();
-                frames.push(frame(FrameKind::Device, format!("launched by {}", parent.name)));
-                frames.extend(launch.conditions.iter().map(|text| frame(FrameKind::Condition, text.clone())));
-                let passed_on = |(position, arg): (usize, &Expr)| {
-                    let names = arg.names();
-                    let own =
-                        model.decl(kernel).params().iter().position(|param| names.first() == Some(&param.name))?;
-                    let argument = parent
-                        .arguments
-                        .iter()
-                        .find(|argument| argument.position == own && argument.field.is_empty())?;
-                    Some(Argument { position, ..argument.clone() }).filter(|_| function == kernel)
-                };
-                let arguments: Vec<Argument> = launch.args.iter().enumerate().filter_map(passed_on).collect();
-                let pointers = model.decl(launch.kernel).params().iter().filter(|param| param.ty.element().is_some());
-                // A pointer that the parent works out may lead into any of its own buffers.
-                let mut unknown = Vec::new();
-                if arguments.len() < pointers.count() {
-                    parent.arguments.iter().for_each(|argument| add_new(&mut unknown, &argument.buffers));
-                }
-                children.push(Stage {
-                    unknown,
-                    name: model.decl(launch.kernel).bare().to_string(),
-                    kernel: Some(launch.kernel),
-                    template_args: launch.template_args.clone(),
-                    block: launch.block.as_ref().map(|block| block.written(model.sources)).unwrap_or_default(),
-                    span: launch.span,
-                    frames,
-                    arguments,
-                    ..parent.clone()
-                });
+        if self.parent.is_some_and(|parent| parent.is_within(kernel)) {
+            return;
+        }
+        if id > MOST_STEPS {
+            let text = format!("what `{}` starts is over the pipeline length limit", launch.name);
+            return self.pipeline.note_gap(Reason { text, span: launch.span });
+        }
+        let text = format!("launched by {}", launch.name);
+        launch.frames.push(Frame { id, kind: FrameKind::Device, text, scope: None });
+        // One run stands for all the depths of a kernel that launches itself, so the first one's arguments do not hold.
+        let reached = model.reached_from(kernel);
+        let is_recursive = model.calls_to(kernel).iter().any(|call| reached.contains(&call.from));
+        let arguments = if is_recursive { Vec::new() } else { self.wording.launched_with(entry.origin, kernel) };
+        let parent = Parent { kernel, launch: &launch, arguments, outer: self.parent };
+        let given = if is_recursive { BTreeMap::new() } else { parent.given(model, &entry.numbers) };
+        // A parameter whose type is not known may take no number.
+        for given in [given, BTreeMap::new()] {
+            if add_run(self.pipeline, self.program, kernel, &given, u32::MAX, Some(&parent)).is_ok() {
+                break;
             }
         }
-        children
     }
 }

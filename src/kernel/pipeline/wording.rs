@@ -15,10 +15,13 @@ use crate::syntax::*;
 /// An argument that is longer than this is left under its parameter's name.
 const LONGEST_ARGUMENT: usize = 48;
 
-/// A function that is running, and what its caller wrote for the parameters that it does not change.
+/// What a caller wrote for the parameters that its callee does not change. A pack has one for each of its elements.
+pub(super) type Arguments = Vec<(Ustr, Option<Expr>)>;
+
+/// A function that is running.
 struct Callee {
     function: ItemId,
-    arguments: Vec<(Ustr, Expr)>,
+    arguments: Arguments,
 }
 
 pub(super) struct Wording<'w, 'a> {
@@ -28,11 +31,13 @@ pub(super) struct Wording<'w, 'a> {
     callees: FxHashMap<usize, Callee>,
     /// The ids of the calls around the scope that is being worded.
     open: Vec<usize>,
+    /// Those of the function that the run started in.
+    first: Arguments,
 }
 
 impl<'w, 'a> Wording<'w, 'a> {
-    pub fn new(model: &'a Model<'a>, code: &'w Code<'a>) -> Self {
-        Self { model, code, callees: FxHashMap::default(), open: Vec::new() }
+    pub fn new(model: &'a Model<'a>, code: &'w Code<'a>, first: Arguments) -> Self {
+        Self { model, code, callees: FxHashMap::default(), open: Vec::new(), first }
     }
 
     /// The frames around what stands at `place`. The first scope is the function that the run started in, and has none.
@@ -76,16 +81,33 @@ impl<'w, 'a> Wording<'w, 'a> {
 
     fn enter(&mut self, scope: &Scope, function: ItemId) {
         if !self.callees.contains_key(&scope.id) {
-            let arguments = self.arguments(scope.origin, function);
+            let arguments = match self.code.origins[scope.origin as usize].expr.map(|expr| &expr.kind) {
+                _ if self.open.is_empty() => std::mem::take(&mut self.first),
+                Some(ExprKind::Call(_, args)) => self.arguments(args, function),
+                _ => Vec::new(),
+            };
             self.callees.insert(scope.id, Callee { function, arguments });
         }
         self.open.push(scope.id);
     }
 
-    fn arguments(&self, call: OriginId, function: ItemId) -> Vec<(Ustr, Expr)> {
-        let Some(ExprKind::Call(_, args)) = self.code.origins[call as usize].expr.map(|expr| &expr.kind) else {
-            return Vec::new();
-        };
+    /// The arguments of the launch whose frames were the last to be worded.
+    pub fn launched_with(&self, launch: OriginId, kernel: ItemId) -> Arguments {
+        match self.code.origins[launch as usize].expr.map(|expr| &expr.kind) {
+            Some(ExprKind::Launch(_, _, args)) => self.arguments(args, kernel),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The values of an argument: one, or one for each element of the pack that it hands on. `None` if their number is unknown.
+    fn expanded(&self, arg: &Expr) -> Option<Vec<Option<Expr>>> {
+        let ExprKind::Expand(pattern) = &arg.kind else { return Some(vec![Some(self.translated(forwarded(arg)))]) };
+        let (pack, callee) = (forwarded(pattern).path()?.bare()?, self.callee_around(arg.span)?);
+        let values: Vec<_> = callee.arguments.iter().filter(|own| own.0 == pack).map(|own| own.1.clone()).collect();
+        (!values.is_empty()).then_some(values)
+    }
+
+    fn arguments(&self, args: &[Expr], function: ItemId) -> Arguments {
         let (decl, mut changed) = (self.model.decl(function), Vec::new());
         if let Some(body) = decl.body() {
             body.walk(&mut |expr| {
@@ -94,13 +116,21 @@ impl<'w, 'a> Wording<'w, 'a> {
                 }
             });
         }
-        let argument = |(at, param): (usize, &Param)| {
-            let value = args.get(at).map(|arg| self.translated(arg)).or(param.default.clone())?;
-            let is_value = !param.pack && !matches!(value.kind, ExprKind::Lambda(_) | ExprKind::Expand(_));
-            let is_short = value.to_string().len() <= LONGEST_ARGUMENT;
-            (is_value && is_short && !changed.contains(&param.name)).then_some((param.name, value))
-        };
-        decl.params().iter().enumerate().filter_map(argument).collect()
+        let values: Vec<_> = args.iter().map_while(|arg| self.expanded(arg)).collect();
+        let (is_complete, mut values) = (values.len() == args.len(), values.into_iter().flatten());
+        let mut arguments = Arguments::new();
+        for param in decl.params().iter().filter(|param| is_complete || !param.pack) {
+            let own: Vec<_> = match param.pack {
+                true => values.by_ref().collect(),
+                false => vec![values.next().unwrap_or_else(|| param.default.clone().filter(|_| is_complete))],
+            };
+            let is_shown = |value: &Expr| {
+                let is_short = value.to_string().len() <= LONGEST_ARGUMENT;
+                is_short && !matches!(value.kind, ExprKind::Lambda(_)) && !changed.contains(&param.name)
+            };
+            arguments.extend(own.into_iter().map(|value| (param.name, value.filter(is_shown))));
+        }
+        arguments
     }
 
     /// The innermost running function in whose text a place stands. A lambda may be run by another.
@@ -112,7 +142,10 @@ impl<'w, 'a> Wording<'w, 'a> {
     /// An expression with its function's parameters replaced by the caller's arguments.
     fn translated(&self, expr: &Expr) -> Expr {
         let arguments = self.callee_around(expr.span).map_or(&[][..], |callee| &callee.arguments);
-        let argument = |name: Ustr| arguments.iter().find(|argument| argument.0 == name).map(|argument| &argument.1);
+        let argument = |name: Ustr| {
+            let mut own = arguments.iter().filter(|argument| argument.0 == name);
+            own.next().filter(|_| own.next().is_none())?.1.as_ref()
+        };
         if expr.names().into_iter().all(|name| argument(name).is_none()) {
             return expr.clone();
         }
@@ -154,8 +187,11 @@ impl<'w, 'a> Wording<'w, 'a> {
     fn test(&self, test: &Test, holds: bool) -> String {
         let not = if holds { "" } else { "not " };
         match test {
-            Test::Expr(origin) if holds => self.text(*origin),
-            Test::Expr(origin) => self.expr(*origin).map(|expr| self.opposite(&expr)).unwrap_or_default(),
+            Test::Expr(origin) => match self.expr(*origin).map(|test| open_part(&test).unwrap_or(test)) {
+                Some(test) if holds => test.written(self.model.sources),
+                Some(test) => self.opposite(&test),
+                None => String::new(),
+            },
             Test::Case { value, labels, is_default } => {
                 let (op, joint) = if holds == *is_default { (BinaryOp::Ne, " && ") } else { (BinaryOp::Eq, " || ") };
                 let value = self.expr(*value).map(|value| value.operand(op.strength()).to_string()).unwrap_or_default();
@@ -181,5 +217,54 @@ impl<'w, 'a> Wording<'w, 'a> {
             ExprKind::Binary(..) | ExprKind::Assign(..) | ExprKind::Choice(_) => format!("!({})", operand(test, 0)),
             _ => format!("!{}", operand(test, 0)),
         }
+    }
+}
+
+/// The `x` of `std::forward<T>(x)` or `std::move(x)`.
+fn forwarded(expr: &Expr) -> &Expr {
+    if let Some(("forward" | "move", [inner])) = expr.call_of() { inner } else { expr }
+}
+
+/// A test without the operands of `&&` and `||` that literals leave without a say, if it has any.
+fn open_part(test: &Expr) -> Option<Expr> {
+    let open = |side: &Expr| open_part(side).unwrap_or_else(|| side.clone());
+    let kind = match &test.kind {
+        ExprKind::Unary(UnaryOp::Not, inner) => ExprKind::Unary(UnaryOp::Not, Box::new(open_part(inner)?)),
+        ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+            let is_neutral = |side: &Expr| literal(side).map(|value| value != 0) == Some(*op == BinaryOp::And);
+            match (is_neutral(left), is_neutral(right)) {
+                (true, _) => return Some(open(right)),
+                (_, true) => return Some(open(left)),
+                _ => {}
+            }
+            let [new_left, new_right] = [left, right].map(|side| open_part(side));
+            new_left.as_ref().or(new_right.as_ref())?;
+            let side = |new: Option<Expr>, old: &Expr| Box::new(new.unwrap_or_else(|| old.clone()));
+            ExprKind::Binary(*op, side(new_left, left), side(new_right, right))
+        }
+        _ => return None,
+    };
+    let mut shorter = test.clone();
+    (shorter.kind, shorter.in_macro) = (kind, true);
+    Some(shorter)
+}
+
+/// The value of a test, or of an operand of one, that literals decide.
+fn literal(expr: &Expr) -> Option<u64> {
+    use BinaryOp::*;
+    match &expr.kind {
+        ExprKind::Int(value, _) => Some(*value),
+        ExprKind::Null => Some(0),
+        ExprKind::Macro(name, inner) if *name == "NULL" => literal(inner).or(Some(0)),
+        ExprKind::Unary(UnaryOp::Not, inner) => Some((literal(inner)? == 0).into()),
+        ExprKind::Binary(op, left, right) => Some(u64::from(match (op, literal(left), literal(right)) {
+            (And, Some(0), _) | (And, _, Some(0)) | (Or, Some(0), Some(0)) => false,
+            (Or, Some(1..), _) | (Or, _, Some(1..)) | (And, Some(_), Some(_)) => true,
+            (Eq | Ne, Some(left), Some(right)) => (left == right) == (*op == Eq),
+            (Lt | Ge, Some(left), Some(right)) => (left < right) == (*op == Lt),
+            (Gt | Le, Some(left), Some(right)) => (left > right) == (*op == Gt),
+            _ => return None,
+        })),
+        _ => None,
     }
 }

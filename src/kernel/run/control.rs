@@ -264,7 +264,7 @@ impl Machine<'_, '_> {
                 let (state, again) = (std::mem::take(&mut self.state), threads & self.active);
                 let (widened, lost) = self.mixed(state, self.active, &saved, again);
                 self.state = widened;
-                if !lost {
+                if !self.leads_further(&saved, number) && !lost {
                     self.set_active(self.active - again, self.sure);
                 }
             }

@@ -30,6 +30,7 @@ impl Machine<'_, '_> {
                 Value::Plain(lanes, term)
             }
             Ir::Undefined => Self::UNDEFINED,
+            Ir::Coordinate(..) if self.host.is_some() => Self::UNDEFINED,
             Ir::Coordinate(coordinate, axis) => self.coordinate(*coordinate, usize::from(*axis)),
             Ir::Input(input, default) => self.input(*input, default.as_deref()),
             Ir::Local(slot, offset) => self.address(memory::address_of_local(self.frame + *slot as usize, *offset)),

@@ -40,7 +40,7 @@ impl Cell {
         self.offset + self.size
     }
 
-    fn extent(&self) -> Extent {
+    pub(super) fn extent(&self) -> Extent {
         Extent { offset: self.offset, size: self.size, scalar: self.scalar }
     }
 

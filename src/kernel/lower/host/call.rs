@@ -2,6 +2,7 @@
 
 use ustr::Ustr;
 
+use super::globals::forget_globals;
 use super::{act, library, text, unknown_type};
 use crate::kernel::action::{Action, ScopeKind, Test};
 use crate::kernel::ir::{Ir, OriginId};
@@ -99,7 +100,7 @@ impl<'a> Lowerer<'a> {
     /// What stands for the body of a function that is too heavy to follow. It may change what it is handed.
     fn single_step(&mut self, function: ItemId, env: &Env<'a>) -> Ir {
         let decl = self.model.decl(function);
-        let (origin, mut code) = (self.origin_at(decl.head), Vec::new());
+        let (origin, mut code) = (self.origin_at(decl.head), vec![forget_globals()]);
         for name in decl.params().iter().map(|param| param.name).chain(["this".into()]) {
             let value =
                 env.local(name).and_then(|binding| self.bound_value(binding.clone(), name, origin, decl.head).ok());
@@ -190,6 +191,7 @@ impl<'a> Lowerer<'a> {
             let by_reference = candidates.is_empty() && Builtin::named(&name).is_none() || params().any(may_refer);
             code.push(self.handed_over(name, arg, by_reference, origin, &env));
         }
+        code.extend(self.may_change_globals(candidates, callee, args, env).then(forget_globals));
         let result = match (object, &callee.kind) {
             (Some(_), ExprKind::Member { .. }) if !library::ENDS.contains(&name.as_str()) => Action::Method {
                 suffix: text(&format!("{}({})", super::suffix_of(callee), joined(args))),

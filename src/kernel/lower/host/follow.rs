@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::globals::forget_globals;
 use super::{WORD, act, unknown_type};
 use crate::config::{Failure, nearest};
 use crate::kernel::action::Action;
@@ -106,7 +107,7 @@ impl<'a> Lowerer<'a> {
         let origin = self.origin_at(span);
         match program.constructor_in(span) {
             Some(constructor) => self.follow_on(constructor, Vec::new(), object, args, origin, env).ir,
-            None => Ir::Sequence(args.iter().map(|arg| self.operand(arg, env).ir).collect()),
+            None => Ir::Sequence(args.iter().map(|arg| self.operand(arg, env).ir).chain([forget_globals()]).collect()),
         }
     }
 

@@ -237,7 +237,8 @@ impl<'a> Lowerer<'a> {
         };
         // An unknown type may be anything, but a name in no scope is most often an enumerator.
         let is_pointer = matches!(record, Ty::Pointer(_)) || matches!(record, Ty::Opaque(_)) && role != Role::Unknown;
-        let mut operand = Operand { role, is_pointer, text: text(arg), ..Operand::default() };
+        let is_integer = record.number().is_some_and(|scalar| !scalar.is_float());
+        let mut operand = Operand { role, is_pointer, is_integer, text: text(arg), ..Operand::default() };
         if matches!(record, Ty::Record(_)) {
             operand.size = self.measure(&record, span).map_or(WORD, |measure| measure.0);
             let leaves = self.leaves(&record, "*", MOST_FIELDS, span).into_iter();

@@ -5,6 +5,7 @@
 
 mod call;
 mod follow;
+mod globals;
 mod library;
 mod stmt;
 
@@ -14,11 +15,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 use super::{Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
-use crate::kernel::action::{Action, Part, Test};
+use crate::kernel::action::{Action, Global, Part, Test};
 use crate::kernel::ir::{Intrinsic, Ir, OriginId, Shape};
 use crate::kernel::program::Program;
 use crate::kernel::trace::Reason;
 use crate::model::ItemId;
+use crate::preprocess::UnitId;
 use crate::source::{FileId, Span};
 use crate::syntax::*;
 
@@ -44,6 +46,9 @@ pub struct Host<'a> {
     quiet_depth: u32,
     /// How often the size of an unknown type has been made up.
     made_up_sizes: u32,
+    pub globals: Vec<Global>,
+    /// Their positions, by qualified name and, for a `static` one, by translation unit.
+    global_ids: FxHashMap<(String, Option<UnitId>), usize>,
 }
 
 fn unknown_type() -> Ty {
@@ -69,6 +74,8 @@ impl<'a> Lowerer<'a> {
             followed: FxHashMap::default(),
             quiet_depth: 0,
             made_up_sizes: 0,
+            globals: Vec::new(),
+            global_ids: FxHashMap::default(),
         };
         Self { host: Some(host), ..Self::new(program.model, program.model.decl(first).name.last.span) }
     }
@@ -150,7 +157,8 @@ impl<'a> Lowerer<'a> {
     fn receiver_of(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
         let mut object = self.operand(expr, env);
         if let (Ty::Opaque(_), Some(origin)) = (&object.ty, object.place) {
-            let part = Part { text: text(expr), suffix: Ustr::default(), size: WORD, is_object: true };
+            let part =
+                Part { text: text(expr), suffix: Ustr::default(), size: WORD, is_object: true, has_index: false };
             object.ir = act(Action::Part(part), vec![object.ir], origin);
         }
         if matches!(object.ty, Ty::Record(_)) && object.place.is_some() { object } else { self.loaded(object) }
@@ -173,19 +181,40 @@ impl<'a> Lowerer<'a> {
             _ => return typed,
         };
         let size = self.measure(&typed.ty, expr.span).map_or(WORD, |measure| measure.0);
-        let part = Part { text: text(expr), suffix, size, is_object: false };
-        Typed { ir: act(Action::Part(part), vec![typed.ir], origin), ..typed }
+        let (indices, has_index) = self.indices_of(expr, env);
+        let part = Part { text: text(expr), suffix, size, is_object: false, has_index };
+        let operands = std::iter::once(typed.ir).chain(indices).collect();
+        Typed { ir: act(Action::Part(part), operands, origin), ..typed }
+    }
+
+    /// What tells one element from another: the index, and `true`, or if that cannot be evaluated again, its variables.
+    fn indices_of(&mut self, element: &'a Expr, env: &Env<'a>) -> (Vec<Ir>, bool) {
+        let Some(index) = index_of(element) else { return (Vec::new(), false) };
+        let (mut is_plain, mut variables) = (true, Vec::new());
+        index.walk(&mut |inner| {
+            let is_step = matches!(inner.kind, ExprKind::Assign(..) | ExprKind::Unary(UnaryOp::Step { .. }, _));
+            is_plain &= !is_step && index_of(inner).is_none();
+            variables.extend(inner.path().and_then(|path| env.local(path.bare()?)).map(|_| inner));
+        });
+        if !is_plain || has_call(index) {
+            return (variables.into_iter().map(|variable| self.operand_value(variable, env).ir).collect(), false);
+        }
+        let value = self.operand_value(index, env).ir;
+        if self.fold(&value, false).is_some() { (Vec::new(), false) } else { (vec![value], true) }
     }
 
     /// What stands in for an expression that the usual lowering has failed on.
     fn not_understood(&mut self, program: &'a Program<'a>, expr: &'a Expr, env: &Env<'a>) -> Typed {
         let origin = self.origin(expr);
-        let place = |base: Vec<Ir>, suffix: Ustr, size: u32, ty: Ty| {
-            let part = Part { text: text(expr), suffix, size, is_object: false };
+        let (indices, has_index) = self.indices_of(expr, env);
+        let place = |mut base: Vec<Ir>, suffix: Ustr, size: u32, ty: Ty| {
+            let part = Part { text: text(expr), suffix, size, is_object: false, has_index };
+            base.extend(indices);
             Typed::at(act(Action::Part(part), base, origin), ty, origin)
         };
         match &expr.kind {
             ExprKind::Name(path) if library::is_success(&path.last.name) => Typed::number(0, Scalar::I32),
+            ExprKind::Name(path) if let Some(global) = self.global_number(path, origin, env) => global,
             ExprKind::Name(path) => {
                 let ty = self.declared_type(path, env).unwrap_or_else(unknown_type);
                 let size = self.measure(&ty, expr.span).map_or(WORD, |measure| measure.0);
@@ -341,7 +370,17 @@ fn has_call(expr: &Expr) -> bool {
 fn suffix_of(expr: &Expr) -> Ustr {
     match &expr.kind {
         ExprKind::Member { arrow, name, .. } => text(&format!("{}{}", if *arrow { "->" } else { "." }, name.name)),
-        ExprKind::Index(_, index) => text(&format!("[{index}]")),
-        _ => "[0]".into(),
+        _ => index_of(expr).map_or("[0]".into(), |index| text(&format!("[{index}]"))),
+    }
+}
+
+/// The `i` of `p[i]` or `*(p + i)`.
+fn index_of(expr: &Expr) -> Option<&Expr> {
+    match &expr.kind {
+        ExprKind::Index(_, index) => Some(index),
+        ExprKind::Unary(UnaryOp::Deref, sum) if let ExprKind::Binary(BinaryOp::Add, base, index) = &sum.kind => {
+            (!matches!(base.kind, ExprKind::Binary(..))).then_some(index)
+        }
+        _ => None,
     }
 }

@@ -172,8 +172,10 @@ impl<'a> Lowerer<'a> {
 
     fn address_of_variable(&mut self, name: Ustr, origin: OriginId, env: &Env<'a>) -> Ir {
         let Some(crate::kernel::lower::Binding::Local { slot, ty, .. }) = env.local(name) else { return Ir::Undefined };
-        let (address, part) =
-            (Ir::Local(*slot, 0), Part { text: name, suffix: Ustr::default(), size: WORD, is_object: true });
+        let (address, part) = (
+            Ir::Local(*slot, 0),
+            Part { text: name, suffix: Ustr::default(), size: WORD, is_object: true, has_index: false },
+        );
         if matches!(ty.plain(), Ty::Opaque(_)) { act(Action::Part(part), vec![address], origin) } else { address }
     }
 

@@ -49,6 +49,8 @@ pub struct Entry {
     pub block: Option<[i64; 3]>,
     pub block_text: Ustr,
     pub passed: Vec<Passed>,
+    /// A kernel's arguments that are known integers or null, by position.
+    pub numbers: Vec<(usize, i64)>,
     pub stream: Option<SymbolId>,
     pub event: Option<SymbolId>,
     /// The graph that it is a node of, or that it runs.
@@ -87,9 +89,9 @@ impl Journal {
         self.open.iter().rfind(|scope| scope.kind.is_condition()).map(|scope| scope.id)
     }
 
-    pub fn innermost_loop(&self) -> Option<usize> {
-        let is_loop = |scope: &&Scope| matches!(scope.kind, ScopeKind::Loop(_) | ScopeKind::Each(_));
-        self.open.iter().rfind(is_loop).map(|scope| scope.id)
+    /// The open loops, from the inside out.
+    pub fn loops(&self) -> impl Iterator<Item = &Scope> {
+        self.open.iter().rev().filter(|scope| matches!(scope.kind, ScopeKind::Loop(_) | ScopeKind::Each(_)))
     }
 
     pub fn is_open(&self, id: usize) -> bool {

@@ -3,9 +3,11 @@
 //! Variables, calls and branches work as in a kernel. Memory beyond the variables is not kept: what is loaded from it is
 //! unknown, and has a symbol.
 
+mod elements;
 mod journal;
 mod stores;
 mod symbols;
+mod turns;
 mod work;
 
 use std::rc::Rc;
@@ -19,13 +21,14 @@ pub use symbols::SymbolId;
 
 use super::memory::{address_of_local, object_of};
 use super::{Budget, Extent, Machine, Value, address_of_array};
-use crate::kernel::action::{Action, Part, ScopeKind, Test};
-use crate::kernel::ir::{Code, Ir, Label, OriginId, Shape};
+use crate::kernel::action::{Action, Global, Part, ScopeKind, Test};
+use crate::kernel::ir::{Code, Intrinsic, Ir, Label, OriginId, Shape};
 use crate::kernel::lanes::{Lanes, UNKNOWN};
 use crate::kernel::mask::Mask;
 use crate::kernel::term::{Term, TermId};
 use crate::kernel::trace::Reason;
 use crate::source::Sources;
+use elements::Subscript;
 use journal::{Journal, Passed};
 use stores::Stores;
 use symbols::{Home, Symbols, WORLD};
@@ -46,6 +49,8 @@ pub struct Host {
     /// The limit that it went over, so that later work is missing.
     pub stopped: Option<Reason>,
     stores: Stores,
+    /// The slots of the global numbers.
+    globals: std::ops::Range<usize>,
     /// What each term may have started from. The same few values are asked about over and over.
     bases: FxHashMap<TermId, Rc<[i64]>>,
     /// The unknown addresses that lead to one of several pointers of one kind.
@@ -69,11 +74,17 @@ enum Source {
 }
 
 impl Host {
+    /// What the globals are parts of.
+    pub const WORLD: SymbolId = WORLD;
+
     /// Runs a call of a host function.
-    pub fn run(code: &Code, sources: &Sources, slots: u32, call: &Ir) -> Self {
-        let mut machine = Machine::single(code, sources, slots);
+    pub fn run(code: &Code, sources: &Sources, slots: u32, globals: &[Global], call: &Ir) -> Self {
+        let mut machine = Machine::single(code, sources, slots + globals.len() as u32);
         machine.budget = Budget { steps: MOST_STEPS, ..machine.budget };
-        machine.host = Some(Box::default());
+        machine.host = Some(Box::new(Self { globals: slots as usize..machine.state.len(), ..Self::default() }));
+        for (slot, global) in (slots..).zip(globals) {
+            machine.eval(&Ir::Declare(slot, global.name, Box::new(Ir::Undefined), Shape::of(global.scalar)));
+        }
         machine.eval(call);
         let stopped = machine.reasons.into_iter().next().filter(|_| machine.feedback.out_of_budget);
         Self { stopped, ..machine.host.map(|host| *host).unwrap_or_default() }
@@ -103,8 +114,21 @@ impl Machine<'_, '_> {
                 let symbol = self.make_symbol(*name, *size, *is_provisional, origin);
                 self.value_from([Source::Symbol(symbol)])
             }
-            Action::Part(part) if values.is_empty() => self.place_in(&[Source::Symbol(WORLD)], part),
-            Action::Part(part) => self.part(first, part, origin),
+            Action::Part(part) if values.is_empty() => {
+                self.place_in(&[Source::Symbol(WORLD)], part, Subscript::default())
+            }
+            Action::Part(part) => {
+                let subscript = self.subscript(part, &values[1..]);
+                self.part(first, part, subscript, origin)
+            }
+            Action::Global(index) => {
+                let slot = self.host().globals.start + index;
+                self.address(address_of_local(slot, 0))
+            }
+            Action::ForgetGlobals => {
+                self.forget_globals();
+                Self::UNDEFINED
+            }
             Action::Method { suffix, text } => {
                 let objects = self.symbols_in(&first);
                 let mut results: Vec<_> =
@@ -152,6 +176,28 @@ impl Machine<'_, '_> {
             }
             Action::Within(_) => Self::UNDEFINED,
         }
+    }
+
+    fn forget_globals(&mut self) {
+        for slot in self.host().globals.clone() {
+            let known = self.state[slot].as_ref().filter(|variable| number(&variable.value).is_some());
+            if let Some(extent) = known.map(|variable| variable.extent) {
+                self.write_local(slot, extent, Self::UNDEFINED, None);
+            }
+        }
+    }
+
+    /// In a kernel that is run for what it starts, any thread stands for all. So what depends on which it is, is unknown.
+    pub(super) fn for_any_thread(&mut self, intrinsic: &Intrinsic, operands: &[Ir]) -> Option<Value> {
+        use Intrinsic::*;
+        self.host.as_ref()?;
+        if !matches!(intrinsic, Lane | Rank | Shuffle(_) | Vote(_) | Gather | Collective(_) | Barrier) {
+            return None;
+        }
+        for operand in operands {
+            self.eval(operand);
+        }
+        Some(Self::UNDEFINED)
     }
 
     fn run_within(&mut self, kind: &ScopeKind, body: &Ir, origin: OriginId) -> Value {
@@ -316,32 +362,36 @@ impl Machine<'_, '_> {
         Some(self.host().symbols.make(vec![slot as u32], name, home, 0, false))
     }
 
-    fn part(&mut self, address: Value, part: &Part, origin: OriginId) -> Value {
+    fn part(&mut self, address: Value, part: &Part, subscript: Subscript, origin: OriginId) -> Value {
         if let Some((slot, offset)) = number(&address).and_then(|address| self.variable_at(address)) {
             self.name_variable(slot, Extent { offset, size: part.size, scalar: None }, part, origin);
             return address;
         }
         let sources = self.sources_of(&address);
         match sources[..] {
-            [] => {
-                let unnamed = self.make_symbol(part.text, part.size, false, 0);
-                self.value_from([Source::Place(unnamed)])
-            }
+            [] => self.written_place(part, subscript),
             // A reference that the run was started with.
             [Source::Symbol(only)] if part.suffix.is_empty() => self.value_from([Source::Place(only)]),
             _ if !part.suffix.is_empty() && sources.iter().all(|source| matches!(source, Source::Variable(_))) => {
-                self.somewhere_in(&sources, address, part, origin)
+                self.somewhere_in(&sources, address, part, subscript, origin)
             }
             _ if part.suffix.is_empty() || sources.iter().any(|source| matches!(source, Source::Variable(_))) => {
                 address
             }
-            _ => self.place_in(&sources, part),
+            _ => self.place_in(&sources, part, subscript),
         }
     }
 
     /// A part at an unknown place in some variables. An element of a list of pointers, or one of several whole variables,
     /// may hold what any of them does. In a record that would blend unlike fields, so the part is called as it is written.
-    fn somewhere_in(&mut self, variables: &[Source], address: Value, part: &Part, origin: OriginId) -> Value {
+    fn somewhere_in(
+        &mut self,
+        variables: &[Source],
+        address: Value,
+        part: &Part,
+        subscript: Subscript,
+        origin: OriginId,
+    ) -> Value {
         let is_alike = |source: &Source| {
             let Source::Variable(slot) = *source else { return false };
             self.state[slot].as_ref().is_some_and(|variable| {
@@ -355,22 +405,42 @@ impl Machine<'_, '_> {
             return address;
         }
         self.forget(&address, None, None, origin);
-        let place = self.make_symbol(part.text, part.size, false, 0);
+        self.written_place(part, subscript)
+    }
+
+    fn written_place(&mut self, part: &Part, subscript: Subscript) -> Value {
+        let (calls, host) = (self.calls.clone(), self.host());
+        let place = host.symbols.make_written(calls, part, host.journal.home(), subscript.key);
         self.value_from([Source::Place(place)])
     }
 
-    fn place_in(&mut self, wholes: &[Source], part: &Part) -> Value {
+    fn place_in(&mut self, wholes: &[Source], part: &Part, subscript: Subscript) -> Value {
         let (host, mut places) = (self.host(), Vec::new());
+        let (suffix, key) = match subscript.number {
+            Some(number) => (format!("[{number}]").as_str().into(), 0),
+            None => (part.suffix, subscript.key),
+        };
         for whole in wholes {
             let (Source::Symbol(id) | Source::Place(id)) = *whole else { continue };
+            let (is_address, size) = (*whole == Source::Place(id), host.symbols.get(id).size);
+            let element = host.symbols.element(id).filter(|_| is_address && size <= part.size);
             // `*&x` is `x`.
-            if *whole == Source::Place(id) && part.suffix == "[0]" && host.symbols.get(id).size == part.size {
+            if is_address && suffix == "[0]" && (size == part.size || element.is_some()) {
                 places.push(*whole);
                 continue;
             }
-            let is_held = matches!(whole, Source::Place(_)) && host.symbols.get(id).size > part.size;
-            let suffix = if is_held { part.suffix.replacen("->", ".", 1).as_str().into() } else { part.suffix };
-            let place = host.symbols.part(id, suffix, part.size);
+            let (id, suffix, key) = match (element, suffix.strip_prefix('[')) {
+                // `(&x[a])[b]` is `x[a + b]`.
+                (Some((array, "0")), Some(_)) => (array, suffix, key),
+                (Some((array, first)), Some(rest)) => {
+                    (array, format!("[{first} + {rest}").as_str().into(), key ^ host.symbols.get(id).key)
+                }
+                _ if is_address && (size > part.size || element.is_some()) && suffix.starts_with("->") => {
+                    (id, suffix.replacen("->", ".", 1).as_str().into(), key)
+                }
+                _ => (id, suffix, key),
+            };
+            let place = host.symbols.keyed_part(id, suffix, part.size, key);
             if wholes.len() == 1 && host.journal.home().depth == 0 && !suffix.starts_with('[') {
                 host.symbols.written_as(place, part.text);
             }
@@ -431,7 +501,7 @@ impl Machine<'_, '_> {
                     let symbol = self.make_held(slot, name, size, origin);
                     let host = self.host();
                     host.symbols.mark_received(symbol);
-                    host.made_in_loop.extend(host.journal.innermost_loop().map(|scope| (symbol, scope)));
+                    host.made_in_loop.extend(host.journal.loops().next().map(|scope| (symbol, scope.id)));
                     self.value_from([Source::Symbol(symbol)])
                 }
                 None => {

@@ -5,6 +5,7 @@
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
+use crate::kernel::action::Part;
 use crate::kernel::ir::OriginId;
 use crate::model::ItemId;
 
@@ -32,11 +33,13 @@ pub struct Symbol {
     pub size: u32,
     /// The buffer that it lies in, if it is an element or a part of one.
     pub within: Option<SymbolId>,
+    /// Tells it from what is written alike, but with other values in the indices.
+    pub key: u32,
 }
 
 pub struct Symbols {
     all: Vec<Symbol>,
-    parts: FxHashMap<(SymbolId, &'static str), SymbolId>,
+    parts: FxHashMap<(SymbolId, &'static str, u32), SymbolId>,
     /// By the calls that led to where they were made, so that a loop's turns share them.
     made: FxHashMap<(Vec<OriginId>, Ustr), SymbolId>,
 }
@@ -59,24 +62,50 @@ impl Symbols {
         })
     }
 
+    /// A part of something that has no symbol, which is called as it is written.
+    pub fn make_written(&mut self, mut calls: Vec<OriginId>, part: &Part, home: Home, key: u32) -> SymbolId {
+        calls.push(key);
+        let id = self.make(calls, part.text, home, part.size, false);
+        self.all[id].key = key;
+        id
+    }
+
     pub fn mark_received(&mut self, id: SymbolId) {
         self.all[id].is_received = true;
     }
 
     /// A field or an element of `whole`, or of what that points to.
     pub fn part(&mut self, whole: SymbolId, suffix: Ustr, size: u32) -> SymbolId {
-        *self.parts.entry((whole, field_name(suffix))).or_insert_with(|| {
+        self.keyed_part(whole, suffix, size, 0)
+    }
+
+    pub fn keyed_part(&mut self, whole: SymbolId, suffix: Ustr, size: u32, key: u32) -> SymbolId {
+        *self.parts.entry((whole, field_name(suffix), key)).or_insert_with(|| {
+            let key = self.all[whole].key.rotate_left(1) ^ key;
             let Symbol { home, within, is_received, .. } = self.all[whole];
             let within = if suffix.starts_with('[') { Some(whole) } else { within };
             let is_provisional = suffix.ends_with(')') || is_received && suffix.starts_with('.');
             let part_of = Some((whole, suffix));
-            self.all.push(Symbol { part_of, home, is_provisional, size, within, ..Symbol::default() });
+            self.all.push(Symbol { part_of, home, is_provisional, size, within, key, ..Symbol::default() });
             self.all.len() - 1
         })
     }
 
     pub fn existing_part(&self, whole: SymbolId, field: &'static str) -> Option<SymbolId> {
-        self.parts.get(&(whole, field)).copied()
+        self.parts.get(&(whole, field, 0)).copied()
+    }
+
+    /// If a symbol is an element: its array, and the index as it is written.
+    pub fn element(&self, id: SymbolId) -> Option<(SymbolId, &'static str)> {
+        let (whole, suffix) = self.all[id].part_of?;
+        Some((whole, suffix.as_str().strip_prefix('[')?.strip_suffix(']')?))
+    }
+
+    /// What a symbol is a part of in the end, and the fields and indices that lead from there to it.
+    pub fn path(&self, id: SymbolId) -> (SymbolId, String) {
+        let Some((whole, suffix)) = self.all[id].part_of else { return (id, String::new()) };
+        let (root, path) = self.path(whole);
+        (root, path + &suffix)
     }
 
     /// All that a symbol is a part of, from the inside out.

@@ -57,6 +57,7 @@ impl Machine<'_, '_> {
             block: None,
             block_text: Ustr::default(),
             passed: Vec::new(),
+            numbers: Vec::new(),
             stream: None,
             event: None,
             graph: None,
@@ -175,6 +176,8 @@ impl Machine<'_, '_> {
     fn read_kernel_argument(&mut self, call: &mut Reading, operand: &Operand, value: &Value) {
         let position = call.arguments;
         call.arguments += 1;
+        let known = number(value).filter(|&number| operand.is_integer || operand.is_pointer && number == 0);
+        call.entry.numbers.extend(known.map(|number| (position, number)));
         if operand.is_pointer {
             let buffers = self.buffers(value);
             return call.entry.passed.push(Passed {
