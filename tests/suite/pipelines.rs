@@ -427,9 +427,15 @@ fn a_write_that_may_go_elsewhere_hides_no_earlier_one() {
             "void f(float* x, float* y, float* z, float* w, int m) {{ t<1><<<1, 1>>>({first}); t<2><<<1, 1>>>(m ? x : y); step(m ? y : x, z); }}"
         ));
         tree.ok("diagram f -o f.svg");
-        tree.read("f.svg").len()
+        // Each end of a wire is a level line.
+        let figure = tree.read("f.svg");
+        figure
+            .lines()
+            .filter(|line| line.contains("fill=\"none\""))
+            .map(|line| line.matches('H').count())
+            .sum::<usize>()
     };
-    assert!(arrows("x") > arrows("w"));
+    assert_eq!(arrows("x"), arrows("w") + 1);
 }
 
 #[test]
@@ -498,4 +504,52 @@ fn a_pointer_that_no_path_of_a_kernel_uses_is_left_out() {
         __global__ void k(float* out, float* handed, const float* idle) { out[0] = one(handed); }
         void f(float* x, float* y, float* z) { k<<<1, 1>>>(x, y, z); }";
     assert_eq!(steps(host, ""), ["k >x"]);
+}
+
+#[test]
+fn globals_fields_and_streams_are_exchanged_too() {
+    let globals = "float *one, *two; void f() { step(one, two); std::swap(one, two); step(one, two); }";
+    assert_eq!(steps(globals, ""), ["a one>two", "a two>one"]);
+    let fields = "struct Pair { float *in, *out; };
+        void f(Pair* p, int m, cudaStream_t s, cudaStream_t r) {
+            while (m--) { std::swap(p->in, p->out); std::swap(s, r); }
+            cudaMemsetAsync(p->in, 0, 4, s);
+        }";
+    let fill = &tree(fields).json("pipeline f --format json")["steps"][0];
+    assert_eq!((list(&fill["one_of"][0]).len(), &fill["stream"]), (2, &"r or s".into()));
+    let moved = "void g(float** p) { b<<<1, 1>>>(*p); } void f(float** all) { g(all); g(all + 1); }";
+    assert_eq!(steps(moved, ""), ["b all[0]>all[0]", "b all[1]>all[1]"]);
+}
+
+#[test]
+fn a_parameter_that_may_change_keeps_its_own_name_in_a_condition() {
+    let with = |body: &str| {
+        steps(
+            &format!("void set(int& n); void g(float* p, int n) {{ {body} }} void f(float* x, int m) {{ g(x, m); }}"),
+            "",
+        )
+    };
+    assert_eq!(with("set(n); if (n) b<<<1, 1>>>(p);"), ["b x>x [n]"]);
+    assert_eq!(with("{ int n = rand(); if (n) b<<<1, 1>>>(p); }"), ["b x>x [n]"]);
+    assert_eq!(with("if (n ? p : nullptr) b<<<1, 1>>>(p);"), ["b x>x [m ? x : nullptr]"]);
+}
+
+#[test]
+fn a_graph_may_get_its_nodes_and_their_arguments_later() {
+    let renewed = |node: &str| {
+        format!(
+            "void f(float* x, float* y, int m, cudaGraph_t g, cudaGraphNode_t found) {{
+                cudaGraphNode_t made; cudaGraphExec_t e; void *first[] = {{&x}}, *second[] = {{&y}};
+                cudaKernelNodeParams p, q; p.func = (void*)b; p.kernelParams = first; q.func = (void*)b; q.kernelParams = second;
+                cudaGraphAddKernelNode(&made, g, 0, 0, &p); cudaGraphInstantiate(&e, g, 0);
+                cudaGraphExecKernelNodeSetParams(e, {node}, m ? &p : &q); cudaGraphLaunch(e, 0);
+            }}"
+        )
+    };
+    assert_eq!(steps(&renewed("made"), ""), ["b x,y>x,y"]);
+    assert!(tree(&renewed("found")).ok("pipeline f").out.contains("not known which node"));
+    let captured = "void f(float* x, float* y, cudaGraph_t g, cudaStream_t s) {
+        cudaStreamBeginCaptureToGraph(s, g, 0, 0, 0, mode); b<<<1, 1, 0, s>>>(y); cudaStreamEndCapture(s, nullptr);
+        cudaGraphExec_t e; cudaGraphInstantiate(&e, g, 0); step(x, y); cudaGraphLaunch(e, 0); }";
+    assert_eq!(steps(captured, ""), ["a x>y", "b y>y"]);
 }

@@ -45,7 +45,7 @@ pub(super) fn add_run<'a>(
     let arguments = parent.map(|parent| parent.arguments.clone()).unwrap_or_default();
     let wording = Wording::new(program.model, &lowerer.code, arguments);
     add_all(Builder { pipeline, program, lowerer: &lowerer, host: &host, wording, parent });
-    for gap in host.stopped.into_iter().chain(lowerer.host.into_iter().flat_map(|host| host.gaps)) {
+    for gap in host.gaps.into_iter().chain(lowerer.host.into_iter().flat_map(|host| host.gaps)) {
         pipeline.note_gap(gap);
     }
     Ok(())

@@ -108,14 +108,7 @@ impl<'w, 'a> Wording<'w, 'a> {
     }
 
     fn arguments(&self, args: &[Expr], function: ItemId) -> Arguments {
-        let (decl, mut changed) = (self.model.decl(function), Vec::new());
-        if let Some(body) = decl.body() {
-            body.walk(&mut |expr| {
-                if let ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. }, target) = &expr.kind {
-                    changed.extend(target.path().and_then(Path::bare));
-                }
-            });
-        }
+        let (decl, changed) = (self.model.decl(function), self.changed_in(function));
         let values: Vec<_> = args.iter().map_while(|arg| self.expanded(arg)).collect();
         let (is_complete, mut values) = (values.len() == args.len(), values.into_iter().flatten());
         let mut arguments = Arguments::new();
@@ -131,6 +124,39 @@ impl<'w, 'a> Wording<'w, 'a> {
             arguments.extend(own.into_iter().map(|value| (param.name, value.filter(is_shown))));
         }
         arguments
+    }
+
+    /// The names that a function may give another value, or another meaning.
+    fn changed_in(&self, function: ItemId) -> Vec<Ustr> {
+        let (index, calls, mut changed) = (&self.model.index, self.model.calls_from(function), Vec::new());
+        let Some(body) = self.model.decl(function).body() else { return changed };
+        let name = |target: &Expr| target.path().and_then(Path::bare);
+        body.walk_stmts(&mut |stmt| match &stmt.kind {
+            StmtKind::Decls(decls) => changed.extend(decls.iter().map(Decl::bare)),
+            StmtKind::Each { variable, .. } => changed.push(variable.bare()),
+            _ => {}
+        });
+        body.walk(&mut |expr| match &expr.kind {
+            ExprKind::Assign(_, target, _) | ExprKind::Unary(UnaryOp::Step { .. }, target) => {
+                changed.extend(name(target))
+            }
+            ExprKind::Call(callee, args) if std::ptr::eq(forwarded(expr), expr) => {
+                let own = calls.iter().filter(|call| call.expr.is_some_and(|own| std::ptr::eq(own, expr)));
+                let declared = callee.path().map(|path| index.find_path(index.context(function), path));
+                let callees: Vec<ItemId> = own.map(|call| call.to).chain(declared.into_iter().flatten()).collect();
+                for (at, arg) in args.iter().enumerate() {
+                    let mut types = callees.iter().filter_map(|&id| Some(&index.decl(id).params().get(at)?.ty));
+                    if let ExprKind::Unary(UnaryOp::Address, object) = &arg.kind {
+                        let is_read = types.next().and_then(Type::element).is_some_and(Type::is_const);
+                        changed.extend(name(object).filter(|_| !is_read));
+                    } else if types.any(|ty| matches!(ty, Type::Reference(inner) if !inner.is_const())) {
+                        changed.extend(name(arg));
+                    }
+                }
+            }
+            _ => {}
+        });
+        changed
     }
 
     /// The innermost running function in whose text a place stands. A lambda may be run by another.
@@ -160,6 +186,11 @@ impl<'w, 'a> Wording<'w, 'a> {
                 }
                 _ => None,
             },
+            ExprKind::Choice(parts) => {
+                let (mut choice, parts) = (inner.clone(), parts.each_ref().map(|part| self.translated(part)));
+                (choice.kind, choice.in_macro) = (ExprKind::Choice(Box::new(parts)), true);
+                Some(choice)
+            }
             _ => argument(inner.path()?.bare()?).cloned(),
         })
     }

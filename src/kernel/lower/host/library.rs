@@ -10,7 +10,7 @@ use crate::model::{ItemId, Library};
 use crate::source::{FileId, Span};
 use crate::syntax::*;
 
-const MOST_FIELDS: usize = 256;
+pub(super) const MOST_FIELDS: usize = 256;
 
 /// The functions and methods of the standard library, PyTorch and the toolkit whose result leads into their first operand.
 const VIEWS: &str = "data data_ptr mutable_data_ptr const_data_ptr get begin end cbegin cend rbegin rend contiguous view \
@@ -236,7 +236,8 @@ impl<'a> Lowerer<'a> {
             ty => ty.plain().clone(),
         };
         // An unknown type may be anything, but a name in no scope is most often an enumerator.
-        let is_pointer = matches!(record, Ty::Pointer(_)) || matches!(record, Ty::Opaque(_)) && role != Role::Unknown;
+        let is_pointer =
+            matches!(record, Ty::Pointer(_) | Ty::Null) || matches!(record, Ty::Opaque(_)) && role != Role::Unknown;
         let is_integer = record.number().is_some_and(|scalar| !scalar.is_float());
         let mut operand = Operand { role, is_pointer, is_integer, text: text(arg), ..Operand::default() };
         if matches!(record, Ty::Record(_)) {

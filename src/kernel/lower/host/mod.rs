@@ -26,6 +26,8 @@ use crate::syntax::*;
 
 /// What a value of a type that is not known is taken to occupy.
 const WORD: u32 = 8;
+/// How tightly an index binds.
+const POSTFIX: u8 = 14;
 
 /// A function, its template arguments where they are known, and its parameters.
 type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>);
@@ -166,7 +168,7 @@ impl<'a> Lowerer<'a> {
 
     /// Has a variable, a field or an element name the unknown value that it holds.
     fn named_place(&mut self, expr: &'a Expr, typed: Typed, env: &Env<'a>) -> Typed {
-        let Some(origin) = typed.place else { return typed };
+        let Some(origin) = typed.place else { return self.named_sum(expr, typed, env) };
         let is_pointer = matches!(typed.ty, Ty::Pointer(_) | Ty::Opaque(_));
         let is_field = expr.path().is_some_and(|path| {
             let meaning = self.lookup(path, env).ok().flatten();
@@ -187,13 +189,37 @@ impl<'a> Lowerer<'a> {
         Typed { ir: act(Action::Part(part), operands, origin), ..typed }
     }
 
-    /// What tells one element from another: the index, and `true`, or if that cannot be evaluated again, its variables.
+    /// Has `p + i` be `&p[i]`, where an element is or holds a pointer.
+    fn named_sum(&mut self, expr: &'a Expr, typed: Typed, env: &Env<'a>) -> Typed {
+        let (ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), base, index), Ty::Pointer(element)) =
+            (&expr.kind, &typed.ty)
+        else {
+            return typed;
+        };
+        let leaves = self.leaves(element.plain(), "", library::MOST_FIELDS, expr.span);
+        if !leaves.iter().any(|leaf| matches!(leaf.2, Ty::Pointer(_))) {
+            return typed;
+        }
+        let (indices, is_value) = self.indices_in(index, env);
+        let is_sum = *op == BinaryOp::Add;
+        let suffix = text(&if is_sum { format!("[{index}]") } else { format!("[-{}]", index.operand(POSTFIX)) });
+        let size = self.measure(element, expr.span).map_or(WORD, |measure| measure.0);
+        let written = text(&format!("{}{suffix}", base.operand(POSTFIX)));
+        let part = Part { text: written, suffix, size, is_object: false, has_index: is_value && is_sum };
+        let operands = std::iter::once(typed.ir).chain(indices).collect();
+        Typed { ir: act(Action::Part(part), operands, self.origin(expr)), ..typed }
+    }
+
     fn indices_of(&mut self, element: &'a Expr, env: &Env<'a>) -> (Vec<Ir>, bool) {
-        let Some(index) = index_of(element) else { return (Vec::new(), false) };
+        if let ExprKind::Index(_, index) = &element.kind { self.indices_in(index, env) } else { (Vec::new(), false) }
+    }
+
+    /// What tells one element from another: the index, and `true`, or if that cannot be evaluated again, its variables.
+    fn indices_in(&mut self, index: &'a Expr, env: &Env<'a>) -> (Vec<Ir>, bool) {
         let (mut is_plain, mut variables) = (true, Vec::new());
         index.walk(&mut |inner| {
             let is_step = matches!(inner.kind, ExprKind::Assign(..) | ExprKind::Unary(UnaryOp::Step { .. }, _));
-            is_plain &= !is_step && index_of(inner).is_none();
+            is_plain &= !is_step && !matches!(inner.kind, ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _));
             variables.extend(inner.path().and_then(|path| env.local(path.bare()?)).map(|_| inner));
         });
         if !is_plain || has_call(index) {
@@ -370,17 +396,7 @@ fn has_call(expr: &Expr) -> bool {
 fn suffix_of(expr: &Expr) -> Ustr {
     match &expr.kind {
         ExprKind::Member { arrow, name, .. } => text(&format!("{}{}", if *arrow { "->" } else { "." }, name.name)),
-        _ => index_of(expr).map_or("[0]".into(), |index| text(&format!("[{index}]"))),
-    }
-}
-
-/// The `i` of `p[i]` or `*(p + i)`.
-fn index_of(expr: &Expr) -> Option<&Expr> {
-    match &expr.kind {
-        ExprKind::Index(_, index) => Some(index),
-        ExprKind::Unary(UnaryOp::Deref, sum) if let ExprKind::Binary(BinaryOp::Add, base, index) = &sum.kind => {
-            (!matches!(base.kind, ExprKind::Binary(..))).then_some(index)
-        }
-        _ => None,
+        ExprKind::Index(_, index) => text(&format!("[{index}]")),
+        _ => "[0]".into(),
     }
 }

@@ -149,8 +149,11 @@ impl<'a> Lowerer<'a> {
         });
         let (origin, before) = (self.origin_at(decl.span), env.clone());
         let own = |this: &mut Self, env: &Env<'a>| this.address_of_variable(decl.bare(), origin, env);
+        // A missing header's constant in braces is the first member of a struct, and not a value to copy.
+        let is_member = matches!(variable.init.as_ref().map(|init| &init.kind), Some(ExprKind::List(_)))
+            && items.first().and_then(Expr::path).is_some_and(|path| matches!(self.lookup(path, env), Ok(None)));
         match items {
-            [only] if program.constructor_in(decl.span).is_none() => {
+            [only] if !is_member && program.constructor_in(decl.span).is_none() => {
                 let value = self.operand_value(only, env);
                 if self.lambda_of(&value.ty).is_some() {
                     return self.declare(decl.bare(), value, false, decl.span, env).unwrap_or(Ir::NOTHING);

@@ -19,7 +19,7 @@ pub struct Scope {
 }
 
 /// The kernel of a launch.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Target {
     /// One of the lowerer's handles.
     Function(i64),
@@ -55,7 +55,30 @@ pub struct Entry {
     pub event: Option<SymbolId>,
     /// The graph that it is a node of, or that it runs.
     pub graph: Option<SymbolId>,
+    /// Its handle as a node.
+    pub node: Option<SymbolId>,
     pub scopes: Vec<Scope>,
+}
+
+impl Entry {
+    /// Lets it stand for another way to do the same work as well.
+    pub fn widen(&mut self, other: Self) {
+        if self.target != other.target {
+            self.target = Target::Unknown;
+        }
+        self.block = self.block.filter(|_| self.block == other.block);
+        self.numbers.retain(|number| other.numbers.contains(number));
+        for passed in other.passed {
+            let is_alike =
+                |own: &&mut Passed| (own.role, own.position, own.field) == (passed.role, passed.position, passed.field);
+            let Some(own) = self.passed.iter_mut().find(is_alike) else {
+                self.passed.push(passed);
+                continue;
+            };
+            own.is_choice |= own.buffers != passed.buffers;
+            own.buffers.extend(passed.buffers.into_iter().filter(|new| !own.buffers.contains(new)).collect::<Vec<_>>());
+        }
+    }
 }
 
 /// A jump that may have been taken. What runs before its label is reached runs only if it was not.

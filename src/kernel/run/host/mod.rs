@@ -4,6 +4,7 @@
 //! unknown, and has a symbol.
 
 mod elements;
+mod exchanges;
 mod journal;
 mod stores;
 mod symbols;
@@ -29,6 +30,7 @@ use crate::kernel::term::{Term, TermId};
 use crate::kernel::trace::Reason;
 use crate::source::Sources;
 use elements::Subscript;
+use exchanges::Exchanges;
 use journal::{Journal, Passed};
 use stores::Stores;
 use symbols::{Home, Symbols, WORLD};
@@ -46,8 +48,9 @@ pub struct Host {
     pub links: FxHashMap<SymbolId, Vec<SymbolId>>,
     /// For each handle that is made anew in each turn of a loop, the scope of the innermost such loop.
     pub made_in_loop: FxHashMap<SymbolId, usize>,
-    /// The limit that it went over, so that later work is missing.
-    pub stopped: Option<Reason>,
+    /// Where work may be missing, as it is after a limit that the run went over.
+    pub gaps: Vec<Reason>,
+    exchanges: Exchanges,
     stores: Stores,
     /// The slots of the global numbers.
     globals: std::ops::Range<usize>,
@@ -59,8 +62,8 @@ pub struct Host {
     joined: FxHashMap<SmallVec<[i64; 2]>, TermId>,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
-    /// The entry at which a stream began to be captured.
-    capture: Option<usize>,
+    /// The entry at which a stream began to be captured, and the graph if that was given then.
+    capture: Option<(usize, Option<SymbolId>)>,
 }
 
 /// Where a value may have come from.
@@ -85,9 +88,12 @@ impl Host {
         for (slot, global) in (slots..).zip(globals) {
             machine.eval(&Ir::Declare(slot, global.name, Box::new(Ir::Undefined), Shape::of(global.scalar)));
         }
+        machine.prepare_exchanges();
         machine.eval(call);
         let stopped = machine.reasons.into_iter().next().filter(|_| machine.feedback.out_of_budget);
-        Self { stopped, ..machine.host.map(|host| *host).unwrap_or_default() }
+        let mut host = machine.host.map(|host| *host).unwrap_or_default();
+        host.gaps.extend(stopped);
+        host
     }
 }
 
@@ -242,7 +248,8 @@ impl Machine<'_, '_> {
     /// A load from outside the variables.
     pub(super) fn load_on_host(&mut self, address: &(Lanes, TermId), shape: &Shape) -> Option<Value> {
         let places = self.places_at(address, shape.size)?;
-        Some(self.value_from(places.into_iter().map(Source::Symbol)))
+        let sources = self.held_at(&places);
+        Some(self.value_from(sources))
     }
 
     /// Whether this is a store outside the variables, or to an unknown place in them, which is then done.
@@ -256,7 +263,9 @@ impl Machine<'_, '_> {
             self.forget(&Value::Plain(address.0.clone(), address.1), None, None, 0);
             return true;
         };
-        let (sources, host) = (self.sources_of(value), self.host());
+        let sources = self.sources_of(value);
+        self.note_exchange(&places, &sources, shape.size);
+        let host = self.host();
         if let ([place], [Source::Symbol(made)]) = (&places[..], &sources[..]) {
             host.symbols.stored_in(*made, *place);
         }
@@ -491,6 +500,9 @@ impl Machine<'_, '_> {
     fn forget(&mut self, address: &Value, size: Option<u32>, name: Option<Ustr>, origin: OriginId) {
         let exact = number(address).and_then(|address| self.variable_at(address));
         for source in self.sources_of(address) {
+            if let (Source::Place(place), Some(_)) = (source, name) {
+                self.note_exchange(&[place], &[], POINTER);
+            }
             let Source::Variable(slot) = source else { continue };
             let whole = self.state[slot].as_ref().map_or(0, |variable| variable.extent.size);
             let offset = exact.map_or(0, |(_, offset)| offset.min(whole));

@@ -95,6 +95,16 @@ impl Symbols {
         self.parts.get(&(whole, field, 0)).copied()
     }
 
+    /// Whether both are fields or fixed elements of one whole, or both are globals.
+    pub fn are_neighbours(&self, one: SymbolId, other: SymbolId) -> bool {
+        let whole = |id: SymbolId| {
+            let (whole, suffix) = self.all[id].part_of?;
+            let is_fixed = self.all[id].key == self.all[whole].key.rotate_left(1);
+            (is_fixed && !suffix.ends_with(')')).then_some(whole)
+        };
+        whole(one).is_some() && whole(one) == whole(other)
+    }
+
     /// If a symbol is an element: its array, and the index as it is written.
     pub fn element(&self, id: SymbolId) -> Option<(SymbolId, &'static str)> {
         let (whole, suffix) = self.all[id].part_of?;

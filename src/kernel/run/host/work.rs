@@ -1,5 +1,7 @@
 //! Launches, copies and calls of libraries: from their arguments to an entry of the journal.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use ustr::Ustr;
@@ -7,8 +9,10 @@ use ustr::Ustr;
 use super::{Entry, POINTER, Passed, Source, SymbolId, Target, number};
 use crate::kernel::action::Operand;
 use crate::kernel::ir::OriginId;
+use crate::kernel::run::memory::address_of_local;
 use crate::kernel::run::{Extent, Machine, Value};
 use crate::kernel::runtime::{Role, Work};
+use crate::kernel::trace::Reason;
 use crate::syntax::Scalar;
 
 /// The fields of the structs that describe work, in the runtime's and the driver's spellings. Those of one row stand for
@@ -25,7 +29,11 @@ const FIELDS: [(&[&str], Role); 9] = [
     (&["res.array.array", "res.linear.devPtr", "res.pitch2D.devPtr", "res.mipmap.mipmap"], Role::Link),
 ];
 
+/// Of more streams or events than this that a value may be, it is called as it is written.
+const MOST_HANDLES: usize = 3;
+
 /// A call whose arguments are being read.
+#[derive(Clone)]
 struct Reading {
     entry: Entry,
     subject: Option<SymbolId>,
@@ -61,6 +69,7 @@ impl Machine<'_, '_> {
             stream: None,
             event: None,
             graph: None,
+            node: None,
             scopes: self.host().journal.scopes(),
         };
         let mut call = Reading {
@@ -75,22 +84,32 @@ impl Machine<'_, '_> {
         for (operand, value) in operands.iter().zip(values) {
             self.read_argument(&mut call, operand.role, operand, value);
         }
-        let host = self.host();
+        call.entry.node = call.subject;
+        let (span, host) = (self.span(origin), self.host());
         match (work, call.subject) {
             (Work::Setup, Some(subject)) if call.is_pointer_attribute => {
                 host.links.entry(subject).or_default().extend(call.linked);
             }
             (Work::Setup, Some(subject)) if !call.linked.is_empty() => drop(host.links.insert(subject, call.linked)),
             (Work::Setup, _) => {}
-            (Work::BeginCapture, _) => host.capture = Some(host.journal.entries.len()),
-            (Work::EndCapture, graph) => {
-                let first = host.capture.take().unwrap_or(usize::MAX);
+            (Work::BeginCapture, _) => host.capture = Some((host.journal.entries.len(), call.entry.graph)),
+            (Work::EndCapture, made) => {
+                let (first, given) = host.capture.take().unwrap_or((usize::MAX, None));
+                let graph = given.or(made);
                 let captured = host.journal.entries.iter_mut().skip(first);
                 captured.filter(|entry| entry.graph.is_none()).for_each(|entry| entry.graph = graph);
             }
             (Work::RunGraph, executable) => {
                 let graph = executable.and_then(|executable| self.stands_for(executable).first().copied());
                 self.host().journal.entries.push(Entry { graph, ..call.entry });
+            }
+            (Work::Renew, node) => {
+                match host.journal.entries.iter_mut().rfind(|own| node.is_some() && own.node == node) {
+                    Some(own) => own.widen(call.entry),
+                    None => {
+                        host.gaps.push(Reason { text: "it is not known which node gets these arguments".into(), span })
+                    }
+                }
             }
             (Work::Node, _) if matches!(call.entry.target, Target::Unknown) => {}
             (Work::Node, _) => host.journal.entries.push(Entry { work: Work::Launch, ..call.entry }),
@@ -129,12 +148,12 @@ impl Machine<'_, '_> {
             }
             Role::Beta => call.is_beta_zero = self.points_to_zero(value),
             Role::Workspace => call.is_idle = number(value) == Some(0),
-            Role::Stream => call.entry.stream = self.handle(value),
+            Role::Stream => call.entry.stream = self.any_handle(value, operand),
             Role::Handle => {
                 let handle = self.handle(value);
                 call.entry.stream = handle.and_then(|handle| self.host().links.get(&handle)?.first().copied());
             }
-            Role::Event => call.entry.event = self.handle(value),
+            Role::Event => call.entry.event = self.any_handle(value, operand),
             Role::Graph => call.entry.graph = self.handle(value),
             Role::Subject => call.subject = self.handle(value),
             Role::NewSubject => {
@@ -168,7 +187,7 @@ impl Machine<'_, '_> {
             }
             Role::Block => (call.entry.block, call.entry.block_text) = (self.block_of(value), operand.text),
             Role::Parameters => self.read_parameters(call, value),
-            Role::Description => self.read_description(call, operand, value),
+            Role::Description => self.read_descriptions(call, operand, value),
             Role::Argument => self.read_kernel_argument(call, operand, value),
         }
     }
@@ -210,6 +229,26 @@ impl Machine<'_, '_> {
             let address = self.read_local(slot, pointer_at(offset));
             let value = self.pointee(&address);
             self.read_kernel_argument(call, &Operand { is_pointer: true, ..Operand::default() }, &value);
+        }
+    }
+
+    /// Reads each of the descriptions that an address may lead to.
+    fn read_descriptions(&mut self, call: &mut Reading, operand: &Operand, address: &Value) {
+        let slot = |source| if let Source::Variable(slot) = source { Some(slot) } else { None };
+        let slots: Option<Vec<usize>> = self.sources_of(address).into_iter().map(slot).collect();
+        let Some(slots) = slots.filter(|slots| slots.len() > 1) else {
+            return self.read_description(call, operand, address);
+        };
+        let before = call.clone();
+        for (index, slot) in slots.into_iter().enumerate() {
+            let (mut one, address) = (before.clone(), self.address(address_of_local(slot, 0)));
+            self.read_description(&mut one, operand, &address);
+            if index == 0 {
+                *call = one;
+            } else {
+                call.entry.widen(one.entry);
+                call.linked.extend(one.linked);
+            }
         }
     }
 
@@ -273,6 +312,24 @@ impl Machine<'_, '_> {
     /// The symbol of a stream, an event or the like. Null has none.
     fn handle(&mut self, value: &Value) -> Option<SymbolId> {
         if number(value).is_some() { None } else { self.symbols_in(value).first().copied() }
+    }
+
+    /// The same for a value that may be any of several, which then get a symbol together.
+    fn any_handle(&mut self, value: &Value, operand: &Operand) -> Option<SymbolId> {
+        let (first, all) = (self.handle(value)?, self.symbols_in(value));
+        let symbols = &self.host().symbols;
+        let is_handle = |&id: &SymbolId| {
+            let is_whole = all.iter().any(|&part| symbols.wholes(part).any(|whole| whole == id));
+            !is_whole && !(1..POINTER).contains(&symbols.get(id).size)
+        };
+        let handles: Vec<SymbolId> = all.iter().copied().filter(is_handle).collect();
+        let names: BTreeSet<String> = handles.iter().map(|&id| symbols.name(id)).collect();
+        let name = match names.len() {
+            0 | 1 => return Some(handles.first().copied().unwrap_or(first)),
+            count if count > MOST_HANDLES && !operand.text.is_empty() => operand.text,
+            _ => Vec::from_iter(names).join(" or ").as_str().into(),
+        };
+        Some(self.make_symbol(name, 0, false, 0))
     }
 
     /// The buffers that a pointer or a descriptor may lead into.
