@@ -26,10 +26,16 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn new(model: &'a Model<'a>) -> Self {
         let starts_work = |&id: &ItemId| model.function(id).leads_to_kernel || calls_library(model, id);
-        let working = with_callers(model, model.function_ids.iter().copied().filter(starts_work).collect());
+        let mut users = FxHashMap::<ItemId, Vec<ItemId>>::default();
+        for &(user, _, function) in &model.references {
+            if model.side(function) == Some(Side::Host) && model.side(user).is_some() {
+                users.entry(function).or_default().push(user);
+            }
+        }
+        let working = with_callers(model, &users, model.function_ids.iter().copied().filter(starts_work).collect());
         let mentions = model.references.iter().filter(|mention| may_be_global_number(model, mention.2));
-        let users = mentions.map(|mention| mention.0).filter(|&user| model.side(user).is_some());
-        let with_globals = with_callers(model, users.collect());
+        let mentioning = mentions.map(|mention| mention.0).filter(|&user| model.side(user).is_some());
+        let with_globals = with_callers(model, &users, mentioning.collect());
         let (mut calls, mut constructions) = (FxHashMap::<usize, Vec<_>>::default(), BTreeMap::new());
         for call in &model.calls {
             let role = model.decl(call.to).function().map(|function| function.role);
@@ -109,11 +115,16 @@ fn calls_library(model: &Model, id: ItemId) -> bool {
     leaves.any(|&(library, name)| Api::named(library, name).is_some())
 }
 
-/// Some functions, and all that lead to them.
-fn with_callers(model: &Model, mut all: FxHashSet<ItemId>) -> FxHashSet<ItemId> {
+/// Some functions, and all that lead to them. Of a host function's `users`, one that does not call it may hand it over.
+fn with_callers(
+    model: &Model,
+    users: &FxHashMap<ItemId, Vec<ItemId>>,
+    mut all: FxHashSet<ItemId>,
+) -> FxHashSet<ItemId> {
     let mut waiting: Vec<ItemId> = all.iter().copied().collect();
     while let Some(id) = waiting.pop() {
-        waiting.extend(model.calls_to(id).into_iter().map(|call| call.from).filter(|&from| all.insert(from)));
+        let callers = model.calls_to(id).into_iter().map(|call| call.from);
+        waiting.extend(callers.chain(users.get(&id).into_iter().flatten().copied()).filter(|&from| all.insert(from)));
     }
     all
 }

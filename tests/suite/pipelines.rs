@@ -484,6 +484,8 @@ fn a_global_number_holds_what_was_stored_until_other_code_may_change_it() {
         steps(&host, "")
     };
     assert!(with("printf(\"%d\", m);").is_empty());
+    let later = "int mode; void draw(float* p) { if (mode) b<<<1, 1>>>(p); } void f() { mode = 0; onFrame(draw); }";
+    assert_eq!(steps(later, ""), ["b p>p [called back by onFrame; mode]"]);
     for between in ["scan(m);", "hook();", "if (m) mode = 1;", "scanf(\"%d\", &mode);"] {
         assert_eq!(with(between), ["b x>x [mode]"], "{between}");
     }
@@ -552,4 +554,41 @@ fn a_graph_may_get_its_nodes_and_their_arguments_later() {
         cudaStreamBeginCaptureToGraph(s, g, 0, 0, 0, mode); b<<<1, 1, 0, s>>>(y); cudaStreamEndCapture(s, nullptr);
         cudaGraphExec_t e; cudaGraphInstantiate(&e, g, 0); step(x, y); cudaGraphLaunch(e, 0); }";
     assert_eq!(steps(captured, ""), ["a x>y", "b y>y"]);
+}
+
+#[test]
+fn a_variable_that_a_graph_copies_into_is_unknown_after_its_launch() {
+    let graph =
+        "int done; cudaGraph_t g; cudaGraphExec_t e; cudaMemcpy3DParms p = {0}; p.srcPtr.ptr = x; p.dstPtr.ptr = &done;
+        cudaGraphCreate(&g, 0); cudaGraphAddMemcpyNode(&node, g, 0, 0, &p); cudaGraphInstantiate(&e, g, 0);";
+    check(
+        &format!("{graph} done = 0; cudaGraphLaunch(e, 0); if (done) b<<<1, 1>>>(y);"),
+        &["cudaGraphAddMemcpyNode x>done", "b y>y [done]"],
+    );
+}
+
+#[test]
+fn the_elements_that_a_loop_allocates_stay_apart() {
+    check("float* d[2]; for (int i = 0; i < 2; i++) cudaMalloc(&d[i], 4); step(d[0], d[1]);", &["a d[0]>d[1]"]);
+}
+
+#[test]
+fn a_callee_that_only_hands_work_over_is_followed() {
+    let host = "float* image; void draw() { b<<<1, 1>>>(image); }
+        void open(int n) { for (int i = 0; i < n; i++) puts(\"\"); glutDisplayFunc(draw); }
+        void f(int m) { open(m); std::thread other(&draw); }";
+    assert_eq!(
+        steps(host, ""),
+        ["b image>image [called back by glutDisplayFunc]", "b image>image [called back by std::thread]"]
+    );
+}
+
+#[test]
+fn two_descriptors_of_the_same_buffers_are_no_choice() {
+    let tree = tree(
+        "void f(float* x, float* y, int m) { cusparseSpMatDescr_t A;
+            if (m) cusparseCreateCsr(&A, m, m, m, 0, x, y); else cusparseCreateCsr(&A, 1, m, m, 0, x, y);
+            cusparseSpMV(h, op, 0, A, 0, 0, 0); }",
+    );
+    assert!(tree.ok("pipeline f").out.contains("reads x, y"));
 }

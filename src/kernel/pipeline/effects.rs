@@ -27,7 +27,12 @@ impl Effects {
         let (real, is_whole) = (analysis.real.as_ref().ok(), analysis.reasons().is_empty());
         let is_whole = is_whole && real.is_none_or(|real| real.example.trace.started.is_empty());
         let arrays = real.into_iter().flat_map(|real| real.example.trace.arrays.iter().zip(&real.facts.arrays));
-        let touched = arrays.filter(|(array, _)| array.space != Space::Shared).map(|(array, facts)| {
+        // What a pointer in shared memory leads to is none of the host's buffers.
+        let shared: Vec<_> =
+            arrays.clone().map(|(array, _)| array).filter(|array| array.space == Space::Shared).collect();
+        let is_outside = |name: &str| shared.iter().all(|array| array.name != root_of(name));
+        let touched = arrays.filter(|(array, _)| array.space != Space::Shared && is_outside(&array.name));
+        let touched = touched.map(|(array, facts)| {
             let (reads, writes) = (facts.ops.iter().any(|&op| op != Op::Write), facts.is_written());
             // What a part of the kernel only reads, the rest may write.
             Touched { name: array.name.clone(), reads: reads && (is_whole || writes), writes }
@@ -42,10 +47,14 @@ impl FromIterator<Effects> for Effects {
     }
 }
 
+/// The parameter or the variable that an array is reached through.
+fn root_of(array: &str) -> &str {
+    array.trim_start_matches('*').split(['.', '[', '#']).next().unwrap_or_default()
+}
+
 impl Touched {
-    /// The parameter or the global that it is reached through.
     fn root(&self) -> &str {
-        self.name.trim_start_matches('*').split(['.', '[', '#']).next().unwrap_or_default()
+        root_of(&self.name)
     }
 
     fn is_behind(&self, param: &Param, argument: &Argument) -> bool {

@@ -203,10 +203,18 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Evaluates an argument of the function `name`, whose body is not run.
-    fn handed_over(&mut self, name: Ustr, arg: &'a Expr, by_reference: bool, origin: OriginId, env: &Env<'a>) -> Ir {
+    pub(super) fn handed_over(
+        &mut self,
+        name: Ustr,
+        arg: &'a Expr,
+        by_reference: bool,
+        origin: OriginId,
+        env: &Env<'a>,
+    ) -> Ir {
         let perhaps = |call: Ir| {
             let test = act(Action::Test(Test::Callback(name)), vec![Ir::Undefined], origin);
-            Ir::branch(test, call, Ir::NOTHING, origin)
+            // It may run at any later time, whatever the globals hold now.
+            Ir::branch(test, Ir::Sequence(vec![forget_globals(), call]), Ir::NOTHING, origin)
         };
         if let Some(function) = arg.peeled().path().and_then(|path| self.named_function(path, env)) {
             let own = self.origin_at(arg.span);

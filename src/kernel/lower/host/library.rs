@@ -34,6 +34,11 @@ pub(super) fn is_view(name: &str) -> bool {
     is_among(VIEWS, name)
 }
 
+/// Whether a class runs the code that it is constructed with.
+pub(super) fn is_thread(class: &str) -> bool {
+    matches!(class.rsplit("::").next(), Some("thread" | "jthread"))
+}
+
 fn is_among(words: &str, name: &str) -> bool {
     words.split(' ').any(|word| word == name)
 }

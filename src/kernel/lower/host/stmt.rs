@@ -153,6 +153,14 @@ impl<'a> Lowerer<'a> {
         let is_member = matches!(variable.init.as_ref().map(|init| &init.kind), Some(ExprKind::List(_)))
             && items.first().and_then(Expr::path).is_some_and(|path| matches!(self.lookup(path, env), Ok(None)));
         match items {
+            _ if let Some(Ty::Opaque(class)) = ty
+                && library::is_thread(&class) =>
+            {
+                let handed = items.iter().map(|item| self.handed_over(class, item, false, origin, &before));
+                let mut code: Vec<Ir> = handed.collect();
+                code.push(self.unknown_variable(decl, Ir::Undefined, env));
+                Ir::Sequence(code)
+            }
             [only] if !is_member && program.constructor_in(decl.span).is_none() => {
                 let value = self.operand_value(only, env);
                 if self.lambda_of(&value.ty).is_some() {

@@ -4,9 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::number;
+use super::{Source, number};
 use crate::kernel::action::Part;
-use crate::kernel::run::{Machine, Value};
+use crate::kernel::run::{Extent, Machine, Value};
 use crate::kernel::term::{Term, TermId};
 
 /// How far into the arithmetic of an index two are compared.
@@ -33,6 +33,25 @@ impl Machine<'_, '_> {
                 Subscript { number: Some(number), key: number as u32 }
             }
             _ => Subscript { number: None, key: hasher.finish() as u32 },
+        }
+    }
+
+    /// Gives a symbol of its own to one fixed element of a list, if it still shares one with the others.
+    pub(super) fn single_out(&mut self, slot: usize, extent: Extent, part: &Part, subscript: Subscript) {
+        let list = part.text.strip_suffix(part.suffix.as_str()).filter(|_| part.suffix.starts_with('['));
+        let name = match (list, subscript.number) {
+            (Some(list), Some(number)) => format!("{list}[{number}]").as_str().into(),
+            (Some(_), None) if subscript.key == 0 => part.text,
+            _ => return,
+        };
+        let value = self.read_local(slot, extent);
+        let [Source::Symbol(shared)] = self.sources_of(&value)[..] else { return };
+        if self.host().symbols.get(shared).is_any_element {
+            let own = self.make_held(slot, name, part.size, 0);
+            let links = &mut self.host().links;
+            links.extend(links.get(&shared).cloned().map(|linked| (own, linked)));
+            let value = self.value_from([Source::Symbol(own)]);
+            self.write_local(slot, extent, value, None);
         }
     }
 

@@ -55,6 +55,8 @@ pub struct Entry {
     pub event: Option<SymbolId>,
     /// The graph that it is a node of, or that it runs.
     pub graph: Option<SymbolId>,
+    /// The slots of the variables that it may write.
+    pub written: Vec<usize>,
     /// Its handle as a node.
     pub node: Option<SymbolId>,
     pub scopes: Vec<Scope>,
@@ -67,6 +69,7 @@ impl Entry {
             self.target = Target::Unknown;
         }
         self.block = self.block.filter(|_| self.block == other.block);
+        self.written.extend(other.written);
         self.numbers.retain(|number| other.numbers.contains(number));
         for passed in other.passed {
             let is_alike =

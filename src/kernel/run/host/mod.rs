@@ -76,6 +76,12 @@ enum Source {
     Variable(usize),
 }
 
+impl Source {
+    fn slot(self) -> Option<usize> {
+        if let Self::Variable(slot) = self { Some(slot) } else { None }
+    }
+}
+
 impl Host {
     /// What the globals are parts of.
     pub const WORLD: SymbolId = WORLD;
@@ -373,7 +379,9 @@ impl Machine<'_, '_> {
 
     fn part(&mut self, address: Value, part: &Part, subscript: Subscript, origin: OriginId) -> Value {
         if let Some((slot, offset)) = number(&address).and_then(|address| self.variable_at(address)) {
-            self.name_variable(slot, Extent { offset, size: part.size, scalar: None }, part, origin);
+            let extent = Extent { offset, size: part.size, scalar: None };
+            self.single_out(slot, extent, part, subscript);
+            self.name_variable(slot, extent, part, origin);
             return address;
         }
         let sources = self.sources_of(&address);
@@ -513,6 +521,9 @@ impl Machine<'_, '_> {
                     let symbol = self.make_held(slot, name, size, origin);
                     let host = self.host();
                     host.symbols.mark_received(symbol);
+                    if exact.is_none() && name.ends_with(']') && host.journal.loops().next().is_some() {
+                        host.symbols.mark_any_element(symbol);
+                    }
                     host.made_in_loop.extend(host.journal.loops().next().map(|scope| (symbol, scope.id)));
                     self.value_from([Source::Symbol(symbol)])
                 }

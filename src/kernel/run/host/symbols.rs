@@ -30,6 +30,8 @@ pub struct Symbol {
     is_provisional: bool,
     /// Unknown code has filled it in, so each of its fields is a result, which a variable may name.
     is_received: bool,
+    /// A loop has put a new value in each element of a list, and it stands for any of them.
+    pub is_any_element: bool,
     pub size: u32,
     /// The buffer that it lies in, if it is an element or a part of one.
     pub within: Option<SymbolId>,
@@ -68,6 +70,10 @@ impl Symbols {
         let id = self.make(calls, part.text, home, part.size, false);
         self.all[id].key = key;
         id
+    }
+
+    pub fn mark_any_element(&mut self, id: SymbolId) {
+        self.all[id].is_any_element = true;
     }
 
     pub fn mark_received(&mut self, id: SymbolId) {

@@ -70,6 +70,7 @@ impl Machine<'_, '_> {
             event: None,
             graph: None,
             node: None,
+            written: Vec::new(),
             scopes: self.host().journal.scopes(),
         };
         let mut call = Reading {
@@ -85,6 +86,9 @@ impl Machine<'_, '_> {
             self.read_argument(&mut call, operand.role, operand, value);
         }
         call.entry.node = call.subject;
+        if operands.iter().any(|operand| operand.role == Role::Description) {
+            self.forget_variables(&call.entry.written);
+        }
         let (span, host) = (self.span(origin), self.host());
         match (work, call.subject) {
             (Work::Setup, Some(subject)) if call.is_pointer_attribute => {
@@ -101,6 +105,9 @@ impl Machine<'_, '_> {
             }
             (Work::RunGraph, executable) => {
                 let graph = executable.and_then(|executable| self.stands_for(executable).first().copied());
+                let nodes = self.host().journal.entries.iter().filter(|node| node.graph.is_some());
+                let written: Vec<usize> = nodes.flat_map(|node| node.written.iter().copied()).collect();
+                self.forget_variables(&written);
                 self.host().journal.entries.push(Entry { graph, ..call.entry });
             }
             (Work::Renew, node) => {
@@ -118,9 +125,20 @@ impl Machine<'_, '_> {
         }
     }
 
+    fn forget_variables(&mut self, slots: &[usize]) {
+        for &slot in slots {
+            let address = self.address(address_of_local(slot, 0));
+            self.forget(&address, None, None, 0);
+        }
+    }
+
     fn read_argument(&mut self, call: &mut Reading, role: Role, operand: &Operand, value: &Value) {
         let symbols = self.symbols_in(value);
-        let is_choice = symbols.len() > 1;
+        // Descriptors of the same buffers are no choice.
+        let is_choice = symbols.windows(2).any(|pair| self.stands_for(pair[0]) != self.stands_for(pair[1]));
+        if role.changes_pointee() && role != Role::NewSubject {
+            call.entry.written.extend(self.sources_of(value).into_iter().filter_map(Source::slot));
+        }
         let pass = |call: &mut Reading, role: Role, buffers: Vec<SymbolId>| {
             call.entry.passed.push(Passed { role, position: 0, field: Ustr::default(), buffers, is_choice });
         };
@@ -234,8 +252,7 @@ impl Machine<'_, '_> {
 
     /// Reads each of the descriptions that an address may lead to.
     fn read_descriptions(&mut self, call: &mut Reading, operand: &Operand, address: &Value) {
-        let slot = |source| if let Source::Variable(slot) = source { Some(slot) } else { None };
-        let slots: Option<Vec<usize>> = self.sources_of(address).into_iter().map(slot).collect();
+        let slots: Option<Vec<usize>> = self.sources_of(address).into_iter().map(Source::slot).collect();
         let Some(slots) = slots.filter(|slots| slots.len() > 1) else {
             return self.read_description(call, operand, address);
         };
