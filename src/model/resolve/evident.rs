@@ -8,6 +8,7 @@ use super::Resolver;
 use super::class::{Bindings, Bound, Class, Evident, Found, OPEN, bound, own_arguments};
 use crate::model::typing::{self, Declared, Deduction, Enumeration, Qualifiers};
 use crate::model::{Context, ItemId, ScopeId};
+use crate::preprocess::UnitId;
 use crate::syntax::{Argument, Decl, DeclKind, Expr, ExprKind, Path, Scalar, Segment, Type, UnaryOp};
 
 const DEEPEST: u32 = 24;
@@ -54,6 +55,12 @@ impl Resolver<'_, '_> {
             bindings: bindings.clone(),
             local: false,
         }
+    }
+
+    /// [`crate::model::Index::find_in`], which templates ask the same of over and over.
+    fn offered(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Vec<ItemId> {
+        let mut known = self.offers.borrow_mut();
+        known.entry((unit, scope, name)).or_insert_with(|| self.index.find_in(unit, scope, name)).clone()
     }
 
     /// Runs `work` unless lookups are nested too deeply, or this function has used up its share of them.
@@ -259,7 +266,7 @@ impl Resolver<'_, '_> {
         }
         let given = own_arguments(item.decl, &record.1);
         let has_pack = item.decl.template().iter().any(|param| param.pack);
-        let all = self.index.find_in(self.here.context.unit, item.scope, item.decl.bare());
+        let all = self.offered(self.here.context.unit, item.scope, item.decl.bare());
         let has_clue = given.iter().any(Bound::is_known)
             && !has_pack
             && !self.is_too_wide(self.index.decl(self.function).name.last.span, all.iter().copied());
@@ -394,14 +401,14 @@ impl Resolver<'_, '_> {
             .locals
             .iter()
             .rev()
-            .take(MOST_LOCALS)
-            .find(|local| place.local && local.name == name)
+            .take(if place.local { MOST_LOCALS } else { 0 })
+            .find(|local| local.name == name)
             .map(|local| Bound::Type(local.evident.clone()));
         if let Some(bound) = local.or_else(|| bound(&place.bindings, name).cloned()) {
             return Named::Bound(bound);
         }
         let in_namespace =
-            |scope| self.index.find_in(place.context.unit, scope, name).into_iter().map(|id| (id, Arc::default()));
+            |scope| self.offered(place.context.unit, scope, name).into_iter().map(|id| (id, Arc::default()));
         let mut found: Vec<Found> = self.used_scopes(place).flat_map(in_namespace).collect();
         for scope in self.index.outwards(place.context.scope) {
             let before = found.len();
@@ -427,7 +434,7 @@ impl Resolver<'_, '_> {
         };
         let members = |qualifier: &Qualifier, name: Ustr| match qualifier {
             Qualifier::Namespace(scope) => {
-                self.index.find_in(unit, *scope, name).into_iter().map(|id| (id, Arc::default())).collect()
+                self.offered(unit, *scope, name).into_iter().map(|id| (id, Arc::default())).collect()
             }
             Qualifier::Type(ty) => self.members_of(ty, name),
         };

@@ -84,6 +84,7 @@ struct Resolver<'i, 'a> {
     depth: Cell<u32>,
     steps: Cell<u32>,
     too_wide: RefCell<Vec<(Span, Ustr)>>,
+    offers: RefCell<rustc_hash::FxHashMap<(crate::preprocess::UnitId, ScopeId, Ustr), Vec<ItemId>>>,
     found: Resolved<'a>,
 }
 
@@ -115,6 +116,7 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
             1000
         }),
         too_wide: RefCell::default(),
+        offers: RefCell::default(),
         found: Resolved::default(),
     };
     match &decl.kind {

@@ -39,7 +39,8 @@ fn is_shared_out(trace: &Trace, value: u32) -> bool {
 
 /// The threads of a write into a tile that take their value from one source.
 fn copiers(trace: &Trace, write: u32, source: usize) -> Mask {
-    let loads = trace.access(write).and_then(|own| own.value).into_iter().flat_map(|value| trace.load_steps_in(value));
+    let copied = trace.access(write).and_then(|own| own.value).filter(|&value| trace.is_copy(value));
+    let loads = copied.into_iter().flat_map(|value| trace.load_steps_in(value));
     let others = loads.filter(|&step| trace.access(step).is_some_and(|load| trace.sites[load.site].array != source));
     let threads = |step: u32| *trace.threads(&trace.steps[step as usize]);
     others.fold(threads(write), |own, step| own - threads(step))
@@ -61,11 +62,16 @@ impl Staging {
         };
         // One site may copy from several arrays, as in a helper. One that starts with anything else is left at that.
         let (mut is_copying, mut steps) = (BTreeMap::new(), BTreeMap::<(usize, usize), Vec<u32>>::new());
+        let mut computed = BTreeMap::new();
         for (index, _, access) in subject.block_accesses() {
             let tile = trace.sites[access.site].array;
             let is_open = |&value: &_| subject.is_shared(tile) && trace.has_data(value);
             if let Some(value) = access.value.filter(is_open).filter(|_| is_copying.get(&access.site) != Some(&false)) {
-                let sources = sources_of(value);
+                // What is computed has a long history, and one store of a site stands for the others.
+                let sources = match trace.is_copy(value) {
+                    true => sources_of(value),
+                    false => computed.entry(access.site).or_insert_with(|| sources_of(value)).clone(),
+                };
                 is_copying.entry(access.site).or_insert(!sources.is_empty());
                 sources.into_iter().for_each(|source| steps.entry((source, tile)).or_default().push(index));
             }
