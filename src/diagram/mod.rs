@@ -7,11 +7,14 @@ mod frame;
 mod graph;
 mod marks;
 mod scene;
+mod study;
 mod svg;
 mod views;
+mod words;
 
 pub use export::{Format, Look, export};
 pub use graph::Graph;
 pub use scene::{Background, Scene};
+pub use study::{Focus, Subject};
 pub use svg::{escape, escape_into, html, plain, themed};
-pub use views::{Focus, PAGE_COLUMN, Subject, finding, is_abridged, legend, pipeline};
+pub use views::{PAGE_COLUMN, finding, is_abridged, legend, pipeline};

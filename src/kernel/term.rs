@@ -12,6 +12,8 @@ use crate::source::Span;
 use crate::syntax::BinaryOp;
 
 pub type TermId = u32;
+/// A function's name and its operands.
+type Applied = (Ustr, [Option<TermId>; 3]);
 const NO_BASE: TermId = TermId::MAX;
 const MANY_BASES: TermId = TermId::MAX - 1;
 
@@ -143,7 +145,7 @@ pub struct Terms {
     /// For the floats that are taken out of a vector of data, in order: the vector, and the byte that they start at.
     members: Vec<(TermId, (TermId, u32))>,
     /// For some [`Term::Join`], in order: the function of the toolkit that it stands for, and the operands.
-    applied: Vec<(TermId, (Ustr, [Option<TermId>; 3]))>,
+    applied: Vec<(TermId, Applied)>,
     /// For runs of terms, in order: the test by which each [`Term::Either`] among them is its second operand.
     decisions: Vec<(std::ops::Range<TermId>, TermId)>,
     /// For the results of the tree's functions: the outermost call.

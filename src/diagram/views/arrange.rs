@@ -1,11 +1,12 @@
 //! Sets the arrays that tell the story in the order in which data runs through them, and joins them with arrows.
 
-use super::cells::Crew;
+use super::ROOM;
 use super::panel::{Layout, Painter, Panel};
 use super::sheet::{Budget, Sheet};
-use super::{ROOM, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::Crew;
 use crate::kernel::Fold;
 
 const MOST_PANELS: usize = 4;

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::network::{Network, Row};
-use super::{Drawing, Subject, TALLEST};
+use super::{Drawing, TALLEST};
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Patch, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::network::{Network, Row};
 use crate::kernel::{Traced, counted};
 
 /// A row with more cells than this shows only its start, or else its active range.
@@ -37,19 +38,6 @@ impl Shown {
 impl Network {
     pub fn cuts(&self) -> Vec<u32> {
         self.chosen().iter().filter(|shown| !shown.row.is_source).skip(1).map(|shown| shown.row.first_step).collect()
-    }
-
-    /// The first stretch of steps that mix values, with the row that feeds it and the one that takes its result.
-    pub(super) fn stretch(&self) -> Range<usize> {
-        let first = self.rows.iter().position(|row| row.mixes).unwrap_or(0);
-        let store = self.rows[first..].iter().find(|row| row.mixes && row.store.is_some()).and_then(|row| row.store);
-        let length = self.rows[first..].iter().take_while(|row| row.store.is_none() || row.store == store).count();
-        let last =
-            self.rows[first..first + length].iter().rposition(|row| row.mixes).map_or(first, |last| first + last);
-        let is_fed = first > 0
-            && (self.rows[first - 1].store == self.rows[first].store
-                || self.rows[first].store.is_none() && self.rows[first - 1].mixes);
-        first - usize::from(is_fed)..(last + 2).min(self.rows.len())
     }
 
     /// The rows to draw, each under one that holds what it reads.
@@ -135,7 +123,7 @@ impl Network {
         scene.rect(Rect::new(0.0, 0.0, left + full + 110.0, bottom + 8.0), Paint::None, Stroke::NONE);
         for (at, shown) in rows.iter().enumerate().filter(|(_, shown)| shown.row.first_step < until) {
             let (row, first) = (&shown.row, rect(at, shown.columns.start));
-            let label = super::idea::distance(row)
+            let label = crate::diagram::words::idea::distance(row)
                 .filter(|_| row.label.is_empty())
                 .map_or(row.label.clone(), |by| format!("{by} apart"));
             let is_named = at == 0 || rows[at - 1].row.store != row.store || label.is_empty();

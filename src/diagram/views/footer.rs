@@ -1,9 +1,9 @@
 //! The one line under a figure: its view, its launch and its key.
 
-use super::Subject;
 use crate::config::View;
 use crate::diagram::font;
 use crate::diagram::frame::WIDEST_NOTE;
+use crate::diagram::study::Subject;
 use crate::kernel::{Source, Traced};
 
 /// The key gives way until this many of the example's values fit.

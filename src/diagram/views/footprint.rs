@@ -1,11 +1,12 @@
 //! What one thread and its block touch in every array.
 
-use super::cells::{Cell, Crew};
+use super::Drawing;
 use super::paint::Look;
 use super::panel::Panel;
-use super::{Drawing, Subject};
 use crate::diagram::font;
 use crate::diagram::scene::Paint;
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::{Cell, Crew};
 use crate::kernel::listed;
 
 pub fn draw(subject: &Subject, until: u32) -> Drawing {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Drawing, Subject};
+use super::Drawing;
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
 use crate::kernel::{MATRIX_ROWS, Matrix, Product, ROW_BYTES};
 
 const CELL: f32 = 18.0;

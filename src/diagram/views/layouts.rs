@@ -1,8 +1,9 @@
 //! CuTe's layouts as tables of offsets: those of shared tiles, and those that stand by themselves.
 
-use super::{Drawing, Subject};
+use super::Drawing;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
 use crate::kernel::{NamedLayout, listed};
 
 const MOST_TABLES: usize = 3;

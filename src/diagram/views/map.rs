@@ -1,11 +1,12 @@
 //! Which thread touches which element, and what it makes of what it reads.
 
-use super::cells::Cell;
 use super::paint::Look;
 use super::panel::Panel;
-use super::{Drawing, ROOM, Subject};
+use super::{Drawing, ROOM};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Scene};
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::Cell;
 
 /// The room that the row of threads takes on a slide.
 const THREADS_HEIGHT: f32 = 84.0;

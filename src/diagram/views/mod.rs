@@ -1,36 +1,22 @@
 //! The views of a kernel, and which of them are worth showing.
 
 mod arrange;
-mod axes;
-mod cells;
 mod finding;
 mod flow;
-mod focus;
 mod footer;
 mod footprint;
 mod formula;
 mod funnel;
-mod heading;
-mod idea;
-mod image;
 mod lanes;
 mod layouts;
 mod legend;
-mod lengths;
 mod map;
-mod network;
 mod paint;
 mod panel;
-mod phrase;
-mod picks;
 mod pipeline;
-mod records;
 mod ruler;
-mod sample;
 mod scan;
-mod sentence;
 mod sheet;
-mod story;
 mod threads;
 mod tiles;
 mod timeline;
@@ -40,27 +26,15 @@ mod warp;
 mod tests;
 
 pub use finding::finding;
-pub use focus::Focus;
 pub use legend::legend;
 pub use pipeline::{PAGE_COLUMN, is_abridged, pipeline};
 
-use std::cell::OnceCell;
-
 use super::font;
 use super::scene::{Note, Paint, Scene};
+use super::study::Subject;
+use super::study::scan::LongScan;
 use crate::config::{Failure, View};
-use crate::kernel::{Access, Analysis, Equations, Space, Step, StepKind, Traced, listed};
-use crate::model::Model;
-use axes::{Axis, Region};
-use cells::{Cells, Crew};
-use focus::{Follow, choose_follow};
-use funnel::Funnel;
-use image::Image;
-use lengths::Lengths;
-use sample::Sample;
-use scan::LongScan;
-use story::Story;
-use tiles::{Product, Staging};
+use crate::kernel::{StepKind, listed};
 use timeline::Timeline;
 
 /// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
@@ -68,148 +42,7 @@ const ROOM: f32 = 900.0;
 const TALLEST: f32 = 400.0;
 const MOST_FRAMES: usize = 24;
 
-/// A kernel that has something to show.
-pub struct Subject<'s> {
-    model: &'s Model<'s>,
-    analysis: &'s Analysis,
-    /// With the real block, and as it is drawn.
-    real: &'s Traced,
-    pub drawn: &'s Traced,
-    pub follow: Follow,
-    /// How many lanes [`Crew::Warp`] has: fewer than a warp, where shuffles keep to such groups.
-    team: u32,
-    focus: Focus,
-    /// Whether each site of the drawn example is shown.
-    shown: Vec<bool>,
-    /// Only the first turn of this loop is followed.
-    items: Option<crate::source::Span>,
-    network: network::Network,
-    studies: Vec<Study>,
-    /// The written array that says most: the one with the most cells. Failing that, any.
-    main: Option<usize>,
-    story: OnceCell<Story>,
-    equations: OnceCell<Equations>,
-    stagings: OnceCell<Vec<Staging>>,
-    product: OnceCell<Option<Product>>,
-    funnel: OnceCell<Option<Funnel>>,
-    /// The made-up contents that the trace was run on.
-    sample: Vec<Sample>,
-}
-
-/// What is worked out about one array, when it is first needed.
-#[derive(Default)]
-struct Study {
-    axes: Vec<Axis>,
-    image: Option<Image>,
-    cells: OnceCell<Cells>,
-    /// By [`Crew`].
-    regions: [OnceCell<Region>; 4],
-    lengths: OnceCell<Lengths>,
-}
-
-impl<'s> Subject<'s> {
-    /// Fails where there is nothing to draw, and says why.
-    pub fn new(model: &'s Model<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
-        let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
-        let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
-        focus.check(drawn, model.sources)?;
-        let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
-        let study = |array| {
-            let image = Image::of(drawn, array);
-            let own = || tiles::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
-            let axes = image.as_ref().map_or_else(own, |image| image.axes().into());
-            Study { axes, image, ..Study::default() }
-        };
-        let subject = Self {
-            model,
-            analysis,
-            real,
-            drawn,
-            follow,
-            team: focus::team(drawn),
-            focus: focus.clone(),
-            shown,
-            items: focus::loop_over_items(drawn),
-            network: network::Network::of(drawn, focus.block.unwrap_or(0)),
-            studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
-            main: None,
-            story: OnceCell::new(),
-            equations: OnceCell::new(),
-            stagings: OnceCell::new(),
-            product: OnceCell::new(),
-            funnel: OnceCell::new(),
-            sample: Vec::new(),
-        };
-        let worth = |&array: &usize| {
-            let count = subject.cells(array).0.len();
-            (!subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
-        };
-        Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
-    }
-
-    fn axes(&self, array: usize) -> &[Axis] {
-        &self.studies[array].axes
-    }
-
-    fn image(&self, array: usize) -> Option<&Image> {
-        self.studies[array].image.as_ref()
-    }
-
-    fn cells(&self, array: usize) -> &Cells {
-        self.studies[array].cells.get_or_init(|| Cells::of(self, array, u32::MAX))
-    }
-
-    /// The part of an array that the followed thread, its neighbour, its warp or its block touches.
-    fn region(&self, array: usize, crew: Crew) -> &Region {
-        let own = || self.cells(array).0.iter().filter(move |entry| entry.1.is_of(crew)).map(|entry| entry.0);
-        self.studies[array].regions[crew as usize].get_or_init(|| Region::of(self.axes(array), own()))
-    }
-
-    fn lengths(&self, array: usize) -> &Lengths {
-        self.studies[array].lengths.get_or_init(|| Lengths::of(self, array))
-    }
-
-    fn story(&self) -> &Story {
-        self.story.get_or_init(|| Story::of(self))
-    }
-
-    fn stagings(&self) -> &[Staging] {
-        self.stagings.get_or_init(|| Staging::all(self))
-    }
-
-    fn product(&self) -> Option<&Product> {
-        self.product.get_or_init(|| Product::of(self)).as_ref()
-    }
-
-    /// A reduction by shuffles, unless most of it happens in shared memory.
-    fn funnel(&self) -> Option<&Funnel> {
-        self.funnel.get_or_init(|| Funnel::of(self).filter(|_| !self.is_network())).as_ref()
-    }
-
-    fn is_followed(&self, step: &Step) -> bool {
-        let is_later = |turn: &crate::kernel::Turn| Some(turn.span) == self.items && turn.number > 0;
-        step.block == self.follow.block
-            && (self.items.is_none() || !self.drawn.example.trace.turns_of(step).any(is_later))
-    }
-
-    /// The cells from one index to the next along each of an array's axes, outermost first.
-    pub fn pitches(&self, array: usize) -> Vec<i64> {
-        self.axes(array).iter().map(|axis| axis.pitch).collect()
-    }
-
-    /// The followed block's accesses that are shown.
-    fn block_accesses(&self) -> impl Iterator<Item = (u32, &'s Step, &'s Access)> {
-        let steps = &self.drawn.example.trace.steps;
-        let start = steps.partition_point(|step| step.block < self.follow.block);
-        let own = (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == self.follow.block);
-        own.filter_map(|(index, step)| match &step.kind {
-            StepKind::Access(access) if self.shown[access.site] && self.is_followed(step) => {
-                Some((index, step, access))
-            }
-            _ => None,
-        })
-    }
-
+impl Subject<'_> {
     /// The views that say something, the one that says most first.
     pub fn views(&self) -> Vec<View> {
         let (trace, waste) = (&self.real.example.trace, warp::worst_waste(self));
@@ -279,7 +112,7 @@ impl<'s> Subject<'s> {
             View::Pipeline | View::Finding => return None,
         };
         // A page knows no texels to point at.
-        body.patches.retain(|patch| self.studies.get(patch.array).is_some_and(|study| study.image.is_none()));
+        body.patches.retain(|patch| patch.array < self.drawn.facts.arrays.len() && self.image(patch.array).is_none());
         let (keys, mut notes): (Vec<Note>, Vec<Note>) = notes.into_iter().partition(|note| note.2 == Paint::Muted);
         if let Some(reason) = self.analysis.reasons().first() {
             notes.push((
@@ -306,10 +139,13 @@ impl<'s> Subject<'s> {
     /// The map of the same launch on sample data, where that shows more.
     fn on_samples(&self, until: u32) -> Option<Drawing> {
         let (analysis, sample) = (until == u32::MAX).then(|| self.run_on_samples())??;
-        let subject = Subject { sample, ..Subject::new(self.model, &analysis, &self.focus).ok()? };
+        let mut subject = Subject::new(self.model, &analysis, &self.focus).ok()?;
+        subject.sample = sample;
         let (mut scene, caption, notes) = map::draw(&subject, until);
         // Where sample data put a cell is no place for a page to point at.
-        scene.patches.retain(|patch| self.studies.get(patch.array).is_some() && self.unlocated(patch.array).is_none());
+        scene
+            .patches
+            .retain(|patch| patch.array < self.drawn.facts.arrays.len() && self.unlocated(patch.array).is_none());
         Some((scene, caption, notes))
     }
 
@@ -352,34 +188,6 @@ impl<'s> Subject<'s> {
         cuts.into_iter().chain([u32::MAX]).filter_map(|until| self.frame(view, until)).collect()
     }
 
-    /// The arrays that are touched: those only read first, then shared memory, then those written.
-    fn arrays(&self) -> Vec<usize> {
-        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let mut arrays: Vec<usize> =
-            (0..trace.arrays.len()).filter(|&array| self.sites(array).next().is_some()).collect();
-        arrays.sort_by_key(|&array| {
-            (
-                if self.is_shared(array) { 1 } else { 2 * u8::from(facts.arrays[array].is_written()) },
-                trace.sites.iter().position(|site| site.array == array),
-            )
-        });
-        arrays
-    }
-
-    /// Those of an array's sites that are shown.
-    fn sites(&self, array: usize) -> impl Iterator<Item = usize> {
-        let sites = &self.drawn.example.trace.sites;
-        (0..sites.len()).filter(move |&site| self.shown[site] && sites[site].array == array)
-    }
-
-    fn is_shared(&self, array: usize) -> bool {
-        self.drawn.example.trace.arrays[array].space == Space::Shared
-    }
-
-    fn name(&self, array: usize) -> &str {
-        &self.drawn.example.trace.arrays[array].name
-    }
-
     /// Says under a drawing which arrays it leaves out.
     fn name_the_rest(&self, scene: &mut Scene, arrays: Vec<usize>) {
         if !arrays.is_empty() {
@@ -392,31 +200,7 @@ impl<'s> Subject<'s> {
             );
         }
     }
-
-    fn followed(&self) -> String {
-        let trace = &self.drawn.example.trace;
-        let block = if trace.grid.count() > 1 {
-            format!(" of block {}", trace.grid.label(self.follow.block))
-        } else {
-            String::new()
-        };
-        format!("thread {}{block}", trace.block.label(self.follow.thread))
-    }
 }
 
 /// A view's body, its caption and its notes. Those in [`Paint::Muted`] are its key, and go into the footer.
 type Drawing = (Scene, String, Vec<Note>);
-
-fn nothing_to_draw(model: &Model, analysis: &Analysis) -> Failure {
-    let name = model.decl(analysis.kernel).bare();
-    match analysis.reasons().first() {
-        Some(reason) => Failure::new(
-            format!("`{name}` cannot be drawn: {} at {}", reason.text, model.sources.place(reason.span)),
-            "give missing headers with -I, or a launch with --grid, --block and --arg",
-        ),
-        None => Failure::new(
-            format!("`{name}` has nothing to draw: it touches no array"),
-            "if other values would make it, give them with --arg",
-        ),
-    }
-}

@@ -1,11 +1,11 @@
 //! Colours and labels an array's cells.
 
-use super::Subject;
-use super::cells::{Cell, Cells, Crew};
 use super::ruler::{BREAK, CELL};
 use super::sheet::Sheet;
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::{Cell, Cells, Crew};
 
 /// How one cell is painted.
 #[derive(Clone, PartialEq)]

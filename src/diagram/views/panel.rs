@@ -1,14 +1,14 @@
 //! One array in a figure: its name and axes, its cells, the lengths that matter, and what is not known of it.
 
-use super::Subject;
-use super::cells::{Cell, Cells, Crew};
 use super::paint::Look;
 use super::ruler::{CELL, Ruler};
 use super::sheet::{Budget, Sheet};
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Patch, Rect, Scene, Stroke};
-use crate::kernel::{Op, Space};
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::{Cell, Cells, Crew};
+use crate::kernel::Space;
 
 const WIDEST_NAME: f32 = 300.0;
 const WIDEST_REASON: f32 = 300.0;
@@ -44,14 +44,6 @@ pub struct Panel {
 pub type Painter<'p> = &'p dyn Fn(&Panel, i64, &Cell) -> Option<Look>;
 
 impl Subject<'_> {
-    /// Why some of an array's accesses cannot be placed, and whether they only read.
-    pub(super) fn unlocated(&self, array: usize) -> Option<(String, bool)> {
-        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let sites = self.sites(array).filter(|&site| !facts.sites[site].is_located && self.image(array).is_none());
-        let site = sites.max_by_key(|&site| trace.sites[site].op)?;
-        Some((self.drawn.notes(site).swap_remove(0), trace.sites[site].op == Op::Read))
-    }
-
     /// "[n][c][h][w]", after the memory that it is in if that is not global.
     fn remark(&self, array: usize) -> String {
         let (space, axes) = (self.drawn.example.trace.arrays[array].space, self.axes(array));

@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use super::Subject;
-use super::axes::{Axis, Region, coordinate};
-use super::cells::Crew;
 use super::ruler::{CELL, Piece, Ruler, stretches};
 use crate::diagram::scene::{Patch, Rect};
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::{Axis, Region, coordinate};
+use crate::diagram::study::cells::Crew;
 
 /// How many of a thread's runs along an axis show how it goes on.
 const FIRST_RUNS: usize = 3;

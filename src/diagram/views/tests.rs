@@ -2,11 +2,11 @@
 
 use clap::ValueEnum;
 
-use super::Subject;
-use super::network::Arrow;
 use crate::config::{Config, Overrides, View};
 use crate::diagram::marks::chords;
 use crate::diagram::scene::{Paint, Rect, Scene, Shape, text_rect};
+use crate::diagram::study::Subject;
+use crate::diagram::study::network::Arrow;
 use crate::diagram::{Graph, frame};
 use crate::kernel::{Analysis, Op};
 use crate::model::Model;

@@ -1,8 +1,9 @@
 //! A launch's threads: circles where they are few, and otherwise a bar for each block.
 
-use super::{ROOM, Subject};
+use super::ROOM;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Point, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
 use crate::kernel::Status;
 
 const PITCH: f32 = super::ruler::CELL;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Drawing, Subject};
+use super::Drawing;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
 use crate::kernel::{Cost, Space, Traced, counted, request_bytes};
 
 const PITCH: f32 = 24.0;

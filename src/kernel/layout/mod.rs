@@ -91,7 +91,7 @@ impl Layout {
             Some(nest) => nest.split(offset, cell.into()),
             None => Some((Vec::new(), in_cells(offset, cell.into())?)),
         };
-        let (forms, (strided, rows)): (Vec<usize>, (Vec<Vec<Sum>>, Vec<Sum>)) =
+        let (forms, (strided, rows)): (Vec<usize>, (Vec<_>, Vec<_>)) =
             own.filter_map(|(at, form)| Some((at, split(&form.offset)?))).unzip();
         let own: Vec<&Form> = forms.iter().map(|&at| &outline.forms[at]).collect();
         let widths = own.iter().map(|form| (trace.sites[form.site].size / cell).max(1).into()).collect();

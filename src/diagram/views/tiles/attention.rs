@@ -3,16 +3,17 @@
 
 use std::ops::Range;
 
-use super::super::axes::LONGEST_FORMULA;
-use super::super::cells::Crew;
-use super::super::{Drawing, Subject};
-use super::chain::Chain;
+use super::super::Drawing;
 use super::picture::{GAP, Picture, name, side_by_side, zoom_across};
-use super::plane::{Plane, length};
-use super::product::Operand;
+use super::plane::Plane;
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Point, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::{LONGEST_FORMULA, length};
+use crate::diagram::study::cells::Crew;
+use crate::diagram::study::chain::Chain;
+use crate::diagram::study::product::Operand;
 use crate::kernel::{WARP, counted};
 
 /// The hues of the queries, the keys, the values and the result; and of the scores.

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use super::super::cells::Crew;
-use super::super::{Drawing, Subject};
+use super::super::Drawing;
 use super::picture::{GAP, Picture, name, name_seams, side_by_side, zoom_across};
-use super::plane::{Plane, length};
-use super::product::{Operand, Product};
+use super::plane::Plane;
 use super::registers;
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Point, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::length;
+use crate::diagram::study::cells::Crew;
+use crate::diagram::study::product::{Operand, Product};
 use crate::kernel::{counted, listed};
 
 /// The hues of the left factor, the right one and the result.
@@ -139,7 +141,7 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
 fn block(subject: &Subject, product: &Product) -> Picture {
     let (output, mut scene, turn) = (product.output, Scene::default(), product.turn(subject));
     let [block, warp, own] = [Crew::Block, Crew::Warp, product.crew].map(|crew| product.part_of(subject, crew));
-    let runs = |region: &super::super::axes::Region| (region.runs(product.rows), region.runs(product.columns));
+    let runs = |region: &crate::diagram::study::axes::Region| (region.runs(product.rows), region.runs(product.columns));
     let (rows, columns) = (block.span(product.rows), block.span(product.columns));
     let (width, height) = sides(length(&rows), length(&columns), if turn.is_some() { 160.0 } else { 192.0 });
     let tile = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), rows.clone(), columns.clone());
@@ -203,8 +205,9 @@ fn block(subject: &Subject, product: &Product) -> Picture {
     let [tall, wide] = product.lengths(subject, Crew::Block);
     scene.brace(beside, Side::Left, &tall);
     scene.brace(above, Side::Top, &wide);
-    let around =
-        |region: &super::super::axes::Region| tile.part(&region.span(product.rows), &region.span(product.columns));
+    let around = |region: &crate::diagram::study::axes::Region| {
+        tile.part(&region.span(product.rows), &region.span(product.columns))
+    };
     let mut right = Rect { x: width, w: 0.0, ..around(warp) };
     if has_warps && warp.is_box() {
         let names =

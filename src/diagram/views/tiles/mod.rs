@@ -1,24 +1,17 @@
 //! How the work is cut from grid to block to warp to thread, and from global to shared memory to registers.
 
 mod attention;
-mod chain;
 mod levels;
-mod passage;
 mod picture;
 mod plane;
-mod product;
 mod registers;
-mod rows;
 mod staged;
-mod staging;
 
 pub use picture::{Picture, side_by_side, zoom_across};
-pub use product::Product;
-pub use rows::matrix_axes;
-pub use staging::Staging;
 
-use super::{Drawing, Subject};
-use chain::Chain;
+use super::Drawing;
+use crate::diagram::study::Subject;
+use crate::diagram::study::chain::Chain;
 
 /// There is none where the kernel neither multiplies matrices nor stages anything in shared memory.
 pub fn draw(subject: &Subject) -> Option<Drawing> {

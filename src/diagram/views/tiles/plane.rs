@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::diagram::scene::{Paint, Patch, Rect, Scene, Stroke};
+use crate::diagram::study::axes::length;
 
 /// A part is at least this thick, and lines are at least this far apart.
 const THINNEST: f32 = 3.0;
@@ -14,10 +15,6 @@ pub struct Plane {
     pub rect: Rect,
     pub rows: Range<i64>,
     pub columns: Range<i64>,
-}
-
-pub fn length(range: &Range<i64>) -> i64 {
-    range.end - range.start
 }
 
 impl Plane {

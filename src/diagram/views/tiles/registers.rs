@@ -1,13 +1,13 @@
 //! The innermost level of a product: what one thread keeps in its registers, or one warp in its lanes' together.
 
-use super::super::Subject;
-use super::super::cells::Crew;
 use super::levels::{HUES, sides};
 use super::picture::{Picture, name};
-use super::product::{Operand, Product};
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::Crew;
+use crate::diagram::study::product::{Operand, Product};
 
 const LONGEST: f32 = 128.0;
 const LARGEST_CELL: f32 = 20.0;

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use super::super::axes::Region;
-use super::super::cells::Crew;
-use super::super::{Drawing, Subject};
-use super::Staging;
+use super::super::Drawing;
 use super::picture::{Picture, SLIDE_RATIO, name_seams, side_by_side, zoom_across};
-use super::plane::{Plane, length};
+use super::plane::Plane;
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::{Region, length};
+use crate::diagram::study::cells::Crew;
+use crate::diagram::study::staging::Staging;
 use crate::kernel::{Op, listed};
 
 /// The hues of the inputs, and of the output.
@@ -265,7 +266,7 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
     let is_as_declared = is_alone && is_filled && axes.len() <= 2 && axes.len() >= load.spread().len();
     let (last, source) = (load.along.len() - 1, staging.source);
     let sides: Vec<(i64, String)> = if is_as_declared {
-        let named = |(axis, own): (&super::super::axes::Axis, usize)| {
+        let named = |(axis, own): (&crate::diagram::study::axes::Axis, usize)| {
             let is_load = axis.length.parse::<i64>().is_ok() && axis.extent == load.len(own);
             (axis.extent, if is_load { subject.tile_length(source, own, axis.extent) } else { axis.length.clone() })
         };

@@ -1,9 +1,9 @@
 //! The sentence that says a kernel's idea: who makes which part of what, from which parts of which arrays.
 
-use super::Subject;
-use super::axes::Region;
-use super::cells::Crew;
 use super::heading::headed;
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::Region;
+use crate::diagram::study::cells::Crew;
 use crate::kernel::{Fold, Op, Space, Status, listed};
 
 /// How many groups of inputs a sentence names.
@@ -16,7 +16,7 @@ const LONGEST: usize = 190;
 impl Subject<'_> {
     /// Whose share says most: that of the threads that work together; or of a block or a warp that has whole rows to
     /// itself, which its threads only divide up.
-    pub(super) fn level(&self) -> Crew {
+    pub fn level(&self) -> Crew {
         let Some(main) = self.main.filter(|_| self.story().crew == Crew::Thread) else { return self.story().crew };
         let (axes, own) = (self.axes(main), self.region(main, Crew::Thread));
         let has_rows = |crew: &Crew| {
@@ -34,7 +34,7 @@ impl Subject<'_> {
         by_records.or_else(|| [Crew::Block, Crew::Warp].into_iter().find(has_rows)).unwrap_or(Crew::Thread)
     }
 
-    pub(super) fn who(&self, crew: Crew) -> String {
+    pub fn who(&self, crew: Crew) -> String {
         let trace = &self.drawn.example.trace;
         let busy: usize = self.drawn.facts.busy.iter().map(|threads| threads.count()).sum();
         String::from(match crew {
@@ -48,7 +48,7 @@ impl Subject<'_> {
     }
 
     /// `groups` are the arrays that matter, with those that are touched alike together.
-    pub(super) fn sentence(&self, groups: &[&[usize]]) -> String {
+    pub fn sentence(&self, groups: &[&[usize]]) -> String {
         let crew = self.level();
         if let Some(counting) = self.counting() {
             return counting;
@@ -67,7 +67,7 @@ impl Subject<'_> {
     }
 
     /// Where threads go on to further items: only the first is followed.
-    pub(super) fn looping(&self, crew: Crew) -> &'static str {
+    pub fn looping(&self, crew: Crew) -> &'static str {
         let hops =
             self.items.is_some() || crew == Crew::Thread && self.main.is_some_and(|main| self.hops_by_grid(main));
         if hops { ", in a grid-stride loop" } else { "" }
@@ -106,19 +106,19 @@ impl Subject<'_> {
         let mut inputs: Vec<&[usize]> = groups.iter().copied().filter(is_input).collect();
         let feeds = |group: &&[usize]| group.iter().any(|&array| story.feeds(array, main));
         let picks_input = |group: &&[usize]| story.picked_by(group[0]).any(|picked| story.feeds(picked, main));
-        let tests: [&dyn Fn(&&[usize]) -> bool; 2] =
-            [&feeds, &|group| self.sample_of(group[0]).is_none() || !picks_input(group)];
-        for test in tests {
-            if inputs.iter().any(test) {
-                inputs.retain(test);
-            }
+        let is_values = |group: &&[usize]| self.sample_of(group[0]).is_none() || !picks_input(group);
+        if inputs.iter().any(feeds) {
+            inputs.retain(feeds);
+        }
+        if inputs.iter().any(is_values) {
+            inputs.retain(is_values);
         }
         inputs.sort_by_key(|group| std::cmp::Reverse(self.region(group[0], crew).count));
         inputs
     }
 
     /// "Each thread sums one row of a into one element of y".
-    pub(super) fn clause(&self, groups: &[&[usize]], crew: Crew) -> String {
+    pub fn clause(&self, groups: &[&[usize]], crew: Crew) -> String {
         let (story, who) = (self.story(), self.who(crew));
         let Some(main) = self.main else { return "No access can be placed from the source alone".into() };
         let outputs = groups.iter().copied().find(|group| group.contains(&main)).unwrap_or(std::slice::from_ref(&main));
@@ -219,7 +219,7 @@ impl Subject<'_> {
     }
 
     /// Whether a crew touches the same cells of two arrays of one shape.
-    pub(super) fn is_aligned(&self, a: usize, b: usize, crew: Crew) -> bool {
+    pub fn is_aligned(&self, a: usize, b: usize, crew: Crew) -> bool {
         let pitches = |array: usize| self.axes(array).iter().map(|axis| axis.pitch);
         let same = |crew: Crew| self.region(a, crew) == self.region(b, crew);
         pitches(a).eq(pitches(b))
@@ -298,7 +298,7 @@ impl Subject<'_> {
     }
 
     /// Whether the followed thread and the next read the places that they write, with the last two indices swapped.
-    pub(super) fn is_transposed(&self, input: usize, output: usize) -> bool {
+    pub fn is_transposed(&self, input: usize, output: usize) -> bool {
         let swapped = |crew: Crew| {
             let (from, to) = (self.region(input, crew), self.region(output, crew));
             matches!((&from.along[..], &to.along[..]), ([.., a, b], [.., c, d]) if a == d && b == c && !a.is_empty())
@@ -331,7 +331,7 @@ impl Subject<'_> {
     }
 
     /// What the source does not decide, as the end of a sentence.
-    pub(super) fn uncertainty(&self) -> String {
+    pub fn uncertainty(&self) -> String {
         let trace = &self.drawn.example.trace;
         let (textures, others): (Vec<usize>, Vec<usize>) =
             self.unplaced().partition(|&array| trace.arrays[array].space == Space::Texture);

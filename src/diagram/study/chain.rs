@@ -1,11 +1,11 @@
 //! Finds two products in a chain, as in attention: the first makes scores of queries and keys, and those weight values.
 
-use super::super::Subject;
-use super::super::axes::Region;
-use super::super::cells::Crew;
-use super::Staging;
+use super::Subject;
+use super::axes::Region;
+use super::cells::Crew;
 use super::passage::Passage;
 use super::product::Operand;
+use super::staging::Staging;
 use crate::kernel::{self, Space};
 
 /// In each matrix, `along` goes from one query or key to the next, and `depth` along its vector.

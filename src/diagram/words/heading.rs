@@ -1,8 +1,8 @@
 //! The few words that open a sentence and say what kind of kernel it is: "A softmax", "A gather", "A transpose".
 //! They come from the form of its equation and from the parts that its threads touch, never from its name.
 
-use super::Subject;
-use super::cells::Crew;
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::Crew;
 use crate::kernel::{Fold, Gist, Op, Status};
 
 pub fn headed(heading: Option<String>, sentence: String) -> String {
@@ -14,7 +14,7 @@ pub fn headed(heading: Option<String>, sentence: String) -> String {
 
 impl Subject<'_> {
     /// What mathematics calls the main result.
-    pub(super) fn gist(&self) -> Option<&'static str> {
+    pub fn gist(&self) -> Option<&'static str> {
         Some(match self.equations().gist? {
             Gist::Softmax => "A softmax",
             Gist::RmsNorm => "Scaling by the root of a sum of squares",
@@ -31,7 +31,7 @@ impl Subject<'_> {
     }
 
     /// `inputs` are the groups of arrays that the main one is made from.
-    pub(super) fn heading_for(&self, inputs: &[&[usize]], crew: Crew, is_picked: bool) -> Option<String> {
+    pub fn heading_for(&self, inputs: &[&[usize]], crew: Crew, is_picked: bool) -> Option<String> {
         let main = self.main.filter(|&main| self.drawn.facts.arrays[main].is_written())?;
         if self.drawn.example.trace.status > Status::DataDependent {
             return None;
@@ -122,7 +122,7 @@ impl Subject<'_> {
     }
 
     /// Whether the result has one cell for each part of one input with each part of another.
-    pub(super) fn pairs_all(&self, inputs: &[&[usize]], crew: Crew) -> bool {
+    pub fn pairs_all(&self, inputs: &[&[usize]], crew: Crew) -> bool {
         let ([first, second], Some(main), Crew::Thread) = (inputs, self.main, crew) else { return false };
         let parts = |array: usize| self.cells(array).0.len().checked_div(self.region(array, crew).count).unwrap_or(0);
         let counts = [parts(first[0]), parts(second[0])];

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::super::Subject;
-use super::super::axes::{Region, coordinate};
-use super::super::cells::Crew;
+use super::Subject;
+use super::axes::{Region, coordinate};
+use super::cells::Crew;
 use crate::kernel::{Access, Mask, Op, Step, Trace};
 
 /// How many stretches between barriers are looked at.
@@ -161,11 +161,7 @@ impl Staging {
 
 impl Subject<'_> {
     /// The cells of an array that the followed block touches in the accesses and the threads that pass a test.
-    pub(in crate::diagram::views) fn touched(
-        &self,
-        array: usize,
-        test: impl Fn(u32, &Access, usize) -> bool,
-    ) -> Vec<i64> {
+    pub fn touched(&self, array: usize, test: impl Fn(u32, &Access, usize) -> bool) -> Vec<i64> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts.arrays[array]);
         let cells = |(index, step, access): (u32, &'_ Step, &'_ Access)| -> Vec<i64> {
             let offsets = trace
@@ -187,7 +183,7 @@ impl Subject<'_> {
 
     /// The followed block's accesses, by how many barriers their threads have passed. Warps that take different
     /// branches are run one after the other, so the order of steps does not tell that.
-    pub(in crate::diagram::views) fn phases(&self) -> Vec<Vec<u32>> {
+    pub fn phases(&self) -> Vec<Vec<u32>> {
         let mut phases = BTreeMap::<i64, Vec<u32>>::new();
         for (index, step, access) in self.block_accesses() {
             let first = self.drawn.example.trace.threads(step).iter().next().unwrap_or(0);
@@ -213,7 +209,7 @@ impl Subject<'_> {
     }
 
     /// The cell at row 0 and column 0 of the first plane that the followed block touches, and the cells in a row.
-    pub(super) fn plane_origin(&self, array: usize) -> (i64, i64) {
+    pub fn plane_origin(&self, array: usize) -> (i64, i64) {
         let (axes, part) = (self.axes(array), self.region(array, Crew::Block));
         let outer = axes.len().saturating_sub(2);
         let origin = (0..outer).map(|axis| part.span(axis).start * axes[axis].pitch).sum();

@@ -115,7 +115,7 @@ impl Story {
 
 impl Subject<'_> {
     /// Whether an array only holds a few settings, which every thread reads.
-    pub(super) fn is_settings(&self, array: usize) -> bool {
+    pub fn is_settings(&self, array: usize) -> bool {
         const MOST_SETTINGS: usize = 8;
         let cells = &self.cells(array).0;
         let is_read_by_all = cells.iter().all(|(_, cell)| cell.by_thread && cell.by_neighbour && !cell.is_written);
@@ -124,7 +124,7 @@ impl Subject<'_> {
     }
 
     /// The arrays, with those that are touched alike taken together, and those that tell most of the story first.
-    pub(super) fn groups(&self) -> Vec<Vec<usize>> {
+    pub fn groups(&self) -> Vec<Vec<usize>> {
         let (trace, facts, story) = (&self.drawn.example.trace, &self.drawn.facts, self.story());
         let mut groups: Vec<Vec<usize>> = Vec::new();
         for array in self.arrays() {

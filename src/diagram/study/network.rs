@@ -195,11 +195,24 @@ impl Network {
     pub fn is_worth_drawing(&self) -> bool {
         self.rows.iter().filter(|row| row.mixes).count() >= 2 || self.rows.iter().any(|row| row.collective.is_some())
     }
+
+    /// The first stretch of steps that mix values, with the row that feeds it and the one that takes its result.
+    pub fn stretch(&self) -> std::ops::Range<usize> {
+        let first = self.rows.iter().position(|row| row.mixes).unwrap_or(0);
+        let store = self.rows[first..].iter().find(|row| row.mixes && row.store.is_some()).and_then(|row| row.store);
+        let length = self.rows[first..].iter().take_while(|row| row.store.is_none() || row.store == store).count();
+        let last =
+            self.rows[first..first + length].iter().rposition(|row| row.mixes).map_or(first, |last| first + last);
+        let is_fed = first > 0
+            && (self.rows[first - 1].store == self.rows[first].store
+                || self.rows[first].store.is_none() && self.rows[first - 1].mixes);
+        first - usize::from(is_fed)..(last + 2).min(self.rows.len())
+    }
 }
 
 impl Subject<'_> {
     /// Whether the kernel is mostly a tree, a scan or a sort in one array, or in one array and then in a warp.
-    pub(super) fn is_network(&self) -> bool {
+    pub fn is_network(&self) -> bool {
         let rows = &self.network.rows;
         let steps =
             || rows.iter().filter(|row| row.store.is_some() && row.mixes && row.arrows.len() <= 4 * row.written.len());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::super::axes::Axis;
+use super::axes::Axis;
 use crate::kernel::{Space, StepKind, Traced};
 
 /// Fewer runs than this may be any pieces of a flat array.

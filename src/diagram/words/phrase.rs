@@ -1,8 +1,8 @@
 //! A part of an array in words: "one row", "a kernel_h × kernel_w window".
 
-use super::Subject;
-use super::axes::Region;
-use super::cells::Crew;
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::Region;
+use crate::diagram::study::cells::Crew;
 use crate::kernel::{Space, counted, listed};
 
 /// Longer lists of names, and longer names of lengths, would crowd a sentence.
@@ -15,7 +15,7 @@ const LARGEST_NUMBER: u32 = 8;
 
 impl Subject<'_> {
     /// "a and b", or "a and 3 other arrays".
-    pub(super) fn names(&self, arrays: &[usize]) -> String {
+    pub fn names(&self, arrays: &[usize]) -> String {
         let all = listed(arrays.iter().map(|&array| self.name(array)));
         if all.len() <= LONGEST_NAMES || arrays.len() <= 2 {
             all
@@ -25,13 +25,13 @@ impl Subject<'_> {
     }
 
     /// Whether an array is only read, and threads share most of its cells.
-    pub(super) fn is_reread(&self, array: usize) -> bool {
+    pub fn is_reread(&self, array: usize) -> bool {
         let cells = self.cells(array);
         !self.drawn.facts.arrays[array].is_written() && cells.count(|cell| cell.count > 1) * 5 > cells.0.len()
     }
 
     /// Whether the next thread reads a part of the same shape as the followed one's, a little further on.
-    pub(super) fn has_sliding_window(&self, array: usize) -> bool {
+    pub fn has_sliding_window(&self, array: usize) -> bool {
         let [own, next] = [Crew::Thread, Crew::Neighbour].map(|crew| self.region(array, crew));
         let is_partial = |&axis: &usize| own.len(axis) < self.axes(array)[axis].extent && own.runs(axis).len() == 1;
         let moved: Vec<usize> = (0..own.along.len()).filter(|&axis| own.along[axis] != next.along[axis]).collect();
@@ -42,7 +42,7 @@ impl Subject<'_> {
     }
 
     /// Whether the followed thread's runs along an array's rows are as far apart as the grid is wide.
-    pub(super) fn hops_by_grid(&self, array: usize) -> bool {
+    pub fn hops_by_grid(&self, array: usize) -> bool {
         let (trace, own, last) =
             (&self.drawn.example.trace, self.region(array, Crew::Thread), self.axes(array).len() - 1);
         let run = own.runs(last).first().map_or(1, |run| run.end - run.start);
@@ -54,17 +54,17 @@ impl Subject<'_> {
     }
 
     /// What a crew touches of an array, to be followed by "of NAME".
-    pub(super) fn phrase(&self, array: usize, crew: Crew) -> String {
+    pub fn phrase(&self, array: usize, crew: Crew) -> String {
         self.record_phrase(array, crew).unwrap_or_else(|| self.phrase_in(array, self.region(array, crew), crew))
     }
 
     /// The same for any part that a crew has.
-    pub(super) fn phrase_in(&self, array: usize, part: &Region, crew: Crew) -> String {
+    pub fn phrase_in(&self, array: usize, part: &Region, crew: Crew) -> String {
         self.shape_of(array, part, crew).replace("element", &self.unit(array))
     }
 
     /// What one cell is: an element, unless bytes are only ever touched in packs that are larger than any number.
-    pub(super) fn unit(&self, array: usize) -> String {
+    pub fn unit(&self, array: usize) -> String {
         let (own, cell) = (&self.drawn.example.trace.arrays[array], self.drawn.facts.arrays[array].cell);
         match () {
             () if own.space == Space::Texture => "texel".into(),
@@ -157,7 +157,7 @@ impl Subject<'_> {
     }
 
     /// "one row of x and y".
-    pub(super) fn part_of(&self, arrays: &[usize], crew: Crew) -> String {
+    pub fn part_of(&self, arrays: &[usize], crew: Crew) -> String {
         if let Some(picked) = self.picked_part(arrays, crew) {
             return picked;
         }

@@ -1,11 +1,10 @@
 //! Finds a product of matrices by where a block reads: the rows of its output in one array, and the columns in another.
 
-use super::super::Subject;
-use super::super::axes::Region;
-use super::super::cells::Crew;
-use super::Staging;
+use super::Subject;
+use super::axes::{Region, length};
+use super::cells::Crew;
 use super::passage::Passage;
-use super::plane::length;
+use super::staging::Staging;
 use crate::kernel::{Op, Registers, TensorUnit};
 
 /// One factor.
@@ -201,18 +200,18 @@ impl Product {
 }
 
 impl Subject<'_> {
-    pub(super) fn staging_of(&self, source: usize) -> Option<&Staging> {
+    pub fn staging_of(&self, source: usize) -> Option<&Staging> {
         self.stagings().iter().find(|staging| staging.source == source)
     }
 
     /// Whether the kernel makes a matrix of an array in which the elements of a column are neighbours.
-    pub(super) fn is_column_major(&self, array: usize) -> bool {
+    pub fn is_column_major(&self, array: usize) -> bool {
         let first = self.drawn.example.trace.tensors.layouts.iter().find(|own| own.array == Some(array));
         first.is_some_and(|own| own.form.leaves == [1, 1] && matches!(own.numbers[..], [_, _, Some(1), Some(2..)]))
     }
 
     /// The names in the strides of the tensor that the kernel makes of a global array.
-    pub(in crate::diagram::views) fn stride_names(&self, array: usize) -> Vec<(String, i64)> {
+    pub fn stride_names(&self, array: usize) -> Vec<(String, i64)> {
         let trace = &self.drawn.example.trace;
         let first = trace.tensors.layouts.iter().find(|own| own.array == Some(array) && !self.is_shared(array));
         let strides = first.into_iter().flat_map(|own| &own.terms[1 + own.numbers.len() / 2..]);
@@ -220,7 +219,7 @@ impl Subject<'_> {
     }
 
     /// What a tile is called: where it is one part of a buffer, by the tensor that starts there.
-    pub(super) fn tile_name(&self, staging: &Staging) -> &str {
+    pub fn tile_name(&self, staging: &Staging) -> &str {
         let start = staging.range.start * i64::from(self.drawn.facts.arrays[staging.tile].cell);
         let mut tensors = self.drawn.example.trace.tensors.layouts.iter();
         let own = tensors.find(|own| own.is_common && (own.array, own.start) == (Some(staging.tile), Some(start)));
@@ -239,7 +238,7 @@ impl Subject<'_> {
     }
 
     /// How many elements of the factors the followed thread loads, from their tiles if they have any.
-    pub(super) fn operand_loads(&self, operands: [usize; 2]) -> i64 {
+    pub fn operand_loads(&self, operands: [usize; 2]) -> i64 {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
         let stores = operands.map(|array| self.staging_of(array).map_or(array, |staging| staging.tile));
         let own = self.block_accesses().filter(|(_, step, access)| {

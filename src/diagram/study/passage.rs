@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::super::Subject;
-use super::super::axes::Region;
-use super::super::cells::Crew;
-use super::Staging;
+use super::Subject;
+use super::axes::Region;
+use super::cells::Crew;
+use super::staging::Staging;
 use crate::kernel::{Access, Op, Trace, WARP};
 
 /// What is read of a staged array.

@@ -29,17 +29,17 @@ pub struct Sample {
 }
 
 impl Subject<'_> {
-    pub(super) fn sample_of(&self, array: usize) -> Option<&[i64]> {
+    pub fn sample_of(&self, array: usize) -> Option<&[i64]> {
         self.sample.iter().find(|sample| sample.array == array).map(|sample| &sample.values[..])
     }
 
     /// Whether sample data decides how much of an array is touched.
-    pub(super) fn is_sized_by_sample(&self, array: usize) -> bool {
+    pub fn is_sized_by_sample(&self, array: usize) -> bool {
         self.sample.iter().any(|sample| self.story().picked_by(sample.array).any(|picked| picked == array))
     }
 
     /// Whether an array has sample data that picks no place.
-    pub(super) fn only_bounds_loops(&self, array: usize) -> bool {
+    pub fn only_bounds_loops(&self, array: usize) -> bool {
         self.sample_of(array).is_some() && self.story().picked_by(array).count() == 0
     }
 
@@ -113,7 +113,7 @@ impl Subject<'_> {
     }
 
     /// The drawn launch again on sample data, if that places accesses that could not be placed.
-    pub(super) fn run_on_samples(&self) -> Option<(Analysis, Vec<Sample>)> {
+    pub fn run_on_samples(&self) -> Option<(Analysis, Vec<Sample>)> {
         let (example, trace) = (&self.drawn.example, &self.drawn.example.trace);
         let open = |traced: &crate::kernel::Traced| traced.facts.sites.iter().filter(|site| !site.is_located).count();
         let samples = (trace.status == Status::DataDependent && open(self.drawn) > 0).then(|| self.samples())?;

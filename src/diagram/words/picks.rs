@@ -1,12 +1,12 @@
 //! The words for the part of an array that indices in another one lead to: "the rows of verts that faces picks".
 
-use super::Subject;
-use super::axes::Region;
-use super::cells::Crew;
+use crate::diagram::study::Subject;
+use crate::diagram::study::axes::Region;
+use crate::diagram::study::cells::Crew;
 
 impl Subject<'_> {
     /// The array whose values lead into one with no other on the way.
-    pub(super) fn picker_of(&self, array: usize) -> Option<usize> {
+    pub fn picker_of(&self, array: usize) -> Option<usize> {
         let story = self.story();
         let all = || story.edges.iter().filter(|edge| edge.is_index && edge.to == array).map(|edge| edge.from);
         let mut direct =
@@ -15,7 +15,7 @@ impl Subject<'_> {
     }
 
     /// The one axis on which the data decides the subscripts.
-    pub(super) fn picked_axis(&self, array: usize) -> Option<usize> {
+    pub fn picked_axis(&self, array: usize) -> Option<usize> {
         let (facts, axes) = (&self.drawn.facts, self.axes(array));
         if facts.arrays[array].axes.len() <= 1 {
             return (axes.len() == 1).then_some(0);
@@ -39,7 +39,7 @@ impl Subject<'_> {
     }
 
     /// A crew's part of some arrays, with what picks it. There is none unless sample data has placed it.
-    pub(super) fn picked_part(&self, arrays: &[usize], crew: Crew) -> Option<String> {
+    pub fn picked_part(&self, arrays: &[usize], crew: Crew) -> Option<String> {
         let (array, names) = (arrays[0], self.names(arrays));
         let sample = self.sample.iter().find(|sample| Some(sample.array) == self.picker_of(array))?;
         let (axis, part) = (self.picked_axis(array)?, self.region(array, crew));
@@ -63,7 +63,7 @@ impl Subject<'_> {
     }
 
     /// "ids picks the row of table", for the indices that `clause` does not speak of.
-    pub(super) fn picking(&self, groups: &[&[usize]], clause: &str) -> Option<String> {
+    pub fn picking(&self, groups: &[&[usize]], clause: &str) -> Option<String> {
         let drawn = groups.concat();
         let remark = |&indices: &usize| {
             let name = self.name(indices);

@@ -30,7 +30,7 @@ impl Focus {
     }
 
     /// Whether each site is shown.
-    pub(super) fn sites(&self, traced: &Traced, sources: &Sources) -> Vec<bool> {
+    pub fn sites(&self, traced: &Traced, sources: &Sources) -> Vec<bool> {
         let trace = &traced.example.trace;
         let is_shown = |site: &Site| {
             let is_named = self.only.is_empty() || self.only.contains(&trace.arrays[site.array].name);
@@ -43,7 +43,7 @@ impl Focus {
     }
 
     /// Fails if it names an array or a line that has no access.
-    pub(super) fn check(&self, traced: &Traced, sources: &Sources) -> Result<(), Failure> {
+    pub fn check(&self, traced: &Traced, sources: &Sources) -> Result<(), Failure> {
         let trace = &traced.example.trace;
         let mut names: Vec<&str> = trace.sites.iter().map(|site| trace.arrays[site.array].name.as_str()).collect();
         names.sort_unstable();

@@ -8,7 +8,7 @@ use crate::kernel::Record;
 
 impl Subject<'_> {
     /// The struct that each row is: the only one of that size that the kernel casts untyped memory to.
-    pub(super) fn record(&self, array: usize) -> Option<&Record> {
+    pub fn record(&self, array: usize) -> Option<&Record> {
         let (trace, [_, .., row]) = (&self.drawn.example.trace, self.axes(array)) else { return None };
         let bytes = row.extent * i64::from(self.drawn.facts.arrays[array].cell);
         let mut fitting = trace.casts.iter().filter(|record| i64::from(record.size) == bytes);
@@ -16,7 +16,7 @@ impl Subject<'_> {
     }
 
     /// The columns of each member, and its name.
-    pub(super) fn members(&self, array: usize) -> Vec<(Range<i64>, &str)> {
+    pub fn members(&self, array: usize) -> Vec<(Range<i64>, &str)> {
         let cell = self.drawn.facts.arrays[array].cell;
         let members = self.record(array).into_iter().flat_map(|record| &record.members);
         members
@@ -25,14 +25,14 @@ impl Subject<'_> {
     }
 
     /// How many structs a crew touches, and whether it touches all of each.
-    pub(super) fn records_of(&self, array: usize, crew: Crew) -> Option<(usize, bool)> {
+    pub fn records_of(&self, array: usize, crew: Crew) -> Option<(usize, bool)> {
         let (part, row) = (self.region(array, crew), self.record(array).and(self.axes(array).last())?);
         let count: usize = part.along.iter().rev().skip(1).map(Vec::len).product();
         (count > 0).then(|| (count, part.count as i64 == count as i64 * row.extent))
     }
 
     /// "one block_q4", or "parts of 2 block_q4".
-    pub(super) fn record_phrase(&self, array: usize, crew: Crew) -> Option<String> {
+    pub fn record_phrase(&self, array: usize, crew: Crew) -> Option<String> {
         let (name, (count, is_whole)) = (&self.record(array)?.name, self.records_of(array, crew)?);
         let count = if count == 1 { "one".into() } else { count.to_string() };
         Some(format!("{}{count} {name}", if is_whole { "" } else { "parts of " }))

@@ -41,6 +41,10 @@ pub fn axes_of(traced: &Traced, array: usize) -> Vec<Axis> {
     axes
 }
 
+pub fn length(range: &Range<i64>) -> i64 {
+    range.end - range.start
+}
+
 /// A cell's index along one axis.
 #[inline]
 pub fn coordinate(axes: &[Axis], axis: usize, cell: i64) -> i64 {

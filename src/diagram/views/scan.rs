@@ -1,11 +1,12 @@
 //! A long scan at two levels: a block's pieces in a row, and one piece among the threads.
 
-use super::super::tiles::{Picture, side_by_side, zoom_across};
-use super::super::{Drawing, Subject};
-use super::LongScan;
+use super::Drawing;
+use super::tiles::{Picture, side_by_side, zoom_across};
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::scan::LongScan;
 use crate::kernel::{counted, listed};
 
 const INPUT_HUE: u8 = 0;

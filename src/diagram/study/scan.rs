@@ -1,7 +1,5 @@
 //! A scan over more elements than a block has threads for: piece by piece, with a total carried from each to the next.
 
-mod picture;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -12,19 +10,19 @@ use crate::model::Collective;
 
 pub struct LongScan {
     /// The arrays of which each thread brings its own neighbouring elements, and those that get the results.
-    inputs: Vec<usize>,
-    outputs: Vec<usize>,
-    threads: i64,
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+    pub threads: i64,
     /// How many elements a thread has of a piece, and what a piece's length is called.
-    items: i64,
-    length: String,
+    pub items: i64,
+    pub length: String,
     /// How many pieces there are, and the variable that counts them.
-    pieces: usize,
-    counter: Option<&'static str>,
+    pub pieces: usize,
+    pub counter: Option<&'static str>,
     /// The variables of the loops that scan each piece several times.
-    repeats: Vec<&'static str>,
+    pub repeats: Vec<&'static str>,
     /// The shared array in which the total waits, if it does not stay in a register.
-    keeper: Option<usize>,
+    pub keeper: Option<usize>,
 }
 
 /// What the followed block does in one turn of the outermost loop around its scans.

@@ -1,8 +1,8 @@
 //! What a network of writes and shuffles does, in a sentence: a tree, a scan, or compares and swaps.
 
-use super::Subject;
-use super::cells::Crew;
-use super::network::{Arrow, Network, Row};
+use crate::diagram::study::Subject;
+use crate::diagram::study::cells::Crew;
+use crate::diagram::study::network::{Arrow, Network, Row};
 use crate::kernel::{Fold, counted, listed};
 
 /// More distances than this are not listed.
@@ -17,7 +17,7 @@ pub fn distance(row: &Row) -> Option<i64> {
 
 impl Network {
     /// Of the first run of steps that mix values within one store.
-    pub(super) fn caption(&self, subject: &Subject) -> String {
+    pub fn caption(&self, subject: &Subject) -> String {
         let (trace, stretch) = (&subject.drawn.example.trace, &self.rows[self.stretch()]);
         let Some(first) = stretch.iter().find(|row| row.mixes) else {
             return format!(

@@ -69,7 +69,7 @@ impl Lengths {
 
 impl Subject<'_> {
     /// What an index is multiplied by, or a loop adds, to move so far along an axis.
-    pub(super) fn step_name(&self, array: usize, axis: usize, length: i64) -> Option<String> {
+    pub fn step_name(&self, array: usize, axis: usize, length: i64) -> Option<String> {
         let (facts, pitch) = (&self.drawn.facts, self.axes(array)[axis].pitch);
         let own = facts.arrays[array].axes.iter().rposition(|own| own.pitch == pitch && own.extent != 1);
         let mut steps = self
@@ -83,7 +83,7 @@ impl Subject<'_> {
     }
 
     /// The step from one block's part to the next, or from one warp's or thread's. Several names may have one value.
-    pub(super) fn crew_step_name(&self, array: usize, axis: usize, length: i64, crew: Crew) -> Option<String> {
+    pub fn crew_step_name(&self, array: usize, axis: usize, length: i64, crew: Crew) -> Option<String> {
         let is_own =
             |scale: &Scale| if crew == Crew::Block { scale.by_block && !scale.by_thread } else { scale.by_thread };
         let own = self.scale_name(array, axis, length, is_own).filter(|name| !name.contains('*'));
@@ -132,7 +132,7 @@ impl Subject<'_> {
     }
 
     /// For a part that one thread goes over, or else a number.
-    pub(super) fn window_length(&self, array: usize, axis: usize, length: i64) -> String {
+    pub fn window_length(&self, array: usize, axis: usize, length: i64) -> String {
         let whole = Some(&self.axes(array)[axis]).filter(|own| own.extent == length).map(|own| own.length.clone());
         let named = whole.filter(|name| name.parse::<i64>().is_err()).or_else(|| self.bound_name(array, axis, length));
         // Windows that overlap are longer than the step between them, however the example's numbers fall.
@@ -141,7 +141,7 @@ impl Subject<'_> {
     }
 
     /// For one of the equal parts that an axis is cut into, or else a number.
-    pub(super) fn tile_length(&self, array: usize, axis: usize, length: i64) -> String {
+    pub fn tile_length(&self, array: usize, axis: usize, length: i64) -> String {
         self.crew_step_name(array, axis, length, Crew::Block).unwrap_or_else(|| self.window_length(array, axis, length))
     }
 }

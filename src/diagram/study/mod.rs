@@ -1,0 +1,241 @@
+//! What is worked out about a kernel's example for all its figures: who touches what, and what goes where. Nothing here
+//! draws.
+
+pub mod axes;
+pub mod cells;
+pub mod chain;
+pub mod focus;
+pub mod funnel;
+pub mod image;
+pub mod lengths;
+pub mod network;
+pub mod passage;
+pub mod product;
+mod records;
+mod rows;
+pub mod sample;
+pub mod scan;
+pub mod staging;
+mod stores;
+pub mod story;
+
+pub use focus::Focus;
+
+use std::cell::OnceCell;
+
+use crate::config::Failure;
+use crate::kernel::{Access, Analysis, Equations, Op, Space, Step, StepKind, Traced};
+use crate::model::Model;
+use axes::{Axis, Region};
+use cells::{Cells, Crew};
+use focus::{Follow, choose_follow};
+use funnel::Funnel;
+use image::Image;
+use lengths::Lengths;
+use product::Product;
+use sample::Sample;
+use staging::Staging;
+use story::Story;
+
+/// A kernel that has something to show.
+pub struct Subject<'s> {
+    pub model: &'s Model<'s>,
+    pub analysis: &'s Analysis,
+    /// With the real block, and as it is drawn.
+    pub real: &'s Traced,
+    pub drawn: &'s Traced,
+    pub follow: Follow,
+    /// How many lanes [`Crew::Warp`] has: fewer than a warp, where shuffles keep to such groups.
+    pub team: u32,
+    pub focus: Focus,
+    /// Whether each site of the drawn example is shown.
+    shown: Vec<bool>,
+    /// Only the first turn of this loop is followed.
+    pub items: Option<crate::source::Span>,
+    pub network: network::Network,
+    studies: Vec<Study>,
+    /// The written array that says most: the one with the most cells. Failing that, any.
+    pub main: Option<usize>,
+    story: OnceCell<Story>,
+    equations: OnceCell<Equations>,
+    stagings: OnceCell<Vec<Staging>>,
+    product: OnceCell<Option<Product>>,
+    funnel: OnceCell<Option<Funnel>>,
+    /// The made-up contents that the trace was run on.
+    pub sample: Vec<Sample>,
+}
+
+/// What is worked out about one array, when it is first needed.
+#[derive(Default)]
+struct Study {
+    axes: Vec<Axis>,
+    pub image: Option<Image>,
+    cells: OnceCell<Cells>,
+    /// By [`Crew`].
+    regions: [OnceCell<Region>; 4],
+    lengths: OnceCell<Lengths>,
+}
+
+impl<'s> Subject<'s> {
+    /// Fails where there is nothing to draw, and says why.
+    pub fn new(model: &'s Model<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
+        let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
+        let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
+        focus.check(drawn, model.sources)?;
+        let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
+        let study = |array| {
+            let image = Image::of(drawn, array);
+            let own = || rows::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
+            let axes = image.as_ref().map_or_else(own, |image| image.axes().into());
+            Study { axes, image, ..Study::default() }
+        };
+        let subject = Self {
+            model,
+            analysis,
+            real,
+            drawn,
+            follow,
+            team: focus::team(drawn),
+            focus: focus.clone(),
+            shown,
+            items: focus::loop_over_items(drawn),
+            network: network::Network::of(drawn, focus.block.unwrap_or(0)),
+            studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
+            main: None,
+            story: OnceCell::new(),
+            equations: OnceCell::new(),
+            stagings: OnceCell::new(),
+            product: OnceCell::new(),
+            funnel: OnceCell::new(),
+            sample: Vec::new(),
+        };
+        let worth = |&array: &usize| {
+            let count = subject.cells(array).0.len();
+            (!subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
+        };
+        Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
+    }
+
+    pub fn axes(&self, array: usize) -> &[Axis] {
+        &self.studies[array].axes
+    }
+
+    pub fn image(&self, array: usize) -> Option<&Image> {
+        self.studies[array].image.as_ref()
+    }
+
+    pub fn cells(&self, array: usize) -> &Cells {
+        self.studies[array].cells.get_or_init(|| Cells::of(self, array, u32::MAX))
+    }
+
+    /// The part of an array that the followed thread, its neighbour, its warp or its block touches.
+    pub fn region(&self, array: usize, crew: Crew) -> &Region {
+        let own = || self.cells(array).0.iter().filter(move |entry| entry.1.is_of(crew)).map(|entry| entry.0);
+        self.studies[array].regions[crew as usize].get_or_init(|| Region::of(self.axes(array), own()))
+    }
+
+    pub fn lengths(&self, array: usize) -> &Lengths {
+        self.studies[array].lengths.get_or_init(|| Lengths::of(self, array))
+    }
+
+    pub fn story(&self) -> &Story {
+        self.story.get_or_init(|| Story::of(self))
+    }
+
+    pub fn stagings(&self) -> &[Staging] {
+        self.stagings.get_or_init(|| Staging::all(self))
+    }
+
+    pub fn product(&self) -> Option<&Product> {
+        self.product.get_or_init(|| Product::of(self)).as_ref()
+    }
+
+    /// A reduction by shuffles, unless most of it happens in shared memory.
+    pub fn funnel(&self) -> Option<&Funnel> {
+        self.funnel.get_or_init(|| Funnel::of(self).filter(|_| !self.is_network())).as_ref()
+    }
+
+    fn is_followed(&self, step: &Step) -> bool {
+        let is_later = |turn: &crate::kernel::Turn| Some(turn.span) == self.items && turn.number > 0;
+        step.block == self.follow.block
+            && (self.items.is_none() || !self.drawn.example.trace.turns_of(step).any(is_later))
+    }
+
+    /// The cells from one index to the next along each of an array's axes, outermost first.
+    pub fn pitches(&self, array: usize) -> Vec<i64> {
+        self.axes(array).iter().map(|axis| axis.pitch).collect()
+    }
+
+    /// The followed block's accesses that are shown.
+    pub fn block_accesses(&self) -> impl Iterator<Item = (u32, &'s Step, &'s Access)> {
+        let steps = &self.drawn.example.trace.steps;
+        let start = steps.partition_point(|step| step.block < self.follow.block);
+        let own = (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == self.follow.block);
+        own.filter_map(|(index, step)| match &step.kind {
+            StepKind::Access(access) if self.shown[access.site] && self.is_followed(step) => {
+                Some((index, step, access))
+            }
+            _ => None,
+        })
+    }
+
+    /// The arrays that are touched: those only read first, then shared memory, then those written.
+    pub fn arrays(&self) -> Vec<usize> {
+        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
+        let mut arrays: Vec<usize> =
+            (0..trace.arrays.len()).filter(|&array| self.sites(array).next().is_some()).collect();
+        arrays.sort_by_key(|&array| {
+            (
+                if self.is_shared(array) { 1 } else { 2 * u8::from(facts.arrays[array].is_written()) },
+                trace.sites.iter().position(|site| site.array == array),
+            )
+        });
+        arrays
+    }
+
+    /// Those of an array's sites that are shown.
+    pub fn sites(&self, array: usize) -> impl Iterator<Item = usize> {
+        let sites = &self.drawn.example.trace.sites;
+        (0..sites.len()).filter(move |&site| self.shown[site] && sites[site].array == array)
+    }
+
+    /// Why some of an array's accesses cannot be placed, and whether they only read.
+    pub fn unlocated(&self, array: usize) -> Option<(String, bool)> {
+        let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
+        let sites = self.sites(array).filter(|&site| !facts.sites[site].is_located && self.image(array).is_none());
+        let site = sites.max_by_key(|&site| trace.sites[site].op)?;
+        Some((self.drawn.notes(site).swap_remove(0), trace.sites[site].op == Op::Read))
+    }
+
+    pub fn is_shared(&self, array: usize) -> bool {
+        self.drawn.example.trace.arrays[array].space == Space::Shared
+    }
+
+    pub fn name(&self, array: usize) -> &str {
+        &self.drawn.example.trace.arrays[array].name
+    }
+
+    pub fn followed(&self) -> String {
+        let trace = &self.drawn.example.trace;
+        let block = if trace.grid.count() > 1 {
+            format!(" of block {}", trace.grid.label(self.follow.block))
+        } else {
+            String::new()
+        };
+        format!("thread {}{block}", trace.block.label(self.follow.thread))
+    }
+}
+
+fn nothing_to_draw(model: &Model, analysis: &Analysis) -> Failure {
+    let name = model.decl(analysis.kernel).bare();
+    match analysis.reasons().first() {
+        Some(reason) => Failure::new(
+            format!("`{name}` cannot be drawn: {} at {}", reason.text, model.sources.place(reason.span)),
+            "give missing headers with -I, or a launch with --grid, --block and --arg",
+        ),
+        None => Failure::new(
+            format!("`{name}` has nothing to draw: it touches no array"),
+            "if other values would make it, give them with --arg",
+        ),
+    }
+}
