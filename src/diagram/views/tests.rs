@@ -202,7 +202,7 @@ fn the_view_that_says_most_leads() {
             "sum_halves" => (View::Flow, "8, 4, 2, 1"),
             "scan_two_sweeps" => (View::Flow, "spread down"),
             "bitonic" => (View::Flow, "swaps"),
-            "transpose_direct" => (View::Map, "rows become columns"),
+            "transpose_direct" => (View::Map, "A transpose"),
             _ => return,
         };
         let caption = subject.draw(view).unwrap().caption;
