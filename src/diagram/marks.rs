@@ -16,6 +16,8 @@ pub const BOXING: f32 = HEAD + PAD;
 const CHORDS: usize = 16;
 /// An arrow goes this much further for each pixel by which it starts or ends nearer to its cell.
 const NEARNESS: f32 = 0.6;
+/// Panels that stand side by side have their braces and stacks over and under them.
+const PRICE_OF_CROSSING: f32 = 150.0;
 /// Rather than go this much further than the shortest way, an arrow is left out.
 const LONGEST_DETOUR: f32 = 220.0;
 /// How far along a panel's edge an arrow's end may move to pass a label.
@@ -160,7 +162,11 @@ impl Scene {
     /// Draws an arrow from some cells of one panel to some of another, and returns its way. It runs from edge to edge,
     /// level with those cells. Where every way crosses a label or a panel, there is no arrow.
     pub fn connect(&mut self, ends: [(Rect, Rect); 2], stroke: Stroke, panels: &[Rect]) -> Option<Vec<(Point, Point)>> {
-        let [starts, ends] = ends.map(|(cells, panel)| ports(cells, panel));
+        let is_beside = ends[0].1.right() < ends[1].1.x || ends[1].1.right() < ends[0].1.x;
+        let [mut starts, mut ends] = ends.map(|(cells, panel)| ports(cells, panel));
+        for port in starts.iter_mut().chain(&mut ends).filter(|port| is_beside && port.outwards.0 == 0.0) {
+            port.cost += PRICE_OF_CROSSING;
+        }
         let curves = |start: &Port, end: &Port| {
             let length = (end.at.0 - start.at.0).hypot(end.at.1 - start.at.1);
             let curve =

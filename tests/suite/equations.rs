@@ -111,3 +111,8 @@ fn a_member_has_its_name() {
     let formula = "out[threadIdx.x].high = in[threadIdx.x].high - in[threadIdx.x].low";
     crate::views::check(source, "--grid 1 --block 8", "map", &[formula]);
 }
+
+#[test]
+fn what_an_earlier_line_overwrites_is_marked_as_old() {
+    check("float before = y[i]; y[i] = x[i] + before; z[i] = before * w[i];", &["z[i] = old(y[i])*w[i]"]);
+}

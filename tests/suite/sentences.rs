@@ -76,3 +76,16 @@ fn two_arrays_that_fill_one_are_a_concatenation() {
     }";
     check(source, "--grid 1 --block 8", "map", &["A concatenation"]);
 }
+
+#[test]
+fn trees_side_by_side_are_not_called_the_blocks() {
+    let source = "__global__ void k(const float* in, float* out) {
+        __shared__ float s[64];
+        int t = threadIdx.x;
+        s[t] = in[t];
+        __syncthreads();
+        for (int by = 8; by > 0; by /= 2) { if (t % 16 < by) s[t] += s[t + by]; __syncthreads(); }
+        if (t % 16 == 0) out[t / 16] = s[t];
+    }";
+    check(source, "--grid 1 --block 64", "flow", &["Each group of 16 threads sums over its own part of s"]);
+}

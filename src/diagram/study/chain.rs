@@ -42,6 +42,9 @@ impl Chain {
         let [queries, keys, values, output] = [queries, keys, values, subject.main?].map(matrix);
         let (queries, keys, values, output) = (queries?, keys?, values?, output?);
         let span = |own: Operand, axis: usize| subject.region(own.array, Crew::Block).span(axis);
+        // The values may be stored with one column for each key.
+        let turned = Operand { along: values.depth, depth: values.along, ..values };
+        let values = if span(keys, keys.along) == span(values, values.along) { values } else { turned };
         let fits = span(queries, queries.along) == span(output, output.along)
             && span(keys, keys.along) == span(values, values.along)
             && ![queries.array, keys.array].contains(&values.array);

@@ -118,8 +118,11 @@ impl Subject<'_> {
         let open = |traced: &crate::kernel::Traced| traced.facts.sites.iter().filter(|site| !site.is_located).count();
         let samples = (trace.status == Status::DataDependent && open(self.drawn) > 0).then(|| self.samples())?;
         let text = |values: &[i64]| values.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
-        let numbers =
-            example.choices.iter().filter(|choice| !choice.name.contains(['[', '@']) && !choice.value.starts_with('['));
+        let is_cell = |name: &str| {
+            name.contains('@')
+                || name.split_once('[').is_some_and(|own| trace.arrays.iter().any(|array| array.name == own.0))
+        };
+        let numbers = example.choices.iter().filter(|choice| !is_cell(&choice.name) && !choice.value.starts_with('['));
         let mut given = Overrides {
             grid: Some(trace.grid),
             block: Some(trace.block),

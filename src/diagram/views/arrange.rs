@@ -68,6 +68,7 @@ impl Subject<'_> {
                 crew,
                 repeats: false,
                 is_beyond: false,
+                is_between: false,
                 is_last: Some(self.stage(group[0])) == last,
                 shows_neighbour: crew == Crew::Thread && self.has_sliding_window(group[0]),
             };
@@ -126,8 +127,12 @@ impl Subject<'_> {
     fn around(&self, panels: &[Panel]) -> Option<Vec<Panel>> {
         let [first, second, result] = panels else { return None };
         let is_join = [first, second, result].map(|panel| self.stage(panel.arrays[0])) == [2, 2, 4];
+        // Arrows reach the result from both sides, so an input has to name its rows.
+        let rows = |panel: &Panel| self.axes(panel.arrays[0]).iter().rev().nth(1).map(|axis| &axis.length);
+        let is_join = is_join && (rows(result).is_none() || [first, second].map(rows).contains(&rows(result)));
+        let result = Panel { is_between: true, ..result.clone() };
         let beyond = Panel { is_beyond: true, is_last: true, ..second.clone() };
-        is_join.then(|| vec![first.clone(), result.clone(), beyond])
+        is_join.then(|| vec![first.clone(), result, beyond])
     }
 
     fn finished(

@@ -43,7 +43,15 @@ impl Funnel {
             Some(super::paint::Look { fill, label, ..look })
         };
         let arrays = subject.groups().into_iter().find(|group| group.contains(&self.input)).unwrap_or(vec![self.input]);
-        let panel = Panel { arrays, crew, is_last: false, is_beyond: false, repeats: false, shows_neighbour: false };
+        let panel = Panel {
+            arrays,
+            crew,
+            is_last: false,
+            is_beyond: false,
+            is_between: false,
+            repeats: false,
+            shows_neighbour: false,
+        };
         let (top, cells) = subject.panel_scene(&panel, (Layout::Down, Budget(16, 4)), u32::MAX, Some(&look));
         let (mut scene, mut y) = (Scene::default(), top.height + 6.0);
         scene.place(top, (-cells.x, 0.0));

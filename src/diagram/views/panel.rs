@@ -34,6 +34,8 @@ pub struct Panel {
     pub is_last: bool,
     /// It is an input that stands on the far side of the result.
     pub is_beyond: bool,
+    /// It is the result in that case, and has no braces at its sides.
+    pub is_between: bool,
     /// It is flat, and would have the same braces as the panel over it.
     pub repeats: bool,
     /// Whether the next thread's cells are outlined too.
@@ -137,7 +139,7 @@ impl Subject<'_> {
         };
         let sides = [(&sheet.columns, for_parts, for_axes), (&sheet.rows, beside, beside)];
         let (array, cells) = (sheet.array, around);
-        for (ruler, for_parts, for_axes) in sides {
+        for (ruler, for_parts, for_axes) in sides.into_iter().take(if panel.is_between { 1 } else { 2 }) {
             let Some(axis) = ruler.axis else { continue };
             let mut outside = cells;
             if let Some(record) = self.record(array).filter(|_| axis + 1 == sheet.axes.len()) {

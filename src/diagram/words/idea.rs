@@ -92,7 +92,13 @@ impl Network {
             && counts[halving - 1] == 1
             && counts[halving..].is_sorted()
             && counts[counts.len() - 1] > 1;
+        // Several trees stand side by side where the last step's threads are a whole tree apart.
+        let last = trace.threads(&trace.steps[run[run.len() - 1].first_step as usize]);
+        let apart = last.iter().nth(1).zip(last.iter().next()).map(|(second, first)| (second - first) as i64);
         match () {
+            () if let Some(width) = apart.filter(|&apart| looks_ahead && distances.first() == Some(&(apart / 2))) => {
+                format!("Each group of {width} threads {verb} its own part of {name} with a tree{at}.")
+            }
             () if is_swap => format!("{who} compares pairs of cells of {name} and swaps some, in {steps}{at}."),
             () if halving == counts.len() && counts[halving - 1] == 1 && halving > 1 => {
                 format!("{who} {tree}{at}; half the threads drop out at each step.")

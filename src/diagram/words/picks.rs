@@ -56,6 +56,9 @@ impl Subject<'_> {
             (_, true) => {
                 format!("{} of {names} (in the range that {indices} gives)", self.phrase_in(array, &one, crew))
             }
+            (false, false) if axis + 2 == axes.len() && one.spread() == [axis + 1] => {
+                format!("part of {each} row of {names} that {indices} picks")
+            }
             (false, false) => {
                 format!("{} of {names} (in {each} {noun} that {indices} picks)", self.phrase_in(array, &one, crew))
             }

@@ -178,7 +178,14 @@ impl Subject<'_> {
         match folded.map(|fold| fold.0) {
             _ if !self.drawn.facts.arrays[main].is_written() => {
                 let is_whole = self.drawn.example.trace.status <= Status::DataDependent;
-                format!("{who} reads {result}{}", if is_whole { ", and this launch writes nothing" } else { "" })
+                format!(
+                    "{who} reads {result}{}",
+                    match (is_whole, self.drawn.example.unreached.is_empty()) {
+                        (true, true) => ", and writes no array",
+                        (true, false) => "; this launch does not reach all of the kernel",
+                        _ => "",
+                    }
+                )
             }
             _ if ops.contains(&Op::Atomic) && inputs.is_empty() => format!("{who} atomically updates {result}"),
             _ if ops.contains(&Op::Atomic) => format!("{who} reads {sources}, and atomically updates {result}"),
@@ -337,7 +344,7 @@ impl Subject<'_> {
             self.unplaced().partition(|&array| trace.arrays[array].space == Space::Texture);
         match () {
             () if trace.status == Status::Partial => ", as far as the kernel is understood".into(),
-            () if !others.is_empty() => format!("; the data decides where in {}", self.names(&others)),
+            () if !others.is_empty() => format!("; not every place in {} is known", self.names(&others)),
             () if !textures.is_empty() => format!("; which texels of {} is not known", self.names(&textures)),
             () => String::new(),
         }

@@ -100,7 +100,10 @@ impl Traced {
                 says_something
                     && (is_said || own.op == Op::Atomic || guard.is_some() && reader.expressions.size(value) > 2)
             }) {
-                Some(line) => lines.push(line),
+                Some(line) => {
+                    lines.push(line);
+                    writer.overwritten.extend((guard.is_none() && own.op == Op::Write).then_some(own.array));
+                }
                 None if lines.is_empty() => break,
                 None => {}
             }

@@ -37,6 +37,8 @@ pub struct Writer<'w> {
     /// So many of those have a line already.
     defined: usize,
     brevity: Brevity,
+    /// The arrays that earlier lines assign to. A load is always of what was there before.
+    pub overwritten: Vec<usize>,
 }
 
 /// How loads are written: `x[i]` or `x[…]`.
@@ -56,6 +58,7 @@ impl<'w> Writer<'w> {
             named: Vec::new(),
             defined: 0,
             brevity: Brevity::Full,
+            overwritten: Vec::new(),
         }
     }
 
@@ -65,7 +68,14 @@ impl<'w> Writer<'w> {
         let (own, facts) = (&self.traced.example.trace.sites[site], &self.traced.facts.sites[site]);
         let name = &self.traced.example.trace.arrays[own.array].name;
         let written = element_in(&own.text, name).map(|text| text.replace(" * ", "*")).filter(is_short);
-        let subscripted = self.traced.subscripted(site).filter(|text| is_short(text) && facts.is_located);
+        let subscripted =
+            self.traced.subscripted(site).filter(|text| is_short(text) && facts.is_located && !text.contains("[-"));
+        // A vector that is a whole row is at none of its columns alone.
+        let is_vector = own.size > self.traced.facts.arrays[own.array].cell;
+        let subscripted = subscripted.map(|text| match text.strip_suffix("[0]") {
+            Some(row) if is_vector => row.to_owned(),
+            _ => text,
+        });
         // The axes say more than one index into all of them, unless it has to be taken apart for that.
         let is_plain = subscripted.as_ref().is_some_and(|text| !text.contains(['/', '%', '+', '-']));
         // Nor do the bytes of a record say as much as its members.
@@ -88,6 +98,11 @@ impl<'w> Writer<'w> {
             Brevity::Full if let Some(text) = choices.into_iter().flatten().next() => text.replace(" + 0]", "]"),
             _ => format!("{name}[…]"),
         }
+    }
+
+    fn loaded(&self, site: usize) -> String {
+        let is_old = self.overwritten.contains(&self.traced.example.trace.sites[site].array);
+        if is_old { format!("old({})", self.place(site)) } else { self.place(site) }
     }
 
     /// `.x`, for the member at a byte of a site's array, if the site's text stands for the whole element.
@@ -278,7 +293,7 @@ impl<'w> Writer<'w> {
             Node::Load(site, Some(Instance::At(byte)), _)
                 if let Some(member) = self.member(site, byte).filter(|_| self.reader.is_member(id)) =>
             {
-                atom(self.place(site) + &member)
+                atom(self.loaded(site) + &member)
             }
             Node::Load(site, instance, _) => {
                 // One place in the source may stand for several numbers: a vector's, or those of several turns.
@@ -287,7 +302,7 @@ impl<'w> Writer<'w> {
                 let at = alike.iter().position(|own| *own == instance).filter(|_| alike.len() > 1);
                 let digits = at.map(|at| at.to_string()).unwrap_or_default();
                 let low = digits.chars().filter_map(|digit| char::from_u32('₀' as u32 + digit.to_digit(10)?));
-                atom(self.place(site) + &low.collect::<String>())
+                atom(self.loaded(site) + &low.collect::<String>())
             }
             Node::Shuffled(value) => atom(format!("shuffle({})", part(value, Grip::Loose))),
             Node::Many(fold, each) => of_many(fold.sign().unwrap_or_default(), each),

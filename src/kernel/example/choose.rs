@@ -15,10 +15,10 @@ use super::ties::Ties;
 use super::trial::{Launch, Merit, Trial};
 use super::wishes::{self, Tier, Wish};
 use crate::config::Overrides;
-use crate::kernel::Purpose;
 use crate::kernel::mask::WARP;
 use crate::kernel::run::{Blocks, Budget};
 use crate::kernel::symbolic::{Comparison, Kind, Sum};
+use crate::kernel::{Purpose, Status};
 
 /// A run that costs this much has done enough blocks.
 const ENOUGH: i64 = 300_000;
@@ -229,6 +229,11 @@ impl<'c, 'a> Chooser<'c, 'a> {
         self.changes.ignores_grid |= is_flattened(0, grid_axes) && is_flattened(1, block_axes);
         if self.changes.ignores_grid || self.launcher.dims[0].is_none() {
             self.changes.grid_axes = [0, 1, 2].map(|axis| before.grid_axes[axis] || grid_axes[axis]);
+        }
+        // Threads that cannot be told apart would all do the same.
+        if trial.feedback.axes == [[false; 3]; 2] && trial.trace.status == Status::Exact && trial.trace.touch_count > 0
+        {
+            self.changes.grid_axes = [false; 3];
         }
         let lacks_block = self.launcher.dims[1].is_none() || is_flattened(1, block_axes) || !trial.launch.has_block;
         if (lacks_block || before.inferred_block.is_some()) && self.overrides.block.or(before.drawn_block).is_none() {

@@ -4,13 +4,15 @@
 //! repaired in the same way, to a small depth. A wish that cannot be met leaves all values as they were.
 
 use super::network::{Network, NodeId};
-use crate::kernel::symbolic::{Comparison, Sum};
+use crate::kernel::symbolic::{Comparison, Operation, Sum};
 
 /// How many repairs in a row, and how many in all, one wish may take.
 const LONGEST_CHAIN: usize = 10;
 const MOST_REPAIRS: u32 = 30;
 /// A move is long if it changes a value by more than this factor.
 const LONG_MOVE: i64 = 8;
+/// How many minima within one another are taken apart.
+const DEEPEST_SPLIT: u32 = 2;
 /// So many neighbouring values are tried before any that are reasoned out.
 const NEIGHBOURS: i64 = 3;
 /// The greatest power of two that is tried for a test which is neither a bound nor a remainder.
@@ -69,7 +71,7 @@ impl Solver {
     /// Makes all the comparisons hold, or changes nothing.
     pub fn wish(&mut self, comparisons: &[Comparison], allowance: Allowance) -> Outcome {
         let (before, mut is_open) = (self.kept.len(), false);
-        for comparison in comparisons {
+        for comparison in &comparisons.iter().flat_map(|own| parts(own, DEEPEST_SPLIT)).collect::<Vec<_>>() {
             let node = self.network.node(comparison.sum());
             let is_kept = |old: &Constraint| old.node == node && old.comparison == *comparison;
             is_open |= self.network.variables_of(node) != 0;
@@ -230,6 +232,25 @@ impl Solver {
     }
 }
 
+/// A bound on the lesser of two is a bound on each, and no one move may meet both.
+fn parts(comparison: &Comparison, depth: u32) -> Vec<Comparison> {
+    let Comparison::NotNegative(sum) = comparison else { return vec![comparison.clone()] };
+    let lesser = sum.monomials().iter().filter(|_| depth > 0).find_map(|own| {
+        let [atom] = &own.atoms[..] else { return None };
+        Some((own, atom.applying(if own.factor > 0 { Operation::Min } else { Operation::Max })?))
+    });
+    let Some((own, operands)) = lesser else { return vec![comparison.clone()] };
+    let with =
+        |operand: &Sum| Comparison::NotNegative(sum.minus(&own.clone().into()).plus(&operand.scaled(own.factor)));
+    let all: Vec<Comparison> = operands.iter().flat_map(|operand| parts(&with(operand), depth - 1)).collect();
+    // What no input bears on cannot be met by itself.
+    if all.iter().any(|part| part.sum().constant().is_some_and(|value| value < 0)) {
+        vec![comparison.clone()]
+    } else {
+        all
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -237,7 +258,7 @@ mod tests {
 
     use super::super::network::Variable;
     use super::*;
-    use crate::kernel::symbolic::{Atom, Kind, Operation};
+    use crate::kernel::symbolic::{Atom, Kind};
     use crate::syntax::BinaryOp;
 
     fn input(index: usize) -> Sum {
@@ -271,6 +292,13 @@ mod tests {
             assert_eq!(solver.wish(&[wish], Allowance::Any), Outcome::Granted);
         }
         assert_eq!(solver.network.value_of(&size), Some(512));
+    }
+
+    #[test]
+    fn the_lesser_of_two_is_raised_by_raising_both() {
+        let (mut solver, lesser) = (solver(), Sum::min(&input(0), &input(1)));
+        assert_eq!(solver.wish(&[Comparison::at_most(&40.into(), &lesser)], Allowance::Any), Outcome::Granted);
+        assert_eq!(solver.network.value_of(&lesser), Some(40));
     }
 
     proptest! {

@@ -63,7 +63,13 @@ impl Cross {
                 2 => ((rect.x - 8.0, (rect.centre().1 - rise / 2.0).max(rect.y + 6.0)), Anchor::End),
                 _ => ((rect.x, rect.bottom() + 18.0), Anchor::Start),
             };
-            name(scene, (x, y), &short(subject, chain, subject.name(matrix.array)), !is_upright(at), anchor);
+            name(
+                scene,
+                (x, y),
+                &short(subject, chain, subject.name(matrix.array)),
+                !is_upright(at) && matrix.along < matrix.depth,
+                anchor,
+            );
             for (line, note) in notes.into_iter().enumerate() {
                 scene.text((x, y + 2.0 + LINE * (line + 1) as f32), note, font::NOTE, anchor, Paint::Muted);
             }
