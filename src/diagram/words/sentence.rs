@@ -142,13 +142,14 @@ impl Subject<'_> {
                 self.phrase_in(main, &written, crew)
             );
         }
+        // Sample data may happen to pick the same place.
+        let is_in_step = |input: usize| {
+            self.is_aligned(input, main, crew)
+                && !story.edges.iter().any(|edge| edge.is_index && [input, main].contains(&edge.to))
+        };
         let source = |group: &&[usize]| match self.phrase(group[0], crew) {
             _ if self.region(group[0], crew).count == 0 => format!("values of {}", self.names(group)),
-            phrase
-                if self.is_aligned(group[0], main, crew)
-                    && phrase != "all"
-                    && self.picker_of(group[0]).or(self.picker_of(main)).is_none() =>
-            {
+            phrase if is_in_step(group[0]) && phrase != "all" => {
                 let noun = ["element", "row", "column"].into_iter().find(|noun| phrase == format!("one {noun}"));
                 format!("the same {} of {}", noun.unwrap_or("part"), self.names(group))
             }
@@ -197,7 +198,7 @@ impl Subject<'_> {
             _ if story.is_copy && is_alone && story.pads => {
                 format!("{who} fills {result} with copies from {}, or else with a constant", first())
             }
-            _ if story.is_copy && is_alone && self.is_aligned(inputs[0][0], main, crew) => {
+            _ if story.is_copy && is_alone && is_in_step(inputs[0][0]) => {
                 format!("{who} copies {} to the same place in {}", first(), self.names(outputs))
             }
             _ if story.is_copy && is_alone && !shrinks && self.region(inputs[0][0], crew).count > 0 => {
@@ -269,7 +270,8 @@ impl Subject<'_> {
                 && (runs > 2 || is_interleaved(step)) =>
             {
                 format!(
-                    "its threads stride through it by {}",
+                    "its threads stride through {} by {}",
+                    self.name(widest),
                     self.step_name(widest, axis, step).unwrap_or(step.to_string())
                 )
             }

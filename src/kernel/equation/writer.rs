@@ -245,7 +245,8 @@ impl<'w> Writer<'w> {
     }
 
     fn whole(&self, id: Id) -> String {
-        let has_gaps = self.written(id).into_iter().any(|part| self.all.is_unknown(part));
+        let has_gaps =
+            self.written(id).into_iter().any(|part| matches!(self.all.get(part), Node::Unknown(_) | Node::Either(..)));
         self.call(id)
             .filter(|_| {
                 has_gaps || self.named.contains(&id) && self.all.size(id) >= LONG_CALL && !self.all.is_total(id)
@@ -284,7 +285,7 @@ impl<'w> Writer<'w> {
         let of_many = |sign: &str, each: Id| (format!("{sign} {}", part(each, Grip::Product)), Grip::Loose);
         let atom = |text: String| (text, Grip::Atom);
         match node {
-            Node::Unknown(_) | Node::Nothing => atom("…".into()),
+            Node::Unknown(_) | Node::Nothing | Node::Either(..) => atom("…".into()),
             Node::Number(_, name) | Node::Name(name) | Node::Running(name, _) if !name.is_empty() => {
                 atom(name.to_string())
             }
@@ -336,7 +337,6 @@ impl<'w> Writer<'w> {
             Node::Choice(test, a, b) => {
                 (format!("{} ? {} : {}", part(test, Grip::Loose), part(a, Grip::Sum), part(b, Grip::Sum)), Grip::Loose)
             }
-            Node::Either(a, b) => (format!("{} or {}", part(a, Grip::Sum), part(b, Grip::Sum)), Grip::Loose),
         }
     }
 }
