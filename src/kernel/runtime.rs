@@ -177,7 +177,7 @@ const DRIVER: &[Row] = &[
 
 /// Those in lower case follow the letter of their type.
 const CUBLAS: &[Row] = &[
-    ("SetStream", Work::Setup, "Sl"),
+    ("SetStream", Work::Setup, "Ss"),
     ("SetVector GetVector SetVectorAsync GetVectorAsync", Work::Copy, "..r.w.s"),
     ("SetMatrix GetMatrix SetMatrixAsync GetMatrixAsync", Work::Copy, "...r.w.s"),
     ("gemm gemm3m gemmBatched", Work::Library, "h......r.r.zc"),
@@ -200,7 +200,8 @@ const CUBLAS: &[Row] = &[
 ];
 
 const CUSPARSE: &[Row] = &[
-    ("SetStream DnVecSetValues DnMatSetValues", Work::Setup, "Sl"),
+    ("SetStream", Work::Setup, "Ss"),
+    ("DnVecSetValues DnMatSetValues", Work::Setup, "Sl"),
     ("CreateCsr CreateCsc CreateCoo CreateConstCsr", Work::Setup, "N...lll"),
     ("CreateDnVec CreateConstDnVec", Work::Setup, "N.l"),
     ("CreateDnMat CreateConstDnMat", Work::Setup, "N...l"),
@@ -209,16 +210,16 @@ const CUSPARSE: &[Row] = &[
     ("SpSV_solve", Work::Library, "h..rrw"),
 ];
 
-const CUSOLVER: &[Row] = &[("DnSetStream SpSetStream", Work::Setup, "Sl")];
+const CUSOLVER: &[Row] = &[("DnSetStream SpSetStream", Work::Setup, "Ss")];
 
 const CUFFT: &[Row] = &[
-    ("SetStream", Work::Setup, "Sl"),
+    ("SetStream", Work::Setup, "Ss"),
     ("ExecC2C ExecR2C ExecC2R ExecZ2Z ExecD2Z ExecZ2D XtExec XtExecDescriptorC2C", Work::Library, "hrw"),
     ("XtMemcpy", Work::Copy, "hwr"),
 ];
 
 const CUDNN: &[Row] = &[
-    ("SetStream", Work::Setup, "Sl"),
+    ("SetStream", Work::Setup, "Ss"),
     ("ConvolutionForward ConvolutionBackwardData ConvolutionBackwardFilter", Work::Library, "h..r.r....z.c"),
     ("ConvolutionBackwardBias AddTensor TransformTensor", Work::Library, "h..rz.c"),
     ("ActivationForward PoolingForward", Work::Library, "h...rz.c"),
@@ -228,7 +229,7 @@ const CUDNN: &[Row] = &[
 ];
 
 const CURAND: &[Row] = &[
-    ("SetStream", Work::Setup, "Sl"),
+    ("SetStream", Work::Setup, "Ss"),
     ("Generate GenerateUniform GenerateUniformDouble GenerateNormal GenerateNormalDouble", Work::Library, "hw"),
     ("GenerateLogNormal GenerateLogNormalDouble GenerateLongLong GeneratePoisson", Work::Library, "hw"),
 ];

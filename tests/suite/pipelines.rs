@@ -592,3 +592,77 @@ fn two_descriptors_of_the_same_buffers_are_no_choice() {
     );
     assert!(tree.ok("pipeline f").out.contains("reads x, y"));
 }
+
+/// The stream of each step of `f`.
+fn streams(host: &str) -> Vec<String> {
+    let name = |step: &Value| step["stream"].as_str().unwrap_or("default").to_owned();
+    list(&tree(host).json("pipeline f --format json")["steps"]).iter().map(name).collect()
+}
+
+#[test]
+fn a_kernel_that_launches_itself_may_exchange_its_pointers() {
+    let host = |again: &str| {
+        format!(
+            "__global__ void r(float* p, float* q, float* s, int n) {{ if (n) r<<<1, 1>>>({again}); b<<<1, 1>>>(p); }}
+             void f(float* x, float* y, float* z) {{ r<<<1, 1>>>(x, y, z, 9); }}"
+        )
+    };
+    assert_eq!(steps(&host("p + 1, s, q, n - 1"), "")[2], "b x>x");
+    assert!(tree(&host("q, p, s, n - 1")).ok("pipeline f").out.contains("launch b; reads x or y; writes x or y "));
+    assert_eq!(steps(&host("q, s, p, n - 1"), "")[2], "b x,y,z>x,y,z");
+    let list = "struct Node { Node* next; }; __global__ void walk(Node* n) { if (n->next) walk<<<1, 1>>>(n->next); }
+        void f(Node* head) { walk<<<1, 1>>>(head); }";
+    let out = tree(list).ok("pipeline f").out;
+    assert!(!out.contains("next->next") && !out.contains("not followed"), "{out}");
+}
+
+#[test]
+fn what_a_loaded_pointer_leads_to_is_not_the_buffer_that_holds_it() {
+    let with = |param: &str, body: &str| {
+        let host = format!(
+            "struct Rows {{ float** all; int n; }}; __device__ float* kept;
+             __global__ void k({param}) {{ {body} }} void f({param}) {{ k<<<1, 32>>>(p); }}"
+        );
+        steps(&host, "")
+    };
+    assert_eq!(with("float** p", "p[1][threadIdx.x] = 1;"), ["k p>*p"]);
+    assert_eq!(with("float** p", "p[threadIdx.x][0] += 1;"), ["k p,*p>*p"]);
+    assert_eq!(with("float** p", "float** rows = p + 1; rows[threadIdx.x][0] = 1;"), ["k p>*p"]);
+    assert_eq!(with("Rows* p", "p->all[threadIdx.x][0] = 1;"), ["k p,*p>*p"]);
+    assert_eq!(with("Rows p", "p.all[0][threadIdx.x] = 1;"), ["k p.all>*p.all"]);
+    assert_eq!(with("float* p", "kept[threadIdx.x] = p[0];"), ["k p,kept>*kept"]);
+}
+
+#[test]
+fn a_partial_trace_may_miss_a_read() {
+    let host = "__device__ float table[32];
+        __global__ void k(float* p, float* q) { p[0] = table[0]; elsewhere(p, q); }
+        void f(float* x, float* y) { k<<<1, 1>>>(x, y); }";
+    assert_eq!(steps(host, ""), ["k >x ?x,y,table"]);
+}
+
+#[test]
+fn captured_work_runs_on_the_stream_of_the_graph() {
+    let host = |end: &str| {
+        format!(
+            "void f(float* x, cudaStream_t s, cudaStream_t r) {{ cudaGraph_t g; cudaGraphExec_t e;
+                cudaStreamBeginCapture(s, mode); b<<<1, 1, 0, s>>>(x); cudaStreamEndCapture(s, &g);
+                cudaGraphInstantiate(&e, g, 0); {end} }}"
+        )
+    };
+    assert_eq!(streams(&host("cudaGraphLaunch(e, r); cudaGraphLaunch(e, 0);")), ["r", "default"]);
+    assert_eq!(streams(&host("")), ["the stream of its graph"]);
+}
+
+#[test]
+fn a_stream_may_be_the_default_one() {
+    let with = |body: &str| streams(&format!("void f(float* x, int m, cudaStream_t s) {{ {body} }}"));
+    assert_eq!(with("b<<<1, 1, 0, m ? s : 0>>>(x);"), ["s or the default stream"]);
+    assert_eq!(
+        with("cudaStream_t r = 0; if (m) cudaStreamCreate(&r); b<<<1, 1, 0, r>>>(x);"),
+        ["r or the default stream"]
+    );
+    assert_eq!(with("cudaStream_t r; if (m) r = s; b<<<1, 1, 0, r>>>(x);"), ["s"]);
+    let scale = |stream| format!("cublasSetStream(h, {stream}); cublasSscal(h, m, 0, x, 1);");
+    assert_eq!(with(&["s", "0", "m ? s : 0"].map(scale).concat()), ["s", "default", "s or the default stream"]);
+}

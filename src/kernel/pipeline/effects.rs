@@ -1,8 +1,10 @@
 //! What kernels do to the buffers that they are given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Argument, Buffer, Pipeline, add_new};
+use super::parent::is_reached_through;
+use super::{Argument, Buffer, BufferId, Pipeline, Stage, add_new};
+use crate::kernel::trace::Trace;
 use crate::kernel::{Analysis, Op, Space};
 use crate::model::{ItemId, Model};
 use crate::syntax::{Expr, ExprKind, Param, Path, Role, StmtKind, Type};
@@ -14,30 +16,82 @@ const DEEPEST_CALL: u32 = 4;
 #[derive(Default, Clone)]
 pub struct Effects(BTreeMap<ItemId, Vec<Touched>>);
 
-/// An array of a kernel. One that is neither read nor written is one of which the example does not tell.
+/// An array of a kernel.
 #[derive(Clone)]
 struct Touched {
+    /// Its own, or that of the array that it is reached through.
     name: String,
+    /// A pointer that is loaded from the array of that name leads to it.
+    is_pointee: bool,
+    used: Use,
+}
+
+/// What a kernel does to an array. With none of these, the example does not tell.
+#[derive(Clone, Copy, Default)]
+struct Use {
     reads: bool,
     writes: bool,
+    /// The part of the kernel that is not traced may do more.
+    is_open: bool,
 }
 
 impl Effects {
     pub fn of(analysis: &Analysis) -> Self {
-        let (real, is_whole) = (analysis.real.as_ref().ok(), analysis.reasons().is_empty());
-        let is_whole = is_whole && real.is_none_or(|real| real.example.trace.started.is_empty());
-        let arrays = real.into_iter().flat_map(|real| real.example.trace.arrays.iter().zip(&real.facts.arrays));
-        // What a pointer in shared memory leads to is none of the host's buffers.
-        let shared: Vec<_> =
-            arrays.clone().map(|(array, _)| array).filter(|array| array.space == Space::Shared).collect();
-        let is_outside = |name: &str| shared.iter().all(|array| array.name != root_of(name));
-        let touched = arrays.filter(|(array, _)| array.space != Space::Shared && is_outside(&array.name));
-        let touched = touched.map(|(array, facts)| {
+        let Ok(real) = &analysis.real else { return Self::default() };
+        let (trace, mut touched) = (&real.example.trace, Vec::new());
+        let is_whole = trace.reasons.is_empty() && trace.started.is_empty();
+        for (index, (array, facts)) in trace.arrays.iter().zip(&real.facts.arrays).enumerate() {
             let (reads, writes) = (facts.ops.iter().any(|&op| op != Op::Write), facts.is_written());
-            // What a part of the kernel only reads, the rest may write.
-            Touched { name: array.name.clone(), reads: reads && (is_whole || writes), writes }
-        });
-        Self([(analysis.kernel, touched.collect())].into())
+            // What a part of the kernel only reads, the rest may write, and the other way round.
+            let is_open = !is_whole && array.space == Space::Global && reads != writes;
+            let used = Use { reads: reads && !is_open, writes, is_open };
+            // Shared memory is none of the host's buffers, and where a pointer in it leads is not known.
+            for origin in origins_of(trace, index).filter(|&origin| trace.arrays[origin].space != Space::Shared) {
+                touched.push(Touched { name: trace.arrays[origin].name.clone(), is_pointee: origin != index, used });
+            }
+        }
+        Self([(analysis.kernel, touched)].into())
+    }
+}
+
+/// The arrays that hold a pointer to this one. It is called after such an array, or as the pointer's load is written.
+fn holders_of(trace: &Trace, array: usize) -> impl Iterator<Item = usize> {
+    let name = &trace.arrays[array].name;
+    let path = name.trim_start_matches('*');
+    let by_name = trace.arrays.iter().enumerate();
+    let by_name = by_name.filter(move |(_, other)| other.name == path || is_reached_through(path, &other.name));
+    let loads = trace.sites.iter().filter(move |site| site.op == Op::Read && site.text == *name && name.contains('['));
+    by_name.map(|(other, _)| other).chain(loads.map(|site| site.array)).filter(move |&other| other != array)
+}
+
+/// The arrays at which the chains of pointers to an array start: itself, if the kernel is handed it.
+fn origins_of(trace: &Trace, array: usize) -> impl Iterator<Item = usize> {
+    let (mut pending, mut chain) = (vec![array], BTreeSet::new());
+    while let Some(link) = pending.pop() {
+        if chain.insert(link) {
+            pending.extend(holders_of(trace, link));
+        }
+    }
+    chain.into_iter().filter(move |&link| holders_of(trace, link).next().is_none())
+}
+
+impl Use {
+    fn of<'t>(arrays: impl Iterator<Item = &'t Touched>) -> Self {
+        arrays.fold(Self::default(), |all, Touched { used, .. }| Self {
+            reads: all.reads || used.reads,
+            writes: all.writes || used.writes,
+            is_open: all.is_open || used.is_open,
+        })
+    }
+
+    fn is_any(self) -> bool {
+        self.reads || self.writes || self.is_open
+    }
+
+    fn add_to(self, step: &mut Stage, buffers: &[BufferId]) {
+        add_new(&mut step.reads, if self.reads { buffers } else { &[] });
+        add_new(&mut step.writes, if self.writes { buffers } else { &[] });
+        add_new(&mut step.unknown, if self.is_open { buffers } else { &[] });
     }
 }
 
@@ -101,32 +155,47 @@ impl Pipeline {
             let kernel = self.steps[index].kernel;
             let params = kernel.map_or(&[][..], |kernel| model.decl(kernel).params());
             let arrays = kernel.and_then(|kernel| effects.0.get(&kernel)).map_or(&[][..], Vec::as_slice);
-            let globals = arrays.iter().filter(|array| params.iter().all(|param| param.name != array.root()));
-            let global = |array: &Touched| self.buffer(Buffer { name: array.root().to_owned(), owner: None, key: 0 });
-            let globals: Vec<_> = globals.clone().zip(globals.map(global)).collect();
-            let step = &mut self.steps[index];
-            for argument in std::mem::take(&mut step.arguments) {
+            for argument in std::mem::take(&mut self.steps[index].arguments) {
                 let param = params.get(argument.position).or(params.last().filter(|last| last.pack));
                 let own = arrays.iter().filter(|array| param.is_some_and(|param| array.is_behind(param, &argument)));
-                let (reads, writes) = (own.clone().any(|array| array.reads), own.clone().any(|array| array.writes));
+                let used = Use::of(own.clone().filter(|array| !array.is_pointee));
                 let element = param.and_then(|param| param.ty.element());
                 // The host may not know an argument's type, where the kernel knows it for a number.
-                let is_pointer = element.is_some() || own.count() > 0 || !argument.field.is_empty() || param.is_none();
-                match (reads || writes, element.is_some_and(Type::is_const)) {
-                    (true, _) => {
-                        add_new(&mut step.reads, if reads { &argument.buffers } else { &[] });
-                        add_new(&mut step.writes, if writes { &argument.buffers } else { &[] });
-                    }
+                let is_pointer =
+                    element.is_some() || own.clone().count() > 0 || !argument.field.is_empty() || param.is_none();
+                let step = &mut self.steps[index];
+                match (used.reads || used.writes, element.is_some_and(Type::is_const)) {
+                    (true, _) => used.add_to(step, &argument.buffers),
                     _ if kernel.is_some_and(|kernel| is_unused(model, kernel, argument.position, DEEPEST_CALL)) => {}
                     (false, true) => add_new(&mut step.reads, &argument.buffers),
                     (false, false) if is_pointer => add_new(&mut step.unknown, &argument.buffers),
                     _ => {}
                 }
+                self.use_pointees(index, &argument.buffers, Use::of(own.filter(|array| array.is_pointee)));
             }
-            for (array, buffer) in globals {
-                add_new(&mut step.reads, array.reads.then_some(buffer).as_slice());
-                add_new(&mut step.writes, array.writes.then_some(buffer).as_slice());
+            for array in arrays.iter().filter(|array| params.iter().all(|param| param.name != array.root())) {
+                let global = [self.buffer(Buffer { name: array.root().to_owned(), owner: None, key: 0 })];
+                if array.is_pointee {
+                    self.use_pointees(index, &global, array.used);
+                } else {
+                    array.used.add_to(&mut self.steps[index], &global);
+                }
             }
         }
+    }
+
+    /// Where the pointers in a buffer lead is not known, so all of that is one buffer, which is called after it.
+    fn use_pointees(&mut self, step: usize, holders: &[BufferId], used: Use) {
+        if !used.is_any() {
+            return;
+        }
+        let pointee = |&id: &BufferId| {
+            let holder = &self.buffers[id];
+            self.buffer(Buffer { name: format!("*{}", holder.name), ..*holder })
+        };
+        let pointees: Vec<BufferId> = holders.iter().map(pointee).collect();
+        let step = &mut self.steps[step];
+        used.add_to(step, &pointees);
+        step.one_of.extend((pointees.len() > 1).then_some(pointees));
     }
 }

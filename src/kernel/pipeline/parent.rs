@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::wording::Arguments;
-use super::{Buffer, BufferId, Pipeline, Stage};
+use super::{Argument, Buffer, BufferId, Pipeline, Stage};
 use crate::model::{ItemId, Model};
 use crate::syntax::Param;
 
@@ -14,6 +14,35 @@ pub(super) struct Parent<'p> {
     pub arguments: Arguments,
     /// The kernel that launches it in turn.
     pub outer: Option<&'p Parent<'p>>,
+}
+
+impl Stage {
+    /// Lets a launch's pointers lead where those of a deeper launch of its kernel do, and tells whether that is anywhere
+    /// new. As in a loop, what is reached through one of its buffers, as a list's next node is, adds nothing.
+    pub(super) fn take_in(&mut self, deeper: &Self, buffers: &[Buffer]) -> bool {
+        let mut has_grown = false;
+        for theirs in &deeper.arguments {
+            let is_alike = |own: &Argument| (own.position, own.field) == (theirs.position, theirs.field);
+            let at = self.arguments.iter().position(is_alike).unwrap_or_else(|| {
+                self.arguments.push(Argument { buffers: Vec::new(), ..*theirs });
+                self.arguments.len() - 1
+            });
+            let own = &mut self.arguments[at].buffers;
+            for &new in &theirs.buffers {
+                let covers = |&old: &BufferId| old == new || is_reached_through(&buffers[new].name, &buffers[old].name);
+                if !own.iter().any(covers) {
+                    own.push(new);
+                    has_grown = true;
+                }
+            }
+        }
+        has_grown
+    }
+}
+
+/// Whether a name is another one, followed by fields or indices.
+pub(super) fn is_reached_through(part: &str, whole: &str) -> bool {
+    part.strip_prefix(whole).is_some_and(|path| path.starts_with(['.', '-', '[']))
 }
 
 impl Parent<'_> {

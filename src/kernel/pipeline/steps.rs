@@ -18,6 +18,8 @@ use crate::syntax::joined;
 
 /// Beyond so many steps, what kernels start is left out.
 const MOST_STEPS: usize = 2000;
+/// A ring of pointers that a kernel hands on to itself takes one run for each of them.
+const MOST_RUNS: usize = 16;
 
 struct Builder<'b, 'a> {
     pipeline: &'b mut Pipeline,
@@ -56,22 +58,23 @@ fn add_all(mut builder: Builder) {
     let entries = &host.journal.entries;
     let runs = |entry: &Entry, graph: SymbolId| entry.work == Work::RunGraph && entry.graph == Some(graph);
     for (index, entry) in entries.iter().enumerate() {
-        let mut frames = builder.frames(entry);
+        let (mut frames, stream) = (builder.frames(entry), entry.stream.map(|id| host.symbols.name(id)));
         let Some(graph) = entry.graph else {
-            builder.add(entry, frames, entry.stream);
+            builder.add(entry, frames, stream);
             continue;
         };
         let (id, name) = (index, host.symbols.name(graph));
         let frame = |text: String| Frame { id, kind: FrameKind::Graph, text, scope: None };
-        let mut nodes =
-            entries[..index].iter().filter(|node| node.graph == Some(graph) && !runs(node, graph)).peekable();
+        // The streams and events of a capture only give the graph its edges. It runs on the stream of its launch.
+        let is_node = |node: &Entry| !matches!(node.work, Work::RunGraph | Work::Record | Work::Wait);
+        let mut nodes = entries[..index].iter().filter(|node| node.graph == Some(graph) && is_node(node)).peekable();
         if !runs(entry, graph) {
-            if !entries[index..].iter().any(|later| runs(later, graph)) {
+            if is_node(entry) && !entries[index..].iter().any(|later| runs(later, graph)) {
                 frames.push(Frame { id: graph, ..frame(format!("added to the graph {name}, to run later")) });
-                builder.add(entry, frames, entry.stream);
+                builder.add(entry, frames, Some("the stream of its graph".into()));
             }
         } else if nodes.peek().is_none() {
-            builder.add(entry, frames, entry.stream);
+            builder.add(entry, frames, stream);
         } else {
             for node in nodes {
                 let mut own = builder.frames(node);
@@ -81,7 +84,7 @@ fn add_all(mut builder: Builder) {
                 let maker = host.made_in_loop.get(&graph);
                 own.retain(|frame| frame.kind != FrameKind::Loop || maker.is_none_or(|maker| frame.id > *maker));
                 let around = [&frames[..], &[frame(format!("the graph {name}"))], &own].concat();
-                builder.add(node, around, node.stream.or(entry.stream));
+                builder.add(node, around, stream.clone());
             }
         }
     }
@@ -118,7 +121,7 @@ impl Builder<'_, '_> {
         vec![self.pipeline.buffer(buffer)]
     }
 
-    fn add(&mut self, entry: &Entry, mut frames: Vec<Frame>, stream: Option<SymbolId>) {
+    fn add(&mut self, entry: &Entry, mut frames: Vec<Frame>, stream: Option<String>) {
         let kind = match entry.work {
             Work::Launch => Kind::Launch,
             Work::Copy => Kind::Copy,
@@ -144,7 +147,7 @@ impl Builder<'_, '_> {
             writes: Vec::new(),
             unknown: Vec::new(),
             one_of: Vec::new(),
-            stream: stream.map(|id| self.host.symbols.name(id)).or_else(|| outer?.stream.clone()),
+            stream: stream.or_else(|| outer?.stream.clone()),
             event: entry.event.map(|id| self.host.symbols.name(id)),
             frames,
             arguments: Vec::new(),
@@ -231,13 +234,25 @@ impl Builder<'_, '_> {
         let reached = model.reached_from(kernel);
         let is_recursive = model.calls_to(kernel).iter().any(|call| reached.contains(&call.from));
         let arguments = if is_recursive { Vec::new() } else { self.wording.launched_with(entry.origin, kernel) };
-        let parent = Parent { kernel, launch: &launch, arguments, outer: self.parent };
-        let given = if is_recursive { BTreeMap::new() } else { parent.given(model, &entry.numbers) };
-        // A parameter whose type is not known may take no number.
-        for given in [given, BTreeMap::new()] {
-            if add_run(self.pipeline, self.program, kernel, &given, u32::MAX, Some(&parent)).is_ok() {
-                break;
+        for _ in 0..MOST_RUNS {
+            self.pipeline.steps.truncate(id);
+            let parent = Parent { kernel, launch: &launch, arguments: arguments.clone(), outer: self.parent };
+            let given = if is_recursive { BTreeMap::new() } else { parent.given(model, &entry.numbers) };
+            // A parameter whose type is not known may take no number.
+            for given in [given, BTreeMap::new()] {
+                if add_run(self.pipeline, self.program, kernel, &given, u32::MAX, Some(&parent)).is_ok() {
+                    break;
+                }
+            }
+            let mut has_grown = false;
+            for deeper in self.pipeline.steps[id..].iter().filter(|step| step.kernel == Some(kernel)) {
+                has_grown |= launch.take_in(deeper, &self.pipeline.buffers);
+            }
+            if !has_grown {
+                return;
             }
         }
+        let text = format!("`{}` may hand itself more buffers than are shown", launch.name);
+        self.pipeline.note_gap(Reason { text, span: launch.span });
     }
 }

@@ -12,6 +12,7 @@ use crate::kernel::ir::OriginId;
 use crate::kernel::run::memory::address_of_local;
 use crate::kernel::run::{Extent, Machine, Value};
 use crate::kernel::runtime::{Role, Work};
+use crate::kernel::term::{Term, TermId};
 use crate::kernel::trace::Reason;
 use crate::syntax::Scalar;
 
@@ -94,6 +95,9 @@ impl Machine<'_, '_> {
             (Work::Setup, Some(subject)) if call.is_pointer_attribute => {
                 host.links.entry(subject).or_default().extend(call.linked);
             }
+            (Work::Setup, Some(subject)) if operands.iter().any(|operand| operand.role == Role::Stream) => {
+                host.links.insert(subject, Vec::from_iter(call.entry.stream));
+            }
             (Work::Setup, Some(subject)) if !call.linked.is_empty() => drop(host.links.insert(subject, call.linked)),
             (Work::Setup, _) => {}
             (Work::BeginCapture, _) => host.capture = Some((host.journal.entries.len(), call.entry.graph)),
@@ -166,7 +170,7 @@ impl Machine<'_, '_> {
             }
             Role::Beta => call.is_beta_zero = self.points_to_zero(value),
             Role::Workspace => call.is_idle = number(value) == Some(0),
-            Role::Stream => call.entry.stream = self.any_handle(value, operand),
+            Role::Stream => call.entry.stream = self.any_stream(value, operand),
             Role::Handle => {
                 let handle = self.handle(value);
                 call.entry.stream = handle.and_then(|handle| self.host().links.get(&handle)?.first().copied());
@@ -347,6 +351,32 @@ impl Machine<'_, '_> {
             _ => Vec::from_iter(names).join(" or ").as_str().into(),
         };
         Some(self.make_symbol(name, 0, false, 0))
+    }
+
+    /// The same for a stream, where null is one of those that it may be.
+    fn any_stream(&mut self, value: &Value, operand: &Operand) -> Option<SymbolId> {
+        let (named, term) = (self.any_handle(value, operand)?, value.term(&mut self.terms));
+        if !self.is_null_on_a_path(term) {
+            return Some(named);
+        }
+        let name = format!("{} or the default stream", self.host().symbols.name(named));
+        Some(self.make_symbol(name.as_str().into(), 0, false, 0))
+    }
+
+    /// Whether null is among the values that branches and loops have merged into one.
+    fn is_null_on_a_path(&self, merged: TermId) -> bool {
+        // Term 0 is what was never assigned.
+        let (mut pending, mut seen) = (vec![merged], FxHashSet::from_iter([0]));
+        while let Some(id) = pending.pop() {
+            match self.terms.get(id) {
+                _ if !seen.insert(id) => {}
+                Term::Const(0) | Term::Name(_, 0) => return true,
+                Term::Either(_, one, other) | Term::Choice(_, one, other) => pending.extend([one, other]),
+                Term::Carried(_, inner) | Term::Variable(_, inner) => pending.push(inner),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// The buffers that a pointer or a descriptor may lead into.
