@@ -96,6 +96,8 @@ pub enum ScopeKind {
     Callee(ItemId),
     /// With its test, if it has one.
     Loop(Option<OriginId>),
+    /// A loop whose test comes after its body.
+    Do(OriginId),
     /// A loop over this range.
     Each(OriginId),
     /// A side of a branch whose test is not known.

@@ -82,10 +82,7 @@ impl Shape {
         let listed = |at: usize| {
             args.get(at).and_then(|array| pointed_arguments(array, launcher, expr.span)).unwrap_or_default()
         };
-        let fields = || {
-            ["gridDim", "blockDim", "dynamicSmemBytes", "stream"]
-                .map(|field| assigned_field(args.first()?, field, launcher))
-        };
+        let fields = || args.first().map(|config| assigned_fields(config, launcher)).unwrap_or_default();
         let (config, kernel_args) = match name {
             _ if name.ends_with("GGL") => (pick([1, 2, 3, 4]), rest(5)),
             _ if name.ends_with("Ex") => (fields(), rest(2)),
@@ -160,17 +157,22 @@ fn pointed_arguments(array: &Expr, launcher: &Decl, before: Span) -> Option<Vec<
     found
 }
 
-/// The `value` of `config.field = value`.
-fn assigned_field(config: &Expr, field: &str, launcher: &Decl) -> Option<Expr> {
-    let (object, mut found) = (config.peeled().to_string(), None);
-    launcher.body()?.walk(&mut |expr| {
-        if let ExprKind::Assign(None, target, value) = &expr.kind
-            && matches!(&target.kind, ExprKind::Member { base, name, .. } if name.name == field && base.to_string() == object)
-        {
-            found = Some((**value).clone());
-        }
+/// The `value` of `config.field = value`, for the grid, the block, the shared bytes and the stream.
+fn assigned_fields(config: &Expr, launcher: &Decl) -> [Option<Expr>; 4] {
+    const FIELDS: [&str; 4] = ["gridDim", "blockDim", "dynamicSmemBytes", "stream"];
+    let (object, mut found) = (config.peeled().to_string(), [None; 4]);
+    launcher.body().into_iter().for_each(|body| {
+        body.walk(&mut |expr| {
+            if let ExprKind::Assign(None, target, value) = &expr.kind
+                && let ExprKind::Member { base, name, .. } = &target.kind
+                && let Some(at) = FIELDS.iter().position(|field| name.name == *field)
+                && base.to_string() == object
+            {
+                found[at] = Some(&**value);
+            }
+        });
     });
-    found
+    found.map(Option::<&Expr>::cloned)
 }
 
 fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Vec<String>) {

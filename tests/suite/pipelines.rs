@@ -666,3 +666,9 @@ fn a_stream_may_be_the_default_one() {
     let scale = |stream| format!("cublasSetStream(h, {stream}); cublasSscal(h, m, 0, x, 1);");
     assert_eq!(with(&["s", "0", "m ? s : 0"].map(scale).concat()), ["s", "default", "s or the default stream"]);
 }
+
+#[test]
+fn a_loop_that_tests_last_runs_at_least_once() {
+    let said = tree("void f(float* x, int n) { do { b<<<1, 1>>>(x); } while (--n > 0); }").ok("pipeline f").out;
+    assert!(said.contains("once, and again while"), "{said}");
+}

@@ -89,3 +89,17 @@ fn trees_side_by_side_are_not_called_the_blocks() {
     }";
     check(source, "--grid 1 --block 64", "flow", &["Each group of 16 threads sums over its own part of s"]);
 }
+
+#[test]
+fn the_footer_has_the_total_that_sample_offsets_add_up_to() {
+    let tree = crate::driver::Tree::of(
+        "__global__ void k(const int* starts, const float* in, float* out, int count, int total) {
+            int i = threadIdx.x;
+            if (i >= count) return;
+            int end = i + 1 < count ? starts[i + 1] : total;
+            for (int j = starts[i]; j < end; j++) out[j] = in[i];
+        }",
+    );
+    tree.ok("diagram k -o k.svg --grid 1 --block 4 --arg count=4");
+    assert!(tree.read("k.svg").contains("total = 10"), "{}", tree.read("k.svg"));
+}

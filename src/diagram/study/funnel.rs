@@ -105,7 +105,9 @@ impl Funnel {
                 };
                 (array, next < u32::MAX && between.any(is_spread))
             });
-        Some(Self { trees, meeting, input, others })
+        // A butterfly that does not plainly combine may leave each lane with a result of its own.
+        let is_mixing = trees[0].is_butterfly && trees[0].fold.and_then(Fold::sign).is_none() && meeting.is_none();
+        (!is_mixing).then_some(Self { trees, meeting, input, others })
     }
 
     /// The operations of the first rounds, each of which goes through all levels.

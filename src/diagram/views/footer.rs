@@ -4,19 +4,20 @@ use crate::config::View;
 use crate::diagram::font;
 use crate::diagram::frame::WIDEST_NOTE;
 use crate::diagram::study::Subject;
-use crate::kernel::{Source, Traced};
+use crate::kernel::{Choice, Source, Traced};
 
 /// The key gives way until this many of the example's values fit.
 const FEWEST_VALUES: usize = 4;
 
 impl Subject<'_> {
     /// `key` is sentences, the most needed first. What does not fit is left out: the page lists every value.
-    pub(super) fn footer(&self, view: View, key: &str) -> String {
+    /// `rerun` has the values of a run on sample data, where a total may have had to change.
+    pub(super) fn footer(&self, view: View, key: &str, rerun: &[Choice]) -> String {
         let traced = if view == View::Warp { self.real } else { self.drawn };
         let mut sentences: Vec<&str> = key.split_inclusive(". ").collect();
         let mut count = traced.example.summary.len();
         loop {
-            let line = format!("{} · {}. {}", view.name(), self.launch(traced, count), sentences.concat());
+            let line = format!("{} · {}. {}", view.name(), self.launch(traced, count, rerun), sentences.concat());
             if font::NOTE.width(&line) <= WIDEST_NOTE || sentences.is_empty() && count == 0 {
                 return line.trim_end().to_owned();
             } else if count > FEWEST_VALUES || sentences.len() <= 1 && count > 0 {
@@ -28,7 +29,7 @@ impl Subject<'_> {
     }
 
     /// "3 blocks of 8 threads (really 256); n = 21 (assumed)", with at most `most` values.
-    fn launch(&self, traced: &Traced, most: usize) -> String {
+    fn launch(&self, traced: &Traced, most: usize, rerun: &[Choice]) -> String {
         let (example, trace, real) = (&traced.example, &traced.example.trace, &self.real.example);
         let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
         let blocks = if trace.has_all_blocks() { blocks } else { format!("the first {} of {blocks}", trace.blocks) };
@@ -44,9 +45,10 @@ impl Subject<'_> {
         for (source, remark) in [(Source::Code, ""), (Source::Author, " (given)"), (Source::Assumed, " (assumed)")] {
             let mut values: Vec<(String, &str)> = Vec::new();
             for choice in choices.iter().take(most).filter(|choice| choice.source == source) {
-                match values.last_mut().filter(|last| last.1 == choice.value) {
+                let value = &rerun.iter().find(|own| own.name == choice.name).unwrap_or(choice).value;
+                match values.last_mut().filter(|last| last.1 == value) {
                     Some(last) => last.0 += &format!(" = {}", choice.name),
-                    None => values.push((choice.name.clone(), &choice.value)),
+                    None => values.push((choice.name.clone(), value)),
                 }
             }
             if !values.is_empty() {

@@ -34,7 +34,7 @@ use super::scene::{Note, Paint, Scene};
 use super::study::Subject;
 use super::study::scan::LongScan;
 use crate::config::{Failure, View};
-use crate::kernel::{StepKind, listed};
+use crate::kernel::{Choice, StepKind, listed};
 use timeline::Timeline;
 
 /// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
@@ -98,8 +98,9 @@ impl Subject<'_> {
 
     /// As things stand before the step `until`.
     fn frame(&self, view: View, until: u32) -> Option<Scene> {
+        let (sampled, rerun) = (view == View::Map).then(|| self.on_samples(until)).flatten().unzip();
         let (mut body, caption, notes) = match view {
-            View::Map => self.on_samples(until).unwrap_or_else(|| map::draw(self, until)),
+            View::Map => sampled.unwrap_or_else(|| map::draw(self, until)),
             View::Footprint => footprint::draw(self, until),
             View::Flow if let Some(scan) = LongScan::of(self) => scan.draw(self),
             View::Flow if let Some(funnel) = self.funnel() => funnel.draw(self),
@@ -132,12 +133,12 @@ impl Subject<'_> {
             (text, font::NOTE, Paint::Bad)
         }));
         let key: Vec<String> = keys.into_iter().map(|key| key.0).collect();
-        notes.push((self.footer(view, &key.join(" ")), font::NOTE, Paint::Muted));
+        notes.push((self.footer(view, &key.join(" "), &rerun.unwrap_or_default()), font::NOTE, Paint::Muted));
         Some(Scene { origin: self.origin(), ..body.framed(self.kernel_name(), caption, &notes) })
     }
 
-    /// The map of the same launch on sample data, where that shows more.
-    fn on_samples(&self, until: u32) -> Option<Drawing> {
+    /// The map of the same launch on sample data, where that shows more; and the values in that run.
+    fn on_samples(&self, until: u32) -> Option<(Drawing, Vec<Choice>)> {
         let (analysis, sample) = (until == u32::MAX).then(|| self.run_on_samples())??;
         let mut subject = Subject::new(self.model, &analysis, &self.focus).ok()?;
         subject.sample = sample;
@@ -146,7 +147,7 @@ impl Subject<'_> {
         scene
             .patches
             .retain(|patch| patch.array < self.drawn.facts.arrays.len() && self.unlocated(patch.array).is_none());
-        Some((scene, caption, notes))
+        Some(((scene, caption, notes), subject.drawn.example.choices.clone()))
     }
 
     /// A block's run cut at its barriers, its shuffles and the turns of its outermost loops: the step at which each

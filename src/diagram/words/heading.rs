@@ -55,7 +55,14 @@ impl Subject<'_> {
             Some(_) => self.gist()?,
             None if first.is_some_and(|first| self.is_transposed(first, main)) && is_copy => "A transpose",
             None if story.is_copy && self.is_joined_from(inputs, main) => "A concatenation",
-            None if is_copy && story.pads => "Padding",
+            None if is_copy
+                && story.pads
+                && results == 1
+                && self.cells(main).0.iter().all(|entry| entry.1.is_certain)
+                && self.is_larger(main, inputs[0][0]) =>
+            {
+                "Padding"
+            }
             None if self.pairs_all(inputs, crew) => "All pairs",
             None if self.is_elementwise(inputs, crew) => {
                 let (trace, cell) = (&self.drawn.example.trace, self.drawn.facts.arrays[main].cell);
@@ -104,6 +111,11 @@ impl Subject<'_> {
         let partial =
             part.spread().into_iter().filter(|&axis| part.len(axis) < axes[axis].extent && part.runs(axis).len() == 1);
         crew == Crew::Thread && self.is_reread(array) && part.spread().len() > 1 && partial.count() > 0
+    }
+
+    fn is_larger(&self, array: usize, other: usize) -> bool {
+        let size = |array: usize| self.axes(array).iter().map(|axis| axis.extent).product::<i64>();
+        size(array) > size(other)
     }
 
     /// Whether several inputs, each read once, fill a result between them.

@@ -99,6 +99,7 @@ impl Subject<'_> {
         match spread[..] {
             _ if part.count == 0 => "some elements".into(),
             [axis] if axis == last && is_whole(axis) && last > 0 => "one row".into(),
+            [] if self.unlocated(array).is_some() => "some elements".into(),
             [] => "one element".into(),
             _ if !part.is_box() && is_compact && self.has_sliding_window(array) => {
                 format!("a {}-point stencil", part.count)
@@ -121,7 +122,9 @@ impl Subject<'_> {
                 }
             }
             [_] if crew != Crew::Thread && axes.len() == 1 => "its share".into(),
-            [axis] => match part.step(axis) {
+            [axis] => match part.step(axis).filter(|_| {
+                part.runs(axis).iter().all(|run| run.end - run.start == part.len(axis) / part.runs(axis).len() as i64)
+            }) {
                 Some(step) => {
                     let (runs, step) = (part.runs(axis), self.step_name(array, axis, step).unwrap_or(step.to_string()));
                     let what = match runs[0].end - runs[0].start {

@@ -58,6 +58,7 @@ impl<'w, 'a> Wording<'w, 'a> {
                 }
                 ScopeKind::Loop(None) => (FrameKind::Loop, "repeat".into()),
                 ScopeKind::Loop(Some(test)) => (FrameKind::Loop, format!("repeat while {}", self.text(*test))),
+                ScopeKind::Do(test) => (FrameKind::Loop, format!("once, and again while {}", self.text(*test))),
                 ScopeKind::Each(range) => (FrameKind::Loop, format!("for each in {}", self.text(*range))),
                 condition => (FrameKind::Condition, self.condition(condition, true)),
             };

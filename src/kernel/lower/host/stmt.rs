@@ -29,7 +29,10 @@ impl<'a> Lowerer<'a> {
                 return None;
             }
             StmtKind::Loop { test, step, body, test_first } => {
-                let kind = ScopeKind::Loop(test.as_ref().map(|test| self.origin(test)));
+                let kind = match test.as_ref().map(|test| self.origin(test)) {
+                    Some(test) if !test_first => ScopeKind::Do(test),
+                    test => ScopeKind::Loop(test),
+                };
                 self.general_loop(kind, stmt.span, |this| {
                     let test = test.as_ref().map_or(Ir::Const(1), |test| this.truth(test, env));
                     let step = step.as_ref().map_or(Ir::NOTHING, |step| this.operand(step, env).ir);

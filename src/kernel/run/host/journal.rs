@@ -117,7 +117,10 @@ impl Journal {
 
     /// The open loops, from the inside out.
     pub fn loops(&self) -> impl Iterator<Item = &Scope> {
-        self.open.iter().rev().filter(|scope| matches!(scope.kind, ScopeKind::Loop(_) | ScopeKind::Each(_)))
+        self.open
+            .iter()
+            .rev()
+            .filter(|scope| matches!(scope.kind, ScopeKind::Loop(_) | ScopeKind::Do(_) | ScopeKind::Each(_)))
     }
 
     pub fn is_open(&self, id: usize) -> bool {
