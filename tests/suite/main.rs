@@ -19,6 +19,8 @@ mod limits;
 mod manual;
 mod meaning;
 mod noise;
+mod pipeline_buffers;
+mod pipeline_figures;
 mod pipelines;
 mod preprocessor;
 mod ptx;

@@ -28,12 +28,14 @@ use crate::kernel::{Access, Analysis, Equations, Op, Space, Step, StepKind, Trac
 use crate::model::Model;
 use axes::{Axis, Region};
 use cells::{Cells, Crew};
+use chain::Chain;
 use focus::{Follow, choose_follow};
 use funnel::Funnel;
 use image::Image;
 use lengths::Lengths;
 use product::Product;
 use sample::Sample;
+use scan::LongScan;
 use staging::Staging;
 use story::Story;
 
@@ -61,6 +63,8 @@ pub struct Subject<'s> {
     stagings: OnceCell<Vec<Staging>>,
     product: OnceCell<Option<Product>>,
     funnel: OnceCell<Option<Funnel>>,
+    chain: OnceCell<Option<Chain>>,
+    long_scan: OnceCell<Option<LongScan>>,
     /// The made-up contents that the trace was run on.
     pub sample: Vec<Sample>,
 }
@@ -107,6 +111,8 @@ impl<'s> Subject<'s> {
             stagings: OnceCell::new(),
             product: OnceCell::new(),
             funnel: OnceCell::new(),
+            chain: OnceCell::new(),
+            long_scan: OnceCell::new(),
             sample: Vec::new(),
         };
         let worth = |&array: &usize| {
@@ -148,6 +154,14 @@ impl<'s> Subject<'s> {
 
     pub fn product(&self) -> Option<&Product> {
         self.product.get_or_init(|| Product::of(self)).as_ref()
+    }
+
+    pub fn chain(&self) -> Option<&Chain> {
+        self.chain.get_or_init(|| Chain::of(self)).as_ref()
+    }
+
+    pub fn long_scan(&self) -> Option<&LongScan> {
+        self.long_scan.get_or_init(|| LongScan::of(self)).as_ref()
     }
 
     /// A reduction by shuffles, unless most of it happens in shared memory.

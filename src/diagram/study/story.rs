@@ -107,6 +107,11 @@ impl Story {
         reached.contains(&from)
     }
 
+    /// Whether another array decides places in one.
+    pub fn is_picked(&self, array: usize) -> bool {
+        self.edges.iter().any(|edge| edge.is_index && edge.to == array)
+    }
+
     /// The arrays in which one decides the place.
     pub fn picked_by(&self, array: usize) -> impl Iterator<Item = usize> {
         self.edges.iter().filter(move |edge| edge.from == array && edge.is_index).map(|edge| edge.to)
@@ -114,6 +119,28 @@ impl Story {
 }
 
 impl Subject<'_> {
+    /// The array whose values lead into one with no other on the way.
+    pub fn picker_of(&self, array: usize) -> Option<usize> {
+        let story = self.story();
+        let all = || story.edges.iter().filter(|edge| edge.is_index && edge.to == array).map(|edge| edge.from);
+        let mut direct =
+            all().filter(|&own| !self.is_shared(own) && !all().any(|other| story.picked_by(own).any(|to| to == other)));
+        direct.next().filter(|_| direct.next().is_none())
+    }
+
+    /// The one axis on which the data decides the subscripts.
+    pub fn picked_axis(&self, array: usize) -> Option<usize> {
+        let (facts, axes) = (&self.drawn.facts, self.axes(array));
+        if facts.arrays[array].axes.len() <= 1 {
+            return (axes.len() == 1).then_some(0);
+        }
+        let subscripts =
+            self.sites(array).flat_map(|site| facts.sites[site].subscripts.iter().zip(&facts.arrays[array].axes));
+        let mut pitches = subscripts.filter(|own| own.0.is_picked).map(|own| own.1.pitch);
+        let pitch = pitches.next().filter(|first| pitches.all(|other| other == *first))?;
+        axes.iter().position(|axis| axis.pitch == pitch)
+    }
+
     /// Whether an array only holds a few settings, which every thread reads.
     pub fn is_settings(&self, array: usize) -> bool {
         const MOST_SETTINGS: usize = 8;
@@ -145,7 +172,7 @@ impl Subject<'_> {
         let main = self.main.unwrap_or(0);
         let worth = |group: &Vec<usize>| {
             let (array, cells) = (group[0], self.cells(group[0]));
-            let is_picked = story.edges.iter().any(|edge| edge.is_index && edge.to == array);
+            let is_picked = story.is_picked(array);
             let is_on_the_way = group.iter().any(|&own| story.feeds(own, main) || story.picked_by(own).count() > 0);
             let is_scalar = cells.0.len() == 1 && !is_picked;
             let own = cells.count(|cell: &Cell| cell.is_of(story.crew));

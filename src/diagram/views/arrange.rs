@@ -46,7 +46,7 @@ impl Subject<'_> {
             () if self.is_shared(array) => 3,
             () if self.drawn.facts.arrays[array].is_written() => 4,
             () if self.story().picked_by(array).all(|picked| self.drawn.facts.arrays[picked].is_written()) => 2,
-            () => u8::from(self.story().edges.iter().any(|edge| edge.is_index && edge.to == array)),
+            () => u8::from(self.story().is_picked(array)),
         }
     }
 
@@ -97,6 +97,8 @@ impl Subject<'_> {
         let mut best = (f32::MIN, 0.0, &panels, (Layout::Down, BUDGETS[0]));
         for (rank, budget) in BUDGETS.into_iter().enumerate() {
             let share = 1.0 - PRICE_OF_LESS * rank as f32;
+            let hiding =
+                if panels.iter().any(|panel| self.hides_own_cells(panel, budget)) { PRICE_OF_HIDING } else { 0.0 };
             for (panels, layout) in orders.clone() {
                 let share = share + if are_flat && layout == Layout::Down { WORTH_OF_LINING_UP } else { 0.0 };
                 if share * AMPLE_ZOOM <= best.0 {
@@ -105,22 +107,22 @@ impl Subject<'_> {
                 let scene = self.laid_out(panels, (layout, budget), until, None).0;
                 let zoom = (ON_A_SLIDE.0 / scene.width).min((ON_A_SLIDE.1 - taken) / scene.height);
                 // A page has less room across than a slide.
-                let hides = |panel: &Panel| {
-                    let (array, own) = (panel.arrays[0], self.region(panel.arrays[0], Crew::Thread).count);
-                    let sheet = || Sheet::new(self, array, panel.crew, budget);
-                    let is_own = |cell: &(i64, Rect)| self.cells(array).get(cell.0).is_some_and(|cell| cell.by_thread);
-                    let seen =
-                        |sheet: Sheet| sheet.patches().iter().flat_map(|patch| patch.cells()).filter(is_own).count();
-                    (2..=MOST_KEPT_IN_SIGHT).contains(&own) && sheet().is_some_and(|sheet| seen(sheet) < own)
-                };
-                let share = share - if panels.iter().any(hides) { PRICE_OF_HIDING } else { 0.0 };
-                let worth = share * zoom.min(AMPLE_ZOOM) * (ROOM / scene.width).min(1.0);
+                let worth = (share - hiding) * zoom.min(AMPLE_ZOOM) * (ROOM / scene.width).min(1.0);
                 if worth > best.0 {
                     best = (worth, zoom, panels, (layout, budget));
                 }
             }
         }
         (best.1, best.2.clone(), best.3)
+    }
+
+    /// Whether the followed thread has only a few cells in a panel, and some of those are left out.
+    fn hides_own_cells(&self, panel: &Panel, budget: Budget) -> bool {
+        let (array, own) = (panel.arrays[0], self.region(panel.arrays[0], Crew::Thread).count);
+        let is_own = |cell: &(i64, Rect)| self.cells(array).get(cell.0).is_some_and(|cell| cell.by_thread);
+        let seen = |sheet: Sheet| sheet.patches().iter().flat_map(|patch| patch.cells()).filter(is_own).count();
+        (2..=MOST_KEPT_IN_SIGHT).contains(&own)
+            && Sheet::new(self, array, panel.crew, budget).is_some_and(|sheet| seen(sheet) < own)
     }
 
     /// Two inputs on either side of their one result.

@@ -18,7 +18,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let (groups, crew) = (subject.groups(), subject.level());
     // Shared memory that only passes values on is the business of other views, and settings are no part of the story.
     let is_scratch = |group: &Vec<usize>| {
-        let is_picked = subject.story().edges.iter().any(|edge| edge.is_index && edge.to == group[0]);
+        let is_picked = subject.story().is_picked(group[0]);
         let is_minor = subject.is_shared(group[0]) && !is_picked
             || subject.is_settings(group[0])
             || subject.only_bounds_loops(group[0]);

@@ -32,7 +32,6 @@ pub use pipeline::{PAGE_COLUMN, is_abridged, pipeline};
 use super::font;
 use super::scene::{Note, Paint, Scene};
 use super::study::Subject;
-use super::study::scan::LongScan;
 use crate::config::{Failure, View};
 use crate::kernel::{Choice, StepKind, listed};
 use timeline::Timeline;
@@ -52,7 +51,7 @@ impl Subject<'_> {
         let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
         let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
-        let flow_leads = is_network || self.funnel().is_some() || LongScan::of(self).is_some();
+        let flow_leads = is_network || self.funnel().is_some() || self.long_scan().is_some();
         let in_order = [
             (View::Tiles, tiles_lead),
             (View::Lanes, !trace.tensors.multiplications.is_empty()),
@@ -102,7 +101,7 @@ impl Subject<'_> {
         let (mut body, caption, notes) = match view {
             View::Map => sampled.unwrap_or_else(|| map::draw(self, until)),
             View::Footprint => footprint::draw(self, until),
-            View::Flow if let Some(scan) = LongScan::of(self) => scan.draw(self),
+            View::Flow if let Some(scan) = self.long_scan() => scan.draw(self),
             View::Flow if let Some(funnel) = self.funnel() => funnel.draw(self),
             View::Flow => self.network.draw(self, until)?,
             View::Warp => warp::draw(self)?,
@@ -179,7 +178,7 @@ impl Subject<'_> {
     /// One scene for each step, all laid out alike.
     fn frames(&self, view: View) -> Vec<Scene> {
         let cuts = match view {
-            View::Flow if self.funnel().is_none() && LongScan::of(self).is_none() => self.network.cuts(),
+            View::Flow if self.funnel().is_none() && self.long_scan().is_none() => self.network.cuts(),
             View::Map | View::Footprint => {
                 let starts = self.stages(self.follow.block).into_iter().map(|stage| stage.0);
                 starts.filter(|&step| self.drawn.example.trace.access(step).is_some()).skip(1).collect()

@@ -5,28 +5,6 @@ use crate::diagram::study::axes::Region;
 use crate::diagram::study::cells::Crew;
 
 impl Subject<'_> {
-    /// The array whose values lead into one with no other on the way.
-    pub fn picker_of(&self, array: usize) -> Option<usize> {
-        let story = self.story();
-        let all = || story.edges.iter().filter(|edge| edge.is_index && edge.to == array).map(|edge| edge.from);
-        let mut direct =
-            all().filter(|&own| !self.is_shared(own) && !all().any(|other| story.picked_by(own).any(|to| to == other)));
-        direct.next().filter(|_| direct.next().is_none())
-    }
-
-    /// The one axis on which the data decides the subscripts.
-    pub fn picked_axis(&self, array: usize) -> Option<usize> {
-        let (facts, axes) = (&self.drawn.facts, self.axes(array));
-        if facts.arrays[array].axes.len() <= 1 {
-            return (axes.len() == 1).then_some(0);
-        }
-        let subscripts =
-            self.sites(array).flat_map(|site| facts.sites[site].subscripts.iter().zip(&facts.arrays[array].axes));
-        let mut pitches = subscripts.filter(|own| own.0.is_picked).map(|own| own.1.pitch);
-        let pitch = pitches.next().filter(|first| pitches.all(|other| other == *first))?;
-        axes.iter().position(|axis| axis.pitch == pitch)
-    }
-
     /// What one index along an axis stands for.
     fn slice_noun(&self, array: usize, axis: usize) -> &'static str {
         match (self.axes(array).len(), self.axes(array).len() - 1 - axis) {

@@ -54,10 +54,12 @@ impl Subject<'_> {
             return counting;
         }
         let (clause, doubt) = (self.clause(groups, crew), self.uncertainty());
-        let heading = self.heading_for(&self.inputs(groups, crew), crew, self.picking(groups, "").is_some());
-        let remark = match self.picking(groups, "") {
-            Some(_) => self.picking(groups, &clause),
-            None => self.remark_on(groups, crew).filter(|_| doubt.is_empty()),
+        let has_picks = self.picking(groups, "").is_some();
+        let heading = self.heading_for(&self.inputs(groups, crew), crew, has_picks);
+        let remark = if has_picks {
+            self.picking(groups, &clause)
+        } else {
+            self.remark_on(groups, crew).filter(|_| doubt.is_empty())
         };
         let remark = remark.map(|remark| format!("; {remark}")).unwrap_or_default();
         let (others, looping) = (self.other_results(groups), self.looping(crew));
@@ -143,10 +145,8 @@ impl Subject<'_> {
             );
         }
         // Sample data may happen to pick the same place.
-        let is_in_step = |input: usize| {
-            self.is_aligned(input, main, crew)
-                && !story.edges.iter().any(|edge| edge.is_index && [input, main].contains(&edge.to))
-        };
+        let is_in_step =
+            |input: usize| self.is_aligned(input, main, crew) && !story.is_picked(input) && !story.is_picked(main);
         let source = |group: &&[usize]| match self.phrase(group[0], crew) {
             _ if self.region(group[0], crew).count == 0 => format!("values of {}", self.names(group)),
             phrase if is_in_step(group[0]) && phrase != "all" => {
@@ -335,7 +335,7 @@ impl Subject<'_> {
 
     /// The arrays with accesses that have no known place, and no array of indices to explain that.
     fn unplaced(&self) -> impl Iterator<Item = usize> {
-        let is_explained = |array: usize| self.story().edges.iter().any(|edge| edge.is_index && edge.to == array);
+        let is_explained = |array: usize| self.story().is_picked(array);
         self.arrays().into_iter().filter(move |&array| self.unlocated(array).is_some() && !is_explained(array))
     }
 

@@ -11,12 +11,11 @@ pub use picture::{Picture, side_by_side, zoom_across};
 
 use super::Drawing;
 use crate::diagram::study::Subject;
-use crate::diagram::study::chain::Chain;
 
 /// There is none where the kernel neither multiplies matrices nor stages anything in shared memory.
 pub fn draw(subject: &Subject) -> Option<Drawing> {
-    match (Chain::of(subject), subject.product()) {
-        (Some(chain), _) => Some(attention::draw(subject, &chain)),
+    match (subject.chain(), subject.product()) {
+        (Some(chain), _) => Some(attention::draw(subject, chain)),
         (None, Some(product)) => Some(levels::draw(subject, product)),
         (None, None) => staged::draw(subject),
     }
@@ -24,5 +23,5 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
 
 /// Whether the tiles are what the kernel is about, and not only a place where it keeps things.
 pub fn is_the_point(subject: &Subject) -> bool {
-    subject.product().is_some() || Chain::of(subject).is_some() || staged::is_the_point(subject)
+    subject.product().is_some() || subject.chain().is_some() || staged::is_the_point(subject)
 }
