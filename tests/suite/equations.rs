@@ -116,3 +116,9 @@ fn a_member_has_its_name() {
 fn what_an_earlier_line_overwrites_is_marked_as_old() {
     check("float before = y[i]; y[i] = x[i] + before; z[i] = before * w[i];", &["z[i] = old(y[i])*w[i]"]);
 }
+
+#[test]
+fn another_element_of_an_overwritten_array_is_not_called_old() {
+    let text = words("y[i] = x[i]; z[i] = y[i + 64] * w[i];");
+    assert!(text.contains("z[i] = y[i + 64]*w[i]"), "{text}");
+}

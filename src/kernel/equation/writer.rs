@@ -37,8 +37,8 @@ pub struct Writer<'w> {
     /// So many of those have a line already.
     defined: usize,
     brevity: Brevity,
-    /// The arrays that earlier lines assign to. A load is always of what was there before.
-    pub overwritten: Vec<usize>,
+    /// The arrays and the bytes that earlier lines assign to. A load from there is of what was there before.
+    pub overwritten: Vec<(usize, Instance)>,
 }
 
 /// How loads are written: `x[i]` or `x[…]`.
@@ -100,8 +100,9 @@ impl<'w> Writer<'w> {
         }
     }
 
-    fn loaded(&self, site: usize) -> String {
-        let is_old = self.overwritten.contains(&self.traced.example.trace.sites[site].array);
+    fn loaded(&self, site: usize, instance: Option<Instance>) -> String {
+        let array = self.traced.example.trace.sites[site].array;
+        let is_old = instance.is_some_and(|instance| self.overwritten.contains(&(array, instance)));
         if is_old { format!("old({})", self.place(site)) } else { self.place(site) }
     }
 
@@ -294,7 +295,7 @@ impl<'w> Writer<'w> {
             Node::Load(site, Some(Instance::At(byte)), _)
                 if let Some(member) = self.member(site, byte).filter(|_| self.reader.is_member(id)) =>
             {
-                atom(self.loaded(site) + &member)
+                atom(self.loaded(site, Some(Instance::At(byte))) + &member)
             }
             Node::Load(site, instance, _) => {
                 // One place in the source may stand for several numbers: a vector's, or those of several turns.
@@ -303,7 +304,7 @@ impl<'w> Writer<'w> {
                 let at = alike.iter().position(|own| *own == instance).filter(|_| alike.len() > 1);
                 let digits = at.map(|at| at.to_string()).unwrap_or_default();
                 let low = digits.chars().filter_map(|digit| char::from_u32('₀' as u32 + digit.to_digit(10)?));
-                atom(self.loaded(site) + &low.collect::<String>())
+                atom(self.loaded(site, instance) + &low.collect::<String>())
             }
             Node::Shuffled(value) => atom(format!("shuffle({})", part(value, Grip::Loose))),
             Node::Many(fold, each) => of_many(fold.sign().unwrap_or_default(), each),
