@@ -122,3 +122,8 @@ fn another_element_of_an_overwritten_array_is_not_called_old() {
     let text = words("y[i] = x[i]; z[i] = y[i + 64] * w[i];");
     assert!(text.contains("z[i] = y[i + 64]*w[i]"), "{text}");
 }
+
+#[test]
+fn what_another_thread_of_the_block_overwrites_is_old_too() {
+    check("float other = y[i ^ 1]; __syncthreads(); y[i] = x[i]; z[i] = other * w[i];", &["z[i] = old(y["]);
+}

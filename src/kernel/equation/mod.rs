@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use super::term::{self, Term, TermId};
 use super::{Op, Traced};
 use crate::source::Sources;
-use expression::{Instance, Node};
+use expression::Node;
 use reader::Reader;
 use writer::Writer;
 
@@ -45,6 +45,7 @@ impl Traced {
             }
             let site = &trace.sites[access.site];
             let is_member = first.is_some() || site.size < trace.arrays[site.array].element_size;
+            let member = access.offset(thread).filter(|_| is_member);
             let mut tests = trace.terms.tests_on(step.path, term::EVERYWHERE);
             let has_other_way = stores.iter().any(|other| trace.are_two_ways(index, other.0));
             let last = tests.last().copied().filter(|_| has_other_way);
@@ -56,7 +57,7 @@ impl Traced {
                 _ => None,
             };
             let guard = (has_other_way || !trace.terms.mask(step.sure).has(thread)).then_some(guard);
-            Some((access.site, value, guard, access.offset(thread), is_member))
+            Some((access.site, value, guard, member))
         };
         let read: Vec<_> = stores.iter().filter_map(&mut read).collect();
         let gist = read.first().and_then(|first| reader.expressions.gist(first.1));
@@ -73,7 +74,7 @@ impl Traced {
         let is_reused = |id| read.iter().any(|other| other.1 != id && reader.expressions.within(other.1).contains(&id));
         let names: Vec<_> =
             read.iter().map(|own| is_reused(own.1).then(|| writer.name_stored(own.1)).flatten()).collect();
-        for (&(site, value, guard, byte, is_member), name) in read.iter().zip(names) {
+        for (&(site, value, guard, member), name) in read.iter().zip(names) {
             let name = name.map(|name| format!("{name} = ")).unwrap_or_default();
             let condition = guard.map(|guard| {
                 let (test, holds) = guard?;
@@ -83,8 +84,7 @@ impl Traced {
             let (own, is_said) = (&trace.sites[site], condition != Some(None));
             let condition = condition.flatten().unwrap_or_default();
             let place = |writer: &Writer| {
-                writer.place(site)
-                    + &byte.filter(|_| is_member).and_then(|byte| writer.member(site, byte)).unwrap_or_default()
+                writer.place(site) + &member.and_then(|byte| writer.member(site, byte)).unwrap_or_default()
             };
             let line = writer.line(value, |writer, text| match own.text.split_once('(') {
                 _ if own.op == Op::Write => format!("{} = {name}{text}{condition}", place(writer)),
@@ -102,8 +102,7 @@ impl Traced {
             }) {
                 Some(line) => {
                     lines.push(line);
-                    let assigned = byte.filter(|_| guard.is_none() && own.op == Op::Write);
-                    writer.overwritten.extend(assigned.map(|byte| (own.array, Instance::At(byte))));
+                    writer.overwritten.extend((guard.is_none() && own.op == Op::Write).then_some(own.array));
                 }
                 None if lines.is_empty() => break,
                 None => {}

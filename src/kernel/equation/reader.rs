@@ -86,6 +86,17 @@ impl<'t> Reader<'t> {
         self.members.contains(&load) || site.size < self.trace.arrays[site.array].element_size
     }
 
+    /// Whether the block ever changes a byte of an array.
+    pub fn is_changed(&self, array: usize, byte: i64) -> bool {
+        self.changes[array].iter().any(|&step| {
+            let size = self.trace.access(step).map_or(0, |store| i64::from(store.size));
+            self.trace
+                .touches_of(step)
+                .filter_map(|touch| touch.offset)
+                .any(|start| (start..start + size).contains(&byte))
+        })
+    }
+
     fn label(&mut self, id: Id, term: TermId) {
         let terms = &self.trace.terms;
         let at_end = if let Term::Variable(name, _) = terms.get(term) { Some(name) } else { None };

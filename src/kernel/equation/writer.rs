@@ -37,8 +37,8 @@ pub struct Writer<'w> {
     /// So many of those have a line already.
     defined: usize,
     brevity: Brevity,
-    /// The arrays and the bytes that earlier lines assign to. A load from there is of what was there before.
-    pub overwritten: Vec<(usize, Instance)>,
+    /// The arrays that earlier lines assign to. Where this block stores, a load is of what was there before.
+    pub overwritten: Vec<usize>,
 }
 
 /// How loads are written: `x[i]` or `x[…]`.
@@ -102,7 +102,8 @@ impl<'w> Writer<'w> {
 
     fn loaded(&self, site: usize, instance: Option<Instance>) -> String {
         let array = self.traced.example.trace.sites[site].array;
-        let is_old = instance.is_some_and(|instance| self.overwritten.contains(&(array, instance)));
+        let is_old = self.overwritten.contains(&array)
+            && matches!(instance, Some(Instance::At(byte)) if self.reader.is_changed(array, byte));
         if is_old { format!("old({})", self.place(site)) } else { self.place(site) }
     }
 
