@@ -3,14 +3,22 @@
 //! Each module is one stage, and imports only from the stages before it. The book's page on the architecture
 //! states what each guarantees.
 
+mod check;
 mod cli;
 mod comment;
 mod config;
 mod diagram;
 mod diff;
+mod english;
+mod example;
+mod hazards;
+mod host;
 mod kernel;
+mod lower;
+mod machine;
 mod model;
 mod preprocess;
+mod shape;
 mod site;
 mod source;
 mod syntax;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::project::Project;
 use super::report::{say, say_as};
 use crate::config::{Failure, Level, Lint};
-use crate::kernel::counted;
+use crate::english::counted;
 use crate::site::{self, Folder, Sink, Site, Urgent};
 
 /// GitHub Pages takes a site of 1 GB.

@@ -11,7 +11,8 @@ use super::json::FORMAT_VERSION;
 use super::project::Project;
 use super::report;
 use crate::config::{Failure, Level, Lint};
-use crate::kernel::{Status, counted};
+use crate::english::counted;
+use crate::machine::Status;
 use crate::source::Diagnostic;
 
 /// Diagnostics, findings and coverage.

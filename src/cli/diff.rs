@@ -7,7 +7,7 @@ use super::project::{Project, with_model};
 use super::report::{self, printable, say};
 use crate::config::{Config, Failure, Lint};
 use crate::diff::{self, Report, Version};
-use crate::kernel::counted;
+use crate::english::counted;
 use crate::source::{self, File, Revision, Sources};
 
 /// What makes a kernel look removed or changed when it is only unread.

@@ -10,8 +10,8 @@ use super::project::Project;
 use super::report::{print, say, say_as};
 use crate::config::{Dims, Failure, Level, Overrides, View};
 use crate::diagram::{self, Focus, Format, Graph, Look, Scene, Subject};
-use crate::kernel::counted;
-use crate::kernel::{Pipeline, Program};
+use crate::english::counted;
+use crate::lower::Program;
 use crate::model::{ItemId, Side};
 use crate::site::slug;
 
@@ -157,7 +157,8 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
             return Err(Failure::new(fault, "leave them out to draw its pipeline").wrong_call());
         }
         let (program, given) = (Program::new(model), args.launch.overrides().arg);
-        let pipeline = Pipeline::analysed(&program, project.config, function, &given).map_err(Failure::wrong_call)?;
+        let pipeline = crate::kernel::analysed_pipeline(&program, project.config, function, &given)
+            .map_err(Failure::wrong_call)?;
         let scene = pipeline.work().next().map(|_| diagram::pipeline(model, &pipeline, &|_| None));
         return scene.map(|scene| vec![scene.reworded(&args.wording())]).ok_or_else(|| {
             Failure::new(format!("`{name}` launches nothing"), "name a kernel, or a host function that launches some")

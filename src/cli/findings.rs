@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{is_coloured, printable};
+use crate::check::Finding;
 use crate::config::{Config, Level, Lint};
-use crate::kernel::Finding;
 use crate::model::{ItemId, Model};
 use crate::source::FileId;
 

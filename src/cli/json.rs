@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::project::Project;
-use crate::kernel::{Analysis, HandleLaunches, Program, Reason};
+use crate::host::HandleLaunches;
+use crate::kernel::Analysis;
+use crate::lower::Program;
+use crate::machine::Reason;
 use crate::model::{Call, ItemId, Launch, Model};
 use crate::source::Sources;
 use crate::syntax::{Expr, Role};

@@ -11,7 +11,8 @@ use super::json::FORMAT_VERSION;
 use super::project::Project;
 use super::report::{self, printable};
 use crate::config::Failure;
-use crate::kernel::{Frame, FrameKind, Kind, Pipeline, Program, Stage};
+use crate::host::{Frame, FrameKind, Kind, Pipeline, Stage};
+use crate::lower::Program;
 use crate::model::{Model, Side};
 
 /// What a host function runs on the GPU.
@@ -82,7 +83,8 @@ pub fn pipeline(
         return Err(Failure::new(format!("`{name}` runs on the device"), "name a host function, or use `cudoc trace`"));
     }
     let program = Program::new(model);
-    let pipeline = Pipeline::analysed(&program, project.config, function, given).map_err(Failure::wrong_call)?;
+    let pipeline =
+        crate::kernel::analysed_pipeline(&program, project.config, function, given).map_err(Failure::wrong_call)?;
     match format {
         TraceFormat::Json => report::print_json(&json(model, &pipeline)),
         TraceFormat::Text => report::print(|out| write_text(out, model, &pipeline)),

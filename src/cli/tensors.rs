@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::kernel::{Matrix, Operand, Product, Trace};
+use crate::kernel::{Operand, WarpProduct};
+use crate::machine::{Matrix, Trace};
 use crate::source::Sources;
 
 #[derive(Serialize, JsonSchema)]
@@ -54,7 +55,7 @@ impl<'t> LayoutJson<'t> {
 
 impl<'t> ProductJson<'t> {
     pub fn all(trace: &'t Trace, sources: &Sources) -> Vec<Self> {
-        let described = |Product { mma, span, warp, operands: [a, b, c] }| {
+        let described = |WarpProduct { mma, span, warp, operands: [a, b, c] }| {
             let fragment = |(matrix, operand): (Matrix, Operand)| FragmentJson {
                 lanes: mma.elements(matrix).map(|(row, column)| mma.lane(matrix, row, column)).collect(),
                 arrays: operand.arrays.iter().map(|&array| trace.arrays[array].name.as_str()).collect(),
@@ -65,6 +66,6 @@ impl<'t> ProductJson<'t> {
             let fragments = [(Matrix::A, a), (Matrix::B, b), (Matrix::C, c)].map(fragment);
             Self { shape: mma.to_string(), line: sources.line(span), warp, fragments }
         };
-        Product::all(trace).into_iter().map(described).collect()
+        WarpProduct::all(trace).into_iter().map(described).collect()
     }
 }

@@ -9,7 +9,8 @@ use super::json::{FORMAT_VERSION, ReasonJson};
 use super::report::{self, printable};
 use super::tensors::{LayoutJson, ProductJson};
 use crate::config::{Config, Failure};
-use crate::kernel::{Analysis, Space, Traced};
+use crate::kernel::{Analysis, Traced};
+use crate::machine::Space;
 use crate::model::Model;
 use crate::source::{Sources, Span};
 
@@ -79,7 +80,7 @@ struct PlaceJson<'t> {
 struct AbridgedJson<'t> {
     #[serde(flatten)]
     place: PlaceJson<'t>,
-    /// How many turns were run, from the first on.
+    /// How many iterations were run, from the first on.
     turns_run: u32,
 }
 
@@ -255,7 +256,7 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                 line,
             }
         });
-    let contests = crate::kernel::contested(trace);
+    let contests = crate::hazards::contested(trace);
     let contested = |array: usize| contests.iter().find(|own| own.array == array);
     let arrays =
         trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty()).map(
@@ -283,7 +284,7 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
         abridged: trace
             .abridged
             .iter()
-            .map(|own| AbridgedJson { place: place(&own.span), turns_run: own.turns })
+            .map(|own| AbridgedJson { place: place(&own.span), turns_run: own.iterations })
             .collect(),
         starts: (trace.started.iter())
             .map(|own| StartedJson {

@@ -94,7 +94,7 @@ pub enum View {
     Lanes,
     /// CuTe's layouts, as tables of offsets
     Layouts,
-    /// Which buffer is filled and which is used, turn by turn
+    /// Which buffer is filled and which is used, iteration by iteration
     Timeline,
     /// How data moves across barriers and shuffles
     Flow,

@@ -6,7 +6,8 @@ use super::differing;
 use super::pairing::{Paired, pair_off};
 use super::report::{Change, Kind};
 use super::sizes::Runs;
-use crate::kernel::{Op, Touch, Trace, Traced};
+use crate::kernel::Traced;
+use crate::machine::{Op, Touch, Trace};
 
 /// The arrays that are touched, as indices into each side's trace.
 pub struct Arrays(Paired<usize>);
@@ -183,7 +184,7 @@ fn elements(runs: &Runs, group: &Group) -> Option<Change> {
         let (array, sites) = (&facts.arrays[group.arrays[side]], &group.sites[side]);
         let is_known = trace.is_whole() && !sites.is_empty() && sites.iter().all(|&site| facts.sites[site].is_located);
         let cells = touches(trace, sites).filter_map(|touch| Some(array.cells(touch.offset?, touch.size))).flatten();
-        is_known.then(|| crate::kernel::counted(cells.collect::<rustc_hash::FxHashSet<i64>>().len(), "element"))
+        is_known.then(|| crate::english::counted(cells.collect::<rustc_hash::FxHashSet<i64>>().len(), "element"))
     };
     differing(Kind::Mapping, format!("{}, in all", group.subject), [count(0)?, count(1)?])
 }

@@ -5,7 +5,8 @@ use super::differing;
 use super::pairing::pair_off;
 use super::report::{Change, Kind};
 use super::sizes::Runs;
-use crate::kernel::{Space, Status, StepKind, Traced};
+use crate::kernel::Traced;
+use crate::machine::{Space, Status, StepKind};
 use crate::source::Span;
 
 /// `is_repair` says that a finding is gone. That may take a barrier or a larger array, as a bank conflict takes padding.

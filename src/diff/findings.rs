@@ -4,8 +4,9 @@ use super::Kernel;
 use super::pair::Pair;
 use super::pairing::pair_off;
 use super::report::{Change, Kind};
+use crate::check::Finding;
 use crate::config::Level;
-use crate::kernel::{Analysis, Finding};
+use crate::kernel::Analysis;
 use crate::syntax::one_line;
 
 pub fn changes(pair: &Pair, own: &[Analysis; 2]) -> Vec<Change> {

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::kernel::Finding;
+use crate::check::Finding;
 use crate::model::ItemId;
 
 /// What changed in the kernels.

@@ -6,7 +6,8 @@
 use super::Kernel;
 use super::pair::Pair;
 use crate::config::Overrides;
-use crate::kernel::{self, Analysis, Choice, Example, Source, Traced};
+use crate::example::{Choice, Example, Source};
+use crate::kernel::{self, Analysis, Traced};
 use crate::source::contain_panic;
 
 /// Both sides, run as alike as they can be.

@@ -6,7 +6,8 @@ use super::pairing::pair_off;
 use super::report::{Change, KernelChange, Kind, Status};
 use super::sizes::{self, Runs};
 use super::{Kernel, counts, differing, findings};
-use crate::kernel::{self, Analysis, Source};
+use crate::example::Source;
+use crate::kernel::Analysis;
 
 impl Pair<'_> {
     /// `None` if there is nothing to report.
@@ -16,8 +17,8 @@ impl Pair<'_> {
         let is_repair = changes.iter().any(|change| change.after.is_none());
         changes.extend(self.coverage(&own));
         // What one side does not understand would look as if it were gone.
-        let is_comparable =
-            (own[0].status() >= kernel::Status::Partial) == (own[1].status() >= kernel::Status::Partial);
+        let is_comparable = (own[0].status() >= crate::machine::Status::Partial)
+            == (own[1].status() >= crate::machine::Status::Partial);
         let (levelled, mut shared_sizes) = (sizes::level(&self, &own, false), None);
         if let Some(runs) = Runs::of(&self, levelled.as_ref().unwrap_or(&own)).filter(|_| is_comparable) {
             changes.extend(self.preconditions(&own));

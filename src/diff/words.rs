@@ -1,7 +1,7 @@
 //! A report as text for a terminal, and as Markdown for a job's summary.
 
 use super::report::{Change, Helper, KernelChange, Kind, Report, Status};
-use crate::kernel::{counted, listed};
+use crate::english::{counted, listed};
 
 /// GitHub drops a job's summary of more than 1 MiB, so Markdown has this many kernels, with this many rows each.
 const MOST_KERNELS: usize = 60;

@@ -1,8 +1,15 @@
 //! Analyses a kernel with whatever its author has said about it, in its comment and in `cudoc.toml`.
 
-use super::{Analysis, Reason, Status};
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::Analysis;
 use crate::comment::Block;
 use crate::config::{Config, Failure, Lint, Overrides, from_toml};
+use crate::host::{Effects, Pipeline, Reach};
+use crate::lower::Program;
+use crate::machine::{Reason, Status};
 use crate::model::{ItemId, Model};
 use crate::source::{Diagnostic, contain_panic};
 
@@ -92,18 +99,15 @@ pub fn analyse<'a>(
                 let first_is_wrong = said.len() > 1 && Analysis::new(model, kernel, &said[0].overrides, false).is_err();
                 diagnostics.push(said.remove(if first_is_wrong { 0 } else { said.len() - 1 }).blame(failure));
             }
-            Ok(Err(failure)) => break Analysis::stopped(kernel, Reason { text: failure.message, span: decl.head }),
+            Ok(Err(failure)) => break Analysis::stopped(kernel, Reason::new(failure.message, decl.head)),
             Err(fault) => {
                 diagnostics.push(fault);
-                break Analysis::stopped(
-                    kernel,
-                    Reason { text: "cudoc failed on this kernel".into(), span: decl.head },
-                );
+                break Analysis::stopped(kernel, Reason::new("cudoc failed on this kernel", decl.head));
             }
         }
     };
     if let (Some(reason), Status::Partial | Status::None) = (analysis.reasons().first(), analysis.status()) {
-        let lint = if reason.text.contains(" limit") { Lint::LimitReached } else { Lint::KernelNotUnderstood };
+        let lint = if reason.is_limit { Lint::LimitReached } else { Lint::KernelNotUnderstood };
         let message = format!(
             "`{}` is {}: {}",
             decl.bare(),
@@ -129,4 +133,18 @@ pub fn analyse<'a>(
         ));
     }
     analysis
+}
+
+/// Runs a host function, and analyses the kernels that it launches.
+pub fn analysed_pipeline<'a>(
+    program: &'a Program<'a>,
+    config: &Config,
+    function: ItemId,
+    given: &BTreeMap<String, String>,
+) -> Result<Pipeline, Failure> {
+    let (model, mut pipeline) = (program.model, Pipeline::run(program, function, given, Reach::All)?);
+    let effects_of = |kernel| analyse(model, config, kernel, false, &mut Vec::new()).effects();
+    let effects: Vec<Effects> = pipeline.kernels().into_par_iter().map(effects_of).collect();
+    pipeline.apply(model, &effects.into_iter().collect());
+    Ok(pipeline)
 }

@@ -1,12 +1,10 @@
 //! What a trace says about each access, each array and the threads.
 
-use super::example::Example;
-use super::hardware::{self, Cost};
-use super::layout::{Axis, Layout, Length, Outline};
-use super::mask::Mask;
-use super::symbolic::{Atom, Kind, Monomial, Sum, traits};
-use super::term;
-use super::trace::{Array, Op, Space, StepKind, Trace};
+use crate::check::{Cost, worst_requests};
+use crate::example::Example;
+use crate::machine::{Array, Mask, Op, Space, StepKind, Trace, term};
+use crate::shape::layout::{ArrayLayout, Axis, Length, Outline};
+use crate::shape::symbolic::{Atom, Kind, Monomial, Sum, traits};
 use crate::source::Span;
 
 const LONGEST_FORMULA: usize = 200;
@@ -88,7 +86,7 @@ impl Facts {
         let mut arrays: Vec<ArrayFacts> = (example.layouts.iter().enumerate())
             .map(|(array, layout)| ArrayFacts { cell: layout.cell, ops: ops_on(trace, array), ..ArrayFacts::default() })
             .collect();
-        let costs = if with_costs { hardware::worst_requests(trace) } else { vec![None; trace.sites.len()] };
+        let costs = if with_costs { worst_requests(trace) } else { vec![None; trace.sites.len()] };
         let layout_of = |site: usize| &example.layouts[trace.sites[site].array];
         let mut sites: Vec<SiteFacts> = costs
             .into_iter()
@@ -168,7 +166,7 @@ fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
 }
 
 impl SiteFacts {
-    fn of(trace: &Trace, site: usize, layout: &Layout, outline: &Outline, cost: Option<Cost>) -> Self {
+    fn of(trace: &Trace, site: usize, layout: &ArrayLayout, outline: &Outline, cost: Option<Cost>) -> Self {
         let form = outline.only_form(site);
         let formula = form.and_then(|form| index_text(&outline.forms[form].offset, layout.cell.into()));
         let firsts = layout.forms.first().map(|&first| layout.subscripts(first, outline)).unwrap_or_default();
@@ -203,7 +201,7 @@ fn index_text(offset: &Sum, cell: i64) -> Option<String> {
 }
 
 /// Whether the data decides only an outer subscript of a site.
-fn picks_row(site: usize, layout: &Layout, outline: &Outline) -> bool {
+fn picks_row(site: usize, layout: &ArrayLayout, outline: &Outline) -> bool {
     let subscripts = outline.only_form(site).map(|form| layout.subscripts(form, outline)).unwrap_or_default();
     subscripts.last().is_some_and(|innermost| !innermost.has(traits::DATA))
 }

@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
-use super::lanes::UNKNOWN;
-use super::term::Coordinate;
-use super::term::{self, Term, TermId};
-use super::trace::{Access, Op, StepKind, Trace};
+use crate::machine::term::{self, Coordinate, Term, TermId};
+use crate::machine::{Access, Op, StepKind, Trace, UNKNOWN};
 use crate::model::Formula;
 use crate::syntax::BinaryOp;
 
@@ -348,7 +346,7 @@ impl Trace {
         self.ancestors(address).any(|(_, term)| matches!(term, Term::Binary(BinaryOp::BitXor, ..)))
     }
 
-    /// Whether a term is the variable `name` as an earlier turn of a loop left it.
+    /// Whether a term is the variable `name` as an earlier iteration of a loop left it.
     fn is_running(&self, id: TermId, name: Ustr, depth: u32) -> bool {
         match self.terms.get(self.bare(id)) {
             Term::Carried(induction, _) => self.terms.inductions[induction as usize].name == name,
@@ -358,10 +356,10 @@ impl Trace {
         }
     }
 
-    /// What each turn of a loop does to the variable `name`, whose value is `id`: the operation, the other operand,
+    /// What each iteration of a loop does to the variable `name`, whose value is `id`: the operation, the other operand,
     /// and whether the data decides if it happens.
-    fn each_turn(&self, id: TermId, name: Ustr, depth: u32) -> Option<(Fold, TermId, bool)> {
-        let inward = |inner| self.each_turn(inner, name, depth.checked_sub(1)?);
+    fn each_iteration(&self, id: TermId, name: Ustr, depth: u32) -> Option<(Fold, TermId, bool)> {
+        let inward = |inner| self.each_iteration(inner, name, depth.checked_sub(1)?);
         if let Term::Carried(_, inner) | Term::Variable(_, inner) = self.terms.get(self.bare(id)) {
             return inward(inner);
         }
@@ -370,19 +368,21 @@ impl Trace {
             (true, false) => b,
             (false, true) => a,
             (true, true) if fold == Fold::Other => return Some((fold, id, false)),
-            _ if fold == Fold::Choice => return inward(a).or_else(|| inward(b)).map(|turn| (turn.0, turn.1, true)),
-            // Several terms are added in one turn.
+            _ if fold == Fold::Choice => {
+                return inward(a).or_else(|| inward(b)).map(|iteration| (iteration.0, iteration.1, true));
+            }
+            // Several terms are added in one iteration.
             _ => return inward(a).filter(|inner| inner.0 == fold).map(|_| (fold, id, true)),
         };
         let guarded = (fold == Fold::Choice).then(|| inward(other)).flatten();
-        Some(guarded.map_or((fold, other, fold == Fold::Choice), |turn| (turn.0, turn.1, true)))
+        Some(guarded.map_or((fold, other, fold == Fold::Choice), |iteration| (iteration.0, iteration.1, true)))
     }
 
     /// How a loop folds loads into a value, if one does, and the sites of those loads.
     pub fn fold_in(&self, value: TermId) -> Option<(Fold, BTreeSet<usize>)> {
         self.ancestors(value).find_map(|(id, term)| {
             let Term::Variable(name, _) = term else { return None };
-            let (fold, operand, _) = self.each_turn(id, name, DEEPEST)?;
+            let (fold, operand, _) = self.each_iteration(id, name, DEEPEST)?;
             Some((fold, self.loads_in(operand))).filter(|found| !found.1.is_empty())
         })
     }

@@ -1,69 +1,30 @@
-//! A kernel and its launcher in; an example launch, a trace and facts out.
-//!
-//! Nothing is recognised by its name or its pattern: [`lower`] makes typed code of it, and [`run`] runs that.
+//! A kernel in, all that is known of it out: its example launch, what that trace says, and its findings.
 
-mod action;
 mod authored;
 mod equation;
-mod example;
 mod facts;
-mod findings;
-mod fragment;
-mod hardware;
-mod hazards;
-mod ir;
-mod lanes;
-mod layout;
 mod lineage;
-mod lower;
-mod mask;
-mod named;
-mod pipeline;
 mod product;
-mod program;
 mod prose;
-mod run;
-mod runtime;
-mod slice;
-mod symbolic;
-mod term;
-mod trace;
 
-pub use authored::{Authored, analyse, authored, combined, stale_entries};
+pub use authored::{Authored, analyse, analysed_pipeline, authored, combined, stale_entries};
 pub use equation::{Equations, Gist};
-pub use example::{Choice, Example, Source};
 pub use facts::{ArrayFacts, Facts};
-pub use findings::{Finding, Party, Picture, Report};
-pub use fragment::{MATRIX_ROWS, Matrix, ROW_BYTES};
-pub use hardware::{Cost, request_bytes};
-pub use hazards::contested;
-pub use layout::Axis;
 pub use lineage::{Fold, Registers, Scale};
-pub use mask::{Mask, WARP};
-pub use named::NamedLayout;
-pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
-pub use product::{Operand, Product, TensorUnit};
-pub use program::Program;
-pub use prose::{counted, listed, omissions, sentences};
-pub use trace::{Access, Array, Op, Reason, Record, Site, Space, Status, Step, StepKind, Touch, Trace, Turn};
+pub use product::{Operand, TensorUnit, WarpProduct};
+pub use prose::{omissions, sentences};
 
+use crate::check::Report;
 use crate::config::{Failure, Overrides};
+use crate::example::{self, Example, Purpose};
+use crate::host::Effects;
+use crate::machine::{Reason, Status};
 use crate::model::{ItemId, Model};
 
 /// An example launch, with what its trace says.
 pub struct Traced {
     pub example: Example,
     pub facts: Facts,
-}
-
-/// How much work an analysis is worth.
-#[derive(Clone, Copy, PartialEq)]
-enum Purpose {
-    Facts,
-    /// Figures too, for which a small example is sought.
-    Figures,
-    /// Only a figure on sample data. The values are cudoc's own, so they get no more work than any example does.
-    Sample,
 }
 
 /// All that is known of how a kernel behaves.
@@ -117,6 +78,11 @@ impl Analysis {
     /// The example that figures show.
     pub fn drawn(&self) -> Option<&Traced> {
         self.small.as_ref().or(self.real.as_ref().ok())
+    }
+
+    /// What the kernel does to the buffers that it is handed.
+    pub fn effects(&self) -> Effects {
+        self.real.as_ref().map(|real| Effects::of(self.kernel, &real.example.trace)).unwrap_or_default()
     }
 
     pub fn status(&self) -> Status {

@@ -1,16 +1,14 @@
 //! Follows the fragments of a warp's `mma` back to the arrays that they come from, and on to where their sums go.
 
-use super::fragment::{Loaded, Matrix, Mma, REGISTER_BYTES};
-use super::mask::Mask;
-use super::term::{Term, TermId};
-use super::trace::{Access, Multiplication, Op, Space, Trace};
+use crate::machine::term::{Term, TermId};
+use crate::machine::{Access, Loaded, Mask, Matrix, Mma, Multiplication, Op, REGISTER_BYTES, Space, Trace};
 use crate::source::Span;
 
 /// How often a value is followed back within one shared array.
 const MOST_REWRITES: usize = 4;
 
 /// One `mma` of the source, as a warp of the first block first runs it.
-pub struct Product {
+pub struct WarpProduct {
     pub mma: Mma,
     /// The outermost call that tells it from the kernel's other products.
     pub span: Span,
@@ -54,26 +52,27 @@ impl TensorUnit {
     }
 }
 
-impl Product {
+impl WarpProduct {
     pub fn all(trace: &Trace) -> Vec<Self> {
         let all = &trace.tensors.multiplications;
         let stored = || trace.accesses().take_while(|own| own.1.block == 0).filter_map(|own| own.2.value);
         let end = all.last().and_then(|last| stored().chain([last.result]).max()).map_or(0, |last| last + 1);
-        let heirs: Vec<_> = all.iter().map(|run| trace.terms.heirs(run.result, end)).collect();
+        let dependents: Vec<_> = all.iter().map(|run| trace.terms.dependents(run.result, end)).collect();
         let differs_at = |depth: &usize| all.iter().any(|run| run.spans.get(*depth) != all[0].spans.get(*depth));
         let depth = (0..all.first().map_or(0, |first| first.spans.len())).find(differs_at).unwrap_or(0);
         let mut products: Vec<Self> = Vec::new();
         for (index, run) in all.iter().enumerate() {
             let mut operands = [factor(trace, run, Matrix::A), factor(trace, run, Matrix::B), Operand::default()];
             for (operand, matrix) in operands.iter_mut().zip([Matrix::A, Matrix::B]) {
-                if let Some(earlier) =
-                    heirs[..index].iter().rposition(|is_heir| registers(run, matrix).iter().any(|&own| is_heir(own)))
+                if let Some(earlier) = dependents[..index]
+                    .iter()
+                    .rposition(|is_dependent| registers(run, matrix).iter().any(|&own| is_dependent(own)))
                 {
                     *operand = Operand { other: Some(earlier), ..Operand::default() };
                     products[earlier].operands[2] = Operand { other: Some(index), ..Operand::default() };
                 }
             }
-            operands[2].arrays = destinations(trace, run.steps, &heirs[index]);
+            operands[2].arrays = destinations(trace, run.steps, &dependents[index]);
             products.push(Self {
                 mma: run.mma,
                 span: run.spans[depth.min(run.spans.len() - 1)],
@@ -167,16 +166,18 @@ fn factor(trace: &Trace, run: &Multiplication, matrix: Matrix) -> Operand {
 }
 
 /// The array that a sum is first stored in; and if that is shared, the global one that it goes on to.
-fn destinations(trace: &Trace, after: u32, is_heir: &impl Fn(TermId) -> bool) -> Vec<usize> {
+fn destinations(trace: &Trace, after: u32, is_dependent: &impl Fn(TermId) -> bool) -> Vec<usize> {
     let writes = || {
         let later = trace.accesses().skip_while(|own| own.0 < after).take_while(|own| own.1.block == 0);
         later.filter(|own| trace.sites[own.2.site].op != Op::Read)
     };
-    let Some((stored, _, first)) = writes().find(|own| own.2.value.is_some_and(is_heir)) else { return Vec::new() };
+    let Some((stored, _, first)) = writes().find(|own| own.2.value.is_some_and(is_dependent)) else {
+        return Vec::new();
+    };
     let array = trace.sites[first.site].array;
     let passes_it_on = |thread: usize, value: TermId| {
         let (_, read) = only_read(trace, value, thread).filter(|read| read.0 == array && read.1 > stored)?;
-        writer(trace, read, thread).filter(|write| is_heir(write.2))
+        writer(trace, read, thread).filter(|write| is_dependent(write.2))
     };
     let mut global = writes().filter(|own| trace.arrays[trace.sites[own.2.site].array].space == Space::Global);
     let mut tried = rustc_hash::FxHashSet::default();

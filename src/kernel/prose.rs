@@ -2,29 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Array, ArrayFacts, Op, Site, Space, Status, StepKind, Trace, Traced};
+use super::{ArrayFacts, Traced};
+use crate::english::{counted, listed};
+use crate::machine::{Array, Op, Site, Space, Status, StepKind, Trace};
 use crate::source::Sources;
-
-/// "1 thread", "2 threads".
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    match count.try_into().unwrap_or(0) {
-        1 => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
-    }
-}
-
-/// "a", "a and b", "a, b and c"; a long list is cut short.
-pub fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
-    let mut items: Vec<String> = items.into_iter().map(Into::into).collect();
-    if items.len() > 5 {
-        items = [&items[..4], &[format!("{} more", items.len() - 4)]].concat();
-    }
-    match items.split_last() {
-        Some((last, [])) => last.clone(),
-        Some((last, others)) => format!("{} and {last}", others.join(", ")),
-        None => String::new(),
-    }
-}
 
 impl ArrayFacts {
     /// "float[M = 8][12]".
@@ -171,8 +152,8 @@ pub fn sentences(traced: &Traced, real: &Traced, sources: &Sources) -> Vec<Strin
 pub fn omissions(trace: &Trace, sources: &Sources) -> Vec<String> {
     let mut loops: Vec<String> = Vec::new();
     for own in &trace.abridged {
-        let turns = if own.turns == 1 { "turn".into() } else { counted(own.turns, "turn") };
-        let text = format!("the first {turns} of the loop at line {}", sources.line(own.span));
+        let iterations = if own.iterations == 1 { "iteration".into() } else { counted(own.iterations, "iteration") };
+        let text = format!("the first {iterations} of the loop at line {}", sources.line(own.span));
         loops.extend((!loops.contains(&text)).then_some(text));
     }
     let abridged = (!loops.is_empty()).then(|| format!("Too long to trace whole: cudoc ran {}.", listed(loops)));
@@ -212,7 +193,7 @@ fn costs(traced: &Traced) -> Vec<String> {
         worst(Space::Shared).map(|(site, cost)| format!("{} has a {}-way bank conflict.", what(site), cost.actual));
     let constant = worst(Space::Constant).map(|(site, cost)| {
         format!(
-            "{} takes {} turns: lanes that read different constant addresses are served one by one.",
+            "{} takes {} iterations: lanes that read different constant addresses are served one by one.",
             what(site),
             cost.actual
         )

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 use super::launch::Shape;
-use super::resolve::{CallSite, Class, Evident, Instance, MOST_CANDIDATES, Resolved, resolve};
+use super::resolve::{CallSite, Class, Inferred, Instance, MOST_CANDIDATES, Resolved, resolve};
 use super::typing::Bound;
 use super::{Call, Index, ItemId, Launch, Library};
 use crate::config::Lint;
@@ -76,7 +76,7 @@ fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Pass
             let resolved = result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default();
             for (callee, _) in resolved.calls.iter().flat_map(|site| &site.callees) {
                 // Numbers seldom decide what is called, so two sets of them stand for all.
-                let is_number = |entry: &&(_, Bound<_>)| matches!(entry.1, Bound::Value(_, Evident::Scalar(_)));
+                let is_number = |entry: &&(_, Bound<_>)| matches!(entry.1, Bound::Value(_, Inferred::Scalar(_)));
                 let key: Vec<_> = callee.bindings.iter().filter(|entry| !is_number(entry)).cloned().collect();
                 let known = seen.entry(callee.function).or_default();
                 let alike = known.iter().filter(|(other, _)| *other == key).count();
@@ -179,9 +179,9 @@ fn wrapped<'s>(
     index: &Index,
     site: &'s CallSite,
     wrappers: &FxHashMap<(ItemId, usize), Shape>,
-) -> Vec<(&'s Evident, Shape)> {
+) -> Vec<(&'s Inferred, Shape)> {
     let Some(ExprKind::Call(_, args)) = site.expr.map(|expr| &expr.kind) else { return Vec::new() };
-    let through = |(position, passed): &'s (usize, Evident)| {
+    let through = |(position, passed): &'s (usize, Inferred)| {
         let (callee, shape) =
             site.callees.iter().find_map(|(callee, _)| Some((callee, wrappers.get(&(callee.function, *position))?)))?;
         Some((passed, shape.through(index.decl(callee.function), args)))

@@ -75,7 +75,7 @@ pub struct Index<'a> {
     names: FxHashMap<(ScopeId, Ustr), Vec<ItemId>>,
     namespaces: FxHashMap<(ScopeId, Ustr), ScopeId>,
     /// The records that name each record as a base.
-    heirs: FxHashMap<ItemId, Vec<ItemId>>,
+    dependents: FxHashMap<ItemId, Vec<ItemId>>,
     /// The units whose own file defines `main`, under no condition.
     mains: FxHashSet<UnitId>,
     /// What [`Self::definitions`] has found for declarations with many namesakes.
@@ -94,7 +94,7 @@ impl<'a> Index<'a> {
             scopes: vec![global],
             names: FxHashMap::default(),
             namespaces: FxHashMap::default(),
-            heirs: FxHashMap::default(),
+            dependents: FxHashMap::default(),
             mains: FxHashSet::default(),
             linked: Mutex::default(),
         };
@@ -120,7 +120,7 @@ impl<'a> Index<'a> {
                 if let Some(base) =
                     index.scope_named(index.context(id), path, 0).and_then(|scope| index.scope(scope).owner)
                 {
-                    index.heirs.entry(base).or_default().push(id);
+                    index.dependents.entry(base).or_default().push(id);
                 }
             }
         }
@@ -152,7 +152,7 @@ impl<'a> Index<'a> {
     pub fn derived(&self, record: ItemId) -> Vec<ItemId> {
         let (mut all, mut seen, mut next) = (vec![record], FxHashSet::from_iter([record]), 0);
         while let Some(base) = all.get(next) {
-            all.extend(self.heirs.get(base).into_iter().flatten().filter(|&&heir| seen.insert(heir)));
+            all.extend(self.dependents.get(base).into_iter().flatten().filter(|&&dependent| seen.insert(dependent)));
             next += 1;
         }
         all.split_off(1)

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use crate::diagram::{Scene, Subject};
-use crate::kernel::{Access, Space, Step};
+use crate::machine::{Access, Space, Step};
 use crate::source::{Sources, Span};
 
 /// A page carries about this many runs at most. Past that it says what it leaves out.
@@ -38,7 +38,7 @@ impl<T: Clone + Eq + std::hash::Hash> Shelf<T> {
     }
 }
 
-/// A trace's accesses, with what blocks and turns have in common said once.
+/// A trace's accesses, with what blocks and iterations have in common said once.
 struct Packed {
     patterns: Shelf<Run>,
     programs: Shelf<Sweep>,
@@ -142,7 +142,7 @@ pub fn data(subject: &Subject, scenes: &[&Scene], sources: &Sources) -> String {
         .find(|found| found.1.size() <= MOST_RUNS);
     let (scope, packed) =
         fitting.unwrap_or_else(|| ("The trace is too large to be explored.", Packed::of(subject, &|_, _| false)));
-    let site = |site: &crate::kernel::Site| {
+    let site = |site: &crate::machine::Site| {
         json!([
             site.array,
             site.op.name(),
@@ -163,7 +163,7 @@ pub fn data(subject: &Subject, scenes: &[&Scene], sources: &Sources) -> String {
         });
         json!({ "patches": patches.collect::<Vec<_>>(), "threads": threads.collect::<Vec<_>>() })
     };
-    let array = |(index, array): (usize, &crate::kernel::Array)| {
+    let array = |(index, array): (usize, &crate::machine::Array)| {
         json!([array.name, array.space.name(), facts.arrays[index].cell, subject.pitches(index)])
     };
     script_safe(&json!({

@@ -27,7 +27,8 @@ pub use output::{Folder, Sink};
 pub use references::check_docs;
 
 use crate::config::{Config, Failure};
-use crate::kernel::{Effects, HandleLaunches, Pipeline, Program};
+use crate::host::{Effects, HandleLaunches, Pipeline};
+use crate::lower::Program;
 use crate::model::{Entry, ItemId, Model, Side};
 use crate::source::{Diagnostic, FileId, Span};
 use address::Addresses;
@@ -85,16 +86,16 @@ pub struct Urgent {
 /// What the other pages need to know of a kernel's page.
 pub struct Card {
     kernel: ItemId,
-    status: crate::kernel::Status,
+    status: crate::machine::Status,
     caption: String,
-    findings: Vec<crate::kernel::Finding>,
+    findings: Vec<crate::check::Finding>,
     /// The address of its lead figure.
     thumbnail: Option<String>,
     effects: Effects,
 }
 
 impl Card {
-    pub fn findings(&self) -> impl Iterator<Item = (ItemId, crate::kernel::Finding)> {
+    pub fn findings(&self) -> impl Iterator<Item = (ItemId, crate::check::Finding)> {
         self.findings.iter().map(|finding| (self.kernel, finding.clone()))
     }
 

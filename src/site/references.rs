@@ -68,8 +68,8 @@ pub fn figure<'a>(
         ))
     };
     if model.side(function) != Some(Side::Kernel) {
-        let program = kernel::Program::new(model);
-        let pipeline = kernel::Pipeline::analysed(&program, config, function, &own.arg);
+        let program = crate::lower::Program::new(model);
+        let pipeline = kernel::analysed_pipeline(&program, config, function, &own.arg);
         let pipeline = pipeline.map_err(|failure| authored.blame(failure))?;
         let scene = pipeline.work().next().map(|_| diagram::pipeline(model, &pipeline, &|_| None));
         return scene

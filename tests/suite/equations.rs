@@ -94,7 +94,7 @@ fn the_shape_of_the_parts_opens_the_sentence() {
 }
 
 #[test]
-fn a_first_turn_before_its_loop_is_part_of_the_sum() {
+fn a_first_iteration_before_its_loop_is_part_of_the_sum() {
     check("float sum = x[i]; for (int j = 1; j < 4; j++) sum += x[i + 64 * j]; y[i] = sum;", &["y[i] = Σ x["]);
 }
 

@@ -129,8 +129,10 @@ fn a_loop_that_is_too_long_is_abridged_and_the_code_after_it_is_traced() {
     let plain = long("", "out[threadIdx.x] = sum;");
     assert_eq!((&plain["status"], &plain["abridged"][0]["line"]), (&"exact".into(), &2.into()));
     assert_eq!(accessed(&plain, "write"), ["out"]);
-    assert!(long("", "out[last] = sum;")["reasons"].to_string().contains("needs its later turns"));
-    assert!(long("if (i == 9999) out[threadIdx.x] = sum;", "")["reasons"].to_string().contains("later turns may run"));
+    assert!(long("", "out[last] = sum;")["reasons"].to_string().contains("needs its later iterations"));
+    assert!(
+        long("if (i == 9999) out[threadIdx.x] = sum;", "")["reasons"].to_string().contains("later iterations may run")
+    );
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn a_warps_part_is_what_it_multiplies_and_not_what_it_stores() {
 }
 
 /// `VALUES` is where the values' tile starts. One helper copies all three factors into one buffer.
-const ATTENTION: &str = r#"constexpr int OWN = 32, TURN = 8, DIM = 8;
+const ATTENTION: &str = r#"constexpr int OWN = 32, ITERATION = 8, DIM = 8;
 __device__ void fetch(half* to, const half* from, int rows, int dim) {
     if (threadIdx.x < rows) *(int4*)&to[threadIdx.x * DIM] = *(int4*)&from[threadIdx.x * dim];
 }
@@ -41,17 +41,17 @@ __device__ void multiply(unsigned* d, unsigned* a, unsigned b) {
         : "+r"(d[0]), "+r"(d[1]) : "r"(a[0]), "r"(a[1]), "r"(b));
 }
 __global__ void k(const half* q, const half* keys, const half* values, half* out, int count, int dim) {
-    __shared__ half all[(OWN + 2 * TURN) * DIM];
+    __shared__ half all[(OWN + 2 * ITERATION) * DIM];
     int lane = threadIdx.x % 32, row = threadIdx.x / 32 * 16 + lane / 4, pair = lane % 4 * 2;
     fetch(all, q + blockIdx.x * OWN * dim, OWN, dim);
     unsigned sum[2] = {};
-    for (int turn = 0; turn < count / TURN; turn++) {
-        fetch(all + OWN * DIM, keys + turn * TURN * dim, TURN, dim);
+    for (int iteration = 0; iteration < count / ITERATION; iteration++) {
+        fetch(all + OWN * DIM, keys + iteration * ITERATION * dim, ITERATION, dim);
         __syncthreads();
         unsigned own[2] = {*(unsigned*)&all[row * DIM + pair], *(unsigned*)&all[(row + 8) * DIM + pair]}, scores[2] = {};
         multiply(scores, own, *(unsigned*)&all[(OWN + lane / 4) * DIM + pair]);
         __syncthreads();
-        fetch(all + VALUES * DIM, values + turn * TURN * dim, TURN, dim);
+        fetch(all + VALUES * DIM, values + iteration * ITERATION * dim, ITERATION, dim);
         __syncthreads();
         multiply(sum, scores, *(unsigned*)&all[(VALUES + lane / 4) * DIM + pair]);
         __syncthreads();
@@ -62,7 +62,7 @@ __global__ void k(const half* q, const half* keys, const half* values, half* out
 #[test]
 fn two_products_in_a_chain_are_drawn_around_their_scores() {
     let flags = |start: u32| format!("--grid 2 --block 64 --arg count=24 --arg dim=8 -D VALUES={start}");
-    let words = ["A block owns OWN rows of out", "against TURN rows of keys", "never stored", "valuesᵀ"];
+    let words = ["A block owns OWN rows of out", "against ITERATION rows of keys", "never stored", "valuesᵀ"];
     check(ATTENTION, &flags(40), "tiles", &[&words[..], &["16 rows of scores in registers."]].concat());
     check(ATTENTION, &flags(32), "tiles", &["values reuses the buffer of keys"]);
 }

@@ -94,13 +94,13 @@ __global__ void k(const float* a, const float* b, float* c, int n, int depth) {
     __shared__ float left[BUFFERS][DEEP][ROWS], right[BUFFERS][DEEP][COLUMNS];
     int x = threadIdx.x % COLUMNS, y = threadIdx.x / COLUMNS;
     float sums[OWN] = {0, 0};
-    for (int turn = 0; turn < depth / DEEP + BUFFERS - 1; turn++) {
-        if (turn < depth / DEEP && x < DEEP)
-            for (int row = y; row < ROWS; row += 8) left[turn % BUFFERS][x][row] = a[(blockIdx.y * ROWS + row) * depth + turn * DEEP + x];
-        if (turn < depth / DEEP && y < DEEP) right[turn % BUFFERS][y][x] = b[(turn * DEEP + y) * n + blockIdx.x * COLUMNS + x];
+    for (int iteration = 0; iteration < depth / DEEP + BUFFERS - 1; iteration++) {
+        if (iteration < depth / DEEP && x < DEEP)
+            for (int row = y; row < ROWS; row += 8) left[iteration % BUFFERS][x][row] = a[(blockIdx.y * ROWS + row) * depth + iteration * DEEP + x];
+        if (iteration < depth / DEEP && y < DEEP) right[iteration % BUFFERS][y][x] = b[(iteration * DEEP + y) * n + blockIdx.x * COLUMNS + x];
         if (BUFFERS == 1) __syncthreads();
-        for (int at = 0; at < DEEP && turn >= BUFFERS - 1; at++)
-            for (int own = 0; own < OWN; own++) sums[own] += left[(turn + 1) % BUFFERS][at][y * OWN + own] * right[(turn + 1) % BUFFERS][at][x];
+        for (int at = 0; at < DEEP && iteration >= BUFFERS - 1; at++)
+            for (int own = 0; own < OWN; own++) sums[own] += left[(iteration + 1) % BUFFERS][at][y * OWN + own] * right[(iteration + 1) % BUFFERS][at][x];
         __syncthreads();
     }
     for (int own = 0; own < OWN; own++) c[(blockIdx.y * ROWS + y * OWN + own) * n + blockIdx.x * COLUMNS + x] = sums[own];
@@ -196,9 +196,9 @@ fn a_timeline_lines_up_warps_that_take_different_branches() {
         __shared__ float held[2][32];
         float sum = 0;
         if (threadIdx.x < 32) {
-            for (int turn = 0; turn < 4; turn++) { held[turn % 2][threadIdx.x] = in[turn * 32 + threadIdx.x]; __syncthreads(); }
+            for (int iteration = 0; iteration < 4; iteration++) { held[iteration % 2][threadIdx.x] = in[iteration * 32 + threadIdx.x]; __syncthreads(); }
         } else {
-            for (int turn = 0; turn < 4; turn++) { __syncthreads(); sum += held[turn % 2][63 - threadIdx.x]; }
+            for (int iteration = 0; iteration < 4; iteration++) { __syncthreads(); sum += held[iteration % 2][63 - threadIdx.x]; }
             out[threadIdx.x - 32] = sum;
         }
     }";

@@ -262,7 +262,7 @@ impl Graph {
         if !self.folded.is_empty() {
             let note = format!(
                 "Left out, because nearly everything calls them: {}",
-                crate::kernel::listed(self.folded.iter().copied())
+                crate::english::listed(self.folded.iter().copied())
             );
             scene.label(
                 (2.0, scene.height + 18.0),

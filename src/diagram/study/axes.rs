@@ -8,7 +8,7 @@ use crate::kernel::Traced;
 pub const LONGEST_FORMULA: usize = 24;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Axis {
+pub struct FigureAxis {
     /// What its index is called; empty if that is not known.
     pub name: String,
     pub extent: i64,
@@ -19,24 +19,29 @@ pub struct Axis {
 }
 
 /// Outermost first. There is at least one, and the innermost has a pitch of 1. No other has an extent of 1.
-pub fn axes_of(traced: &Traced, array: usize) -> Vec<Axis> {
+pub fn axes_of(traced: &Traced, array: usize) -> Vec<FigureAxis> {
     let facts = &traced.facts.arrays[array];
     let member = format!("{}.", traced.example.trace.arrays[array].name);
     let touched = facts.range.as_ref().map_or(1, |range| range.end);
-    let drawn = |axis: &crate::kernel::Axis| {
+    let drawn = |axis: &crate::shape::layout::Axis| {
         // Where only the data could tell an extent, what is touched stands for it.
         let extent = if axis.extent > 0 { axis.extent } else { (touched + axis.pitch - 1) / axis.pitch };
         // A tensor's own sizes need not repeat its name.
         let formula = axis.formula.strip_prefix(&member).unwrap_or(&axis.formula);
         let is_plain = formula.len() <= LONGEST_FORMULA && formula.matches('(').count() <= 1;
         let length = if axis.extent > 0 && is_plain { formula.to_owned() } else { extent.to_string() };
-        Axis { name: if axis.is_named { axis.name.clone() } else { String::new() }, extent, pitch: axis.pitch, length }
+        FigureAxis {
+            name: if axis.is_named { axis.name.clone() } else { String::new() },
+            extent,
+            pitch: axis.pitch,
+            length,
+        }
     };
-    let mut axes: Vec<Axis> = facts.axes.iter().map(drawn).collect();
+    let mut axes: Vec<FigureAxis> = facts.axes.iter().map(drawn).collect();
     axes.retain(|axis| axis.extent > 1);
     if axes.last().is_none_or(|innermost| innermost.pitch > 1) {
         let extent = axes.last().map_or(1, |innermost| innermost.pitch);
-        axes.push(Axis { name: String::new(), extent, pitch: 1, length: extent.to_string() });
+        axes.push(FigureAxis { name: String::new(), extent, pitch: 1, length: extent.to_string() });
     }
     axes
 }
@@ -47,7 +52,7 @@ pub fn length(range: &Range<i64>) -> i64 {
 
 /// A cell's index along one axis.
 #[inline]
-pub fn coordinate(axes: &[Axis], axis: usize, cell: i64) -> i64 {
+pub fn coordinate(axes: &[FigureAxis], axis: usize, cell: i64) -> i64 {
     axes[..axis].iter().fold(cell, |rest, outer| rest.rem_euclid(outer.pitch)).div_euclid(axes[axis].pitch)
 }
 
@@ -61,7 +66,7 @@ pub struct Region {
 
 impl Region {
     /// `cells` are distinct.
-    pub fn of(axes: &[Axis], cells: impl Iterator<Item = i64>) -> Self {
+    pub fn of(axes: &[FigureAxis], cells: impl Iterator<Item = i64>) -> Self {
         let mut region = Self { count: 0, along: vec![Vec::new(); axes.len()] };
         for cell in cells {
             region.count += 1;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Subject;
-use crate::kernel::Op;
+use crate::machine::Op;
 
 const PAGE: i64 = 256;
 
@@ -62,13 +62,13 @@ impl Cells {
     pub fn of(subject: &Subject, array: usize, until: u32) -> Self {
         let (traced, follow) = (subject.drawn, subject.follow);
         let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
-        let is_shared = trace.arrays[array].space == crate::kernel::Space::Shared;
+        let is_shared = trace.arrays[array].space == crate::machine::Space::Shared;
         let (mut pages, mut index, mut latest) = (Vec::<(i64, Box<[Cell]>)>::new(), FxHashMap::default(), usize::MAX);
-        let mut seen: Vec<(u32, &crate::kernel::Access, u32)> = Vec::new();
+        let mut seen: Vec<(u32, &crate::machine::Access, u32)> = Vec::new();
         for (number, step, access) in trace.accesses().filter(|(_, _, access)| trace.sites[access.site].array == array)
         {
             let (site, in_block) = (&trace.sites[access.site], step.block == follow.block);
-            let repeats = |old: &(u32, &crate::kernel::Access, u32)| {
+            let repeats = |old: &(u32, &crate::machine::Access, u32)| {
                 old.0 == step.block
                     && old.1.site == access.site
                     && subject.image(array).is_none()

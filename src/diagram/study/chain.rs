@@ -6,7 +6,8 @@ use super::cells::Crew;
 use super::passage::Passage;
 use super::product::Operand;
 use super::staging::Staging;
-use crate::kernel::{self, Space};
+use crate::kernel::{self};
+use crate::machine::Space;
 
 /// In each matrix, `along` goes from one query or key to the next, and `depth` along its vector.
 pub struct Chain {
@@ -14,8 +15,8 @@ pub struct Chain {
     pub keys: Operand,
     pub values: Operand,
     pub output: Operand,
-    /// The keys of the first turn: the block's, and the followed warp's.
-    pub turn: Region,
+    /// The keys of the first iteration: the block's, and the followed warp's.
+    pub iteration: Region,
     pub warp_keys: Region,
     pub warp_queries: Region,
     /// The scores go from one product to the next in registers.
@@ -25,7 +26,7 @@ pub struct Chain {
 impl Chain {
     pub fn of(subject: &Subject) -> Option<Self> {
         let trace = &subject.drawn.example.trace;
-        let products = kernel::Product::all(trace);
+        let products = kernel::WarpProduct::all(trace);
         let source = |factor: &kernel::Operand| {
             factor.arrays.last().copied().filter(|&array| trace.arrays[array].space == Space::Global)
         };
@@ -66,19 +67,19 @@ impl Chain {
             keys,
             values,
             output,
-            turn: passage(keys, Crew::Block, weighted)?.region,
+            iteration: passage(keys, Crew::Block, weighted)?.region,
             warp_keys: passage(keys, Crew::Warp, weighted)?.region,
             warp_queries: passage(queries, Crew::Warp, weighted)?.region,
             is_in_registers: weights.other.is_some(),
         })
     }
 
-    /// How many rows of a factor a turn uses.
+    /// How many rows of a factor an iteration uses.
     pub fn rows(&self, subject: &Subject, factor: Operand) -> i64 {
         if factor.array == self.queries.array {
             subject.region(factor.array, Crew::Block).len(factor.along)
         } else {
-            self.turn.len(self.keys.along)
+            self.iteration.len(self.keys.along)
         }
     }
 

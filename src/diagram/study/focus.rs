@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use crate::config::{Failure, Overrides, nearest};
-use crate::kernel::{Op, Site, Space, StepKind, Traced, listed};
+use crate::english::listed;
+use crate::kernel::Traced;
+use crate::machine::{Op, Site, Space, StepKind};
 use crate::source::{Sources, Span};
 
 /// What an author asks for. The rest is chosen.
@@ -56,7 +58,7 @@ impl Focus {
             return Err(Failure::new(format!("the kernel touches no array `{unknown}`"), hint).wrong_call());
         }
         let Some(line) = self.line.filter(|_| !self.sites(traced, sources).contains(&true)) else { return Ok(()) };
-        if crate::kernel::Product::all(trace).iter().any(|product| sources.line(product.span) == line) {
+        if crate::kernel::WarpProduct::all(trace).iter().any(|product| sources.line(product.span) == line) {
             return Ok(());
         }
         let on_any_line = Self { line: None, ..self.clone() }.sites(traced, sources);
@@ -124,13 +126,14 @@ pub fn loop_over_items(traced: &Traced) -> Option<Span> {
         let site = &trace.sites[access.site];
         site.op != Op::Read && trace.arrays[site.array].space != Space::Shared
     });
-    let mut turns = writes.filter_map(|(_, step, _)| trace.turns_of(step).last());
-    let turn = turns.find(|turn| turn.number > 0 && turn.test.is_some_and(|test| trace.has_grid_size(test)))?;
+    let mut iterations = writes.filter_map(|(_, step, _)| trace.iterations_of(step).last());
+    let iteration = iterations
+        .find(|iteration| iteration.number > 0 && iteration.test.is_some_and(|test| trace.has_grid_size(test)))?;
     let is_flat = facts.arrays.iter().all(|facts| facts.axes.len() <= 1);
     let is_plain = is_flat
         && facts.sites.iter().all(|site| site.is_located)
-        && trace.turns.iter().all(|turn| turn.outer.is_none());
-    (!is_plain).then_some(turn.span)
+        && trace.iterations.iter().all(|iteration| iteration.outer.is_none());
+    (!is_plain).then_some(iteration.span)
 }
 
 /// The lanes that work together.

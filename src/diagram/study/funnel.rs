@@ -2,7 +2,8 @@
 
 use super::Subject;
 use super::cells::Crew;
-use crate::kernel::{Fold, StepKind};
+use crate::kernel::Fold;
+use crate::machine::StepKind;
 
 /// Fewer shuffles than this are an exchange between neighbours, and no tree.
 const FEWEST_STEPS: usize = 3;
@@ -98,7 +99,7 @@ impl Funnel {
         });
         let meeting =
             handed.map(|entry| trace.sites[entry.2.site].array).filter(|_| trace.block.count() > 32).map(|array| {
-                let is_spread = |(_, step, access): (u32, &crate::kernel::Step, &crate::kernel::Access)| {
+                let is_spread = |(_, step, access): (u32, &crate::machine::Step, &crate::machine::Access)| {
                     trace.sites[access.site].array == array
                         && access.value.is_none()
                         && access.bounds(trace.threads(step)).is_some_and(|(low, high)| low < high)

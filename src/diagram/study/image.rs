@@ -3,8 +3,9 @@
 
 use std::ops::Range;
 
-use super::axes::Axis;
-use crate::kernel::{Space, Traced};
+use super::axes::FigureAxis;
+use crate::kernel::Traced;
+use crate::machine::Space;
 
 /// Coordinates that span fewer columns may be normalised ones, which say nothing of texels.
 const NARROWEST: i64 = 4;
@@ -33,9 +34,9 @@ impl Image {
         ((NARROWEST..LONGEST).contains(&columns) && (2..LONGEST).contains(&rows)).then_some(image)
     }
 
-    pub fn axes(&self) -> [Axis; 2] {
+    pub fn axes(&self) -> [FigureAxis; 2] {
         let [height, width] = [&self.rows, &self.columns].map(|range| range.end - range.start);
-        let axis = |extent: i64, pitch| Axis { name: String::new(), extent, pitch, length: extent.to_string() };
+        let axis = |extent: i64, pitch| FigureAxis { name: String::new(), extent, pitch, length: extent.to_string() };
         [axis(height, width), axis(width, 1)]
     }
 

@@ -44,20 +44,23 @@ impl Lengths {
             let (first, last) = (visits[0], visits[visits.len() - 1]);
             lengths.scales.extend([first, last].iter().flat_map(|visit| trace.scales_in(visit.1.address)));
             lengths.names.extend(trace.names_in(first.1.address));
-            let numbers = |step| trace.turns_of(step).map(|turn| (turn.span, turn.number));
-            for (level, turn) in trace.turns_of(first.0).enumerate() {
-                let expected =
-                    || numbers(first.0).enumerate().map(|(at, turn)| (turn.0, turn.1 + u32::from(at == level)));
+            let numbers = |step| trace.iterations_of(step).map(|iteration| (iteration.span, iteration.number));
+            for (level, iteration) in trace.iterations_of(first.0).enumerate() {
+                let expected = || {
+                    numbers(first.0)
+                        .enumerate()
+                        .map(|(at, iteration)| (iteration.0, iteration.1 + u32::from(at == level)))
+                };
                 let Some(second) = visits.iter().find(|visit| numbers(visit.0).eq(expected())) else { continue };
                 let cells = [first, *second].map(|visit| Some(facts.cells(visit.1.offset(thread)?, 1).start));
                 let [Some(from), Some(to)] = cells else { continue };
                 let step = |axis: usize| coordinate(axes, axis, to) - coordinate(axes, axis, from);
                 if let Some(axis) = (0..axes.len()).find(|&axis| step(axis) != 0) {
-                    let bounds = turn.test.map(|test| trace.lengths_in(test)).unwrap_or_default();
+                    let bounds = iteration.test.map(|test| trace.lengths_in(test)).unwrap_or_default();
                     lengths.loops.push(Loop {
                         axis,
                         step: step(axis),
-                        counter: turn.counter.map(|counter| counter.0),
+                        counter: iteration.counter.map(|counter| counter.0),
                         bounds,
                     });
                 }

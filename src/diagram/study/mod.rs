@@ -24,9 +24,10 @@ pub use focus::Focus;
 use std::cell::OnceCell;
 
 use crate::config::Failure;
-use crate::kernel::{Access, Analysis, Equations, Op, Space, Step, StepKind, Traced};
+use crate::kernel::{Analysis, Equations, Traced};
+use crate::machine::{Access, Op, Space, Step, StepKind};
 use crate::model::Model;
-use axes::{Axis, Region};
+use axes::{FigureAxis, Region};
 use cells::{Cells, Crew};
 use chain::Chain;
 use focus::{Follow, choose_follow};
@@ -52,9 +53,9 @@ pub struct Subject<'s> {
     pub focus: Focus,
     /// Whether each site of the drawn example is shown.
     shown: Vec<bool>,
-    /// Only the first turn of this loop is followed.
+    /// Only the first iteration of this loop is followed.
     pub items: Option<crate::source::Span>,
-    pub network: network::Network,
+    pub network: network::Dataflow,
     studies: Vec<Study>,
     /// The written array that says most: the one with the most cells. Failing that, any.
     pub main: Option<usize>,
@@ -72,7 +73,7 @@ pub struct Subject<'s> {
 /// What is worked out about one array, when it is first needed.
 #[derive(Default)]
 struct Study {
-    axes: Vec<Axis>,
+    axes: Vec<FigureAxis>,
     pub image: Option<Image>,
     cells: OnceCell<Cells>,
     /// By [`Crew`].
@@ -103,7 +104,7 @@ impl<'s> Subject<'s> {
             focus: focus.clone(),
             shown,
             items: focus::loop_over_items(drawn),
-            network: network::Network::of(drawn, focus.block.unwrap_or(0)),
+            network: network::Dataflow::of(drawn, focus.block.unwrap_or(0)),
             studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
             main: None,
             story: OnceCell::new(),
@@ -122,7 +123,7 @@ impl<'s> Subject<'s> {
         Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
     }
 
-    pub fn axes(&self, array: usize) -> &[Axis] {
+    pub fn axes(&self, array: usize) -> &[FigureAxis] {
         &self.studies[array].axes
     }
 
@@ -170,9 +171,10 @@ impl<'s> Subject<'s> {
     }
 
     fn is_followed(&self, step: &Step) -> bool {
-        let is_later = |turn: &crate::kernel::Turn| Some(turn.span) == self.items && turn.number > 0;
+        let is_later =
+            |iteration: &crate::machine::Iteration| Some(iteration.span) == self.items && iteration.number > 0;
         step.block == self.follow.block
-            && (self.items.is_none() || !self.drawn.example.trace.turns_of(step).any(is_later))
+            && (self.items.is_none() || !self.drawn.example.trace.iterations_of(step).any(is_later))
     }
 
     /// The cells from one index to the next along each of an array's axes, outermost first.

@@ -1,11 +1,12 @@
 //! One block's run as rows of writes and shuffles, with arrows for what flows into each.
 
 use super::Subject;
-use crate::kernel::{Access, Mask, Op, Space, Step, StepKind, Trace, Traced};
+use crate::kernel::Traced;
+use crate::machine::{Access, Mask, Op, Space, Step, StepKind, Trace};
 use crate::model::Collective;
 
 /// How many cells and arrows are looked at before any values have mixed, and in all.
-const PATIENCE: usize = 6000;
+const SEARCH_BUDGET: usize = 6000;
 const MOST_WORK: usize = 30_000;
 const MOST_ROWS: usize = 160;
 
@@ -52,7 +53,7 @@ pub struct Row {
 }
 
 #[derive(Default)]
-pub struct Network {
+pub struct Dataflow {
     pub rows: Vec<Row>,
     pub is_cut_short: bool,
 }
@@ -87,7 +88,7 @@ impl Row {
     }
 }
 
-impl Network {
+impl Dataflow {
     pub fn of(traced: &Traced, block: u32) -> Self {
         let (trace, mut network) = (&traced.example.trace, Self::default());
         let steps = || (0_u32..).zip(&trace.steps).filter(|(_, step)| step.block == block);
@@ -99,7 +100,7 @@ impl Network {
         let (mut work, mut phase_start, mut has_mixed) = (0, 0, false);
         for (index, step) in steps() {
             network.is_cut_short =
-                network.rows.len() > MOST_ROWS || work > if has_mixed { MOST_WORK } else { PATIENCE };
+                network.rows.len() > MOST_ROWS || work > if has_mixed { MOST_WORK } else { SEARCH_BUDGET };
             let rows = &mut network.rows;
             let (mut row, reads) = match &step.kind {
                 _ if network.is_cut_short => break,
@@ -119,7 +120,7 @@ impl Network {
                 }
                 StepKind::Exchange { .. } => (shuffle_row(traced, index, step), Vec::new()),
             };
-            let counter = trace.turns_of(step).find_map(|turn| turn.counter);
+            let counter = trace.iterations_of(step).find_map(|iteration| iteration.counter);
             row.label = counter.map(|(name, value)| format!("{name} = {value}")).unwrap_or_default();
             row.tidy();
             (work, has_mixed) = (work + row.written.len() + row.arrows.len(), has_mixed || row.mixes);

@@ -6,7 +6,7 @@ use super::Subject;
 use super::axes::Region;
 use super::cells::Crew;
 use super::staging::Staging;
-use crate::kernel::{Access, Op, Trace, WARP};
+use crate::machine::{Access, Op, Trace, WARP};
 
 /// What is read of a staged array.
 pub struct Passage {

@@ -5,7 +5,8 @@ use super::axes::{Region, length};
 use super::cells::Crew;
 use super::passage::Passage;
 use super::staging::Staging;
-use crate::kernel::{Op, Registers, TensorUnit};
+use crate::kernel::{Registers, TensorUnit};
+use crate::machine::Op;
 
 /// One factor.
 #[derive(Clone, Copy)]
@@ -159,8 +160,8 @@ impl Product {
         (depth, names.into_iter().find(|name| name.parse::<i64>().is_err()).unwrap_or(depth.to_string()))
     }
 
-    /// How far a block gets along the summed axis in one turn, and what that is called.
-    pub fn turn(&self, subject: &Subject) -> Option<(i64, String)> {
+    /// How far a block gets along the summed axis in one iteration, and what that is called.
+    pub fn iteration(&self, subject: &Subject) -> Option<(i64, String)> {
         let staged = [self.left, self.right]
             .into_iter()
             .filter_map(|operand| Some((operand, subject.staging_of(operand.array)?)));
@@ -184,18 +185,19 @@ impl Product {
         ))
     }
 
-    /// Whether the block would go on to other tiles of the result, in turns that were not traced.
+    /// Whether the block would go on to other tiles of the result, in iterations that were not traced.
     pub fn has_later_tiles(subject: &Subject) -> bool {
         let trace = &subject.drawn.example.trace;
-        let mut turns = subject.story().store.into_iter().flat_map(|step| trace.turns_of(&trace.steps[step as usize]));
-        turns.any(|turn| trace.abridged.iter().any(|own| own.span == turn.span))
+        let mut iterations =
+            subject.story().store.into_iter().flat_map(|step| trace.iterations_of(&trace.steps[step as usize]));
+        iterations.any(|iteration| trace.abridged.iter().any(|own| own.span == iteration.span))
     }
 
     /// How many of an operand's tiles shared memory holds at a time.
     pub fn buffers(&self, subject: &Subject, operand: Operand) -> usize {
         let cells = |depth: i64| (subject.region(operand.array, Crew::Block).len(operand.along) * depth) as usize;
-        let both = subject.staging_of(operand.array).zip(self.turn(subject));
-        both.map_or(1, |(staging, turn)| staging.buffers(cells(turn.0)))
+        let both = subject.staging_of(operand.array).zip(self.iteration(subject));
+        both.map_or(1, |(staging, iteration)| staging.buffers(cells(iteration.0)))
     }
 }
 
@@ -230,7 +232,7 @@ impl Subject<'_> {
     /// The only name with some value in the address at which a factor is first read from a tile of its own.
     fn name_in_reads(&self, source: usize, value: i64) -> Option<String> {
         let (trace, tile) = (&self.drawn.example.trace, self.staging_of(source)?.tile);
-        let is_read = |site: &crate::kernel::Site| (site.array, site.op) == (tile, Op::Read);
+        let is_read = |site: &crate::machine::Site| (site.array, site.op) == (tile, Op::Read);
         let (_, _, read) = self.block_accesses().find(|own| is_read(&trace.sites[own.2.site]))?;
         let mut names = trace.names_in(read.address).into_iter().filter(|name| name.1 == value).map(|name| name.0);
         let is_alone = self.stagings().iter().filter(|staging| staging.tile == tile).count() == 1;

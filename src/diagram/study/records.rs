@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Subject;
 use super::cells::Crew;
-use crate::kernel::Record;
+use crate::machine::Record;
 
 impl Subject<'_> {
     /// The struct that each row is: the only one of that size that the kernel casts untyped memory to.

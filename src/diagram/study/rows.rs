@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::axes::Axis;
-use crate::kernel::{Space, StepKind, Traced};
+use super::axes::FigureAxis;
+use crate::kernel::Traced;
+use crate::machine::{Space, StepKind};
 
 /// Fewer runs than this may be any pieces of a flat array.
 const FEWEST_ROWS: usize = 8;
 
 /// Goes by what the first block touches before its next barrier: equal runs at equal distances. A loop over the grid
 /// leaves those too, so this is only for kernels on tensor cores, whose arrays are matrices.
-pub fn matrix_axes(traced: &Traced, array: usize) -> Option<Vec<Axis>> {
+pub fn matrix_axes(traced: &Traced, array: usize) -> Option<Vec<FigureAxis>> {
     let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
     let multiplies = trace.tensors.tiles.is_some() || !trace.tensors.multiplications.is_empty();
     let [flat] = &facts.axes[..] else { return None };
@@ -36,7 +37,7 @@ pub fn matrix_axes(traced: &Traced, array: usize) -> Option<Vec<Axis>> {
     let length = names.first().filter(|_| names.len() == 1).cloned().unwrap_or(pitch.to_string());
     let rows = (flat.extent.max(facts.range.as_ref()?.end) + pitch - 1) / pitch;
     Some(vec![
-        Axis { name: String::new(), extent: rows, pitch, length: rows.to_string() },
-        Axis { name: String::new(), extent: pitch, pitch: 1, length },
+        FigureAxis { name: String::new(), extent: rows, pitch, length: rows.to_string() },
+        FigureAxis { name: String::new(), extent: pitch, pitch: 1, length },
     ])
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use super::Subject;
 use crate::config::Overrides;
-use crate::kernel::{Analysis, Op, Space, Status};
+use crate::kernel::Analysis;
+use crate::machine::{Op, Space, Status};
 use crate::syntax::Scalar;
 
 /// How many values each array of indices is given.
@@ -45,8 +46,11 @@ impl Subject<'_> {
 
     fn samples(&self) -> Vec<Sample> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
-        let tests = self.block_accesses().flat_map(|(_, step, _)| trace.turns_of(step)).filter(|turn| turn.number == 0);
-        let tests: BTreeSet<_> = tests.filter_map(|turn| turn.test).collect();
+        let tests = self
+            .block_accesses()
+            .flat_map(|(_, step, _)| trace.iterations_of(step))
+            .filter(|iteration| iteration.number == 0);
+        let tests: BTreeSet<_> = tests.filter_map(|iteration| iteration.test).collect();
         let bounds: BTreeSet<usize> =
             tests.into_iter().flat_map(|test| trace.loads_in(test)).map(|site| trace.sites[site].array).collect();
         let sample = |array: usize| {
@@ -100,8 +104,12 @@ impl Subject<'_> {
         let (trace, count) = (&self.drawn.example.trace, self.cells(offsets.array).0.len());
         let has_offsets =
             |&test: &u32| trace.loads_in(test).into_iter().any(|site| trace.sites[site].array == offsets.array);
-        let tests: BTreeSet<u32> =
-            trace.turns.iter().filter(|turn| turn.number == 0).filter_map(|turn| turn.test).collect();
+        let tests: BTreeSet<u32> = trace
+            .iterations
+            .iter()
+            .filter(|iteration| iteration.number == 0)
+            .filter_map(|iteration| iteration.test)
+            .collect();
         let in_addresses: BTreeSet<_> = self
             .block_accesses()
             .take(MOST_LOOKED_AT)

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Subject;
 use super::cells::Crew;
-use crate::kernel::{Access, Op, Step, StepKind, Trace, Turn};
+use crate::machine::{Access, Iteration, Op, Step, StepKind, Trace};
 use crate::model::Collective;
 
 pub struct LongScan {
@@ -25,7 +25,7 @@ pub struct LongScan {
     pub keeper: Option<usize>,
 }
 
-/// What the followed block does in one turn of the outermost loop around its scans.
+/// What the followed block does in one iteration of the outermost loop around its scans.
 #[derive(Default)]
 struct Round<'t> {
     /// Each scan's step, and what goes into it.
@@ -73,7 +73,7 @@ impl Round<'_> {
             let (start, bytes) = (places.first()?.0, places.iter().map(|own| own.1).sum::<i64>());
             let (share, mut end) = ((bytes / threads.count() as i64).max(1), start);
             for (offset, size, thread, is_exchanged) in places {
-                // A library's exchange turns coalesced stripes into neighbours.
+                // A library's exchange iterations coalesced stripes into neighbours.
                 (offset == end && (is_exchanged || (offset - start) / share == thread)).then_some(())?;
                 end += size;
             }
@@ -89,17 +89,20 @@ impl LongScan {
         let trace = &subject.drawn.example.trace;
         let steps = || (0_u32..).zip(&trace.steps).filter(|own| own.1.block == subject.follow.block);
         let is_scan = |step: &Step| matches!(step.kind, StepKind::Collective { kind: Collective::Scan, .. });
-        let outermost = trace.turns_of(steps().find(|own| is_scan(own.1))?.1).last()?;
+        let outermost = trace.iterations_of(steps().find(|own| is_scan(own.1))?.1).last()?;
         let mut rounds = BTreeMap::<u32, Round>::new();
         for (index, step) in steps() {
-            let Some(turn) = trace.turns_of(step).last().filter(|turn| turn.span == outermost.span) else { continue };
+            let Some(iteration) = trace.iterations_of(step).last().filter(|iteration| iteration.span == outermost.span)
+            else {
+                continue;
+            };
             match &step.kind {
                 &StepKind::Collective { kind: Collective::Scan, threads, value } => {
                     (u64::from(threads) == trace.block.count()).then_some(())?;
-                    rounds.entry(turn.number).or_default().scans.push((index, value));
+                    rounds.entry(iteration.number).or_default().scans.push((index, value));
                 }
                 StepKind::Access(access) if trace.sites[access.site].op == Op::Write => {
-                    rounds.entry(turn.number).or_default().writes.push((step, access));
+                    rounds.entry(iteration.number).or_default().writes.push((step, access));
                 }
                 _ => {}
             }
@@ -137,10 +140,12 @@ impl LongScan {
         let is_carried = keeper.is_some() || later.iter().any(|steps| first.has_scan_in(steps));
         (is_carried && !outputs.is_empty() && bytes % (element * threads) == 0).then_some(())?;
 
-        let inner = first.scans.iter().flat_map(|scan| trace.turns_of(&trace.steps[scan.0 as usize]));
-        let counter = |turn: &Turn| turn.counter.map(|counter| counter.0);
-        let repeats: BTreeSet<_> =
-            inner.filter(|turn| turn.number > 0 && turn.span != outermost.span).filter_map(counter).collect();
+        let inner = first.scans.iter().flat_map(|scan| trace.iterations_of(&trace.steps[scan.0 as usize]));
+        let counter = |iteration: &Iteration| iteration.counter.map(|counter| counter.0);
+        let repeats: BTreeSet<_> = inner
+            .filter(|iteration| iteration.number > 0 && iteration.span != outermost.span)
+            .filter_map(counter)
+            .collect();
         Some(Self {
             inputs,
             outputs,

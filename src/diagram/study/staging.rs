@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Subject;
 use super::axes::{Region, coordinate};
 use super::cells::Crew;
-use crate::kernel::{Access, Mask, Op, Step, Trace};
+use crate::machine::{Access, Mask, Op, Step, Trace};
 
 /// How many stretches between barriers are looked at.
 const MOST_PHASES: usize = 6;

@@ -1,7 +1,8 @@
 //! The stores whose equations say what a kernel computes.
 
 use super::Subject;
-use crate::kernel::{Equations, Op, Space, Status};
+use crate::kernel::Equations;
+use crate::machine::{Op, Space, Status};
 
 /// How many written arrays get an equation.
 const MOST_RESULTS: usize = 3;
@@ -9,7 +10,7 @@ const MOST_RESULTS: usize = 3;
 impl Subject<'_> {
     pub fn equations(&self) -> &Equations {
         self.equations.get_or_init(|| {
-            // What is not understood may change the value, and one turn of a search says nothing of its end.
+            // What is not understood may change the value, and one iteration of a search says nothing of its end.
             let trace = &self.drawn.example.trace;
             let mut sites = trace.sites.iter().zip(&self.drawn.facts.sites);
             let searches = sites.any(|(site, facts)| {

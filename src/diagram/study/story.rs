@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Subject;
 use super::cells::{Cell, Crew};
-use crate::kernel::{Fold, Gist, Op, StepKind};
+use crate::kernel::{Fold, Gist};
+use crate::machine::{Op, StepKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edge {
@@ -66,9 +67,9 @@ impl Story {
             _ => in_a_loop,
         };
         let loaded = || stores.iter().filter(|store| store.1);
-        let reads_shared = |site: &crate::kernel::Site| subject.is_shared(site.array) && site.op != Op::Write;
+        let reads_shared = |site: &crate::machine::Site| subject.is_shared(site.array) && site.op != Op::Write;
         let exchanges = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
-        let width = |step: &crate::kernel::Step| {
+        let width = |step: &crate::machine::Step| {
             if let StepKind::Collective { threads, .. } = step.kind { Some(threads) } else { None }
         };
         let widest_collective = trace.steps.iter().filter_map(width).max();

@@ -1,7 +1,7 @@
 //! Sets the arrays that tell the story in the order in which data runs through them, and joins them with arrows.
 
 use super::ROOM;
-use super::panel::{Layout, Painter, Panel};
+use super::panel::{Direction, Painter, Panel};
 use super::sheet::{Budget, Sheet};
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
@@ -89,18 +89,18 @@ impl Subject<'_> {
     }
 
     /// The order, layout and budget that a slide shows best, after the zoom that they get there.
-    fn largest(&self, panels: Vec<Panel>, taken: f32, until: u32) -> (f32, Vec<Panel>, (Layout, Budget)) {
+    fn largest(&self, panels: Vec<Panel>, taken: f32, until: u32) -> (f32, Vec<Panel>, (Direction, Budget)) {
         let are_flat = panels.iter().all(|panel| self.axes(panel.arrays[0]).len() == 1);
         let around = self.around(&panels);
-        let orders = [(&panels, Layout::Across), (&panels, Layout::Down)];
-        let orders = orders.into_iter().chain(around.iter().map(|panels| (panels, Layout::Across)));
-        let mut best = (f32::MIN, 0.0, &panels, (Layout::Down, BUDGETS[0]));
+        let orders = [(&panels, Direction::Across), (&panels, Direction::Down)];
+        let orders = orders.into_iter().chain(around.iter().map(|panels| (panels, Direction::Across)));
+        let mut best = (f32::MIN, 0.0, &panels, (Direction::Down, BUDGETS[0]));
         for (rank, budget) in BUDGETS.into_iter().enumerate() {
             let share = 1.0 - PRICE_OF_LESS * rank as f32;
             let hiding =
                 if panels.iter().any(|panel| self.hides_own_cells(panel, budget)) { PRICE_OF_HIDING } else { 0.0 };
             for (panels, layout) in orders.clone() {
-                let share = share + if are_flat && layout == Layout::Down { WORTH_OF_LINING_UP } else { 0.0 };
+                let share = share + if are_flat && layout == Direction::Down { WORTH_OF_LINING_UP } else { 0.0 };
                 if share * AMPLE_ZOOM <= best.0 {
                     continue;
                 }
@@ -140,7 +140,7 @@ impl Subject<'_> {
     fn finished(
         &self,
         panels: Vec<Panel>,
-        choice: (Layout, Budget),
+        choice: (Direction, Budget),
         until: u32,
         painter: Painter,
         left_out: Vec<usize>,
@@ -156,7 +156,7 @@ impl Subject<'_> {
     fn laid_out(
         &self,
         panels: &[Panel],
-        choice: (Layout, Budget),
+        choice: (Direction, Budget),
         until: u32,
         painter: Option<Painter>,
     ) -> (Scene, Vec<Rect>) {
@@ -177,7 +177,7 @@ impl Subject<'_> {
             }
             (scene, places)
         };
-        if choice.0 == Layout::Down {
+        if choice.0 == Direction::Down {
             return column(&drawn);
         }
         let columns: Vec<(Scene, Vec<Rect>)> = drawn.chunk_by(|a, b| a.0 == b.0).map(column).collect();
@@ -264,13 +264,13 @@ impl Subject<'_> {
     /// For the followed thread: each cell of `indices` that it loads, with the cell of `array` that this leads to.
     fn picks(&self, indices: usize, array: usize) -> Vec<(i64, i64)> {
         let (trace, thread) = (&self.drawn.example.trace, self.follow.thread as usize);
-        let cell = |array: usize, access: &crate::kernel::Access| {
+        let cell = |array: usize, access: &crate::machine::Access| {
             Some(self.drawn.facts.arrays[array].cells(access.offset(thread)?, 1).start)
         };
         let own = self
             .block_accesses()
             .filter(|(_, step, access)| trace.sites[access.site].array == array && trace.threads(step).has(thread));
-        let pick = |access: &crate::kernel::Access| {
+        let pick = |access: &crate::machine::Access| {
             let loads = trace.load_steps_in(access.address).filter_map(|step| trace.access(step));
             let load = loads.into_iter().find(|load| trace.sites[load.site].array == indices)?;
             cell(indices, load).zip(cell(array, access))

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use crate::check::{Finding, Party, Picture};
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
-use crate::kernel::{Finding, Mask, Op, Party, Picture, WARP};
+use crate::machine::{Mask, Op, WARP};
 
 const WIDTH: f32 = 760.0;
 const CARD: (f32, f32) = (190.0, 50.0);

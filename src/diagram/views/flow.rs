@@ -7,8 +7,9 @@ use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Patch, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
-use crate::diagram::study::network::{Network, Row};
-use crate::kernel::{Traced, counted};
+use crate::diagram::study::network::{Dataflow, Row};
+use crate::english::counted;
+use crate::kernel::Traced;
 
 /// A row with more cells than this shows only its start, or else its active range.
 const WIDEST: i64 = 32;
@@ -35,7 +36,7 @@ impl Shown {
     }
 }
 
-impl Network {
+impl Dataflow {
     pub fn cuts(&self) -> Vec<u32> {
         self.chosen().iter().filter(|shown| !shown.row.is_source).skip(1).map(|shown| shown.row.first_step).collect()
     }

@@ -4,7 +4,8 @@ use crate::config::View;
 use crate::diagram::font;
 use crate::diagram::frame::WIDEST_NOTE;
 use crate::diagram::study::Subject;
-use crate::kernel::{Choice, Source, Traced};
+use crate::example::{Choice, Source};
+use crate::kernel::Traced;
 
 /// The key gives way until this many of the example's values fit.
 const FEWEST_VALUES: usize = 4;

@@ -7,7 +7,7 @@ use crate::diagram::font;
 use crate::diagram::scene::Paint;
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Crew};
-use crate::kernel::listed;
+use crate::english::listed;
 
 pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let (main, hue) = (subject.main.unwrap_or(0), Paint::hue(subject.follow.block));

@@ -1,14 +1,16 @@
 //! Draws a reduction by shuffles: from an array to each thread, within each warp, and through shared memory across warps.
 
 use super::Drawing;
-use super::panel::{Layout, Panel};
+use super::panel::{Direction, Panel};
 use super::sheet::Budget;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Crew};
 use crate::diagram::study::funnel::Funnel;
-use crate::kernel::{Fold, Op, counted, listed};
+use crate::english::{counted, listed};
+use crate::kernel::Fold;
+use crate::machine::Op;
 
 const MOST_WARPS: usize = 4;
 const WIDTH: f32 = 368.0;
@@ -52,7 +54,7 @@ impl Funnel {
             repeats: false,
             shows_neighbour: false,
         };
-        let (top, cells) = subject.panel_scene(&panel, (Layout::Down, Budget(16, 4)), u32::MAX, Some(&look));
+        let (top, cells) = subject.panel_scene(&panel, (Direction::Down, Budget(16, 4)), u32::MAX, Some(&look));
         let (mut scene, mut y) = (Scene::default(), top.height + 6.0);
         scene.place(top, (-cells.x, 0.0));
         let width = cells.w.clamp(WIDTH * 0.7, WIDTH);
@@ -204,7 +206,7 @@ impl Funnel {
             _ => "one value",
         };
         let (crew, rounds) = (self.crew(), self.rounds());
-        // Each group of lanes, or each turn of a loop, may have a result of its own.
+        // Each group of lanes, or each iteration of a loop, may have a result of its own.
         let lanes = 2 * self.trees[0].distances.iter().max().copied().unwrap_or(0);
         let is_split =
             lanes < subject.team.min(subject.drawn.example.trace.block.count() as u32).into() && self.meeting.is_none();

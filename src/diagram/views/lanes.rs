@@ -7,7 +7,8 @@ use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
-use crate::kernel::{MATRIX_ROWS, Matrix, Product, ROW_BYTES};
+use crate::kernel::WarpProduct;
+use crate::machine::{MATRIX_ROWS, Matrix, ROW_BYTES};
 
 const CELL: f32 = 18.0;
 /// The side along k is at most this long.
@@ -23,13 +24,13 @@ const MATRICES: [Matrix; 3] = [Matrix::A, Matrix::B, Matrix::C];
 
 /// Whether a factor comes through shared memory from an array that a picture of the tiles would leave out.
 pub fn has_unstaged_factor(subject: &Subject) -> bool {
-    let all = Product::all(&subject.drawn.example.trace);
+    let all = WarpProduct::all(&subject.drawn.example.trace);
     let mut sources = all.iter().flat_map(|product| &product.operands[..2]).filter_map(|factor| factor.arrays.get(1));
     sources.any(|&source| subject.product().is_none() && subject.stagings().iter().all(|own| own.source != source))
 }
 
 pub fn draw(subject: &Subject) -> Option<Drawing> {
-    let (all, sources) = (Product::all(&subject.drawn.example.trace), subject.model.sources);
+    let (all, sources) = (WarpProduct::all(&subject.drawn.example.trace), subject.model.sources);
     let product = all.iter().find(|own| subject.focus.line.is_none_or(|line| sources.line(own.span) == line))?;
     let (mma, lane) = (product.mma, subject.focus.thread.map_or(TELLING_LANE, |thread| thread % 32));
     let mut scene = Scene::default();
@@ -37,7 +38,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     let mut left = if banks.is_some() { scene.width + BETWEEN } else { 0.0 };
     for (matrix, operand) in MATRICES.into_iter().zip(&product.operands) {
         let rect = fragment(&mut scene, product, matrix, left, lane);
-        let (letter, way) = (format!("{matrix:?}"), if matrix == Matrix::C { "to" } else { "from" });
+        let (letter, way) = (matrix.letter(), if matrix == Matrix::C { "to" } else { "from" });
         let arrays = || operand.arrays.iter().map(|&array| subject.name(array));
         let mut lines = match (operand.other, &arrays().collect::<Vec<_>>()[..]) {
             (Some(other), _) => vec![format!("{way} the mma at line {}", sources.line(all[other].span))],
@@ -70,7 +71,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
 }
 
 /// Draws one matrix, in which the neighbours that one lane holds are one cell.
-fn fragment(scene: &mut Scene, product: &Product, matrix: Matrix, left: f32, followed: u32) -> Rect {
+fn fragment(scene: &mut Scene, product: &WarpProduct, matrix: Matrix, left: f32, followed: u32) -> Rect {
     let (mma, hue) = (product.mma, [0, 2, 1][matrix as usize]);
     let along_k = CELL.min(DEEPEST / mma.k as f32);
     let (height, width) = [(CELL, along_k), (along_k, CELL), (CELL, CELL)][matrix as usize];
@@ -95,7 +96,7 @@ fn fragment(scene: &mut Scene, product: &Product, matrix: Matrix, left: f32, fol
 }
 
 /// Beside each row of A, the banks that its pieces of 16 bytes lie in, if `ldmatrix` takes those from shared memory.
-fn banks(subject: &Subject, product: &Product, scene: &mut Scene) -> Option<()> {
+fn banks(subject: &Subject, product: &WarpProduct, scene: &mut Scene) -> Option<()> {
     let (mma, operand) = (product.mma, &product.operands[0]);
     operand.loaded.filter(|loaded| !loaded.is_transposed && subject.is_shared(operand.arrays[0]))?;
     let per_piece = (mma.packed * ROW_BYTES / 4) as usize;

@@ -4,7 +4,8 @@ use super::Drawing;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
-use crate::kernel::{NamedLayout, listed};
+use crate::english::listed;
+use crate::machine::NamedLayout;
 
 const MOST_TABLES: usize = 3;
 /// How many rows and columns of a table are shown.

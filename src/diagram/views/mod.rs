@@ -33,7 +33,9 @@ use super::font;
 use super::scene::{Note, Paint, Scene};
 use super::study::Subject;
 use crate::config::{Failure, View};
-use crate::kernel::{Choice, StepKind, listed};
+use crate::english::listed;
+use crate::example::Choice;
+use crate::machine::StepKind;
 use timeline::Timeline;
 
 /// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
@@ -149,7 +151,7 @@ impl Subject<'_> {
         Some(((scene, caption, notes), subject.drawn.example.choices.clone()))
     }
 
-    /// A block's run cut at its barriers, its shuffles and the turns of its outermost loops: the step at which each
+    /// A block's run cut at its barriers, its shuffles and the iterations of its outermost loops: the step at which each
     /// stage starts, and what it is called. The last takes all that is left.
     pub fn stages(&self, block: u32) -> Vec<(u32, String)> {
         let steps = &self.drawn.example.trace.steps;
@@ -157,11 +159,12 @@ impl Subject<'_> {
         let (mut stages, mut latest, mut barriers) = (Vec::new(), None, 0);
         for (index, step) in (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == block) {
             barriers += u32::from(matches!(step.kind, StepKind::Barrier(..)));
-            let (is_shuffle, turn) =
-                (matches!(step.kind, StepKind::Exchange { .. }), self.drawn.example.trace.turns_of(step).last());
-            let now = Some((barriers, is_shuffle, turn.map(|turn| (turn.span, turn.number))));
+            let (is_shuffle, iteration) =
+                (matches!(step.kind, StepKind::Exchange { .. }), self.drawn.example.trace.iterations_of(step).last());
+            let now = Some((barriers, is_shuffle, iteration.map(|iteration| (iteration.span, iteration.number))));
             if (is_shuffle || matches!(step.kind, StepKind::Access(_))) && std::mem::replace(&mut latest, now) != now {
-                let counter = turn.and_then(|turn| turn.counter).map(|(name, value)| format!("{name} = {value}"));
+                let counter =
+                    iteration.and_then(|iteration| iteration.counter).map(|(name, value)| format!("{name} = {value}"));
                 stages.push((
                     index,
                     crate::syntax::joined(counter.into_iter().chain(is_shuffle.then(|| "a shuffle".into()))),

@@ -8,7 +8,7 @@ use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Patch, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Cells, Crew};
-use crate::kernel::Space;
+use crate::machine::Space;
 
 const WIDEST_NAME: f32 = 300.0;
 const WIDEST_REASON: f32 = 300.0;
@@ -20,7 +20,7 @@ const MOST_COUNTED: i64 = 8;
 
 /// Which way data runs through a figure. Names and braces keep to the sides where no arrow comes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Layout {
+pub enum Direction {
     Across,
     Down,
 }
@@ -60,7 +60,7 @@ impl Subject<'_> {
     pub(super) fn panel_scene(
         &self,
         panel: &Panel,
-        (layout, budget): (Layout, Budget),
+        (layout, budget): (Direction, Budget),
         until: u32,
         painter: Option<Painter>,
     ) -> (Scene, Rect) {
@@ -86,7 +86,7 @@ impl Subject<'_> {
             if self.sample_of(array).is_some() || self.image(array).is_some() {
                 scene.rect(cells.grown(3.0), Paint::None, Stroke::DOTTED);
             }
-            if !panel.repeats || layout == Layout::Across {
+            if !panel.repeats || layout == Direction::Across {
                 around = self.braces(&mut scene, panel, sheet, layout, around);
             }
         }
@@ -107,7 +107,7 @@ impl Subject<'_> {
         (scene, place)
     }
 
-    fn heading(&self, scene: &mut Scene, panel: &Panel, layout: Layout, cells: Rect, around: Rect) {
+    fn heading(&self, scene: &mut Scene, panel: &Panel, layout: Direction, cells: Rect, around: Rect) {
         let names = |count: usize| {
             let more = if count < panel.arrays.len() {
                 format!(" and {} more", panel.arrays.len() - count)
@@ -119,7 +119,7 @@ impl Subject<'_> {
         let fitting = (2..=panel.arrays.len()).rev().map(names).find(|names| font::NAME.width(names) <= WIDEST_NAME);
         let (name, remark) =
             (font::NAME.fit(&fitting.unwrap_or_else(|| names(1)), WIDEST_NAME), self.remark(panel.arrays[0]));
-        if layout == Layout::Across {
+        if layout == Direction::Across {
             let after = scene.label((0.0, around.y - 14.0), name, font::NAME, Paint::Ink).right();
             scene.label((after + 6.0, around.y - 13.0), remark, font::CODE, Paint::Muted);
         } else {
@@ -130,12 +130,12 @@ impl Subject<'_> {
     }
 
     /// Names the followed part's lengths, and outside those the axes'. Returns `around` with all that.
-    fn braces(&self, scene: &mut Scene, panel: &Panel, sheet: &Sheet, layout: Layout, mut around: Rect) -> Rect {
-        let beside = if layout == Layout::Across && !panel.is_last { Side::Left } else { Side::Right };
+    fn braces(&self, scene: &mut Scene, panel: &Panel, sheet: &Sheet, layout: Direction, mut around: Rect) -> Rect {
+        let beside = if layout == Direction::Across && !panel.is_last { Side::Left } else { Side::Right };
         let (for_parts, for_axes) = match (layout, panel.is_last) {
-            (Layout::Across, _) => (Side::Top, Side::Bottom),
-            (Layout::Down, false) => (Side::Top, Side::Top),
-            (Layout::Down, true) => (Side::Bottom, Side::Bottom),
+            (Direction::Across, _) => (Side::Top, Side::Bottom),
+            (Direction::Down, false) => (Side::Top, Side::Top),
+            (Direction::Down, true) => (Side::Bottom, Side::Bottom),
         };
         let sides = [(&sheet.columns, for_parts, for_axes), (&sheet.rows, beside, beside)];
         let (array, cells) = (sheet.array, around);

@@ -7,7 +7,7 @@ use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::scan::LongScan;
-use crate::kernel::{counted, listed};
+use crate::english::{counted, listed};
 
 const INPUT_HUE: u8 = 0;
 const SCAN_HUE: u8 = 2;

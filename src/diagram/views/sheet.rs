@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::ruler::{CELL, Piece, Ruler, stretches};
 use crate::diagram::scene::{Patch, Rect};
 use crate::diagram::study::Subject;
-use crate::diagram::study::axes::{Axis, Region, coordinate};
+use crate::diagram::study::axes::{FigureAxis, Region, coordinate};
 use crate::diagram::study::cells::Crew;
 
 /// How many of a thread's runs along an axis show how it goes on.
@@ -23,7 +23,7 @@ pub struct Budget(pub usize, pub usize);
 #[derive(Clone)]
 pub struct Sheet {
     pub array: usize,
-    pub axes: Vec<Axis>,
+    pub axes: Vec<FigureAxis>,
     pub columns: Ruler,
     pub rows: Ruler,
     /// The axes of which one index is drawn, with that index.

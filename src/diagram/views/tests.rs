@@ -8,7 +8,8 @@ use crate::diagram::scene::{Paint, Rect, Scene, Shape, text_rect};
 use crate::diagram::study::Subject;
 use crate::diagram::study::network::Arrow;
 use crate::diagram::{Graph, frame};
-use crate::kernel::{Analysis, Op};
+use crate::kernel::Analysis;
+use crate::machine::Op;
 use crate::model::Model;
 use crate::{preprocess, source, syntax};
 

@@ -4,7 +4,7 @@ use super::ROOM;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Point, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
-use crate::kernel::Status;
+use crate::machine::Status;
 
 const PITCH: f32 = super::ruler::CELL;
 

@@ -5,7 +5,7 @@ use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::staging::Staging;
-use crate::kernel::Op;
+use crate::machine::Op;
 
 const MOST_COLUMNS: usize = 7;
 const MOST_BUFFERS: usize = 6;
@@ -62,10 +62,10 @@ impl<'t> Timeline<'t> {
                 }
                 events.extend(holds[buffer].map(|tile| (tile, is_load)).filter(|event| !events.contains(event)));
                 if let Some((name, value)) = trace
-                    .turns_of(step)
+                    .iterations_of(step)
                     .last()
-                    .filter(|turn| subject.has_barrier_in(turn.span))
-                    .and_then(|turn| turn.counter)
+                    .filter(|iteration| subject.has_barrier_in(iteration.span))
+                    .and_then(|iteration| iteration.counter)
                 {
                     column.heading = format!("{name} = {value}");
                 }
@@ -157,7 +157,7 @@ impl Subject<'_> {
             .steps
             .iter()
             .take_while(|step| step.block == 0)
-            .filter(|step| matches!(step.kind, crate::kernel::StepKind::Barrier(..)));
-        barriers.into_iter().any(|step| trace.turns_of(step).any(|turn| turn.span == of_loop))
+            .filter(|step| matches!(step.kind, crate::machine::StepKind::Barrier(..)));
+        barriers.into_iter().any(|step| trace.iterations_of(step).any(|iteration| iteration.span == of_loop))
     }
 }

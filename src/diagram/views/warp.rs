@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Drawing;
+use crate::check::{Cost, request_bytes};
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
-use crate::kernel::{Cost, Space, Traced, counted, request_bytes};
+use crate::english::counted;
+use crate::kernel::Traced;
+use crate::machine::Space;
 
 const PITCH: f32 = 24.0;
 const WIDTH: f32 = 32.0 * PITCH;
@@ -158,7 +161,7 @@ fn request(traced: &Traced, site: usize, cost: Cost, lanes: &BTreeMap<u32, i64>,
     let ends = if is_shared {
         banks(&mut below, lanes, bytes)
     } else {
-        sectors(&mut below, lanes, bytes, own.op == crate::kernel::Op::Read)
+        sectors(&mut below, lanes, bytes, own.op == crate::machine::Op::Read)
     };
     scene.lines(
         ends.iter().map(|&(lane, x)| ((lane_x(lane), 44.0), (x.round(), top))),

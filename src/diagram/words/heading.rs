@@ -3,7 +3,8 @@
 
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::Crew;
-use crate::kernel::{Fold, Gist, Op, Status};
+use crate::kernel::{Fold, Gist};
+use crate::machine::{Op, Status};
 
 pub fn headed(heading: Option<String>, sentence: String) -> String {
     match heading {

@@ -2,8 +2,9 @@
 
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::Crew;
-use crate::diagram::study::network::{Arrow, Network, Row};
-use crate::kernel::{Fold, counted, listed};
+use crate::diagram::study::network::{Arrow, Dataflow, Row};
+use crate::english::{counted, listed};
+use crate::kernel::Fold;
 
 /// More distances than this are not listed.
 const MOST_DISTANCES: usize = 8;
@@ -15,7 +16,7 @@ pub fn distance(row: &Row) -> Option<i64> {
     distances.next().filter(|first| distances.all(|other| other == *first))
 }
 
-impl Network {
+impl Dataflow {
     /// Of the first run of steps that mix values within one store.
     pub fn caption(&self, subject: &Subject) -> String {
         let (trace, stretch) = (&subject.drawn.example.trace, &self.rows[self.stretch()]);

@@ -3,7 +3,8 @@
 use crate::diagram::study::Subject;
 use crate::diagram::study::axes::Region;
 use crate::diagram::study::cells::Crew;
-use crate::kernel::{Space, counted, listed};
+use crate::english::{counted, listed};
+use crate::machine::Space;
 
 /// Longer lists of names, and longer names of lengths, would crowd a sentence.
 const LONGEST_NAMES: usize = 48;

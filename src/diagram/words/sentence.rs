@@ -4,7 +4,9 @@ use super::heading::headed;
 use crate::diagram::study::Subject;
 use crate::diagram::study::axes::Region;
 use crate::diagram::study::cells::Crew;
-use crate::kernel::{Fold, Op, Space, Status, listed};
+use crate::english::listed;
+use crate::kernel::Fold;
+use crate::machine::{Op, Space, Status};
 
 /// How many groups of inputs a sentence names.
 const MOST_INPUTS: usize = 2;

@@ -1,4 +1,4 @@
-//! Values as mathematics has them: what threads and turns add up one by one is a single sum.
+//! Values as mathematics has them: what threads and iterations add up one by one is a single sum.
 
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
@@ -36,7 +36,7 @@ pub enum Node {
     Load(usize, Option<Instance>, Option<Id>),
     /// Another lane's value.
     Shuffled(Id),
-    /// A variable as the turns before left it.
+    /// A variable as the iterations before left it.
     Running(Ustr, Id),
     /// A sum, product, maximum or minimum of two.
     Pair(Fold, Id, Id),
@@ -84,7 +84,7 @@ impl Node {
 
 struct Entry {
     node: Node,
-    /// The same without telling apart the threads and turns that load: values that are alike share it.
+    /// The same without telling apart the threads and iterations that load: values that are alike share it.
     form: Id,
     size: u32,
     has_load: bool,
@@ -265,7 +265,7 @@ impl Expressions {
                     if self.form(other) == self.form(origin) {
                         return old.1 || is_many || other != origin && is_known();
                     }
-                    // A loop's first turn may stand before it, and its vectors may be loaded in halves.
+                    // A loop's first iteration may stand before it, and its vectors may be loaded in halves.
                     self.has_load(origin) && (old.1 || is_many) && self.are_kin(other, origin, old.1 && is_many)
                 };
                 match parts.iter_mut().find(is_alike) {
@@ -293,7 +293,7 @@ impl Expressions {
     pub fn pair(&mut self, fold: Fold, a: Id, b: Id) -> Id {
         let is_running = |id: Id| matches!(self.get(id), Node::Running(..));
         let mut parts = Vec::new();
-        // Only the end of its turn tells whether a running variable is what is added to.
+        // Only the end of its iteration tells whether a running variable is what is added to.
         let repeats = fold != Fold::Product
             && !is_running(a)
             && !is_running(b)
@@ -354,7 +354,7 @@ impl Expressions {
         }
     }
 
-    /// If a turn of a loop combines the variable `name` with something: what it held, the operation, and that.
+    /// If an iteration of a loop combines the variable `name` with something: what it held, the operation, and that.
     fn increment(&mut self, name: Ustr, id: Id) -> Option<(Id, Option<(Fold, Id)>)> {
         let (fold, inner, more) = match self.get(id) {
             Node::Running(own, before) if own == name => return Some((before, None)),
@@ -376,7 +376,7 @@ impl Expressions {
         }
     }
 
-    /// What the variable `name` holds at the end of a turn, in terms of what it held before the loop.
+    /// What the variable `name` holds at the end of an iteration, in terms of what it held before the loop.
     pub fn closed(&mut self, name: Ustr, id: Id) -> Id {
         match self.get(id) {
             Node::Either(a, b) => {
@@ -403,7 +403,7 @@ impl Expressions {
         if parts.iter().any(|part| self.within(part.0).iter().any(is_own)) {
             return id;
         }
-        // What an outer loop carries is added to at the end of its own turn.
+        // What an outer loop carries is added to at the end of its own iteration.
         let is_outer = is_own(&before);
         if !is_outer {
             self.gather(fold, (before, false), &mut parts);

@@ -9,8 +9,9 @@ pub use gist::Gist;
 
 use std::collections::BTreeMap;
 
-use super::term::{self, Term, TermId};
-use super::{Op, Traced};
+use super::Traced;
+use crate::machine::Op;
+use crate::machine::term::{self, Term, TermId};
 use crate::source::Sources;
 use expression::Node;
 use reader::Reader;

@@ -5,8 +5,9 @@ use smallvec::{SmallVec, smallvec};
 use ustr::Ustr;
 
 use super::expression::{Expressions, Id, Instance, Node};
-use crate::kernel::term::{self, Term, TermId};
-use crate::kernel::{Fold, Op, Site, Space, StepKind, Trace};
+use crate::kernel::Fold;
+use crate::machine::term::{self, Term, TermId};
+use crate::machine::{Op, Site, Space, StepKind, Trace};
 use crate::model::{Collective, Formula, Math};
 use crate::source::Span;
 use crate::syntax::BinaryOp;
@@ -75,7 +76,7 @@ impl<'t> Reader<'t> {
             }
         }
         let id = self.read[&(term, thread, 0)];
-        // A variable that is stored in every turn holds what the turns so far have made.
+        // A variable that is stored in every iteration holds what the iterations so far have made.
         self.trace.terms.variable(term).map_or(id, |name| self.expressions.closed(name, id))
     }
 
@@ -224,7 +225,7 @@ impl<'t> Reader<'t> {
             (Term::Binary(BinaryOp::Sub, ..), &[a, b]) => return all.difference(a, b),
             (Term::Binary(op, ..), &[a, b]) => Node::Binary(op, a, b),
             (Term::Math(formula, first, second), _) => {
-                let name = format!("{formula:?}").to_lowercase();
+                let name = formula.name().to_owned();
                 let is_unary = first == second && !formula.is_binary();
                 return self.applied(Some(formula), name.as_str().into(), &operands[..if is_unary { 1 } else { 2 }]);
             }
@@ -256,7 +257,7 @@ impl<'t> Reader<'t> {
             (Some(Formula::Div | Formula::FastDiv), &[a, b]) => Node::Binary(BinaryOp::Div, a, b),
             (Some(Formula::Rcp), &[only]) => Node::Binary(BinaryOp::Div, all.constant(1.0), only),
             _ => {
-                let plain = formula.map(|formula| format!("{formula:?}").to_lowercase().replace("fast", ""));
+                let plain = formula.map(|formula| formula.name().to_owned());
                 let name = plain.map_or(name, |plain| plain.as_str().into());
                 Node::Call(name, [0, 1, 2].map(|at| operands.get(at).copied()))
             }

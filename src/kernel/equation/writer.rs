@@ -20,7 +20,7 @@ const LONG_CALL: u32 = 18;
 
 /// How tightly a piece of text holds together.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Grip {
+enum Precedence {
     Loose,
     Sum,
     Product,
@@ -266,26 +266,27 @@ impl<'w> Writer<'w> {
     }
 
     /// Its name, if it goes by one.
-    fn named_text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Grip) {
+    fn named_text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Precedence) {
         let short = self.named.contains(&id).then(|| self.short(id)).flatten();
-        short.map_or_else(|| self.text(id, loads), |short| (short, Grip::Atom))
+        short.map_or_else(|| self.text(id, loads), |short| (short, Precedence::Atom))
     }
 
-    fn text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Grip) {
+    fn text(&self, id: Id, loads: &BTreeSet<(usize, Option<Instance>)>) -> (String, Precedence) {
         let node = self.all.get(id);
         let written = |operand: Id| match node {
             Node::Many(..) | Node::PlaceOf(..) => self.named_text(operand, &self.loads(operand)),
             _ => self.named_text(operand, loads),
         };
-        let operands: Vec<(Id, (String, Grip))> = node.operands().map(|operand| (operand, written(operand))).collect();
-        // In brackets, if it holds together less tightly than `grip`.
-        let part = |id: Id, grip: Grip| match operands.iter().find(|operand| operand.0 == id) {
-            Some((_, (text, own))) if *own < grip => format!("({text})"),
+        let operands: Vec<(Id, (String, Precedence))> =
+            node.operands().map(|operand| (operand, written(operand))).collect();
+        // In brackets, if it holds together less tightly than `precedence`.
+        let part = |id: Id, precedence: Precedence| match operands.iter().find(|operand| operand.0 == id) {
+            Some((_, (text, own))) if *own < precedence => format!("({text})"),
             operand => operand.map(|operand| operand.1.0.clone()).unwrap_or_default(),
         };
         let infix = |a, sign: &str, b, own, right| (format!("{}{sign}{}", part(a, own), part(b, right)), own);
-        let of_many = |sign: &str, each: Id| (format!("{sign} {}", part(each, Grip::Product)), Grip::Loose);
-        let atom = |text: String| (text, Grip::Atom);
+        let of_many = |sign: &str, each: Id| (format!("{sign} {}", part(each, Precedence::Product)), Precedence::Loose);
+        let atom = |text: String| (text, Precedence::Atom);
         match node {
             Node::Unknown(_) | Node::Nothing | Node::Either(..) => atom("…".into()),
             Node::Number(_, name) | Node::Name(name) | Node::Running(name, _) if !name.is_empty() => {
@@ -299,7 +300,7 @@ impl<'w> Writer<'w> {
                 atom(self.loaded(site, Some(Instance::At(byte))) + &member)
             }
             Node::Load(site, instance, _) => {
-                // One place in the source may stand for several numbers: a vector's, or those of several turns.
+                // One place in the source may stand for several numbers: a vector's, or those of several iterations.
                 let alike = loads.iter().filter(|load| self.place(load.0) == self.place(site));
                 let alike: BTreeSet<_> = alike.map(|load| load.1).collect();
                 let at = alike.iter().position(|own| *own == instance).filter(|_| alike.len() > 1);
@@ -307,38 +308,50 @@ impl<'w> Writer<'w> {
                 let low = digits.chars().filter_map(|digit| char::from_u32('₀' as u32 + digit.to_digit(10)?));
                 atom(self.loaded(site, instance) + &low.collect::<String>())
             }
-            Node::Shuffled(value) => atom(format!("shuffle({})", part(value, Grip::Loose))),
+            Node::Shuffled(value) => atom(format!("shuffle({})", part(value, Precedence::Loose))),
             Node::Many(fold, each) => of_many(fold.sign().unwrap_or_default(), each),
             Node::PlaceOf(fold, each) => of_many(&format!("arg{}", fold.sign().unwrap_or_default()), each),
             Node::Pair(Fold::Sum, a, b) if matches!(self.all.get(b), Node::Many(..)) => {
-                (format!("{} + {}", part(a, Grip::Sum), part(b, Grip::Loose)), Grip::Loose)
+                (format!("{} + {}", part(a, Precedence::Sum), part(b, Precedence::Loose)), Precedence::Loose)
             }
-            Node::Pair(Fold::Sum, a, b) if let Some(rest) = part(b, Grip::Product).strip_prefix('-') => {
-                (format!("{} - {rest}", part(a, Grip::Sum)), Grip::Sum)
+            Node::Pair(Fold::Sum, a, b) if let Some(rest) = part(b, Precedence::Product).strip_prefix('-') => {
+                (format!("{} - {rest}", part(a, Precedence::Sum)), Precedence::Sum)
             }
-            Node::Pair(Fold::Sum, a, b) => infix(a, " + ", b, Grip::Sum, Grip::Sum),
-            Node::Pair(Fold::Product, a, b) if part(a, Grip::Atom) == part(b, Grip::Atom) && self.all.has_load(a) => {
-                (format!("{}²", part(a, Grip::Atom)), Grip::Product)
+            Node::Pair(Fold::Sum, a, b) => infix(a, " + ", b, Precedence::Sum, Precedence::Sum),
+            Node::Pair(Fold::Product, a, b)
+                if part(a, Precedence::Atom) == part(b, Precedence::Atom) && self.all.has_load(a) =>
+            {
+                (format!("{}²", part(a, Precedence::Atom)), Precedence::Product)
             }
-            Node::Pair(Fold::Product, a, b) => infix(a, "*", b, Grip::Product, Grip::Product),
-            Node::Pair(fold, a, b) => {
-                atom(format!("{}({}, {})", fold.sign().unwrap_or_default(), part(a, Grip::Loose), part(b, Grip::Loose)))
+            Node::Pair(Fold::Product, a, b) => infix(a, "*", b, Precedence::Product, Precedence::Product),
+            Node::Pair(fold, a, b) => atom(format!(
+                "{}({}, {})",
+                fold.sign().unwrap_or_default(),
+                part(a, Precedence::Loose),
+                part(b, Precedence::Loose)
+            )),
+            Node::Binary(BinaryOp::Sub, a, b) if part(a, Precedence::Atom) == "0" => {
+                (format!("-{}", part(b, Precedence::Product)), Precedence::Sum)
             }
-            Node::Binary(BinaryOp::Sub, a, b) if part(a, Grip::Atom) == "0" => {
-                (format!("-{}", part(b, Grip::Product)), Grip::Sum)
-            }
-            Node::Binary(BinaryOp::Sub, a, b) => infix(a, " - ", b, Grip::Sum, Grip::Product),
-            Node::Binary(BinaryOp::Div, a, b) => infix(a, "/", b, Grip::Product, Grip::Atom),
+            Node::Binary(BinaryOp::Sub, a, b) => infix(a, " - ", b, Precedence::Sum, Precedence::Product),
+            Node::Binary(BinaryOp::Div, a, b) => infix(a, "/", b, Precedence::Product, Precedence::Atom),
             Node::Binary(op, a, b) => {
-                let grip = if op.compares() { Grip::Sum } else { Grip::Atom };
-                (format!("{} {} {}", part(a, grip), op.text(), part(b, grip)), Grip::Loose)
+                let precedence = if op.compares() { Precedence::Sum } else { Precedence::Atom };
+                (format!("{} {} {}", part(a, precedence), op.text(), part(b, precedence)), Precedence::Loose)
             }
-            Node::Call(name, _) => {
-                atom(format!("{name}({})", crate::syntax::joined(node.operands().map(|own| part(own, Grip::Loose)))))
-            }
-            Node::Choice(test, a, b) => {
-                (format!("{} ? {} : {}", part(test, Grip::Loose), part(a, Grip::Sum), part(b, Grip::Sum)), Grip::Loose)
-            }
+            Node::Call(name, _) => atom(format!(
+                "{name}({})",
+                crate::syntax::joined(node.operands().map(|own| part(own, Precedence::Loose)))
+            )),
+            Node::Choice(test, a, b) => (
+                format!(
+                    "{} ? {} : {}",
+                    part(test, Precedence::Loose),
+                    part(a, Precedence::Sum),
+                    part(b, Precedence::Sum)
+                ),
+                Precedence::Loose,
+            ),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ustr::Ustr;
 
-use super::class::{Bindings, Bound, Class, Evident, Found, OPEN, Operand, Target, bound, own_arguments};
-use super::evident::Named;
+use super::class::{Bindings, Bound, Class, Found, Inferred, OPEN, Operand, Target, bound, own_arguments};
+use super::inferred::Named;
 use super::overload::{Arguments, builtin_result};
 use super::{CallSite, Instance, Resolver, either, element_of};
 use crate::model::{Builtin, ItemId, Library, ScopeId, launch};
@@ -33,7 +33,7 @@ impl<'a> Resolver<'_, 'a> {
         }
     }
 
-    pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Evident {
+    pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Inferred {
         let spread = args.last().is_some_and(|last| matches!(last.kind, ExprKind::Expand(_)));
         let mut object = self.this().reference();
         let (name, found, values) = match &callee.kind {
@@ -81,7 +81,7 @@ impl<'a> Resolver<'_, 'a> {
                     return match name.name.as_str() {
                         "front" | "back" | "at" | "top" => element_of(&receiver),
                         "get" | "data" | "begin" => element_of(&receiver).pointer(),
-                        _ => Evident::Unknown,
+                        _ => Inferred::Unknown,
                     };
                 }
                 object = receiver;
@@ -122,11 +122,11 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// Adds the classes and enums whose namespaces a type brings to a lookup: its own, its bases' and its arguments'.
-    fn associate(&self, ty: &Evident, items: &mut Vec<ItemId>) {
+    fn associate(&self, ty: &Inferred, items: &mut Vec<ItemId>) {
         match ty.plain() {
-            Evident::Pointer(inner) | Evident::Array(inner, _) => self.associate(inner, items),
-            Evident::Enum(own) => items.push(ItemId::at(own.id as usize)),
-            Evident::Record(Class::Defined(record)) if !items.contains(&record.0) => {
+            Inferred::Pointer(inner) | Inferred::Array(inner, _) => self.associate(inner, items),
+            Inferred::Enum(own) => items.push(ItemId::at(own.id as usize)),
+            Inferred::Record(Class::Defined(record)) if !items.contains(&record.0) => {
                 items.push(record.0);
                 let args = own_arguments(self.index.decl(record.0), &record.1);
                 args.iter().map(Bound::ty).chain(self.bases(record)).for_each(|inner| self.associate(&inner, items));
@@ -166,7 +166,7 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// A call of something that the tree does not declare.
-    fn leaf(&mut self, expr: &'a Expr, path: &Path, args: &[Operand]) -> Evident {
+    fn leaf(&mut self, expr: &'a Expr, path: &Path, args: &[Operand]) -> Inferred {
         let name = path.last.name;
         let library =
             path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)).or_else(|| Library::of(&name));
@@ -176,14 +176,14 @@ impl<'a> Resolver<'_, 'a> {
         }
         match (name.as_str(), self.arguments(&path.last, &self.here)) {
             ("make_shared" | "make_unique" | "static_pointer_cast" | "dynamic_pointer_cast", explicit) => {
-                Evident::Record(Class::Missing("std".into(), "shared_ptr".into(), explicit.into()))
+                Inferred::Record(Class::Missing("std".into(), "shared_ptr".into(), explicit.into()))
             }
             _ => builtin_result(&name, args),
         }
     }
 
     /// A call through a variable: a functor, or a pointer to a function.
-    fn call_value(&mut self, expr: &'a Expr, value: Evident, args: &'a [Expr]) -> Evident {
+    fn call_value(&mut self, expr: &'a Expr, value: Inferred, args: &'a [Expr]) -> Inferred {
         let values = self.values(args);
         match value.functions() {
             Some(functions) => {
@@ -206,9 +206,15 @@ impl<'a> Resolver<'_, 'a> {
         .unwrap_or_default()
     }
 
-    pub(super) fn launch(&mut self, expr: &'a Expr, kernel: &'a Expr, config: &'a [Expr], args: &'a [Expr]) -> Evident {
+    pub(super) fn launch(
+        &mut self,
+        expr: &'a Expr,
+        kernel: &'a Expr,
+        config: &'a [Expr],
+        args: &'a [Expr],
+    ) -> Inferred {
         let mut target = self.expression(kernel);
-        if let (Evident::Unknown, Some(path)) = (&target, kernel.path().filter(|path| !self.is_local_value(path))) {
+        if let (Inferred::Unknown, Some(path)) = (&target, kernel.path().filter(|path| !self.is_local_value(path))) {
             let mut found = self.defined_nearby(path.last.name);
             found.retain(|found| {
                 self.index.decl(found.0).specs.global && bound(&self.here.bindings, path.last.name).is_none()
@@ -218,10 +224,10 @@ impl<'a> Resolver<'_, 'a> {
         self.values(config);
         let values = self.values(args);
         self.launch_value(expr, &target, &values);
-        Evident::Unknown
+        Inferred::Unknown
     }
 
-    fn launch_value(&mut self, expr: &'a Expr, target: &Evident, args: &[Operand]) {
+    fn launch_value(&mut self, expr: &'a Expr, target: &Inferred, args: &[Operand]) {
         let site = CallSite { is_launch: true, ..self.site(expr.span, Some(expr)) };
         match target.class() {
             Some(Class::Functions(functions)) => {
@@ -263,9 +269,9 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// Records a call of the best of `found`, and returns its type. `None` means that none of them is called.
-    fn invoke(&mut self, mut site: CallSite<'a>, found: &[Found], call: Arguments) -> Option<Evident> {
+    fn invoke(&mut self, mut site: CallSite<'a>, found: &[Found], call: Arguments) -> Option<Inferred> {
         if self.is_too_wide(site.span, found.iter().map(|found| found.0)) {
-            return Some(Evident::Unknown);
+            return Some(Inferred::Unknown);
         }
         let choice = self.choose(found, call);
         let result = self.result_of(choice.functions.first()?);
@@ -288,13 +294,13 @@ impl<'a> Resolver<'_, 'a> {
             self.found.references.push((site.span, callee.function));
         }
         self.found.calls.push(site);
-        Some(if agreed { result } else { Evident::Unknown })
+        Some(if agreed { result } else { Inferred::Unknown })
     }
 
-    fn result_of(&self, found: &Found) -> Evident {
+    fn result_of(&self, found: &Found) -> Inferred {
         let (decl, place) = (self.index.decl(found.0), self.place_of(found));
-        let declared = decl.function().map(|function| self.evident(&function.returns, &place)).unwrap_or_default();
-        if declared.is_known() && !matches!(declared.plain(), Evident::Pointer(inner) if **inner == Evident::Void) {
+        let declared = decl.function().map(|function| self.inferred(&function.returns, &place)).unwrap_or_default();
+        if declared.is_known() && !matches!(declared.plain(), Inferred::Pointer(inner) if **inner == Inferred::Void) {
             return declared;
         }
         // A function that picks a function: any of those that it returns.
@@ -404,7 +410,7 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// Makes an object. The result is the functions among the arguments, for a table of them.
-    pub(super) fn construct(&mut self, ty: &Evident, args: &'a [Expr], span: Span) -> Evident {
+    pub(super) fn construct(&mut self, ty: &Inferred, args: &'a [Expr], span: Span) -> Inferred {
         self.ordinal += 1;
         let values = self.values(args);
         if let Some(record) = ty.defined().filter(|_| !ty.is_reference()) {
@@ -421,12 +427,12 @@ impl<'a> Resolver<'_, 'a> {
             .into_iter()
             .map(|value| value.ty)
             .filter(|value| value.functions().is_some())
-            .fold(Evident::Unknown, either)
+            .fold(Inferred::Unknown, either)
     }
 
     /// Calls an overloaded operator, if an operand is of a class that has one.
-    pub(super) fn operator(&mut self, symbol: &str, operands: &[Evident], expr: &'a Expr) -> Option<Evident> {
-        operands.iter().find(|operand| operand.defined().is_some() || matches!(operand.plain(), Evident::Enum(_)))?;
+    pub(super) fn operator(&mut self, symbol: &str, operands: &[Inferred], expr: &'a Expr) -> Option<Inferred> {
+        operands.iter().find(|operand| operand.defined().is_some() || matches!(operand.plain(), Inferred::Enum(_)))?;
         let values: Vec<Operand> = operands.iter().cloned().map(Operand::of).collect();
         let path = Path::plain(format!("operator{symbol}").as_str().into(), expr.span);
         let site = || self.site(Span { end: expr.span.start, ..expr.span }, None);

@@ -1,4 +1,4 @@
-//! The call graph's types: as much of a type as the source makes evident, without the headers that are missing.
+//! The call graph's types: as much of a type as the source makes inferred, without the headers that are missing.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::model::{Index, ItemId};
 use crate::syntax::{Decl, DeclKind, Role};
 
 /// The type of an expression, which is a reference for an lvalue.
-pub type Evident = Ty<Class>;
+pub type Inferred = Ty<Class>;
 /// A template is the index of its item.
 pub type Bound = typing::Bound<Class>;
 pub type Operand = typing::Operand<Class>;
@@ -39,7 +39,7 @@ pub enum Class {
     Parameter(usize),
 }
 
-impl Evident {
+impl Inferred {
     pub fn class(&self) -> Option<&Class> {
         if let Self::Record(class) = self.plain() { Some(class) } else { None }
     }
@@ -72,7 +72,7 @@ impl Bound {
     }
 
     /// The type that it is, if it is one.
-    pub fn ty(&self) -> Evident {
+    pub fn ty(&self) -> Inferred {
         if let Self::Type(ty) = self { ty.clone() } else { Ty::Unknown }
     }
 
@@ -136,12 +136,12 @@ impl<'a> Classes<'a> for &Resolver<'_, 'a> {
     fn known_bases(&mut self, record: &Class) -> (Vec<Class>, bool) {
         let Class::Defined(record) = record else { return (Vec::new(), false) };
         let versions = self.versions(record);
-        let bases: Vec<Evident> =
+        let bases: Vec<Inferred> =
             versions.iter().flat_map(|version| self.guarded(vec![Ty::Unknown], || self.bases(version))).collect();
         if versions.len() > 1 {
             return (Vec::new(), bases.is_empty());
         }
-        let known: Vec<Class> = bases.iter().filter_map(Evident::class).cloned().collect();
+        let known: Vec<Class> = bases.iter().filter_map(Inferred::class).cloned().collect();
         let are_all = known.len() == bases.len();
         (known, are_all)
     }
@@ -166,7 +166,7 @@ impl<'a> Classes<'a> for &Resolver<'_, 'a> {
         }
     }
 
-    fn user_conversion(&mut self, from: &Operand, to: &Evident) -> Fit<Class> {
+    fn user_conversion(&mut self, from: &Operand, to: &Inferred) -> Fit<Class> {
         if [&from.ty, to].iter().any(|ty| ty.class().is_some() && ty.defined().is_none()) {
             return Fit::Doubtful;
         }
@@ -189,11 +189,11 @@ impl<'a> Classes<'a> for &Resolver<'_, 'a> {
                     let fit = match function.params.first() {
                         _ if role == Role::Constructor && !function.takes(1) => continue,
                         _ if !decl.template().is_empty() => Fit::Doubtful,
-                        Some(param) => match typing::standard_fit(self, from, &self.evident(&param.ty, &place)) {
+                        Some(param) => match typing::standard_fit(self, from, &self.inferred(&param.ty, &place)) {
                             Fit::Yes(_) => Fit::of(Rank::Exact, to),
                             other => other,
                         },
-                        None => typing::standard_fit(self, &Operand::of(self.evident(&function.returns, &place)), to),
+                        None => typing::standard_fit(self, &Operand::of(self.inferred(&function.returns, &place)), to),
                     };
                     fits.push(fit.after(member.index()));
                 }
@@ -210,21 +210,21 @@ impl<'a> Classes<'a> for &Resolver<'_, 'a> {
 }
 
 /// What `*`, `->` or `[]` yields. The standard containers and smart pointers are known by name.
-pub(super) fn element_of(container: &Evident) -> Evident {
+pub(super) fn element_of(container: &Inferred) -> Inferred {
     match container.decayed() {
-        Evident::Pointer(inner) => (*inner).clone().reference(),
-        Evident::Record(Class::Functions(_)) => container.clone(),
-        Evident::Record(Class::Missing(_, name, args)) => {
+        Inferred::Pointer(inner) => (*inner).clone().reference(),
+        Inferred::Record(Class::Functions(_)) => container.clone(),
+        Inferred::Record(Class::Missing(_, name, args)) => {
             let (element, qualifiers) = match name.as_str() {
                 "shared_ptr" | "unique_ptr" | "scoped_ptr" | "span" => (args.first(), Qualifiers::NONE),
                 "vector" | "deque" | "list" | "set" | "queue" | "stack" | "optional" => {
                     (args.first(), container.qualifiers())
                 }
                 "map" | "unordered_map" => (args.get(1), container.qualifiers()),
-                _ => return Evident::Unknown,
+                _ => return Inferred::Unknown,
             };
             element.map(Bound::ty).unwrap_or_default().qualified(qualifiers).reference()
         }
-        _ => Evident::Unknown,
+        _ => Inferred::Unknown,
     }
 }

@@ -1,8 +1,8 @@
 //! The types of expressions, and the mentions and calls in them.
 
 use super::Resolver;
-use super::class::{Bound, Class, Evident, Found, element_of};
-use super::evident::Named;
+use super::class::{Bound, Class, Found, Inferred, element_of};
+use super::inferred::Named;
 use crate::model::typing::Qualifiers;
 use crate::syntax::*;
 
@@ -11,7 +11,7 @@ const MOST_TARGETS: usize = 256;
 
 impl<'a> Resolver<'_, 'a> {
     /// The type of a variable, a field or an enumerator.
-    pub(super) fn value_of(&self, found: &Found) -> Evident {
+    pub(super) fn value_of(&self, found: &Found) -> Inferred {
         match (self.index.decl(found.0).variable(), self.index.owner(found.0)) {
             (Some(variable), _) => {
                 let place = self.place_of(found);
@@ -27,7 +27,7 @@ impl<'a> Resolver<'_, 'a> {
                     }
                     _ => {
                         let is_const = self.index.decl(found.0).specs.constexpr;
-                        self.evident(&variable.ty, &place)
+                        self.inferred(&variable.ty, &place)
                             .qualified(Qualifiers { is_const, is_volatile: false })
                             .reference()
                     }
@@ -36,31 +36,35 @@ impl<'a> Resolver<'_, 'a> {
             (None, Some(owner)) if matches!(self.index.decl(found.0).kind, DeclKind::Enumerator(_)) => {
                 self.enum_type(owner)
             }
-            _ => Evident::Unknown,
+            _ => Inferred::Unknown,
         }
     }
 
     /// The same for what may be a field of an object, and then has its qualifiers too.
-    pub(super) fn member_of(&self, object: &Evident, found: &Found) -> Evident {
+    pub(super) fn member_of(&self, object: &Inferred, found: &Found) -> Inferred {
         let (decl, own) = (self.index.decl(found.0), self.value_of(found));
         let is_part = self.index.owner(found.0).is_some() && !decl.specs.is_static && !decl.specs.is_mutable;
         if !is_part || decl.variable().is_none_or(|variable| variable.ty.is_reference()) {
             return own;
         }
         let ty = own.referred().clone().qualified(object.qualifiers());
-        if matches!(object, Evident::Reference(_) | Evident::Unknown) { ty.reference() } else { ty.rvalue_reference() }
+        if matches!(object, Inferred::Reference(_) | Inferred::Unknown) {
+            ty.reference()
+        } else {
+            ty.rvalue_reference()
+        }
     }
 
     /// The object whose method is being resolved.
-    pub(super) fn this(&self) -> Evident {
-        let Some(owner) = self.index.owner(self.function) else { return Evident::Unknown };
+    pub(super) fn this(&self) -> Inferred {
+        let Some(owner) = self.index.owner(self.function) else { return Inferred::Unknown };
         let method = self.index.decl(self.function).function();
         let qualifiers = method.map(|method| Qualifiers { is_const: method.is_const, is_volatile: method.is_volatile });
-        Evident::Record(Class::Defined((owner, self.here.bindings.clone()))).qualified(qualifiers.unwrap_or_default())
+        Inferred::Record(Class::Defined((owner, self.here.bindings.clone()))).qualified(qualifiers.unwrap_or_default())
     }
 
     /// A local variable as an lvalue. A lambda's copy of it is const.
-    pub(super) fn local_value(&self, path: &Path, declared: Evident) -> Evident {
+    pub(super) fn local_value(&self, path: &Path, declared: Inferred) -> Inferred {
         let position = self.locals.iter().rposition(|local| Some(local.name) == path.bare());
         let copies = |(outside, lambda): &(usize, &Lambda)| {
             let own = lambda.captures.iter().find(|capture| Some(capture.0) == path.bare());
@@ -72,9 +76,9 @@ impl<'a> Resolver<'_, 'a> {
         declared.referred().clone().qualified(Qualifiers { is_const, is_volatile: false }).reference()
     }
 
-    fn name(&mut self, path: &'a Path) -> Evident {
+    fn name(&mut self, path: &'a Path) -> Inferred {
         match self.mention_path(path) {
-            Named::Bound(Bound::Value(_, ty @ Evident::Enum(_))) => ty,
+            Named::Bound(Bound::Value(_, ty @ Inferred::Enum(_))) => ty,
             Named::Bound(bound) => self.local_value(path, bound.ty()),
             Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
                 let defined = self.index.definitions(found[0].0, self.here.context.unit);
@@ -83,21 +87,21 @@ impl<'a> Resolver<'_, 'a> {
             }
             Named::Items(found) => self.member_of(&self.this().reference(), &found[0]),
             Named::Nothing if matches!(&*path.last.name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") => {
-                self.evident(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
+                self.inferred(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
             }
-            Named::Nothing => Evident::Unknown,
+            Named::Nothing => Inferred::Unknown,
         }
     }
 
-    pub(super) fn expression(&mut self, expr: &'a Expr) -> Evident {
+    pub(super) fn expression(&mut self, expr: &'a Expr) -> Inferred {
         self.ordinal += 1;
         match &expr.kind {
-            ExprKind::Int(_, scalar) | ExprKind::Float(_, scalar) => Evident::Scalar(*scalar),
+            ExprKind::Int(_, scalar) | ExprKind::Float(_, scalar) => Inferred::Scalar(*scalar),
             ExprKind::String(text) => {
-                let unit = if text.starts_with('"') { Evident::Scalar(Scalar::I8) } else { Evident::Unknown };
+                let unit = if text.starts_with('"') { Inferred::Scalar(Scalar::I8) } else { Inferred::Unknown };
                 unit.qualified(Qualifiers::CONST).array(0).reference()
             }
-            ExprKind::Null => Evident::Null,
+            ExprKind::Null => Inferred::Null,
             ExprKind::This => self.this().pointer(),
             ExprKind::Name(path) => self.name(path),
             ExprKind::Macro(_, inner) | ExprKind::Expand(inner) => self.expression(inner),
@@ -108,10 +112,10 @@ impl<'a> Resolver<'_, 'a> {
                     result
                 }
                 (UnaryOp::Deref, operand) => element_of(&operand),
-                (UnaryOp::Not, _) => Evident::Scalar(Scalar::Bool),
+                (UnaryOp::Not, _) => Inferred::Scalar(Scalar::Bool),
                 (UnaryOp::Step { after: false, .. }, operand) => operand,
                 (UnaryOp::Step { .. }, operand) => operand.decayed(),
-                (_, operand) => arithmetic(BinaryOp::Add, [operand, Evident::Scalar(Scalar::I32)]),
+                (_, operand) => arithmetic(BinaryOp::Add, [operand, Inferred::Scalar(Scalar::I32)]),
             },
             ExprKind::Binary(op, left, right) => {
                 let operands = [self.expression(left), self.expression(right)];
@@ -128,7 +132,7 @@ impl<'a> Resolver<'_, 'a> {
                 let local =
                     self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
                 if let (Some(local), Some(_)) = (local, value.functions()) {
-                    local.evident = either(local.evident.clone(), value);
+                    local.inferred = either(local.inferred.clone(), value);
                 }
                 target_type
             }
@@ -143,7 +147,7 @@ impl<'a> Resolver<'_, 'a> {
             ExprKind::Member { base, arrow, name } => {
                 let receiver = self.receiver(base, *arrow);
                 let Some(field) = self.members_of(&receiver, name.name).into_iter().next() else {
-                    return Evident::Unknown;
+                    return Inferred::Unknown;
                 };
                 self.found.references.push((name.span, field.0));
                 self.member_of(&receiver, &field)
@@ -170,7 +174,7 @@ impl<'a> Resolver<'_, 'a> {
             ExprKind::Launch(kernel, config, args) => self.launch(expr, kernel, config, args),
             ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
                 self.mention_argument(operand);
-                Evident::Scalar(Scalar::U64)
+                Inferred::Scalar(Scalar::U64)
             }
             _ => {
                 expr.for_operands(&mut |operand| drop(self.expression(operand)));
@@ -183,13 +187,13 @@ impl<'a> Resolver<'_, 'a> {
                     ExprKind::Block(body) => self.statement(body),
                     _ => {}
                 }
-                Evident::Unknown
+                Inferred::Unknown
             }
         }
     }
 
     /// The object whose member is meant.
-    pub(super) fn receiver(&mut self, base: &'a Expr, arrow: bool) -> Evident {
+    pub(super) fn receiver(&mut self, base: &'a Expr, arrow: bool) -> Inferred {
         match self.expression(base) {
             object if arrow && object.defined().is_some() => {
                 element_of(&self.operator("->", &[object], base).unwrap_or_default())
@@ -201,34 +205,34 @@ impl<'a> Resolver<'_, 'a> {
 }
 
 /// The type of what is one value or another.
-pub(super) fn either(a: Evident, b: Evident) -> Evident {
+pub(super) fn either(a: Inferred, b: Inferred) -> Inferred {
     match (a.functions(), b.functions(), a.arithmetic(), b.arithmetic()) {
         (Some(a), Some(b), ..) => {
             let all = a.iter().chain(b.iter().filter(|one| !a.contains(one))).take(MOST_TARGETS);
-            Evident::Record(Class::Functions(all.cloned().collect()))
+            Inferred::Record(Class::Functions(all.cloned().collect()))
         }
         (Some(_), ..) => a,
         (_, Some(_), ..) => b,
         _ if a == b => a,
         _ if a.decayed() == b.decayed() => a.decayed(),
-        (_, _, Evident::Scalar(a), Evident::Scalar(b)) => Evident::Scalar(a.common(b)),
-        (_, _, Evident::Pointer(first), Evident::Pointer(second)) => {
+        (_, _, Inferred::Scalar(a), Inferred::Scalar(b)) => Inferred::Scalar(a.common(b)),
+        (_, _, Inferred::Pointer(first), Inferred::Pointer(second)) => {
             (*first).clone().qualified(second.qualifiers()).pointer()
         }
-        (_, _, Evident::Unknown | Evident::Null | Evident::Scalar(_), other) | (_, _, other, _) => {
-            if matches!(other, Evident::Scalar(_)) { Evident::Unknown } else { other }
+        (_, _, Inferred::Unknown | Inferred::Null | Inferred::Scalar(_), other) | (_, _, other, _) => {
+            if matches!(other, Inferred::Scalar(_)) { Inferred::Unknown } else { other }
         }
     }
 }
 
-fn arithmetic(op: BinaryOp, [left, right]: [Evident; 2]) -> Evident {
+fn arithmetic(op: BinaryOp, [left, right]: [Inferred; 2]) -> Inferred {
     match (op, left.arithmetic(), right.arithmetic()) {
         (BinaryOp::Comma, ..) => right,
-        _ if op.compares() || matches!(op, BinaryOp::And | BinaryOp::Or) => Evident::Scalar(Scalar::Bool),
-        (BinaryOp::Shl | BinaryOp::Shr, Evident::Scalar(left), _) => Evident::Scalar(left.promoted()),
-        (_, Evident::Scalar(left), Evident::Scalar(right)) => Evident::Scalar(left.common(right)),
-        (_, Evident::Pointer(_), Evident::Pointer(_)) => Evident::Scalar(Scalar::I64),
-        (_, pointer @ Evident::Pointer(_), _) | (_, _, pointer @ Evident::Pointer(_)) => pointer,
-        _ => Evident::Unknown,
+        _ if op.compares() || matches!(op, BinaryOp::And | BinaryOp::Or) => Inferred::Scalar(Scalar::Bool),
+        (BinaryOp::Shl | BinaryOp::Shr, Inferred::Scalar(left), _) => Inferred::Scalar(left.promoted()),
+        (_, Inferred::Scalar(left), Inferred::Scalar(right)) => Inferred::Scalar(left.common(right)),
+        (_, Inferred::Pointer(_), Inferred::Pointer(_)) => Inferred::Scalar(Scalar::I64),
+        (_, pointer @ Inferred::Pointer(_), _) | (_, _, pointer @ Inferred::Pointer(_)) => pointer,
+        _ => Inferred::Unknown,
     }
 }

@@ -2,8 +2,8 @@
 
 mod calls;
 mod class;
-mod evident;
 mod expression;
+mod inferred;
 mod overload;
 mod python;
 
@@ -11,17 +11,16 @@ use std::cell::{Cell, RefCell};
 
 use ustr::Ustr;
 
-pub(super) use class::{Bindings, Class, Evident};
+pub(super) use class::{Bindings, Class, Inferred};
 
-use super::typing;
-use super::{Context, Index, ItemId, Library, ScopeId};
+use super::{Context, Index, ItemId, Library, ScopeId, typing};
 use crate::preprocess::{RegionId, UnitId};
 use crate::source::Span;
 use crate::syntax::*;
 use class::OPEN;
 use class::element_of;
-use evident::{Named, Place};
 use expression::either;
+use inferred::{Named, Place};
 
 /// No choice is made among more overloads, specialisations or overrides than this.
 pub(super) const MOST_CANDIDATES: usize = 512;
@@ -59,14 +58,14 @@ pub(super) struct CallSite<'a> {
     pub is_launch: bool,
     pub launched_param: Option<usize>,
     /// The arguments that are functions or the caller's own parameters, by position.
-    pub passed: Vec<(usize, Evident)>,
+    pub passed: Vec<(usize, Inferred)>,
     /// The `#if` branch that it stands in, where that is not taken.
     pub aside: Option<RegionId>,
 }
 
 struct Local {
     name: Ustr,
-    evident: Evident,
+    inferred: Inferred,
     is_type: bool,
 }
 
@@ -144,14 +143,14 @@ impl<'a> Resolver<'_, 'a> {
             this.mention(&function.returns);
             for (position, param) in function.params.iter().enumerate() {
                 let declared = this.mention(&param.ty);
-                let evident = match declared.plain() {
-                    _ if is_outermost && (declared == Evident::Unknown || may_be_function(&param.ty)) => {
-                        Evident::Record(Class::Parameter(position))
+                let inferred = match declared.plain() {
+                    _ if is_outermost && (declared == Inferred::Unknown || may_be_function(&param.ty)) => {
+                        Inferred::Record(Class::Parameter(position))
                     }
-                    Evident::Array(..) if !declared.is_reference() => declared.decayed(),
+                    Inferred::Array(..) if !declared.is_reference() => declared.decayed(),
                     _ => declared,
                 };
-                this.locals.push(Local { name: param.name, evident, is_type: false });
+                this.locals.push(Local { name: param.name, inferred, is_type: false });
             }
             for (member, args) in &function.initializers {
                 let ty = match this.lookup(member, &this.here) {
@@ -165,7 +164,7 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// Notes the names in a type, and returns it.
-    fn mention(&mut self, ty: &'a Type) -> Evident {
+    fn mention(&mut self, ty: &'a Type) -> Inferred {
         let mut inner = ty;
         loop {
             inner = match inner.plain() {
@@ -178,7 +177,7 @@ impl<'a> Resolver<'_, 'a> {
                 _ => break,
             };
         }
-        self.evident(ty, &self.here)
+        self.inferred(ty, &self.here)
     }
 
     fn mention_path(&mut self, path: &'a Path) -> Named {
@@ -219,8 +218,8 @@ impl<'a> Resolver<'_, 'a> {
                     this.declare(variable);
                     let written = variable.variable().map_or(&Type::Auto, |variable| &variable.ty);
                     let element = this.deduced(written, element_of(&range));
-                    if let Some(local) = this.locals.last_mut().filter(|local| local.evident == Evident::Unknown) {
-                        local.evident = element;
+                    if let Some(local) = this.locals.last_mut().filter(|local| local.inferred == Inferred::Unknown) {
+                        local.inferred = element;
                     }
                     this.statement(body);
                 });
@@ -239,7 +238,7 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     fn declare(&mut self, decl: &'a Decl) {
-        let (evident, is_type) = match &decl.kind {
+        let (inferred, is_type) = match &decl.kind {
             DeclKind::Variable(variable) => (self.variable(variable, decl.name.last.span), false),
             DeclKind::Alias(ty) => (self.mention(ty), true),
             DeclKind::Enumerator(value) => {
@@ -248,11 +247,11 @@ impl<'a> Resolver<'_, 'a> {
             DeclKind::Record(record) => {
                 // What a local class calls belongs to the function around it.
                 self.scoped(|this| record.members.iter().flatten().for_each(|member| this.declare(member)));
-                (Evident::Unknown, true)
+                (Inferred::Unknown, true)
             }
             DeclKind::Function(function) if function.body.is_some() => {
                 self.function_body(decl, false);
-                (Evident::Unknown, false)
+                (Inferred::Unknown, false)
             }
             DeclKind::Function(_) => {
                 let defined = self.defined_nearby(decl.bare());
@@ -262,7 +261,7 @@ impl<'a> Resolver<'_, 'a> {
                 Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
                     return self.aliases.push((Ustr::default(), self.index.item(found[0].0).scope));
                 }
-                Named::Nothing => (Evident::Unknown, false),
+                Named::Nothing => (Inferred::Unknown, false),
                 named => (self.named_type(&decl.name, named, &self.here), true),
             },
             DeclKind::UsingNamespace => return self.alias(Ustr::default(), &decl.name),
@@ -272,20 +271,20 @@ impl<'a> Resolver<'_, 'a> {
             }
         };
         let bindings = decl.variable().into_iter().flat_map(|variable| &variable.bindings);
-        self.locals.extend(bindings.map(|&name| Local { name, evident: Evident::Unknown, is_type: false }));
-        self.locals.push(Local { name: decl.bare(), evident, is_type });
+        self.locals.extend(bindings.map(|&name| Local { name, inferred: Inferred::Unknown, is_type: false }));
+        self.locals.push(Local { name: decl.bare(), inferred, is_type });
     }
 
     fn alias(&mut self, name: Ustr, target: &Path) {
         self.aliases.extend(self.index.scope_named(self.here.context, target, 0).map(|scope| (name, scope)));
     }
 
-    fn variable(&mut self, variable: &'a Variable, span: Span) -> Evident {
+    fn variable(&mut self, variable: &'a Variable, span: Span) -> Inferred {
         let declared = self.mention(&variable.ty);
         let value = match variable.init.as_ref().map(|init| (init, &init.kind)) {
             Some((_, ExprKind::List(args))) => self.construct(&declared, args, span),
             Some((init, _)) => self.expression(init),
-            None if variable.ty.is_reference() => Evident::Unknown,
+            None if variable.ty.is_reference() => Inferred::Unknown,
             None => self.construct(&declared, &[], span),
         };
         match value.functions() {
@@ -296,13 +295,13 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// The type of what is declared with `auto` and given a value.
-    fn deduced(&self, written: &Type, value: Evident) -> Evident {
+    fn deduced(&self, written: &Type, value: Inferred) -> Inferred {
         if value.is_callable() || matches!(written, Type::OfAuto) {
             return value;
         }
         let auto = typing::deduce_auto(&mut &*self, written, &value).unwrap_or_default();
         let bindings = [("auto".into(), typing::Bound::Type(auto))].into();
-        self.evident(written, &Place { bindings, ..self.here.clone() })
+        self.inferred(written, &Place { bindings, ..self.here.clone() })
     }
 }
 

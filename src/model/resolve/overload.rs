@@ -1,7 +1,7 @@
 //! Which of several functions a call may mean, by the ranking that the evaluator uses too.
 
-use super::class::{Bound, Evident, Found, OPEN, Operand, own_arguments};
-use super::evident::Place;
+use super::class::{Bound, Found, Inferred, OPEN, Operand, own_arguments};
+use super::inferred::Place;
 use super::{MOST_CANDIDATES, Resolver};
 use crate::model::typing::{self, Candidate, Declared, Deduction, Fit, Rank};
 use crate::model::{Builtin, ItemId, Returns};
@@ -17,7 +17,7 @@ const STEPS_PER_TYPE: u32 = 8;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Arguments<'s> {
     pub explicit: &'s [Bound],
-    pub object: Option<&'s Evident>,
+    pub object: Option<&'s Inferred>,
     pub values: &'s [Operand],
     /// The last value is a pack, so there may be any number.
     pub spread: bool,
@@ -105,7 +105,7 @@ impl<'a> Resolver<'_, 'a> {
         let context = self.place_of(&found).context;
         let mut deduction = Deduction::new(decl.template(), call.explicit).within(context);
         if !decl.template().is_empty() {
-            let known = |value: &Operand| if value.ty.is_known() { value.ty.clone() } else { Evident::Unknown };
+            let known = |value: &Operand| if value.ty.is_known() { value.ty.clone() } else { Inferred::Unknown };
             deduction.match_call(&mut &*self, &function.params, &call.values.iter().map(known).collect::<Vec<_>>());
             found.1 = self.with_deduced(&found, deduction.found);
         }
@@ -116,12 +116,12 @@ impl<'a> Resolver<'_, 'a> {
             Some(object) if takes_object => typing::object_fit(object, function),
             _ => Fit::Any,
         };
-        let (place, mut passed) = (self.place_of(&found), vec![(Evident::Unknown, object)]);
+        let (place, mut passed) = (self.place_of(&found), vec![(Inferred::Unknown, object)]);
         for (at, value) in call.values.iter().enumerate().filter(|_| is_ranked) {
             passed.push(match function.params.get(at).or(function.params.last().filter(|last| last.pack)) {
-                _ if call.spread && at + 1 == call.values.len() => (Evident::Unknown, Fit::Unknown),
+                _ if call.spread && at + 1 == call.values.len() => (Inferred::Unknown, Fit::Unknown),
                 Some(param) => self.passed(decl, param, value, &place),
-                None => (Evident::Unknown, Fit::of(Rank::Ellipsis, &Evident::Unknown)),
+                None => (Inferred::Unknown, Fit::of(Rank::Ellipsis, &Inferred::Unknown)),
             });
         }
         let is_doubtful = is_ranked && (call.spread || self.may_be_ruled_out(decl, &place));
@@ -140,19 +140,19 @@ impl<'a> Resolver<'_, 'a> {
         result
     }
 
-    fn passed(&self, decl: &Decl, param: &Param, value: &Operand, place: &Place) -> (Evident, Fit<super::Class>) {
-        let mut ty = self.evident(&param.ty, place);
+    fn passed(&self, decl: &Decl, param: &Param, value: &Operand, place: &Place) -> (Inferred, Fit<super::Class>) {
+        let mut ty = self.inferred(&param.ty, place);
         if param.pack {
             let mut deduction = Deduction::new(decl.template(), &[]).within(place.context);
             deduction.match_argument(&mut &*self, &param.ty, &value.ty);
             let own =
                 decl.template().iter().zip(deduction.found).filter_map(|(param, found)| Some((param.name, found?)));
-            ty = self.evident(
+            ty = self.inferred(
                 &param.ty,
                 &Place { bindings: place.bindings.iter().cloned().chain(own).collect(), ..place.clone() },
             );
         }
-        let is_typed = value.ty != Evident::Unknown && !value.ty.is_callable() && !ty.is_callable();
+        let is_typed = value.ty != Inferred::Unknown && !value.ty.is_callable() && !ty.is_callable();
         let fit = if is_typed { typing::fit(&mut &*self, value, &ty) } else { Fit::Unknown };
         (ty, fit)
     }
@@ -211,7 +211,7 @@ impl<'a> Resolver<'_, 'a> {
         }
         let mut deduction =
             Deduction::new(general.template(), &self.arguments(&decl.name.last, &place)).within(place.context);
-        let types: Vec<Evident> = decl.params().iter().map(|param| self.evident(&param.ty, &place)).collect();
+        let types: Vec<Inferred> = decl.params().iter().map(|param| self.inferred(&param.ty, &place)).collect();
         deduction.match_call(&mut &*self, general.params(), &types);
         let own: Vec<Bound> = deduction.found.into_iter().map(|found| found.unwrap_or(OPEN)).collect();
         typing::same_arguments(&mut &*self, &own, given)
@@ -223,17 +223,17 @@ fn ranks<R: Clone + Eq>(candidate: &Candidate<R>) -> impl Iterator<Item = Option
     candidate.passed[1..].iter().map(|(_, fit)| fit.rank())
 }
 
-/// The type of a built-in function's result, as far as that is evident.
-pub(super) fn builtin_result(name: &str, args: &[Operand]) -> Evident {
-    let number = |arg: &Operand| if let Evident::Scalar(scalar) = arg.ty.arithmetic() { Some(scalar) } else { None };
+/// The type of a built-in function's result, as far as that is inferred.
+pub(super) fn builtin_result(name: &str, args: &[Operand]) -> Inferred {
+    let number = |arg: &Operand| if let Inferred::Scalar(scalar) = arg.ty.arithmetic() { Some(scalar) } else { None };
     match (Builtin::named(name), args) {
         (Some(Builtin::Math(math)), [first, ..]) => match (math.returns, math.operand(args.iter().map(number))) {
-            (Returns::Scalar(scalar), _) | (Returns::Same, Some(scalar)) => Evident::Scalar(scalar),
+            (Returns::Scalar(scalar), _) | (Returns::Same, Some(scalar)) => Inferred::Scalar(scalar),
             (Returns::Same, None) if first.ty.defined().is_some() => first.ty.decayed(),
-            _ => Evident::Unknown,
+            _ => Inferred::Unknown,
         },
         (Some(Builtin::Shuffle(_)), [_, value, ..]) => value.ty.decayed(),
         (Some(Builtin::Load | Builtin::Atomic { .. }), [pointer, ..]) => super::element_of(&pointer.ty).decayed(),
-        _ => Evident::Unknown,
+        _ => Inferred::Unknown,
     }
 }

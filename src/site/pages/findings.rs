@@ -1,8 +1,10 @@
 //! Findings, as a kernel's page shows them and as the site lists them.
 
+use crate::check::Finding;
 use crate::config::{Failure, Level};
 use crate::diagram;
-use crate::kernel::{Analysis, Finding, listed};
+use crate::english::listed;
+use crate::kernel::Analysis;
 use crate::model::ItemId;
 use crate::site::fields::{Fields, fields, list};
 use crate::site::{Card, Site};

@@ -4,7 +4,7 @@ use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::Failure;
 use crate::diagram::{self, Graph, Scene};
-use crate::kernel::Effects;
+use crate::host::Effects;
 use crate::model::{Entry, ItemId};
 use crate::site::address::{Root, Target, folder_of, root_of};
 use crate::site::{Site, highlight};

@@ -6,8 +6,8 @@ use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::{Failure, View};
 use crate::diagram::{Focus, Scene, Subject};
-use crate::kernel::Effects;
 use crate::kernel::{self, Traced};
+use crate::machine::Array;
 use crate::model::{ItemId, Launch, Side};
 use crate::site::address::root_of;
 use crate::site::references::wrong_view;
@@ -74,7 +74,7 @@ impl Site<'_> {
             findings: analysis.report.findings.clone(),
             caption: scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default(),
             thumbnail: figures.first().and_then(|lead| lead["url"].as_str()).map(str::to_owned),
-            effects: Effects::of(&analysis),
+            effects: analysis.effects(),
         };
 
         let mut page = self.function_basics(id, &root);
@@ -161,7 +161,7 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
     /// The one that the figures show. Costs are those of the `real` one.
     fn example(&self, traced: &Traced, real: &Traced) -> Fields {
         let (example, trace, facts) = (&traced.example, &traced.example.trace, &traced.facts);
-        let array = |(index, (array, facts)): (usize, (&kernel::Array, &kernel::ArrayFacts))| {
+        let array = |(index, (array, facts)): (usize, (&Array, &kernel::ArrayFacts))| {
             let site = |site: usize| {
                 fields!({
                     "op": trace.sites[site].op.name(),

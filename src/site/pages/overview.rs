@@ -4,7 +4,7 @@ use crate::site::fields::{Fields, fields, list};
 
 use crate::config::Failure;
 use crate::diagram;
-use crate::kernel::Effects;
+use crate::host::Effects;
 use crate::model::{ItemId, Side};
 use crate::site::address::root_of;
 use crate::site::markdown::guide_at;

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use tera::Value;
 
 use crate::diagram::{self, Scene};
-use crate::kernel::{Effects, Frame, FrameKind, Pipeline, Reach, Stage, counted};
+use crate::english::counted;
+use crate::host::{Effects, Frame, FrameKind, Pipeline, Reach, Stage};
 use crate::model::ItemId;
 use crate::site::Site;
 use crate::site::fields::{fields, list};

@@ -1,18 +1,34 @@
 //! What each fuzz target does with its input. cudoc has no library, so its stages are compiled in here.
 #![allow(dead_code, unused_imports, reason = "the targets use only a part of each stage")]
 
+#[path = "../../../src/check/mod.rs"]
+mod check;
 #[path = "../../../src/comment/mod.rs"]
 mod comment;
 #[path = "../../../src/config/mod.rs"]
 mod config;
 #[path = "../../../src/cli/doxyfile.rs"]
 mod doxyfile;
+#[path = "../../../src/english.rs"]
+mod english;
+#[path = "../../../src/example/mod.rs"]
+mod example;
+#[path = "../../../src/hazards/mod.rs"]
+mod hazards;
+#[path = "../../../src/host/mod.rs"]
+mod host;
 #[path = "../../../src/kernel/mod.rs"]
 mod kernel;
+#[path = "../../../src/lower/mod.rs"]
+mod lower;
+#[path = "../../../src/machine/mod.rs"]
+mod machine;
 #[path = "../../../src/model/mod.rs"]
 mod model;
 #[path = "../../../src/preprocess/mod.rs"]
 mod preprocess;
+#[path = "../../../src/shape/mod.rs"]
+mod shape;
 #[path = "../../../src/source/mod.rs"]
 mod source;
 #[path = "../../../src/syntax/mod.rs"]

@@ -54,17 +54,17 @@
       const [array, , , access, bytes] = trace.sites[site];
       const [, space, cellBytes] = trace.arrays[array];
       const isOtherCopy = space === "shared" && ownBlock !== (pick.block ?? trace.follow[0]);
-      const wishes = [[pick.block, ownBlock], [pick.access, access], [pick.array, array]];
-      if (isOtherCopy || wishes.some(([wanted, own]) => wanted !== undefined && wanted !== own)) continue;
-      for (const [pattern, stage, certainty, shift, turns, stride] of trace.programs[program]) {
+      const constraints = [[pick.block, ownBlock], [pick.access, access], [pick.array, array]];
+      if (isOtherCopy || constraints.some(([wanted, own]) => wanted !== undefined && wanted !== own)) continue;
+      for (const [pattern, stage, certainty, shift, iterations, stride] of trace.programs[program]) {
         if ((pick.step ?? stage) !== stage || (certainty === UNPLACED && pick.cell !== undefined)) continue;
         const key = `${site} ${certainty}`;
         const own = found.get(key) ?? { site, certainty, cells: new Set(), threads: new Set() };
         for (const [first, count, byte, gap] of trace.patterns[pattern]) {
           const last = Math.min(first + count - 1, pick.thread ?? Infinity);
           for (let who = Math.max(first, pick.thread ?? 0); who <= last; who++) {
-            for (let turn = 0; turn < turns; turn++) {
-              const start = base + shift + turn * stride + byte + (who - first) * gap;
+            for (let iteration = 0; iteration < iterations; iteration++) {
+              const start = base + shift + iteration * stride + byte + (who - first) * gap;
               const [low, high] = [Math.floor(start / cellBytes), Math.floor((start + bytes - 1) / cellBytes)];
               if (pick.cell !== undefined && (pick.cell < low || pick.cell > high)) continue;
               own.threads.add(ownBlock * trace.threads + who);

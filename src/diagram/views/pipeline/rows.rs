@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::{Frame, FrameKind, Kind, Pipeline, Stage};
+use crate::host::{Frame, FrameKind, Kind, Pipeline, Stage};
 use crate::model::ItemId;
 
 /// Callees are unfolded for as long as the figure keeps to this many rows.

@@ -3,7 +3,7 @@
 use super::rows::Row;
 use crate::diagram::font;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
-use crate::kernel::{Kind, Pipeline};
+use crate::host::{Kind, Pipeline};
 
 const MOST_RAILS: usize = 8;
 const PITCH: f32 = 16.0;

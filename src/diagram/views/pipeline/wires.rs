@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::rows::{Content, Row};
-use crate::kernel::{BufferId, Pipeline};
+use crate::host::{BufferId, Pipeline};
 
 /// What a row does to buffers, as the rows around it see it.
 #[derive(Default)]

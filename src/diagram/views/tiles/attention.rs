@@ -14,7 +14,8 @@ use crate::diagram::study::axes::{LONGEST_FORMULA, length};
 use crate::diagram::study::cells::Crew;
 use crate::diagram::study::chain::Chain;
 use crate::diagram::study::product::Operand;
-use crate::kernel::{WARP, counted};
+use crate::english::counted;
+use crate::machine::WARP;
 
 /// The hues of the queries, the keys, the values and the result; and of the scores.
 const HUES: [u8; 4] = [0, 2, 3, 1];
@@ -121,30 +122,36 @@ fn sides(subject: &Subject, chain: &Chain) -> [String; 2] {
 }
 
 pub fn draw(subject: &Subject, chain: &Chain) -> Drawing {
-    let (mut scene, levels) =
-        side_by_side(vec![(global(subject, chain), "global memory"), (block(subject, chain), "one block · one turn")]);
+    let (mut scene, levels) = side_by_side(vec![
+        (global(subject, chain), "global memory"),
+        (block(subject, chain), "one block · one iteration"),
+    ]);
     zoom_across(&mut scene, levels[0].part, levels[1].whole);
-    let key = format!("Not to scale. Solid: one turn, then warp {}.", subject.follow.thread as usize / WARP);
+    let key = format!("Not to scale. Solid: one iteration, then warp {}.", subject.follow.thread as usize / WARP);
     (scene, short(subject, chain, &sentence(subject, chain)), vec![(key, font::NOTE, Paint::Muted)])
 }
 
-/// The whole matrices, with the block's rows and the keys of its first turn.
+/// The whole matrices, with the block's rows and the keys of its first iteration.
 fn global(subject: &Subject, chain: &Chain) -> Picture {
     let (Chain { keys, output, .. }, mut scene) = (chain, Scene::default());
     let [down, across] = [output, keys].map(|own| &subject.axes(own.array)[own.along]);
     let (rows, columns) = (span(subject, output.array, output.along), span(subject, keys.array, keys.along));
-    let turn = chain.turn.span(keys.along);
+    let iteration = chain.iteration.span(keys.along);
     let all = (0..down.extent.max(rows.end), 0..across.extent.max(columns.end));
     let cross = Cross::new(&mut scene, all.0, all.1, depths(subject, chain));
     let own = std::slice::from_ref(&rows);
     cross.fill(&mut scene, &[], std::slice::from_ref(&columns), Paint::Pale);
     for (at, arm) in cross.arms.iter().enumerate() {
-        let (rows, columns) =
-            if is_upright(at) { (length(&rows), length(&arm.columns)) } else { (length(&arm.rows), length(&turn)) };
+        let (rows, columns) = if is_upright(at) {
+            (length(&rows), length(&arm.columns))
+        } else {
+            (length(&arm.rows), length(&iteration))
+        };
         arm.rule(&mut scene, rows, columns);
     }
-    cross.fill(&mut scene, own, std::slice::from_ref(&turn), Paint::Solid);
-    let (whole, strip, tile) = (cross.scores.rect, cross.scores.part(&rows, &columns), cross.scores.part(&rows, &turn));
+    cross.fill(&mut scene, own, std::slice::from_ref(&iteration), Paint::Solid);
+    let (whole, strip, tile) =
+        (cross.scores.rect, cross.scores.part(&rows, &columns), cross.scores.part(&rows, &iteration));
     scene.rect(strip, Paint::Pale(SCORE_HUE), Stroke::NONE);
     scene.rect(tile, Paint::Solid(SCORE_HUE), Stroke::NONE);
     scene.rect(whole, Paint::None, Stroke::of(Paint::Muted, 1.0).dashed());
@@ -158,13 +165,13 @@ fn global(subject: &Subject, chain: &Chain) -> Picture {
     scene.brace(cross.arms[3].rect, Side::Right, &count_name(subject, chain, *output));
     cross.label(&mut scene, subject, chain, Default::default());
     let loops = &subject.lengths(keys.array).loops;
-    if length(&turn) < length(&columns) {
-        let (y, is_backwards) = (cross.arms[2].rect.bottom() + 9.0, turn.start > columns.start);
+    if length(&iteration) < length(&columns) {
+        let (y, is_backwards) = (cross.arms[2].rect.bottom() + 9.0, iteration.start > columns.start);
         let ends = if is_backwards { (whole.right(), 0.0) } else { (0.0, whole.right()) };
         scene.arrow((ends.0, y), (ends.1, y), Stroke::INK);
         let counter = loops
             .iter()
-            .rfind(|own| own.axis == keys.along && own.step.abs() == length(&turn))
+            .rfind(|own| own.axis == keys.along && own.step.abs() == length(&iteration))
             .and_then(|own| own.counter);
         scene.centred((whole.centre().0, y + 11.0), counter.unwrap_or_default(), font::CODE, Paint::Ink);
     }
@@ -174,12 +181,12 @@ fn global(subject: &Subject, chain: &Chain) -> Picture {
 /// One tile of scores, with the followed warp's part and what that is made from.
 fn block(subject: &Subject, chain: &Chain) -> Picture {
     let (Chain { queries, keys, output, .. }, mut scene) = (chain, Scene::default());
-    let (rows, columns) = (span(subject, queries.array, queries.along), chain.turn.span(keys.along));
+    let (rows, columns) = (span(subject, queries.array, queries.along), chain.iteration.span(keys.along));
     let cross = Cross::new(&mut scene, rows.clone(), columns.clone(), depths(subject, chain));
     let (own_rows, own_columns) = (chain.warp_queries.runs(queries.along), chain.warp_keys.runs(keys.along));
     let (rows, columns) = ([rows], [columns]);
     cross.fill(&mut scene, &rows, &columns, Paint::Pale);
-    // Which part of the values and of the result a warp has is only plain where it has all of a turn's keys.
+    // Which part of the values and of the result a warp has is only plain where it has all of an iteration's keys.
     if own_columns == columns {
         cross.fill(&mut scene, &own_rows, &own_columns, Paint::Solid);
     } else {
@@ -257,7 +264,7 @@ fn sentence(subject: &Subject, chain: &Chain) -> String {
         [None, None] => String::new(),
     };
     format!(
-        "A block owns {tall} rows of {o}. Each turn it scores its rows of {q} against {wide} rows of {k}, and \
+        "A block owns {tall} rows of {o}. Each iteration it scores its rows of {q} against {wide} rows of {k}, and \
          weights those of {v} by that. {warps}{registers}{reuse}."
     )
 }

@@ -13,7 +13,7 @@ use crate::diagram::study::Subject;
 use crate::diagram::study::axes::length;
 use crate::diagram::study::cells::Crew;
 use crate::diagram::study::product::{Operand, Product};
-use crate::kernel::{counted, listed};
+use crate::english::{counted, listed};
 
 /// The hues of the left factor, the right one and the result.
 pub const HUES: [u8; 3] = [0, 2, 1];
@@ -32,10 +32,10 @@ pub fn sides(rows: i64, columns: i64, longest: f32) -> Point {
 }
 
 pub fn draw(subject: &Subject, product: &Product) -> Drawing {
-    let is_plain = product.turn(subject).is_none() && product.part.count == 1;
+    let is_plain = product.iteration(subject).is_none() && product.part.count == 1;
     let has_part = product.part.count < subject.region(product.output, Crew::Block).count;
     let mut levels = vec![(global(subject, product, is_plain), "global memory")];
-    if product.turn(subject).is_some() {
+    if product.iteration(subject).is_some() {
         levels.push((block(subject, product), "shared memory · one block"));
     } else if is_plain || has_part {
         levels.push((block(subject, product), "one block"));
@@ -61,7 +61,7 @@ pub fn draw(subject: &Subject, product: &Product) -> Drawing {
     (scene, sentence(subject, product, is_plain), vec![(key, font::NOTE, Paint::Muted)])
 }
 
-/// The whole matrices, with the block's strips and the tiles of one turn; or, in a plain product, one thread's row and column.
+/// The whole matrices, with the block's strips and the tiles of one iteration; or, in a plain product, one thread's row and column.
 fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
     let (Product { left, right, output, .. }, mut scene) = (product, Scene::default());
     let (axes, block, own) =
@@ -69,16 +69,19 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
     let (all_rows, all_columns) = (0..axes[product.rows].extent, 0..axes[product.columns].extent);
     let depth = 0..product.depth(subject).0;
     let (width, height) = sides(all_rows.end, all_columns.end, if is_plain { 140.0 } else { 126.0 });
-    let (thick, turn) = (if is_plain { 84.0 } else { 76.0 }, product.turn(subject));
+    let (thick, iteration) = (if is_plain { 84.0 } else { 76.0 }, product.iteration(subject));
     let c = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), all_rows.clone(), all_columns.clone());
     let a = Plane::new(&mut scene, Rect::new(-GAP - thick, 0.0, thick, height), all_rows, depth.clone());
     let b = Plane::new(&mut scene, Rect::new(0.0, -GAP - thick, width, thick), depth.clone(), all_columns);
     let (rows, columns) = (block.span(product.rows), block.span(product.columns));
     // A warp that loads its fragments itself takes one step of the loop at a time.
     let steps = subject.lengths(left.array).loops.iter().filter(|own| own.axis == left.depth).map(|own| own.step);
-    let step = turn.as_ref().map(|turn| turn.0).or(steps.max().filter(|&step| step > 1 && product.crew == Crew::Warp));
+    let step = iteration
+        .as_ref()
+        .map(|iteration| iteration.0)
+        .or(steps.max().filter(|&step| step > 1 && product.crew == Crew::Warp));
     let first = step.map_or(depth.clone(), |step| 0..step);
-    let focus = if turn.is_some() { block } else { &product.part };
+    let focus = if iteration.is_some() { block } else { &product.part };
     let (own_rows, own_columns) = (focus.span(product.rows), focus.span(product.columns));
     let parts = [
         (a.part(&rows, &depth), a.part(&own_rows, &first)),
@@ -111,7 +114,7 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
     name(&mut scene, (a.rect.x, -24.0), subject.name(left.array), is_turned(left, left_is_usual), Anchor::Start);
     name(&mut scene, (-8.0, b.rect.y + 8.0), subject.name(right.array), is_turned(right, right_is_usual), Anchor::End);
     name(&mut scene, (width / 2.0, height + 16.0), subject.name(*output), false, Anchor::Middle);
-    if length(&first) < length(&depth) || turn.is_none() {
+    if length(&first) < length(&depth) || iteration.is_none() {
         scene.arrow((a.rect.x, -8.0), (a.rect.right(), -8.0), Stroke::INK);
         scene.arrow((width + 8.0, b.rect.y), (width + 8.0, b.rect.bottom()), Stroke::INK);
         let counter =
@@ -139,11 +142,11 @@ fn global(subject: &Subject, product: &Product, is_plain: bool) -> Picture {
 
 /// The block's tile of the result, with the followed warp's part and the followed thread's, between the shared tiles.
 fn block(subject: &Subject, product: &Product) -> Picture {
-    let (output, mut scene, turn) = (product.output, Scene::default(), product.turn(subject));
+    let (output, mut scene, iteration) = (product.output, Scene::default(), product.iteration(subject));
     let [block, warp, own] = [Crew::Block, Crew::Warp, product.crew].map(|crew| product.part_of(subject, crew));
     let runs = |region: &crate::diagram::study::axes::Region| (region.runs(product.rows), region.runs(product.columns));
     let (rows, columns) = (block.span(product.rows), block.span(product.columns));
-    let (width, height) = sides(length(&rows), length(&columns), if turn.is_some() { 160.0 } else { 192.0 });
+    let (width, height) = sides(length(&rows), length(&columns), if iteration.is_some() { 160.0 } else { 192.0 });
     let tile = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), rows.clone(), columns.clone());
     let ((own_rows, own_columns), has_warps) = (runs(own), warp.count < block.count && product.crew == Crew::Thread);
     if has_warps {
@@ -170,7 +173,7 @@ fn block(subject: &Subject, product: &Product) -> Picture {
     }
 
     let (mut beside, mut above) = (tile.rect, tile.rect);
-    if let Some((depth, depth_name)) = &turn {
+    if let Some((depth, depth_name)) = &iteration {
         let deep = 0..*depth;
         let rects = [Rect::new(-GAP - STRIP, 0.0, STRIP, height), Rect::new(0.0, -GAP - STRIP, width, STRIP)];
         for (at, operand) in [product.left, product.right].into_iter().enumerate() {
@@ -253,10 +256,10 @@ fn traffic(subject: &Subject, product: &Product) -> [Option<String>; 2] {
     let widths: Vec<u32> = operands.into_iter().flat_map(widths).collect();
     let mut sites = operands.into_iter().flat_map(|array| subject.sites(array));
     let verb = if sites.any(|site| trace.sites[site].asynchronous) { "copied asynchronously" } else { "copied" };
-    let copied = product.turn(subject).map(|_| match (widths.iter().min(), widths.iter().max()) {
+    let copied = product.iteration(subject).map(|_| match (widths.iter().min(), widths.iter().max()) {
         (Some(width @ 2..), Some(most)) if most == width => format!("{verb}, {width} at a time"),
         (Some(width @ 2..), Some(most)) => format!("{verb}, {width} to {most} at a time"),
-        _ => format!("{verb} once a turn"),
+        _ => format!("{verb} once an iteration"),
     });
     [copied, fed]
 }

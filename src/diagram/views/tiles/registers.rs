@@ -34,7 +34,7 @@ fn paint(scene: &mut Scene, parts: [(Rect, (i64, i64)); 3]) {
 
 /// One element from a row and a column.
 fn dot(subject: &Subject, product: &Product) -> Picture {
-    let (depth, depth_name) = product.turn(subject).unwrap_or_else(|| product.depth(subject));
+    let (depth, depth_name) = product.iteration(subject).unwrap_or_else(|| product.depth(subject));
     let (long, cells) = (0.8 * LONGEST, if depth <= MOST_CELLS { depth } else { 1 });
     let result = Rect::new(0.0, 0.0, LARGEST_CELL, LARGEST_CELL);
     let row = Rect { x: -APART - long, w: long, ..result };

@@ -12,7 +12,8 @@ use crate::diagram::study::Subject;
 use crate::diagram::study::axes::{Region, length};
 use crate::diagram::study::cells::Crew;
 use crate::diagram::study::staging::Staging;
-use crate::kernel::{Op, listed};
+use crate::english::listed;
+use crate::machine::Op;
 
 /// The hues of the inputs, and of the output.
 const HUES: [u8; 3] = [0, 2, 3];
@@ -266,7 +267,7 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
     let is_as_declared = is_alone && is_filled && axes.len() <= 2 && axes.len() >= load.spread().len();
     let (last, source) = (load.along.len() - 1, staging.source);
     let sides: Vec<(i64, String)> = if is_as_declared {
-        let named = |(axis, own): (&crate::diagram::study::axes::Axis, usize)| {
+        let named = |(axis, own): (&crate::diagram::study::axes::FigureAxis, usize)| {
             let is_load = axis.length.parse::<i64>().is_ok() && axis.extent == load.len(own);
             (axis.extent, if is_load { subject.tile_length(source, own, axis.extent) } else { axis.length.clone() })
         };

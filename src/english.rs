@@ -1,0 +1,22 @@
+//! Counts and lists, as a sentence has them.
+
+/// "1 thread", "2 threads".
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// "a", "a and b", "a, b and c"; a long list is cut short.
+pub fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(Into::into).collect();
+    if items.len() > 5 {
+        items = [&items[..4], &[format!("{} more", items.len() - 4)]].concat();
+    }
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}

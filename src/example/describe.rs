@@ -1,0 +1,155 @@
+//! Says where each value of an example came from, and which of them matter.
+
+use super::choose::Chosen;
+use super::grounds::Reading;
+use super::launcher::inputs_in;
+use super::plan::Plan;
+use super::scenario::Given;
+use super::{Choice, Example, Source, sizes};
+use crate::config::Overrides;
+use crate::english::listed;
+use crate::example::Purpose;
+use crate::machine::run::arith;
+use crate::machine::{Reason, Space, Status, Trace, UNKNOWN};
+use crate::shape::symbolic::{Atom, Kind, Sum};
+use crate::source::Span;
+use crate::syntax::Scalar;
+
+pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen: Chosen) -> Example {
+    let mut choices = plan.template.clone();
+    let reading = Reading::at(plan, chosen.trial.launch.inputs.clone(), chosen.scenario.forced());
+    choices.extend(values(plan, &chosen, &reading));
+    choices.extend(plan.absent.iter().map(|&array| Choice {
+        name: plan.lowerer.code.arrays[array].name.clone(),
+        value: "nullptr".into(),
+        source: Source::Assumed,
+        matters: true,
+    }));
+    choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
+        name: name.clone(),
+        value: format!("[{values}]"),
+        source: Source::Author,
+        matters: true,
+    }));
+    let [grid_source, block_source] = [0, 1].map(|which| {
+        let axes = chosen.scenario.dims[which].iter().zip(chosen.scenario.given[which]).enumerate();
+        let sources = axes.map(|(axis, (extent, given))| match given {
+            Given::Launcher if chosen.trial.launch.dims[which].0[axis] as i64 >= extent.literal().unwrap_or(0) => {
+                source_of(plan, &chosen, extent)
+            }
+            Given::Author => Source::Author,
+            _ => Source::Assumed,
+        });
+        sources.max().unwrap_or(Source::Assumed)
+    });
+    let (preconditions, unreached) = (chosen.preconditions(), unreached(plan, &chosen));
+    let behind_grid = sizes::name_sizes(plan, &mut chosen, &reading.setup.feedback);
+    let summary = sizes::summary(&chosen, &choices, purpose == Purpose::Sample);
+    let Chosen { trial, refused, .. } = chosen;
+    let grounds = reading.grounds(&trial.trace, &choices, &trial.launch.numbers);
+    let mut trace = trial.trace;
+    if trace.status == Status::Exact && !overrides.contents.is_empty() {
+        trace.status = Status::DataDependent;
+    }
+    trace.reasons.extend(left_out(&trace));
+    Example {
+        trace,
+        grid_source,
+        block_source,
+        choices,
+        summary,
+        dynamic_shared_bytes: trial.launch.shared_bytes,
+        unreached,
+        preconditions,
+        unmet: refused.into_iter().filter_map(|tier| tier.unmet()).collect(),
+        grounds,
+        outline: trial.outline,
+        layouts: trial.layouts,
+        behind_grid,
+    }
+}
+
+/// A value is the source's only if all that it is computed from is.
+fn source_of(plan: &Plan, chosen: &Chosen, sum: &Sum) -> Source {
+    let is_authored = |input: usize| {
+        let mut authored = chosen.scenario.authored.iter();
+        !plan.cells.iter().any(|cell| cell.1 == input) && authored.any(|own| inputs_in(own.sum()) == [input])
+    };
+    let forced = chosen.scenario.forced();
+    let source = |input: usize| {
+        let atom = Atom::new(Kind::Input(input));
+        let mut variables = chosen.scenario.free.iter().zip(&chosen.network.variables);
+        match variables.any(|(free, now)| free.atom == atom && free.source == Some(now.value))
+            || forced.contains(&input)
+        {
+            true => Source::Code,
+            false if is_authored(input) => Source::Author,
+            false => Source::Assumed,
+        }
+    };
+    inputs_in(sum).into_iter().map(source).max().unwrap_or(Source::Code)
+}
+
+/// The parameters, and then the cells of arrays that were given values.
+fn values(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Choice> {
+    let (trace, feedback, launch) = (&chosen.trial.trace, &chosen.trial.feedback, &chosen.trial.launch);
+    let mut latest = vec![[0; 2]; trace.sites.len()];
+    let mut roots: Vec<_> = feedback.conditions.iter().map(|condition| condition.test).collect();
+    for (_, step, access) in trace.accesses() {
+        let earlier = std::mem::replace(&mut latest[access.site], [access.address, step.path]);
+        roots.extend(latest[access.site].into_iter().filter(|_| earlier == [0; 2]));
+    }
+    let used = trace.terms.names_in([roots, latest.concat()].concat());
+    let mut choices = Vec::new();
+    for ((passed, &value), given) in
+        plan.passed().zip(&launch.numbers).zip(&reading.setup.numbers).filter(|own| *own.0.1 != UNKNOWN)
+    {
+        let own = chosen
+            .scenario
+            .parameters
+            .iter()
+            .find(|own| matches!(own.0.kind(), Kind::Parameter(name) if *name == passed.name));
+        let source = match own {
+            _ if passed.authored.is_some() => Source::Author,
+            Some((_, sum)) if sum.literal().is_none() => source_of(plan, chosen, sum),
+            _ if reading.given(Some(*given)).is_some() => Source::Code,
+            _ => Source::Assumed,
+        };
+        let value = match passed.scalar {
+            Scalar::Bool => (value != 0).to_string(),
+            scalar if scalar.is_float() => format!("{:?}", arith::float(value) as f32),
+            _ => value.to_string(),
+        };
+        choices.push(Choice { name: passed.name.to_string(), value, source, matters: used.contains(&passed.name) });
+    }
+    for &(_, input) in plan.cells.iter().filter(|cell| feedback.inputs.contains_key(&cell.1)) {
+        let name = plan.lowerer.code.inputs[input].name.clone();
+        let value = launch.inputs[input].as_ref().map_or(0, |lanes| lanes.get(0)).to_string();
+        choices.push(Choice { matters: used.contains(&name.as_str().into()), name, value, source: Source::Assumed });
+    }
+    choices
+}
+
+/// Names the arrays that a trace with gaps has no access to. The kernel may well use them.
+fn left_out(trace: &Trace) -> Option<Reason> {
+    let is_unseen =
+        |at: usize| trace.arrays[at].space != Space::Shared && trace.sites.iter().all(|site| site.array != at);
+    let span = trace.reasons.first().filter(|_| trace.status == Status::Partial)?.span;
+    let names =
+        listed((0..trace.arrays.len()).filter(|&at| is_unseen(at)).map(|at| format!("`{}`", trace.arrays[at].name)));
+    (!names.is_empty())
+        .then(|| Reason::new(format!("what is not followed may access {names}, which no figure shows"), span))
+}
+
+/// Where something was not followed, any access may lie behind it, so none is called unreached.
+fn unreached(plan: &Plan, chosen: &Chosen) -> Vec<Span> {
+    if chosen.trial.trace.status >= Status::Partial {
+        return Vec::new();
+    }
+    let origins = plan.lowerer.code.origins.iter().zip(&chosen.trial.feedback.reached).skip(plan.first_origin);
+    let missed = origins.filter(|(origin, reached)| origin.is_access && !**reached).map(|(origin, _)| origin.span);
+    let mut spans: Vec<Span> = missed.filter(|span| !plan.lowerer.model.sources.file(span.file).outside).collect();
+    spans.sort_unstable();
+    spans.dedup();
+    spans
+}

@@ -1,0 +1,206 @@
+//! One run of the launcher and the kernel, and what it shows of the kernel's code.
+
+use super::host::{Inputs, dims_of};
+use super::launcher::input_of;
+use super::network::Network;
+use super::plan::Plan;
+use super::scenario::{FIRST_GUESS, Given, Scenario};
+use crate::config::Dims;
+use crate::hazards::contested;
+use crate::machine::run::{Budget, Feedback, Role, cost};
+use crate::machine::{Lanes, Op, Status, Trace};
+use crate::shape::layout::{ArrayLayout, Loose, Nest, Outline, Stated};
+use crate::shape::symbolic::{Comparison, Lifter, Ranges, Sum, conjuncts};
+
+/// The numbers that a kernel is run with.
+#[derive(Clone, PartialEq)]
+pub struct Launch {
+    pub inputs: Inputs,
+    /// One for each of [`Plan::passed`].
+    pub numbers: Vec<i64>,
+    /// The grid and the block.
+    pub dims: [Dims; 2],
+    /// The axes of each that the launcher always makes 1.
+    pub single_axes: [[bool; 3]; 2],
+    pub shared_bytes: Option<u64>,
+    /// The launcher's formulas gave what it really computes.
+    pub was_foreseen: bool,
+    /// The launcher gives a block that CUDA accepts.
+    pub has_block: bool,
+    /// The launcher reaches the launch, and CUDA accepts it.
+    pub is_legal: bool,
+    /// The parameters that may be strides, in order.
+    pub loose: Vec<Loose>,
+}
+
+/// A test in the kernel that depends on the launch.
+pub struct Test {
+    pub sum: Sum,
+    pub role: Role,
+    /// What is known where it is made.
+    pub ranges: Ranges,
+}
+
+pub struct Trial {
+    pub launch: Launch,
+    pub trace: Trace,
+    pub feedback: Feedback,
+    pub outline: Outline,
+    /// One for each array.
+    pub layouts: Vec<ArrayLayout>,
+    pub stated: Vec<Stated>,
+    pub tests: Vec<Test>,
+    /// How many of the source's accesses it gets to.
+    pub reached: usize,
+}
+
+impl Test {
+    pub fn is_asserted(&self) -> bool {
+        self.role == Role::Assertion
+    }
+
+    pub fn when(&self, holds: bool) -> Vec<Comparison> {
+        conjuncts(&self.sum, holds)
+    }
+}
+
+impl Launch {
+    /// Runs the launcher at the values that a network holds.
+    pub fn at(plan: &Plan, scenario: &Scenario, network: &mut Network) -> Self {
+        let mut inputs = scenario.settled.clone();
+        for variable in &network.variables {
+            if let Some(input) = input_of(&variable.atom).and_then(|input| inputs.get_mut(input)) {
+                *input = Some(Lanes::Same(variable.value));
+            }
+        }
+        scenario.give_tied(&mut inputs, network);
+        let setup = plan.run_host(&inputs, 1);
+        let numbers: Vec<i64> =
+            plan.passed().zip(&setup.numbers).map(|(own, given)| own.authored.unwrap_or(given.value)).collect();
+        let integers = plan.passed().zip(&numbers).filter(|(passed, _)| !passed.scalar.is_float());
+        let sizes = integers.zip(&scenario.parameters).filter(|(_, own)| !scenario.ties.is_constant(&own.0));
+        let mut was_foreseen = sizes.into_iter().all(|((_, number), own)| network.value_of(&own.1) == Some(*number));
+        let [grid, block] = [0, 1].map(|which| {
+            dims_of([0, 1, 2].map(|axis| {
+                let foreseen = network.value_of(&scenario.dims[which][axis]);
+                let own = setup.dims[which][axis].filter(|_| scenario.given[which][axis] == Given::Launcher);
+                was_foreseen &= own.is_none_or(|own| Some(own.value) == foreseen);
+                own.map(|own| own.value).or(foreseen)
+            }))
+        });
+        let (grid, block) =
+            (grid.filter(|own| own.grid_fault().is_none()), block.filter(|own| own.block_fault().is_none()));
+        let shared_bytes = setup.shared_bytes.filter(|_| scenario.shared_bytes.is_some());
+        let is_single = |which: usize, axis: usize| {
+            scenario.given[which][axis] == Given::Launcher && scenario.dims[which][axis].literal() == Some(1)
+        };
+        Self {
+            single_axes: [0, 1].map(|which| [0, 1, 2].map(|axis| is_single(which, axis))),
+            has_block: block.is_some(),
+            is_legal: grid.is_some() && block.is_some() && setup.feedback.failed_asserts.is_empty(),
+            dims: [grid.unwrap_or(Dims::ONE), block.unwrap_or(FIRST_GUESS)],
+            shared_bytes: shared_bytes.and_then(|bytes| u64::try_from(bytes.value).ok()),
+            inputs,
+            numbers,
+            was_foreseen,
+            loose: scenario.open.iter().map(|open| open.loose.clone()).collect(),
+        }
+    }
+}
+
+impl Trial {
+    pub fn of(plan: &Plan, launch: Launch, budget: Budget) -> Self {
+        let (trace, feedback) = plan.run_kernel(&launch.inputs, &launch.numbers, launch.dims, budget);
+        plan.spent.set(plan.spent.get() + cost(feedback.steps, trace.touch_count));
+        let integers = plan.passed().zip(&launch.numbers).filter(|own| !own.0.scalar.is_float());
+        let passed: Vec<_> = integers.map(|(passed, &number)| (passed.name, number)).collect();
+        let mut lifter = Lifter::of_kernel(&trace, launch.single_axes, &passed);
+        let forms = Outline::forms(&trace, &mut lifter);
+        let tests = feedback.conditions.iter().map(|condition| {
+            lifter.focus(trace.terms.mask(condition.threads));
+            let guards: Vec<Sum> = lifter.path(condition.path).iter().flat_map(Comparison::guards).collect();
+            Test { sum: lifter.lift(condition.test), role: condition.role, ranges: Ranges::new(&guards) }
+        });
+        let tests = tests.collect();
+        let stated = Stated::all(&trace, &mut lifter);
+        let outline = Outline::new(forms, &feedback.divisions, lifter);
+        let nests = Nest::all(&trace, &outline, &launch.loose, &stated).into_iter().enumerate();
+        let layouts = nests.map(|(array, nest)| ArrayLayout::of(&trace, &outline, array, nest, &stated)).collect();
+        let origins = plan.lowerer.code.origins.iter().zip(&feedback.reached);
+        let reached = origins.filter(|(origin, reached)| origin.is_access && **reached).count();
+        Self { launch, trace, feedback, outline, layouts, stated, tests, reached }
+    }
+
+    pub fn cost(&self) -> i64 {
+        cost(self.feedback.steps, self.trace.touch_count)
+    }
+
+    pub fn is_too_long(&self) -> bool {
+        self.feedback.out_of_budget || !self.trace.abridged.is_empty()
+    }
+
+    /// Whether the first block runs an `mma`.
+    pub fn has_products(&self) -> bool {
+        !self.trace.tensors.multiplications.is_empty()
+    }
+
+    pub fn writes(&self) -> bool {
+        self.trace.sites.iter().any(|site| site.op != Op::Read)
+    }
+
+    /// Whether threads that are meant to have their own elements store different values in one.
+    pub fn collides(&self) -> bool {
+        contested(&self.trace).iter().any(|own| own.values_differ && own.is_by_thread)
+    }
+
+    /// The share of its touches that are certain, and whose places are known.
+    pub fn located(&self) -> f64 {
+        let trace = &self.trace;
+        let placed = trace.accesses().filter(|(_, step, access)| access.bounds(trace.threads(step)).is_some());
+        placed.map(|(_, step, _)| trace.terms.mask(step.sure).count()).sum::<usize>() as f64
+            / trace.touch_count.max(1) as f64
+    }
+
+    /// Whether it shows the same of the kernel's code as another.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        let counts = |trial: &Self| (trial.trace.sites.len(), trial.tests.len(), trial.outline.divisions.len());
+        let extents = |trial: &Self| {
+            let inner = trial.layouts.iter().flat_map(|layout| &layout.dimensions[1..]);
+            inner.map(|dimension| dimension.extent.clone()).collect::<Vec<_>>()
+        };
+        counts(self) == counts(other) && self.reached == other.reached && extents(self) == extents(other)
+    }
+
+    pub fn merit(&self) -> Merit {
+        Merit {
+            touches_anything: self.trace.touch_count > 0,
+            is_within_budget: !self.feedback.out_of_budget,
+            is_understood: self.trace.status <= Status::DataDependent,
+            has_all_iterations: self.trace.abridged.is_empty(),
+            stays_in_bounds: !self.feedback.overruns,
+            is_legal: self.launch.is_legal && self.feedback.failed_asserts.is_empty(),
+        }
+    }
+}
+
+/// What makes one run a better example than another, the weightiest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Merit {
+    pub touches_anything: bool,
+    pub is_within_budget: bool,
+    pub is_understood: bool,
+    pub has_all_iterations: bool,
+    pub stays_in_bounds: bool,
+    pub is_legal: bool,
+}
+
+impl Merit {
+    pub const FULL: Self = Self {
+        touches_anything: true,
+        is_within_budget: true,
+        is_understood: true,
+        has_all_iterations: true,
+        stays_in_bounds: true,
+        is_legal: true,
+    };
+}

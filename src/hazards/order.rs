@@ -1,0 +1,134 @@
+//! Whether one access surely comes before another.
+
+use rustc_hash::FxHashMap;
+
+use super::hazard::Actor;
+use crate::machine::{Lanes, Mask, Order, StepKind, Trace, UNKNOWN, WARP};
+
+/// The end of a copy that is never waited for.
+pub const NEVER: u32 = u32::MAX;
+
+/// The barriers and meetings of a trace. One that the data decides on is taken to happen.
+pub struct Sequence<'t> {
+    trace: &'t Trace,
+    /// For each step: a number that changes at each barrier and with each block.
+    spells: Vec<u32>,
+    /// The steps at which the whole grid meets.
+    grid_barriers: Vec<u32>,
+    has_clusters: bool,
+    /// The steps at which fewer threads than a block's meet.
+    meetings: Vec<u32>,
+    /// For an asynchronous step: where it ends, for which threads.
+    ends: FxHashMap<u32, Vec<(u32, Mask)>>,
+}
+
+impl<'t> Sequence<'t> {
+    /// Fails, with a sentence for the reader, where threads are ordered in a way that a trace does not show.
+    pub fn of(trace: &'t Trace, is_in_step: bool) -> Result<Self, &'static str> {
+        if !is_in_step {
+            return Err("Its threads do not all meet at the same places, so races were not checked.");
+        }
+        let mut sequence = Self {
+            trace,
+            spells: Vec::with_capacity(trace.steps.len()),
+            grid_barriers: Vec::new(),
+            has_clusters: false,
+            meetings: Vec::new(),
+            ends: FxHashMap::default(),
+        };
+        let (mut spell, mut block) = (0, None);
+        for (index, step) in (0..).zip(&trace.steps) {
+            spell += u32::from(block.replace(step.block) != Some(step.block));
+            // The iterations that are left out may hold any barrier.
+            spell += u32::from(trace.abridged.iter().any(|own| own.step == index));
+            match &step.kind {
+                StepKind::Access(_) => {}
+                StepKind::Barrier(_) => spell += 1,
+                StepKind::Order(_, Order::Grid) => sequence.grid_barriers.push(index),
+                StepKind::Order(_, Order::Cluster) => sequence.has_clusters = true,
+                StepKind::Order(_, Order::Await(copies)) => {
+                    for &(copy, threads) in copies {
+                        sequence.ends.entry(copy).or_default().push((index, *trace.terms.mask(threads)));
+                    }
+                }
+                StepKind::Order(_, Order::Fence) => {
+                    return Err("It orders threads with memory fences, so races were not checked.");
+                }
+                StepKind::Order(_, Order::Named | Order::Unmodelled) => {
+                    return Err("It orders threads with barriers that are not followed, so races were not checked.");
+                }
+                _ => sequence.meetings.push(index),
+            }
+            sequence.spells.push(spell);
+        }
+        Ok(sequence)
+    }
+
+    pub fn spell(&self, step: u32) -> u32 {
+        self.spells[(step as usize).min(self.spells.len() - 1)]
+    }
+
+    /// The last step during which any thread's part of an asynchronous access may be under way.
+    pub fn latest_end(&self, step: u32) -> u32 {
+        let ends = self.ends.get(&step).map_or(&[][..], Vec::as_slice);
+        let ended = ends.iter().fold(Mask::NONE, |all, end| all | end.1);
+        let is_over = (*self.trace.threads(&self.trace.steps[step as usize]) - ended).is_empty();
+        ends.last().filter(|_| is_over).map_or(NEVER, |end| end.0)
+    }
+
+    pub fn end_of(&self, actor: Actor) -> u32 {
+        let ends = self.ends.get(&actor.step).into_iter().flatten();
+        ends.into_iter().find(|end| end.1.has(actor.thread)).map_or(NEVER, |end| end.0)
+    }
+
+    /// `earlier` is at the step where its access ends. A shuffle orders no memory, but a lane that has got past one
+    /// has the values that it read before: `is_read` says whether that is enough.
+    pub fn orders(&self, earlier: Actor, is_read: bool, later: Actor) -> bool {
+        if earlier.step > later.step {
+            return false;
+        } else if earlier.step(self.trace).block != later.step(self.trace).block {
+            return self.has_clusters || self.grid_phase(earlier) != self.grid_phase(later);
+        } else if earlier.thread == later.thread || self.spell(earlier.step) != self.spell(later.step) {
+            return true;
+        }
+        let between = self.meetings[self.meetings.partition_point(|&step| step < earlier.step)..].iter();
+        let mut told = Mask::from_iter([earlier.thread]);
+        between.take_while(|&&step| step < later.step).any(|&step| {
+            told = told | self.met_by(told, step, is_read);
+            told.has(later.thread)
+        })
+    }
+
+    fn grid_phase(&self, actor: Actor) -> usize {
+        let block = actor.step(self.trace).block;
+        let before = self.grid_barriers.iter().filter(|&&step| step < actor.step);
+        before.filter(|&&step| self.trace.steps[step as usize].block == block).count()
+    }
+
+    /// Those whom some threads meet at a step.
+    fn met_by(&self, threads: Mask, step: u32, counts_shuffles: bool) -> Mask {
+        let step = &self.trace.steps[step as usize];
+        let (mut rest, mut met) = (threads & *self.trace.threads(step), Mask::NONE);
+        while let Some(thread) = rest.last() {
+            let group = match &step.kind {
+                StepKind::Order(_, Order::Warp(members)) => named_by(thread, members),
+                StepKind::Order(_, Order::Vote(members)) | StepKind::Exchange { members, .. } if counts_shuffles => {
+                    named_by(thread, members)
+                }
+                StepKind::Order(_, Order::Tile(size)) | StepKind::Collective { threads: size, .. } => {
+                    let first = thread - thread % *size as usize;
+                    Mask::first(first + *size as usize) - Mask::first(first)
+                }
+                _ => return Mask::NONE,
+            };
+            (met, rest) = (met | group, rest - group - Mask::from_iter([thread]));
+        }
+        met
+    }
+}
+
+/// The threads that one names with a mask of lanes; its whole warp, where that is not known.
+fn named_by(thread: usize, members: &Lanes) -> Mask {
+    let lanes = Some(members.get(thread)).filter(|&lanes| lanes != UNKNOWN).map_or(u32::MAX, |lanes| lanes as u32);
+    Mask::of_warp(thread / WARP, lanes)
+}

@@ -1,0 +1,279 @@
+//! Finds accesses that nothing orders. Each few bytes remember who last wrote and read them.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::hazard::{Actor, Hazard, are_writes, memory_of, outer_blocks, relies_on_lockstep};
+use super::order::Sequence;
+use super::replay::Replay;
+use crate::machine::{Op, Space, Trace, WARP, term};
+
+const PAGE: i64 = 64;
+/// Once two sites have stored the same value in the same place this often, they are taken to do so always.
+const ENOUGH_ALIKE: u32 = 40;
+/// Of a longer access, such as a bulk copy, only the start is looked at.
+const MOST_CELLS: i64 = 64;
+
+/// One access of the trace whose places are known.
+#[derive(Clone, Copy)]
+struct Event {
+    step: u32,
+    op: Op,
+    /// The first byte that it touches, and the one after the last.
+    bytes: (i64, i64),
+}
+
+/// An [`Actor`] in four bytes: 0 is none.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Mark(u32);
+
+impl Mark {
+    const THREAD_BITS: u32 = 10;
+
+    fn actor(self, events: &[Event]) -> Option<Actor> {
+        let step = events[((self.0 >> Self::THREAD_BITS) as usize).checked_sub(1)?].step;
+        Some(Actor { step, thread: (self.0 % (1 << Self::THREAD_BITS)) as usize })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// The latest write, and the one before it.
+    writes: [Mark; 2],
+    /// For reads and for atomics: the latest, and the earlier one that is least likely to be ordered with what comes.
+    others: [[Mark; 2]; 2],
+}
+
+/// What is known of two sites.
+#[derive(Default)]
+struct Pair {
+    race: Option<[Actor; 2]>,
+    /// The first collision that did no harm, and how many there have been at each [`Distance`].
+    harmless: Option<[Actor; 2]>,
+    times_alike: [u32; 4],
+    /// Many readers of one element meet the same two stores, which count once.
+    latest_stores: Option<[Actor; 2]>,
+}
+
+struct Search<'s> {
+    trace: &'s Trace,
+    sequence: &'s Sequence<'s>,
+    replay: Replay<'s>,
+    pairs: BTreeMap<[usize; 2], Pair>,
+}
+
+/// An element that several threads write.
+pub struct Contest {
+    pub array: usize,
+    pub offset: i64,
+    pub values_differ: bool,
+    /// Its address depends on the thread, so a smaller block may keep the threads apart.
+    pub is_by_thread: bool,
+}
+
+/// Those with different values first.
+pub fn contested(trace: &Trace, sequence: &Sequence) -> Vec<Contest> {
+    let pairs = collisions(trace, sequence);
+    let races = pairs.iter().filter_map(|pair| pair.race).map(|both| (both, true));
+    let all = races.chain(pairs.iter().filter_map(|pair| pair.harmless).map(|both| (both, false)));
+    let writes = all.filter(|&(both, _)| are_writes(both, trace) && !relies_on_lockstep(both, trace));
+    writes
+        .map(|([_, later], values_differ)| Contest {
+            array: later.site(trace).array,
+            offset: later.offset(trace),
+            values_differ,
+            is_by_thread: trace.terms.flags(later.access(trace).address) & term::THREAD != 0,
+        })
+        .collect()
+}
+
+/// At most one for each array and each order of reading and writing; those that lockstep would not cure come first.
+pub fn races(trace: &Trace, sequence: &Sequence) -> Vec<Hazard> {
+    let mut races: Vec<[Actor; 2]> = collisions(trace, sequence).iter().filter_map(|pair| pair.race).collect();
+    races.sort_by_key(|&race| (relies_on_lockstep(race, trace), race[1].step));
+    let mut kinds = FxHashSet::default();
+    races.retain(|race| kinds.insert(race.map(|actor| (actor.site(trace).array, actor.site(trace).op))));
+    races.into_iter().map(Hazard::Race).collect()
+}
+
+fn collisions(trace: &Trace, sequence: &Sequence) -> Vec<Pair> {
+    let mut search = Search { trace, sequence, replay: Replay::new(trace), pairs: BTreeMap::new() };
+    let written = trace.sites.iter().filter(|site| site.op != Op::Read);
+    let mut memories: Vec<usize> = written.map(|site| memory_of(trace, site.array)).collect();
+    memories.sort_unstable();
+    memories.dedup();
+    for memory in memories {
+        if trace.arrays[memory].space == Space::Shared {
+            for (first, steps) in outer_blocks(trace) {
+                search.scan(&search.near_writes(events(trace, memory, first..first + steps.len() as u32)));
+            }
+        } else {
+            search.scan(&events(trace, memory, 0..trace.steps.len() as u32));
+        }
+    }
+    search.pairs.into_values().collect()
+}
+
+fn events(trace: &Trace, memory: usize, steps: std::ops::Range<u32>) -> Vec<Event> {
+    let is_own: Vec<bool> = trace.sites.iter().map(|site| memory_of(trace, site.array) == memory).collect();
+    let mut events: Vec<Event> = Vec::new();
+    for step in steps {
+        let Some(access) = trace.access(step).filter(|access| is_own[access.site]) else { continue };
+        // Pointers that were loaded may lead anywhere, whatever is added to them.
+        let is_known = trace.terms.flags(access.address) & (term::DATA | term::GAP) == 0;
+        let sure = trace.terms.mask(trace.steps[step as usize].sure);
+        let op = trace.sites[access.site].op;
+        // A read that only prepares an atomic operation, as in a loop around `atomicCAS`, may be out of date.
+        let is_prepared = |last: &mut Event| {
+            op == Op::Atomic
+                && last.op == Op::Read
+                && trace.access(last.step).is_some_and(|read| read.addresses == access.addresses)
+        };
+        events.pop_if(is_prepared);
+        if let Some((low, high)) = access.bounds(sure).filter(|_| is_known && access.size > 0) {
+            events.push(Event { step, op, bytes: (low, high + i64::from(access.size)) });
+        }
+    }
+    events.truncate((u32::MAX >> Mark::THREAD_BITS) as usize);
+    events
+}
+
+impl Search<'_> {
+    /// Without the reads that no write comes near between the same two barriers. Those are most.
+    fn near_writes(&self, mut events: Vec<Event>) -> Vec<Event> {
+        let mut written: FxHashMap<u32, Vec<(i64, i64)>> = FxHashMap::default();
+        let last = events.last().map_or(0, |last| last.step);
+        for event in events.iter().filter(|event| event.op != Op::Read) {
+            let is_in_flight = Actor { step: event.step, thread: 0 }.site(self.trace).asynchronous;
+            let end = if is_in_flight { self.sequence.latest_end(event.step).min(last) } else { event.step };
+            for spell in self.sequence.spell(event.step)..=self.sequence.spell(end) {
+                let runs = written.entry(spell).or_default();
+                match runs.last_mut().filter(|run| event.bytes.0 <= run.1 && run.0 <= event.bytes.1) {
+                    Some(run) => *run = (run.0.min(event.bytes.0), run.1.max(event.bytes.1)),
+                    None => runs.push(event.bytes),
+                }
+            }
+        }
+        events.retain(|event| {
+            let mut runs = written.get(&self.sequence.spell(event.step)).into_iter().flatten();
+            event.op != Op::Read || runs.any(|run| event.bytes.0 < run.1 && run.0 < event.bytes.1)
+        });
+        events
+    }
+
+    fn scan(&mut self, events: &[Event]) {
+        let trace = self.trace;
+        if events.iter().all(|event| event.op != Op::Write) && events.windows(2).all(|two| two[0].op == two[1].op) {
+            return;
+        }
+        let accesses = || events.iter().filter_map(|event| trace.access(event.step));
+        let bits = accesses().fold(1 << 4, |bits, access| bits | access.size);
+        let shift = events.iter().fold(bits, |bits, event| bits | event.bytes.0 as u32).trailing_zeros();
+        let (mut cells, mut pages) = (Vec::<Cell>::new(), FxHashMap::<i64, usize>::default());
+        let mut page = (i64::MIN, 0);
+        for (number, (event, access)) in (1..).zip(events.iter().zip(accesses())) {
+            let length = i64::from(access.size >> shift).min(MOST_CELLS);
+            for thread in trace.terms.mask(trace.steps[event.step as usize].sure).iter() {
+                let Some(first) = access.offset(thread).map(|offset| offset >> shift) else { continue };
+                for at in first..first + length {
+                    if page.0 != at.div_euclid(PAGE) {
+                        let start = *pages.entry(at.div_euclid(PAGE)).or_insert(cells.len());
+                        cells.resize(cells.len().max(start + PAGE as usize), Cell::default());
+                        page = (at.div_euclid(PAGE), start);
+                    }
+                    let mark = Mark(number << Mark::THREAD_BITS | thread as u32);
+                    self.touch(&mut cells[page.1 + at.rem_euclid(PAGE) as usize], mark, event.op, events);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn touch(&mut self, cell: &mut Cell, mark: Mark, op: Op, events: &[Event]) {
+        let Some(now) = mark.actor(events) else { return };
+        let [latest, before] = cell.writes.map(|mark| mark.actor(events));
+        let stores = match op {
+            Op::Read => before.zip(latest),
+            _ => latest.zip(Some(now)),
+        };
+        let stores = stores.map(<[Actor; 2]>::from);
+        latest.into_iter().for_each(|latest| self.judge([latest, now], stores));
+        for other in [Op::Read, Op::Atomic].into_iter().filter(|&other| other != op) {
+            for earlier in cell.others[usize::from(other == Op::Atomic)].iter().filter_map(|mark| mark.actor(events)) {
+                self.judge([earlier, now], stores.filter(|_| other == Op::Read));
+            }
+        }
+        if op == Op::Write {
+            cell.writes = [mark, cell.writes[0]];
+            return;
+        }
+        let marks = &mut cell.others[usize::from(op == Op::Atomic)];
+        if let Some(displaced) = marks[0].actor(events)
+            && marks[1].actor(events).is_none_or(|kept| self.distance(displaced, now) >= self.distance(kept, now))
+        {
+            marks[1] = marks[0];
+        }
+        marks[0] = mark;
+    }
+
+    fn distance(&self, earlier: Actor, later: Actor) -> Distance {
+        match () {
+            () if earlier.step(self.trace).block != later.step(self.trace).block => Distance::Blocks,
+            () if self.sequence.spell(earlier.step) != self.sequence.spell(later.step) => Distance::Ordered,
+            () if earlier.thread / WARP != later.thread / WARP => Distance::Warps,
+            () if earlier.thread != later.thread => Distance::Lanes,
+            () => Distance::Ordered,
+        }
+    }
+
+    /// `stores` are the write at stake and the one before it. One that stores what was there already harms nobody.
+    fn judge(&mut self, both @ [earlier, later]: [Actor; 2], stores: Option<[Actor; 2]>) {
+        let (trace, distance) = (self.trace, self.distance(earlier, later));
+        let is_in_flight = earlier.site(trace).asynchronous && earlier.site(trace).op == Op::Write;
+        if distance == Distance::Ordered && !is_in_flight {
+            return;
+        }
+        let [first, second] = both.map(|actor| actor.site(trace));
+        // Which of a group's threads touches which element is the library's business.
+        let is_within_group = (first.collective || second.collective) && distance <= Distance::Lanes;
+        let [a, b] = both.map(|actor| (actor.offset(trace), i64::from(actor.access(trace).size)));
+        if is_within_group || a.0 + a.1 <= b.0 || b.0 + b.1 <= a.0 {
+            return;
+        }
+        // A thread that makes the later store too has overwritten its earlier one by the end.
+        let again = Actor { step: later.step, ..earlier };
+        let is_redone = || trace.threads(later.step(trace)).has(earlier.thread) && again.offset(trace) == b.0;
+        let is_in_iteration = earlier.step != later.step && distance != Distance::Blocks && !is_in_flight;
+        if are_writes(both, trace) && is_in_iteration && is_redone() {
+            return;
+        }
+        let pair = self.pairs.entry(both.map(|actor| actor.access(trace).site)).or_default();
+        let is_news = pair.race.is_none_or(|race| relies_on_lockstep(race, trace) && !relies_on_lockstep(both, trace));
+        let is_ended = is_in_flight && distance != Distance::Blocks;
+        let ended = Actor { step: if is_ended { self.sequence.end_of(earlier) } else { earlier.step }, ..earlier };
+        if !is_news
+            || pair.times_alike[distance as usize] >= ENOUGH_ALIKE
+            || self.sequence.orders(ended, first.op == Op::Read, later)
+        {
+            return;
+        }
+        match stores.is_some_and(|stores| self.replay.may_store_alike(stores)) {
+            true => {
+                pair.times_alike[distance as usize] +=
+                    u32::from(std::mem::replace(&mut pair.latest_stores, stores) != stores);
+                pair.harmless.get_or_insert(both);
+            }
+            false => pair.race = Some(both),
+        }
+    }
+}
+
+/// What lies between two accesses.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Distance {
+    Ordered,
+    Lanes,
+    Warps,
+    Blocks,
+}

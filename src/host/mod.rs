@@ -1,0 +1,5 @@
+//! Host code in, the work that it starts on the GPU out.
+
+mod pipeline;
+
+pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};

@@ -1,0 +1,250 @@
+//! Calls of built-in functions, and of functions that the tree does not define.
+
+use super::call::Arg;
+use super::{Bound, Env, Lowered, Lowerer, Ty, Typed, fail};
+use crate::machine::Reason;
+use crate::machine::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
+use crate::model::{Builtin, Math, Ordering, Returns, Vote};
+use crate::source::Span;
+use crate::syntax::{Expr, Path, Scalar};
+
+/// The runtime's functions that take the address of a pointer and a number of bytes.
+const ALLOCATORS: [&str; 6] = [
+    "cudaMalloc",
+    "cudaMallocManaged",
+    "cudaMallocAsync",
+    "cudaMallocFromPoolAsync",
+    "cudaMallocHost",
+    "cudaHostAlloc",
+];
+
+fn only_typed(args: Vec<Arg>, span: Span) -> Lowered<Vec<Typed>> {
+    args.into_iter()
+        .map(
+            |arg| {
+                if let Arg::Typed(typed) = arg { Ok(typed) } else { fail(span, "the type of this list is not known") }
+            },
+        )
+        .collect()
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn builtin(
+        &mut self,
+        expr: &'a Expr,
+        builtin: Builtin,
+        path: &'a Path,
+        args: Vec<Arg<'a>>,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
+        let (span, origin, name) = (expr.span, self.origin(expr), path.last.name);
+        let mut values = Vec::new();
+        for arg in only_typed(args, span)? {
+            values.push(match arg.ty {
+                Ty::Array(..) if builtin == Builtin::Data => {
+                    Typed::value(self.convert(arg.clone(), &arg.ty, span)?, arg.ty)
+                }
+                Ty::Record(_) if matches!(builtin, Builtin::Math(math) if math.only_operand().is_some()) => arg,
+                Ty::Record(_) | Ty::Enum(_) if !builtin.takes_objects() => self.arithmetic_operand(arg, span)?,
+                _ => self.rvalue(arg)?,
+            });
+        }
+        let made = |intrinsic, args: Vec<Ir>, ty| Ok(Typed::value(Ir::Intrinsic(intrinsic, args, origin), ty));
+        let all = |values: Vec<Typed>| values.into_iter().map(|value| value.ir).collect::<Vec<_>>();
+        let (int, truth) = (Ty::Scalar(Scalar::I32), Ty::Scalar(Scalar::Bool));
+        // The older warp functions take no mask of members.
+        let (names_members, word) = (name.ends_with("_sync"), Ty::Scalar(Scalar::U32));
+        if matches!(builtin, Builtin::Shuffle(_) | Builtin::Vote(_)) && !names_members {
+            values.insert(0, Typed::number(u32::MAX.into(), Scalar::U32));
+        }
+        self.code.origins[origin as usize].is_access |=
+            matches!(builtin, Builtin::Atomic { .. }) && !self.is_launcher();
+        match (builtin, &values[..]) {
+            (Builtin::Math(math), _) => self.math(expr, math, path, values, env),
+            (Builtin::Inert, _) => Ok(Typed::value(Ir::Sequence(all(values)), Ty::Void)),
+            (Builtin::Barrier, _) => made(Intrinsic::Barrier, Vec::new(), Ty::Void),
+            (Builtin::Order(ordering), _) => made(Intrinsic::Order(ordering), all(values), Ty::Void),
+            (Builtin::BarrierVote(vote), [predicate]) => {
+                let (mut code, predicate) = (Vec::new(), self.convert(predicate.clone(), &truth, span)?);
+                let predicate = self.held(predicate, Shape::of(Scalar::Bool), &mut code);
+                code.extend([
+                    Ir::Intrinsic(Intrinsic::Barrier, Vec::new(), origin),
+                    Ir::Intrinsic(Intrinsic::Vote(vote), vec![predicate], origin),
+                ]);
+                Ok(Typed::value(Ir::Sequence(code), int))
+            }
+            (Builtin::Shuffle(kind), [members, value, lane, width @ ..]) => {
+                let members = if names_members { self.convert(members.clone(), &word, span)? } else { Ir::Undefined };
+                let width = width.first().map_or(Ok(Ir::Const(32)), |width| self.convert(width.clone(), &int, span))?;
+                made(
+                    Intrinsic::Shuffle(kind),
+                    vec![members, value.ir.clone(), self.convert(lane.clone(), &int, span)?, width],
+                    if let Ty::Scalar(scalar) = value.ty { Ty::Scalar(scalar.promoted()) } else { value.ty.clone() },
+                )
+            }
+            (Builtin::Vote(vote), [members, predicate]) => {
+                let mut code = Vec::new();
+                let members = self.held(members.ir.clone(), Shape::of(Scalar::U32), &mut code);
+                if names_members {
+                    code.push(Ir::Intrinsic(Intrinsic::Order(Ordering::Vote), vec![members.clone()], origin));
+                }
+                let predicate = self.convert(predicate.clone(), &truth, span)?;
+                code.push(Ir::Intrinsic(Intrinsic::Vote(vote), vec![members, predicate], origin));
+                Ok(Typed::value(Ir::Sequence(code), if vote == Vote::Ballot { word } else { int }))
+            }
+            (Builtin::Atomic { replaces }, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
+                let element = element.plain().clone();
+                made(Intrinsic::Atomic { shape: self.shape(&element, span)?, replaces }, all(values), element)
+            }
+            (Builtin::Load, [pointer]) => {
+                self.dereference(pointer.clone(), origin).and_then(|place| self.rvalue(place))
+            }
+            (Builtin::Store, [pointer, value]) => {
+                let place = self.dereference(pointer.clone(), origin)?;
+                let value = self.convert(value.clone(), &place.ty, span)?;
+                self.store(place, value, span)
+            }
+            (Builtin::Copy, [_, _, _]) => made(Intrinsic::Copy, all(values), Ty::Void),
+            (Builtin::AsyncCopy, [_, _, _, _]) => made(Intrinsic::AsyncCopy, all(values), Ty::Void),
+            (Builtin::BulkCopy, [_, _, _]) => made(Intrinsic::BulkCopy, all(values), Ty::Void),
+            (Builtin::Fill, [_, _, _]) => made(Intrinsic::Fill, all(values), Ty::Void),
+            (Builtin::Assert, [test]) => {
+                made(Intrinsic::Assert, vec![self.convert(test.clone(), &truth, span)?], Ty::Void)
+            }
+            (Builtin::Trap, _) => made(Intrinsic::Trap, Vec::new(), Ty::Void),
+            (Builtin::Identity, [first, ..]) => Ok(first.clone()),
+            (Builtin::SharedAddress, [_]) => made(Intrinsic::ToShared, all(values), Ty::Scalar(Scalar::U64)),
+            (Builtin::Lane, _) => made(Intrinsic::Lane, Vec::new(), int),
+            (Builtin::Rank, _) => made(Intrinsic::Rank, Vec::new(), int),
+            (Builtin::Gather, [Typed { ty, .. }, _, _]) => made(Intrinsic::Gather, all(values.clone()), ty.clone()),
+            (Builtin::Collective(kind), [Typed { ty, .. }, _]) => {
+                made(Intrinsic::Collective(kind), all(values.clone()), ty.clone())
+            }
+            (Builtin::IsData, _) => made(Intrinsic::IsData, all(values), truth),
+            (Builtin::ClusterShape, _) => {
+                let reason = Reason::new("which blocks form a cluster is not known", span);
+                let gap = Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() };
+                Ok(Typed::value(Ir::Gap(Box::new(gap)), int))
+            }
+            (Builtin::Data, _) => made(Intrinsic::Data, all(values), int),
+            (Builtin::Sampled, _) => made(Intrinsic::Sampled, all(values), int),
+            (Builtin::MultiplyTiles, _) => made(Intrinsic::MultiplyTiles, all(values), int),
+            (Builtin::SharedOut, _) => made(Intrinsic::SharedOut, all(values), Ty::Void),
+            (_, [Typed { ir: Ir::Gap(gap), .. }, ..]) => Err(gap.reason.clone()),
+            _ => fail(span, format!("`{name}` is not understood with these arguments")),
+        }
+    }
+
+    fn math(
+        &mut self,
+        expr: &'a Expr,
+        math: Math,
+        path: &'a Path,
+        values: Vec<Typed>,
+        env: &Env<'a>,
+    ) -> Lowered<Typed> {
+        let (span, origin, name) = (expr.span, self.origin(expr), path.last.name);
+        let number = |ty: &Ty| if let Ty::Scalar(scalar) = ty { Some(*scalar) } else { None };
+        // `std::min<T>` converts to `T`, and with no `T` promotes nothing.
+        let operand = match (&self.arguments(&path.last, env)?[..], &values[..]) {
+            ([Bound::Type(ty)], _) => number(ty.plain()),
+            (_, [first, second])
+                if first.ty == second.ty && path.bare().is_none() && matches!(&*name, "min" | "max") =>
+            {
+                number(&first.ty)
+            }
+            _ => math.operand(values.iter().map(|value| number(&value.ty))),
+        };
+        let ty = match (math.returns, operand) {
+            (Returns::Named(name), _) => self.builtin_type(name, env, span)?,
+            (Returns::Scalar(scalar), _) | (Returns::Same, Some(scalar)) => Ty::Scalar(scalar),
+            (Returns::Same, None) => values.first().map_or(Ty::Void, |first| first.ty.clone()),
+        };
+        let (Some(formula), Some(operand), Some(result), ..=3) = (math.formula, operand, ty.number(), values.len())
+        else {
+            let values =
+                values.into_iter().map(|value| self.rvalue(value).map(|value| value.ir)).collect::<Lowered<_>>()?;
+            return Ok(Typed::value(Ir::Intrinsic(Intrinsic::Opaque(name), values, origin), ty));
+        };
+        let args =
+            values.into_iter().map(|value| self.convert(value, &Ty::Scalar(operand), span)).collect::<Lowered<_>>()?;
+        Ok(Typed::value(Ir::Intrinsic(Intrinsic::Math(formula, operand.held(), result), args, origin), ty))
+    }
+
+    /// A value of a type that is not defined, or one computed from such values.
+    pub(super) fn foreign(&mut self, ty: &Ty, operands: Vec<Typed>, span: Span) -> Lowered<Typed> {
+        let origin = self.origin_at(span);
+        let values =
+            operands.into_iter().map(|operand| self.rvalue(operand).map(Arg::Typed)).collect::<Lowered<_>>()?;
+        let name = if *ty == Ty::Foreign { "an operand's type".into() } else { self.describe(ty) };
+        self.undefined_call(origin, &name, values, Some(Ty::Foreign))
+    }
+
+    /// A call of a function that nothing declares.
+    pub(super) fn unknown_call(&mut self, expr: &'a Expr, name: &str, mut args: Vec<Arg<'a>>) -> Lowered<Typed> {
+        // The toolkit's own functions take numbers by value, and no function can change a constant.
+        if self.frame.is_unevaluated {
+            return fail(expr.span, format!("`{name}` is not defined in this tree"));
+        }
+        if let Some(known) = self.allocation(expr, name, &args).or_else(|| self.device_runtime(expr, name, &args)) {
+            return Ok(known);
+        }
+        let is_construction = self.foreign_types.iter().any(|known| *known == name);
+        for arg in &mut args {
+            if let Arg::Typed(typed) = arg
+                && (typed.qualifiers.is_const && (typed.ir.is_local() || typed.place.is_none())
+                    || name.starts_with("__")
+                    || is_construction)
+            {
+                *typed = self.rvalue(typed.clone())?;
+            }
+        }
+        let origin = self.origin(expr);
+        let is_foreign = args.iter().any(|arg| matches!(arg, Arg::Typed(Typed { ty: Ty::Foreign, .. })));
+        self.undefined_call(origin, name, args, (is_foreign || is_construction).then_some(Ty::Foreign))
+    }
+
+    /// In a launcher, `cudaMalloc` and its kin give the pointer an address of its own, and succeed.
+    fn allocation(&mut self, expr: &'a Expr, name: &str, args: &[Arg<'a>]) -> Option<Typed> {
+        let [Arg::Typed(target), Arg::Typed(bytes), ..] = args else { return None };
+        if !self.is_launcher() || !ALLOCATORS.contains(&name) || !matches!(target.ty, Ty::Pointer(_)) {
+            return None;
+        }
+        let (origin, target) = (self.origin(expr), self.rvalue(target.clone()).ok()?.ir);
+        let bytes = self.convert(bytes.clone(), &Ty::Scalar(Scalar::U64), expr.span).ok()?;
+        let address = Ir::Intrinsic(Intrinsic::Allocate, vec![bytes], origin);
+        let store = Ir::Store(Box::new(target), Box::new(address), Shape::of(Scalar::U64), origin);
+        Some(Typed::value(Ir::Sequence(vec![store, Ir::Const(0)]), Ty::Scalar(Scalar::I32)))
+    }
+
+    /// A call of a function whose body is not there. It may touch whatever it is handed.
+    pub(super) fn undefined_call(
+        &mut self,
+        origin: OriginId,
+        name: &str,
+        args: Vec<Arg<'a>>,
+        returns: Option<Ty>,
+    ) -> Lowered<Typed> {
+        let span = self.code.origins[origin as usize].span;
+        let reason = Reason::new(format!("`{name}` is not defined in this tree"), span);
+        let mut gap = Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() };
+        for arg in only_typed(args, span)? {
+            let holds_pointer = self
+                .leaves(&arg.ty.decayed(), "", 64, span)
+                .iter()
+                .any(|leaf| matches!(leaf.2, Ty::Pointer(_) | Ty::Opaque(_)));
+            gap.effects |=
+                holds_pointer && !matches!(arg.ir, Ir::Undefined) || arg.place.is_some() && !arg.ir.is_local();
+            match (arg.place, &arg.ty) {
+                (Some(_), _) if !self.is_launcher() => gap.clobbers.push(arg.ir),
+                (None, Ty::Pointer(_)) => gap.clobbers.push(arg.ir),
+                _ => gap.operands.push(arg.ir),
+            }
+        }
+        let gap = Ir::Gap(Box::new(gap));
+        Ok(match returns {
+            Some(ty) => Typed::value(gap, ty),
+            None => Typed::untyped(gap),
+        })
+    }
+}

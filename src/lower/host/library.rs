@@ -1,0 +1,293 @@
+//! Launches, and calls of the runtime and of libraries.
+
+use super::call::addressed;
+use super::{WORD, act, text, unknown_type};
+use crate::lower::{Binding, Env, Lowerer, Ty, Typed};
+use crate::machine::action::{Action, Operand};
+use crate::machine::ir::{Ir, OriginId};
+use crate::machine::runtime::{Api, Role, Work};
+use crate::model::{ItemId, Library};
+use crate::source::{FileId, Span};
+use crate::syntax::*;
+
+pub(super) const MOST_FIELDS: usize = 256;
+
+/// The functions and methods of the standard library, PyTorch and the toolkit whose result leads into their first operand.
+const VIEWS: &str = "data data_ptr mutable_data_ptr const_data_ptr get begin end cbegin cend rbegin rend contiguous view \
+    reshape flatten value packed_accessor packed_accessor32 packed_accessor64 raw_pointer_cast device_pointer_cast \
+    make_cudaPitchedPtr ref cref";
+/// The methods of the standard containers whose result is another element after each push or pop.
+pub(super) const ENDS: [&str; 3] = ["back", "front", "top"];
+/// The functions of Thrust that make an iterator over their operands, and those that make one over no memory.
+const BUNDLING: &str =
+    "make_tuple make_zip_iterator make_permutation_iterator make_transform_iterator make_reverse_iterator";
+const GENERATING: &str = "make_counting_iterator make_constant_iterator make_discard_iterator";
+/// The classes that stand for a pointer.
+const ITERATORS: &str = "device_ptr zip_iterator permutation_iterator transform_iterator";
+/// The classes of the standard library and Thrust that own their elements, so that a copy is another buffer.
+const CONTAINERS: [&str; 5] = ["device_vector", "universal_vector", "host_vector", "vector", "array"];
+const ON_DEVICE: [&str; 2] = ["device_vector", "universal_vector"];
+/// How the names end of the calls whose failure is an answer, on which a program may choose its way.
+const PROBES: [&str; 2] = ["Query", "FuncSetAttribute"];
+
+pub(super) fn is_view(name: &str) -> bool {
+    is_among(VIEWS, name)
+}
+
+/// Whether a class runs the code that it is constructed with.
+pub(super) fn is_thread(class: &str) -> bool {
+    matches!(class.rsplit("::").next(), Some("thread" | "jthread"))
+}
+
+fn is_among(words: &str, name: &str) -> bool {
+    words.split(' ').any(|word| word == name)
+}
+
+/// Whether a name is the status of a library's call that went well. A run takes every such call to go well.
+pub(super) fn is_success(name: &str) -> bool {
+    matches!(name, "cudaSuccess" | "hipSuccess" | "ncclSuccess" | "EXIT_SUCCESS")
+        || name.ends_with("_SUCCESS") && ["CU", "NV", "NPP"].iter().any(|library| name.starts_with(library))
+}
+
+/// The class of a container, without its namespace and arguments.
+pub(super) fn container(ty: &Ty) -> Option<&'static str> {
+    let Ty::Opaque(name) = ty.plain() else { return None };
+    let class = name.split('<').next()?.rsplit("::").next()?;
+    CONTAINERS.into_iter().find(|known| *known == class)
+}
+
+fn is_on_device(ty: &Ty) -> bool {
+    container(ty).is_some_and(|class| ON_DEVICE.contains(&class))
+}
+
+fn library_of(path: &Path) -> Option<Library> {
+    match path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)) {
+        Some(Library::Cub) => path.qualifiers.last()?.name.starts_with("Device").then_some(Library::Cub),
+        Some(library) => Some(library),
+        None => Library::of(&path.last.name)
+            .filter(|it| matches!(it, Library::Runtime | Library::Driver | Library::Named(_))),
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    /// The kernels that a launch's target may be, as declared, and their template arguments.
+    pub fn kernels_behind(&self, handle: i64) -> Option<(Vec<ItemId>, String)> {
+        let (found, bounds) = self.handles.get(usize::try_from(handle - 1).ok()?)?;
+        let defined =
+            |entity: &crate::lower::Entity| Some(self.model.index.definitions(entity.item?, entity.env.context.unit));
+        let arguments = joined(bounds.iter().map(|bound| self.describe_bound(bound)));
+        Some((found.iter().filter_map(defined).flatten().collect(), arguments))
+    }
+
+    /// Of one of Thrust's iterators, a pipeline needs only where it leads, and a value of an unknown type keeps that.
+    pub(in crate::lower) fn iterator_on_host(&self, class: &Decl) -> Option<Ty> {
+        let is_iterator =
+            self.host.is_some() && class.span.file == FileId::PRELUDE && is_among(ITERATORS, &class.bare());
+        is_iterator.then(|| Ty::Opaque(class.bare()))
+    }
+
+    pub(super) fn chevrons(
+        &mut self,
+        expr: &'a Expr,
+        kernel: &'a Expr,
+        config: &'a [Expr],
+        args: &'a [Expr],
+        env: &Env<'a>,
+    ) -> Typed {
+        let mut given: Vec<_> =
+            [Some(kernel), config.get(1), config.get(3)].map(|part| part.map(|it| (it, env.clone()))).into();
+        given.extend(Self::expanded(args, env).into_iter().map(Some));
+        Typed::value(self.work(text(kernel), Api::CHEVRONS, given, None, expr), Ty::Void)
+    }
+
+    pub(super) fn library_call(
+        &mut self,
+        expr: &'a Expr,
+        path: &'a Path,
+        args: &'a [Expr],
+        env: &Env<'a>,
+    ) -> Option<Typed> {
+        let (library, name, origin) = (library_of(path)?, path.last.name, self.origin(expr));
+        let api = Api::named(library, &name);
+        if library == Library::Thrust && (is_among(BUNDLING, &name) || is_among(GENERATING, &name)) {
+            let ranges = if is_among(BUNDLING, &name) { args } else { &[] };
+            let values = ranges.iter().map(|arg| self.operand_value(arg, env).ir).collect();
+            return Some(Typed::value(act(Action::Bundle(text(expr)), values, origin), unknown_type()));
+        }
+        if api.is_none() && !is_view(&name) && self.lookup(path, env).is_ok_and(|found| found.is_some()) {
+            return None;
+        }
+        let (api, args, stream) = match (library, api) {
+            (Library::Thrust, Some(api)) => self.thrust_call(api, &name, args, env),
+            (Library::Thrust, None) => {
+                let values = args.iter().map(|arg| self.operand_value(arg, env).ir).collect();
+                return Some(Typed::value(act(Action::Alias, values, origin), unknown_type()));
+            }
+            _ => (api, args, None),
+        };
+        let call = match api {
+            Some(api) => {
+                let shown = if path.qualifiers.is_empty() { name } else { text(&joined_path(path)) };
+                self.work(
+                    shown,
+                    api,
+                    Self::expanded(args, env).into_iter().map(Some).collect(),
+                    stream.map(|it| (it, env)),
+                    expr,
+                )
+            }
+            None => {
+                // What sets an attribute only reads it; anything else may hand back a result through any pointer.
+                let mut lower = |arg: &'a Expr| {
+                    let typed = self.operand(arg, env);
+                    if name.contains("Set") { typed.ir } else { self.received(typed, arg) }
+                };
+                Ir::Sequence(args.iter().map(&mut lower).collect())
+            }
+        };
+        let succeeds = library != Library::Thrust && !PROBES.iter().any(|probe| name.ends_with(probe));
+        Some(match succeeds {
+            true => Typed::value(Ir::Sequence(vec![call, Ir::Const(0)]), Ty::Scalar(Scalar::I32)),
+            false => Typed::value(Ir::Sequence(vec![call, Ir::Undefined]), unknown_type()),
+        })
+    }
+
+    /// An argument through which a library may hand back a new pointer or handle, or other results.
+    fn received(&mut self, typed: Typed, arg: &'a Expr) -> Ir {
+        // The driver's pointers, and the runtime's textures, are 64-bit numbers.
+        let is_handle = |inner: &Ty| {
+            matches!(inner.plain(), Ty::Pointer(_) | Ty::Opaque(_)) || inner.plain().number() == Some(Scalar::U64)
+        };
+        let is_address = addressed(arg).is_some();
+        let is_new = matches!(&typed.ty, Ty::Pointer(inner) if matches!(inner.plain(), Ty::Pointer(_)) || is_address && is_handle(inner));
+        self.changed(typed, Some(arg).filter(|_| is_new), false)
+    }
+
+    /// An algorithm's work, if it is the GPU's; its arguments without the policy; and the stream that the policy names.
+    fn thrust_call(
+        &mut self,
+        api: Api,
+        name: &str,
+        mut args: &'a [Expr],
+        env: &Env<'a>,
+    ) -> (Option<Api>, &'a [Expr], Option<&'a Expr>) {
+        let (mut policy, mut stream) = (None, None);
+        if let Some(first) = args.first() {
+            first.walk(&mut |inner| match &inner.kind {
+                ExprKind::Name(path) if !path.qualifiers.is_empty() => {
+                    let is_policy = matches!(&*path.last.name, "device" | "host" | "seq" | "par" | "par_nosync");
+                    policy = policy.or(is_policy.then_some(path.last.name));
+                }
+                ExprKind::Call(callee, on) if matches!(&callee.kind, ExprKind::Member { name, .. } if name.name == "on") => {
+                    stream = on.first();
+                }
+                _ => {}
+            });
+        }
+        args = &args[usize::from(policy.is_some())..];
+        // With no policy, the iterators decide: those of the host's containers and plain pointers stay on the host.
+        let is_hosts = |name: ustr::Ustr| match env.local(name) {
+            Some(Binding::Local { ty, .. } | Binding::Place(_, ty)) => !is_on_device(ty) && container(ty).is_some(),
+            _ => false,
+        };
+        let ranges = args.iter().enumerate().filter(|(at, _)| api.role(*at) != Role::Other);
+        let is_on_host = match policy {
+            Some(policy) => matches!(policy.as_str(), "host" | "seq"),
+            None => ranges.into_iter().all(|(_, range)| range.names().into_iter().any(is_hosts)),
+        };
+        let api = match (name, args.len()) {
+            ("transform" | "copy_if", 5) => Api::ZIP,
+            ("lower_bound" | "upper_bound", 5..) => Api::SEARCH_MANY,
+            _ => api,
+        };
+        (Some(api).filter(|_| !is_on_host), args, stream)
+    }
+
+    /// `given` has the arguments in the order of the signature; one that is left out is null.
+    fn work(
+        &mut self,
+        name: ustr::Ustr,
+        api: Api,
+        given: Vec<Option<(&'a Expr, Env<'a>)>>,
+        stream: Option<(&'a Expr, &Env<'a>)>,
+        expr: &'a Expr,
+    ) -> Ir {
+        let (mut operands, mut values) = (Vec::new(), Vec::new());
+        let roles = given.into_iter().enumerate().map(|(position, arg)| (api.role(position), arg));
+        for (role, arg) in roles.chain(stream.map(|(stream, env)| (Role::Stream, Some((stream, env.clone()))))) {
+            let Some((arg, env)) = arg else {
+                operands.push(Operand { role, ..Operand::default() });
+                values.push(Ir::Const(0));
+                continue;
+            };
+            let typed = self.operand(arg, &env);
+            operands.push(self.described(role, &typed, arg, arg.span));
+            values.push(match role {
+                Role::Block => self.block_size(typed, arg.span, &env),
+                Role::NewSubject => self.changed(typed, Some(arg), false),
+                // A variable on the device stands for its own address.
+                _ if matches!(typed.ir, Ir::Array(_)) && api.work != Work::Launch => typed.ir,
+                _ if role.changes_pointee() => self.changed(typed, None, false),
+                _ => self.loaded(typed).ir,
+            });
+        }
+        act(Action::Call { name, work: api.work, operands }, values, self.origin(expr))
+    }
+
+    fn described(&mut self, role: Role, typed: &Typed, arg: &Expr, span: Span) -> Operand {
+        let record = match typed.decayed() {
+            Ty::Pointer(inner) if role == Role::Description => inner.plain().clone(),
+            ty => ty.plain().clone(),
+        };
+        // An unknown type may be anything, but a name in no scope is most often an enumerator.
+        let is_pointer =
+            matches!(record, Ty::Pointer(_) | Ty::Null) || matches!(record, Ty::Opaque(_)) && role != Role::Unknown;
+        let is_integer = record.number().is_some_and(|scalar| !scalar.is_float());
+        let mut operand = Operand { role, is_pointer, is_integer, text: text(arg), ..Operand::default() };
+        if matches!(record, Ty::Record(_)) {
+            operand.size = self.measure(&record, span).map_or(WORD, |measure| measure.0);
+            let leaves = self.leaves(&record, "*", MOST_FIELDS, span).into_iter();
+            let pointers = leaves.filter(|leaf| matches!(leaf.2, Ty::Pointer(_) | Ty::Opaque(_) | Ty::Function));
+            operand.fields = pointers.map(|(name, offset, _)| (name[1..].into(), offset)).collect();
+        }
+        operand
+    }
+
+    fn block_size(&mut self, typed: Typed, span: Span, env: &Env<'a>) -> Ir {
+        let unknown = Ir::Sequence(vec![typed.ir.clone(), Ir::Undefined]);
+        self.builtin_type("dim3", env, span).and_then(|ty| self.convert(typed, &ty, span)).unwrap_or(unknown)
+    }
+
+    /// `a = b` where `a` is a container, which keeps its own buffer.
+    pub(super) fn container_assignment(
+        &mut self,
+        expr: &'a Expr,
+        target: &'a Expr,
+        value: &'a Expr,
+        env: &Env<'a>,
+    ) -> Option<Typed> {
+        let (Binding::Local { ty, .. } | Binding::Place(_, ty)) = env.local(target.path()?.bare()?)? else {
+            return None;
+        };
+        container(ty)?;
+        let (target, value, origin) =
+            (self.receiver_of(target, env), self.operand_value(value, env), self.origin(expr));
+        Some(Typed::value(self.container_copy(target, value, origin), Ty::Void))
+    }
+
+    /// Fills a container from a value, which is a copy if that is a container too and either is on the device.
+    pub(super) fn container_copy(&mut self, target: Typed, value: Typed, origin: OriginId) -> Ir {
+        let is_copy = container(&value.ty).is_some() && (is_on_device(&target.ty) || is_on_device(&value.ty));
+        let values = vec![target.ir, value.ir];
+        if !is_copy {
+            return Ir::Sequence(values);
+        }
+        let operands = [Role::Write, Role::Read].map(|role| Operand { role, is_pointer: true, ..Operand::default() });
+        act(Action::Call { name: "thrust::copy".into(), work: Work::Copy, operands: operands.into() }, values, origin)
+    }
+}
+
+/// A path without its template arguments.
+fn joined_path(path: &Path) -> String {
+    path.segments().map(|segment| segment.name.as_str()).collect::<Vec<_>>().join("::")
+}

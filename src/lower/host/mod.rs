@@ -1,0 +1,402 @@
+//! Lowers host code for a pipeline.
+//!
+//! Host code is full of types and functions from headers that are not there. Whatever the usual lowering does not
+//! understand becomes an unknown value with a name, and its operands still run, so that no launch is lost with it.
+
+mod call;
+mod follow;
+mod globals;
+mod library;
+mod stmt;
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use ustr::Ustr;
+
+use super::{Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
+use crate::lower::program::Program;
+use crate::machine::Reason;
+use crate::machine::action::{Action, Global, Part, Test};
+use crate::machine::ir::{Intrinsic, Ir, OriginId, Shape};
+use crate::model::ItemId;
+use crate::preprocess::UnitId;
+use crate::source::{FileId, Span};
+use crate::syntax::*;
+
+/// What a value of a type that is not known is taken to occupy.
+const WORD: u32 = 8;
+/// How tightly an index binds.
+const POSTFIX: u8 = 14;
+
+/// A function, its template arguments where they are known, and its parameters.
+type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>);
+
+/// What the lowerer keeps while it lowers host code.
+pub struct Host<'a> {
+    program: &'a Program<'a>,
+    /// The function that the run starts in, and the weight up to which others are followed.
+    first: ItemId,
+    heaviest: u32,
+    /// Work that may be missing, and why.
+    pub gaps: Vec<Reason>,
+    /// The expressions that the usual lowering has failed on, by frame. Trying again would take exponential time.
+    failed: FxHashSet<(*const Expr, u32)>,
+    /// The functions that are followed without all their types, and their indices in the code.
+    followed: FxHashMap<Followed, usize>,
+    /// How many functions that start no work are being lowered, one within another.
+    quiet_depth: u32,
+    /// How often the size of an unknown type has been made up.
+    made_up_sizes: u32,
+    pub globals: Vec<Global>,
+    /// Their positions, by qualified name and, for a `static` one, by translation unit.
+    global_ids: FxHashMap<(String, Option<UnitId>), usize>,
+}
+
+fn unknown_type() -> Ty {
+    Ty::Opaque("unknown".into())
+}
+
+fn act(action: Action, operands: Vec<Ir>, origin: OriginId) -> Ir {
+    Ir::Intrinsic(Intrinsic::Host(Rc::new(action)), operands, origin)
+}
+
+fn text(shown: &impl ToString) -> Ustr {
+    shown.to_string().as_str().into()
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn for_host(program: &'a Program<'a>, first: ItemId, heaviest: u32) -> Self {
+        let host = Host {
+            program,
+            first,
+            heaviest,
+            gaps: Vec::new(),
+            failed: FxHashSet::default(),
+            followed: FxHashMap::default(),
+            quiet_depth: 0,
+            made_up_sizes: 0,
+            globals: Vec::new(),
+            global_ids: FxHashMap::default(),
+        };
+        Self { host: Some(host), ..Self::new(program.model, program.model.decl(first).name.last.span) }
+    }
+
+    /// The program, if code at this place is lowered as the host's. Where failing decides something, it must still fail.
+    fn hosting(&self, span: Span) -> Option<&'a Program<'a>> {
+        let is_run = !self.frame.is_testing && !self.frame.is_unevaluated && span.file != FileId::PRELUDE;
+        self.host.as_ref().filter(|_| is_run).map(|host| host.program)
+    }
+
+    fn note_gap(&mut self, span: Span, text: String) {
+        let reason = Reason::new(text, span);
+        if let Some(host) = self.host.as_mut().filter(|host| !host.gaps.contains(&reason)) {
+            host.gaps.push(reason);
+        }
+    }
+
+    /// The size and alignment that stand in for those of an unknown type.
+    pub(super) fn made_up_size(&mut self) -> Option<(u32, u32)> {
+        self.host.as_mut()?.made_up_sizes += 1;
+        Some((WORD, WORD))
+    }
+
+    /// Lowers an expression of host code, which cannot fail.
+    pub(super) fn host_expression(&mut self, expr: &'a Expr, env: &Env<'a>) -> Option<Typed> {
+        let program = self.hosting(expr.span)?;
+        let key = (std::ptr::from_ref(expr), self.frame.id);
+        let own = match &expr.kind {
+            ExprKind::Launch(kernel, config, args) => Some(self.chevrons(expr, kernel, config, args, env)),
+            ExprKind::Call(callee, args) => self.outside_call(program, expr, callee, args, env),
+            ExprKind::String(literal) => {
+                let symbol = Action::Symbol { name: *literal, size: 0, is_provisional: false };
+                let ty = Ty::Scalar(Scalar::I8).qualified(crate::model::typing::Qualifiers::CONST).pointer();
+                Some(Typed::value(act(symbol, Vec::new(), self.origin(expr)), ty))
+            }
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) if has_call(right) => {
+                Some(self.short_circuit(*op, left, right, env))
+            }
+            ExprKind::Assign(None, target, value) => self.container_assignment(expr, target, value, env),
+            _ => None,
+        };
+        if own.is_some() {
+            return own;
+        }
+        let made_up = self.host.as_ref()?.made_up_sizes;
+        let usual =
+            if self.host.as_ref()?.failed.contains(&key) { None } else { self.usual_expression(expr, env).ok() };
+        let is_size = matches!(expr.kind, ExprKind::SizeOf(_) | ExprKind::AlignOf(_));
+        let is_made_up = is_size && self.host.as_ref()?.made_up_sizes > made_up;
+        let is_understood = |typed: &Typed| {
+            // The usual lowering takes an element of an unknown container for the container itself.
+            let is_unknown_element =
+                matches!((&expr.kind, &typed.ty, typed.place), (ExprKind::Index(..), Ty::Opaque(_), None));
+            !matches!(typed.ir, Ir::Gap(_)) && !is_made_up && !is_unknown_element
+        };
+        Some(match usual.filter(is_understood) {
+            Some(typed) => self.named_place(expr, typed, env),
+            None => {
+                self.host.as_mut()?.failed.insert(key);
+                self.not_understood(program, expr, env)
+            }
+        })
+    }
+
+    fn operand(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
+        self.expression(expr, env).unwrap_or_else(|_| Typed::value(Ir::Undefined, unknown_type()))
+    }
+
+    fn loaded(&mut self, typed: Typed) -> Typed {
+        self.rvalue(typed).unwrap_or_else(|_| Typed::value(Ir::Undefined, unknown_type()))
+    }
+
+    fn operand_value(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
+        let typed = self.operand(expr, env);
+        self.loaded(typed)
+    }
+
+    /// An operand whose members are taken: its address if it is a record, and otherwise its value.
+    fn receiver_of(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
+        let mut object = self.operand(expr, env);
+        if let (Ty::Opaque(_), Some(origin)) = (&object.ty, object.place) {
+            let part =
+                Part { text: text(expr), suffix: Ustr::default(), size: WORD, is_object: true, has_index: false };
+            object.ir = act(Action::Part(part), vec![object.ir], origin);
+        }
+        if matches!(object.ty, Ty::Record(_)) && object.place.is_some() { object } else { self.loaded(object) }
+    }
+
+    /// Has a variable, a field or an element name the unknown value that it holds.
+    fn named_place(&mut self, expr: &'a Expr, typed: Typed, env: &Env<'a>) -> Typed {
+        let Some(origin) = typed.place else { return self.named_sum(expr, typed, env) };
+        let is_pointer = matches!(typed.ty, Ty::Pointer(_) | Ty::Opaque(_));
+        let is_field = expr.path().is_some_and(|path| {
+            let meaning = self.lookup(path, env).ok().flatten();
+            matches!(meaning, Some(Meaning::Entities(found)) if self.needs_object(&found[0]))
+        });
+        let suffix = match &expr.kind {
+            ExprKind::Member { .. } => suffix_of(expr),
+            ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _) if is_pointer => suffix_of(expr),
+            ExprKind::Index(..) if matches!(typed.ty, Ty::Record(_)) => suffix_of(expr),
+            ExprKind::Name(path) if is_field => text(&format!("->{}", path.last.name)),
+            ExprKind::Name(_) if is_pointer => Ustr::default(),
+            _ => return typed,
+        };
+        let size = self.measure(&typed.ty, expr.span).map_or(WORD, |measure| measure.0);
+        let (indices, has_index) = self.indices_of(expr, env);
+        let part = Part { text: text(expr), suffix, size, is_object: false, has_index };
+        let operands = std::iter::once(typed.ir).chain(indices).collect();
+        Typed { ir: act(Action::Part(part), operands, origin), ..typed }
+    }
+
+    /// Has `p + i` be `&p[i]`, where an element is or holds a pointer.
+    fn named_sum(&mut self, expr: &'a Expr, typed: Typed, env: &Env<'a>) -> Typed {
+        let (ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), base, index), Ty::Pointer(element)) =
+            (&expr.kind, &typed.ty)
+        else {
+            return typed;
+        };
+        let leaves = self.leaves(element.plain(), "", library::MOST_FIELDS, expr.span);
+        if !leaves.iter().any(|leaf| matches!(leaf.2, Ty::Pointer(_))) {
+            return typed;
+        }
+        let (indices, is_value) = self.indices_in(index, env);
+        let is_sum = *op == BinaryOp::Add;
+        let suffix = text(&if is_sum { format!("[{index}]") } else { format!("[-{}]", index.operand(POSTFIX)) });
+        let size = self.measure(element, expr.span).map_or(WORD, |measure| measure.0);
+        let written = text(&format!("{}{suffix}", base.operand(POSTFIX)));
+        let part = Part { text: written, suffix, size, is_object: false, has_index: is_value && is_sum };
+        let operands = std::iter::once(typed.ir).chain(indices).collect();
+        Typed { ir: act(Action::Part(part), operands, self.origin(expr)), ..typed }
+    }
+
+    fn indices_of(&mut self, element: &'a Expr, env: &Env<'a>) -> (Vec<Ir>, bool) {
+        if let ExprKind::Index(_, index) = &element.kind { self.indices_in(index, env) } else { (Vec::new(), false) }
+    }
+
+    /// What tells one element from another: the index, and `true`, or if that cannot be evaluated again, its variables.
+    fn indices_in(&mut self, index: &'a Expr, env: &Env<'a>) -> (Vec<Ir>, bool) {
+        let (mut is_plain, mut variables) = (true, Vec::new());
+        index.walk(&mut |inner| {
+            let is_step = matches!(inner.kind, ExprKind::Assign(..) | ExprKind::Unary(UnaryOp::Step { .. }, _));
+            is_plain &= !is_step && !matches!(inner.kind, ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _));
+            variables.extend(inner.path().and_then(|path| env.local(path.bare()?)).map(|_| inner));
+        });
+        if !is_plain || has_call(index) {
+            return (variables.into_iter().map(|variable| self.operand_value(variable, env).ir).collect(), false);
+        }
+        let value = self.operand_value(index, env).ir;
+        if self.fold(&value, false).is_some() { (Vec::new(), false) } else { (vec![value], true) }
+    }
+
+    /// What stands in for an expression that the usual lowering has failed on.
+    fn not_understood(&mut self, program: &'a Program<'a>, expr: &'a Expr, env: &Env<'a>) -> Typed {
+        let origin = self.origin(expr);
+        let (indices, has_index) = self.indices_of(expr, env);
+        let place = |mut base: Vec<Ir>, suffix: Ustr, size: u32, ty: Ty| {
+            let part = Part { text: text(expr), suffix, size, is_object: false, has_index };
+            base.extend(indices);
+            Typed::at(act(Action::Part(part), base, origin), ty, origin)
+        };
+        match &expr.kind {
+            ExprKind::Name(path) if library::is_success(&path.last.name) => Typed::number(0, Scalar::I32),
+            ExprKind::Name(path) if let Some(global) = self.global_number(path, origin, env) => global,
+            ExprKind::Name(path) => {
+                let ty = self.declared_type(path, env).unwrap_or_else(unknown_type);
+                let size = self.measure(&ty, expr.span).map_or(WORD, |measure| measure.0);
+                place(Vec::new(), text(path), size, ty)
+            }
+            ExprKind::Member { base, .. } | ExprKind::Unary(UnaryOp::Deref, base) => {
+                place(vec![self.receiver_of(base, env).ir], suffix_of(expr), WORD, unknown_type())
+            }
+            ExprKind::Index(base, index) => {
+                let parts = vec![self.operand(index, env).ir, self.receiver_of(base, env).ir];
+                place(vec![Ir::Sequence(parts)], suffix_of(expr), WORD, unknown_type())
+            }
+            ExprKind::Call(callee, args) => self.unresolved_call(program, expr, callee, args, env),
+            ExprKind::New(_, args) => {
+                let made = Action::Symbol { name: text(expr), size: 0, is_provisional: true };
+                let mut code = Vec::new();
+                let object = self.held(act(made, Vec::new(), origin), Shape::of(Scalar::U64), &mut code);
+                code.extend([self.constructed_at(program, object.clone(), args, expr.span, env), object]);
+                Typed::value(Ir::Sequence(code), unknown_type())
+            }
+            ExprKind::Keyword(word, _) if *word == "throw" => {
+                Typed::value(act(Action::Exit, Vec::new(), origin), Ty::Void)
+            }
+            ExprKind::Assign(_, target, value) => {
+                let code = vec![self.operand(value, env).ir, self.forgotten(target, env), Ir::Undefined];
+                Typed::value(Ir::Sequence(code), unknown_type())
+            }
+            ExprKind::Unary(UnaryOp::Step { .. }, target) => {
+                Typed::value(Ir::Sequence(vec![self.forgotten(target, env), Ir::Undefined]), unknown_type())
+            }
+            ExprKind::Binary(op, left, right) => self.unknown_binary(*op, left, right, origin, env),
+            ExprKind::Choice(parts) => {
+                let test = self.host_condition(&parts[0], env);
+                let [yes, no] = [1, 2].map(|side| self.operand(&parts[side], env).ir);
+                Typed::value(Ir::Sequence(vec![Ir::branch(test, yes, no, origin), Ir::Undefined]), unknown_type())
+            }
+            _ => {
+                let mut operands = Vec::new();
+                expr.for_operands(&mut |operand| operands.push(operand));
+                let mut values: Vec<Ir> =
+                    operands.into_iter().map(|operand| self.operand_value(operand, env).ir).collect();
+                if !matches!(expr.kind, ExprKind::Cast(..) | ExprKind::Macro(..)) {
+                    values.insert(0, Ir::Undefined);
+                }
+                Typed::value(act(Action::Alias, values, origin), unknown_type())
+            }
+        }
+    }
+
+    /// The type of a variable whose value is not known.
+    fn declared_type(&mut self, path: &'a Path, env: &Env<'a>) -> Option<Ty> {
+        let Meaning::Entities(found) = self.lookup(path, env).ok()?? else { return None };
+        let ty = self.ty(&found[0].decl.variable()?.ty, &found[0].env).ok()?;
+        self.measure(&ty, path.last.span).is_ok().then_some(ty)
+    }
+
+    fn unknown_binary(
+        &mut self,
+        op: BinaryOp,
+        left: &'a Expr,
+        right: &'a Expr,
+        origin: OriginId,
+        env: &Env<'a>,
+    ) -> Typed {
+        let first = self.operand_value(left, env);
+        // It may be a stream that reads into its right operand.
+        if op == BinaryOp::Shr && matches!(first.ty, Ty::Opaque(_)) {
+            let code = vec![first.ir, self.forgotten(right, env), Ir::Undefined];
+            return Typed::value(Ir::Sequence(code), unknown_type());
+        }
+        let second = self.operand_value(right, env);
+        if matches!(op, BinaryOp::Eq | BinaryOp::Ne)
+            && [&first, &second].iter().all(|it| !matches!(it.ty, Ty::Record(_)))
+        {
+            let compared = Ir::Binary(op, Scalar::U64, Box::new(first.ir), Box::new(second.ir), origin);
+            return Typed::value(compared, Ty::Scalar(Scalar::Bool));
+        }
+        let ty = if matches!((op, &first.ty), (BinaryOp::Add, Ty::Pointer(_))) { first.ty } else { unknown_type() };
+        let mut operands = vec![first.ir, second.ir];
+        if !matches!(op, BinaryOp::Add | BinaryOp::Sub) {
+            operands.insert(0, Ir::Undefined);
+        }
+        Typed::value(act(Action::Alias, operands, origin), ty)
+    }
+
+    /// Evaluates an expression, and forgets what its place holds.
+    fn forgotten(&mut self, target: &'a Expr, env: &Env<'a>) -> Ir {
+        let target = self.operand(target, env);
+        self.forget_place(target)
+    }
+
+    fn forget_place(&mut self, target: Typed) -> Ir {
+        let Some(origin) = target.place.filter(|_| !target.qualifiers.is_const) else { return target.ir };
+        let size = self.measure(&target.ty, Span::default()).ok().map(|measure| measure.0);
+        act(Action::Forget { size, name: None }, vec![target.ir], origin)
+    }
+
+    fn short_circuit(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, env: &Env<'a>) -> Typed {
+        let (test, origin, slot) = (self.host_condition(left, env), self.origin(left), self.slot());
+        let (rest, shape) = (self.truth(right, env), Shape::of(Scalar::Bool));
+        let decided = Ir::Const((op == BinaryOp::Or).into());
+        let store = Ir::Store(Box::new(Ir::Local(slot, 0)), Box::new(rest), shape.clone(), origin);
+        let (yes, no) = if op == BinaryOp::And { (store, Ir::NOTHING) } else { (Ir::NOTHING, store) };
+        let code = vec![
+            Ir::Declare(slot, Ustr::default(), Box::new(decided), shape.clone()),
+            Ir::branch(test, yes, no, origin),
+            Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin),
+        ];
+        Typed::value(Ir::Sequence(code), Ty::Scalar(Scalar::Bool))
+    }
+
+    fn truth(&mut self, test: &'a Expr, env: &Env<'a>) -> Ir {
+        let typed = self.operand(test, env);
+        let unknown = Ir::Sequence(vec![typed.ir.clone(), Ir::Undefined]);
+        self.convert(typed, &Ty::Scalar(Scalar::Bool), test.span).unwrap_or(unknown)
+    }
+
+    /// A condition that says what it is, unless it is a constant.
+    fn host_condition(&mut self, test: &'a Expr, env: &Env<'a>) -> Ir {
+        let (value, origin) = (self.truth(test, env), self.origin(test));
+        if self.fold(&value, false).is_some() {
+            value
+        } else {
+            act(Action::Test(Test::Expr(origin)), vec![value], origin)
+        }
+    }
+
+    pub(super) fn condition_on_host(&mut self, test: &'a Expr, env: &Env<'a>) -> Option<Ir> {
+        self.hosting(test.span).map(|_| self.host_condition(test, env))
+    }
+
+    /// A conversion to or from a type that is not known. The value may still lead where it did.
+    pub(super) fn conversion_on_host(&mut self, typed: &Typed, to: &Ty) -> Option<Lowered<Ir>> {
+        let is_unknown = |ty: &Ty| matches!(ty, Ty::Opaque(_) | Ty::Foreign);
+        if self.host.is_none() || typed.ty == *to || *to == Ty::Void || !is_unknown(&typed.ty) && !is_unknown(to) {
+            return None;
+        }
+        let cast = |value: Typed| match value.ty {
+            Ty::Pointer(_) | Ty::Function => value.ir,
+            _ => act(Action::Cast, vec![value.ir], 0),
+        };
+        Some(self.rvalue(typed.clone()).map(cast))
+    }
+}
+
+fn has_call(expr: &Expr) -> bool {
+    let mut found = false;
+    expr.walk(&mut |inner| found |= matches!(inner.kind, ExprKind::Call(..) | ExprKind::Launch(..)));
+    found
+}
+
+/// What a member, an element or a dereference adds to the name of its base.
+fn suffix_of(expr: &Expr) -> Ustr {
+    match &expr.kind {
+        ExprKind::Member { arrow, name, .. } => text(&format!("{}{}", if *arrow { "->" } else { "." }, name.name)),
+        ExprKind::Index(_, index) => text(&format!("[{index}]")),
+        _ => "[0]".into(),
+    }
+}

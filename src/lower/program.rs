@@ -1,0 +1,151 @@
+//! What the call graph tells a run of host code: which functions start work, and what a call may mean.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::machine::runtime::Api;
+use crate::model::{Call, ItemId, Library, Model, Side};
+use crate::source::Span;
+use crate::syntax::{Decl, Expr, Role, Type};
+
+pub struct Program<'a> {
+    pub model: &'a Model<'a>,
+    /// The functions that may start work on the GPU, themselves or through others, each with its [`Self::weight`].
+    working: FxHashMap<ItemId, u32>,
+    /// By the address of the expression.
+    calls: FxHashMap<usize, Vec<&'a Call<'a>>>,
+    /// By the address of the declaration.
+    functions: FxHashMap<usize, ItemId>,
+    /// The constructors that start work, by where they are called.
+    constructions: BTreeMap<Span, ItemId>,
+    /// The functions that mention a global which may be a number and may change, themselves or through others.
+    with_globals: FxHashSet<ItemId>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(model: &'a Model<'a>) -> Self {
+        let starts_work = |&id: &ItemId| model.function(id).leads_to_kernel || calls_library(model, id);
+        let mut users = FxHashMap::<ItemId, Vec<ItemId>>::default();
+        for &(user, _, function) in &model.references {
+            if model.side(function) == Some(Side::Host) && model.side(user).is_some() {
+                users.entry(function).or_default().push(user);
+            }
+        }
+        let working = with_callers(model, &users, model.function_ids.iter().copied().filter(starts_work).collect());
+        let mentions = model.references.iter().filter(|mention| may_be_global_number(model, mention.2));
+        let mentioning = mentions.map(|mention| mention.0).filter(|&user| model.side(user).is_some());
+        let with_globals = with_callers(model, &users, mentioning.collect());
+        let (mut calls, mut constructions) = (FxHashMap::<usize, Vec<_>>::default(), BTreeMap::new());
+        for call in &model.calls {
+            let role = model.decl(call.to).function().map(|function| function.role);
+            match call.expr {
+                Some(expr) => calls.entry(std::ptr::from_ref(expr).addr()).or_default().push(call),
+                None if role == Some(Role::Constructor) && call.certain && working.contains(&call.to) => {
+                    constructions.insert(call.span, call.to);
+                }
+                None => {}
+            }
+        }
+        let functions = model.function_ids.iter().map(|&id| (std::ptr::from_ref(model.decl(id)).addr(), id)).collect();
+        let mut weights = FxHashMap::default();
+        for &id in model.function_ids.iter().filter(|id| working.contains(id)) {
+            weigh(model, &working, id, &mut weights);
+        }
+        Self { model, working: weights, calls, functions, constructions, with_globals }
+    }
+
+    pub fn function_of(&self, definition: &Decl) -> Option<ItemId> {
+        self.functions.get(&std::ptr::from_ref(definition).addr()).copied()
+    }
+
+    pub fn starts_work(&self, function: ItemId) -> bool {
+        self.working.contains_key(&function)
+    }
+
+    pub fn mentions_globals(&self, function: ItemId) -> bool {
+        self.with_globals.contains(&function)
+    }
+
+    /// Whether a kernel may launch, copy or fill.
+    pub fn is_parent(&self, kernel: ItemId) -> bool {
+        self.weight(kernel) > 0 || calls_library(self.model, kernel)
+    }
+
+    /// How many launches and calls that start work a run of a function makes, if it takes every branch once.
+    pub fn weight(&self, function: ItemId) -> u32 {
+        self.working.get(&function).copied().unwrap_or(0)
+    }
+
+    /// Whether a function's page is worth a run. One that reaches no kernel, and only a callee's copies, is not.
+    pub fn has_story(&self, id: ItemId) -> bool {
+        let function = self.model.function(id);
+        let is_top = self.model.is_main(id) && self.starts_work(id);
+        matches!(function.side, Side::Host | Side::HostDevice)
+            && (function.leads_to_kernel || is_top || calls_library(self.model, id))
+    }
+
+    fn calls_at(&self, expr: &Expr) -> impl Iterator<Item = &'a Call<'a>> {
+        self.calls.get(&std::ptr::from_ref(expr).addr()).into_iter().flatten().copied()
+    }
+
+    /// The functions that a call may mean.
+    pub fn callees(&self, expr: &Expr) -> Vec<ItemId> {
+        self.calls_at(expr).filter(|call| call.launch.is_none()).map(|call| call.to).collect()
+    }
+
+    /// The launches that the graph has at an expression, each of one kernel.
+    pub fn launches(&self, expr: &Expr) -> Vec<&'a crate::model::Launch> {
+        let launches = self.calls_at(expr).filter_map(|call| call.launch);
+        launches.filter(|&at| self.model.carrier(at).is_none()).map(|at| &self.model.launches[at]).collect()
+    }
+
+    /// A constructor that starts work, and is called within a span.
+    pub fn constructor_in(&self, span: Span) -> Option<ItemId> {
+        let (first, constructor) = self.constructions.range(Span { end: 0, ..span }..).next()?;
+        span.contains(*first).then_some(*constructor)
+    }
+}
+
+/// Whether a function itself has the runtime or a library start work.
+fn calls_library(model: &Model, id: ItemId) -> bool {
+    let function = model.function(id);
+    let is_on_device = matches!(function.side, Side::Device | Side::Kernel);
+    let mut leaves = function.leaves.iter().filter(|leaf| !is_on_device || leaf.0 == Library::Runtime);
+    leaves.any(|&(library, name)| Api::named(library, name).is_some())
+}
+
+/// Some functions, and all that lead to them. Of a host function's `users`, one that does not call it may hand it over.
+fn with_callers(
+    model: &Model,
+    users: &FxHashMap<ItemId, Vec<ItemId>>,
+    mut all: FxHashSet<ItemId>,
+) -> FxHashSet<ItemId> {
+    let mut waiting: Vec<ItemId> = all.iter().copied().collect();
+    while let Some(id) = waiting.pop() {
+        let callers = model.calls_to(id).into_iter().map(|call| call.from);
+        waiting.extend(callers.chain(users.get(&id).into_iter().flatten().copied()).filter(|&from| all.insert(from)));
+    }
+    all
+}
+
+fn may_be_global_number(model: &Model, item: ItemId) -> bool {
+    let decl = model.decl(item);
+    let may_be_number = |ty: &Type| matches!(ty, Type::Scalar(_) | Type::Named(_));
+    decl.variable().is_some_and(|variable| may_be_number(&variable.ty))
+        && !decl.specs.constexpr
+        && model.index.owner(item).is_none()
+}
+
+/// Adds the weight of a function to those that are known. A recursive call counts once.
+fn weigh(model: &Model, working: &FxHashSet<ItemId>, id: ItemId, known: &mut FxHashMap<ItemId, u32>) -> u32 {
+    if let Some(&weight) = known.get(&id) {
+        return weight;
+    }
+    known.insert(id, 0);
+    let calls = model.calls_from(id).into_iter().filter(|call| call.aside.is_none() && working.contains(&call.to));
+    let weight =
+        calls.fold(0u32, |sum, call| sum.saturating_add(weigh(model, working, call.to, known)).saturating_add(1));
+    known.insert(id, weight);
+    weight
+}

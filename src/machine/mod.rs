@@ -1,0 +1,23 @@
+//! Typed code and a launch in, a trace out.
+//!
+//! [`ir`] is the code, [`run`] runs it for a block's threads in lockstep, and [`term`] records how each value came about.
+
+pub mod action;
+mod fragment;
+pub mod ir;
+mod lanes;
+mod mask;
+mod named;
+pub mod run;
+pub mod runtime;
+pub mod term;
+mod trace;
+
+pub use fragment::{Loaded, MATRIX_ROWS, Matrix, Mma, REGISTER_BYTES, ROW_BYTES};
+pub use lanes::{Lanes, UNKNOWN};
+pub use mask::{Mask, WARP};
+pub use named::{BLANK, Form, NamedLayout, Swizzle};
+pub use trace::{
+    Access, Array, Iteration, Multiplication, Op, Order, Reason, Record, Site, Space, Status, Step, StepKind, Touch,
+    Trace,
+};

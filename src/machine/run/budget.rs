@@ -1,0 +1,137 @@
+//! What a run may use up, and how it sees early that this will not be enough.
+
+use super::Machine;
+use crate::config::Dims;
+use crate::machine::ir::{Ir, Loop, OriginId};
+use crate::machine::lanes::{Lanes, UNKNOWN};
+use crate::machine::mask::Mask;
+use crate::machine::trace::Reason;
+
+/// A loop that comes no nearer to its end in this many iterations is taken to be endless.
+const AIMLESS_ITERATIONS: u32 = 512;
+
+/// After a block that costs less, the rest of a launch is not worth saving.
+const CHEAP_BLOCK: i64 = 5000;
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// An operation costs 1, and 1 more for every 32 threads that differ in it.
+    pub steps: i64,
+    pub touches: usize,
+    /// For a launch that cudoc chose itself: past this [`cost`], no more blocks are run.
+    pub enough: Option<i64>,
+    pub blocks: Blocks,
+}
+
+/// Which of a grid's blocks are run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blocks {
+    All,
+    First(u32),
+    /// The same; but only one, if that has more sites than were known. It is then too early to say if the launch will do.
+    Confirming {
+        most: u32,
+        sites: usize,
+        /// A run that goes past the end of an array is of no use, and ends there.
+        must_fit: bool,
+    },
+    /// The last, where overruns are, and then the first.
+    Ends,
+}
+
+impl Blocks {
+    pub(super) fn of(self, grid: Dims) -> impl Iterator<Item = u32> {
+        let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
+        match self {
+            Self::All => (0..count).chain(None),
+            Self::First(most) | Self::Confirming { most, .. } => (0..count.min(most)).chain(None),
+            Self::Ends => (count - 1..count).chain((count > 1).then_some(0)),
+        }
+    }
+}
+
+/// The work that a run and its figures take, in steps.
+pub fn cost(steps: i64, touches: usize) -> i64 {
+    steps + touches as i64 / 4
+}
+
+/// How things stood at a loop's latest test, and how they had changed since the one before.
+#[derive(Default)]
+pub(super) struct Pace {
+    margin: i64,
+    progress: i64,
+    steps: i64,
+    touches: usize,
+    aimless_iterations: u32,
+}
+
+impl Machine<'_, '_> {
+    pub(super) fn halt(&mut self, limit: &str, origin: OriginId) {
+        if !self.feedback.out_of_budget {
+            let text = format!("the run goes over the {limit} limit here");
+            self.reasons.insert(0, Reason::limit(text, self.span(origin)));
+        }
+        (self.feedback.out_of_budget, self.feedback.has_fault, self.impure) = (true, true, true);
+        self.set_active(Mask::NONE, Mask::NONE);
+    }
+
+    pub(super) fn spend(&mut self, steps: i64, origin: OriginId) {
+        self.budget.steps -= steps;
+        if self.budget.steps < 0 {
+            self.halt("evaluation step", origin);
+        }
+    }
+
+    pub(super) fn has_done_enough(&self, allowed: i64) -> bool {
+        !self.abridged.is_empty()
+            || self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
+    }
+
+    /// Whether the first block of a long run has shown new code.
+    pub(super) fn is_surprised(&self, allowed: i64) -> bool {
+        let is_long = cost(allowed - self.budget.steps, self.touch_count) > CHEAP_BLOCK;
+        is_long && matches!(self.budget.blocks, Blocks::Confirming { sites, .. } if self.sites.len() > sites)
+    }
+
+    pub(super) fn note_margin(&mut self, left: &Lanes, right: &Lanes) {
+        let sides = self.active.last().map(|thread| (left.get(thread), right.get(thread)));
+        let margin = sides.filter(|sides| sides.0 != UNKNOWN && sides.1 != UNKNOWN).and_then(|(a, b)| b.checked_sub(a));
+        self.margin = margin.map(i64::saturating_abs);
+    }
+
+    /// Whether a loop with no end in sight has cost enough, or holds one that was abridged, since it began at a step.
+    pub(super) fn has_gone_far(&self, (steps, touches, first_step): (i64, usize, usize)) -> bool {
+        let spent = cost(steps - self.budget.steps, self.touch_count.saturating_sub(touches));
+        self.may_abridge()
+            && (self.budget.enough.is_some_and(|enough| spent > enough)
+                || self.abridged.last().is_some_and(|inner| inner.step as usize > first_step))
+    }
+
+    /// Whether a loop, going on at an even pace, would take far more than is left. That ends a run that is not abridged.
+    pub(super) fn foresee(&mut self, looped: &Loop, number: u32, pace: &mut Pace) -> bool {
+        let is_comparison = matches!(looped.test, Some(Ir::Binary(op, ..)) if op.compares());
+        let Some(margin) = self.margin.filter(|_| is_comparison && self.budget.enough.is_some()) else {
+            return false;
+        };
+        let progress = pace.margin - margin;
+        if number > 1 && progress > 0 && progress == pace.progress {
+            // Later iterations may cost less, so only two thirds of them are counted.
+            let iterations = margin / progress / 3 * 2;
+            let lacks_steps = iterations.saturating_mul(pace.steps - self.budget.steps) > self.budget.steps;
+            let touches = (iterations as usize).saturating_mul(self.touch_count.saturating_sub(pace.touches));
+            if lacks_steps || touches.saturating_add(self.touch_count) > self.budget.touches {
+                if self.may_abridge() {
+                    return true;
+                }
+                self.halt(if lacks_steps { "evaluation step" } else { "trace size" }, looped.origin);
+            }
+        }
+        let aimless_iterations = if progress > 0 { 0 } else { pace.aimless_iterations + 1 };
+        if aimless_iterations > AIMLESS_ITERATIONS {
+            self.feedback.is_endless = true;
+            self.halt("evaluation step", looped.origin);
+        }
+        *pace = Pace { margin, progress, steps: self.budget.steps, touches: self.touch_count, aimless_iterations };
+        false
+    }
+}

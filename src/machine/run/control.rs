@@ -1,0 +1,418 @@
+//! Branches, loops and jumps. Where a condition is unknown, a thread goes both ways and its states are merged.
+
+use std::rc::Rc;
+
+use super::budget::Pace;
+use super::{Machine, Role, State, Value, Variable};
+use crate::machine::ir::{Ir, Label, Loop, OriginId, RETURN};
+use crate::machine::lanes::{Lanes, UNKNOWN};
+use crate::machine::mask::Mask;
+use crate::machine::term::{self, Induction, Term, TermId, Terms};
+use crate::machine::trace::Iteration;
+
+/// A loop that the data may leave is followed exactly for this many iterations, and then in general.
+const EXACT_ITERATIONS: u32 = 32;
+/// A launcher's longer loops fill arrays, and are followed only in general.
+const LAUNCHER_ITERATIONS: u32 = 40;
+const LAUNCHER_STEPS: i64 = 1000;
+
+/// Threads that wait for the run to get to where they jumped.
+#[derive(Clone, Default)]
+struct Waiting {
+    /// Those whose variables stay as they are meanwhile.
+    in_place: Mask,
+    /// Those that also run on elsewhere, and their variables.
+    forked: Mask,
+    saved: State,
+}
+
+pub(super) struct Target {
+    label: Label,
+    waiting: Waiting,
+    forks: u32,
+    sure: Mask,
+    slots: usize,
+    /// How many calls were open.
+    depth: usize,
+}
+
+/// The threads for which a condition is true, false and unknown.
+struct Split {
+    test: TermId,
+    yes: Mask,
+    no: Mask,
+    open: Mask,
+}
+
+impl Machine<'_, '_> {
+    #[inline(never)]
+    pub(super) fn control(&mut self, ir: &Ir) {
+        match ir {
+            Ir::If(parts, origin) => self.branch(parts, *origin),
+            Ir::Loop(looped) => {
+                self.within(looped.exit, |machine| machine.repeat(looped));
+                self.resume_tracing(looped);
+            }
+            Ir::Switch(value, items, exit) => self.within(*exit, |machine| machine.switch(value, items, *exit)),
+            Ir::Region(label, body) => self.within(*label, |machine| drop(machine.eval(body))),
+            Ir::Jump(label) => {
+                self.note_jump(*label);
+                self.send(*label, self.active);
+                self.set_active(Mask::NONE, Mask::NONE);
+            }
+            _ => {}
+        }
+    }
+
+    fn split(&mut self, test: &Ir, is_loop: bool, origin: OriginId) -> Split {
+        let outer = std::mem::replace(&mut self.is_in_loop_test, is_loop);
+        let (lanes, term) = self.plain(test);
+        self.is_in_loop_test = outer;
+        let flags = self.terms.flags(term);
+        if flags & (term::THREAD | term::BLOCK) != 0 {
+            self.feedback.guard_flags |= flags;
+        }
+        let (no, open) = (self.threads_with(&lanes, 0), self.threads_with(&lanes, UNKNOWN));
+        if !open.is_empty() {
+            self.blame(term, origin);
+        }
+        Split { test: term, yes: self.active - no - open, no, open }
+    }
+
+    pub(super) fn threads_with(&self, lanes: &Lanes, value: i64) -> Mask {
+        lanes.threads_with(value, self.active)
+    }
+
+    /// The threads that have returned from the kernel.
+    pub(super) fn exited(&self) -> Mask {
+        self.kernel_exit().map_or(Mask::NONE, |waiting| waiting.in_place | waiting.forked)
+    }
+
+    pub(super) fn may_have_exited(&self) -> Mask {
+        self.kernel_exit().map_or(Mask::NONE, |waiting| waiting.forked)
+    }
+
+    fn kernel_exit(&self) -> Option<&Waiting> {
+        self.targets.first().filter(|target| target.label == RETURN && target.depth == 1).map(|target| &target.waiting)
+    }
+
+    /// A thread is sure again once all the ways that it went have met.
+    fn resume(&mut self, active: Mask, sure_before: Mask) {
+        let elsewhere = self.targets.iter().fold(self.doubted, |all, target| all | target.waiting.forked);
+        self.set_active(active, sure_before - elsewhere);
+    }
+
+    fn branch(&mut self, [test, then, otherwise]: &[Ir; 3], origin: OriginId) {
+        let (split, outer) = (self.split(test, false, origin), self.path);
+        self.note_test(split.test, origin, |machine| machine.role_between([then, otherwise]));
+        let paths = [true, false].map(|holds| self.path_from(outer, split.test, holds));
+        self.go_both_ways(&split, [then, otherwise], paths);
+        self.path = match (then.leaves(), otherwise.leaves()) {
+            (true, false) => paths[1],
+            (false, true) => paths[0],
+            _ => outer,
+        };
+    }
+
+    fn go_both_ways(
+        &mut self,
+        &Split { test, yes, no, open }: &Split,
+        [then, otherwise]: [&Ir; 2],
+        paths: [TermId; 2],
+    ) {
+        self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
+        let announced = self.take_test();
+        if open.is_empty() && (yes.is_empty() || no.is_empty()) {
+            self.eval(if no.is_empty() { then } else { otherwise });
+            return;
+        }
+        let (sure, is_fork) = (self.sure, !open.is_empty());
+        let before = if is_fork { self.state.clone() } else { State::new() };
+        self.budget.steps -= before.len() as i64 / 8;
+        self.forks += u32::from(is_fork);
+        self.set_active(yes | open, sure & yes);
+        self.run_side(then, &announced, true);
+        let mut first = Waiting { in_place: self.active - open, forked: self.active & open, saved: State::new() };
+        if is_fork {
+            first.saved = self.state.clone();
+            self.state = self.mixed(self.state.clone(), yes | no, &before, open).0;
+        }
+        self.set_active(no | open, sure & no);
+        self.path = paths[1];
+        self.run_side(otherwise, &announced, false);
+        self.forks -= u32::from(is_fork);
+        let joined = self.terms.next();
+        let active = self.meet(&first);
+        self.terms.note_decision(joined, test);
+        self.resume(active, sure);
+    }
+
+    /// Takes the waiting threads' variables into the state, and returns all the threads that are here.
+    fn meet(&mut self, waiting: &Waiting) -> Mask {
+        let here = self.active | waiting.in_place;
+        if !waiting.forked.is_empty() {
+            let state = std::mem::take(&mut self.state);
+            self.state = self.mixed(state, here, &waiting.saved, waiting.forked).0;
+        }
+        here | waiting.forked
+    }
+
+    /// `state`, with the variables of `others` taken from `saved`. A thread that is also among `own` keeps only
+    /// what both agree on. The flag says whether such a thread knows less than it did in `saved`.
+    fn mixed(&mut self, mut state: State, own: Mask, saved: &State, others: Mask) -> (State, bool) {
+        let (both, width, mut lost) = (own & others, self.width, false);
+        let others_count = others.count();
+        for (mine, theirs) in state.iter_mut().zip(saved) {
+            let (Some(mine), Some(theirs)) = (mine, theirs) else { continue };
+            if Rc::ptr_eq(mine, theirs) || mine.extent != theirs.extent {
+                continue;
+            }
+            // Where `others` are all the threads that have the variable, it need not be looked at thread by thread.
+            let (name, is_whole) = (mine.name, others_count >= mine.threads.max(theirs.threads));
+            if is_whole && both.is_empty() {
+                *mine = theirs.clone();
+                continue;
+            }
+            let mut mix = |terms: &mut Terms, a: (&Lanes, TermId), b: (&Lanes, TermId)| {
+                let agreed = |a: i64, b: i64| if a == b { a } else { UNKNOWN };
+                let lanes = match (a.0, b.0) {
+                    _ if a.0 == b.0 => a.0.clone(),
+                    (Lanes::Same(a), Lanes::Same(b)) if is_whole && both == others => Lanes::Same(agreed(*a, *b)),
+                    _ => Lanes::from_iter((0..width).map(|thread| match (own.has(thread), others.has(thread)) {
+                        (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
+                        (_, true) => b.0.get(thread),
+                        _ => a.0.get(thread),
+                    })),
+                };
+                lost |= lanes != *b.0 && both.iter().any(|thread| lanes.get(thread) != b.0.get(thread));
+                let term = match () {
+                    () if a.1 == b.1 => a.1,
+                    () if both.is_empty() => {
+                        let mask = terms.keep_mask(others);
+                        terms.add(Term::Partly { name, new: b.1, old: a.1, mask }, term::THREAD)
+                    }
+                    () => terms.add(Term::Either(name, a.1, b.1), if a.0 == b.0 { 0 } else { term::DATA }),
+                };
+                (lanes, term)
+            };
+            let value = mine.value.combine(&theirs.value, mine.extent, &mut self.terms, &mut mix);
+            self.budget.steps -= if let Value::Record(cells) = &value { cells.len() as i64 } else { 1 };
+            *mine = Rc::new(Variable { value, threads: mine.threads.max(theirs.threads), ..**mine });
+        }
+        (state, lost)
+    }
+
+    /// Runs `body`; the threads that jump to `label` go on after it.
+    fn within(&mut self, label: Label, body: impl FnOnce(&mut Self)) {
+        self.targets.push(Target {
+            label,
+            waiting: Waiting::default(),
+            forks: self.forks,
+            sure: self.sure,
+            slots: self.state.len(),
+            depth: self.calls.len(),
+        });
+        let outer = self.path;
+        body(self);
+        self.path = outer;
+        let Some(target) = self.targets.pop() else { return };
+        self.note_arrival();
+        self.forks = target.forks;
+        let active = self.meet(&target.waiting);
+        self.resume(active, target.sure);
+    }
+
+    /// Where a label stands among the open ones.
+    pub(super) fn position_of(&self, label: Label) -> Option<usize> {
+        self.targets.iter().rposition(|target| target.label == label)
+    }
+
+    /// Lets some threads wait at a label.
+    fn send(&mut self, label: Label, threads: Mask) {
+        let Some(index) = self.position_of(label).filter(|_| !threads.is_empty()) else {
+            return;
+        };
+        let runs_on = self.forks > self.targets[index].forks
+            || self.targets[index + 1..].iter().any(|inner| !(inner.waiting.forked & threads).is_empty());
+        let mut waiting = std::mem::take(&mut self.targets[index].waiting);
+        if runs_on {
+            let now = self.state[..self.targets[index].slots].to_vec();
+            self.budget.steps -= now.len() as i64 / 8;
+            waiting.saved = self.mixed(now, threads, &waiting.saved, waiting.forked).0;
+            waiting.forked = waiting.forked | threads;
+        } else {
+            waiting.in_place = waiting.in_place | threads;
+        }
+        self.targets[index].waiting = waiting;
+    }
+
+    fn repeat(&mut self, looped: &Loop) {
+        let (outer_iteration, first_induction) = (self.iteration, self.terms.inductions.len() as u32);
+        let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
+        // The threads whose number of iterations is unknown, and their state at the top of the last iteration.
+        let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
+        if self.host.is_some() {
+            // A pipeline's last iteration stands for all, the first included.
+            open = self.active;
+        }
+        let (mut pace, steps_before) = (Pace::default(), self.budget.steps);
+        let start = (steps_before, self.touch_count, self.steps.len());
+        for number in 0.. {
+            self.spend(2, looped.origin);
+            self.path = outer_path;
+            if let Some((saved, threads)) = top.take() {
+                let (state, again) = (std::mem::take(&mut self.state), threads & self.active);
+                let (widened, lost) = self.mixed(state, self.active, &saved, again);
+                self.state = widened;
+                if !self.leads_further(&saved, number) && !lost {
+                    self.set_active(self.active - again, self.sure);
+                }
+            }
+            if self.active_count == 0 {
+                break;
+            }
+            let counter = self.carry(looped, first_induction, number);
+            if !(open & self.active).is_empty() {
+                top = Some((self.state.clone(), open & self.active));
+            }
+            if looped.test.is_none() && number > 0 && self.leaves_out(looped, number, self.has_gone_far(start)) {
+                open = self.active;
+            }
+            let mut tested = None;
+            if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
+                self.margin = None;
+                let mut split = self.split(test, true, looped.origin);
+                tested = Some(split.test);
+                if number == 0 {
+                    let role = |machine: &Self| Role::Branch([machine.accesses_in(&looped.body), 0]);
+                    self.note_test(split.test, looped.origin, role);
+                    if looped.is_plain && !looped.carried.is_empty() {
+                        self.terms.inductions[first_induction as usize].only_test = Some(split.test);
+                    }
+                }
+                self.path = self.path_from(outer_path, split.test, true);
+                if self.is_launcher
+                    && (number >= LAUNCHER_ITERATIONS || steps_before - self.budget.steps > LAUNCHER_STEPS)
+                {
+                    (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
+                } else if !split.yes.is_empty() {
+                    let is_too_long = looped.is_plain && open.is_empty() && self.foresee(looped, number, &mut pace);
+                    if self.leaves_out(looped, number, is_too_long) {
+                        (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
+                    }
+                }
+                if !split.no.is_empty() || !split.open.is_empty() {
+                    self.forks = self.forks.max(forks + u32::from(!split.open.is_empty()));
+                    self.send(looped.exit, split.no | split.open);
+                    self.set_active(split.yes | split.open, self.sure & split.yes);
+                    open = open | split.open;
+                }
+            }
+            if self.active_count == 0 {
+                break;
+            }
+            self.iterations.push(Iteration { outer: outer_iteration, span, number, counter, test: tested });
+            self.iteration = Some(self.iterations.len() as u32 - 1);
+            self.eval(&looped.body);
+            if self.active_count > 0 {
+                self.eval(&looped.step);
+            }
+            self.iteration = outer_iteration;
+            if looped.test.is_none() || number >= EXACT_ITERATIONS {
+                let own = self.targets.last().map_or(Mask::NONE, |target| target.sure);
+                let may_have_left =
+                    self.targets.last().map_or(Mask::NONE, |target| target.waiting.forked) | (own - self.sure);
+                let leaving = if looped.test.is_none() { self.active - self.sure } else { may_have_left & self.active };
+                self.forks = self.forks.max(forks + u32::from(!leaving.is_empty()));
+                open = open | leaving;
+            }
+        }
+        for &slot in &looped.carried {
+            self.retag(slot, |terms, name, term| terms.add(Term::Variable(name, term), 0));
+        }
+    }
+
+    /// Marks the variables that a loop changes, so that formulas can speak of its iterations. Returns its counter.
+    fn carry(&mut self, looped: &Loop, first: u32, number: u32) -> Option<(&'static str, i64)> {
+        let (mut counter, threads) = (None, self.active);
+        for (induction, &slot) in (first..).zip(&looped.carried) {
+            if number == 0 {
+                let outer =
+                    std::iter::successors(self.iteration, |&iteration| self.iterations[iteration as usize].outer)
+                        .count();
+                self.terms.inductions.push(Induction {
+                    name: *super::NAMELESS,
+                    run: first,
+                    place: looped.origin,
+                    depth: u8::try_from(outer + 1).unwrap_or(u8::MAX),
+                    only_test: None,
+                    start: 0,
+                    next: None,
+                });
+            }
+            let value = self.retag(slot, |terms, name, term| {
+                let next = (number == 1).then(|| (term, terms.keep_mask(threads)));
+                let entry = &mut terms.inductions[induction as usize];
+                *entry = if number == 0 {
+                    Induction { name, start: term, ..*entry }
+                } else {
+                    Induction { next: entry.next.or(next), ..*entry }
+                };
+                terms.add(Term::Carried(induction, term), term::ITERATION)
+            });
+            counter = counter.or(value);
+        }
+        counter
+    }
+
+    /// Gives a variable a new term. Returns its name and value, if it is an integer that all threads agree on.
+    fn retag(
+        &mut self,
+        slot: u32,
+        tag: impl FnOnce(&mut Terms, ustr::Ustr, TermId) -> TermId,
+    ) -> Option<(&'static str, i64)> {
+        let variable = self.state[self.frame + slot as usize]
+            .as_mut()
+            .filter(|variable| matches!(variable.value, Value::Plain(..)))?;
+        let Variable { value: Value::Plain(lanes, term), name, extent, .. } = Rc::make_mut(variable) else {
+            return None;
+        };
+        *term = tag(&mut self.terms, *name, *term);
+        match lanes {
+            Lanes::Same(value) if value.unsigned_abs() < 1 << 32 && !extent.scalar?.is_float() => {
+                Some((name.as_str(), *value))
+            }
+            _ => None,
+        }
+    }
+
+    fn switch(&mut self, value: &Ir, items: &[(Vec<Option<i64>>, Ir)], exit: Label) {
+        let (lanes, term) = self.plain(value);
+        let (all, sure, open) = (self.active, self.sure, self.threads_with(&lanes, UNKNOWN));
+        let cases: Vec<Mask> = items
+            .iter()
+            .map(|item| item.0.iter().flatten().fold(Mask::NONE, |all, &case| all | self.threads_with(&lanes, case)))
+            .collect();
+        let unmatched = cases.iter().fold(all - open, |rest, case| rest - *case);
+        let mut entering = Waiting { forked: open, ..Waiting::default() };
+        if !open.is_empty() {
+            self.blame(term, 0);
+            self.forks += 1;
+            entering.saved = self.state.clone();
+        }
+        if items.iter().all(|item| !item.0.contains(&None)) {
+            self.send(exit, unmatched | open);
+        }
+        self.set_active(Mask::NONE, Mask::NONE);
+        for ((labels, code), matched) in items.iter().zip(cases) {
+            if !labels.is_empty() {
+                entering.in_place = if labels.contains(&None) { matched | unmatched } else { matched };
+                let active = self.meet(&entering);
+                self.set_active(active, self.sure | sure & entering.in_place);
+            }
+            if self.active_count > 0 {
+                self.eval(code);
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Integer arithmetic on a whole block's values that looks at each thread only once for all blocks and iterations.
+
+use super::arith;
+use crate::machine::lanes::{Lanes, Spread, UNKNOWN};
+use crate::syntax::{BinaryOp, Scalar};
+
+const SLOTS: usize = 1024;
+
+struct Entry {
+    operation: (BinaryOp, Scalar),
+    /// Kept, so that nothing else can come to have their identities.
+    operands: [Lanes; 2],
+    result: Lanes,
+}
+
+/// Recent results, by a hash of what they were computed from.
+#[derive(Default)]
+pub struct Memo(Vec<Option<Entry>>);
+
+impl Memo {
+    /// Replaces `left` with what [`arith::binary`] gives.
+    #[inline(always)]
+    pub fn apply(&mut self, op: BinaryOp, scalar: Scalar, left: &mut Lanes, right: &Lanes) {
+        match (&mut *left, right) {
+            (Lanes::Same(left), Lanes::Same(right)) => *left = arith::of_numbers(op, scalar, *left, *right),
+            _ => self.apply_to_each(op, scalar, left, right),
+        }
+    }
+
+    fn apply_to_each(&mut self, op: BinaryOp, scalar: Scalar, left: &mut Lanes, right: &Lanes) {
+        *left = match (&*left, right) {
+            (Lanes::Same(UNKNOWN), _) | (_, Lanes::Same(UNKNOWN)) => arith::binary(op, scalar, left, right),
+            _ => self.shortcut(op, scalar, left, right).unwrap_or_else(|| self.computed(op, scalar, left, right)),
+        };
+    }
+
+    /// Sums and multiples that do not wrap, and comparisons that come out the same in all threads.
+    #[inline(always)]
+    fn shortcut(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Option<Lanes> {
+        use BinaryOp::*;
+        use Lanes::{Each, Same};
+        let result = match (op, left, right) {
+            _ if scalar.is_float() => None,
+            (Add, Each(spread), Same(number)) | (Add, Same(number), Each(spread)) => spread.plus(*number),
+            (Sub, Each(spread), Same(number)) => spread.plus(number.checked_neg()?),
+            (Add, Each(left), Each(right)) => {
+                let ((left, first), (right, second)) = (left.parts(), right.parts());
+                left.range().and(right.range())?;
+                plus(self.computed(Add, Scalar::I64, &left, &right), first.checked_add(second)?)
+            }
+            (Mul, Each(spread), Same(number)) | (Mul, Same(number), Each(spread)) => self.multiple(spread, *number),
+            (Shl, Each(spread), Same(bits @ 0..31)) if scalar.size() >= 4 => self.multiple(spread, 1 << bits),
+            (Lt | Le | Gt | Ge, Each(_), Same(_)) => {
+                let (low, high) = left.range().filter(|range| range.0 >= 0 || scalar != Scalar::U64)?;
+                let [first, last] = [low, high].map(|end| arith::binary(op, scalar, &Same(end), right));
+                return (first == last).then_some(first);
+            }
+            _ => None,
+        };
+        result.filter(|result| arith::fits(result, scalar))
+    }
+
+    fn multiple(&mut self, spread: &Spread, number: i64) -> Option<Lanes> {
+        let (pattern, shift) = spread.parts();
+        pattern.range().and_then(|(low, high)| low.checked_mul(number).and(high.checked_mul(number)))?;
+        plus(self.computed(BinaryOp::Mul, Scalar::I64, &pattern, &Lanes::Same(number)), shift.checked_mul(number)?)
+    }
+
+    fn computed(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
+        use std::hash::BuildHasher;
+        let identities = [left.identity(), right.identity()];
+        if self.0.is_empty() {
+            self.0.resize_with(SLOTS, || None);
+        }
+        let slot = &mut self.0[rustc_hash::FxBuildHasher.hash_one((op as u8, identities)) as usize % SLOTS];
+        let is_it = |entry: &&Entry| {
+            entry.operation == (op, scalar) && entry.operands.each_ref().map(Lanes::identity) == identities
+        };
+        if let Some(entry) = slot.as_ref().filter(is_it) {
+            return entry.result.clone();
+        }
+        let result = arith::binary(op, scalar, left, right);
+        *slot =
+            Some(Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() });
+        result
+    }
+}
+
+fn plus(lanes: Lanes, number: i64) -> Option<Lanes> {
+    if let Lanes::Each(spread) = lanes { spread.plus(number) } else { None }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn shortcuts_agree_with_plain_arithmetic(
+            scalar in prop::sample::select(vec![Scalar::I32, Scalar::U32, Scalar::I64, Scalar::U64]),
+            steps in prop::collection::vec((
+                prop::sample::select(vec![BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Shl, BinaryOp::Lt, BinaryOp::Ge, BinaryOp::Div]),
+                prop::option::of(prop::sample::select(vec![0, 1, 2, -1, -3, 1 << 30, 1 << 31, 1 << 61, i64::MIN, UNKNOWN])),
+            ), 1..6),
+        ) {
+            let threads: Lanes = (0..4).collect();
+            let (mut memo, mut value) = (Memo::default(), threads.clone());
+            for (op, number) in steps {
+                let other = number.map_or(threads.clone(), |number| arith::convert(Scalar::I64, scalar, &Lanes::Same(number)));
+                let expected = arith::binary(op, scalar, &value, &other);
+                memo.apply(op, scalar, &mut value, &other);
+                prop_assert_eq!([0, 1, 2, 3].map(|thread| value.get(thread)), [0, 1, 2, 3].map(|thread| expected.get(thread)));
+            }
+        }
+    }
+}

@@ -1,0 +1,448 @@
+//! Runs lowered code for all of a block's threads in lockstep, under a mask.
+//!
+//! Indices are concrete and the contents of arrays are unknown. Budgets count steps, so every machine gives the
+//! same trace.
+
+mod abridge;
+mod allocation;
+pub mod arith;
+mod budget;
+mod control;
+mod copies;
+mod eval;
+mod group;
+mod host;
+mod indirect;
+mod intrinsic;
+mod math;
+mod memo;
+mod memory;
+mod notes;
+mod number;
+mod order;
+mod tensors;
+mod value;
+
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use ustr::Ustr;
+
+pub use allocation::Allocation;
+pub use budget::{Blocks, Budget, cost};
+pub use host::{Entry, Host, Scope, SymbolId, Target};
+pub use memory::address_of_array;
+pub use notes::{Condition, Role};
+pub use value::{Extent, Value};
+
+use super::ir::{Code, Ir, OriginId, Shape};
+use super::lanes::{Lanes, UNKNOWN};
+use super::mask::Mask;
+use super::term::{self, Flags, Term, TermId, Terms};
+use super::trace::{Abridged, Array, Iteration, Op, Reason, Site, Started, Status, Step, StepKind, Tensors, Trace};
+use crate::config::Dims;
+use crate::source::{Sources, Span};
+use crate::syntax::Scalar;
+
+const DEEPEST_CALL: usize = 128;
+const SINGLE_STEPS: i64 = 100_000;
+/// A statement that takes more steps than this is a program's main work, and not the making of a launch.
+const COSTLY_STATEMENT: i64 = 3000;
+/// From the mask of half a warp to a few times the largest block.
+const LIKELY_SIZES: std::ops::RangeInclusive<i64> = 15..=4096;
+/// Most runs make fewer terms than this, and so never have to move them.
+const USUAL_TERMS: usize = 1 << 16;
+const MOST_REASONS: usize = 8;
+/// Making even an empty name takes a lock.
+static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
+
+#[derive(Clone)]
+struct Variable {
+    value: Value,
+    extent: Extent,
+    name: Ustr,
+    /// How many threads ran its declaration. When as many assign it, none keeps the old value.
+    threads: usize,
+    /// The path to its declaration.
+    path: TermId,
+}
+
+/// Every variable of every open call. Cloning it is how a state is saved.
+type State = Vec<Option<Rc<Variable>>>;
+
+/// What a run tells the search for an example, beside its trace.
+#[derive(Default)]
+pub struct Feedback {
+    pub conditions: Vec<Condition>,
+    /// The operands of each division that depends on the launch.
+    pub divisions: Vec<(TermId, TermId)>,
+    /// By origin.
+    pub reached: Vec<bool>,
+    /// What addresses depend on, and what conditions on a thread's index do.
+    pub address_flags: Flags,
+    pub guard_flags: Flags,
+    /// Which of threadIdx's and blockIdx's axes were read.
+    pub axes: [[bool; 3]; 2],
+    pub uses_warps: bool,
+    /// The arrays whose pointers are compared with null.
+    pub optional: Vec<usize>,
+    pub failed_asserts: Vec<OriginId>,
+    /// Something went wrong that other values might avoid.
+    pub has_fault: bool,
+    /// A thread went past the end of an array whose size is declared.
+    pub overruns: bool,
+    pub out_of_budget: bool,
+    /// The run was ended after one block, which showed new code.
+    pub was_surprised: bool,
+    /// A loop came no nearer to its end.
+    pub is_endless: bool,
+    pub steps: i64,
+    /// The inputs that were used, with the value that the source gives each, if any.
+    pub inputs: FxHashMap<usize, Option<i64>>,
+    /// An input, and another that only hands its value on.
+    pub aliases: Vec<(usize, usize)>,
+    /// The integers that all threads read from the same place in an array: the array, the offset and the type.
+    pub parameters_in_memory: Vec<(usize, i64, Scalar)>,
+    /// What a launcher has allocated.
+    pub allocations: Vec<Allocation>,
+}
+
+pub struct Machine<'m, 'a> {
+    code: &'m Code<'a>,
+    sources: &'m Sources,
+    grid: Dims,
+    block: Dims,
+    width: usize,
+    block_index: u32,
+    thread_index: [Lanes; 3],
+    /// Each thread's place in its warp and in the block, once asked for. Sharing these lets the memo recognise them.
+    places: Option<[(Lanes, Ustr); 2]>,
+    /// The threads that may be here, and those of them that surely are.
+    active: Mask,
+    sure: Mask,
+    active_count: usize,
+    /// Threads that may have been ended, or sent elsewhere, by something that is not followed.
+    doubted: Mask,
+    state: State,
+    /// The variables of calls that have ended, to be used again.
+    spare: Vec<Rc<Variable>>,
+    /// Those of the calls whose arguments are being evaluated.
+    arguments: Vec<Value>,
+    frame: usize,
+    targets: Vec<control::Target>,
+    /// How many branches are being run both ways.
+    forks: u32,
+    calls: Vec<OriginId>,
+    phases: Lanes,
+    phase_known: bool,
+    iteration: Option<u32>,
+    collective: bool,
+    /// The tests that lead to where the run is.
+    path: TermId,
+    /// The tests and divisions that have been noted.
+    noted: FxHashSet<OriginId>,
+    is_in_loop_test: bool,
+    memory: memory::Memory,
+    copies: copies::Copies,
+    /// It is in iterations that are left out of the trace.
+    abridgement: Option<Box<abridge::Abridgement>>,
+    abridged: Vec<Abridged>,
+    started: Vec<Started>,
+    memo: memo::Memo,
+    budget: Budget,
+    /// The value to give each input, where that is not the source's.
+    pub chosen: &'m [Option<Lanes>],
+    /// The input that stands for a launcher's named constant.
+    pub constants: &'m [(Ustr, usize)],
+    /// The input that stands for an integer in an array.
+    pub assumed_cells: &'m [((usize, i64), usize)],
+    /// It is running host code, where a failed assertion or an unknown pointer is only noted.
+    pub on_host: bool,
+    /// It is running host code for a pipeline.
+    host: Option<Box<Host>>,
+    /// It is running a launcher, and not a constant expression.
+    pub is_launcher: bool,
+    /// In the latest comparison of a loop's test: how far apart the sides are in one thread.
+    margin: Option<i64>,
+    /// Something was read or changed that a constant expression may not touch.
+    pub impure: bool,
+    pub terms: Terms,
+    pub feedback: Feedback,
+    gaps: Vec<Reason>,
+    reasons: Vec<Reason>,
+    arrays: Vec<Array>,
+    sites: Vec<Site>,
+    site_ids: FxHashMap<(OriginId, OriginId, usize, Op), usize>,
+    steps: Vec<Step>,
+    iterations: Vec<Iteration>,
+    tensors: Tensors,
+    touch_count: usize,
+    depends_on_data: bool,
+    /// The inputs that a launcher's parameters stand for.
+    claimed: Vec<usize>,
+}
+
+impl<'m, 'a> Machine<'m, 'a> {
+    pub fn new(code: &'m Code<'a>, sources: &'m Sources, grid: Dims, block: Dims, budget: Budget) -> Self {
+        let width = block.count() as usize;
+        let along = |axis: usize| match block.0[axis] {
+            1 => Lanes::Same(0),
+            _ => (0..width as u32).map(|thread| block.coordinates(thread)[axis].into()).collect(),
+        };
+        let mut terms = Terms::default();
+        terms.add(Term::Const(UNKNOWN), 0);
+        Self {
+            code,
+            sources,
+            grid,
+            block,
+            width,
+            block_index: 0,
+            thread_index: [0, 1, 2].map(along),
+            places: None,
+            active: Mask::first(width),
+            sure: Mask::first(width),
+            active_count: width,
+            doubted: Mask::NONE,
+            state: Vec::new(),
+            spare: Vec::new(),
+            arguments: Vec::new(),
+            frame: 0,
+            targets: Vec::new(),
+            forks: 0,
+            calls: Vec::new(),
+            phases: Lanes::Same(0),
+            phase_known: true,
+            iteration: None,
+            collective: false,
+            path: term::EVERYWHERE,
+            noted: FxHashSet::default(),
+            is_in_loop_test: false,
+            memory: memory::Memory::default(),
+            copies: copies::Copies::default(),
+            abridgement: None,
+            abridged: Vec::new(),
+            started: Vec::new(),
+            memo: memo::Memo::default(),
+            budget,
+            chosen: &[],
+            constants: &[],
+            assumed_cells: &[],
+            on_host: false,
+            host: None,
+            is_launcher: false,
+            margin: None,
+            impure: false,
+            terms,
+            feedback: Feedback::default(),
+            gaps: Vec::new(),
+            reasons: Vec::new(),
+            arrays: Vec::new(),
+            sites: Vec::new(),
+            site_ids: FxHashMap::default(),
+            steps: Vec::new(),
+            iterations: Vec::new(),
+            tensors: Tensors::default(),
+            touch_count: 0,
+            depends_on_data: false,
+            claimed: Vec::new(),
+        }
+    }
+
+    /// A machine with one thread and one frame, for constants and launchers.
+    pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
+        Self::side_by_side(code, sources, slots, 1)
+    }
+
+    /// The same with several threads, each of which is a run of its own.
+    pub fn side_by_side(code: &'m Code<'a>, sources: &'m Sources, slots: u32, runs: u32) -> Self {
+        let budget = Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, blocks: Blocks::All };
+        let mut machine = Self::new(code, sources, Dims::ONE, Dims([runs, 1, 1]), budget);
+        machine.state.resize(slots as usize, None);
+        machine.on_host = true;
+        machine
+    }
+
+    /// For a machine from [`Self::single`].
+    pub fn steps_used(&self) -> u32 {
+        (SINGLE_STEPS - self.budget.steps) as u32
+    }
+
+    /// Runs a launcher's statement. If that is costly, returns one that only forgets the variables which it changed.
+    pub fn abridged(&mut self, statement: &Ir) -> Option<Ir> {
+        (self.budget.steps, self.feedback.out_of_budget) = (SINGLE_STEPS / 4, false);
+        self.set_active(Mask::first(1), Mask::first(1));
+        let before = self.state.clone();
+        self.eval(statement);
+        let forget = |slot: usize| {
+            let now = self.state[slot]
+                .as_ref()
+                .filter(|now| before[slot].as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
+            let shape = now.extent.scalar.map_or(Shape::bytes(now.extent.size, 1), Shape::of);
+            Some(Ir::Declare(slot as u32, now.name, Box::new(Ir::Undefined), shape))
+        };
+        let is_costly = SINGLE_STEPS / 4 - self.budget.steps > COSTLY_STATEMENT;
+        is_costly.then(|| Ir::Sequence((0..before.len()).filter_map(forget).collect()))
+    }
+
+    /// Runs a kernel in the blocks that the budget allows.
+    pub fn launch(mut self, kernel: usize, args: &[Value], origin: OriginId) -> (Trace, Feedback) {
+        self.arrays = self.code.arrays.clone();
+        self.feedback.reached = vec![false; self.code.origins.len()];
+        self.terms.reserve(USUAL_TERMS);
+        let allowed = self.budget.steps;
+        let mut blocks = 0;
+        for block in self.budget.blocks.of(self.grid) {
+            self.feedback.was_surprised = blocks == 1 && self.is_surprised(allowed);
+            if self.feedback.out_of_budget || self.feedback.was_surprised || blocks > 0 && self.has_done_enough(allowed)
+            {
+                break;
+            }
+            blocks += 1;
+            (self.block_index, self.phases, self.phase_known, self.doubted) = (block, Lanes::Same(0), true, Mask::NONE);
+            self.set_active(Mask::first(self.width), Mask::first(self.width));
+            self.memory.reset(&self.arrays);
+            self.copies = copies::Copies::default();
+            self.spend(20, origin);
+            self.arguments.extend_from_slice(args);
+            self.call(kernel, args.len(), origin);
+        }
+        let status = match () {
+            () if !self.reasons.is_empty() && self.touch_count == 0 => Status::None,
+            () if !self.reasons.is_empty() => Status::Partial,
+            () if self.depends_on_data => Status::DataDependent,
+            () => Status::Exact,
+        };
+        self.feedback.steps = allowed - self.budget.steps;
+        let Self {
+            grid, block, arrays, sites, steps, iterations, tensors, terms, reasons, touch_count, feedback, ..
+        } = self;
+        (
+            Trace {
+                grid,
+                block,
+                blocks,
+                axes: feedback.axes,
+                arrays,
+                casts: self.code.casts.clone(),
+                sites,
+                steps,
+                iterations,
+                tensors,
+                terms,
+                status,
+                reasons,
+                abridged: self.abridged,
+                started: self.started,
+                is_cut_short: feedback.out_of_budget,
+                touch_count,
+            },
+            feedback,
+        )
+    }
+
+    fn set_active(&mut self, active: Mask, sure: Mask) {
+        let active = if self.feedback.out_of_budget { Mask::NONE } else { active };
+        if !active.is(&self.active) {
+            (self.active, self.active_count) = (active, active.count());
+        }
+        self.sure = sure & active;
+    }
+
+    /// Where something stands in the tree: inside the prelude, that is the call that led there.
+    fn visible(&self, origin: OriginId) -> OriginId {
+        let mut outwards = std::iter::once(origin).chain(self.calls.iter().rev().copied());
+        outwards.find(|&origin| self.is_in_tree(origin)).unwrap_or(origin)
+    }
+
+    fn is_in_tree(&self, origin: OriginId) -> bool {
+        !self.sources.file(self.code.origins[origin as usize].span.file).outside
+    }
+
+    fn span(&self, origin: OriginId) -> Span {
+        self.code.origins[self.visible(origin) as usize].span
+    }
+
+    /// Makes the trace partial.
+    fn report(&mut self, reason: Reason) {
+        self.impure = true;
+        if self.reasons.len() < MOST_REASONS && !self.reasons.contains(&reason) {
+            self.reasons.push(reason);
+        }
+    }
+
+    fn fault(&mut self, text: impl Into<String>, origin: OriginId) {
+        self.feedback.has_fault = true;
+        self.report(Reason::new(text, self.span(origin)));
+    }
+
+    /// Accounts for a value that is unknown where it matters.
+    fn blame(&mut self, value: TermId, origin: OriginId) {
+        if self.terms.flags(value) & term::GAP != 0 {
+            match self.terms.gap(value) {
+                Some(gap) => self.report(self.gaps[gap as usize].clone()),
+                None => self.fault("this depends on a stored value that was not understood", origin),
+            }
+        }
+    }
+
+    fn record(&mut self, threads: Mask, sure: Mask, kind: StepKind) -> u32 {
+        if let Some(step) = self.stand_in(&kind) {
+            return step;
+        }
+        let active = self.terms.keep_mask(threads);
+        let sure = if (threads - sure).is_empty() { active } else { self.terms.keep_mask(sure & threads) };
+        self.steps.push(Step {
+            block: self.block_index,
+            active,
+            sure,
+            iteration: self.iteration,
+            returned: None,
+            path: self.path,
+            kind,
+        });
+        self.steps.len() as u32 - 1
+    }
+
+    pub fn named(&mut self, name: Ustr, value: i64, flags: Flags) -> Value {
+        // The name's address would be a quicker key, but it differs from run to run, and then so would the terms.
+        let key = name.bytes().rev().take(4).fold(value, |key, byte| key.rotate_left(8) ^ i64::from(byte));
+        Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Name(name, value), flags, key))
+    }
+
+    pub fn address(&mut self, address: i64) -> Value {
+        Value::Plain(Lanes::Same(address), self.terms.add_leaf(Term::Base(address), 0, address ^ address >> 32))
+    }
+
+    fn unknown(&mut self, from: TermId, flags: Flags) -> Value {
+        Value::Plain(Lanes::Same(UNKNOWN), self.terms.add(Term::Join(from, from), flags))
+    }
+
+    const UNDEFINED: Value = Value::Plain(Lanes::Same(UNKNOWN), 0);
+
+    /// Spends the steps that a result takes where the threads differ in it.
+    #[inline(always)]
+    fn charge(&mut self, lanes: &Lanes) {
+        if matches!(lanes, Lanes::Each(_)) {
+            self.budget.steps -= self.width as i64 / 32;
+        }
+    }
+
+    #[inline(always)]
+    fn computed(&mut self, lanes: Lanes, term: Term) -> Value {
+        self.charge(&lanes);
+        Value::Plain(lanes, self.terms.add(term, 0))
+    }
+
+    /// Whether a constant may stand for the size of a block or a warp.
+    #[inline]
+    fn constant_flags(&self, value: i64) -> Flags {
+        let is_extent = value > 4 && self.block.0.iter().any(|&extent| i64::from(extent) == value);
+        if LIKELY_SIZES.contains(&value) || is_extent { term::FIXED_SIZE } else { 0 }
+    }
+}
+
+pub fn extent(offset: u32, shape: &Shape) -> Extent {
+    Extent { offset, size: shape.size, scalar: shape.scalar }
+}

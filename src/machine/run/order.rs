@@ -1,0 +1,80 @@
+//! What orders threads: barriers, the meetings of warps and tiles, and fences.
+
+use super::{Machine, arith};
+use crate::machine::ir::OriginId;
+use crate::machine::lanes::Lanes;
+use crate::machine::term::TermId;
+use crate::machine::trace::{Order, StepKind};
+use crate::model::Ordering;
+
+const ALL_LANES: i64 = u32::MAX as i64;
+
+impl Machine<'_, '_> {
+    /// Records a step at which threads meet, with those that can no longer come.
+    pub(super) fn record_meeting(&mut self, kind: StepKind) -> u32 {
+        if let Some(step) = self.stand_in(&kind) {
+            return step;
+        }
+        let (step, returned) = (self.record(self.active, self.sure, kind), self.exited());
+        self.steps[step as usize].returned = (!returned.is_empty()).then(|| self.terms.keep_mask(returned));
+        step
+    }
+
+    /// Threads that have left the kernel are not waited for; any others that are missing come later in this run.
+    fn distrust_if_apart(&mut self) {
+        self.memory.distrusted |= (self.active | self.exited()).count() < self.width;
+    }
+
+    /// Whether all threads are here, and a barrier for so many needs every warp.
+    fn is_whole_block(&self, count: u32) -> bool {
+        self.active_count == self.width && count as usize == self.width.next_multiple_of(32)
+    }
+
+    pub(super) fn barrier(&mut self, origin: OriginId) {
+        self.distrust_if_apart();
+        self.phase_known &= (self.active - self.sure - self.may_have_exited()).is_empty() && self.forks == 0;
+        let passed = |thread: usize| self.phases.get(thread) + i64::from(self.active.has(thread));
+        self.phases = match self.phases {
+            Lanes::Same(phase) if !self.memory.distrusted => Lanes::Same(phase + 1),
+            _ => (0..self.width).map(passed).collect(),
+        };
+        self.record_meeting(StepKind::Barrier(self.span(origin)));
+    }
+
+    pub(super) fn order(&mut self, ordering: Ordering, operands: &[(Lanes, TermId)], origin: OriginId) {
+        self.feedback.uses_warps |= matches!(ordering, Ordering::Warp | Ordering::Tile | Ordering::Named { .. });
+        let last = operands.last().map(|operand| &operand.0);
+        let members = || last.map_or(Lanes::Same(ALL_LANES), |mask| arith::map(mask, |mask| mask & ALL_LANES));
+        let agreed = last.and_then(|lanes| lanes.range_in(&self.active)).filter(|(low, high)| low == high);
+        let order = match (ordering, agreed.and_then(|(value, _)| u32::try_from(value).ok()), operands) {
+            (Ordering::Warp, ..) => Order::Warp(members()),
+            (Ordering::Vote, ..) => Order::Vote(members()),
+            (Ordering::Tile, Some(size @ 1..=32), _) => {
+                let lanes =
+                    |thread: usize| (ALL_LANES >> (32 - size)) << (thread as u32 % 32 / size * size) & ALL_LANES;
+                Order::Warp(if size == 32 { Lanes::Same(ALL_LANES) } else { (0..self.width).map(lanes).collect() })
+            }
+            (Ordering::Tile, Some(size @ 33..), _) => Order::Tile(size),
+            (Ordering::Named { waits: true }, Some(count), _) if self.is_whole_block(count) => {
+                return self.barrier(origin);
+            }
+            (Ordering::Named { .. }, _, [_, _]) => {
+                self.distrust_if_apart();
+                Order::Named
+            }
+            (Ordering::Grid | Ordering::Cluster, ..) => {
+                self.barrier(origin);
+                self.memory.forget_all();
+                if ordering == Ordering::Grid { Order::Grid } else { Order::Cluster }
+            }
+            (Ordering::Fence, ..) => Order::Fence,
+            (Ordering::Commit, ..) => return self.commit(),
+            (Ordering::Await, Some(left), _) => self.complete(left),
+            (Ordering::Tile | Ordering::Named { .. } | Ordering::Await | Ordering::Unmodelled, ..) => {
+                self.distrust_if_apart();
+                Order::Unmodelled
+            }
+        };
+        self.record_meeting(StepKind::Order(self.span(origin), order));
+    }
+}

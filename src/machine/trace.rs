@@ -1,0 +1,389 @@
+//! What a run of a kernel did.
+
+use std::rc::Rc;
+
+use super::lanes::{Lanes, UNKNOWN};
+
+use super::fragment::{Loaded, Mma};
+use super::mask::Mask;
+use super::named::NamedLayout;
+use super::term::{TermId, Terms};
+use crate::config::Dims;
+use crate::model::Collective;
+use crate::source::Span;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Exact,
+    DataDependent,
+    Partial,
+    None,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["exact", "data-dependent", "partial", "none"][self as usize]
+    }
+}
+
+/// What was not understood, and where.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reason {
+    pub text: String,
+    pub span: Span,
+    /// The code is understood, but goes over one of cudoc's limits.
+    pub is_limit: bool,
+}
+
+impl Reason {
+    pub fn new(text: impl Into<String>, span: Span) -> Self {
+        Self { text: text.into(), span, is_limit: false }
+    }
+
+    pub fn limit(text: impl Into<String>, span: Span) -> Self {
+        Self { is_limit: true, ..Self::new(text, span) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Space {
+    Global,
+    Texture,
+    Constant,
+    Shared,
+}
+
+impl Space {
+    pub fn name(self) -> &'static str {
+        ["global", "texture", "constant", "shared"][self as usize]
+    }
+}
+
+/// Memory that is not a thread's own, under the name by which it enters the kernel.
+#[derive(Debug, Clone)]
+pub struct Array {
+    pub name: String,
+    pub space: Space,
+    pub element_type: String,
+    /// 0 for `void`.
+    pub element_size: u32,
+    /// As declared, outermost first. A single variable has `[1]`, and a pointer has none.
+    pub extents: Vec<u32>,
+    /// The extents that the author gave for figures.
+    pub authored_shape: Vec<i64>,
+    /// It is `extern __shared__`: its size is given at the launch.
+    pub dynamic: bool,
+    /// What is known of it before the kernel starts: the size of a cell, and each cell's bits by offset.
+    pub contents: Option<(u32, Vec<(i64, i64)>)>,
+    /// What each pointer in an element leads to, by its offset there. The name is the member's, such as `.x`.
+    pub pointees: Vec<(u32, Array)>,
+    /// Its elements, if they are structs.
+    pub record: Option<Rc<Record>>,
+}
+
+/// A struct, with the bytes of each member that has a name.
+#[derive(Debug, PartialEq)]
+pub struct Record {
+    pub name: String,
+    pub size: u32,
+    pub members: Vec<(std::ops::Range<u32>, ustr::Ustr)>,
+}
+
+impl Array {
+    pub fn new(name: String, space: Space, element_type: String, element_size: u32) -> Self {
+        Self {
+            name,
+            space,
+            element_type,
+            element_size,
+            extents: Vec::new(),
+            authored_shape: Vec::new(),
+            dynamic: false,
+            contents: None,
+            pointees: Vec::new(),
+            record: None,
+        }
+    }
+
+    pub fn declared_bytes(&self) -> Option<u64> {
+        (!self.extents.is_empty()).then(|| {
+            self.extents
+                .iter()
+                .fold(self.element_size.into(), |bytes: u64, &extent| bytes.saturating_mul(extent.into()))
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Op {
+    Read,
+    Write,
+    Atomic,
+}
+
+impl Op {
+    pub fn name(self) -> &'static str {
+        ["read", "write", "atomic"][self as usize]
+    }
+}
+
+/// One access in the source, on one array.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub array: usize,
+    pub op: Op,
+    pub span: Span,
+    /// The access itself, or the call in the kernel's body that leads to it.
+    pub in_kernel: Span,
+    pub text: String,
+    pub size: u32,
+    /// 0 where that is not known.
+    pub align: u32,
+    /// A group of threads makes it together, and which of them touches which element is not specified.
+    pub collective: bool,
+    /// It is an atomic exchange, which does not build on the old value.
+    pub replaces: bool,
+    /// It is half of a copy that goes on behind the thread's back, until an [`Order::Await`] names its step.
+    pub asynchronous: bool,
+}
+
+impl Site {
+    /// Whether it is the same access as one of another trace of its kernel.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.span, self.in_kernel, self.array, self.op) == (other.span, other.in_kernel, other.array, other.op)
+    }
+}
+
+/// Something that a block's threads do together.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub block: u32,
+    /// The threads that may take part, and those that surely do, as indices of masks.
+    pub active: u32,
+    pub sure: u32,
+    /// The loop iteration that it is in, as an index into [`Trace::iterations`].
+    pub iteration: Option<u32>,
+    /// Where threads meet: the mask of those that may have returned from the kernel by then, if any have.
+    pub returned: Option<u32>,
+    /// The tests that lead to it.
+    pub path: TermId,
+    pub kind: StepKind,
+}
+
+#[derive(Debug, Clone)]
+pub enum StepKind {
+    Access(Access),
+    /// A barrier for the whole block. The step's threads are those that arrive.
+    Barrier(Span),
+    /// A shuffle: each thread takes `value` from the thread in `from`. It orders no memory.
+    Exchange {
+        from: Lanes,
+        /// The lanes that each thread names; unknown where it names whichever run with it.
+        members: Lanes,
+        span: Span,
+    },
+    /// Each run of `threads` threads makes new values from all of theirs, in a library whose own steps are left out.
+    Collective {
+        kind: Collective,
+        threads: u32,
+        /// What goes into it.
+        value: TermId,
+    },
+    Order(Span, Order),
+}
+
+/// Any other way in which the threads of a step meet or wait.
+#[derive(Debug, Clone)]
+pub enum Order {
+    /// `__syncwarp`, or the `sync` of a tile within a warp: the lanes that each thread names.
+    Warp(Lanes),
+    /// A warp's vote: the lanes that each thread names. It orders no memory.
+    Vote(Lanes),
+    /// A barrier for each run of this many threads, which is more than a warp.
+    Tile(u32),
+    /// One of the block's numbered barriers, for some of its threads.
+    Named,
+    /// The [`StepKind::Barrier`] just before this step holds all the grid's blocks.
+    Grid,
+    /// The same for a cluster's blocks. Which those are is not known.
+    Cluster,
+    /// Asynchronous copies end: their steps, each with the mask of the threads whose part of it is over.
+    Await(Vec<(u32, u32)>),
+    /// A memory fence. With flags it may order any two threads, which a trace does not show.
+    Fence,
+    /// Something that orders threads in a way that is not followed.
+    Unmodelled,
+}
+
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub site: usize,
+    pub size: u32,
+    pub addresses: Lanes,
+    /// The address of the array's start.
+    pub base: i64,
+    /// How many barriers each thread has passed.
+    pub phases: Lanes,
+    /// The data does not decide how many those are.
+    pub phase_known: bool,
+    pub address: TermId,
+    /// What is stored.
+    pub value: Option<TermId>,
+}
+
+impl Access {
+    /// The least and the greatest offset among some threads. A step's are all known, or none is.
+    pub fn bounds(&self, threads: &Mask) -> Option<(i64, i64)> {
+        self.offset(threads.last()?)?;
+        let (low, high) = self.addresses.range_in(threads)?;
+        Some((low - self.base, high - self.base))
+    }
+
+    /// In bytes from the array's start.
+    #[inline]
+    pub fn offset(&self, thread: usize) -> Option<i64> {
+        Some(self.addresses.get(thread)).filter(|&address| address != UNKNOWN).map(|address| address - self.base)
+    }
+}
+
+/// One iteration of a loop.
+#[derive(Debug, Clone)]
+pub struct Iteration {
+    pub outer: Option<u32>,
+    pub span: Span,
+    pub number: u32,
+    /// The loop's variable, where all threads agree on it.
+    pub counter: Option<(&'static str, i64)>,
+    /// The test that let it run.
+    pub test: Option<TermId>,
+}
+
+/// One thread's part in an access.
+#[derive(Debug, Clone, Copy)]
+pub struct Touch {
+    pub site: usize,
+    pub block: u32,
+    pub thread: u32,
+    pub offset: Option<i64>,
+    pub size: u32,
+    pub certain: bool,
+}
+
+/// The first run of one `mma` in the source.
+#[derive(Debug, Clone)]
+pub struct Multiplication {
+    pub mma: Mma,
+    /// The instruction, and the calls that lead to it, outermost first.
+    pub spans: Vec<Span>,
+    /// The first warp that runs it, and how many steps come before.
+    pub warp: usize,
+    pub steps: u32,
+    /// A's, B's and C's.
+    pub registers: Vec<TermId>,
+    pub result: TermId,
+}
+
+#[derive(Default)]
+pub struct Tensors {
+    pub multiplications: Vec<Multiplication>,
+    /// The registers that `ldmatrix` has filled, in order, each with the term of the rows that it is from.
+    pub loaded: Vec<(TermId, Loaded, TermId)>,
+    /// The first WMMA product: its left factor, and its m, n and k.
+    pub tiles: Option<(TermId, [i64; 3])>,
+    pub layouts: Vec<NamedLayout>,
+}
+
+/// A loop of which only the first iterations were traced.
+pub struct Abridged {
+    pub span: Span,
+    pub iterations: u32,
+    /// The first step after those.
+    pub step: u32,
+}
+
+/// A kernel or a copy that the kernel starts. Its accesses are not in the trace.
+pub struct Started {
+    pub name: ustr::Ustr,
+    pub span: Span,
+    /// The arrays that it is handed.
+    pub arrays: std::collections::BTreeSet<usize>,
+}
+
+pub struct Trace {
+    pub grid: Dims,
+    pub block: Dims,
+    /// How many of the grid's blocks were run.
+    pub blocks: u32,
+    /// Which axes of blockIdx and of threadIdx the kernel reads.
+    pub axes: [[bool; 3]; 2],
+    pub arrays: Vec<Array>,
+    /// The structs that the kernel casts untyped memory to.
+    pub casts: Vec<Rc<Record>>,
+    pub sites: Vec<Site>,
+    /// Block after block, each in the order of its run.
+    pub steps: Vec<Step>,
+    pub iterations: Vec<Iteration>,
+    /// What the first block does with tensor cores, and the CuTe layouts that it names.
+    pub tensors: Tensors,
+    pub terms: Terms,
+    pub status: Status,
+    pub reasons: Vec<Reason>,
+    /// Inner loops first.
+    pub abridged: Vec<Abridged>,
+    pub started: Vec<Started>,
+    /// It went over a limit, which is the first of the reasons.
+    pub is_cut_short: bool,
+    pub touch_count: usize,
+}
+
+impl Trace {
+    /// Whether every iteration of every block was traced.
+    pub fn is_whole(&self) -> bool {
+        self.has_all_blocks() && self.abridged.is_empty()
+    }
+
+    pub fn has_all_blocks(&self) -> bool {
+        u64::from(self.blocks) == self.grid.count()
+    }
+
+    pub fn threads(&self, step: &Step) -> &Mask {
+        self.terms.mask(step.active)
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = (u32, &Step, &Access)> {
+        (0..).zip(&self.steps).filter_map(|(index, step)| {
+            if let StepKind::Access(access) = &step.kind { Some((index, step, access)) } else { None }
+        })
+    }
+
+    pub fn access(&self, step: u32) -> Option<&Access> {
+        if let StepKind::Access(access) = &self.steps.get(step as usize)?.kind { Some(access) } else { None }
+    }
+
+    #[inline]
+    pub fn touches_of(&self, index: u32) -> impl Iterator<Item = Touch> {
+        let step = &self.steps[index as usize];
+        let sure = self.terms.mask(step.sure);
+        self.access(index).into_iter().flat_map(move |access| {
+            self.threads(step).iter().map(move |thread| Touch {
+                site: access.site,
+                block: step.block,
+                thread: thread as u32,
+                offset: access.offset(thread),
+                size: access.size,
+                certain: sure.has(thread),
+            })
+        })
+    }
+
+    #[cfg(test)]
+    pub fn touches(&self) -> impl Iterator<Item = Touch> {
+        self.accesses().flat_map(|(index, ..)| self.touches_of(index))
+    }
+
+    /// A step's iteration and those around it, innermost first.
+    pub fn iterations_of(&self, step: &Step) -> impl Iterator<Item = &Iteration> {
+        let iteration = |index: Option<u32>| index.map(|index| &self.iterations[index as usize]);
+        std::iter::successors(iteration(step.iteration), move |inner| iteration(inner.outer))
+    }
+}

@@ -1,0 +1,139 @@
+//! A layout in one example: numbers for its extents, and words for its axes and subscripts.
+
+use std::ops::Range;
+
+use super::{ArrayLayout, Dimension, Evidence, Outline};
+use crate::shape::symbolic::{Atom, Kind, Sum, least_of};
+
+const LONGEST_NAME: usize = 16;
+const LONGEST_FORMULA: usize = 40;
+
+/// One axis of an array in an example.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Axis {
+    /// The variable that indexes it; or else `row`, `column` and so on.
+    pub name: String,
+    /// Whether that is a variable of the source.
+    pub is_named: bool,
+    /// 0 where only the data could tell. Only the outermost axis can be so.
+    pub extent: i64,
+    /// The cells from one step along it to the next.
+    pub pitch: i64,
+    /// The extent in the source's names, or else as a number; `?` where it is not known.
+    pub formula: String,
+}
+
+/// What is known of an array's length beside its layout.
+pub struct Length<'l> {
+    /// The cells between the first and the last that are touched.
+    pub touched: Option<&'l Range<i64>>,
+    /// The end of those that are surely touched.
+    pub sure_end: i64,
+    /// No more is touched: all blocks ran, and all their accesses are certain and have a place.
+    pub is_complete: bool,
+    /// The sizes from which the launcher computes each axis of the grid.
+    pub behind_grid: &'l [Vec<Atom>; 3],
+    /// Those of all arrays.
+    pub layouts: &'l [ArrayLayout],
+}
+
+impl ArrayLayout {
+    /// The dimensions that a reader is shown. A unit stride, as `incx = 1`, is none.
+    fn shown(&self, outline: &Outline) -> Vec<&Dimension> {
+        let is_unit = |dimension: &Dimension| {
+            dimension.evidence == Evidence::Pitch
+                && dimension.subscripts.iter().all(|subscript| subscript.literal() == Some(0))
+                && dimension.extent.as_ref().and_then(|extent| outline.values.of(extent)) == Some(1)
+        };
+        self.dimensions.iter().filter(|dimension| !is_unit(dimension)).collect()
+    }
+
+    /// Whether the example's values make the axes what they are meant to be: whole, and not far shorter than the
+    /// subscripts on them.
+    fn holds(&self, outline: &Outline) -> bool {
+        self.dimensions[1..].iter().all(|dimension| {
+            let Some(formula) = &dimension.extent else { return false };
+            let Some(extent @ 1..) = outline.values.of(formula) else { return false };
+            let is_exact = |atom: &Atom| {
+                atom.division().is_none_or(|(whole, by)| outline.values.of(&whole.remainder(by)) == Some(0))
+            };
+            let is_near = |(subscript, &form): (&Sum, &usize)| {
+                let most = least_of(&outline.forms[form].ranges.most(subscript));
+                most.and_then(|most| outline.values.of(&most)).is_none_or(|most| most < 2 * extent)
+            };
+            dimension.evidence != Evidence::Pitch
+                || formula.atoms().all(is_exact) && dimension.subscripts.iter().zip(&self.forms).all(is_near)
+        })
+    }
+
+    /// Outermost first. There are none if nothing at all is known of the array's length.
+    pub fn axes(&self, outline: &Outline, length: &Length) -> Vec<Axis> {
+        let end = length.touched.map_or(0, |touched| touched.end.max(1));
+        if !self.holds(outline) {
+            let flat = Axis { name: "index".into(), is_named: false, extent: end, pitch: 1, formula: end.to_string() };
+            return (end > 0).then_some(flat).into_iter().collect();
+        }
+        let (shown, mut axes, mut pitch) = (self.shown(outline), Vec::new(), 1_i64);
+        for (at, dimension) in shown.iter().enumerate().rev() {
+            let own = dimension.extent.as_ref().and_then(|formula| Some((outline.values.of(formula)?, formula)));
+            let [touched, sure] = [end, length.sure_end].map(|end| (end + pitch - 1) / pitch);
+            // A bound that is no plain size may be a loose estimate.
+            let is_borne_out = |extent: i64, formula: &Sum| {
+                let is_reached = || extent <= self.by_launch(dimension, [touched, sure], outline, length);
+                extent >= sure
+                    && (extent == touched || formula.only_monomial().is_some() || !length.is_complete && is_reached())
+            };
+            let extent = match own {
+                Some((extent, formula)) if dimension.evidence != Evidence::Guard || is_borne_out(extent, formula) => {
+                    extent
+                }
+                _ => self.by_launch(dimension, [touched, sure], outline, length),
+            };
+            let derived = || (extent > 0).then(|| self.extent_text(dimension, extent, outline, length)).flatten();
+            let formula = self.mode_text(extent, pitch, outline).or_else(derived);
+            let place =
+                ["column", "row", "plane"].get(shown.len() - 1 - at).map_or(format!("axis {at}"), |&own| own.into());
+            let name = name_of(dimension, outline);
+            let is_named = name.is_some();
+            let name = name.unwrap_or(if shown.len() == 1 { "index".into() } else { place });
+            let formula = formula.filter(|text| text.len() <= LONGEST_FORMULA && !text.contains('…'));
+            let formula = formula.unwrap_or(if extent == 0 { "?".into() } else { extent.to_string() });
+            axes.insert(0, Axis { name, is_named, extent, pitch, formula });
+            pitch = pitch.saturating_mul(extent.max(1));
+        }
+        axes.retain(|axis| axis.extent > 0 || shown.len() > 1);
+        axes
+    }
+
+    /// The outermost extent, where no guard gives it: as far as the launch goes.
+    fn by_launch(&self, dimension: &Dimension, [touched, sure]: [i64; 2], outline: &Outline, length: &Length) -> i64 {
+        let forms = dimension.subscripts.iter().zip(&self.forms);
+        let bounds: Vec<Sum> =
+            forms.filter_map(|(own, &form)| least_of(&outline.forms[form].ranges.most(own))).collect();
+        let reach = bounds.iter().filter_map(|bound| outline.values.of(bound)).max().map_or(0, |most| most + 1);
+        match () {
+            () if length.is_complete && touched > 0 => touched,
+            () if bounds.len() == self.forms.len() && reach > 0 => sure.max(reach),
+            () => touched.max(reach),
+        }
+    }
+
+    /// A form's subscripts, outermost first; none where the array has one axis.
+    pub fn subscripts(&self, form: usize, outline: &Outline) -> Vec<&Sum> {
+        let shown = self.shown(outline);
+        let Some(at) =
+            self.forms.iter().position(|&own| own == form).filter(|_| shown.len() > 1 && self.holds(outline))
+        else {
+            return Vec::new();
+        };
+        shown.iter().map(|dimension| &dimension.subscripts[at]).collect()
+    }
+}
+
+fn name_of(dimension: &Dimension, outline: &Outline) -> Option<String> {
+    let varying = dimension.subscripts.iter().filter(|subscript| subscript.varies());
+    let mut names = varying.map(|subscript| outline.names.abbreviated(subscript).varying_part());
+    let index = names.find(|name| name.only_atom().is_some_and(|atom| atom.kind().operands().is_empty()))?;
+    let is_counter = matches!(index.only_atom()?.kind(), Kind::Iteration { .. });
+    Some(index.text()).filter(|name| name.len() <= LONGEST_NAME && index.is_writable() && !is_counter)
+}

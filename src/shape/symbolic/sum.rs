@@ -1,0 +1,447 @@
+//! Sums of products of atoms, and their arithmetic.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::atom::mixed;
+use super::traits::{self, Traits};
+use super::{Atom, Kind, Operation};
+use crate::machine::term::Coordinate;
+
+/// A number times some atoms, the greatest first.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Monomial {
+    pub atoms: SmallVec<[Atom; 3]>,
+    pub factor: i64,
+}
+
+/// Its monomials have different atoms, and the one with the greatest comes first.
+#[derive(Debug, Clone)]
+pub struct Sum {
+    monomials: Rc<[Monomial]>,
+    traits: Traits,
+    /// A named constant stands in it, at some depth.
+    has_constants: bool,
+    fingerprint: u64,
+}
+
+pub fn gcd(a: i64, b: i64) -> i64 {
+    if b == 0 { a.saturating_abs() } else { gcd(b, a.wrapping_rem(b)) }
+}
+
+impl Monomial {
+    pub fn number(factor: i64) -> Self {
+        Self { atoms: SmallVec::new(), factor }
+    }
+
+    pub fn varies(&self) -> bool {
+        self.atoms.first().is_some_and(Atom::varies)
+    }
+
+    pub fn has(&self, wanted: Traits) -> bool {
+        self.atoms.iter().any(|atom| atom.traits() & wanted != 0)
+    }
+
+    /// With only the atoms that pass a test.
+    pub fn keeping(&self, test: impl Fn(&Atom) -> bool) -> Self {
+        Self { atoms: self.atoms.iter().filter(|atom| test(atom)).cloned().collect(), factor: self.factor }
+    }
+
+    /// All of it that does not vary, without its sign.
+    pub fn step(&self) -> Self {
+        Self { factor: self.factor.saturating_abs(), ..self.keeping(|atom| !atom.varies()) }
+    }
+
+    /// The product of its number and its named constants.
+    pub fn constant_factor(&self) -> i64 {
+        self.atoms.iter().filter_map(Atom::constant).fold(self.factor, i64::wrapping_mul)
+    }
+
+    pub fn times(&self, other: &Self) -> Self {
+        let mut atoms = self.atoms.clone();
+        atoms.extend(other.atoms.iter().cloned());
+        atoms.sort_unstable_by(|a, b| b.cmp(a));
+        Self { atoms, factor: self.factor.wrapping_mul(other.factor) }
+    }
+
+    /// The quotient, if it is whole. Constants keep their names where those cancel.
+    pub fn over(&self, divisor: &Self) -> Option<Self> {
+        let (mut atoms, mut rest) = (self.atoms.clone(), divisor.factor);
+        for atom in &divisor.atoms {
+            match atoms.iter().position(|own| own == atom) {
+                Some(at) => drop(atoms.remove(at)),
+                None => rest = rest.checked_mul(atom.constant()?)?,
+            }
+        }
+        let mut quotient = Self { atoms, factor: self.factor };
+        if quotient.factor.checked_rem(rest)? != 0 {
+            let factor = Some(quotient.constant_factor()).filter(|factor| factor.checked_rem(rest) == Some(0))?;
+            quotient = Self { factor, ..quotient.keeping(|atom| atom.constant().is_none()) };
+        }
+        quotient.factor /= rest;
+        Some(quotient)
+    }
+
+    /// The greatest monomial that divides both, as they are written.
+    pub fn common(&self, other: &Self) -> Self {
+        let mut others = other.atoms.clone();
+        let mut take =
+            |atom: &&Atom| others.iter().position(|other| other == *atom).map(|at| others.remove(at)).is_some();
+        Self { atoms: self.atoms.iter().filter(&mut take).cloned().collect(), factor: gcd(self.factor, other.factor) }
+    }
+}
+
+impl FromIterator<Monomial> for Sum {
+    fn from_iter<I: IntoIterator<Item = Monomial>>(monomials: I) -> Self {
+        let mut all = SmallVec::<[Monomial; 12]>::new();
+        monomials.into_iter().for_each(|monomial| all.push(monomial));
+        all.sort_by(|a, b| b.atoms.cmp(&a.atoms));
+        all.dedup_by(|later, earlier| {
+            let is_alike = later.atoms == earlier.atoms;
+            earlier.factor = earlier.factor.wrapping_add(if is_alike { later.factor } else { 0 });
+            is_alike
+        });
+        all.retain(|monomial| monomial.factor != 0);
+        Self::of_ordered(all.iter_mut().map(std::mem::take).collect())
+    }
+}
+
+impl Sum {
+    /// Of monomials that are in order, and of which none is 0 or like another.
+    fn of_ordered(monomials: Rc<[Monomial]>) -> Self {
+        let (mut traits, mut has_constants, mut fingerprint) = (0, false, 0);
+        for monomial in monomials.iter() {
+            fingerprint = mixed(fingerprint, monomial.factor as u64);
+            for atom in &monomial.atoms {
+                (traits, fingerprint) = (traits | atom.traits(), mixed(fingerprint, atom.fingerprint()));
+                has_constants |=
+                    atom.constant().is_some() || atom.kind().operands().iter().any(|own| own.has_constants);
+            }
+        }
+        Self { monomials, traits, has_constants, fingerprint }
+    }
+}
+
+impl From<i64> for Sum {
+    fn from(number: i64) -> Self {
+        Monomial::number(number).into()
+    }
+}
+
+impl From<Monomial> for Sum {
+    fn from(monomial: Monomial) -> Self {
+        Self::of_ordered(if monomial.factor == 0 { Rc::new([]) } else { Rc::new([monomial]) })
+    }
+}
+
+impl From<Atom> for Sum {
+    fn from(atom: Atom) -> Self {
+        Monomial { atoms: smallvec![atom], factor: 1 }.into()
+    }
+}
+
+impl From<Kind> for Sum {
+    fn from(kind: Kind) -> Self {
+        Atom::new(kind).into()
+    }
+}
+
+impl PartialEq for Sum {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+impl Eq for Sum {}
+
+impl Hash for Sum {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.fingerprint);
+    }
+}
+
+/// Looking at a sum.
+impl Sum {
+    pub fn monomials(&self) -> &[Monomial] {
+        &self.monomials
+    }
+
+    pub fn traits(&self) -> Traits {
+        self.traits
+    }
+
+    pub fn has(&self, wanted: Traits) -> bool {
+        self.traits & wanted != 0
+    }
+
+    pub fn varies(&self) -> bool {
+        self.has(traits::VARYING)
+    }
+
+    pub(super) fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    /// The atoms of its monomials, without those inside them.
+    pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
+        self.monomials.iter().flat_map(|monomial| &monomial.atoms)
+    }
+
+    /// Every atom at any depth, once.
+    pub fn all_atoms(&self) -> Vec<Atom> {
+        Self::atoms_in([self])
+    }
+
+    /// The same for several sums together.
+    pub fn atoms_in<'s>(sums: impl IntoIterator<Item = &'s Self>) -> Vec<Atom> {
+        let mut pending: Vec<&Atom> = sums.into_iter().flat_map(Self::atoms).collect();
+        let (mut seen, mut all) = (FxHashSet::default(), Vec::new());
+        while let Some(atom) = pending.pop() {
+            if seen.insert(atom) {
+                pending.extend(atom.kind().operands().iter().flat_map(Self::atoms));
+                all.push(atom.clone());
+            }
+        }
+        all
+    }
+
+    pub fn mentions(&self, atom: &Atom) -> bool {
+        self.traits & atom.traits() == atom.traits()
+            && (self.atoms().any(|own| own == atom) || self.all_atoms().contains(atom))
+    }
+
+    /// How deeply operations are nested in it.
+    pub fn height(&self) -> u8 {
+        self.atoms().map(Atom::height).max().unwrap_or(0)
+    }
+
+    pub fn only_monomial(&self) -> Option<&Monomial> {
+        if let [only] = self.monomials() { Some(only) } else { None }
+    }
+
+    pub fn only_atom(&self) -> Option<&Atom> {
+        self.only_monomial().filter(|only| only.factor == 1 && only.atoms.len() == 1).map(|only| &only.atoms[0])
+    }
+
+    /// Its value, if it is a plain number.
+    pub fn literal(&self) -> Option<i64> {
+        self.atoms().next().is_none().then(|| self.number())
+    }
+
+    /// The monomial without atoms.
+    pub fn number(&self) -> i64 {
+        self.monomials.last().filter(|last| last.atoms.is_empty()).map_or(0, |last| last.factor)
+    }
+
+    /// Its value, if that is the same in every launch.
+    pub fn constant(&self) -> Option<i64> {
+        self.total(Atom::constant)
+    }
+
+    /// Its value, given those of names and coordinates.
+    pub fn value(&self, named: &impl Fn(&Atom) -> Option<i64>) -> Option<i64> {
+        self.total(|atom| match atom.kind() {
+            _ if atom.constant().is_some() => atom.constant(),
+            Kind::Group(sum) => sum.value(named),
+            Kind::Apply(operation, operands) => {
+                let values: Option<SmallVec<[i64; 3]>> = operands.iter().map(|operand| operand.value(named)).collect();
+                operation.apply(&values?)
+            }
+            _ => named(atom),
+        })
+    }
+
+    fn total(&self, value: impl Fn(&Atom) -> Option<i64>) -> Option<i64> {
+        self.monomials.iter().try_fold(0_i64, |sum, monomial| {
+            let factor = |product: i64, atom| product.checked_mul(value(atom)?);
+            sum.checked_add(monomial.atoms.iter().try_fold(monomial.factor, factor)?)
+        })
+    }
+
+    pub fn keeping(&self, test: impl Fn(&Monomial) -> bool) -> Self {
+        self.monomials.iter().filter(|monomial| test(monomial)).cloned().collect()
+    }
+
+    pub fn varying_part(&self) -> Self {
+        self.keeping(Monomial::varies)
+    }
+
+    pub fn fixed_part(&self) -> Self {
+        self.keeping(|monomial| !monomial.varies())
+    }
+
+    /// What the steps of all its varying monomials have in common.
+    pub fn common_step(&self) -> Monomial {
+        let steps = self.monomials.iter().filter(|monomial| monomial.varies()).map(Monomial::step);
+        steps.reduce(|all, step| all.common(&step)).unwrap_or(Monomial::number(1))
+    }
+}
+
+/// Making sums.
+impl Sum {
+    pub fn coordinate(coordinate: Coordinate, axis: usize) -> Self {
+        Kind::Coordinate(coordinate, axis as u8).into()
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        match (self.monomials(), other.monomials()) {
+            ([], _) => other.clone(),
+            (_, []) => self.clone(),
+            (own, others) => own.iter().chain(others).cloned().collect(),
+        }
+    }
+
+    pub fn minus(&self, other: &Self) -> Self {
+        let negated = other.monomials.iter().map(|own| Monomial { factor: own.factor.wrapping_neg(), ..own.clone() });
+        self.monomials.iter().cloned().chain(negated).collect()
+    }
+
+    pub fn shifted(&self, by: i64) -> Self {
+        self.monomials.iter().cloned().chain([Monomial::number(by)]).collect()
+    }
+
+    pub fn scaled(&self, by: i64) -> Self {
+        self.times_monomial(&Monomial::number(by))
+    }
+
+    pub fn times_monomial(&self, by: &Monomial) -> Self {
+        if *by == Monomial::number(1) { self.clone() } else { self.monomials.iter().map(|own| own.times(by)).collect() }
+    }
+
+    /// The product. A fixed sum stays one factor of it.
+    pub fn times(&self, other: &Self) -> Self {
+        match (self.literal(), other.literal()) {
+            (Some(number), _) => other.scaled(number),
+            (_, Some(number)) => self.scaled(number),
+            _ => {
+                let (left, right) = (self.grouped(), other.grouped());
+                left.monomials.iter().flat_map(|a| right.monomials.iter().map(|b| a.times(b))).collect()
+            }
+        }
+    }
+
+    /// As one monomial, if it is fixed.
+    pub fn grouped(&self) -> Self {
+        if self.varies() || self.monomials.len() < 2 {
+            return self.clone();
+        }
+        let common = self.monomials.iter().fold(self.monomials[0].clone(), |all, own| all.common(own));
+        Self::from(Kind::Group(self.divided(&common).0)).times_monomial(&common)
+    }
+
+    /// The monomials that a divisor goes into, divided; and the others.
+    pub fn divided(&self, divisor: &Monomial) -> (Self, Self) {
+        let (mut whole, mut rest) = (Vec::new(), Vec::new());
+        for monomial in self.monomials() {
+            match monomial.over(divisor) {
+                Some(quotient) => whole.push(quotient),
+                None => rest.push(monomial.clone()),
+            }
+        }
+        (whole.into_iter().collect(), rest.into_iter().collect())
+    }
+
+    pub fn apply(operation: Operation, operands: &[&Self]) -> Self {
+        let literals: Option<SmallVec<[i64; 3]>> = operands.iter().map(|operand| operand.literal()).collect();
+        if let Some(value) = literals.and_then(|literals| operation.apply(&literals)) {
+            return value.into();
+        }
+        match (operation, operands) {
+            (Operation::Quotient, [whole, by]) if by.literal() == Some(1) => (*whole).clone(),
+            (Operation::Choice, [test, yes, no]) if yes == no || test.literal().is_some() => {
+                (*if test.literal() == Some(0) { no } else { yes }).clone()
+            }
+            (Operation::Min | Operation::Max, [a, b]) if let Some(lead) = a.minus(b).literal() => {
+                (*if (lead < 0) == (operation == Operation::Min) { a } else { b }).clone()
+            }
+            _ => Kind::Apply(operation, operands.iter().map(|&operand| operand.clone()).collect()).into(),
+        }
+    }
+
+    pub fn quotient(&self, by: &Self) -> Self {
+        Self::apply(Operation::Quotient, &[self, by])
+    }
+
+    pub fn remainder(&self, by: &Self) -> Self {
+        Self::apply(Operation::Remainder, &[self, by])
+    }
+
+    pub fn min(&self, other: &Self) -> Self {
+        Self::apply(Operation::Min, &[self, other])
+    }
+
+    pub fn max(&self, other: &Self) -> Self {
+        Self::apply(Operation::Max, &[self, other])
+    }
+
+    /// The quotient rounded down, without the division where it goes into the terms.
+    pub fn floored(&self, by: &Self) -> Self {
+        let (whole, rest) = by.only_monomial().map_or((0.into(), self.clone()), |by| self.divided(by));
+        match rest.literal() {
+            Some(rest @ (0 | -1)) => whole.shifted(rest),
+            _ => whole.plus(&rest.quotient(by)),
+        }
+    }
+
+    /// With some atoms replaced, at any depth.
+    pub fn replacing(&self, replace: &impl Fn(&Atom) -> Option<Self>) -> Self {
+        self.replacing_once(replace, &mut FxHashMap::default()).unwrap_or_else(|| self.clone())
+    }
+
+    /// `None` if nothing changes.
+    fn replacing_once(
+        &self,
+        replace: &impl Fn(&Atom) -> Option<Self>,
+        done: &mut FxHashMap<Atom, Option<Self>>,
+    ) -> Option<Self> {
+        for atom in self.atoms() {
+            if !done.contains_key(atom) {
+                let replaced = replace(atom).or_else(|| atom.with_operands(|own| own.replacing_once(replace, done)));
+                done.insert(atom.clone(), replaced);
+            }
+        }
+        self.atoms().any(|atom| done[atom].is_some()).then(|| self.replacing_factors(|atom| done[atom].clone()))
+    }
+
+    /// With some of its monomials' own atoms replaced.
+    pub fn replacing_factors(&self, replace: impl Fn(&Atom) -> Option<Self>) -> Self {
+        let mut all = Vec::new();
+        for monomial in self.monomials() {
+            let (mut kept, mut replaced) = (Monomial::number(monomial.factor), Vec::new());
+            for atom in &monomial.atoms {
+                match replace(atom) {
+                    Some(sum) => replaced.push(sum),
+                    None => kept.atoms.push(atom.clone()),
+                }
+            }
+            if replaced.is_empty() {
+                all.push(kept);
+            } else {
+                all.extend_from_slice(replaced.iter().fold(Self::from(kept), |all, sum| all.times(sum)).monomials());
+            }
+        }
+        all.into_iter().collect()
+    }
+
+    /// With numbers for its named constants.
+    pub fn folded(&self) -> Self {
+        if self.has_constants { self.replacing(&|atom| atom.constant().map(Self::from)) } else { self.clone() }
+    }
+}
+
+impl Atom {
+    /// With other operands; `None` if none changes.
+    pub(super) fn with_operands(&self, mut change: impl FnMut(&Sum) -> Option<Sum>) -> Option<Sum> {
+        let old = self.kind().operands();
+        let new: SmallVec<[Option<Sum>; 3]> = old.iter().map(&mut change).collect();
+        new.iter().find(|new| new.is_some())?;
+        let operands: SmallVec<[&Sum; 3]> = new.iter().zip(old).map(|(new, old)| new.as_ref().unwrap_or(old)).collect();
+        Some(match self.kind() {
+            Kind::Apply(operation, _) => Sum::apply(*operation, &operands),
+            _ => operands[0].grouped(),
+        })
+    }
+}
