@@ -65,7 +65,7 @@ pub fn check(project: &mut Project, format: CheckFormat, denied: Denied) -> Resu
         project.report(&[]);
     }
     let mut diagnostics = project.levelled();
-    diagnostics.iter_mut().for_each(|(level, found)| *level = project.gated(*level, found.lint, denied.deny_warnings));
+    diagnostics.iter_mut().filter(|_| denied.deny_warnings).for_each(|(level, _)| *level = Level::Deny);
     let mut findings = project.standing();
     findings.iter_mut().filter(|_| denied.deny_findings).for_each(|own| own.level = Level::Deny);
     let summary = format!(

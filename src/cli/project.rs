@@ -156,15 +156,9 @@ impl Project<'_> {
         say_diagnostics(&levelled, self.model.sources, self.verbose);
     }
 
-    /// A diagnostic's level under `--deny-warnings`, if that is given.
-    pub fn gated(&self, level: Level, lint: Lint, deny_warnings: bool) -> Level {
-        let is_gated = deny_warnings && (!lint.is_opt_in() || self.config.lints.contains_key(&lint));
-        if is_gated { Level::Deny } else { level }
-    }
-
     /// Fails if anything is denied.
     pub fn verdict(&self, deny_warnings: bool) -> Result<(), Failure> {
-        let levels = self.levelled().into_iter().map(|(level, found)| self.gated(level, found.lint, deny_warnings));
+        let levels = self.levelled().into_iter().map(|(level, _)| if deny_warnings { Level::Deny } else { level });
         match levels.chain(self.standing().iter().map(|own| own.level)).filter(|&level| level == Level::Deny).count() {
             0 => Ok(()),
             count => Err(Failure::new(

@@ -3,12 +3,13 @@
 //! Each edit starts a whole build, so no page can stay stale. It begins with the kernel that was edited and the page
 //! that is open, each page is served as soon as it is written, and the next edit cuts it short.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
-use std::time::{Duration, Instant};
+use std::time::SystemTime;
 
+use mime_guess::mime;
 use tiny_http::{Header, Request, Response, Server};
 
 use super::args::Tree;
@@ -16,10 +17,9 @@ use super::project::Project;
 use super::report::{say, say_as};
 use crate::config::{Failure, Level, Lint};
 use crate::site::{Sink, Urgent};
-use crate::source::{Sources, Span, Watched};
+use crate::source::{Sources, Span, Watched, Watcher};
 
 const VERSION_PATH: &str = "/.cudoc-version";
-const POLL: Duration = Duration::from_millis(25);
 
 /// An edit to more files than this is no reason to put any first.
 const MOST_EDITED: usize = 8;
@@ -31,7 +31,12 @@ const MOST_ALARMS: usize = 3;
 #[derive(Default)]
 struct Served {
     files: HashMap<String, (u64, Vec<u8>)>,
+    /// The pages that have been asked for. When an edit removes one, it is kept as it last was.
+    visited: HashSet<String>,
+    removed: HashMap<String, Vec<u8>>,
     alarms: Vec<String>,
+    /// When the server started, which tells its builds from those of an earlier one.
+    since: u128,
     /// The numbers of the latest build that has started, and of the latest that has ended.
     started: u64,
     ended: u64,
@@ -43,8 +48,32 @@ struct Served {
 
 impl Served {
     /// Changes once for each build: when that writes the page, or else when it ends.
-    fn version(&self, address: &str) -> u64 {
-        self.files.get(address).map_or(0, |file| file.0).max(self.ended)
+    fn version(&self, address: &str) -> String {
+        format!("{}.{}", self.since, self.files.get(address).map_or(0, |file| file.0).max(self.ended))
+    }
+
+    /// Drops the files that the latest build did not write.
+    fn drop_stale(&mut self) {
+        let stale = self.files.extract_if(|_, file| file.0 != self.started);
+        let visited = stale.filter(|(address, _)| self.visited.contains(address));
+        self.removed.extend(visited.map(|(address, file)| (address, file.1)));
+    }
+
+    /// A page of the site, or what stands in for one, with the banner and the script that reloads it.
+    fn page(&mut self, address: &str) -> Vec<u8> {
+        let (current, removed) = (self.files.get(address).map(|file| &file.1), self.removed.get(address));
+        let mut context = tera::Context::new();
+        context.insert("is_missing", &current.or(removed).is_none());
+        context.insert("is_removed", &(current.is_none() && removed.is_some()));
+        context.insert("name", &std::path::Path::new(address).file_stem().and_then(|stem| stem.to_str()));
+        context.insert("alarms", &self.alarms);
+        context.insert("version", &self.version(address));
+        context.insert("script", include_str!("../../themes/reload.js"));
+        let added = tera::Tera::one_off(include_str!("../../themes/served.html"), &context, true);
+        let mut page = current.or(removed).cloned().unwrap_or_default();
+        page.extend(added.unwrap_or_default().bytes());
+        self.visited.extend(current.map(|_| address.to_owned()));
+        page
     }
 }
 
@@ -87,8 +116,9 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
     crate::source::root_of(tree.path())?;
     let server = Server::http(("127.0.0.1", port))
         .map_err(|error| Failure::new(format!("cannot listen on port {port}: {error}"), "pick another with --port"))?;
-    let (served, address) = (Arc::new(RwLock::new(Served::default())), server.server_addr().to_string());
-    let mut texts = Texts::default();
+    let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+    let served = Arc::new(RwLock::new(Served { since, ..Served::default() }));
+    let (address, mut texts, mut watcher) = (server.server_addr().to_string(), Texts::default(), Watcher::new()?);
     let mut watched = rebuild(tree, &served, &mut texts);
     say(format!("Serving http://{address}/ until Ctrl-C"));
     let shared = served.clone();
@@ -101,33 +131,26 @@ pub fn serve(tree: &Tree, port: u16) -> Result<(), Failure> {
             }
         }
     });
+    let config = || tree.config().unwrap_or_default();
     let mut is_stale = false;
     loop {
         if !is_stale {
-            wait_for_edit(tree, &watched, || false);
+            watcher.wait(&watched, tree.path(), &config())?;
         }
-        let before = watched.again(tree.path(), &tree.config().unwrap_or_default());
-        std::thread::scope(|scope| {
-            let build = scope.spawn(|| watched = rebuild(tree, &served, &mut texts));
-            is_stale = wait_for_edit(tree, &before, || build.is_finished());
+        let (before, stop) = (watched.again(tree.path(), &config()), watcher.stopper());
+        is_stale = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                watched = rebuild(tree, &served, &mut texts);
+                stop();
+            });
+            let is_stale = watcher.wait(&before, tree.path(), &config())?;
             if let Ok(mut served) = served.write() {
                 served.is_overtaken = is_stale;
             }
-        });
+            Ok::<_, Failure>(is_stale)
+        })?;
+        watcher.forget_notices();
     }
-}
-
-/// Returns whether there was an edit before it was told to stop.
-fn wait_for_edit(tree: &Tree, watched: &Watched, stops: impl Fn() -> bool) -> bool {
-    while !stops() {
-        let started = Instant::now();
-        if watched.has_changed(tree.path(), &tree.config().unwrap_or_default()) {
-            return true;
-        }
-        // Looking at a large tree takes time, and most of the time should be idle.
-        std::thread::sleep(POLL.max(started.elapsed() * 10));
-    }
-    false
 }
 
 fn alarms(project: &Project) -> Vec<String> {
@@ -156,10 +179,10 @@ fn rebuild(tree: &Tree, served: &RwLock<Served>, texts: &mut Texts) -> Watched {
         let Some(mut served) = served.write().ok().filter(|served| outcome.is_ok() || !served.is_overtaken) else {
             return;
         };
-        let (latest, before) = (served.started, std::mem::take(&mut served.alarms));
+        let before = std::mem::take(&mut served.alarms);
         match outcome {
             Ok((summary, alarms)) => {
-                served.files.retain(|_, file| file.0 == latest);
+                served.drop_stale();
                 served.alarms = alarms;
                 say(summary);
             }
@@ -184,47 +207,20 @@ fn answer(served: &mut Served, request: &Request) -> Response<Cursor<Vec<u8>>> {
         .iter()
         .find(|header| header.field.equiv("Host"))
         .map(|header| header.value.as_str().split(':').next().unwrap_or(""));
-    let kind = match address.rsplit('.').next().unwrap_or("") {
-        "html" => "text/html; charset=utf-8",
-        "css" => "text/css",
-        "js" => "text/javascript; charset=utf-8",
-        "svg" => "image/svg+xml",
-        "png" => "image/png",
-        "jpg" | "jpeg" => "image/jpeg",
-        _ => "application/octet-stream",
-    };
-    if kind.starts_with("text/html") {
+    let kind = mime_guess::from_path(address).first_or_octet_stream();
+    if kind == mime::TEXT_HTML {
         served.open_page = Some(address.to_owned());
     }
-    let (status, kind, mut body) = match served.files.get(address) {
+    let (status, kind, body) = match served.files.get(address) {
         _ if host.is_some_and(|host| !matches!(host, "127.0.0.1" | "localhost")) => {
-            (403, "text/plain", b"This server answers only to localhost.".to_vec())
+            (403, mime::TEXT_PLAIN, b"This server answers only to localhost.".to_vec())
         }
-        _ if path == VERSION_PATH => (200, "text/plain", served.version(address).to_string().into_bytes()),
-        Some((_, bytes)) => (200, kind, bytes.clone()),
-        None => (
-            404,
-            "text/html; charset=utf-8",
-            b"<!doctype html><title>Not found</title><p>There is no such page. <a href=\"/\">Front page</a>".to_vec(),
-        ),
+        _ if path == VERSION_PATH => (200, mime::TEXT_PLAIN, served.version(address).into_bytes()),
+        Some((_, bytes)) if kind != mime::TEXT_HTML => (200, kind, bytes.clone()),
+        Some(_) => (200, mime::TEXT_HTML_UTF_8, served.page(address)),
+        None => (404, mime::TEXT_HTML_UTF_8, served.page(address)),
     };
-    if kind.starts_with("text/html") {
-        let lines: Vec<String> = served.alarms.iter().map(|alarm| crate::diagram::escape(alarm)).collect();
-        let banner = if lines.is_empty() {
-            String::new()
-        } else {
-            format!("<p class=\"failure\" role=\"alert\">{}</p>", lines.join("<br>"))
-        };
-        body.extend(
-            format!(
-                "{banner}<script data-version=\"{}\">{}</script>",
-                served.version(address),
-                include_str!("../../themes/reload.js")
-            )
-            .bytes(),
-        );
-    }
-    let headers = [("Content-Type", kind), ("Cache-Control", "no-store")]
+    let headers = [("Content-Type", kind.as_ref()), ("Cache-Control", "no-store")]
         .into_iter()
         .filter_map(|(name, value)| Header::from_bytes(name, value).ok());
     headers.fold(Response::from_data(body).with_status_code(status), Response::with_header)

@@ -72,14 +72,6 @@ impl Lint {
         self >= Self::DataRace
     }
 
-    /// Whether `--deny-warnings` passes over it unless `[lints]` names it. An upgrade must not fail a gate.
-    pub fn is_opt_in(self) -> bool {
-        matches!(
-            self,
-            Self::UncertainInclude | Self::DeadAnchor | Self::WrongSetting | Self::NotUtf8 | Self::TooManyMeanings
-        )
-    }
-
     pub fn default_level(self) -> Level {
         match self {
             Self::StaleBlock => Level::Deny,

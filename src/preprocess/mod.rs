@@ -166,6 +166,11 @@ pub fn preprocess(
     scanned.par_iter_mut().zip(&ids).for_each(|(file, &id)| find_includes(file, id, &finder, &commands));
     let too_deep = scanned.iter().filter_map(|file| file.too_deep);
     diagnostics.extend(too_deep.map(|at| Diagnostic::limit(sources, at, "conditionals went over the nesting limit")));
+    diagnostics.extend(scanned.iter().filter_map(|file| file.unended).map(|at| {
+        let (message, hint) =
+            ("this conditional has no `#endif`", "add one; until then it runs to the end of the file");
+        Diagnostic::at(crate::config::Lint::FileNotParsed, sources, at, message, hint)
+    }));
     let mut first_region = vec![0];
     for file in &scanned {
         first_region.push(first_region[first_region.len() - 1] + file.regions.len() as u32);

@@ -79,6 +79,8 @@ pub(super) struct Scanned {
     pub comments: Vec<Span>,
     pub regions: Vec<Region>,
     pub too_deep: Option<Span>,
+    /// The last branch of a conditional that has no `#endif`.
+    pub unended: Option<Span>,
     /// The offsets of the parentheses that nothing closes, in order.
     pub unclosed: Vec<u32>,
     /// Where each `#line` ends, and the number that it gives the next line.
@@ -123,6 +125,9 @@ pub(super) fn scan(file: FileId, text: &str) -> Scanned {
     }
     scanner.directive(&directive, text);
     scanner.end_text();
+    let unended = scanner.open.last().and_then(|open| open.branches.last());
+    let start = unended.map(|branch| scanner.done.regions[branch.region as usize].extent.start);
+    scanner.done.unended = start.map(|start| Span { file, start, end: start });
     while !scanner.open.is_empty() {
         scanner.end_conditional(u32::MAX);
     }

@@ -98,6 +98,16 @@ pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |split| split.0)
 }
 
+/// The file of a kernel's lead figure, whichever view that is.
+pub fn lead_file(page: &str) -> String {
+    format!("{}svg", page.trim_end_matches("html"))
+}
+
+/// The file of one view of the function on a page.
+pub fn view_file(page: &str, view: &str) -> String {
+    format!("{}{view}.svg", page.trim_end_matches("html"))
+}
+
 /// Where a page lies. As text, it is the way from there to the top of the site.
 pub struct Root {
     page: String,

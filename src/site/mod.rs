@@ -26,7 +26,7 @@ pub use embed::{Asker, Embedder, STYLE};
 pub use output::{Folder, Sink};
 pub use references::check_docs;
 
-use crate::config::{Config, Failure};
+use crate::config::{Config, Failure, View};
 use crate::host::{Effects, HandleLaunches, Pipeline};
 use crate::lower::Program;
 use crate::model::{Entry, ItemId, Model, Side};
@@ -44,6 +44,8 @@ pub struct Site<'s> {
     /// The entry points.
     entries: Vec<ItemId>,
     addresses: Addresses,
+    /// The views of each kernel that have a file whether or not its page shows them.
+    asked_views: BTreeMap<ItemId, Vec<View>>,
     theme: Theme,
     sink: &'s dyn Sink,
     /// The images that guides and comments show, by their paths in the tree, and whether each could be copied.
@@ -127,6 +129,7 @@ impl<'s> Site<'s> {
             catalogue,
             entries: model.entry_points(),
             addresses,
+            asked_views: references::asked_views(model, config),
             theme,
             sink,
             handle_launches: HandleLaunches::find(&program),

@@ -1,5 +1,7 @@
 //! What comments and guides refer to: items by their names, and figures by fenced blocks.
 
+use std::collections::BTreeMap;
+
 use super::address::Target;
 use crate::comment::{Block, Doc};
 use crate::config::{Config, Failure, Lint, View};
@@ -87,6 +89,30 @@ pub fn figure<'a>(
     let scenes =
         Subject::new(model, &analysis, &diagram::Focus::of(own)).and_then(|subject| subject.scenes(own.view, false));
     Ok(scenes.map_err(|failure| authored.blame(failure))?.pop().map(|scene| (function, scene.reworded(own))))
+}
+
+/// For each kernel, the views that a `cudoc` block or `cudoc.toml` names.
+pub fn asked_views(model: &Model, config: &Config) -> BTreeMap<ItemId, Vec<View>> {
+    let guides: Vec<Doc> = model.sources.guides.iter().map(|guide| crate::comment::guide(&guide.text)).collect();
+    let of_items = model.index.ids().filter_map(|id| Some((model.doc(id)?, Some(id))));
+    let docs = of_items.chain(guides.iter().map(|doc| (doc, None)));
+    let in_blocks = docs.flat_map(|(doc, owner)| {
+        doc.blocks.iter().filter_map(move |block| {
+            let asked = Authored::from_block(block, "").ok()?.overrides;
+            let named = asked.name.as_ref().map(|name| model.pick(name, asked.file.as_deref(), false).ok());
+            Some((named.unwrap_or(owner)?, asked.view?))
+        })
+    });
+    let in_config = config.kernels.iter().flat_map(|(name, asked)| {
+        let kernels = model.functions_named(name, asked.file.as_deref());
+        kernels.into_iter().filter_map(|kernel| Some((kernel, asked.view?)))
+    });
+    let mut all = BTreeMap::<ItemId, Vec<View>>::new();
+    for (kernel, view) in in_blocks.chain(in_config) {
+        let views = all.entry(kernel).or_default();
+        views.extend((!views.contains(&view)).then_some(view));
+    }
+    all
 }
 
 pub fn unknown_name(model: &Model, name: &str) -> Failure {

@@ -10,6 +10,10 @@ use crate::config::{Config, Failure};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default");
 
+/// The built-in templates stand under this name. A template or component that the project lacks is taken from there.
+const DEFAULT: &str = "default/";
+const ASSETS: &str = "static/";
+
 pub struct Theme {
     tera: Tera,
     /// By address.
@@ -29,18 +33,15 @@ fn broken(error: &tera::Error) -> Failure {
 
 impl Theme {
     pub fn load(config: &Config) -> Result<Self, Failure> {
-        let built_in = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files));
-        let built_in: Vec<(String, Vec<u8>)> =
-            built_in.map(|file| (file.path().to_string_lossy().replace('\\', "/"), file.contents().to_vec())).collect();
-        let own = config.theme.as_deref().map(crate::source::read_theme).transpose()?.unwrap_or_default();
-        // A project's template may extend the one that it replaces, as `default/NAME`.
-        let replaced = built_in.iter().filter(|file| own.iter().any(|own| own.0 == file.0) && file.0 != "parts.html");
-        let originals: Vec<(String, Vec<u8>)> =
-            replaced.map(|(name, bytes)| (format!("default/{name}"), bytes.clone())).collect();
-        let files: BTreeMap<String, Vec<u8>> = built_in.into_iter().chain(originals).chain(own).collect();
+        let built_in = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files)).map(|file| {
+            let name = file.path().to_string_lossy().replace('\\', "/");
+            (if name.starts_with(ASSETS) { name } else { format!("{DEFAULT}{name}") }, file.contents().to_vec())
+        });
+        let custom = config.theme.as_deref().map(crate::source::read_theme).transpose()?.unwrap_or_default();
         let (assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            files.into_iter().partition(|file| file.0.starts_with("static/"));
+            built_in.chain(custom).partition(|file| file.0.starts_with(ASSETS));
         let mut tera = Tera::new();
+        tera.set_fallback_prefixes([DEFAULT]).map_err(|error| broken(&error))?;
         tera.register_filter("from", |url: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {
             tera::TeraResult::Ok(super::address::way(arguments.must_get("page")?, url.as_str().unwrap_or("")))
         });

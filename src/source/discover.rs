@@ -18,6 +18,8 @@ pub const MANIFEST: &str = ".cudoc-manifest";
 #[derive(Default)]
 struct Listing {
     paths: Vec<PathBuf>,
+    /// Those that were looked into.
+    folders: Vec<PathBuf>,
     /// Each symbolic link that stays inside the tree, and what it leads to, both relative to the root.
     links: Vec<(String, String)>,
 }
@@ -39,7 +41,7 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
 pub fn load_any(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
     let root = root_of(path)?;
     let mut diagnostics = Vec::new();
-    let Listing { paths, links } = find(path, &root, config, is_wanted, &mut diagnostics)?;
+    let Listing { paths, links, .. } = find(path, &root, config, is_wanted, &mut diagnostics)?;
     let (mut code, mut guides) = (Vec::new(), Vec::new());
     for file in paths.into_par_iter().map(|path| read(relative(&root, &path), path, false)).collect::<Vec<_>>() {
         match file {
@@ -87,14 +89,16 @@ fn not_utf8(file: &File) -> Option<Diagnostic> {
     Some(Diagnostic::new(Lint::NotUtf8, &file.path, line, message, "save it as UTF-8"))
 }
 
-/// The files that a build finds by looking into folders, and its settings.
-pub(super) fn listed_files(path: &Path, config: &Config) -> Vec<PathBuf> {
-    let Ok(root) = root_of(path) else { return Vec::new() };
-    let mut files = find(path, &root, config, is_wanted, &mut Vec::new()).unwrap_or_default().paths;
+/// The files that a build finds by looking into folders, with its settings; and those folders.
+pub(super) fn listed(path: &Path, config: &Config) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let Ok(root) = root_of(path) else { return Default::default() };
+    let Listing { paths: mut files, mut folders, .. } =
+        find(path, &root, config, is_wanted, &mut Vec::new()).unwrap_or_default();
     files.push(root.join("cudoc.toml"));
-    let theme = config.theme.iter().flat_map(WalkDir::new).flatten();
-    files.extend(theme.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path));
-    files
+    for entry in config.theme.iter().flat_map(WalkDir::new).flatten() {
+        if entry.file_type().is_dir() { folders.push(entry.into_path()) } else { files.push(entry.into_path()) }
+    }
+    (files, folders)
 }
 
 impl Sources {
@@ -140,7 +144,7 @@ fn find(
     faults: &mut Vec<Diagnostic>,
 ) -> Result<Listing, Failure> {
     if path.is_file() {
-        return Ok(Listing { paths: path.canonicalize().into_iter().collect(), links: Vec::new() });
+        return Ok(Listing { paths: path.canonicalize().into_iter().collect(), ..Listing::default() });
     }
     let excluded = patterns(root, config.exclude.iter().map(String::as_str)).map_err(|error| {
         Failure::new(format!("cudoc.toml: `exclude`: {error}"), "write each pattern as in a .gitignore")
@@ -166,7 +170,10 @@ fn find(
             || excluded.matched(path, is_dir).is_ignore();
         match (skipped && entry.depth() > 0, is_dir) {
             (true, true) => entries.skip_current_dir(),
-            (false, true) => rules.extend(gitignore(path).map(|rule| (entry.depth(), rule))),
+            (false, true) => {
+                rules.extend(gitignore(path).map(|rule| (entry.depth(), rule)));
+                found.folders.push(entry.into_path());
+            }
             (false, false) if entry.file_type().is_file() && is_wanted(path) => found.paths.push(entry.into_path()),
             (false, false) if entry.path_is_symlink() => {
                 let target = path.canonicalize().ok().filter(|target| target.starts_with(root));

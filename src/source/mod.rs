@@ -18,7 +18,7 @@ pub use diagnostic::{Diagnostic, contain_panic};
 pub use discover::{MANIFEST, load, load_any, read_theme};
 pub use revision::Revision;
 pub use settings::{load_config, moved_config, root_of};
-pub use watch::Watched;
+pub use watch::{Watched, Watcher};
 
 /// An index into [`Sources::files`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]

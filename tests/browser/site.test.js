@@ -82,7 +82,7 @@ for (const [from, root] of Object.entries(ROOTS)) {
     await page.getByText("Play").click();
     await page.locator("#explorer output", { hasText: /Step 2 of \d/ }).waitFor();
     const [download] = await Promise.all([page.waitForEvent("download"), page.locator("[data-png]").first().click()]);
-    assert.equal(download.suggestedFilename(), "saxpy.map.png");
+    assert.equal(download.suggestedFilename(), "saxpy.png");
   });
 
   onPage("the explorer answers by subscripts, and downloads follow it", "kernel/src/matrices.cu/matmul.html", async (page) => {
@@ -95,7 +95,7 @@ for (const [from, root] of Object.entries(ROOTS)) {
     assert.match(await said(page), /Thread 5 of block/);
     const [download] = await Promise.all([page.waitForEvent("download"), page.locator("figure a[download]").first().click()]);
     assert.match(readFileSync(await download.path(), "utf8"), /matmul: A block owns.*class="lit"/s);
-    assert.equal(download.suggestedFilename(), "matmul.tiles.svg");
+    assert.equal(download.suggestedFilename(), "matmul.svg");
   });
 
   onPage("a figure's text keeps its size on a desktop, and a figure can be enlarged", "kernel/src/matrices.cu/matmul.html", async (page) => {

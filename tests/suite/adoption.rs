@@ -42,21 +42,19 @@ fn the_workflow_is_pinned_and_can_keep_to_a_folder() {
 }
 
 #[test]
-fn a_wrong_setting_is_named_and_fails_no_gate_unless_asked_to() {
+fn a_wrong_setting_is_named_and_fails_a_gate() {
     let settings = "source-url = 'https://example.com'\ninclude-dirs = ['gone']\n[kernels.fill]\nview = 'flow'\n";
     let tree = Tree::of(GOOD).with("cudoc.toml", settings);
     for command in ["build", "check"] {
-        let said = tree.ok(&format!("{command} --deny-warnings --verbose -I missing -D 1=2 -D OK(x)=x")).err;
+        let said = tree.ok(&format!("{command} --verbose -I missing -D 1=2 -D OK(x)=x")).err;
         assert_eq!(said.matches("warning[wrong-setting]").count(), 5, "{said}");
         for part in ["-I `missing`", "-D `1=2`", "no `{file}`", "`gone`", "cudoc.toml:2", "flow", "cudoc.toml:3"] {
             assert!(said.contains(part), "{part}: {said}");
         }
     }
     assert!(tree.ok("trace fill -I missing").err.contains("-I `missing`"));
-    assert_eq!(
-        tree.with("cudoc.toml", format!("lints.wrong-setting = 'warn'\n{settings}")).run("check --deny-warnings").code,
-        1
-    );
+    assert_eq!(tree.run("check --deny-warnings").code, 1);
+    tree.with("cudoc.toml", format!("lints.wrong-setting = 'allow'\n{settings}")).ok("check --deny-warnings");
 }
 
 #[test]

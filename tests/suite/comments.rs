@@ -172,7 +172,7 @@ fn guides_read_as_on_github() {
     let more = "---\ntitle: x\n---\n## Results\n\nSee[^1] https://example.com/a_(b). www.example.org [Up](README.md#Fixed) [gone](README.md#fixd) [r](#results)\n\n\
         ```math\nx^2\n```\n\n<details><summary>More</summary>\n\n*inside*\n\n</details></div>\n\n[^1]: Noted.";
     let tree = Tree::copy_of("tests/inputs/markdown").with("more.md", more);
-    let said = tree.ok("build -o site --deny-warnings").err;
+    let said = tree.ok("build -o site").err;
     assert!(said.matches("warning").count() == 1 && said.contains("more.md:6") && said.contains("`#fixed`"), "{said}");
     let page = tree.read("site/guide/README.html");
     for (part, times) in [

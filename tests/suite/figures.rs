@@ -16,6 +16,9 @@ fn labels(tree: &Tree, figure: &str) -> String {
 #[track_caller]
 fn check(source: &str, view: &str, words: &[&str]) {
     let tree = Tree::of(source);
+    // A view that is asked for has a file, whether or not the page shows it.
+    let block = format!("```cudoc\nname = '{}'\nview = '{view}'\n```", if view == "pipeline" { "f" } else { "k" });
+    let tree = tree.with("asks.md", block);
     tree.ok("build -o site");
     let labels = labels(&tree, &format!("{}.{view}", if view == "pipeline" { "fn/a.cu/f" } else { "kernel/a.cu/k" }));
     let text = labels.replace('\n', " ");
@@ -124,7 +127,7 @@ fn rows_that_the_data_picks_hold_whole_vectors() {
     } void f(int* ids, float* p, int rows, int width) { k<<<(rows * width + 511) / 512, 128>>>(ids, p, p, rows, width); }";
     let tree = Tree::of(source);
     tree.ok("build -o site");
-    let labels = labels(&tree, "kernel/a.cu/k.map");
+    let labels = labels(&tree, "kernel/a.cu/k");
     let digits: String = labels.split("width = ").nth(1).unwrap().chars().take_while(char::is_ascii_digit).collect();
     assert_eq!(digits.parse::<u32>().unwrap() % 4, 0, "{labels}");
 }

@@ -22,7 +22,7 @@ fn encodings_and_line_endings_change_nothing() {
 #[test]
 fn another_encoding_gets_a_message_that_names_it() {
     let tree = Tree::new().with("a.cu", [b"\n// Gr\xf6\xdfe\n", GOOD.as_bytes()].concat());
-    let said = tree.ok("build --deny-warnings").err;
+    let said = tree.ok("build").err;
     assert!(said.contains("not UTF-8") && said.contains("a.cu:2") && said.contains("1 with figures"), "{said}");
     let tree = Tree::of(GOOD).with("b.cu", GOOD.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
     assert!(tree.ok("build").err.contains("UTF-16 without a byte order mark"));

@@ -11,7 +11,7 @@ fn check(source: impl AsRef<[u8]>, warning: &str) {
     let tree = Tree::of(GOOD).with("bad.cu", source);
     let Outcome { code, err: said, .. } = tree.run_capped("build -o site --verbose");
     assert!(code == 0 && !said.contains("internal-error"), "{said}");
-    assert!(said.contains(warning) && tree.path("site/kernel/a.cu/fill.map.svg").exists(), "{said}");
+    assert!(said.contains(warning) && tree.path("site/kernel/a.cu/fill.svg").exists(), "{said}");
 }
 
 fn kernel(body: &str) -> String {

@@ -137,8 +137,8 @@ fn a_header_that_is_a_guess_gives_no_value() {
         assert!(tree.ok("check").err.contains("alt/size.h or big/size.h"));
     }
     let quiet = Tree::of(&format!("#include \"x.h\"\n\n{GOOD}")).with("b/x.h", "int b;").with("c/x.h", "int c;");
-    quiet.ok("check --deny-warnings");
-    assert_eq!(quiet.with("cudoc.toml", "lints.uncertain-include = 'warn'").run("check --deny-warnings").code, 1);
+    assert_eq!(quiet.run("check --deny-warnings").code, 1);
+    quiet.with("cudoc.toml", "lints.uncertain-include = 'allow'").ok("check --deny-warnings");
 }
 
 #[test]

@@ -106,3 +106,32 @@ fn a_theme_can_extend_a_template_and_a_broken_one_is_named() {
     );
     assert!(themed("\n{{ title | }}").fails("build", 1).contains("kernel.html:2"));
 }
+
+#[test]
+fn the_lead_figure_has_a_lasting_address_and_another_view_a_file_if_it_is_asked_for() {
+    let unshown = |tree: &Tree| {
+        tree.ok("build -o site");
+        let page = tree.read("site/kernel/a.cu/fill.html");
+        assert!(page.contains("href=\"fill.svg\""));
+        let files = files_in(&tree.path("site/kernel/a.cu")).into_keys();
+        files.filter(|name| name.ends_with("svg") && !page.contains(&format!("href=\"{name}\""))).collect::<Vec<_>>()
+    };
+    let tree = Tree::of(GOOD);
+    assert!(unshown(&tree).is_empty());
+    let lead = tree.read("site/kernel/a.cu/fill.svg");
+    let tree = tree.with("README.md", "```cudoc\nname = 'fill'\nview = 'footprint'\n```");
+    assert_eq!(unshown(&tree), ["fill.footprint.svg"]);
+    assert_eq!(tree.read("site/kernel/a.cu/fill.svg"), lead);
+    let tree = tree.with("cudoc.toml", "kernels.fill.view = 'warp'");
+    assert_eq!(unshown(&tree), ["fill.footprint.svg", "fill.warp.svg"]);
+    assert_eq!(tree.read("site/kernel/a.cu/fill.svg"), tree.read("site/kernel/a.cu/fill.warp.svg"));
+}
+
+#[test]
+fn a_theme_can_replace_one_component() {
+    let parts = "{% component prose(doc) %}MINE {{ doc.html | safe }}{% endcomponent prose %}";
+    let tree = Tree::of(GOOD).with("cudoc.toml", "theme = 'look'").with("look/parts.html", parts);
+    tree.ok("build -o site");
+    let page = tree.read("site/kernel/a.cu/fill.html");
+    assert!(page.contains("MINE <p>Fills.") && page.contains("class=listing"), "{page}");
+}

@@ -38,7 +38,7 @@ impl Site<'_> {
         let params = doc.params.iter().map(|param| {
             fields!({ "name": param.name.as_str(), "direction": param.direction, "html": html(&param.markdown) })
         });
-        Some(fields!({ "html": html(&doc.markdown), "params": list(params), "groups": doc.groups.clone() }))
+        Some(fields!({ "html": html(&doc.markdown), "params": list(params) }))
     }
 
     pub(super) fn guide_html(&self, guide: usize, root: &Root) -> String {

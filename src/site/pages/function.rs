@@ -6,7 +6,7 @@ use crate::config::Failure;
 use crate::diagram::{self, Graph, Scene};
 use crate::host::Effects;
 use crate::model::{Entry, ItemId};
-use crate::site::address::{Root, Target, folder_of, root_of};
+use crate::site::address::{Root, Target, folder_of, root_of, view_file};
 use crate::site::{Site, highlight};
 use crate::source::{FileId, Span};
 use crate::syntax::one_line;
@@ -101,16 +101,21 @@ impl Site<'_> {
         page
     }
 
-    /// Writes a figure's own file beside the page at `address`. Returns the file's address.
-    pub(super) fn figure_file(&self, scene: &Scene, view: &str, address: &str) -> Result<String, Failure> {
-        let url = format!("{}.{view}.svg", address.trim_end_matches(".html"));
-        self.sink.put(&url, diagram::plain(scene).into_bytes())?;
-        Ok(url)
+    /// Writes a figure's own file beside the page at `address`, and describes the figure for that page.
+    pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Fields, Failure> {
+        self.figure_at(view_file(address, view), scene, view, id, address)
     }
 
-    /// The same, and describes the figure for that page.
-    pub(super) fn figure(&self, scene: &Scene, view: &str, id: ItemId, address: &str) -> Result<Fields, Failure> {
-        let url = self.figure_file(scene, view, address)?;
+    /// The same, with the file at `url`.
+    pub(super) fn figure_at(
+        &self,
+        url: String,
+        scene: &Scene,
+        view: &str,
+        id: ItemId,
+        address: &str,
+    ) -> Result<Fields, Failure> {
+        self.sink.put(&url, diagram::plain(scene).into_bytes())?;
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
         let (name, file) =
             (self.model.index.qualified_name(id), &self.model.sources.file(self.model.index.file(id)).path);
@@ -138,10 +143,6 @@ impl Site<'_> {
         page["steps"] = abridged.map(|(pipeline, _)| self.step_list(pipeline)).into();
         page["figures"] = list(pipeline.map(|(_, scene)| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);
-        let is_drawn = page["figures"].as_array().is_some_and(|figures| !figures.is_empty());
-        if !is_drawn && let Some(scene) = self.spare_pipeline(id, effects) {
-            self.figure_file(&scene, "pipeline", address)?;
-        }
         self.write_page("function.html", address, page)
     }
 

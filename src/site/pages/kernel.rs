@@ -1,7 +1,5 @@
 //! A kernel's page.
 
-use clap::ValueEnum;
-
 use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::{Failure, View};
@@ -9,7 +7,7 @@ use crate::diagram::{Focus, Scene, Subject};
 use crate::kernel::{self, Traced};
 use crate::machine::Array;
 use crate::model::{ItemId, Launch, Side};
-use crate::site::address::root_of;
+use crate::site::address::{lead_file, root_of, view_file};
 use crate::site::references::wrong_view;
 use crate::site::{Card, Site, explorer};
 use crate::source::{Span, contain_panic};
@@ -31,43 +29,41 @@ impl Site<'_> {
             said.iter().rfind(|said| said.place.0 == "cudoc.toml").filter(|said| said.overrides.sets_figure());
         let draw = || {
             let subject = Subject::new(model, &analysis, &Focus::default()).ok()?;
-            let mut scenes: Vec<(View, Scene)> = View::value_variants()
-                .iter()
-                .filter(|&&view| view != View::Finding)
-                .filter_map(|&view| Some((view, subject.draw(view)?)))
-                .collect();
-            let mut views = subject.views();
+            let views = subject.views();
+            let drawn = |view: &View| Some((*view, subject.draw(*view)?));
+            let mut scenes: Vec<(View, Scene)> = views.iter().filter_map(drawn).collect();
             if let Some(said) = configured {
                 let (own, view) = (&said.overrides, said.overrides.view.unwrap_or(views[0]));
                 match Subject::new(model, &analysis, &Focus::of(own)).and_then(|own| own.scenes(Some(view), false)) {
                     Ok(lead) => {
                         scenes.retain(|scene| scene.0 != view);
-                        scenes.extend(lead.into_iter().map(|scene| (view, scene.reworded(own))));
-                        views.insert(0, view);
+                        scenes.splice(..0, lead.into_iter().map(|scene| (view, scene.reworded(own))));
                     }
                     Err(failure) => self.report([wrong_view(said, failure)]),
                 }
             }
-            // Which views are on the page turns on the example's sizes, but others link to the files of any.
-            scenes.sort_by_key(|scene| views.iter().position(|&view| view == scene.0));
-            let (scenes, spare): (Vec<_>, Vec<_>) = scenes.into_iter().partition(|scene| views.contains(&scene.0));
+            let shown = |view: &View| scenes.iter().find(|scene| scene.0 == *view).cloned();
+            let asked = self.asked_views.get(&id).into_iter().flatten();
+            let asked: Vec<(View, Scene)> = asked.filter_map(|view| shown(view).or_else(|| drawn(view))).collect();
             let data =
                 explorer::data(&subject, &scenes.iter().map(|scene| &scene.1).collect::<Vec<_>>(), model.sources);
-            Some((scenes, spare, Some(data), explorer::access_spans(&subject)))
+            Some((scenes, asked, Some(data), explorer::access_spans(&subject)))
         };
-        let (scenes, spare, data, accesses) = contain_panic(model.sources, decl.head, draw)
+        let (scenes, asked, data, accesses) = contain_panic(model.sources, decl.head, draw)
             .map_err(|fault| found.push(fault))
             .ok()
             .flatten()
             .unwrap_or_default();
         self.report(found);
-        for (view, scene) in &spare {
-            self.figure_file(scene, view.name(), address)?;
+        // Each view but the lead gets its file below.
+        for (view, scene) in asked.iter().filter(|asked| scenes.iter().skip(1).all(|shown| shown.0 != asked.0)) {
+            self.sink.put(&view_file(address, view.name()), crate::diagram::plain(scene).into_bytes())?;
         }
-        let figures = scenes
-            .iter()
-            .map(|(view, scene)| self.figure(scene, view.name(), id, address))
-            .collect::<Result<Vec<Fields>, _>>()?;
+        let figure = |(at, (view, scene)): (usize, &(View, Scene))| match at {
+            0 => self.figure_at(lead_file(address), scene, view.name(), id, address),
+            _ => self.figure(scene, view.name(), id, address),
+        };
+        let figures = scenes.iter().enumerate().map(figure).collect::<Result<Vec<Fields>, _>>()?;
         let card = Card {
             kernel: id,
             status: analysis.status(),

@@ -30,16 +30,6 @@ impl Site<'_> {
         Some((pipeline, scene))
     }
 
-    /// The figure of a function that has several ways to a kernel, and runs only one step. The page does without it,
-    /// but others may link to its file.
-    pub(super) fn spare_pipeline(&self, id: ItemId, effects: &Effects) -> Option<Scene> {
-        let model = self.model;
-        model.calls_from(id).iter().filter(|call| model.function(call.to).leads_to_kernel).nth(1)?;
-        let mut pipeline = self.run_of(id).filter(|run| run.work().count() == 1)?.into_owned();
-        pipeline.apply(model, effects);
-        Some(diagram::pipeline(model, &pipeline, &|_| None))
-    }
-
     /// Every step in full, each with the frames that open before it and those that close after it.
     pub(super) fn step_list(&self, pipeline: &Pipeline) -> Value {
         let is_call = |frame: &Frame| matches!(frame.kind, FrameKind::Call(_));
