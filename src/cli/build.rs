@@ -47,7 +47,6 @@ pub fn build(project: &mut Project, output: &Path, deny_warnings: bool) -> Resul
     if bytes > NEARLY_TOO_LARGE {
         say_as(
             Level::Warn,
-            "",
             &format!(
                 "the site has {} MB, and GitHub Pages takes 1 GB (hint: leave folders out with `exclude` in cudoc.toml)",
                 bytes / 1_000_000

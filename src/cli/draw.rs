@@ -76,7 +76,7 @@ impl Output {
                 "the figure's font lacks {letters}, drawn as boxes in {} (hint: a .pptx file keeps its text)",
                 path.display()
             );
-            say_as(Level::Warn, "", &what);
+            say_as(Level::Warn, &what);
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         for (bytes, number) in diagram::export(scenes, self.format, self.look)?.iter().zip(1..) {

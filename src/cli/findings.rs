@@ -1,12 +1,10 @@
 //! Findings on the terminal and in JSON. Fields of the JSON may be added, but none is renamed or removed.
 
-use std::io::Write;
-
-use annotate_snippets::{AnnotationKind, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::report::{is_coloured, printable};
+use super::report::{emit, printable, severity};
 use crate::check::Finding;
 use crate::config::{Config, Level, Lint};
 use crate::model::{ItemId, Model};
@@ -61,7 +59,7 @@ impl<'f> Standing<'f> {
     }
 
     /// With the lines of the source that it is about.
-    pub fn text(self, model: &Model, renderer: &Renderer) -> String {
+    fn report(self, model: &'f Model) -> Group<'f> {
         let finding = self.finding;
         let mut files: Vec<FileId> = Vec::new();
         for place in &finding.places {
@@ -69,8 +67,8 @@ impl<'f> Standing<'f> {
         }
         let snippet = |id: FileId| {
             let file = model.sources.file(id);
-            let own = finding.places.iter().enumerate().filter(|(_, place)| place.span.file == id);
-            let annotations = own.map(|(at, place)| {
+            let places = finding.places.iter().enumerate().filter(|(_, place)| place.span.file == id);
+            let annotations = places.map(|(at, place)| {
                 let kind = if at == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
                 let first_line = model.sources.text(place.span).lines().next().unwrap_or_default();
                 let start = (place.span.start as usize).min(file.text.len());
@@ -78,20 +76,21 @@ impl<'f> Standing<'f> {
             });
             Snippet::source(&file.text).path(printable(&file.path)).annotations(annotations)
         };
-        let level =
-            if self.level == Level::Deny { annotate_snippets::Level::ERROR } else { annotate_snippets::Level::WARNING };
         let title = format!("in `{}`: {}", model.decl(self.kernel).bare(), finding.message);
-        let group =
-            level.primary_title(title).id(finding.lint.name()).elements(files.into_iter().map(snippet)).elements([
-                annotate_snippets::Level::NOTE.message(printable(&format!("seen in {}", finding.launch))),
-                annotate_snippets::Level::HELP.message(&finding.hint),
-            ]);
-        renderer.render(&[group])
+        let title = severity(self.level).primary_title(title).id(finding.lint.name());
+        title.elements(files.into_iter().map(snippet)).elements([
+            annotate_snippets::Level::NOTE.message(printable(&format!("seen in {}", finding.launch))),
+            annotate_snippets::Level::HELP.message(printable(&finding.hint)),
+        ])
+    }
+
+    /// As part of a command's result.
+    pub fn text(self, model: &'f Model) -> String {
+        Renderer::plain().render(&[self.report(model)])
     }
 
     /// Writes it to standard error.
-    pub fn say(self, model: &Model) {
-        let renderer = if is_coloured() { Renderer::styled() } else { Renderer::plain() };
-        writeln!(std::io::stderr(), "{}", self.text(model, &renderer)).ok();
+    pub fn say(self, model: &'f Model) {
+        emit(self.report(model));
     }
 }

@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
     }) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            report::say_as(Level::Deny, "", &failure.to_string());
+            report::say_as(Level::Deny, &failure.to_string());
             ExitCode::from(if failure.wrong_call { 2 } else { 1 })
         }
     }

@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
+use annotate_snippets::{AnnotationKind, Element, Group, Origin, Renderer, Snippet};
 use indicatif::ProgressBar;
 
 use crate::config::{Failure, Level};
@@ -39,16 +40,18 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\n' && c != '\t' { '\u{fffd}' } else { c }).collect()
 }
 
-/// Whether colour is welcome on standard error.
-pub fn is_coloured() -> bool {
-    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+pub fn severity(level: Level) -> annotate_snippets::Level<'static> {
+    if level == Level::Deny { annotate_snippets::Level::ERROR } else { annotate_snippets::Level::WARNING }
 }
 
-/// Writes a line that starts with `warning` or `error`, in colour where that is welcome.
-pub fn say_as(level: Level, label: &str, rest: &str) {
-    let (word, colour) = if level == Level::Deny { ("error", 31) } else { ("warning", 33) };
-    let head = if is_coloured() { format!("\x1b[1;{colour}m{word}{label}\x1b[0m") } else { format!("{word}{label}") };
-    writeln!(std::io::stderr(), "{head}: {}", printable(rest)).ok();
+/// Writes a warning or an error to standard error, in colour where that is welcome.
+pub fn emit(report: Group) {
+    writeln!(anstream::stderr(), "{}", Renderer::styled().render(&[report])).ok();
+}
+
+/// A warning or an error that has no place in the source.
+pub fn say_as(level: Level, text: &str) {
+    emit(Group::with_title(severity(level).secondary_title(printable(text))));
 }
 
 #[derive(Clone, Copy)]
@@ -82,11 +85,12 @@ impl Progress {
 /// Prints diagnostics that are sorted by their lint: with `all` each of them, and else the first few of a kind.
 pub fn say_diagnostics(levelled: &[(Level, &Diagnostic)], sources: &Sources, all: bool) {
     for group in levelled.chunk_by(|a, b| a.1.lint == b.1.lint) {
-        let (level, lint) = (group[0].0, group[0].1.lint.name());
+        let lint = group[0].1.lint.name();
         let shown = if all || group.len() <= SHOWN_PER_LINT + 1 { group.len() } else { SHOWN_PER_LINT };
-        for (_, found @ Diagnostic { file, line, message, hint, .. }) in &group[..shown] {
-            let quoted = source_line(sources, found).map(|text| format!("\n   | {text}")).unwrap_or_default();
-            say_as(level, &format!("[{lint}]"), &format!("{message}\n  --> {file}:{line}{quoted}\n   = hint: {hint}"));
+        for &(level, found) in &group[..shown] {
+            let title = severity(level).primary_title(&found.message).id(lint);
+            let hint = annotate_snippets::Level::HELP.message(printable(&found.hint));
+            emit(title.element(place(sources, found)).element(hint));
         }
         if shown < group.len() {
             say(format!("… and {} more of {lint}; --verbose lists them", group.len() - shown));
@@ -94,8 +98,18 @@ pub fn say_diagnostics(levelled: &[(Level, &Diagnostic)], sources: &Sources, all
     }
 }
 
-fn source_line(sources: &Sources, found: &Diagnostic) -> Option<String> {
+/// A diagnostic's file and line, with that line's text where it was read.
+fn place<'s>(sources: &'s Sources, found: &Diagnostic) -> Element<'s> {
+    let (path, number) = (printable(&found.file), found.line as usize);
+    let Some(line) = source_line(sources, found) else { return Origin::path(path).line(number).into() };
+    let indent = line.len() - line.trim_start().len();
+    let underline = AnnotationKind::Primary.span(indent..line.len());
+    Snippet::source(line).path(path).line_start(number).annotation(underline).into()
+}
+
+fn source_line<'s>(sources: &'s Sources, found: &Diagnostic) -> Option<&'s str> {
     let file = sources.files.iter().chain(&sources.guides).find(|file| file.path == found.file && !file.outside)?;
-    let line = file.text.get(file.line_start(found.line) as usize..)?.lines().next()?.trim();
-    Some(line.chars().take(LONGEST_QUOTE).collect())
+    let line = file.text.get(file.line_start(found.line) as usize..)?.lines().next()?;
+    let end = line.char_indices().nth(LONGEST_QUOTE).map_or(line.len(), |(at, _)| at);
+    Some(line[..end].trim_end()).filter(|line| !line.is_empty())
 }

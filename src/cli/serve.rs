@@ -188,7 +188,7 @@ fn rebuild(tree: &Tree, served: &RwLock<Served>, texts: &mut Texts) -> Watched {
             }
             Err(failure) => {
                 served.alarms = vec![failure.to_string()];
-                say_as(Level::Deny, "", &failure.to_string());
+                say_as(Level::Deny, &failure.to_string());
             }
         }
         // A page that was loaded during the build has the old banner.

@@ -387,8 +387,6 @@ fn summary(model: &Model, config: &Config, analysis: &Analysis) -> String {
             format!("Not reached: {} at {}", crate::syntax::one_line(sources.text(span)), sources.place(span))
         }));
     }
-    lines.extend(
-        standing(config, analysis).map(|own| format!("\n{}", own.text(model, &annotate_snippets::Renderer::plain()))),
-    );
+    lines.extend(standing(config, analysis).map(|own| format!("\n{}", own.text(model))));
     printable(&lines.join("\n"))
 }
