@@ -23,13 +23,14 @@ pub struct PipelineJson<'p> {
     /// In the order in which they run. A loop's body stands once, and so does each side of an open condition.
     steps: Vec<StepJson<'p>>,
     events: Vec<EventJson<'p>>,
+    host_waits: Vec<HostWaitJson<'p>>,
     /// Where steps may be missing.
     gaps: Vec<GapJson<'p>>,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct StepJson<'p> {
-    /// `launch`, `copy`, `fill` or `library`.
+    /// `launch`, `copy`, `fill`, `library`, or `call` for a callee whose own pipeline has its steps.
     kind: &'static str,
     name: &'p str,
     /// The id of the kernel, where the tree defines it.
@@ -62,6 +63,23 @@ struct EventJson<'p> {
     stream: Option<&'p str>,
     /// How many steps come before it.
     after_steps: usize,
+}
+
+/// A call with which the host waits for the GPU.
+#[derive(Serialize, JsonSchema)]
+struct HostWaitJson<'p> {
+    name: &'p str,
+    /// `device`, `stream` or `event`.
+    awaits: &'static str,
+    event: Option<&'p str>,
+    /// Null for the default stream.
+    stream: Option<&'p str>,
+    conditions: Vec<&'p str>,
+    loops: Vec<&'p str>,
+    /// How many steps come before it.
+    after_steps: usize,
+    file: &'p str,
+    line: u32,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -110,13 +128,27 @@ fn json<'p>(model: &'p Model, pipeline: &'p Pipeline) -> PipelineJson<'p> {
         file: &sources.file(step.span.file).path,
         line: sources.line(step.span),
     };
-    let (mut steps, mut events) = (Vec::new(), Vec::new());
-    for own in &pipeline.steps {
-        if own.kind.is_work() {
-            steps.push(step(own));
-        } else {
-            let (event, stream) = (own.event.as_deref(), own.stream.as_deref());
-            events.push(EventJson { kind: own.kind.name(), event, stream, after_steps: steps.len() });
+    let (mut steps, mut events, mut host_waits) = (Vec::new(), Vec::new(), Vec::new());
+    for stage in &pipeline.steps {
+        let (event, stream, after_steps) = (stage.event.as_deref(), stage.stream.as_deref(), steps.len());
+        match stage.kind {
+            Kind::Record | Kind::Wait => events.push(EventJson { kind: stage.kind.name(), event, stream, after_steps }),
+            Kind::HostWait { whole_device } => {
+                let StepJson { name, conditions, loops, file, line, .. } = step(stage);
+                let awaits = if whole_device { "device" } else { event.map_or("stream", |_| "event") };
+                host_waits.push(HostWaitJson {
+                    name,
+                    awaits,
+                    event,
+                    stream,
+                    conditions,
+                    loops,
+                    after_steps,
+                    file,
+                    line,
+                });
+            }
+            _ => steps.push(step(stage)),
         }
     }
     let gaps = pipeline.gaps.iter().map(|gap| GapJson {
@@ -125,7 +157,7 @@ fn json<'p>(model: &'p Model, pipeline: &'p Pipeline) -> PipelineJson<'p> {
         line: sources.line(gap.span),
     });
     let function = &model.function(pipeline.function).key;
-    PipelineJson { format_version: FORMAT_VERSION, function, steps, events, gaps: gaps.collect() }
+    PipelineJson { format_version: FORMAT_VERSION, function, steps, events, host_waits, gaps: gaps.collect() }
 }
 
 fn write_text(out: &mut dyn Write, model: &Model, pipeline: &Pipeline) -> std::io::Result<()> {
@@ -138,13 +170,11 @@ fn write_text(out: &mut dyn Write, model: &Model, pipeline: &Pipeline) -> std::i
             line(depth + 1, &frame.label())?;
         }
         let mut parts = vec![match step.kind {
-            Kind::Record | Kind::Wait => {
-                format!("{} {}", step.kind.name(), step.event.as_deref().unwrap_or("an event"))
-            }
+            kind if !kind.is_work() => step.ordering(),
             _ => format!("{} {}", step.kind.name(), step.full_name()),
         }];
         parts.extend(pipeline.uses(step));
-        parts.extend(step.stream.as_ref().map(|stream| format!("on {stream}")));
+        parts.extend(step.stream.as_ref().filter(|_| !step.kind.is_host_wait()).map(|stream| format!("on {stream}")));
         line(step.frames.len() + 1, &format!("{}  ({})", parts.join("; "), model.sources.place(step.span)))?;
     }
     pipeline

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::machine::runtime::Api;
+use crate::machine::runtime::{Api, Work};
 use crate::model::{Call, ItemId, Library, Model, Side};
 use crate::source::Span;
 use crate::syntax::{Decl, Expr, Role, Type};
@@ -57,6 +57,14 @@ impl<'a> Program<'a> {
 
     pub fn function_of(&self, definition: &Decl) -> Option<ItemId> {
         self.functions.get(&std::ptr::from_ref(definition).addr()).copied()
+    }
+
+    /// The function in whose text a place stands.
+    pub fn function_around(&self, place: Span) -> Option<ItemId> {
+        let (model, start) = (self.model, |id: ItemId| (self.model.index.file(id), self.model.decl(id).span.start));
+        let after = model.function_ids.partition_point(|&id| start(id) <= (place.file, place.start));
+        let earlier = model.function_ids[..after].iter().rev().take_while(|&&id| model.index.file(id) == place.file);
+        earlier.copied().find(|&id| model.decl(id).span.contains(place))
     }
 
     pub fn starts_work(&self, function: ItemId) -> bool {
@@ -112,7 +120,9 @@ fn calls_library(model: &Model, id: ItemId) -> bool {
     let function = model.function(id);
     let is_on_device = matches!(function.side, Side::Device | Side::Kernel);
     let mut leaves = function.leaves.iter().filter(|leaf| !is_on_device || leaf.0 == Library::Runtime);
-    leaves.any(|&(library, name)| Api::named(library, name).is_some())
+    leaves.any(|&(library, name)| {
+        Api::named(library, name).is_some_and(|api| !is_on_device || api.work != Work::Synchronize)
+    })
 }
 
 /// Some functions, and all that lead to them. Of a host function's `users`, one that does not call it may hand it over.

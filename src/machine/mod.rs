@@ -3,9 +3,11 @@
 //! [`ir`] is the code, [`run`] runs it for a block's threads in lockstep, and [`term`] records how each value came about.
 
 pub mod action;
+mod algorithms;
 mod fragment;
 pub mod ir;
 mod lanes;
+mod libraries;
 mod mask;
 mod named;
 pub mod run;

@@ -2,6 +2,8 @@
 //!
 //! A signature has a letter for each argument, as [`Role::of`] lists them.
 
+use super::algorithms::{CUB, THRUST};
+use super::libraries::{CUBLAS, CUDNN, CUFFT, CURAND, CUSOLVER, CUSPARSE, NCCL};
 use crate::model::{ItemId, Library};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -20,6 +22,10 @@ pub enum Work {
     Record,
     /// Makes a stream wait for an event.
     Wait,
+    /// Makes the host wait for a stream, an event or the whole device.
+    Synchronize,
+    /// Adds edges to a graph.
+    Connect,
     RunGraph,
     BeginCapture,
     EndCapture,
@@ -34,6 +40,14 @@ pub enum Role {
     Read,
     Write,
     Update,
+    /// Read, and it may be overwritten.
+    Consume,
+    /// A pair of buffers, each of which may be read and written.
+    DoubleBuffer,
+    /// A number or a function object. An overload with one does not fit a call that has none there.
+    Value,
+    /// A pointer to a scalar, which may lie on the device.
+    Factor,
     /// It may be read or written, if it is a pointer.
     Unknown,
     /// The same, and it is a pointer whatever its type.
@@ -62,6 +76,11 @@ pub enum Role {
     Carrier,
     /// The graph that gets the work as a node.
     Graph,
+    /// Arrays of a graph's nodes: those that the subject, or each of the successors, runs after.
+    Predecessors,
+    Successors,
+    /// How many edges those make.
+    EdgeCount,
     Kernel,
     Block,
     /// An array of pointers to a kernel's arguments.
@@ -70,6 +89,16 @@ pub enum Role {
     Description,
     /// This and all that follow are a kernel's arguments.
     Argument,
+}
+
+/// As much of an argument's type as tells overloads apart.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Category {
+    Number,
+    Pointer,
+    DoubleBuffer,
+    Object,
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -84,6 +113,13 @@ impl Role {
             b'r' => Self::Read,
             b'w' => Self::Write,
             b'u' => Self::Update,
+            b'x' => Self::Consume,
+            b'D' => Self::DoubleBuffer,
+            b'n' => Self::Value,
+            b'f' => Self::Factor,
+            b'<' => Self::Predecessors,
+            b'>' => Self::Successors,
+            b'#' => Self::EdgeCount,
             b'?' => Self::Unknown,
             b'm' => Self::Range,
             b'z' => Self::Beta,
@@ -111,12 +147,26 @@ impl Role {
 
     /// Whether a variable of the host that it points to may change.
     pub fn changes_pointee(self) -> bool {
-        matches!(self, Self::Write | Self::Update | Self::Unknown | Self::Sum | Self::NewSubject)
+        matches!(self, Self::Write | Self::Update | Self::Consume | Self::Unknown | Self::Sum | Self::NewSubject)
+    }
+
+    pub fn is_range(self) -> bool {
+        matches!(self, Self::Read | Self::Write | Self::Update | Self::Range)
+    }
+
+    fn accepts(self, argument: Category) -> bool {
+        match self {
+            Self::DoubleBuffer => argument == Category::DoubleBuffer,
+            _ if self.is_range() => argument != Category::Number,
+            Self::Value | Self::EdgeCount => argument != Category::Pointer,
+            Self::Stream => argument != Category::Object,
+            _ => true,
+        }
     }
 }
 
 /// Names, without their library's prefix, and the signature that they share.
-type Row = (&'static str, Work, &'static str);
+pub(super) type Row = (&'static str, Work, &'static str);
 
 const RUNTIME: &[Row] = &[
     ("LaunchKernel LaunchCooperativeKernel", Work::Launch, "k.bp.s"),
@@ -137,12 +187,22 @@ const RUNTIME: &[Row] = &[
     ("Memset2D Memset2DAsync", Work::Fill, "w....s"),
     ("EventRecord EventRecordWithFlags", Work::Record, "es"),
     ("StreamWaitEvent", Work::Wait, "se"),
-    ("GraphAddKernelNode", Work::Launch, "Ng..d"),
+    ("StreamSynchronize", Work::Synchronize, "s"),
+    ("EventSynchronize", Work::Synchronize, "e"),
+    ("DeviceSynchronize ThreadSynchronize CtxSynchronize", Work::Synchronize, ""),
+    ("LaunchCooperativeKernelMultiDevice", Work::Launch, ""),
+    ("MemcpyBatchAsync", Work::Copy, "mm....n.s"),
+    ("Memcpy3DBatchAsync", Work::Copy, ".m..s"),
+    ("GraphAddDependencies", Work::Connect, ".<>.#"),
+    ("GraphAddDependencies", Work::Connect, ".<>#"),
+    ("GraphAddEmptyNode GraphAddHostNode GraphAddChildGraphNode", Work::Setup, "Ng<"),
+    ("GraphAddEventRecordNode GraphAddEventWaitNode GraphAddMemFreeNode", Work::Setup, "Ng<"),
+    ("GraphAddKernelNode", Work::Launch, "Ng<.d"),
     // CUDA 13 has one more argument before the description.
-    ("GraphAddNode", Work::Node, "Ng..dd"),
-    ("GraphAddMemcpyNode", Work::Copy, "Ng..d"),
-    ("GraphAddMemcpyNode1D GraphAddMemcpyNodeToSymbol GraphAddMemcpyNodeFromSymbol", Work::Copy, "Ng..wr"),
-    ("GraphAddMemsetNode", Work::Fill, "Ng..d"),
+    ("GraphAddNode", Work::Node, "Ng<.dd"),
+    ("GraphAddMemcpyNode", Work::Copy, "Ng<.d"),
+    ("GraphAddMemcpyNode1D GraphAddMemcpyNodeToSymbol GraphAddMemcpyNodeFromSymbol", Work::Copy, "Ng<.wr"),
+    ("GraphAddMemsetNode", Work::Fill, "Ng<.d"),
     (
         "GraphNodeSetParams GraphKernelNodeSetParams GraphMemcpyNodeSetParams GraphMemsetNodeSetParams",
         Work::Renew,
@@ -150,8 +210,13 @@ const RUNTIME: &[Row] = &[
     ),
     ("GraphExecNodeSetParams GraphExecKernelNodeSetParams", Work::Renew, ".Sd"),
     ("GraphExecMemcpyNodeSetParams GraphExecMemsetNodeSetParams", Work::Renew, ".Sd"),
-    ("GraphMemcpyNodeSetParams1D", Work::Renew, "Swr"),
-    ("GraphExecMemcpyNodeSetParams1D", Work::Renew, ".Swr"),
+    (
+        "GraphMemcpyNodeSetParams1D GraphMemcpyNodeSetParamsToSymbol GraphMemcpyNodeSetParamsFromSymbol",
+        Work::Renew,
+        "Swr",
+    ),
+    ("GraphExecMemcpyNodeSetParams1D GraphExecMemcpyNodeSetParamsToSymbol", Work::Renew, ".Swr"),
+    ("GraphExecMemcpyNodeSetParamsFromSymbol", Work::Renew, ".Swr"),
     ("GraphInstantiate GraphInstantiateWithFlags GraphInstantiateWithParams GraphClone", Work::Setup, "Nl"),
     ("GraphExecUpdate", Work::Setup, "Sl"),
     ("GraphLaunch", Work::RunGraph, "Ss"),
@@ -169,107 +234,15 @@ const DRIVER: &[Row] = &[
     ("ModuleGetFunction LibraryGetKernel", Work::Setup, "N.l"),
     ("ModuleGetGlobal LibraryGetGlobal", Work::Setup, "N..l"),
     ("Memcpy MemcpyAsync MemcpyHtoD MemcpyHtoDAsync MemcpyDtoH MemcpyDtoHAsync", Work::Copy, "wr.s"),
-    ("MemcpyDtoD MemcpyDtoDAsync MemcpyAtoH MemcpyAtoD", Work::Copy, "wr.s"),
-    ("MemcpyHtoA MemcpyDtoA MemcpyAtoA", Work::Copy, "w.r"),
+    ("MemcpyDtoD MemcpyDtoDAsync", Work::Copy, "wr.s"),
+    ("MemcpyAtoH MemcpyAtoHAsync MemcpyAtoD", Work::Copy, "wr..s"),
+    ("MemcpyHtoA MemcpyHtoAAsync MemcpyDtoA", Work::Copy, "w.r.s"),
+    ("MemcpyAtoA", Work::Copy, "w.r"),
     ("Memcpy2D Memcpy2DAsync Memcpy2DUnaligned", Work::Copy, "ds"),
+    ("MemsetD2D8 MemsetD2D16 MemsetD2D32 MemsetD2D8Async MemsetD2D16Async MemsetD2D32Async", Work::Fill, "w....s"),
+    ("StreamWriteValue32 StreamWriteValue64", Work::Fill, "sw"),
+    ("Launch LaunchGrid LaunchGridAsync", Work::Launch, "k..s"),
     ("MemsetD8 MemsetD16 MemsetD32 MemsetD8Async MemsetD16Async MemsetD32Async", Work::Fill, "w..s"),
-];
-
-/// Those in lower case follow the letter of their type.
-const CUBLAS: &[Row] = &[
-    ("SetStream", Work::Setup, "Ss"),
-    ("SetVector GetVector SetVectorAsync GetVectorAsync", Work::Copy, "..r.w.s"),
-    ("SetMatrix GetMatrix SetMatrixAsync GetMatrixAsync", Work::Copy, "...r.w.s"),
-    ("gemm gemm3m gemmBatched", Work::Library, "h......r.r.zc"),
-    ("gemmStridedBatched", Work::Library, "h......r..r..zc"),
-    ("GemmEx gemmEx GemmBatchedEx", Work::Library, "h......r..r..zc"),
-    ("GemmStridedBatchedEx", Work::Library, "h......r...r...zc"),
-    ("gemv", Work::Library, "h....r.r.zc"),
-    ("geam", Work::Library, "h.....r.z+.w"),
-    ("ger", Work::Library, "h...r.r.u"),
-    ("syrk", Work::Library, "h.....r.zc"),
-    ("trsm", Work::Library, "h.......r.u"),
-    ("axpy", Work::Library, "h..r.u"),
-    ("scal", Work::Library, "h..u"),
-    ("copy", Work::Library, "h.r.w"),
-    ("swap", Work::Library, "h.u.u"),
-    ("dot", Work::Library, "h.r.r.w"),
-    ("nrm2 asum", Work::Library, "h.r.w"),
-    ("LtMatmul", Work::Library, ".C.r.r.z+.w....s"),
-    ("LtMatmulDescSetAttribute", Work::Setup, "Sav"),
-];
-
-const CUSPARSE: &[Row] = &[
-    ("SetStream", Work::Setup, "Ss"),
-    ("DnVecSetValues DnMatSetValues", Work::Setup, "Sl"),
-    ("CreateCsr CreateCsc CreateCoo CreateConstCsr", Work::Setup, "N...lll"),
-    ("CreateDnVec CreateConstDnVec", Work::Setup, "N.l"),
-    ("CreateDnMat CreateConstDnMat", Work::Setup, "N...l"),
-    ("SpMV", Work::Library, "h..rrzc"),
-    ("SpMM", Work::Library, "h...rrzc"),
-    ("SpSV_solve", Work::Library, "h..rrw"),
-];
-
-const CUSOLVER: &[Row] = &[("DnSetStream SpSetStream", Work::Setup, "Ss")];
-
-const CUFFT: &[Row] = &[
-    ("SetStream", Work::Setup, "Ss"),
-    ("ExecC2C ExecR2C ExecC2R ExecZ2Z ExecD2Z ExecZ2D XtExec XtExecDescriptorC2C", Work::Library, "hrw"),
-    ("XtMemcpy", Work::Copy, "hwr"),
-];
-
-const CUDNN: &[Row] = &[
-    ("SetStream", Work::Setup, "Ss"),
-    ("ConvolutionForward ConvolutionBackwardData ConvolutionBackwardFilter", Work::Library, "h..r.r....z.c"),
-    ("ConvolutionBackwardBias AddTensor TransformTensor", Work::Library, "h..rz.c"),
-    ("ActivationForward PoolingForward", Work::Library, "h...rz.c"),
-    ("ActivationBackward PoolingBackward", Work::Library, "h...r.r.rz.c"),
-    ("SoftmaxForward LRNCrossChannelForward", Work::Library, "h....rz.c"),
-    ("SoftmaxBackward", Work::Library, "h....r.rz.c"),
-];
-
-const CURAND: &[Row] = &[
-    ("SetStream", Work::Setup, "Ss"),
-    ("Generate GenerateUniform GenerateUniformDouble GenerateNormal GenerateNormalDouble", Work::Library, "hw"),
-    ("GenerateLogNormal GenerateLogNormalDouble GenerateLongLong GeneratePoisson", Work::Library, "hw"),
-];
-
-const NCCL: &[Row] = &[
-    ("AllReduce ReduceScatter Broadcast", Work::Library, "rw....s"),
-    ("AllGather", Work::Library, "rw...s"),
-    ("Reduce", Work::Library, "rw.....s"),
-    ("Bcast", Work::Library, "u....s"),
-    ("Send", Work::Library, "r....s"),
-    ("Recv", Work::Library, "w....s"),
-];
-
-/// Without the policy that may stand first.
-const THRUST: &[Row] = &[
-    ("copy copy_n", Work::Copy, "r.w"),
-    ("fill fill_n uninitialized_fill", Work::Fill, "w"),
-    ("sequence generate generate_n tabulate", Work::Library, "w"),
-    ("sort stable_sort reverse unique remove remove_if replace partition stable_partition", Work::Library, "u"),
-    ("sort_by_key stable_sort_by_key unique_by_key", Work::Library, "u.u"),
-    ("reduce count count_if min_element max_element minmax_element transform_reduce", Work::Library, "r"),
-    ("find find_if is_sorted all_of any_of none_of", Work::Library, "r"),
-    ("inner_product equal", Work::Library, "r.r"),
-    ("inclusive_scan exclusive_scan adjacent_difference unique_copy reverse_copy", Work::Library, "r.w"),
-    ("inclusive_scan_by_key exclusive_scan_by_key gather scatter", Work::Library, "r.rw"),
-    ("reduce_by_key", Work::Library, "r.rww"),
-    ("merge set_union set_intersection set_difference", Work::Library, "r.r.w"),
-    ("transform copy_if", Work::Library, "r.w"),
-    ("lower_bound upper_bound", Work::Library, "r"),
-    ("for_each for_each_n", Work::Library, "m"),
-];
-
-/// The static methods of CUB's `Device…` classes.
-const CUB: &[Row] = &[
-    ("Sum Min Max ArgMin ArgMax Reduce SortKeys SortKeysDescending", Work::Library, "t.rw"),
-    ("ExclusiveSum InclusiveSum ExclusiveScan InclusiveScan HistogramEven HistogramRange", Work::Library, "t.rw"),
-    ("SortPairs SortPairsDescending", Work::Library, "t.rwrw"),
-    ("If Unique", Work::Library, "t.rww"),
-    ("Flagged", Work::Library, "t.rrww"),
-    ("Encode", Work::Library, "t.rwww"),
 ];
 
 /// The words by which NVIDIA's libraries name the calls that only prepare work.
@@ -278,43 +251,61 @@ const PREPARING: [&str; 20] = [
     "Comm", "Group", "Status", "Error", "Info", "Version", "Logger",
 ];
 
-fn look_up(rows: &[Row], name: &str) -> Option<Api> {
-    let row = rows.iter().find(|row| row.0.split(' ').any(|known| known == name))?;
-    Some(Api { work: row.1, signature: row.2 })
+/// The overloads of a name.
+fn look_up(rows: &[Row], name: &str) -> Option<Vec<Api>> {
+    let named = rows.iter().filter(|(names, ..)| names.split(' ').any(|known| known == name));
+    let overloads: Vec<Api> = named.map(|&(_, work, signature)| Api { work, signature }).collect();
+    (!overloads.is_empty()).then_some(overloads)
 }
 
 impl Api {
     /// The kernel, the block, the stream and the arguments.
     pub const CHEVRONS: Self = Self { work: Work::Launch, signature: "kbs*" };
-    /// Thrust's `transform` of two ranges, and its `copy_if` with a stencil.
-    pub const ZIP: Self = Self { work: Work::Library, signature: "r.rw" };
-    /// Thrust's searches for a range of values.
-    pub const SEARCH_MANY: Self = Self { work: Work::Library, signature: "r.r.w" };
 
-    /// What a function of a library does, if it matters to a pipeline.
+    /// What a function of a library does, if it matters to a pipeline. Of several overloads, it is the first.
     pub fn named(library: Library, name: &str) -> Option<Self> {
-        let name = name.trim_end_matches("_v2").trim_end_matches("_64");
+        Self::overloads(library, "", name)?.first().copied()
+    }
+
+    /// The overload that a call with such arguments means. `class` is that of one of CUB's methods.
+    pub fn called(library: Library, class: &str, name: &str, arguments: &[Category]) -> Option<Self> {
+        let overloads = Self::overloads(library, class, name)?;
+        let mut viable = overloads.iter().filter(|api| api.accepts(arguments));
+        let takes_all = |api: &&Self| arguments.len() <= api.signature.len();
+        viable.clone().find(takes_all).or(viable.next()).or(overloads.last()).copied()
+    }
+
+    fn accepts(self, arguments: &[Category]) -> bool {
+        let required = self.signature.trim_end_matches(['.', 's']).len();
+        arguments.len() >= required && arguments.iter().enumerate().all(|(at, &given)| self.role(at).accepts(given))
+    }
+
+    fn overloads(library: Library, class: &str, name: &str) -> Option<Vec<Self>> {
+        let name = name.trim_end_matches("_64").trim_end_matches("_v2");
         let rest = name.trim_start_matches(char::is_lowercase);
-        let unlisted = || {
+        let unlisted = |signature| {
             let prepares = PREPARING.iter().any(|word| rest.contains(word));
-            (!prepares && !rest.is_empty()).then_some(Self { work: Work::Library, signature: "h?" })
+            (!prepares && !rest.is_empty()).then(|| vec![Self { work: Work::Library, signature }])
         };
         match library {
             Library::Runtime => look_up(RUNTIME, rest),
             Library::Driver => look_up(DRIVER, rest).or_else(|| look_up(RUNTIME, rest)),
             Library::Thrust => look_up(THRUST, name),
-            Library::Cub => look_up(CUB, name).or(Some(Self { work: Work::Library, signature: "t.?" })),
-            Library::Named("cuBLAS") => {
-                look_up(CUBLAS, rest).or_else(|| look_up(CUBLAS, rest.get(1..)?)).or_else(unlisted)
+            Library::Cub => {
+                let methods = CUB.iter().find(|(known, _)| *known == class).map_or(&[][..], |(_, methods)| methods);
+                look_up(methods, name).or_else(|| Some(vec![Self { work: Work::Library, signature: "t.?" }]))
             }
-            Library::Named("cuSPARSE") => look_up(CUSPARSE, rest).or_else(unlisted),
-            Library::Named("cuFFT") => look_up(CUFFT, rest).or_else(unlisted),
-            Library::Named("cuDNN") => look_up(CUDNN, rest).or_else(unlisted),
+            Library::Named("cuBLAS") => {
+                look_up(CUBLAS, rest).or_else(|| look_up(CUBLAS, rest.get(1..)?)).or_else(|| unlisted("h?"))
+            }
+            Library::Named("cuSPARSE") => look_up(CUSPARSE, rest).or_else(|| unlisted("h?")),
+            Library::Named("cuFFT") => look_up(CUFFT, rest).or_else(|| unlisted("h?")),
+            Library::Named("cuDNN") => look_up(CUDNN, rest).or_else(|| unlisted("h?")),
             Library::Named("cuRAND") => look_up(CURAND, rest),
             Library::Named("NCCL") => look_up(NCCL, rest),
             Library::Named("cuSOLVER") if name.ends_with("Host") => None,
-            Library::Named("cuSOLVER") => look_up(CUSOLVER, rest).or_else(unlisted),
-            Library::Named("NPP") => unlisted().map(|api| Self { signature: "?", ..api }),
+            Library::Named("cuSOLVER") => look_up(CUSOLVER, rest).or_else(|| unlisted("h?")),
+            Library::Named("NPP") => unlisted("?"),
             _ => None,
         }
     }

@@ -22,12 +22,14 @@ pub struct HandleUse {
     pub is_launch: bool,
 }
 
-/// The kernels of these names that lie nearest to a file.
+/// The kernels of these names that lie nearest to a file, and are not compiled into another program.
 pub(super) fn kernels_named(model: &Model, names: &[&str], file: FileId) -> Vec<ItemId> {
     let path = |file: FileId| &model.sources.file(file).path;
     let nearness = |id: &ItemId| shared_depth(path(model.index.file(*id)), path(file));
-    let mut named: Vec<ItemId> =
-        model.kernels().filter(|&id| names.contains(&model.decl(id).bare().as_str())).collect();
+    let unit = model.index.facts.files[file.index()].unit;
+    let is_meant =
+        |&id: &ItemId| names.contains(&model.decl(id).bare().as_str()) && !model.index.is_other_program(id, unit);
+    let mut named: Vec<ItemId> = model.kernels().filter(is_meant).collect();
     let best = named.iter().map(nearness).max();
     named.retain(|id| Some(nearness(id)) == best);
     named

@@ -81,6 +81,10 @@ pub enum Kind {
     Record,
     /// Its stream waits for an event.
     Wait,
+    /// The host waits for its stream, for its event, or with `whole_device` for everything.
+    HostWait {
+        whole_device: bool,
+    },
 }
 
 /// One step of a pipeline.
@@ -149,6 +153,7 @@ impl Kind {
             Self::Call(_) => "call",
             Self::Record => "record",
             Self::Wait => "wait",
+            Self::HostWait { .. } => "host wait",
         }
     }
 
@@ -158,7 +163,11 @@ impl Kind {
 
     /// Whether it does something to buffers, and does not only order other steps.
     pub fn is_work(self) -> bool {
-        !matches!(self, Self::Record | Self::Wait)
+        !matches!(self, Self::Record | Self::Wait | Self::HostWait { .. })
+    }
+
+    pub fn is_host_wait(self) -> bool {
+        matches!(self, Self::HostWait { .. })
     }
 }
 
@@ -191,6 +200,27 @@ impl Stage {
     /// With its template arguments.
     pub fn full_name(&self) -> String {
         if self.template_args.is_empty() { self.name.clone() } else { format!("{}<{}>", self.name, self.template_args) }
+    }
+
+    /// What a step that is no work does, in words.
+    pub fn ordering(&self) -> String {
+        match (self.kind, self.event.as_deref(), self.stream.as_deref()) {
+            (Kind::HostWait { whole_device: true }, ..) => "host waits for the device".into(),
+            (Kind::HostWait { .. }, Some(awaited), _) | (Kind::HostWait { .. }, _, Some(awaited)) => {
+                format!("host waits for {awaited}")
+            }
+            (Kind::HostWait { .. }, ..) => "host waits for the default stream".into(),
+            (kind, event, _) => format!("{} {}", kind.name(), event.unwrap_or("an event")),
+        }
+    }
+
+    /// Whether it belongs to one stream. A callee's steps may use any, and a wait for an event or the device has none.
+    pub fn has_stream(&self) -> bool {
+        match self.kind {
+            Kind::Call(_) => false,
+            Kind::HostWait { whole_device } => !whole_device && self.event.is_none(),
+            _ => true,
+        }
     }
 
     /// Whether a buffer is only one of several that a pointer may lead into.
@@ -251,7 +281,8 @@ impl Pipeline {
     pub fn without_events(&self, keep_waits: bool) -> Self {
         let is_awaited =
             |step: &Stage| self.steps.iter().any(|other| other.kind == Kind::Wait && other.event == step.event);
-        let steps = self.steps.iter().filter(|step| step.kind.is_work() || keep_waits && is_awaited(step));
+        let is_kept = |step: &&Stage| step.kind.is_work() || step.kind.is_host_wait() || keep_waits && is_awaited(step);
+        let steps = self.steps.iter().filter(is_kept);
         Self { steps: steps.cloned().collect(), buffers: self.buffers.clone(), gaps: self.gaps.clone(), ..*self }
     }
 
@@ -269,9 +300,10 @@ impl Pipeline {
             count => Some(format!("{count} {}", if count == 1 { one } else { many })),
         };
         let parts: Vec<String> = nouns.into_iter().filter_map(part).collect();
-        let has_alternatives = self.steps.windows(2).any(|pair| pair[0].excludes(&pair[1]));
+        let has_alternatives = self.work().zip(self.work().skip(1)).any(|(step, next)| step.excludes(next));
         match (parts.is_empty(), has_alternatives) {
-            (true, _) => "nothing runs on the GPU".into(),
+            (true, _) if self.gaps.is_empty() => "nothing runs on the GPU".into(),
+            (true, _) => "no GPU work was found, but not everything was followed".into(),
             (_, true) => format!("{}, alternatives included", crate::english::listed(parts)),
             _ => crate::english::listed(parts),
         }

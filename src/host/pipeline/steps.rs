@@ -46,6 +46,10 @@ pub(super) fn add_run<'a>(
     let arguments = parent.map(|parent| parent.arguments.clone()).unwrap_or_default();
     let wording = Wording::new(program.model, &lowerer.code, arguments);
     add_all(Builder { pipeline, program, lowerer: &lowerer, host: &host, wording, parent });
+    for &(function, origin) in host.recurrences.iter().filter(|(function, _)| program.starts_work(*function)) {
+        let text = format!("`{}` is recursive, and goes on to deeper levels", program.model.decl(function).bare());
+        pipeline.note_gap(Reason::new(text, lowerer.code.origins[origin as usize].span));
+    }
     for gap in host.gaps.into_iter().chain(lowerer.host.into_iter().flat_map(|host| host.gaps)) {
         pipeline.note_gap(gap);
     }
@@ -66,15 +70,20 @@ fn add_all(mut builder: Builder) {
         let frame = |text: String| Frame { id, kind: FrameKind::Graph, text, scope: None };
         // The streams and events of a capture only give the graph its edges. It runs on the stream of its launch.
         let is_node = |node: &Entry| !matches!(node.work, Work::RunGraph | Work::Record | Work::Wait);
-        let mut nodes = entries[..index].iter().filter(|node| node.graph == Some(graph) && is_node(node)).peekable();
+        let nodes = entries[..index].iter().filter(|node| node.graph == Some(graph) && is_node(node));
         if !runs(entry, graph) {
             if is_node(entry) && !entries[index..].iter().any(|later| runs(later, graph)) {
                 frames.push(Frame { id: graph, ..frame(format!("added to the graph {name}, to run later")) });
                 builder.add(entry, frames, Some("the stream of its graph".into()));
             }
-        } else if nodes.peek().is_none() {
+        } else if nodes.clone().next().is_none() {
             builder.add(entry, frames, stream);
         } else {
+            let (nodes, is_order_known) = host.in_edge_order(&nodes.collect::<Vec<_>>());
+            if !is_order_known {
+                let text = format!("not all edges of the graph {name} are known, so the order of its nodes may differ");
+                builder.pipeline.note_gap(Reason::new(text, builder.lowerer.code.origins[entry.origin as usize].span));
+            }
             for node in nodes {
                 let mut own = builder.frames(node);
                 let shared = own.iter().zip(&frames).take_while(|(own, outer)| own == outer).count();
@@ -130,6 +139,7 @@ impl Builder<'_, '_> {
             Work::Wait => Kind::Wait,
             // In a kernel, a library's call is a part of the thread's own work.
             _ if self.parent.is_some() => return,
+            Work::Synchronize => Kind::HostWait { whole_device: entry.awaits_device },
             _ => Kind::Library,
         };
         let outer = self.parent.map(|parent| parent.launch);

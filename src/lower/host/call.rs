@@ -31,6 +31,9 @@ impl<'a> Lowerer<'a> {
         args: &'a [Expr],
         env: &Env<'a>,
     ) -> Option<Typed> {
+        if let Some(swap) = self.swap(program, expr, callee, args, env) {
+            return Some(swap);
+        }
         let path =
             callee.path().filter(|path| env.local(path.last.name).is_none() && program.callees(expr).is_empty())?;
         let name = path.last.name;

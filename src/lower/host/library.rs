@@ -5,7 +5,7 @@ use super::{WORD, act, text, unknown_type};
 use crate::lower::{Binding, Env, Lowerer, Ty, Typed};
 use crate::machine::action::{Action, Operand};
 use crate::machine::ir::{Ir, OriginId};
-use crate::machine::runtime::{Api, Role, Work};
+use crate::machine::runtime::{Api, Category, Role, Work};
 use crate::model::{ItemId, Library};
 use crate::source::{FileId, Span};
 use crate::syntax::*;
@@ -15,7 +15,7 @@ pub(super) const MOST_FIELDS: usize = 256;
 /// The functions and methods of the standard library, PyTorch and the toolkit whose result leads into their first operand.
 const VIEWS: &str = "data data_ptr mutable_data_ptr const_data_ptr get begin end cbegin cend rbegin rend contiguous view \
     reshape flatten value packed_accessor packed_accessor32 packed_accessor64 raw_pointer_cast device_pointer_cast \
-    make_cudaPitchedPtr ref cref";
+    make_cudaPitchedPtr ref cref Current Alternate";
 /// The methods of the standard containers whose result is another element after each push or pop.
 pub(super) const ENDS: [&str; 3] = ["back", "front", "top"];
 /// The functions of Thrust that make an iterator over their operands, and those that make one over no memory.
@@ -60,6 +60,66 @@ fn is_on_device(ty: &Ty) -> bool {
     container(ty).is_some_and(|class| ON_DEVICE.contains(&class))
 }
 
+/// Whether a type is CUB's pair of buffers, between which a sort goes back and forth.
+pub(super) fn is_double_buffer(ty: &Ty) -> bool {
+    matches!(ty.plain(), Ty::Opaque(name) if name.split('<').next().is_some_and(|class| class.ends_with("DoubleBuffer")))
+}
+
+fn category(typed: &Typed) -> Category {
+    match typed.decayed().plain() {
+        _ if typed.category == crate::lower::Category::Untyped => Category::Unknown,
+        ty if is_double_buffer(ty) => Category::DoubleBuffer,
+        Ty::Pointer(_) => Category::Pointer,
+        Ty::Record(_) => Category::Object,
+        ty if ty.number().is_some() => Category::Number,
+        _ => Category::Unknown,
+    }
+}
+
+/// An argument of a launch or of a library's call.
+struct Given<'a> {
+    written: &'a Expr,
+    env: Env<'a>,
+    typed: Typed,
+}
+
+/// Where one of Thrust's algorithms is told to run.
+struct Policy<'a> {
+    is_on_host: bool,
+    stream: Option<&'a Expr>,
+}
+
+impl<'a> Policy<'a> {
+    /// The policy that an argument spells out.
+    fn of(argument: &'a Expr) -> Option<Self> {
+        let (mut is_on_host, mut stream) = (None, None);
+        argument.walk(&mut |inner| match &inner.kind {
+            ExprKind::Name(path) if !path.qualifiers.is_empty() => {
+                let is_cpu = path.qualifiers.iter().any(|system| matches!(&*system.name, "cpp" | "omp" | "tbb"));
+                is_on_host = is_on_host.or(match path.last.name.as_str() {
+                    "host" | "seq" => Some(true),
+                    "device" | "par" | "par_nosync" => Some(is_cpu),
+                    _ => None,
+                });
+            }
+            ExprKind::Call(callee, on) if matches!(&callee.kind, ExprKind::Member { name, .. } if name.name == "on") => {
+                stream = on.first();
+            }
+            _ => {}
+        });
+        Some(Self { is_on_host: is_on_host?, stream })
+    }
+}
+
+/// Whether Thrust takes a range to lie on the host: it is a plain pointer, or comes from one of the host's containers.
+fn is_hosts_range(range: &Given) -> bool {
+    let is_hosts = |name: ustr::Ustr| match range.env.local(name) {
+        Some(Binding::Local { ty, .. } | Binding::Place(_, ty)) => !is_on_device(ty) && container(ty).is_some(),
+        _ => false,
+    };
+    category(&range.typed) == Category::Pointer || range.written.names().into_iter().any(is_hosts)
+}
+
 fn library_of(path: &Path) -> Option<Library> {
     match path.qualifiers.iter().find_map(|namespace| Library::of(&namespace.name)) {
         Some(Library::Cub) => path.qualifiers.last()?.name.starts_with("Device").then_some(Library::Cub),
@@ -95,9 +155,17 @@ impl<'a> Lowerer<'a> {
         env: &Env<'a>,
     ) -> Typed {
         let mut given: Vec<_> =
-            [Some(kernel), config.get(1), config.get(3)].map(|part| part.map(|it| (it, env.clone()))).into();
-        given.extend(Self::expanded(args, env).into_iter().map(Some));
+            [Some(kernel), config.get(1), config.get(3)].map(|part| part.map(|it| self.given(it, env.clone()))).into();
+        given.extend(self.all_given(args, env).into_iter().map(Some));
         Typed::value(self.work(text(kernel), Api::CHEVRONS, given, None, expr), Ty::Void)
+    }
+
+    fn given(&mut self, written: &'a Expr, env: Env<'a>) -> Given<'a> {
+        Given { written, typed: self.operand(written, &env), env }
+    }
+
+    fn all_given(&mut self, args: &'a [Expr], env: &Env<'a>) -> Vec<Given<'a>> {
+        Self::expanded(args, env).into_iter().map(|(arg, env)| self.given(arg, env)).collect()
     }
 
     pub(super) fn library_call(
@@ -117,32 +185,32 @@ impl<'a> Lowerer<'a> {
         if api.is_none() && !is_view(&name) && self.lookup(path, env).is_ok_and(|found| found.is_some()) {
             return None;
         }
-        let (api, args, stream) = match (library, api) {
-            (Library::Thrust, Some(api)) => self.thrust_call(api, &name, args, env),
-            (Library::Thrust, None) => {
-                let values = args.iter().map(|arg| self.operand_value(arg, env).ir).collect();
-                return Some(Typed::value(act(Action::Alias, values, origin), unknown_type()));
-            }
-            _ => (api, args, None),
+        if library == Library::Thrust && api.is_none() {
+            let values = args.iter().map(|arg| self.operand_value(arg, env).ir).collect();
+            return Some(Typed::value(act(Action::Alias, values, origin), unknown_type()));
+        }
+        let policy = args.first().filter(|_| library == Library::Thrust).and_then(|first| self.policy(first, env));
+        let given = self.all_given(&args[usize::from(policy.is_some())..], env);
+        let categories: Vec<Category> = given.iter().map(|arg| category(&arg.typed)).collect();
+        let class = path.qualifiers.last().map_or("", |class| class.name.as_str());
+        // With no policy, Thrust goes by the iterators.
+        let stays_on_host = |api: &Api| {
+            let mut ranges = given.iter().enumerate().filter(|(at, _)| api.role(*at).is_range());
+            let by_ranges = library == Library::Thrust && ranges.all(|(_, range)| is_hosts_range(range));
+            policy.as_ref().map_or(by_ranges, |policy| policy.is_on_host)
         };
-        let call = match api {
+        let call = match Api::called(library, class, &name, &categories).filter(|api| !stays_on_host(api)) {
             Some(api) => {
                 let shown = if path.qualifiers.is_empty() { name } else { text(&joined_path(path)) };
-                self.work(
-                    shown,
-                    api,
-                    Self::expanded(args, env).into_iter().map(Some).collect(),
-                    stream.map(|it| (it, env)),
-                    expr,
-                )
+                let stream = policy.and_then(|policy| policy.stream).map(|stream| self.given(stream, env.clone()));
+                self.work(shown, api, given.into_iter().map(Some).collect(), stream, expr)
             }
             None => {
                 // What sets an attribute only reads it; anything else may hand back a result through any pointer.
-                let mut lower = |arg: &'a Expr| {
-                    let typed = self.operand(arg, env);
-                    if name.contains("Set") { typed.ir } else { self.received(typed, arg) }
+                let mut lower = |Given { written, typed, .. }| {
+                    if name.contains("Set") { typed.ir } else { self.received(typed, written) }
                 };
-                Ir::Sequence(args.iter().map(&mut lower).collect())
+                Ir::Sequence(given.into_iter().map(&mut lower).collect())
             }
         };
         let succeeds = library != Library::Thrust && !PROBES.iter().any(|probe| name.ends_with(probe));
@@ -163,44 +231,14 @@ impl<'a> Lowerer<'a> {
         self.changed(typed, Some(arg).filter(|_| is_new), false)
     }
 
-    /// An algorithm's work, if it is the GPU's; its arguments without the policy; and the stream that the policy names.
-    fn thrust_call(
-        &mut self,
-        api: Api,
-        name: &str,
-        mut args: &'a [Expr],
-        env: &Env<'a>,
-    ) -> (Option<Api>, &'a [Expr], Option<&'a Expr>) {
-        let (mut policy, mut stream) = (None, None);
-        if let Some(first) = args.first() {
-            first.walk(&mut |inner| match &inner.kind {
-                ExprKind::Name(path) if !path.qualifiers.is_empty() => {
-                    let is_policy = matches!(&*path.last.name, "device" | "host" | "seq" | "par" | "par_nosync");
-                    policy = policy.or(is_policy.then_some(path.last.name));
-                }
-                ExprKind::Call(callee, on) if matches!(&callee.kind, ExprKind::Member { name, .. } if name.name == "on") => {
-                    stream = on.first();
-                }
-                _ => {}
-            });
-        }
-        args = &args[usize::from(policy.is_some())..];
-        // With no policy, the iterators decide: those of the host's containers and plain pointers stay on the host.
-        let is_hosts = |name: ustr::Ustr| match env.local(name) {
-            Some(Binding::Local { ty, .. } | Binding::Place(_, ty)) => !is_on_device(ty) && container(ty).is_some(),
-            _ => false,
+    /// The policy that an argument is, which may be kept in one of the function's variables.
+    fn policy(&self, argument: &'a Expr, env: &Env<'a>) -> Option<Policy<'a>> {
+        let initialiser = || {
+            let name = argument.path()?.bare().filter(|&name| env.local(name).is_some())?;
+            let function = self.host.as_ref()?.program.function_around(argument.span)?;
+            self.model.decl(function).variable_before(name, argument.span)?.1
         };
-        let ranges = args.iter().enumerate().filter(|(at, _)| api.role(*at) != Role::Other);
-        let is_on_host = match policy {
-            Some(policy) => matches!(policy.as_str(), "host" | "seq"),
-            None => ranges.into_iter().all(|(_, range)| range.names().into_iter().any(is_hosts)),
-        };
-        let api = match (name, args.len()) {
-            ("transform" | "copy_if", 5) => Api::ZIP,
-            ("lower_bound" | "upper_bound", 5..) => Api::SEARCH_MANY,
-            _ => api,
-        };
-        (Some(api).filter(|_| !is_on_host), args, stream)
+        Policy::of(argument).or_else(|| Policy::of(initialiser()?))
     }
 
     /// `given` has the arguments in the order of the signature; one that is left out is null.
@@ -208,19 +246,18 @@ impl<'a> Lowerer<'a> {
         &mut self,
         name: ustr::Ustr,
         api: Api,
-        given: Vec<Option<(&'a Expr, Env<'a>)>>,
-        stream: Option<(&'a Expr, &Env<'a>)>,
+        given: Vec<Option<Given<'a>>>,
+        stream: Option<Given<'a>>,
         expr: &'a Expr,
     ) -> Ir {
         let (mut operands, mut values) = (Vec::new(), Vec::new());
         let roles = given.into_iter().enumerate().map(|(position, arg)| (api.role(position), arg));
-        for (role, arg) in roles.chain(stream.map(|(stream, env)| (Role::Stream, Some((stream, env.clone()))))) {
-            let Some((arg, env)) = arg else {
+        for (role, arg) in roles.chain(stream.map(|stream| (Role::Stream, Some(stream)))) {
+            let Some(Given { written: arg, env, typed }) = arg else {
                 operands.push(Operand { role, ..Operand::default() });
                 values.push(Ir::Const(0));
                 continue;
             };
-            let typed = self.operand(arg, &env);
             operands.push(self.described(role, &typed, arg, arg.span));
             values.push(match role {
                 Role::Block => self.block_size(typed, arg.span, &env),

@@ -8,6 +8,7 @@ mod follow;
 mod globals;
 mod library;
 mod stmt;
+mod swap;
 
 use std::rc::Rc;
 

@@ -168,6 +168,10 @@ impl<'a> Lowerer<'a> {
                 code.push(self.unknown_variable(decl, Ir::Undefined, env));
                 Ir::Sequence(code)
             }
+            [_, _] if ty.as_ref().is_some_and(library::is_double_buffer) => {
+                let buffers = items.iter().map(|item| self.operand_value(item, env).ir).collect();
+                self.unknown_variable(decl, act(Action::Bundle(decl.bare()), buffers, origin), env)
+            }
             [only] if !is_member && program.constructor_in(decl.span).is_none() => {
                 let value = self.operand_value(only, env);
                 if self.lambda_of(&value.ty).is_some() {

@@ -6,6 +6,7 @@ using ::modf; using ::modff; using ::frexp; using ::frexpf;
 enum class byte : unsigned char {};
 
 template <class T> void swap(T& a, T& b) { T held = a; a = b; b = held; }
+template <class T, class U> T exchange(T& place, U value) { T old = place; place = value; return old; }
 template <class T> T clamp(T value, T low, T high) { return min(max(value, low), high); }
 }
 

@@ -154,9 +154,7 @@ fn words(model: &Model, pipeline: &Pipeline, row: &Row, at: usize, ports: &Ports
             notes.extend(steps.len().checked_sub(MOST_ALTERNATIVES + 1).map(|more| format!("and {} more", more + 1)));
             (first.name.clone(), first.kernel, side)
         }
-        Content::Step(_) if !first.kind.is_work() => {
-            (format!("{} {}", first.kind.name(), first.event.as_deref().unwrap_or("an event")), None, Some(Side::Host))
-        }
+        Content::Step(_) if !first.kind.is_work() => (first.ordering(), None, Some(Side::Host)),
         Content::Step(_) if let Some(callee) = first.kind.callee() => {
             notes.push("its own page has its steps".into());
             (first.name.clone(), Some(callee), Some(Side::Host))

@@ -16,9 +16,7 @@ pub(super) struct Rails<'p>(Vec<Option<&'p str>>);
 impl<'p> Rails<'p> {
     pub fn new(pipeline: &'p Pipeline) -> Self {
         let mut streams = Vec::new();
-        for stream in
-            pipeline.steps.iter().filter(|step| step.kind.callee().is_none()).map(|step| step.stream.as_deref())
-        {
+        for stream in pipeline.steps.iter().filter(|step| step.has_stream()).map(|step| step.stream.as_deref()) {
             streams.extend((!streams.contains(&stream)).then_some(stream));
         }
         Self(if (2..=MOST_RAILS).contains(&streams.len()) { streams } else { Vec::new() })
@@ -52,7 +50,7 @@ impl<'p> Rails<'p> {
         let mut recorded = Vec::new();
         for (row, &y) in rows.iter().zip(middles) {
             let mut marked = Vec::new();
-            for step in pipeline.steps[row.steps.clone()].iter().filter(|step| step.kind.callee().is_none()) {
+            for step in pipeline.steps[row.steps.clone()].iter().filter(|step| step.has_stream()) {
                 let at = (self.x(step.stream.as_deref()), y);
                 let source =
                     recorded.iter().rfind(|(event, _)| *event == &step.event).filter(|_| step.kind == Kind::Wait);

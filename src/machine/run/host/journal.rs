@@ -53,8 +53,12 @@ pub struct Entry {
     pub numbers: Vec<(usize, i64)>,
     pub stream: Option<SymbolId>,
     pub event: Option<SymbolId>,
+    /// It is a wait that names no stream and no event.
+    pub awaits_device: bool,
     /// The graph that it is a node of, or that it runs.
     pub graph: Option<SymbolId>,
+    /// The capture that it was started in.
+    pub capture: Option<usize>,
     /// The slots of the variables that it may write.
     pub written: Vec<usize>,
     /// Its handle as a node.

@@ -5,6 +5,7 @@
 
 mod elements;
 mod exchanges;
+mod graphs;
 mod iterations;
 mod journal;
 mod stores;
@@ -28,9 +29,11 @@ use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
 use crate::machine::term::{Term, TermId};
 use crate::machine::trace::Reason;
+use crate::model::ItemId;
 use crate::source::Sources;
 use elements::Subscript;
 use exchanges::Exchanges;
+use graphs::Graphs;
 use journal::{Journal, Passed};
 use stores::Stores;
 use symbols::{Home, Symbols, WORLD};
@@ -62,8 +65,9 @@ pub struct Host {
     joined: FxHashMap<SmallVec<[i64; 2]>, TermId>,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
-    /// The entry at which a stream began to be captured, and the graph if that was given then.
-    capture: Option<(usize, Option<SymbolId>)>,
+    graphs: Graphs,
+    /// The calls that were not run, since they were running already.
+    pub recurrences: Vec<(ItemId, OriginId)>,
 }
 
 /// Where a value may have come from.
@@ -216,7 +220,10 @@ impl Machine<'_, '_> {
         let Some(host) = &mut self.host else { return self.eval(body) };
         let is_callee = matches!(kind, ScopeKind::Callee(_));
         let origin = self.calls.last().copied().filter(|_| is_callee).unwrap_or(origin);
-        if is_callee && host.journal.is_recurring(kind, origin) {
+        if let ScopeKind::Callee(function) = *kind
+            && host.journal.is_recurring(kind, origin)
+        {
+            host.recurrences.push((function, origin));
             return Self::UNDEFINED;
         }
         host.journal.enter(kind.clone(), origin, self.targets.len());

@@ -30,6 +30,9 @@ const FIELDS: [(&[&str], Role); 9] = [
     (&["res.array.array", "res.linear.devPtr", "res.pitch2D.devPtr", "res.mipmap.mipmap"], Role::Link),
 ];
 
+/// What the headers call the stream that null stands for.
+const DEFAULT_STREAM: [&str; 4] = ["cudaStreamDefault", "cudaStreamLegacy", "CU_STREAM_LEGACY", "hipStreamDefault"];
+
 /// Of more streams or events than this that a value may be, it is called as it is written.
 const MOST_HANDLES: usize = 3;
 
@@ -43,6 +46,12 @@ struct Reading {
     is_beta_zero: bool,
     is_pointer_attribute: bool,
     is_idle: bool,
+    /// False if it runs on the stream of a handle that was not seen to be given one.
+    knows_stream: bool,
+    /// The nodes at the two ends of a graph's edges; `None` where they cannot be read.
+    predecessors: Option<Vec<SymbolId>>,
+    successors: Option<Vec<SymbolId>>,
+    edge_count: Option<usize>,
 }
 
 fn pointer_at(offset: u32) -> Extent {
@@ -69,7 +78,9 @@ impl Machine<'_, '_> {
             numbers: Vec::new(),
             stream: None,
             event: None,
+            awaits_device: work == Work::Synchronize && operands.iter().all(|operand| operand.role == Role::Other),
             graph: None,
+            capture: None,
             node: None,
             written: Vec::new(),
             scopes: self.host().journal.scopes(),
@@ -82,6 +93,10 @@ impl Machine<'_, '_> {
             is_beta_zero: false,
             is_pointer_attribute: false,
             is_idle: false,
+            knows_stream: true,
+            predecessors: Some(Vec::new()),
+            successors: None,
+            edge_count: None,
         };
         for (operand, value) in operands.iter().zip(values) {
             self.read_argument(&mut call, operand.role, operand, value);
@@ -91,6 +106,11 @@ impl Machine<'_, '_> {
             self.forget_variables(&call.entry.written);
         }
         let (span, host) = (self.span(origin), self.host());
+        match (&call.predecessors, call.subject) {
+            (Some(all), Some(node)) => host.graphs.edges.extend(all.iter().map(|&before| (before, node))),
+            (None, Some(node)) => drop(host.graphs.with_unknown_edges.insert(node)),
+            (_, None) => {}
+        }
         match (work, call.subject) {
             (Work::Setup, Some(subject)) if call.is_pointer_attribute => {
                 host.links.entry(subject).or_default().extend(call.linked);
@@ -100,13 +120,14 @@ impl Machine<'_, '_> {
             }
             (Work::Setup, Some(subject)) if !call.linked.is_empty() => drop(host.links.insert(subject, call.linked)),
             (Work::Setup, _) => {}
-            (Work::BeginCapture, _) => host.capture = Some((host.journal.entries.len(), call.entry.graph)),
-            (Work::EndCapture, made) => {
-                let (first, given) = host.capture.take().unwrap_or((usize::MAX, None));
-                let graph = given.or(made);
-                let captured = host.journal.entries.iter_mut().skip(first);
-                captured.filter(|entry| entry.graph.is_none()).for_each(|entry| entry.graph = graph);
-            }
+            (Work::BeginCapture, _) => host.begin_capture(&call.entry),
+            (Work::EndCapture, made) => host.end_capture(&call.entry, made),
+            (Work::Connect, _) => match (call.predecessors, call.successors, call.edge_count) {
+                (Some(from), Some(to), Some(count)) if count <= from.len().min(to.len()) => {
+                    host.graphs.edges.extend(from.into_iter().zip(to).take(count));
+                }
+                _ => host.note_unknown_edges(span),
+            },
             (Work::RunGraph, executable) => {
                 let graph = executable.and_then(|executable| self.stands_for(executable).first().copied());
                 let nodes = self.host().journal.entries.iter().filter(|node| node.graph.is_some());
@@ -123,7 +144,7 @@ impl Machine<'_, '_> {
             (Work::Node, _) if matches!(call.entry.target, Target::Unknown) => {}
             (Work::Node, _) => host.journal.entries.push(Entry { work: Work::Launch, ..call.entry }),
             _ if call.is_idle => {}
-            _ => host.journal.entries.push(call.entry),
+            _ => host.enqueue(call.entry, call.knows_stream),
         }
     }
 
@@ -145,7 +166,15 @@ impl Machine<'_, '_> {
             call.entry.passed.push(Passed { role, position: 0, field: Ustr::default(), buffers, is_choice });
         };
         match role {
-            Role::Other => {}
+            Role::Other | Role::Value => {}
+            Role::Factor => self.read_factor(call, value),
+            Role::Consume => [Role::Read, Role::Unknown].into_iter().for_each(|role| {
+                self.read_argument(call, role, &Operand { is_pointer: true, ..Operand::default() }, value)
+            }),
+            Role::DoubleBuffer => self.read_argument(call, Role::Update, operand, value),
+            Role::Predecessors => call.predecessors = self.nodes_at(value),
+            Role::Successors => call.successors = self.nodes_at(value),
+            Role::EdgeCount => call.edge_count = number(value).and_then(|count| count.try_into().ok()),
             Role::Unknown if !operand.is_pointer => {}
             Role::Range => pass(call, Role::Unknown, self.buffers(value)),
             Role::Addend if call.is_beta_zero => {}
@@ -166,12 +195,17 @@ impl Machine<'_, '_> {
                 }
                 pass(call, role, buffers);
             }
-            Role::Beta => call.is_beta_zero = self.points_to_zero(value),
+            Role::Beta => {
+                call.is_beta_zero = self.points_to_zero(value);
+                self.read_factor(call, value);
+            }
             Role::Workspace => call.is_idle = number(value) == Some(0),
             Role::Stream => call.entry.stream = self.any_stream(value, operand),
             Role::Handle => {
                 let handle = self.handle(value);
-                call.entry.stream = handle.and_then(|handle| self.host().links.get(&handle)?.first().copied());
+                let streams = handle.and_then(|handle| self.host().links.get(&handle));
+                call.knows_stream = streams.is_some();
+                call.entry.stream = streams.and_then(|streams| streams.first().copied());
             }
             Role::Event => call.entry.event = self.any_handle(value, operand),
             Role::Graph => call.entry.graph = self.handle(value),
@@ -210,6 +244,34 @@ impl Machine<'_, '_> {
             Role::Description => self.read_descriptions(call, operand, value),
             Role::Argument => self.read_kernel_argument(call, operand, value),
         }
+    }
+
+    /// A scalar in one of the host's own variables is no buffer, but one that a pointer leads to is.
+    fn read_factor(&mut self, call: &mut Reading, pointer: &Value) {
+        let (sources, symbols) = (self.sources_of(pointer), &self.host().symbols);
+        let is_in_buffer = |source: &Source| match *source {
+            Source::Symbol(_) => true,
+            Source::Place(place) => symbols.get(place).within.is_some(),
+            Source::Variable(_) => false,
+        };
+        if !sources.is_empty() && sources.iter().all(is_in_buffer) {
+            self.read_argument(call, Role::Read, &Operand { is_pointer: true, ..Operand::default() }, pointer);
+        }
+    }
+
+    /// The handles of a graph's nodes in a variable, from an address to its end.
+    fn nodes_at(&mut self, array: &Value) -> Option<Vec<SymbolId>> {
+        let address = number(array)?;
+        if address == 0 {
+            return Some(Vec::new());
+        }
+        let (slot, first) = self.variable_at(address)?;
+        let end = self.state[slot].as_ref()?.extent.size;
+        let mut node_at = |offset| {
+            let element = self.read_local(slot, pointer_at(offset));
+            self.handle(&element)
+        };
+        Some((first..end).step_by(POINTER as usize).map_while(&mut node_at).collect())
     }
 
     fn read_kernel_argument(&mut self, call: &mut Reading, operand: &Operand, value: &Value) {
@@ -354,6 +416,9 @@ impl Machine<'_, '_> {
     /// The same for a stream, where null is one of those that it may be.
     fn any_stream(&mut self, value: &Value, operand: &Operand) -> Option<SymbolId> {
         let (named, term) = (self.any_handle(value, operand)?, value.term(&mut self.terms));
+        if DEFAULT_STREAM.contains(&self.host().symbols.name(named).as_str()) {
+            return None;
+        }
         if !self.is_null_on_a_path(term) {
             return Some(named);
         }
