@@ -2,4 +2,4 @@
 
 mod pipeline;
 
-pub use pipeline::{BufferId, Effects, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
+pub use pipeline::{BufferId, Effects, Flags, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};

@@ -145,6 +145,6 @@ pub fn analysed_pipeline<'a>(
     let (model, mut pipeline) = (program.model, Pipeline::run(program, function, given, Reach::All)?);
     let effects_of = |kernel| analyse(model, config, kernel, false, &mut Vec::new()).effects();
     let effects: Vec<Effects> = pipeline.kernels().into_par_iter().map(effects_of).collect();
-    pipeline.apply(model, &effects.into_iter().collect());
+    super::apply_effects(model, config, &mut pipeline, &effects.into_iter().collect());
     Ok(pipeline)
 }

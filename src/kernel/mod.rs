@@ -6,6 +6,7 @@ mod facts;
 mod lineage;
 mod product;
 mod prose;
+mod variants;
 
 pub use authored::{Authored, analyse, analysed_pipeline, authored, combined, stale_entries};
 pub use equation::{Equations, Gist};
@@ -13,6 +14,7 @@ pub use facts::{ArrayFacts, Facts};
 pub use lineage::{Fold, Registers, Scale};
 pub use product::{Operand, TensorUnit, WarpProduct};
 pub use prose::{omissions, sentences};
+pub use variants::apply_effects;
 
 use crate::check::Report;
 use crate::config::{Failure, Overrides};
@@ -82,7 +84,7 @@ impl Analysis {
 
     /// What the kernel does to the buffers that it is handed.
     pub fn effects(&self) -> Effects {
-        self.real.as_ref().map(|real| Effects::of(self.kernel, &real.example.trace)).unwrap_or_default()
+        self.real.as_ref().map(|real| variants::effects_of(self.kernel, &real.example)).unwrap_or_default()
     }
 
     pub fn status(&self) -> Status {

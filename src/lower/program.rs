@@ -1,13 +1,14 @@
 //! What the call graph tells a run of host code: which functions start work, and what a call may mean.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::machine::runtime::{Api, Work};
-use crate::model::{Call, ItemId, Library, Model, Side};
+use crate::model::{Call, Cause, ItemId, Library, Model, Route, Side, Unresolved};
 use crate::source::Span;
-use crate::syntax::{Decl, Expr, Role, Type};
+use crate::syntax::{Decl, Expr, ExprKind, Path, Role, Type};
 
 pub struct Program<'a> {
     pub model: &'a Model<'a>,
@@ -21,11 +22,19 @@ pub struct Program<'a> {
     constructions: BTreeMap<Span, ItemId>,
     /// The functions that mention a global which may be a number and may change, themselves or through others.
     with_globals: FxHashSet<ItemId>,
+    /// By the address of the expression.
+    routes: FxHashMap<usize, Vec<&'a Route<'a>>>,
+    unresolved: FxHashMap<usize, &'a Unresolved<'a>>,
+    /// For each function that leads to an unresolved call, the nearest.
+    nearest_unresolved: FxHashMap<ItemId, &'a Unresolved<'a>>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(model: &'a Model<'a>) -> Self {
-        let starts_work = |&id: &ItemId| model.function(id).leads_to_kernel || calls_library(model, id);
+        let hands_kernel = model.unresolved.iter().filter(|call| matches!(call.cause, Cause::AbsentLauncher(_)));
+        let may_launch: FxHashSet<ItemId> = hands_kernel.map(|call| call.from).collect();
+        let starts_work =
+            |&id: &ItemId| model.function(id).leads_to_kernel || calls_library(model, id) || may_launch.contains(&id);
         let mut users = FxHashMap::<ItemId, Vec<ItemId>>::default();
         for &(user, _, function) in &model.references {
             if model.side(function) == Some(Side::Host) && model.side(user).is_some() {
@@ -52,7 +61,60 @@ impl<'a> Program<'a> {
         for &id in model.function_ids.iter().filter(|id| working.contains(id)) {
             weigh(model, &working, id, &mut weights);
         }
-        Self { model, working: weights, calls, functions, constructions, with_globals }
+        let mut routes = FxHashMap::<usize, Vec<_>>::default();
+        for route in &model.routes {
+            routes.entry(std::ptr::from_ref(route.call).addr()).or_default().push(route);
+        }
+        // A template's instances may resolve what its text alone does not.
+        let address = |call: &Unresolved| std::ptr::from_ref(call.expr).addr();
+        let open = model.unresolved.iter().filter(|call| !calls.contains_key(&address(call)));
+        let (unresolved, nearest_unresolved) =
+            (open.clone().map(|call| (address(call), call)).collect(), nearest_unresolved(model, open));
+        Self {
+            model,
+            working: weights,
+            calls,
+            functions,
+            constructions,
+            with_globals,
+            routes,
+            unresolved,
+            nearest_unresolved,
+        }
+    }
+
+    pub fn routes_at(&self, call: &Expr) -> impl Iterator<Item = &'a Route<'a>> {
+        self.routes.get(&std::ptr::from_ref(call).addr()).into_iter().flatten().copied()
+    }
+
+    pub fn unresolved_at(&self, call: &Expr) -> Option<&'a Unresolved<'a>> {
+        self.unresolved.get(&std::ptr::from_ref(call).addr()).copied()
+    }
+
+    /// An unresolved call that a function makes, itself or through others.
+    pub fn unresolved_from(&self, function: ItemId) -> Option<&'a Unresolved<'a>> {
+        self.nearest_unresolved.get(&function).copied()
+    }
+
+    /// For each of some methods, the classes whose objects run it. There are none unless the methods have one name and
+    /// each its own class, as a virtual method and its overrides do.
+    pub fn classes_that_run(&self, methods: &[ItemId]) -> Vec<Vec<ItemId>> {
+        let index = &self.model.index;
+        let is_alike =
+            |id: ItemId| !index.decl(id).specs.is_static && index.decl(id).bare() == index.decl(methods[0]).bare();
+        let owners: Vec<ItemId> =
+            methods.iter().filter(|&&id| is_alike(id)).filter_map(|&id| index.owner(id)).collect();
+        if owners.iter().collect::<FxHashSet<_>>().len() < methods.len() {
+            return vec![Vec::new(); methods.len()];
+        }
+        let families: Vec<Vec<ItemId>> =
+            owners.iter().map(|&owner| [vec![owner], index.derived(owner)].concat()).collect();
+        let inheriting = |family: &Vec<ItemId>| {
+            let overriding: Vec<&Vec<ItemId>> =
+                families.iter().filter(|other| family[1..].contains(&other[0])).collect();
+            family.iter().copied().filter(|class| overriding.iter().all(|other| !other.contains(class))).collect()
+        };
+        families.iter().map(inheriting).collect()
     }
 
     pub fn function_of(&self, definition: &Decl) -> Option<ItemId> {
@@ -137,6 +199,32 @@ fn with_callers(
         waiting.extend(callers.chain(users.get(&id).into_iter().flatten().copied()).filter(|&from| all.insert(from)));
     }
     all
+}
+
+/// Hands unresolved calls up to the callers. One of a parameter is left out, since it runs what its caller passes.
+fn nearest_unresolved<'a>(
+    model: &Model,
+    calls: impl Iterator<Item = &'a Unresolved<'a>>,
+) -> FxHashMap<ItemId, &'a Unresolved<'a>> {
+    let calls_parameter = |call: &Unresolved| {
+        let ExprKind::Call(callee, _) = &call.expr.kind else { return false };
+        model.decl(call.from).params().iter().any(|param| Some(param.name) == callee.path().and_then(Path::bare))
+    };
+    let routed: FxHashSet<(*const Expr, *const Expr)> =
+        model.routes.iter().map(|route| (std::ptr::from_ref(route.call), std::ptr::from_ref(route.indirect))).collect();
+    let is_routed = |edge: &Call, call: &Unresolved| {
+        edge.expr.is_some_and(|start| routed.contains(&(std::ptr::from_ref(start), std::ptr::from_ref(call.expr))))
+    };
+    let mut pending: VecDeque<_> = calls.filter(|call| !calls_parameter(call)).map(|call| (call.from, call)).collect();
+    let mut nearest = FxHashMap::default();
+    while let Some((function, call)) = pending.pop_front() {
+        if let Entry::Vacant(entry) = nearest.entry(function) {
+            entry.insert(call);
+            let callers = model.calls_to(function).into_iter().filter(|edge| !is_routed(edge, call));
+            pending.extend(callers.map(|edge| (edge.from, call)));
+        }
+    }
+    nearest
 }
 
 fn may_be_global_number(model: &Model, item: ItemId) -> bool {

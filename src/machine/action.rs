@@ -1,5 +1,7 @@
 //! What host code does beyond a kernel's code: it names what it does not know, and it starts work on the GPU.
 
+use std::rc::Rc;
+
 use ustr::Ustr;
 
 use super::ir::OriginId;
@@ -36,10 +38,26 @@ pub enum Action {
     Again,
     /// Evaluates its operand inside a scope.
     Within(ScopeKind),
+    /// Evaluates its second operand, a call, if its first is true; and inside the scope if that is not known.
+    Candidate(ScopeKind),
+    /// The object at an address has just been made, and is of this class.
+    Made(ItemId),
+    /// Whether the object at an address is of one of the `classes`. That is known only of one whose class is `among` these.
+    IsInstance { classes: Vec<ItemId>, among: Rc<[ItemId]> },
+    /// Notes code that is passed over. Its operand, which is also its value, is something that this code is handed.
+    Omit(Omission),
     /// Ends the program.
     Exit,
     /// A call of the runtime or a library, or a launch.
     Call { name: Ustr, work: Work, operands: Vec<Operand> },
+}
+
+/// Why code that may start work is not run.
+#[derive(Debug, Clone, Copy)]
+pub struct Omission {
+    pub reason: Ustr,
+    /// Otherwise it is told only where it may matter.
+    pub is_always_told: bool,
 }
 
 #[derive(Debug)]

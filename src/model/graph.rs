@@ -9,7 +9,7 @@ use ustr::Ustr;
 use super::launch::Shape;
 use super::resolve::{CallSite, Class, Inferred, Instance, MOST_CANDIDATES, Resolved, resolve};
 use super::typing::Bound;
-use super::{Call, Index, ItemId, Launch, Library};
+use super::{Call, Index, ItemId, Launch, Library, Route, Side, Unresolved, registry, side};
 use crate::config::Lint;
 use crate::source::{Diagnostic, FileId, Span, contain_panic};
 use crate::syntax::{DeclKind, ExprKind};
@@ -26,6 +26,8 @@ const LEAVE_OUT: &str = "leave the file that has them out with `exclude`";
 pub(super) struct Edges<'a> {
     pub calls: Vec<Call<'a>>,
     pub launches: Vec<Launch>,
+    pub routes: Vec<Route<'a>>,
+    pub unresolved: Vec<Unresolved<'a>>,
     pub references: Vec<(ItemId, Span, ItemId)>,
     pub leaves: FxHashMap<ItemId, BTreeSet<(Library, &'static str)>>,
     pub python_names: FxHashMap<ItemId, BTreeSet<String>>,
@@ -40,12 +42,22 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
     diagnostics.extend(too_wide(index, &passes));
     let sites: Vec<Vec<&CallSite>> = passes.values().map(|passes| best_sites(passes)).collect();
     let (mut edges, hopeless) = (Edges::default(), too_ambiguous(index, &sites, diagnostics));
+    let mut routes = registry::routes(index, &passes.iter().map(|(&item, passes)| (item, &passes[0])).collect());
+    routes.sort_by_key(|route| route.from);
     for ((&from, passes), sites) in passes.iter().zip(sites) {
         if index.decl(from).function().is_some() {
             for site in
                 sites.into_iter().filter(|site| guessed(index, site).is_none_or(|name| !hopeless.contains(&name)))
             {
                 edges.add(index, from, site, &wrappers);
+            }
+            let first_route = routes.partition_point(|route| route.from < from);
+            routes[first_route..]
+                .iter()
+                .take_while(|route| route.from == from)
+                .for_each(|route| edges.add_route(route));
+            if matches!(side(index, from), Side::Host | Side::HostDevice) {
+                edges.unresolved.extend(&passes[0].unresolved);
             }
             let leaves = passes.iter().flat_map(|pass| &pass.leaves).map(|(library, name)| (*library, name.as_str()));
             edges.leaves.insert(from, leaves.collect());
@@ -55,7 +67,9 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
         }
         edges.references.extend(passes[0].references.iter().map(|&(span, to)| (from, span, to)));
     }
-    edges
+    let is_inside = |id: ItemId| !index.sources.file(index.file(id)).outside;
+    routes.iter_mut().for_each(|route| route.targets.retain(|&target| is_inside(target)));
+    Edges { routes, ..edges }
 }
 
 fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Passes<'a> {
@@ -190,6 +204,18 @@ fn wrapped<'s>(
 }
 
 impl<'a> Edges<'a> {
+    /// Adds a route's edges among those of its caller, which are the last so far.
+    fn add_route(&mut self, route: &Route<'a>) {
+        let (from, span) = (route.from, route.call.span);
+        // The arguments of a call of a relay are not those of the target.
+        let expr = Some(route.call).filter(|_| route.relays.is_empty());
+        let later = self.calls.iter().rev().take_while(|call| call.from == from && call.span.start > span.end).count();
+        let calls =
+            route.targets.iter().map(|&to| Call { from, to, span, expr, launch: None, certain: false, aside: None });
+        let position = self.calls.len() - later;
+        self.calls.splice(position..position, calls);
+    }
+
     fn add(
         &mut self,
         index: &Index<'a>,

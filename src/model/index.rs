@@ -545,7 +545,7 @@ impl<'a> Index<'a> {
 }
 
 /// How many parameters two declarations spell alike, unless they must be different functions.
-fn likeness(a: &Decl, b: &Decl) -> Option<usize> {
+pub(super) fn likeness(a: &Decl, b: &Decl) -> Option<usize> {
     fn compare(a: &Type, b: &Type) -> Option<bool> {
         match (a.plain(), b.plain(), a.element(), b.element()) {
             (_, _, Some(a), Some(b)) => compare(a, b),

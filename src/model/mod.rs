@@ -9,9 +9,11 @@ mod handing;
 mod index;
 mod launch;
 mod math;
+mod registry;
 mod requirement;
 mod resolve;
 pub mod typing;
+mod unresolved;
 mod wanted;
 
 use std::collections::BTreeSet;
@@ -27,6 +29,8 @@ pub use handing::{Carrier, in_thrust};
 pub use index::{Context, Index, ItemId, ScopeId};
 pub use launch::{Launch, kernel_position};
 pub use math::{Formula, Math, Returns};
+pub use registry::Route;
+pub use unresolved::{Cause, Unresolved};
 
 use crate::comment::Doc;
 use crate::config::{Failure, nearest};
@@ -94,6 +98,10 @@ pub struct Model<'a> {
     pub calls: Vec<Call<'a>>,
     pub launches: Vec<Launch>,
     handings: Vec<handing::Handing<'a>>,
+    /// The calls that reach functions which are held in variables or fields.
+    pub routes: Vec<Route<'a>>,
+    /// The calls in host code that, as it is written, lead to no function of the tree.
+    pub unresolved: Vec<Unresolved<'a>>,
     /// Each mention of an item: by what, where, and of what.
     pub references: Vec<(ItemId, Span, ItemId)>,
     /// Its edges are indices into `calls`.
@@ -114,7 +122,7 @@ impl<'a> Model<'a> {
         let is_defined = |index: &Index, id| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
         edges.calls.retain(|call| is_defined(&index, call.from) && is_defined(&index, call.to));
         let handings = handing::find(&mut index, &mut edges);
-        let graph::Edges { calls, launches, references, mut leaves, mut python_names } = edges;
+        let graph::Edges { calls, launches, routes, unresolved, references, mut leaves, mut python_names } = edges;
         let mut function_ids: Vec<ItemId> = index.ids().filter(|&id| is_defined(&index, id)).collect();
         function_ids.sort_by_key(|&id| (index.file(id), index.decl(id).span.start));
         let (mut graph, mut functions, mut taken) = (DiGraph::new(), FxHashMap::default(), FxHashMap::default());
@@ -166,7 +174,21 @@ impl<'a> Model<'a> {
                 graph.neighbors_directed(function.node, Direction::Incoming).collect::<BTreeSet<_>>().len();
         }
         let (docs, groups) = docs::attach(&index, diagnostics);
-        Self { index, sources, function_ids, functions, calls, launches, handings, references, graph, docs, groups }
+        Self {
+            index,
+            sources,
+            function_ids,
+            functions,
+            calls,
+            launches,
+            handings,
+            routes,
+            unresolved,
+            references,
+            graph,
+            docs,
+            groups,
+        }
     }
 
     pub fn decl(&self, id: ItemId) -> &'a Decl {

@@ -127,8 +127,9 @@ fn graphs_the_driver_and_kernels_launch_too() {
     check(
         "cudaGraphExec_t all[4];
          for (int i = 0; i < 4; i++) {
-             cudaGraph_t g; cudaStreamBeginCapture(s, mode); step(x, y); for (int j = 0; j < m; j++) step(y, z);
-             cudaStreamEndCapture(s, &g); cudaGraphInstantiate(&all[i], g, 0);
+             cudaGraph_t g; cudaStreamBeginCapture(cudaStreamPerThread, mode);
+             step(x, y); for (int j = 0; j < m; j++) step(y, z);
+             cudaStreamEndCapture(cudaStreamPerThread, &g); cudaGraphInstantiate(&all[i], g, 0);
          }
          cudaGraphLaunch(all[0], 0);",
         &["a x>y", "*a y>z"],

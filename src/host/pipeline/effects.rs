@@ -1,9 +1,10 @@
 //! What kernels do to the buffers that they are given.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 
 use super::parent::is_reached_through;
-use super::{Argument, Buffer, BufferId, Pipeline, Stage, add_new};
+use super::{Argument, Buffer, BufferId, Flags, Pipeline, Stage, add_new};
 use crate::machine::{Op, Space, Trace};
 use crate::model::{ItemId, Model};
 use crate::syntax::{Expr, ExprKind, Param, Path, Role, StmtKind, Type};
@@ -11,9 +12,28 @@ use crate::syntax::{Expr, ExprKind, Param, Path, Role, StmtKind, Type};
 /// Through how many calls a parameter that is only handed on is followed.
 const DEEPEST_CALL: u32 = 4;
 
-/// For each kernel, the arrays of its example.
+/// For how many settings of its flags, besides its example's, one pipeline has a kernel traced.
+const MOST_VARIANTS: usize = 8;
+
+/// Traces a kernel with some of its flags set.
+pub type Tracer<'t> = &'t dyn Fn(ItemId, &Flags) -> Option<Effects>;
+/// A kernel with one setting of its flags.
+type Variant = (ItemId, Flags);
+
+/// What kernels touch.
 #[derive(Default, Clone)]
-pub struct Effects(BTreeMap<ItemId, Vec<Touched>>);
+pub struct Effects {
+    examples: BTreeMap<ItemId, Example>,
+    /// Those that have been traced, for all pipelines to share. `None` is one that could not be.
+    variants: Arc<Mutex<BTreeMap<Variant, Option<Vec<Touched>>>>>,
+}
+
+#[derive(Clone)]
+struct Example {
+    /// The values that it was traced with, by name.
+    values: Flags,
+    arrays: Vec<Touched>,
+}
 
 /// An array of a kernel.
 #[derive(Clone)]
@@ -35,7 +55,7 @@ struct Use {
 }
 
 impl Effects {
-    pub fn of(kernel: ItemId, trace: &Trace) -> Self {
+    pub fn of(kernel: ItemId, trace: &Trace, values: Flags) -> Self {
         let mut touched = Vec::new();
         let is_whole = trace.reasons.is_empty() && trace.started.is_empty();
         for (index, array) in trace.arrays.iter().enumerate() {
@@ -49,7 +69,39 @@ impl Effects {
                 touched.push(Touched { name: trace.arrays[origin].name.clone(), is_pointee: origin != index, used });
             }
         }
-        Self([(kernel, touched)].into())
+        Self { examples: [(kernel, Example { values, arrays: touched })].into(), ..Self::default() }
+    }
+
+    /// The arrays of a launch, with any of the settings that its flags may have. `traced` has the pipeline's variants.
+    fn of_launch(&self, model: &Model, step: &Stage, tracer: Tracer, traced: &mut BTreeSet<Variant>) -> Vec<Touched> {
+        let Some((&kernel, example)) = step.kernel.and_then(|kernel| self.examples.get_key_value(&kernel)) else {
+            return Vec::new();
+        };
+        let mut arrays = Vec::new();
+        for flags in step.flag_settings(model) {
+            if flags.iter().all(|(name, value)| example.values.get(name) == Some(value)) {
+                arrays.extend_from_slice(&example.arrays);
+                continue;
+            }
+            let variant = (kernel, flags);
+            if traced.iter().filter(|(other, _)| *other == kernel).count() < MOST_VARIANTS {
+                traced.insert(variant.clone());
+            }
+            let open = |array: &Touched| Touched { used: Use { is_open: true, ..Use::default() }, ..array.clone() };
+            let known = traced.contains(&variant).then(|| self.of_variant(variant, tracer)).flatten();
+            arrays.extend(known.unwrap_or_else(|| example.arrays.iter().map(open).collect()));
+        }
+        arrays
+    }
+
+    fn of_variant(&self, variant: Variant, tracer: Tracer) -> Option<Vec<Touched>> {
+        let known = self.variants.lock().ok()?.get(&variant).cloned();
+        known.unwrap_or_else(|| {
+            let (kernel, flags) = &variant;
+            let arrays = tracer(*kernel, flags).and_then(|mut effects| Some(effects.examples.remove(kernel)?.arrays));
+            self.variants.lock().ok()?.insert(variant, arrays.clone());
+            arrays
+        })
     }
 }
 
@@ -96,7 +148,7 @@ impl Use {
 
 impl FromIterator<Effects> for Effects {
     fn from_iter<I: IntoIterator<Item = Self>>(all: I) -> Self {
-        Self(all.into_iter().flat_map(|one| one.0).collect())
+        Self { examples: all.into_iter().flat_map(|one| one.examples).collect(), ..Self::default() }
     }
 }
 
@@ -149,11 +201,12 @@ fn is_unused(model: &Model, function: ItemId, position: usize, depth: u32) -> bo
 
 impl Pipeline {
     /// Works out what each launch reads and writes. What a kernel's example does not show is left to its parameters' types.
-    pub fn apply(&mut self, model: &Model, effects: &Effects) {
+    pub fn apply(&mut self, model: &Model, effects: &Effects, tracer: Tracer) {
+        let mut traced = BTreeSet::new();
         for index in 0..self.steps.len() {
             let kernel = self.steps[index].kernel;
             let params = kernel.map_or(&[][..], |kernel| model.decl(kernel).params());
-            let arrays = kernel.and_then(|kernel| effects.0.get(&kernel)).map_or(&[][..], Vec::as_slice);
+            let arrays = effects.of_launch(model, &self.steps[index], tracer, &mut traced);
             for argument in std::mem::take(&mut self.steps[index].arguments) {
                 let param = params.get(argument.position).or(params.last().filter(|last| last.pack));
                 let own = arrays.iter().filter(|array| param.is_some_and(|param| array.is_behind(param, &argument)));

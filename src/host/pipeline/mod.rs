@@ -4,7 +4,9 @@
 //! into words.
 
 mod effects;
+mod flags;
 mod flow;
+mod gaps;
 mod handles;
 mod parent;
 mod steps;
@@ -13,6 +15,7 @@ mod wording;
 use std::collections::BTreeMap;
 
 pub use effects::Effects;
+pub use flags::Flags;
 pub use handles::HandleLaunches;
 
 use crate::config::Failure;
@@ -75,7 +78,7 @@ pub enum Kind {
     Copy,
     Fill,
     Library,
-    /// A call that is beyond the run's [`Reach`].
+    /// A call that is beyond the run's [`Reach`], or one of very many that a call may mean.
     Call(ItemId),
     /// It records an event in its stream.
     Record,
@@ -94,6 +97,8 @@ pub struct Stage {
     pub name: String,
     pub kernel: Option<ItemId>,
     pub template_args: String,
+    /// Those of them that are numbers, if the run knows the instance.
+    template_values: Option<Vec<Option<i64>>>,
     /// The threads in a block, as numbers or as written.
     pub block: String,
     pub span: Span,

@@ -46,10 +46,7 @@ pub(super) fn add_run<'a>(
     let arguments = parent.map(|parent| parent.arguments.clone()).unwrap_or_default();
     let wording = Wording::new(program.model, &lowerer.code, arguments);
     add_all(Builder { pipeline, program, lowerer: &lowerer, host: &host, wording, parent });
-    for &(function, origin) in host.recurrences.iter().filter(|(function, _)| program.starts_work(*function)) {
-        let text = format!("`{}` is recursive, and goes on to deeper levels", program.model.decl(function).bare());
-        pipeline.note_gap(Reason::new(text, lowerer.code.origins[origin as usize].span));
-    }
+    super::gaps::add_gaps(pipeline, program, &lowerer.code, &host);
     for gap in host.gaps.into_iter().chain(lowerer.host.into_iter().flat_map(|host| host.gaps)) {
         pipeline.note_gap(gap);
     }
@@ -150,6 +147,11 @@ impl Builder<'_, '_> {
             name: entry.name.to_string(),
             kernel: None,
             template_args: String::new(),
+            template_values: if let Target::Function(handle) = entry.target {
+                self.lowerer.template_values(handle)
+            } else {
+                None
+            },
             block: entry.block.map_or(entry.block_text.to_string(), numbers),
             span: self.lowerer.code.origins[entry.origin as usize].span,
             reads: Vec::new(),

@@ -230,7 +230,14 @@ impl<'w, 'a> Wording<'w, 'a> {
                 let each = labels.iter().map(|&label| format!("{value} {} {}", op.text(), self.text(label)));
                 each.collect::<Vec<_>>().join(joint)
             }
-            Test::Callee(_, function) => format!("the callee is {not}{}", self.model.function(*function).key),
+            Test::Callee(_, function) => {
+                let (index, item) = (&self.model.index, self.model.index.item(*function));
+                let namesakes = index.declared(item.scope, item.decl.bare()).iter();
+                match namesakes.filter(|&&id| index.decl(id).body().is_some()).count() {
+                    1 => format!("the callee is {not}{}", index.qualified_name(*function)),
+                    _ => format!("the callee is {not}{}", self.model.function(*function).key),
+                }
+            }
             Test::Callback(function) => format!("{not}called back by {function}"),
         }
     }

@@ -17,8 +17,6 @@ use crate::syntax::*;
 /// A function that starts no work is followed if its text is this short and has no loop, as a getter's or a rounding helper's is.
 const SHORT_FUNCTION: u32 = 500;
 const DEEPEST_QUIET_CALL: u32 = 3;
-/// A call with more candidates than this is left out.
-const MOST_CANDIDATES: usize = 8;
 pub(super) const ENDS_PROGRAM: [&str; 6] = ["exit", "_exit", "_Exit", "quick_exit", "abort", "terminate"];
 
 impl<'a> Lowerer<'a> {
@@ -31,8 +29,9 @@ impl<'a> Lowerer<'a> {
         args: &'a [Expr],
         env: &Env<'a>,
     ) -> Option<Typed> {
-        if let Some(swap) = self.swap(program, expr, callee, args, env) {
-            return Some(swap);
+        let routed = self.routed_call(program, expr, callee, args, env);
+        if let Some(call) = routed.or_else(|| self.swap(program, expr, callee, args, env)) {
+            return Some(call);
         }
         let path =
             callee.path().filter(|path| env.local(path.last.name).is_none() && program.callees(expr).is_empty())?;
@@ -123,6 +122,9 @@ impl<'a> Lowerer<'a> {
         env: &Env<'a>,
     ) -> Typed {
         let (candidates, origin) = (program.callees(expr), self.origin(expr));
+        if let (Some(("forward" | "move", [same])), []) = (expr.call_of(), &candidates[..]) {
+            return self.operand(same, env);
+        }
         let is_code = |arg: &'a Expr| {
             let held = arg.path().and_then(|path| env.local(path.bare()?));
             matches!(arg.kind, ExprKind::Lambda(_))
@@ -131,25 +133,9 @@ impl<'a> Lowerer<'a> {
         };
         let runs_code = args.iter().any(is_code) && !candidates.iter().all(|&id| only_hands_on(program, id));
         let matters = runs_code || candidates.iter().any(|&id| program.starts_work(id));
-        if matters && candidates.len() > MOST_CANDIDATES {
-            self.note_gap(expr.span, format!("`{callee}` may be any of {} functions", candidates.len()));
-        }
         match candidates[..] {
             [only] if matters => self.follow(only, callee, args, origin, env),
-            [_, _, ..] if matters && candidates.len() <= MOST_CANDIDATES => {
-                let mut rest = Ir::NOTHING;
-                for (position, &candidate) in candidates.iter().enumerate().rev() {
-                    let (call, side) =
-                        (self.follow(candidate, callee, args, origin, env).ir, Test::Callee(origin, candidate));
-                    let call = act(Action::Within(ScopeKind::Side(side, true)), vec![call], origin);
-                    rest = if position + 1 == candidates.len() {
-                        call
-                    } else {
-                        Ir::branch(Ir::Undefined, call, rest, origin)
-                    };
-                }
-                Typed::value(Ir::Sequence(vec![rest, Ir::Undefined]), unknown_type())
-            }
+            [_, _, ..] if matters => self.alternatives(program, &candidates, expr, (callee, args), env),
             _ => self.unfollowed_call(&candidates, expr, callee, args, env),
         }
     }
@@ -164,7 +150,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A call whose body is not run. It may change what it is handed, and call the code among that.
-    fn unfollowed_call(
+    pub(super) fn unfollowed_call(
         &mut self,
         candidates: &[ItemId],
         expr: &'a Expr,
@@ -194,6 +180,7 @@ impl<'a> Lowerer<'a> {
             let by_reference = candidates.is_empty() && Builtin::named(&name).is_none() || params().any(may_refer);
             code.push(self.handed_over(name, arg, by_reference, origin, &env));
         }
+        self.mark_unfollowed(expr, candidates, &mut code);
         code.extend(self.may_change_globals(candidates, callee, args, env).then(forget_globals));
         let result = match (object, &callee.kind) {
             (Some(_), ExprKind::Member { .. }) if !library::ENDS.contains(&name.as_str()) => Action::Method {

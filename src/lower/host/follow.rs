@@ -211,8 +211,10 @@ impl<'a> Lowerer<'a> {
         let result = written.and_then(|ty| self.ty(ty, &setting.env).ok());
         let result = result.filter(|ty| self.shape(ty, decl.head).is_ok()).unwrap_or_else(unknown_type);
         let index = self.code.functions.len();
-        let known =
-            self.host.as_mut().map(|host| *host.followed.entry((function, explicit, params.clone())).or_insert(index));
+        let known = self.host.as_mut().map(|host| {
+            let key = (function, explicit, params.clone(), host.route.map(std::ptr::from_ref));
+            *host.followed.entry(key).or_insert(index)
+        });
         if let Some(known) = known.filter(|&known| known != index) {
             return (known, result);
         }

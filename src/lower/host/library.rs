@@ -2,7 +2,7 @@
 
 use super::call::addressed;
 use super::{WORD, act, text, unknown_type};
-use crate::lower::{Binding, Env, Lowerer, Ty, Typed};
+use crate::lower::{Binding, Bound, Env, Lowerer, Ty, Typed};
 use crate::machine::action::{Action, Operand};
 use crate::machine::ir::{Ir, OriginId};
 use crate::machine::runtime::{Api, Category, Role, Work};
@@ -137,6 +137,12 @@ impl<'a> Lowerer<'a> {
             |entity: &crate::lower::Entity| Some(self.model.index.definitions(entity.item?, entity.env.context.unit));
         let arguments = joined(bounds.iter().map(|bound| self.describe_bound(bound)));
         Some((found.iter().filter_map(defined).flatten().collect(), arguments))
+    }
+
+    /// The template arguments that a launch's target is given, with a value for each that is a number.
+    pub fn template_values(&self, handle: i64) -> Option<Vec<Option<i64>>> {
+        let (_, bounds) = self.handles.get(usize::try_from(handle - 1).ok()?)?;
+        Some(bounds.iter().map(|bound| if let Bound::Value(value, _) = bound { Some(*value) } else { None }).collect())
     }
 
     /// Of one of Thrust's iterators, a pipeline needs only where it leads, and a value of an unknown type keeps that.

@@ -4,11 +4,13 @@
 //! understand becomes an unknown value with a name, and its operands still run, so that no launch is lost with it.
 
 mod call;
+mod choice;
 mod follow;
 mod globals;
 mod library;
 mod stmt;
 mod swap;
+mod unfollowed;
 
 use std::rc::Rc;
 
@@ -30,8 +32,8 @@ const WORD: u32 = 8;
 /// How tightly an index binds.
 const POSTFIX: u8 = 14;
 
-/// A function, its template arguments where they are known, and its parameters.
-type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>);
+/// A function, its template arguments where they are known, its parameters, and the start of the route that it relays.
+type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>, Option<*const Expr>);
 
 /// What the lowerer keeps while it lowers host code.
 pub struct Host<'a> {
@@ -49,6 +51,10 @@ pub struct Host<'a> {
     quiet_depth: u32,
     /// How often the size of an unknown type has been made up.
     made_up_sizes: u32,
+    /// The call whose route leads through the function that is being lowered.
+    route: Option<&'a Expr>,
+    /// The classes with bases or derived classes that objects have been made of.
+    classes: FxHashSet<ItemId>,
     pub globals: Vec<Global>,
     /// Their positions, by qualified name and, for a `static` one, by translation unit.
     global_ids: FxHashMap<(String, Option<UnitId>), usize>,
@@ -77,6 +83,8 @@ impl<'a> Lowerer<'a> {
             followed: FxHashMap::default(),
             quiet_depth: 0,
             made_up_sizes: 0,
+            route: None,
+            classes: FxHashSet::default(),
             globals: Vec::new(),
             global_ids: FxHashMap::default(),
         };
@@ -255,11 +263,13 @@ impl<'a> Lowerer<'a> {
                 place(vec![Ir::Sequence(parts)], suffix_of(expr), WORD, unknown_type())
             }
             ExprKind::Call(callee, args) => self.unresolved_call(program, expr, callee, args, env),
-            ExprKind::New(_, args) => {
+            ExprKind::New(ty, args) => {
                 let made = Action::Symbol { name: text(expr), size: 0, is_provisional: true };
                 let mut code = Vec::new();
                 let object = self.held(act(made, Vec::new(), origin), Shape::of(Scalar::U64), &mut code);
-                code.extend([self.constructed_at(program, object.clone(), args, expr.span, env), object]);
+                code.push(self.constructed_at(program, object.clone(), args, expr.span, env));
+                code.extend(self.ty(ty, env).ok().and_then(|ty| self.note_class(&ty, object.clone())));
+                code.push(object);
                 Typed::value(Ir::Sequence(code), unknown_type())
             }
             ExprKind::Keyword(word, _) if *word == "throw" => {

@@ -22,8 +22,14 @@ impl<'a> Lowerer<'a> {
         let program = self.hosting(stmt.span)?;
         Some(match &stmt.kind {
             StmtKind::Decls(decls) => {
-                Ir::Sequence(decls.iter().map(|decl| self.host_declaration(program, decl, decls, env)).collect())
+                let mut code = Vec::new();
+                for decl in decls {
+                    code.push(self.host_declaration(program, decl, decls, env));
+                    code.extend(self.note_class_of(decl, env));
+                }
+                Ir::Sequence(code)
             }
+            StmtKind::Aside(..) => self.mark_uncompiled(program, stmt)?,
             // `do { … } while (0)` is no loop.
             StmtKind::Loop { test: Some(Expr { kind: ExprKind::Int(0, _), .. }), test_first: false, .. } => {
                 return None;

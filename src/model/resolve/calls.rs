@@ -8,7 +8,8 @@ use super::class::{Bindings, Bound, Class, Found, Inferred, OPEN, Operand, Targe
 use super::inferred::Named;
 use super::overload::{Arguments, builtin_result};
 use super::{CallSite, Instance, Resolver, either, element_of};
-use crate::model::{Builtin, ItemId, Library, ScopeId, launch};
+use crate::model::unresolved::is_understood;
+use crate::model::{Builtin, Cause, ItemId, Library, ScopeId, Unresolved, launch};
 use crate::source::{FileId, Span, shared_depth};
 use crate::syntax::*;
 
@@ -24,6 +25,8 @@ impl<'a> Resolver<'_, 'a> {
             ordinal: self.ordinal,
             span,
             expr,
+            constructor_args: &[],
+            static_class: None,
             callees: Vec::new(),
             certain: true,
             is_launch: false,
@@ -42,6 +45,7 @@ impl<'a> Resolver<'_, 'a> {
                     let values = self.values(args);
                     (&path.last, self.with_associated(found, path, &values), values)
                 }
+                Named::Nothing if self.dispatch_macro(&path.last.name, args).is_some() => return Inferred::Unknown,
                 Named::Nothing => {
                     let values = self.values(args);
                     let mut found = self.with_associated(Vec::new(), path, &values);
@@ -49,11 +53,13 @@ impl<'a> Resolver<'_, 'a> {
                         found = self.seen_elsewhere(path.last.name);
                     }
                     if found.is_empty() {
+                        self.note_absent(expr, &values);
                         return self.leaf(expr, path, &values);
                     }
                     (&path.last, found, values)
                 }
                 Named::Items(found) if self.index.decl(found[0].0).variable().is_some() => {
+                    self.note_variable(callee, &found[0]);
                     return self.call_value(expr, self.member_of(&object, &found[0]), args);
                 }
                 Named::Bound(value) if self.is_local_value(path) || value.ty().functions().is_some() => {
@@ -69,12 +75,18 @@ impl<'a> Resolver<'_, 'a> {
                 let receiver = self.receiver(base, *arrow);
                 let found = self.members_of(&receiver, name.name);
                 if let Some(field) = found.first().filter(|found| self.index.decl(found.0).variable().is_some()) {
+                    self.note_variable(callee, field);
                     return self.call_value(expr, self.member_of(&receiver, field), args);
                 }
                 let first_reference = self.found.references.len();
                 let values = self.values(args);
                 if found.is_empty() {
                     self.note_binding(&name.name, args, first_reference);
+                    let is_standard = matches!(receiver.class(), Some(Class::Missing(namespace, ..))
+                        if *namespace == "std" || Library::of(namespace).is_some());
+                    if !is_standard {
+                        self.note_absent(expr, &values);
+                    }
                 }
                 if let Some(Class::Missing(namespace, ..)) = receiver.class() {
                     self.found.leaves.extend(Library::of(namespace).map(|library| (library, name.name)));
@@ -93,13 +105,49 @@ impl<'a> Resolver<'_, 'a> {
             }
         };
         let explicit = self.arguments(name, &self.here);
+        let static_class = self.static_class(callee, &object);
         let object = Some(&object).filter(|object| object.is_known());
         let result = self.invoke(
-            self.site(name.span, Some(expr)),
+            CallSite { static_class, ..self.site(name.span, Some(expr)) },
             &found,
             Arguments { explicit: &explicit, object, values: &values, spread },
         );
         result.or_else(|| Some(self.leaf(expr, callee.path()?, &values))).unwrap_or_default()
+    }
+
+    fn may_run_on_host(&self) -> bool {
+        let specs = &self.index.decl(self.function).specs;
+        specs.host || !specs.global && !specs.device
+    }
+
+    /// Notes a call of a function that the tree does not define, unless that is known to start no work.
+    fn note_absent(&mut self, expr: &'a Expr, args: &[Operand]) {
+        let ExprKind::Call(callee, _) = &expr.kind else { return };
+        let mut handed = args.iter().filter_map(|arg| arg.ty.functions()).flatten().map(|(function, ..)| *function);
+        let is_nvidias =
+            callee.path().is_some_and(|path| path.segments().any(|part| Library::of(&part.name).is_some()));
+        let cause = match handed.find(|&id| self.index.decl(id).specs.global) {
+            Some(kernel) if !is_nvidias => Cause::AbsentLauncher(kernel),
+            _ if is_understood(callee) => return,
+            _ => Cause::Absent,
+        };
+        self.found.unresolved.push(Unresolved { from: self.function, expr, cause });
+    }
+
+    /// Notes a call of a value, unless that is a lambda of this function or an object of a library's class.
+    fn note_indirect(&mut self, expr: &'a Expr, value: &Inferred) {
+        let ExprKind::Call(callee, _) = &expr.kind else { return };
+        let is_lambda = |expr: &Expr| matches!(expr.kind, ExprKind::Lambda(_));
+        let name = callee.path().and_then(Path::bare);
+        let variable = name.and_then(|name| self.index.decl(self.function).variable_before(name, expr.span));
+        let is_known = is_lambda(callee)
+            || variable.and_then(|(_, init)| init).is_some_and(is_lambda)
+            || matches!(value.class(), Some(Class::Missing(_, class, _)) if *class != "function");
+        self.found.unresolved.extend((!is_known).then_some(Unresolved {
+            from: self.function,
+            expr,
+            cause: Cause::Indirect,
+        }));
     }
 
     /// Adds what the namespaces of the arguments' types offer.
@@ -197,11 +245,14 @@ impl<'a> Resolver<'_, 'a> {
                 self.invoke_each(CallSite { certain, ..self.site(expr.span, Some(expr)) }, functions, &values);
                 None
             }
-            None => self.invoke(
-                self.site(expr.span, Some(expr)),
-                &self.members_of(&value, "operator()".into()),
-                Arguments { object: Some(&value), values: &values, ..Arguments::default() },
-            ),
+            None => {
+                let operators = self.members_of(&value, "operator()".into());
+                if operators.is_empty() && self.may_run_on_host() {
+                    self.note_indirect(expr, &value);
+                }
+                let call = Arguments { object: Some(&value), values: &values, ..Arguments::default() };
+                self.invoke(self.site(expr.span, Some(expr)), &operators, call)
+            }
         }
         .unwrap_or_default()
     }
@@ -278,6 +329,10 @@ impl<'a> Resolver<'_, 'a> {
         let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other).plain() == result.plain())
             && !choice.or_builtin;
         self.add_callees(&mut site, &choice.functions, Ustr::default());
+        let is_in_tree = choice.functions.iter().all(|found| self.index.file(found.0) != FileId::PRELUDE);
+        if let Some(expr) = site.expr.filter(|_| site.callees.is_empty() && is_in_tree) {
+            self.note_absent(expr, call.values);
+        }
         let has_prelude_rival = choice.functions.iter().any(|found| self.index.file(found.0) == FileId::PRELUDE);
         // A definition that this configuration leaves out stands in for one from a missing header.
         let is_left_out = self.is_live(self.function)
@@ -305,6 +360,8 @@ impl<'a> Resolver<'_, 'a> {
         }
         // A function that picks a function: any of those that it returns.
         let mut picked = declared;
+        let definition = || Some(self.index.decl(*self.index.definitions(found.0, place.context.unit).first()?));
+        let decl = if decl.body().is_some() { decl } else { definition().unwrap_or(decl) };
         decl.body().into_iter().for_each(|body| {
             body.walk_stmts(&mut |stmt| {
                 let StmtKind::Return(Some(value)) = &stmt.kind else { return };
@@ -361,9 +418,13 @@ impl<'a> Resolver<'_, 'a> {
                 let exact = definitions.iter().any(|&id| verdict(id) == Some(true));
                 definitions.retain(|&id| verdict(id).unwrap_or(!exact));
             }
-            if definitions.is_empty() && declared.specs.is_virtual {
-                definitions = self.overriders(found.0);
+            if definitions.is_empty() {
+                let specialised = self.in_linked_specialisations(found);
+                self.add_callees(site, &specialised, written);
             }
+            let abstract_class = || self.index.owner(found.0).filter(|_| definitions.is_empty());
+            let overriders = site.static_class.or_else(abstract_class).map(|class| self.overriders(found, class));
+            definitions.extend(overriders.into_iter().flatten());
             if self.is_too_wide(site.span, definitions.iter().copied()) {
                 site.certain = false;
                 continue;
@@ -392,23 +453,6 @@ impl<'a> Resolver<'_, 'a> {
         bindings.iter().cloned().chain(renamed).filter(|entry| entry.1.is_known()).collect()
     }
 
-    /// The definitions of a pure virtual method in the classes derived from its own.
-    fn overriders(&self, method: ItemId) -> Vec<ItemId> {
-        let decl = self.index.decl(method);
-        let derived = self.index.owner(method).map(|owner| self.index.derived(owner)).unwrap_or_default();
-        let methods = derived
-            .into_iter()
-            .filter_map(|record| self.index.item(record).inner)
-            .flat_map(|scope| self.index.declared(scope, decl.bare()));
-        let fits = |id: &ItemId| {
-            self.index.decl(*id).body().is_some() && self.index.decl(*id).params().len() == decl.params().len()
-        };
-        let all: Vec<ItemId> = methods.copied().filter(fits).collect();
-        let unit = |id: ItemId| self.index.context(id).unit;
-        let is_live = |id: &ItemId| self.index.visibility(*id, unit(*id)) == 2;
-        if all.iter().any(is_live) { all.into_iter().filter(is_live).collect() } else { all }
-    }
-
     /// Makes an object. The result is the functions among the arguments, for a table of them.
     pub(super) fn construct(&mut self, ty: &Inferred, args: &'a [Expr], span: Span) -> Inferred {
         self.ordinal += 1;
@@ -421,7 +465,8 @@ impl<'a> Resolver<'_, 'a> {
                 let inside = own.iter().filter(|&&id| self.index.decl(id).name.qualifiers.is_empty());
                 found.extend(inside.map(|&id| (id, bindings.clone())));
             }
-            self.invoke(self.site(span, None), &found, Arguments { values: &values, ..Arguments::default() });
+            let site = CallSite { constructor_args: args, ..self.site(span, None) };
+            self.invoke(site, &found, Arguments { values: &values, ..Arguments::default() });
         }
         values
             .into_iter()

@@ -1,8 +1,8 @@
 //! The types of expressions, and the mentions and calls in them.
 
-use super::Resolver;
 use super::class::{Bound, Class, Found, Inferred, element_of};
 use super::inferred::Named;
+use super::{Mention, Resolver};
 use crate::model::typing::Qualifiers;
 use crate::syntax::*;
 
@@ -76,16 +76,22 @@ impl<'a> Resolver<'_, 'a> {
         declared.referred().clone().qualified(Qualifiers { is_const, is_volatile: false }).reference()
     }
 
-    fn name(&mut self, path: &'a Path) -> Inferred {
+    fn name(&mut self, expr: &'a Expr, path: &'a Path) -> Inferred {
         match self.mention_path(path) {
             Named::Bound(Bound::Value(_, ty @ Inferred::Enum(_))) => ty,
             Named::Bound(bound) => self.local_value(path, bound.ty()),
             Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
                 let defined = self.index.definitions(found[0].0, self.here.context.unit);
                 self.found.references.extend(defined.first().map(|&id| (path.last.span, id)));
+                let specs = &self.index.decl(found[0].0).specs;
+                self.found.names_host_function |= !specs.global && (specs.host || !specs.device);
+                self.note_mention(expr, || Mention::Functions(found.iter().map(|(id, _)| *id).collect()));
                 self.functions(&found, &path.last, &self.here)
             }
-            Named::Items(found) => self.member_of(&self.this().reference(), &found[0]),
+            Named::Items(found) => {
+                self.note_variable(expr, &found[0]);
+                self.member_of(&self.this().reference(), &found[0])
+            }
             Named::Nothing if matches!(&*path.last.name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") => {
                 self.inferred(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
             }
@@ -103,7 +109,7 @@ impl<'a> Resolver<'_, 'a> {
             }
             ExprKind::Null => Inferred::Null,
             ExprKind::This => self.this().pointer(),
-            ExprKind::Name(path) => self.name(path),
+            ExprKind::Name(path) => self.name(expr, path),
             ExprKind::Macro(_, inner) | ExprKind::Expand(inner) => self.expression(inner),
             ExprKind::Unary(op, inner) => match (op, self.expression(inner)) {
                 (UnaryOp::Address | UnaryOp::Deref, same) if same.is_callable() => same,
@@ -150,6 +156,7 @@ impl<'a> Resolver<'_, 'a> {
                     return Inferred::Unknown;
                 };
                 self.found.references.push((name.span, field.0));
+                self.note_variable(expr, &field);
                 self.member_of(&receiver, &field)
             }
             ExprKind::Cast(ty, operand) => {

@@ -6,6 +6,7 @@ use ustr::Ustr;
 
 use super::Resolver;
 use super::class::{Bindings, Bound, Class, Found, Inferred, OPEN, bound, own_arguments};
+use crate::model::index::likeness;
 use crate::model::typing::{self, Declared, Deduction, Enumeration, Qualifiers};
 use crate::model::{Context, ItemId, ScopeId};
 use crate::preprocess::UnitId;
@@ -100,10 +101,10 @@ impl Resolver<'_, '_> {
         let args = || self.arguments(&path.last, place);
         match named {
             Named::Bound(Bound::Template(item)) if path.last.args.is_some() => {
-                self.type_of_items(&[(ItemId::at(item), Arc::default())], Some(args()))
+                self.type_of_items(&[(ItemId::at(item), Arc::default())], Some(args()), place)
             }
             Named::Bound(bound) => bound.ty(),
-            Named::Items(found) => self.type_of_items(&found, path.last.args.as_ref().map(|_| args())),
+            Named::Items(found) => self.type_of_items(&found, path.last.args.as_ref().map(|_| args()), place),
             Named::Nothing => match path.qualifiers.first() {
                 Some(first)
                     if self.first_qualifier(first, place).is_some_and(|found| matches!(found, Qualifier::Type(_))) =>
@@ -150,7 +151,7 @@ impl Resolver<'_, '_> {
                 }
                 DeclKind::Variable(_) | DeclKind::Concept(_) => OPEN,
                 _ if path.last.args.is_none()
-                    && self.own_class(&found).is_none()
+                    && self.own_class(&found, place).is_none()
                     && !self.index.decl(found[0].0).template().is_empty() =>
                 {
                     Bound::Template(found[0].0.index())
@@ -223,7 +224,7 @@ impl Resolver<'_, '_> {
         bindings.into()
     }
 
-    fn type_of_items(&self, found: &[Found], args: Option<Vec<Bound>>) -> Inferred {
+    fn type_of_items(&self, found: &[Found], args: Option<Vec<Bound>>, place: &Place) -> Inferred {
         let decl = |found: &Found| self.index.decl(found.0);
         let is_primary = |found: &&Found| decl(found).name.last.args.is_none() && decl(found).record().is_some();
         let primary = found.iter().filter(is_primary).max_by_key(|found| self.index.item(found.0).inner.is_some());
@@ -247,15 +248,15 @@ impl Resolver<'_, '_> {
         };
         match args {
             None if !decl(primary).template().is_empty() => self
-                .own_class(found)
-                .map_or(Inferred::Unknown, |own| Inferred::Record(Class::Defined((own, self.here.bindings.clone())))),
+                .own_class(found, place)
+                .map_or(Inferred::Unknown, |own| Inferred::Record(Class::Defined((own, place.bindings.clone())))),
             args => Inferred::Record(Class::Defined((primary.0, self.bind(primary, &args.unwrap_or_default())))),
         }
     }
 
-    /// The one among some classes that the code being resolved stands in.
-    fn own_class(&self, found: &[Found]) -> Option<ItemId> {
-        let mut owners = self.index.outwards(self.here.context.scope).filter_map(|scope| self.index.scope(scope).owner);
+    /// The one among some classes that a place stands in.
+    fn own_class(&self, found: &[Found], place: &Place) -> Option<ItemId> {
+        let mut owners = self.index.outwards(place.context.scope).filter_map(|scope| self.index.scope(scope).owner);
         owners.find(|owner| found.iter().any(|found| found.0 == *owner))
     }
 
@@ -297,6 +298,32 @@ impl Resolver<'_, '_> {
         };
         let primary = sure.is_empty().then_some(record);
         primary.into_iter().chain(sure.iter().chain(&possible).filter(|one| !is_beaten(one))).cloned().collect()
+    }
+
+    /// For a method that a class template only declares: its definitions in the specialisations that other units
+    /// instantiate explicitly, which is how a header offers a functor for each device.
+    pub(super) fn in_linked_specialisations(&self, (method, bindings): &Found) -> Vec<Found> {
+        let (index, unit) = (self.index, self.here.context.unit);
+        let Some(class) = index.owner(*method).map(|owner| index.item(owner)) else { return Vec::new() };
+        if class.decl.template().is_empty() || class.decl.name.last.args.is_some() {
+            return Vec::new();
+        }
+        let (given, mut found) = (own_arguments(class.decl, bindings), Vec::new());
+        for &id in index.declared(class.scope, class.decl.bare()) {
+            let Some(scope) = index.item(id).inner.filter(|_| index.decl(id).name.last.args.is_some()) else {
+                continue;
+            };
+            let mut version = (id, self.bind(&(id, Arc::default()), &[]));
+            let is_linked = index.visibility(id, unit) == 0 && !index.is_other_program(id, unit);
+            if is_linked && self.guarded(None, || self.fits_patterns(&mut version, class.decl, &given)) != Some(false) {
+                let namesakes = index.declared(scope, index.decl(*method).bare()).iter();
+                let defines = |&&other: &&ItemId| {
+                    index.decl(other).body().is_some() && likeness(index.decl(*method), index.decl(other)).is_some()
+                };
+                found.extend(namesakes.filter(defines).map(|&other| (other, version.1.clone())));
+            }
+        }
+        found
     }
 
     /// Whether a specialisation is for these arguments, and if it may be, its own; `None` if that cannot be told.
@@ -448,7 +475,7 @@ impl Resolver<'_, '_> {
                     return Some(Qualifier::Namespace(inner));
                 }
                 let args = segment.args.as_ref().map(|_| self.arguments(segment, place));
-                Some(Qualifier::Type(self.type_of_items(&members(&qualifier, segment.name), args)))
+                Some(Qualifier::Type(self.type_of_items(&members(&qualifier, segment.name), args, place)))
             })
         });
         match last.map(|last| members(&last, path.last.name)) {

@@ -5,7 +5,9 @@ mod class;
 mod expression;
 mod inferred;
 mod overload;
+mod overriding;
 mod python;
+mod pytorch;
 
 use std::cell::{Cell, RefCell};
 
@@ -13,7 +15,7 @@ use ustr::Ustr;
 
 pub(super) use class::{Bindings, Class, Inferred};
 
-use super::{Context, Index, ItemId, Library, ScopeId, typing};
+use super::{Context, Index, ItemId, Library, ScopeId, Unresolved, typing};
 use crate::preprocess::{RegionId, UnitId};
 use crate::source::Span;
 use crate::syntax::*;
@@ -44,6 +46,20 @@ pub(super) struct Resolved<'a> {
     pub bindings: Vec<(ItemId, String)>,
     /// The names that go over [`MOST_CANDIDATES`], and where they are used.
     pub too_wide: Vec<(Span, Ustr)>,
+    pub unresolved: Vec<Unresolved<'a>>,
+    /// It uses a function that is no kernel as a value.
+    pub names_host_function: bool,
+    /// Only [`resolve_mentions`] gives these.
+    pub mentions: Vec<(&'a Expr, Mention)>,
+}
+
+/// What an expression stands for, as far as following functions through variables needs it.
+pub(super) enum Mention {
+    Functions(Vec<ItemId>),
+    /// A global or a field, with the arguments of the templates around it.
+    Variable(ItemId, Bindings),
+    /// It is a braced list for a variable of this type.
+    Initialises(Inferred),
 }
 
 pub(super) struct CallSite<'a> {
@@ -51,6 +67,10 @@ pub(super) struct CallSite<'a> {
     pub ordinal: u32,
     pub span: Span,
     pub expr: Option<&'a Expr>,
+    /// What a constructor is given, since that has no `expr`.
+    pub constructor_args: &'a [Expr],
+    /// The class that the object is known by, if it may be of a derived one.
+    pub static_class: Option<ItemId>,
     /// With their template arguments as written.
     pub callees: Vec<(Instance, Ustr)>,
     pub certain: bool,
@@ -85,6 +105,7 @@ struct Resolver<'i, 'a> {
     too_wide: RefCell<Vec<(Span, Ustr)>>,
     offers: RefCell<rustc_hash::FxHashMap<(crate::preprocess::UnitId, ScopeId, Ustr), Vec<ItemId>>>,
     found: Resolved<'a>,
+    keeps_mentions: bool,
 }
 
 /// Each template parameter around a function, standing for nothing known.
@@ -96,6 +117,14 @@ pub(super) fn open_bindings(index: &Index, function: ItemId) -> Bindings {
 }
 
 pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
+    resolve_body(index, instance, false)
+}
+
+pub(super) fn resolve_mentions<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
+    resolve_body(index, instance, true)
+}
+
+fn resolve_body<'a>(index: &Index<'a>, instance: &Instance, keeps_mentions: bool) -> Resolved<'a> {
     let decl = index.decl(instance.function);
     let context = Context { unit: instance.unit, scope: index.item(instance.function).scope };
     let bindings = open_bindings(index, instance.function).iter().chain(instance.bindings.iter()).cloned().collect();
@@ -117,6 +146,7 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
         too_wide: RefCell::default(),
         offers: RefCell::default(),
         found: Resolved::default(),
+        keeps_mentions,
     };
     match &decl.kind {
         DeclKind::Function(_) => resolver.function_body(decl, true),
@@ -128,6 +158,16 @@ pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a
 impl<'a> Resolver<'_, 'a> {
     fn is_local_value(&self, path: &Path) -> bool {
         self.locals.iter().rev().find(|local| Some(local.name) == path.bare()).is_some_and(|local| !local.is_type)
+    }
+
+    fn note_mention(&mut self, expr: &'a Expr, mention: impl FnOnce() -> Mention) {
+        self.found.mentions.extend(self.keeps_mentions.then(|| (expr, mention())));
+    }
+
+    fn note_variable(&mut self, expr: &'a Expr, (item, bindings): &class::Found) {
+        if self.index.decl(*item).variable().is_some() {
+            self.note_mention(expr, || Mention::Variable(*item, bindings.clone()));
+        }
     }
 
     fn scoped(&mut self, work: impl FnOnce(&mut Self)) {
@@ -282,7 +322,10 @@ impl<'a> Resolver<'_, 'a> {
     fn variable(&mut self, variable: &'a Variable, span: Span) -> Inferred {
         let declared = self.mention(&variable.ty);
         let value = match variable.init.as_ref().map(|init| (init, &init.kind)) {
-            Some((_, ExprKind::List(args))) => self.construct(&declared, args, span),
+            Some((list, ExprKind::List(args))) => {
+                self.note_mention(list, || Mention::Initialises(declared.clone()));
+                self.construct(&declared, args, span)
+            }
             Some((init, _)) => self.expression(init),
             None if variable.ty.is_reference() => Inferred::Unknown,
             None => self.construct(&declared, &[], span),

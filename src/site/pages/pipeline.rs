@@ -7,6 +7,7 @@ use tera::Value;
 use crate::diagram::{self, Scene};
 use crate::english::counted;
 use crate::host::{Effects, Frame, FrameKind, Pipeline, Reach, Stage};
+use crate::kernel::apply_effects;
 use crate::model::ItemId;
 use crate::site::Site;
 use crate::site::fields::{fields, list};
@@ -25,7 +26,7 @@ impl Site<'_> {
     /// What a host function runs, if that is more than one step.
     pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<(Pipeline, Scene)> {
         let mut pipeline = self.run_of(id).filter(|run| run.work().nth(1).is_some())?.into_owned();
-        pipeline.apply(self.model, effects);
+        apply_effects(self.model, self.config, &mut pipeline, effects);
         let scene = diagram::pipeline(self.model, &pipeline, &|id| self.addresses.item(id).map(str::to_owned));
         Some((pipeline, scene))
     }

@@ -3,6 +3,7 @@
 //! Variables, calls and branches work as in a kernel. Memory beyond the variables is not kept: what is loaded from it is
 //! unknown, and has a symbol.
 
+mod classes;
 mod elements;
 mod exchanges;
 mod graphs;
@@ -23,7 +24,7 @@ pub use symbols::SymbolId;
 
 use super::memory::{address_of_local, object_of};
 use super::{Budget, Extent, Machine, Value, address_of_array};
-use crate::machine::action::{Action, Global, Part, ScopeKind, Test};
+use crate::machine::action::{Action, Global, Omission, Part, ScopeKind, Test};
 use crate::machine::ir::{Code, Intrinsic, Ir, Label, OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
@@ -31,6 +32,7 @@ use crate::machine::term::{Term, TermId};
 use crate::machine::trace::Reason;
 use crate::model::ItemId;
 use crate::source::Sources;
+use classes::Classes;
 use elements::Subscript;
 use exchanges::Exchanges;
 use graphs::Graphs;
@@ -68,6 +70,15 @@ pub struct Host {
     graphs: Graphs,
     /// The calls that were not run, since they were running already.
     pub recurrences: Vec<(ItemId, OriginId)>,
+    pub omitted: Vec<Omitted>,
+    classes: Classes,
+}
+
+/// Code that was passed over, and the buffers that it was handed.
+pub struct Omitted {
+    pub omission: Omission,
+    pub origin: OriginId,
+    pub handed: Vec<SymbolId>,
 }
 
 /// Where a value may have come from.
@@ -115,6 +126,13 @@ impl Machine<'_, '_> {
     pub(super) fn act(&mut self, action: &Action, operands: &[Ir], origin: OriginId) -> Value {
         if let (Action::Within(kind), [body]) = (action, operands) {
             return self.run_within(kind, body, origin);
+        }
+        if let (Action::Candidate(scope), [test, call]) = (action, operands) {
+            return match number(&self.eval(test)) {
+                Some(0) => Self::UNDEFINED,
+                Some(_) => self.eval(call),
+                None => self.run_within(scope, call, origin),
+            };
         }
         let values: SmallVec<[Value; 2]> = operands.iter().map(|operand| self.eval(operand)).collect();
         let first = values.first().cloned().unwrap_or(Self::UNDEFINED);
@@ -190,7 +208,19 @@ impl Machine<'_, '_> {
                 }
                 Self::UNDEFINED
             }
-            Action::Within(_) => Self::UNDEFINED,
+            Action::Made(class) => {
+                self.note_class(&first, *class);
+                Self::UNDEFINED
+            }
+            Action::IsInstance { classes, among } => self.is_instance(&first, classes, among),
+            Action::Omit(omission) => {
+                let symbols = self.symbols_in(&first);
+                let host = self.host();
+                let handed = symbols.iter().flat_map(|&id| [Some(id), host.symbols.get(id).within]).flatten().collect();
+                host.omitted.push(Omitted { omission: *omission, origin, handed });
+                first
+            }
+            Action::Within(_) | Action::Candidate(_) => Self::UNDEFINED,
         }
     }
 

@@ -1,0 +1,25 @@
+//! What a kernel touches in each of its launches, which may set its template flags otherwise than its example does.
+
+use super::{authored, combined};
+use crate::config::{Config, Overrides};
+use crate::example::{self, Example, Purpose};
+use crate::host::{Effects, Flags, Pipeline};
+use crate::model::{ItemId, Model};
+use crate::source::contain_panic;
+
+pub(super) fn effects_of(kernel: ItemId, example: &Example) -> Effects {
+    let values = example.choices.iter().map(|choice| (choice.name.clone(), choice.value.clone()));
+    Effects::of(kernel, &example.trace, values.collect())
+}
+
+/// Works out what each of a pipeline's launches reads and writes. `effects` has those of the kernels' examples.
+pub fn apply_effects<'a>(model: &'a Model<'a>, config: &Config, pipeline: &mut Pipeline, effects: &Effects) {
+    let trace = |kernel: ItemId, flags: &Flags| {
+        let said = authored(model, config, kernel).unwrap_or_default();
+        let overrides = combined(&Overrides { arg: flags.clone(), ..Overrides::default() }, &said);
+        let find = || example::find(model, kernel, &overrides, Purpose::Facts);
+        let examples = contain_panic(model.sources, model.decl(kernel).head, find).ok()?.ok()?.ok()?;
+        Some(effects_of(kernel, &examples.real))
+    };
+    pipeline.apply(model, effects, &trace);
+}

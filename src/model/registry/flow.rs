@@ -1,0 +1,381 @@
+//! Follows functions as values through assignments, arguments and results.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use ustr::Ustr;
+
+use crate::model::resolve::{Bindings, Class, Inferred, Instance, Mention, resolve_mentions};
+use crate::model::typing::Bound;
+use crate::model::{Index, ItemId, Side, side};
+use crate::source::contain_panic;
+use crate::syntax::*;
+
+/// How many calls deep a value is followed, and through how many bodies in all.
+const DEEPEST_CALL: usize = 6;
+const MOST_VISITS: usize = 200_000;
+/// A longer function, in bytes, is not searched for a holder that it returns.
+const LONGEST_ACCESSOR: u32 = 1000;
+/// The standard library's functions whose result holds their arguments.
+const WRAPPING: [&str; 5] = ["move", "forward", "make_pair", "ref", "function"];
+
+/// A global, a field of any object of one class, or a function's `static` variable.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Holder {
+    item: ItemId,
+    /// The variable's name, where the item is its function.
+    local: Option<&'static str>,
+    /// The arguments of the template that it belongs to.
+    arguments: Vec<Bound<Class>>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Source {
+    Function(ItemId),
+    Holder(Holder),
+}
+
+type Sources = BTreeSet<Source>;
+
+/// A call of a value that is loaded from some holders, as a [`super::Route`] describes it.
+#[derive(Clone)]
+pub(super) struct IndirectCall<'a> {
+    pub call: &'a Expr,
+    pub relays: Vec<ItemId>,
+    pub indirect: &'a Expr,
+    pub holders: Vec<Holder>,
+}
+
+/// What a body does with certain arguments, besides its stores.
+#[derive(Default)]
+struct Outcome<'a> {
+    result: Sources,
+    calls: Vec<IndirectCall<'a>>,
+}
+
+/// What the names and calls of one instance mean, by the address of the expression.
+#[derive(Default)]
+struct Meanings {
+    mentions: FxHashMap<*const Expr, Mention>,
+    callees: FxHashMap<*const Expr, Vec<Instance>>,
+    /// The constructors that are given a list of arguments, by the address of its first.
+    constructors: FxHashMap<*const Expr, Vec<Instance>>,
+}
+
+pub(super) struct Flow<'i, 'a> {
+    index: &'i Index<'a>,
+    pub stores: BTreeMap<Holder, Sources>,
+    /// The calls whose callee is wanted.
+    pub indirect: FxHashSet<*const Expr>,
+    /// The functions that are entered whatever their arguments are, since they lead to such a call.
+    relays: FxHashSet<ItemId>,
+    meanings: FxHashMap<Instance, Rc<Meanings>>,
+    outcomes: FxHashMap<(Instance, Vec<Sources>), Rc<Outcome<'a>>>,
+    depth: usize,
+    visits: usize,
+}
+
+/// One visit of a body.
+struct Visit<'f, 'i, 'a> {
+    flow: &'f mut Flow<'i, 'a>,
+    instance: &'f Instance,
+    meanings: Rc<Meanings>,
+    locals: FxHashMap<Ustr, Sources>,
+    outcome: Outcome<'a>,
+}
+
+impl<'i, 'a> Flow<'i, 'a> {
+    pub fn new(index: &'i Index<'a>) -> Self {
+        let (stores, indirect, relays, meanings, outcomes) = Default::default();
+        Self { index, stores, indirect, relays, meanings, outcomes, depth: 0, visits: 0 }
+    }
+
+    pub fn add_relays(&mut self, relays: Vec<ItemId>) {
+        self.relays.extend(relays);
+        self.outcomes.clear();
+    }
+
+    /// Visits a function with nothing known of its arguments, or a variable's initialiser.
+    pub fn visit_root(&mut self, item: ItemId) -> Vec<IndirectCall<'a>> {
+        let instance = Instance { function: item, bindings: Bindings::default(), unit: self.index.context(item).unit };
+        self.outcomes.remove(&(instance.clone(), Vec::new()));
+        self.visit(&instance, Vec::new()).calls.clone()
+    }
+
+    fn visit(&mut self, instance: &Instance, arguments: Vec<Sources>) -> Rc<Outcome<'a>> {
+        let key = (instance.clone(), arguments);
+        if let Some(known) = self.outcomes.get(&key) {
+            return known.clone();
+        }
+        if self.depth == DEEPEST_CALL || self.visits == MOST_VISITS {
+            return Rc::default();
+        }
+        self.outcomes.insert(key.clone(), Rc::default());
+        (self.depth, self.visits) = (self.depth + 1, self.visits + 1);
+        let (decl, meanings) = (self.index.decl(instance.function), self.meanings_of(instance));
+        let locals = decl.params().iter().map(|param| param.name).zip(key.1.iter().cloned()).collect();
+        let mut visit = Visit { flow: self, instance, meanings, locals, outcome: Outcome::default() };
+        visit.item(decl);
+        let outcome = Rc::new(visit.outcome);
+        self.depth -= 1;
+        self.outcomes.insert(key, outcome.clone());
+        outcome
+    }
+
+    fn meanings_of(&mut self, instance: &Instance) -> Rc<Meanings> {
+        let index = self.index;
+        let find = || {
+            let span = index.decl(instance.function).span;
+            let resolved = contain_panic(index.sources, span, || resolve_mentions(index, instance)).unwrap_or_default();
+            let mut meanings = Meanings::default();
+            meanings.mentions.extend(resolved.mentions.into_iter().map(|(expr, it)| (std::ptr::from_ref(expr), it)));
+            for site in resolved.calls.into_iter().filter(|site| !site.is_launch) {
+                let callees = site.callees.into_iter().map(|(callee, _)| callee);
+                match (site.expr, site.constructor_args.first()) {
+                    (Some(call), _) => meanings.callees.entry(call).or_default().extend(callees),
+                    (None, Some(first)) => meanings.constructors.entry(first).or_default().extend(callees),
+                    (None, None) => {}
+                }
+            }
+            Rc::new(meanings)
+        };
+        self.meanings.entry(instance.clone()).or_insert_with(find).clone()
+    }
+
+    /// What stands for all the declarations of a function or a variable.
+    fn first_declaration(&self, id: ItemId) -> ItemId {
+        let (index, item) = (self.index, self.index.item(id));
+        let mut namesakes = index.declared(item.scope, item.decl.bare()).iter().copied();
+        if item.internal { id } else { namesakes.find(|&other| !index.item(other).internal).unwrap_or(id) }
+    }
+
+    fn holder(&self, item: ItemId, local: Option<Ustr>, bindings: &Bindings) -> Holder {
+        let template = if local.is_some() { Some(item) } else { self.index.owner(item) };
+        let params = template.map(|template| crate::model::resolve::open_bindings(self.index, template));
+        let argument = |(name, open): &(Ustr, Bound<Class>)| {
+            let bound = bindings.iter().rfind(|(bound, _)| bound == name).map_or(open, |(_, bound)| bound);
+            match bound.ty().functions() {
+                Some([(function, ..), ..]) => Bound::Template(self.first_declaration(*function).index()),
+                _ => bound.clone(),
+            }
+        };
+        let arguments = params.iter().flat_map(|params| params.iter()).map(argument).collect();
+        Holder { item: self.first_declaration(item), local: local.map(|name| name.as_str()), arguments }
+    }
+
+    fn store(&mut self, target: &Sources, value: &Sources) {
+        for source in target.iter().filter(|_| !value.is_empty()) {
+            if let Source::Holder(holder) = source {
+                self.stores.entry(holder.clone()).or_default().extend(value.iter().cloned());
+            }
+        }
+    }
+}
+
+/// Whether a variable of a type is sure to hold no function.
+fn is_plain_data(ty: &Type) -> bool {
+    matches!(ty.plain(), Type::Scalar(_)) || ty.element().is_some_and(is_plain_data)
+}
+
+fn has_function(sources: &Sources) -> bool {
+    sources.iter().any(|source| matches!(source, Source::Function(_)))
+}
+
+impl<'a> Visit<'_, '_, 'a> {
+    fn item(&mut self, decl: &'a Decl) {
+        let (index, item) = (self.flow.index, self.instance.function);
+        if let Some(init) = decl.variable().and_then(|variable| variable.init.as_ref()) {
+            let (variable, value) = (self.variable(item, &self.instance.bindings), self.value(init));
+            return self.flow.store(&variable, &value);
+        }
+        for (member, args) in decl.function().into_iter().flat_map(|function| &function.initializers) {
+            let (field, value) = (index.declared(index.item(item).scope, member.last.name).first(), self.made_of(args));
+            let field = field.map(|&field| self.variable(field, &self.instance.bindings)).unwrap_or_default();
+            self.flow.store(&field, &value);
+        }
+        decl.body().into_iter().for_each(|body| self.statement(body));
+    }
+
+    fn variable(&self, item: ItemId, bindings: &Bindings) -> Sources {
+        let may_hold = self.flow.index.decl(item).variable().is_some_and(|variable| !is_plain_data(&variable.ty));
+        may_hold.then(|| Source::Holder(self.flow.holder(item, None, bindings))).into_iter().collect()
+    }
+
+    fn statement(&mut self, stmt: &'a Stmt) {
+        match &stmt.kind {
+            StmtKind::Return(Some(result)) => {
+                let value = self.value(result);
+                self.outcome.result.extend(value);
+            }
+            StmtKind::Each { variable, range, body } => {
+                let elements = self.value(range);
+                let bindings = variable.variable().into_iter().flat_map(|variable| variable.bindings.iter().copied());
+                self.locals.extend(bindings.chain([variable.bare()]).map(|name| (name, elements.clone())));
+                self.statement(body);
+            }
+            _ => stmt.for_parts(&mut |part| match part {
+                Part::Stmt(inner) => self.statement(inner),
+                Part::Expr(expr) => drop(self.value(expr)),
+                Part::Decl(decl) => self.declare(decl),
+            }),
+        }
+    }
+
+    fn declare(&mut self, decl: &'a Decl) {
+        let Some(variable) = decl.variable() else { return };
+        let mut value = variable.init.as_ref().map(|init| self.value(init)).unwrap_or_default();
+        if is_plain_data(&variable.ty) {
+            value.clear();
+        } else if decl.specs.is_static {
+            let holder = self.flow.holder(self.instance.function, Some(decl.bare()), &self.instance.bindings);
+            let kept = Sources::from([Source::Holder(holder)]);
+            self.flow.store(&kept, &value);
+            value = kept;
+        }
+        self.locals.insert(decl.bare(), value);
+    }
+
+    /// The functions that an expression may be or contain, and the holders that it may be or be loaded from.
+    fn value(&mut self, expr: &'a Expr) -> Sources {
+        let (index, meanings) = (self.flow.index, self.meanings.clone());
+        match (&expr.kind, meanings.mentions.get(&std::ptr::from_ref(expr))) {
+            (_, Some(Mention::Functions(declared))) => {
+                let defined = declared.iter().flat_map(|&id| index.definitions(id, self.instance.unit));
+                defined.filter(|&id| side(index, id) == Side::Host).map(Source::Function).collect()
+            }
+            (_, Some(Mention::Variable(item, bindings))) => {
+                expr.for_operands(&mut |object| drop(self.value(object)));
+                self.variable(*item, bindings)
+            }
+            (ExprKind::List(items), Some(Mention::Initialises(ty))) => self.initialise(ty, items),
+            (ExprKind::List(items) | ExprKind::New(_, items), _) => self.made_of(items),
+            (ExprKind::Name(path), _) => {
+                path.bare().and_then(|name| self.locals.get(&name)).cloned().unwrap_or_default()
+            }
+            (ExprKind::Assign(None, target, value), _) => self.assign(target, value),
+            (ExprKind::Call(callee, args), _) => self.call(expr, callee, args),
+            (ExprKind::Index(base, subscript), _) => {
+                self.value(subscript);
+                self.value(base)
+            }
+            (ExprKind::Choice(parts), _) => {
+                self.value(&parts[0]);
+                &self.value(&parts[1]) | &self.value(&parts[2])
+            }
+            (
+                ExprKind::Macro(_, inner)
+                | ExprKind::Cast(_, inner)
+                | ExprKind::Designated(_, inner)
+                | ExprKind::Member { base: inner, .. }
+                | ExprKind::Unary(UnaryOp::Address | UnaryOp::Deref, inner),
+                _,
+            ) => self.value(inner),
+            _ => {
+                expr.for_operands(&mut |operand| drop(self.value(operand)));
+                // What a lambda returns is not the function's result.
+                let result = std::mem::take(&mut self.outcome.result);
+                expr.inner_body().into_iter().for_each(|body| self.statement(body));
+                self.outcome.result = result;
+                Sources::new()
+            }
+        }
+    }
+
+    fn assign(&mut self, target: &'a Expr, value: &'a Expr) -> Sources {
+        let (place, value) = (self.value(target), self.value(value));
+        let local = target.path().and_then(Path::bare).and_then(|name| self.locals.get_mut(&name));
+        let is_static = |source: &Source| matches!(source, Source::Holder(holder) if holder.local.is_some());
+        match local {
+            Some(local) if !local.iter().any(is_static) => local.extend(value.iter().cloned()),
+            _ => self.flow.store(&place, &value),
+        }
+        value
+    }
+
+    /// An object that is made of some values: by a constructor of the tree, or else as a container of them.
+    fn made_of(&mut self, items: &'a [Expr]) -> Sources {
+        let (values, meanings): (Vec<Sources>, _) =
+            (items.iter().map(|it| self.value(it)).collect(), self.meanings.clone());
+        let Some(constructors) = meanings.constructors.get(&items.as_ptr()) else {
+            return values.into_iter().flatten().collect();
+        };
+        for constructor in constructors.iter().filter(|_| values.iter().any(has_function)) {
+            self.flow.visit(constructor, values.clone());
+        }
+        Sources::new()
+    }
+
+    /// A braced list for a variable. The fields of a struct take its items by their names or in order.
+    fn initialise(&mut self, ty: &Inferred, items: &'a [Expr]) -> Sources {
+        let index = self.flow.index;
+        let mut nested = |ty: &Inferred, item: &'a Expr| match &item.kind {
+            ExprKind::List(inner) => self.initialise(ty, inner),
+            _ => self.value(item),
+        };
+        if let Inferred::Array(element, _) = ty.plain() {
+            return items.iter().flat_map(|item| nested(element, item)).collect();
+        }
+        let is_constructed = self.meanings.constructors.contains_key(&items.as_ptr());
+        let Some((class, bindings)) = ty.defined().filter(|_| !is_constructed) else { return self.made_of(items) };
+        let members = index.item(*class).inner.map_or(&[][..], |scope| &index.scope(scope).members);
+        let is_field = |&id: &ItemId| index.decl(id).variable().is_some() && !index.decl(id).specs.is_static;
+        let (fields, mut next): (Vec<ItemId>, _) = (members.iter().copied().filter(is_field).collect(), 0);
+        for item in items {
+            if let ExprKind::Designated(name, _) = item.kind {
+                next = fields.iter().position(|&field| index.decl(field).bare() == name).unwrap_or(fields.len());
+            }
+            let (field, value) = (fields.get(next).map(|&field| self.variable(field, bindings)), self.value(item));
+            self.flow.store(&field.unwrap_or_default(), &value);
+            next += 1;
+        }
+        Sources::new()
+    }
+
+    fn call(&mut self, call: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Sources {
+        let (called, meanings) = (self.value(callee), self.meanings.clone());
+        if meanings.constructors.contains_key(&args.as_ptr()) {
+            return self.made_of(args);
+        }
+        let values: Vec<Sources> = args.iter().map(|arg| self.value(arg)).collect();
+        let callees = meanings.callees.get(&std::ptr::from_ref(call)).map_or(&[][..], Vec::as_slice);
+        if !callees.is_empty() {
+            return callees.iter().flat_map(|callee| self.enter(call, callee, &values)).collect();
+        }
+        let handed: Sources = values.into_iter().flatten().collect();
+        if self.flow.indirect.contains(&std::ptr::from_ref(call)) {
+            let holder = |source| if let Source::Holder(holder) = source { Some(holder) } else { None };
+            let holders = called.into_iter().filter_map(holder).collect();
+            self.outcome.calls.push(IndirectCall { call, relays: Vec::new(), indirect: call, holders });
+            return Sources::new();
+        }
+        match &callee.kind {
+            // A container's method may put its arguments into it, and may return what is in there.
+            ExprKind::Member { .. } => {
+                let functions = handed.into_iter().filter(|source| matches!(source, Source::Function(_))).collect();
+                self.flow.store(&called, &functions);
+                called
+            }
+            ExprKind::Name(path) if WRAPPING.contains(&path.last.name.as_str()) => handed,
+            _ => Sources::new(),
+        }
+    }
+
+    /// Visits a callee if it is handed a function, may return one, or leads to a call of one.
+    fn enter(&mut self, call: &'a Expr, callee: &Instance, values: &[Sources]) -> Sources {
+        let decl = self.flow.index.decl(callee.function);
+        let returns = decl.function().map(|function| &function.returns);
+        let may_return = returns.is_some_and(|ty| !matches!(ty, Type::Void) && !is_plain_data(ty))
+            && decl.span.end - decl.span.start <= LONGEST_ACCESSOR;
+        let is_relay = self.flow.relays.contains(&callee.function);
+        if !may_return && !is_relay && !values.iter().any(has_function) {
+            return Sources::new();
+        }
+        let outcome = self.flow.visit(callee, values.to_vec());
+        for inner in outcome.calls.iter().filter(|inner| is_relay && inner.relays.len() < super::MOST_RELAYS) {
+            let relays = std::iter::once(callee.function).chain(inner.relays.iter().copied()).collect();
+            self.outcome.calls.push(IndirectCall { call, relays, ..inner.clone() });
+        }
+        outcome.result.clone()
+    }
+}
