@@ -91,6 +91,8 @@ pub struct Operand {
     /// For a record, or a pointer to one: its size, and the names and offsets of its pointers.
     pub size: u32,
     pub fields: Vec<(Ustr, u32)>,
+    /// For an array of pointers to a kernel's arguments, what its initialiser says of those.
+    pub pointees: Vec<Operand>,
 }
 
 /// What a branch decides on.

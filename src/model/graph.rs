@@ -230,7 +230,10 @@ impl<'a> Edges<'a> {
             .and_then(|shape| shape.target.as_ref()?.peeled().path()?.bare())
             .is_some_and(|name| index.decl(from).params().iter().any(|param| param.name == name));
         for (callee, written) in site.callees.iter().filter(|_| !launches_param) {
-            self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written.as_str())));
+            // One edge stands for all the instances of a kernel that a pointer may lead to.
+            let mut instances = site.callees.iter().filter(|(other, _)| other.function == callee.function);
+            let written = if instances.all(|(_, other)| other == written) { written.as_str() } else { "" };
+            self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written)));
         }
         for (passed, shape) in wrapped(index, site, wrappers) {
             let Some(kernels) = passed.functions() else { continue };

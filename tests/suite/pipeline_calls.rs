@@ -158,9 +158,11 @@ fn a_functor_that_a_header_declares_runs_the_specialisation_of_another_file() {
 
 #[test]
 fn a_kernel_is_launched_where_a_function_that_was_declared_first_picks_it() {
-    let host = "void* pick(int n); void* pick(int n) { if (n) return (void*)t<1>; return (void*)b; }
-        void f(float* x, int m) { void* args[] = {&x}; cudaLaunchKernel(pick(m), 1, 1, args, 0, 0); }";
-    assert_eq!(callees(&tree(host), "f"), ["b", "pick", "t"]);
+    let host = "void* pick(int n); void* pick(int n) { if (n) return (void*)t<1>; return (void*)t<2>; }
+        void f(float* x, int m) { void* k = pick(m); CHECK(k); void* args[] = {&x}; cudaLaunchKernel(k, 1, 1, args, 0, 0); }";
+    assert_eq!(callees(&tree(host), "f"), ["pick", "t"]);
+    let said = tree(host).ok("pipeline f").out;
+    assert!(said.contains("launch t; writes x") && !said.contains("not followed"), "{said}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::driver::list;
-use crate::pipelines::{check, tree};
+use crate::pipelines::{check, steps, tree};
 
 fn pipeline(body: &str) -> Value {
     let source = format!("void f(float* x, float* y, float* z, int m, cudaStream_t s, cudaStream_t r) {{ {body} }}");
@@ -107,4 +107,15 @@ fn the_hosts_waits_stand_among_the_steps() {
     assert!(tree.ok("pipeline f").out.contains("host waits for s  ("));
     tree.ok("diagram f -o f.svg");
     assert!(tree.read("f.svg").contains("host waits for the device"));
+}
+
+#[test]
+fn the_fields_of_a_struct_in_an_array_of_arguments_stay_apart() {
+    let host = "struct Job { const float* in; int n; float* out; };
+        __global__ void k(Job job) { job.out[0] = job.in[job.n]; }
+        void f(float* x, float* y, Shape shape) {
+            Job job; job.in = x; job.n = shape.rows(); job.out = y;
+            void* args[] = {&job}; cudaLaunchKernel((void*)k, 1, 1, args, 0, 0);
+        }";
+    assert_eq!(steps(host, ""), ["k x>y"]);
 }

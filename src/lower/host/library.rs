@@ -239,12 +239,26 @@ impl<'a> Lowerer<'a> {
 
     /// The policy that an argument is, which may be kept in one of the function's variables.
     fn policy(&self, argument: &'a Expr, env: &Env<'a>) -> Option<Policy<'a>> {
-        let initialiser = || {
-            let name = argument.path()?.bare().filter(|&name| env.local(name).is_some())?;
-            let function = self.host.as_ref()?.program.function_around(argument.span)?;
-            self.model.decl(function).variable_before(name, argument.span)?.1
+        Policy::of(argument).or_else(|| Policy::of(self.initialiser(argument, env)?))
+    }
+
+    /// What the local variable that an expression names was declared with.
+    fn initialiser(&self, variable: &Expr, env: &Env<'a>) -> Option<&'a Expr> {
+        let name = variable.peeled().path()?.bare().filter(|&name| env.local(name).is_some())?;
+        let function = self.host.as_ref()?.program.function_around(variable.span)?;
+        self.model.decl(function).variable_before(name, variable.span)?.1
+    }
+
+    /// The `a` and `b` of an array that was declared as `{&a, &b}`.
+    fn pointees(&mut self, array: &'a Expr, env: &Env<'a>) -> Vec<Operand> {
+        let Some(ExprKind::List(items)) = self.initialiser(array, env).map(|list| &list.kind) else {
+            return Vec::new();
         };
-        Policy::of(argument).or_else(|| Policy::of(initialiser()?))
+        let described = |argument: &'a Expr| {
+            let typed = self.operand(argument, env);
+            self.described(Role::Argument, &typed, argument, argument.span)
+        };
+        items.iter().map_while(addressed).map(described).collect()
     }
 
     /// `given` has the arguments in the order of the signature; one that is left out is null.
@@ -264,7 +278,8 @@ impl<'a> Lowerer<'a> {
                 values.push(Ir::Const(0));
                 continue;
             };
-            operands.push(self.described(role, &typed, arg, arg.span));
+            let pointees = if role == Role::Parameters { self.pointees(arg, &env) } else { Vec::new() };
+            operands.push(Operand { pointees, ..self.described(role, &typed, arg, arg.span) });
             values.push(match role {
                 Role::Block => self.block_size(typed, arg.span, &env),
                 Role::NewSubject => self.changed(typed, Some(arg), false),

@@ -123,14 +123,11 @@ impl<'a> Resolver<'_, 'a> {
     /// Notes a call of a function that the tree does not define, unless that is known to start no work.
     fn note_absent(&mut self, expr: &'a Expr, args: &[Operand]) {
         let ExprKind::Call(callee, _) = &expr.kind else { return };
+        if is_understood(callee) {
+            return;
+        }
         let mut handed = args.iter().filter_map(|arg| arg.ty.functions()).flatten().map(|(function, ..)| *function);
-        let is_nvidias =
-            callee.path().is_some_and(|path| path.segments().any(|part| Library::of(&part.name).is_some()));
-        let cause = match handed.find(|&id| self.index.decl(id).specs.global) {
-            Some(kernel) if !is_nvidias => Cause::AbsentLauncher(kernel),
-            _ if is_understood(callee) => return,
-            _ => Cause::Absent,
-        };
+        let cause = handed.find(|&id| self.index.decl(id).specs.global).map_or(Cause::Absent, Cause::AbsentLauncher);
         self.found.unresolved.push(Unresolved { from: self.function, expr, cause });
     }
 

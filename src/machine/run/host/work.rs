@@ -240,7 +240,7 @@ impl Machine<'_, '_> {
                 };
             }
             Role::Block => (call.entry.block, call.entry.block_text) = (self.block_of(value), operand.text),
-            Role::Parameters => self.read_parameters(call, value),
+            Role::Parameters => self.read_parameters(call, operand, value),
             Role::Description => self.read_descriptions(call, operand, value),
             Role::Argument => self.read_kernel_argument(call, operand, value),
         }
@@ -304,13 +304,15 @@ impl Machine<'_, '_> {
     }
 
     /// `void* args[] = {&a, &b}`.
-    fn read_parameters(&mut self, call: &mut Reading, array: &Value) {
+    fn read_parameters(&mut self, call: &mut Reading, operand: &Operand, array: &Value) {
         let Some((slot, first)) = number(array).and_then(|address| self.variable_at(address)) else { return };
         let end = self.state[slot].as_ref().map_or(0, |variable| variable.extent.size);
-        for offset in (first..end).step_by(POINTER as usize) {
+        let pointer = Operand { is_pointer: true, ..Operand::default() };
+        for (position, offset) in (first..end).step_by(POINTER as usize).enumerate() {
             let address = self.read_local(slot, pointer_at(offset));
             let value = self.pointee(&address);
-            self.read_kernel_argument(call, &Operand { is_pointer: true, ..Operand::default() }, &value);
+            let record = operand.pointees.get(position).filter(|pointee| pointee.size > 0);
+            self.read_kernel_argument(call, record.unwrap_or(&pointer), &value);
         }
     }
 
