@@ -17,12 +17,12 @@ const SHOWN_FINDINGS: usize = 3;
 /// Writes the site, beginning with what is urgent, and says what came of it.
 pub fn write_site(project: &mut Project, sink: &dyn Sink, urgent: &Urgent) -> Result<String, Failure> {
     let (model, config) = (project.model, project.config);
-    let site = project.progress.stage("plan", || Site::new(model, config, sink))?;
+    let site = project.progress.stage("plan", || Site::new(project.program, config, sink))?;
     let cards = project.progress.stage("kernels", || site.write_first(site.write_ahead(urgent)?))?;
     let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
     project.findings.extend(cards.iter().flat_map(site::Card::findings));
     let found = project.progress.stage("pages", || site.write_rest(cards))?;
-    project.diagnostics.extend(found.into_iter().chain(site::check_docs(model, config, false)));
+    project.diagnostics.extend(found.into_iter().chain(site::check_docs(project.program, config, false)));
     project.report(&[Lint::KernelNotUnderstood, Lint::UndocumentedKernel]);
     let standing = project.standing();
     let shown = if project.verbose { standing.len() } else { SHOWN_FINDINGS };

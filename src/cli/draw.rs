@@ -11,7 +11,7 @@ use super::report::{print, say, say_as};
 use crate::config::{Dims, Failure, Level, Overrides, View};
 use crate::diagram::{self, Focus, Format, Graph, Look, Scene, Subject};
 use crate::english::counted;
-use crate::lower::Program;
+
 use crate::model::{ItemId, Side};
 use crate::site::slug;
 
@@ -156,8 +156,8 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
             let fault = format!("`{name}` is not a kernel, and --only and --line choose among a kernel's accesses");
             return Err(Failure::new(fault, "leave them out to draw its pipeline").wrong_call());
         }
-        let (program, given) = (Program::new(model), args.launch.overrides().arg);
-        let pipeline = crate::kernel::analysed_pipeline(&program, project.config, function, &given)
+        let given = args.launch.overrides().arg;
+        let pipeline = crate::kernel::analysed_pipeline(project.program, project.config, function, &given)
             .map_err(Failure::wrong_call)?;
         let scene = pipeline.work().next().map(|_| diagram::pipeline(model, &pipeline, &|_| None));
         return scene.map(|scene| vec![scene.reworded(&args.wording())]).ok_or_else(|| {
@@ -172,7 +172,7 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
         thread: position(args.follow_thread.as_ref(), dims.1, "thread")?,
         ..Focus::of(&args.wording())
     };
-    args.scenes_of(&Subject::new(model, &analysis, &focus)?, args.view)
+    args.scenes_of(&Subject::new(project.program, &analysis, &focus)?, args.view)
 }
 
 /// Writes `FILE/KERNEL.VIEW.ENDING` under the output folder; or into one deck, the lead figure of each kernel.
@@ -180,8 +180,9 @@ fn all(project: &mut Project, args: &Diagram) -> Result<(), Failure> {
     let is_deck = ending(&args.output) == Format::Pptx.ending();
     let (model, output) =
         (project.model, args.output(if is_deck { Format::Pptx } else { args.format.unwrap_or(Format::Svg) }));
+    let program = project.program;
     let drawn = project.each_kernel(true, |analysis| {
-        let Ok(subject) = Subject::new(model, &analysis, &Focus::default()) else { return Ok((0, Vec::new())) };
+        let Ok(subject) = Subject::new(program, &analysis, &Focus::default()) else { return Ok((0, Vec::new())) };
         if is_deck {
             let slides = args.scenes_of(&subject, args.view).unwrap_or_default();
             return Ok((slides.len(), slides));

@@ -84,7 +84,7 @@ impl Job {
     fn run(&self) -> Result<Reply, Failure> {
         let tree = self.tree()?;
         let answers = Tree { path: Some(tree.clone()), ..Tree::default() }.with_project(true, |project| {
-            let mut embedder = Embedder::new(project.model, project.config, self.site_url.as_deref());
+            let mut embedder = Embedder::new(project.program, project.config, self.site_url.as_deref());
             let answers: Vec<String> = self.requests.iter().map(|request| request.answer(&mut embedder)).collect();
             if let Some((last, others)) = embedder.faults.split_last() {
                 let others: String = others.iter().map(|fault| format!("{fault}\n")).collect();

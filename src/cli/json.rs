@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::project::Project;
 use crate::host::HandleLaunches;
 use crate::kernel::Analysis;
-use crate::lower::Program;
+
 use crate::machine::Reason;
 use crate::model::{Call, ItemId, Launch, Model};
 use crate::source::Sources;
@@ -151,7 +151,7 @@ pub fn model_json(project: &mut Project) -> ModelJson {
         functions: model.function_ids.iter().map(|&id| function_json(model, id, mappings.remove(&id))).collect(),
         calls: model.calls.iter().map(|call| call_json(model, call)).collect(),
         items: model.catalogue().into_iter().map(item).collect(),
-        unlaunched_kernels: keys(&HandleLaunches::find(&Program::new(model)).unlaunched_kernels(model)),
+        unlaunched_kernels: keys(&HandleLaunches::find(project.program).unlaunched_kernels(model)),
         unreached_device_functions: keys(&model.unreached_device_functions()),
     }
 }

@@ -12,7 +12,7 @@ use super::project::Project;
 use super::report::{self, printable};
 use crate::config::Failure;
 use crate::host::{Frame, FrameKind, Kind, Pipeline, Stage};
-use crate::lower::Program;
+
 use crate::model::{Model, Side};
 
 /// What a host function runs on the GPU.
@@ -100,9 +100,9 @@ pub fn pipeline(
     if matches!(model.side(function), Some(Side::Kernel | Side::Device)) {
         return Err(Failure::new(format!("`{name}` runs on the device"), "name a host function, or use `cudoc trace`"));
     }
-    let program = Program::new(model);
-    let pipeline =
-        crate::kernel::analysed_pipeline(&program, project.config, function, given).map_err(Failure::wrong_call)?;
+
+    let pipeline = crate::kernel::analysed_pipeline(project.program, project.config, function, given)
+        .map_err(Failure::wrong_call)?;
     match format {
         TraceFormat::Json => report::print_json(&json(model, &pipeline)),
         TraceFormat::Text => report::print(|out| write_text(out, model, &pipeline)),

@@ -10,12 +10,14 @@ use super::report::{Progress, say_diagnostics};
 use crate::check::Finding;
 use crate::config::{Config, Failure, Level, Lint};
 use crate::kernel::{self, Analysis};
+use crate::lower::Program;
 use crate::model::{ItemId, Model};
 use crate::source::{self, Diagnostic, Sources};
 use crate::{preprocess, syntax};
 
 pub struct Project<'a> {
     pub model: &'a Model<'a>,
+    pub program: &'a Program<'a>,
     pub config: &'a Config,
     pub diagnostics: Vec<Diagnostic>,
     /// Those of the kernels that have been analysed, with the allowed ones.
@@ -53,8 +55,10 @@ impl Tree {
                 diagnostics.extend(kernel::stale_entries(model, &config));
                 diagnostics.extend(super::settings::wrong_settings(self, &config));
                 let verbose = self.verbose;
+                let program = &Program::new(model);
                 let mut project = Project {
                     model,
+                    program,
                     config: &config,
                     diagnostics,
                     findings: Vec::new(),
@@ -97,10 +101,11 @@ pub fn with_model<T>(
 impl Project<'_> {
     /// Analyses every kernel, and keeps only what `keep` makes of each.
     pub fn each_kernel<T: Send>(&mut self, for_figures: bool, keep: impl Fn(Analysis) -> T + Sync) -> Vec<T> {
-        let (model, config, kernels): (_, _, Vec<ItemId>) = (self.model, self.config, self.model.kernels().collect());
+        let (program, config, kernels): (_, _, Vec<ItemId>) =
+            (self.program, self.config, self.model.kernels().collect());
         let one = |&kernel: &ItemId| {
             let mut faults = Vec::new();
-            let analysis = kernel::analyse(model, config, kernel, for_figures, &mut faults);
+            let analysis = kernel::analyse(program, config, kernel, for_figures, &mut faults);
             let findings = analysis.report.findings.iter().map(|finding| (kernel, finding.clone())).collect();
             (keep(analysis), (faults, findings))
         };
@@ -118,7 +123,7 @@ impl Project<'_> {
         let (said, own) = (kernel::authored(self.model, self.config, kernel).map_err(as_failure)?, launch.overrides());
         let analyse = |overrides| {
             source::contain_panic(self.model.sources, self.model.decl(kernel).head, || {
-                Analysis::new(self.model, kernel, overrides, for_figures)
+                Analysis::new(self.program, kernel, overrides, for_figures)
             })
             .map_err(as_failure)
         };

@@ -36,7 +36,7 @@ pub struct TraceJson<'t> {
     /// Template arguments, parameters, and any contents of arrays.
     arguments: Vec<ArgumentJson<'t>>,
     arrays: Vec<ArrayJson<'t>>,
-    /// What the kernel needs of its sizes, and nothing checks.
+    /// What the kernel needs of its sizes.
     preconditions: Vec<&'t str>,
     /// Bugs that this kernel shows, in this launch or in the source's own.
     findings: Vec<FindingJson<'t>>,
@@ -348,7 +348,7 @@ fn summary(model: &Model, config: &Config, analysis: &Analysis) -> String {
                 .filter(|choice| choice.matters)
                 .map(|choice| format!("  {} = {} ({})", choice.name, choice.value, choice.source.name())),
         );
-        lines.extend(example.preconditions.iter().map(|own| format!("  needs: {}; nothing checks this", own.words)));
+        lines.extend(example.preconditions.iter().map(|own| format!("  needs: {}", own.explained())));
         for (index, (array, array_facts)) in
             trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty())
         {

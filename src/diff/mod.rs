@@ -27,6 +27,7 @@ pub use words::{markdown, text};
 
 use crate::config::Config;
 use crate::kernel::{self, Analysis};
+use crate::lower::Program;
 use crate::model::{ItemId, Model};
 use crate::source::Span;
 use code::Code;
@@ -43,6 +44,7 @@ pub struct Version<'a> {
     model: &'a Model<'a>,
     config: &'a Config,
     reach: Reach<'a>,
+    program: Program<'a>,
 }
 
 /// A kernel in one version.
@@ -58,7 +60,7 @@ pub struct Kernel<'k> {
 
 impl<'a> Version<'a> {
     pub fn new(model: &'a Model<'a>, config: &'a Config) -> Self {
-        Self { model, config, reach: Reach::new(model) }
+        Self { model, config, reach: Reach::new(model), program: Program::new(model) }
     }
 
     fn kernels(&self) -> Vec<Kernel<'_>> {
@@ -73,7 +75,7 @@ impl<'a> Version<'a> {
 
     /// As `check` and the site have it.
     fn analyse(&self, kernel: ItemId, for_figures: bool) -> Analysis {
-        kernel::analyse(self.model, self.config, kernel, for_figures, &mut Vec::new())
+        kernel::analyse(&self.program, self.config, kernel, for_figures, &mut Vec::new())
     }
 
     fn place(&self, span: Span) -> Place {

@@ -77,7 +77,7 @@ fn figures(kernel: &KernelChange, versions: [&Version; 2], sink: &dyn Sink) -> R
     let analyses = analyses(kernel, versions);
     let draw = || {
         let subjects =
-            [0, 1].map(|side| Subject::new(versions[side].model, analyses[side].as_ref()?, &Focus::default()).ok());
+            [0, 1].map(|side| Subject::new(&versions[side].program, analyses[side].as_ref()?, &Focus::default()).ok());
         let mut views: Vec<View> = subjects.iter().rev().flatten().take(1).map(|subject| subject.views()[0]).collect();
         for view in kernel.changes.iter().filter_map(|change| view_of(change.kind)) {
             if !views.contains(&view) {

@@ -122,5 +122,7 @@ fn is_as_sound(given: &Analysis, own: &Analysis) -> bool {
 fn with(kernel: &Kernel, given: &Overrides, for_figures: bool) -> Option<Analysis> {
     let (model, id) = (kernel.version.model, kernel.id);
     let all = kernel::combined(given, &kernel::authored(model, kernel.version.config, id).unwrap_or_default());
-    contain_panic(model.sources, model.decl(id).head, || Analysis::new(model, id, &all, for_figures)).ok()?.ok()
+    contain_panic(model.sources, model.decl(id).head, || Analysis::new(&kernel.version.program, id, &all, for_figures))
+        .ok()?
+        .ok()
 }

@@ -40,6 +40,8 @@ pub struct Assumptions {
     depth: u32,
     /// No class would do, so what needs one is left undefined.
     has_given_up: bool,
+    /// It is for a launcher's best variant, which some instance of the launcher should have.
+    is_first: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +55,8 @@ struct Open {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 struct Faults {
     has_failed: bool,
+    /// No run of the launcher comes to the launch.
+    is_unreached: bool,
     wants_class: bool,
     broken: usize,
     gaps: usize,
@@ -66,6 +70,10 @@ struct Try<'a> {
 }
 
 impl Assumptions {
+    pub fn new(is_first: bool) -> Self {
+        Self { is_first, ..Self::default() }
+    }
+
     /// The best plan that `lower` makes in a round. Types are searched in the first round only.
     pub fn search<'a>(
         &mut self,
@@ -75,8 +83,13 @@ impl Assumptions {
         self.round = round;
         let (mut best, mut tried, mut steps) = (self.tried(&mut lower), Vec::new(), 0);
         while tried.len() < MOST_TRIES && steps < MOST_STEPS && best.faults != Faults::default() {
-            let is_worth =
-                |open: &&Open| if open.is_type { round == 0 } else { best.faults.broken > 0 || best.faults.has_failed };
+            let is_worth = |open: &&Open| {
+                if open.is_type {
+                    round == 0
+                } else {
+                    best.faults.broken > 0 || best.faults.has_failed || best.faults.is_unreached
+                }
+            };
             // Each parameter gets its second option before any gets its third.
             let options =
                 best.met.iter().filter(is_worth).flat_map(|open| (1..open.options).map(move |pick| (*open, pick)));
@@ -116,7 +129,16 @@ impl Assumptions {
             Ok(plan) if plan.has_guesses => {
                 let (gaps, wants_class) = (plan.lowerer.doubts.gaps, plan.lowerer.doubts.wants_class);
                 broken = plan.lowerer.broken_assertions();
-                Faults { has_failed: false, wants_class, broken: broken.len(), gaps }
+                Faults {
+                    has_failed: false,
+                    is_unreached: plan.host.as_ref().is_some_and(|host| !host.is_reached),
+                    wants_class,
+                    broken: broken.len(),
+                    gaps,
+                }
+            }
+            Err(Stop::OtherLaunch) if self.round == 0 && self.is_first => {
+                Faults { has_failed: true, ..Faults::default() }
             }
             Err(Stop::Reason(_)) => Faults { has_failed: true, wants_class: true, ..Faults::default() },
             _ => Faults::default(),

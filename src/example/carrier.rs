@@ -1,38 +1,28 @@
 //! Plans a lambda or a functor by way of the kernel that calls it, with its arrays named as its author knows them.
 
-use super::plan::{Planner, Use};
-use crate::lower::{Binding, Bound, Env, Ty};
-use crate::machine::ir::Ir;
-use crate::model::{Call, Carrier, ItemId, ScopeId, in_thrust};
+use super::plan::Planner;
+use crate::lower::Ty;
+use crate::model::{Carrier, ItemId, ScopeId, in_thrust};
 use crate::syntax::*;
 
 /// A parameter's scalars: each one's name, offset and type.
 type Leaves = [(String, u32, Ty)];
 
-impl<'a> Planner<'a, '_> {
-    /// The prelude's kernel for one of Thrust's algorithms, and what a call passes it.
-    pub(super) fn algorithm(&mut self, call: &Call<'a>, name: &str, args: &'a [Expr]) -> Option<(ItemId, Use<'a>)> {
-        let (index, expr) = (&self.model.index, call.expr?);
-        let unit = index.context(call.from).unit;
-        let namespace = index.namespace_in(unit, ScopeId::GLOBAL, "__cudoc_thrust".into())?;
-        let mut kernels = index.find_in(unit, namespace, name.into()).into_iter();
-        let kernel = kernels.find(|&id| index.decl(id).params().len() == args.len())?;
-        Some((kernel, Use { env: self.open(call.from, expr, expr.names(), 0), name: None, args }))
-    }
-
-    /// What stands for a launcher's variable, if it is one of Thrust's vectors on the device.
-    pub(super) fn vector(&mut self, ty: &'a Type, env: &Env<'a>) -> Option<Binding<'a>> {
-        let Type::Named(path) = ty.plain() else { return None };
-        let is_vector = matches!(path.last.name.as_str(), "device_vector" | "universal_vector");
-        let Argument::Type(element) = path.last.args.as_ref().filter(|_| is_vector)?.first()? else { return None };
-        let (index, unit) = (&self.model.index, env.context.unit);
-        let namespace = index.namespace_in(unit, ScopeId::GLOBAL, "__cudoc_thrust".into())?;
-        let vector = self.lowerer.entity(*index.find_in(unit, namespace, "vector".into()).first()?, unit);
-        let element = Bound::Type(self.lowerer.ty(element, env).ok()?);
-        Some(Binding::Value(
-            Ir::Undefined,
-            self.lowerer.instantiate_type(&[vector], vec![element], path.last.span)?.ok()?,
-        ))
+impl Planner<'_, '_> {
+    /// The kernel that is really launched: for one of Thrust's algorithms, the prelude's.
+    pub(super) fn launched(&self, kernel: ItemId, launcher: ItemId) -> Option<ItemId> {
+        let (index, unit) = (&self.model.index, self.model.index.context(launcher).unit);
+        match self.carrier {
+            Some(Carrier::Thrust(name, args)) => {
+                let namespace = index.namespace_in(unit, ScopeId::GLOBAL, "__cudoc_thrust".into())?;
+                index
+                    .find_in(unit, namespace, (*name).into())
+                    .into_iter()
+                    .find(|&id| index.decl(id).params().len() == args.len())
+            }
+            Some(Carrier::Kernel(_, calls)) => Some(self.model.calls[calls[0]].to),
+            None => Some(kernel),
+        }
     }
 
     /// Renames the parts of the carrier's parameter at a position: captures as in the lambda, and ranges as in the call.

@@ -18,7 +18,7 @@ use crate::config::Overrides;
 use crate::example::Purpose;
 use crate::machine::run::{Blocks, Budget};
 use crate::machine::{Status, WARP};
-use crate::shape::symbolic::{Comparison, Kind, Sum};
+use crate::shape::symbolic::{Comparison, Sum};
 
 /// A run that costs this much has done enough blocks.
 const ENOUGH: i64 = 300_000;
@@ -95,8 +95,8 @@ impl Chosen {
             || wanted.all(|own| self.network.value_of(own.sum()).is_none_or(|value| own.holds_of(value)))
     }
 
-    pub fn preconditions(&mut self) -> Vec<Precondition> {
-        preconditions(&self.scenario, &self.constraints, &mut self.network, &self.trial)
+    pub fn preconditions(&mut self, plan: &Plan) -> Vec<Precondition> {
+        preconditions(plan, &self.scenario, &self.constraints, &mut self.network, &self.trial)
     }
 }
 
@@ -226,16 +226,8 @@ impl<'c, 'a> Chooser<'c, 'a> {
 
     /// Takes from a run what the launcher does not say. Returns whether the launch has to change.
     fn adapt(&mut self, trial: &Trial) -> bool {
-        let (before, [grid_axes, block_axes]) = (self.changes, trial.feedback.axes);
-        // A `dim3` that could not be followed has become one number.
-        let is_flattened = |which: usize, axes: [bool; 3]| {
-            let Some([x, y, _]) = &self.launcher.dims[which] else { return false };
-            let is_open =
-                |kind: &Kind| matches!(kind, Kind::Input(input) if self.launcher.sources.get(input) == Some(&None));
-            axes[1] && y.literal() == Some(1) && x.only_atom().is_some_and(|atom| is_open(atom.kind()))
-        };
-        self.changes.ignores_grid |= is_flattened(0, grid_axes) && is_flattened(1, block_axes);
-        if self.changes.ignores_grid || self.launcher.dims[0].is_none() {
+        let (before, [grid_axes, _]) = (self.changes, trial.feedback.axes);
+        if self.launcher.dims[0].is_none() {
             self.changes.grid_axes = [0, 1, 2].map(|axis| before.grid_axes[axis] || grid_axes[axis]);
         }
         // Threads that cannot be told apart would all do the same.
@@ -243,7 +235,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         {
             self.changes.grid_axes = [false; 3];
         }
-        let lacks_block = self.launcher.dims[1].is_none() || is_flattened(1, block_axes) || !trial.launch.has_block;
+        let lacks_block = self.launcher.dims[1].is_none() || !trial.launch.has_block;
         if (lacks_block || before.inferred_block.is_some()) && self.overrides.block.or(before.drawn_block).is_none() {
             let (inferred, tried) = (block::inferred(self.plan, trial), trial.trace.block);
             let is_crowded = || tried.count() > WARP as u64 && trial.collides();

@@ -19,10 +19,10 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
     let mut choices = plan.template.clone();
     let reading = Reading::at(plan, chosen.trial.launch.inputs.clone(), chosen.scenario.forced());
     choices.extend(values(plan, &chosen, &reading));
-    choices.extend(plan.absent.iter().map(|&array| Choice {
+    choices.extend(plan.absent.iter().map(|&(array, source)| Choice {
         name: plan.lowerer.code.arrays[array].name.clone(),
         value: "nullptr".into(),
-        source: Source::Assumed,
+        source,
         matters: true,
     }));
     choices.extend(overrides.contents.iter().map(|(name, values)| Choice {
@@ -42,8 +42,9 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
         });
         sources.max().unwrap_or(Source::Assumed)
     });
-    let (preconditions, unreached) = (chosen.preconditions(), unreached(plan, &chosen));
-    let behind_grid = sizes::name_sizes(plan, &mut chosen, &reading.setup.feedback);
+    let unreached = unreached(plan, &chosen);
+    let behind_grid = sizes::name_sizes(plan, &mut chosen);
+    let lengths = sizes::lengths(plan, &chosen, &reading);
     let summary = sizes::summary(&chosen, &choices, purpose == Purpose::Sample);
     let Chosen { trial, refused, .. } = chosen;
     let grounds = reading.grounds(&trial.trace, &choices, &trial.launch.numbers);
@@ -60,7 +61,8 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
         summary,
         dynamic_shared_bytes: trial.launch.shared_bytes,
         unreached,
-        preconditions,
+        preconditions: Vec::new(),
+        lengths,
         unmet: refused.into_iter().filter_map(|tier| tier.unmet()).collect(),
         grounds,
         outline: trial.outline,
@@ -81,6 +83,7 @@ fn source_of(plan: &Plan, chosen: &Chosen, sum: &Sum) -> Source {
         let mut variables = chosen.scenario.free.iter().zip(&chosen.network.variables);
         match variables.any(|(free, now)| free.atom == atom && free.source == Some(now.value))
             || forced.contains(&input)
+            || plan.inputs.get(&input).is_some_and(|known| known.is_pinned)
         {
             true => Source::Code,
             false if is_authored(input) => Source::Author,
@@ -112,7 +115,7 @@ fn values(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Choice> {
         let source = match own {
             _ if passed.authored.is_some() => Source::Author,
             Some((_, sum)) if sum.literal().is_none() => source_of(plan, chosen, sum),
-            _ if reading.given(Some(*given)).is_some() => Source::Code,
+            _ if reading.given(given).is_some() => Source::Code,
             _ => Source::Assumed,
         };
         let value = match passed.scalar {
@@ -122,9 +125,9 @@ fn values(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Choice> {
         };
         choices.push(Choice { name: passed.name.to_string(), value, source, matters: used.contains(&passed.name) });
     }
-    for &(_, input) in plan.cells.iter().filter(|cell| feedback.inputs.contains_key(&cell.1)) {
-        let name = plan.lowerer.code.inputs[input].name.clone();
-        let value = launch.inputs[input].as_ref().map_or(0, |lanes| lanes.get(0)).to_string();
+    for (_, &(_, input)) in plan.cells.iter().enumerate().filter(|(at, _)| feedback.cells_read.contains(at)) {
+        let (name, value) =
+            (plan.inputs[&input].names[0].to_string(), plan.value_of(input, &launch.inputs).to_string());
         choices.push(Choice { matters: used.contains(&name.as_str().into()), name, value, source: Source::Assumed });
     }
     choices

@@ -30,9 +30,8 @@ impl<'a> Planner<'a, '_> {
     }
 
     pub fn number(&mut self, name: &str, text: &str, scalar: Scalar, env: &Env<'a>) -> Result<i64, Stop> {
-        let needed = self.lowerer.frame.needed.take();
         let bound = self.authored(name, text, env);
-        self.lowerer.frame.needed = needed;
+
         let wrong = |why: String| {
             Err(Stop::Failure(Failure::new(
                 format!("`{name}={text}`: {why}"),
@@ -41,7 +40,7 @@ impl<'a> Planner<'a, '_> {
         };
         let Bound::Value(value, from) = bound? else { return wrong("this is not a number".into()) };
         let Some(from) = from.number() else { return wrong("this is not a number".into()) };
-        let convert = |from, to, value| arith::convert(from, to, &crate::machine::Lanes::Same(value)).get(0);
+        let convert = |from, to, value| super::host::converted(value, from, to);
         let converted = convert(from, scalar, value);
         if !scalar.is_float() && convert(scalar, from, converted) != value {
             return wrong("the parameter cannot hold this".into());
@@ -53,10 +52,15 @@ impl<'a> Planner<'a, '_> {
         let leaves = || params.iter().flat_map(|param| &param.leaves);
         let numbers = leaves().filter(|leaf| matches!(leaf.kind, LeafKind::Number(..))).map(|leaf| leaf.name.as_str());
         let known: Vec<&str> = numbers.chain(decl.template().iter().map(|param| param.name.as_str())).collect();
-        let Some(name) = self.overrides.arg.keys().find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
+        let is_absent = |name: &str, text: &str| is_null(text) && leaves().any(|leaf| leaf.name == name);
+        let Some((name, _)) =
+            self.overrides.arg.iter().find(|(name, text)| !known.contains(&name.as_str()) && !is_absent(name, text))
+        else {
+            return Ok(());
+        };
         let hint = match nearest(name, known.iter().copied()) {
             _ if leaves().any(|leaf| leaf.name == name.as_str()) => {
-                "it is an array; `contents` gives an array's values".into()
+                "it is an array; it can be `nullptr`, and `contents` gives its values".into()
             }
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("it has {}", if known.is_empty() { "none".into() } else { known.join(", ") }),
@@ -66,6 +70,10 @@ impl<'a> Planner<'a, '_> {
             hint,
         )))
     }
+}
+
+pub fn is_null(text: &str) -> bool {
+    matches!(text, "nullptr" | "NULL")
 }
 
 /// Puts the author's contents into arrays, and checks the names of those given a shape.

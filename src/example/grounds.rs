@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use ustr::Ustr;
 
-use super::host::{Inputs, Number, Setup, dims_of};
+use super::host::{Inputs, Setup, dims_of};
+use super::launcher::input_of;
 use super::plan::Plan;
 use super::{Choice, Source};
 use crate::config::Dims;
+use crate::host::Quantity;
 use crate::machine::run::{Blocks, Budget};
-use crate::machine::term::TermId;
+
 use crate::machine::{Array, Trace};
 use crate::source::Span;
 
@@ -69,48 +71,48 @@ pub struct Reading<'r, 'a> {
 
 impl<'r, 'a> Reading<'r, 'a> {
     pub fn at(plan: &'r Plan<'a>, inputs: Inputs, forced: Vec<usize>) -> Self {
-        Self { plan, setup: plan.run_host(&inputs, 1), inputs, forced }
+        Self { plan, setup: plan.run_host(&inputs), inputs, forced }
     }
 
     /// With the source's values. Those that only pick the way to the launch are taken from an example, if need be.
     pub fn of_source(plan: &'r Plan<'a>, example: &Inputs, forced: Vec<usize>) -> Option<Self> {
         let plain = Self::at(plan, Inputs::new(), Vec::new());
-        if plain.setup.feedback.failed_asserts.is_empty() {
+        if plain.setup.is_reached {
             return Some(plain);
         }
-        let setup = &plain.setup;
-        let given = setup.dims.iter().flatten().flatten().chain(&setup.shared_bytes).chain(&setup.numbers);
-        let sizes = setup.terms.inputs_in(given.map(|number| number.term).collect());
-        let is_kept =
-            |input: usize| sizes.contains(&input) && matches!(setup.feedback.inputs.get(&input), Some(Some(_)));
-        let inputs = example.iter().enumerate().map(|(input, value)| value.clone().filter(|_| !is_kept(input)));
-        Some(Self::at(plan, inputs.collect(), forced)).filter(|turned| turned.setup.feedback.failed_asserts.is_empty())
+        let general = plan.general_setup();
+        let given = general.dims.iter().flatten().flatten().chain(&general.shared_bytes).chain(&general.numbers);
+        let sizes: Vec<usize> = given.flat_map(|part| part.inputs.iter().copied()).collect();
+        let mut inputs = example.clone();
+        inputs.retain(|input, _| !sizes.contains(input) || plan.inputs[input].source.is_none());
+        Some(Self::at(plan, inputs, forced)).filter(|steered| steered.setup.is_reached)
     }
 
     /// The inputs behind some values that are not as the source has them.
-    fn assumed_in(&self, terms: impl IntoIterator<Item = TermId>) -> Vec<usize> {
+    fn assumed_in<'q>(&self, parts: impl IntoIterator<Item = &'q Quantity>) -> Vec<usize> {
         let is_assumed = |input: &usize| {
-            let (source, chosen) = (self.setup.feedback.inputs.get(input).copied().flatten(), self.inputs.get(*input));
+            let source = self.plan.inputs.get(input).and_then(|known| known.source);
             !self.forced.contains(input)
-                && (source.is_none()
-                    || chosen.and_then(Option::as_ref).is_some_and(|chosen| Some(chosen.get(0)) != source))
+                && (source.is_none() || self.inputs.get(input).is_some_and(|&chosen| Some(chosen) != source))
         };
-        self.setup.terms.inputs_in(terms.into_iter().collect()).into_iter().filter(is_assumed).collect()
+        parts.into_iter().flat_map(|part| part.inputs.iter().copied()).filter(is_assumed).collect()
     }
 
-    pub fn given(&self, number: Option<Number>) -> Option<i64> {
-        number.filter(|number| self.assumed_in([number.term]).is_empty()).map(|number| number.value)
+    pub fn given(&self, number: &Quantity) -> Option<i64> {
+        number.value.filter(|_| self.assumed_in([number]).is_empty())
     }
 
     fn given_dims(&self) -> [Option<[i64; 3]>; 2] {
-        self.setup.dims.map(|[x, y, z]| Some([self.given(x)?, self.given(y)?, self.given(z)?]))
+        self.setup
+            .dims
+            .each_ref()
+            .map(|dims| dims.as_ref().and_then(|[x, y, z]| Some([self.given(x)?, self.given(y)?, self.given(z)?])))
     }
 
     /// The inputs that are assumed in the grid or the block of a trace, if that is the launcher's.
     fn behind(&self, which: usize, dims: Dims) -> Option<Vec<usize>> {
-        let own = self.setup.dims[which];
-        (dims_of(own.map(|axis| Some(axis?.value))) == Some(dims))
-            .then(|| self.assumed_in(own.iter().flatten().map(|axis| axis.term)))
+        let axes = self.setup.dims[which].as_ref()?;
+        (dims_of(axes.each_ref().map(|axis| axis.value)) == Some(dims)).then(|| self.assumed_in(axes))
     }
 
     fn guessed_template(&self) -> Vec<Ustr> {
@@ -127,15 +129,16 @@ impl<'r, 'a> Reading<'r, 'a> {
         for ((own, &value), given) in self.plan.passed().zip(numbers).zip(&self.setup.numbers) {
             let Some(choice) = choice(own.name) else { continue };
             grounds.numbers.extend((!own.scalar.is_float()).then_some((own.name, value)));
-            let inputs = self.assumed_in([given.term]);
-            is_authored |= own.authored.is_some_and(|authored| authored == value && value != given.value);
-            if !inputs.is_empty() && (choice.source != Source::Author || value == given.value && own.authored.is_none())
+            let inputs = self.assumed_in([given]);
+            is_authored |= own.authored.is_some_and(|authored| authored == value && Some(value) != given.value);
+            if !inputs.is_empty()
+                && (choice.source != Source::Author || Some(value) == given.value && own.authored.is_none())
             {
                 grounds.assumed.push(own.name);
                 passed.push((own.name, inputs));
             }
         }
-        let cells = self.plan.cells.iter().map(|cell| Ustr::from(&self.plan.lowerer.code.inputs[cell.1].name));
+        let cells = self.plan.cells.iter().map(|cell| self.plan.inputs[&cell.1].names[0]);
         grounds.assumed.extend(cells);
         let behind = [self.behind(0, trace.grid), self.behind(1, trace.block)];
         let is_passed = |input: &usize| passed.iter().any(|own| own.1.contains(input));
@@ -143,7 +146,7 @@ impl<'r, 'a> Reading<'r, 'a> {
         grounds.is_block_given = is_template_given && behind[1].as_ref().is_some_and(Vec::is_empty);
         grounds.is_own =
             grounds.is_block_given && grounds.assumed.is_empty() && behind[0] == Some(Vec::new()) && !is_authored;
-        let room = |bytes: Range<i64>, size: Option<TermId>, span: Option<Span>| {
+        let room = |bytes: Range<i64>, size: Option<&Quantity>, span: Option<Span>| {
             let inputs = self.assumed_in(size);
             let is_followed = |own: &Vec<usize>| own.iter().all(|input| inputs.contains(input));
             let follows = passed.iter().filter(|own| is_followed(&own.1)).map(|own| own.0).collect();
@@ -153,21 +156,24 @@ impl<'r, 'a> Reading<'r, 'a> {
             inputs.iter().all(is_tied).then_some(Room { bytes, span, follows, follows_dims })
         };
         // Where the example has changed one of the source's sizes, an allocation need not have changed with it.
-        let changed = self.setup.feedback.inputs.iter().filter(|(_, source)| source.is_some());
-        let is_changed = changed.into_iter().any(|(&input, source)| {
-            self.inputs.get(input).and_then(Option::as_ref).is_some_and(|chosen| Some(chosen.get(0)) != *source)
-        });
+        let is_changed = self
+            .inputs
+            .iter()
+            .any(|(input, &chosen)| self.plan.inputs[input].source.is_some_and(|source| source != chosen));
+        let gives_no_shared_bytes =
+            self.plan.host.as_ref().is_some_and(|host| host.is_written[1] && !host.is_written[2]);
         let of_array = |(index, array): (usize, &Array)| match array.declared_bytes() {
             Some(bytes) => room(0..i64::try_from(bytes).ok()?, None, None),
             _ if is_authored || self.plan.has_guesses && !is_template_given => None,
-            None if array.dynamic => match self.setup.shared_bytes.filter(|_| behind[1].is_some()) {
-                Some(bytes) => room(0..bytes.value, Some(bytes.term), None),
-                None => room(0..0, None, None).filter(|_| self.plan.gives_no_shared_bytes),
+            None if array.dynamic => match self.setup.shared_bytes.as_ref().filter(|_| behind[1].is_some()) {
+                Some(bytes) => room(0..bytes.value?, Some(bytes), None),
+                None => room(0..0, None, None).filter(|_| gives_no_shared_bytes),
             },
             None => {
-                let (_, allocation, offset) =
-                    self.setup.allocations.iter().find(|own| own.0 == index).filter(|_| !is_changed)?;
-                room(-offset..allocation.bytes - offset, Some(allocation.size), Some(allocation.span))
+                let memory = self.setup.memory.get(&index).filter(|memory| !is_changed && !memory.is_tensor)?;
+                // An offset that hangs on an assumed input would have to be followed like a size.
+                let offset = memory.offset.value(&|atom| self.plan.inputs.get(&input_of(atom)?)?.source)?;
+                room(-offset..memory.extents[0].value? - offset, Some(&memory.extents[0]), Some(memory.span))
             }
         };
         grounds.rooms = trace.arrays.iter().enumerate().map(of_array).collect();
@@ -184,19 +190,19 @@ impl<'r, 'a> Reading<'r, 'a> {
                 [grid.filter(|own| own.grid_fault().is_none())?, block.filter(|own| own.block_fault().is_none())?];
             let matters = |name: Ustr| choices.iter().any(|choice| choice.matters && choice.name == *name);
             let mut passed = self.plan.passed().zip(&self.setup.numbers);
-            let is_fixed = passed.all(|(own, &number)| !matters(own.name) || self.given(Some(number)).is_some());
+            let is_fixed = passed.all(|(own, number)| !matters(own.name) || self.given(number).is_some());
             if is_traced || !is_fixed || !self.plan.cells.is_empty() {
                 return None;
             }
             // What the example did not need may come into play at other sizes, so it is not made up.
-            let numbers =
-                self.setup.numbers.iter().map(|&number| self.given(Some(number)).unwrap_or(crate::machine::UNKNOWN));
+            let numbers = self.setup.numbers.iter().map(|number| self.given(number).unwrap_or(crate::machine::UNKNOWN));
             let numbers: Vec<i64> = numbers.collect();
             let trace = self.plan.run_kernel(&self.inputs, &numbers, legal, OWN_BUDGET).0;
             let grounds = self.grounds(&trace, choices, &numbers);
             Some((trace, grounds))
         };
-        let shared_bytes = self.given(self.setup.shared_bytes).filter(|_| !self.plan.has_guesses);
+        let shared_bytes =
+            self.setup.shared_bytes.as_ref().and_then(|bytes| self.given(bytes)).filter(|_| !self.plan.has_guesses);
         OwnLaunch { dims, shared_bytes, most_threads: self.plan.most_threads, run: run() }
     }
 }

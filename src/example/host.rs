@@ -1,21 +1,19 @@
 //! Runs a launcher with chosen inputs, and then the kernel with what that gives.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ustr::Ustr;
 
-use super::plan::{LeafKind, Plan};
+use super::launcher::inputs_in;
+use super::plan::{Given, Leaf, LeafKind, Plan};
 use crate::config::Dims;
+use crate::host::{Memory, Quantity, Variant};
+use crate::lower::Site;
 use crate::machine::ir::{Intrinsic, Ir};
-use crate::machine::run::{Allocation, Budget, Extent, Feedback, Machine, Value, address_of_array, extent};
-use crate::machine::term::{self, TermId, Terms};
-use crate::machine::{Lanes, Trace, UNKNOWN};
+use crate::machine::run::{AssumedCell, Budget, Extent, Feedback, Machine, address_of_array, arith, extent};
+use crate::machine::{Lanes, Trace, UNKNOWN, term};
+use crate::shape::symbolic::{Comparison, Kind};
 use crate::syntax::Scalar;
-
-/// A number that the launcher computed.
-#[derive(Clone, Copy)]
-pub struct Number {
-    pub value: i64,
-    pub term: TermId,
-}
 
 /// A number among the kernel's parameters.
 pub struct Passed {
@@ -28,76 +26,132 @@ pub struct Passed {
 
 /// What a launcher gives the kernel.
 pub struct Setup {
-    /// The grid and the block. An axis is missing where the launcher's is not known.
-    pub dims: [[Option<Number>; 3]; 2],
-    pub shared_bytes: Option<Number>,
+    /// The grid and the block, where the launch gives them.
+    pub dims: [Option<[Quantity; 3]>; 2],
+    pub shared_bytes: Option<Quantity>,
     /// One for each of [`Plan::passed`].
-    pub numbers: Vec<Number>,
-    /// For the arrays that the launcher has allocated: the array, the allocation, and where in that the array starts.
-    pub allocations: Vec<(usize, Allocation, i64)>,
-    pub terms: Terms,
-    pub feedback: Feedback,
+    pub numbers: Vec<Quantity>,
+    /// By array, for those that the host has made.
+    pub memory: BTreeMap<usize, Memory>,
+    /// The host comes to the launch with these inputs. If not, only the values that no input changes are known.
+    pub is_reached: bool,
 }
 
-/// For each input, its value where that is not the source's.
-pub type Inputs = Vec<Option<Lanes>>;
+/// The values of the inputs that do not have the source's.
+pub type Inputs = BTreeMap<usize, i64>;
+
+pub fn converted(value: i64, from: Scalar, to: Scalar) -> i64 {
+    arith::convert(from, to, &Lanes::Same(value)).get(0)
+}
 
 impl Plan<'_> {
+    pub fn leaves(&self) -> impl Iterator<Item = &Leaf> {
+        self.params.iter().flat_map(|param| &param.leaves)
+    }
+
     pub fn passed(&self) -> impl Iterator<Item = Passed> {
-        self.params.iter().flat_map(|param| &param.leaves).filter_map(|leaf| match leaf.kind {
+        self.leaves().filter_map(|leaf| match leaf.kind {
             LeafKind::Number(input, authored) => Some(Passed { name: leaf.name, scalar: leaf.scalar, input, authored }),
             LeafKind::Array(_) => None,
         })
     }
 
-    /// Makes several runs side by side, if the inputs have values for several. The numbers are those of the first.
-    pub fn run_host(&self, inputs: &Inputs, runs: u32) -> Setup {
-        let (code, sources) = (&self.lowerer.code, self.lowerer.model.sources);
-        let mut machine = Machine::side_by_side(code, sources, self.lowerer.frame.slots, runs);
-        (machine.chosen, machine.constants, machine.is_launcher) = (inputs, &self.constants, true);
-        machine.eval(&self.host);
-        let read = |machine: &mut Machine, value: &Value, whole: Extent, offset: u32, scalar: Scalar| {
-            let part = Extent { offset, size: scalar.size(), scalar: Some(scalar) };
-            match value.read(whole, part, &mut machine.terms) {
-                Value::Plain(lanes, term) if lanes.get(0) != UNKNOWN => Some(Number { value: lanes.get(0), term }),
-                _ => None,
+    /// Finds the host's inputs that bear on the launch, and drops the conditions that are about others.
+    pub(super) fn gather_inputs(&mut self) {
+        let setup = self.general_setup();
+        let Some(host) = &mut self.host else { return };
+        let sizes = setup.memory.values().flat_map(|memory| &memory.extents);
+        let parts = setup.dims.iter().flatten().flatten().chain(&setup.shared_bytes).chain(&setup.numbers).chain(sizes);
+        let mut inputs: BTreeSet<usize> = parts.flat_map(|part| part.inputs.iter().copied()).collect();
+        let (mut others, conditions) = (std::mem::take(&mut host.variant.conditions), &mut host.variant.conditions);
+        loop {
+            let bears =
+                |condition: &mut Comparison| inputs_in(condition.sum()).iter().any(|input| inputs.contains(input));
+            let related: Vec<Comparison> = others.extract_if(.., bears).collect();
+            if related.is_empty() {
+                break;
             }
+            inputs.extend(related.iter().flat_map(|condition| inputs_in(condition.sum())));
+            conditions.extend(related);
+        }
+        let code = &self.lowerer.code;
+        let in_kernel = code.constants_in(self.kernel);
+        let extents = code.arrays.iter().flat_map(|array| &array.extents).map(|&extent| i64::from(extent));
+        let compiled_in: Vec<i64> =
+            extents.chain(self.template.iter().filter_map(|choice| choice.value.parse().ok())).collect();
+        for id in inputs {
+            self.inputs.entry(id).or_insert_with(|| {
+                let mut input = host.code.input(id);
+                let is_compiled_in = input.names.iter().any(|name| in_kernel.contains(name))
+                    || input.source.is_some_and(|value| compiled_in.contains(&value));
+                input.is_pinned |= input.is_constant && is_compiled_in;
+                input
+            });
+        }
+    }
+
+    /// The value that an input has in a run.
+    pub fn value_of(&self, input: usize, inputs: &Inputs) -> i64 {
+        let known = &self.inputs[&input];
+        inputs.get(&input).copied().or(known.source).unwrap_or_else(|| converted(1, Scalar::I32, known.scalar))
+    }
+
+    /// The launch whatever the inputs are.
+    pub fn general_setup(&self) -> Setup {
+        self.setup(self.host.as_ref().map(|host| &host.variant), None, true)
+    }
+
+    pub fn run_host(&self, inputs: &Inputs) -> Setup {
+        let Some(host) = &self.host else { return self.setup(None, Some(inputs), true) };
+        let given = self.inputs.keys().map(|&input| (input, self.value_of(input, inputs))).collect();
+        let variant = host.code.variant_at(&host.variant.way, given);
+        self.setup(Some(variant.as_ref().unwrap_or(&host.variant)), Some(inputs), variant.is_some())
+    }
+
+    fn setup(&self, variant: Option<&Variant>, inputs: Option<&Inputs>, is_reached: bool) -> Setup {
+        let written = |part: usize, operands: std::ops::Range<usize>| {
+            let host = self.host.as_ref().filter(|host| host.is_written[part])?;
+            let is_unknown = |part: &Quantity| part.value.is_none() && part.inputs.is_empty();
+            let general = &host.variant.operands[operands.clone()];
+            let is_open = general.iter().any(is_unknown) || general.len() > 1 && host.code.is_unknown_record(general);
+            variant.filter(|_| !is_open).map(|variant| variant.operands[operands].to_vec())
         };
-        let dims = self.dims.each_ref().map(|dims| {
-            let value = dims.as_ref().map(|dims| machine.eval(dims));
-            [0, 4, 8].map(|offset| {
-                read(&mut machine, value.as_ref()?, Extent { offset: 0, size: 12, scalar: None }, offset, Scalar::U32)
-            })
-        });
-        let word = |machine: &mut Machine, ir: &Ir, scalar: Scalar| {
-            let value = machine.eval(ir);
-            read(machine, &value, Extent { offset: 0, size: scalar.size(), scalar: Some(scalar) }, 0, scalar)
-        };
-        let shared_bytes = self.shared_bytes.as_ref().and_then(|bytes| word(&mut machine, bytes, Scalar::U64));
-        let (mut numbers, mut allocations) = (Vec::new(), Vec::new());
-        for param in &self.params {
-            let given = param.given.as_ref().map(|given| machine.eval(given));
-            for leaf in &param.leaves {
-                let whole = extent(0, &param.shape);
-                let from_launcher =
-                    given.as_ref().and_then(|given| read(&mut machine, given, whole, leaf.offset, leaf.scalar));
-                let input = match leaf.kind {
-                    LeafKind::Number(input, _) => input,
-                    LeafKind::Array(array) => {
-                        // An offset that hangs on the inputs would have to be followed like a size.
-                        let plain =
-                            from_launcher.filter(|address| machine.terms.flags(address.term) & term::INPUT == 0);
-                        let found = plain.and_then(|address| machine.feedback.allocation_at(address.value));
-                        allocations.extend(found.map(|(allocation, offset)| (array, allocation, offset)));
-                        continue;
-                    }
-                };
-                let from_launcher = from_launcher.filter(|_| inputs.get(input).is_none_or(Option::is_none));
-                let number = from_launcher.or_else(|| word(&mut machine, &Ir::Input(input, None), leaf.scalar));
-                numbers.push(number.unwrap_or(Number { value: UNKNOWN, term: 0 }));
+        let dims = [0, 1].map(|which| written(which, 3 * which..3 * which + 3)?.try_into().ok());
+        let shared_bytes = written(2, Site::SHARED_BYTES..Site::SHARED_BYTES + 1).and_then(|mut only| only.pop());
+        let (mut numbers, mut memory) = (Vec::new(), BTreeMap::new());
+        for leaf in self.leaves() {
+            let given = match (leaf.given, variant) {
+                (Given::Operand(operand, from), Some(variant)) => {
+                    let mut given = variant.operands[operand].clone();
+                    given.value =
+                        given.value.map(|value| converted(value, from, leaf.scalar)).filter(|&value| value != UNKNOWN);
+                    given.formula = given.formula.filter(|_| !from.is_float());
+                    given
+                }
+                (Given::Default(value), _) => {
+                    Quantity { value: Some(value), formula: Some(value.into()), ..Quantity::default() }
+                }
+                _ => Quantity::default(),
+            };
+            match leaf.kind {
+                LeafKind::Array(array) => memory.extend(given.memory.map(|made| (array, *made))),
+                LeafKind::Number(input, _) => {
+                    let is_open = given.value.is_none() && (given.inputs.is_empty() || inputs.is_some() && is_reached);
+                    let own = || Quantity {
+                        value: inputs.map(|inputs| self.value_of(input, inputs)),
+                        formula: Some(Kind::Input(input).into()),
+                        inputs: vec![input],
+                        memory: None,
+                    };
+                    numbers.push(if is_open || inputs.is_some_and(|inputs| inputs.contains_key(&input)) {
+                        own()
+                    } else {
+                        given
+                    });
+                }
             }
         }
-        Setup { dims, shared_bytes, numbers, allocations, terms: machine.terms, feedback: machine.feedback }
+        Setup { dims, shared_bytes, numbers, memory, is_reached }
     }
 
     /// `numbers` has one value for each of [`Self::passed`].
@@ -108,14 +162,23 @@ impl Plan<'_> {
         [grid, block]: [Dims; 2],
         budget: Budget,
     ) -> (Trace, Feedback) {
+        let cell = |&((array, offset), input): &((usize, i64), usize)| AssumedCell {
+            array,
+            offset,
+            name: self.inputs[&input].names[0],
+            value: self.value_of(input, inputs),
+        };
+        let cells: Vec<AssumedCell> = self.cells.iter().map(cell).collect();
         let mut machine = Machine::new(&self.lowerer.code, self.lowerer.model.sources, grid, block, budget);
-        (machine.chosen, machine.assumed_cells) = (inputs, &self.cells);
+        machine.assumed_cells = &cells;
         let (mut numbers, mut args) = (numbers.iter(), Vec::new());
         for param in &self.params {
             let mut value = machine.eval(&Ir::Intrinsic(Intrinsic::Data, Vec::new(), 0));
             for leaf in &param.leaves {
                 let part = match leaf.kind {
-                    LeafKind::Array(array) if self.absent.contains(&array) => machine.eval(&Ir::Const(0)),
+                    LeafKind::Array(array) if self.absent.iter().any(|absent| absent.0 == array) => {
+                        machine.eval(&Ir::Const(0))
+                    }
                     LeafKind::Array(array) => machine.address(address_of_array(array)),
                     LeafKind::Number(..) => {
                         machine.named(leaf.name, *numbers.next().unwrap_or(&UNKNOWN), term::PARAMETER)

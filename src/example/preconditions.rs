@@ -1,16 +1,34 @@
-//! What a kernel needs of its sizes, and neither it nor its launcher checks.
+//! What a kernel needs of its sizes.
+//!
+//! The example's constraints and the divisions of its sizes propose conditions. One is kept only if the host states it,
+//! or if the nearest launch that breaks it is run and goes wrong.
 
 use std::cmp::Reverse;
 
 use super::constraints::{Constraint, Tier};
+use super::launcher::input_of;
 use super::network::Network;
+use super::plan::Plan;
 use super::scenario::Scenario;
-use super::trial::Trial;
-use crate::machine::run::Role;
+use super::trial::{Launch, Trial};
+use crate::hazards::hazards;
+use crate::machine::run::{Blocks, Budget, Feedback};
+use crate::machine::{Space, Trace};
 use crate::shape::symbolic::traits::{GRID_SIZE, PARAMETER};
 use crate::shape::symbolic::{Atom, Comparison, Kind, Operation, Sum};
 
 const MOST_PRECONDITIONS: usize = 8;
+const MOST_RUNS: usize = 8;
+const BUDGET: Budget = Budget { steps: 1_500_000, touches: 1_500_000, enough: None, blocks: Blocks::Ends };
+
+/// How a precondition is known.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ground {
+    /// The host does not launch the kernel without it.
+    Host,
+    /// A launch without it goes wrong; with the value that was tried, as `n = 33`.
+    Run(String),
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Precondition {
@@ -18,6 +36,7 @@ pub struct Precondition {
     pub code: String,
     /// "K is a multiple of BK"
     pub words: String,
+    pub ground: Ground,
     /// What is a multiple, and of which number.
     multiple: Option<(Sum, i64)>,
     /// That number is a named constant.
@@ -25,6 +44,22 @@ pub struct Precondition {
 }
 
 impl Precondition {
+    /// "K is a multiple of BK: a run with K = 17 goes wrong, and nothing checks it"
+    pub fn explained(&self) -> String {
+        match &self.ground {
+            Ground::Host => format!("{}: the host checks it", self.words),
+            Ground::Run(tried) => format!("{}: a run with {tried} goes wrong, and nothing checks it", self.words),
+        }
+    }
+
+    /// Whether it holds wherever another does.
+    fn follows_from(&self, other: &Self) -> bool {
+        match (&self.multiple, &other.multiple) {
+            (Some((whole, of)), Some((same, unit))) => whole == same && unit.checked_rem(*of) == Some(0),
+            _ => self.code == other.code,
+        }
+    }
+
     fn multiple(whole: &Sum, of: &Sum) -> Self {
         let operand = |sum: &Sum| {
             let is_plain = sum.only_atom().is_some_and(|atom| atom.height() == 0) || sum.literal().is_some();
@@ -35,6 +70,7 @@ impl Precondition {
             words: format!("{} is a multiple of {}", whole.text(), of.text()),
             multiple: of.constant().map(|of| (whole.clone(), of)),
             is_named: of.literal().is_none(),
+            ground: Ground::Host,
         }
     }
 
@@ -46,6 +82,7 @@ impl Precondition {
             words: format!("{small} is at most {large}"),
             multiple: None,
             is_named: false,
+            ground: Ground::Host,
         }
     }
 }
@@ -70,11 +107,12 @@ impl Nearby<'_> {
         outcome
     }
 
-    fn can_break(&mut self, comparison: &Comparison) -> bool {
-        (0..self.network.variables.len()).any(|variable| {
+    /// The least change of one variable that breaks a comparison and passes the checks.
+    fn breach(&mut self, comparison: &Comparison) -> Option<(usize, i64)> {
+        (0..self.network.variables.len()).find_map(|variable| {
             let value = self.network.variables[variable].value;
-            let changes = [1, -1, value].into_iter().filter(|by| value + by > 0);
-            changes.into_iter().any(|by| self.outcome(variable, by, comparison) == Some(false))
+            let mut changes = [1, -1, 4, 8, value].into_iter().filter(|by| value + by > 0);
+            Some((variable, changes.find(|&by| self.outcome(variable, by, comparison) == Some(false))?))
         })
     }
 
@@ -87,8 +125,108 @@ impl Nearby<'_> {
     }
 }
 
+/// What the first and the last block of a launch do.
+struct Behaviour {
+    faults: usize,
+    /// For each global array, the end of the bytes that are touched.
+    ends: Vec<i64>,
+}
+
+impl Behaviour {
+    /// `None` where the run was given up.
+    fn of(trace: &Trace, feedback: &Feedback) -> Option<Self> {
+        let mut ends = vec![0; trace.arrays.len()];
+        for (_, step, access) in trace.accesses() {
+            let array = trace.sites[access.site].array;
+            if let Some((_, last)) =
+                access.bounds(trace.threads(step)).filter(|_| trace.arrays[array].space == Space::Global)
+            {
+                ends[array] = ends[array].max(last + i64::from(access.size));
+            }
+        }
+        let faults = hazards(trace).0.len()
+            + feedback.failed_asserts.len()
+            + usize::from(feedback.overruns)
+            + usize::from(feedback.has_fault);
+        (!feedback.out_of_budget && trace.abridged.is_empty()).then_some(Self { faults, ends })
+    }
+
+    fn at(plan: &Plan, launch: &Launch) -> Option<Self> {
+        let (trace, feedback) = plan.run_kernel(&launch.inputs, &launch.numbers, launch.dims, BUDGET);
+        Self::of(&trace, &feedback)
+    }
+
+    /// Whether it is wrong beside a good one in which a size was `old` and not `new`: it has faults of its own, or an
+    /// array that was a whole number of that size no longer is, or the kernel ignores the data that was added.
+    fn is_wrong_beside(&self, good: &Self, trace: &Trace, [old, new]: [i64; 2]) -> bool {
+        let cells = |ends: &[i64], array: usize| ends[array] / i64::from(trace.arrays[array].element_size.max(1));
+        let mut sized =
+            (0..self.ends.len()).filter(|&array| good.ends[array] > 0 && cells(&good.ends, array) % old == 0);
+        let is_ignored = self.ends == good.ends && new > old;
+        self.faults > 0 && good.faults == 0
+            || sized.any(|array| {
+                (is_ignored || self.ends[array] != good.ends[array]) && cells(&self.ends, array) % new != 0
+            })
+    }
+}
+
+/// The launcher's assertions that speak only of the kernel's parameters.
+fn stated(scenario: &Scenario) -> Vec<Precondition> {
+    let passed = |atom: &Atom| {
+        scenario.parameters.iter().find(|own| own.1.only_atom() == Some(atom)).map(|own| own.0.clone().into())
+    };
+    let condition = |assertion: &Comparison| {
+        let sum = assertion.sum().replacing(&passed);
+        if !sum.has(PARAMETER) || sum.all_atoms().iter().any(|atom| input_of(atom).is_some()) {
+            return None;
+        }
+        match assertion {
+            Comparison::Zero(_) => match sum.only_atom()?.applying(Operation::Remainder)? {
+                [whole, by] => Some(Precondition::multiple(whole, by)),
+                _ => None,
+            },
+            Comparison::NotNegative(_) => plain(&sum),
+            Comparison::NotZero(_) => None,
+        }
+    };
+    scenario.assertions.iter().filter_map(condition).collect()
+}
+
+/// What may be needed, each with the comparison that says it.
+fn proposed(scenario: &Scenario, constraints: &[Constraint], nearby: &mut Nearby) -> Vec<(Precondition, Comparison)> {
+    let mut all = Vec::new();
+    for (comparison, need) in
+        constraints.iter().filter_map(|constraint| Some((constraint.comparisons.first()?, constraint.needs.as_ref()?)))
+    {
+        let parameters: Vec<Atom> = comparison.sum().all_atoms().into_iter().filter(is_parameter).collect();
+        if !nearby.holds(comparison) || nearby.breach(comparison).is_none() {
+            continue;
+        }
+        let precondition = match comparison.sum().only_atom().and_then(|atom| atom.applying(Operation::Remainder)) {
+            Some([whole, by]) => {
+                let length = nearby.network.value_of(by);
+                let named = need.units.iter().find(|own| nearby.network.value_of(own) == length);
+                named.or(Some(by).filter(|by| by.literal().is_some())).map(|by| Precondition::multiple(whole, by))
+            }
+            _ => periodic(scenario, nearby, comparison, &parameters, &need.units)
+                .or_else(|| plain(comparison.sum()).filter(|_| need.is_between_sizes)),
+        };
+        all.extend(precondition.filter(|own| !own.code.contains('…')).map(|own| (own, comparison.clone())));
+    }
+    for (size, tile) in scenario.tiled_sizes() {
+        let comparison = Comparison::multiple(&size, &tile);
+        if nearby.holds(&comparison) {
+            all.push((Precondition::multiple(&size, &tile), comparison));
+        }
+    }
+    // The strongest first; and of two that say the same, the one with a constant's name.
+    all.sort_by_key(|(own, _)| (Reverse(own.multiple.as_ref().map(|own| own.1)), !own.is_named));
+    all
+}
+
 /// The network holds the example's values.
 pub fn preconditions(
+    plan: &Plan,
     scenario: &Scenario,
     constraints: &[Constraint],
     network: &mut Network,
@@ -100,45 +238,47 @@ pub fn preconditions(
         .flat_map(|constraint| &constraint.comparisons);
     let mut nearby = Nearby { network, checks: Vec::new() };
     nearby.checks = checks.filter(|check| nearby.holds(check)).collect();
-    // A test that guards no access may clamp an index in a way that no formula shows.
-    let clamps = trial.tests.iter().filter(|test| test.role == Role::Branch([0, 0]) && test.sum.varies());
-    let clamped: Vec<Atom> = clamps.flat_map(|test| test.sum.all_atoms()).filter(is_parameter).collect();
-    let mut found: Vec<Precondition> = Vec::new();
-    for (comparison, need) in
-        constraints.iter().filter_map(|constraint| Some((constraint.comparisons.first()?, constraint.needs.as_ref()?)))
-    {
-        let units = &need.units;
-        let parameters: Vec<Atom> = comparison.sum().all_atoms().into_iter().filter(is_parameter).collect();
-        if parameters.iter().any(|own| clamped.contains(own))
-            || !nearby.holds(comparison)
-            || !nearby.can_break(comparison)
+    let good = std::cell::LazyCell::new(|| {
+        if trial.trace.is_whole() {
+            Behaviour::of(&trial.trace, &trial.feedback)
+        } else {
+            Behaviour::at(plan, &trial.launch)
+        }
+    });
+    let (mut found, mut tried) = (stated(scenario), Vec::new());
+    for (mut precondition, comparison) in proposed(scenario, constraints, &mut nearby) {
+        if tried.len() == MOST_RUNS
+            || tried.contains(&precondition.code)
+            || found.iter().any(|known| precondition.follows_from(known))
         {
             continue;
         }
-        let precondition = match comparison.sum().only_atom().and_then(|atom| atom.applying(Operation::Remainder)) {
-            Some([whole, by]) => {
-                let length = nearby.network.value_of(by);
-                let named = units.iter().find(|own| nearby.network.value_of(own) == length);
-                named.or(Some(by).filter(|by| by.literal().is_some())).map(|by| Precondition::multiple(whole, by))
-            }
-            _ => periodic(scenario, &mut nearby, comparison, &parameters, units)
-                .or_else(|| plain(comparison.sum()).filter(|_| need.is_between_sizes)),
+        let Some((variable, by)) = nearby.breach(&comparison) else { continue };
+        tried.push(precondition.code.clone());
+        let old = nearby.network.set(variable, nearby.network.variables[variable].value + by);
+        let launch = Launch::at(plan, scenario, nearby.network);
+        nearby.network.set(variable, old);
+        let mut changed = plan.passed().zip(trial.launch.numbers.iter().zip(&launch.numbers)).filter(
+            |&(ref passed, (&old, &new))| {
+                old != new && old > 0 && new > 0 && comparison.sum().mentions(&Atom::new(Kind::Parameter(passed.name)))
+            },
+        );
+        let Some((size, (&old, &new))) = changed.next().filter(|_| launch.is_legal) else { continue };
+        let goes_wrong = |good: &Behaviour| {
+            Behaviour::at(plan, &launch).is_some_and(|bad| bad.is_wrong_beside(good, &trial.trace, [old, new]))
         };
-        found.extend(precondition.filter(|own| !found.contains(own) && !own.code.contains('…')));
+        if good.as_ref().is_some_and(goes_wrong) {
+            precondition.ground = Ground::Run(format!("{} = {new}", size.name));
+            found.push(precondition);
+        }
     }
-    // Of two that say the same, the one with a constant's name stays.
-    let strength = |own: &Precondition, at: usize| (own.multiple.as_ref().map(|own| own.1), own.is_named, Reverse(at));
     let is_implied = |at: usize| {
-        let Some((whole, of)) = &found[at].multiple else { return false };
-        found.iter().enumerate().any(|(place, other)| {
-            other.multiple.as_ref().is_some_and(|other| other.0 == *whole && other.1.checked_rem(*of) == Some(0))
-                && strength(other, place) > strength(&found[at], at)
-        })
+        found
+            .iter()
+            .enumerate()
+            .any(|(place, other)| found[at].follows_from(other) && (place < at || !other.follows_from(&found[at])))
     };
-    let mut found: Vec<Precondition> =
-        (0..found.len()).filter(|&at| !is_implied(at)).map(|at| found[at].clone()).collect();
-    found.truncate(MOST_PRECONDITIONS);
-    found
+    (0..found.len()).filter(|&at| !is_implied(at)).take(MOST_PRECONDITIONS).map(|at| found[at].clone()).collect()
 }
 
 fn is_parameter(atom: &Atom) -> bool {

@@ -26,8 +26,7 @@ pub struct Changes {
     pub inferred_block: Option<Dims>,
     /// The block that figures show.
     pub drawn_block: Option<Dims>,
-    /// The launcher's grid is no grid, but one number that stands for a `dim3` which could not be followed.
-    pub ignores_grid: bool,
+
     /// The axes of blockIdx that the kernel reads.
     pub grid_axes: [bool; 3],
     /// A number greater than this that the launcher passes as it is written may be replaced.
@@ -95,8 +94,8 @@ impl Scenario {
             settled: launcher
                 .read_at
                 .iter()
-                .enumerate()
-                .map(|(input, value)| value.clone().filter(|_| launcher.sources.get(&input) == Some(&None)))
+                .filter(|(input, _)| plan.inputs[input].source.is_none())
+                .map(|(&input, &value)| (input, value))
                 .collect(),
             dims: [literal(Dims::ONE), literal(Dims::ONE)],
             given: [[Given::Launcher; 3]; 2],
@@ -130,14 +129,14 @@ impl Scenario {
         }
         for &(_, input) in &plan.cells {
             let value = scenario.add_free(Atom::new(Kind::Input(input)), None);
-            let name = plan.lowerer.code.inputs[input].name.as_str().into();
+            let name = plan.inputs[&input].names[0];
             scenario.parameters.push((Atom::new(Kind::Parameter(name)), value));
         }
         scenario.narrow_open();
         scenario.nest_strides();
         let [grid, block] = launcher.dims.each_ref().map(|dims| dims.as_ref().map(|dims| dims.each_ref().map(settled)));
         scenario.choose_block(block.as_ref(), overrides);
-        scenario.choose_grid(grid.filter(|_| !changes.ignores_grid), block.as_ref(), overrides);
+        scenario.choose_grid(grid, block.as_ref(), overrides);
         scenario
     }
 
@@ -214,6 +213,17 @@ impl Scenario {
         Network::new(variables.collect(), definitions)
     }
 
+    /// The parameters that the launcher cuts into tiles of a fixed size to count them for the kernel, with that size.
+    pub fn tiled_sizes(&self) -> Vec<(Sum, Sum)> {
+        let atoms = Sum::atoms_in(self.parameters.iter().map(|parameter| &parameter.1));
+        let tiled = |(whole, by): (&Sum, &Sum)| {
+            let data = super::constraints::unpadded(whole, by).unwrap_or(whole.clone());
+            let size = self.parameters.iter().find(|parameter| parameter.1 == data)?;
+            (by.literal()? > 1).then(|| (size.0.clone().into(), by.clone()))
+        };
+        atoms.iter().filter_map(Atom::division).filter_map(tiled).collect()
+    }
+
     /// The inputs that can have only one value at this launch, such as that of a `switch` around it.
     pub fn forced(&self) -> Vec<usize> {
         let equalities = self.assertions.iter().filter(|own| matches!(own, Comparison::Zero(_))).map(Comparison::sum);
@@ -248,15 +258,15 @@ fn free_inputs(
     let has_other_block = overrides.block.or(changes.drawn_block).is_some();
     let (mut free, mut settled) = (Vec::new(), FxHashMap::default());
     for (&input, &source) in &launcher.sources {
-        let known = &plan.lowerer.code.inputs[input];
+        let known = &plan.inputs[&input];
         let is_passed = passed.contains(&input);
         let is_free = match source {
-            _ if known.pinned => false,
+            _ if known.is_pinned => false,
             None => is_passed || [&in_grid, &in_block, &asserted].iter().any(|inputs| inputs.contains(&input)),
-            Some(_) if refuted.contains(&input) => true,
+            Some(_) if refuted.contains(&input) && !known.is_constant => true,
             Some(_) if in_block.contains(&input) => is_passed && (has_other_block || !tiles.contains(&input)),
             Some(_) if tiles.contains(&input) => is_passed && !overrides.arg.is_empty(),
-            Some(_) => is_passed || in_grid.contains(&input) || asserted.contains(&input),
+            Some(_) => is_passed || in_grid.contains(&input) || asserted.contains(&input) && !known.is_constant,
         };
         if is_free && free.len() < MOST_VARIABLES {
             let most = match known.scalar {
@@ -266,8 +276,7 @@ fn free_inputs(
             };
             free.push(Free { atom: Atom::new(Kind::Input(input)), source, most });
         } else {
-            let as_read = launcher.read_at[input].as_ref().map_or(1, |lanes| lanes.get(0));
-            settled.insert(input, source.unwrap_or(as_read));
+            settled.insert(input, source.unwrap_or(plan.value_of(input, &launcher.read_at)));
         }
     }
     (free, move |atom: &Atom| Some((*settled.get(&input_of(atom)?)?).into()))

@@ -3,10 +3,12 @@
 use ustr::Ustr;
 
 use super::choose::Chosen;
+use super::grounds::Reading;
 use super::launcher::{input_of, inputs_in};
 use super::plan::Plan;
 use super::{Choice, Source};
-use crate::machine::run::Feedback;
+use crate::machine::Array;
+
 use crate::machine::term::Coordinate;
 use crate::shape::layout::Synonyms;
 use crate::shape::symbolic::{Atom, Kind, Sum, Values};
@@ -18,35 +20,26 @@ struct Named {
 }
 
 /// What the launcher calls the inputs that its grid and its arguments are made of, unless the kernel has that name for
-/// something else. Its own parameters come before its callers' variables.
-fn named_inputs(plan: &Plan, chosen: &Chosen, host: &Feedback) -> Vec<Named> {
-    let known = &plan.lowerer.code.inputs;
+/// something else.
+fn named_inputs(plan: &Plan, chosen: &Chosen) -> Vec<Named> {
     let mut inputs: Vec<usize> = chosen.scenario.as_launched.iter().flat_map(|own| inputs_in(&own.1)).collect();
     inputs.sort_unstable();
     inputs.dedup();
-    let is_usable = |&input: &usize| {
-        let name = &known[input].name;
-        name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'))
+    let is_usable = |name: &&Ustr| {
+        !name.is_empty()
+            && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'))
             && plan.passed().all(|passed| passed.name != **name)
             && !chosen.trial.outline.names.has(name)
     };
-    let named = |input: usize| {
-        let aliases = host.aliases.iter().filter(|alias| alias.0 == input).map(|alias| alias.1);
-        let names = [input].into_iter().chain(aliases).filter(is_usable);
-        let best = names.min_by_key(|&own| (!known[own].is_parameter, known[own].name.contains('.')))?;
-        Some(Named { input, name: known[best].name.as_str().into() })
-    };
+    let named = |input: usize| Some(Named { input, name: *plan.inputs[&input].names.iter().find(is_usable)? });
     inputs.into_iter().filter_map(named).collect()
 }
 
 /// Gives the example's outline its synonyms. Returns, for each axis of the grid, the sizes that it is computed from.
-pub fn name_sizes(plan: &Plan, chosen: &mut Chosen, host: &Feedback) -> [Vec<Atom>; 3] {
-    let (named, launched) = (named_inputs(plan, chosen, host), &chosen.scenario.as_launched);
+pub fn name_sizes(plan: &Plan, chosen: &mut Chosen) -> [Vec<Atom>; 3] {
+    let (named, launched) = (named_inputs(plan, chosen), &chosen.scenario.as_launched);
     let (inputs, outline) = (&chosen.trial.launch.inputs, &mut chosen.trial.outline);
-    let value = |input: usize| {
-        let own = inputs.get(input).and_then(Option::as_ref).map(|lanes| lanes.get(0));
-        own.or(host.inputs.get(&input).copied().flatten()).unwrap_or(1)
-    };
+    let value = |input: usize| plan.value_of(input, inputs);
     // Multiples of the example's values keep its divisions whole.
     let other = |factor: fn(i64) -> i64| {
         let scaled = |input: usize| value(input).checked_mul(factor(input as i64));
@@ -113,4 +106,37 @@ pub fn summary(chosen: &Chosen, choices: &[Choice], is_rerun: bool) -> Vec<Choic
     let strides = Choice { name: "strides".into(), value: "contiguous".into(), source: Source::Assumed, matters: true };
     summary.splice(0..0, has_strides.then_some(strides));
     summary
+}
+
+/// For each array, the bytes that the host gives it, where all that they are computed from has a name.
+pub fn lengths(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Option<(i64, Sum)>> {
+    let (named, general) = (named_inputs(plan, chosen), plan.general_setup());
+    let name_of = |atom: &Atom| {
+        let passed = chosen
+            .scenario
+            .as_launched
+            .iter()
+            .find(|own| matches!(own.0.kind(), Kind::Parameter(_)) && own.1.only_atom() == Some(atom));
+        let own = || {
+            named.iter().find(|own| Some(own.input) == input_of(atom)).map(|own| Atom::new(Kind::Parameter(own.name)))
+        };
+        passed.map(|own| own.0.clone()).or_else(own).map(Sum::from)
+    };
+    let length = |(index, array): (usize, &Array)| {
+        let memory = general.memory.get(&index).filter(|memory| memory.offset.literal() == Some(0))?;
+        let unit = Sum::from(if memory.is_tensor { i64::from(array.element_size) } else { 1 });
+        let bytes = memory
+            .extents
+            .iter()
+            .try_fold(unit, |all, extent| Some(all.times(extent.formula.as_ref()?)))?
+            .replacing(&name_of);
+        let value = chosen
+            .trial
+            .outline
+            .values
+            .of(&bytes)
+            .filter(|_| inputs_in(&bytes).is_empty() && reading.setup.is_reached)?;
+        Some((value, bytes))
+    };
+    chosen.trial.trace.arrays.iter().enumerate().map(length).collect()
 }

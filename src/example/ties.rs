@@ -8,7 +8,7 @@ use super::launcher::{input_of, inputs_in};
 use super::network::Network;
 use super::scenario::Scenario;
 use super::trial::Trial;
-use crate::machine::Lanes;
+
 use crate::shape::layout::Loose;
 use crate::shape::symbolic::{Atom, Divider, Kind, Operation, Sum, gcd};
 
@@ -118,7 +118,7 @@ impl Scenario {
     /// Gives the inputs that follow from others their values.
     pub(super) fn give_tied(&self, inputs: &mut Inputs, network: &mut Network) {
         for (input, sum) in &self.derived {
-            inputs[*input] = network.value_of(sum).map(Lanes::Same);
+            inputs.extend(network.value_of(sum).map(|value| (*input, value)));
         }
         for divider in &self.ties.dividers {
             let named = |name: Ustr| Atom::new(Kind::Parameter(name));
@@ -128,7 +128,7 @@ impl Scenario {
                 (open, network.value_of(&named(divider.divisor).into()))
             {
                 for (open, value) in [multiplier, shift].into_iter().zip(divider.constants(divisor)) {
-                    inputs[open.input] = Some(Lanes::Same(value));
+                    inputs.insert(open.input, value);
                 }
             }
         }

@@ -1,16 +1,17 @@
 //! One run of the launcher and the kernel, and what it shows of the kernel's code.
 
-use super::host::{Inputs, dims_of};
+use super::host::{Inputs, Passed, dims_of};
 use super::launcher::input_of;
 use super::network::Network;
 use super::plan::Plan;
 use super::scenario::{FIRST_GUESS, Given, Scenario};
 use crate::config::Dims;
 use crate::hazards::contested;
+use crate::host::Quantity;
 use crate::machine::run::{Budget, Feedback, Role, cost};
-use crate::machine::{Lanes, Op, Status, Trace};
+use crate::machine::{Op, Status, Trace};
 use crate::shape::layout::{ArrayLayout, Loose, Nest, Outline, Stated};
-use crate::shape::symbolic::{Comparison, Lifter, Ranges, Sum, conjuncts};
+use crate::shape::symbolic::{Comparison, Kind, Lifter, Ranges, Sum, conjuncts};
 
 /// The numbers that a kernel is run with.
 #[derive(Clone, PartialEq)]
@@ -69,23 +70,26 @@ impl Launch {
     pub fn at(plan: &Plan, scenario: &Scenario, network: &mut Network) -> Self {
         let mut inputs = scenario.settled.clone();
         for variable in &network.variables {
-            if let Some(input) = input_of(&variable.atom).and_then(|input| inputs.get_mut(input)) {
-                *input = Some(Lanes::Same(variable.value));
-            }
+            let input = input_of(&variable.atom).filter(|input| plan.inputs.contains_key(input));
+            inputs.extend(input.map(|input| (input, variable.value)));
         }
         scenario.give_tied(&mut inputs, network);
-        let setup = plan.run_host(&inputs, 1);
-        let numbers: Vec<i64> =
-            plan.passed().zip(&setup.numbers).map(|(own, given)| own.authored.unwrap_or(given.value)).collect();
+        let setup = plan.run_host(&inputs);
+        let number = |(passed, given): (Passed, &Quantity)| {
+            let foreseen = || network.value_of(&Kind::Parameter(passed.name).into());
+            passed.authored.or(given.value).or_else(foreseen).unwrap_or_else(|| plan.value_of(passed.input, &inputs))
+        };
+        let numbers: Vec<i64> = plan.passed().zip(&setup.numbers).map(number).collect();
         let integers = plan.passed().zip(&numbers).filter(|(passed, _)| !passed.scalar.is_float());
         let sizes = integers.zip(&scenario.parameters).filter(|(_, own)| !scenario.ties.is_constant(&own.0));
         let mut was_foreseen = sizes.into_iter().all(|((_, number), own)| network.value_of(&own.1) == Some(*number));
         let [grid, block] = [0, 1].map(|which| {
             dims_of([0, 1, 2].map(|axis| {
                 let foreseen = network.value_of(&scenario.dims[which][axis]);
-                let own = setup.dims[which][axis].filter(|_| scenario.given[which][axis] == Given::Launcher);
-                was_foreseen &= own.is_none_or(|own| Some(own.value) == foreseen);
-                own.map(|own| own.value).or(foreseen)
+                let given = setup.dims[which].as_ref().and_then(|dims| dims[axis].value);
+                let given = given.filter(|_| scenario.given[which][axis] == Given::Launcher);
+                was_foreseen &= given.is_none_or(|given| Some(given) == foreseen);
+                given.or(foreseen)
             }))
         });
         let (grid, block) =
@@ -97,9 +101,9 @@ impl Launch {
         Self {
             single_axes: [0, 1].map(|which| [0, 1, 2].map(|axis| is_single(which, axis))),
             has_block: block.is_some(),
-            is_legal: grid.is_some() && block.is_some() && setup.feedback.failed_asserts.is_empty(),
+            is_legal: grid.is_some() && block.is_some() && setup.is_reached,
             dims: [grid.unwrap_or(Dims::ONE), block.unwrap_or(FIRST_GUESS)],
-            shared_bytes: shared_bytes.and_then(|bytes| u64::try_from(bytes.value).ok()),
+            shared_bytes: shared_bytes.and_then(|bytes| u64::try_from(bytes.value?).ok()),
             inputs,
             numbers,
             was_foreseen,

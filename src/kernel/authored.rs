@@ -82,21 +82,23 @@ pub fn stale_entries(model: &Model, config: &Config) -> Vec<Diagnostic> {
 
 /// Never fails: where the author's values are wrong, that is reported and the kernel is analysed without them.
 pub fn analyse<'a>(
-    model: &'a Model<'a>,
+    program: &'a Program<'a>,
     config: &Config,
     kernel: ItemId,
     for_figures: bool,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Analysis {
+    let model = program.model;
     let (decl, sources) = (model.decl(kernel), model.sources);
     let mut said = authored(model, config, kernel).map_err(|fault| diagnostics.push(fault)).unwrap_or_default();
     let analysis = loop {
         match contain_panic(sources, decl.head, || {
-            Analysis::new(model, kernel, &combined(&Overrides::default(), &said), for_figures)
+            Analysis::new(program, kernel, &combined(&Overrides::default(), &said), for_figures)
         }) {
             Ok(Ok(analysis)) => break analysis,
             Ok(Err(failure)) if !said.is_empty() => {
-                let first_is_wrong = said.len() > 1 && Analysis::new(model, kernel, &said[0].overrides, false).is_err();
+                let first_is_wrong =
+                    said.len() > 1 && Analysis::new(program, kernel, &said[0].overrides, false).is_err();
                 diagnostics.push(said.remove(if first_is_wrong { 0 } else { said.len() - 1 }).blame(failure));
             }
             Ok(Err(failure)) => break Analysis::stopped(kernel, Reason::new(failure.message, decl.head)),
@@ -143,7 +145,7 @@ pub fn analysed_pipeline<'a>(
     given: &BTreeMap<String, String>,
 ) -> Result<Pipeline, Failure> {
     let (model, mut pipeline) = (program.model, Pipeline::run(program, function, given, Reach::All)?);
-    let effects_of = |kernel| analyse(model, config, kernel, false, &mut Vec::new()).effects();
+    let effects_of = |kernel| analyse(program, config, kernel, false, &mut Vec::new()).effects();
     let effects: Vec<Effects> = pipeline.kernels().into_par_iter().map(effects_of).collect();
     super::apply_effects(model, config, &mut pipeline, &effects.into_iter().collect());
     Ok(pipeline)

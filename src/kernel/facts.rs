@@ -129,7 +129,10 @@ impl Facts {
             let (touched, is_complete) = (array.range.as_ref(), is_placed && trace.is_whole());
             let sure_end = array.sure_range.as_ref().map_or(0, |range| range.end.max(0));
             let (behind_grid, layouts) = (&example.behind_grid, &example.layouts[..]);
-            array.axes = layout.axes(outline, &Length { touched, sure_end, is_complete, behind_grid, layouts });
+            array.axes = layout.axes(
+                outline,
+                &Length { touched, sure_end, is_complete, behind_grid, made: example.lengths[index].as_ref(), layouts },
+            );
         }
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {

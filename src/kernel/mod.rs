@@ -20,8 +20,9 @@ use crate::check::Report;
 use crate::config::{Failure, Overrides};
 use crate::example::{self, Example, Purpose};
 use crate::host::Effects;
+use crate::lower::Program;
 use crate::machine::{Reason, Status};
-use crate::model::{ItemId, Model};
+use crate::model::ItemId;
 
 /// An example launch, with what its trace says.
 pub struct Traced {
@@ -43,21 +44,27 @@ pub struct Analysis {
 impl Analysis {
     /// Fails only where the author's values are wrong.
     pub fn new<'a>(
-        model: &'a Model<'a>,
+        program: &'a Program<'a>,
         kernel: ItemId,
         overrides: &Overrides,
         for_figures: bool,
     ) -> Result<Self, Failure> {
-        Self::of(model, kernel, overrides, if for_figures { Purpose::Figures } else { Purpose::Facts })
+        Self::of(program, kernel, overrides, if for_figures { Purpose::Figures } else { Purpose::Facts })
     }
 
     /// A run on made-up data, which is searched for no bugs.
-    pub fn on_samples<'a>(model: &'a Model<'a>, kernel: ItemId, given: &Overrides) -> Option<Self> {
-        Self::of(model, kernel, given, Purpose::Sample).ok()
+    pub fn on_samples<'a>(program: &'a Program<'a>, kernel: ItemId, given: &Overrides) -> Option<Self> {
+        Self::of(program, kernel, given, Purpose::Sample).ok()
     }
 
-    fn of<'a>(model: &'a Model<'a>, kernel: ItemId, overrides: &Overrides, purpose: Purpose) -> Result<Self, Failure> {
-        let found = match example::find(model, kernel, overrides, purpose)? {
+    fn of<'a>(
+        program: &'a Program<'a>,
+        kernel: ItemId,
+        overrides: &Overrides,
+        purpose: Purpose,
+    ) -> Result<Self, Failure> {
+        let model = program.model;
+        let found = match example::find(program, kernel, overrides, purpose)? {
             Ok(found) => found,
             Err(reason) => return Ok(Self::stopped(kernel, reason)),
         };

@@ -13,7 +13,7 @@ impl ArrayFacts {
         let element =
             if self.cell == array.element_size { array.element_type.clone() } else { format!("{}-byte", self.cell) };
         self.axes.iter().fold(element, |text, axis| match (axis.extent, &axis.formula) {
-            (0, _) => format!("{text}[?]"),
+            (extent, formula) if extent == 0 || formula == "?" => format!("{text}[?]"),
             (extent, formula) if *formula == extent.to_string() => format!("{text}[{extent}]"),
             (extent, formula) => format!("{text}[{formula} = {extent}]"),
         })
@@ -193,7 +193,7 @@ fn costs(traced: &Traced) -> Vec<String> {
         worst(Space::Shared).map(|(site, cost)| format!("{} has a {}-way bank conflict.", what(site), cost.actual));
     let constant = worst(Space::Constant).map(|(site, cost)| {
         format!(
-            "{} takes {} iterations: lanes that read different constant addresses are served one by one.",
+            "{} takes {} turns: lanes that read different constant addresses are served one by one.",
             what(site),
             cost.actual
         )

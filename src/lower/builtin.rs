@@ -8,16 +8,6 @@ use crate::model::{Builtin, Math, Ordering, Returns, Vote};
 use crate::source::Span;
 use crate::syntax::{Expr, Path, Scalar};
 
-/// The runtime's functions that take the address of a pointer and a number of bytes.
-const ALLOCATORS: [&str; 6] = [
-    "cudaMalloc",
-    "cudaMallocManaged",
-    "cudaMallocAsync",
-    "cudaMallocFromPoolAsync",
-    "cudaMallocHost",
-    "cudaHostAlloc",
-];
-
 fn only_typed(args: Vec<Arg>, span: Span) -> Lowered<Vec<Typed>> {
     args.into_iter()
         .map(
@@ -57,8 +47,7 @@ impl<'a> Lowerer<'a> {
         if matches!(builtin, Builtin::Shuffle(_) | Builtin::Vote(_)) && !names_members {
             values.insert(0, Typed::number(u32::MAX.into(), Scalar::U32));
         }
-        self.code.origins[origin as usize].is_access |=
-            matches!(builtin, Builtin::Atomic { .. }) && !self.is_launcher();
+        self.code.origins[origin as usize].is_access |= matches!(builtin, Builtin::Atomic { .. });
         match (builtin, &values[..]) {
             (Builtin::Math(math), _) => self.math(expr, math, path, values, env),
             (Builtin::Inert, _) => Ok(Typed::value(Ir::Sequence(all(values)), Ty::Void)),
@@ -143,6 +132,7 @@ impl<'a> Lowerer<'a> {
         values: Vec<Typed>,
         env: &Env<'a>,
     ) -> Lowered<Typed> {
+        let values: Vec<Typed> = values.into_iter().map(|value| self.host_number(value)).collect();
         let (span, origin, name) = (expr.span, self.origin(expr), path.last.name);
         let number = |ty: &Ty| if let Ty::Scalar(scalar) = ty { Some(*scalar) } else { None };
         // `std::min<T>` converts to `T`, and with no `T` promotes nothing.
@@ -186,7 +176,7 @@ impl<'a> Lowerer<'a> {
         if self.frame.is_unevaluated {
             return fail(expr.span, format!("`{name}` is not defined in this tree"));
         }
-        if let Some(known) = self.allocation(expr, name, &args).or_else(|| self.device_runtime(expr, name, &args)) {
+        if let Some(known) = self.device_runtime(expr, name, &args) {
             return Ok(known);
         }
         let is_construction = self.foreign_types.iter().any(|known| *known == name);
@@ -202,19 +192,6 @@ impl<'a> Lowerer<'a> {
         let origin = self.origin(expr);
         let is_foreign = args.iter().any(|arg| matches!(arg, Arg::Typed(Typed { ty: Ty::Foreign, .. })));
         self.undefined_call(origin, name, args, (is_foreign || is_construction).then_some(Ty::Foreign))
-    }
-
-    /// In a launcher, `cudaMalloc` and its kin give the pointer an address of its own, and succeed.
-    fn allocation(&mut self, expr: &'a Expr, name: &str, args: &[Arg<'a>]) -> Option<Typed> {
-        let [Arg::Typed(target), Arg::Typed(bytes), ..] = args else { return None };
-        if !self.is_launcher() || !ALLOCATORS.contains(&name) || !matches!(target.ty, Ty::Pointer(_)) {
-            return None;
-        }
-        let (origin, target) = (self.origin(expr), self.rvalue(target.clone()).ok()?.ir);
-        let bytes = self.convert(bytes.clone(), &Ty::Scalar(Scalar::U64), expr.span).ok()?;
-        let address = Ir::Intrinsic(Intrinsic::Allocate, vec![bytes], origin);
-        let store = Ir::Store(Box::new(target), Box::new(address), Shape::of(Scalar::U64), origin);
-        Some(Typed::value(Ir::Sequence(vec![store, Ir::Const(0)]), Ty::Scalar(Scalar::I32)))
     }
 
     /// A call of a function whose body is not there. It may touch whatever it is handed.
@@ -236,7 +213,7 @@ impl<'a> Lowerer<'a> {
             gap.effects |=
                 holds_pointer && !matches!(arg.ir, Ir::Undefined) || arg.place.is_some() && !arg.ir.is_local();
             match (arg.place, &arg.ty) {
-                (Some(_), _) if !self.is_launcher() => gap.clobbers.push(arg.ir),
+                (Some(_), _) => gap.clobbers.push(arg.ir),
                 (None, Ty::Pointer(_)) => gap.clobbers.push(arg.ir),
                 _ => gap.operands.push(arg.ir),
             }

@@ -37,9 +37,6 @@ enum Callable<'a> {
     Unknown(Option<Ir>),
 }
 
-/// How many calls a function that a launcher calls may lead to, and still be followed.
-const MOST_HOST_CALLS: usize = 80;
-
 impl<'a> Lowerer<'a> {
     pub(super) fn call_arguments(
         &mut self,
@@ -67,7 +64,7 @@ impl<'a> Lowerer<'a> {
                 None => name = Some(&**path),
             },
             ExprKind::Member { base, arrow, name } => {
-                let receiver = self.expression_kind(base, env)?;
+                let receiver = self.expression(base, env)?;
                 let (receiver, record) = self.object(receiver, base, *arrow, env)?;
                 match self.member(record, name.name) {
                     Some(Meaning::Entities(entities)) if entities[0].decl.function().is_some() => {
@@ -152,7 +149,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn callable(&mut self, callee: &'a Expr, env: &Env<'a>) -> Lowered<Callable<'a>> {
-        let (typed, origin) = (self.expression_kind(callee, env)?, self.origin(callee));
+        let (typed, origin) = (self.expression(callee, env)?, self.origin(callee));
         if let Ty::Record(record) = typed.ty
             && let Some(Meaning::Entities(found)) = self.member(record, "operator()".into())
         {
@@ -169,7 +166,7 @@ impl<'a> Lowerer<'a> {
                 Ok(Callable::Known(found.clone(), explicit.clone(), None))
             }
             _ => {
-                let is_on_device = !self.is_launcher() && self.host.is_none();
+                let is_on_device = self.host.is_none();
                 Ok(Callable::Unknown((value.ty == Ty::Function && is_on_device).then_some(value.ir)))
             }
         }
@@ -298,10 +295,7 @@ impl<'a> Lowerer<'a> {
         if !has_definition || self.frame.is_unevaluated {
             match self.written_result(&callee) {
                 Ok(Some(ty)) if self.frame.is_unevaluated => return Ok(Typed::result(Ir::Undefined, ty, origin)),
-                // What it assigns through a reference is not known, which the statement's gap says.
-                _ if !has_definition && self.is_launcher() && callee.declared.iter().any(is_writable_reference) => {
-                    return fail(span, format!("`{}` is not defined in this tree", decl.bare()));
-                }
+
                 returns if !has_definition => {
                     let args = object.map(Arg::Typed).into_iter().chain(args).collect();
                     return self.undefined_call(origin, &decl.bare(), args, returns?.map(|ty| ty.plain().clone()));
@@ -328,8 +322,7 @@ impl<'a> Lowerer<'a> {
             };
             let value = self.pass(arg, &ty, origin)?;
             // A function that is passed in is known to the callee, as if it were a template's argument.
-            if let Some(handle) = self.fold(&value, false).filter(|_| *ty.plain() == Ty::Function && !ty.is_reference())
-            {
+            if let Some(handle) = self.fold(&value).filter(|_| *ty.plain() == Ty::Function && !ty.is_reference()) {
                 callee.bounds.push(Bound::Value(handle, Ty::Function));
                 callee.env =
                     callee.env.with(function_key(values.len()), Binding::Bound(Bound::Value(handle, Ty::Function)));
@@ -340,12 +333,7 @@ impl<'a> Lowerer<'a> {
         for arg in args {
             effects.extend(if let Arg::Typed(typed) = arg { Some(self.rvalue(typed)?.ir) } else { None });
         }
-        if self.is_launcher()
-            && self.is_main_work(&callee)
-            && values.iter().any(|value| self.fold(value, false).is_none())
-        {
-            return fail(span, format!("`{}` is too large to follow", decl.bare()));
-        }
+
         let instance = self.instantiate(&callee, span)?;
         let Some(ty) = instance.returns else {
             return fail(span, format!("the type that `{}` returns depends on itself", decl.bare()));
@@ -355,30 +343,9 @@ impl<'a> Lowerer<'a> {
         let ir = if effects.is_empty() { call } else { Ir::Sequence(effects.into_iter().chain([call]).collect()) };
         Ok(Typed::result(ir, ty, origin))
     }
-
-    /// Whether a host function does so much that it is a program's main work, and not the making of a launch.
-    fn is_main_work(&self, callee: &Callee<'a>) -> bool {
-        let model = self.model;
-        let Some(&function) = callee
-            .entity
-            .item
-            .map(|id| model.index.definitions(id, callee.env.context.unit))
-            .unwrap_or_default()
-            .first()
-        else {
-            return false;
-        };
-        let calls =
-            |function| model.reached_from(function).into_iter().map(|id| model.calls_from(id).len()).sum::<usize>();
-        model.side(function).is_some() && calls(function) > MOST_HOST_CALLS
-    }
 }
 
 /// The name under which the function passed as an argument is bound.
 pub(super) fn function_key(position: usize) -> Ustr {
     format!("(argument {position})").as_str().into()
-}
-
-fn is_writable_reference(ty: &Ty) -> bool {
-    matches!(ty, Ty::Reference(_)) && !ty.qualifiers().is_const
 }

@@ -48,9 +48,9 @@ impl<'a> Lowerer<'a> {
     /// Lowers what is never run, so that an example need not reach it and a launcher has no inputs in it.
     pub(super) fn unevaluated<T>(&mut self, work: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
         let before = self.code.origins.len();
-        let outer = (std::mem::replace(&mut self.frame.is_unevaluated, true), self.frame.needed.take());
+        let outer = std::mem::replace(&mut self.frame.is_unevaluated, true);
         let result = work(self);
-        (self.frame.is_unevaluated, self.frame.needed) = outer;
+        self.frame.is_unevaluated = outer;
         self.code.origins[before..].iter_mut().for_each(|origin| origin.is_access = false);
         result
     }

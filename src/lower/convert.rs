@@ -49,11 +49,11 @@ impl<'a> Lowerer<'a> {
         }
         let typed = if ty.is_reference() { self.target(operand, env)? } else { self.expression(operand, env)? };
         if let (Some(Scalar::U64 | Scalar::I64), Ty::Pointer(element), false) =
-            (typed.ty.number(), ty.plain(), ty.is_reference() || self.is_launcher())
+            (typed.ty.number(), ty.plain(), ty.is_reference() || self.route().is_some())
         {
             let array = self.array(operand.written(self.model.sources), Space::Global, element, expr.span);
             let (array, value) = (Array { extents: Vec::new(), ..array }, self.rvalue(typed)?.ir);
-            let is_constant = self.fold(&value, false).is_some();
+            let is_constant = self.fold(&value).is_some();
             return Ok(Typed::value(
                 if is_constant {
                     value
@@ -65,7 +65,6 @@ impl<'a> Lowerer<'a> {
         }
         if let (Ty::Pointer(from), Ty::Pointer(to)) = (typed.ty.plain(), ty.plain())
             && *from.plain() == Ty::Void
-            && !self.is_launcher()
             && let Some(record) = self.described_record(to, expr.span).filter(|own| !self.code.casts.contains(own))
         {
             self.code.casts.push(record);
@@ -304,7 +303,7 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => self.convert(typed, ty, span)?,
             },
-            Arg::Typed(typed) if may_write && typed.category == Category::Lvalue && !self.is_launcher() => {
+            Arg::Typed(typed) if may_write && typed.category == Category::Lvalue => {
                 return fail(span, "what this reference is bound to is not understood");
             }
             Arg::Typed(Typed { ir, ty: Ty::Array(..), place: None, .. }) if matches!(ty, Ty::Array(..)) => ir,

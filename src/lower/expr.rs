@@ -19,43 +19,6 @@ pub(super) fn load_address(at: Ir) -> Ir {
 impl<'a> Lowerer<'a> {
     pub fn expression(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         self.steps += 1;
-        let lowered = self.expression_kind(expr, env);
-        let may_be_input = matches!(
-            expr.kind,
-            ExprKind::Name(_)
-                | ExprKind::Member { .. }
-                | ExprKind::Index(..)
-                | ExprKind::Call(..)
-                | ExprKind::Unary(UnaryOp::Deref, _)
-        );
-        if !self.is_launcher() || !may_be_input {
-            return lowered;
-        }
-        // In a launcher, a number that comes from what is not followed is the example's to choose.
-        let (scalar, default, stand_in) = match lowered {
-            Ok(typed) => match typed.ty.number() {
-                Some(scalar)
-                    if !(scalar.is_float()
-                        || typed.ir.is_local() && expr.path().is_some()
-                        || typed.place.is_none() && typed.ir.is_pure()) =>
-                {
-                    let category =
-                        if typed.category == Category::Untyped { Category::Temporary } else { typed.category };
-                    let stand_in = Typed { ir: Ir::Undefined, ty: typed.ty.clone(), place: None, category, ..typed };
-                    (scalar, Some(Box::new(self.rvalue(typed)?.ir)), stand_in)
-                }
-                _ => return Ok(typed),
-            },
-            Err(_) => (Scalar::I32, None, Typed::number(0, Scalar::I32)),
-        };
-        let name = expr.to_string();
-        let input = self.input_ids.get(&name).copied().unwrap_or_else(|| self.input(name.clone(), scalar));
-        self.input_ids.insert(name, input);
-        Ok(Typed { ir: Ir::Input(input, default), ..stand_in })
-    }
-
-    /// Like [`Self::expression`], but never an input: for what is assigned to, or has its members taken.
-    pub(super) fn expression_kind(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         self.host_expression(expr, env).map_or_else(|| self.usual_expression(expr, env), Ok)
     }
 
@@ -84,7 +47,8 @@ impl<'a> Lowerer<'a> {
             ExprKind::Macro(name, inner) => {
                 let typed = self.expression(inner, env)?;
                 Ok(self
-                    .fold(&typed.ir, false)
+                    .fold(&typed.ir)
+                    .filter(|_| !self.follows_sizes(&typed.ir))
                     .map_or(typed.clone(), |value| Typed { ir: Ir::Named(*name, value), ..typed }))
             }
             ExprKind::Unary(op, operand) => self.unary(expr, *op, operand, env),
@@ -96,7 +60,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Choice(parts) => self.choice(expr, parts, env),
             ExprKind::Call(callee, args) => self.call(expr, callee, args, env),
             ExprKind::Index(base, index) => {
-                let base = self.characters(base).map_or_else(|| self.expression_kind(base, env), Ok)?;
+                let base = self.characters(base).map_or_else(|| self.expression(base, env), Ok)?;
                 let index = self.expression(index, env)?;
                 self.index(expr, base, index)
             }
@@ -220,7 +184,7 @@ impl<'a> Lowerer<'a> {
             return Ok(Typed::value(Ir::Compose(12, axes.collect()), ty));
         }
         let reason = Reason::new(format!("`{path}` is not defined in this tree"), expr.span);
-        if self.is_launcher() || self.frame.is_unevaluated {
+        if self.frame.is_unevaluated {
             return Err(reason);
         }
         Ok(Typed::untyped(Ir::Gap(Box::new(Gap {
@@ -309,8 +273,10 @@ impl<'a> Lowerer<'a> {
                 Typed::at(load_address(Ir::Local(slot, 0)), ty, origin)
             }
             Binding::Local { slot, ty, .. } => Typed::at(Ir::Local(slot, 0), ty, origin),
-            // The prelude's names mean nothing to the reader of a formula.
-            Binding::Bound(Bound::Value(value, ty)) if span.file == crate::source::FileId::PRELUDE => {
+            // The prelude's names mean nothing to the reader of a formula, and no example can change a launcher's.
+            Binding::Bound(Bound::Value(value, ty))
+                if span.file == crate::source::FileId::PRELUDE || self.route().is_some() =>
+            {
                 Typed::value(Ir::Const(value), ty)
             }
             Binding::Bound(Bound::Value(value, ty)) => Typed::value(Ir::Named(name, value), ty),
@@ -339,7 +305,7 @@ impl<'a> Lowerer<'a> {
 
     /// Notes that an address is about to be accessed, and returns the shape of what is there.
     pub(super) fn accessed(&mut self, address: &Ir, ty: &Ty, origin: OriginId) -> Lowered<Shape> {
-        self.code.origins[origin as usize].is_access |= !address.is_local() && !self.is_launcher();
+        self.code.origins[origin as usize].is_access |= !address.is_local();
         self.shape(ty, self.code.origins[origin as usize].span)
     }
 

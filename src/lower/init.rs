@@ -212,7 +212,7 @@ impl<'a> Lowerer<'a> {
 
     /// Adds a constant to the bytes that a bit-field shares with those before it.
     fn fill_bits(&mut self, field: &Field, offset: u32, value: &Ir, parts: &mut Parts, span: Span) -> Lowered<()> {
-        let (Some(bits), Some(value)) = (field.bits, self.fold(value, false)) else {
+        let (Some(bits), Some(value)) = (field.bits, self.fold(value)) else {
             return fail(span, "what is stored in a bit-field is not followed");
         };
         let placed = (value as u128 & ((1 << bits.width) - 1)) << bits.shift;

@@ -74,10 +74,7 @@ impl<'a> Lowerer<'a> {
         let Some((decl, env)) = self.definition(callee) else {
             return fail(span, format!("`{}` is not defined in this tree", callee.entity.decl.bare()));
         };
-        if let Some(watch) = self.watch.as_mut().filter(|watch| std::ptr::eq(watch.lambda, decl)) {
-            watch.found.get_or_insert_with(|| callee.clone());
-            return fail(span, "only the arguments of this call are wanted");
-        }
+
         let key = (std::ptr::from_ref(decl), callee.entity.env.record, callee.bounds.clone());
         if let Some(instance) = self.instances.get(&key) {
             return Ok(instance.clone());
@@ -132,6 +129,7 @@ impl<'a> Lowerer<'a> {
                 // What is never used need not be understood.
                 params.push((defined.name, self.shape(ty, defined.span).unwrap_or(Shape::bytes(1, 1))));
                 code.extend(self.note_layout(defined.name, slot, ty, defined.span).filter(|_| decl.specs.global));
+                let known = known.or_else(|| self.device_vector(&defined.ty, &env));
                 bindings.push(known.unwrap_or(Binding::Local { slot, frame, ty: ty.clone() }));
             }
             let only = bindings.first().filter(|_| !defined.pack).cloned();

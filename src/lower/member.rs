@@ -69,7 +69,7 @@ impl<'a> Lowerer<'a> {
         {
             return Ok(Typed::value(Ir::Coordinate(coordinate, axis as u8), Ty::Scalar(Scalar::U32)));
         }
-        let (object, origin) = (self.expression_kind(base, env)?, self.origin(expr));
+        let (object, origin) = (self.expression(base, env)?, self.origin(expr));
         match object.ty {
             Ty::Foreign if !arrow => return Ok(object),
             Ty::Scalar(scalar) if scalar.held() == Scalar::F8 && name.name == "__x" => {

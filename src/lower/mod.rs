@@ -26,7 +26,7 @@ mod ptx;
 mod range;
 mod record;
 mod runtime;
-pub mod slice;
+
 mod stmt;
 mod template;
 mod traits;
@@ -37,6 +37,7 @@ use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
 pub use env::{Binding, Entity, Env, Meaning};
+pub use host::{Mention, Route, Site};
 pub use program::Program;
 pub use template::Deduction;
 pub use types::{Bound, Ty};
@@ -154,8 +155,6 @@ pub struct Frame<'a> {
     jumps: Vec<Label>,
     /// Each variable that is assigned, once for each assignment.
     assigned: Vec<Slot>,
-    /// For a launcher: the names that the launch depends on. Statements that set none of them are left out.
-    pub needed: Option<Vec<Ustr>>,
 }
 
 /// A function's instance: its index in the code, and what it returns.
@@ -171,10 +170,10 @@ pub struct Lowerer<'a> {
     pub model: &'a Model<'a>,
     pub code: Code<'a>,
     pub frame: Frame<'a>,
-    /// It lowers host code for a pipeline.
+    /// It lowers host code.
     pub host: Option<host::Host<'a>>,
     pub doubts: doubt::Doubts<'a>,
-    watch: Option<doubt::Watch<'a>>,
+
     records: Vec<record::Record<'a>>,
     record_ids: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), usize>,
     enums: Vec<enumeration::Enum>,
@@ -188,8 +187,7 @@ pub struct Lowerer<'a> {
     /// The templates that are passed as arguments.
     templates: Vec<Vec<Entity<'a>>>,
     origin_ids: FxHashMap<*const Expr, OriginId>,
-    /// The launcher's inputs that stand for an expression, by its text.
-    input_ids: FxHashMap<String, usize>,
+
     /// The `?:` being lowered is assigned to or bound to a reference.
     wants_place: bool,
     /// The undefined names that variables have been declared with, so that calling one makes a value.
@@ -213,7 +211,7 @@ impl<'a> Lowerer<'a> {
             frame: Frame::default(),
             host: None,
             doubts: doubt::Doubts::default(),
-            watch: None,
+
             records: Vec::new(),
             record_ids: FxHashMap::default(),
             enums: Vec::new(),
@@ -224,7 +222,7 @@ impl<'a> Lowerer<'a> {
             handles: Vec::new(),
             templates: Vec::new(),
             origin_ids: FxHashMap::default(),
-            input_ids: FxHashMap::default(),
+
             wants_place: false,
             foreign_types: Vec::new(),
             counter: 0,
@@ -283,38 +281,21 @@ impl<'a> Lowerer<'a> {
         (result, std::mem::replace(&mut self.frame, outer))
     }
 
-    fn is_launcher(&self) -> bool {
-        self.frame.needed.is_some()
-    }
-
-    pub fn input(&mut self, name: String, scalar: Scalar) -> usize {
-        self.code.inputs.push(crate::machine::ir::Input { name, scalar, pinned: false, is_parameter: false });
-        self.code.inputs.len() - 1
-    }
-
-    /// The input that stands for an expression of the launcher's, by its text.
-    pub fn input_for(&self, text: &str) -> Option<usize> {
-        self.input_ids.get(text).copied()
-    }
-
-    /// The value of plain arithmetic on constants. With `pin`, a launcher's constants count, and may then not change.
-    fn fold(&mut self, ir: &Ir, pin: bool) -> Option<i64> {
+    /// The value of plain arithmetic on constants.
+    fn fold(&self, ir: &Ir) -> Option<i64> {
         let value = match ir {
             Ir::Const(value) | Ir::Named(_, value) => *value,
-            Ir::Input(input, Some(default)) if pin => {
-                self.code.inputs[*input].pinned = true;
-                self.fold(default, pin)?
-            }
-            Ir::Convert(from, to, inner) => arith::convert(*from, *to, &Lanes::Same(self.fold(inner, pin)?)).get(0),
+
+            Ir::Convert(from, to, inner) => arith::convert(*from, *to, &Lanes::Same(self.fold(inner)?)).get(0),
             Ir::Binary(op, scalar, left, right, _) => {
                 let is_logic = matches!(op, crate::syntax::BinaryOp::And | crate::syntax::BinaryOp::Or);
-                let left = self.fold(left, pin).or((is_logic && left.is_pure()).then_some(UNKNOWN))?;
-                let right = self.fold(right, pin).or((is_logic && right.is_pure()).then_some(UNKNOWN))?;
+                let left = self.fold(left).or((is_logic && left.is_pure()).then_some(UNKNOWN))?;
+                let right = self.fold(right).or((is_logic && right.is_pure()).then_some(UNKNOWN))?;
                 arith::binary(*op, *scalar, &Lanes::Same(left), &Lanes::Same(right)).get(0)
             }
             Ir::Select(parts) => {
-                let test = self.fold(&parts[0], pin)?;
-                self.fold(&parts[if test != 0 { 1 } else { 2 }], pin)?
+                let test = self.fold(&parts[0])?;
+                self.fold(&parts[if test != 0 { 1 } else { 2 }])?
             }
             _ => UNKNOWN,
         };
@@ -326,15 +307,11 @@ impl<'a> Lowerer<'a> {
         let mut machine = Machine::single(&self.code, self.model.sources, self.frame.slots);
         let value = machine.eval(ir);
         self.steps += machine.steps_used() / 16;
-        let (impure, inputs) = (machine.impure, machine.feedback.inputs);
-        if !impure {
-            inputs.keys().for_each(|&input| self.code.inputs[input].pinned = true);
-        }
-        (!impure).then_some(value)
+        (!machine.impure).then_some(value)
     }
 
     fn constant(&mut self, ir: &Ir) -> Option<i64> {
-        self.fold(ir, true).or_else(|| match self.evaluate(ir)? {
+        self.fold(ir).or_else(|| match self.evaluate(ir)? {
             Value::Plain(Lanes::Same(value), _) if value != UNKNOWN => Some(value),
             _ => None,
         })
@@ -366,7 +343,7 @@ impl<'a> Lowerer<'a> {
         self.doubts.gaps += 1;
         let mut clobbers = Vec::new();
         for &name in names {
-            if let Some(Binding::Local { slot, frame, ty }) = env.local(name).filter(|_| !self.is_launcher())
+            if let Some(Binding::Local { slot, frame, ty }) = env.local(name)
                 && !ty.qualifiers().is_const
             {
                 let held = || Ir::Load(Box::new(Ir::Local(*slot, 0)), Shape::of(Scalar::U64), 0);

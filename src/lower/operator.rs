@@ -30,7 +30,7 @@ impl<'a> Lowerer<'a> {
         let operand = if op == UnaryOp::Address {
             self.target(operand, env)?
         } else if needs_place {
-            self.expression_kind(operand, env)?
+            self.expression(operand, env)?
         } else {
             self.expression(operand, env)?
         };
@@ -137,6 +137,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn built_in(&mut self, expr: &'a Expr, op: BinaryOp, left: Typed, right: Typed) -> Lowered<Typed> {
+        let (left, right) = (self.host_number(left), self.host_number(right));
         let (span, origin) = (expr.span, self.origin(expr));
         if (left.ty == Ty::Foreign || right.ty == Ty::Foreign) && !matches!(op, BinaryOp::And | BinaryOp::Or) {
             return self.foreign(&Ty::Foreign, vec![left, right], span);
@@ -205,7 +206,7 @@ impl<'a> Lowerer<'a> {
                 let left = self.scalar_conversion(left.ir, first, scalar);
                 let are_literals = matches!((&left, &right), (Ir::Const(_), Ir::Const(_)));
                 let ir = Ir::Binary(op, scalar.held(), Box::new(left), Box::new(right), origin);
-                let ir = if are_literals { self.fold(&ir, false).map_or(ir, Ir::Const) } else { ir };
+                let ir = if are_literals { self.fold(&ir).map_or(ir, Ir::Const) } else { ir };
                 Ok(Typed::value(ir, Ty::Scalar(if op.compares() { Scalar::Bool } else { scalar })))
             }
         }
@@ -255,7 +256,7 @@ impl<'a> Lowerer<'a> {
         let truth = Ty::Scalar(Scalar::Bool);
         let (left, right) = (self.convert(left, &truth, span)?, self.convert(right, &truth, span)?);
         let decided = Ir::Const((op == BinaryOp::Or).into());
-        let ir = match (self.fold(&left, false), op) {
+        let ir = match (self.fold(&left), op) {
             (Some(known), _) => {
                 if (known != 0) == (op == BinaryOp::And) {
                     right
@@ -303,7 +304,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn choice(&mut self, expr: &'a Expr, [test, yes, no]: &'a [Expr; 3], env: &Env<'a>) -> Lowered<Typed> {
         let wants_place = std::mem::take(&mut self.wants_place);
         let (span, origin, test) = (expr.span, self.origin(expr), self.condition(test, env)?);
-        let known = self.fold(&test, false);
+        let known = self.fold(&test);
         let mut side = |side: &'a Expr, is_dead: bool| {
             let before = self.code.origins.len();
             let typed = self.expression(side, env);
@@ -362,7 +363,7 @@ impl<'a> Lowerer<'a> {
     /// Lowers an expression whose place is needed, if it has one.
     pub(super) fn target(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         let outer = std::mem::replace(&mut self.wants_place, matches!(expr.kind, ExprKind::Choice(_)));
-        let typed = self.expression_kind(expr, env);
+        let typed = self.expression(expr, env);
         self.wants_place = outer;
         typed
     }

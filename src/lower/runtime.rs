@@ -19,7 +19,7 @@ impl<'a> Lowerer<'a> {
         (kernel, config, args): (&'a Expr, &'a [Expr], &'a [Expr]),
         env: &Env<'a>,
     ) -> Lowered<Typed> {
-        if self.is_launcher() || self.host.is_some() {
+        if self.host.is_some() {
             return fail(expr.span, "the accesses of this launch are not followed");
         }
         let mut code = Vec::new();
@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
 
     /// A call of one of the runtime's functions that device code may use.
     pub(super) fn device_runtime(&mut self, expr: &'a Expr, name: &str, args: &[Arg<'a>]) -> Option<Typed> {
-        if self.is_launcher() || self.host.is_some() {
+        if self.host.is_some() {
             return None;
         }
         let (origin, bytes) = (self.origin(expr), Ty::Void.pointer());

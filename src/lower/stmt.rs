@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use super::call::Arg;
 use super::{Binding, Env, Lowered, Lowerer, Ty, Typed, fail};
-use crate::lower::slice::Names;
+
 use crate::machine::Reason;
 use crate::machine::ir::{Ir, Label, Loop, RETURN};
 use crate::source::Span;
@@ -28,29 +28,12 @@ fn mentions(stmt: &Stmt) -> (Vec<Ustr>, bool) {
 impl<'a> Lowerer<'a> {
     /// Lowers a statement, or leaves a gap for it. Its declarations are bound in `env`.
     pub fn statement(&mut self, stmt: &'a Stmt, env: &mut Env<'a>) -> Ir {
-        let is_found = self.watch.as_ref().is_some_and(|watch| watch.found.is_some());
-        let slice = Names { index: &self.model.index, context: env.context };
-        if is_found || self.frame.needed.as_ref().is_some_and(|needed| !slice.matters(stmt, needed)) {
-            return Ir::NOTHING;
-        }
         if let Some(code) = self.host_statement(stmt, env) {
             return code;
         }
         self.statement_kind(stmt, env).unwrap_or_else(|reason| {
             let (names, jumps) = mentions(stmt);
-            let gap = self.gap(reason, &names, env, jumps && !self.is_launcher());
-            match (gap, &self.frame.needed) {
-                // A launcher forgets only what a call was lent, and keeps all else that it knows.
-                (Ir::Gap(mut gap), Some(needed)) => {
-                    for name in slice.lent(stmt, needed) {
-                        if let Some(Binding::Local { slot, .. }) = env.local(name) {
-                            gap.clobbers.push(Ir::Local(*slot, 0));
-                        }
-                    }
-                    Ir::Gap(gap)
-                }
-                (gap, _) => gap,
-            }
+            self.gap(reason, &names, env, jumps)
         })
     }
 
@@ -87,7 +70,11 @@ impl<'a> Lowerer<'a> {
                     if taken { Some(then) } else { otherwise.as_ref() }
                         .map_or(Ir::NOTHING, |stmt| this.scoped(stmt, env))
                 };
-                let known = if *constexpr { self.constant(&test) } else { self.fold(&test, false) };
+                let known = if *constexpr {
+                    self.constant(&test)
+                } else {
+                    self.fold(&test).filter(|_| !self.follows_sizes(&test))
+                };
                 Ok(match known {
                     Some(known) => branch(self, known != 0),
                     None => Ir::branch(test, branch(self, true), branch(self, false), origin),
@@ -126,7 +113,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Binary(BinaryOp::Comma, left, right) => {
                 Ok(Ir::Sequence(vec![self.effect(left, env)?, self.effect(right, env)?]))
             }
-            _ => Ok(match self.expression_kind(expr, env)?.ir {
+            _ => Ok(match self.expression(expr, env)?.ir {
                 // A call that is made only for its effects has some.
                 Ir::Gap(gap) if expr.call_of().is_some() => {
                     Ir::Gap(Box::new(crate::machine::ir::Gap { effects: true, ..*gap }))
@@ -159,10 +146,6 @@ impl<'a> Lowerer<'a> {
 
     /// What cannot be declared is still there afterwards, with nothing known of it.
     fn declaration(&mut self, decl: &'a Decl, siblings: &'a [Decl], env: &mut Env<'a>) -> Ir {
-        if self.frame.needed.as_ref().is_some_and(|needed| decl.variable().is_some() && !needed.contains(&decl.bare()))
-        {
-            return Ir::NOTHING;
-        }
         self.local_declaration(decl, siblings, env).unwrap_or_else(|reason| {
             let variable = decl.variable();
             let names = variable.and_then(|variable| variable.init.as_ref()).map(Expr::names).unwrap_or_default();
@@ -175,11 +158,7 @@ impl<'a> Lowerer<'a> {
             {
                 Some(declared) => declared,
                 None => {
-                    let value = if self.is_launcher() {
-                        Binding::Pack(Vec::new())
-                    } else {
-                        Binding::Value(gap.clone(), Ty::Unknown)
-                    };
+                    let value = Binding::Value(gap.clone(), Ty::Unknown);
                     *env = env.with(decl.bare(), value);
                     gap
                 }
@@ -236,7 +215,7 @@ impl<'a> Lowerer<'a> {
         self.frame.breaks.pop();
         self.frame.continues.pop();
         let body = self.region(next, body);
-        let known = test.as_ref().and_then(|test| self.fold(test, false));
+        let known = test.as_ref().and_then(|test| self.fold(test));
         if known == Some(0) && !test_first {
             return self.region(exit, body);
         }
@@ -278,7 +257,7 @@ impl<'a> Lowerer<'a> {
             }
         }
         // Where the value is a constant, only what it leads to is lowered.
-        if let Some(known) = self.fold(&value, false) {
+        if let Some(known) = self.fold(&value) {
             let entry = |label| items.iter().position(|item| item.0.contains(&label));
             items.drain(..entry(Some(known)).or(entry(None)).unwrap_or(items.len()));
             let ends = |stmt: &Stmt| {

@@ -64,7 +64,7 @@ impl<'a> Lowerer<'a> {
         let meaning = match &expr.kind {
             ExprKind::Name(path) if !is_bracketed => self.lookup(path, env)?,
             ExprKind::Member { base, arrow, name } if !is_bracketed => {
-                let object = self.expression_kind(base, env)?;
+                let object = self.expression(base, env)?;
                 let record = self.object(object, base, *arrow, env)?.1;
                 self.member(record, name.name)
             }
@@ -80,7 +80,7 @@ impl<'a> Lowerer<'a> {
             }
             _ => {}
         }
-        let typed = self.expression_kind(expr, env)?;
+        let typed = self.expression(expr, env)?;
         match typed.category {
             Category::Untyped => fail(expr.span, format!("the type of `{expr}` is not known")),
             _ if meaning.is_some() => Ok(typed.full_type().referred().clone()),

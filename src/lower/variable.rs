@@ -147,7 +147,8 @@ impl<'a> Lowerer<'a> {
         let cells = value.map(|value| value.cells(whole));
         match cells.as_deref() {
             Some([only]) if ty.scalar().is_some() && only.lanes.get(0) != UNKNOWN => {
-                return Ok(Binding::Value(Ir::Named(name, only.lanes.get(0)), ty));
+                let formula = init.filter(|init| self.follows_sizes(init));
+                return Ok(Binding::Value(formula.unwrap_or(Ir::Named(name, only.lanes.get(0))), ty));
             }
             Some(cells) if !is_on_device && ty.scalar().is_none() => {
                 let shape = |size, scalar: Option<Scalar>| scalar.map_or(Shape::bytes(size, 1), Shape::of);
@@ -304,14 +305,12 @@ impl<'a> Lowerer<'a> {
     fn local_variable(&mut self, decl: &'a Decl, variable: &'a Variable, env: &mut Env<'a>) -> Lowered<Ir> {
         let (name, span) = (decl.bare(), decl.name.last.span);
         let is_const = decl.specs.constexpr || variable.ty.is_const();
-        if (decl.specs.shared || decl.specs.constant || decl.specs.is_static && !is_const) && !self.is_launcher() {
+        if decl.specs.shared || decl.specs.constant || decl.specs.is_static && !is_const {
             *env = env.with(name, self.static_variable(decl, env)?);
             return Ok(Ir::NOTHING);
         }
         let (ty, init) = match self.ty(&variable.ty, env) {
-            Ok(Ty::Opaque(undefined))
-                if !variable.ty.is_deduced() && !variable.ty.is_reference() && !self.is_launcher() =>
-            {
+            Ok(Ty::Opaque(undefined)) if !variable.ty.is_deduced() && !variable.ty.is_reference() => {
                 self.foreign_types.push(undefined);
                 let items = variable.init.iter().flat_map(|init| {
                     if let ExprKind::List(items) = &init.kind { items.as_slice() } else { std::slice::from_ref(init) }
@@ -333,14 +332,13 @@ impl<'a> Lowerer<'a> {
         let (qualifiers, ty) = (ty.qualifiers().with(Qualifiers { is_const, is_volatile: false }), ty.plain().clone());
         let is_const =
             qualifiers.is_const || ty == Ty::Function && self.frame.body.is_some_and(|body| !may_change(body, name));
-        if let (Some(init), Some(_), false) = (&init, ty.scalar(), self.is_launcher()) {
+        if let (Some(init), Some(_)) = (&init, ty.scalar()) {
             let may_call = decl.specs.constexpr
                 || ty == Ty::Function
                 || matches!(init, Ir::Call(_, args, _) if args.iter().all(|arg| matches!(arg, Ir::Const(_) | Ir::Named(..))));
-            if let Some(value) =
-                if may_call { self.constant(init) } else { self.fold(init, false) }.filter(|_| is_const)
-            {
-                *env = env.with(name, Binding::Value(Ir::Named(name, value), ty.qualified(qualifiers)));
+            if let Some(value) = if may_call { self.constant(init) } else { self.fold(init) }.filter(|_| is_const) {
+                let value = if self.follows_sizes(init) { init.clone() } else { Ir::Named(name, value) };
+                *env = env.with(name, Binding::Value(value, ty.qualified(qualifiers)));
                 return Ok(Ir::NOTHING);
             }
         }
@@ -358,9 +356,7 @@ impl<'a> Lowerer<'a> {
             }
             code.extend(self.note_layout(name, slot, &ty, span));
         }
-        if matches!(ty, Ty::Record(record) if self.members(record).iter().any(has_working_destructor))
-            && !self.is_launcher()
-        {
+        if matches!(ty, Ty::Record(record) if self.members(record).iter().any(has_working_destructor)) {
             code.push(self.gap(
                 crate::machine::Reason::new(format!("the destructor of `{name}` is not followed"), span),
                 &[],
@@ -371,7 +367,7 @@ impl<'a> Lowerer<'a> {
         Ok(if code.len() == 1 { code.remove(0) } else { Ir::Sequence(code) })
     }
 
-    /// Makes a variable with a value. In a launcher, a number becomes an input.
+    /// Makes a variable with a value.
     pub fn declare(
         &mut self,
         name: Ustr,
@@ -380,18 +376,7 @@ impl<'a> Lowerer<'a> {
         span: Span,
         env: &mut Env<'a>,
     ) -> Lowered<Ir> {
-        if let (true, Some(scalar)) = (self.is_launcher(), value.ty.number()) {
-            let is_constant = is_const && !mentions_variables(&value.ir);
-            value.ir = Ir::Input(self.input(name.to_string(), scalar), Some(Box::new(value.ir)));
-            if is_constant {
-                *env = env.with(name, Binding::Value(value.ir, value.ty));
-                return Ok(Ir::NOTHING);
-            }
-        }
-        if let Some(handle) = self.fold(&value.ir, false).filter(|_| self.is_launcher() && value.ty == Ty::Function) {
-            *env = env.with(name, Binding::Value(Ir::Const(handle), value.ty));
-            return Ok(Ir::NOTHING);
-        }
+        value.ir = self.setting_of(name, value.ir, &value.ty, span);
         let shape = self.shape(&value.ty, span)?;
         let ty = value.ty.qualified(value.qualifiers.with(Qualifiers { is_const, is_volatile: false }));
         Ok(Ir::Declare(self.bind_local(name, &ty, env), name, Box::new(value.ir), shape))
@@ -452,22 +437,4 @@ fn may_change(body: &Stmt, name: Ustr) -> bool {
 fn has_working_destructor(member: &Decl) -> bool {
     member.function().is_some_and(|function| function.role == Role::Destructor)
         && member.body().is_some_and(|body| !body.as_list().is_empty())
-}
-
-/// Whether a launcher's expression may read one of its variables, or is too large to repeat at each use.
-fn mentions_variables(ir: &Ir) -> bool {
-    fn size(ir: &Ir) -> Option<usize> {
-        let all = |parts: &[Ir]| parts.iter().map(size).sum::<Option<usize>>();
-        Some(
-            1 + match ir {
-                Ir::Const(_) | Ir::Named(..) | Ir::Input(_, None) => 0,
-                Ir::Input(_, Some(inner)) | Ir::Convert(_, _, inner) => size(inner)?,
-                Ir::Binary(_, _, left, right, _) => size(left)? + size(right)?,
-                Ir::Select(parts) => all(&parts[..])?,
-                Ir::Call(_, args, _) | Ir::Intrinsic(_, args, _) => all(args)?,
-                _ => return None,
-            },
-        )
-    }
-    size(ir).is_none_or(|size| size > 200)
 }

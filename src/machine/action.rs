@@ -21,7 +21,13 @@ pub enum Action {
     /// Code that is not followed may change the global numbers.
     ForgetGlobals,
     /// What a method of the first operand returns, where that is not followed.
-    Method { suffix: Ustr, text: Ustr },
+    Method { suffix: Ustr, text: Ustr, measure: Option<Measure> },
+    /// The value that a variable starts with.
+    Set(Setting),
+    /// A pointer or a tensor, which is also the result, and then its bytes or its sizes.
+    Storage { is_tensor: bool },
+    /// The scalars that a launch is made with.
+    Launch { site: usize, fields: Vec<Field> },
     /// Evaluates its operands, and is an unknown value that leads where the first of them does.
     Alias,
     /// The same, but null stays null.
@@ -71,6 +77,33 @@ pub struct Part {
     pub is_object: bool,
     /// The second operand is the index itself, and not one of the variables in it.
     pub has_index: bool,
+}
+
+/// Which size of a tensor a method returns.
+#[derive(Debug, Clone, Copy)]
+pub enum Measure {
+    /// That of one axis. A negative one counts from the innermost.
+    Size(i64),
+    Elements,
+}
+
+/// A variable or a parameter that holds a number.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Setting {
+    pub name: Ustr,
+    pub scalar: Scalar,
+    pub is_parameter: bool,
+    /// It is a parameter of the function that holds the launch.
+    pub is_launchers: bool,
+}
+
+/// Where a scalar lies in a kernel's argument.
+#[derive(Debug, Clone, Default)]
+pub struct Field {
+    /// As `.sizes[1]`; empty if it is the whole argument.
+    pub path: Ustr,
+    pub record_size: u32,
+    pub is_float: bool,
 }
 
 /// A number outside all functions, which the host may change.

@@ -51,8 +51,7 @@ pub enum Ir {
     /// What an uninitialised variable holds.
     Undefined,
     Coordinate(Coordinate, u8),
-    /// A value that the example launch may choose: its index, and what the source makes it.
-    Input(usize, Option<Box<Ir>>),
+
     /// The address of a byte in a slot.
     Local(Slot, u32),
     /// The address of an array.
@@ -169,8 +168,6 @@ pub enum Intrinsic {
     Start(Ustr),
     /// What only host code does.
     Host(Rc<super::action::Action>),
-    /// In a launcher: the address of so many new bytes.
-    Allocate,
 }
 
 pub struct Body {
@@ -190,14 +187,11 @@ pub struct Origin<'a> {
     pub calls_prelude: bool,
 }
 
-/// A value of the launcher that the example may choose.
-pub struct Input {
-    pub name: String,
-    pub scalar: Scalar,
-    /// The kernel was instantiated with it, so it has to stay.
-    pub pinned: bool,
-    /// It is a parameter of the launcher itself.
-    pub is_parameter: bool,
+impl Origin<'_> {
+    /// The same place, before any code has been made of it.
+    pub fn unused(&self) -> Self {
+        Self { is_access: false, ..*self }
+    }
 }
 
 /// All that has been lowered for one kernel.
@@ -209,7 +203,6 @@ pub struct Code<'a> {
     /// The structs that untyped memory is cast to.
     pub casts: Vec<Rc<Record>>,
     pub origins: Vec<Origin<'a>>,
-    pub inputs: Vec<Input>,
 }
 
 impl Code<'_> {
@@ -258,11 +251,9 @@ impl Ir {
 
     fn for_parts<'i>(&'i self, visit: &mut impl FnMut(&'i Self)) {
         match self {
-            Self::Input(_, Some(only))
-            | Self::Load(only, ..)
-            | Self::Declare(_, _, only, _)
-            | Self::Convert(_, _, only)
-            | Self::Region(_, only) => visit(only),
+            Self::Load(only, ..) | Self::Declare(_, _, only, _) | Self::Convert(_, _, only) | Self::Region(_, only) => {
+                visit(only)
+            }
             Self::Offset(first, second, _) | Self::Store(first, second, ..) | Self::Binary(_, _, first, second, _) => {
                 visit(first);
                 visit(second);
@@ -299,7 +290,7 @@ impl Ir {
         let is_pure = |part: &Self| part.is_pure_after(test);
         match self {
             Self::Const(_) | Self::Named(..) | Self::Coordinate(..) | Self::Local(..) | Self::Array(_) => true,
-            Self::Input(_, default) => default.as_deref().is_none_or(is_pure),
+
             Self::Load(address, ..) => matches!(**address, Self::Local(..)),
             Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, left, right, _) => {
                 is_pure(left) && (matches!(**right, Self::Const(1..) | Self::Named(_, 1..)) || test.divides_by(right))

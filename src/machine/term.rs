@@ -31,7 +31,7 @@ pub const BLOCK_SIZE: Flags = 1 << 7;
 pub const PARAMETER: Flags = 1 << 8;
 /// An input of the launcher.
 pub const INPUT: Flags = 1 << 9;
-/// It need not be the same throughout a launch.
+/// Set if the value can differ between threads, blocks or iterations.
 pub const VARYING: Flags = DATA | GAP | THREAD | BLOCK | ITERATION;
 
 /// What a thread's place in its warp and in its block are called.
@@ -232,6 +232,17 @@ impl Terms {
         self.recent[slot]
     }
 
+    /// Turns the bases that stand for the host's inputs into those.
+    pub fn name_inputs(&mut self, input_at: impl Fn(i64) -> Option<usize>) {
+        for node in &mut self.nodes {
+            if let Term::Base(address) = node.term
+                && let Some(input) = input_at(address)
+            {
+                node.term = Term::Input(input);
+            }
+        }
+    }
+
     pub fn reserve(&mut self, count: usize) {
         self.nodes.reserve(count);
     }
@@ -391,7 +402,11 @@ impl Terms {
     fn sources_of(&self, mut pending: Vec<TermId>) -> impl Iterator<Item = Term> {
         let mut seen = FxHashSet::default();
         std::iter::from_fn(move || {
-            let term = self.get(std::iter::from_fn(|| pending.pop()).find(|&id| seen.insert(id))?);
+            let id = std::iter::from_fn(|| pending.pop()).find(|&id| seen.insert(id))?;
+            let term = self.get(id);
+            pending.extend(
+                self.decision(id).filter(|&test| self.flags(test) & INPUT != 0 && matches!(term, Term::Either(..))),
+            );
             match term {
                 Term::Path { outer, test, .. } => pending.extend([outer, test]),
                 Term::Element(_, value, address) => pending.extend([value, address]),
@@ -404,13 +419,6 @@ impl Terms {
             }
             Some(term)
         })
-    }
-
-    /// Each named constant that the run has used.
-    pub fn constants(&self) -> impl Iterator<Item = (Ustr, i64)> {
-        self.nodes
-            .iter()
-            .filter_map(|node| if let Term::Name(name, value) = node.term { Some((name, value)) } else { None })
     }
 
     pub fn join(&mut self, a: TermId, b: TermId) -> TermId {

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod catalogue;
+mod device;
 mod docs;
 mod graph;
 mod groups;
@@ -25,11 +26,13 @@ use rustc_hash::FxHashMap;
 
 pub use builtin::{Builtin, Collective, Library, Ordering, Shuffle, Vote};
 pub use catalogue::Entry;
+pub use device::device_limit;
 pub use handing::{Carrier, in_thrust};
 pub use index::{Context, Index, ItemId, ScopeId};
 pub use launch::{Launch, kernel_position};
 pub use math::{Formula, Math, Returns};
 pub use registry::Route;
+pub use requirement::is_library_assertion;
 pub use unresolved::{Cause, Unresolved};
 
 use crate::comment::Doc;

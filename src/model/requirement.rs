@@ -18,6 +18,10 @@ const LIBRARY_ASSERTIONS: [&str; 9] = [
 /// Through how many calls an assertion, or the way out of the program, is followed.
 const DEEPEST: u32 = 3;
 
+pub fn is_library_assertion(name: &str) -> bool {
+    LIBRARY_ASSERTIONS.contains(&name)
+}
+
 impl<'a> Index<'a> {
     /// For an assertion, or a test that leaves the function: the condition, and what it must come to.
     pub fn requirement<'s>(&self, stmt: &'s Stmt, context: Context) -> Option<(&'s Expr, bool)> {
@@ -37,7 +41,7 @@ impl<'a> Index<'a> {
                 match &self.called(expr, context)[..] {
                     [] if Builtin::named(name) == Some(Builtin::Assert) => Some((first, true)),
                     // Programs give such names to their own checks of a call's status too, so only a test counts.
-                    [] if LIBRARY_ASSERTIONS.contains(&name) => {
+                    [] if is_library_assertion(name) => {
                         matches!(first.kind, ExprKind::Binary(..)).then_some((first, true))
                     }
                     [(only, inside)] => {

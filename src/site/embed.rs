@@ -9,6 +9,7 @@ use super::references::{figure, resolve, unknown_name};
 use crate::comment::{self, Block};
 use crate::config::{Config, Failure};
 use crate::diagram::{self, Background, Format, Look, escape};
+use crate::lower::Program;
 use crate::model::Model;
 use crate::source::{Diagnostic, FileId};
 
@@ -26,6 +27,7 @@ pub struct Asker<'a> {
 
 pub struct Embedder<'e> {
     model: &'e Model<'e>,
+    program: &'e Program<'e>,
     config: &'e Config,
     addresses: Addresses,
     /// Where the site is published, unless it lies in cudoc's folder.
@@ -37,9 +39,10 @@ pub struct Embedder<'e> {
 }
 
 impl<'e> Embedder<'e> {
-    pub fn new(model: &'e Model<'e>, config: &'e Config, site_url: Option<&'e str>) -> Self {
+    pub fn new(program: &'e Program<'e>, config: &'e Config, site_url: Option<&'e str>) -> Self {
+        let model = program.model;
         let addresses = Addresses::new(model, &model.catalogue());
-        Self { model, config, addresses, site_url, files: BTreeMap::new(), faults: Vec::new() }
+        Self { model, program, config, addresses, site_url, files: BTreeMap::new(), faults: Vec::new() }
     }
 
     fn or_fault(&mut self, answer: Result<String, Failure>) -> String {
@@ -70,7 +73,7 @@ impl<'e> Embedder<'e> {
         let block = Block { text: text.to_owned(), file: FileId::PRELUDE, line: asker.line };
         let failure =
             |fault: Diagnostic| Failure::new(fault.message, fault.hint).at(format!("{}:{}", fault.file, fault.line));
-        let Some((function, scene)) = figure(self.model, self.config, &block, asker.path, None).map_err(failure)?
+        let Some((function, scene)) = figure(self.program, self.config, &block, asker.path, None).map_err(failure)?
         else {
             return Ok(String::new());
         };

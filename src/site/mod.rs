@@ -57,7 +57,7 @@ pub struct Site<'s> {
     diagnostics: Mutex<Vec<Diagnostic>>,
     /// Each function as lists show it, once it has been in one.
     links: FxHashMap<ItemId, OnceLock<Value>>,
-    program: Program<'s>,
+    program: &'s Program<'s>,
     handle_launches: HandleLaunches,
     /// The run of each entry point, once a page has needed it.
     runs: FxHashMap<ItemId, OnceLock<Option<Pipeline>>>,
@@ -112,7 +112,8 @@ fn effects_of(cards: &[Card]) -> Effects {
 
 impl<'s> Site<'s> {
     /// Plans the site, and makes sure that it can be written.
-    pub fn new(model: &'s Model<'s>, config: &'s Config, sink: &'s dyn Sink) -> Result<Self, Failure> {
+    pub fn new(program: &'s Program<'s>, config: &'s Config, sink: &'s dyn Sink) -> Result<Self, Failure> {
+        let model = program.model;
         let title = config
             .title
             .clone()
@@ -121,7 +122,7 @@ impl<'s> Site<'s> {
         let catalogue = model.catalogue();
         let (addresses, theme) = (Addresses::new(model, &catalogue), Theme::load(config)?);
         sink.claim(&mut addresses.all().chain(theme.assets.keys().map(String::as_str)).chain(pages::FIXED))?;
-        let program = Program::new(model);
+
         Ok(Self {
             model,
             config,
@@ -132,7 +133,7 @@ impl<'s> Site<'s> {
             asked_views: references::asked_views(model, config),
             theme,
             sink,
-            handle_launches: HandleLaunches::find(&program),
+            handle_launches: HandleLaunches::find(program),
             program,
             runs: model.entry_points().into_iter().map(|id| (id, OnceLock::new())).collect(),
             images: Mutex::default(),

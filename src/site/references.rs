@@ -7,6 +7,7 @@ use crate::comment::{Block, Doc};
 use crate::config::{Config, Failure, Lint, View};
 use crate::diagram::{self, Scene, Subject};
 use crate::kernel::{self, Analysis, Authored};
+use crate::lower::Program;
 use crate::model::{Builtin, ItemId, Library, Model, Side};
 use crate::source::Diagnostic;
 
@@ -46,12 +47,13 @@ pub fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Targe
 
 /// The figure that a fenced block asks for, and whose it is. A kernel's first block only sets its launch, unless it says what to show.
 pub fn figure<'a>(
-    model: &'a Model<'a>,
+    program: &'a Program<'a>,
     config: &Config,
     block: &Block,
     path: &str,
     owner: Option<ItemId>,
 ) -> Result<Option<(ItemId, Scene)>, Diagnostic> {
+    let model = program.model;
     let authored = Authored::from_block(block, path)?;
     let (own, owner) = (&authored.overrides, owner.filter(|&owner| model.side(owner).is_some()));
     let function = match (&own.name, owner) {
@@ -70,8 +72,7 @@ pub fn figure<'a>(
         ))
     };
     if model.side(function) != Some(Side::Kernel) {
-        let program = crate::lower::Program::new(model);
-        let pipeline = kernel::analysed_pipeline(&program, config, function, &own.arg);
+        let pipeline = kernel::analysed_pipeline(program, config, function, &own.arg);
         let pipeline = pipeline.map_err(|failure| authored.blame(failure))?;
         let scene = pipeline.work().next().map(|_| diagram::pipeline(model, &pipeline, &|_| None));
         return scene
@@ -85,9 +86,9 @@ pub fn figure<'a>(
         return Ok(None);
     }
     let overrides = kernel::combined(own, &kernel::authored(model, config, function)?);
-    let analysis = Analysis::new(model, function, &overrides, true).map_err(|failure| authored.blame(failure))?;
+    let analysis = Analysis::new(program, function, &overrides, true).map_err(|failure| authored.blame(failure))?;
     let scenes =
-        Subject::new(model, &analysis, &diagram::Focus::of(own)).and_then(|subject| subject.scenes(own.view, false));
+        Subject::new(program, &analysis, &diagram::Focus::of(own)).and_then(|subject| subject.scenes(own.view, false));
     Ok(scenes.map_err(|failure| authored.blame(failure))?.pop().map(|scene| (function, scene.reworded(own))))
 }
 
@@ -128,11 +129,11 @@ pub fn wrong_view(said: &Authored, failure: Failure) -> Diagnostic {
 }
 
 /// What a build would say of the figure that `cudoc.toml` asks of a kernel.
-fn check_view<'a>(model: &'a Model<'a>, config: &Config, id: ItemId) -> Option<Diagnostic> {
-    let said = kernel::authored(model, config, id).ok()?;
+fn check_view<'a>(program: &'a Program<'a>, config: &Config, id: ItemId) -> Option<Diagnostic> {
+    let said = kernel::authored(program.model, config, id).ok()?;
     let said = said.iter().rfind(|said| said.place.0 == "cudoc.toml").filter(|said| said.overrides.sets_figure())?;
-    let analysis = kernel::analyse(model, config, id, true, &mut Vec::new());
-    let subject = Subject::new(model, &analysis, &diagram::Focus::of(&said.overrides));
+    let analysis = kernel::analyse(program, config, id, true, &mut Vec::new());
+    let subject = Subject::new(program, &analysis, &diagram::Focus::of(&said.overrides));
     subject
         .and_then(|subject| subject.scenes(said.overrides.view, false))
         .err()
@@ -140,12 +141,13 @@ fn check_view<'a>(model: &'a Model<'a>, config: &Config, id: ItemId) -> Option<D
 }
 
 /// Broken links in all comments and guides; and `with_blocks`, the figures that they and the settings ask for.
-pub fn check_docs<'a>(model: &'a Model<'a>, config: &Config, with_blocks: bool) -> Vec<Diagnostic> {
+pub fn check_docs<'a>(program: &'a Program<'a>, config: &Config, with_blocks: bool) -> Vec<Diagnostic> {
+    let model = program.model;
     let guides: Vec<(Doc, &str)> =
         model.sources.guides.iter().map(|guide| (crate::comment::guide(&guide.text), guide.path.as_str())).collect();
     let of_items = model.index.ids().filter_map(|id| Some((model.doc(id)?, None, Some(id))));
     let mut found = super::markdown::dead_anchors(model.sources);
-    found.extend(model.kernels().filter(|_| with_blocks).filter_map(|id| check_view(model, config, id)));
+    found.extend(model.kernels().filter(|_| with_blocks).filter_map(|id| check_view(program, config, id)));
     for (doc, path, owner) in of_items.chain(guides.iter().map(|(doc, path)| (doc, Some(*path), None))) {
         let path_of = |file| path.unwrap_or_else(|| &model.sources.file(file).path);
         let is_param =
@@ -164,7 +166,7 @@ pub fn check_docs<'a>(model: &'a Model<'a>, config: &Config, with_blocks: bool) 
             doc.blocks
                 .iter()
                 .filter(|_| with_blocks)
-                .filter_map(|block| figure(model, config, block, path_of(block.file), owner).err()),
+                .filter_map(|block| figure(program, config, block, path_of(block.file), owner).err()),
         );
     }
     found

@@ -201,15 +201,17 @@ fn a_tensors_shape_spaces_its_rows_where_no_formula_does() {
 }
 
 #[test]
-fn an_example_goes_without_the_optional_lengths_that_would_hide_its_accesses() {
+fn optional_lengths_are_there_unless_the_author_says_null() {
     let source = "__global__ void k(float* p, const float* q, const int* lengths, int n) {
         int end = lengths ? lengths[blockIdx.x] : n, at = blockIdx.x * n + end - 1 - threadIdx.x;
         p[at] = q[at] + q[at - 1];
     }
     void run(float* p, float* q, int* lengths) { k<<<2, 4>>>(p, q, lengths, 8); }";
-    let trace = Tree::of(source).json("trace k --format json");
+    let tree = Tree::of(source);
+    assert_eq!(tree.json("trace k --format json")["status"], "data-dependent");
+    let trace = tree.json("trace k --arg lengths=nullptr --format json");
     assert_eq!(trace["status"], "exact");
-    assert!(list(&trace["arguments"]).contains(&json!({"name": "lengths", "value": "nullptr", "source": "assumed"})));
+    assert!(list(&trace["arguments"]).contains(&json!({"name": "lengths", "value": "nullptr", "source": "author"})));
 }
 
 #[test]

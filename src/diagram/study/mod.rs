@@ -25,6 +25,7 @@ use std::cell::OnceCell;
 
 use crate::config::Failure;
 use crate::kernel::{Analysis, Equations, Traced};
+use crate::lower::Program;
 use crate::machine::{Access, Op, Space, Step, StepKind};
 use crate::model::Model;
 use axes::{FigureAxis, Region};
@@ -43,6 +44,7 @@ use story::Story;
 /// A kernel that has something to show.
 pub struct Subject<'s> {
     pub model: &'s Model<'s>,
+    pub program: &'s Program<'s>,
     pub analysis: &'s Analysis,
     /// With the real block, and as it is drawn.
     pub real: &'s Traced,
@@ -83,7 +85,8 @@ struct Study {
 
 impl<'s> Subject<'s> {
     /// Fails where there is nothing to draw, and says why.
-    pub fn new(model: &'s Model<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
+    pub fn new(program: &'s Program<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
+        let model = program.model;
         let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
         let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
         focus.check(drawn, model.sources)?;
@@ -96,6 +99,7 @@ impl<'s> Subject<'s> {
         };
         let subject = Self {
             model,
+            program,
             analysis,
             real,
             drawn,

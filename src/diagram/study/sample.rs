@@ -150,7 +150,7 @@ impl Subject<'_> {
                 .filter(|total| numbers.clone().any(|choice| choice.name == total.0)),
         );
         let analysis =
-            Analysis::on_samples(self.model, self.analysis.kernel, (!samples.is_empty()).then_some(&given)?)?;
+            Analysis::on_samples(self.program, self.analysis.kernel, (!samples.is_empty()).then_some(&given)?)?;
         let rerun = analysis.real.as_ref().ok()?;
         let arrays = &rerun.example.trace.arrays;
         let is_same = samples

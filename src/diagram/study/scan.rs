@@ -73,7 +73,7 @@ impl Round<'_> {
             let (start, bytes) = (places.first()?.0, places.iter().map(|own| own.1).sum::<i64>());
             let (share, mut end) = ((bytes / threads.count() as i64).max(1), start);
             for (offset, size, thread, is_exchanged) in places {
-                // A library's exchange iterations coalesced stripes into neighbours.
+                // A library's exchange turns coalesced stripes into neighbours.
                 (offset == end && (is_exchanged || (offset - start) / share == thread)).then_some(())?;
                 end += size;
             }

@@ -34,6 +34,10 @@ impl Subject<'_> {
         let (example, trace, real) = (&traced.example, &traced.example.trace, &self.real.example);
         let blocks = if trace.grid.count() == 1 { "1 block".into() } else { format!("{} blocks", trace.grid) };
         let blocks = if trace.has_all_blocks() { blocks } else { format!("the first {} of {blocks}", trace.blocks) };
+        let blocks = match real.trace.grid {
+            own if own != trace.grid && real.grid_source != Source::Assumed => format!("{blocks} (really {own})"),
+            _ => blocks,
+        };
         let mut text = format!("{blocks} of {} thread{}", trace.block, if trace.block.count() == 1 { "" } else { "s" });
         if real.block_source == Source::Assumed {
             text += " (assumed)";

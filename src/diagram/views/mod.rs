@@ -141,7 +141,7 @@ impl Subject<'_> {
     /// The map of the same launch on sample data, where that shows more; and the values in that run.
     fn on_samples(&self, until: u32) -> Option<(Drawing, Vec<Choice>)> {
         let (analysis, sample) = (until == u32::MAX).then(|| self.run_on_samples())??;
-        let mut subject = Subject::new(self.model, &analysis, &self.focus).ok()?;
+        let mut subject = Subject::new(self.program, &analysis, &self.focus).ok()?;
         subject.sample = sample;
         let (mut scene, caption, notes) = map::draw(&subject, until);
         // Where sample data put a cell is no place for a page to point at.

@@ -23,9 +23,10 @@ fn with_model(folder: &str, check: impl Fn(&Model)) {
 
 fn each_subject(check: impl Fn(&str, &Subject)) {
     with_model("tests/kernels", |model| {
+        let program = &crate::lower::Program::new(model);
         for kernel in model.kernels() {
-            let analysis = Analysis::new(model, kernel, &Overrides::default(), true).unwrap();
-            check(&model.decl(kernel).bare(), &Subject::new(model, &analysis, &Default::default()).unwrap());
+            let analysis = Analysis::new(program, kernel, &Overrides::default(), true).unwrap();
+            check(&model.decl(kernel).bare(), &Subject::new(program, &analysis, &Default::default()).unwrap());
         }
     });
 }

@@ -45,6 +45,9 @@ impl Constraints<'_> {
                 }
             }
         }
+        for (size, tile) in scenario.tiled_sizes() {
+            self.add(Tier::Exact, Comparison::multiple(&size, &tile));
+        }
         self.of_block(&threads, trial);
         let greatest = if self.is_drawn() { GREATEST_DRAWN } else { GREATEST_KEPT };
         let sourced = scenario.free.iter().filter_map(|free| Some((Sum::from(free.atom.clone()), free.source?)));

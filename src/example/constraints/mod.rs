@@ -131,7 +131,7 @@ impl Constraints<'_> {
 }
 
 /// What a division that rounds up divides: `n` in `(n + 31)/32` and in `(n - 1)/32 + 1`.
-fn unpadded(whole: &Sum, by: &Sum) -> Option<Sum> {
+pub fn unpadded(whole: &Sum, by: &Sum) -> Option<Sum> {
     let (whole, by) = (whole.folded(), by.folded());
     let plain = whole.minus(&by).shifted(1);
     if plain.monomials().len() < whole.monomials().len() {

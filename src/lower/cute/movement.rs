@@ -114,7 +114,7 @@ impl Call<'_, '_> {
             ("copy" | "copy_aligned" | "copy_if" | "gemm", ..) => None,
             _ => return None,
         };
-        self.lowerer.code.origins[self.origin as usize].is_access |= done.is_some() && !self.lowerer.is_launcher();
+        self.lowerer.code.origins[self.origin as usize].is_access |= done.is_some();
         Some(done.is_some())
     }
 

@@ -52,7 +52,7 @@ impl Lowerer<'_> {
     /// For a variable that is a layout or a tensor, the code that tells the trace of it.
     pub(in crate::lower) fn note_layout(&mut self, name: Ustr, slot: Slot, ty: &Ty, span: Span) -> Option<Ir> {
         let Ty::Record(record) = *ty.plain() else { return None };
-        if ty.is_reference() || name.is_empty() || self.is_launcher() || !self.is_cute_class(record) {
+        if ty.is_reference() || name.is_empty() || self.host.is_some() || !self.is_cute_class(record) {
             return None;
         }
         let context = self.records[record].env.context;

@@ -66,6 +66,7 @@ impl<'a> Lowerer<'a> {
         let is_short = |&id: &ItemId| {
             let decl = self.model.decl(id);
             decl.specs.constexpr
+                || self.computes_numbers(decl)
                 || decl.span.end - decl.span.start <= SHORT_FUNCTION
                     && host.quiet_depth < DEEPEST_QUIET_CALL
                     && !has_loop(decl)
@@ -87,12 +88,18 @@ impl<'a> Lowerer<'a> {
         let Some(body) = decl.body() else { return Ir::NOTHING };
         let item = self.host.as_ref().and_then(|host| host.program.function_of(decl));
         let (Some(item), Some(host)) = (item, &mut self.host) else { return self.statement(body, env) };
-        if item != host.first && host.program.weight(item) > host.heaviest {
+        let is_left_out = match &host.route {
+            Some(route) => host.program.starts_work(item) && route.functions.iter().all(|entry| entry.0 != item),
+            None => item != host.first && host.program.weight(item) > host.heaviest,
+        };
+        if is_left_out {
             return self.single_step(item, env);
         }
         let depth = if host.program.starts_work(item) { 0 } else { host.quiet_depth + 1 };
         let outer = std::mem::replace(&mut host.quiet_depth, depth);
-        let code = self.statement(body, env);
+        let mut code = self.parameter_settings(item, env);
+        code.push(self.statement(body, env));
+        let code = if code.len() == 1 { code.remove(0) } else { Ir::Sequence(code) };
         if let Some(host) = &mut self.host {
             host.quiet_depth = outer;
         }
@@ -108,8 +115,20 @@ impl<'a> Lowerer<'a> {
                 env.local(name).and_then(|binding| self.bound_value(binding.clone(), name, origin, decl.head).ok());
             code.extend(value.map(|value| self.changed(value, None, true)));
         }
+        if self.route().is_some() {
+            return self.unknown_result(decl, code, origin);
+        }
         let step = Action::Call { name: decl.bare(), work: Work::Callee(function), operands: Vec::new() };
         act(step, code, origin)
+    }
+
+    /// Runs some code, and returns a new value from the function that is being lowered.
+    fn unknown_result(&mut self, decl: &Decl, code: Vec<Ir>, origin: OriginId) -> Ir {
+        let shape =
+            self.frame.returns.clone().filter(|ty| *ty != Ty::Void).and_then(|ty| self.shape(&ty, decl.head).ok());
+        let Some(shape) = shape else { return Ir::Sequence(code) };
+        let result = act(Action::Symbol { name: decl.bare(), size: shape.size, is_provisional: true }, code, origin);
+        Ir::Store(Box::new(Ir::Local(0, 0)), Box::new(result), shape, origin)
     }
 
     /// A call that the usual lowering could not make. The call graph, which tolerates unknown types, may know its callee.
@@ -132,7 +151,8 @@ impl<'a> Lowerer<'a> {
                 || arg.peeled().path().is_some_and(|path| self.named_function(path, env).is_some())
         };
         let runs_code = args.iter().any(is_code) && !candidates.iter().all(|&id| only_hands_on(program, id));
-        let matters = runs_code || candidates.iter().any(|&id| program.starts_work(id));
+        let is_helper = matches!(candidates[..], [only] if self.computes_numbers(self.model.decl(only)));
+        let matters = runs_code || is_helper || candidates.iter().any(|&id| program.starts_work(id));
         match candidates[..] {
             [only] if matters => self.follow(only, callee, args, origin, env),
             [_, _, ..] if matters => self.alternatives(program, &candidates, expr, (callee, args), env),
@@ -171,25 +191,48 @@ impl<'a> Lowerer<'a> {
         }
         let is_const = |&id: &ItemId| self.model.decl(id).function().is_some_and(|function| function.is_const);
         let keeps_object = !candidates.is_empty() && candidates.iter().all(is_const);
-        code.extend(
-            object.clone().map(|object| if keeps_object { object.ir } else { self.changed(object, None, false) }),
-        );
+        code.extend(object.clone().map(|object| {
+            if keeps_object {
+                object.ir
+            } else {
+                let is_record = matches!(object.ty, Ty::Record(_));
+                self.changed(object, None, is_record)
+            }
+        }));
+        let declared = match callee.path().filter(|_| candidates.is_empty()) {
+            Some(path) => self.model.index.find_path(env.context, path).to_vec(),
+            None => candidates.to_vec(),
+        };
         for (position, (arg, env)) in Self::expanded(args, env).into_iter().enumerate() {
-            let params = || candidates.iter().filter_map(|&id| self.model.decl(id).params().get(position));
+            let params = || declared.iter().filter_map(|&id| self.model.decl(id).params().get(position));
             let may_refer = |param: &Param| matches!(&param.ty, Type::Reference(inner) if !inner.is_const());
-            let by_reference = candidates.is_empty() && Builtin::named(&name).is_none() || params().any(may_refer);
+            // A launch is worth more than the chance that a function of a missing header assigns its arguments.
+            let is_unknown = candidates.is_empty() && Builtin::named(&name).is_none() && self.route().is_none();
+            let (by_reference, env) = (is_unknown || params().any(may_refer), self.dispatching(&name, &env));
             code.push(self.handed_over(name, arg, by_reference, origin, &env));
         }
         self.mark_unfollowed(expr, candidates, &mut code);
         code.extend(self.may_change_globals(candidates, callee, args, env).then(forget_globals));
+        if self.route().is_some() && self.never_returns(callee, env) {
+            return Typed::value(act(Action::Exit, code, origin), Ty::Void);
+        }
+        if let Some(typed) = self.declared_result(candidates, expr, &code, env) {
+            return typed;
+        }
         let result = match (object, &callee.kind) {
             (Some(_), ExprKind::Member { .. }) if !library::ENDS.contains(&name.as_str()) => Action::Method {
                 suffix: text(&format!("{}({})", super::suffix_of(callee), joined(args))),
                 text: text(expr),
+                measure: None,
             },
             _ => Action::Symbol { name: text(expr), size: 0, is_provisional: true },
         };
         Typed::value(act(result, code, origin), unknown_type())
+    }
+
+    fn never_returns(&self, callee: &Expr, env: &Env<'a>) -> bool {
+        let found = callee.path().map(|path| self.model.index.find_path(env.context, path)).unwrap_or_default();
+        found.into_iter().any(|id| self.model.decl(id).specs.no_return)
     }
 
     /// Evaluates an argument of the function `name`, whose body is not run.
@@ -235,7 +278,8 @@ impl<'a> Lowerer<'a> {
     /// Evaluates something that is handed to unknown code, and forgets what that may change: what a pointer leads to, a
     /// record, and with `by_reference` any variable. `receiver` is `&x`, if `x` gets a new value that is then called so.
     pub(super) fn changed(&mut self, typed: Typed, receiver: Option<&'a Expr>, by_reference: bool) -> Ir {
-        if typed.place.is_some() && (matches!(typed.ty, Ty::Record(_)) || by_reference && typed.ty.number().is_some()) {
+        let is_record = matches!(typed.ty, Ty::Record(_)) && (by_reference || self.route().is_none());
+        if typed.place.is_some() && (is_record || by_reference && typed.ty.number().is_some()) {
             return self.forget_place(typed);
         }
         let typed = match typed.place {
@@ -275,7 +319,7 @@ fn only_hands_on(program: &Program, function: ItemId) -> bool {
     !may_call
 }
 
-fn has_loop(function: &Decl) -> bool {
+pub(super) fn has_loop(function: &Decl) -> bool {
     let mut found = false;
     // `do { … } while (0)` is no loop.
     let mut note =

@@ -25,7 +25,7 @@ impl<'a> Lowerer<'a> {
         args: &'a [Expr],
         env: &Env<'a>,
     ) -> Option<Typed> {
-        let outer = self.host.as_ref()?.route;
+        let outer = self.host.as_ref()?.relayed;
         let is_relayed = |start: &&Expr| {
             let here = program.function_around(expr.span);
             program.routes_at(start).any(|route| here.is_some_and(|here| route.relays.contains(&here)))
@@ -38,7 +38,7 @@ impl<'a> Lowerer<'a> {
         if targets.is_empty() && relay.is_none() {
             return None;
         }
-        self.host.as_mut()?.route = relay.map(|_| start);
+        self.host.as_mut()?.relayed = relay.map(|_| start);
         let call = match relay {
             Some(relay) => {
                 let origin = self.origin(expr);
@@ -46,7 +46,7 @@ impl<'a> Lowerer<'a> {
             }
             None => self.alternatives(program, &targets, expr, (callee, args), env),
         };
-        self.host.as_mut()?.route = outer;
+        self.host.as_mut()?.relayed = outer;
         Some(call)
     }
 

@@ -44,6 +44,17 @@ impl<'a> Lowerer<'a> {
         };
         let explicit = decl.template().iter().map(|param| bound(&param.name)).collect::<Result<Vec<_>, _>>()?;
         let values = decl.params().iter().map(|param| bound(&param.name)).collect::<Result<Vec<_>, _>>()?;
+        self.entry(function, explicit, values)
+    }
+
+    /// The same, given the template arguments and the values that are known.
+    pub fn entry(
+        &mut self,
+        function: ItemId,
+        explicit: Vec<Option<Bound>>,
+        values: Vec<Option<Bound>>,
+    ) -> Result<Ir, Failure> {
+        let decl = self.model.decl(function);
         let setting = self.setting(function, &explicit);
         let (mut params, mut args) = (Vec::new(), Vec::new());
         let symbol = |name, size| act(Action::Symbol { name, size, is_provisional: false }, Vec::new(), 0);
@@ -62,7 +73,7 @@ impl<'a> Lowerer<'a> {
                 }
                 Some(_) => return Err(Failure::new(format!("`{}` is given a type", param.name), "give a value")),
                 None => {
-                    let size = self.measure(&ty, param.span).map_or(WORD, |measure| measure.0);
+                    let size = self.measure(ty.referred(), param.span).map_or(WORD, |measure| measure.0);
                     (ty, symbol(param.name, size))
                 }
             };
@@ -141,7 +152,7 @@ impl<'a> Lowerer<'a> {
                 effects.push(typed.ir);
                 continue;
             };
-            if let Some(handle) = self.fold(&typed.ir, false).filter(|_| typed.ty == Ty::Function) {
+            if let Some(handle) = self.fold(&typed.ir).filter(|_| typed.ty == Ty::Function) {
                 params.push(Bound::Value(handle, Ty::Function));
                 continue;
             }
@@ -169,17 +180,30 @@ impl<'a> Lowerer<'a> {
         let (index, decl) = (&self.model.index, self.model.decl(function));
         let unit = index.context(function).unit;
         let mut setting = Setting { env: self.entity(function, unit).env, this: None };
+        let mut class_arguments = Vec::new();
         if let Some(owner) = index.owner(function).map(|owner| self.entity(owner, unit)) {
-            let unknown = owner.decl.template().iter().map(|param| Bound::Type(Ty::Opaque(param.name))).collect();
-            let class = self.instantiate_type(std::slice::from_ref(&owner), unknown, decl.span).and_then(Result::ok);
+            let first = self.host.as_ref().and_then(|host| index.owner(host.first));
+            let route = self.route().filter(|_| first == index.owner(function));
+            let known = route.map(|route| route.class_arguments.clone()).unwrap_or_default();
+            let unknown = owner.decl.template().iter().map(|param| Bound::Type(Ty::Opaque(param.name)));
+            let arguments = if known.is_empty() { unknown.collect() } else { Bound::flattened(&known) };
+            let class = self.instantiate_type(std::slice::from_ref(&owner), arguments, decl.span).and_then(Result::ok);
             if let Some(Ty::Record(record)) = class {
                 setting.env = self.record_env(record);
             }
             setting.this = Some(class.unwrap_or_else(unknown_type).pointer());
-            setting.env = self.with_template(owner.decl.template(), &[], setting.env);
+            class_arguments = known.into_iter().map(Some).collect();
+            setting.env = self.with_template(owner.decl.template(), &class_arguments, setting.env);
         }
         for list in &decl.templates {
-            let given = if std::ptr::eq(list.as_slice(), decl.template()) { explicit } else { &[] };
+            let is_classes = !class_arguments.is_empty()
+                && !decl.name.qualifiers.is_empty()
+                && std::ptr::eq(list, &decl.templates[0]);
+            let given = match std::ptr::eq(list.as_slice(), decl.template()) {
+                _ if is_classes => &class_arguments,
+                true => explicit,
+                false => &[],
+            };
             setting.env = self.with_template(list, given, setting.env);
         }
         setting
@@ -212,7 +236,7 @@ impl<'a> Lowerer<'a> {
         let result = result.filter(|ty| self.shape(ty, decl.head).is_ok()).unwrap_or_else(unknown_type);
         let index = self.code.functions.len();
         let known = self.host.as_mut().map(|host| {
-            let key = (function, explicit, params.clone(), host.route.map(std::ptr::from_ref));
+            let key = (function, explicit, params.clone(), host.relayed.map(std::ptr::from_ref));
             *host.followed.entry(key).or_insert(index)
         });
         if let Some(known) = known.filter(|&known| known != index) {
@@ -251,7 +275,7 @@ impl<'a> Lowerer<'a> {
         for param in decl.params() {
             let own = given.by_ref().take(if param.pack { usize::MAX } else { 1 });
             let bindings: Vec<_> = own.map(|bound| bind(self, param.name, bound)).collect();
-            let only = bindings.first().filter(|_| !param.pack).cloned();
+            let only = self.device_vector(&param.ty, &env).or(bindings.first().filter(|_| !param.pack).cloned());
             env = env.with(param.name, only.unwrap_or(Binding::Pack(bindings)));
         }
         (shapes, self.callee_body(decl, &mut env))

@@ -26,7 +26,7 @@ const GENERATING: &str = "make_counting_iterator make_constant_iterator make_dis
 const ITERATORS: &str = "device_ptr zip_iterator permutation_iterator transform_iterator";
 /// The classes of the standard library and Thrust that own their elements, so that a copy is another buffer.
 const CONTAINERS: [&str; 5] = ["device_vector", "universal_vector", "host_vector", "vector", "array"];
-const ON_DEVICE: [&str; 2] = ["device_vector", "universal_vector"];
+pub(super) const ON_DEVICE: [&str; 2] = ["device_vector", "universal_vector"];
 /// How the names end of the calls whose failure is an answer, on which a program may choose its way.
 const PROBES: [&str; 2] = ["Query", "FuncSetAttribute"];
 
@@ -147,8 +147,10 @@ impl<'a> Lowerer<'a> {
 
     /// Of one of Thrust's iterators, a pipeline needs only where it leads, and a value of an unknown type keeps that.
     pub(in crate::lower) fn iterator_on_host(&self, class: &Decl) -> Option<Ty> {
-        let is_iterator =
-            self.host.is_some() && class.span.file == FileId::PRELUDE && is_among(ITERATORS, &class.bare());
+        let is_iterator = self.host.is_some()
+            && self.route().is_none()
+            && class.span.file == FileId::PRELUDE
+            && is_among(ITERATORS, &class.bare());
         is_iterator.then(|| Ty::Opaque(class.bare()))
     }
 
@@ -182,13 +184,20 @@ impl<'a> Lowerer<'a> {
         env: &Env<'a>,
     ) -> Option<Typed> {
         let (library, name, origin) = (library_of(path)?, path.last.name, self.origin(expr));
-        let api = Api::named(library, &name);
+        // A launch's numbers need no library's work, and a functor's need the real iterators.
+        let api = Api::named(library, &name).filter(|_| self.route().is_none());
+        if library == Library::Thrust && self.route().is_some() {
+            return None;
+        }
         if library == Library::Thrust && (is_among(BUNDLING, &name) || is_among(GENERATING, &name)) {
             let ranges = if is_among(BUNDLING, &name) { args } else { &[] };
             let values = ranges.iter().map(|arg| self.operand_value(arg, env).ir).collect();
             return Some(Typed::value(act(Action::Bundle(text(expr)), values, origin), unknown_type()));
         }
-        if api.is_none() && !is_view(&name) && self.lookup(path, env).is_ok_and(|found| found.is_some()) {
+        if Api::named(library, &name).is_none()
+            && !is_view(&name)
+            && self.lookup(path, env).is_ok_and(|found| found.is_some())
+        {
             return None;
         }
         if library == Library::Thrust && api.is_none() {
@@ -216,7 +225,9 @@ impl<'a> Lowerer<'a> {
                 let mut lower = |Given { written, typed, .. }| {
                     if name.contains("Set") { typed.ir } else { self.received(typed, written) }
                 };
-                Ir::Sequence(given.into_iter().map(&mut lower).collect())
+                let mut code: Vec<Ir> = given.into_iter().map(&mut lower).collect();
+                code.extend(self.runtime_result(&name, args, env));
+                Ir::Sequence(code)
             }
         };
         let succeeds = library != Library::Thrust && !PROBES.iter().any(|probe| name.ends_with(probe));
@@ -327,7 +338,7 @@ impl<'a> Lowerer<'a> {
         let (Binding::Local { ty, .. } | Binding::Place(_, ty)) = env.local(target.path()?.bare()?)? else {
             return None;
         };
-        container(ty)?;
+        container(ty).filter(|_| self.route().is_none())?;
         let (target, value, origin) =
             (self.receiver_of(target, env), self.operand_value(value, env), self.origin(expr));
         Some(Typed::value(self.container_copy(target, value, origin), Ty::Void))

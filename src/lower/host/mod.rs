@@ -1,4 +1,4 @@
-//! Lowers host code for a pipeline.
+//! Lowers host code, for a pipeline or for the numbers of a launch.
 //!
 //! Host code is full of types and functions from headers that are not there. Whatever the usual lowering does not
 //! understand becomes an unknown value with a name, and its operands still run, so that no launch is lost with it.
@@ -8,6 +8,8 @@ mod choice;
 mod follow;
 mod globals;
 mod library;
+mod route;
+mod sizes;
 mod stmt;
 mod swap;
 mod unfollowed;
@@ -16,6 +18,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
+
+pub use route::{Mention, Route, Site};
 
 use super::{Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
 use crate::lower::program::Program;
@@ -41,6 +45,7 @@ pub struct Host<'a> {
     /// The function that the run starts in, and the weight up to which others are followed.
     first: ItemId,
     heaviest: u32,
+    route: Option<Route<'a>>,
     /// Work that may be missing, and why.
     pub gaps: Vec<Reason>,
     /// The expressions that the usual lowering has failed on, by frame. Trying again would take exponential time.
@@ -52,7 +57,7 @@ pub struct Host<'a> {
     /// How often the size of an unknown type has been made up.
     made_up_sizes: u32,
     /// The call whose route leads through the function that is being lowered.
-    route: Option<&'a Expr>,
+    relayed: Option<&'a Expr>,
     /// The classes with bases or derived classes that objects have been made of.
     classes: FxHashSet<ItemId>,
     pub globals: Vec<Global>,
@@ -78,17 +83,27 @@ impl<'a> Lowerer<'a> {
             program,
             first,
             heaviest,
+            route: None,
             gaps: Vec::new(),
             failed: FxHashSet::default(),
             followed: FxHashMap::default(),
             quiet_depth: 0,
             made_up_sizes: 0,
-            route: None,
+            relayed: None,
             classes: FxHashSet::default(),
             globals: Vec::new(),
             global_ids: FxHashMap::default(),
         };
         Self { host: Some(host), ..Self::new(program.model, program.model.decl(first).name.last.span) }
+    }
+
+    /// For the launches at the start of a route. The run starts in its last function.
+    pub fn for_route(program: &'a Program<'a>, route: Route<'a>, first: ItemId) -> Self {
+        let mut lowerer = Self::for_host(program, first, 0);
+        if let Some(host) = &mut lowerer.host {
+            host.route = Some(route);
+        }
+        lowerer
     }
 
     /// The program, if code at this place is lowered as the host's. Where failing decides something, it must still fail.
@@ -115,6 +130,8 @@ impl<'a> Lowerer<'a> {
         let program = self.hosting(expr.span)?;
         let key = (std::ptr::from_ref(expr), self.frame.id);
         let own = match &expr.kind {
+            _ if let Some(site) = self.site(expr, env) => Some(site),
+            ExprKind::Launch(..) if self.route().is_some() => Some(Typed::value(Ir::Undefined, Ty::Void)),
             ExprKind::Launch(kernel, config, args) => Some(self.chevrons(expr, kernel, config, args, env)),
             ExprKind::Call(callee, args) => self.outside_call(program, expr, callee, args, env),
             ExprKind::String(literal) => {
@@ -185,7 +202,9 @@ impl<'a> Lowerer<'a> {
         });
         let suffix = match &expr.kind {
             ExprKind::Member { .. } => suffix_of(expr),
-            ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _) if is_pointer => suffix_of(expr),
+            ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _) if is_pointer || self.route().is_some() => {
+                suffix_of(expr)
+            }
             ExprKind::Index(..) if matches!(typed.ty, Ty::Record(_)) => suffix_of(expr),
             ExprKind::Name(path) if is_field => text(&format!("->{}", path.last.name)),
             ExprKind::Name(_) if is_pointer => Ustr::default(),
@@ -235,11 +254,14 @@ impl<'a> Lowerer<'a> {
             return (variables.into_iter().map(|variable| self.operand_value(variable, env).ir).collect(), false);
         }
         let value = self.operand_value(index, env).ir;
-        if self.fold(&value, false).is_some() { (Vec::new(), false) } else { (vec![value], true) }
+        if self.fold(&value).is_some() { (Vec::new(), false) } else { (vec![value], true) }
     }
 
     /// What stands in for an expression that the usual lowering has failed on.
     fn not_understood(&mut self, program: &'a Program<'a>, expr: &'a Expr, env: &Env<'a>) -> Typed {
+        if let Some(known) = self.library_size(expr, env) {
+            return known;
+        }
         let origin = self.origin(expr);
         let (indices, has_index) = self.indices_of(expr, env);
         let place = |mut base: Vec<Ir>, suffix: Ustr, size: u32, ty: Ty| {
@@ -249,7 +271,12 @@ impl<'a> Lowerer<'a> {
         };
         match &expr.kind {
             ExprKind::Name(path) if library::is_success(&path.last.name) => Typed::number(0, Scalar::I32),
-            ExprKind::Name(path) if let Some(global) = self.global_number(path, origin, env) => global,
+            ExprKind::Name(path)
+                if self.route().is_none()
+                    && let Some(global) = self.global_number(path, origin, env) =>
+            {
+                global
+            }
             ExprKind::Name(path) => {
                 let ty = self.declared_type(path, env).unwrap_or_else(unknown_type);
                 let size = self.measure(&ty, expr.span).map_or(WORD, |measure| measure.0);
@@ -285,7 +312,11 @@ impl<'a> Lowerer<'a> {
             ExprKind::Binary(op, left, right) => self.unknown_binary(*op, left, right, origin, env),
             ExprKind::Choice(parts) => {
                 let test = self.host_condition(&parts[0], env);
-                let [yes, no] = [1, 2].map(|side| self.operand(&parts[side], env).ir);
+                let sides = [1, 2].map(|side| self.operand(&parts[side], env));
+                if self.route().is_some() {
+                    return self.unknown_choice(test, sides, origin);
+                }
+                let [yes, no] = sides.map(|side| side.ir);
                 Typed::value(Ir::Sequence(vec![Ir::branch(test, yes, no, origin), Ir::Undefined]), unknown_type())
             }
             _ => {
@@ -372,11 +403,7 @@ impl<'a> Lowerer<'a> {
     /// A condition that says what it is, unless it is a constant.
     fn host_condition(&mut self, test: &'a Expr, env: &Env<'a>) -> Ir {
         let (value, origin) = (self.truth(test, env), self.origin(test));
-        if self.fold(&value, false).is_some() {
-            value
-        } else {
-            act(Action::Test(Test::Expr(origin)), vec![value], origin)
-        }
+        if self.fold(&value).is_some() { value } else { act(Action::Test(Test::Expr(origin)), vec![value], origin) }
     }
 
     pub(super) fn condition_on_host(&mut self, test: &'a Expr, env: &Env<'a>) -> Option<Ir> {
@@ -389,7 +416,15 @@ impl<'a> Lowerer<'a> {
         if self.host.is_none() || typed.ty == *to || *to == Ty::Void || !is_unknown(&typed.ty) && !is_unknown(to) {
             return None;
         }
+        // A value of an unknown type is kept as an integer.
+        if self.route().is_some() && !is_unknown(to) && (to.number().is_some() || self.describe(to) == "dim3") {
+            let (number, span) =
+                (self.host_number(Typed { ty: unknown_type(), ..typed.clone() }), self.code.origins[0].span);
+            return Some(self.convert(number, to, span));
+        }
+        let is_lossy = self.route().is_some() && typed.ty.number().is_some_and(Scalar::is_float);
         let cast = |value: Typed| match value.ty {
+            _ if is_lossy => Ir::Sequence(vec![value.ir, Ir::Undefined]),
             Ty::Pointer(_) | Ty::Function => value.ir,
             _ => act(Action::Cast, vec![value.ir], 0),
         };

@@ -20,6 +20,9 @@ struct Cases<'a> {
 impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn host_statement(&mut self, stmt: &'a Stmt, env: &mut Env<'a>) -> Option<Ir> {
         let program = self.hosting(stmt.span)?;
+        if let Some(code) = self.route_statement(stmt, env) {
+            return Some(code);
+        }
         Some(match &stmt.kind {
             StmtKind::Decls(decls) => {
                 let mut code = Vec::new();
@@ -34,6 +37,8 @@ impl<'a> Lowerer<'a> {
             StmtKind::Loop { test: Some(Expr { kind: ExprKind::Int(0, _), .. }), test_first: false, .. } => {
                 return None;
             }
+            // A launch in a loop is taken as the first iteration makes it.
+            StmtKind::Loop { .. } if self.route().is_some() => return None,
             StmtKind::Loop { test, step, body, test_first } => {
                 let kind = match test.as_ref().map(|test| self.origin(test)) {
                     Some(test) if !test_first => ScopeKind::Do(test),
@@ -86,7 +91,7 @@ impl<'a> Lowerer<'a> {
     fn host_switch(&mut self, value: &'a Expr, body: &'a Stmt, env: &Env<'a>) -> Ir {
         let (origin, mut env, mut code) = (self.origin(value), env.clone(), Vec::new());
         let value = self.as_number(value, &env);
-        let known = self.fold(&value, false);
+        let known = self.fold(&value).filter(|_| !self.follows_sizes(&value));
         let value = self.held(value, Shape::of(Scalar::I64), &mut code);
         let all = cases(body.as_list());
         let exit = self.fresh();
@@ -118,7 +123,7 @@ impl<'a> Lowerer<'a> {
                 Box::new(Ir::Const(is_default.into())),
                 origin,
             );
-            if known.is_some() && self.fold(&enters, false) == Some(0) {
+            if known.is_some() && self.fold(&enters) == Some(0) {
                 continue;
             }
             let labels: Vec<OriginId> = tested.into_iter().map(|label| self.origin(label)).collect();
@@ -130,7 +135,7 @@ impl<'a> Lowerer<'a> {
         Ir::Region(exit, Box::new(Ir::Sequence(code)))
     }
 
-    fn as_number(&mut self, expr: &'a Expr, env: &Env<'a>) -> Ir {
+    pub(super) fn as_number(&mut self, expr: &'a Expr, env: &Env<'a>) -> Ir {
         let typed = self.operand(expr, env);
         let unknown = Ir::Sequence(vec![typed.ir.clone(), Ir::Undefined]);
         self.convert(typed, &Ty::Scalar(Scalar::I64), expr.span).unwrap_or(unknown)
@@ -146,6 +151,10 @@ impl<'a> Lowerer<'a> {
         let Some(variable) = decl.variable() else {
             return self.local_declaration(decl, siblings, env).unwrap_or(Ir::NOTHING);
         };
+        if let Some(vector) = self.device_vector(&variable.ty, env) {
+            *env = env.with(decl.bare(), vector);
+            return Ir::NOTHING;
+        }
         let ty = self.ty(&variable.ty, env).ok().filter(|_| !variable.ty.is_deduced() && !variable.ty.is_reference());
         let is_kept = decl.specs.is_static && !decl.specs.constexpr && !variable.ty.is_const();
         if is_kept {

@@ -95,7 +95,7 @@ impl Assembler<'_, '_> {
             }
             (Computation::Shift(op, rule), [value, by]) => {
                 let (value, by) = (self.read(value, scalar)?, self.read(by, Scalar::U32)?);
-                match self.lowerer.fold(&by, false) {
+                match self.lowerer.fold(&by) {
                     Some(known) if known < i64::from(8 * scalar.size()) => binary(op, scalar, value, by),
                     _ => self.intrinsic(Intrinsic::Bits(rule, scalar), vec![value, by]),
                 }

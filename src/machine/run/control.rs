@@ -9,10 +9,11 @@ use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
 use crate::machine::term::{self, Induction, Term, TermId, Terms};
 use crate::machine::trace::Iteration;
+use crate::syntax::BinaryOp;
 
 /// A loop that the data may leave is followed exactly for this many iterations, and then in general.
 const EXACT_ITERATIONS: u32 = 32;
-/// A launcher's longer loops fill arrays, and are followed only in general.
+/// The host's longer loops fill arrays, and are followed only in general.
 const LAUNCHER_ITERATIONS: u32 = 40;
 const LAUNCHER_STEPS: i64 = 1000;
 
@@ -24,6 +25,8 @@ struct Waiting {
     /// Those that also run on elsewhere, and their variables.
     forked: Mask,
     saved: State,
+    /// In host code: the test by which it is among those that wait.
+    condition: Option<TermId>,
 }
 
 pub(super) struct Target {
@@ -34,6 +37,12 @@ pub(super) struct Target {
     slots: usize,
     /// How many calls were open.
     depth: usize,
+    /// The path to where its body starts.
+    path: TermId,
+    /// In host code: some way through its body does not come to the label.
+    is_bypassed: bool,
+    /// It is no loop's exit.
+    is_region: bool,
 }
 
 /// The threads for which a condition is true, false and unknown.
@@ -53,7 +62,13 @@ impl Machine<'_, '_> {
                 self.within(looped.exit, |machine| machine.repeat(looped));
                 self.resume_tracing(looped);
             }
+            Ir::Switch(value, items, exit) if self.seeks_launches() => {
+                self.host_region(*exit, |machine| machine.switch(value, items, *exit))
+            }
             Ir::Switch(value, items, exit) => self.within(*exit, |machine| machine.switch(value, items, *exit)),
+            Ir::Region(label, body) if self.seeks_launches() => {
+                self.host_region(*label, |machine| drop(machine.eval(body)))
+            }
             Ir::Region(label, body) => self.within(*label, |machine| drop(machine.eval(body))),
             Ir::Jump(label) => {
                 self.note_jump(*label);
@@ -106,25 +121,81 @@ impl Machine<'_, '_> {
         let (split, outer) = (self.split(test, false, origin), self.path);
         self.note_test(split.test, origin, |machine| machine.role_between([then, otherwise]));
         let paths = [true, false].map(|holds| self.path_from(outer, split.test, holds));
-        self.go_both_ways(&split, [then, otherwise], paths);
+        let ends = self.go_both_ways(&split, [then, otherwise], paths);
         self.path = match (then.leaves(), otherwise.leaves()) {
+            _ if self.seeks_launches() && !split.open.is_empty() => self.path_after(outer, paths, ends),
+            _ if self.seeks_launches() && !paths.contains(&self.path) => self.path,
             (true, false) => paths[1],
             (false, true) => paths[0],
             _ => outer,
         };
     }
 
+    /// In host code, the path after a branch that went both ways. It keeps what either side has ruled out.
+    fn path_after(&mut self, outer: TermId, starts: [TermId; 2], ends: [Option<TermId>; 2]) -> TermId {
+        match ends {
+            [Some(only), None] | [None, Some(only)] => only,
+            [Some(first), Some(second)] if [first, second] != starts => {
+                let [first, second] = [first, second].map(|end| self.condition_of(end, outer));
+                let either = self.terms.add(Term::Binary(BinaryOp::Or, first, second), 0);
+                self.path_from(outer, either, true)
+            }
+            _ => outer,
+        }
+    }
+
+    /// The one test that holds on a path since an earlier one.
+    fn condition_of(&mut self, path: TermId, since: TermId) -> TermId {
+        let [zero, one] = [0, 1].map(|value| self.terms.add(Term::Const(value), 0));
+        let tests = self.terms.tests_on(path, since).into_iter();
+        let tests: Vec<TermId> = tests
+            .map(|(test, holds)| if holds { test } else { self.terms.add(Term::Binary(BinaryOp::Eq, test, zero), 0) })
+            .collect();
+        tests.into_iter().reduce(|all, test| self.terms.add(Term::Binary(BinaryOp::And, all, test), 0)).unwrap_or(one)
+    }
+
+    /// Notes that the run may leave the bodies of the open labels from this position on, and not come to their ends.
+    pub(super) fn note_departure(&mut self, position: usize) {
+        self.targets[position..].iter_mut().for_each(|target| target.is_bypassed = true);
+    }
+
+    /// In host code, a region whose ways to its end give formulas: `if (a) return x; return y;` is `a ? x : y`.
+    fn host_region(&mut self, label: Label, body: impl FnOnce(&mut Self)) {
+        let (outer, mut end, mut jumped, mut is_bypassed, mut joined) = (self.path, None, None, false, 0);
+        self.within(label, |machine| {
+            machine.targets.last_mut().into_iter().for_each(|target| target.is_region = true);
+            body(machine);
+            end = (machine.active_count > 0).then_some(machine.path);
+            if let Some(target) = machine.targets.last() {
+                (jumped, is_bypassed) = (target.waiting.condition, target.is_bypassed);
+            }
+            joined = machine.terms.next();
+        });
+        jumped.into_iter().for_each(|test| self.terms.note_decision(joined, test));
+        let arrived = match (jumped, end) {
+            _ if !is_bypassed => return,
+            (None, end) => return self.path = end.unwrap_or(outer),
+            (Some(jumped), None) => jumped,
+            (Some(jumped), Some(end)) => {
+                let ran_on = self.condition_of(end, outer);
+                self.terms.add(Term::Binary(BinaryOp::Or, jumped, ran_on), 0)
+            }
+        };
+        self.path = self.path_from(outer, arrived, true);
+    }
+
+    /// Returns the path at the end of each side that runs on, where both were run.
     fn go_both_ways(
         &mut self,
         &Split { test, yes, no, open }: &Split,
         [then, otherwise]: [&Ir; 2],
         paths: [TermId; 2],
-    ) {
+    ) -> [Option<TermId>; 2] {
         self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
         let announced = self.take_test();
         if open.is_empty() && (yes.is_empty() || no.is_empty()) {
             self.eval(if no.is_empty() { then } else { otherwise });
-            return;
+            return [None; 2];
         }
         let (sure, is_fork) = (self.sure, !open.is_empty());
         let before = if is_fork { self.state.clone() } else { State::new() };
@@ -132,7 +203,8 @@ impl Machine<'_, '_> {
         self.forks += u32::from(is_fork);
         self.set_active(yes | open, sure & yes);
         self.run_side(then, &announced, true);
-        let mut first = Waiting { in_place: self.active - open, forked: self.active & open, saved: State::new() };
+        let first_end = (self.active_count > 0).then_some(self.path);
+        let mut first = Waiting { in_place: self.active - open, forked: self.active & open, ..Waiting::default() };
         if is_fork {
             first.saved = self.state.clone();
             self.state = self.mixed(self.state.clone(), yes | no, &before, open).0;
@@ -141,10 +213,12 @@ impl Machine<'_, '_> {
         self.path = paths[1];
         self.run_side(otherwise, &announced, false);
         self.forks -= u32::from(is_fork);
+        let ends = [first_end, (self.active_count > 0).then_some(self.path)];
         let joined = self.terms.next();
         let active = self.meet(&first);
         self.terms.note_decision(joined, test);
         self.resume(active, sure);
+        ends
     }
 
     /// Takes the waiting threads' variables into the state, and returns all the threads that are here.
@@ -211,6 +285,9 @@ impl Machine<'_, '_> {
             sure: self.sure,
             slots: self.state.len(),
             depth: self.calls.len(),
+            path: self.path,
+            is_bypassed: false,
+            is_region: false,
         });
         let outer = self.path;
         body(self);
@@ -235,6 +312,7 @@ impl Machine<'_, '_> {
         let runs_on = self.forks > self.targets[index].forks
             || self.targets[index + 1..].iter().any(|inner| !(inner.waiting.forked & threads).is_empty());
         let mut waiting = std::mem::take(&mut self.targets[index].waiting);
+        let joined = self.terms.next();
         if runs_on {
             let now = self.state[..self.targets[index].slots].to_vec();
             self.budget.steps -= now.len() as i64 / 8;
@@ -242,6 +320,16 @@ impl Machine<'_, '_> {
             waiting.forked = waiting.forked | threads;
         } else {
             waiting.in_place = waiting.in_place | threads;
+        }
+        if self.seeks_launches() {
+            self.note_departure(index + 1);
+            if self.targets[index].is_region {
+                waiting.condition.into_iter().for_each(|earlier| self.terms.note_decision(joined, earlier));
+            }
+            let here = self.condition_of(self.path, self.targets[index].path);
+            waiting.condition = Some(
+                waiting.condition.map_or(here, |earlier| self.terms.add(Term::Binary(BinaryOp::Or, earlier, here), 0)),
+            );
         }
         self.targets[index].waiting = waiting;
     }
@@ -251,7 +339,7 @@ impl Machine<'_, '_> {
         let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
         // The threads whose number of iterations is unknown, and their state at the top of the last iteration.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
-        if self.host.is_some() {
+        if self.host.is_some() && !self.seeks_launches() {
             // A pipeline's last iteration stands for all, the first included.
             open = self.active;
         }
@@ -291,7 +379,7 @@ impl Machine<'_, '_> {
                     }
                 }
                 self.path = self.path_from(outer_path, split.test, true);
-                if self.is_launcher
+                if self.seeks_launches()
                     && (number >= LAUNCHER_ITERATIONS || steps_before - self.budget.steps > LAUNCHER_STEPS)
                 {
                     (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
@@ -386,6 +474,17 @@ impl Machine<'_, '_> {
         }
     }
 
+    /// The path on which a value is one of some cases, or none of them.
+    fn path_to_cases(&mut self, outer: TermId, value: TermId, cases: &[Option<i64>], holds: bool) -> TermId {
+        let mut any = None;
+        for &case in cases.iter().flatten() {
+            let case = self.terms.add(Term::Const(case), 0);
+            let is_it = self.terms.add(Term::Binary(BinaryOp::Eq, value, case), 0);
+            any = Some(any.map_or(is_it, |any| self.terms.add(Term::Binary(BinaryOp::Or, any, is_it), 0)));
+        }
+        any.map_or(outer, |any| self.path_from(outer, any, holds))
+    }
+
     fn switch(&mut self, value: &Ir, items: &[(Vec<Option<i64>>, Ir)], exit: Label) {
         let (lanes, term) = self.plain(value);
         let (all, sure, open) = (self.active, self.sure, self.threads_with(&lanes, UNKNOWN));
@@ -400,12 +499,25 @@ impl Machine<'_, '_> {
             self.forks += 1;
             entering.saved = self.state.clone();
         }
-        if items.iter().all(|item| !item.0.contains(&None)) {
+        let (outer, has_paths) = (self.path, self.seeks_launches() && !open.is_empty());
+        let all_cases: Vec<Option<i64>> = items.iter().flat_map(|item| item.0.clone()).collect();
+        if !all_cases.contains(&None) {
+            if has_paths {
+                self.path = self.path_to_cases(outer, term, &all_cases, false);
+            }
             self.send(exit, unmatched | open);
+            self.path = outer;
         }
         self.set_active(Mask::NONE, Mask::NONE);
         for ((labels, code), matched) in items.iter().zip(cases) {
             if !labels.is_empty() {
+                if has_paths {
+                    self.path = match labels.contains(&None) {
+                        _ if self.active_count > 0 => outer,
+                        true => self.path_to_cases(outer, term, &all_cases, false),
+                        false => self.path_to_cases(outer, term, labels, true),
+                    };
+                }
                 entering.in_place = if labels.contains(&None) { matched | unmatched } else { matched };
                 let active = self.meet(&entering);
                 self.set_active(active, self.sure | sure & entering.in_place);

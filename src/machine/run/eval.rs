@@ -1,6 +1,6 @@
 //! Evaluates one node of lowered code for the active threads.
 
-use super::{DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, arith, extent, memory};
+use super::{DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, extent, memory};
 use crate::machine::ir::{Gap, Ir, OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
@@ -20,10 +20,8 @@ impl Machine<'_, '_> {
 
     pub(super) fn value_of(&mut self, ir: &Ir) -> Value {
         match ir {
-            Ir::Named(name, value) => match self.constants.iter().find(|constant| constant.0 == *name) {
-                Some(constant) => self.input(constant.1, Some(&Ir::Const(*value))),
-                None => self.named(*name, *value, self.constant_flags(*value)),
-            },
+            Ir::Named(name, value) if let Some(input) = self.constant_input(*name, *value) => input,
+            Ir::Named(name, value) => self.named(*name, *value, self.constant_flags(*value)),
             Ir::Const(_) | Ir::Offset(..) | Ir::Binary(..) | Ir::Convert(..) => {
                 let mut lanes = Lanes::Same(UNKNOWN);
                 let term = self.calculate(ir, &mut lanes);
@@ -32,7 +30,7 @@ impl Machine<'_, '_> {
             Ir::Undefined => Self::UNDEFINED,
             Ir::Coordinate(..) if self.host.is_some() => Self::UNDEFINED,
             Ir::Coordinate(coordinate, axis) => self.coordinate(*coordinate, usize::from(*axis)),
-            Ir::Input(input, default) => self.input(*input, default.as_deref()),
+
             Ir::Local(slot, offset) => self.address(memory::address_of_local(self.frame + *slot as usize, *offset)),
             Ir::Array(array) => self.address(address_of_array(*array)),
             Ir::Load(address, shape, origin) => match **address {
@@ -144,38 +142,6 @@ impl Machine<'_, '_> {
         self.code.origins[call as usize].calls_prelude || self.code.origins[call as usize].span.file == FileId::PRELUDE
     }
 
-    /// An input stands for itself only where the source does not compute it from others.
-    #[inline(never)]
-    fn input(&mut self, input: usize, default: Option<&Ir>) -> Value {
-        let mut given = default.map(|default| self.plain(default)).filter(|(lanes, _)| lanes.get(0) != UNKNOWN);
-        let mut is_derived = given.as_ref().is_some_and(|given| self.terms.flags(given.1) & term::INPUT != 0);
-        // A launcher's parameters are its own, even where one caller passes the same value for two.
-        if let Some(Term::Input(other)) =
-            given.as_ref().map(|given| self.terms.get(given.1)).filter(|_| self.code.inputs[input].is_parameter)
-        {
-            is_derived = !self.claimed.contains(&other);
-            if !is_derived {
-                given = self.feedback.inputs.get(&other).copied().flatten().map(|source| (Lanes::Same(source), 0));
-            }
-            self.claimed.push(other);
-        }
-        if let Some((lanes, term)) = given.clone().filter(|_| is_derived) {
-            if let Term::Input(other) = self.terms.get(term)
-                && !self.feedback.aliases.contains(&(other, input))
-            {
-                self.feedback.aliases.push((other, input));
-            }
-            return Value::Plain(lanes, term);
-        }
-        let source = given.map(|(lanes, _)| lanes.get(0));
-        self.feedback.inputs.entry(input).or_insert(source);
-        self.impure |= source.is_none();
-        let scalar = self.code.inputs[input].scalar;
-        let one = if scalar.is_float() { arith::from_float(1.0, scalar) } else { 1 };
-        let lanes = self.chosen.get(input).cloned().flatten().unwrap_or(Lanes::Same(source.unwrap_or(one)));
-        Value::Plain(lanes, self.terms.add(Term::Input(input), term::INPUT))
-    }
-
     #[inline(never)]
     fn select(&mut self, parts: &[Ir; 3]) -> Value {
         let (test, why) = self.plain(&parts[0]);
@@ -188,7 +154,8 @@ impl Machine<'_, '_> {
             }
             // Between two sizes, other values of the parameters would choose the other.
             let other = self.plain(&parts[1 + known as usize]).1;
-            let is_size = |id| self.terms.flags(id) & term::VARYING == 0 && !self.terms.is_address(id);
+            let is_size =
+                |id| self.terms.flags(id) & term::VARYING == 0 && (self.on_host || !self.terms.is_address(id));
             let other = if is_size(term) && is_size(other) { other } else { term };
             let (yes, no) = if known == 1 { (term, other) } else { (other, term) };
             return self.computed(lanes, Term::Choice(why, yes, no));

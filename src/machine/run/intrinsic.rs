@@ -138,6 +138,7 @@ impl Machine<'_, '_> {
             }
             (Intrinsic::AsyncCopy, [to, from, bytes, read]) => self.copy_in_group(to, from, bytes, read, origin),
             (Intrinsic::BulkCopy, [to, from, bytes]) => self.copy_in_bulk(to, from, bytes, origin),
+            (Intrinsic::Assert, [test]) if self.seeks_launches() => self.assume(test),
             (Intrinsic::Assert, [test]) => {
                 self.note_test(test.1, origin, |_| Role::Assertion);
                 let failing = self.threads_with(&test.0, 0) & self.sure;
@@ -178,7 +179,7 @@ impl Machine<'_, '_> {
                 return Value::Plain(arith::map(address, from_shared), *term);
             }
             (Intrinsic::Start(name), _) => self.start(*name, &args, origin),
-            (Intrinsic::Allocate, [bytes]) => return self.allocate(bytes, origin),
+
             (Intrinsic::SharedOut, [(on, _)]) => (self.collective, self.feedback.uses_warps) = (on.get(0) != 0, true),
             _ => {}
         }

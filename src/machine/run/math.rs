@@ -44,13 +44,9 @@ fn real(formula: Formula, [x, y, z]: [f64; 3]) -> Option<f64> {
     let approximate = |value: f64, is_exact: bool| {
         (is_exact || (value - value.round()).abs() > APPROXIMATION * value.abs()).then_some(value)
     };
-    // At a multiple of a half, the sine of so many half iterations is whole.
-    let sine = |iterations: f64| {
-        if (2.0 * iterations).fract() == 0.0 {
-            (PI * (iterations % 2.0)).sin().round()
-        } else {
-            (PI * (iterations % 2.0)).sin()
-        }
+    // At a multiple of a half, the sine of so many half turns is whole.
+    let sine = |turns: f64| {
+        if (2.0 * turns).fract() == 0.0 { (PI * (turns % 2.0)).sin().round() } else { (PI * (turns % 2.0)).sin() }
     };
     Some(match formula {
         Min => x.min(y),

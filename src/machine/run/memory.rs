@@ -208,7 +208,10 @@ impl Machine<'_, '_> {
                 Some(place) => parts.push((place, threads, threads)),
                 None if first == UNKNOWN => parts.extend(self.candidates(*term, threads, origin)),
                 None if (threads & self.sure).is_empty() => {}
-                None => self.fault("this address is in no array", origin),
+                None => {
+                    self.feedback.follows_null |= object_of(first) == 0;
+                    self.fault("this address is in no array", origin);
+                }
             }
         }
         parts
@@ -228,6 +231,7 @@ impl Machine<'_, '_> {
         objects.sort_unstable();
         objects.dedup();
         if objects.is_empty() && self.terms.flags(address) & term::GAP == 0 {
+            self.feedback.follows_null = true;
             self.fault("it is not known which array this pointer leads into", origin);
         }
         let sure = if objects.len() == 1 { threads } else { Mask::NONE };
@@ -418,14 +422,10 @@ impl Machine<'_, '_> {
         if noted.len() <= MOST_ASSUMED_CELLS && !noted.contains(&(array, offset, scalar)) {
             noted.push((array, offset, scalar));
         }
-        let input = self.assumed_cells.iter().find(|cell| cell.0 == (array, offset))?.1;
+        let position = self.assumed_cells.iter().position(|cell| (cell.array, cell.offset) == (array, offset))?;
         self.depends_on_data = true;
-        self.feedback.inputs.insert(input, None);
-        Some(self.named(
-            self.code.inputs[input].name.as_str().into(),
-            self.chosen.get(input)?.as_ref()?.get(0),
-            term::PARAMETER,
-        ))
+        self.feedback.cells_read.insert(position);
+        Some(self.named(self.assumed_cells[position].name, self.assumed_cells[position].value, term::PARAMETER))
     }
 
     pub(super) fn store(&mut self, address: &(Lanes, TermId), value: &Value, shape: &Shape, origin: OriginId) {

@@ -4,7 +4,7 @@
 //! same trace.
 
 mod abridge;
-mod allocation;
+
 pub mod arith;
 mod budget;
 mod control;
@@ -29,14 +29,14 @@ use std::sync::LazyLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-pub use allocation::Allocation;
 pub use budget::{Blocks, Budget, cost};
+pub use host::launches::{Arrival, Arrivals, GREATEST_SETTING, Inputs, Number, Way};
 pub use host::{Entry, Host, Scope, SymbolId, Target};
 pub use memory::address_of_array;
 pub use notes::{Condition, Role};
 pub use value::{Extent, Value};
 
-use super::ir::{Code, Ir, OriginId, Shape};
+use super::ir::{Code, OriginId, Shape};
 use super::lanes::{Lanes, UNKNOWN};
 use super::mask::Mask;
 use super::term::{self, Flags, Term, TermId, Terms};
@@ -47,8 +47,7 @@ use crate::syntax::Scalar;
 
 const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
-/// A statement that takes more steps than this is a program's main work, and not the making of a launch.
-const COSTLY_STATEMENT: i64 = 3000;
+
 /// From the mask of half a warp to a few times the largest block.
 const LIKELY_SIZES: std::ops::RangeInclusive<i64> = 15..=4096;
 /// Most runs make fewer terms than this, and so never have to move them.
@@ -85,11 +84,12 @@ pub struct Feedback {
     /// Which of threadIdx's and blockIdx's axes were read.
     pub axes: [[bool; 3]; 2],
     pub uses_warps: bool,
-    /// The arrays whose pointers are compared with null.
-    pub optional: Vec<usize>,
+
     pub failed_asserts: Vec<OriginId>,
     /// Something went wrong that other values might avoid.
     pub has_fault: bool,
+    /// An access goes through a pointer that may be null.
+    pub follows_null: bool,
     /// A thread went past the end of an array whose size is declared.
     pub overruns: bool,
     pub out_of_budget: bool,
@@ -98,14 +98,18 @@ pub struct Feedback {
     /// A loop came no nearer to its end.
     pub is_endless: bool,
     pub steps: i64,
-    /// The inputs that were used, with the value that the source gives each, if any.
-    pub inputs: FxHashMap<usize, Option<i64>>,
-    /// An input, and another that only hands its value on.
-    pub aliases: Vec<(usize, usize)>,
+    /// The assumed cells that were read, by their places in the list of those.
+    pub cells_read: FxHashSet<usize>,
     /// The integers that all threads read from the same place in an array: the array, the offset and the type.
     pub parameters_in_memory: Vec<(usize, i64, Scalar)>,
-    /// What a launcher has allocated.
-    pub allocations: Vec<Allocation>,
+}
+
+/// An integer in an array that the example gives a value.
+pub struct AssumedCell {
+    pub array: usize,
+    pub offset: i64,
+    pub name: Ustr,
+    pub value: i64,
 }
 
 pub struct Machine<'m, 'a> {
@@ -151,18 +155,12 @@ pub struct Machine<'m, 'a> {
     started: Vec<Started>,
     memo: memo::Memo,
     budget: Budget,
-    /// The value to give each input, where that is not the source's.
-    pub chosen: &'m [Option<Lanes>],
-    /// The input that stands for a launcher's named constant.
-    pub constants: &'m [(Ustr, usize)],
-    /// The input that stands for an integer in an array.
-    pub assumed_cells: &'m [((usize, i64), usize)],
+    pub assumed_cells: &'m [AssumedCell],
     /// It is running host code, where a failed assertion or an unknown pointer is only noted.
     pub on_host: bool,
-    /// It is running host code for a pipeline.
+    /// It is running host code, and not only a constant expression.
     host: Option<Box<Host>>,
-    /// It is running a launcher, and not a constant expression.
-    pub is_launcher: bool,
+
     /// In the latest comparison of a loop's test: how far apart the sides are in one thread.
     margin: Option<i64>,
     /// Something was read or changed that a constant expression may not touch.
@@ -179,8 +177,6 @@ pub struct Machine<'m, 'a> {
     tensors: Tensors,
     touch_count: usize,
     depends_on_data: bool,
-    /// The inputs that a launcher's parameters stand for.
-    claimed: Vec<usize>,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -226,12 +222,11 @@ impl<'m, 'a> Machine<'m, 'a> {
             started: Vec::new(),
             memo: memo::Memo::default(),
             budget,
-            chosen: &[],
-            constants: &[],
+
             assumed_cells: &[],
             on_host: false,
             host: None,
-            is_launcher: false,
+
             margin: None,
             impure: false,
             terms,
@@ -246,19 +241,13 @@ impl<'m, 'a> Machine<'m, 'a> {
             tensors: Tensors::default(),
             touch_count: 0,
             depends_on_data: false,
-            claimed: Vec::new(),
         }
     }
 
-    /// A machine with one thread and one frame, for constants and launchers.
+    /// A machine with one thread and one frame, for constants and host code.
     pub fn single(code: &'m Code<'a>, sources: &'m Sources, slots: u32) -> Self {
-        Self::side_by_side(code, sources, slots, 1)
-    }
-
-    /// The same with several threads, each of which is a run of its own.
-    pub fn side_by_side(code: &'m Code<'a>, sources: &'m Sources, slots: u32, runs: u32) -> Self {
         let budget = Budget { steps: SINGLE_STEPS, touches: 1000, enough: None, blocks: Blocks::All };
-        let mut machine = Self::new(code, sources, Dims::ONE, Dims([runs, 1, 1]), budget);
+        let mut machine = Self::new(code, sources, Dims::ONE, Dims::ONE, budget);
         machine.state.resize(slots as usize, None);
         machine.on_host = true;
         machine
@@ -267,23 +256,6 @@ impl<'m, 'a> Machine<'m, 'a> {
     /// For a machine from [`Self::single`].
     pub fn steps_used(&self) -> u32 {
         (SINGLE_STEPS - self.budget.steps) as u32
-    }
-
-    /// Runs a launcher's statement. If that is costly, returns one that only forgets the variables which it changed.
-    pub fn abridged(&mut self, statement: &Ir) -> Option<Ir> {
-        (self.budget.steps, self.feedback.out_of_budget) = (SINGLE_STEPS / 4, false);
-        self.set_active(Mask::first(1), Mask::first(1));
-        let before = self.state.clone();
-        self.eval(statement);
-        let forget = |slot: usize| {
-            let now = self.state[slot]
-                .as_ref()
-                .filter(|now| before[slot].as_ref().is_none_or(|before| !Rc::ptr_eq(now, before)))?;
-            let shape = now.extent.scalar.map_or(Shape::bytes(now.extent.size, 1), Shape::of);
-            Some(Ir::Declare(slot as u32, now.name, Box::new(Ir::Undefined), shape))
-        };
-        let is_costly = SINGLE_STEPS / 4 - self.budget.steps > COSTLY_STATEMENT;
-        is_costly.then(|| Ir::Sequence((0..before.len()).filter_map(forget).collect()))
     }
 
     /// Runs a kernel in the blocks that the budget allows.

@@ -3,7 +3,7 @@
 //! A result's lanes are written in place, and only its term is returned: moving whole values up through the recursion
 //! would cost more than computing them.
 
-use super::{Machine, Value, address_of_array, arith, extent};
+use super::{Machine, Value, arith, extent};
 use crate::machine::ir::{Ir, OriginId};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::term::{self, Term, TermId};
@@ -54,7 +54,9 @@ impl Machine<'_, '_> {
                 let term = self.number(inner, out);
                 let is_held_alike =
                     !from.held().is_float() && !to.held().is_float() && *to != Scalar::Bool && arith::fits(out, *to);
-                if is_held_alike || matches!(out, Lanes::Same(UNKNOWN)) {
+                if from.is_float() != to.is_float() && self.seeks_launches() {
+                    self.convert_input(*from, *to, term, out)
+                } else if is_held_alike || matches!(out, Lanes::Same(UNKNOWN)) {
                     term
                 } else {
                     self.convert(*from, *to, term, out)
@@ -71,6 +73,15 @@ impl Machine<'_, '_> {
                 }
             },
         }
+    }
+
+    /// A conversion between an integer and a float in host code. Its term has to hold for any value.
+    fn convert_input(&mut self, from: Scalar, to: Scalar, term: TermId, lanes: &mut Lanes) -> TermId {
+        *lanes = arith::convert(from, to, lanes);
+        if from.is_float() {
+            self.note_floats(&[term]);
+        }
+        self.terms.add(Term::Math(if from.is_float() { Formula::Trunc } else { Formula::Exactly }, term, term), 0)
     }
 
     #[inline(never)]
@@ -90,11 +101,14 @@ impl Machine<'_, '_> {
     fn binary(&mut self, op: BinaryOp, scalar: Scalar, sides: [&Ir; 2], origin: OriginId, out: &mut Lanes) -> TermId {
         let mut right = Lanes::Same(0);
         let terms = [self.number(sides[0], out), self.number(sides[1], &mut right)];
+        if scalar.is_float() && self.seeks_launches() {
+            self.note_floats(&terms);
+        }
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
             return self.divide(op, scalar, terms, origin, out, &right);
         }
         if op.compares()
-            && let Some(data) = self.note_comparison(op, scalar, [(out, terms[0]), (&right, terms[1])])
+            && let Some(data) = self.note_comparison(scalar, [(out, terms[0]), (&right, terms[1])])
         {
             *out = Lanes::Same(UNKNOWN);
             return self.terms.add(Term::Join(data, data), term::DATA);
@@ -118,7 +132,7 @@ impl Machine<'_, '_> {
         let dividend = lanes.clone();
         self.memo.apply(op, scalar, lanes, divisor);
         self.charge(lanes);
-        if scalar.is_float() && self.terms.flags(whole) & term::VARYING == 0 {
+        if scalar.is_float() && (self.on_host || self.terms.flags(whole) & term::VARYING == 0) {
             // A size may be rounded up from this, so it has to be told from a division of integers.
             return self.terms.add(Term::Math(Formula::Div, whole, by), 0);
         }
@@ -138,18 +152,8 @@ impl Machine<'_, '_> {
 
     /// Returns the side that is data, where that alone decides a comparison.
     #[inline(never)]
-    fn note_comparison(
-        &mut self,
-        op: BinaryOp,
-        scalar: Scalar,
-        [left, right]: [(&Lanes, TermId); 2],
-    ) -> Option<TermId> {
-        if matches!((op, scalar, right.0), (BinaryOp::Eq | BinaryOp::Ne, Scalar::U64, Lanes::Same(0)))
-            && let Term::Base(address) = self.terms.get(left.1)
-            && let Some(array) = (0..self.arrays.len()).find(|&array| address_of_array(array) == address)
-        {
-            self.feedback.optional.extend((!self.feedback.optional.contains(&array)).then_some(array));
-        } else if scalar.is_float() {
+    fn note_comparison(&mut self, scalar: Scalar, [left, right]: [(&Lanes, TermId); 2]) -> Option<TermId> {
+        if scalar.is_float() {
             // Only a real run can tell how data compares, even with a number that is not computed.
             let decides = |(own, other): &((&Lanes, TermId), (&Lanes, TermId))| {
                 let is_data = self.terms.flags(own.1) & (term::DATA | term::GAP) == term::DATA;

@@ -19,7 +19,7 @@ pub struct Axis {
     pub extent: i64,
     /// The cells from one step along it to the next.
     pub pitch: i64,
-    /// The extent in the source's names, or else as a number; `?` where it is not known.
+    /// The extent in the source's names, or as a number; `?` where all that is known is how far the example goes.
     pub formula: String,
 }
 
@@ -33,6 +33,8 @@ pub struct Length<'l> {
     pub is_complete: bool,
     /// The sizes from which the launcher computes each axis of the grid.
     pub behind_grid: &'l [Vec<Atom>; 3],
+    /// The bytes that the host gives it: in the example, and as a formula.
+    pub made: Option<&'l (i64, Sum)>,
     /// Those of all arrays.
     pub layouts: &'l [ArrayLayout],
 }
@@ -70,7 +72,7 @@ impl ArrayLayout {
     pub fn axes(&self, outline: &Outline, length: &Length) -> Vec<Axis> {
         let end = length.touched.map_or(0, |touched| touched.end.max(1));
         if !self.holds(outline) {
-            let flat = Axis { name: "index".into(), is_named: false, extent: end, pitch: 1, formula: end.to_string() };
+            let flat = Axis { name: "index".into(), is_named: false, extent: end, pitch: 1, formula: "?".into() };
             return (end > 0).then_some(flat).into_iter().collect();
         }
         let (shown, mut axes, mut pitch) = (self.shown(outline), Vec::new(), 1_i64);
@@ -97,12 +99,27 @@ impl ArrayLayout {
             let is_named = name.is_some();
             let name = name.unwrap_or(if shown.len() == 1 { "index".into() } else { place });
             let formula = formula.filter(|text| text.len() <= LONGEST_FORMULA && !text.contains('…'));
-            let formula = formula.unwrap_or(if extent == 0 { "?".into() } else { extent.to_string() });
+            let is_stated = own.is_some_and(|own| own.0 == extent);
+            let (extent, formula) = match formula {
+                None if at == 0 && !is_stated => self
+                    .as_made(&shown[1..], pitch, length)
+                    .filter(|made| made.0 >= sure)
+                    .unwrap_or((extent, "?".into())),
+                formula => (extent, formula.unwrap_or(extent.to_string())),
+            };
             axes.insert(0, Axis { name, is_named, extent, pitch, formula });
             pitch = pitch.saturating_mul(extent.max(1));
         }
         axes.retain(|axis| axis.extent > 0 || shown.len() > 1);
         axes
+    }
+
+    /// The outermost extent that the host's allocation leaves room for, beside the inner ones.
+    fn as_made(&self, inner: &[&Dimension], pitch: i64, length: &Length) -> Option<(i64, String)> {
+        let ((bytes, formula), cell) = (length.made?, i64::from(self.cell));
+        let row = inner.iter().try_fold(Sum::from(cell), |all, own| Some(all.times(own.extent.as_ref()?)))?.folded();
+        let (rows, rest) = formula.divided(row.only_monomial()?);
+        (rest.literal() == Some(0)).then(|| (bytes / cell / pitch, rows.text()))
     }
 
     /// The outermost extent, where no guard gives it: as far as the launch goes.

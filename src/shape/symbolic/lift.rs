@@ -204,6 +204,7 @@ impl<'t> Lifter<'t> {
     fn convert(&mut self, id: TermId) -> Sum {
         let (terms, is_parameter) = (self.terms, self.terms.flags(id) & term::PARAMETER != 0);
         match terms.get(id) {
+            Term::Base(_) if self.trace.is_none() => self.opaque(id, None),
             Term::Base(_) => 0.into(),
             Term::Name(name, bits) if is_parameter && bits.unsigned_abs() >> FLOAT_BITS != 0 => {
                 Kind::Opaque { name: name.as_str().into(), id: 0, traits: traits::PARAMETER }.into()
@@ -246,6 +247,13 @@ impl<'t> Lifter<'t> {
             Term::Partly { name, new, old, mask } => self.partly(id, name, [new, old], mask),
             Term::Either(_, first, second) if self.trace.is_some() && terms.is_address(id) => {
                 Some(self.of(first)).filter(|first| *first == self.of(second)).unwrap_or_else(|| self.opaque(id, None))
+            }
+            Term::Either(_, otherwise, then) if let (None, Some(test)) = (self.trace, terms.decision(id)) => {
+                match (then, otherwise) {
+                    // What was never assigned may as well hold the other value.
+                    (0, only) | (only, 0) => self.of(only),
+                    _ => choice(&self.of(test), &self.of(then), &self.of(otherwise)),
+                }
             }
             Term::Either(name, ..) => self.opaque(id, Some(name)),
             Term::Carried(_, inner) | Term::Variable(_, inner) | Term::Element(_, inner, _) if self.trace.is_none() => {
@@ -479,6 +487,7 @@ fn math(function: Formula, first: &Sum, second: Option<Sum>) -> Sum {
     let ratio = first.only_atom().and_then(|atom| atom.applying(Operation::Ratio));
     let is_whole = !first.has(traits::UNVALUED);
     match (function, ratio, &second) {
+        (Formula::Exactly, ..) if is_whole => first.clone(),
         (Formula::Min, _, _) => first.min(second.as_ref().unwrap_or(first)),
         (Formula::Max, _, _) => first.max(second.as_ref().unwrap_or(first)),
         // Whether an integer fits a narrower type is the launcher's affair.

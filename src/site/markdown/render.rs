@@ -178,7 +178,7 @@ impl<'r> Renderer<'r> {
         if let Some(at) = self.blocks.iter().position(is_same) {
             let (site, block) = (self.site, &self.blocks[at]);
             self.blocks = &self.blocks[at + 1..];
-            match figure(site.model, site.config, block, self.prose.path, self.prose.owner) {
+            match figure(site.program, site.config, block, self.prose.path, self.prose.owner) {
                 Ok(Some((_, scene))) => {
                     return self.raw(format!("<figure>{}</figure>", diagram::html(&scene, self.root)));
                 }

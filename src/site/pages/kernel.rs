@@ -23,18 +23,20 @@ impl Site<'_> {
     pub(in crate::site) fn kernel_page(&self, family: &[ItemId]) -> Result<Card, Failure> {
         let (model, id, mut found) = (self.model, family[0], Vec::new());
         let (decl, address) = (model.decl(id), self.addresses.item(id).unwrap_or_default());
-        let (root, analysis) = (root_of(address), kernel::analyse(model, self.config, id, true, &mut found));
+        let (root, analysis) = (root_of(address), kernel::analyse(self.program, self.config, id, true, &mut found));
         let said = kernel::authored(model, self.config, id).unwrap_or_default();
         let configured =
             said.iter().rfind(|said| said.place.0 == "cudoc.toml").filter(|said| said.overrides.sets_figure());
         let draw = || {
-            let subject = Subject::new(model, &analysis, &Focus::default()).ok()?;
+            let subject = Subject::new(self.program, &analysis, &Focus::default()).ok()?;
             let views = subject.views();
             let drawn = |view: &View| Some((*view, subject.draw(*view)?));
             let mut scenes: Vec<(View, Scene)> = views.iter().filter_map(drawn).collect();
             if let Some(said) = configured {
                 let (own, view) = (&said.overrides, said.overrides.view.unwrap_or(views[0]));
-                match Subject::new(model, &analysis, &Focus::of(own)).and_then(|own| own.scenes(Some(view), false)) {
+                match Subject::new(self.program, &analysis, &Focus::of(own))
+                    .and_then(|own| own.scenes(Some(view), false))
+                {
                     Ok(lead) => {
                         scenes.retain(|scene| scene.0 != view);
                         scenes.splice(..0, lead.into_iter().map(|scene| (view, scene.reworded(own))));
@@ -185,7 +187,7 @@ fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.d
         };
         fields!({
             "sentences": kernel::sentences(traced, real, self.model.sources),
-            "preconditions": list(real.example.preconditions.iter().map(|own| own.words.as_str())),
+            "preconditions": list(real.example.preconditions.iter().map(|own| own.explained())),
             "real_block": (real.example.trace.block != trace.block).then(|| real.example.trace.block.to_string()),
             "grid": trace.grid.to_string(),
             "grid_source": example.grid_source.name(),

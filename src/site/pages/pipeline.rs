@@ -15,7 +15,7 @@ use crate::site::fields::{fields, list};
 impl Site<'_> {
     /// A run of a function that may start work. That of an entry point is kept, since many pages need its kernels.
     pub(in crate::site) fn run_of(&self, id: ItemId) -> Option<Cow<'_, Pipeline>> {
-        let run = || Pipeline::run(&self.program, id, &Default::default(), Reach::Page).ok();
+        let run = || Pipeline::run(self.program, id, &Default::default(), Reach::Page).ok();
         match self.runs.get(&id) {
             _ if !self.program.has_story(id) => None,
             Some(kept) => kept.get_or_init(run).as_ref().map(Cow::Borrowed),

@@ -12,7 +12,7 @@ const MOST_ITERATIONS: u32 = 16;
 impl Machine<'_, '_> {
     /// Whether a variable of host code may lead where it could not in the state `before` the latest iteration.
     pub(in crate::machine::run) fn leads_further(&mut self, before: &State, iterations: u32) -> bool {
-        if self.host.is_none() || iterations > MOST_ITERATIONS {
+        if self.host.is_none() || self.seeks_launches() || iterations > MOST_ITERATIONS {
             return false;
         }
         let mut has_grown = false;

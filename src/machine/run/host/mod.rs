@@ -1,4 +1,4 @@
-//! What the machine adds to run host code for a pipeline.
+//! What the machine adds to run host code.
 //!
 //! Variables, calls and branches work as in a kernel. Memory beyond the variables is not kept: what is loaded from it is
 //! unknown, and has a symbol.
@@ -9,6 +9,7 @@ mod exchanges;
 mod graphs;
 mod iterations;
 mod journal;
+pub mod launches;
 mod stores;
 mod symbols;
 mod work;
@@ -56,6 +57,8 @@ pub struct Host {
     /// Where work may be missing, as it is after a limit that the run went over.
     pub gaps: Vec<Reason>,
     exchanges: Exchanges,
+    /// Set where the run is for the numbers that kernels are launched with.
+    launches: Option<launches::Launches>,
     stores: Stores,
     /// The slots of the global numbers.
     globals: std::ops::Range<usize>,
@@ -138,7 +141,8 @@ impl Machine<'_, '_> {
         let first = values.first().cloned().unwrap_or(Self::UNDEFINED);
         if self.host.is_none() {
             // A constant is being worked out, and needs no names.
-            let passes_on = matches!(action, Action::Part(_) | Action::Test(_) | Action::Again) && !values.is_empty();
+            let passes_on = matches!(action, Action::Part(_) | Action::Test(_) | Action::Again | Action::Set(_))
+                && !values.is_empty();
             self.impure |= !passes_on && !matches!(action, Action::Iteration);
             return first;
         }
@@ -163,7 +167,17 @@ impl Machine<'_, '_> {
                 self.forget_globals();
                 Self::UNDEFINED
             }
-            Action::Method { suffix, text } => {
+            Action::Set(setting) => self.set(first, setting, origin),
+            Action::Storage { is_tensor } => {
+                self.note_storage(&first, &values[1..], *is_tensor, origin);
+                first
+            }
+            Action::Launch { site, fields } => {
+                self.arrive_at(*site, fields, &values);
+                Self::UNDEFINED
+            }
+            Action::Method { measure: Some(measure), .. } if let Some(size) = self.measured(&first, *measure) => size,
+            Action::Method { suffix, text, .. } => {
                 let objects = self.symbols_in(&first);
                 let mut results: Vec<_> =
                     objects.into_iter().map(|object| self.host().symbols.part(object, *suffix, 0)).collect();
@@ -172,7 +186,7 @@ impl Machine<'_, '_> {
                 }
                 self.value_from(results.into_iter().map(Source::Symbol))
             }
-            Action::Cast if number(&first) == Some(0) => first,
+            Action::Cast if number(&first) == Some(0) || self.seeks_launches() => first,
             Action::Alias | Action::Cast => Value::Plain(Lanes::Same(UNKNOWN), first.term(&mut self.terms)),
             Action::Bundle(text) => {
                 let bundle = self.make_symbol(*text, 0, false, origin);
@@ -190,15 +204,14 @@ impl Machine<'_, '_> {
             }
             Action::Test(test) => {
                 self.host().test = Some((test.clone(), origin));
-                first
+                self.decidable(first, origin)
             }
             Action::Again => {
                 self.host().test = None;
                 if number(&first) == Some(0) { first } else { Self::UNDEFINED }
             }
             Action::Exit => {
-                self.host().journal.exit();
-                self.set_active(Mask::NONE, Mask::NONE);
+                self.end_program();
                 Self::UNDEFINED
             }
             Action::Call { name, work, operands } => {
@@ -222,6 +235,12 @@ impl Machine<'_, '_> {
             }
             Action::Within(_) | Action::Candidate(_) => Self::UNDEFINED,
         }
+    }
+
+    fn end_program(&mut self) {
+        self.host().journal.exit();
+        self.note_departure(0);
+        self.set_active(Mask::NONE, Mask::NONE);
     }
 
     fn forget_globals(&mut self) {
@@ -291,6 +310,11 @@ impl Machine<'_, '_> {
     /// A load from outside the variables.
     pub(super) fn load_on_host(&mut self, address: &(Lanes, TermId), shape: &Shape) -> Option<Value> {
         let places = self.places_at(address, shape.size)?;
+        if let [place] = places[..]
+            && let Some(stored) = self.stored_in(place)
+        {
+            return Some(stored);
+        }
         let sources = self.held_at(&places);
         Some(self.value_from(sources))
     }
@@ -307,7 +331,11 @@ impl Machine<'_, '_> {
             return true;
         };
         let sources = self.sources_of(value);
-        self.note_exchange(&places, &sources, shape.size);
+        if self.seeks_launches() {
+            self.keep_stored(&places, value);
+        } else {
+            self.note_exchange(&places, &sources, shape.size);
+        }
         let host = self.host();
         if let ([place], [Source::Symbol(made)]) = (&places[..], &sources[..]) {
             host.symbols.stored_in(*made, *place);
@@ -367,7 +395,9 @@ impl Machine<'_, '_> {
 
     /// An unknown value that may have come from any of these.
     fn value_from(&mut self, sources: impl IntoIterator<Item = Source>) -> Value {
-        let first = self.code.arrays.len();
+        let (first, sources) = (self.code.arrays.len(), SmallVec::<[Source; 2]>::from_iter(sources));
+        let given = if let [Source::Symbol(only)] = sources[..] { self.given_value(only) } else { None };
+        let flags = if self.seeks_launches() { crate::machine::term::INPUT } else { 0 };
         let address = |source| match source {
             Source::Symbol(symbol) => address_of_array(first + symbol),
             Source::Place(symbol) => address_of_array(first + symbol) + 1,
@@ -377,12 +407,12 @@ impl Machine<'_, '_> {
         let (terms, joined) = (&mut self.terms, &mut self.host.get_or_insert_default().joined);
         let term = *joined.entry(addresses).or_insert_with_key(|addresses| {
             let add = |all: Option<TermId>, &address: &i64| {
-                let term = terms.add(Term::Base(address), 0);
+                let term = terms.add(Term::Base(address), flags);
                 Some(all.map_or(term, |all| terms.join(all, term)))
             };
             addresses.iter().fold(None, add).unwrap_or(0)
         });
-        Value::Plain(Lanes::Same(UNKNOWN), term)
+        Value::Plain(Lanes::Same(given.unwrap_or(UNKNOWN)), term)
     }
 
     /// The symbols of a value, or of the place that it is the address of.
@@ -514,6 +544,14 @@ impl Machine<'_, '_> {
         if only != UNKNOWN && !(part.is_object && only == 0) {
             return;
         }
+        // A number that is computed from inputs keeps its formula.
+        if let Value::Plain(_, term) = value
+            && self.seeks_launches()
+            && term != 0
+            && !matches!(self.terms.get(term), Term::Base(_))
+        {
+            return;
+        }
         let (held, home) = (self.sources_of(&value), self.home_of(slot));
         let (mut named, mut is_renamed) = (Vec::with_capacity(held.len()), false);
         for &source in &held {
@@ -563,6 +601,10 @@ impl Machine<'_, '_> {
                     }
                     host.made_in_loop.extend(host.journal.loops().next().map(|scope| (symbol, scope.id)));
                     self.value_from([Source::Symbol(symbol)])
+                }
+                None if self.seeks_launches() => {
+                    let old = self.read_local(slot, extent);
+                    self.renewed(slot, &old, extent, origin)
                 }
                 None => {
                     let old = self.read_local(slot, extent);

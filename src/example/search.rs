@@ -1,0 +1,156 @@
+//! Goes through the host's launches of a kernel, and sets of made-up template arguments, until one makes a good example.
+
+use super::assume::Assumptions;
+use super::choose::{Chooser, Chosen};
+use super::plan::{Plan, Stop, Way, own_input, plan};
+use super::trial::Merit;
+use super::{Purpose, Source, given};
+use crate::config::{Failure, Overrides};
+use crate::host::launchers;
+use crate::lower::Program;
+use crate::machine::{Reason, Status};
+use crate::model::ItemId;
+
+/// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
+const MOST_LAUNCHES: usize = 3;
+const MOST_GUESSES: usize = 4;
+const MOST_SPENT: i64 = 1_000_000;
+/// How many integers in arrays may be given values, and in how many rounds: each may show where the next one is.
+const MOST_CELLS: usize = 32;
+const MOST_CELL_ROUNDS: usize = 3;
+
+/// How many launchers are looked at for one that agrees with the author.
+const MOST_LAUNCHERS: usize = 12;
+
+pub struct Search<'s, 'a> {
+    pub program: &'a Program<'a>,
+    pub kernel: ItemId,
+    pub overrides: &'s Overrides,
+    pub purpose: Purpose,
+    pub best: Option<(Plan<'a>, Chosen)>,
+    pub first_reason: Option<Reason>,
+    pub tried: usize,
+    pub spent: i64,
+}
+
+#[derive(PartialEq)]
+enum Outcome {
+    /// No other launch need be tried.
+    Final,
+    Poor,
+    /// The host has no such variant.
+    Missing,
+}
+
+impl<'a> Search<'_, 'a> {
+    pub fn run(&mut self) -> Result<(), Failure> {
+        let launchers = launchers(self.program.model, self.kernel);
+        for launcher in launchers.iter().take(MOST_LAUNCHERS) {
+            // Callers say more of the sizes, but may not lead to every launch.
+            let mut depths = vec![launcher.route.len(), launcher.route.len().min(2), 1];
+            depths.dedup();
+            for depth in depths {
+                let before = self.tried;
+                for place in 0.. {
+                    match self.attempt(Some(Way { launcher, depth, place }))? {
+                        Outcome::Final => return Ok(()),
+                        Outcome::Poor if self.tried < MOST_LAUNCHES => {}
+                        _ => break,
+                    }
+                }
+                let is_legal = self.best.as_ref().is_some_and(|best| best.1.trial.launch.is_legal);
+                if self.tried > before && is_legal {
+                    break;
+                }
+            }
+            if self.tried >= MOST_LAUNCHES {
+                break;
+            }
+        }
+        // A launch is made up only where none of the host's shows anything of the kernel.
+        let shows_anything = self.best.as_ref().is_some_and(|best| best.1.trial.merit().touches_anything);
+        if !shows_anything && launchers.iter().all(|launcher| launcher.carrier.is_none()) {
+            self.attempt(None)?;
+        }
+        Ok(())
+    }
+
+    fn attempt(&mut self, way: Option<Way<'_, 'a>>) -> Result<Outcome, Failure> {
+        let (overrides, is_template) = (self.overrides, !self.program.model.decl(self.kernel).template().is_empty());
+        let mut assumptions = Assumptions::new(way.is_some_and(|way| way.place == 0 && way.depth == 1));
+        for guess in 0..MOST_GUESSES {
+            let lower = |assumptions: &mut Assumptions| plan(self.program, self.kernel, way, overrides, assumptions);
+            let mut plan = match assumptions.search(guess, lower) {
+                Ok(plan) => plan,
+                Err(Stop::Failure(failure)) => return Err(failure),
+                Err(Stop::OtherLaunch) if guess == 0 => return Ok(Outcome::Missing),
+                Err(Stop::OtherLaunch) => break,
+                Err(Stop::Reason(reason)) => {
+                    self.first_reason.get_or_insert(reason);
+                    break;
+                }
+            };
+            given::give_contents(&mut plan, overrides)?;
+            let (mut chosen, has_guesses) = (choose_with_cells(&mut plan, overrides, self.purpose), plan.has_guesses);
+            // A test may pass null for an array that the kernel cannot do without.
+            if chosen.trial.feedback.follows_null && plan.absent.iter().any(|absent| absent.1 == Source::Code) {
+                plan.absent.retain(|absent| absent.1 != Source::Code);
+                plan.cells.clear();
+                chosen = choose_with_cells(&mut plan, overrides, self.purpose);
+            }
+            let (merit, has_fault) = (chosen.trial.merit(), chosen.trial.feedback.has_fault);
+            // Other numbers cannot cure what was not understood, but another instance of a template may.
+            let is_final =
+                merit == Merit::FULL || merit.touches_anything && merit.is_legal && !has_fault && !is_template;
+            let is_given = overrides.grid.is_some() && overrides.block.is_some() && !has_guesses;
+            self.spent += plan.spent.get();
+            if self.best.as_ref().is_none_or(|best| merit > best.1.trial.merit()) {
+                self.best = Some((plan, chosen));
+            }
+            if is_final || is_given || self.spent > MOST_SPENT {
+                return Ok(Outcome::Final);
+            } else if !has_guesses {
+                break;
+            }
+        }
+        self.tried += 1;
+        Ok(Outcome::Poor)
+    }
+}
+
+/// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.
+fn choose_with_cells(plan: &mut Plan, overrides: &Overrides, purpose: Purpose) -> Chosen {
+    let plain = Chooser::new(plan, overrides, purpose).real();
+    let mut latest: Option<Chosen> = None;
+    // A launch that the author gives in full is traced as it is.
+    for _ in 0..if overrides.grid.is_some() { 0 } else { MOST_CELL_ROUNDS } {
+        let trial = &latest.as_ref().unwrap_or(&plain).trial;
+        let read = trial.feedback.parameters_in_memory.iter();
+        let wanted: Vec<_> =
+            read.filter(|cell| plan.cells.iter().all(|old| old.0 != (cell.0, cell.1))).copied().collect();
+        let is_known = trial.trace.status == Status::Exact || trial.located() == 1.0;
+        if wanted.is_empty() || is_known || plan.cells.len() + wanted.len() > MOST_CELLS {
+            break;
+        }
+        for (array, offset, scalar) in wanted {
+            let described = &trial.trace.arrays[array];
+            let name = match (described.extents.as_slice(), described.element_size == scalar.size()) {
+                ([1], true) => described.name.clone(),
+                (_, true) => format!("{}[{}]", described.name, offset / i64::from(scalar.size())),
+                _ => format!("{}@{offset}", described.name),
+            };
+            plan.cells.push(((array, offset), own_input(&mut plan.inputs, name.as_str().into(), scalar)));
+        }
+        latest = Some(Chooser::new(plan, overrides, purpose).real());
+    }
+    let is_better = |chosen: &Chosen| {
+        let (own, other) = (&chosen.trial, &plain.trial);
+        own.trace.status <= other.trace.status.max(Status::DataDependent)
+            && own.located() > other.located()
+            && own.writes() >= other.writes()
+    };
+    latest.filter(is_better).unwrap_or_else(|| {
+        plan.cells.clear();
+        plain
+    })
+}

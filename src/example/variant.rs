@@ -1,0 +1,214 @@
+//! Picks the variant of a launch that an example follows: the usual one, among those that agree with the author.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::launcher::{input_of, inputs_in};
+use super::plan::{Planner, Stop};
+use crate::host::{HostCode, Launcher, Variant, instance_named};
+use crate::lower::{Bound, Deduction, Entity, Site, Ty};
+use crate::machine::ir::Ir;
+use crate::model::{Carrier, ItemId};
+use crate::shape::symbolic::{Atom, Comparison, Sum};
+use crate::syntax::Scalar;
+
+/// Where a launcher has one instance for each of several sizes, that nearest to this is followed. The first is often a
+/// corner case, such as a block of less than a warp.
+const USUAL_SIZE: i64 = 128;
+
+/// A variant, with the code that leads to it.
+pub struct Followed<'a> {
+    pub code: HostCode<'a>,
+    pub variant: Variant,
+    pub site: Site,
+    /// An index into the model's launches.
+    pub launch: Option<usize>,
+    /// Which of the grid, the block and the shared bytes the launch gives.
+    pub is_written: [bool; 3],
+    /// Some run of the launcher comes to it.
+    pub is_reached: bool,
+}
+
+/// How far a variant is from the one to show; the least is the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Distance {
+    /// The functor that is asked for is handed over by other calls.
+    misses_functor: bool,
+    /// The conditions and the types that contradict the author.
+    contradictions: usize,
+    type_rarity: usize,
+    /// The conditions that fail with the source's own values.
+    detours: usize,
+    null_pointers: usize,
+    from_usual_size: u64,
+}
+
+/// `float` and `int` are what readers expect, and `double` is most often there only to check the others.
+fn rarity(bound: &Bound) -> usize {
+    match bound {
+        Bound::Type(ty) => match ty.plain() {
+            Ty::Scalar(Scalar::F32 | Scalar::I32) => 0,
+            Ty::Scalar(Scalar::F64) => 2,
+            _ => 1,
+        },
+        _ => 0,
+    }
+}
+
+fn failing(conditions: &[Comparison], value: impl Fn(usize) -> Option<i64>) -> usize {
+    let value = |atom: &Atom| value(input_of(atom)?);
+    conditions.iter().filter(|part| part.sum().value(&value).is_some_and(|sum| !part.holds_of(sum))).count()
+}
+
+impl<'a> Planner<'a, '_> {
+    /// Lowers a call of the last function of a route. Its template arguments are made up, unless the source names some.
+    fn lower_route(&mut self, kernel: ItemId, first: ItemId) -> Result<Ir, Stop> {
+        let (model, unit) = (self.model, self.model.index.context(first).unit);
+        let first_type = model.decl(kernel).template().iter().find(|param| param.ty.is_none());
+        let entity = self.lowerer.entity(first, unit);
+        let authored = first_type.and_then(|param| Some((param.name, self.overrides.arg.get(param.name.as_str())?)));
+        let dispatched = match authored.map(|(name, text)| self.authored(&name, text, &entity.env)) {
+            Some(Ok(Bound::Type(ty))) => Some(ty),
+            _ => None,
+        };
+        let owner = model.index.owner(first).map(|owner| self.lowerer.entity(owner, unit));
+        let class_arguments = owner.as_ref().map(|owner| self.entry_arguments(owner, Vec::new(), dispatched.as_ref()));
+        let decl = entity.decl;
+        let is_classes = owner.is_some() && !decl.name.qualifiers.is_empty() && decl.templates.len() == 1;
+        let named = instance_named(model, first).map(|(from, _, name)| {
+            let env = self.lowerer.entity(from, model.index.context(from).unit).env;
+            name.args.iter().flatten().map(|argument| self.lowerer.bound(argument, &env).ok()).collect()
+        });
+        let explicit = match class_arguments.as_ref().filter(|known| is_classes && !known.is_empty()) {
+            Some(class_arguments) => class_arguments.clone(),
+            None => self.entry_arguments(&entity, named.unwrap_or_default(), dispatched.as_ref()),
+        };
+        if let Some(route) = self.lowerer.route_mut() {
+            (route.dispatched, route.class_arguments) = (dispatched, class_arguments.unwrap_or_default());
+        }
+        let values = vec![None; decl.params().len()];
+        self.lowerer.entry(first, explicit.into_iter().map(Some).collect(), values).map_err(Stop::Failure)
+    }
+
+    /// Settles the template arguments of where a run starts. Those that the author gives the kernel go by their names.
+    fn entry_arguments(&mut self, entity: &Entity<'a>, named: Vec<Option<Bound>>, data: Option<&Ty>) -> Vec<Bound> {
+        let mut deduction = Deduction::new(entity.decl.template(), &[]);
+        let first_type = deduction.params.iter().position(|param| param.ty.is_none());
+        for (at, param) in deduction.params.iter().enumerate().filter(|(_, param)| !param.pack) {
+            let text = self.overrides.arg.get(param.name.as_str());
+            let authored = text.and_then(|text| self.authored(&param.name, text, &entity.env).ok());
+            let data = data.filter(|_| first_type == Some(at)).cloned().map(Bound::Type);
+            deduction.found[at] =
+                authored.or(data).or(named.get(at).cloned().flatten()).filter(|bound| fits(bound, param));
+        }
+        self.guessed(entity, deduction).map(|settled| settled.0).unwrap_or_default()
+    }
+
+    /// Runs the host's code, and returns the variant at this place in the order from the best.
+    pub(super) fn follow(
+        &mut self,
+        kernel: ItemId,
+        launcher: &Launcher<'a>,
+        first: ItemId,
+        place: usize,
+    ) -> Result<Followed<'a>, Stop> {
+        let call = self.lower_route(kernel, first)?;
+        let (code, slots, mut sites) = self.lowerer.leave_host();
+        let mut code = HostCode::new(code, self.model.sources, call, slots);
+        let mut variants = code.variants();
+        let is_reached = !variants.is_empty();
+        if let (false, Some(site), true) = (is_reached, sites.first(), first == launcher.route[0].0) {
+            code.narrow_to(site.code.clone(), site.slots);
+            variants = code.variants();
+        }
+        // An instance that several calls reach is followed through the first.
+        let mut ranked = Vec::new();
+        let mut found: BTreeMap<usize, Vec<Option<Bound>>> = BTreeMap::new();
+        for variant in &variants {
+            let (site, entity) = (&sites[variant.way.0], self.lowerer.entity(kernel, sites[variant.way.0].unit));
+            found.entry(variant.way.0).or_insert_with(|| self.deduction(&entity, Some(site)).found);
+        }
+        let size = size_parameter(&found);
+        for variant in variants {
+            let (site, bounds) = (&sites[variant.way.0], &found[&variant.way.0]);
+            let Some(other_types) = self.other_types(kernel, site, bounds, launcher)? else { continue };
+            let authored = self.authored_inputs(kernel, site, &variant);
+            let handing = if let Some(Carrier::Kernel(..)) = launcher.carrier { &launcher.route[..] } else { &[] };
+            let leaves = site.arguments.iter().flat_map(|argument| &argument.leaves);
+            let distance = Distance {
+                misses_functor: handing.iter().filter_map(|entry| entry.1).any(|call| !code.passes(&variant.way, call)),
+                contradictions: other_types + failing(&variant.conditions, |input| authored.get(&input).copied()),
+                type_rarity: bounds.iter().flatten().map(rarity).sum(),
+                detours: failing(&variant.conditions, |input| code.input(input).source),
+                null_pointers: leaves.filter(|leaf| leaf.number.is_none() && is_null(&variant, leaf.operand)).count(),
+                from_usual_size: size.and_then(|at| value_of(&bounds[at])).map_or(0, |size| size.abs_diff(USUAL_SIZE)),
+            };
+            ranked.push((distance, variant));
+        }
+        ranked.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut seen = BTreeSet::new();
+        ranked.retain(|(_, variant)| seen.insert(variant.way.0));
+        let is_first_best =
+            ranked.first().is_some_and(|best| best.0.contradictions == 0) || first == launcher.route[0].0;
+        let (_, variant) = ranked.into_iter().nth(place).filter(|_| is_first_best).ok_or(Stop::OtherLaunch)?;
+        let site = sites.swap_remove(variant.way.0);
+        let is_written = launcher.mentions[site.mention].config.map(|part| part.is_some());
+        Ok(Followed { code, variant, launch: launcher.launches[site.mention], site, is_written, is_reached })
+    }
+
+    /// How many of a site's types are not the author's; `None` if one of its values is not.
+    fn other_types(
+        &mut self,
+        kernel: ItemId,
+        site: &Site,
+        bounds: &[Option<Bound>],
+        launcher: &Launcher,
+    ) -> Result<Option<usize>, Stop> {
+        let (entity, mut count) = (self.lowerer.entity(kernel, site.unit), 0);
+        for (param, found) in entity.decl.template().iter().zip(bounds) {
+            let (Some(text), Some(found)) = (self.overrides.arg.get(param.name.as_str()), found) else { continue };
+            match (self.authored(&param.name, text, &entity.env)?, found) {
+                (Bound::Value(wanted, _), Bound::Value(found, _)) => {
+                    if wanted != *found && launcher.mentions[site.mention].config[1].is_some() {
+                        return Ok(None);
+                    }
+                }
+                (wanted, found) => count += usize::from(wanted != *found),
+            }
+        }
+        Ok(Some(count))
+    }
+
+    /// The inputs that are passed as they are, for parameters that the author gives integers.
+    fn authored_inputs(&self, kernel: ItemId, site: &Site, variant: &Variant) -> BTreeMap<usize, i64> {
+        let params = self.model.decl(kernel).params().iter().zip(&site.arguments);
+        let leaves = params.flat_map(|(param, argument)| argument.leaves.iter().map(move |leaf| (param.name, leaf)));
+        let given = leaves.filter_map(|(name, leaf)| {
+            let value = self.overrides.arg.get(&format!("{name}{}", leaf.path))?.parse().ok()?;
+            Some((input_of(variant.operands[leaf.operand].formula.as_ref()?.only_atom()?)?, value))
+        });
+        given.collect()
+    }
+}
+
+pub fn fits(bound: &Bound, param: &crate::syntax::TemplateParam) -> bool {
+    !matches!(bound, Bound::Type(Ty::Opaque(_))) && matches!(bound, Bound::Value(..)) == param.ty.is_some()
+}
+
+/// Whether a variant passes a null pointer.
+pub fn is_null(variant: &Variant, operand: usize) -> bool {
+    let pointer = &variant.operands[operand];
+    let is_tested = |pointer: &Sum| variant.conditions.contains(&Comparison::Zero(pointer.clone()));
+    pointer.value == Some(0) || pointer.formula.as_ref().is_some_and(|sum| !inputs_in(sum).is_empty() && is_tested(sum))
+}
+
+fn value_of(bound: &Option<Bound>) -> Option<i64> {
+    if let Some(Bound::Value(value, _)) = bound { Some(*value) } else { None }
+}
+
+/// The first template parameter that differs between the instances, and is large in some.
+fn size_parameter(instances: &BTreeMap<usize, Vec<Option<Bound>>>) -> Option<usize> {
+    (0..instances.values().next()?.len()).find(|&at| {
+        let sizes = || instances.values().filter_map(|bounds| value_of(&bounds[at]));
+        sizes().min() < sizes().max() && sizes().max() >= Some(USUAL_SIZE)
+    })
+}
