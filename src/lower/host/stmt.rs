@@ -105,24 +105,12 @@ impl<'a> Lowerer<'a> {
                 .iter()
                 .filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { label.as_ref() } else { None });
             let tested: Vec<&'a Expr> = every.filter(|label| is_own(label) != is_default).collect();
-            let mut matches = Ir::Const(0);
-            for &label in &tested {
-                let same = Ir::Binary(
-                    BinaryOp::Eq,
-                    Scalar::I64,
-                    Box::new(value.clone()),
-                    Box::new(self.as_number(label, &env)),
-                    origin,
-                );
-                matches = Ir::Binary(BinaryOp::Or, Scalar::Bool, Box::new(matches), Box::new(same), origin);
-            }
-            let enters = Ir::Binary(
-                BinaryOp::Ne,
-                Scalar::Bool,
-                Box::new(matches),
-                Box::new(Ir::Const(is_default.into())),
-                origin,
-            );
+            let (compares, joins) =
+                if is_default { (BinaryOp::Ne, BinaryOp::And) } else { (BinaryOp::Eq, BinaryOp::Or) };
+            let binary = |op, scalar, left, right| Ir::Binary(op, scalar, Box::new(left), Box::new(right), origin);
+            let tests =
+                tested.iter().map(|label| binary(compares, Scalar::I64, value.clone(), self.as_number(label, &env)));
+            let enters = tests.reduce(|all, test| binary(joins, Scalar::Bool, all, test)).unwrap_or(Ir::Const(1));
             if known.is_some() && self.fold(&enters) == Some(0) {
                 continue;
             }

@@ -62,9 +62,6 @@ impl Machine<'_, '_> {
                 self.within(looped.exit, |machine| machine.repeat(looped));
                 self.resume_tracing(looped);
             }
-            Ir::Switch(value, items, exit) if self.seeks_launches() => {
-                self.host_region(*exit, |machine| machine.switch(value, items, *exit))
-            }
             Ir::Switch(value, items, exit) => self.within(*exit, |machine| machine.switch(value, items, *exit)),
             Ir::Region(label, body) if self.seeks_launches() => {
                 self.host_region(*label, |machine| drop(machine.eval(body)))
@@ -474,17 +471,6 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// The path on which a value is one of some cases, or none of them.
-    fn path_to_cases(&mut self, outer: TermId, value: TermId, cases: &[Option<i64>], holds: bool) -> TermId {
-        let mut any = None;
-        for &case in cases.iter().flatten() {
-            let case = self.terms.add(Term::Const(case), 0);
-            let is_it = self.terms.add(Term::Binary(BinaryOp::Eq, value, case), 0);
-            any = Some(any.map_or(is_it, |any| self.terms.add(Term::Binary(BinaryOp::Or, any, is_it), 0)));
-        }
-        any.map_or(outer, |any| self.path_from(outer, any, holds))
-    }
-
     fn switch(&mut self, value: &Ir, items: &[(Vec<Option<i64>>, Ir)], exit: Label) {
         let (lanes, term) = self.plain(value);
         let (all, sure, open) = (self.active, self.sure, self.threads_with(&lanes, UNKNOWN));
@@ -499,25 +485,12 @@ impl Machine<'_, '_> {
             self.forks += 1;
             entering.saved = self.state.clone();
         }
-        let (outer, has_paths) = (self.path, self.seeks_launches() && !open.is_empty());
-        let all_cases: Vec<Option<i64>> = items.iter().flat_map(|item| item.0.clone()).collect();
-        if !all_cases.contains(&None) {
-            if has_paths {
-                self.path = self.path_to_cases(outer, term, &all_cases, false);
-            }
+        if items.iter().all(|item| !item.0.contains(&None)) {
             self.send(exit, unmatched | open);
-            self.path = outer;
         }
         self.set_active(Mask::NONE, Mask::NONE);
         for ((labels, code), matched) in items.iter().zip(cases) {
             if !labels.is_empty() {
-                if has_paths {
-                    self.path = match labels.contains(&None) {
-                        _ if self.active_count > 0 => outer,
-                        true => self.path_to_cases(outer, term, &all_cases, false),
-                        false => self.path_to_cases(outer, term, labels, true),
-                    };
-                }
                 entering.in_place = if labels.contains(&None) { matched | unmatched } else { matched };
                 let active = self.meet(&entering);
                 self.set_active(active, self.sure | sure & entering.in_place);

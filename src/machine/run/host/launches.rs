@@ -309,6 +309,8 @@ impl Machine<'_, '_> {
             return value.clone();
         }
         let (symbols, path) = (&mut self.host().symbols, field.path.as_str());
+        // The fields of what a reference leads to are parts of the reference.
+        let whole = symbols.element(whole).filter(|element| element.1 == "0").map_or(whole, |element| element.0);
         let starts: Vec<usize> = path.match_indices(['.', '[']).map(|(at, _)| at).chain([path.len()]).collect();
         let part = starts.windows(2).fold(whole, |whole, ends| symbols.part(whole, path[ends[0]..ends[1]].into(), 0));
         self.stored_in(part).unwrap_or_else(|| self.value_from([Source::Symbol(part)]))
