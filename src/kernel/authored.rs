@@ -144,9 +144,9 @@ pub fn analysed_pipeline<'a>(
     function: ItemId,
     given: &BTreeMap<String, String>,
 ) -> Result<Pipeline, Failure> {
-    let (model, mut pipeline) = (program.model, Pipeline::run(program, function, given, Reach::All)?);
+    let mut pipeline = Pipeline::run(program, function, given, Reach::All)?;
     let effects_of = |kernel| analyse(program, config, kernel, false, &mut Vec::new()).effects();
     let effects: Vec<Effects> = pipeline.kernels().into_par_iter().map(effects_of).collect();
-    super::apply_effects(model, config, &mut pipeline, &effects.into_iter().collect());
+    super::apply_effects(program, config, &mut pipeline, &effects.into_iter().collect());
     Ok(pipeline)
 }

@@ -4,7 +4,8 @@ use super::{authored, combined};
 use crate::config::{Config, Overrides};
 use crate::example::{self, Example, Purpose};
 use crate::host::{Effects, Flags, Pipeline};
-use crate::model::{ItemId, Model};
+use crate::lower::Program;
+use crate::model::ItemId;
 use crate::source::contain_panic;
 
 pub(super) fn effects_of(kernel: ItemId, example: &Example) -> Effects {
@@ -13,11 +14,12 @@ pub(super) fn effects_of(kernel: ItemId, example: &Example) -> Effects {
 }
 
 /// Works out what each of a pipeline's launches reads and writes. `effects` has those of the kernels' examples.
-pub fn apply_effects<'a>(model: &'a Model<'a>, config: &Config, pipeline: &mut Pipeline, effects: &Effects) {
+pub fn apply_effects<'a>(program: &'a Program<'a>, config: &Config, pipeline: &mut Pipeline, effects: &Effects) {
+    let model = program.model;
     let trace = |kernel: ItemId, flags: &Flags| {
         let said = authored(model, config, kernel).unwrap_or_default();
         let overrides = combined(&Overrides { arg: flags.clone(), ..Overrides::default() }, &said);
-        let find = || example::find(model, kernel, &overrides, Purpose::Facts);
+        let find = || example::find(program, kernel, &overrides, Purpose::Facts);
         let examples = contain_panic(model.sources, model.decl(kernel).head, find).ok()?.ok()?.ok()?;
         Some(effects_of(kernel, &examples.real))
     };

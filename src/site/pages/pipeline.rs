@@ -26,7 +26,7 @@ impl Site<'_> {
     /// What a host function runs, if that is more than one step.
     pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<(Pipeline, Scene)> {
         let mut pipeline = self.run_of(id).filter(|run| run.work().nth(1).is_some())?.into_owned();
-        apply_effects(self.model, self.config, &mut pipeline, effects);
+        apply_effects(self.program, self.config, &mut pipeline, effects);
         let scene = diagram::pipeline(self.model, &pipeline, &|id| self.addresses.item(id).map(str::to_owned));
         Some((pipeline, scene))
     }
