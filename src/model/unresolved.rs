@@ -36,6 +36,7 @@ const HOST_FUNCTIONS: &str = "printf fprintf sprintf snprintf vprintf vfprintf v
     value has_value value_or what \
     data_ptr mutable_data_ptr const_data_ptr sizes stride strides dim ndimension numel nbytes element_size itemsize \
     options dtype type scalar_type device get_device index layout defined is_cuda is_cpu is_contiguous view view_as \
+    is_floating_point is_non_overlapping_and_dense is_pinned is_sparse storage_offset suggest_memory_format \
     transpose transpose_ t permute squeeze unsqueeze expand expand_as narrow select slice detach requires_grad \
     empty_like empty_strided TensorOptions stream getCurrentCUDAStream getCurrentCUDABlasHandle \
     getCurrentDeviceProperties device_of";
