@@ -114,7 +114,16 @@ pub fn plan<'a>(
     let mut lowerer = match way {
         Some(Way { launcher, depth, .. }) => {
             let (functions, mentions) = (launcher.route[..depth].to_vec(), launcher.mentions.clone());
-            let route = Route { functions, mentions, dispatched: None, class_arguments: Vec::new(), sites: Vec::new() };
+            let positions =
+                mentions.iter().enumerate().rev().map(|(at, mention)| (std::ptr::from_ref(mention.expr), at)).collect();
+            let route = Route {
+                functions,
+                mentions,
+                positions,
+                dispatched: None,
+                class_arguments: Vec::new(),
+                sites: Vec::new(),
+            };
             Lowerer::for_route(program, route, launcher.route[depth - 1].0)
         }
         None => Lowerer::new(model, span),

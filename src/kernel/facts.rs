@@ -88,10 +88,16 @@ impl Facts {
             .collect();
         let costs = if with_costs { worst_requests(trace) } else { vec![None; trace.sites.len()] };
         let layout_of = |site: usize| &example.layouts[trace.sites[site].array];
+        let subscripts: Vec<_> = example.layouts.iter().map(|layout| layout.subscripts(outline)).collect();
+        let subscripts_of = |site: usize, form: Option<usize>| {
+            form.and_then(|form| subscripts[trace.sites[site].array].get(&form)).map_or(&[][..], Vec::as_slice)
+        };
         let mut sites: Vec<SiteFacts> = costs
             .into_iter()
             .enumerate()
-            .map(|(site, cost)| SiteFacts::of(trace, site, layout_of(site), outline, cost))
+            .map(|(site, cost)| {
+                SiteFacts::of(trace, site, layout_of(site), outline, cost, |form| subscripts_of(site, form))
+            })
             .collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
         let mut busy = vec![Mask::NONE; blocks];
@@ -105,7 +111,10 @@ impl Facts {
                     let source =
                         trace.terms.flows(access.address, threads).into_iter().find_map(|(step, _)| trace.access(step));
                     facts.chosen_by = source.map(|source| {
-                        (trace.sites[source.site].text.clone(), picks_row(access.site, layout_of(access.site), outline))
+                        (
+                            trace.sites[source.site].text.clone(),
+                            picks_row(subscripts_of(access.site, outline.only_form(access.site))),
+                        )
                     });
                 }
                 continue;
@@ -169,10 +178,17 @@ fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
 }
 
 impl SiteFacts {
-    fn of(trace: &Trace, site: usize, layout: &ArrayLayout, outline: &Outline, cost: Option<Cost>) -> Self {
+    fn of<'l>(
+        trace: &Trace,
+        site: usize,
+        layout: &ArrayLayout,
+        outline: &Outline,
+        cost: Option<Cost>,
+        subscripts_of: impl Fn(Option<usize>) -> &'l [&'l Sum],
+    ) -> Self {
         let form = outline.only_form(site);
         let formula = form.and_then(|form| index_text(&outline.forms[form].offset, layout.cell.into()));
-        let firsts = layout.forms.first().map(|&first| layout.subscripts(first, outline)).unwrap_or_default();
+        let firsts = subscripts_of(layout.forms.first().copied());
         let subscript = |(axis, sum): (usize, &&Sum)| {
             let distance = firsts.get(axis).map(|first| sum.minus(first));
             let distance =
@@ -189,8 +205,7 @@ impl SiteFacts {
                 is_picked: sum.has(traits::DATA | traits::OPAQUE) && sum.all_atoms().iter().any(is_loaded),
             }
         };
-        let subscripts = form.map(|form| layout.subscripts(form, outline)).unwrap_or_default();
-        let subscripts = subscripts.iter().enumerate().map(subscript).collect();
+        let subscripts = subscripts_of(form).iter().enumerate().map(subscript).collect();
         Self { formula, subscripts, cost, chosen_by: None, is_located: true, is_certain: true }
     }
 }
@@ -204,8 +219,7 @@ fn index_text(offset: &Sum, cell: i64) -> Option<String> {
 }
 
 /// Whether the data decides only an outer subscript of a site.
-fn picks_row(site: usize, layout: &ArrayLayout, outline: &Outline) -> bool {
-    let subscripts = outline.only_form(site).map(|form| layout.subscripts(form, outline)).unwrap_or_default();
+fn picks_row(subscripts: &[&Sum]) -> bool {
     subscripts.last().is_some_and(|innermost| !innermost.has(traits::DATA))
 }
 

@@ -155,7 +155,7 @@ pub enum ScopeKind {
     Each(OriginId),
     /// A side of a branch whose test is not known.
     Side(Test, bool),
-    /// What follows a jump that was taken if all of these held.
+    /// What follows a jump that was taken if all of these held. With none, what follows too many jumps to list.
     Unless(Vec<ScopeKind>),
 }
 

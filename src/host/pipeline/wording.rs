@@ -29,6 +29,8 @@ pub(super) struct Wording<'w, 'a> {
     code: &'w Code<'a>,
     /// By the scope's id.
     callees: FxHashMap<usize, Callee>,
+    /// The text of each side of a branch, by the scope's id. All the work inside it needs that again.
+    sides: FxHashMap<usize, String>,
     /// The ids of the calls around the scope that is being worded.
     open: Vec<usize>,
     /// Those of the function that the run started in.
@@ -37,7 +39,7 @@ pub(super) struct Wording<'w, 'a> {
 
 impl<'w, 'a> Wording<'w, 'a> {
     pub fn new(model: &'a Model<'a>, code: &'w Code<'a>, first: Arguments) -> Self {
-        Self { model, code, callees: FxHashMap::default(), open: Vec::new(), first }
+        Self { model, code, callees: FxHashMap::default(), sides: FxHashMap::default(), open: Vec::new(), first }
     }
 
     /// The frames around what stands at `place`. The first scope is the function that the run started in, and has none.
@@ -60,6 +62,11 @@ impl<'w, 'a> Wording<'w, 'a> {
                 ScopeKind::Loop(Some(test)) => (FrameKind::Loop, format!("repeat while {}", self.text(*test))),
                 ScopeKind::Do(test) => (FrameKind::Loop, format!("once, and again while {}", self.text(*test))),
                 ScopeKind::Each(range) => (FrameKind::Loop, format!("for each in {}", self.text(*range))),
+                ScopeKind::Side(..) => {
+                    let text = self.sides.get(&scope.id).cloned().unwrap_or_else(|| self.condition(&scope.kind, true));
+                    self.sides.entry(scope.id).or_insert_with(|| text.clone());
+                    (FrameKind::Condition, text)
+                }
                 condition => (FrameKind::Condition, self.condition(condition, true)),
             };
             frames.push(Frame { id: scope.id, kind, text, scope: Some(scope.kind.clone()) });
@@ -208,6 +215,9 @@ impl<'w, 'a> Wording<'w, 'a> {
     fn condition(&self, scope: &ScopeKind, holds: bool) -> String {
         match scope {
             ScopeKind::Side(test, side) => self.test(test, *side == holds),
+            ScopeKind::Unless(all) if all.is_empty() => {
+                if holds { "no other exit was taken" } else { "another exit was taken" }.into()
+            }
             ScopeKind::Unless(all) if holds => {
                 all.iter().map(|part| self.condition(part, false)).collect::<Vec<_>>().join(" || ")
             }

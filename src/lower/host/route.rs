@@ -36,6 +36,8 @@ pub struct Route<'a> {
     /// The launcher, and then each caller with its call of the one before.
     pub functions: Vec<(ItemId, Option<&'a Expr>)>,
     pub mentions: Vec<Mention<'a>>,
+    /// Where among those each one's expression is.
+    pub positions: rustc_hash::FxHashMap<*const Expr, usize>,
     /// The type that PyTorch's dispatch macros pick, where that is not the usual one.
     pub dispatched: Option<Ty>,
     /// The template arguments of the class that the first function to run is a method of.
@@ -116,7 +118,7 @@ impl<'a> Lowerer<'a> {
     /// What stands for an expression that mentions the kernel.
     pub(super) fn site(&mut self, expr: &'a Expr, env: &Env<'a>) -> Option<Typed> {
         let route = self.route()?;
-        let mention = route.mentions.iter().position(|mention| std::ptr::eq(mention.expr, expr))?;
+        let mention = *route.positions.get(&std::ptr::from_ref(expr))?;
         let Mention { name, config, args, .. } = route.mentions[mention].clone();
         let (origin, mut code, mut operands, mut fields) = (self.origin(expr), Vec::new(), Vec::new(), Vec::new());
         for (part, ty, scalars) in [(config[0], "dim3", 3), (config[1], "dim3", 3), (config[2], "size_t", 1)] {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::{ArrayLayout, Dimension, Evidence, Outline};
 use crate::shape::symbolic::{Atom, Kind, Sum, least_of};
 
@@ -38,6 +40,9 @@ pub struct Length<'l> {
     /// Those of all arrays.
     pub layouts: &'l [ArrayLayout],
 }
+
+/// By form.
+type Subscripts<'l> = FxHashMap<usize, Vec<&'l Sum>>;
 
 impl ArrayLayout {
     /// The dimensions that a reader is shown. A unit stride, as `incx = 1`, is none.
@@ -135,15 +140,14 @@ impl ArrayLayout {
         }
     }
 
-    /// A form's subscripts, outermost first; none where the array has one axis.
-    pub fn subscripts(&self, form: usize, outline: &Outline) -> Vec<&Sum> {
+    /// Each form's subscripts, outermost first; none where the array has one axis.
+    pub fn subscripts(&self, outline: &Outline) -> Subscripts<'_> {
         let shown = self.shown(outline);
-        let Some(at) =
-            self.forms.iter().position(|&own| own == form).filter(|_| shown.len() > 1 && self.holds(outline))
-        else {
-            return Vec::new();
-        };
-        shown.iter().map(|dimension| &dimension.subscripts[at]).collect()
+        if shown.len() <= 1 || !self.holds(outline) {
+            return Subscripts::default();
+        }
+        let of_form = |at: usize| shown.iter().map(|dimension| &dimension.subscripts[at]).collect();
+        self.forms.iter().enumerate().map(|(at, &form)| (form, of_form(at))).collect()
     }
 }
 

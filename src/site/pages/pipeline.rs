@@ -35,10 +35,11 @@ impl Site<'_> {
     pub(super) fn step_list(&self, pipeline: &Pipeline) -> Value {
         let is_call = |frame: &Frame| matches!(frame.kind, FrameKind::Call(_));
         let steps = &pipeline.steps;
+        let with_next: Vec<usize> = steps.windows(2).map(|pair| pair[0].shared_frames(&pair[1])).collect();
         let item = |(at, step): (usize, &Stage)| {
-            let shared = |other: usize| steps.get(other).map_or(0, |other| step.shared_frames(other));
+            let shared = |first: usize| with_next.get(first).copied().unwrap_or(0);
             let opens = step.frames.iter().enumerate().skip(shared(at.wrapping_sub(1))).map(|(depth, frame)| {
-                let count = steps[at..].iter().take_while(|later| later.shared_frames(step) > depth).count();
+                let count = 1 + with_next[at..].iter().take_while(|&&shared| shared > depth).count();
                 fields!({ "label": frame.label(), "is_folded": is_call(frame) && count > 1, "count": counted(count, "step") })
             });
             let mut said = pipeline.uses(step);
@@ -46,7 +47,7 @@ impl Site<'_> {
             said.extend(step.stream.iter().map(|stream| format!("on {stream}")));
             fields!({
                 "opens": list(opens),
-                "closes": vec![true; step.frames.len() - shared(at + 1)],
+                "closes": vec![true; step.frames.len() - shared(at)],
                 "name": step.full_name(),
                 "url": step.kernel.or(step.kind.callee()).and_then(|id| self.addresses.item(id)),
                 "said": said.join("; "),

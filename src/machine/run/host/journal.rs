@@ -95,7 +95,12 @@ struct Jump {
     label: Option<usize>,
     /// The scopes that were open, and the jumps to inner labels that had not been taken.
     scopes: Vec<Scope>,
+    /// It stands for all the jumps to its label beyond the first [`MOST_JUMPS`].
+    is_summary: bool,
 }
+
+/// How many jumps to one label are told apart. Each becomes a condition of all the work after it.
+const MOST_JUMPS: usize = 32;
 
 #[derive(Default)]
 pub struct Journal {
@@ -162,8 +167,7 @@ impl Journal {
         // What lies around the label holds on both paths.
         scopes.retain(|scope| scope.labels > label || !scope.kind.is_condition());
         if scopes.iter().any(|scope| scope.kind.is_condition()) {
-            self.last_id += 1;
-            self.jumps.push(Jump { id: self.last_id, label: Some(label), scopes });
+            self.add_jump(Some(label), scopes);
         }
     }
 
@@ -171,9 +175,17 @@ impl Journal {
     pub fn exit(&mut self) {
         let side = self.open.iter().rfind(|scope| scope.kind.is_condition());
         if side.is_some_and(|side| side.first_entry < self.entries.len()) {
-            self.last_id += 1;
-            self.jumps.push(Jump { id: self.last_id, label: None, scopes: self.open.clone() });
+            self.add_jump(None, self.open.clone());
         }
+    }
+
+    fn add_jump(&mut self, label: Option<usize>, scopes: Vec<Scope>) {
+        let is_summary = self.jumps.iter().filter(|jump| jump.label == label).count() >= MOST_JUMPS;
+        // One from before the innermost loop has to outlast its iterations.
+        let since = self.loops().next().map_or(0, |looped| looped.id);
+        self.jumps.retain(|jump| !(jump.is_summary && jump.label == label && jump.id > since));
+        self.last_id += 1;
+        self.jumps.push(Jump { id: self.last_id, label, scopes, is_summary });
     }
 
     /// The label at this position has been reached, so the jumps to it no longer matter.
@@ -196,11 +208,11 @@ impl Journal {
             let is_known = |scope: &Scope| passed.iter().any(|test| scope.kind.is_opposite_of(test));
             let own =
                 jump.scopes.iter().filter(|scope| scope.kind.is_condition() && !is_open(scope) && !is_known(scope));
-            let Some(first) = own.clone().next() else { continue };
-            if own.clone().any(|side| self.open.iter().any(|open| open.kind.excludes(&side.kind))) {
+            let Some(first) = own.clone().next().or(jump.scopes.last().filter(|_| jump.is_summary)) else { continue };
+            if !jump.is_summary && own.clone().any(|side| self.open.iter().any(|open| open.kind.excludes(&side.kind))) {
                 continue;
             }
-            let tests: Vec<ScopeKind> = own.map(|scope| scope.kind.clone()).collect();
+            let tests: Vec<ScopeKind> = own.filter(|_| !jump.is_summary).map(|scope| scope.kind.clone()).collect();
             passed.extend((tests.len() == 1).then(|| first.kind.clone()));
             let kind = ScopeKind::Unless(tests);
             let place = scopes.iter().position(|scope| scope.id > jump.id).unwrap_or(scopes.len());
