@@ -6,7 +6,7 @@ use super::project::Project;
 use super::report::{say, say_as};
 use crate::config::{Failure, Level, Lint};
 use crate::english::counted;
-use crate::site::{self, Folder, Sink, Site, Urgent};
+use crate::site::{self, Contents, Folder, Sink, Site, Urgent};
 
 /// GitHub Pages takes a site of 1 GB.
 const NEARLY_TOO_LARGE: u64 = 800_000_000;
@@ -36,12 +36,12 @@ pub fn write_site(project: &mut Project, sink: &dyn Sink, urgent: &Urgent) -> Re
     Ok(format!("{kernels} on {}, {drawn} with figures{findings}", counted(pages, "page")))
 }
 
-pub fn open_folder(path: &Path) -> Result<Folder, Failure> {
-    Folder::open(path, || say(format!("Waiting for another build into {} to end", path.display())))
+pub fn open_folder(path: &Path, contents: Contents) -> Result<Folder, Failure> {
+    Folder::open(path, contents, || say(format!("Waiting for another build into {} to end", path.display())))
 }
 
 pub fn build(project: &mut Project, output: &Path, deny_warnings: bool) -> Result<(), Failure> {
-    let folder = open_folder(output)?;
+    let folder = open_folder(output, Contents::Site)?;
     let summary = write_site(project, &folder, &Urgent::default())?;
     let (files, bytes) = folder.finish()?;
     if bytes > NEARLY_TOO_LARGE {

@@ -60,7 +60,9 @@ pub fn check(project: &mut Project, format: CheckFormat, denied: Denied) -> Resu
         documented,
         mapped: statuses.iter().filter(|&&status| status <= Status::DataDependent).count(),
     };
-    let share = |count: usize| format!("{count} ({}%)", (100 * count).checked_div(coverage.kernels).unwrap_or(100));
+    let share = |count: usize| {
+        (100 * count).checked_div(coverage.kernels).map_or("0".into(), |percent| format!("{count} ({percent}%)"))
+    };
     if matches!(format, CheckFormat::Text) {
         project.report(&[]);
     }

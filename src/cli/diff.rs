@@ -8,10 +8,11 @@ use super::report::{self, printable, say};
 use crate::config::{Config, Failure, Lint};
 use crate::diff::{self, Report, Version};
 use crate::english::counted;
+use crate::site::Contents;
 use crate::source::{self, File, Revision, Sources};
 
 /// What makes a kernel look removed or changed when it is only unread.
-const UNREAD: [Lint; 3] = [Lint::FileNotParsed, Lint::LimitReached, Lint::InternalError];
+const UNREAD: [Lint; 4] = [Lint::FileNotParsed, Lint::KernelNotFound, Lint::LimitReached, Lint::InternalError];
 
 pub fn diff(args: &Diff) -> Result<(), Failure> {
     let root = source::root_of(args.tree.path())?;
@@ -32,7 +33,7 @@ pub fn diff(args: &Diff) -> Result<(), Failure> {
 
 fn compare(project: &mut Project, base: &Base, args: &Diff) -> Result<Report, Failure> {
     let (model, head_config, progress) = (project.model, project.config, project.progress);
-    let (sources, config) = progress.stage("base", || base.read(args.tree.path(), head_config))?;
+    let (sources, config) = progress.stage("base", || base.read(args.tree.path(), model.sources, head_config))?;
     let is_edited = |path: &str| {
         let [old, new] = [&sources, model.sources].map(|own| own.files.iter().find(|file| file.path == path));
         old.map(|file| &file.text) != new.map(|file| &file.text)
@@ -45,7 +46,7 @@ fn compare(project: &mut Project, base: &Base, args: &Diff) -> Result<Report, Fa
         let (base, head) = (Version::new(base, &config), Version::new(model, head_config));
         let report = progress.stage("compare", || diff::compare(&base, &head, &args.base));
         if let Some(output) = &args.output {
-            let folder = super::build::open_folder(output)?;
+            let folder = super::build::open_folder(output, Contents::Changes)?;
             progress.stage("page", || diff::write_page(&report, [&base, &head], &folder))?;
             folder.finish()?;
             say(format!("Open {}", output.join("index.html").display()));
@@ -76,11 +77,11 @@ impl Base {
     fn inside(&self, root: &Path) -> Option<String> {
         let Self::OnDisk(path) = self else { return None };
         let way = path.strip_prefix(root).ok().filter(|way| !way.as_os_str().is_empty())?;
-        Some(way.iter().map(|part| format!("/{}", part.to_string_lossy().replace('[', "[[]"))).collect())
+        Some(source::exact_pattern(way))
     }
 
     /// Its files, and the settings of the tree at `head` as they apply to those.
-    fn read(&self, head: &Path, config: &Config) -> Result<(Sources, Config), Failure> {
+    fn read(&self, head: &Path, head_sources: &Sources, config: &Config) -> Result<(Sources, Config), Failure> {
         let (root, head) = (source::root_of(head)?, head.canonicalize().unwrap_or_default());
         let counterpart = |from: &Path, to: &Path| {
             to.join(head.strip_prefix(from).unwrap_or(&head)).components().collect::<PathBuf>()
@@ -91,8 +92,10 @@ impl Base {
                 let path = if path.is_dir() { counterpart(&root, path) } else { path.clone() };
                 Ok((source::load(&path, &config)?.0, config))
             }
-            Self::Revision(Revision { top, copy, .. }) => {
-                let (path, config) = (counterpart(top, copy), source::moved_config(config, top, copy));
+            Self::Revision(revision @ Revision { top, copy, .. }) => {
+                let borrowed = revision.borrow_headers(head_sources);
+                let (path, mut config) = (counterpart(top, copy), source::moved_config(config, top, copy));
+                config.exclude.extend(borrowed);
                 let found = path.exists().then(|| source::load_any(&path, &config)).transpose()?;
                 // It may be from before there was any code, and is then read as one empty file.
                 let empty = || {

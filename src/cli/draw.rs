@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use super::args::{self, Diagram, GraphFormat};
 use super::project::Project;
 use super::report::{print, say, say_as};
+use super::save::save;
 use crate::config::{Dims, Failure, Level, Overrides, View};
 use crate::diagram::{self, Focus, Format, Graph, Look, Scene, Subject};
 use crate::english::counted;
@@ -59,13 +60,6 @@ fn format_of(path: &Path, endings: &str) -> Result<Format, Failure> {
     })
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, bytes));
-    written.map_err(|error| {
-        Failure::new(format!("cannot write {}: {error}", path.display()), "give -o a place that can be written")
-    })
-}
-
 impl Output {
     /// With `numbered`, files that hold one figure each are `name-01.svg` and so on.
     fn put(self, scenes: &[Scene], path: &Path, numbered: bool) -> Result<(), Failure> {
@@ -82,7 +76,7 @@ impl Output {
         for (bytes, number) in diagram::export(scenes, self.format, self.look)?.iter().zip(1..) {
             let own = path.with_file_name(format!("{stem}-{number:02}.{}", self.format.ending()));
             let path = if numbered && !self.format.has_pages() { &own } else { path };
-            if self.only_checks { check(path, bytes)? } else { write(path, bytes)? }
+            if self.only_checks { check(path, bytes)? } else { save(path, bytes, &[self.format.ending()])? }
         }
         Ok(())
     }
@@ -262,5 +256,6 @@ pub fn graph(project: &Project, request: &GraphRequest) -> Result<(), Failure> {
             diagram::export(&[scene], format, request.look.look())?.concat()
         }
     };
-    request.output.as_ref().map_or_else(|| print(|out| out.write_all(&bytes)), |path| write(path, &bytes))
+    let endings = format.map_or(vec!["dot", "gv"], |format| vec![format.ending()]);
+    request.output.as_ref().map_or_else(|| print(|out| out.write_all(&bytes)), |path| save(path, &bytes, &endings))
 }

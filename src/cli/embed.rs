@@ -12,7 +12,8 @@ use super::args::Tree;
 use super::build::{open_folder, write_site};
 use super::report::print_json;
 use crate::config::Failure;
-use crate::site::{Asker, Embedder, STYLE, Sink};
+use crate::site::{Asker, Contents, Embedder, Medium, STYLE, Sink};
+use crate::source::read_text;
 
 /// The extensions come in one wheel with this program, so the format is private to them.
 #[derive(Deserialize)]
@@ -45,6 +46,8 @@ enum Kind {
     Page,
     /// A `cudoc` block, for HTML.
     Figure,
+    /// A `cudoc` block, for an image in XHTML.
+    Image,
     /// A `cudoc` block, for the address of a PDF.
     Print,
     /// A name, for a URL.
@@ -90,7 +93,8 @@ impl Job {
                 let others: String = others.iter().map(|fault| format!("{fault}\n")).collect();
                 return Err(Failure::new(others + &last.message, &last.hint));
             }
-            let folder = open_folder(&self.output)?;
+            let contents = if self.site_url.is_some() { Contents::Figures } else { Contents::SiteAndFigures };
+            let folder = open_folder(&self.output, contents)?;
             match self.site_url {
                 Some(_) => folder.claim(&mut embedder.files.keys().map(String::as_str))?,
                 None => drop(write_site(project, &folder, &Default::default())?),
@@ -108,8 +112,9 @@ impl Request {
         let asker = Asker { path: &self.path, line: self.line, root: &self.root };
         match self.kind {
             Kind::Page => embedder.page(&self.text, asker),
-            Kind::Figure => embedder.figure(&self.text, asker, false),
-            Kind::Print => embedder.figure(&self.text, asker, true),
+            Kind::Figure => embedder.figure(&self.text, asker, Medium::Web),
+            Kind::Image => embedder.figure(&self.text, asker, Medium::Book),
+            Kind::Print => embedder.figure(&self.text, asker, Medium::Print),
             Kind::Link => embedder.link(&self.text, asker),
         }
     }
@@ -130,6 +135,12 @@ pub fn mdbook(renderer: Option<&str>) -> Result<(), Failure> {
     let (sources, folder) =
         (context["config"]["book"]["src"].as_str().unwrap_or("src"), setting("folder").unwrap_or("cudoc"));
     let mut chapters = chapters(&mut book);
+    let follows_links = context["config"]["preprocessor"]["cudoc"]["after"]
+        .as_array()
+        .is_some_and(|names| names.contains(&"links".into()));
+    for (path, content) in chapters.iter().filter(|_| !follows_links) {
+        check_includes(&docs.join(sources).join(path), content.as_str().unwrap_or_default())?;
+    }
     let request = |(path, content): &(String, &mut Value)| Request {
         kind: Kind::Page,
         text: content.as_str().unwrap_or_default().to_owned(),
@@ -147,6 +158,19 @@ pub fn mdbook(renderer: Option<&str>) -> Result<(), Failure> {
     };
     chapters.iter_mut().zip(job.run()?.answers).for_each(|(chapter, answer)| *chapter.1 = answer.into());
     print_json(&book)
+}
+
+/// Left to itself, mdBook runs cudoc before it fills in `{{#include}}`, and what that brings would be passed over.
+fn check_includes(chapter: &Path, text: &str) -> Result<(), Failure> {
+    let names = text.split("{{#include ").skip(1).filter_map(|rest| rest.trim_start().split([':', '}', ' ']).next());
+    let asks_for_cudoc = |file: &PathBuf| {
+        let is_markdown = file.extension().is_some_and(|ending| ending == "md");
+        is_markdown && read_text(file).is_ok_and(|text| text.contains("```cudoc") || text.contains("(cudoc:"))
+    };
+    names.map(|name| chapter.with_file_name(name)).find(asks_for_cudoc).map_or(Ok(()), |file| {
+        let message = format!("{} is included after cudoc has run", file.display());
+        Err(Failure::new(message, "add `after = [\"links\"]` under [preprocessor.cudoc] in book.toml"))
+    })
 }
 
 /// The path and the text of each chapter, wherever this version of mdBook nests them.

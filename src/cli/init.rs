@@ -1,6 +1,5 @@
 //! `cudoc init`.
 
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use super::args::Init;
@@ -104,11 +103,10 @@ fn create(path: &Path, text: &str) -> Result<bool, Failure> {
     let fault = |error| {
         Failure::new(format!("cannot write {}: {error}", path.display()), "check that the folder can be written")
     };
-    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(fault)?;
-    let is_new = match std::fs::File::create_new(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
-        file => file.and_then(|mut file| file.write_all(text.as_bytes())).map(|()| true).map_err(fault)?,
-    };
+    let is_new = path.symlink_metadata().is_err();
+    if is_new {
+        super::save::create(path, text.as_bytes()).map_err(fault)?;
+    }
     say(if is_new { format!("Wrote {}", path.display()) } else { format!("Kept {}, which exists", path.display()) });
     Ok(is_new)
 }

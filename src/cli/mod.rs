@@ -13,6 +13,7 @@ mod json;
 mod pipeline;
 mod project;
 mod report;
+mod save;
 mod serve;
 mod settings;
 mod tensors;

@@ -1,6 +1,6 @@
 //! Runs of lines that belong together: fenced code, displayed formulas, tables and drawings.
 
-use super::markers::Line;
+use super::markers::{Line, indent};
 use super::{Block, Doc};
 
 /// Some lines, as a block of Markdown.
@@ -27,7 +27,8 @@ pub(super) fn fence(lines: &[Line], doc: &mut Doc) -> Option<Taken> {
         return None;
     }
     let length = lines[1..].iter().take_while(|line| !line.text.trim_start().starts_with(fence)).count();
-    let text = joined(&lines[1..=length]) + "\n";
+    let inside = lines[1..=length].iter().map(|line| &line.text[indent(&line.text).min(indent(&lines[0].text))..]);
+    let text = inside.collect::<Vec<_>>().join("\n") + "\n";
     let markdown = fenced(info.trim().trim_matches(['{', '.', '}']), &text);
     if info.trim() == "cudoc" {
         doc.blocks.push(Block { text, file: doc.file, line: lines[0].number });
@@ -48,17 +49,44 @@ pub(super) fn formula(lines: &[Line]) -> Option<Taken> {
     let last = paragraph.position(|line| line.contains("$$"))?;
     let text = joined(&lines[..=last]);
     let tex = text.trim().strip_prefix("$$")?.strip_suffix("$$")?;
-    Some(Taken { markdown: format!("$${}$$", on_one_line(tex)), lines: last + 1 })
+    Some(Taken { markdown: format!("$${}$$", tex_on_one_line(tex)), lines: last + 1 })
 }
 
 pub(super) fn on_one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Without its comments. A `%` on the last line would hide the end of the formula from TeX, so it is meant as a sign.
+pub(super) fn tex_on_one_line(tex: &str) -> String {
+    let (mut out, mut lines) = (String::new(), tex.split('\n').peekable());
+    while let Some(line) = lines.next() {
+        let mut is_escaped = false;
+        for c in line.chars() {
+            match c {
+                '%' if !is_escaped && lines.peek().is_some() => break,
+                '%' if !is_escaped => out += "\\%",
+                _ => out.push(c),
+            }
+            is_escaped = c == '\\' && !is_escaped;
+        }
+        out.push(' ');
+    }
+    on_one_line(&out)
+}
+
+/// Each line, further right by some columns.
+pub(super) fn indented(markdown: &str, columns: usize) -> String {
+    let line = |line: &str| if line.is_empty() { String::new() } else { format!("{:columns$}{line}", "") };
+    markdown.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
 /// How many lines the Markdown table has that starts at the first line.
 pub(super) fn table(lines: &[Line]) -> Option<usize> {
-    let cells = |line: &Line| line.text.trim().trim_matches('|').split('|').count();
-    let rule = lines.get(1).filter(|rule| rule.text.contains('-') && cells(rule) == cells(&lines[0]))?;
+    let count = |row: &str| row.trim().trim_matches('|').split('|').count();
+    // A bar in a formula or in code parts no cells.
+    let without_spans = || lines[0].text.split(['$', '`']).step_by(2).collect::<Vec<_>>().join("x");
+    let fits = |rule: &str| count(rule) == count(&lines[0].text) || count(rule) == count(&without_spans());
+    let rule = lines.get(1).filter(|rule| rule.text.contains('-') && fits(&rule.text))?;
     let rows = lines.iter().take_while(|line| line.text.contains('|')).count();
     (rows >= 2 && rule.text.chars().all(|c| "|-: ".contains(c))).then_some(rows)
 }
@@ -78,7 +106,12 @@ pub(super) fn drawing(lines: &[Line], in_list: bool, ends: impl Fn(&str) -> bool
     let goes_on = |&index: &usize| {
         is_part(index) && (is_drawn(index) || is_drawn(index + 1) || lines[index].text.starts_with("  "))
     };
-    (starts && !ends(first)).then(|| as_typed(lines, 1 + (1..lines.len()).take_while(goes_on).count()))
+    let length = (starts && !ends(first)).then(|| 1 + (1..lines.len()).take_while(goes_on).count())?;
+    let is_break = length == 1
+        && first.trim().len() >= 3
+        && ['-', '_'].iter().any(|&mark| first.trim_matches([' ', mark]).is_empty());
+    // Stars, since dashes at the very start would be taken for front matter.
+    Some(if is_break { Taken { markdown: "***".into(), lines: 1 } } else { as_typed(lines, length) })
 }
 
 /// Whether most of a line is the strokes of a drawing.
@@ -91,8 +124,12 @@ fn is_strokes(line: &str) -> bool {
 /// Whether a line only makes sense in a fixed-width font.
 fn is_art(line: &str) -> bool {
     let text = line.trim();
-    let is_indented_code = line.starts_with("  ") && (text.contains(" = ") || text.ends_with([';', '{', '}']));
-    text.replace(".   ", "").contains("   ") || is_strokes(text) || is_indented_code
+    text.replace(".   ", "").contains("   ") || is_strokes(text) || is_indented_code(line)
+}
+
+pub(super) fn is_indented_code(line: &str) -> bool {
+    let assigns = [" = ", " := ", " += ", " -= ", " *= ", " <- "].iter().any(|operator| line.contains(operator));
+    line.starts_with("  ") && (assigns || line.ends_with([';', '{', '}']))
 }
 
 /// The length of a list's marker at the start of the text, or 0.

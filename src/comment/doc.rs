@@ -15,6 +15,8 @@ pub struct Doc {
     pub blocks: Vec<Block>,
     /// Each name that must lead somewhere, with its line.
     pub links: Vec<(String, FileId, u32)>,
+    /// The labels of its `@section`s and `@anchor`s.
+    pub anchors: Vec<String>,
     /// The other comments that are still to be copied into this one, in order.
     pub quotes: Vec<Quote>,
     /// The groups that `@ingroup` names.
@@ -145,6 +147,7 @@ impl Doc {
         }
         self.add_params(other.params);
         self.links.extend(other.links);
+        self.anchors.extend(other.anchors);
         self.groups.extend(other.groups);
         self.is_withheld |= other.is_withheld;
     }

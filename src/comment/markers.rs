@@ -36,6 +36,10 @@ pub(super) fn strip(sources: &Sources, comments: &[Span]) -> Stripped {
         let from = stripped.lines.len();
         for (line, number) in body.split('\n').zip(first..) {
             let line = if starred && number > first { line.trim_start().strip_prefix('*').unwrap_or("") } else { line };
+            // A backslash at the end of a `//` line, as in TeX's `\\`, draws the next line and its marker into the comment.
+            let is_drawn_in = !is_block && number > first;
+            let unmarked = line.trim_start().strip_prefix("//").filter(|_| is_drawn_in);
+            let line = unmarked.map_or(line, |rest| rest.strip_prefix(['/', '!']).unwrap_or(rest));
             stripped.lines.push(Line { text: line.trim_end().replace('\t', "    "), number });
         }
         if is_block {
@@ -59,7 +63,7 @@ pub(super) fn dedent(lines: &mut [Line]) {
     }
 }
 
-fn is_rule(text: &str) -> bool {
+pub(super) fn is_rule(text: &str) -> bool {
     let text = text.trim();
     text.len() >= 8
         && ['-', '=', '*', '/', '#', '_'].iter().any(|&mark| text.trim_matches(['/', '*', ' ', mark]).is_empty())
@@ -72,17 +76,6 @@ fn is_code(text: &str) -> bool {
     let directive =
         ["#include", "#define", "#if", "#endif", "#pragma", "__global__", "__device__", "template <", "template<"];
     code.ends_with([';', '{', '}']) && words_in_a_row < Some(5) || directive.iter().any(|start| code.starts_with(start))
-}
-
-/// Whether a line belongs to a legal notice. A sentence that only mentions a licence does not.
-fn is_licence(line: &str) -> bool {
-    let lower = line.trim_start().to_lowercase();
-    let anywhere = ["copyright (c)", "copyright ©", "copyright 19", "copyright 20", "spdx-", "all rights reserved"];
-    let grants = ["is licensed under", "is free software", "general public license"];
-    let is_claim = anywhere.iter().any(|sign| lower.contains(sign)) && !lower.starts_with(['@', '\\']);
-    let is_grant = lower.starts_with("this ") && grants.iter().any(|sign| lower.contains(sign));
-    let openings = ["Licensed under", "Licensed to", "Permission is hereby granted"];
-    is_claim || is_grant || openings.iter().any(|start| line.trim_start().starts_with(start))
 }
 
 impl Stripped {
@@ -103,14 +96,7 @@ impl Stripped {
 
     /// Drops licences, banner rules, tool directives and code that was commented out.
     pub fn drop_noise(&mut self) {
-        if let Some(licence) = self.lines.iter().position(|line| is_licence(&line.text)) {
-            let about_file = self
-                .lines
-                .iter()
-                .skip(licence)
-                .position(|line| line.text.contains("@file") || line.text.contains("\\file"));
-            self.lines.drain(licence..about_file.map_or(self.lines.len(), |at| licence + at));
-        }
+        super::licence::drop_notices(&mut self.lines);
         self.lines
             .retain(|line| !["NOLINT", "clang-format o"].iter().any(|tool| line.text.trim_start().starts_with(tool)));
         // A rule between aligned lines is part of a table.

@@ -3,8 +3,10 @@
 mod blocks;
 mod doc;
 mod doxygen;
+mod licence;
 mod markers;
 mod plain;
+mod rst;
 
 use std::ops::Range;
 
@@ -47,7 +49,9 @@ impl Comments<'_> {
         if stripped.is_trailing || stripped.is_heading(blank_lines == 3) {
             return None;
         }
-        convert(stripped).filter(says_something).filter(|doc| matches!(doc.about, About::Neighbour | About::Item(_)))
+        convert(self.sources, stripped)
+            .filter(says_something)
+            .filter(|doc| matches!(doc.about, About::Neighbour | About::Item(_)))
     }
 
     /// Whether the comment after this one goes on from it, on the very next line.
@@ -69,7 +73,7 @@ impl Comments<'_> {
         }
         let is_marked = |index: usize| markers::strip(self.sources, &self.spans[index..=index]).is_trailing;
         let more = (first..).take_while(|&index| self.continues(index) && is_marked(index + 1)).count();
-        convert(markers::strip(self.sources, &self.spans[first..=first + more])).filter(says_something)
+        convert(self.sources, markers::strip(self.sources, &self.spans[first..=first + more])).filter(says_something)
     }
 
     /// The comment that a body starts with, if it is about the whole body: several lines, or set off by a blank one.
@@ -81,7 +85,7 @@ impl Comments<'_> {
             self.between(self.spans[last], body.end).lines().nth(1).is_some_and(|line| line.trim().is_empty());
         let stripped = markers::strip(self.sources, &self.spans[first..=last]);
         (before.trim().is_empty() && (is_set_off || stripped.lines.len() > 1))
-            .then(|| convert(stripped).filter(says_something))?
+            .then(|| convert(self.sources, stripped).filter(says_something))?
     }
 
     /// The comment about the whole file: one with `@file`, or else one that stands before all code.
@@ -92,7 +96,7 @@ impl Comments<'_> {
             let start = first.checked_sub(1).map_or(0, |before: usize| self.spans[before].end);
             let gap = self.sources.text(Span { start, end: self.spans[first].start, ..self.spans[first] });
             at_top &= gap.lines().all(|line| line.trim().is_empty() || line.starts_with("#pragma"));
-            let doc = convert(markers::strip(self.sources, &self.spans[first..=last]));
+            let doc = convert(self.sources, markers::strip(self.sources, &self.spans[first..=last]));
             let leads = |doc: &Doc| at_top && doc.about == About::Neighbour && Some(doc.line) != taken;
             if let Some(doc) = doc.filter(|doc| says_something(doc) && (doc.about == About::File || leads(doc))) {
                 return Some(doc);
@@ -109,7 +113,7 @@ impl Comments<'_> {
             let run = &self.spans[std::mem::replace(&mut first, last + 1)..=last];
             if run.iter().any(|&comment| doxygen::is_structural(self.sources.text(comment))) {
                 let span = Span { start: run[0].start, ..self.spans[last] };
-                found.extend(convert(markers::strip(self.sources, run)).map(|doc| (span, doc)));
+                found.extend(convert(self.sources, markers::strip(self.sources, run)).map(|doc| (span, doc)));
             }
         }
         found
@@ -122,11 +126,11 @@ fn is_transparent(line: &str) -> bool {
     shouts || line.starts_with("#pragma") && !line.ends_with("once")
 }
 
-fn convert(mut stripped: Stripped) -> Option<Doc> {
+fn convert(sources: &Sources, mut stripped: Stripped) -> Option<Doc> {
     stripped.drop_noise();
     let mut doc = Doc { file: stripped.file, line: stripped.lines.first()?.number, ..Doc::default() };
     if stripped.is_doc || stripped.lines.iter().any(|line| doxygen::is_doxygen(&line.text)) {
-        return Some(doxygen::convert(&stripped.lines, !stripped.is_doc, doc));
+        return Some(doxygen::convert(sources, &stripped.lines, !stripped.is_doc, doc));
     }
     plain::convert(&stripped.lines, &mut doc);
     doc.markdown = doc.markdown.trim().to_owned();

@@ -11,17 +11,20 @@ const RAGGED_EDGE: usize = 8;
 
 pub(super) fn convert(mut lines: &[Line], doc: &mut Doc) {
     let width = lines.iter().map(|line| line.text.len()).max().unwrap_or(0).max(NARROWEST_PAGE);
-    let mut in_list = false;
+    // The width of the latest list item's marker.
+    let (mut in_list, mut item_indent) = (false, 0);
     while let Some(line) = lines.first() {
         let text = line.text.trim_start();
         let marker = list_marker(text);
         in_list = marker > 0 || in_list && line.text.starts_with(' ');
+        item_indent = if marker > 0 || !text.is_empty() && !line.text.starts_with(' ') { marker } else { item_indent };
         let block = blocks::fence(lines, doc)
             .or_else(|| blocks::formula(lines))
             .or_else(|| blocks::table(lines).map(|rows| blocks::as_typed(lines, rows)))
             .or_else(|| blocks::drawing(lines, in_list, |_| false));
         if let Some(block) = block {
-            doc.markdown += &format!("\n{}\n\n", block.markdown);
+            doc.markdown +=
+                &format!("\n{}\n\n", blocks::indented(&block.markdown, if marker > 0 { 0 } else { item_indent }));
             lines = &lines[block.lines..];
             continue;
         }

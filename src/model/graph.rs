@@ -8,6 +8,7 @@ use ustr::Ustr;
 
 use super::launch::Shape;
 use super::resolve::{CallSite, Class, Inferred, Instance, MOST_CANDIDATES, Resolved, resolve};
+use super::survey::Survey;
 use super::typing::Bound;
 use super::{Call, Index, ItemId, Launch, Library, Route, Side, Unresolved, registry, side};
 use crate::config::Lint;
@@ -31,6 +32,8 @@ pub(super) struct Edges<'a> {
     pub references: Vec<(ItemId, Span, ItemId)>,
     pub leaves: FxHashMap<ItemId, BTreeSet<(Library, &'static str)>>,
     pub python_names: FxHashMap<ItemId, BTreeSet<String>>,
+    /// That of the latest function to have a launch.
+    surveyed: Option<(ItemId, Survey<'a>)>,
 }
 
 /// A function's passes. The first knows no template arguments.
@@ -271,7 +274,9 @@ impl<'a> Edges<'a> {
             return;
         }
         let launch = launch.zip(site.expr).map(|((shape, written), expr)| {
-            self.launches.push(shape.launch(index, from, to, expr, written));
+            self.surveyed.take_if(|(launcher, _)| *launcher != from);
+            let (_, body) = self.surveyed.get_or_insert_with(|| (from, Survey::of(index.decl(from))));
+            self.launches.push(shape.launch(index, (from, body), to, expr, written));
             self.launches.len() - 1
         });
         if is_launch == launch.is_some() {

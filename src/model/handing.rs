@@ -3,6 +3,7 @@
 
 use super::graph::Edges;
 use super::launch::Shape;
+use super::survey::Survey;
 use super::{Call, Index, ItemId, Side, side};
 use crate::syntax::*;
 
@@ -44,7 +45,7 @@ pub(super) fn find<'a>(index: &mut Index<'a>, edges: &mut Edges<'a>) -> Vec<Hand
     for Handed { from, call, argument, carrier } in handed {
         let Some(kernel) = callable(index, edges, from, argument) else { continue };
         let launch = edges.launches.len();
-        edges.launches.push(Shape::default().launch(index, from, kernel, call, ""));
+        edges.launches.push(Shape::default().launch(index, (from, &Survey::of(index.decl(from))), kernel, call, ""));
         let (span, expr) = (call.span, Some(call));
         edges.calls.push(Call { from, to: kernel, span, expr, launch: Some(launch), certain: true, aside: None });
         handings.push(Handing { launch, carrier });

@@ -309,13 +309,14 @@ impl<'a> Index<'a> {
 
     /// From where the names in an item's own declaration are looked up.
     pub fn context(&self, id: ItemId) -> Context {
-        Context { unit: self.facts.files[self.file(id).index()].unit, scope: self.item(id).scope }
+        Context { unit: self.facts.home(self.file(id), self.decl(id).region), scope: self.item(id).scope }
     }
 
     /// The same, but within `unit` if that includes the item: a header means what its includer makes of it.
     pub fn context_in(&self, id: ItemId, unit: UnitId) -> Context {
         let own = self.context(id);
-        if self.facts.unit(unit).reaches(self.file(id)) { Context { unit, ..own } } else { own }
+        let user = self.facts.unit(unit);
+        if user.reaches(self.file(id)) && !user.excludes(self.decl(id).region) { Context { unit, ..own } } else { own }
     }
 
     pub fn scope_name(&self, scope: ScopeId) -> String {
@@ -342,6 +343,9 @@ impl<'a> Index<'a> {
             return 0;
         }
         let decl = self.decl(id);
+        if unit.excludes(decl.region) {
+            return 0;
+        }
         if unit.compiles(decl.region) {
             return 2;
         }
@@ -384,6 +388,13 @@ impl<'a> Index<'a> {
         // A namespace's own class hides one that `using namespace` brings.
         let is_own = |&id: &ItemId| self.item(id).scope == scope && self.item(id).inner.is_some();
         if scope != ScopeId::GLOBAL && found.iter().any(|id| is_own(id) && self.file(*id) != FileId::PRELUDE) {
+            return;
+        }
+        // So does one that the prelude brings by name, as `cuda::std` does with `complex`.
+        let is_brought =
+            |&id: &ItemId| self.file(id) == FileId::PRELUDE && matches!(self.decl(id).kind, DeclKind::Using);
+        let is_class = |&id: &ItemId| self.item(id).inner.is_some();
+        if scope != ScopeId::GLOBAL && self.declared(scope, name).iter().any(is_brought) && found.iter().any(is_class) {
             return;
         }
         for &(directive, target) in &self.scope(scope).usings {

@@ -1,5 +1,6 @@
 //! The ways to launch a kernel, brought into one form.
 
+use super::survey::Survey;
 use super::{Index, ItemId};
 use crate::source::Span;
 use crate::syntax::*;
@@ -109,13 +110,17 @@ impl Shape {
         }
     }
 
-    pub fn launch(self, index: &Index, launcher: ItemId, kernel: ItemId, at: &Expr, template_args: &str) -> Launch {
+    pub fn launch(
+        self,
+        index: &Index,
+        (launcher, body): (ItemId, &Survey),
+        kernel: ItemId,
+        at: &Expr,
+        template_args: &str,
+    ) -> Launch {
         let [grid, block, shared_bytes, stream] = self.config;
-        let mut conditions = Vec::new();
-        if let Some(body) = index.decl(launcher).body() {
-            add_conditions(index, body, at, &mut conditions);
-        }
-        let target = self.target.map(|target| named_kernel(target.peeled(), index.decl(launcher), index.decl(kernel)));
+        let conditions = body.conditions(at, index.sources);
+        let target = self.target.map(|target| named_kernel(target.peeled(), body, index.decl(kernel)));
         Launch {
             launcher,
             kernel,
@@ -133,14 +138,9 @@ impl Shape {
 }
 
 /// The kernel's own name with its template arguments, where it is launched through a variable.
-fn named_kernel(target: &Expr, launcher: &Decl, kernel: &Decl) -> Expr {
-    let is_kernel = |expr: &Expr| expr.path().is_some_and(|path| path.last.name == kernel.bare());
-    let mut named = is_kernel(target).then_some(target);
-    launcher
-        .body()
-        .into_iter()
-        .for_each(|body| body.walk(&mut |expr| named = named.or(is_kernel(expr).then_some(expr))));
-    named.unwrap_or(target).clone()
+fn named_kernel(target: &Expr, launcher: &Survey, kernel: &Decl) -> Expr {
+    let is_kernel = target.path().is_some_and(|path| path.last.name == kernel.bare());
+    launcher.first_mention(kernel.bare()).filter(|_| !is_kernel).unwrap_or(target).clone()
 }
 
 /// The `a` and `b` of `void* args[] = {&a, &b}`.
@@ -173,25 +173,4 @@ fn assigned_fields(config: &Expr, launcher: &Decl) -> [Option<Expr>; 4] {
         });
     });
     found.map(Option::<&Expr>::cloned)
-}
-
-fn add_conditions(index: &Index, stmt: &Stmt, target: &Expr, conditions: &mut Vec<String>) {
-    let written = |expr: &Expr| expr.written(index.sources);
-    let Some(inner) = stmt.towards(target) else { return };
-    match &stmt.kind {
-        StmtKind::If { test, then, .. } if std::ptr::eq(&**then, inner) => conditions.push(written(test)),
-        StmtKind::If { test, .. } => conditions.push(if test.operand(13).to_string().starts_with('(') {
-            format!("!({})", written(test))
-        } else {
-            format!("!{}", written(test)).replace("!!", "")
-        }),
-        StmtKind::Switch(test, _) => {
-            conditions.extend(inner.case_of(target).map(|label| match label {
-                Some(value) => format!("{} == {}", written(test), written(value)),
-                None => format!("any other {}", written(test)),
-            }));
-        }
-        _ => {}
-    }
-    add_conditions(index, inner, target, conditions);
 }

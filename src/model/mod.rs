@@ -10,9 +10,11 @@ mod handing;
 mod index;
 mod launch;
 mod math;
+mod missed;
 mod registry;
 mod requirement;
 mod resolve;
+mod survey;
 pub mod typing;
 mod unresolved;
 mod wanted;
@@ -39,7 +41,7 @@ use crate::comment::Doc;
 use crate::config::{Failure, nearest};
 use crate::preprocess::{Preprocessed, RegionId};
 use crate::source::{Diagnostic, Sources, Span};
-use crate::syntax::{Decl, Expr};
+use crate::syntax::{Decl, Expr, ExprKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
@@ -125,7 +127,7 @@ impl<'a> Model<'a> {
         let is_defined = |index: &Index, id| index.decl(id).body().is_some() && !sources.file(index.file(id)).outside;
         edges.calls.retain(|call| is_defined(&index, call.from) && is_defined(&index, call.to));
         let handings = handing::find(&mut index, &mut edges);
-        let graph::Edges { calls, launches, routes, unresolved, references, mut leaves, mut python_names } = edges;
+        let graph::Edges { calls, launches, routes, unresolved, references, mut leaves, mut python_names, .. } = edges;
         let mut function_ids: Vec<ItemId> = index.ids().filter(|&id| is_defined(&index, id)).collect();
         function_ids.sort_by_key(|&id| (index.file(id), index.decl(id).span.start));
         let (mut graph, mut functions, mut taken) = (DiGraph::new(), FxHashMap::default(), FxHashMap::default());
@@ -153,6 +155,14 @@ impl<'a> Model<'a> {
         for handing in &handings {
             functions.entry(launches[handing.launch].kernel).and_modify(|function| function.side = Side::Kernel);
         }
+        // Only a kernel can be launched, though its `__global__` may hide in a macro from a missing header.
+        for call in calls
+            .iter()
+            .filter(|call| call.certain && call.expr.is_some_and(|expr| matches!(expr.kind, ExprKind::Launch(..))))
+        {
+            let launched = functions.get_mut(&call.to).filter(|function| function.side == Side::Host);
+            launched.into_iter().for_each(|function| function.side = Side::Kernel);
+        }
         for (position, call) in calls.iter().enumerate() {
             graph.add_edge(functions[&call.from].node, functions[&call.to].node, position);
         }
@@ -177,7 +187,7 @@ impl<'a> Model<'a> {
                 graph.neighbors_directed(function.node, Direction::Incoming).collect::<BTreeSet<_>>().len();
         }
         let (docs, groups) = docs::attach(&index, diagnostics);
-        Self {
+        let model = Self {
             index,
             sources,
             function_ids,
@@ -191,7 +201,9 @@ impl<'a> Model<'a> {
             graph,
             docs,
             groups,
-        }
+        };
+        diagnostics.extend(missed::kernels(&model));
+        model
     }
 
     pub fn decl(&self, id: ItemId) -> &'a Decl {
@@ -347,6 +359,10 @@ impl<'a> Model<'a> {
                 found.retain(prefer);
             }
         }
+        // One definition that is read for several meanings of its header goes by its first.
+        found.dedup_by_key(|&mut id| {
+            (self.decl(id).span, self.index.qualified_name(id), self.decl(id).generated.clone())
+        });
         let what = if kernels_only { "kernel" } else { "function" };
         match found[..] {
             [only] if kernels_only && !is_kernel(&only) => {

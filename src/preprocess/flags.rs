@@ -43,6 +43,14 @@ impl<'c> Commands<'c> {
         &self.searches[self.search_of[root.index()]]
     }
 
+    /// The names that the command of some single file defines.
+    pub fn macro_names(&self) -> impl Iterator<Item = &str> {
+        self.config.file_flags.values().flat_map(|flags| &flags.macros).filter_map(|flag| match flag {
+            MacroFlag::Define(text) => text.split(['=', '(']).next(),
+            MacroFlag::Undefine(_) => None,
+        })
+    }
+
     pub fn is_host_only(&self, root: FileId) -> bool {
         let file = self.sources.file(root);
         let is_cuda = || {
@@ -64,7 +72,7 @@ impl<'c> Commands<'c> {
         text.extend(self.config.defines.iter().map(|text| definition(text)));
         let forced = own.iter().flat_map(|own| own.forced.iter().map(|name| (name, &own.directory)));
         let forced = forced.filter_map(|(name, directory)| finder.find_forced(name, directory, search)).collect();
-        Flags { macros: scan(FileId::PRELUDE, &text), search, forced }
+        Flags { macros: scan(FileId::PRELUDE, &text, &[]), search, forced }
     }
 }
 

@@ -101,7 +101,9 @@ impl<'s> Finder<'s> {
         }
         let folders = includer.paths().map(|path| path.rsplit_once('/').map_or("", |(folder, _)| folder));
         let mut wanted = folders.filter_map(|folder| join_path(folder, &header.name));
-        wanted.find_map(|wanted| namesakes.iter().find(|(_, path)| *path == wanted)).map(|(id, _)| *id)
+        let listed = wanted.find_map(|wanted| namesakes.iter().find(|(_, path)| *path == wanted)).map(|(id, _)| *id);
+        let may_be_unlisted = namesakes.iter().any(|(id, _)| self.sources.file(*id).outside);
+        listed.or_else(|| self.on_disk(includer.on_disk.parent().filter(|_| may_be_unlisted)?, &header.name))
     }
 
     fn along(&self, from: FileId, header: &Header, path: &SearchPath) -> Option<FileId> {

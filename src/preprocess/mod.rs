@@ -1,16 +1,19 @@
 //! Text in, tokens that remember where they came from out.
 //!
 //! Each file is expanded once, with the macros of the first unit that includes it. Headers are never pasted in:
-//! a [`Unit`] only records which branches of which files it sees.
+//! a [`Unit`] only records which branches of which files it sees. A header that its includers make different things
+//! of is the exception, which [`meanings`] deals with.
 
 mod condition;
 mod expand;
 mod flags;
 mod header;
 mod include;
+mod meanings;
 mod output;
 mod programs;
 mod scan;
+mod surroundings;
 mod system;
 mod token;
 mod walk;
@@ -18,19 +21,21 @@ mod walk;
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use ustr::UstrSet;
 
 pub use expand::MacroUse;
 pub use output::opens_namespace;
 pub use programs::Programs;
 pub use scan::{Include, Macro, conjunction};
-pub use token::{Kind, Token, integer, lex, spell, tokens};
+pub use token::{Kind, Lexeme, Token, integer, lex, spell, tokens};
 
 use crate::config::Config;
 use crate::source::{Diagnostic, FileId, Sources, Span, contain_panic};
 use flags::Commands;
 use include::Finder;
+use meanings::{Further, Key};
 use scan::{Operand, Scanned};
-use walk::{Tree, Walk};
+use walk::{Owned, Tree, Walk};
 
 /// A file, or a branch of a conditional in one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,7 +48,13 @@ pub struct UnitId(pub u32);
 /// A translation unit: a file that nothing includes, and what it sees.
 pub struct Unit {
     pub root: FileId,
+    /// Which of the root's programs it is, where that is a script or a notebook.
+    program: u32,
     live: FixedBitSet,
+    /// The regions that it has in no configuration: other programs of its root, and other meanings of its headers.
+    excluded: FixedBitSet,
+    /// What it makes of each file that it includes, in order.
+    keys: Vec<Key>,
     /// The files that it includes in any configuration.
     reached: FixedBitSet,
     /// Those of them that it came to through an include that may mean another file.
@@ -53,6 +64,10 @@ pub struct Unit {
 impl Unit {
     pub fn compiles(&self, region: RegionId) -> bool {
         self.live.contains(region.0 as usize)
+    }
+
+    pub fn excludes(&self, region: RegionId) -> bool {
+        self.excluded.contains(region.0 as usize)
     }
 
     pub fn reaches(&self, file: FileId) -> bool {
@@ -98,6 +113,19 @@ struct Expanded {
     uses: Vec<MacroUse>,
     /// What its includes mean, by position.
     targets: Vec<(usize, Option<FileId>)>,
+    /// The heads of the namespaces that it was included in, outermost first.
+    namespaces: Vec<Vec<Token>>,
+}
+
+impl Expanded {
+    /// Adds another of the file's programs.
+    fn append(&mut self, Self { stream, uses, targets, .. }: Self) {
+        let shift = self.stream.tokens.len();
+        self.stream.asides.extend(stream.asides.into_iter().map(|aside| Aside { at: aside.at + shift, ..aside }));
+        self.stream.tokens.extend(stream.tokens);
+        self.uses.extend(uses);
+        self.targets.extend(targets);
+    }
 }
 
 /// What the preprocessor learnt about one file.
@@ -119,9 +147,16 @@ pub struct Preprocessed {
     pub programs: Programs,
     /// Each region's parent and its own condition.
     regions: Vec<(Option<RegionId>, Option<String>)>,
+    /// The regions that were expanded in another unit than their file.
+    homes: FxHashMap<RegionId, UnitId>,
 }
 
 impl Preprocessed {
+    /// The unit in which a region of a file was expanded.
+    pub fn home(&self, file: FileId, region: RegionId) -> UnitId {
+        self.homes.get(&region).copied().unwrap_or(self.files[file.index()].unit)
+    }
+
     pub fn unit(&self, id: UnitId) -> &Unit {
         &self.units[id.0 as usize]
     }
@@ -160,7 +195,8 @@ pub fn preprocess(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> (Preprocessed, Vec<Stream>) {
     let ids: Vec<FileId> = sources.ids().collect();
-    let mut scanned: Vec<Scanned> = ids.par_iter().map(|&id| scan::scan(id, &sources.file(id).text)).collect();
+    let mut scanned: Vec<Scanned> =
+        ids.par_iter().zip(&sources.files).map(|(&id, file)| scan::scan(id, &file.text, &file.parts)).collect();
     let (programs, commands) = (Programs::new(sources, &scanned), Commands::new(sources, config));
     let finder = Finder::new(sources, &programs);
     scanned.par_iter_mut().zip(&ids).for_each(|(file, &id)| find_includes(file, id, &finder, &commands));
@@ -175,52 +211,74 @@ pub fn preprocess(
     for file in &scanned {
         first_region.push(first_region[first_region.len() - 1] + file.regions.len() as u32);
     }
-    let one = &scan::scan(FileId::PRELUDE, "#define ONE 1\n").macros[0];
-    let tree =
-        Tree { sources, scanned: &scanned, first_region: &first_region, finder: &finder, programs: &programs, one };
+    let one = &scan::scan(FileId::PRELUDE, "#define ONE 1\n", &[]).macros[0];
+    let has_pragma = |definition: &&Macro| definition.body.windows(4).any(|four| scan::pragma_operator(four).is_some());
+    let pragma_macros: UstrSet =
+        scanned.iter().flat_map(|file| &file.macros).filter(has_pragma).map(|definition| definition.name).collect();
+    let tree = Tree {
+        sources,
+        scanned: &scanned,
+        first_region: &first_region,
+        finder: &finder,
+        programs: &programs,
+        macro_words: meanings::macro_words(&scanned, commands.macro_names()),
+        pragma_macros,
+        one,
+    };
 
-    let walk = |root: FileId, owned: FxHashMap<FileId, bool>| {
+    let walk = |root: FileId, program: u32, owned: Owned| {
         contain_panic(sources, Span { file: root, start: 0, end: 0 }, || {
             let flags = commands.flags(root, &finder);
-            let walk = Walk::run(&tree, root, &flags, owned);
+            let walk = Walk::run(&tree, root, program, &flags, owned);
             (walk.unit, walk.expanded, walk.diagnostics)
         })
     };
-    let mut units = find_units(&tree, |root| walk(root, FxHashMap::default()).map(|walked| walked.0), diagnostics);
+    let first_walk = |(root, program)| walk(root, program, Owned::default()).map(|(unit, ..)| unit);
+    let mut units = find_units(&tree, first_walk, diagnostics);
     // Shallow programs come first: they are the product, where deeper ones tend to be tests and experiments.
     units.sort_by_cached_key(|unit| {
         let root = sources.file(unit.root);
         (!root.is_compiled(), commands.is_host_only(unit.root), root.path.matches('/').count(), unit.root)
     });
 
-    let mut owned = vec![FxHashMap::default(); units.len()];
+    let mut owned: Vec<Owned> = units.iter().map(|_| Owned::default()).collect();
     let mut owners = Vec::new();
     for &id in &ids {
         let live = units.iter().position(|unit| unit.compiles(RegionId(first_region[id.index()])));
         let owner = live.or_else(|| units.iter().position(|unit| unit.reaches(id))).unwrap_or(0);
-        owned[owner].insert(id, live.is_some());
+        owned[owner].first.insert(id, live.is_some());
         owners.push(UnitId(owner as u32));
     }
-    let mut expanded: Vec<Expanded> = ids.iter().map(|_| Expanded::default()).collect();
-    for walked in units.par_iter().zip(owned).map(|(unit, owned)| walk(unit.root, owned)).collect::<Vec<_>>() {
-        match walked {
-            Ok((_, files, faults)) => {
-                files.into_iter().for_each(|(id, file)| expanded[id.index()] = file);
-                diagnostics.extend(faults);
+    let is_cuda = |unit: &Unit| sources.file(unit.root).is_compiled() && !commands.is_host_only(unit.root);
+    let further_keys = meanings::further_keys(sources, &units, &owners, is_cuda, diagnostics);
+    for ((owned, unit), keys) in owned.iter_mut().zip(&units).zip(further_keys) {
+        owned.further = keys;
+        owned.first.extend((unit.program > 0).then_some((unit.root, true)));
+    }
+    let mut expanded: Vec<(Option<Expanded>, Vec<Further>)> = ids.iter().map(|_| Default::default()).collect();
+    let walks: Vec<_> = units.par_iter().zip(owned).map(|(unit, owned)| walk(unit.root, unit.program, owned)).collect();
+    for (walked, unit) in walks.into_iter().zip((0..).map(UnitId)) {
+        let Ok((_, files, faults)) = walked.map_err(|fault| diagnostics.push(fault)) else { continue };
+        diagnostics.extend(faults);
+        for (id, key, file) in files {
+            match (key, &mut expanded[id.index()]) {
+                (Some(key), (_, further)) => further.push(Further { key, unit, expanded: file }),
+                (None, (Some(earlier), _)) => earlier.append(file),
+                (None, (first, _)) => *first = Some(file),
             }
-            Err(fault) => diagnostics.push(fault),
         }
     }
 
-    let mut result = Preprocessed { files: Vec::new(), units, programs, regions: Vec::new() };
-    let mut streams = Vec::new();
-    for ((mut file, Expanded { stream, mut uses, targets }), unit) in scanned.into_iter().zip(expanded).zip(owners) {
+    let homes = separate_programs(&mut units, &scanned, &first_region);
+    let mut result = Preprocessed { files: Vec::new(), units, programs, regions: Vec::new(), homes };
+    for ((mut file, (first, _)), unit) in scanned.into_iter().zip(&mut expanded).zip(owners) {
+        let Expanded { uses, targets, .. } = first.get_or_insert_default();
         let first = result.regions.len() as u32;
         let regions = (first..).map(RegionId).zip(file.regions.iter().map(|region| region.extent.clone())).collect();
         let global = |region: scan::Region| (region.parent.map(|local| RegionId(first + local)), region.condition);
         result.regions.extend(file.regions.into_iter().map(global));
         file.macros.iter_mut().for_each(|definition| definition.region.0 += first);
-        targets.into_iter().for_each(|(position, target)| file.includes[position].target = target);
+        targets.iter().for_each(|&(position, target)| file.includes[position].target = target);
         uses.sort_by_key(|used| used.at.start);
         result.files.push(FileFacts {
             unit,
@@ -228,11 +286,32 @@ pub fn preprocess(
             comments: file.comments,
             macros: file.macros,
             includes: file.includes,
-            uses,
+            uses: std::mem::take(uses),
         });
-        streams.push(stream);
     }
+    let stream = |((first, further), id): ((Option<Expanded>, _), FileId)| {
+        let mut first = first.unwrap_or_default();
+        meanings::merge(&mut result, id, &mut first, further);
+        first.stream
+    };
+    let streams = expanded.into_iter().zip(ids).map(stream).collect();
     (result, streams)
+}
+
+/// Hides the programs of one script or notebook from each other. Returns the unit of each of their regions.
+fn separate_programs(units: &mut [Unit], scanned: &[Scanned], first_region: &[u32]) -> FxHashMap<RegionId, UnitId> {
+    let mut homes = FxHashMap::default();
+    for (unit, id) in units.iter_mut().zip((0..).map(UnitId)) {
+        let (file, first) = (&scanned[unit.root.index()], first_region[unit.root.index()]);
+        for local in 0..file.regions.len() as u32 {
+            match file.program_of(local) {
+                Some(program) if program == unit.program => drop(homes.insert(RegionId(first + local), id)),
+                Some(_) => unit.excluded.grow_and_insert((first + local) as usize),
+                None => {}
+            }
+        }
+    }
+    homes
 }
 
 /// What a file's includes mean if it is compiled by itself. That tells which files are units.
@@ -248,7 +327,7 @@ fn find_includes(file: &mut Scanned, id: FileId, finder: &Finder, commands: &Com
 /// The units: files that nothing includes, then whatever those do not reach.
 fn find_units(
     tree: &Tree,
-    walk: impl Fn(FileId) -> Result<Unit, Diagnostic> + Sync,
+    walk: impl Fn((FileId, u32)) -> Result<Unit, Diagnostic> + Sync,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Unit> {
     let mut units: Vec<Unit> = Vec::new();
@@ -264,6 +343,11 @@ fn find_units(
             roots.push(first);
         }
         let mut done: FixedBitSet = roots.iter().map(|id| id.index()).collect();
+        let programs = |root: FileId| {
+            let last = tree.scanned[root.index()].parts.iter().map(|part| part.program).max();
+            (0..=last.unwrap_or(0)).map(move |program| (root, program))
+        };
+        let roots: Vec<(FileId, u32)> = roots.into_iter().flat_map(programs).collect();
         for unit in roots.into_par_iter().map(&walk).collect::<Vec<_>>() {
             match unit {
                 Ok(unit) => {

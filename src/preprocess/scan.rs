@@ -5,8 +5,9 @@ use std::ops::Range;
 use ustr::Ustr;
 
 use super::header::Header;
+use super::surroundings::{Surroundings, note_surroundings};
 use super::token::{Kind, Token, lex, spell};
-use crate::source::{FileId, Span};
+use crate::source::{FileId, Part, Span};
 
 const DEEPEST_CONDITIONAL: usize = 200;
 const MOST_EARLIER_TESTS: usize = 16;
@@ -32,6 +33,7 @@ pub struct Include {
     /// What it means in the unit that expands its file.
     pub target: Option<FileId>,
     pub(super) operand: Operand,
+    pub(super) surroundings: Surroundings,
 }
 
 pub(super) enum Operand {
@@ -74,6 +76,10 @@ pub(super) struct Region {
 pub(super) struct Scanned {
     pub tokens: Vec<Token>,
     pub pieces: Vec<Piece>,
+    /// In a file that holds several programs, these have all the pieces.
+    pub parts: Vec<ScannedPart>,
+    /// Every word of its directives.
+    pub directive_words: Vec<Ustr>,
     pub macros: Vec<Macro>,
     pub includes: Vec<Include>,
     pub comments: Vec<Span>,
@@ -85,6 +91,46 @@ pub(super) struct Scanned {
     pub unclosed: Vec<u32>,
     /// Where each `#line` ends, and the number that it gives the next line.
     pub renumbered: Vec<(u32, u64)>,
+}
+
+pub(super) struct ScannedPart {
+    pub program: u32,
+    /// Its own. Those up to the next part's are its branches.
+    pub region: u32,
+    pub pieces: Vec<Piece>,
+}
+
+impl Scanned {
+    /// The macro that keeps the file from being included twice.
+    pub fn guard(&self) -> Option<Ustr> {
+        self.macros.first().filter(|first| first.is_guard).map(|guard| guard.name)
+    }
+
+    pub fn is_included_once(&self) -> bool {
+        self.guard().is_some() || self.pieces.iter().any(|piece| matches!(piece, Piece::Once))
+    }
+
+    /// Which of the file's programs a region belongs to, if it has any.
+    pub fn program_of(&self, region: u32) -> Option<u32> {
+        self.parts[..self.parts.partition_point(|part| part.region <= region)].last().map(|part| part.program)
+    }
+}
+
+/// What `once`, `push_macro("NAME")` or `pop_macro("NAME")` does.
+fn pragma(words: &[Token]) -> Option<Piece> {
+    let name = || words.get(2).map(|operand| operand.text.trim_matches('"').into());
+    match words.first()?.text.as_str() {
+        "once" => Some(Piece::Once),
+        "push_macro" => name().map(Piece::Push),
+        "pop_macro" => name().map(Piece::Pop),
+        _ => None,
+    }
+}
+
+/// The same for the four tokens of `_Pragma("…")`.
+pub(super) fn pragma_operator(tokens: &[Token]) -> Option<Piece> {
+    let [operator, _, string, _] = tokens else { return None };
+    operator.is("_Pragma").then(|| pragma(&super::tokens(&string.text.strip_prefix('"')?.replace("\\\"", "\""))))?
 }
 
 /// A conditional whose `#endif` is still to come.
@@ -104,13 +150,18 @@ struct Scanner {
     stretches: Vec<usize>,
 }
 
-pub(super) fn scan(file: FileId, text: &str) -> Scanned {
+pub(super) fn scan(file: FileId, text: &str, mut parts: &[Part]) -> Scanned {
     let done =
         Scanned { regions: vec![Region { parent: None, condition: None, extent: 0..u32::MAX }], ..Scanned::default() };
     let mut scanner = Scanner { file, done, open: Vec::new(), text_start: 0, stretches: Vec::new() };
     let mut directive: Vec<Token> = Vec::new();
     scanner.done.tokens.reserve(text.len() / 6);
     for lexeme in lex(text) {
+        while let Some((part, later)) = parts.split_first().filter(|(part, _)| part.start <= lexeme.start) {
+            scanner.directive(&std::mem::take(&mut directive), text);
+            scanner.start_part(*part);
+            parts = later;
+        }
         if lexeme.kind == Kind::Comment {
             scanner.done.comments.push(Span { file, start: lexeme.start, end: lexeme.end });
             continue;
@@ -121,16 +172,11 @@ pub(super) fn scan(file: FileId, text: &str) -> Scanned {
         }
         let token = Token::new(text, lexeme);
         let in_directive = !directive.is_empty() || lexeme.opens_line && token.is("#");
-        if in_directive { directive.push(token) } else { scanner.done.tokens.push(token) }
+        if in_directive { directive.push(token) } else { scanner.add(token) }
     }
     scanner.directive(&directive, text);
-    scanner.end_text();
-    let unended = scanner.open.last().and_then(|open| open.branches.last());
-    let start = unended.map(|branch| scanner.done.regions[branch.region as usize].extent.start);
-    scanner.done.unended = start.map(|start| Span { file, start, end: start });
-    while !scanner.open.is_empty() {
-        scanner.end_conditional(u32::MAX);
-    }
+    scanner.end_part(u32::MAX);
+    note_surroundings(&mut scanner.done);
     scanner.done.tokens.shrink_to_fit();
     scanner.done.unclosed = unclosed(&scanner.done, &scanner.stretches);
     scanner.done
@@ -155,6 +201,42 @@ fn unclosed(scanned: &Scanned, stretches: &[usize]) -> Vec<u32> {
 }
 
 impl Scanner {
+    fn add(&mut self, token: Token) {
+        self.done.tokens.push(token);
+        let last_four = self.done.tokens.len().saturating_sub(4).max(self.text_start);
+        if let Some(piece) = token.is(")").then(|| pragma_operator(&self.done.tokens[last_four..])).flatten() {
+            self.done.tokens.truncate(last_four);
+            self.end_text();
+            self.done.pieces.push(piece);
+        }
+    }
+
+    fn start_part(&mut self, Part { start, program }: Part) {
+        self.end_part(start);
+        self.done.parts.push(ScannedPart { program, region: self.done.regions.len() as u32, pieces: Vec::new() });
+        self.done.regions.push(Region { parent: Some(0), condition: None, extent: start..u32::MAX });
+    }
+
+    /// Ends the latest part, or the file.
+    fn end_part(&mut self, at: u32) {
+        self.end_text();
+        let unended = self.open.last().and_then(|open| open.branches.last());
+        let start = unended.map(|branch| self.done.regions[branch.region as usize].extent.start);
+        self.done.unended = self.done.unended.or(start.map(|start| Span { file: self.file, start, end: start }));
+        while !self.open.is_empty() {
+            self.end_conditional(at);
+        }
+        if let Some(part) = self.done.parts.last_mut() {
+            part.pieces = std::mem::take(&mut self.done.pieces);
+            self.done.regions[part.region as usize].extent.end = at;
+        }
+    }
+
+    /// The region of what stands in no conditional.
+    fn outermost(&self) -> u32 {
+        self.done.parts.last().map_or(0, |part| part.region)
+    }
+
     fn end_text(&mut self) {
         let range = self.text_start..self.done.tokens.len();
         self.text_start = range.end;
@@ -168,14 +250,11 @@ impl Scanner {
         let [hash, word, rest @ ..] = line else { return };
         let span = Span { file: self.file, start: hash.start, end: rest.last().unwrap_or(word).end };
         self.end_text();
+        self.done.directive_words.extend(rest.iter().filter(|token| token.kind == Kind::Word).map(|token| token.text));
         match (word.text.as_str(), rest) {
             ("define", [name, body @ ..]) if name.kind == Kind::Word => self.define(name.text, body, span),
             ("undef", [name, ..]) => self.done.pieces.push(Piece::Undefine(name.text)),
-            ("pragma", [name, ..]) if name.is("once") => self.done.pieces.push(Piece::Once),
-            ("pragma", [name, _, operand, _]) if name.is("push_macro") || name.is("pop_macro") => {
-                let piece = if name.is("push_macro") { Piece::Push } else { Piece::Pop };
-                self.done.pieces.push(piece(operand.text.trim_matches('"').into()));
-            }
+            ("pragma", _) if let Some(piece) = pragma(rest) => self.done.pieces.push(piece),
             // It changes the layout of what follows, so the reader gets it, in the form that MSVC has for macros.
             ("pragma", [name, .., last]) if name.is("pack") && last.is(")") => {
                 let made = |text: &str, kind: Kind, at: &Token| Token { text: text.into(), kind, ..*at };
@@ -192,7 +271,13 @@ impl Scanner {
                     None => (written.to_owned(), Operand::Computed(rest.to_vec(), next)),
                 };
                 self.done.pieces.push(Piece::Include(self.done.includes.len()));
-                self.done.includes.push(Include { name, span, target: None, operand });
+                self.done.includes.push(Include {
+                    name,
+                    span,
+                    target: None,
+                    operand,
+                    surroundings: Surroundings::default(),
+                });
             }
             ("if" | "ifdef" | "ifndef", _) if self.open.len() >= DEEPEST_CONDITIONAL => self.done.too_deep = Some(span),
             ("if" | "ifdef" | "ifndef", _) => {
@@ -229,12 +314,14 @@ impl Scanner {
             region.condition = None;
         }
         self.done.pieces.push(Piece::Define(self.done.macros.len()));
-        let region =
-            super::RegionId(self.open.last().and_then(|open| open.branches.last()).map_or(0, |branch| branch.region));
+        let region = super::RegionId(
+            self.open.last().and_then(|open| open.branches.last()).map_or(self.outermost(), |branch| branch.region),
+        );
         self.done.macros.push(Macro { name, params, variadic, body: body.to_vec(), span, is_guard, region });
     }
 
     fn branch(&mut self, word: &str, rest: &[Token], at: u32) {
+        let outermost = self.outermost();
         let Some((open, around)) = self.open.split_last_mut() else { return };
         if let Some(last) = open.branches.last_mut() {
             last.pieces = std::mem::take(&mut self.done.pieces);
@@ -252,7 +339,7 @@ impl Scanner {
         parts.extend(open.tests.last().filter(|test| !test.is_empty()).cloned());
         let condition = conjunction(parts);
         let needs = needed_macros(&super::tokens(&condition));
-        let parent = around.last().and_then(|outer| outer.branches.last()).map_or(0, |branch| branch.region);
+        let parent = around.last().and_then(|outer| outer.branches.last()).map_or(outermost, |branch| branch.region);
         open.branches.push(Branch { region: self.done.regions.len() as u32, test, needs, pieces: Vec::new() });
         self.done.regions.push(Region { parent: Some(parent), condition: Some(condition), extent: at..u32::MAX });
         // Each test repeats those before it, so a very long chain keeps only its latest.

@@ -148,6 +148,7 @@ fn next(text: &str) -> (Kind, usize) {
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number(bytes)),
         [b'"' | b'\'', ..] => quoted(bytes, 0),
         [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.., ..] => word(text),
+        [b'@', ..] if placeholder(text).is_some() => word(text),
         [b'<', b'<', b'=', ..] | [b'.', b'.', b'.', ..] | [b'-', b'>', b'*', ..] => (Kind::Mark, 3),
         [b'-', b'>', ..]
         | [b'<' | b'>' | b'=' | b'!' | b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^', b'=', ..] => {
@@ -175,12 +176,24 @@ fn number(bytes: &[u8]) -> usize {
 fn word(text: &str) -> (Kind, usize) {
     let inside = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$' || !c.is_ascii() && !is_blank(c);
     let ascii = text.bytes().position(|byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(text.len());
-    let length = ascii + text[ascii..].find(|c| !inside(c)).unwrap_or(text.len() - ascii);
+    let mut length = ascii;
+    while let Some(c) = text[length..].chars().next() {
+        let Some(more) = placeholder(&text[length..]).or(inside(c).then(|| c.len_utf8())) else { break };
+        length += more;
+    }
     match (text.as_bytes().get(length), &text[..length]) {
         (Some(b'"'), "R" | "LR" | "uR" | "UR" | "u8R") => raw_string(text, length).unwrap_or((Kind::Word, length)),
         (Some(b'"' | b'\''), "L" | "u" | "U" | "u8") => quoted(text.as_bytes(), length),
         _ => (Kind::Word, length),
     }
+}
+
+/// The length of the `@NAME@` or `${NAME}` that a template's text starts with. It is read as an unknown name.
+fn placeholder(text: &str) -> Option<usize> {
+    let (name, close) =
+        text.strip_prefix('@').map(|name| (name, '@')).or_else(|| Some((text.strip_prefix("${")?, '}')))?;
+    let after = name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    (after.len() < name.len() && after.starts_with(close)).then_some(text.len() - after.len() + 1)
 }
 
 fn raw_string(text: &str, quote: usize) -> Option<(Kind, usize)> {

@@ -1,18 +1,20 @@
 //! Walks one translation unit's directives, and expands the text of the files that it owns.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
-use ustr::{Ustr, UstrMap};
+use rustc_hash::{FxHashMap, FxHashSet};
+use ustr::{Ustr, UstrMap, UstrSet};
 
 use super::expand::{Expander, MOST_TOKENS, MacroUse, QUERIES, closing};
 use super::flags::Flags;
 use super::header::Header;
-use super::include::{Doubt, Finder, Found, Search};
+use super::include::{Doubt, Finder, Found};
+use super::meanings::Key;
 use super::output::Output;
 use super::programs::Programs;
-use super::scan::{Branch, Macro, Operand, Piece, Scanned};
+use super::scan::{Branch, Include, Macro, Operand, Piece, Scanned, pragma_operator};
 use super::token::{Kind, Token, spell};
 use super::{Aside, Expanded, RegionId, Unit, condition, system};
 use crate::config::Lint;
@@ -34,18 +36,30 @@ pub(super) struct Tree<'t> {
     pub first_region: &'t [u32],
     pub finder: &'t Finder<'t>,
     pub programs: &'t Programs,
+    /// By file, the words that are macros anywhere.
+    pub macro_words: Vec<Vec<Ustr>>,
+    /// The macros that save or restore others with `_Pragma`.
+    pub pragma_macros: UstrSet,
     /// A macro that expands to 1.
     pub one: &'t Macro,
 }
 
+/// What one walk expands.
+#[derive(Default)]
+pub(super) struct Owned {
+    /// The files, and whether the unit includes each in live code.
+    pub first: FxHashMap<FileId, bool>,
+    pub further: FxHashSet<Key>,
+}
+
 pub(super) struct Walk<'t> {
-    tree: &'t Tree<'t>,
+    pub tree: &'t Tree<'t>,
     pub unit: Unit,
-    /// The files to expand, and whether the unit includes each in live code.
-    owned: FxHashMap<FileId, bool>,
-    pub expanded: Vec<(FileId, Expanded)>,
+    owned: Owned,
+    /// With the key of each that is not its file's first.
+    pub expanded: Vec<(FileId, Option<Key>, Expanded)>,
     pub diagnostics: Vec<Diagnostic>,
-    macros: UstrMap<&'t Macro>,
+    pub macros: UstrMap<&'t Macro>,
     /// What to put back on leaving a branch that is not taken.
     undo: Vec<(Ustr, Option<&'t Macro>)>,
     /// What branches that were not taken would define, by the macro that would switch them on.
@@ -55,18 +69,27 @@ pub(super) struct Walk<'t> {
     /// What `#pragma push_macro` has saved.
     pushed: UstrMap<Vec<Option<&'t Macro>>>,
     counter: Cell<u64>,
-    search: &'t Search,
+    pub flags: &'t Flags<'t>,
     visits: Vec<u8>,
-    depth: usize,
+    /// The includes that led to where the walk is, outermost first.
+    pub includes: Vec<&'t Include>,
 }
 
 impl<'t> Walk<'t> {
-    pub fn run(tree: &'t Tree<'t>, root: FileId, flags: &'t Flags, owned: FxHashMap<FileId, bool>) -> Self {
+    pub fn run(tree: &'t Tree<'t>, root: FileId, program: u32, flags: &'t Flags, owned: Owned) -> Self {
         let files = tree.scanned.len();
         let live = FixedBitSet::with_capacity(tree.first_region[files] as usize);
         let mut walk = Self {
             tree,
-            unit: Unit { root, live, reached: FixedBitSet::with_capacity(files), guessed: FixedBitSet::new() },
+            unit: Unit {
+                root,
+                program,
+                live,
+                excluded: FixedBitSet::new(),
+                keys: Vec::new(),
+                reached: FixedBitSet::with_capacity(files),
+                guessed: FixedBitSet::new(),
+            },
             owned,
             expanded: Vec::new(),
             diagnostics: Vec::new(),
@@ -76,9 +99,9 @@ impl<'t> Walk<'t> {
             assumed: Vec::new(),
             pushed: UstrMap::default(),
             counter: Cell::new(0),
-            search: flags.search,
+            flags,
             visits: vec![0; files],
-            depth: 0,
+            includes: Vec::new(),
         };
         walk.enter(FileId::PRELUDE);
         for piece in &flags.macros.pieces {
@@ -107,11 +130,22 @@ impl<'t> Walk<'t> {
         if live && self.unit.guesses(file) {
             self.unit.guessed.remove(file.index());
         }
-        let owns = self.owned.get(&file) == Some(&live) && self.owned.remove(&file).is_some();
-        let mut output = owns.then(|| Output::new(file, MOST_TOKENS));
-        self.depth += 1;
-        self.region(file, 0, &self.tree.scanned[file.index()].pieces, &mut output);
-        self.depth -= 1;
+        let scanned = &self.tree.scanned[file.index()];
+        let is_guarded = scanned.guard().is_some_and(|guard| self.macros.contains_key(&guard));
+        let is_in_item = self.includes.iter().any(|include| include.surroundings.is_in_item);
+        let key = (live && !is_guarded && !is_in_item && !self.includes.is_empty()).then(|| self.key(file));
+        self.unit.keys.extend(key);
+        let is_first = self.owned.first.get(&file) == Some(&live) && self.owned.first.remove(&file).is_some();
+        let further = key.filter(|key| !is_first && self.owned.further.remove(key));
+        let mut output = (is_first || further.is_some()).then(|| Output::new(file, MOST_TOKENS));
+        if let Some(output) = &mut output {
+            output.done.namespaces = self.namespaces().map(|head| self.expanded(file, head)).collect();
+        }
+        self.region(file, 0, &scanned.pieces, &mut output);
+        let program = self.unit.program;
+        for part in scanned.parts.iter().filter(|part| part.program == program) {
+            self.region(file, part.region, &part.pieces, &mut output);
+        }
         self.flush(&mut output);
         if let Some(mut output) = output {
             if output.budget == 0 {
@@ -122,7 +156,35 @@ impl<'t> Walk<'t> {
                 stream.tokens.truncate(stream.tokens.iter().position(|token| token.end > at.start).unwrap_or(0));
                 output.done.uses.retain(|used| used.at.start < at.start);
             }
-            self.expanded.push((file, output.done));
+            self.expanded.push((file, further, output.done));
+        }
+    }
+
+    /// Sets some text aside to be expanded, and does the pragmas that its macros stand for.
+    fn text(&mut self, scanned: &Scanned, range: Range<usize>, region: RegionId, output: &mut Option<Output>) {
+        let (tokens, with_pragmas) = (&scanned.tokens[range], &self.tree.pragma_macros);
+        if with_pragmas.is_empty() {
+            return output.iter_mut().for_each(|output| output.add(tokens, region, &scanned.unclosed));
+        }
+        for stretch in tokens.split_inclusive(|token| with_pragmas.contains(&token.text)) {
+            output.iter_mut().for_each(|output| output.add(stretch, region, &scanned.unclosed));
+            let last = stretch.last().and_then(|last| self.macros.get(&last.text).copied());
+            let body =
+                last.filter(|definition| definition.params.is_none()).map_or(&[][..], |definition| &definition.body);
+            body.windows(4).filter_map(pragma_operator).for_each(|piece| self.save_or_restore(&piece, output));
+        }
+    }
+
+    fn save_or_restore(&mut self, piece: &Piece, output: &mut Option<Output>) {
+        match *piece {
+            Piece::Push(name) => self.pushed.entry(name).or_default().push(self.macros.get(&name).copied()),
+            Piece::Pop(name) => {
+                self.flush(output);
+                if let Some(saved) = self.pushed.get_mut(&name).and_then(Vec::pop) {
+                    self.set(name, saved);
+                }
+            }
+            _ => {}
         }
     }
 
@@ -134,11 +196,7 @@ impl<'t> Walk<'t> {
         }
         for piece in pieces {
             match piece {
-                Piece::Text(range) => {
-                    if let Some(output) = output {
-                        output.add(&scanned.tokens[range.clone()], region, &scanned.unclosed);
-                    }
-                }
+                Piece::Text(range) => self.text(scanned, range.clone(), region, output),
                 Piece::Define(index) => {
                     self.flush(output);
                     let definition = &scanned.macros[*index];
@@ -155,13 +213,7 @@ impl<'t> Walk<'t> {
                 }
                 Piece::Once if self.is_live() => self.visits[file.index()] = MOST_VISITS,
                 Piece::Once => {}
-                Piece::Push(name) => self.pushed.entry(*name).or_default().push(self.macros.get(name).copied()),
-                Piece::Pop(name) => {
-                    self.flush(output);
-                    if let Some(saved) = self.pushed.get_mut(name).and_then(Vec::pop) {
-                        self.set(*name, saved);
-                    }
-                }
+                Piece::Push(_) | Piece::Pop(_) => self.save_or_restore(piece, output),
                 Piece::Include(position) => self.include(file, *position, region, output),
                 Piece::Conditional(branches) => self.conditional(file, branches, output),
             }
@@ -171,9 +223,9 @@ impl<'t> Walk<'t> {
     fn include(&mut self, file: FileId, position: usize, region: RegionId, output: &mut Option<Output>) {
         let (finder, include) = (self.tree.finder, &self.tree.scanned[file.index()].includes[position]);
         let found = match &include.operand {
-            Operand::Written(header) => finder.find_again(file, position, header, self.search),
+            Operand::Written(header) => finder.find_again(file, position, header, self.flags.search),
             Operand::Computed(tokens, next) => Header::spelled(&self.expanded(file, tokens), *next)
-                .and_then(|header| finder.find(file, &header, self.search)),
+                .and_then(|header| finder.find(file, &header, self.flags.search)),
         };
         let mut own = output.as_mut().filter(|output| output.file == file);
         if let Some(output) = &mut own {
@@ -183,14 +235,14 @@ impl<'t> Walk<'t> {
                 .push((position, found.filter(|&found| self.doubt(found).is_none()).map(|found| found.file)));
         }
         let Some(found) = found else { return };
-        let Some(doubt) = self.doubt(found) else { return self.follow(found.file, include.span, region, output) };
+        let Some(doubt) = self.doubt(found) else { return self.follow(found.file, include, region, output) };
         if own.is_some() && self.is_live() && !self.tree.sources.file(file).outside {
             self.diagnostics.push(self.uncertain(include.span, found.file, doubt));
         }
         // As with a branch that is not taken, its functions may be meant, and its macros are forgotten.
         let (before, mark) = (self.unit.reached.clone(), self.undo.len());
         self.assumed.push(Vec::new());
-        self.follow(found.file, include.span, region, &mut None);
+        self.follow(found.file, include, region, &mut None);
         self.assumed.pop();
         self.undo_to(mark);
         self.unit.guessed.extend(self.unit.reached.difference(&before));
@@ -212,10 +264,11 @@ impl<'t> Walk<'t> {
         Diagnostic::at(Lint::UncertainInclude, self.tree.sources, at, message, hint)
     }
 
-    fn follow(&mut self, target: FileId, at: Span, region: RegionId, output: &mut Option<Output>) {
+    fn follow(&mut self, target: FileId, include: &'t Include, region: RegionId, output: &mut Option<Output>) {
         self.flush(output);
-        let endless =
-            self.depth >= DEEPEST_INCLUDE || target == at.file && self.visits[target.index()] + 1 == MOST_VISITS;
+        let at = include.span;
+        let endless = self.includes.len() >= DEEPEST_INCLUDE
+            || target == at.file && self.visits[target.index()] + 1 == MOST_VISITS;
         if endless {
             let message = "includes went over the include depth limit; the deeper ones are left out";
             self.diagnostics.push(Diagnostic::limit(self.tree.sources, at, message));
@@ -223,16 +276,21 @@ impl<'t> Walk<'t> {
             return;
         }
         // An include inside a function, a class or an initialiser is part of that item.
-        let inside_item = |output: &&mut Output| output.pasted_at.is_none() && output.is_inside_item();
-        let Some(pasting) = output.as_mut().filter(inside_item) else { return self.enter(target) };
-        pasting.pasted_at = Some((at, region));
-        self.depth += 1;
-        self.region(target, 0, &self.tree.scanned[target.index()].pieces, output);
-        self.depth -= 1;
-        self.unit.reached.insert(target.index());
-        if let Some(output) = output {
-            output.pasted_at = None;
+        let inside_item = |output: &&mut Output| output.is_inside_item() && output.file != target;
+        self.includes.push(include);
+        match output.as_mut().filter(inside_item).filter(|_| self.visits[target.index()] < MOST_VISITS) {
+            Some(pasting) => {
+                let outer = pasting.pasted_at;
+                pasting.pasted_at = outer.or(Some((at, region)));
+                // A list may be pasted any number of times, but not into itself without end.
+                self.visits[target.index()] += u8::from(outer.is_some());
+                self.region(target, 0, &self.tree.scanned[target.index()].pieces, output);
+                self.unit.reached.insert(target.index());
+                output.iter_mut().for_each(|output| output.pasted_at = outer);
+            }
+            None => self.enter(target),
         }
+        self.includes.pop();
     }
 
     fn set(&mut self, name: Ustr, definition: Option<&'t Macro>) {
@@ -339,7 +397,7 @@ impl<'t> Walk<'t> {
             "__has_attribute" | "__has_cpp_attribute" => system::attribute(&spell(operand)),
             _ => {
                 let header = Header::spelled(operand, query == "__has_include_next")?;
-                let found = self.tree.finder.find(file, &header, self.search);
+                let found = self.tree.finder.find(file, &header, self.flags.search);
                 let is_foreign = |found: Found| matches!(self.doubt(found), Some(Doubt::Foreign));
                 (system::has_header(&header.name) || found.is_some_and(|found| !is_foreign(found))).into()
             }

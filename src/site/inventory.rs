@@ -99,11 +99,18 @@ fn doxygen(site: &Site, objects: &[Object]) -> String {
     }
     let compounds = compounds.into_iter().map(|(name, (kind, address, members))| {
         format!(
-            "<compound kind=\"{kind}\"><name>{}</name><filename>{address}</filename>\n{members}</compound>\n",
-            escape(name)
+            "<compound kind=\"{kind}\"><name>{}</name><filename>{}</filename>\n{members}</compound>\n",
+            escape(name),
+            for_doxygen(address)
         )
     });
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<tagfile>\n{}</tagfile>\n", compounds.collect::<String>())
+}
+
+/// Doxygen takes `.html` off a page's name, and puts it back only if no other dot is left there.
+fn for_doxygen(address: &str) -> String {
+    let (folder, name) = address.split_at(address.rfind('/').map_or(0, |slash| slash + 1));
+    format!("{folder}{}.html", name.strip_suffix(".html").unwrap_or(name).replace('.', "%2E"))
 }
 
 fn member(site: &Site, object: &Object) -> String {
@@ -118,6 +125,7 @@ fn member(site: &Site, object: &Object) -> String {
         _ => kind,
     };
     let (page, anchor) = object.address.split_once('#').unwrap_or((&object.address, ""));
+    let page = for_doxygen(page);
     format!(
         "<member kind=\"{kind}\"><name>{}</name><anchorfile>{page}</anchorfile><anchor>{anchor}</anchor><arglist>{}</arglist></member>\n",
         escape(decl.map_or(&object.name, |decl| decl.bare().as_str())),

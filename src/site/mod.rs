@@ -22,8 +22,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use address::slug;
-pub use embed::{Asker, Embedder, STYLE};
-pub use output::{Folder, Sink};
+pub use embed::{Asker, Embedder, Medium, STYLE};
+pub use output::{Contents, Folder, Sink};
 pub use references::check_docs;
 
 use crate::config::{Config, Failure, View};
@@ -50,8 +50,8 @@ pub struct Site<'s> {
     sink: &'s dyn Sink,
     /// The images that guides and comments show, by their paths in the tree, and whether each could be copied.
     images: Mutex<BTreeMap<String, bool>>,
-    /// Every image of the tree, once one has been looked for by its name.
-    image_paths: OnceLock<Vec<String>>,
+    /// Set once a formula has had the font for mathematics written.
+    math_font: OnceLock<()>,
     /// Those of each guide, once a link has led there.
     anchors: Vec<OnceLock<markdown::Anchors>>,
     diagnostics: Mutex<Vec<Diagnostic>>,
@@ -137,7 +137,7 @@ impl<'s> Site<'s> {
             program,
             runs: model.entry_points().into_iter().map(|id| (id, OnceLock::new())).collect(),
             images: Mutex::default(),
-            image_paths: OnceLock::new(),
+            math_font: OnceLock::new(),
             anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),
             diagnostics: Mutex::default(),
             links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),

@@ -16,6 +16,10 @@ use crate::config::Failure;
 use crate::source::MANIFEST;
 
 const HEADER: &str = "cudoc manifest 1";
+/// The folder of [`Contents::Figures`].
+pub(super) const EMBEDDED_FIGURES: &str = "figure/";
+/// A file that every site has, and nothing else.
+const SIGN_OF_A_SITE: &str = "search-index.js";
 
 /// Where a site's files go.
 pub trait Sink: Sync {
@@ -24,8 +28,31 @@ pub trait Sink: Sync {
     fn put(&self, address: &str, bytes: Vec<u8>) -> Result<(), Failure>;
 }
 
+/// What a command writes into its folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contents {
+    Site,
+    /// The figures that another tool's pages show.
+    Figures,
+    SiteAndFigures,
+    /// The page of a `diff`, which has the address of a site's front page.
+    Changes,
+}
+
+impl Contents {
+    /// Whether a file that an earlier run wrote is this one's to remove.
+    fn replaces(self, address: &str) -> bool {
+        match self {
+            Self::Site | Self::Changes => !address.starts_with(EMBEDDED_FIGURES),
+            Self::Figures => address.starts_with(EMBEDDED_FIGURES),
+            Self::SiteAndFigures => true,
+        }
+    }
+}
+
 pub struct Folder {
     root: PathBuf,
+    contents: Contents,
     /// What earlier builds wrote.
     before: FxHashSet<String>,
     was_empty: bool,
@@ -52,7 +79,7 @@ fn unwritable(path: &Path, error: &io::Error) -> Failure {
 
 impl Folder {
     /// `on_wait` is called if another build has the folder.
-    pub fn open(root: &Path, on_wait: impl Fn()) -> Result<Self, Failure> {
+    pub fn open(root: &Path, contents: Contents, on_wait: impl Fn()) -> Result<Self, Failure> {
         fs::create_dir_all(root).map_err(|error| unwritable(root, &error))?;
         let lock = Lock::take(root, on_wait).map_err(|error| unwritable(root, &error))?;
         let mut entries = fs::read_dir(root).map_err(|error| unwritable(root, &error))?;
@@ -73,9 +100,17 @@ impl Folder {
         let is_inside = |line: &&str| {
             !line.is_empty() && Path::new(line).components().all(|part| matches!(part, Component::Normal(_)))
         };
+        let before: FxHashSet<String> = lines.filter(is_inside).map(str::to_owned).collect();
+        if contents == Contents::Changes && before.contains(SIGN_OF_A_SITE) && root.join(SIGN_OF_A_SITE).exists() {
+            return Err(Failure::new(
+                format!("{} holds a site, which the page of changes would replace", root.display()),
+                format!("give -o another folder, such as {}", root.join("changes").display()),
+            ));
+        }
         Ok(Self {
             root: root.to_owned(),
-            before: lines.filter(is_inside).map(str::to_owned).collect(),
+            contents,
+            before,
             was_empty,
             claimed: OnceLock::new(),
             now: Mutex::default(),
@@ -117,9 +152,11 @@ impl Folder {
         fs::create_dir_all(folder)
     }
 
-    /// Removes what earlier builds wrote and this one did not. Returns how many files and bytes the site has.
+    /// Removes what earlier runs of its kind wrote and this one did not. Returns how many files and bytes the site has.
     pub fn finish(self) -> Result<(usize, u64), Failure> {
         let mut now = self.now.lock().map(|mut now| std::mem::take(&mut *now)).unwrap_or_default();
+        let kept = self.before.iter().filter(|old| !self.contents.replaces(old) && self.root.join(old).exists());
+        now.files.extend(kept.cloned());
         now.files.sort_unstable();
         now.files.dedup();
         for stale in self

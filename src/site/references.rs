@@ -155,6 +155,7 @@ pub fn check_docs<'a>(program: &'a Program<'a>, config: &Config, with_blocks: bo
         let is_known = |name: &str| {
             resolve(model, name, owner).is_some()
                 || is_param(name)
+                || super::markdown::page_of_section(model, name).is_some()
                 || Library::of(name).is_some()
                 || Builtin::named(name).is_some()
         };

@@ -2,27 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
-use super::entry::{GUIDES, is_wanted, read, relative, unreadable};
+use super::entry::{GUIDES, is_wanted, product_of, read_listed, relative};
 use super::headers::add_included;
+use super::included::add_by_name;
+use super::walk::{self, Hidden, Listing};
 use super::{Diagnostic, File, Sources, read_text, root_of};
 use crate::config::{Config, Failure, Lint};
 
 /// Marks a folder that holds a site of cudoc's, in which are copies of the tree's images.
 pub const MANIFEST: &str = ".cudoc-manifest";
-
-/// What the walk of a tree finds.
-#[derive(Default)]
-struct Listing {
-    paths: Vec<PathBuf>,
-    /// Those that were looked into.
-    folders: Vec<PathBuf>,
-    /// Each symbolic link that stays inside the tree, and what it leads to, both relative to the root.
-    links: Vec<(String, String)>,
-}
 
 /// Reads the folder or file at `path`, with the headers that it includes through `-I`.
 pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
@@ -30,7 +22,9 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
     if !sources.files.iter().skip(1).any(has_cuda) {
         let hint = match diagnostics.first() {
             Some(first) => format!("{}: {}", first.file, first.message),
-            None => "cudoc looks for .cu and .cuh files, and C++ with __global__, that .gitignore lets through".into(),
+            None => {
+                "cudoc looks for .cu and .cuh files, and __global__ in C++ or Python, that git does not ignore".into()
+            }
         };
         return Err(Failure::new(format!("no CUDA source in {}", path.display()), hint));
     }
@@ -40,16 +34,19 @@ pub fn load(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), 
 /// The same, whether or not there is any CUDA.
 pub fn load_any(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic>), Failure> {
     let root = root_of(path)?;
-    let mut diagnostics = Vec::new();
-    let Listing { paths, links, .. } = find(path, &root, config, is_wanted, &mut diagnostics)?;
+    let Listing { paths, links, faults: mut diagnostics, .. } = find(path, &root, config)?;
+    let (wanted, others): (Vec<PathBuf>, Vec<PathBuf>) =
+        paths.into_iter().partition(|found| is_wanted(found) || path.is_file());
     let (mut code, mut guides) = (Vec::new(), Vec::new());
-    for file in paths.into_par_iter().map(|path| read(relative(&root, &path), path, false)).collect::<Vec<_>>() {
+    for file in wanted.into_par_iter().filter_map(|path| read_listed(&root, path)).collect::<Vec<_>>() {
         match file {
             Ok(file) if GUIDES.contains(&file.ending().as_str()) => guides.push(file),
             Ok(file) => code.push(file),
             Err(diagnostic) => diagnostics.push(diagnostic),
         }
     }
+    settle_templates(&mut code);
+    diagnostics.extend(add_by_name(&mut code, &root, others));
     diagnostics.extend(code.iter().chain(&guides).filter_map(not_utf8));
     for (link, target) in &links {
         add_link(&mut code, link, target);
@@ -58,7 +55,19 @@ pub fn load_any(path: &Path, config: &Config) -> Result<(Sources, Vec<Diagnostic
     add_included(&mut code, &root, path.is_file(), config);
     code.sort_by(|a, b| (a.outside, &a.path).cmp(&(b.outside, &b.path)));
     guides.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok((Sources::new(root, code, guides), diagnostics))
+    Ok((Sources { exclude: config.exclude.clone(), ..Sources::new(root, code, guides) }, diagnostics))
+}
+
+/// A template stands in for the file that the build makes of it, unless that lies beside it already.
+fn settle_templates(code: &mut Vec<File>) {
+    let paths: FxHashSet<String> = code.iter().map(|file| file.path.clone()).collect();
+    code.retain_mut(|file| {
+        let Some(product) = product_of(&file.path) else { return true };
+        if !file.on_disk.with_extension("").exists() {
+            file.links.push(product.to_owned());
+        }
+        !paths.contains(product)
+    });
 }
 
 /// Gives each file at or under `target` its path through `link`. It is still read and documented once.
@@ -92,25 +101,13 @@ fn not_utf8(file: &File) -> Option<Diagnostic> {
 /// The files that a build finds by looking into folders, with its settings; and those folders.
 pub(super) fn listed(path: &Path, config: &Config) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let Ok(root) = root_of(path) else { return Default::default() };
-    let Listing { paths: mut files, mut folders, .. } =
-        find(path, &root, config, is_wanted, &mut Vec::new()).unwrap_or_default();
+    let Listing { paths: mut files, mut folders, .. } = find(path, &root, config).unwrap_or_default();
+    files.retain(|file| is_wanted(file));
     files.push(root.join("cudoc.toml"));
     for entry in config.theme.iter().flat_map(WalkDir::new).flatten() {
         if entry.file_type().is_dir() { folders.push(entry.into_path()) } else { files.push(entry.into_path()) }
     }
     (files, folders)
-}
-
-impl Sources {
-    /// The path of every image in the tree.
-    pub fn image_paths(&self, config: &Config) -> Vec<String> {
-        let found = find(&self.root, &self.root, config, super::image::is_image, &mut Vec::new()).unwrap_or_default();
-        let is_copy = |path: &&PathBuf| {
-            let mut folders = path.ancestors().take_while(|folder| *folder != self.root);
-            folders.any(|folder| folder.ends_with("image") && folder.with_file_name(MANIFEST).exists())
-        };
-        found.paths.iter().filter(|path| !is_copy(path)).map(|path| relative(&self.root, path)).collect()
-    }
 }
 
 /// The files of a theme's folder, by relative path.
@@ -136,68 +133,9 @@ fn has_cuda(file: &File) -> bool {
         || ["__global__", "__device__"].iter().any(|word| file.text.contains(word))
 }
 
-fn find(
-    path: &Path,
-    root: &Path,
-    config: &Config,
-    is_wanted: fn(&Path) -> bool,
-    faults: &mut Vec<Diagnostic>,
-) -> Result<Listing, Failure> {
+fn find(path: &Path, root: &Path, config: &Config) -> Result<Listing, Failure> {
     if path.is_file() {
         return Ok(Listing { paths: path.canonicalize().into_iter().collect(), ..Listing::default() });
     }
-    let excluded = patterns(root, config.exclude.iter().map(String::as_str)).map_err(|error| {
-        Failure::new(format!("cudoc.toml: `exclude`: {error}"), "write each pattern as in a .gitignore")
-    })?;
-    let mut rules: Vec<(usize, Gitignore)> = Vec::new();
-    let mut found = Listing::default();
-    // Links are only noted: what they reach is either found under its own name, or outside the tree.
-    let mut entries = WalkDir::new(root).sort_by_file_name().into_iter();
-    while let Some(entry) = entries.next() {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(error) => {
-                let place = relative(root, error.path().unwrap_or(root));
-                faults.extend(error.into_io_error().map(|error| unreadable(&place, &error)));
-                continue;
-            }
-        };
-        let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
-        rules.retain(|(depth, _)| *depth < entry.depth());
-        let verdict = rules.iter().rev().map(|(_, rule)| rule.matched(path, is_dir)).find(|found| !found.is_none());
-        let skipped = entry.file_name().to_string_lossy().starts_with('.')
-            || verdict.is_some_and(|found| found.is_ignore())
-            || excluded.matched(path, is_dir).is_ignore();
-        match (skipped && entry.depth() > 0, is_dir) {
-            (true, true) => entries.skip_current_dir(),
-            (false, true) => {
-                rules.extend(gitignore(path).map(|rule| (entry.depth(), rule)));
-                found.folders.push(entry.into_path());
-            }
-            (false, false) if entry.file_type().is_file() && is_wanted(path) => found.paths.push(entry.into_path()),
-            (false, false) if entry.path_is_symlink() => {
-                let target = path.canonicalize().ok().filter(|target| target.starts_with(root));
-                found.links.extend(target.map(|target| (relative(root, path), relative(root, &target))));
-            }
-            _ => {}
-        }
-    }
-    Ok(found)
-}
-
-fn patterns<'a>(folder: &Path, lines: impl Iterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {
-    let mut builder = GitignoreBuilder::new(folder);
-    for line in lines {
-        builder.add_line(None, line)?;
-    }
-    builder.build()
-}
-
-fn gitignore(folder: &Path) -> Option<Gitignore> {
-    let mut builder = GitignoreBuilder::new(folder);
-    for line in read_text(&folder.join(".gitignore")).ok()?.lines() {
-        // Git passes over a pattern that it cannot read, and keeps the others.
-        builder.add_line(None, line).ok();
-    }
-    builder.build().ok()
+    walk::list(root, &config.exclude, Hidden::Skipped)
 }

@@ -1,44 +1,52 @@
-//! Reads the headers that the walk of a tree does not find: those of a single file, and those under `-I` folders.
+//! Reads the headers that the walk of a tree does not find: those of a single file, those under `-I` folders, and those
+//! that git ignores or `exclude` names. All but the first kind are read for their meaning, and never published.
 
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::File;
-use super::entry::{is_wanted, read, relative};
+use super::entry::{is_cpp, read, relative};
+use super::mention::{Directive, Mention, delimited, mentions};
+use super::walk::{self, Hidden};
 use crate::config::{Config, MacroFlag, SearchPath};
-
-/// A header that a line names.
-#[derive(Clone)]
-struct Mention {
-    name: String,
-    /// `#include_next`, which may mean any folder's.
-    is_next: bool,
-}
 
 struct Headers<'h> {
     code: &'h mut Vec<File>,
     root: &'h Path,
     /// Only one file was asked for, so what lies beside it has not been read.
     single: bool,
+    /// With `single`, the files of its folder that may be published.
+    publishable: FxHashSet<PathBuf>,
     /// Indices into `code`, by canonical path.
     known: FxHashMap<PathBuf, Option<usize>>,
     /// The same, by the paths that have been tried.
     tried: FxHashMap<PathBuf, Option<usize>>,
     mentions: FxHashMap<usize, Vec<Mention>>,
+    /// The names of the files that the walk found, without their folders.
+    listed: FxHashSet<String>,
 }
 
 /// Adds to `code` what it includes, each file through its own search path.
 pub(super) fn add_included(code: &mut Vec<File>, root: &Path, single: bool, config: &Config) {
     let known = code.iter().enumerate().map(|(index, file)| (file.on_disk.clone(), Some(index))).collect();
     let paths: Vec<PathBuf> = code.iter().map(|file| file.on_disk.clone()).collect();
-    let mut headers = Headers { code, root, single, known, tried: Default::default(), mentions: Default::default() };
+    let listed = code.iter().map(|file| file.name().to_owned()).collect();
+    let around = single.then(|| walk::list(root, &config.exclude, Hidden::Skipped).ok()).flatten();
+    let publishable = around.into_iter().flat_map(|listing| listing.paths).collect();
+    let mut headers = Headers {
+        code,
+        root,
+        single,
+        publishable,
+        known,
+        listed,
+        tried: Default::default(),
+        mentions: Default::default(),
+    };
     let mut followed: FxHashMap<SearchPath, FxHashSet<usize>> = FxHashMap::default();
     for (index, path) in paths.iter().enumerate() {
         let search = config.search_path(path);
-        if !single && search == SearchPath::default() && !config.file_flags.contains_key(path) {
-            continue;
-        }
         let mut waiting = vec![index];
         waiting.extend(headers.named_by_flags(path, config, &search));
         let followed = followed.entry(search.clone()).or_default();
@@ -72,16 +80,25 @@ impl Headers<'_> {
 
     fn included_by(&mut self, index: usize, search: &SearchPath) -> Vec<usize> {
         let file = &self.code[index];
-        let beside = file.on_disk.parent().filter(|_| self.single || file.outside).map(Path::to_owned);
-        let mentions = self.mentions.entry(index).or_insert_with(|| file.text.lines().filter_map(mention).collect());
+        let (path, is_outside) = (file.on_disk.clone(), file.outside);
+        let mentions = self.mentions.entry(index).or_insert_with(|| mentions(&file.text).collect());
         let mut found = Vec::new();
-        for Mention { name, is_next } in mentions.clone() {
-            let folders = beside.as_deref().into_iter().chain(search.folders(false));
-            found.extend(folders.filter_map(|folder| self.at(folder, &name)).take(if is_next {
-                usize::MAX
-            } else {
-                1
-            }));
+        for mention in mentions.clone() {
+            // A `#define` may as well name data.
+            let is_data = matches!(mention.by, Directive::Define(_)) && !is_cpp(&mention.name);
+            if is_data || mention.is_standard() {
+                continue;
+            }
+            let beside = path.parent().filter(|_| self.single || is_outside || !mention.is_angled);
+            // With no flags to go by, a generated header is most often named from a folder above its includer.
+            let may_be_unlisted = !self.single && !is_outside && !self.listed.contains(mention.file_name());
+            let root = self.root;
+            let above = path.ancestors().skip(2).take_while(|folder| may_be_unlisted && folder.starts_with(root));
+            // A link in the tree is not followed out of it, unless a flag leads there.
+            let stays = |folder: &&Path| is_outside || !leaves_by_link(&folder.join(&mention.name), root);
+            let folders = beside.into_iter().filter(stays).chain(search.folders(false)).chain(above.filter(stays));
+            let most = if mention.by == Directive::IncludeNext { usize::MAX } else { 1 };
+            found.extend(folders.filter_map(|folder| self.at(folder, &mention.name)).take(most));
         }
         found
     }
@@ -92,10 +109,11 @@ impl Headers<'_> {
         if let Some(found) = self.tried.get(&path) {
             return *found;
         }
-        let real = path.canonicalize().ok().filter(|real| real.is_file() && is_wanted(real));
+        let may_be_read = |real: &PathBuf| real.starts_with(self.root) || is_cpp(&real.to_string_lossy());
+        let real = path.is_file().then(|| path.canonicalize().ok()).flatten().filter(may_be_read);
         let found = real.and_then(|real| {
             *self.known.entry(real).or_insert_with_key(|real| {
-                let inside = self.single && real.starts_with(self.root);
+                let inside = self.publishable.contains(real);
                 let shown = if inside { relative(self.root, real) } else { outside_name(name) };
                 self.code.push(read(shown, real.clone(), !inside).ok()?);
                 Some(self.code.len() - 1)
@@ -106,26 +124,14 @@ impl Headers<'_> {
     }
 }
 
+fn leaves_by_link(path: &Path, root: &Path) -> bool {
+    let mut links = path.ancestors().take_while(|part| *part != root).filter(|part| part.is_symlink());
+    path.is_file() && links.any(|link| link.canonicalize().is_ok_and(|real| !real.starts_with(root)))
+}
+
 /// A name for a header from outside the tree that gives away nothing of where it lies.
 fn outside_name(included_as: &str) -> String {
     let name = included_as.trim_start_matches(['.', '/']);
     let is_absolute = Path::new(included_as).is_absolute();
     format!("<outside>/{}", if is_absolute { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name })
-}
-
-/// The header of an `#include`, or of a `#define` that a computed include may use.
-fn mention(line: &str) -> Option<Mention> {
-    let directive = line.trim_start().strip_prefix('#')?.trim_start();
-    let (word, rest) = directive.split_at(directive.find(|c: char| !c.is_ascii_lowercase() && c != '_')?);
-    let operand = match word {
-        "include" | "include_next" => rest,
-        "define" => rest.trim_start().split_once([' ', '\t'])?.1,
-        _ => return None,
-    };
-    Some(Mention { name: delimited(operand)?.to_owned(), is_next: word == "include_next" })
-}
-
-/// The name in `"name"` or `<name>`.
-fn delimited(text: &str) -> Option<&str> {
-    text.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()
 }

@@ -3,21 +3,33 @@
 mod decode;
 mod diagnostic;
 mod discover;
+mod embedded;
 mod entry;
+mod git;
 mod headers;
-mod image;
+mod included;
+mod mention;
 mod reads;
 mod revision;
+mod scratch;
 mod settings;
+mod shown;
+mod walk;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 pub use decode::read_text;
 pub use diagnostic::{Diagnostic, contain_panic};
 pub use discover::{MANIFEST, load, load_any, read_theme};
+pub use embedded::kernel_definition;
+pub use entry::is_wanted;
 pub use revision::Revision;
 pub use settings::{load_config, moved_config, root_of};
+pub use shown::IMAGE_ENDINGS;
+pub use walk::exact_pattern;
 pub use watch::{Watched, Watcher};
 
 /// An index into [`Sources::files`].
@@ -55,9 +67,19 @@ pub struct File {
     /// Read to understand the tree, but never documented or copied.
     pub outside: bool,
     pub on_disk: PathBuf,
-    /// The other paths at which symbolic links in the tree show it.
+    /// For a script or a notebook, its stretches of CUDA in order. Any other file is one program, and has none.
+    pub parts: Vec<Part>,
+    /// The other paths at which symbolic links in the tree show it; or for a template, that of what is made of it.
     links: Vec<String>,
     line_starts: Vec<u32>,
+}
+
+/// A stretch of a file that holds several programs. It ends where the next starts.
+#[derive(Debug, Clone, Copy)]
+pub struct Part {
+    pub start: u32,
+    /// Which of the file's programs it belongs to, counted from 0.
+    pub program: u32,
 }
 
 impl File {
@@ -69,6 +91,7 @@ impl File {
             text,
             outside,
             on_disk,
+            parts: Vec::new(),
             links: Vec::new(),
         }
     }
@@ -96,23 +119,28 @@ impl File {
         self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
     }
 
+    /// In lower case. A template has that of the file which is made of it.
     pub fn ending(&self) -> String {
-        self.name().rsplit_once('.').map_or(String::new(), |(_, ending)| ending.to_ascii_lowercase())
+        entry::ending(entry::product_of(self.name()).unwrap_or(self.name()))
     }
 
     /// Whether a compiler would be given this file, rather than include it.
     pub fn is_compiled(&self) -> bool {
-        !self.outside && entry::COMPILED.contains(&self.ending().as_str())
+        !self.outside && entry::COMPILED.contains(&self.ending().as_str()) || !self.parts.is_empty()
     }
 }
 
 /// Everything that was read.
+#[derive(Default)]
 pub struct Sources {
     pub root: PathBuf,
     /// The prelude, then the tree's code by path, then headers from outside it.
     pub files: Vec<File>,
     /// Markdown files, by path.
     pub guides: Vec<File>,
+    exclude: Vec<String>,
+    /// The path of every file that may be published, once a comment or a guide has referred to one.
+    publishable: OnceLock<BTreeSet<String>>,
 }
 
 impl Sources {
@@ -136,7 +164,7 @@ impl Sources {
             include_str!("prelude/libraries.cuh"),
         );
         let prelude = File::new("<built-in>".into(), [text, cute_for(&code)].concat(), PathBuf::new(), true);
-        Self { root, files: std::iter::once(prelude).chain(code).collect(), guides }
+        Self { root, files: std::iter::once(prelude).chain(code).collect(), guides, ..Self::default() }
     }
 
     pub fn file(&self, id: FileId) -> &File {

@@ -1,13 +1,18 @@
 //! Copies the code of a git revision into a temporary folder. Git is only asked for objects, so the work tree, the
 //! index and the references stay as they are, and no hook or filter runs.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use tempfile::TempDir;
+use rustc_hash::FxHashSet;
 
 use super::entry::is_wanted;
+use super::git::{git, git_in};
+use super::mention::mentions;
+use super::scratch::Scratch;
+use super::{Sources, exact_pattern};
 use crate::config::Failure;
 
 const LINK_MODE: &str = "120000";
@@ -18,7 +23,7 @@ pub struct Revision {
     pub top: PathBuf,
     /// What stands for that.
     pub copy: PathBuf,
-    _folder: TempDir,
+    scratch: Scratch,
 }
 
 /// One line of `git ls-tree`.
@@ -39,33 +44,29 @@ impl Revision {
         let top = Path::new(top.trim_end_matches('\n')).canonicalize().map_err(|error| wrong(&error))?;
         let commit = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
             .map_err(|_| wrong(&"git does not know it"))?;
-        let folder = tempfile::Builder::new().prefix("cudoc-base-").tempdir().map_err(|error| wrong(&error))?;
-        let copy = folder.path().canonicalize().map_err(|error| wrong(&error))?;
-        let mut links = Vec::new();
-        copy_commit(&top, commit.trim(), &copy, &mut links).map_err(|error| wrong(&error))?;
+        let scratch = Scratch::new("cudoc-base-").map_err(|error| wrong(&error))?;
+        let mut copier = Copier { scratch: &scratch, links: Vec::new() };
+        copier.copy_commit(&top, commit.trim(), &scratch.path).map_err(|error| wrong(&error))?;
         // Links come last, so that nothing is written through one.
-        for (path, target) in links {
-            make_link(&target, &path).ok();
+        for (path, target) in copier.links {
+            if path.ancestors().all(|folder| !folder.is_symlink()) {
+                scratch.add(&path, || make_link(&target, &path)).ok();
+            }
         }
-        Ok(Self { top, copy, _folder: folder })
+        Ok(Self { top, copy: scratch.path.clone(), scratch })
     }
-}
 
-/// On Windows a canonical path starts with `\\?\`, which git's `-C` does not take and `current_dir` removes.
-fn git_in(folder: &Path) -> Command {
-    let mut command = Command::new("git");
-    command.current_dir(folder);
-    command
-}
-
-fn git(folder: &Path, args: &[&str]) -> io::Result<String> {
-    let output = git_in(folder).args(args).output();
-    let output = output.map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        return Err(io::Error::other(said.lines().next().unwrap_or("git failed").trim_start_matches("fatal: ")));
+    /// Gives the copy the unpublished headers of the work tree that it lacks, such as generated ones, so that both
+    /// sides mean the same by them. Returns the `exclude` patterns for those under the tree's root.
+    pub fn borrow_headers(&self, head: &Sources) -> Vec<String> {
+        let borrow = |header: &Path| {
+            let path = self.copy.join(header.strip_prefix(&self.top).ok()?);
+            let is_free = !path.exists() && path.ancestors().all(|folder| !folder.is_symlink());
+            is_free.then(|| self.scratch.add(&path, || std::fs::copy(header, &path).map(drop)))?.ok()?;
+            header.strip_prefix(&head.root).ok().map(exact_pattern)
+        };
+        head.files.iter().filter(|file| file.outside).filter_map(|file| borrow(&file.on_disk)).collect()
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn entry(line: &str) -> Option<Entry<'_>> {
@@ -75,26 +76,39 @@ fn entry(line: &str) -> Option<Entry<'_>> {
     path.components().all(|part| matches!(part, Component::Normal(_))).then_some(Entry { mode, object, path })
 }
 
-/// Writes the files, with those of the submodules that are checked out, and notes each link and its target.
-fn copy_commit(repository: &Path, commit: &str, to: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> io::Result<()> {
-    let listing = git(repository, &["ls-tree", "-r", "-z", "--full-tree", commit])?;
-    let (submodules, mut files): (Vec<Entry>, Vec<Entry>) =
-        listing.split('\0').filter_map(entry).partition(|entry| entry.mode == SUBMODULE_MODE);
-    files.retain(|file| file.mode == LINK_MODE || is_wanted(file.path) || file.path.ends_with(".gitignore"));
-    each_object(repository, &files, |file, bytes| {
-        let path = to.join(file.path);
-        std::fs::create_dir_all(path.parent().unwrap_or(to))?;
-        if file.mode == LINK_MODE {
-            links.push((path, String::from_utf8_lossy(bytes).as_ref().into()));
-            return Ok(());
+struct Copier<'c> {
+    scratch: &'c Scratch,
+    /// Each symbolic link, and its target.
+    links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Copier<'_> {
+    /// Writes the code and what it includes, with that of the submodules that are checked out.
+    fn copy_commit(&mut self, repository: &Path, commit: &str, to: &Path) -> io::Result<()> {
+        let listing = git(repository, &["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        let (submodules, mut left): (Vec<Entry>, Vec<Entry>) =
+            listing.split('\0').filter_map(entry).partition(|entry| entry.mode == SUBMODULE_MODE);
+        let mut due: Vec<Entry> = left.extract_if(.., |file| file.mode == LINK_MODE || is_wanted(file.path)).collect();
+        while !due.is_empty() {
+            let mut included = FxHashSet::default();
+            each_object(repository, &due, |file, bytes| {
+                let (path, text) = (to.join(file.path), String::from_utf8_lossy(bytes));
+                if file.mode == LINK_MODE {
+                    self.links.push((path, text.as_ref().into()));
+                    return Ok(());
+                }
+                included.extend(mentions(&text).map(|mention| OsString::from(mention.file_name())));
+                self.scratch.add(&path, || std::fs::write(&path, bytes))
+            })?;
+            due =
+                left.extract_if(.., |file| file.path.file_name().is_some_and(|name| included.contains(name))).collect();
         }
-        std::fs::write(path, bytes)
-    })?;
-    for submodule in submodules.iter().filter(|own| repository.join(own.path).join(".git").exists()) {
-        copy_commit(&repository.join(submodule.path), submodule.object, &to.join(submodule.path), links)
-            .map_err(|error| io::Error::other(format!("in the submodule {}: {error}", submodule.path.display())))?;
+        for submodule in submodules.iter().filter(|entry| repository.join(entry.path).join(".git").exists()) {
+            self.copy_commit(&repository.join(submodule.path), submodule.object, &to.join(submodule.path))
+                .map_err(|error| io::Error::other(format!("in the submodule {}: {error}", submodule.path.display())))?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Asks one `git cat-file` for each file in turn.

@@ -194,27 +194,6 @@ impl Stmt {
         found
     }
 
-    /// The next statement on the way down to `target`, which may be the body of a lambda.
-    pub fn towards(&self, target: &Expr) -> Option<&Self> {
-        let mut inner = None;
-        self.for_parts(&mut |part| match part {
-            Part::Stmt(part) if inner.is_none() && part.holds(target) => inner = Some(part),
-            Part::Expr(expr) | Part::Decl(Decl { kind: DeclKind::Variable(Variable { init: Some(expr), .. }), .. }) => {
-                expr.walk(&mut |expr| inner = inner.or(expr.inner_body().filter(|body| body.holds(target))))
-            }
-            _ => {}
-        });
-        inner
-    }
-
-    /// In the body of a `switch`: the value of the case that `target` stands under, which `default` lacks.
-    pub fn case_of(&self, target: &Expr) -> Option<Option<&Expr>> {
-        let before = self.as_list().iter().take_while(|stmt| !stmt.holds(target));
-        before
-            .filter_map(|stmt| if let StmtKind::Case(label) = &stmt.kind { Some(label.as_ref()) } else { None })
-            .last()
-    }
-
     /// A block's statements, or this one alone.
     pub fn as_list(&self) -> &[Stmt] {
         if let StmtKind::Block(stmts) = &self.kind { stmts } else { std::slice::from_ref(self) }

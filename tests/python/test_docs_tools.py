@@ -1,6 +1,6 @@
 """The wheel, and the figures in Sphinx, MkDocs and mdBook, each against the real tool.
 
-Run with the Python of an environment that has the wheel, and with `mdbook` on the PATH.
+Run with the Python of an environment that has the wheel, and with `mdbook` and `doxygen` on the PATH.
 """
 
 from __future__ import annotations
@@ -10,7 +10,10 @@ import html.parser
 import os
 import subprocess
 import sys
+import urllib.parse
+import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -80,7 +83,7 @@ MKDOCS = Tool(
 MDBOOK = Tool(
     "mdbook build -d out",
     {
-        "book.toml": '[preprocessor.cudoc]\ncommand = "cudoc mdbook"',
+        "book.toml": '[preprocessor.cudoc]\ncommand = "cudoc mdbook"\nafter = ["links"]',
         "src/SUMMARY.md": "- [Top](top.md)\n  - [Page](in/page.md)",
         "src/top.md": "Top",
         "src/in/page.md": MARKDOWN,
@@ -173,3 +176,64 @@ def test_intersphinx_reads_the_inventory(tmp_path: Path) -> None:
     run("sphinx-build -W -n -q . out", docs)
     pages = [address.removeprefix("https://example.com/cudoc/") for address in addresses(docs / "out/index.html")]
     assert pages == ["kernel/k.cu/scale.html", "src/k.cu.html#L6", "file/k.cu.html"]
+
+
+def test_a_role_can_stand_in_a_heading(tmp_path: Path) -> None:
+    docs = project(tmp_path, SPHINX)
+    page = "About :cudoc:`scale`\n====================\n\n.. contents::\n\nIts :cudoc:`LIMIT`\n------------------\n"
+    run(SPHINX.command, write(docs, {SPHINX.source: page}))
+    assert [Path(address.split("#")[0]).name for address in addresses(docs / SPHINX.page)] == [
+        "scale.html",
+        "k.cu.html",
+    ]
+    assert "scale" in (docs / "out/index.html").read_text()
+
+
+def test_an_epub_gets_one_image_and_no_site(tmp_path: Path) -> None:
+    docs = project(tmp_path, SPHINX)
+    conf = SPHINX.files["conf.py"] + "\nproject = 'book'\nversion = '1'\ncopyright = 'x'"
+    run("sphinx-build -W -q -b epub -d trees . out", write(docs, {"conf.py": conf}))
+    with zipfile.ZipFile(docs / "out/book.epub") as book:
+        [figure] = [name for name in book.namelist() if name.startswith("cudoc/")]
+        page = ElementTree.fromstring(book.read("in/page.xhtml"))
+    assert [image.get("src") for image in page.iter("{http://www.w3.org/1999/xhtml}img")] == [f"../{figure}"]
+    assert addresses(docs / "out/in/page.xhtml") == [f"../{figure}"]
+
+
+def test_mdbook_draws_what_a_chapter_includes(tmp_path: Path) -> None:
+    docs = write(project(tmp_path, MDBOOK), {MDBOOK.source: "{{#include ../../part.md}}", "part.md": MARKDOWN})
+    run(MDBOOK.command, docs)
+    assert len(addresses(docs / MDBOOK.page)) == 4
+    write(docs, {"book.toml": MDBOOK.files["book.toml"].replace("after", "# after")})
+    assert 'after = ["links"]' in run(MDBOOK.command, docs, succeeds=False)
+
+
+LINKS = """# Page
+
+[`x[i]` and [more]](cudoc:scale), [titled](cudoc:scale "A title"), [two
+lines](cudoc:scale), [by reference][kernel], [kernel][] and <cudoc:scale>.
+
+[kernel]: cudoc:scale
+
+!!! note
+    [Inside](cudoc:scale)
+"""
+
+
+@pytest.mark.parametrize("tool", [MKDOCS, MDBOOK], ids=["mkdocs", "mdbook"])
+def test_every_form_of_link_is_found(tmp_path: Path, tool: Tool) -> None:
+    docs = write(project(tmp_path, tool), {tool.source: LINKS})
+    run(tool.command, docs)
+    page = (docs / tool.page).read_text()
+    assert [Path(address).name for address in addresses(docs / tool.page)] == ["scale.html"] * 7
+    assert 'title="A title"' in page and "and [more]</a>" in page and ">kernel</a> and" in page and "cudoc:" not in page
+
+
+def test_doxygen_links_through_the_tag_file(tmp_path: Path) -> None:
+    run("cudoc build -o cudoc", write(tmp_path, {"k.cu": f"namespace gpu {{ struct Tile {{}};\n{KERNEL}}}"}))
+    doxyfile = "TAGFILES = ../cudoc/cudoc.tag=../../cudoc\nGENERATE_LATEX = NO"
+    docs = write(tmp_path / "docs", {"Doxyfile": doxyfile, "main.h": "/** @mainpage\ngpu::scale() gpu::Tile k.cu */"})
+    run("doxygen", docs)
+    pages = [docs / "html" / urllib.parse.unquote(address) for address in addresses(docs / "html/index.html")]
+    assert [page.name for page in pages] == ["gpu.scale.html", "gpu.Tile.html", "k.cu.html"]
+    assert all(page.is_file() for page in pages)

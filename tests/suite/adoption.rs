@@ -5,7 +5,7 @@ use crate::driver::{GOOD, Tree, list};
 #[test]
 fn a_doxyfile_gives_the_settings() {
     let doxyfile = "\u{feff}# Comment\r\nPROJECT_NAME = \"My \\\"fast\\\" lib\"\r\nINPUT = ../src/gpu \\\r\n  \"../my headers\" $(EXTRA)\r\n\
-        INPUT += ../nowhere\nEXCLUDE = ../src/gpu/old.cu\nEXCLUDE_PATTERNS = */test/* *_bench.cu\nINCLUDE_PATH = \"../my headers\"\n\
+        INPUT += ../nowhere\nRECURSIVE = YES\nEXCLUDE = ../src/gpu/old.cu\nEXCLUDE_PATTERNS = */test/* *_bench.cu\nINCLUDE_PATH = \"../my headers\"\n\
         PREDEFINED = FAST \"AT(i):=(i)\" __global__=\nALIASES = a=b\nHTML_OUTPUT = html\nGENERATE_LATEX = NO\nIMAGE_PATH =\n";
     let files =
         ["top.cu", "src/cpu.cu", "src/gpu/old.cu", "src/gpu/test/t.cu", "src/gpu/a_bench.cu", "my headers/h.cuh"];
@@ -69,5 +69,8 @@ fn the_tag_file_leads_to_pages() {
         tags.descendants().filter(move |node| node.has_tag_name(tag)).filter_map(|node| node.text())
     };
     assert_eq!(texts("name").collect::<Vec<_>>(), ["a.cu", "fill", "n", "f", "n::S", "operator<"]);
-    assert!(texts("filename").chain(texts("anchorfile")).all(|page| tree.path("site").join(page).is_file()));
+    for page in texts("filename").chain(texts("anchorfile")) {
+        assert!(tree.path("site").join(page.replace("%2E", ".")).is_file(), "{page}");
+        assert_eq!(page.rsplit('/').next().unwrap().matches('.').count(), 1, "{page}");
+    }
 }

@@ -63,6 +63,49 @@ impl Tree {
         self.outcome_of(shell, line)
     }
 
+    /// After some commands of the shell, such as `ulimit` or `export`.
+    pub fn run_after(&self, setup: &str, line: &str) -> Outcome {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{setup}; exec \"$@\""), "sh", CUDOC]);
+        self.outcome_of(shell, line)
+    }
+
+    #[track_caller]
+    pub fn git(self, line: &str) -> Self {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]);
+        let outcome = self.outcome_of(git, line);
+        assert_eq!(outcome.code, 0, "{}", outcome.err);
+        self
+    }
+
+    /// Whether any file of a new site has this word.
+    pub fn publishes(&self, path: &str, word: &str) -> bool {
+        let site = Self::new();
+        self.ok(&format!("build {path} -o '{}'", site.path("").display()));
+        files_in(&site.path("")).values().any(|bytes| String::from_utf8_lossy(bytes).contains(word))
+    }
+
+    /// Their qualified names, in the order of the source.
+    pub fn kernels(&self) -> Vec<String> {
+        let model = self.json("json");
+        let kernels = list(&model["functions"]).iter().filter(|function| function["kind"] == "kernel");
+        kernels.map(|kernel| kernel["qualified_name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The offset of a kernel's first access in a launch of one thread, if the trace is exact.
+    pub fn first_offset(&self, kernel: &str) -> Option<u64> {
+        let trace = self.json(&format!("trace '{kernel}' --grid 1 --block 1 --format json"));
+        trace["accesses"][0]["offset"].as_u64().filter(|_| trace["status"] == "exact")
+    }
+
+    /// Where `check` reports a lint, as `file:line`.
+    pub fn warnings(&self, lint: &str) -> Vec<String> {
+        let report = self.json("check --format json");
+        let found = list(&report["diagnostics"]).iter().filter(|found| found["lint"] == lint);
+        found.map(|found| format!("{}:{}", found["file"].as_str().unwrap(), found["line"])).collect()
+    }
+
     fn outcome_of(&self, mut command: Command, line: &str) -> Outcome {
         let output = command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -38,6 +38,9 @@ fn the_deepest_nesting_that_is_allowed_fits_the_stack() {
         |open: &str, inner: &str, close: &str, depth| format!("{}{inner}{}", open.repeat(depth), close.repeat(depth));
     check(kernel(&format!("p[{}] = 0;", nested("(", "n", ")", 900))), "2 with figures");
     check(kernel(&format!("p[1{}] = 0;", "+n".repeat(3900))), "2 kernels");
+    let arms: String = (0..3900).map(|arm| format!("if (n == {arm}) p[0] = {arm}; else ")).collect();
+    let chained = Tree::of(&kernel(&format!("{arms} p[1{}] = 0;", "+n".repeat(3900))));
+    assert!(!chained.ok("build").err.contains("nesting limit"));
 }
 
 #[test]
@@ -135,4 +138,21 @@ proptest! {
         let accesses = |source: String| Tree::of(&source).json("trace k --block 4 --arg n=9 --format json")["accesses"].take();
         prop_assert_eq!(accesses(source.replace('@', &name).replace(' ', &gap)), accesses(source.replace('@', "i")));
     }
+}
+
+#[test]
+fn a_long_dispatch_does_not_repeat_all_its_conditions() {
+    let launcher = |body: String| Tree::of(&format!("{GOOD}void run(float* out, int v) {{ {body} }}"));
+    let chain =
+        launcher((0..40).map(|arm| format!("if (v == {arm}) fill<<<1, 1>>>(out); else ")).collect::<String>() + ";");
+    let model = chain.json("json");
+    let conditions = |arm: usize| &model["calls"][arm]["launch"]["conditions"];
+    assert_eq!(*conditions(1), serde_json::json!(["!(v == 0)", "v == 1"]));
+    assert_eq!(*conditions(39), serde_json::json!(["no earlier test holds", "v == 39"]));
+    let exits = launcher((0..100).map(|exit| format!("if (v == {exit}) return; fill<<<1, 1>>>(out);")).collect());
+    let text = exits.ok("pipeline run").out;
+    assert!(
+        text.contains("v != 31") && !text.contains("v != 32") && text.contains("no other exit was taken"),
+        "{text}"
+    );
 }

@@ -1,10 +1,13 @@
 //! Tests of the `cudoc` program, as users call it.
 
 mod adoption;
+mod comment_forms;
 mod comments;
 mod cute;
 mod diff;
+mod doxyfile;
 mod driver;
+mod embedded;
 mod equations;
 mod examples;
 mod exports;
@@ -13,18 +16,21 @@ mod files;
 mod findings;
 mod graph;
 mod half_edited;
+mod includes;
 mod launchers;
 mod libraries;
 mod limits;
 mod manual;
 mod meaning;
 mod noise;
+mod overwriting;
 mod pipeline_buffers;
 mod pipeline_calls;
 mod pipeline_figures;
 mod pipeline_libraries;
 mod pipelines;
 mod preprocessor;
+mod privacy;
 mod ptx;
 mod publishing;
 mod released;

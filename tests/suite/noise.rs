@@ -80,8 +80,10 @@ fn spoilt_compile_commands() {
 #[test]
 fn a_spoilt_doxyfile_gives_settings_that_can_be_read() {
     for text in spoilt(include_str!("../fuzz/seeds/doxyfile"), 30) {
-        let tree = Tree::new().with("Doxyfile", format!("QUIET = YES\n{text}"));
-        tree.ok("init --doxyfile Doxyfile");
+        let tree = Tree::new().with("Doxyfile", format!("QUIET = YES\n{text}")).with("other", "QUIET = NO");
+        let outcome = tree.run("init --doxyfile Doxyfile");
+        let is_refused = outcome.code == 1 && outcome.err.contains("hint:") && !outcome.err.contains("a bug");
+        assert_eq!((outcome.code == 0, tree.path("cudoc.toml").exists()), (!is_refused, !is_refused), "{text}");
         assert!(tree.fails("check", 1).contains("no CUDA source"), "{text}");
     }
 }

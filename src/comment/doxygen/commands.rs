@@ -2,10 +2,11 @@
 
 use super::Reader;
 use super::output::{Gap, Section};
-use crate::comment::blocks::{fenced, joined, on_one_line};
+use super::quotation::Quotation;
+use crate::comment::blocks::{fenced, joined, on_one_line, tex_on_one_line};
 use crate::comment::doc::{About, Mark, ParamDoc, Part, Quote, Signature, split_direction};
 use crate::comment::markers::{Line, dedent};
-use crate::comment::{is_item_name, plain};
+use crate::comment::{is_item_name, plain, rst};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Command {
@@ -22,6 +23,10 @@ pub(super) enum Command {
     Style(&'static str),
     Ref,
     Link,
+    Anchor,
+    Quotation(Quotation),
+    /// Up to `endrst`, the text is reStructuredText.
+    Rst,
     Image,
     Break,
     /// Up to this command, the text is code in this language.
@@ -102,6 +107,8 @@ fn named(name: &str) -> Option<Command> {
         "subsection" => Heading("###"),
         "subsubsection" | "paragraph" => Heading("####"),
         "link" => Link,
+        "anchor" => Anchor,
+        "rst" => Rst,
         "image" => Image,
         "code" => Verbatim("endcode", "cpp"),
         "verbatim" => Verbatim("endverbatim", "text"),
@@ -120,16 +127,16 @@ fn named(name: &str) -> Option<Command> {
         "endcond" => Mark(self::Mark::Show),
         "internal" | "latexonly" => Withhold(true),
         "endinternal" | "endlatexonly" => Withhold(false),
-        "anchor" | "relates" | "related" | "memberof" | "headerfile" => Ignored { takes_word: true },
+        "relates" | "related" | "memberof" | "headerfile" => Ignored { takes_word: true },
         "htmlonly" | "endhtmlonly" | "parblock" | "endparblock" | "tableofcontents" | "hideinitializer"
         | "showinitializer" | "nosubgrouping" | "callgraph" | "callergraph" => Ignored { takes_word: false },
-        _ => return None,
+        _ => Quotation(self::Quotation::named(name)?),
     })
 }
 
 impl Command {
     pub fn is_inline(self) -> bool {
-        matches!(self, Self::Style(_) | Self::Ref | Self::Link | Self::Break | Self::Ignored { .. })
+        matches!(self, Self::Style(_) | Self::Ref | Self::Link | Self::Anchor | Self::Break | Self::Ignored { .. })
     }
 
     pub fn is_bracket(self) -> bool {
@@ -144,6 +151,11 @@ impl Command {
     pub fn may_touch_a_word(self) -> bool {
         matches!(self, Self::Formula(_) | Self::Break)
     }
+}
+
+/// Whether a word can name a section.
+fn is_label(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
 }
 
 impl<'t> Reader<'t> {
@@ -171,9 +183,15 @@ impl<'t> Reader<'t> {
             }
             Command::Heading(level) => {
                 self.end_section();
-                self.word();
                 self.out.markup(level);
                 self.out.gap(Gap::Space);
+                self.anchor();
+            }
+            Command::Anchor => self.anchor(),
+            Command::Quotation(quotation) => self.quote_file(quotation),
+            Command::Rst => {
+                let text = self.until("endrst");
+                self.rst(text);
             }
             Command::Style(mark) => self.styled(mark),
             Command::Ref => {
@@ -231,12 +249,12 @@ impl<'t> Reader<'t> {
         }
     }
 
-    fn skip(&mut self, characters: &[char]) {
+    pub(super) fn skip(&mut self, characters: &[char]) {
         self.take(self.rest.len() - self.rest.trim_start_matches(characters).len());
     }
 
     /// The next word of this line.
-    fn word(&mut self) -> &'t str {
+    pub(super) fn word(&mut self) -> &'t str {
         self.skip(&[' ']);
         self.take(self.rest.find(char::is_whitespace).unwrap_or(0))
     }
@@ -253,14 +271,14 @@ impl<'t> Reader<'t> {
         self.take(name.trim_end_matches(['.', ',', ';', ':', '!', '?']).len())
     }
 
-    fn quoted(&mut self) -> Option<&'t str> {
+    pub(super) fn quoted(&mut self) -> Option<&'t str> {
         let (text, after) = self.rest_of_line().trim_start().strip_prefix('"')?.split_once('"')?;
         self.take(self.rest_of_line().len() - after.len());
         Some(text)
     }
 
     /// The rest of the line, up to any command that is not inline.
-    fn argument(&mut self) -> &'t str {
+    pub(super) fn argument(&mut self) -> &'t str {
         let line = self.rest_of_line();
         let is_end = |&at: &usize| command_at(&line[at..]).is_some_and(|(command, _)| !command.is_inline());
         let end = line.match_indices(['@', '\\']).map(|found| found.0).find(is_end);
@@ -276,7 +294,7 @@ impl<'t> Reader<'t> {
         text
     }
 
-    fn paragraph(&mut self, label: &str) {
+    pub(super) fn paragraph(&mut self, label: &str) {
         self.end_section();
         self.out.start(Section::Paragraph);
         self.skip(&[':', ' ']);
@@ -290,8 +308,30 @@ impl<'t> Reader<'t> {
         let word = self.name();
         if !word.is_empty() {
             let word = if mark == "`" { word.to_owned() } else { plain::escape(word) };
-            self.out.markup(&format!("{mark}{word}{mark}"));
+            self.put_code(&format!("{mark}{word}{mark}"));
         }
+    }
+
+    fn anchor(&mut self) {
+        let label = self.word();
+        self.skip(&[' ']);
+        if is_label(label) {
+            self.out.markup(&format!("<a id=\"{label}\"></a>"));
+            self.out.doc().anchors.push(label.to_owned());
+        }
+    }
+
+    fn rst(&mut self, text: &str) {
+        let number = self.lines[0].number;
+        let mut lines: Vec<Line> = text.lines().map(|text| Line { text: text.trim_end().into(), number }).collect();
+        // What follows the command on its own line has no indentation to go by.
+        if let Some((first, others)) = lines.split_first_mut() {
+            first.text = first.text.trim_start().to_owned();
+            dedent(others);
+        }
+        let markdown = rst::convert(&lines, &mut self.out.doc().params);
+        self.end_section();
+        self.put_block(&markdown);
     }
 
     fn see(&mut self) {
@@ -336,8 +376,11 @@ impl<'t> Reader<'t> {
     }
 
     /// With `is_checked`, a name that leads nowhere gets a warning.
-    fn link(&mut self, target: &str, text: Option<&str>, is_checked: bool) {
+    pub(super) fn link(&mut self, target: &str, text: Option<&str>, is_checked: bool) {
         let (name, line) = (Signature::parse(target).name, self.lines[0].number);
+        if !is_item_name(&name) && is_label(&name) {
+            return self.out.markup(&format!("[{}](cudoc:{name})", plain::escape(text.unwrap_or(target))));
+        }
         if !is_item_name(&name) {
             return self.out.words(text.unwrap_or(target));
         }
@@ -358,25 +401,34 @@ impl<'t> Reader<'t> {
         let caption = plain::escape(self.quoted().unwrap_or(""));
         self.argument();
         if format == "html" {
-            self.out.block(&format!("![{caption}](<{}>)", file.replace(['<', '>'], "")));
+            self.put_block(&format!("![{caption}](<{}>)", file.replace(['<', '>'], "")));
             self.out.markup(&if caption.is_empty() { caption } else { format!("*{caption}*") });
             self.out.gap(Gap::Paragraph);
         }
     }
 
     /// What stands in braces right after a command's name.
-    fn option(&mut self) -> Option<&'t str> {
+    pub(super) fn option(&mut self) -> Option<&'t str> {
         let (option, _) = self.rest_of_line().strip_prefix('{')?.split_once('}')?;
         self.take(option.len() + "{}".len());
         Some(option)
     }
 
     fn verbatim(&mut self, end: &str, language: &str) {
+        // Breathe's way to the same.
+        if self.rest.trim_start_matches(' ').starts_with("embed:rst") {
+            let has_markers = self.word().contains(":leading-");
+            let text = self.until(end);
+            let unmarked = |line: &'t str| ["*", "///"].iter().find_map(|marker| line.strip_prefix(marker));
+            let is_marked = has_markers && text.lines().all(|line| line.trim().is_empty() || unmarked(line).is_some());
+            let lines = text.lines().map(|line| unmarked(line).filter(|_| is_marked).unwrap_or(line));
+            return self.rst(&lines.collect::<Vec<_>>().join("\n"));
+        }
         let option = self.rest.starts_with("{.").then(|| self.option()).flatten();
         let language = option.map_or(language, |option| option.trim_start_matches('.'));
         let mut lines: Vec<Line> = self.until(end).lines().map(|text| Line { text: text.into(), number: 0 }).collect();
         dedent(&mut lines);
-        self.out.block(&fenced(language, joined(&lines).trim_start_matches('\n').trim_end()));
+        self.put_block(&fenced(language, joined(&lines).trim_start_matches('\n').trim_end()));
     }
 
     fn formula(&mut self, bracket: char) {
@@ -385,15 +437,15 @@ impl<'t> Reader<'t> {
             self.take(name.len() + 1);
             self.take(usize::from(self.rest.starts_with('{')));
         }
-        let tex = on_one_line(self.until(&format!("f{bracket}")));
+        let tex = tex_on_one_line(self.until(&format!("f{bracket}")));
         // A `$` that a word or another formula follows would not end this one.
         let is_touched = self.rest.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '@' | '\\' | '$'));
         match (bracket, environment) {
             _ if tex.is_empty() => {}
-            (_, Some(name)) => self.out.block(&format!("$$\\begin{{{name}}} {tex} \\end{{{name}}}$$")),
-            (']', _) => self.out.block(&format!("$${tex}$$")),
-            _ if is_touched => self.out.markup(&format!("$`{tex}`$")),
-            _ => self.out.markup(&format!("${tex}$")),
+            (_, Some(name)) => self.put_block(&format!("$$\\begin{{{name}}} {tex} \\end{{{name}}}$$")),
+            (']', _) if !self.is_in_table => self.put_block(&format!("$${tex}$$")),
+            _ if is_touched => self.put_formula(&format!("$`{tex}`$")),
+            _ => self.put_formula(&format!("${tex}$")),
         }
     }
 }

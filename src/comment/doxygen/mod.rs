@@ -1,14 +1,17 @@
 //! Doxygen's commands, written with `\` or `@`, into Markdown.
 //!
 //! One cursor runs over the whole comment, since a command may start in the middle of a line and end on another.
-//! This file deals with lines, and `commands` with what stands in them.
+//! This file deals with lines, `commands` and `xml` with what stands in them, and `quotation` with other files.
 
 mod commands;
 mod output;
+mod quotation;
+mod xml;
 
 use super::blocks::{self, Taken, list_marker};
 use super::markers::{Line, indent};
 use super::{Doc, note_links};
+use crate::source::Sources;
 use commands::{Command, command_at};
 use output::{Gap, Output, Section};
 
@@ -24,7 +27,10 @@ fn commands_in(text: &str) -> impl Iterator<Item = Command> {
 /// Whether a line of an ordinary comment shows that it was written for Doxygen.
 pub(super) fn is_doxygen(line: &str) -> bool {
     let opening = command_at(line.trim_start()).map(|found| found.0);
-    opening.is_some_and(|command| !command.is_inline()) || line.contains("@f$") || line.contains("\\f$")
+    opening.is_some_and(|command| !command.is_inline())
+        || line.contains("@f$")
+        || line.contains("\\f$")
+        || xml::opens_section(line)
 }
 
 /// Whether a comment says what it is about, or opens or closes a stretch of its file.
@@ -39,15 +45,26 @@ pub(super) fn is_complete(comment: &str) -> bool {
 }
 
 /// With `as_typed`, the text around the commands is not Markdown.
-pub(super) fn convert(lines: &[Line], as_typed: bool, doc: Doc) -> Doc {
+pub(super) fn convert(sources: &Sources, lines: &[Line], as_typed: bool, doc: Doc) -> Doc {
+    convert_nested(sources, lines, as_typed, doc, 0)
+}
+
+/// `depth` counts the comments that quote these lines.
+fn convert_nested(sources: &Sources, lines: &[Line], as_typed: bool, doc: Doc, depth: usize) -> Doc {
     let text = blocks::joined(lines) + "\n";
     let mut reader = Reader {
+        sources,
+        depth,
+        whole: &text,
         rest: &text,
         lines,
         as_typed,
         out: Output::new(doc, as_typed),
         lists: Vec::new(),
+        xml_lists: Vec::new(),
+        example: None,
         table_rows: 0,
+        is_in_table: false,
         margin: 0,
         follows_blank: false,
     };
@@ -58,6 +75,9 @@ pub(super) fn convert(lines: &[Line], as_typed: bool, doc: Doc) -> Doc {
 }
 
 struct Reader<'t> {
+    sources: &'t Sources,
+    depth: usize,
+    whole: &'t str,
     /// What is still to be read. Every line of it ends with a line feed.
     rest: &'t str,
     /// The line that the cursor is in, and those after it.
@@ -68,6 +88,12 @@ struct Reader<'t> {
     lists: Vec<usize>,
     /// How many rows of a table are still to come.
     table_rows: usize,
+    /// The line being read is one.
+    is_in_table: bool,
+    /// The marker of each open `<list>`, outermost first.
+    xml_lists: Vec<&'static str>,
+    /// The lines of `@dontinclude`'s file that are still to come.
+    example: Option<std::vec::IntoIter<String>>,
     /// The indentation of the last line of text.
     margin: usize,
     follows_blank: bool,
@@ -90,6 +116,22 @@ impl<'t> Reader<'t> {
         self.lists.clear();
     }
 
+    /// Writes a block, inside the list item that is open.
+    fn put_block(&mut self, markdown: &str) {
+        self.out.block(markdown, INDENT * (self.lists.len() + self.xml_lists.len()));
+    }
+
+    /// Writes code. In a table, a bar would end the cell.
+    fn put_code(&mut self, span: &str) {
+        self.out.markup(&if self.is_in_table { span.replace("\\|", "|").replace('|', "\\|") } else { span.to_owned() });
+    }
+
+    /// Writes a formula with its dollar signs. In a table, its bars are spelt out.
+    fn put_formula(&mut self, span: &str) {
+        let spelt = || span.replace("\\|", "\\Vert{}").replace('|', "\\vert{}");
+        self.out.markup(&if self.is_in_table { spelt() } else { span.to_owned() });
+    }
+
     /// Reads from the start of a line to the start of another.
     fn line(&mut self) {
         let line = &self.lines[0];
@@ -107,7 +149,8 @@ impl<'t> Reader<'t> {
             self.lists.retain(|&marker| marker < column);
         }
         if let Some(block) = self.block() {
-            self.out.block(&block.markdown);
+            self.lists.retain(|&marker| marker < column);
+            self.put_block(&block.markdown);
             self.take(self.lines[..block.lines].iter().map(|line| line.text.len() + 1).sum());
         } else {
             note_links(line, self.out.doc());
@@ -126,16 +169,20 @@ impl<'t> Reader<'t> {
             return None;
         }
         if let Some(block) = blocks::fence(lines, self.out.doc()) {
-            self.end_section();
+            if self.lists.first().is_none_or(|&marker| marker >= indent(&lines[0].text)) {
+                self.end_section();
+            }
             return Some(block);
         }
-        let has_command = |line: &str| commands_in(line).next().is_some();
+        let has_command = |line: &str| commands_in(line).next().is_some() || xml::has_tag(line);
         if let Some(rows) = blocks::table(lines).filter(|_| !is_doxygen(&lines[0].text) || !self.as_typed) {
             self.out.gap(Gap::Paragraph);
             self.table_rows = if self.as_typed { 0 } else { rows };
             return self.as_typed.then(|| blocks::as_typed(lines, rows));
         }
-        if self.out.section() != Section::Body {
+        let before = &self.whole[..self.whole.len() - self.rest.len()];
+        let is_announced = before.ends_with(":\n") && blocks::is_indented_code(&lines[0].text);
+        if self.out.section() != Section::Body && !(is_announced && self.out.section() == Section::Paragraph) {
             return blocks::formula(lines);
         }
         let is_code = |line: &Line| indent(&line.text) >= self.margin + INDENT && !has_command(&line.text);
@@ -143,14 +190,18 @@ impl<'t> Reader<'t> {
         let indented = (self.follows_blank && !is_listed && is_code(&lines[0]))
             .then(|| blocks::as_typed(lines, lines.iter().take_while(|line| is_code(line)).count()));
         // A rule under a line of Markdown makes that a heading.
-        let is_underline = !self.as_typed && !self.follows_blank && lines[0].text.bytes().all(|byte| byte == b'-');
+        let is_underline = !self.as_typed
+            && !self.follows_blank
+            && !before.is_empty()
+            && lines[0].text.bytes().all(|byte| byte == b'-');
         let drawing = || blocks::drawing(lines, is_listed, has_command).filter(|_| !is_underline);
         blocks::formula(lines).or_else(drawing).or(indented)
     }
 
     /// Joins a line, which is indented to `column`, to what went before.
     fn start_line(&mut self, column: usize) {
-        let marker = if self.table_rows > 0 { 0 } else { list_marker(self.rest) };
+        self.is_in_table = self.table_rows > 0;
+        let marker = if self.is_in_table { 0 } else { list_marker(self.rest) };
         if marker > 0 {
             self.lists.retain(|&outer| outer + 1 < column);
             self.out.indent(INDENT * self.lists.len());
@@ -171,7 +222,7 @@ impl<'t> Reader<'t> {
     fn words(&mut self) {
         let mut in_word = false;
         loop {
-            let text = self.take(self.rest.find(['@', '\\', '`', '$', '\n']).unwrap_or(0));
+            let text = self.take(self.rest.find(['@', '\\', '`', '$', '<', '\n']).unwrap_or(0));
             self.out.words(text);
             in_word = text.chars().next_back().map_or(in_word, char::is_alphanumeric);
             if self.rest.starts_with('\n') {
@@ -184,6 +235,7 @@ impl<'t> Reader<'t> {
                     self.take(length);
                     self.run(command);
                 }
+                None if self.xml_tag() => {}
                 None => self.literal(),
             }
             in_word = false;
@@ -198,7 +250,7 @@ impl<'t> Reader<'t> {
         let formula = formula.and_then(|tex| tex.split_once('$')).filter(|(tex, _)| !tex.ends_with(' '));
         if let Some((tex, _)) = formula {
             let formula = self.take(tex.len() + "$$".len());
-            return self.out.markup(formula);
+            return self.put_formula(formula);
         }
         let length = match line.as_bytes() {
             [b'`', ..] => line[ticks.len()..].find(ticks).map_or(ticks.len(), |inside| inside + 2 * ticks.len()),
@@ -210,6 +262,6 @@ impl<'t> Reader<'t> {
             _ => 1,
         };
         let text = self.take(length);
-        self.out.words(text);
+        if self.is_in_table && !ticks.is_empty() { self.put_code(text) } else { self.out.words(text) }
     }
 }

@@ -1,6 +1,6 @@
 //! The Markdown that a comment becomes, written piece by piece.
 
-use crate::comment::{Doc, Mark, plain};
+use crate::comment::{Doc, Mark, blocks, plain};
 
 /// Where the words go. All but the body end at a blank line.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,10 +98,11 @@ impl Output {
         self.write(markdown);
     }
 
-    pub fn block(&mut self, markdown: &str) {
+    /// `columns` puts it into the open list item.
+    pub fn block(&mut self, markdown: &str, columns: usize) {
         self.gap(Gap::Paragraph);
         self.indent = 0;
-        self.write(markdown);
+        self.write(&blocks::indented(markdown, columns));
         self.gap(Gap::Paragraph);
     }
 
@@ -109,7 +110,7 @@ impl Output {
         let words = std::mem::take(&mut self.words);
         let words = if self.gap == Gap::None { &words } else { words.trim_start() };
         if !words.is_empty() {
-            self.write(&if self.as_typed { plain::escape(words) } else { keep_products(words) });
+            self.write(&if self.as_typed { plain::escape(words) } else { keep_operators(words) });
         }
     }
 
@@ -133,14 +134,26 @@ impl Output {
     }
 }
 
-/// Escapes each `*` between two operands, as in `a*b*c`, which Markdown would take for emphasis.
-fn keep_products(text: &str) -> String {
+/// Escapes each `*` between two operands, as in `a*b*c`, which Markdown would take for emphasis; and the `[` of
+/// `x[i](j)`, which it would take for a link.
+fn keep_operators(text: &str) -> String {
     let (mut out, mut in_code) = (String::new(), false);
     for (at, c) in text.char_indices() {
         in_code ^= c == '`';
         let after_operand = text[..at].ends_with(|c: char| c.is_alphanumeric() || matches!(c, ')' | ']'));
         let before_operand = || text[at + 1..].starts_with(|c: char| c.is_alphanumeric() || c == '(');
-        if c == '*' && !in_code && after_operand && before_operand() {
+        let is_subscript = || {
+            let call = text[at..].split_once(']').and_then(|(_, rest)| rest.strip_prefix('(')?.split_once(')'));
+            let is_address = |target: &str| {
+                target.contains("://")
+                    || target.contains(".md")
+                    || target.starts_with(['#', '.'])
+                    || target.starts_with("cudoc:")
+            };
+            text[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || "_])".contains(c))
+                && call.is_some_and(|(target, _)| !is_address(target))
+        };
+        if !in_code && (c == '*' && after_operand && before_operand() || c == '[' && is_subscript()) {
             out.push('\\');
         }
         out.push(c);

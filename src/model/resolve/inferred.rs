@@ -406,7 +406,12 @@ impl Resolver<'_, '_> {
 
     fn first_qualifier(&self, segment: &Segment, place: &Place) -> Option<Qualifier> {
         let path = Path { last: segment.clone(), ..Path::default() };
-        let named = self.unqualified(segment.name, place);
+        // A name before `::` is never a variable.
+        let named = if place.local && self.is_local_value(&path) {
+            self.unqualified(segment.name, &Place { local: false, ..place.clone() })
+        } else {
+            self.unqualified(segment.name, place)
+        };
         let is_type =
             |decl: &Decl| matches!(decl.kind, DeclKind::Record(_) | DeclKind::Alias(_) | DeclKind::Enum { .. });
         if matches!(&named, Named::Items(found) if found.iter().any(|found| is_type(self.index.decl(found.0))))

@@ -19,7 +19,7 @@ class CudocError(Exception):
 class Request:
     """One thing that the docs ask for. `cli/embed.rs` says what each kind is answered with."""
 
-    kind: Literal["page", "figure", "print", "link"]
+    kind: Literal["page", "figure", "image", "print", "link"]
     text: str
     path: str
     line: int

@@ -16,7 +16,9 @@ from weakref import WeakKeyDictionary
 
 from docutils import nodes
 from docutils.parsers.rst import directives
+from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.errors import SphinxError
 from sphinx.transforms.post_transforms import SphinxPostTransform
@@ -39,10 +41,6 @@ class StaleError(SphinxError):
     category = "cudoc failed"
 
 
-class Pending(nodes.Inline, nodes.TextElement):
-    """Stands for the answer to its `request`."""
-
-
 @dataclasses.dataclass
 class _Answers:
     by_request: dict[Request, str]
@@ -61,10 +59,11 @@ def _asked(env: BuildEnvironment) -> dict[str, list[Request]]:
 
 def _ask(
     env: BuildEnvironment, kind: Literal["figure", "link"], text: str, place: tuple[object, int | None]
-) -> Pending:
+) -> addnodes.pending_xref:
+    """Stands for the answer. Where Sphinx copies a heading into a table of contents, it keeps only this node's text."""
     request = Request(kind, text, str(place[0]), place[1] or 1, root=env.docname)
     _asked(env).setdefault(env.docname, []).append(request)
-    return Pending(request=request)
+    return addnodes.pending_xref(refdomain="", reftype="cudoc", reftarget=text, cudoc_request=request)
 
 
 def _setting(key: str, value: str) -> list[str]:
@@ -125,28 +124,32 @@ def _merge(app: Sphinx, env: BuildEnvironment, docnames: Iterable[str], other: B
 def _run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     """Runs in every build, since the kernels may have changed. Returns the documents to write again."""
     folder, is_html = app.config.cudoc_folder, app.builder.format == "html"
+    # Only a web page can link to a site beside it. An EPUB is made of HTML, but holds no scripts and no second site.
+    is_web = is_html and not app.builder.name.startswith("epub")
 
     def for_builder(request: Request) -> Request:
-        if is_html:
+        root = ""
+        if is_html and (is_web or request.kind == "figure"):
             way = relative_uri(app.builder.get_target_uri(request.root), f"{folder}/index.html")
-            return dataclasses.replace(request, root=way.removesuffix("index.html"))
-        return dataclasses.replace(request, root="", kind="print" if request.kind == "figure" else "link")
+            root = way.removesuffix("index.html")
+        if is_web or request.kind == "link":
+            return dataclasses.replace(request, root=root)
+        return dataclasses.replace(request, root=root, kind="image" if is_html else "print")
 
-    requests = [request for own in _asked(env).values() for request in own]
+    requests = [request for of_document in _asked(env).values() for request in of_document]
     try:
         reply = embed(
             [for_builder(request) for request in requests],
             docs=Path(app.confdir),
             tree=app.config.cudoc_tree and str(app.config.cudoc_tree),
             output=Path(app.outdir, folder),
-            # Only a web page can link to a site beside it.
-            site_url=app.config.cudoc_site_url or (None if is_html else ""),
+            site_url=app.config.cudoc_site_url or (None if is_web else ""),
         )
     except CudocError as error:
         raise StaleError(str(error)) from None
     if reply.warnings:
         _log.info(reply.warnings)
-    _answers[env] = _Answers(dict(zip(requests, reply.answers)), reply.style)
+    _answers[env] = _Answers(dict(zip(requests, reply.answers)), reply.style if is_web else "")
     return list(_asked(env))
 
 
@@ -156,20 +159,27 @@ class _FillIn(SphinxPostTransform):
     default_priority = 5
 
     def run(self, **kwargs: object) -> None:
-        answers, pending = _answers[self.env], list(self.document.findall(Pending))
-        if any(node["request"].kind == "figure" for node in pending):
+        answers = _answers[self.env]
+        pending = [node for node in self.document.findall(addnodes.pending_xref) if "cudoc_request" in node]
+        if answers.style and any(node["cudoc_request"].kind == "figure" for node in pending):
             self.document += nodes.raw("", answers.style, format="html")
         for node in pending:
-            answer = answers.by_request[node["request"]]
-            if node["request"].kind == "link":
+            answer = answers.by_request[node["cudoc_request"]]
+            if node["cudoc_request"].kind == "link":
                 leads_somewhere = self.config.cudoc_site_url or not answer.startswith("/")
                 link = nodes.reference("", "", *node.children, refuri=answer)
-                node.replace_self([link] if leads_somewhere else node.children)
+                # An entry of `.. contents::` is a link already.
+                is_linked = isinstance(node.parent, nodes.reference)
+                node.replace_self([link] if leads_somewhere and not is_linked else node.children)
             elif answer.endswith(".pdf"):
                 latex = rf"\sphinxincludegraphics{{{self.config.cudoc_folder}/{answer}}}"
                 node.replace_self(nodes.raw("", latex, format="latex"))
             else:
                 node.replace_self(nodes.raw("", answer, format="html"))
+
+
+def _keep_manifest_out(app: Sphinx, config: Config) -> None:
+    config.epub_exclude_files = [*config.epub_exclude_files, f"{config.cudoc_folder}/.cudoc-manifest"]
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
@@ -179,12 +189,13 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_directive("cudoc", FigureDirective)
     app.add_role("cudoc", LinkRole())
     app.add_post_transform(_FillIn)
+    app.connect("config-inited", _keep_manifest_out)
     app.connect("env-purge-doc", _forget)
     app.connect("env-merge-info", _merge)
     app.connect("env-updated", _run)
     return {
         "version": metadata.version("cudoc"),
-        "env_version": 1,
+        "env_version": 2,
         "parallel_read_safe": True,
         "parallel_write_safe": True,
     }

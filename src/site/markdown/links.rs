@@ -7,9 +7,11 @@ use super::Prose;
 use super::html::{Piece, pieces};
 use super::parse::{ITEM_SCHEME, events};
 use super::text::Anchors;
+use crate::comment::Doc;
 use crate::config::{Lint, nearest};
+use crate::model::Model;
 use crate::site::Site;
-use crate::site::address::{IN_PATH, Root, slug_path};
+use crate::site::address::{IN_PATH, Root, Target, slug_path};
 use crate::site::references::resolve;
 use crate::source::{Diagnostic, Sources, join_path};
 
@@ -42,6 +44,14 @@ pub fn guide_at(sources: &Sources, path: &str) -> Option<usize> {
     sources.guides.iter().position(|guide| guide.path == path || guide.folder() == path && is_readme(guide.name()))
 }
 
+/// The item or the group whose comment has a `@section` or an `@anchor` with this label.
+pub fn page_of_section(model: &Model, label: &str) -> Option<Target> {
+    let has_it = |doc: Option<&Doc>| doc.is_some_and(|doc| doc.anchors.iter().any(|anchor| anchor == label));
+    let group = model.groups.by_name.values().position(|group| has_it(group.doc.as_ref())).map(Target::Group);
+    let mut items = model.function_ids.iter().copied().chain(model.index.ids());
+    group.or_else(|| items.find(|&id| has_it(model.doc(id))).map(Target::Item))
+}
+
 impl Site<'_> {
     /// Where a link leads from the page. One that leaves the site keeps its address.
     pub(super) fn link(&self, url: &str, prose: &Prose, root: &Root) -> Option<String> {
@@ -49,7 +59,13 @@ impl Site<'_> {
             return Some(url.to_owned());
         }
         if let Some(name) = url.strip_prefix(ITEM_SCHEME) {
-            return Some(root.to(&self.addresses.of(resolve(self.model, name, prose.owner)?, self.model)?));
+            let page = |target: Target| Some(root.to(&self.addresses.of(target, self.model)?));
+            let fragment = || format!("#{}", utf8_percent_encode(&element_id(name), IN_PATH));
+            if prose.doc.anchors.iter().any(|anchor| anchor == name) {
+                return Some(fragment());
+            }
+            let of_section = || Some(page(page_of_section(self.model, name)?)? + &fragment());
+            return resolve(self.model, name, prose.owner).map_or_else(of_section, page);
         }
         let (sources, target) = (self.model.sources, tree_path(url, prose.path)?);
         let guide = guide_at(sources, &target);
@@ -65,7 +81,23 @@ impl Site<'_> {
         let source = || self.addresses.source(sources.ids().find(|&id| sources.file(id).path == target)?);
         let folder = self.addresses.folders.get(&target).map(String::as_str);
         let page = folder.or(guide.map(|guide| self.addresses.guides[guide].as_str())).or_else(source);
-        page.map(|page| root.to(page) + &fragment).or_else(|| self.image(url, prose, root))
+        let in_site = || page.map(|page| root.to(page) + &fragment).or_else(|| self.image(url, prose, root));
+        let in_repository = || self.in_repository(&target).map(|url| url + &fragment);
+        // The page of a script has only its CUDA.
+        let is_script = sources.files.iter().any(|file| file.path == target && !file.parts.is_empty());
+        if is_script { in_repository().or_else(in_site) } else { in_site().or_else(in_repository) }
+    }
+
+    /// The address of a whole file or folder, by `source-url`.
+    fn in_repository(&self, path: &str) -> Option<String> {
+        let pattern = self
+            .config
+            .source_url
+            .as_ref()
+            .filter(|pattern| pattern.starts_with("http") && self.model.sources.has(path))?;
+        let whole =
+            pattern.split_once('#').filter(|(page, _)| page.contains("{file}")).map_or(&**pattern, |(page, _)| page);
+        Some(whole.replace("{line}", "1").replace("{file}", &utf8_percent_encode(path, IN_PATH).to_string()))
     }
 
     /// Copies an image of the tree into the site. Images from elsewhere are never loaded.
@@ -78,8 +110,7 @@ impl Site<'_> {
         let beside = tree_path(url, prose.path)?;
         // Doxygen finds an image by its name alone.
         let elsewhere = || {
-            let all = self.image_paths.get_or_init(|| self.model.sources.image_paths(self.config));
-            let mut named = all.iter().filter(|path| format!("/{path}").ends_with(&format!("/{url}")));
+            let mut named = self.model.sources.files_named(url);
             named.next().filter(|_| named.next().is_none())
         };
         copied(&beside).or_else(|| copied(guide_at(self.model.sources, prose.path).is_none().then(elsewhere)??))

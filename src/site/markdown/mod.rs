@@ -4,14 +4,15 @@
 //! passed on as HTML.
 
 mod html;
+mod item_links;
 mod links;
 mod math;
 mod parse;
 mod render;
 mod text;
 
-pub use links::{dead_anchors, guide_at};
-pub use parse::ITEM_SCHEME;
+pub use item_links::item_links;
+pub use links::{dead_anchors, guide_at, page_of_section};
 pub use text::{Anchors, plain_text, short_text};
 
 use super::Site;

@@ -13,6 +13,10 @@ use crate::diagram::{self, escape};
 use crate::site::address::{Root, Target};
 use crate::site::references::{figure, in_scope};
 use crate::site::{Site, highlight};
+use crate::source::FileId;
+
+/// Where `cudoc.css` looks for it.
+const MATH_FONT: &str = "static/math.ttf";
 
 /// `markdown` is the prose's own, or that of one of its parameters.
 pub fn html(site: &Site, markdown: &str, prose: &Prose, root: &Root) -> String {
@@ -106,8 +110,8 @@ impl<'r> Renderer<'r> {
                 self.end(tag);
             }
             Event::Text(text) => self.text(&text),
-            Event::InlineMath(tex) => self.raw(math(&tex, false)),
-            Event::DisplayMath(tex) => self.raw(math(&tex, true)),
+            Event::InlineMath(tex) => self.formula(&tex, false),
+            Event::DisplayMath(tex) => self.formula(&tex, true),
             Event::Html(text) if !is_html(&text) => self.raw(format!("<p>{}</p>", escape(&text))),
             Event::Html(text) | Event::InlineHtml(text) => {
                 pieces(&text).into_iter().for_each(|piece| self.piece(piece))
@@ -170,9 +174,15 @@ impl<'r> Renderer<'r> {
         }
     }
 
+    /// Browsers stretch brackets and roots only with a font that is made for it, which many machines lack.
+    fn formula(&mut self, tex: &str, is_block: bool) {
+        self.site.math_font.get_or_init(|| _ = self.site.sink.put(MATH_FONT, dejavu::serif::regular().to_vec()));
+        self.raw(math(tex, is_block));
+    }
+
     fn code_block(&mut self, language: &str, text: &str) {
         if language == "math" {
-            return self.raw(math(text, true));
+            return self.formula(text, true);
         }
         let is_same = |block: &Block| language == "cudoc" && block.text.split_whitespace().eq(text.split_whitespace());
         if let Some(at) = self.blocks.iter().position(is_same) {
@@ -222,8 +232,18 @@ impl<'r> Renderer<'r> {
             return Some(format!("http://{word}"));
         }
         let name = word.strip_prefix('#').or_else(|| word.strip_suffix("()")).filter(|name| is_item_name(name))?;
-        let item = in_scope(self.site.model, name.trim_end_matches("()"), self.prose.owner?)?;
-        Some(self.root.to(&self.site.addresses.of(Target::Item(item), self.site.model)?))
+        let (model, name) = (self.site.model, name.trim_end_matches("()"));
+        let item = self.prose.owner.and_then(|owner| in_scope(model, name, owner)).map(Target::Item);
+        let as_macro = || {
+            // A guide has no unit to look in.
+            Some(self.prose.doc.file).filter(|&file| file != FileId::PRELUDE)?;
+            let facts = model.index.facts;
+            let unit = facts.unit(facts.files[self.prose.doc.file.index()].unit);
+            let seen = model.sources.ids().filter(|&file| unit.reaches(file) && !model.sources.file(file).outside);
+            seen.flat_map(|file| &facts.files[file.index()].macros).find(|definition| definition.name == name)
+        };
+        let target = item.or_else(|| as_macro().map(|definition| Target::Macro(definition.span)))?;
+        Some(self.root.to(&self.site.addresses.of(target, model)?))
     }
 
     fn piece(&mut self, piece: Piece) {

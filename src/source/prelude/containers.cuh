@@ -31,7 +31,26 @@ template <class T, size_t N> struct array {
 };
 
 constexpr size_t dynamic_extent = ~size_t(0);
+#define __CUDOC_SPAN \
+    constexpr size_t size_bytes() const { return size() * sizeof(T); } \
+    __CUDOC_SEQUENCE(__self, size()) \
+    constexpr span<T> first(size_t length) const { return span<T>(__self, length); } \
+    constexpr span<T> last(size_t length) const { return span<T>(end() - length, length); } \
+    constexpr span<T> subspan(size_t skipped) const { return last(size() - skipped); } \
+    constexpr span<T> subspan(size_t skipped, size_t length) const { return span<T>(__self + skipped, length); }
+// One of a fixed extent holds only its pointer.
 template <class T, size_t Extent = dynamic_extent> struct span {
+    T* __self;
+    constexpr span() : __self(nullptr) {}
+    constexpr span(T* first, size_t count) : __self(first) {}
+    constexpr span(T* first, T* last) : __self(first) {}
+    template <size_t N> constexpr span(T (&items)[N]) : __self(items) {}
+    template <class U, size_t N> constexpr span(const array<U, N>& items) : __self(items.data()) {}
+    template <class U, size_t N> constexpr span(const span<U, N>& other) : __self(other.data()) {}
+    constexpr size_t size() const { return Extent; }
+    __CUDOC_SPAN
+};
+template <class T> struct span<T, dynamic_extent> {
     T* __self;
     size_t count;
     constexpr span() : __self(nullptr), count(0) {}
@@ -40,13 +59,8 @@ template <class T, size_t Extent = dynamic_extent> struct span {
     template <size_t N> constexpr span(T (&items)[N]) : __self(items), count(N) {}
     template <class U, size_t N> constexpr span(const array<U, N>& items) : __self(items.data()), count(N) {}
     template <class U, size_t N> constexpr span(const span<U, N>& other) : __self(other.data()), count(other.size()) {}
-    constexpr size_t size() const { return Extent == dynamic_extent ? count : Extent; }
-    constexpr size_t size_bytes() const { return size() * sizeof(T); }
-    __CUDOC_SEQUENCE(__self, size())
-    constexpr span<T> first(size_t length) const { return span<T>(__self, length); }
-    constexpr span<T> last(size_t length) const { return span<T>(end() - length, length); }
-    constexpr span<T> subspan(size_t skipped) const { return last(size() - skipped); }
-    constexpr span<T> subspan(size_t skipped, size_t length) const { return span<T>(__self + skipped, length); }
+    constexpr size_t size() const { return count; }
+    __CUDOC_SPAN
 };
 
 struct nullopt_t {};

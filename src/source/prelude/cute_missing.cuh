@@ -8,10 +8,6 @@
 #define CUTE_STATIC_ASSERT(...)
 #define CUTE_STATIC_ASSERT_V(...)
 #define CUTE_STATIC_V(value) decltype(value)::value
-#define CUTLASS_DEVICE __device__
-#define CUTLASS_HOST_DEVICE __host__ __device__
-#define CUTLASS_PRAGMA_UNROLL
-#define CUTLASS_PRAGMA_NO_UNROLL
 // The copies here are asynchronous on any architecture, so a program has to be told to wait for them.
 #define CUTE_ARCH_CP_ASYNC_SM80_ENABLED
 namespace cutlass {

@@ -115,14 +115,20 @@ struct thread_group {
     enum __kind_of_group { __tile, __block, __cluster, __grid, __coalesced };
     int kind;
     unsigned tile_size;
-    thread_group(int kind, unsigned tile_size) : kind(kind), tile_size(tile_size) {}
+    // The last tile of a partition at run time has only the threads that the block has left.
+    bool may_be_ragged = false;
+    thread_group(int kind, unsigned tile_size) : kind(kind), tile_size(tile_size), may_be_ragged(true) {}
     template <unsigned N, class P> thread_group(const thread_block_tile<N, P>& tile) : kind(__tile), tile_size(N) {}
     thread_group(const thread_block& block) : kind(__block), tile_size(0) {}
     thread_group(const cluster_group& cluster) : kind(__cluster), tile_size(0) {}
     thread_group(const grid_group& grid) : kind(__grid), tile_size(0) {}
     thread_group(const coalesced_group& group) : kind(__coalesced), tile_size(0) {}
     unsigned long long size() const {
-        if (kind == __tile) return tile_size;
+        if (kind == __tile) {
+            if (!may_be_ragged || thread_block::size() % tile_size == 0) return tile_size;
+            unsigned left = thread_block::size() - thread_block::thread_rank() / tile_size * tile_size;
+            return left < tile_size ? left : tile_size;
+        }
         if (kind == __block) return thread_block::size();
         if (kind == __grid) return grid_group::size();
         return kind == __cluster ? cluster_group::size() : coalesced_group::size();

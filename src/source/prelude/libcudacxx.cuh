@@ -1,6 +1,9 @@
 // The `cuda` namespace: barriers, pipelines and atomics.
 namespace cuda {
-namespace std = ::std;
+namespace std {
+using namespace ::std;
+using thrust::complex;
+}
 enum thread_scope { thread_scope_system, thread_scope_device, thread_scope_block, thread_scope_thread };
 enum memory_order { memory_order_relaxed, memory_order_consume, memory_order_acquire, memory_order_release, memory_order_acq_rel, memory_order_seq_cst };
 template <size_t N> struct aligned_size_t {

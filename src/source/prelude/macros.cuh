@@ -21,6 +21,7 @@
 #define hipGridDim_x gridDim.x
 #define hipGridDim_y gridDim.y
 #define hipGridDim_z gridDim.z
+#define _CG_ASM_PTR_CONSTRAINT "l"
 #define offsetof(type, member) ((size_t)&((type*)0)->member)
 
 // PyTorch's loop macros, whose headers an extension never carries.
@@ -30,4 +31,14 @@
 #define C10_WARP_SIZE 32
 #define C10_DEVICE __device__
 #define C10_HOST_DEVICE __host__ __device__
+#define C10_LAUNCH_BOUNDS_1(threads) __launch_bounds__(threads)
+#define C10_LAUNCH_BOUNDS_2(threads, blocks) __launch_bounds__(threads, blocks)
+
+// CUTLASS is mostly a submodule, and so absent.
+#define CUTLASS_GLOBAL __global__
+#define CUTLASS_HOST __host__
+#define CUTLASS_DEVICE __device__
+#define CUTLASS_HOST_DEVICE __host__ __device__
+#define CUTLASS_PRAGMA_UNROLL
+#define CUTLASS_PRAGMA_NO_UNROLL
 

@@ -65,27 +65,30 @@ template <class It, class I> permutation_iterator<It, I> make_permutation_iterat
     friend complex operator op(const complex& a, T b) { return a op complex(b); } \
     friend complex operator op(T a, const complex& b) { return complex(a) op b; } \
     complex& operator op##=(const complex& b) { return *this = *this op b; }
-template <class T> struct alignas(2 * sizeof(T)) complex {
-    typedef T value_type;
-    T real_, imag_;
-    constexpr complex(T real = T(), T imaginary = T()) : real_(real), imag_(imaginary) {}
-    template <class U> constexpr complex(const complex<U>& other) : real_(other.real_), imag_(other.imag_) {}
-    constexpr T real() const { return real_; }
-    constexpr T imag() const { return imag_; }
-    void real(T value) { real_ = value; }
-    void imag(T value) { imag_ = value; }
-    complex operator-() const { return complex(-real_, -imag_); }
-    __CUDOC_COMPLEX(+, a.real_ + b.real_, a.imag_ + b.imag_)
-    __CUDOC_COMPLEX(-, a.real_ - b.real_, a.imag_ - b.imag_)
-    __CUDOC_COMPLEX(*, a.real_ * b.real_ - a.imag_ * b.imag_, a.real_ * b.imag_ + a.imag_ * b.real_)
-    __CUDOC_COMPLEX(/, (a.real_ * b.real_ + a.imag_ * b.imag_) / norm(b), (a.imag_ * b.real_ - a.real_ * b.imag_) / norm(b))
-    friend bool operator==(const complex& a, const complex& b) { return a.real_ == b.real_ && a.imag_ == b.imag_; }
-    friend bool operator!=(const complex& a, const complex& b) { return !(a == b); }
-};
-template <class T> T norm(const complex<T>& z) { return z.real_ * z.real_ + z.imag_ * z.imag_; }
-template <class T> T abs(const complex<T>& z) { return sqrt(norm(z)); }
-template <class T> complex<T> conj(const complex<T>& z) { return complex<T>(z.real_, -z.imag_); }
-template <class T> complex<T> polar(T length, T angle) { return complex<T>(length * cos(angle), length * sin(angle)); }
-template <class T> complex<T> exp(const complex<T>& z) { return polar(T(exp(z.real_)), z.imag_); }
+#define __CUDOC_COMPLEX_TYPE(alignment) \
+    template <class T> struct alignas(alignment) complex { \
+        typedef T value_type; \
+        T real_, imag_; \
+        constexpr complex(T real = T(), T imaginary = T()) : real_(real), imag_(imaginary) {} \
+        template <class U> constexpr complex(const complex<U>& other) : real_(other.real_), imag_(other.imag_) {} \
+        constexpr T real() const { return real_; } \
+        constexpr T imag() const { return imag_; } \
+        void real(T value) { real_ = value; } \
+        void imag(T value) { imag_ = value; } \
+        complex operator-() const { return complex(-real_, -imag_); } \
+        __CUDOC_COMPLEX(+, a.real_ + b.real_, a.imag_ + b.imag_) \
+        __CUDOC_COMPLEX(-, a.real_ - b.real_, a.imag_ - b.imag_) \
+        __CUDOC_COMPLEX(*, a.real_ * b.real_ - a.imag_ * b.imag_, a.real_ * b.imag_ + a.imag_ * b.real_) \
+        __CUDOC_COMPLEX(/, (a.real_ * b.real_ + a.imag_ * b.imag_) / norm(b), (a.imag_ * b.real_ - a.real_ * b.imag_) / norm(b)) \
+        friend bool operator==(const complex& a, const complex& b) { return a.real_ == b.real_ && a.imag_ == b.imag_; } \
+        friend bool operator!=(const complex& a, const complex& b) { return !(a == b); } \
+    }; \
+    template <class T> T norm(const complex<T>& z) { return z.real_ * z.real_ + z.imag_ * z.imag_; } \
+    template <class T> T abs(const complex<T>& z) { return sqrt(norm(z)); } \
+    template <class T> complex<T> conj(const complex<T>& z) { return complex<T>(z.real_, -z.imag_); } \
+    template <class T> complex<T> polar(T length, T angle) { return complex<T>(length * cos(angle), length * sin(angle)); } \
+    template <class T> complex<T> exp(const complex<T>& z) { return polar(T(exp(z.real_)), z.imag_); }
+__CUDOC_COMPLEX_TYPE(2 * sizeof(T))
 }
-namespace std { using thrust::complex; using thrust::norm; using thrust::conj; using thrust::polar; }
+// The host's is aligned as its parts are. libcu++'s is like Thrust's.
+namespace std { __CUDOC_COMPLEX_TYPE(sizeof(T)) }

@@ -113,6 +113,13 @@ fn close_parentheses(text: &str, stream: &mut Stream, whole: bool) {
     let (mut open, mut unclosed): (Vec<(usize, Option<usize>)>, _) = (Vec::new(), Vec::new());
     let is_brace = |at: usize| matches!(steps[at].shape, Shape::Brace { .. });
     for (at, step) in steps.iter().enumerate() {
+        // However its last line breaks off, a statement has ended where a line is set further left than it.
+        if step.opens_line && !matches!(step.shape, Shape::Close | Shape::Label) {
+            let is_head = matches!(tokens[at].text.as_str(), "__global__" | "template");
+            let is_left = |opener: usize| step.indent < steps[opener].indent + u32::from(is_head);
+            let innermost = open.iter_mut().rev().take_while(|(opener, end)| !is_brace(*opener) && end.is_none());
+            innermost.take_while(|(opener, _)| is_left(*opener)).for_each(|(_, end)| *end = Some(at));
+        }
         if let Some((opener, end @ None)) = open.last_mut() {
             let previous = tokens[at - 1].text.as_str();
             let goes_on = matches!(previous, "," | "(" | "=" | "]");

@@ -40,6 +40,14 @@ impl Reader<'_> {
         function.body = Some(Box::new(Stmt { kind: StmtKind::Block(vec![unread, aside]), span }));
     }
 
+    /// Whether a function that was read from the token `start` is a kernel whose `__global__` is in a missing macro.
+    pub(super) fn hides_global(&self, function: &Function, specs: &Specs, start: usize) -> bool {
+        let uses_indices =
+            || self.words_from(start).iter().any(|word| matches!(word.as_str(), "threadIdx" | "blockIdx"));
+        let has_sign = !specs.launch_bounds.is_empty() || self.kernel_macro >= Some(start) && uses_indices();
+        has_sign && !specs.device && !specs.host && matches!(function.returns, Type::Void)
+    }
+
     /// A name that nothing declares, alone on its line, where the next line is not set as its continuation.
     pub(super) fn lone_macro(&mut self) -> Option<StmtKind> {
         let (name, next) = (self.token(0).filter(|_| self.is_name(0))?, self.token(1)?);

@@ -401,6 +401,7 @@ impl Reader<'_> {
                     self.at = after;
                 }
                 let head_end = self.function_rest(&mut function, &mut specs, &mut constraints)?;
+                specs.global |= position == Position::Namespace && self.hides_global(&function, &specs, start);
                 self.distrust(&mut function, start);
                 (DeclKind::Function(function), head_end)
             }

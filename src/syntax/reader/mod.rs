@@ -23,6 +23,8 @@ use crate::source::{Diagnostic, FileId, Sources, Span};
 const DEEPEST: u32 = 1000;
 /// How many operators may be chained.
 const TALLEST: u16 = 4000;
+/// How many `else if` may be chained.
+const MOST_ARMS: u32 = 4000;
 /// Backtracking may visit each token this often, on average.
 const STEPS_PER_TOKEN: usize = 200;
 /// A very long file gets only this many of those, beside what any file needs to be read once.
@@ -101,6 +103,10 @@ struct Reader<'t> {
     /// The concept before each `auto` that has been read and is not yet part of a declaration, by where the `auto` is.
     constrained: Vec<(u32, Path)>,
     depth: u32,
+    /// How many `else if` are open.
+    arms: u32,
+    /// Where a macro from a missing header was last passed over whose name suggests `__global__`.
+    kernel_macro: Option<usize>,
     steps: usize,
     unread: Vec<Span>,
     too_deep: Option<Span>,
@@ -130,6 +136,8 @@ impl<'t> Reader<'t> {
             packing: packing::Packing::of(&stream.tokens),
             constrained: Vec::new(),
             depth: 0,
+            arms: 0,
+            kernel_macro: None,
             steps: (size * STEPS_PER_TOKEN).min(MOST_SPARE_STEPS) + size * LEAST_STEPS_PER_TOKEN + LEAST_STEPS,
             unread: Vec::new(),
             too_deep: None,

@@ -1,7 +1,7 @@
 //! Statements.
 
 use super::types::Position;
-use super::{Closer, Reader, trimmed};
+use super::{Closer, MOST_ARMS, Reader, trimmed};
 use crate::preprocess::Kind;
 use crate::syntax::outline::{TEMPLATE, TYPE, VALUE};
 use crate::syntax::words::{is_specifier, is_type_word};
@@ -44,6 +44,20 @@ impl Reader<'_> {
 
     fn branch(&mut self) -> Option<Box<Stmt>> {
         self.scoped(Self::statement).map(Box::new)
+    }
+
+    /// What follows an `else`. A chain of `else if` is a list to its author, so it has a limit of its own.
+    fn otherwise(&mut self) -> Option<Box<Stmt>> {
+        if self.peek() != "if" {
+            return self.branch();
+        }
+        if self.arms >= MOST_ARMS {
+            return self.give_up();
+        }
+        (self.arms, self.depth) = (self.arms + 1, self.depth - 1);
+        let arm = self.branch();
+        (self.arms, self.depth) = (self.arms - 1, self.depth + 1);
+        arm
     }
 
     fn statement_kind(&mut self) -> Option<StmtKind> {
@@ -160,7 +174,8 @@ impl Reader<'_> {
             return true;
         }
         let is_local_value = self.token(0).is_some_and(|token| self.local_sort(token.text) == Some(VALUE));
-        if !(self.is_name(0) || word == "::") || is_local_value {
+        // A name before `::` is never a variable.
+        if !(self.is_name(0) || word == "::") || is_local_value && self.ahead(1) != "::" {
             return false;
         }
         let start = self.at;
@@ -214,7 +229,7 @@ impl Reader<'_> {
                 constexpr,
                 test,
                 then: body,
-                otherwise: if self.eat("else") { Some(self.branch()?) } else { None },
+                otherwise: if self.eat("else") { Some(self.otherwise()?) } else { None },
             },
         };
         Some(self.after(before, kind, start))

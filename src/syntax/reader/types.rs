@@ -346,6 +346,7 @@ impl Reader<'_> {
         let word = self.peek();
         let begins_declaration = is_type_word(word)
             || word == "~"
+            || word == "__launch_bounds__"
             || is_specifier(word) && word != "const" && !is_attribute(word) && !is_ignored_qualifier(word);
         let skipped = if has_type {
             shouts
@@ -358,6 +359,8 @@ impl Reader<'_> {
         };
         if !skipped {
             self.at = start;
+        } else if name.split('_').any(|word| ["global", "kernel"].iter().any(|sign| word.eq_ignore_ascii_case(sign))) {
+            self.kernel_macro = Some(start);
         }
         skipped
     }

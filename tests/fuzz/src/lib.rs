@@ -7,7 +7,7 @@ mod check;
 mod comment;
 #[path = "../../../src/config/mod.rs"]
 mod config;
-#[path = "../../../src/cli/doxyfile.rs"]
+#[path = "../../../src/cli/doxyfile/mod.rs"]
 mod doxyfile;
 #[path = "../../../src/english.rs"]
 mod english;
@@ -53,7 +53,9 @@ pub fn on_deep_stack(work: impl FnOnce() + Send) {
 fn sources(prelude: &str, text: &str) -> Sources {
     let file = |path: &str, text: &str, outside| File::new(path.into(), format!("{text}\n"), path.into(), outside);
     let files = vec![file("<built-in>", prelude, true), file("a.cu", text, false)];
-    Sources { root: Default::default(), files, guides: Vec::new() }
+    let mut sources = Sources::default();
+    sources.files = files;
+    sources
 }
 
 fn with_model(prelude: &str, text: &str, work: impl Fn(&Model)) {
