@@ -105,6 +105,8 @@ struct ArrayJson<'t> {
     shape: Vec<i64>,
     /// Outermost first.
     axes: Vec<AxisJson<'t>>,
+    /// What the kernel carves a buffer of dynamic shared memory into, in order.
+    pieces: Vec<PieceJson<'t>>,
     /// The first and the last element that are touched.
     touched: Option<[i64; 2]>,
     /// The same among the accesses that are certain.
@@ -115,6 +117,15 @@ struct ArrayJson<'t> {
     contested_element: Option<i64>,
     /// They store different values there.
     contested_values_differ: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PieceJson<'t> {
+    /// The pointer that leads to it.
+    name: &'t str,
+    /// In bytes from the buffer's start.
+    offset: Option<i64>,
+    shape: Vec<i64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -268,6 +279,13 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                 shape: facts.shape(),
                 axes: (facts.axes.iter())
                     .map(|axis| AxisJson { name: &axis.name, extent: axis.extent, formula: &axis.formula })
+                    .collect(),
+                pieces: (example.layouts[index].pieces.iter())
+                    .map(|piece| PieceJson {
+                        name: piece.name.as_str(),
+                        offset: example.outline.values.of(&piece.start),
+                        shape: piece.axes(&example.outline).iter().map(|axis| axis.extent).collect(),
+                    })
                     .collect(),
                 touched: facts.range.as_ref().map(|range| [range.start, range.end - 1]),
                 ops: facts.ops.iter().map(|op| op.name()).collect(),

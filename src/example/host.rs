@@ -7,7 +7,7 @@ use ustr::Ustr;
 use super::launcher::inputs_in;
 use super::plan::{Given, Leaf, LeafKind, Plan};
 use crate::config::Dims;
-use crate::host::{Memory, Quantity, Variant};
+use crate::host::{Measures, Memory, Quantity, Variant};
 use crate::lower::Site;
 use crate::machine::ir::{Intrinsic, Ir};
 use crate::machine::run::{AssumedCell, Budget, Extent, Feedback, Machine, address_of_array, arith, extent};
@@ -88,6 +88,16 @@ impl Plan<'_> {
                 input
             });
         }
+    }
+
+    /// By array, for the tensors that the host is handed.
+    pub fn measures(&self) -> BTreeMap<usize, Measures> {
+        let measures = |leaf: &Leaf| {
+            let (LeafKind::Array(array), Given::Operand(operand, _)) = (&leaf.kind, leaf.given) else { return None };
+            let host = self.host.as_ref()?;
+            Some((*array, host.code.measures(&host.variant.operands[operand])?))
+        };
+        self.leaves().filter_map(measures).collect()
     }
 
     /// The value that an input has in a run.

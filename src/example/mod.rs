@@ -14,7 +14,6 @@ mod given;
 mod grounds;
 mod host;
 mod launcher;
-
 mod network;
 mod plan;
 mod preconditions;
@@ -29,8 +28,14 @@ mod variant;
 pub use grounds::{Grounds, OwnLaunch};
 pub use preconditions::Precondition;
 
+use choose::Chooser;
+use describe::describe;
+use grounds::Reading;
+use search::Search;
+
 use crate::config::{Dims, Failure, Overrides};
-use crate::machine::{Reason, Trace};
+use crate::lower::Program;
+use crate::machine::{Reason, Status, Trace};
 use crate::model::ItemId;
 use crate::shape::layout::{ArrayLayout, Outline};
 use crate::shape::symbolic::{Atom, Sum};
@@ -45,11 +50,6 @@ pub enum Purpose {
     /// Only a figure on sample data. The values are cudoc's own, so they get no more work than any example does.
     Sample,
 }
-use crate::lower::Program;
-use choose::Chooser;
-use describe::describe;
-use grounds::Reading;
-use search::Search;
 
 /// The greater, the less it says of the program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,8 +120,19 @@ pub fn find<'a>(
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
-    let mut search = Search { program, kernel, overrides, purpose, best: None, first_reason: None, tried: 0, spent: 0 };
+    let mut search = Search {
+        program,
+        kernel,
+        overrides,
+        purpose,
+        best: None,
+        first_reason: None,
+        tried: 0,
+        spent: 0,
+        launched_at: None,
+    };
     search.run()?;
+    let departure = search.departure().filter(|_| purpose != Purpose::Sample);
     let Some((plan, mut real)) = search.best else {
         let head = program.model.decl(kernel).head;
         return Ok(Err(search.first_reason.unwrap_or(Reason::new("it could not be instantiated", head))));
@@ -129,12 +140,16 @@ pub fn find<'a>(
     let launch = plan.host.as_ref().and_then(|host| host.launch);
     plan.spent.set(0);
     let small = (purpose == Purpose::Figures).then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
-    let small = small.map(|small| describe(&plan, overrides, purpose, small));
+    let mut small = small.map(|small| describe(&plan, overrides, purpose, small));
     let source = launch
         .filter(|_| purpose != Purpose::Sample)
         .and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
     let preconditions = if purpose == Purpose::Sample { Vec::new() } else { real.preconditions(&plan) };
     let mut real = Example { preconditions, ..describe(&plan, overrides, purpose, real) };
+    for trace in [&mut real].into_iter().chain(&mut small).map(|example| &mut example.trace) {
+        trace.status = departure.as_ref().map_or(trace.status, |_| trace.status.max(Status::Partial));
+        trace.reasons.extend(departure.clone());
+    }
     let own = source.map(|source| source.own_launch(&real.choices, real.grounds.is_own && real.trace.is_whole()));
     let is_open = |which: usize| own.as_ref().is_none_or(|own| own.dims[which].is_none());
     real.grounds.trust([overrides.grid.is_some() && is_open(0), overrides.block.is_some() && is_open(1)]);

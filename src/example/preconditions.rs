@@ -15,7 +15,7 @@ use crate::hazards::hazards;
 use crate::machine::run::{Blocks, Budget, Feedback};
 use crate::machine::{Space, Trace};
 use crate::shape::symbolic::traits::{GRID_SIZE, PARAMETER};
-use crate::shape::symbolic::{Atom, Comparison, Kind, Operation, Sum};
+use crate::shape::symbolic::{Atom, Comparison, Kind, Monomial, Operation, Sum};
 
 const MOST_PRECONDITIONS: usize = 8;
 const MOST_RUNS: usize = 8;
@@ -55,12 +55,17 @@ impl Precondition {
     /// Whether it holds wherever another does.
     fn follows_from(&self, other: &Self) -> bool {
         match (&self.multiple, &other.multiple) {
-            (Some((whole, of)), Some((same, unit))) => whole == same && unit.checked_rem(*of) == Some(0),
+            (Some((whole, of)), Some((same, unit))) => {
+                let is_times = same.only_monomial().is_some_and(|same| whole.divided(same).1.literal() == Some(0));
+                (whole == same || is_times) && unit.checked_rem(*of) == Some(0)
+            }
             _ => self.code == other.code,
         }
     }
 
     fn multiple(whole: &Sum, of: &Sum) -> Self {
+        let is_no_rest = |part: &Monomial| Sum::from(part.clone()).remainder(of).constant() == Some(0);
+        let whole = &whole.keeping(|part| !is_no_rest(part));
         let operand = |sum: &Sum| {
             let is_plain = sum.only_atom().is_some_and(|atom| atom.height() == 0) || sum.literal().is_some();
             if is_plain { sum.text() } else { format!("({})", sum.text()) }

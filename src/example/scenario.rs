@@ -1,5 +1,7 @@
 //! One way to launch a kernel: which values are free, and how the parameters and the launch's sizes follow from them.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::host::Inputs;
@@ -8,6 +10,7 @@ use super::network::{MOST_VARIABLES, Network, Variable};
 use super::plan::Plan;
 use super::ties::{Open, Ties};
 use crate::config::{Dims, Overrides};
+use crate::host::Measures;
 use crate::machine::term::Coordinate;
 use crate::shape::symbolic::{Atom, Comparison, Kind, Operation, Sum};
 use crate::syntax::Scalar;
@@ -68,6 +71,8 @@ pub struct Scenario {
     pub ties: Ties,
     /// The inputs that are not free, because they follow from those that are.
     pub derived: Vec<(usize, Sum)>,
+    /// By array.
+    pub measures: BTreeMap<usize, Measures>,
 }
 
 fn literal(dims: Dims) -> [Sum; 3] {
@@ -108,6 +113,7 @@ impl Scenario {
             open: Vec::new(),
             ties: ties.clone(),
             derived: Vec::new(),
+            measures: plan.measures(),
         };
         for (coordinate, dims) in [Coordinate::GridDim, Coordinate::BlockDim].into_iter().zip(&launcher.dims) {
             let axes = (0..).zip(dims.iter().flatten().cloned());
@@ -183,7 +189,7 @@ impl Scenario {
             // A fixed number of blocks, or such a number shared out among the other axes.
             let is_long = |sum: &Sum| {
                 let mut numbers = sum.atoms().filter_map(Atom::division).map(|own| own.0).chain([sum]);
-                self.changes.greatest_literal.is_some() && numbers.any(|own| own.literal() > Some(LONGEST_DRAWN_AXIS))
+                self.changes.drawn_block.is_some() && numbers.any(|own| own.literal() > Some(LONGEST_DRAWN_AXIS))
             };
             (self.dims[0][axis], self.given[0][axis]) = match (overrides.grid, resized) {
                 (Some(grid), resized) => {
@@ -193,7 +199,11 @@ impl Scenario {
                 }
                 (_, Some(own)) if !is_long(&own) => (own, if is_own { Given::Launcher } else { Given::Example }),
                 (_, own) if own.is_some() || self.changes.grid_axes[axis] => {
-                    (self.add_free(free_axis(axis), None), Given::Example)
+                    let extent = self.add_free(free_axis(axis), None);
+                    self.assertions.extend(
+                        own.and_then(|own| own.literal()).map(|most| Comparison::at_most(&extent, &most.into())),
+                    );
+                    (extent, Given::Example)
                 }
                 _ => (1.into(), Given::Example),
             };

@@ -10,6 +10,7 @@ use crate::host::launchers;
 use crate::lower::Program;
 use crate::machine::{Reason, Status};
 use crate::model::ItemId;
+use crate::source::Span;
 
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
 const MOST_LAUNCHES: usize = 3;
@@ -31,6 +32,8 @@ pub struct Search<'s, 'a> {
     pub first_reason: Option<Reason>,
     pub tried: usize,
     pub spent: i64,
+    /// The first place that launches the kernel.
+    pub launched_at: Option<Span>,
 }
 
 #[derive(PartialEq)]
@@ -38,6 +41,8 @@ enum Outcome {
     /// No other launch need be tried.
     Final,
     Poor,
+    /// The launch is lost in what the callers compute, so fewer of them are to be run.
+    Lost,
     /// The host has no such variant.
     Missing,
 }
@@ -45,6 +50,8 @@ enum Outcome {
 impl<'a> Search<'_, 'a> {
     pub fn run(&mut self) -> Result<(), Failure> {
         let launchers = launchers(self.program.model, self.kernel);
+        let mut mentions = launchers.iter().flat_map(|launcher| &launcher.mentions);
+        self.launched_at = mentions.find(|mention| mention.config[1].is_some()).map(|mention| mention.expr.span);
         for launcher in launchers.iter().take(MOST_LAUNCHERS) {
             // Callers say more of the sizes, but may not lead to every launch.
             let mut depths = vec![launcher.route.len(), launcher.route.len().min(2), 1];
@@ -75,6 +82,22 @@ impl<'a> Search<'_, 'a> {
         Ok(())
     }
 
+    /// Why the best example is no launch that the host makes, where it makes any and the author gives none.
+    pub fn departure(&self) -> Option<Reason> {
+        let ((plan, chosen), overrides) = (self.best.as_ref()?, self.overrides);
+        let launched_at = self.launched_at.filter(|_| overrides.grid.or(overrides.block).is_none())?;
+        let launch = &chosen.trial.launch;
+        let why = match &plan.host {
+            None => "this launch could not be followed, so the example's is made up",
+            Some(host) if !host.is_reached => "no way to this launch was found, so the example's may be another",
+            Some(_) if launch.is_changed => "the example's grid or block is not the one that this launch gives",
+            Some(_) if !launch.is_legal => "the host does not make this launch with the example's values",
+            Some(_) => return None,
+        };
+        let launch = plan.host.as_ref().and_then(|host| host.launch);
+        Some(Reason::new(why, launch.map_or(launched_at, |launch| self.program.model.launches[launch].span)))
+    }
+
     fn attempt(&mut self, way: Option<Way<'_, 'a>>) -> Result<Outcome, Failure> {
         let (overrides, is_template) = (self.overrides, !self.program.model.decl(self.kernel).template().is_empty());
         let mut assumptions = Assumptions::new(way.is_some_and(|way| way.place == 0 && way.depth == 1));
@@ -100,14 +123,19 @@ impl<'a> Search<'_, 'a> {
             }
             let (merit, has_fault) = (chosen.trial.merit(), chosen.trial.feedback.has_fault);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
-            let is_final =
-                merit == Merit::FULL || merit.touches_anything && merit.is_legal && !has_fault && !is_template;
+            let is_final = Merit { is_given: true, ..merit } == Merit::FULL
+                || merit.touches_anything && merit.is_legal && !has_fault && !is_template;
+            let is_authored = overrides.grid.or(overrides.block).is_some();
+            let is_lost = way.is_some_and(|way| way.depth > 1 && way.launcher.carrier.is_none())
+                && !(chosen.trial.launch.is_legal && (merit.is_given || is_authored));
             let is_given = overrides.grid.is_some() && overrides.block.is_some() && !has_guesses;
             self.spent += plan.spent.get();
             if self.best.as_ref().is_none_or(|best| merit > best.1.trial.merit()) {
                 self.best = Some((plan, chosen));
             }
-            if is_final || is_given || self.spent > MOST_SPENT {
+            if is_lost && !is_given {
+                return Ok(Outcome::Lost);
+            } else if is_final || is_given || self.spent > MOST_SPENT {
                 return Ok(Outcome::Final);
             } else if !has_guesses {
                 break;

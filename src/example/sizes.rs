@@ -7,8 +7,8 @@ use super::grounds::Reading;
 use super::launcher::{input_of, inputs_in};
 use super::plan::Plan;
 use super::{Choice, Source};
+use crate::host::Measures;
 use crate::machine::Array;
-
 use crate::machine::term::Coordinate;
 use crate::shape::layout::Synonyms;
 use crate::shape::symbolic::{Atom, Kind, Sum, Values};
@@ -110,7 +110,7 @@ pub fn summary(chosen: &Chosen, choices: &[Choice], is_rerun: bool) -> Vec<Choic
 
 /// For each array, the bytes that the host gives it, where all that they are computed from has a name.
 pub fn lengths(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Option<(i64, Sum)>> {
-    let (named, general) = (named_inputs(plan, chosen), plan.general_setup());
+    let (named, general, measures) = (named_inputs(plan, chosen), plan.general_setup(), &chosen.scenario.measures);
     let name_of = |atom: &Atom| {
         let passed = chosen
             .scenario
@@ -123,13 +123,21 @@ pub fn lengths(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Option<(i
         passed.map(|own| own.0.clone()).or_else(own).map(Sum::from)
     };
     let length = |(index, array): (usize, &Array)| {
-        let memory = general.memory.get(&index).filter(|memory| memory.offset.literal() == Some(0))?;
-        let unit = Sum::from(if memory.is_tensor { i64::from(array.element_size) } else { 1 });
-        let bytes = memory
-            .extents
-            .iter()
-            .try_fold(unit, |all, extent| Some(all.times(extent.formula.as_ref()?)))?
-            .replacing(&name_of);
+        let element = Sum::from(i64::from(array.element_size));
+        let bytes = match (general.memory.get(&index), measures.get(&index)) {
+            (Some(memory), _) if memory.offset.literal() == Some(0) => {
+                let unit = if memory.is_tensor { element } else { 1.into() };
+                memory.extents.iter().try_fold(unit, |all, extent| Some(all.times(extent.formula.as_ref()?)))?
+            }
+            (None, Some(Measures { sizes, elements })) => {
+                let is_all = sizes.len() > 1 && sizes.len() == chosen.trial.layouts[index].dimensions.len();
+                let factors =
+                    Some(if is_all { &sizes[..] } else { elements.as_slice() }).filter(|all| !all.is_empty())?;
+                factors.iter().fold(element, |all, &factor| all.times(&Kind::Input(factor).into()))
+            }
+            _ => return None,
+        };
+        let bytes = bytes.replacing(&name_of);
         let value = chosen
             .trial
             .outline

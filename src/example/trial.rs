@@ -1,5 +1,6 @@
 //! One run of the launcher and the kernel, and what it shows of the kernel's code.
 
+use super::Source;
 use super::host::{Inputs, Passed, dims_of};
 use super::launcher::input_of;
 use super::network::Network;
@@ -9,7 +10,7 @@ use crate::config::Dims;
 use crate::hazards::contested;
 use crate::host::Quantity;
 use crate::machine::run::{Budget, Feedback, Role, cost};
-use crate::machine::{Op, Status, Trace};
+use crate::machine::{Op, Status, StepKind, Trace};
 use crate::shape::layout::{ArrayLayout, Loose, Nest, Outline, Stated};
 use crate::shape::symbolic::{Comparison, Kind, Lifter, Ranges, Sum, conjuncts};
 
@@ -30,6 +31,10 @@ pub struct Launch {
     pub has_block: bool,
     /// The launcher reaches the launch, and CUDA accepts it.
     pub is_legal: bool,
+    /// The launcher gives the grid and the block, though a figure may have smaller ones.
+    pub is_given: bool,
+    /// The launcher gives another grid or block.
+    pub is_changed: bool,
     /// The parameters that may be strides, in order.
     pub loose: Vec<Loose>,
 }
@@ -51,8 +56,12 @@ pub struct Trial {
     pub layouts: Vec<ArrayLayout>,
     pub stated: Vec<Stated>,
     pub tests: Vec<Test>,
+    /// For each barrier, the guards on the way to it.
+    pub barriers: Vec<Vec<Sum>>,
     /// How many of the source's accesses it gets to.
     pub reached: usize,
+    /// Its threads collide, and a number in the template's arguments is made up.
+    is_misfit: bool,
 }
 
 impl Test {
@@ -92,6 +101,11 @@ impl Launch {
                 given.or(foreseen)
             }))
         });
+        let differs = |(dims, given): (Option<Dims>, &Option<[Quantity; 3]>)| {
+            let mut axes = given.iter().flatten().zip(dims.map_or([0; 3], |dims| dims.0));
+            axes.any(|(given, extent)| given.value.is_some_and(|given| given != i64::from(extent)))
+        };
+        let is_changed = [grid, block].into_iter().zip(&setup.dims).any(differs);
         let (grid, block) =
             (grid.filter(|own| own.grid_fault().is_none()), block.filter(|own| own.block_fault().is_none()));
         let shared_bytes = setup.shared_bytes.filter(|_| scenario.shared_bytes.is_some());
@@ -107,9 +121,26 @@ impl Launch {
             inputs,
             numbers,
             was_foreseen,
+            is_changed,
+            is_given: setup.dims.iter().all(|dims| dims.iter().flatten().filter_map(|axis| axis.value).count() == 3)
+                && (!is_changed || scenario.changes.drawn_block.is_some()),
             loose: scenario.open.iter().map(|open| open.loose.clone()).collect(),
         }
     }
+}
+
+fn guards_of_barriers(trace: &Trace, lifter: &mut Lifter) -> Vec<Vec<Sum>> {
+    let (mut seen, mut all) = (Vec::new(), Vec::new());
+    for step in &trace.steps {
+        if let StepKind::Barrier(span) = step.kind
+            && !seen.contains(&span)
+        {
+            seen.push(span);
+            lifter.focus(trace.threads(step));
+            all.push(lifter.path(step.path).iter().flat_map(Comparison::guards).collect());
+        }
+    }
+    all
 }
 
 impl Trial {
@@ -126,13 +157,17 @@ impl Trial {
             Test { sum: lifter.lift(condition.test), role: condition.role, ranges: Ranges::new(&guards) }
         });
         let tests = tests.collect();
+        let barriers = guards_of_barriers(&trace, &mut lifter);
         let stated = Stated::all(&trace, &mut lifter);
         let outline = Outline::new(forms, &feedback.divisions, lifter);
         let nests = Nest::all(&trace, &outline, &launch.loose, &stated).into_iter().enumerate();
         let layouts = nests.map(|(array, nest)| ArrayLayout::of(&trace, &outline, array, nest, &stated)).collect();
         let origins = plan.lowerer.code.origins.iter().zip(&feedback.reached);
         let reached = origins.filter(|(origin, reached)| origin.is_access && **reached).count();
-        Self { launch, trace, feedback, outline, layouts, stated, tests, reached }
+        let trial =
+            Self { launch, trace, feedback, outline, layouts, stated, tests, barriers, reached, is_misfit: false };
+        let is_guessed = plan.template.iter().any(|choice| choice.matters && choice.source == Source::Assumed);
+        Self { is_misfit: is_guessed && trial.collides(), ..trial }
     }
 
     pub fn cost(&self) -> i64 {
@@ -183,6 +218,8 @@ impl Trial {
             has_all_iterations: self.trace.abridged.is_empty(),
             stays_in_bounds: !self.feedback.overruns,
             is_legal: self.launch.is_legal && self.feedback.failed_asserts.is_empty(),
+            is_given: self.launch.is_given,
+            keeps_apart: !self.is_misfit,
         }
     }
 }
@@ -196,6 +233,8 @@ pub struct Merit {
     pub has_all_iterations: bool,
     pub stays_in_bounds: bool,
     pub is_legal: bool,
+    pub is_given: bool,
+    pub keeps_apart: bool,
 }
 
 impl Merit {
@@ -206,5 +245,7 @@ impl Merit {
         has_all_iterations: true,
         stays_in_bounds: true,
         is_legal: true,
+        is_given: true,
+        keeps_apart: true,
     };
 }

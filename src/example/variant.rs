@@ -40,6 +40,8 @@ struct Distance {
     detours: usize,
     null_pointers: usize,
     from_usual_size: u64,
+    /// The least that its conditions let a size be, where that is large.
+    least_size: i64,
 }
 
 /// `float` and `int` are what readers expect, and `double` is most often there only to check the others.
@@ -52,6 +54,11 @@ fn rarity(bound: &Bound) -> usize {
         },
         _ => 0,
     }
+}
+
+fn large_bound(condition: &Comparison) -> Option<i64> {
+    let Comparison::NotNegative(slack) = condition else { return None };
+    slack.number().checked_neg().filter(|&least| least > USUAL_SIZE)
 }
 
 fn failing(conditions: &[Comparison], value: impl Fn(usize) -> Option<i64>) -> usize {
@@ -78,6 +85,7 @@ impl<'a> Planner<'a, '_> {
             let env = self.lowerer.entity(from, model.index.context(from).unit).env;
             name.args.iter().flatten().map(|argument| self.lowerer.bound(argument, &env).ok()).collect()
         });
+        let named = named.or_else(|| self.instantiation(first, &entity));
         let explicit = match class_arguments.as_ref().filter(|known| is_classes && !known.is_empty()) {
             Some(class_arguments) => class_arguments.clone(),
             None => self.entry_arguments(&entity, named.unwrap_or_default(), dispatched.as_ref()),
@@ -87,6 +95,28 @@ impl<'a> Planner<'a, '_> {
         }
         let values = vec![None; decl.params().len()];
         self.lowerer.entry(first, explicit.into_iter().map(Some).collect(), values).map_err(Stop::Failure)
+    }
+
+    /// The template arguments of one of a function's explicit instantiations, the commonest types first.
+    fn instantiation(&mut self, function: ItemId, entity: &Entity<'a>) -> Option<Vec<Option<Bound>>> {
+        let (params, mut all) = (entity.decl.template(), Vec::new());
+        for instance in self.model.index.instantiations(function) {
+            let written = instance.name.last.args.iter().flatten();
+            let Ok(explicit) = written.map(|it| self.lowerer.bound(it, &entity.env)).collect::<Result<Vec<_>, _>>()
+            else {
+                continue;
+            };
+            let types: Vec<Option<Ty>> =
+                instance.params().iter().map(|param| self.lowerer.ty(&param.ty, &entity.env).ok()).collect();
+            let types: Vec<Option<Ty>> = types.into_iter().map(|ty| Some(ty?.referred().clone())).collect();
+            let mut deduction = Deduction::new(params, &explicit).within(entity.env.context);
+            self.lowerer.deduce_call(entity.decl.params(), &types, &mut deduction);
+            all.push(deduction.found);
+        }
+        all.sort_by_key(|bounds| bounds.iter().flatten().map(rarity).sum::<usize>());
+        let first = params.first().filter(|_| !all.is_empty())?;
+        let pick = self.pick(first, all.len());
+        Some(all.swap_remove(pick))
     }
 
     /// Settles the template arguments of where a run starts. Those that the author gives the kernel go by their names.
@@ -141,6 +171,7 @@ impl<'a> Planner<'a, '_> {
                 detours: failing(&variant.conditions, |input| code.input(input).source),
                 null_pointers: leaves.filter(|leaf| leaf.number.is_none() && is_null(&variant, leaf.operand)).count(),
                 from_usual_size: size.and_then(|at| value_of(&bounds[at])).map_or(0, |size| size.abs_diff(USUAL_SIZE)),
+                least_size: variant.conditions.iter().filter_map(large_bound).max().unwrap_or(0),
             };
             ranked.push((distance, variant));
         }

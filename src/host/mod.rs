@@ -8,4 +8,4 @@ mod variants;
 
 pub use pipeline::{BufferId, Effects, Flags, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
 pub use routes::{Launcher, instance_named, launchers};
-pub use variants::{HostCode, Input, Memory, Quantity, Variant};
+pub use variants::{HostCode, Input, Measures, Memory, Quantity, Variant};

@@ -90,7 +90,10 @@ fn route_to<'a>(
             is_call && call.aside.is_none() && call.launch.is_none() && route.iter().all(|known| known.0 != call.from)
         };
         let handed = handing.iter().map(|&at| &model.calls[at]).filter(|call| call.to == function);
-        match handed.chain(model.calls_to(function)).find(is_plain).filter(|_| is_worth) {
+        // What `main` passes is often buried in the reading of its options.
+        let mut calls = model.calls_to(function);
+        calls.sort_by_key(|call| model.decl(call.from).bare() == "main");
+        match handed.chain(calls).find(is_plain).filter(|_| is_worth) {
             Some(call) => route.push((call.from, call.expr)),
             None => return route,
         }

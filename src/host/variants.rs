@@ -66,6 +66,13 @@ pub struct Memory {
     pub span: Span,
 }
 
+/// The inputs that are the sizes of a tensor which the host is handed.
+pub struct Measures {
+    /// From the outermost on. It may have more.
+    pub sizes: Vec<usize>,
+    pub elements: Option<usize>,
+}
+
 impl Input {
     /// One that stands for a kernel's parameter.
     pub fn new(name: Ustr, scalar: Scalar) -> Self {
@@ -125,6 +132,14 @@ impl<'a> HostCode<'a> {
             is_constant: note.is_constant,
             is_pinned: limit.is_some(),
         }
+    }
+
+    /// What the host asks of the tensor that a pointer is the start of.
+    pub fn measures(&self, pointer: &Quantity) -> Option<Measures> {
+        let Kind::Input(tensor) = *pointer.formula.as_ref()?.only_atom()?.kind() else { return None };
+        let inputs = self.inputs.borrow();
+        let sizes = (0..).map_while(|axis| inputs.measure(tensor, &format!("size({axis})"))).collect();
+        Some(Measures { sizes, elements: inputs.measure(tensor, "numel()") })
     }
 
     /// Whether all of some quantities are just the fields of one record, of which nothing is known.

@@ -26,14 +26,7 @@ fn is_assignable(typed: &Typed) -> bool {
 
 impl<'a> Lowerer<'a> {
     pub(super) fn unary(&mut self, expr: &'a Expr, op: UnaryOp, operand: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
-        let needs_place = matches!(op, UnaryOp::Address | UnaryOp::Deref | UnaryOp::Step { .. });
-        let operand = if op == UnaryOp::Address {
-            self.target(operand, env)?
-        } else if needs_place {
-            self.expression(operand, env)?
-        } else {
-            self.expression(operand, env)?
-        };
+        let operand = if op == UnaryOp::Address { self.target(operand, env)? } else { self.expression(operand, env)? };
         let (origin, zero) = (self.origin(expr), Typed::number(0, Scalar::I32));
         if is_users(&operand) && op != UnaryOp::Address {
             let dummy = matches!(op, UnaryOp::Step { after: true, .. }).then(|| zero.clone());

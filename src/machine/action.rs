@@ -52,6 +52,8 @@ pub enum Action {
     IsInstance { classes: Vec<ItemId>, among: Rc<[ItemId]> },
     /// Notes code that is passed over. Its operand, which is also its value, is something that this code is handed.
     Omit(Omission),
+    /// A pointer that the launcher is handed. Where one caller leaves it null, it is taken to lead to an array.
+    Present(Ustr),
     /// Ends the program.
     Exit,
     /// A call of the runtime or a library, or a launch.

@@ -76,6 +76,8 @@ pub struct Index<'a> {
     namespaces: FxHashMap<(ScopeId, Ustr), ScopeId>,
     /// The records that name each record as a base.
     dependents: FxHashMap<ItemId, Vec<ItemId>>,
+    /// The explicit instantiations of function templates, by the scope that they stand in and their name.
+    instantiations: FxHashMap<(ScopeId, Ustr), Vec<&'a Decl>>,
     /// The units whose own file defines `main`, under no condition.
     mains: FxHashSet<UnitId>,
     /// What [`Self::definitions`] has found for declarations with many namesakes.
@@ -95,6 +97,7 @@ impl<'a> Index<'a> {
             names: FxHashMap::default(),
             namespaces: FxHashMap::default(),
             dependents: FxHashMap::default(),
+            instantiations: FxHashMap::default(),
             mains: FxHashSet::default(),
             linked: Mutex::default(),
         };
@@ -162,6 +165,10 @@ impl<'a> Index<'a> {
         let mut last_enum = None;
         for decl in decls {
             let id = ItemId(self.items.len() as u32);
+            if decl.specs.is_instantiation {
+                self.instantiations.entry((scope, decl.bare())).or_default().push(decl);
+                continue;
+            }
             let in_record = self.scope(scope).owner.is_some();
             // A friend that is defined in a class belongs to the namespace around it.
             let scope = if decl.specs.friend {
@@ -226,6 +233,13 @@ impl<'a> Index<'a> {
                 self.enter(id, scope)
             }
         }
+    }
+
+    /// The explicit instantiations of a function template in its own file.
+    pub fn instantiations(&self, template: ItemId) -> Vec<&'a Decl> {
+        let Item { decl, scope, .. } = *self.item(template);
+        let is_its = |other: &&Decl| other.span.file == decl.span.file && other.params().len() == decl.params().len();
+        self.instantiations.get(&(scope, decl.bare())).into_iter().flatten().copied().filter(is_its).collect()
     }
 
     /// Makes an item of what is declared inside a function, in a scope that has the function's name.

@@ -143,15 +143,21 @@ fn named_kernel(target: &Expr, launcher: &Survey, kernel: &Decl) -> Expr {
     launcher.first_mention(kernel.bare()).filter(|_| !is_kernel).unwrap_or(target).clone()
 }
 
-/// The `a` and `b` of `void* args[] = {&a, &b}`.
+/// The `a` and `b` of `void* args[] = {&a, &b}`, or the `a` of `void* only = &a`.
 fn pointed_arguments(array: &Expr, launcher: &Decl, before: Span) -> Option<Vec<Expr>> {
     let name = array.peeled().path()?.bare()?;
     let mut found = None;
     launcher.body()?.walk_stmts(&mut |stmt| {
         let StmtKind::Decls(decls) = &stmt.kind else { return };
         let declared = decls.iter().find(|decl| decl.bare() == name && decl.span.start <= before.start);
-        if let Some(ExprKind::List(items)) = declared.and_then(|decl| Some(&decl.variable()?.init.as_ref()?.kind)) {
-            found = Some(items.iter().map(|item| item.peeled().clone()).collect());
+        let Some(variable) = declared.and_then(Decl::variable) else { return };
+        let is_only = matches!(variable.ty.plain(), Type::Pointer(inner) if matches!(inner.plain(), Type::Void));
+        match &variable.init {
+            Some(Expr { kind: ExprKind::List(items), .. }) => {
+                found = Some(items.iter().map(|item| item.peeled().clone()).collect());
+            }
+            Some(only) if is_only => found = Some(vec![only.peeled().clone()]),
+            _ => {}
         }
     });
     found

@@ -225,6 +225,8 @@ pub struct Specs {
     pub typedef: bool,
     pub explicit: bool,
     pub is_mutable: bool,
+    /// It is an explicit instantiation of a function template, and declares nothing new.
+    pub is_instantiation: bool,
     /// It is a private or protected member.
     pub is_hidden: bool,
     pub packed: bool,

@@ -9,20 +9,20 @@ use serde_json::{Value, json};
 use crate::driver::{Tree, list};
 
 /// The real launch and the one that is drawn.
-fn launches(source: &str) -> [Value; 2] {
+pub fn launches(source: &str) -> [Value; 2] {
     let tree = Tree::of(source);
     ["", "--as-drawn"].map(|flag| tree.json(&format!("trace k {flag} --format json")))
 }
 
-fn argument<'t>(trace: &'t Value, name: &str) -> &'t Value {
+pub fn argument<'t>(trace: &'t Value, name: &str) -> &'t Value {
     list(&trace["arguments"]).iter().find(|argument| argument["name"] == name).unwrap()
 }
 
-fn value(trace: &Value, name: &str) -> i64 {
+pub fn value(trace: &Value, name: &str) -> i64 {
     argument(trace, name)["value"].as_str().unwrap().parse().unwrap()
 }
 
-fn shape(trace: &Value, name: &str) -> Vec<i64> {
+pub fn shape(trace: &Value, name: &str) -> Vec<i64> {
     let array = list(&trace["arrays"]).iter().find(|array| array["name"] == name).unwrap();
     list(&array["shape"]).iter().map(|extent| extent.as_i64().unwrap()).collect()
 }

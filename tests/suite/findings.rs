@@ -149,9 +149,11 @@ fn an_overrun_is_drawn_with_the_block_that_causes_it() {
 #[test]
 fn launches_are_held_to_cudas_limits() {
     let launch = |bounds: &str, config: &str| {
-        lints(&format!(
+        let tree = Tree::of(&format!(
             "__global__ void {bounds} k(float* a) {{ a[0] = 0; }} void run(float* a) {{ int n = 100; k<<<{config}>>>(a); }}"
-        ))
+        ));
+        let report = tree.json("check --format json");
+        list(&report["findings"]).iter().map(|finding| finding["lint"].clone()).collect::<Vec<_>>()
     };
     for (bounds, config) in
         [("", "n / 256, 256"), ("", "dim3(1, 70000), 1"), ("__launch_bounds__(128)", "1, 256"), ("", "1, 1, 50000")]

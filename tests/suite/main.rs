@@ -16,6 +16,7 @@ mod files;
 mod findings;
 mod graph;
 mod half_edited;
+mod host_launches;
 mod includes;
 mod launchers;
 mod libraries;

@@ -235,15 +235,3 @@ fn a_cell_that_either_branch_writes_is_not_hatched() {
     assert!(is_hatched("if (a[t] > 0) b[t] = 1; else if (a[t] < 0) b[t] = 2;"));
     assert!(!is_hatched("if (a[t] > 0) b[t] = 1; else if (a[t] < 0) b[t] = 2; else b[t] = 0;"));
 }
-
-#[test]
-fn a_figure_doubts_values_that_make_threads_collide() {
-    let is_doubted = |step: u32| {
-        let tree = Tree::of(&format!(
-            "__global__ void k(float* a) {{ a[blockIdx.x * {step} + threadIdx.x % 7] = threadIdx.x % 7; }}"
-        ));
-        tree.ok("diagram k --view map -o k.svg");
-        tree.read("k.svg").contains("Doubtful")
-    };
-    assert!(is_doubted(2) && !is_doubted(7));
-}

@@ -32,8 +32,8 @@ pub struct Report {
     pub launches: Vec<String>,
     /// What could not be checked, and why.
     pub caveats: Vec<&'static str>,
-    /// An array in which the example's threads overwrite one another, perhaps only because of what it assumes.
-    pub doubted: Option<String>,
+    /// The example's threads overwrite one another or leave an array, perhaps only because of what it assumes.
+    pub is_misfit: bool,
 }
 
 impl Report {
@@ -56,13 +56,13 @@ impl Report {
             return report;
         }
         let all = report.hazards(trace, grounds, &formulas);
-        let collision = |hazard: &Hazard| match *hazard {
-            Hazard::Race(both) if are_writes(both, trace) => Some(trace.arrays[both[1].site(trace).array].name.clone()),
-            _ => None,
+        let goes_astray = |hazard: &Hazard| match *hazard {
+            Hazard::Race(both) => are_writes(both, trace),
+            _ => matches!(hazard, Hazard::Overrun(_)),
         };
-        let collided = all.iter().find_map(collision);
+        let is_astray = all.iter().any(goes_astray);
         let hazards = trust::firm(all, trace, grounds, &formulas);
-        report.doubted = collided.filter(|_| hazards.iter().all(|hazard| collision(hazard).is_none()));
+        report.is_misfit = is_astray && !hazards.iter().any(goes_astray);
         report.word(&hazards, &Wording::new(model.sources, trace, grounds, launch, false));
         if !grounds.is_block_given {
             report.caveats.push("The source does not fix the block, so only what is wrong for any block is reported.");

@@ -129,10 +129,6 @@ impl Subject<'_> {
         }
         let omitted = crate::kernel::omissions(&self.drawn.example.trace, self.model.sources);
         notes.extend(omitted.into_iter().map(|text| (text, font::NOTE, Paint::Ink)));
-        notes.extend(self.analysis.report.doubted.iter().map(|array| {
-            let text = format!("Doubtful: the assumed values make threads overwrite one another in {array}, so the real ones may differ.");
-            (text, font::NOTE, Paint::Bad)
-        }));
         let key: Vec<String> = keys.into_iter().map(|key| key.0).collect();
         notes.push((self.footer(view, &key.join(" "), &rerun.unwrap_or_default()), font::NOTE, Paint::Muted));
         Some(Scene { origin: self.origin(), ..body.framed(self.kernel_name(), caption, &notes) })

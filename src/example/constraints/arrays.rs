@@ -2,6 +2,7 @@
 
 use super::{Constraints, Tier, control, unpadded};
 use crate::example::trial::Trial;
+use crate::host::Measures;
 use crate::machine::{Site, Space};
 use crate::shape::layout::{ArrayLayout, Dimension, Evidence, Form, Stated};
 use crate::shape::symbolic::traits::{BLOCK, DATA, GRID_SIZE, ITERATION, PARAMETER, SIZE, THREAD};
@@ -32,7 +33,12 @@ impl Constraints<'_> {
         }
         // Where arrays share an extent, it fits the one that goes furthest.
         let mut fits: Vec<(Sum, Sum)> = Vec::new();
-        for (layout, array) in trial.layouts.iter().zip(&trace.arrays).filter(|(layout, _)| !layout.forms.is_empty()) {
+        for (&array, measures) in &self.scenario.measures {
+            self.of_measures(measures, &trial.layouts[array], trace.arrays[array].element_size);
+        }
+        let all = trial.layouts.iter().zip(&trace.arrays);
+        let parts = all.flat_map(|(layout, array)| layout.parts().into_iter().map(move |part| (part, array)));
+        for (layout, array) in parts.filter(|(layout, _)| !layout.forms.is_empty()) {
             let own: Vec<&Form> = layout.forms.iter().map(|&form| &forms[form]).collect();
             let vectors: Vec<i64> =
                 own.iter().map(|form| (trace.sites[form.site].size / layout.cell).max(1).into()).collect();
@@ -52,6 +58,25 @@ impl Constraints<'_> {
             self.of_extents(layout, vectors.into_iter().max().unwrap_or(1), array.space);
         }
         fits.iter().for_each(|(extent, reach)| self.add(Tier::Exact, Comparison::equal(reach, extent)));
+    }
+
+    /// What the host asks of a tensor agrees with the axes that the kernel sees in it.
+    fn of_measures(&mut self, measures: &Measures, layout: &ArrayLayout, element_size: u32) {
+        let free = |input: usize| {
+            let atom = Atom::new(Kind::Input(input));
+            self.scenario.free.iter().any(|free| free.atom == atom).then(|| Sum::from(atom))
+        };
+        let [outermost, inner @ ..] = &layout.dimensions[..] else { return };
+        let product = |all: Sum, axis: &Dimension| Some(all.times(axis.extent.as_ref()?));
+        let elements = layout.dimensions.iter().try_fold(1.into(), product).filter(|all| all.has(PARAMETER));
+        let counted = measures.elements.and_then(free).zip(elements).filter(|_| layout.cell == element_size);
+        let rows = measures.sizes.first().copied().and_then(free).filter(|_| measures.sizes.len() == inner.len() + 1);
+        if let Some((counted, elements)) = counted.filter(|_| !inner.is_empty()) {
+            self.add(Tier::Exact, Comparison::equal(&counted, &elements));
+        }
+        if let Some(rows) = rows.filter(|_| outermost.subscripts.iter().any(|subscript| subscript.has(DATA))) {
+            self.at_least(Tier::Extents, &rows, LEAST_PICKED);
+        }
     }
 
     /// Two places that are a parameter apart do not look like neighbours.
@@ -132,7 +157,14 @@ impl Constraints<'_> {
                     Evidence::Pitch => extent.has(PARAMETER) || !last.has(GRID_SIZE),
                     evidence => evidence != Evidence::Guard,
                 };
-                self.need(Tier::Shape, fits, tiles.chain([(*width).into()]).collect(), is_between_sizes);
+                // Dynamic shared memory is used in several ways, and constant rows in one say nothing of another.
+                let is_loose = form.start.is_some() && extent.constant().is_some() && last.has(PARAMETER);
+                self.need(
+                    if is_loose { Tier::Usual } else { Tier::Shape },
+                    fits,
+                    tiles.chain([(*width).into()]).collect(),
+                    is_between_sizes,
+                );
             }
             if subscript.monomials().iter().any(|own| own.factor < 0)
                 && let Some(first) = form.ranges.least(subscript)

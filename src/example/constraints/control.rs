@@ -6,7 +6,7 @@ use super::{Constraint, Constraints, Tier};
 use crate::example::trial::{Test, Trial};
 use crate::machine::run::Role;
 use crate::machine::term::Coordinate;
-use crate::machine::{Space, Status};
+use crate::machine::{Space, Status, WARP};
 use crate::shape::layout::Outline;
 use crate::shape::symbolic::traits::{BLOCK, DATA, GRID_SIZE, ITERATION, PARAMETER, SIZE, THREAD};
 use crate::shape::symbolic::{Atom, Comparison, Kind, Monomial, Operation, Ranges, Sum, least_of};
@@ -50,6 +50,7 @@ impl Constraints<'_> {
         if trial.feedback.is_endless {
             self.of_endless_loop(trial);
         }
+        trial.barriers.iter().for_each(|guards| self.of_barrier(guards));
         let mut seen = FxHashSet::default();
         for form in &trial.outline.forms {
             for (at, guard) in form.guards.iter().enumerate() {
@@ -105,6 +106,18 @@ impl Constraints<'_> {
         }
     }
 
+    /// A loop around a barrier has as many iterations in all of a block's threads.
+    fn of_barrier(&mut self, guards: &[Sum]) {
+        for (at, guard) in guards.iter().enumerate() {
+            let end = guard.fixed_part().shifted(1);
+            if iteration_ended_by(guards, at).is_some() && guard.has(THREAD) && !guard.has(DATA) && end.has(PARAMETER) {
+                let by_block = guard.monomials().iter().find(|part| part.has(BLOCK) && !part.has(THREAD | ITERATION));
+                let span = Sum::from(by_block.unwrap_or(&guard.monomials()[0]).step());
+                self.need(Tier::Exact, Comparison::multiple(&end, &span), vec![span], true);
+            }
+        }
+    }
+
     /// A loop that counts down past 0 in some threads wants more data than there are threads.
     fn of_endless_loop(&mut self, trial: &Trial) {
         let latest = trial.tests.iter().rev().find(|test| test.sum.has(ITERATION)).filter(|test| test.sum.has(THREAD));
@@ -135,6 +148,9 @@ impl Constraints<'_> {
         // Threads share the loop out. Most have a second iteration; or where there can be none, most have a first.
         self.add(Tier::Filled, Comparison::at_most(&step.scaled(3), &room.shifted(1).scaled(2)));
         if let Some(least) = before.least(&at_start) {
+            if at_start.varying_part().atoms().all(|atom| !atom.varies() || is_lane(atom)) {
+                self.at_least(Tier::Reach, &least, 0);
+            }
             self.of_last_block(&least.scaled(-1), &at_start.varying_part().scaled(-1), &room);
         }
     }
@@ -185,7 +201,8 @@ impl Constraints<'_> {
         }
         self.at_least(Tier::Plain, by, 2);
         let is_digit = index.only_atom().is_some_and(|atom| atom.division().is_some());
-        let Some(top) = outline.place_values(index).pop().filter(|_| !is_digit && index.fixed_part().number() == 0)
+        let Some(top) =
+            outline.place_values(index, None).pop().filter(|_| !is_digit && index.fixed_part().number() == 0)
         else {
             return;
         };
@@ -195,6 +212,12 @@ impl Constraints<'_> {
         self.add(if end.has(GRID_SIZE) { Tier::Exact } else { Tier::Shape }, Comparison::multiple(&end, &top));
         self.add(Tier::Extents, Comparison::at_most(&top.scaled(2), &end));
     }
+}
+
+/// Whether it is a thread's place in its warp.
+fn is_lane(atom: &Atom) -> bool {
+    let is_warp = |parts: &[Sum]| parts[0].traits() & !SIZE == THREAD && parts[1].constant() == Some(WARP as i64);
+    atom.applying(Operation::Remainder).is_some_and(is_warp)
 }
 
 /// What makes a comparison hold in some thread.

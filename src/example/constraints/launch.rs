@@ -30,7 +30,12 @@ impl Constraints<'_> {
             trial.iter().flat_map(|trial| &trial.outline.forms).map(|form| form.offset.fixed_part()).collect();
         for (parameter, number) in scenario.parameters.iter().filter(|own| !scenario.ties.is_constant(&own.0)) {
             // An offset may have to be 0 for the subscripts to fit. No size is.
+            let is_divided = |trial: &Trial| {
+                let mut wholes = trial.outline.divisions.iter().map(|division| &division.0);
+                wholes.any(|whole| !whole.varies() && whole.mentions(parameter))
+            };
             let is_offset = number.only_atom().is_some()
+                && !trial.is_some_and(is_divided)
                 && offsets.iter().any(|offset| offset.atoms().any(|atom| atom == parameter));
             let is_zero = scenario
                 .free
@@ -109,7 +114,10 @@ impl Constraints<'_> {
         let scenario = self.scenario;
         let open = scenario.dims[0].iter().filter(|extent| extent.literal().is_none()).count();
         for (axis, extent) in scenario.dims[0].iter().enumerate() {
-            self.at_least(Tier::TwoBlocks, extent, 2);
+            // A caller's batch of 1 would hide an axis that the kernel has.
+            let is_batch = axis > 0 && extent.only_atom().is_some_and(|atom| atom.height() == 0);
+            let is_read = trial.is_some_and(|trial| trial.feedback.axes[0][axis]);
+            self.at_least(if is_batch && is_read { Tier::Reach } else { Tier::TwoBlocks }, extent, 2);
             if open == 1 || axis == 0 && self.is_drawn() {
                 self.at_least(Tier::More, extent, 3);
             }

@@ -184,7 +184,8 @@ impl<'a> Lowerer<'a> {
             || decl.params().iter().any(is_lent)
             || !super::call::has_loop(decl);
         let is_short = decl.span.end - decl.span.start <= LONGEST_HELPER;
-        host.route.is_some() && host.quiet_depth < DEEPEST_HELPER && is_short && gives_numbers
+        let reads_text = decl.params().iter().any(|param| is_text(&param.ty));
+        host.route.is_some() && host.quiet_depth < DEEPEST_HELPER && is_short && gives_numbers && !reads_text
     }
 
     /// Makes the value that a variable of the route starts with an input, unless it is computed from others.
@@ -201,6 +202,12 @@ impl<'a> Lowerer<'a> {
         let mut code = Vec::new();
         for param in self.model.decl(function).params() {
             let Some(Binding::Local { slot, ty, .. }) = env.local(param.name) else { continue };
+            if position == 0 && matches!(ty.plain(), Ty::Pointer(_)) && !ty.is_reference() {
+                let (place, shape, origin) = (Ir::Local(*slot, 0), Shape::of(Scalar::U64), self.origin_at(param.span));
+                let value =
+                    act(Action::Present(param.name), vec![Ir::Load(Box::new(place.clone()), shape.clone(), 0)], origin);
+                code.push(Ir::Store(Box::new(place), Box::new(value), shape, origin));
+            }
             let Some(scalar) = ty.plain().number().filter(|_| !ty.is_reference()) else { continue };
             let setting = Setting { name: param.name, scalar, is_parameter: true, is_launchers: position == 0 };
             let (place, shape, origin) = (Ir::Local(*slot, 0), Shape::of(scalar), self.origin_at(param.span));
@@ -304,6 +311,12 @@ impl<'a> Lowerer<'a> {
             unknown_type(),
         )
     }
+}
+
+/// Whether it is a `char**`, as the command line is.
+fn is_text(ty: &Type) -> bool {
+    let Type::Pointer(inner) = ty.plain() else { return false };
+    matches!(inner.plain(), Type::Pointer(inner) if matches!(inner.plain(), Type::Scalar(Scalar::I8)))
 }
 
 fn has_lambda(function: &Decl) -> bool {

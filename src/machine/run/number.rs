@@ -78,9 +78,7 @@ impl Machine<'_, '_> {
     /// A conversion between an integer and a float in host code. Its term has to hold for any value.
     fn convert_input(&mut self, from: Scalar, to: Scalar, term: TermId, lanes: &mut Lanes) -> TermId {
         *lanes = arith::convert(from, to, lanes);
-        if from.is_float() {
-            self.note_floats(&[term]);
-        }
+        self.note_type(&[term], from);
         self.terms.add(Term::Math(if from.is_float() { Formula::Trunc } else { Formula::Exactly }, term, term), 0)
     }
 
@@ -102,7 +100,7 @@ impl Machine<'_, '_> {
         let mut right = Lanes::Same(0);
         let terms = [self.number(sides[0], out), self.number(sides[1], &mut right)];
         if scalar.is_float() && self.seeks_launches() {
-            self.note_floats(&terms);
+            self.note_type(&terms, scalar);
         }
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
             return self.divide(op, scalar, terms, origin, out, &right);

@@ -58,19 +58,20 @@ impl ArrayLayout {
     /// Whether the example's values make the axes what they are meant to be: whole, and not far shorter than the
     /// subscripts on them.
     fn holds(&self, outline: &Outline) -> bool {
-        self.dimensions[1..].iter().all(|dimension| {
-            let Some(formula) = &dimension.extent else { return false };
-            let Some(extent @ 1..) = outline.values.of(formula) else { return false };
-            let is_exact = |atom: &Atom| {
-                atom.division().is_none_or(|(whole, by)| outline.values.of(&whole.remainder(by)) == Some(0))
-            };
-            let is_near = |(subscript, &form): (&Sum, &usize)| {
-                let most = least_of(&outline.forms[form].ranges.most(subscript));
-                most.and_then(|most| outline.values.of(&most)).is_none_or(|most| most < 2 * extent)
-            };
-            dimension.evidence != Evidence::Pitch
-                || formula.atoms().all(is_exact) && dimension.subscripts.iter().zip(&self.forms).all(is_near)
-        })
+        self.suits_pieces()
+            && self.dimensions[1..].iter().all(|dimension| {
+                let Some(formula) = &dimension.extent else { return false };
+                let Some(extent @ 1..) = outline.values.of(formula) else { return false };
+                let is_exact = |atom: &Atom| {
+                    atom.division().is_none_or(|(whole, by)| outline.values.of(&whole.remainder(by)) == Some(0))
+                };
+                let is_near = |(subscript, &form): (&Sum, &usize)| {
+                    let most = least_of(&outline.forms[form].ranges.most(subscript));
+                    most.and_then(|most| outline.values.of(&most)).is_none_or(|most| most < 2 * extent)
+                };
+                dimension.evidence != Evidence::Pitch
+                    || formula.atoms().all(is_exact) && dimension.subscripts.iter().zip(&self.forms).all(is_near)
+            })
     }
 
     /// Outermost first. There are none if nothing at all is known of the array's length.

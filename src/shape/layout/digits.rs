@@ -32,9 +32,14 @@ impl Digit {
 
 impl Outline {
     /// The place values at which the kernel cuts an index, each a multiple of the one before.
-    pub fn place_values(&self, index: &Sum) -> Vec<Monomial> {
+    /// Where it is cut in several ways, those that go into the `length` are meant.
+    pub fn place_values(&self, index: &Sum, length: Option<&Monomial>) -> Vec<Monomial> {
         let mut all = Vec::new();
         self.add_cuts(index, &Monomial::number(1), &mut all);
+        let goes_into = |(cut, _): &(Monomial, bool)| length.is_some_and(|length| length.over(cut).is_some());
+        if all.iter().any(goes_into) {
+            all.retain(goes_into);
+        }
         // A quotient alone may be a step on the way to another, but a remainder is an index.
         all.sort_by_key(|(cut, has_rest)| {
             (cut.atoms.iter().filter(|atom| atom.constant().is_none()).count(), !has_rest, cut.constant_factor())
@@ -79,8 +84,12 @@ impl Peeling<'_> {
     pub(super) fn peel_digits(&mut self) -> Option<Sum> {
         let length = self.guarded_extent();
         let is_flat = |row: &&Sum| self.peeled.is_empty() && row.has(THREAD) || self.outline.takes_apart(row);
-        let chains =
-            self.rows.iter().filter(|row| row.varies()).filter(is_flat).map(|row| self.outline.place_values(row));
+        let chains = self
+            .rows
+            .iter()
+            .filter(|row| row.varies())
+            .filter(is_flat)
+            .map(|row| self.outline.place_values(row, length.as_ref().and_then(Sum::only_monomial)));
         let chain = chains.rev().max_by_key(Vec::len).filter(|chain| !chain.is_empty());
         let chain = chain.or_else(|| self.row_of_a_block().map(|row| vec![row])).unwrap_or_default();
         let (flat, mut low) = (self.rows.clone(), Monomial::number(1));

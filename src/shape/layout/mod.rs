@@ -9,6 +9,7 @@ mod constants;
 mod digits;
 mod naming;
 mod outline;
+mod pieces;
 mod pitches;
 mod stated;
 mod strides;
@@ -16,6 +17,7 @@ mod synonyms;
 
 pub use axes::{Axis, Length};
 pub use outline::{Form, Outline};
+pub use pieces::Piece;
 pub use stated::Stated;
 pub use strides::{Loose, Nest};
 pub use synonyms::Synonyms;
@@ -37,6 +39,8 @@ pub struct ArrayLayout {
     pub nest: Option<Nest>,
     /// The size and the stride of each mode, where the kernel makes a tensor of it.
     modes: Vec<(Sum, Sum)>,
+    /// What the kernel carves it into, if anything.
+    pub pieces: Vec<Piece>,
 }
 
 /// An axis, before any value is chosen.
@@ -75,6 +79,17 @@ struct Peeling<'o> {
 
 impl ArrayLayout {
     pub fn of(trace: &Trace, outline: &Outline, index: usize, nest: Option<Nest>, stated: &[Stated]) -> Self {
+        Self { pieces: Piece::all(trace, outline, index), ..Self::peeled(trace, outline, (index, None), nest, stated) }
+    }
+
+    /// Of an array, or of its piece that has some start.
+    fn peeled(
+        trace: &Trace,
+        outline: &Outline,
+        (index, start): (usize, Option<&Sum>),
+        nest: Option<Nest>,
+        stated: &[Stated],
+    ) -> Self {
         let array = &trace.arrays[index];
         let smallest = trace.sites.iter().filter(|site| site.array == index).map(|site| site.size).min();
         // WMMA multiplies bytes as numbers.
@@ -85,11 +100,12 @@ impl ArrayLayout {
         let cell = if is_raw { smallest.unwrap_or(1).max(1) } else { array.element_size };
         let modes = stated.filter(|own| own.element_size == cell).map_or(Vec::new(), |own| own.modes.clone());
         let own = outline.forms.iter().enumerate().filter(|(_, form)| trace.sites[form.site].array == index);
-        let declared = declared_extents(array, cell);
+        let own = own.filter(|(_, form)| start.is_none() || form.start.as_ref().map(|own| &own.offset) == start);
+        let declared = if start.is_none() { declared_extents(array, cell) } else { Vec::new() };
         let nest = nest.filter(|_| declared.is_empty());
         let split = |offset: &Sum| match &nest {
             Some(nest) => nest.split(offset, cell.into()),
-            None => Some((Vec::new(), in_cells(offset, cell.into())?)),
+            None => Some((Vec::new(), in_cells(&offset.minus(start.unwrap_or(&0.into())), cell.into())?)),
         };
         let (forms, (strided, rows)): (Vec<usize>, (Vec<_>, Vec<_>)) =
             own.filter_map(|(at, form)| Some((at, split(&form.offset)?))).unzip();
@@ -125,7 +141,7 @@ impl ArrayLayout {
         };
         peeling.peeled.push(Dimension { extent, evidence, subscripts: peeling.rows });
         peeling.peeled.reverse();
-        Self { cell, forms, dimensions: peeling.peeled, nest, modes }
+        Self { cell, forms, dimensions: peeling.peeled, nest, modes, pieces: Vec::new() }
     }
 }
 
@@ -206,6 +222,12 @@ impl Peeling<'_> {
             // In `width - 1 - x`, the width has been taken for one more row.
             let is_reversed =
                 inner.varies() && inner.number() < 0 && inner.monomials().iter().all(|own| own.factor < 0);
+            // The same in `width - width % 4 + x`.
+            let is_rest = |own: &Monomial| {
+                let rest = own.atoms.first().and_then(|atom| atom.applying(Operation::Remainder));
+                own.factor < 0 && rest.is_some_and(|rest| rest[0].only_monomial() == Some(extent))
+            };
+            let is_reversed = is_reversed || inner.monomials().iter().any(is_rest);
             let has_row = outer.fixed_part().monomials().iter().any(|own| own.factor > 0);
             return if is_reversed && has_row {
                 (outer.shifted(-1), inner.plus(&extent.clone().into()))

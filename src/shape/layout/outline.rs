@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Synonyms;
+use super::pieces::Start;
 use crate::machine::term::TermId;
 use crate::machine::{Access, Step, Trace};
 use crate::shape::symbolic::{Atom, Comparison, Divider, Lifter, Monomial, Names, Operation, Ranges, Sum, Values};
@@ -17,6 +18,8 @@ pub struct Form {
     /// None of these is negative where it runs. They are as the source writes them, outermost first.
     pub guards: Rc<[Sum]>,
     pub ranges: Rc<Ranges>,
+    /// Only in dynamic shared memory.
+    pub start: Option<Start>,
 }
 
 pub struct Outline {
@@ -70,7 +73,9 @@ impl Outline {
                     let guards: Rc<[Sum]> = lifter.path(step.path).iter().flat_map(Comparison::guards).collect();
                     (guards.clone(), Ranges::new(&*guards).into())
                 });
-                forms.push(Form { site: access.site, offset, guards: guards.clone(), ranges: ranges.clone() });
+                let start =
+                    trace.arrays[trace.sites[access.site].array].dynamic.then(|| Start::of(trace, access, lifter));
+                forms.push(Form { site: access.site, offset, guards: guards.clone(), ranges: ranges.clone(), start });
             }
         }
         forms

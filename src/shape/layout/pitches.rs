@@ -55,27 +55,29 @@ pub(super) fn least_outward<'a>(atoms: impl Iterator<Item = &'a Atom>) -> Option
     places.min().map(|place| place.1)
 }
 
-/// The factors of a monomial that may be extents. A size of the launch is one only beside an index of a later axis:
+/// The factors of a monomial that may be extents. A size of the launch is one only beside an index of another axis:
 /// `blockIdx.x*blockDim.x` is a tile, and `blockIdx.y*gridDim.x` a row.
 fn pitch_of(monomial: &Monomial) -> Monomial {
-    let has_size = |wanted: Coordinate, below: u8| {
-        monomial
-            .atoms
-            .iter()
-            .any(|atom| matches!(atom.kind(), Kind::Coordinate(own, axis) if *own == wanted && *axis < below))
-    };
-    let is_row = monomial.atoms.iter().any(|atom| match atom.kind() {
-        Kind::Coordinate(Coordinate::BlockIdx, axis) => has_size(Coordinate::GridDim, *axis),
-        Kind::Coordinate(Coordinate::ThreadIdx, axis) => has_size(Coordinate::BlockDim, *axis),
-        _ => false,
-    });
-    let own_axis = monomial.atoms.iter().find_map(|atom| match atom.kind() {
-        Kind::Coordinate(_, axis) if atom.varies() => Some(*axis),
+    let index = monomial.atoms.iter().find_map(|atom| match atom.kind() {
+        Kind::Coordinate(coordinate, axis) if atom.varies() => Some((*coordinate, *axis)),
         _ => None,
     });
-    let is_earlier_size =
-        |atom: &Atom| matches!(atom.kind(), Kind::Coordinate(_, axis) if !atom.varies() && Some(*axis) < own_axis);
-    Monomial { factor: 1, ..monomial.keeping(|atom| is_parameter(atom) || is_row && is_earlier_size(atom)) }
+    let is_row_size = |atom: &Atom| match (index, atom.kind()) {
+        (Some((Coordinate::BlockIdx, own)), Kind::Coordinate(Coordinate::GridDim, axis)) => *axis != own,
+        (Some((Coordinate::ThreadIdx, own)), Kind::Coordinate(Coordinate::BlockDim, axis)) => *axis < own,
+        _ => false,
+    };
+    let is_row = monomial.atoms.iter().any(is_row_size);
+    let is_earlier_size = |atom: &Atom| matches!((index, atom.kind()), (Some((_, own)), Kind::Coordinate(_, axis)) if !atom.varies() && *axis < own);
+    let is_extent =
+        |atom: &Atom| is_parameter(atom) && !is_share(atom) || is_row_size(atom) || is_row && is_earlier_size(atom);
+    Monomial { factor: 1, ..monomial.keeping(is_extent) }
+}
+
+/// Whether it is a length shared out among the blocks or the threads, rounded up. That is a tile, and no axis.
+fn is_share(atom: &Atom) -> bool {
+    let is_rounded_up = |whole: &Sum| whole.monomials().len() > 1;
+    atom.applying(Operation::Quotient).is_some_and(|parts| parts[1].has(SIZE) && is_rounded_up(&parts[0]))
 }
 
 impl Peeling<'_> {

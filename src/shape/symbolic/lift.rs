@@ -265,7 +265,7 @@ impl<'t> Lifter<'t> {
             Term::Element(_, value, address) if !self.unrolling.is_empty() && terms.flags(address) & LAUNCH == 0 => {
                 self.of(value)
             }
-            Term::Carried(induction, _) => self.carried(id, induction),
+            Term::Carried(induction, value) => self.carried(id, induction, value),
             Term::Variable(name, inner) => {
                 self.after_loop(inner).or_else(|| self.unrolled(inner)).unwrap_or_else(|| self.opaque(id, Some(name)))
             }
@@ -274,7 +274,12 @@ impl<'t> Lifter<'t> {
             {
                 self.of(value)
             }
-            Term::Element(name, ..) => self.opaque(id, Some(format!("{name}[…]").as_str().into())),
+            Term::Element(name, value, _) => {
+                // An index from the data that is kept times a pitch still picks a row.
+                let is_row = |held: &Sum| held.only_monomial().is_some_and(|only| only.step().has(traits::PARAMETER));
+                let held = (terms.flags(value) & term::DATA != 0 && !terms.is_address(value)).then(|| self.of(value));
+                held.filter(is_row).unwrap_or_else(|| self.opaque(id, Some(format!("{name}[…]").as_str().into())))
+            }
             Term::Step(step, _) => {
                 let loaded = self.trace.and_then(|trace| Some(trace.sites[trace.access(step)?.site].text.as_str()));
                 let traits = if terms.flags(id) & term::DATA == 0 { traits::OPAQUE } else { traits::DATA };
@@ -325,14 +330,19 @@ impl<'t> Lifter<'t> {
     }
 
     /// A variable that a loop changes: its start plus the iteration times its step, if the step is always the same.
-    fn carried(&mut self, id: TermId, index: u32) -> Sum {
+    fn carried(&mut self, id: TermId, index: u32, value: TermId) -> Sum {
         let induction = self.terms.inductions[index as usize];
         if self.stepping.contains(&index) {
             self.is_local = true;
             return self.standing_for(index);
         }
         let Some(step) = self.step(index) else {
-            return if self.terms.is_address(id) { self.opaque(id, None) } else { self.standing_for(index) };
+            return match self.terms.is_address(id) {
+                // However a pointer moves on, the first iteration has it where it started.
+                true if value == induction.start => self.pointer(value),
+                true => self.opaque(id, None),
+                false => self.standing_for(index),
+            };
         };
         let sum = self.pointer(induction.start).plus(&Sum::from(self.iteration(induction.run)).times(&step));
         if self.stepping.is_empty() && !self.terms.is_address(id) {

@@ -17,6 +17,8 @@ template <bool C, class T = void> using enable_if_t = typename enable_if<C, T>::
 template <bool C, class A, class B> struct conditional { typedef B type; };
 template <class A, class B> struct conditional<true, A, B> { typedef A type; };
 template <bool C, class A, class B> using conditional_t = typename conditional<C, A, B>::type;
+template <size_t N, size_t A = 16> struct aligned_storage { struct alignas(A) type { unsigned char data[N]; }; };
+template <size_t N, size_t A = 16> using aligned_storage_t = typename aligned_storage<N, A>::type;
 template <class... T> using void_t = void;
 template <class T> T&& declval();
 

@@ -99,6 +99,12 @@ impl Reader<'_> {
                 return Some(vec![self.namespace_body(Path::default(), true, start)]);
             }
             ("template", "<") => return self.scoped(|reader| reader.template(position)),
+            ("template", _)
+                if position == Position::Namespace
+                    && let Some(instance) = self.attempt(Self::instantiation) =>
+            {
+                return Some(vec![instance]);
+            }
             ("extern", "template") | ("template", _) => {
                 // An explicit instantiation declares nothing new.
                 self.recover();
@@ -108,6 +114,14 @@ impl Reader<'_> {
             _ => return self.declarators(position),
         }
         Some(Vec::new())
+    }
+
+    /// `template void scale<float>(float*);`
+    fn instantiation(&mut self) -> Option<Decl> {
+        self.at += 1;
+        let mut decl = self.declarators(Position::Namespace)?.pop()?;
+        decl.specs.is_instantiation = true;
+        (decl.function().is_some() && decl.body().is_none()).then_some(decl)
     }
 
     /// The test of a `static_assert`.

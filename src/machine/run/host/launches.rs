@@ -104,6 +104,11 @@ impl Inputs {
         self.symbols.wholes(input).next().filter(|&whole| whole != WORLD)
     }
 
+    /// The input that a method of a tensor returns, as `size(0)` does, if the host calls that.
+    pub fn measure(&self, tensor: SymbolId, call: &str) -> Option<SymbolId> {
+        self.symbols.existing_part(tensor, Ustr::from(call).as_str())
+    }
+
     pub fn note(&self, input: SymbolId) -> Note {
         self.notes.get(&input).cloned().unwrap_or_default()
     }
@@ -215,11 +220,11 @@ impl Machine<'_, '_> {
         self.value_from([Source::Symbol(symbol)])
     }
 
-    /// Notes that the inputs among some operands are floats.
-    pub(in crate::machine::run) fn note_floats(&mut self, operands: &[TermId]) {
+    /// Notes that the inputs among some operands are of a type, unless they are known to be of another.
+    pub(in crate::machine::run) fn note_type(&mut self, operands: &[TermId], scalar: Scalar) {
         for &operand in operands {
             if let Some(symbol) = self.symbol_of(operand) {
-                self.launches().notes.entry(symbol).or_default().scalar.get_or_insert(Scalar::F32);
+                self.launches().notes.entry(symbol).or_default().scalar.get_or_insert(scalar);
             }
         }
     }
@@ -328,7 +333,7 @@ impl Machine<'_, '_> {
             let value = self.field_of(value, field);
             operands.push(self.as_number(&value));
             if field.is_float {
-                self.note_floats(&[operands[operands.len() - 1].term]);
+                self.note_type(&[operands[operands.len() - 1].term], Scalar::F32);
             }
         }
         let (path, launches) = (self.path, self.launches());

@@ -168,6 +168,11 @@ impl Machine<'_, '_> {
                 Self::UNDEFINED
             }
             Action::Set(setting) => self.set(first, setting, origin),
+            Action::Present(name) if number(&first) == Some(0) => {
+                let symbol = self.make_symbol(*name, 0, false, origin);
+                self.value_from([Source::Symbol(symbol)])
+            }
+            Action::Present(_) => first,
             Action::Storage { is_tensor } => {
                 self.note_storage(&first, &values[1..], *is_tensor, origin);
                 first
@@ -536,20 +541,16 @@ impl Machine<'_, '_> {
     /// Gives a symbol to an unknown value in a variable: its own, or that of its part of an unknown record.
     fn name_variable(&mut self, slot: usize, extent: Extent, part: &Part, origin: OriginId) {
         let value = self.read_local(slot, extent);
-        let only = match &value {
-            Value::Plain(lanes, _) => lanes.get(0),
-            Value::Record(cells) if let [only] = &cells[..] => only.lanes.get(0),
+        let (only, term) = match &value {
+            Value::Plain(lanes, term) => (lanes.get(0), *term),
+            Value::Record(cells) if let [only] = &cells[..] => (only.lanes.get(0), only.term),
             Value::Record(_) => return,
         };
         if only != UNKNOWN && !(part.is_object && only == 0) {
             return;
         }
         // A number that is computed from inputs keeps its formula.
-        if let Value::Plain(_, term) = value
-            && self.seeks_launches()
-            && term != 0
-            && !matches!(self.terms.get(term), Term::Base(_))
-        {
+        if self.seeks_launches() && term != 0 && !matches!(self.terms.get(term), Term::Base(_)) {
             return;
         }
         let (held, home) = (self.sources_of(&value), self.home_of(slot));
