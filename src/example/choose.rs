@@ -129,7 +129,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
     /// The same kernel with a small block or a small grid, where it works with that.
     pub fn drawn(plan: &'c Plan<'a>, overrides: &'c Overrides, real: &Chosen) -> Option<Chosen> {
         let trace = &real.trial.trace;
-        let block = block::drawn(&real.trial).unwrap_or(trace.block);
+        // The launcher counts tiles of the block's size for the kernel, so a smaller block would leave parts of each out.
+        let is_block = |tile: &Sum| trace.block.0.iter().any(|&extent| tile.constant() == Some(extent.into()));
+        let is_tile = real.scenario.tiled_sizes().iter().any(|(_, tile)| is_block(tile));
+        let block = block::drawn(&real.trial).filter(|_| !is_tile).unwrap_or(trace.block);
         let is_large = trace.grid.count() > MOST_BLOCKS as u64;
         if overrides.block.or(overrides.grid).is_some() || block == trace.block && !is_large {
             return None;

@@ -130,3 +130,15 @@ fn a_carved_buffer_has_named_pieces() {
     ]);
     assert_eq!(buffer.unwrap()["pieces"], pieces);
 }
+
+#[test]
+fn a_block_that_is_the_launchers_tile_is_not_made_smaller() {
+    for trace in launches(
+        "__global__ void k(float* out, int n, int tiles, int tile) {
+            for (int i = 0; i < tiles; i++) out[blockIdx.x * n + i * tile + threadIdx.x] = 0;
+        }
+        void run(float* p, int rows, int n) { const int tile = 32; k<<<rows, tile>>>(p, n, (n + tile - 1) / tile, tile); }",
+    ) {
+        assert_eq!((&trace["block"][0], value(&trace, "tile")), (&json!(32), 32));
+    }
+}
