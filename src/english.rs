@@ -20,3 +20,13 @@ pub fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
         None => String::new(),
     }
 }
+
+/// Up to the first full stop that another sentence follows.
+pub fn first_sentence(text: &str) -> &str {
+    const SHORTEST: usize = 12;
+    let ends_one = |&end: &usize| {
+        let is_abbreviation = text[..end].ends_with("e.g") || text[..end].ends_with("i.e");
+        end > SHORTEST && text[end + 2..].starts_with(char::is_uppercase) && !is_abbreviation
+    };
+    &text[..text.match_indices(". ").map(|found| found.0).find(ends_one).unwrap_or(text.len())]
+}

@@ -11,6 +11,7 @@ mod diagram;
 mod diff;
 mod english;
 mod example;
+mod explain;
 mod hazards;
 mod host;
 mod kernel;

@@ -106,6 +106,11 @@ pub enum Command {
         #[command(flatten)]
         look: Look,
     },
+    /// Say what a kernel computes: its stages, and formulas that have been checked
+    #[command(
+        after_help = "Examples:\n  cudoc explain matmul examples\n  cudoc explain matmul examples --format python > matmul.py"
+    )]
+    Explain(Explain),
     /// Say what each thread of a kernel touches
     #[command(
         after_help = "Examples:\n  cudoc trace vector_add examples\n  cudoc trace vector_add examples --grid 3 --block 8 --arg n=21 --format json"
@@ -161,6 +166,26 @@ pub struct Trace {
     pub all: bool,
     #[arg(long, value_enum, default_value_t = TraceFormat::Text)]
     pub format: TraceFormat,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A bare or qualified name
+    pub kernel: String,
+    #[command(flatten)]
+    pub tree: Tree,
+    #[command(flatten)]
+    pub launch: Launch,
+    #[arg(long, value_enum, default_value_t = ExplainFormat::Markdown)]
+    pub format: ExplainFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ExplainFormat {
+    Markdown,
+    /// A NumPy function that computes the same
+    Python,
+    Json,
 }
 
 #[derive(Args)]
@@ -254,6 +279,12 @@ pub struct Diagram {
     /// Show only the accesses on this line of the source
     #[arg(long, value_name = "N")]
     pub line: Option<u32>,
+    /// Show only this stage of the kernel, counted from 1
+    #[arg(long, value_name = "N")]
+    pub stage: Option<usize>,
+    /// Follow an element of this array, where the kernel writes several
+    #[arg(long, value_name = "ARRAY")]
+    pub result: Option<String>,
     /// Write nothing, and fail if the output is out of date
     #[arg(long)]
     pub check: bool,
@@ -358,6 +389,7 @@ pub enum GraphFormat {
 pub enum SchemaOf {
     Json,
     Trace,
+    Explain,
     Check,
     Pipeline,
     Diff,

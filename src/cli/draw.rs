@@ -40,7 +40,16 @@ impl Diagram {
 
     fn wording(&self) -> Overrides {
         let (title, caption, only) = (self.title.clone(), self.caption.clone(), self.only.clone());
-        Overrides { title, caption, only, bare: self.bare, line: self.line, ..Overrides::default() }
+        Overrides {
+            title,
+            caption,
+            only,
+            bare: self.bare,
+            line: self.line,
+            stage: self.stage,
+            result: self.result.clone(),
+            ..Overrides::default()
+        }
     }
 
     fn scenes_of(&self, subject: &Subject, view: Option<View>) -> Result<Vec<Scene>, Failure> {
@@ -146,8 +155,10 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
                 "leave --view out to draw its pipeline",
             ));
         }
-        if !args.only.is_empty() || args.line.is_some() {
-            let fault = format!("`{name}` is not a kernel, and --only and --line choose among a kernel's accesses");
+        if !args.only.is_empty() || args.line.is_some() || args.stage.is_some() || args.result.is_some() {
+            let fault = format!(
+                "`{name}` is not a kernel, and --only, --line, --stage and --result choose among a kernel's accesses"
+            );
             return Err(Failure::new(fault, "leave them out to draw its pipeline").wrong_call());
         }
         let given = args.launch.overrides().arg;
@@ -158,7 +169,7 @@ fn scenes(project: &Project, function: ItemId, args: &Diagram) -> Result<Vec<Sce
             Failure::new(format!("`{name}` launches nothing"), "name a kernel, or a host function that launches some")
         });
     }
-    let analysis = project.one_kernel(function, &args.launch, true)?;
+    let analysis = project.one_kernel(function, &args.launch, crate::example::Purpose::Figures)?;
     let dims =
         analysis.drawn().map_or((Dims::ONE, Dims::ONE), |drawn| (drawn.example.trace.grid, drawn.example.trace.block));
     let focus = Focus {

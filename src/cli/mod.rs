@@ -7,6 +7,7 @@ mod diff;
 mod doxyfile;
 mod draw;
 mod embed;
+mod explain;
 mod findings;
 mod init;
 mod json;
@@ -56,6 +57,7 @@ fn run(command: Command) -> Result<(), Failure> {
             project.report(&COVERAGE_LINTS);
             report::print_json(&model)
         }),
+        Command::Explain(args) => explain::explain(&args),
         Command::Trace(args) => trace::trace(args),
         Command::Pipeline { name, tree, file, arg, format } => tree.with_project(true, |project| {
             pipeline::pipeline(project, &name, file.as_deref(), &arg.into_iter().collect(), format)
@@ -84,6 +86,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Schema { output } => report::print_json(&match output {
             SchemaOf::Json => schemars::schema_for!(json::ModelJson),
             SchemaOf::Trace => schemars::schema_for!(trace::TraceJson),
+            SchemaOf::Explain => schemars::schema_for!(explain::ExplainJson),
             SchemaOf::Pipeline => schemars::schema_for!(pipeline::PipelineJson),
             SchemaOf::Diff => schemars::schema_for!(crate::diff::Report),
             SchemaOf::Check => schemars::schema_for!(check::CheckJson),

@@ -9,6 +9,7 @@ use super::findings::Standing;
 use super::report::{Progress, say_diagnostics};
 use crate::check::Finding;
 use crate::config::{Config, Failure, Level, Lint};
+use crate::example::Purpose;
 use crate::kernel::{self, Analysis};
 use crate::lower::Program;
 use crate::model::{ItemId, Model};
@@ -117,13 +118,13 @@ impl Project<'_> {
     }
 
     /// Analyses one kernel with the launch from the command line. Any wrong value is a failure.
-    pub fn one_kernel(&self, kernel: ItemId, launch: &Launch, for_figures: bool) -> Result<Analysis, Failure> {
+    pub fn one_kernel(&self, kernel: ItemId, launch: &Launch, purpose: Purpose) -> Result<Analysis, Failure> {
         let as_failure =
             |fault: Diagnostic| Failure::new(fault.message, fault.hint).at(format!("{}:{}", fault.file, fault.line));
         let (said, own) = (kernel::authored(self.model, self.config, kernel).map_err(as_failure)?, launch.overrides());
         let analyse = |overrides| {
             source::contain_panic(self.model.sources, self.model.decl(kernel).head, || {
-                Analysis::new(self.program, kernel, overrides, for_figures)
+                Analysis::of(self.program, kernel, overrides, purpose)
             })
             .map_err(as_failure)
         };

@@ -9,6 +9,7 @@ use super::json::{FORMAT_VERSION, ReasonJson};
 use super::report::{self, printable};
 use super::tensors::{LayoutJson, ProductJson};
 use crate::config::{Config, Failure};
+use crate::example::Purpose;
 use crate::kernel::{Analysis, Traced};
 use crate::machine::Space;
 use crate::model::Model;
@@ -197,7 +198,8 @@ pub fn trace(mut args: Trace) -> Result<(), Failure> {
             return report::print(|out| described.iter().try_for_each(|text| writeln!(out, "{text}")));
         };
         let kernel = model.pick(name, args.launch.file.as_deref(), true)?;
-        let analysis = project.one_kernel(kernel, &args.launch, args.as_drawn)?;
+        let analysis =
+            project.one_kernel(kernel, &args.launch, if args.as_drawn { Purpose::Figures } else { Purpose::Facts })?;
         match args.format {
             TraceFormat::Json => report::print_json(&trace_json(model, config, &analysis, true)),
             TraceFormat::Text => report::print(|out| writeln!(out, "{}", summary(model, config, &analysis))),

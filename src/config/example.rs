@@ -84,6 +84,8 @@ impl<'de> Deserialize<'de> for Dims {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum View {
+    /// What happens, in what order, and what feeds what
+    Stages,
     /// Which thread touches which element
     Map,
     /// What one thread and its block touch
@@ -109,6 +111,7 @@ pub enum View {
 impl View {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Stages => "stages",
             Self::Map => "map",
             Self::Footprint => "footprint",
             Self::Tiles => "tiles",
@@ -146,13 +149,15 @@ pub struct Overrides {
     pub name: Option<String>,
     /// Picks among namesakes of `name`.
     pub file: Option<String>,
-    /// These five are about one figure, and are not handed on to others.
+    /// These seven are about one figure, and are not handed on to others.
     pub title: Option<String>,
     pub caption: Option<String>,
     pub bare: bool,
     #[serde(deserialize_with = "names")]
     pub only: Vec<String>,
     pub line: Option<u32>,
+    pub stage: Option<usize>,
+    pub result: Option<String>,
 }
 
 impl Overrides {
@@ -178,7 +183,12 @@ impl Overrides {
     /// Whether anything is said about what a figure shows, or about its words.
     pub fn sets_figure(&self) -> bool {
         let has_words = self.title.is_some() || self.caption.is_some() || self.bare;
-        self.view.is_some() || has_words || !self.only.is_empty() || self.line.is_some()
+        self.view.is_some()
+            || has_words
+            || !self.only.is_empty()
+            || self.line.is_some()
+            || self.stage.is_some()
+            || self.result.is_some()
     }
 
     /// Whether anything is said about the launch itself.

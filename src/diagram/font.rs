@@ -23,6 +23,7 @@ pub const TITLE: Font = Font { family: Family::SansBold, size: 20.0 };
 pub const CAPTION: Font = Font { family: Family::Sans, size: 15.0 };
 pub const NOTE: Font = Font { family: Family::Sans, size: 12.0 };
 pub const STRONG: Font = Font { family: Family::SansBold, size: 12.0 };
+pub const HEADING: Font = Font { family: Family::SansBold, size: 13.5 };
 pub const NAME: Font = Font { family: Family::MonoBold, size: 14.0 };
 pub const CODE: Font = Font { family: Family::Mono, size: 12.0 };
 pub const FORMULA: Font = Font { family: Family::Mono, size: 14.0 };

@@ -105,8 +105,11 @@ impl Shape {
 }
 
 impl Scene {
-    /// Names the length of one side of a rectangle. Returns the rectangle with the brace and its label.
+    /// Names the length of one side of a rectangle. A length that is not known gets no brace. Returns the rectangle with the brace and its label.
     pub fn brace(&mut self, rect: Rect, side: Side, name: &str) -> Rect {
+        if name == "?" {
+            return rect;
+        }
         let out = rect.grown(STANDOFF);
         let ((x, y), text) = (
             out.middle_of(side),
@@ -159,9 +162,9 @@ impl Scene {
         all
     }
 
-    /// Draws an arrow from some cells of one panel to some of another, and returns its way. It runs from edge to edge,
+    /// Draws an arrow from some cells of one panel to some of another. It runs from edge to edge,
     /// level with those cells. Where every way crosses a label or a panel, there is no arrow.
-    pub fn connect(&mut self, ends: [(Rect, Rect); 2], stroke: Stroke, panels: &[Rect]) -> Option<Vec<(Point, Point)>> {
+    pub fn connect(&mut self, ends: [(Rect, Rect); 2], stroke: Stroke, panels: &[Rect]) {
         let is_beside = ends[0].1.right() < ends[1].1.x || ends[1].1.right() < ends[0].1.x;
         let [mut starts, mut ends] = ends.map(|(cells, panel)| ports(cells, panel));
         for port in starts.iter_mut().chain(&mut ends).filter(|port| is_beside && port.outwards.0 == 0.0) {
@@ -174,16 +177,11 @@ impl Scene {
             REACHES.map(|share| (start.cost + end.cost + (REACHES[0] - share) * length, curve(share * length)))
         };
         let ways = starts.iter().flat_map(|start| ends.iter().flat_map(|end| curves(start, end)));
-        self.take_shortest(ways.collect(), stroke, panels)
+        self.take_shortest(ways.collect(), stroke, panels);
     }
 
     /// Each way comes with what it costs beyond its length.
-    fn take_shortest(
-        &mut self,
-        ways: Vec<(f32, Vec<Piece>)>,
-        stroke: Stroke,
-        avoided: &[Rect],
-    ) -> Option<Vec<(Point, Point)>> {
+    fn take_shortest(&mut self, ways: Vec<(f32, Vec<Piece>)>, stroke: Stroke, avoided: &[Rect]) -> Option<()> {
         let is_in_cells = |label: &Rect| avoided.iter().any(|panel| panel.holds(*label));
         let labels = self.shapes.iter().filter_map(Shape::label_rect).filter(|label| !is_in_cells(label));
         let obstacles: Vec<Rect> = avoided.iter().copied().chain(labels.map(|label| label.grown(2.0))).collect();
@@ -200,7 +198,7 @@ impl Scene {
         let (way, pieces) = ways.into_iter().map(|way| (chords(&way.1), way.1)).find(|way| is_clear(&way.0))?;
         self.path(pieces, stroke);
         self.head(way.last()?.0, way.last()?.1, stroke.paint);
-        Some(way)
+        Some(())
     }
 
     /// Writes at the first of some places that is clear of labels, lines and cells.

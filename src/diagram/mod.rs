@@ -10,7 +10,6 @@ mod scene;
 mod study;
 mod svg;
 mod views;
-mod words;
 
 pub use export::{Format, Look, export};
 pub use graph::Graph;

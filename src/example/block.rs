@@ -6,7 +6,7 @@ use super::trial::Trial;
 use crate::config::Dims;
 use crate::machine::term::Coordinate;
 use crate::machine::{Space, Status, StepKind, WARP, term};
-use crate::shape::symbolic::{Comparison, Kind, Monomial, Sum};
+use crate::shape::symbolic::{Comparison, Kind, Sum};
 
 const MOST_THREADS: i64 = 1024;
 /// The extents of a drawn block. A tree needs a few levels; a loop over the grid, room for its iterations.
@@ -74,20 +74,14 @@ fn asserted(trial: &Trial, axis: usize) -> Option<i64> {
 pub fn from_steps(trial: &Trial, axis: usize) -> Option<i64> {
     let is_flat = !trial.feedback.axes[1][1];
     let extents = trial.outline.forms.iter().flat_map(|form| {
-        let steps = |is_index: &dyn Fn(&Kind) -> bool| -> Vec<i64> {
-            let step = |monomial: &Monomial| match &monomial.atoms[..] {
-                [index, rest @ ..] if is_index(index.kind()) && rest.iter().all(|atom| atom.constant().is_some()) => {
-                    Some(monomial.constant_factor())
-                }
-                _ => None,
-            };
-            form.offset.monomials().iter().filter_map(step).collect()
-        };
-        let is = |kind: &Kind, wanted| matches!(kind, Kind::Coordinate(own, at) if *own == wanted && usize::from(*at) == axis);
-        let own = steps(&|kind| is(kind, Coordinate::ThreadIdx)).pop().unwrap_or(0);
-        let outer = steps(&|kind| is(kind, Coordinate::BlockIdx) || is_flat && matches!(kind, Kind::Iteration { .. }));
-        outer.into_iter().filter(move |outer| outer.checked_rem(own) == Some(0)).map(move |outer| outer / own)
-    });
+        let steps = |is_index: &dyn Fn(&Kind) -> bool| -> Vec<Sum> {
+let own = form.offset.monomials().iter().filter(|own| own.atoms.first().is_some_and(|index| is_index(index.kind())));
+own.map(|own| Sum::from(own.step()).folded()).collect() };
+let is = |kind: &Kind, wanted| matches!(kind, Kind::Coordinate(own, at) if *own == wanted && usize::from(*at) == axis);
+let own = steps(&|kind| is(kind, Coordinate::ThreadIdx)).pop();
+let outer = steps(&|kind| is(kind, Coordinate::BlockIdx) || is_flat && matches!(kind, Kind::Iteration { .. }));
+outer.into_iter().filter_map(move |outer| Sum::from(outer.only_monomial()?.over(own.as_ref()?.only_monomial()?)?).literal())
+});
     extents.filter(|extent| (LEAST_EXTENT..=MOST_THREADS).contains(extent)).min()
 }
 

@@ -328,7 +328,7 @@ fn better(earlier: Option<Chosen>, later: Chosen) -> Chosen {
 }
 
 /// Keeps constraints for looks from making the run long. The cost of a block is scaled from that in a trial.
-fn limit(solver: &mut Solver, scenario: &Scenario, trial: Option<&Trial>) {
+pub fn limit(solver: &mut Solver, scenario: &Scenario, trial: Option<&Trial>) {
     let product = |dims: &[Sum; 3]| dims.iter().fold(Sum::from(1), |all, extent| all.times(extent));
     let blocks = product(&scenario.dims[0]);
     solver.limit(&blocks, MOST_BLOCKS, Allowance::Wide);

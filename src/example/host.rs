@@ -10,7 +10,7 @@ use crate::config::Dims;
 use crate::host::{Measures, Memory, Quantity, Variant};
 use crate::lower::Site;
 use crate::machine::ir::{Intrinsic, Ir};
-use crate::machine::run::{AssumedCell, Budget, Extent, Feedback, Machine, address_of_array, arith, extent};
+use crate::machine::run::{AssumedCell, Budget, Extent, Feedback, Machine, Value, address_of_array, arith, extent};
 use crate::machine::{Lanes, Trace, UNKNOWN, term};
 use crate::shape::symbolic::{Comparison, Kind};
 use crate::syntax::Scalar;
@@ -181,14 +181,19 @@ impl Plan<'_> {
         let cells: Vec<AssumedCell> = self.cells.iter().map(cell).collect();
         let mut machine = Machine::new(&self.lowerer.code, self.lowerer.model.sources, grid, block, budget);
         machine.assumed_cells = &cells;
+        let absent: Vec<usize> = self.absent.iter().map(|absent| absent.0).collect();
+        let args = self.arguments(&mut machine, numbers, &absent);
+        machine.launch(self.kernel, &args, 0)
+    }
+
+    /// The kernel's arguments, with some numbers and with some arrays null.
+    pub(super) fn arguments(&self, machine: &mut Machine, numbers: &[i64], absent: &[usize]) -> Vec<Value> {
         let (mut numbers, mut args) = (numbers.iter(), Vec::new());
         for param in &self.params {
             let mut value = machine.eval(&Ir::Intrinsic(Intrinsic::Data, Vec::new(), 0));
             for leaf in &param.leaves {
                 let part = match leaf.kind {
-                    LeafKind::Array(array) if self.absent.iter().any(|absent| absent.0 == array) => {
-                        machine.eval(&Ir::Const(0))
-                    }
+                    LeafKind::Array(array) if absent.contains(&array) => machine.eval(&Ir::Const(0)),
                     LeafKind::Array(array) => machine.address(address_of_array(array)),
                     LeafKind::Number(..) => {
                         machine.named(leaf.name, *numbers.next().unwrap_or(&UNKNOWN), term::PARAMETER)
@@ -199,7 +204,7 @@ impl Plan<'_> {
             }
             args.push(value);
         }
-        machine.launch(self.kernel, &args, 0)
+        args
     }
 }
 

@@ -17,6 +17,7 @@ mod launcher;
 mod network;
 mod plan;
 mod preconditions;
+mod runnable;
 mod scenario;
 mod search;
 mod sizes;
@@ -27,6 +28,7 @@ mod variant;
 
 pub use grounds::{Grounds, OwnLaunch};
 pub use preconditions::Precondition;
+pub use runnable::{Argument, Runnable, Unsure};
 
 use choose::Chooser;
 use describe::describe;
@@ -47,6 +49,8 @@ pub enum Purpose {
     Facts,
     /// Figures too, for which a small example is sought.
     Figures,
+    /// Only the explanation, for which it tries longer.
+    Explanation,
     /// Only a figure on sample data. The values are cudoc's own, so they get no more work than any example does.
     Sample,
 }
@@ -99,7 +103,9 @@ pub struct Example {
     pub behind_grid: [Vec<Atom>; 3],
 }
 
-pub struct Examples {
+pub struct Examples<'a> {
+    /// For runs on numbers. It has no launches where only facts are wanted.
+    pub runnable: Runnable<'a>,
     /// With the real block size.
     pub real: Example,
     /// With a block small enough to draw each thread, where the kernel works with any.
@@ -116,7 +122,7 @@ pub fn find<'a>(
     kernel: ItemId,
     overrides: &Overrides,
     purpose: Purpose,
-) -> Result<Result<Examples, Reason>, Failure> {
+) -> Result<Result<Examples<'a>, Reason>, Failure> {
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
@@ -141,6 +147,8 @@ pub fn find<'a>(
     plan.spent.set(0);
     let small = (purpose == Purpose::Figures).then(|| Chooser::drawn(&plan, overrides, &real)).flatten();
     let mut small = small.map(|small| describe(&plan, overrides, purpose, small));
+    let is_explained = matches!(purpose, Purpose::Figures | Purpose::Explanation);
+    let launches = if is_explained { runnable::small_launches(&plan, overrides, &real) } else { Vec::new() };
     let source = launch
         .filter(|_| purpose != Purpose::Sample)
         .and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
@@ -153,5 +161,5 @@ pub fn find<'a>(
     let own = source.map(|source| source.own_launch(&real.choices, real.grounds.is_own && real.trace.is_whole()));
     let is_open = |which: usize| own.as_ref().is_none_or(|own| own.dims[which].is_none());
     real.grounds.trust([overrides.grid.is_some() && is_open(0), overrides.block.is_some() && is_open(1)]);
-    Ok(Ok(Examples { real, small, own, launch }))
+    Ok(Ok(Examples { runnable: Runnable::new(plan, launches), real, small, own, launch }))
 }

@@ -4,7 +4,7 @@ use crate::check::{Cost, worst_requests};
 use crate::example::Example;
 use crate::machine::{Array, Mask, Op, Space, StepKind, Trace, term};
 use crate::shape::layout::{ArrayLayout, Axis, Length, Outline};
-use crate::shape::symbolic::{Atom, Kind, Monomial, Sum, traits};
+use crate::shape::symbolic::{Monomial, Sum, traits};
 use crate::source::Span;
 
 const LONGEST_FORMULA: usize = 200;
@@ -28,8 +28,6 @@ pub struct Subscript {
     /// How far each varying part of it moves in one step, and how far it lies past the array's first access, with what
     /// the source calls those; the longest first.
     pub steps: Vec<(i64, String)>,
-    /// A load goes into it.
-    pub is_picked: bool,
 }
 
 #[derive(Default)]
@@ -95,9 +93,7 @@ impl Facts {
         let mut sites: Vec<SiteFacts> = costs
             .into_iter()
             .enumerate()
-            .map(|(site, cost)| {
-                SiteFacts::of(trace, site, layout_of(site), outline, cost, |form| subscripts_of(site, form))
-            })
+            .map(|(site, cost)| SiteFacts::of(site, layout_of(site), outline, cost, |form| subscripts_of(site, form)))
             .collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
         let mut busy = vec![Mask::NONE; blocks];
@@ -179,7 +175,6 @@ fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
 
 impl SiteFacts {
     fn of<'l>(
-        trace: &Trace,
         site: usize,
         layout: &ArrayLayout,
         outline: &Outline,
@@ -198,12 +193,8 @@ impl SiteFacts {
             let mut steps: Vec<(i64, String)> =
                 steps.filter_map(|own| Some((outline.values.of(&own)?, own.text()))).collect();
             steps.sort_by_key(|step| std::cmp::Reverse(step.0));
-            let is_loaded = |atom: &Atom| matches!(*atom.kind(), Kind::Opaque { id, .. } if id < trace.terms.next() && trace.load_steps_in(id).next().is_some());
-            Subscript {
-                text: outline.names.abbreviated(sum).text(),
-                steps,
-                is_picked: sum.has(traits::DATA | traits::OPAQUE) && sum.all_atoms().iter().any(is_loaded),
-            }
+
+            Subscript { text: outline.names.abbreviated(sum).text(), steps }
         };
         let subscripts = subscripts_of(form).iter().enumerate().map(subscript).collect();
         Self { formula, subscripts, cost, chosen_by: None, is_located: true, is_certain: true }

@@ -93,15 +93,6 @@ impl Trace {
         paths.len() < count && paths.iter().any(is_sure)
     }
 
-    /// Whether two steps write one array, and lie right in the two branches of one test.
-    pub fn are_two_ways(&self, first: u32, second: u32) -> bool {
-        let way = |step: u32| match self.terms.get(self.steps[step as usize].path) {
-            Term::Path { test, holds, .. } => Some((self.sites[self.access(step)?.site].array, test, holds)),
-            _ => None,
-        };
-        way(first).is_some_and(|(array, test, holds)| way(second) == Some((array, test, !holds)))
-    }
-
     /// The terms that go into a value, nearest first: through shuffles, but not into the addresses of loads.
     fn ancestors(&self, value: TermId) -> impl Iterator<Item = (TermId, Term)> {
         let (mut pending, mut seen) = (VecDeque::from([value]), FxHashSet::default());
@@ -265,11 +256,6 @@ impl Trace {
             Term::Binary(_, a, b) | Term::Math(_, a, b) | Term::Join(a, b) => (Fold::Other, a, b),
             _ => return None,
         })
-    }
-
-    /// How the last operation on the way to a value combines its operands.
-    pub fn combiner(&self, value: TermId) -> Option<Fold> {
-        self.operation(value).map(|operation| operation.0)
     }
 
     /// For the shuffles on the way to a value, by their steps: how what each brings is combined with what is there.

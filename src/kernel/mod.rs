@@ -1,17 +1,19 @@
 //! A kernel in, all that is known of it out: its example launch, what that trace says, and its findings.
 
 mod authored;
-mod equation;
 mod facts;
 mod lineage;
+mod markdown;
+mod ownership;
 mod product;
 mod prose;
 mod variants;
 
 pub use authored::{Authored, analyse, analysed_pipeline, authored, combined, stale_entries};
-pub use equation::{Equations, Gist};
 pub use facts::{ArrayFacts, Facts};
 pub use lineage::{Fold, Registers, Scale};
+pub use markdown::{escaped as markdown_text, markdown};
+pub use ownership::ownership;
 pub use product::{Operand, TensorUnit, WarpProduct};
 pub use prose::{omissions, sentences};
 pub use variants::apply_effects;
@@ -19,6 +21,7 @@ pub use variants::apply_effects;
 use crate::check::Report;
 use crate::config::{Failure, Overrides};
 use crate::example::{self, Example, Purpose};
+use crate::explain::{Explanation, explain};
 use crate::host::Effects;
 use crate::lower::Program;
 use crate::machine::{Reason, Status};
@@ -39,6 +42,8 @@ pub struct Analysis {
     /// The launch that the examples follow, as an index into the model's.
     pub launch: Option<usize>,
     pub report: Report,
+    /// Where it could be run, and more than facts were asked for.
+    pub explanation: Option<Explanation>,
 }
 
 impl Analysis {
@@ -57,7 +62,7 @@ impl Analysis {
         Self::of(program, kernel, given, Purpose::Sample).ok()
     }
 
-    fn of<'a>(
+    pub fn of<'a>(
         program: &'a Program<'a>,
         kernel: ItemId,
         overrides: &Overrides,
@@ -71,17 +76,28 @@ impl Analysis {
         let traced = |example: Example, is_real| Traced { facts: Facts::of(&example, is_real), example };
         if purpose == Purpose::Sample {
             let real = Ok(traced(found.real, false));
-            return Ok(Self { kernel, real, small: None, launch: found.launch, report: Report::default() });
+            return Ok(Self {
+                kernel,
+                real,
+                small: None,
+                launch: found.launch,
+                report: Report::default(),
+                explanation: None,
+            });
         }
         let launched_at = found.launch.map(|launch| model.launches[launch].span);
         let mut report = Report::of(model, &found.real, found.own.as_ref(), launched_at);
         report.findings.iter_mut().for_each(|own| own.allowed = overrides.allow.get(&own.lint).cloned());
+
+        let explanation = (purpose != Purpose::Facts)
+            .then(|| explain(model, kernel, &found.real, &found.runnable, purpose == Purpose::Explanation));
+
         let (real, small) = (Ok(traced(found.real, true)), found.small.map(|small| traced(small, false)));
-        Ok(Self { kernel, real, small, launch: found.launch, report })
+        Ok(Self { kernel, real, small, launch: found.launch, report, explanation })
     }
 
     pub fn stopped(kernel: ItemId, reason: Reason) -> Self {
-        Self { kernel, real: Err(reason), small: None, launch: None, report: Report::default() }
+        Self { kernel, real: Err(reason), small: None, launch: None, report: Report::default(), explanation: None }
     }
 
     /// The example that figures show.

@@ -47,7 +47,7 @@ impl<'a> Lowerer<'a> {
         if matches!(builtin, Builtin::Shuffle(_) | Builtin::Vote(_)) && !names_members {
             values.insert(0, Typed::number(u32::MAX.into(), Scalar::U32));
         }
-        self.code.origins[origin as usize].is_access |= matches!(builtin, Builtin::Atomic { .. });
+        self.code.origins[origin as usize].is_access |= matches!(builtin, Builtin::Atomic(_));
         match (builtin, &values[..]) {
             (Builtin::Math(math), _) => self.math(expr, math, path, values, env),
             (Builtin::Inert, _) => Ok(Typed::value(Ir::Sequence(all(values)), Ty::Void)),
@@ -81,9 +81,12 @@ impl<'a> Lowerer<'a> {
                 code.push(Ir::Intrinsic(Intrinsic::Vote(vote), vec![members, predicate], origin));
                 Ok(Typed::value(Ir::Sequence(code), if vote == Vote::Ballot { word } else { int }))
             }
-            (Builtin::Atomic { replaces }, [Typed { ty: Ty::Pointer(element), .. }, ..]) => {
-                let element = element.plain().clone();
-                made(Intrinsic::Atomic { shape: self.shape(&element, span)?, replaces }, all(values), element)
+            (Builtin::Atomic(update), [address @ Typed { ty: Ty::Pointer(element), .. }, operands @ ..]) => {
+                let (element, mut args) = (element.plain().clone(), vec![address.ir.clone()]);
+                for operand in operands {
+                    args.push(self.convert(operand.clone(), &element, span).unwrap_or_else(|_| operand.ir.clone()));
+                }
+                made(Intrinsic::Atomic { shape: self.shape(&element, span)?, update }, args, element)
             }
             (Builtin::Load, [pointer]) => {
                 self.dereference(pointer.clone(), origin).and_then(|place| self.rvalue(place))

@@ -325,7 +325,15 @@ impl<'a> Lowerer<'a> {
         };
         let signature = |ty: &Ty| if ty.is_reference() { ty.clone() } else { ty.plain().clone() };
         let bounds = Bound::flattened(&general.bounds);
-        params.iter().map(|param| signature(&param.1)).eq(general.declared.iter().map(signature))
+        // What its name leaves open may show only in what it returns.
+        let mut returns = |decl: &'a Decl, env: &Env<'a>| {
+            self.full_type(&decl.function()?.returns, env).ok().map(|ty| signature(&ty)).filter(|ty| *ty != Ty::Unknown)
+        };
+        let results = (explicit.len() < bounds.len())
+            .then(|| returns(special, env).zip(returns(general.entity.decl, &general.env)))
+            .flatten();
+        results.is_none_or(|(own, wanted)| own == wanted)
+            && params.iter().map(|param| signature(&param.1)).eq(general.declared.iter().map(signature))
             && bounds
                 .get(..explicit.len())
                 .is_some_and(|given| typing::same_arguments(self, &explicit, given) == Some(true))

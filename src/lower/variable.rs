@@ -229,8 +229,12 @@ impl<'a> Lowerer<'a> {
                 pointees.push((offset, Array { extents: Vec::new(), ..pointee }));
             }
         }
-        let record = self.described_record(ty, span);
-        Array { extents, pointees, record, ..Array::new(name, space, self.describe(ty), size) }
+        let numbers: Vec<Option<Scalar>> =
+            self.leaves(ty, "", MOST_MEMBERS, span).iter().map(|leaf| leaf.2.number().map(Scalar::held)).collect();
+        let scalar = numbers.first().copied().flatten().filter(|first| {
+            numbers.iter().all(|own| *own == Some(*first)) && numbers.len() as u32 * first.size() == size
+        });
+        Array { extents, pointees, scalar, ..Array::new(name, space, self.describe(ty), size) }
     }
 
     /// There is none for a union, or with fewer than two members.

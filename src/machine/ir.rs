@@ -8,7 +8,7 @@ use super::fragment::{Loaded, Mma};
 use super::named::Form;
 use super::term::Coordinate;
 use super::trace::{Array, Reason, Record};
-use crate::model::{Collective, Formula, Ordering, Shuffle, Vote};
+use crate::model::{Collective, Formula, Ordering, Shuffle, Update, Vote};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Expr, Scalar};
 
@@ -130,10 +130,9 @@ pub enum Intrinsic {
     Shuffle(Shuffle),
     /// The mask and the predicate; or over the whole block, only the predicate.
     Vote(Vote),
-    /// With `replaces`, an exchange.
     Atomic {
         shape: Shape,
-        replaces: bool,
+        update: Update,
     },
     /// To, from, and how many bytes.
     Copy,

@@ -6,7 +6,7 @@ use std::ops::{BitAnd, BitOr, Sub};
 pub const WARP: usize = 32;
 const WORDS: usize = 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub struct Mask([u64; WORDS]);
 
 impl Mask {

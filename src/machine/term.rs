@@ -2,18 +2,16 @@
 //!
 //! Formulas, the arrows of the flow view, and the reason why something is unknown are all read from these.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
 use super::lanes::Lanes;
 use super::mask::Mask;
 use crate::model::Formula;
-use crate::source::Span;
+
 use crate::syntax::BinaryOp;
 
 pub type TermId = u32;
-/// A function's name and its operands.
-type Applied = (Ustr, [Option<TermId>; 3]);
 const NO_BASE: TermId = TermId::MAX;
 const MANY_BASES: TermId = TermId::MAX - 1;
 
@@ -144,12 +142,8 @@ pub struct Terms {
     nodes: Vec<Node>,
     /// For the floats that are taken out of a vector of data, in order: the vector, and the byte that they start at.
     members: Vec<(TermId, (TermId, u32))>,
-    /// For some [`Term::Join`], in order: the function of the toolkit that it stands for, and the operands.
-    applied: Vec<(TermId, Applied)>,
     /// For runs of terms, in order: the test by which each [`Term::Either`] among them is its second operand.
     decisions: Vec<(std::ops::Range<TermId>, TermId)>,
-    /// For the results of the tree's functions: the outermost call.
-    calls: FxHashMap<TermId, Span>,
     /// For some [`Term::Partly`], in order: the paths to the assignment and to the variable's declaration.
     assignments: Vec<(TermId, [TermId; 2])>,
     /// For the terms that are the index of a texel in an image, in order: the coordinates, as floats.
@@ -307,17 +301,6 @@ impl Terms {
         self.member(id).map_or(id, |member| member.0)
     }
 
-    /// Notes the function that the latest term is a result of.
-    pub fn note_applied(&mut self, name: Ustr, operands: &[TermId]) {
-        if operands.len() <= 3 {
-            self.applied.push((self.next() - 1, (name, [0, 1, 2].map(|at| operands.get(at).copied()))));
-        }
-    }
-
-    pub fn applied(&self, id: TermId) -> Option<(Ustr, [Option<TermId>; 3])> {
-        matches!(self.get(id), Term::Join(..)).then(|| noted(&self.applied, id))?
-    }
-
     /// Notes that the terms from `first` on join the two ways of a test.
     pub fn note_decision(&mut self, first: TermId, test: TermId) {
         self.decisions.extend((first < self.next()).then_some((first..self.next(), test)));
@@ -326,14 +309,6 @@ impl Terms {
     pub fn decision(&self, id: TermId) -> Option<TermId> {
         let found = self.decisions.get(self.decisions.partition_point(|own| own.0.end <= id))?;
         found.0.contains(&id).then_some(found.1)
-    }
-
-    pub fn note_call(&mut self, result: TermId, call: Span) {
-        self.calls.insert(result, call);
-    }
-
-    pub fn call(&self, id: TermId) -> Option<Span> {
-        self.calls.get(&id).copied()
     }
 
     /// Notes where the latest term, a [`Term::Partly`], was assigned, and where its variable was declared.

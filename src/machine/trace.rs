@@ -67,6 +67,8 @@ pub struct Array {
     pub element_type: String,
     /// 0 for `void`.
     pub element_size: u32,
+    /// What its elements are made of, if that is numbers of one type with nothing between them.
+    pub scalar: Option<crate::syntax::Scalar>,
     /// As declared, outermost first. A single variable has `[1]`, and a pointer has none.
     pub extents: Vec<u32>,
     /// The extents that the author gave for figures.
@@ -77,8 +79,6 @@ pub struct Array {
     pub contents: Option<(u32, Vec<(i64, i64)>)>,
     /// What each pointer in an element leads to, by its offset there. The name is the member's, such as `.x`.
     pub pointees: Vec<(u32, Array)>,
-    /// Its elements, if they are structs.
-    pub record: Option<Rc<Record>>,
 }
 
 /// A struct, with the bytes of each member that has a name.
@@ -96,12 +96,12 @@ impl Array {
             space,
             element_type,
             element_size,
+            scalar: None,
             extents: Vec::new(),
             authored_shape: Vec::new(),
             dynamic: false,
             contents: None,
             pointees: Vec::new(),
-            record: None,
         }
     }
 

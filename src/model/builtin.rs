@@ -89,10 +89,7 @@ pub enum Builtin {
     BarrierVote(Vote),
     Shuffle(Shuffle),
     Vote(Vote),
-    /// With `replaces`, an exchange.
-    Atomic {
-        replaces: bool,
-    },
+    Atomic(Update),
     Load,
     Store,
     Copy,
@@ -137,6 +134,17 @@ impl Collective {
     pub fn name(self) -> &'static str {
         ["reduce", "scan", "exchange", "sort"][self as usize]
     }
+}
+
+/// What an atomic operation does to its element.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    Add,
+    Sub,
+    Max,
+    Min,
+    Exchange,
+    Other,
 }
 
 /// A way to order threads, other than a block's barrier.
@@ -237,14 +245,22 @@ impl Builtin {
             | "cudaGridDependencySynchronize"
             | "cudaTriggerProgrammaticLaunchCompletion" => Self::Inert,
             _ if name.starts_with("__reduce_") => Self::Data,
-            _ if is_atomic(name) => Self::Atomic { replaces: name.starts_with("atomicExch") },
+            _ if let Some(update) = atomic_update(name) => Self::Atomic(update),
             _ => Self::Math(Math::named(name)?),
         })
     }
 }
 
-fn is_atomic(name: &str) -> bool {
+fn atomic_update(name: &str) -> Option<Update> {
     let name = name.trim_end_matches("_block").trim_end_matches("_system");
     let operation = name.strip_prefix("atomic").or(name.strip_prefix("gpuAtomic"));
-    matches!(operation, Some("Add" | "Sub" | "Exch" | "Min" | "Max" | "Inc" | "Dec" | "CAS" | "And" | "Or" | "Xor"))
+    Some(match operation? {
+        "Add" => Update::Add,
+        "Sub" => Update::Sub,
+        "Max" => Update::Max,
+        "Min" => Update::Min,
+        "Exch" => Update::Exchange,
+        "Inc" | "Dec" | "CAS" | "And" | "Or" | "Xor" => Update::Other,
+        _ => return None,
+    })
 }

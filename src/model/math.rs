@@ -66,6 +66,8 @@ pub enum Formula {
     Sinh,
     Cosh,
     Tanh,
+    Erf,
+    Erfc,
     Hypot,
     Norm3d,
     Fmod,
@@ -108,6 +110,17 @@ pub enum Formula {
 }
 
 impl Formula {
+    /// The function that an approximate intrinsic stands for.
+    pub fn exact(self) -> Self {
+        match self {
+            Self::FastLog2 => Self::Log2,
+            Self::FastPow => Self::Pow,
+            Self::FastDiv => Self::Div,
+            Self::Exactly => Self::Convert,
+            _ => self,
+        }
+    }
+
     /// As the toolkit spells it, without underscores before it or a type after it.
     pub fn name(self) -> &'static str {
         match self {
@@ -146,6 +159,8 @@ impl Formula {
             Self::Sinh => "sinh",
             Self::Cosh => "cosh",
             Self::Tanh => "tanh",
+            Self::Erf => "erf",
+            Self::Erfc => "erfc",
             Self::Hypot => "hypot",
             Self::Norm3d => "norm3d",
             Self::Fmod => "fmod",
@@ -181,35 +196,9 @@ impl Formula {
             Self::FunnelRightClamped => "funnelshift_rc",
         }
     }
-
-    pub fn is_binary(self) -> bool {
-        use Formula::*;
-        matches!(self, Add | Sub | Mul | Div | FastDiv | Min | Max | Pow | FastPow | Atan2 | Hypot)
-    }
 }
 
 impl Math {
-    /// What a function or an operator stands for in mathematics, even if its value is not computed.
-    pub fn meaning(name: &str) -> Option<Formula> {
-        use Formula::*;
-        let narrow = name.strip_prefix("__h").and_then(|rest| rest.split('_').next());
-        let function = name.strip_prefix("h2").or(name.strip_prefix('h'));
-        Some(match narrow.map_or(name, |stem| stem.trim_matches('2')) {
-            "add" | "+" => Add,
-            "sub" | "neg" | "-" => Sub,
-            "mul" | "*" => Mul,
-            "div" | "/" => Div,
-            "max" => Max,
-            "min" => Min,
-            "abs" => Abs,
-            "fma" if !name.ends_with("_relu") => Fma,
-            _ if conversion(name).is_some() => Convert,
-            _ if function == Some("rcp") => Rcp,
-            _ => real_stem(function?)?.1?,
-        })
-        .filter(|_| !name.ends_with("_sat") && !name.starts_with("__low") && !name.starts_with("__high"))
-    }
-
     pub fn named(name: &str) -> Option<Self> {
         integer(name)
             .or_else(|| rounded(name))
@@ -338,7 +327,7 @@ fn real(name: &str) -> Option<Math> {
 
 fn real_stem(stem: &str) -> Option<(Returns, Option<Formula>)> {
     use {Formula::*, Scalar::*};
-    const COMPUTED: [(&str, Formula); 42] = [
+    const COMPUTED: [(&str, Formula); 44] = [
         ("fmin", Min),
         ("fmax", Max),
         ("fabs", Abs),
@@ -374,6 +363,8 @@ fn real_stem(stem: &str) -> Option<(Returns, Option<Formula>)> {
         ("sinh", Sinh),
         ("cosh", Cosh),
         ("tanh", Tanh),
+        ("erf", Erf),
+        ("erfc", Erfc),
         ("hypot", Hypot),
         ("norm3d", Norm3d),
         ("fmod", Fmod),
@@ -393,8 +384,8 @@ fn real_stem(stem: &str) -> Option<(Returns, Option<Formula>)> {
         "isfinite" | "finite" => (Bool, IsFinite),
         "signbit" => (Bool, SignBit),
         "fdivide" => return Some((Returns::Same, Some(Div))),
-        "nan" | "logb" | "rcbrt" | "asinh" | "acosh" | "atanh" | "erf" | "erfc" | "erfinv" | "erfcinv" | "erfcx"
-        | "normcdf" | "normcdfinv" | "lgamma" | "tgamma" | "rhypot" | "rnorm3d" | "norm4d" | "rnorm4d" | "scalbln"
+        "nan" | "logb" | "rcbrt" | "asinh" | "acosh" | "atanh" | "erfinv" | "erfcinv" | "erfcx" | "normcdf"
+        | "normcdfinv" | "lgamma" | "tgamma" | "rhypot" | "rnorm3d" | "norm4d" | "rnorm4d" | "scalbln"
         | "remainder" | "nextafter" | "j0" | "j1" | "jn" | "y0" | "y1" | "yn" | "cyl_bessel_i0" | "cyl_bessel_i1" => {
             return Some((Returns::Same, None));
         }

@@ -103,6 +103,11 @@ pub fn lead_file(page: &str) -> String {
     format!("{}svg", page.trim_end_matches("html"))
 }
 
+/// A kernel's page as Markdown.
+pub fn markdown_file(page: &str) -> String {
+    format!("{}md", page.trim_end_matches("html"))
+}
+
 /// The file of one view of the function on a page.
 pub fn view_file(page: &str, view: &str) -> String {
     format!("{}{view}.svg", page.trim_end_matches("html"))

@@ -1,4 +1,4 @@
-//! The lists by which other projects' documentation links here: Sphinx's inventory and Doxygen's tag file.
+//! The lists by which other programs find their way here: Sphinx's inventory, Doxygen's tag file and `llms.txt`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,10 +42,33 @@ fn objects(site: &Site) -> Vec<Object> {
     functions.chain(entries).filter_map(object).collect()
 }
 
-/// `objects.inv` and `cudoc.tag`.
-pub fn files(site: &Site) -> [(&'static str, Vec<u8>); 2] {
+pub fn files(site: &Site) -> [(&'static str, Vec<u8>); 3] {
     let objects = objects(site);
-    [("objects.inv", sphinx(site, &objects)), ("cudoc.tag", doxygen(site, &objects).into_bytes())]
+    [
+        ("objects.inv", sphinx(site, &objects)),
+        ("cudoc.tag", doxygen(site, &objects).into_bytes()),
+        ("llms.txt", llms(site).into_bytes()),
+    ]
+}
+
+/// In the form of llmstxt.org: a title, a summary, and a list of links to Markdown.
+fn llms(site: &Site) -> String {
+    let (model, text) = (site.model, |text: &str| crate::kernel::markdown_text(&one_line(text)));
+    let link = |family: &Vec<ItemId>| {
+        let (id, file) = (family[0], &model.sources.file(model.index.file(family[0])).path);
+        let summary = model.doc(id).map(|doc| super::markdown::short_text(doc.summary())).unwrap_or_default();
+        let note = if summary.is_empty() { text(file) } else { format!("{}. {}", text(file), text(&summary)) };
+        Some(format!(
+            "- [{}]({}): {note}\n",
+            text(&model.index.qualified_name(id)),
+            super::address::markdown_file(site.addresses.item(id)?)
+        ))
+    };
+    let links: String = site.addresses.families.iter().filter_map(link).collect();
+    format!(
+        "# {}\n\n> Its CUDA kernels: what each computes, its stages, its arrays and its findings.\n\n## Kernels\n\n{links}",
+        text(&site.title)
+    )
 }
 
 /// Version 2 of the format: four lines of header, then a compressed line for each object.

@@ -137,5 +137,11 @@ fn find(path: &Path, root: &Path, config: &Config) -> Result<Listing, Failure> {
     if path.is_file() {
         return Ok(Listing { paths: path.canonicalize().into_iter().collect(), ..Listing::default() });
     }
-    walk::list(root, &config.exclude, Hidden::Skipped)
+    let mut listing = walk::list(root, &config.exclude, Hidden::Skipped)?;
+    // A site's own Markdown is no guide.
+    let is_generated = |path: &Path| {
+        path.ancestors().any(|folder| folder.ends_with("kernel") && folder.with_file_name(MANIFEST).exists())
+    };
+    listing.paths.retain(|path| !is_generated(path));
+    Ok(listing)
 }

@@ -74,7 +74,7 @@ fn a_tree_of_shuffles_is_a_funnel() {
         for (int by = 16; by > 0; by /= 2) sum += __shfl_down_sync(~0u, sum, by);
         if (threadIdx.x == 0) out[blockIdx.x] = sum;
     } void f(float* p) { k<<<2, 32>>>(p, p); }";
-    check(source, "flow", &["finds a sum over", "5 shuffles", "+16", "lane 0 ends with the result"]);
+    check(source, "flow", &["One warp for each element of out.", "5 shuffles", "+16", "lane 0 ends with the result"]);
 }
 
 #[test]
@@ -137,11 +137,11 @@ fn an_unsigned_bound_is_kept_from_wrapping() {
     let source = "__global__ void k(float* out, int n) {
         for (unsigned at = 0; at < n - 32; at += 32) out[at + threadIdx.x] = 0;
     } void f(float* p, int n) { k<<<1, 32>>>(p, n); }";
-    check(source, "map", &["elements 32 apart in out"]);
+    check(source, "map", &["+32"]);
 }
 
 #[test]
 fn a_footprint_keeps_its_file_when_the_example_shows_too_little_for_the_page() {
     let source = "__global__ void k(const float* in, float* out) { out[threadIdx.x] = in[0] + in[1]; }";
-    check(source, "footprint", &["from all of in"]);
+    check(source, "footprint", &["what its block reads"]);
 }

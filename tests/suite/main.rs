@@ -1,6 +1,7 @@
 //! Tests of the `cudoc` program, as users call it.
 
 mod adoption;
+mod captions;
 mod comment_forms;
 mod comments;
 mod cute;
@@ -8,8 +9,8 @@ mod diff;
 mod doxyfile;
 mod driver;
 mod embedded;
-mod equations;
 mod examples;
+mod explain;
 mod exports;
 mod figures;
 mod files;
@@ -35,8 +36,8 @@ mod privacy;
 mod ptx;
 mod publishing;
 mod released;
-mod sentences;
 mod site;
+mod stages;
 mod tiles;
 mod traces;
 mod views;

@@ -75,8 +75,8 @@ fn a_tile_that_only_passes_values_on_does_not_lead() {
         __syncthreads();
         out[blockIdx.x * 32 + threadIdx.x] = 2 * kept[threadIdx.x];
     }";
-    check(source, "--grid 3 --block 32", "map", &[]);
-    check(source, "--grid 3 --block 32 --view tiles", "tiles", &["into shared memory"]);
+    check(source, "--grid 3 --block 32", "stages", &["out[i] = 2*in[i]"]);
+    check(source, "--grid 3 --block 32 --view tiles", "tiles", &[" kept "]);
 }
 
 /// Half of the warps fetch one factor and half the other, in one statement. No formula shows the rows.
@@ -128,7 +128,7 @@ __global__ void k(const float* in, float* out, int pieces) {
 #[test]
 fn a_scan_is_one_long_one_only_if_its_total_is_carried() {
     let flags = |start: &str| format!("--grid 1 --block 64 --arg pieces=3 -D START={start}");
-    let words = ["scans PIECE elements at a time", "2 adjacent elements of in", "total kept in a register"];
+    let words = [" PIECE ", " 64 threads ", "total kept in a register"];
     check(LONG_SCAN, &flags("before"), "flow", &words);
-    check(LONG_SCAN, &flags("0"), "map", &[]);
+    check(LONG_SCAN, &flags("0"), "stages", &[]);
 }

@@ -27,13 +27,7 @@ const POOL: &str = "__global__ void k(const float* in, float* out, int height, i
 #[test]
 fn a_window_is_braced_with_the_names_that_bound_its_loops() {
     let sizes = "--arg height=7 --arg width=9 --arg out_h=3 --arg out_w=4 --arg tall=3 --arg wide=3 --arg hop=2 --grid 2 --block 8";
-    let words = [
-        "maximum over a tall × wide window of in",
-        "windows overlap",
-        " max of 9 ",
-        " hop ",
-        "out[at] = max(0, max in[y][x])",
-    ];
+    let words = [" tall ", " wide ", " hop ", "out[i][j] = best"];
     check(POOL, sizes, "map", &words);
 }
 
@@ -44,10 +38,7 @@ fn a_sum_that_starts_from_a_load_is_not_written_as_a_bare_sum() {
         for (int at = 0; at < n; at++) sum += a[threadIdx.x * n + at];
         y[threadIdx.x] = sum;
     }";
-    let tree = Tree::of(source);
-    tree.ok("diagram k -o k.svg --arg n=4");
-    assert!(tree.read("k.svg").contains("= bias[threadIdx.x] + Σ a["));
-    check(&source.replace("bias[threadIdx.x]", "0"), "--arg n=4", "map", &["y[threadIdx.x] = Σ a[threadIdx.x][at]"]);
+    check(source, "--arg n=4", "map", &["bias[i] + (Σ_{at < n} a[i][at])"]);
 }
 
 #[test]
@@ -59,12 +50,7 @@ fn a_gather_is_drawn_on_sample_data() {
         for (int j = starts[row]; j < starts[row + 1]; j++) sum += values[j] * x[columns[j]];
         y[row] = sum;
     }";
-    let words = [
-        "the elements of values whose range starts gives",
-        "the elements of x that columns picks",
-        "sample data",
-        "y[row] = Σ values[j]*x[columns[j]]",
-    ];
+    let words = ["sample data", "Σ_{starts[row] ≤ j < starts[row + 1]} values[j]*x[columns[j]]"];
     check(source, "--grid 1 --block 4 --arg rows=4", "map", &words);
     assert_eq!(Tree::of(source).json("trace k --format json")["status"], "data-dependent");
 }
@@ -143,9 +129,9 @@ fn a_reduction_in_two_levels_leads_with_its_funnel() {
         for (int at = threadIdx.x; at < width; at += blockDim.x) out[blockIdx.x * width + at] = best;
     }";
     let words = [
-        "finds the maximum over one row of in",
-        "through meet",
-        "writes the same part of out",
+        "One block for each row of out.",
+        " meet ",
+        "best = max(0, max_{at < width} in[i][at])",
         "+blockDim.x",
         "every lane",
     ];
@@ -162,22 +148,15 @@ fn a_fetch_from_an_image_shows_its_window_unless_its_coordinates_are_normalised(
         out[y * width + x] = sum;
     }";
     let flags = |scale: &str| format!("--grid 3,2 --block 4,4 --arg width=12 -D SCALE={scale}");
-    check(source, &flags("1.0f"), "map", &["a 3 × 5 window of image", "before filtering"]);
-    check(source, &flags("12.0f"), "map", &["which texels of image is not known"]);
+    check(source, &flags("1.0f"), "map", &["before filtering"]);
+    check(source, &flags("12.0f"), "stages", &[" image "]);
 }
 
 #[test]
-fn a_scatter_is_called_one_and_padding_gives_no_formula() {
+fn a_scatter_is_drawn_on_sample_data() {
     let scatter =
         "__global__ void k(const int* to, const float* in, float* out) { out[to[threadIdx.x]] = in[threadIdx.x]; }";
-    check(scatter, "--grid 1 --block 8", "map", &["A scatter: each thread", "the element of out that to picks"]);
-    let padded = "__global__ void k(const float* in, float* out) {
-        for (int at = 0; at < 4; at++)
-            if (at % 3 == 0) out[threadIdx.x * 4 + at] = 0; else out[threadIdx.x * 4 + at] = in[threadIdx.x * 2 + at - 1];
-    }";
-    let tree = Tree::of(padded);
-    tree.ok("diagram k -o k.svg --grid 1 --block 4");
-    assert!(!tree.read("k.svg").contains("] = 0"));
+    check(scatter, "--grid 1 --block 8", "map", &["out[to[i]] = in[i]", "sample data"]);
 }
 
 #[test]
@@ -187,7 +166,7 @@ fn a_sum_of_halves_by_shuffles_is_a_sum() {
         for (int by = 16; by > 0; by /= 2) sum = __hadd(sum, __shfl_xor_sync(~0u, sum, by));
         if (threadIdx.x == 0) out[0] = sum;
     }";
-    check(source, "--grid 1 --block 32", "flow", &["finds a sum over all of a and all of b"]);
+    check(source, "--grid 1 --block 32", "flow", &["Σ_{i < 32} a[i]*b[31 - i]"]);
 }
 
 #[test]
@@ -211,9 +190,9 @@ fn a_timeline_lines_up_warps_that_take_different_branches() {
 }
 
 #[test]
-fn cells_that_a_thread_only_reads_are_not_called_updated() {
+fn an_update_in_place_names_what_it_reads() {
     let source = "__global__ void k(float* a) { int at = 2 * threadIdx.x + 1; a[at] = a[at - 1] + a[at + 1]; }";
-    check(source, "--grid 1 --block 8", "map", &["writes one element of a in place, and reads others"]);
+    check(source, "--grid 1 --block 8", "map", &["a[i][1] = a[i][0] + a[i + 1][0]"]);
 }
 
 #[test]
@@ -222,7 +201,7 @@ fn results_that_are_written_alike_are_not_given_each_others_inputs() {
         p[threadIdx.x] = 2 * a[2 * threadIdx.x];
         q[threadIdx.x] = 3;
     }";
-    check(source, "--grid 1 --block 8", "map", &["computes one element of p from one element of a"]);
+    check(source, "--grid 1 --block 8", "map", &["p[i] = 2*a[2*i];", "q[i] = 3"]);
 }
 
 #[test]
@@ -234,4 +213,35 @@ fn a_cell_that_either_branch_writes_is_not_hatched() {
     };
     assert!(is_hatched("if (a[t] > 0) b[t] = 1; else if (a[t] < 0) b[t] = 2;"));
     assert!(!is_hatched("if (a[t] > 0) b[t] = 1; else if (a[t] < 0) b[t] = 2; else b[t] = 0;"));
+}
+
+#[test]
+fn an_example_whose_threads_collide_is_not_drawn_as_cells() {
+let source = |step: u32| format!("__global__ void k(float* a) {{ a[blockIdx.x * {step} + threadIdx.x] = threadIdx.x; }}");
+check(&source(2), "", "stages", &[]);
+check(&source(2), "--grid 2 --block 2", "map", &[]);
+}
+
+#[test]
+fn untyped_memory_is_drawn_as_the_structs_that_it_is_cast_to() {
+    let source = "struct Packed { float scale; unsigned char bits[16]; };
+        __global__ void k(const void* raw, float* out) {
+            const Packed* own = (const Packed*)raw + blockIdx.x;
+            out[blockIdx.x * 32 + threadIdx.x] = own->scale * (own->bits[threadIdx.x / 2] >> threadIdx.x % 2 * 4 & 15);
+        }";
+    check(source, "--grid 3 --block 32 --view map", "map", &["Packed: 20 bytes", " scale ", " bits "]);
+}
+
+#[test]
+fn the_footer_has_the_total_that_sample_offsets_add_up_to() {
+    let tree = crate::driver::Tree::of(
+        "__global__ void k(const int* starts, const float* in, float* out, int count, int total) {
+            int i = threadIdx.x;
+            if (i >= count) return;
+            int end = i + 1 < count ? starts[i + 1] : total;
+            for (int j = starts[i]; j < end; j++) out[j] = in[i];
+        }",
+    );
+    tree.ok("diagram k -o k.svg --grid 1 --block 4 --arg count=4 --view map");
+    assert!(tree.read("k.svg").contains("total = 10"), "{}", tree.read("k.svg"));
 }

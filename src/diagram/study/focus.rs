@@ -17,6 +17,10 @@ pub struct Focus {
     pub only: Vec<String>,
     /// Only the accesses on this line, or in what is called from it.
     pub line: Option<u32>,
+    /// Only the stage of this number, counted from 1.
+    pub stage: Option<usize>,
+    /// The array whose element is followed.
+    pub result: Option<String>,
 }
 
 /// The thread that is outlined, in its block. Both are linear.
@@ -28,7 +32,26 @@ pub struct Follow {
 
 impl Focus {
     pub fn of(said: &Overrides) -> Self {
-        Self { only: said.only.clone(), line: said.line, ..Self::default() }
+        Self {
+            only: said.only.clone(),
+            line: said.line,
+            stage: said.stage,
+            result: said.result.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Where the stage that is asked for lies. Fails if there is no such stage.
+    pub fn stage_in(&self, explanation: Option<&crate::explain::Explanation>) -> Result<Option<Span>, Failure> {
+        let (Some(number), Some(stages)) = (self.stage, explanation.map(|own| &own.stages)) else { return Ok(None) };
+        let fault = || {
+            Failure::new(
+                format!("the kernel has no stage {number}"),
+                format!("it has {}, counted from 1", crate::english::counted(stages.len(), "stage")),
+            )
+            .wrong_call()
+        };
+        stages.get(number.wrapping_sub(1)).map(|stage| Some(stage.span)).ok_or_else(fault)
     }
 
     /// Whether each site is shown.
@@ -50,7 +73,7 @@ impl Focus {
         let mut names: Vec<&str> = trace.sites.iter().map(|site| trace.arrays[site.array].name.as_str()).collect();
         names.sort_unstable();
         names.dedup();
-        if let Some(unknown) = self.only.iter().find(|name| !names.contains(&name.as_str())) {
+        if let Some(unknown) = self.only.iter().chain(&self.result).find(|name| !names.contains(&name.as_str())) {
             let hint = nearest(unknown, names.iter().copied()).map_or_else(
                 || format!("it touches {}", listed(names.clone())),
                 |near| format!("did you mean `{near}`?"),

@@ -24,8 +24,6 @@ pub struct Funnel {
     pub meeting: Option<(usize, bool)>,
     /// The array whose values are combined.
     pub input: usize,
-    /// The other arrays that go into those values.
-    pub others: Vec<usize>,
 }
 
 impl Funnel {
@@ -85,7 +83,7 @@ impl Funnel {
             }
         }
         let inputs = sources.into_iter().map(|site| trace.sites[site].array).filter(|&array| !subject.is_shared(array));
-        let others: Vec<usize> = inputs.clone().collect();
+
         let input = inputs
             .rev()
             .max_by_key(|&array| (subject.region(array, Crew::Warp).count, subject.cells(array).0.len()))?;
@@ -108,7 +106,7 @@ impl Funnel {
             });
         // A butterfly that does not plainly combine may leave each lane with a result of its own.
         let is_mixing = trees[0].is_butterfly && trees[0].fold.and_then(Fold::sign).is_none() && meeting.is_none();
-        (!is_mixing).then_some(Self { trees, meeting, input, others })
+        (!is_mixing).then_some(Self { trees, meeting, input })
     }
 
     /// The operations of the first rounds, each of which goes through all levels.

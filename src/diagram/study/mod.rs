@@ -2,6 +2,7 @@
 //! draws.
 
 pub mod axes;
+mod caption;
 pub mod cells;
 pub mod chain;
 pub mod focus;
@@ -9,6 +10,7 @@ pub mod funnel;
 pub mod image;
 pub mod lengths;
 pub mod network;
+mod parts;
 pub mod passage;
 pub mod product;
 mod records;
@@ -16,7 +18,6 @@ mod rows;
 pub mod sample;
 pub mod scan;
 pub mod staging;
-mod stores;
 pub mod story;
 
 pub use focus::Focus;
@@ -24,7 +25,8 @@ pub use focus::Focus;
 use std::cell::OnceCell;
 
 use crate::config::Failure;
-use crate::kernel::{Analysis, Equations, Traced};
+use crate::explain::Explanation;
+use crate::kernel::{Analysis, Traced};
 use crate::lower::Program;
 use crate::machine::{Access, Op, Space, Step, StepKind};
 use crate::model::Model;
@@ -62,7 +64,8 @@ pub struct Subject<'s> {
     /// The written array that says most: the one with the most cells. Failing that, any.
     pub main: Option<usize>,
     story: OnceCell<Story>,
-    equations: OnceCell<Equations>,
+    pub explanation: Option<&'s Explanation>,
+    pub caption: OnceCell<String>,
     stagings: OnceCell<Vec<Staging>>,
     product: OnceCell<Option<Product>>,
     funnel: OnceCell<Option<Funnel>>,
@@ -89,8 +92,18 @@ impl<'s> Subject<'s> {
         let model = program.model;
         let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
         let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
+        let explanation = analysis.explanation.as_ref();
         focus.check(drawn, model.sources)?;
+        let stage = focus.stage_in(explanation)?;
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
+        let is_within = |site: &crate::machine::Site| {
+            stage.is_none_or(|stage| stage.contains(site.span) || stage.contains(site.in_kernel))
+        };
+        let shown = shown
+            .into_iter()
+            .zip(&drawn.example.trace.sites)
+            .map(|(is_shown, site)| is_shown && is_within(site))
+            .collect();
         let study = |array| {
             let image = Image::of(drawn, array);
             let own = || rows::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
@@ -112,7 +125,8 @@ impl<'s> Subject<'s> {
             studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
             main: None,
             story: OnceCell::new(),
-            equations: OnceCell::new(),
+            explanation,
+            caption: OnceCell::new(),
             stagings: OnceCell::new(),
             product: OnceCell::new(),
             funnel: OnceCell::new(),
@@ -122,7 +136,12 @@ impl<'s> Subject<'s> {
         };
         let worth = |&array: &usize| {
             let count = subject.cells(array).0.len();
-            (!subject.is_shared(array), drawn.facts.arrays[array].is_written(), count)
+            (
+                focus.result.as_deref() == Some(subject.name(array)),
+                !subject.is_shared(array),
+                drawn.facts.arrays[array].is_written(),
+                count,
+            )
         };
         Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
     }
@@ -158,7 +177,7 @@ impl<'s> Subject<'s> {
     }
 
     pub fn product(&self) -> Option<&Product> {
-        self.product.get_or_init(|| Product::of(self)).as_ref()
+        self.product.get_or_init(|| Product::of(self).filter(|product| self.has_no_other_matrix(product))).as_ref()
     }
 
     pub fn chain(&self) -> Option<&Chain> {

@@ -354,3 +354,12 @@ fn shuffle_row(traced: &Traced, index: u32, step: &Step) -> Row {
     }
     row
 }
+
+impl Row {
+    /// How far values move within its own store, if that is the same for all.
+    pub fn distance(&self) -> Option<i64> {
+        let own = self.arrows.iter().filter(|arrow| arrow.store == self.store && arrow.from != arrow.to);
+        let mut distances = own.map(|arrow| (arrow.from - arrow.to).abs());
+        distances.next().filter(|first| distances.all(|other| other == *first))
+    }
+}

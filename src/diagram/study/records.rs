@@ -30,11 +30,4 @@ impl Subject<'_> {
         let count: usize = part.along.iter().rev().skip(1).map(Vec::len).product();
         (count > 0).then(|| (count, part.count as i64 == count as i64 * row.extent))
     }
-
-    /// "one block_q4", or "parts of 2 block_q4".
-    pub fn record_phrase(&self, array: usize, crew: Crew) -> Option<String> {
-        let (name, (count, is_whole)) = (&self.record(array)?.name, self.records_of(array, crew)?);
-        let count = if count == 1 { "one".into() } else { count.to_string() };
-        Some(format!("{}{count} {name}", if is_whole { "" } else { "parts of " }))
-    }
 }

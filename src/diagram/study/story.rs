@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Subject;
 use super::cells::{Cell, Crew};
-use crate::kernel::{Fold, Gist};
+
 use crate::machine::{Op, StepKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,14 +21,9 @@ pub struct Story {
     pub edges: BTreeSet<Edge>,
     /// The step that writes the main array last; by the followed thread, if that writes it at all.
     pub store: Option<u32>,
-    /// How a thread's loop folds loads into what is stored, and from which arrays.
-    pub fold: Option<(Fold, BTreeSet<usize>)>,
+
     /// Every store into the main array is of a load as it is.
     pub is_copy: bool,
-    /// Some store into it is of no load at all.
-    pub pads: bool,
-    /// The data does not decide whether that last store happens.
-    pub is_sure: bool,
 }
 
 impl Story {
@@ -58,14 +53,7 @@ impl Story {
         }
         edges.retain(|edge| edge.from != edge.to);
         stores.sort_unstable();
-        let in_a_loop = stores.last().and_then(|store| trace.fold_in(store.3));
-        // The equation also knows what a comparison keeps, and what is added up in memory.
-        let fold = match (subject.equations().gist, stores.last()) {
-            (Some(Gist::Plain(fold)), Some(store)) => {
-                Some((fold, in_a_loop.map_or_else(|| trace.loads_in(store.3), |own| own.1)))
-            }
-            _ => in_a_loop,
-        };
+
         let loaded = || stores.iter().filter(|store| store.1);
         let reads_shared = |site: &crate::machine::Site| subject.is_shared(site.array) && site.op != Op::Write;
         let exchanges = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
@@ -84,12 +72,7 @@ impl Story {
             crew,
             edges,
             store: stores.last().map(|store| store.2),
-            is_sure: stores
-                .last()
-                .map(|store| &trace.steps[store.2 as usize])
-                .is_some_and(|step| trace.terms.mask(step.sure) == trace.threads(step)),
-            fold: fold.map(|(fold, sites)| (fold, sites.into_iter().map(|site| trace.sites[site].array).collect())),
-            pads: stores.iter().any(|store| !trace.has_data(store.3) && !store.1),
+
             is_copy: !computes_on_the_way && loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.3)),
         }
     }
@@ -129,25 +112,12 @@ impl Subject<'_> {
         direct.next().filter(|_| direct.next().is_none())
     }
 
-    /// The one axis on which the data decides the subscripts.
-    pub fn picked_axis(&self, array: usize) -> Option<usize> {
-        let (facts, axes) = (&self.drawn.facts, self.axes(array));
-        if facts.arrays[array].axes.len() <= 1 {
-            return (axes.len() == 1).then_some(0);
-        }
-        let subscripts =
-            self.sites(array).flat_map(|site| facts.sites[site].subscripts.iter().zip(&facts.arrays[array].axes));
-        let mut pitches = subscripts.filter(|own| own.0.is_picked).map(|own| own.1.pitch);
-        let pitch = pitches.next().filter(|first| pitches.all(|other| other == *first))?;
-        axes.iter().position(|axis| axis.pitch == pitch)
-    }
-
     /// Whether an array only holds a few settings, which every thread reads.
     pub fn is_settings(&self, array: usize) -> bool {
         const MOST_SETTINGS: usize = 8;
         let cells = &self.cells(array).0;
         let is_read_by_all = cells.iter().all(|(_, cell)| cell.by_thread && cell.by_neighbour && !cell.is_written);
-        let has_loop = || self.story().fold.as_ref().is_some_and(|fold| fold.1.contains(&array));
+        let has_loop = || cells.len() > self.sites(array).count();
         (1..=MOST_SETTINGS).contains(&cells.len()) && is_read_by_all && self.unlocated(array).is_none() && !has_loop()
     }
 

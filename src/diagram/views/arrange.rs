@@ -3,13 +3,12 @@
 use super::ROOM;
 use super::panel::{Direction, Painter, Panel};
 use super::sheet::{Budget, Sheet};
-use crate::diagram::font;
-use crate::diagram::scene::{Paint, Point, Rect, Scene, Stroke};
+
+use crate::diagram::scene::{Point, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::Crew;
-use crate::kernel::Fold;
 
-const MOST_PANELS: usize = 4;
+pub const MOST_PANELS: usize = 4;
 /// What a slide leaves for a drawing. One is enlarged to fill that, and needs no more than [`AMPLE_ZOOM`].
 const ON_A_SLIDE: Point = (1200.0, 510.0);
 const AMPLE_ZOOM: f32 = 1.6;
@@ -209,7 +208,7 @@ impl Subject<'_> {
         let story = self.story();
         let has_shared = panels.iter().any(|panel| self.is_shared(panel.arrays[0]));
         let pairs = (0..panels.len()).flat_map(|from| (from + 1..panels.len()).map(move |to| (from, to)));
-        let mut labels = Vec::new();
+
         for (from, to) in pairs.map(|(from, to)| if panels[to].is_beyond { (to, from) } else { (from, to) }) {
             let (source, target) = (&panels[from], &panels[to]);
             let any = |test: &dyn Fn(usize, usize) -> bool| {
@@ -238,27 +237,9 @@ impl Subject<'_> {
                 if lower.is_some_and(|lower| lower.repeats && story.feeds(lower.arrays[0], target.arrays[0])) {
                     continue;
                 }
-                let way = scene.connect([(start, places[from]), (end, places[to])], Stroke::INK, places);
-                labels.extend(way.zip(self.operation(source, target)));
+                scene.connect([(start, places[from]), (end, places[to])], Stroke::INK, places);
             }
         }
-        for (way, text) in labels.into_iter().take(1) {
-            let beside = font::LENGTH.width(&text) / 2.0 + 8.0;
-            let offsets = [(0.0, -12.0), (beside, 0.0), (0.0, 13.0), (-beside, 0.0), (0.0, -22.0), (0.0, 23.0)];
-            let mut points: Vec<(usize, Point)> = way.iter().map(|line| line.0).enumerate().collect();
-            points.sort_by_key(|point| point.0.abs_diff(way.len() / 2));
-            let places = offsets.iter().flat_map(|by| points.iter().map(move |(_, at)| (at.0 + by.0, at.1 + by.1)));
-            scene.label_clear(places, &text, font::LENGTH, Paint::Ink);
-        }
-    }
-
-    /// "Σ of 9", where a thread's loop folds its part of one array into one cell of the main one.
-    fn operation(&self, source: &Panel, target: &Panel) -> Option<String> {
-        let (fold, folded) = self.story().fold.as_ref().filter(|_| source.crew == Crew::Thread)?;
-        let [count, results] = [source, target].map(|panel| self.region(panel.arrays[0], Crew::Thread).count);
-        let sign = fold.sign().or((*fold == Fold::Choice).then_some("one"))?;
-        let is_meant = source.arrays.iter().any(|array| folded.contains(array)) && target.arrays.contains(&self.main?);
-        (is_meant && results == 1 && count > 1).then(|| format!("{sign} of {count}"))
     }
 
     /// For the followed thread: each cell of `indices` that it loads, with the cell of `array` that this leads to.

@@ -124,9 +124,8 @@ impl Dataflow {
         scene.rect(Rect::new(0.0, 0.0, left + full + 110.0, bottom + 8.0), Paint::None, Stroke::NONE);
         for (at, shown) in rows.iter().enumerate().filter(|(_, shown)| shown.row.first_step < until) {
             let (row, first) = (&shown.row, rect(at, shown.columns.start));
-            let label = crate::diagram::words::idea::distance(row)
-                .filter(|_| row.label.is_empty())
-                .map_or(row.label.clone(), |by| format!("{by} apart"));
+            let label =
+                row.distance().filter(|_| row.label.is_empty()).map_or(row.label.clone(), |by| format!("{by} apart"));
             let is_named = at == 0 || rows[at - 1].row.store != row.store || label.is_empty();
             let (text, font, paint) = if is_named {
                 (name(shown), font::NAME, Paint::Ink)
@@ -196,9 +195,9 @@ impl Dataflow {
         let key: Vec<&str> = key.into_iter().flatten().collect();
         let mut notes = subject.formulas();
         // A tall drawing leaves room for one line only.
-        notes.truncate(if subject.equations().gist.is_some() { 1 } else { 0 });
+        notes.truncate(usize::from(notes.len() == 1));
         notes.push((key.join(" "), font::NOTE, Paint::Muted));
-        Some((scene.tidied(), self.caption(subject), notes))
+        Some((scene.tidied(), subject.caption(), notes))
     }
 }
 

@@ -14,6 +14,17 @@ impl Subject<'_> {
     /// `key` is sentences, the most needed first. What does not fit is left out: the page lists every value.
     /// `rerun` has the values of a run on sample data, where a total may have had to change.
     pub(super) fn footer(&self, view: View, key: &str, rerun: &[Choice]) -> String {
+        if view == View::Stages {
+            // It shows no launch, and holds for one instance of a template.
+            let (template, choices) = (self.model.decl(self.analysis.kernel).template(), &self.real.example.choices);
+            let instance = choices.iter().filter(|choice| template.iter().any(|param| param.name == choice.name));
+            let instance = instance.map(|own| {
+                format!("{} = {}{}", own.name, own.value, if own.source == Source::Assumed { " (assumed)" } else { "" })
+            });
+
+            let given = crate::syntax::joined(instance);
+            return if given.is_empty() { format!("stages · {key}") } else { format!("stages · For {given}. {key}") };
+        }
         let traced = if view == View::Warp { self.real } else { self.drawn };
         let mut sentences: Vec<&str> = key.split_inclusive(". ").collect();
         let mut count = traced.example.summary.len();

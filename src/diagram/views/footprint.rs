@@ -7,7 +7,6 @@ use crate::diagram::font;
 use crate::diagram::scene::Paint;
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Crew};
-use crate::english::listed;
 
 pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let (main, hue) = (subject.main.unwrap_or(0), Paint::hue(subject.follow.block));
@@ -34,17 +33,8 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
         if haloed.is_empty() { "" } else { "Grey: the halo. " },
         subject.followed(),
     );
-    let groups: Vec<&[usize]> = arranged.panels.iter().map(|panel| &panel.arrays[..]).collect();
-    let tiles = listed(
-        subject
-            .arrays()
-            .into_iter()
-            .filter(|&array| subject.is_shared(array) && array != main)
-            .map(|array| subject.name(array)),
-    );
-    let through = if tiles.is_empty() { tiles } else { format!(", through {tiles} in shared memory") };
-    let caption = format!("{}{through}{}.", subject.clause(&groups, Crew::Block), subject.uncertainty());
-    (arranged.scene, caption, vec![(key, font::NOTE, Paint::Muted)])
+
+    (arranged.scene, subject.caption(), vec![(key, font::NOTE, Paint::Muted)])
 }
 
 impl Subject<'_> {

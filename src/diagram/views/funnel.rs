@@ -8,7 +8,7 @@ use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Crew};
 use crate::diagram::study::funnel::Funnel;
-use crate::english::{counted, listed};
+use crate::english::counted;
 use crate::kernel::Fold;
 use crate::machine::Op;
 
@@ -26,7 +26,7 @@ impl Funnel {
         scene.place(tree, corner);
         let barrier = if self.meeting.is_some() { " Rule: barrier." } else { "" };
         let key = format!("Number: thread. Hue: warp.{barrier} Outlined: {}.", subject.followed());
-        (scene, self.sentence(subject), [subject.formulas(), vec![(key, font::NOTE, Paint::Muted)]].concat())
+        (scene, subject.caption(), [subject.formulas(), vec![(key, font::NOTE, Paint::Muted)]].concat())
     }
 
     /// From the array down to the one value, with a funnel for each tree.
@@ -63,13 +63,7 @@ impl Funnel {
         };
 
         scene.arrow((width / 2.0, y), (width / 2.0, y + 22.0), Stroke::INK);
-        let own = subject.region(self.input, Crew::Thread).count;
-        let taken = match own {
-            0 => String::new(),
-            1 => format!("one {} a thread", subject.unit(self.input)),
-            _ => format!("each thread takes {}", counted(own, &subject.unit(self.input))),
-        };
-        scene.label((width / 2.0 + 10.0, y + 10.0), taken, font::NOTE, Paint::Muted);
+
         y += 26.0;
         let count = if crew == Crew::Block { trace.block.count().div_ceil(32) as usize } else { 1 };
         let first = if crew == Crew::Block { 0 } else { subject.follow.thread as usize / 32 };
@@ -126,12 +120,7 @@ impl Funnel {
                     [(result.x, result.bottom()), (result.right(), result.bottom()), (width, bar.y), (0.0, bar.y)];
                 scene.polygon(fan.into(), Paint::Pale(grey), Stroke::NONE);
                 scene.rect(bar, Paint::Solid(grey), Stroke::NONE);
-                scene.centred(
-                    bar.centre(),
-                    font::STRONG.fit(&subject.phrase(main, crew), width),
-                    font::STRONG,
-                    Paint::On(grey),
-                );
+
                 bar
             } else {
                 let cell = result.moved((result.w / 2.0 - BAR / 2.0, BAR + 20.0));
@@ -195,68 +184,6 @@ impl Funnel {
         };
         scene.label((0.0, cell(tree.distances.len(), 0).bottom() + 14.0), ending, font::NOTE, Paint::Muted);
         scene.tidied().boxed(heading, 0.0).0
-    }
-
-    fn sentence(&self, subject: &Subject) -> String {
-        let noun = |fold: &Option<Fold>| match fold {
-            Some(Fold::Sum) => "a sum",
-            Some(Fold::Max) => "the maximum",
-            Some(Fold::Min) => "the minimum",
-            Some(Fold::Product) => "a product",
-            _ => "one value",
-        };
-        let (crew, rounds) = (self.crew(), self.rounds());
-        // Each group of lanes, or each iteration of a loop, may have a result of its own.
-        let lanes = 2 * self.trees[0].distances.iter().max().copied().unwrap_or(0);
-        let is_split =
-            lanes < subject.team.min(subject.drawn.example.trace.block.count() as u32).into() && self.meeting.is_none();
-        let found = match &rounds[..] {
-            all if is_split || all.len() > 2 && all.iter().all(|own| *own == all[0]) => {
-                let many = match all[0] {
-                    Some(Fold::Sum) => "sums",
-                    Some(Fold::Max) => "maxima",
-                    Some(Fold::Min) => "minima",
-                    _ => "results",
-                };
-                format!("several {many}")
-            }
-            [first, second] if first == second => {
-                if *first == Some(Fold::Sum) {
-                    "two sums".into()
-                } else {
-                    format!("{} twice", noun(first))
-                }
-            }
-            [first, second] => format!("{} and then {}", noun(first), noun(second)),
-            _ => noun(&rounds[0]).to_owned(),
-        };
-        let arrays = subject.groups().into_iter().find(|group| group.contains(&self.input)).unwrap_or(vec![self.input]);
-        let across =
-            self.meeting.map(|meeting| format!(" in each warp, then across warps through {}", subject.name(meeting.0)));
-        let main =
-            subject.main.filter(|&main| subject.drawn.facts.arrays[main].is_written() && !subject.is_shared(main));
-        let result = main.map(|main| match subject.region(main, crew).count {
-            _ if subject.drawn.facts.arrays[main].ops.contains(&Op::Atomic) => {
-                format!(", and updates {} atomically", subject.name(main))
-            }
-            0 | 1 => format!(", for one element of {}", subject.name(main)),
-            _ if subject.is_aligned(self.input, main, crew) => {
-                format!(", and with that writes the same part of {}", subject.name(main))
-            }
-            _ => format!(", and with that writes {}", subject.part_of(&[main], crew)),
-        });
-        let is_other = |group: &Vec<usize>| self.others.contains(&group[0]) && !group.contains(&self.input);
-        let other = subject.groups().into_iter().find(is_other);
-        let parts = [arrays].into_iter().chain(other).map(|group| subject.part_of(&group, crew));
-        let (who, part) = (subject.who(crew), listed(parts));
-        let sentence = format!(
-            "{who} finds {found} over {part} by shuffles{}{}{}{}.",
-            across.unwrap_or_default(),
-            result.unwrap_or_default(),
-            subject.looping(crew),
-            subject.uncertainty()
-        );
-        crate::diagram::words::heading::headed(subject.gist().map(str::to_owned), sentence)
     }
 }
 

@@ -45,7 +45,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
             None => subject.owner_look(cell),
         })
     };
-    let sentence = subject.sentence(&groups.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    let sentence = subject.caption();
     let mut notes = subject.formulas();
     let lines = notes.len() + sentence.len() / LINE_LENGTH + usize::from(!scratch.is_empty());
     let taken = lines as f32 * LINE_HEIGHT + if has_threads { THREADS_HEIGHT } else { 0.0 };

@@ -17,6 +17,7 @@ mod pipeline;
 mod ruler;
 mod scan;
 mod sheet;
+mod stages;
 mod threads;
 mod tiles;
 mod timeline;
@@ -42,6 +43,8 @@ use timeline::Timeline;
 const ROOM: f32 = 900.0;
 const TALLEST: f32 = 400.0;
 const MOST_FRAMES: usize = 24;
+/// A longer axis is only drawn as a strip with dots in it.
+const LONGEST_AXIS: i64 = 5000;
 
 impl Subject<'_> {
     /// The views that say something, the one that says most first.
@@ -54,11 +57,23 @@ impl Subject<'_> {
         let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
         let flow_leads = is_network || self.funnel().is_some() || self.long_scan().is_some();
+        let has_stages = self.explanation.is_some_and(|own| !own.stages.is_empty());
+        if has_stages && self.analysis.report.is_misfit {
+            // Where the example's threads get in one another's way, its cells say nothing of a real launch.
+            return vec![View::Stages];
+        }
+        let is_special = tiles_lead || !trace.tensors.multiplications.is_empty();
+        let stages_lead = has_stages && (self.focus.stage.is_some() || !self.is_one_picture(is_special, flow_leads));
         let in_order = [
+            (View::Stages, stages_lead),
             (View::Tiles, tiles_lead),
             (View::Lanes, !trace.tensors.multiplications.is_empty()),
             (View::Flow, flow_leads),
             (View::Timeline, overlaps && tiles_lead),
+            (
+                View::Stages,
+                !stages_lead && self.explanation.is_some_and(|own| own.stages.len() > 1) && (is_special || flow_leads),
+            ),
             (View::Map, true),
             (View::Tiles, has_tiles && !tiles_lead),
             (View::Timeline, overlaps && !tiles_lead),
@@ -68,6 +83,30 @@ impl Subject<'_> {
             (View::Warp, waste.is_some()),
         ];
         in_order.into_iter().filter(|view| view.1).map(|view| view.0).collect()
+    }
+
+    /// Whether a drawing of cells tells the whole kernel: a product's tiles, a plain reduction or network, or a small map.
+    fn is_one_picture(&self, has_tiles: bool, has_flow: bool) -> bool {
+        let (trace, groups) = (&self.real.example.trace, self.groups());
+        let results = self.explanation.map_or(0, |own| own.results.len());
+        let is_long = |&array: &usize| self.axes(array).iter().any(|axis| axis.extent > LONGEST_AXIS);
+        let is_placed = |&array: &usize| self.unlocated(array).is_none() || self.story().is_picked(array);
+        let has_window = |&array: &usize| self.has_sliding_window(array) || self.image(array).is_some();
+        let has_picks = self.arrays().into_iter().any(|array| self.story().is_picked(array));
+        let is_plain_flow = || results == 1 && self.funnel().is_none_or(|funnel| funnel.rounds().len() == 1);
+        let is_focused = !self.focus.only.is_empty() || self.focus.line.is_some() || self.focus.result.is_some();
+        match () {
+            () if is_focused => true,
+            () if trace.status > crate::machine::Status::DataDependent => false,
+            () if has_tiles || self.long_scan().is_some() => true,
+            () if has_flow => is_plain_flow() && (self.is_network() || !self.formulas().is_empty()),
+            () => {
+                (groups.len() <= arrange::MOST_PANELS || has_picks && results == 1)
+                    && (!self.formulas().is_empty() || results == 1 && self.arrays().iter().any(has_window))
+                    && self.arrays().iter().all(|array| is_placed(array) && !is_long(array) && !self.is_shared(*array))
+                    && self.story().crew == super::study::cells::Crew::Thread
+            }
+        }
     }
 
     /// The view that is asked for, or else the one that says most: whole, or `in_steps` with one scene for each.
@@ -97,10 +136,14 @@ impl Subject<'_> {
         self.frame(view, u32::MAX)
     }
 
-    /// As things stand before the step `until`.
+    /// As things stand before the step `until`; or in `stages`, only the one with that index.
     fn frame(&self, view: View, until: u32) -> Option<Scene> {
         let (sampled, rerun) = (view == View::Map).then(|| self.on_samples(until)).flatten().unzip();
         let (mut body, caption, notes) = match view {
+            View::Stages => stages::draw(
+                self,
+                self.focus.stage.map(|number| number - 1).or((until < u32::MAX).then_some(until as usize)),
+            )?,
             View::Map => sampled.unwrap_or_else(|| map::draw(self, until)),
             View::Footprint => footprint::draw(self, until),
             View::Flow if let Some(scan) = self.long_scan() => scan.draw(self),
@@ -127,7 +170,11 @@ impl Subject<'_> {
                 Paint::Bad,
             ));
         }
-        let omitted = crate::kernel::omissions(&self.drawn.example.trace, self.model.sources);
+        let omitted = if view == View::Stages {
+            Vec::new()
+        } else {
+            crate::kernel::omissions(&self.drawn.example.trace, self.model.sources)
+        };
         notes.extend(omitted.into_iter().map(|text| (text, font::NOTE, Paint::Ink)));
         let key: Vec<String> = keys.into_iter().map(|key| key.0).collect();
         notes.push((self.footer(view, &key.join(" "), &rerun.unwrap_or_default()), font::NOTE, Paint::Muted));
@@ -138,7 +185,7 @@ impl Subject<'_> {
     fn on_samples(&self, until: u32) -> Option<(Drawing, Vec<Choice>)> {
         let (analysis, sample) = (until == u32::MAX).then(|| self.run_on_samples())??;
         let mut subject = Subject::new(self.program, &analysis, &self.focus).ok()?;
-        subject.sample = sample;
+        (subject.sample, subject.explanation, subject.caption) = (sample, self.explanation, self.caption().into());
         let (mut scene, caption, notes) = map::draw(&subject, until);
         // Where sample data put a cell is no place for a page to point at.
         scene
@@ -176,6 +223,10 @@ impl Subject<'_> {
 
     /// One scene for each step, all laid out alike.
     fn frames(&self, view: View) -> Vec<Scene> {
+        let count = self.explanation.map_or(0, |own| own.stages.len() as u32);
+        if view == View::Stages && count > 1 && self.focus.stage.is_none() {
+            return [u32::MAX].into_iter().chain(0..count).filter_map(|at| self.frame(view, at)).collect();
+        }
         let cuts = match view {
             View::Flow if self.funnel().is_none() && self.long_scan().is_none() => self.network.cuts(),
             View::Map | View::Footprint => {

@@ -30,7 +30,7 @@ impl LongScan {
         let shown = [&self.inputs, &self.outputs].into_iter().flat_map(|arrays| arrays.iter().take(MOST_STRIPS));
         let shown: Vec<usize> = shown.copied().chain(self.keeper).collect();
         subject.name_the_rest(&mut scene, subject.arrays().into_iter().filter(|own| !shown.contains(own)).collect());
-        (scene, self.sentence(subject), vec![("Not to scale. Solid: one piece.".into(), font::NOTE, Paint::Muted)])
+        (scene, subject.caption(), vec![("Not to scale. Solid: one piece.".into(), font::NOTE, Paint::Muted)])
     }
 
     /// Where the scans lie, under the inputs.
@@ -121,15 +121,5 @@ impl LongScan {
 
     fn repetition(&self) -> Option<String> {
         (!self.repeats.is_empty()).then(|| format!("for each {}", listed(self.repeats.clone())))
-    }
-
-    fn sentence(&self, subject: &Subject) -> String {
-        format!(
-            "A block scans {} elements at a time{}, and carries the total into the next piece. A thread has {} of {}.",
-            self.length,
-            self.repetition().map_or(String::new(), |each| format!(", once {each}")),
-            if self.items == 1 { "one element".into() } else { format!("{} adjacent elements", self.items) },
-            subject.names(&self.inputs),
-        )
     }
 }

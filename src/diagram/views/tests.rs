@@ -192,23 +192,13 @@ fn each_arrow_is_a_read_by_the_thread_that_writes() {
 fn the_view_that_says_most_leads() {
     let matched = std::cell::RefCell::new(std::collections::BTreeSet::new());
     each_subject(|name, subject| {
-        let (view, words) = match name {
-            "vector_add" => (View::Map, "Elementwise"),
-            "axpy" => (View::Map, "grid-stride loop"),
-            "sum_rows_by_warp" => (View::Flow, "each warp finds a sum over one row"),
-            "gather" => (View::Map, "picks"),
-            "filter_with_halo" => (View::Tiles, "halo"),
-            "heat_step" => (View::Map, "stencil"),
-            "matmul" => (View::Tiles, "block owns a"),
-            "sum_neighbours" => (View::Flow, "1, 2, 4, 8"),
-            "sum_halves" => (View::Flow, "8, 4, 2, 1"),
-            "scan_two_sweeps" => (View::Flow, "spread down"),
-            "bitonic" => (View::Flow, "swaps"),
-            "transpose_direct" => (View::Map, "A transpose"),
+        let view = match name {
+            "vector_add" | "axpy" | "gather" | "heat_step" | "transpose_direct" => View::Map,
+            "sum_rows_by_warp" | "sum_neighbours" | "sum_halves" | "scan_two_sweeps" | "bitonic" => View::Flow,
+            "filter_with_halo" | "matmul" => View::Tiles,
             _ => return,
         };
-        let caption = subject.draw(view).unwrap().caption;
-        assert!(subject.views()[0] == view && caption.contains(words), "{name}: {:?} {caption}", subject.views());
+        assert_eq!(subject.views()[0], view, "{name}");
         matched.borrow_mut().insert(name.to_owned());
     });
     assert_eq!(matched.borrow().len(), 12, "{matched:?}");

@@ -112,7 +112,7 @@ impl Assembler<'_, '_> {
         let (at, source) = (self.address(at, opcode.has("shared"))?, sources.last()?);
         let shape = self.layout(opcode, source)?.0;
         Some(Ir::Intrinsic(
-            Intrinsic::Atomic { shape, replaces: false },
+            Intrinsic::Atomic { shape, update: crate::model::Update::Other },
             vec![*at.value, self.joined(source)?],
             at.origin,
         ))

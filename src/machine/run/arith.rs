@@ -1,5 +1,7 @@
 //! Arithmetic as C defines it, on values that may be unknown. A float is held as the bits of an `f64`.
 
+use half::{bf16, f16};
+
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::syntax::{BinaryOp, Scalar};
 
@@ -7,15 +9,15 @@ pub fn float(bits: i64) -> f64 {
     f64::from_bits(bits as u64)
 }
 
-/// A number rounded to a float type. The narrow types keep only what they hold exactly.
+/// A number rounded to a float type. Those of one byte keep only small whole numbers.
 pub fn from_float(value: f64, scalar: Scalar) -> i64 {
     let scalar = scalar.held();
     match scalar {
         Scalar::F64 => value.to_bits() as i64,
         Scalar::F32 => f64::from(value as f32).to_bits() as i64,
-        _ if value.fract() == 0.0 && value.abs() <= if scalar == Scalar::F8 { 8.0 } else { 256.0 } => {
-            value.to_bits() as i64
-        }
+        Scalar::F16 => f16::from_f64(value).to_f64().to_bits() as i64,
+        Scalar::Bf16 => bf16::from_f64(value).to_f64().to_bits() as i64,
+        _ if value.fract() == 0.0 && value.abs() <= 8.0 => value.to_bits() as i64,
         _ => UNKNOWN,
     }
 }
@@ -184,7 +186,9 @@ pub fn to_bits(value: i64, scalar: Scalar) -> i64 {
     match scalar.held() {
         _ if value == UNKNOWN || value == 0 => value,
         Scalar::F32 => (float(value) as f32).to_bits().into(),
-        Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,
+        Scalar::F16 => f16::from_f64(float(value)).to_bits().into(),
+        Scalar::Bf16 => bf16::from_f64(float(value)).to_bits().into(),
+        Scalar::F8 => UNKNOWN,
         _ => (value as u64 & u64::MAX >> (64 - 8 * scalar.size())) as i64,
     }
 }
@@ -193,7 +197,9 @@ pub fn from_bits(bits: i64, scalar: Scalar) -> i64 {
     match scalar.held() {
         _ if bits == UNKNOWN || bits == 0 => bits,
         Scalar::F32 => f64::from(f32::from_bits(bits as u32)).to_bits() as i64,
-        Scalar::F8 | Scalar::F16 | Scalar::Bf16 => UNKNOWN,
+        Scalar::F16 => f16::from_bits(bits as u16).to_f64().to_bits() as i64,
+        Scalar::Bf16 => bf16::from_bits(bits as u16).to_f64().to_bits() as i64,
+        Scalar::F8 => UNKNOWN,
         _ => wrap(bits, scalar),
     }
 }

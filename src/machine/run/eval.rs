@@ -218,11 +218,10 @@ impl Machine<'_, '_> {
         }
         self.arguments = arguments;
         self.calls.push(origin);
-        let first_term = self.terms.next();
         self.eval(&body.code);
         self.calls.pop();
         let result = self.state[self.frame].as_ref().map_or(Self::UNDEFINED, |result| result.value.clone());
-        self.note_call(&result, first_term, origin);
+
         // Device code is inlined, so programs get away with returning a view of a function's own variable.
         let own = memory::address_of_local(self.frame, 0)..memory::address_of_local(self.state.len(), 0);
         let leads_here = |lanes: &Lanes| matches!(lanes, Lanes::Same(address) if own.contains(address));
@@ -232,19 +231,6 @@ impl Machine<'_, '_> {
         }
         (self.frame, self.is_in_loop_test) = (caller, was_in_loop_test);
         result
-    }
-
-    /// Lets equations speak of a result that was made since `first` by the call's own text.
-    fn note_call(&mut self, result: &Value, first: term::TermId, origin: OriginId) {
-        let Some(expr) = self.code.origins[origin as usize].expr.filter(|expr| !expr.in_macro) else { return };
-        if let Value::Plain(_, term) = *result
-            && term >= first
-            && self.terms.flags(term) & term::DATA != 0
-            && expr.call_of().is_some()
-            && self.is_in_tree(origin)
-        {
-            self.terms.note_call(term, expr.span);
-        }
     }
 
     pub(super) fn gap(&mut self, gap: &Gap) -> Value {

@@ -21,8 +21,6 @@ fn from_shared(address: i64) -> i64 {
     if object_of(address) != 0 { address } else { object * address_of_array(0) + (address - (object << SHARED_SHIFT)) }
 }
 
-static FMA: std::sync::LazyLock<ustr::Ustr> = std::sync::LazyLock::new(|| "fma".into());
-
 impl Machine<'_, '_> {
     #[inline(never)]
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
@@ -57,6 +55,7 @@ impl Machine<'_, '_> {
                 let operands = [0, 1, 2].map(|at| &args.get(at).unwrap_or(first).0);
                 let apply = |thread: usize| match operands.map(|lanes| lanes.get(thread)) {
                     values if values.contains(&UNKNOWN) => UNKNOWN,
+                    values if self.numbers.is_some() => super::math::math(formula.exact(), *operand, *result, values),
                     values => super::math::math(*formula, *operand, *result, values),
                 };
                 let lanes = if operands.contains(&&Lanes::Same(UNKNOWN)) {
@@ -80,11 +79,7 @@ impl Machine<'_, '_> {
                     (_, [a, b]) => Term::Math(*formula, a.1, b.1),
                     _ => Term::Join(all, all),
                 };
-                let result = self.computed(lanes, term);
-                if let (Formula::Fma, [a, b, c]) = (formula, &args[..]) {
-                    self.terms.note_applied(*FMA, &[a.1, b.1, c.1]);
-                }
-                return result;
+                return self.computed(lanes, term);
             }
             (Intrinsic::Bits(rule, scalar), [first, ..]) => {
                 let operands = [0, 1, 2, 3].map(|at| &args.get(at).unwrap_or(first).0);
@@ -107,12 +102,7 @@ impl Machine<'_, '_> {
                 }
                 return texel;
             }
-            (Intrinsic::Opaque(name), _) => {
-                let result = self.unknown(all, term::DATA);
-                self.terms.note_applied(*name, &args.iter().map(|arg| arg.1).collect::<SmallVec<[_; 4]>>());
-                return result;
-            }
-            (Intrinsic::Data, _) => return self.unknown(all, term::DATA),
+            (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
             (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),
             (Intrinsic::MultiplyTiles, [a, _, _, m, n, k]) => {
@@ -125,13 +115,8 @@ impl Machine<'_, '_> {
                 let lanes = self.vote(*vote, (args.len() > 1).then(|| &args[0].0), &predicate.0);
                 return Value::Plain(lanes, self.terms.add(Term::Join(all, all), term::THREAD));
             }
-            (Intrinsic::Atomic { shape, replaces }, [address, operands @ ..]) => {
-                return self.atomic(
-                    address.clone(),
-                    operands.last().map_or(0, |last| last.1),
-                    (shape, *replaces),
-                    origin,
-                );
+            (Intrinsic::Atomic { shape, update }, [address, .., operand]) => {
+                return self.atomic(address.clone(), operand, (shape, *update), origin);
             }
             (Intrinsic::Copy | Intrinsic::Fill, [to, from, bytes]) => {
                 self.copy(to, from, &bytes.0, matches!(intrinsic, Intrinsic::Fill), origin)

@@ -38,7 +38,7 @@ fn saturated(value: f64, to: Scalar) -> i64 {
     }
 }
 
-fn real(formula: Formula, [x, y, z]: [f64; 3]) -> Option<f64> {
+pub fn real(formula: Formula, [x, y, z]: [f64; 3]) -> Option<f64> {
     use Formula::*;
     let is_power_of_two = |value: f64| value.abs().log2().fract() == 0.0;
     let approximate = |value: f64, is_exact: bool| {
@@ -86,6 +86,8 @@ fn real(formula: Formula, [x, y, z]: [f64; 3]) -> Option<f64> {
         Sinh => x.sinh(),
         Cosh => x.cosh(),
         Tanh => x.tanh(),
+        Erf => libm::erf(x),
+        Erfc => libm::erfc(x),
         Hypot => x.hypot(y),
         Norm3d => (x * x + y * y + z * z).sqrt(),
         Fmod => x % y,

@@ -11,6 +11,7 @@ use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
 use crate::machine::term::{self, Flags, Term, TermId, Terms};
 use crate::machine::trace::{Access, Array, Op, Site, Space, StepKind};
+use crate::model::Update;
 use crate::syntax::Scalar;
 
 const OBJECT_SHIFT: u32 = 41;
@@ -361,6 +362,9 @@ impl Machine<'_, '_> {
         shape: &Shape,
         origin: OriginId,
     ) -> Value {
+        if self.numbers.is_some() {
+            return self.load_numbers((part.0, part.1), &address.0, shape);
+        }
         let step = self.access(part, Op::Read, address, shape, None, origin);
         let (array, threads, _) = part;
         let (base, flags) = (address_of_array(array), self.terms.flags(address.1));
@@ -448,6 +452,9 @@ impl Machine<'_, '_> {
                     let cause = self.terms.join(stored, address.1);
                     self.forget_local(slot, cause);
                 }
+                Place::Array(array) if self.numbers.is_some() => {
+                    self.store_numbers((array, threads), &address.0, value, shape)
+                }
                 Place::Array(array) => {
                     let stored = value.term(&mut self.terms);
                     self.access((array, threads, sure), Op::Write, address, shape, Some(stored), origin);
@@ -466,19 +473,22 @@ impl Machine<'_, '_> {
     pub(super) fn atomic(
         &mut self,
         address: (Lanes, TermId),
-        operand: TermId,
-        (shape, replaces): (&Shape, bool),
+        (operands, operand): &(Lanes, TermId),
+        (shape, update): (&Shape, Update),
         origin: OriginId,
     ) -> Value {
         let mut result = address.1;
         self.one_local(&address.0, origin);
         for (place, threads, sure) in self.parts(&address, origin) {
             match place {
-                Place::Local(slot, _) => self.forget_local(slot, operand),
+                Place::Local(slot, _) => self.forget_local(slot, *operand),
+                Place::Array(array) if self.numbers.is_some() => {
+                    self.update_numbers((array, threads), &address.0, operands, (shape, update))
+                }
                 Place::Array(array) => {
-                    let step = self.access((array, threads, sure), Op::Atomic, &address, shape, Some(operand), origin);
+                    let step = self.access((array, threads, sure), Op::Atomic, &address, shape, Some(*operand), origin);
                     if let StepKind::Access(access) = &self.steps[step as usize].kind {
-                        self.sites[access.site].replaces = replaces;
+                        self.sites[access.site].replaces = update == Update::Exchange;
                     }
                     self.remember((array, threads, Mask::NONE), &address.0, &Self::UNDEFINED, shape, 0);
                     result = self.terms.add(Term::Step(step, address.1), term::DATA | term::THREAD);

@@ -14,11 +14,12 @@ mod group;
 mod host;
 mod indirect;
 mod intrinsic;
-mod math;
+pub mod math;
 mod memo;
 mod memory;
 mod notes;
 mod number;
+mod numbers;
 mod order;
 mod tensors;
 mod value;
@@ -34,6 +35,7 @@ pub use host::launches::{Arrival, Arrivals, GREATEST_SETTING, Inputs, Number, Wa
 pub use host::{Entry, Host, Scope, SymbolId, Target};
 pub use memory::address_of_array;
 pub use notes::{Condition, Role};
+pub use numbers::Numbers;
 pub use value::{Extent, Value};
 
 use super::ir::{Code, OriginId, Shape};
@@ -156,6 +158,8 @@ pub struct Machine<'m, 'a> {
     memo: memo::Memo,
     budget: Budget,
     pub assumed_cells: &'m [AssumedCell],
+    /// The memory, in a run on numbers.
+    pub numbers: Option<&'m mut Numbers>,
     /// It is running host code, where a failed assertion or an unknown pointer is only noted.
     pub on_host: bool,
     /// It is running host code, and not only a constant expression.
@@ -224,6 +228,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             budget,
 
             assumed_cells: &[],
+            numbers: None,
             on_host: false,
             host: None,
 
@@ -275,6 +280,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             (self.block_index, self.phases, self.phase_known, self.doubted) = (block, Lanes::Same(0), true, Mask::NONE);
             self.set_active(Mask::first(self.width), Mask::first(self.width));
             self.memory.reset(&self.arrays);
+            self.numbers.iter_mut().for_each(|numbers| numbers.forget_shared(&self.arrays));
             self.copies = copies::Copies::default();
             self.spend(20, origin);
             self.arguments.extend_from_slice(args);

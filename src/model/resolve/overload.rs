@@ -233,7 +233,7 @@ pub(super) fn builtin_result(name: &str, args: &[Operand]) -> Inferred {
             _ => Inferred::Unknown,
         },
         (Some(Builtin::Shuffle(_)), [_, value, ..]) => value.ty.decayed(),
-        (Some(Builtin::Load | Builtin::Atomic { .. }), [pointer, ..]) => super::element_of(&pointer.ty).decayed(),
+        (Some(Builtin::Load | Builtin::Atomic(_)), [pointer, ..]) => super::element_of(&pointer.ty).decayed(),
         _ => Inferred::Unknown,
     }
 }

@@ -7,7 +7,7 @@ use crate::diagram::{Focus, Scene, Subject};
 use crate::kernel::{self, Traced};
 use crate::machine::Array;
 use crate::model::{ItemId, Launch, Side};
-use crate::site::address::{lead_file, root_of, view_file};
+use crate::site::address::{lead_file, markdown_file, root_of, view_file};
 use crate::site::references::wrong_view;
 use crate::site::{Card, Site, explorer};
 use crate::source::{Span, contain_panic};
@@ -33,7 +33,10 @@ impl Site<'_> {
             let drawn = |view: &View| Some((*view, subject.draw(*view)?));
             let mut scenes: Vec<(View, Scene)> = views.iter().filter_map(drawn).collect();
             if let Some(said) = configured {
-                let (own, view) = (&said.overrides, said.overrides.view.unwrap_or(views[0]));
+                let (own, view) = (
+                    &said.overrides,
+                    said.overrides.view.or(said.overrides.stage.map(|_| View::Stages)).unwrap_or(views[0]),
+                );
                 match Subject::new(self.program, &analysis, &Focus::of(own))
                     .and_then(|own| own.scenes(Some(view), false))
                 {
@@ -118,6 +121,11 @@ impl Site<'_> {
         );
         page["idea"] = card.caption.as_str().into();
         page["figures"] = figures.into();
+        let (explanation, markdown) = (analysis.explanation.as_ref(), markdown_file(address));
+        self.sink.put(&markdown, kernel::markdown(model, &analysis).into_bytes())?;
+        page["markdown"] = markdown.into();
+        page["computes"] = explanation.map(Self::computation).into();
+        page["stages"] = explanation.and_then(|own| self.stages(id, own, &root, &accesses)).into();
         page["explorer"] = data.into();
         page["code"] = self.listing(generator.unwrap_or(decl.span), &root, &accesses);
         page["invocation"] = generator.map(|_| self.code(decl.span, &root, false, &[])).into();

@@ -10,9 +10,11 @@ mod kernel;
 mod overview;
 mod pipeline;
 mod program;
+mod stages;
 
 /// The addresses that every site has.
-pub const FIXED: [&str; 9] = [
+pub const FIXED: [&str; 10] = [
+    "llms.txt",
     "index.html",
     "kernels.html",
     "programs.html",

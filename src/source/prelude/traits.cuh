@@ -14,6 +14,10 @@ typedef bool_constant<false> false_type;
 template <bool C, class T = void> struct enable_if {};
 template <class T> struct enable_if<true, T> { typedef T type; };
 template <bool C, class T = void> using enable_if_t = typename enable_if<C, T>::type;
+template <unsigned long Size, unsigned long Align = 16> struct aligned_storage {
+    struct alignas(Align) type { unsigned char bytes[Size]; };
+};
+template <unsigned long Size, unsigned long Align = 16> using aligned_storage_t = typename aligned_storage<Size, Align>::type;
 template <bool C, class A, class B> struct conditional { typedef B type; };
 template <class A, class B> struct conditional<true, A, B> { typedef A type; };
 template <bool C, class A, class B> using conditional_t = typename conditional<C, A, B>::type;

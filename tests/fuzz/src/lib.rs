@@ -13,6 +13,8 @@ mod doxyfile;
 mod english;
 #[path = "../../../src/example/mod.rs"]
 mod example;
+#[path = "../../../src/explain/mod.rs"]
+mod explain;
 #[path = "../../../src/hazards/mod.rs"]
 mod hazards;
 #[path = "../../../src/host/mod.rs"]

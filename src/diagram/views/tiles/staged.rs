@@ -12,7 +12,7 @@ use crate::diagram::study::Subject;
 use crate::diagram::study::axes::{Region, length};
 use crate::diagram::study::cells::Crew;
 use crate::diagram::study::staging::Staging;
-use crate::english::listed;
+
 use crate::machine::Op;
 
 /// The hues of the inputs, and of the output.
@@ -110,7 +110,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     };
     subject.name_the_rest(&mut scene, left_out.iter().map(|staging| staging.source).collect());
     let key = "Solid: one load of one block. Pale: all that it reads. Hue: array.";
-    Some((scene, sentence(subject, &stagings, output), vec![(key.into(), font::NOTE, Paint::Muted)]))
+    Some((scene, subject.caption(), vec![(key.into(), font::NOTE, Paint::Muted)]))
 }
 
 /// From one array through its tile to the result.
@@ -321,37 +321,4 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
         scene.label((0.0, y), line, font::NOTE, Paint::Muted);
     }
     Picture::new(scene, plane.rect)
-}
-
-fn sentence(subject: &Subject, stagings: &[&Staging], output: Option<usize>) -> String {
-    let part = |staging: &Staging| subject.phrase_in(staging.source, staging.one_load(), Crew::Block);
-    let sources =
-        |stagings: &[&Staging]| subject.names(&stagings.iter().map(|staging| staging.source).collect::<Vec<_>>());
-    let (swept, kept): (Vec<&Staging>, Vec<&Staging>) = stagings.iter().partition(|staging| staging.is_swept());
-    let alike = |all: &[&Staging]| all.iter().all(|staging| staging.one_load().count == all[0].one_load().count);
-    let keeps = kept.first().map(|first| match subject.halo(first.source).zip(output) {
-        Some((halo, _)) => format!("loads its part of {} with a halo of {halo} into shared memory", sources(&kept)),
-        None if alike(&kept) => format!("loads {} of {} into shared memory", part(first), sources(&kept)),
-        None => format!("loads parts of {} into shared memory", sources(&kept)),
-    });
-    let through = if keeps.is_some() { "it" } else { "shared memory" };
-    let sweeps = swept.first().map(|first| {
-        let each = if alike(&swept) { format!(", {} at a time", part(first)) } else { " tile by tile".into() };
-        format!("sweeps {} through {through}{each}", sources(&swept))
-    });
-    let result = output.map(|output| match () {
-        () if let Some(turned) = stagings.iter().find(|staging| is_turned(subject, staging)) => {
-            let storage = turned.storage(subject).filter(|&storage| storage != "transposed");
-            let remark = storage.map(|storage| format!("; {} is {storage}", subject.name(turned.tile)));
-            format!(", and writes it transposed to {}{}", subject.name(output), remark.unwrap_or_default())
-        }
-        () => format!(", to make {}", subject.part_of(&[output], Crew::Block)),
-    });
-    format!(
-        "{} {}{}{}.",
-        subject.who(Crew::Block),
-        listed(keeps.into_iter().chain(sweeps)),
-        result.unwrap_or_default(),
-        subject.uncertainty()
-    )
 }

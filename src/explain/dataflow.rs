@@ -1,0 +1,181 @@
+//! The variables that carry data from one stage to another.
+
+use std::collections::BTreeSet;
+
+use ustr::Ustr;
+
+use super::stages::Cut;
+use crate::model::{ItemId, Model};
+use crate::source::Span;
+use crate::syntax::{Expr, ExprKind, Path, Stmt, StmtKind, Type, UnaryOp};
+
+/// What one stage does with the variables that hold data.
+#[derive(Default)]
+pub struct Variables {
+    /// Those whose earlier values it may use.
+    pub reads: Vec<Ustr>,
+    /// Those that another stage, or a later iteration, takes from it.
+    pub writes: Vec<Ustr>,
+    /// Those whose earlier values surely do not outlast it.
+    replaces: Vec<Ustr>,
+}
+
+struct Assignment {
+    target: Ustr,
+    from: Vec<Ustr>,
+    span: Span,
+}
+
+/// The variable that a place is a part of.
+pub fn root(expr: &Expr) -> Option<Ustr> {
+    match &expr.kind {
+        ExprKind::Index(base, _)
+        | ExprKind::Member { base, .. }
+        | ExprKind::Cast(_, base)
+        | ExprKind::Macro(_, base)
+        | ExprKind::Unary(UnaryOp::Address | UnaryOp::Deref, base) => root(base),
+        _ => expr.path().and_then(Path::bare),
+    }
+}
+
+fn assignments(model: &Model, function: ItemId, stmt: &Stmt) -> Vec<Assignment> {
+    let mut all = Vec::new();
+    stmt.walk_stmts(&mut |inner| match &inner.kind {
+        StmtKind::Decls(decls) => all.extend(decls.iter().filter_map(|decl| {
+            Some(Assignment { target: decl.bare(), from: decl.variable()?.init.as_ref()?.names(), span: decl.span })
+        })),
+        StmtKind::Asm { operands, .. } => {
+            let from: Vec<Ustr> = operands.iter().flat_map(|operand| operand.1.names()).collect();
+            all.extend(operands.iter().filter(|operand| operand.0.contains(['=', '+'])).filter_map(|operand| {
+                Some(Assignment { target: root(&operand.1)?, from: from.clone(), span: inner.span })
+            }));
+        }
+        _ => {}
+    });
+    let calls = model.calls_from(function);
+    stmt.walk(&mut |expr| match &expr.kind {
+        ExprKind::Assign(_, target, value) => {
+            all.extend(root(target).map(|target| Assignment { target, from: value.names(), span: expr.span }))
+        }
+        ExprKind::Call(_, args) => {
+            let params = calls
+                .iter()
+                .find(|call| call.expr.is_some_and(|own| std::ptr::eq(own, expr)))
+                .map_or(&[][..], |call| model.decl(call.to).params());
+            let is_lent = |ty: &Type| {
+                let target = if let Type::Reference(inner) = ty { Some(&**inner) } else { ty.element() };
+                target.is_some_and(|target| !target.is_const())
+            };
+            all.extend(
+                args.iter()
+                    .zip(params)
+                    .filter(|own| is_lent(&own.1.ty))
+                    .filter_map(|own| Some(Assignment { target: root(own.0)?, from: expr.names(), span: expr.span })),
+            );
+        }
+        _ => {}
+    });
+    all
+}
+
+/// `loads` are where the kernel reads arrays.
+pub fn variables(model: &Model, function: ItemId, cuts: &[Cut], loads: &[Span]) -> Vec<Variables> {
+    let mut own = BTreeSet::new();
+    model.decl(function).body().into_iter().for_each(|body| {
+        body.walk_stmts(&mut |stmt| {
+            if let StmtKind::Decls(decls) = &stmt.kind {
+                let holds_values = |ty: &Type| !ty.is_reference() && !matches!(ty.plain(), Type::Pointer(_));
+                own.extend(
+                    decls
+                        .iter()
+                        .filter(|decl| {
+                            !decl.specs.shared && decl.variable().is_some_and(|variable| holds_values(&variable.ty))
+                        })
+                        .map(|decl| decl.bare()),
+                );
+            }
+        })
+    });
+    let assigned: Vec<Vec<Assignment>> = cuts
+        .iter()
+        .map(|cut| {
+            cut.statements
+                .iter()
+                .flat_map(|stmt| assignments(model, function, stmt))
+                .filter(|one| own.contains(&one.target))
+                .collect()
+        })
+        .collect();
+    let mut data = BTreeSet::new();
+    let takes_data = |one: &Assignment, data: &BTreeSet<Ustr>| {
+        one.from.iter().any(|name| data.contains(name)) || loads.iter().any(|&span| one.span.contains(span))
+    };
+    while let Some(one) = assigned.iter().flatten().find(|one| !data.contains(&one.target) && takes_data(one, &data)) {
+        data.insert(one.target);
+    }
+    let mut all: Vec<Variables> = cuts.iter().map(|cut| uses(cut, &data)).collect();
+    for at in 0..cuts.len() {
+        let is_repeated =
+            |other: usize| cuts[at].frames.iter().any(|frame| frame.is_loop && cuts[other].frames.contains(frame));
+        let is_taken = |name: &Ustr| {
+            let end = (at + 1..cuts.len())
+                .find(|&later| all[later].replaces.contains(name) && cuts[at].frames.starts_with(&cuts[later].frames))
+                .map_or(cuts.len(), |last| last + 1);
+            (0..end).any(|other| all[other].reads.contains(name) && (other > at || is_repeated(other)))
+        };
+        let mut writes = Vec::new();
+        for name in assigned[at].iter().filter(|one| takes_data(one, &data)).map(|one| one.target).filter(is_taken) {
+            writes.extend((!writes.contains(&name)).then_some(name));
+        }
+        all[at].writes = writes;
+    }
+    for at in 0..cuts.len() {
+        let is_made = |name: &Ustr| {
+            (0..cuts.len()).any(|other| {
+                all[other].writes.contains(name)
+                    && (other < at
+                        || cuts[at].frames.iter().any(|frame| frame.is_loop && cuts[other].frames.contains(frame)))
+            })
+        };
+        all[at].reads = all[at].reads.iter().copied().filter(is_made).collect();
+    }
+    all
+}
+
+fn uses(cut: &Cut, data: &BTreeSet<Ustr>) -> Variables {
+    let mut own = Variables::default();
+    for stmt in &cut.statements {
+        let (mut targets, mut inner) = (Vec::new(), Vec::new());
+        stmt.walk(&mut |expr| {
+            if let ExprKind::Assign(None, target, _) = &expr.kind {
+                let mut place = &**target;
+                while let ExprKind::Index(base, _) | ExprKind::Member { base, .. } = &place.kind {
+                    place = base;
+                }
+                targets.push(std::ptr::from_ref(place))
+            }
+        });
+        stmt.walk_stmts(&mut |part| {
+            if let StmtKind::Decls(decls) = &part.kind {
+                inner.extend(decls.iter().map(|decl| decl.bare()))
+            }
+        });
+        stmt.walk(&mut |expr| {
+            let name = expr
+                .path()
+                .and_then(Path::bare)
+                .filter(|name| data.contains(name) && !targets.contains(&std::ptr::from_ref(expr)));
+            own.reads.extend(
+                name.filter(|name| ![&own.reads, &own.replaces, &inner].iter().any(|known| known.contains(name))),
+            );
+        });
+        match &stmt.kind {
+            StmtKind::Decls(_) => own.replaces.extend(inner),
+            StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, _), .. }) => {
+                own.replaces.extend(target.path().and_then(Path::bare))
+            }
+            _ => {}
+        }
+    }
+    own
+}

@@ -1,0 +1,558 @@
+//! The expressions that formulas are made of. Equal expressions have one [`Id`], and each is simplified as it is made.
+//!
+//! Integers are polynomials that never overflow: where the source relies on wrapping around, an [`Op::Wrap`] says so.
+
+mod evaluate;
+mod integer;
+mod logic;
+mod rewrite;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+pub use evaluate::{Evaluator, Memory, Number, Values};
+pub use integer::Term;
+pub use rewrite::Memo;
+
+use crate::model::Formula;
+use crate::syntax::Scalar;
+
+pub type Id = u32;
+pub type VarId = u32;
+/// Counts the statements that have been lifted, so that a load knows which stores came before it.
+pub type Time = u32;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Int,
+    Real,
+    Bool,
+}
+
+/// What is the same for all threads of a launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Parameter(usize, Scalar),
+    Grid(usize),
+    /// An axis of the block, counted in groups of so many threads.
+    Block(usize, i64),
+    /// An array's pointer is not null.
+    Present(usize),
+}
+
+/// An operation whose order does not matter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Combine {
+    Sum,
+    Product,
+    Max,
+    Min,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// On reals; the maximum and the minimum on integers too.
+    Combine(Combine),
+    Sub,
+    Div,
+    Neg,
+    /// These round down.
+    Quotient,
+    Remainder,
+    /// These round towards 0, as C does.
+    CQuotient,
+    CRemainder,
+    Shl,
+    Shr,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Wrap(Scalar),
+    /// Tests of an integer.
+    NotNegative,
+    IsZero,
+    /// Comparisons of reals.
+    Less,
+    AtMost,
+    Equal,
+    Not,
+    /// These and `Select` evaluate only what they need, from left to right.
+    And,
+    Or,
+    Select,
+    Math(Formula),
+    ToInt,
+    ToReal,
+}
+
+/// All values of some variables at which some conditions hold.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Domain {
+    pub vars: Vec<VarId>,
+    pub guards: Vec<Id>,
+}
+
+/// A domain is gone through by these, outermost first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Clause {
+    For { var: VarId, from: Id, to: Option<Id> },
+    If(Id),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// Any integer that is not a single atom.
+    Polynomial(Vec<Term>),
+    /// The bits of an `f64`.
+    Real(u64),
+    Symbol(Symbol),
+    Var(VarId),
+    Apply(Op, Vec<Id>),
+    /// What an element held after the store at this time.
+    Load {
+        array: usize,
+        index: Id,
+        time: Time,
+        kind: Kind,
+    },
+    Fold(Combine, Domain, Id),
+    /// A value as another thread has it: with these in place of its variables.
+    At(Id, Vec<(VarId, Id)>),
+    /// What has no formula: why, and what it is computed from.
+    Unknown(Ustr, Vec<Id>, Kind),
+    /// What has never been given a value.
+    Undefined,
+    /// In a finished program: a name that stands for a value, and a fold with its ranges.
+    Named(usize, Kind),
+    Ranged(Combine, Vec<Clause>, Id),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Its values run side by side, as threads and blocks do.
+    Parallel,
+    Loop,
+    /// Stands for what a variable holds at the top of an iteration.
+    Carried(Kind),
+}
+
+/// Takes the values from 0 up to its extent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Var {
+    pub name: Ustr,
+    pub extent: Option<Id>,
+    pub role: Role,
+    /// It starts where a guard says, which may be below 0.
+    pub is_shifted: bool,
+    /// Tells it from others that are alike in all else.
+    pub key: u64,
+}
+
+/// What an expression has somewhere in it.
+pub mod has {
+    pub const DATA: u8 = 1;
+    pub const AT: u8 = 2;
+    pub const UNKNOWN: u8 = 4;
+    pub const FOLD: u8 = 8;
+    pub const PARAMETER: u8 = 16;
+    /// A size of the grid or of the block.
+    pub const LAUNCH: u8 = 32;
+}
+
+struct Entry {
+    node: Rc<Node>,
+    kind: Kind,
+    flags: u8,
+    vars: Rc<[VarId]>,
+    /// That of its latest load.
+    time: Time,
+    depth: u32,
+}
+
+pub struct Exprs {
+    entries: Vec<Entry>,
+    ids: FxHashMap<Rc<Node>, Id>,
+    vars: Vec<Var>,
+    var_ids: FxHashMap<Var, VarId>,
+    proofs: FxHashMap<(Id, bool), bool>,
+    /// How deep the deepest expression nests.
+    pub depth: u32,
+    /// How often an expression may still be made, or found again.
+    work_left: usize,
+}
+
+impl Node {
+    pub fn operands(&self) -> Vec<Id> {
+        let mut all = Vec::new();
+        self.mapped(&mut |operand| {
+            all.push(operand);
+            operand
+        });
+        all
+    }
+
+    /// The same with other operands, and not simplified.
+    pub fn mapped(&self, map: &mut dyn FnMut(Id) -> Id) -> Self {
+        let mut node = self.clone();
+        let mut each = |ids: &mut [Id]| ids.iter_mut().for_each(|id| *id = map(*id));
+        match &mut node {
+            Self::Polynomial(terms) => terms.iter_mut().for_each(|term| each(&mut term.1)),
+            Self::Apply(_, operands) | Self::Unknown(_, operands, _) => each(operands),
+            Self::Load { index, .. } => *index = map(*index),
+            Self::Fold(_, domain, body) => {
+                each(&mut domain.guards);
+                *body = map(*body);
+            }
+            Self::At(value, others) => {
+                *value = map(*value);
+                others.iter_mut().for_each(|other| other.1 = map(other.1));
+            }
+            Self::Ranged(_, clauses, body) => {
+                clauses.iter_mut().for_each(|clause| *clause = clause.mapped(map));
+                *body = map(*body);
+            }
+            _ => {}
+        }
+        node
+    }
+}
+
+impl Clause {
+    pub fn mapped(self, map: &mut dyn FnMut(Id) -> Id) -> Self {
+        match self {
+            Self::For { var, from, to } => Self::For { var, from: map(from), to: to.map(map) },
+            Self::If(test) => Self::If(map(test)),
+        }
+    }
+}
+
+impl Exprs {
+    pub const ZERO: Id = 0;
+    pub const ONE: Id = 1;
+    pub const UNDEFINED: Id = 2;
+
+    pub fn new(work_left: usize) -> Self {
+        let (entries, ids, vars, var_ids, proofs) = Default::default();
+        let mut exprs = Self { work_left, entries, ids, vars, var_ids, proofs, depth: 0 };
+        exprs.int(0);
+        exprs.int(1);
+        exprs.intern(Node::Undefined);
+        exprs
+    }
+
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+    pub fn node(&self, id: Id) -> &Node {
+        &self.entries[id as usize].node
+    }
+    /// The node, while more are made.
+    pub fn get(&self, id: Id) -> Rc<Node> {
+        self.entries[id as usize].node.clone()
+    }
+    pub fn kind(&self, id: Id) -> Kind {
+        self.entries[id as usize].kind
+    }
+    pub fn is_real(&self, id: Id) -> bool {
+        self.kind(id) == Kind::Real
+    }
+    pub fn has(&self, id: Id, flags: u8) -> bool {
+        self.entries[id as usize].flags & flags != 0
+    }
+    pub fn time(&self, id: Id) -> Time {
+        self.entries[id as usize].time
+    }
+    /// Its free variables.
+    pub fn vars_in(&self, id: Id) -> &[VarId] {
+        &self.entries[id as usize].vars
+    }
+    pub fn mentions(&self, id: Id, var: VarId) -> bool {
+        self.vars_in(id).contains(&var)
+    }
+    pub fn mentions_any(&self, id: Id, vars: &[VarId]) -> bool {
+        vars.iter().any(|&var| self.mentions(id, var))
+    }
+    /// Whether the launch alone decides it.
+    pub fn is_fixed(&self, id: Id) -> bool {
+        self.vars_in(id).is_empty() && !self.has(id, has::DATA | has::UNKNOWN | has::FOLD | has::AT)
+    }
+    pub fn var(&self, var: VarId) -> Var {
+        self.vars[var as usize]
+    }
+
+    pub fn applied(&self, id: Id, op: Op) -> Option<&[Id]> {
+        match self.node(id) {
+            Node::Apply(own, operands) if *own == op => Some(operands),
+            _ => None,
+        }
+    }
+
+    /// Whether so much has been tried that no short formula is to be expected.
+    pub fn is_spent(&self) -> bool {
+        self.work_left == 0
+    }
+
+    pub fn intern(&mut self, node: Node) -> Id {
+        self.work_left = self.work_left.saturating_sub(1);
+        if let Some(&known) = self.ids.get(&node) {
+            return known;
+        }
+        let operands = node.operands();
+        let mut vars: Vec<VarId> = operands.iter().flat_map(|&operand| self.vars_in(operand)).copied().collect();
+        let (mut flags, mut time) = operands
+            .iter()
+            .map(|&id| &self.entries[id as usize])
+            .fold((0, 0), |all, own| (all.0 | own.flags, own.time.max(all.1)));
+        let number = |id: Id| if self.is_real(id) { Kind::Real } else { Kind::Int };
+        let kind = match &node {
+            Node::Polynomial(_) | Node::Undefined => Kind::Int,
+            Node::Real(_) => Kind::Real,
+            Node::Symbol(Symbol::Present(_)) => Kind::Bool,
+            Node::Symbol(Symbol::Parameter(_, scalar)) => {
+                flags |= has::PARAMETER;
+                Kind::of(*scalar)
+            }
+            Node::Symbol(_) => {
+                flags |= has::LAUNCH;
+                Kind::Int
+            }
+            Node::Var(var) => {
+                vars.push(*var);
+                if let Role::Carried(kind) = self.var(*var).role { kind } else { Kind::Int }
+            }
+            Node::Apply(op, _) => match op {
+                Op::NotNegative | Op::IsZero | Op::Less | Op::AtMost | Op::Equal | Op::Not | Op::And | Op::Or => {
+                    Kind::Bool
+                }
+                Op::Math(Formula::IsNan | Formula::IsInf | Formula::IsFinite | Formula::SignBit) => Kind::Bool,
+                Op::Select if operands[1..].iter().any(|&side| self.is_real(side)) => Kind::Real,
+                Op::Select | Op::ToInt => Kind::Int,
+                Op::ToReal => Kind::Real,
+                _ => number(operands[0]),
+            },
+            Node::Load { time: own, kind, .. } => {
+                (flags, time) = (flags | has::DATA, time.max(*own));
+                *kind
+            }
+            Node::Fold(_, domain, body) => {
+                vars.retain(|var| !domain.vars.contains(var));
+                flags |= has::FOLD;
+                number(*body)
+            }
+            Node::Ranged(_, clauses, body) => {
+                vars.retain(|var| {
+                    !clauses.iter().any(|clause| matches!(clause, Clause::For { var: own, .. } if own == var))
+                });
+                flags |= has::FOLD;
+                number(*body)
+            }
+            Node::At(value, others) => {
+                vars = self
+                    .vars_in(*value)
+                    .iter()
+                    .copied()
+                    .filter(|var| others.iter().all(|other| other.0 != *var))
+                    .collect();
+                vars.extend(others.iter().flat_map(|other| self.vars_in(other.1)));
+                flags |= has::AT;
+                self.kind(*value)
+            }
+            Node::Unknown(_, _, kind) => {
+                flags |= has::UNKNOWN;
+                *kind
+            }
+            Node::Named(_, kind) => {
+                flags |= has::DATA;
+                *kind
+            }
+        };
+        flags |= if node == Node::Undefined { has::UNKNOWN } else { 0 };
+        vars.sort_unstable();
+        vars.dedup();
+        let (node, id) = (Rc::new(node), self.entries.len() as Id);
+        self.ids.insert(node.clone(), id);
+        let depth = operands.iter().map(|&id| self.entries[id as usize].depth + 1).max().unwrap_or(0);
+        self.depth = self.depth.max(depth);
+        self.entries.push(Entry { node, kind, flags, vars: vars.into(), time, depth });
+        id
+    }
+
+    pub fn declare(&mut self, var: Var) -> VarId {
+        *self.var_ids.entry(var).or_insert_with(|| {
+            self.vars.push(var);
+            self.vars.len() as VarId - 1
+        })
+    }
+
+    pub fn variable(&mut self, var: VarId) -> Id {
+        if self.var(var).extent == Some(Self::ONE) { Self::ZERO } else { self.intern(Node::Var(var)) }
+    }
+
+    /// A variable like another, which is none of some.
+    pub fn twin(&mut self, mut var: VarId, taken: &[VarId]) -> VarId {
+        loop {
+            let like = self.var(var);
+            var = self.declare(Var { key: like.key.wrapping_add(1 << 48), ..like });
+            if !taken.contains(&var) {
+                return var;
+            }
+        }
+    }
+
+    pub fn real(&mut self, value: f64) -> Id {
+        self.intern(Node::Real(value.to_bits()))
+    }
+
+    pub fn real_value(&self, id: Id) -> Option<f64> {
+        if let Node::Real(bits) = self.node(id) { Some(f64::from_bits(*bits)) } else { None }
+    }
+
+    pub fn unknown(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
+        self.intern(Node::Unknown(why.into(), from, kind))
+    }
+
+    /// Why an expression has no formula, if it has none.
+    pub fn obstacle(&self, mut id: Id) -> Option<Ustr> {
+        while self.has(id, has::UNKNOWN) {
+            let inner = self
+                .node(id)
+                .operands()
+                .into_iter()
+                .find(|&operand| self.has(operand, has::UNKNOWN) && operand != Self::UNDEFINED);
+            match (self.node(id), inner) {
+                (_, Some(inner)) => id = inner,
+                (Node::Unknown(why, ..), _) => return Some(*why),
+                _ => return Some("it uses a value that was never set".into()),
+            }
+        }
+        None
+    }
+
+    /// Some expressions and all their parts, each once.
+    pub fn parts(&self, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
+        let (mut seen, mut pending, mut all) = (rustc_hash::FxHashSet::default(), Vec::from_iter(roots), Vec::new());
+        while let Some(id) = pending.pop() {
+            if seen.insert(id) {
+                all.push(id);
+                pending.extend(self.node(id).operands());
+            }
+        }
+        all
+    }
+
+    pub fn apply(&mut self, op: Op, operands: &[Id]) -> Id {
+        let reals: Option<Vec<f64>> = operands.iter().map(|&operand| self.real_value(operand)).collect();
+        match (op, operands) {
+            (Op::Combine(combine), &[a, b]) => return self.combine(combine, a, b),
+            (Op::Quotient, &[a, b]) => return self.quotient(a, b),
+            (Op::Remainder, &[a, b]) => return self.remainder(a, b),
+            (Op::Select, &[test, yes, no]) => return self.select(test, yes, no),
+            (Op::And, _) => return self.all(operands),
+            (Op::Or, _) => return self.any(operands),
+            (Op::Not, &[test]) => return self.not(test),
+            (Op::NotNegative, &[sum]) => return self.not_negative(sum),
+            (Op::IsZero, &[sum]) => return self.is_zero(sum),
+            (Op::Sub, &[a, b]) if self.real_value(b) == Some(0.0) => return a,
+            (Op::Sub, &[a, b]) if self.real_value(a) == Some(0.0) => return self.apply(Op::Neg, &[b]),
+            (Op::Div, &[a, b]) if self.real_value(b) == Some(1.0) => return a,
+            (Op::Neg, &[only]) if let Some(&[inner]) = self.applied(only, Op::Neg) => return inner,
+            (Op::ToReal, &[only]) if self.is_real(only) || only == Self::UNDEFINED => return only,
+            (Op::ToInt, &[only]) if let Some(&[inner]) = self.applied(only, Op::ToReal) => return inner,
+            _ if let Some(simpler) = self.on_integers(op, operands) => return simpler,
+            _ => {}
+        }
+        let is_constant = operands.iter().all(|&operand| self.constant(operand).is_some())
+            || reals.is_some() && !matches!(op, Op::Math(_));
+        let id = self.intern(Node::Apply(op, operands.to_vec()));
+        match is_constant.then(|| Evaluator::new(self, &Values::default()).number(id)).flatten() {
+            Some(Number::Int(value)) => i64::try_from(value).map_or(id, |value| self.int(value)),
+            Some(Number::Real(value)) => self.real(value),
+            None => id,
+        }
+    }
+
+    /// What changes nothing in a combination. For the maximum and the minimum of integers it is beyond any `int`.
+    pub fn identity(&mut self, combine: Combine, is_real: bool) -> Id {
+        match is_real {
+            true => self.real([0.0, 1.0, f64::NEG_INFINITY, f64::INFINITY][combine as usize]),
+            false => self.int([0, 1, i64::MIN, i64::MAX][combine as usize]),
+        }
+    }
+
+    pub fn combine(&mut self, combine: Combine, a: Id, b: Id) -> Id {
+        let is_real = self.is_real(a) || self.is_real(b);
+        let (identity, is_extreme) = (self.identity(combine, is_real), matches!(combine, Combine::Max | Combine::Min));
+        match combine {
+            _ if a == identity => return b,
+            _ if b == identity || is_extreme && a == b => return a,
+            Combine::Sum if !is_real => return self.add(a, b),
+            Combine::Product if !is_real => return self.mul(a, b),
+            Combine::Sum if let Some(&[negated]) = self.applied(b, Op::Neg) => {
+                return self.apply(Op::Sub, &[a, negated]);
+            }
+            Combine::Max | Combine::Min if !is_real => {
+                for (large, small) in [(a, b), (b, a)] {
+                    let lead = self.sub(large, small);
+                    if self.is_natural(lead) {
+                        return if combine == Combine::Max { large } else { small };
+                    }
+                }
+            }
+            _ if let Some((a, b)) = self.real_value(a).zip(self.real_value(b)) => {
+                return self.real([a + b, a * b, a.max(b), a.min(b)][combine as usize]);
+            }
+            _ if is_extreme && self.operands_of(combine, b).contains(&a) => return b,
+            _ => {}
+        }
+        self.intern(Node::Apply(Op::Combine(combine), vec![a, b]))
+    }
+
+    /// What an expression combines; or else itself.
+    pub fn operands_of(&mut self, combine: Combine, id: Id) -> Vec<Id> {
+        let (mut pending, mut all) = (vec![id], Vec::new());
+        while let Some(id) = pending.pop() {
+            match &*self.get(id) {
+                Node::Apply(Op::Combine(own), operands) if *own == combine && all.len() + pending.len() < 4096 => {
+                    pending.extend(operands.iter().rev())
+                }
+                Node::Polynomial(terms) if combine == Combine::Sum && terms.len() > 1 => {
+                    all.extend(terms.iter().map(|term| self.polynomial(vec![term.clone()])))
+                }
+                _ => all.push(id),
+            }
+        }
+        all
+    }
+
+    pub fn combine_all(&mut self, combine: Combine, operands: &[Id], is_real: bool) -> Id {
+        let identity = self.identity(combine, is_real);
+        operands.iter().fold(identity, |all, &operand| self.combine(combine, all, operand))
+    }
+
+    pub fn fold(&mut self, combine: Combine, mut domain: Domain, body: Id) -> Id {
+        let (identity, test) = (self.identity(combine, self.is_real(body)), self.all(&domain.guards));
+        domain.vars.retain(|&var| self.var(var).extent != Some(Self::ONE));
+        if domain.vars.is_empty() || test == Self::ZERO || body == identity {
+            return self.select(test, body, identity);
+        }
+        domain.guards = self.conjuncts(test);
+        self.intern(Node::Fold(combine, domain, body))
+    }
+
+    pub fn at(&mut self, value: Id, mut others: Vec<(VarId, Id)>) -> Id {
+        others.retain(|&(var, other)| self.mentions(value, var) && *self.node(other) != Node::Var(var));
+        if others.is_empty() { value } else { self.intern(Node::At(value, others)) }
+    }
+}
+
+impl Kind {
+    pub fn of(scalar: Scalar) -> Self {
+        match scalar {
+            Scalar::Bool => Self::Bool,
+            _ if scalar.is_float() => Self::Real,
+            _ => Self::Int,
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Proposes what a kernel computes, in the simplest form that can be found, and keeps it only if it passes the check.
+
+use super::Effort;
+use super::check::{Reached, Truth, Verdict};
+use super::cooperation;
+use super::expr::{Evaluator, Id, Node, Op, Symbol, Values, has};
+use super::lift::{Layout, lift};
+use super::listing::{Listing, Step, operands_in};
+use super::program::{Place, Program, used_by};
+use super::sample::Sample;
+use crate::example::{Runnable, Unsure};
+use crate::machine::{Status, Trace, WARP};
+
+const MOST_LAYOUTS: usize = 4;
+/// How many tests of the parameters are checked with their other outcome too.
+const MOST_OPTIONS: usize = 6;
+const MOST_THREADS: i64 = 1024;
+
+/// What has passed the check.
+pub struct Checked {
+    pub program: Program,
+    pub listing: Listing,
+}
+
+/// Why there is no formula.
+#[derive(Clone)]
+pub struct Refusal {
+    pub reason: String,
+    pub place: Option<Place>,
+}
+
+pub struct Formulas<'f, 'a> {
+    runnable: &'f Runnable<'a>,
+    trace: &'f Trace,
+    effort: Effort,
+    launches: Vec<Values>,
+    /// The runs on numbers so far.
+    truths: Vec<(Values, Sample, Result<Truth, Unsure>)>,
+}
+
+impl Refusal {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), place: None }
+    }
+}
+
+impl<'f, 'a> Formulas<'f, 'a> {
+    pub fn new(runnable: &'f Runnable<'a>, trace: &'f Trace, effort: Effort) -> Self {
+        let values = |(at, (numbers, dims)): (usize, &(Vec<i64>, [crate::config::Dims; 2]))| {
+            let number = |(place, (&value, (_, scalar))): (usize, (&i64, (_, crate::syntax::Scalar)))| {
+                if scalar.is_float() { Sample::Positive.number((usize::MAX - at, place as i64), scalar) } else { value }
+            };
+            let [grid, block] = dims.map(|dims| dims.0.map(i64::from));
+            Values {
+                parameters: numbers.iter().zip(runnable.numbers()).enumerate().map(number).collect(),
+                grid,
+                block,
+                absent: runnable.absent(),
+            }
+        };
+        Self {
+            runnable,
+            trace,
+            launches: runnable.launches.iter().enumerate().map(values).collect(),
+            effort,
+            truths: Vec::new(),
+        }
+    }
+
+    /// What one thread does, with its index cut as the kernel cuts it.
+    pub fn lifted(&self, is_block_fixed: bool) -> Option<Program> {
+        self.lifted_for(&self.launches, is_block_fixed)
+    }
+
+    fn lifted_for(&self, launches: &[Values], is_block_fixed: bool) -> Option<Program> {
+        let is_open =
+            |which: usize, axis: usize| self.launches.iter().any(|own| [own.grid, own.block][which][axis] > 1);
+        let axes = [0, 1].map(|which| [0, 1, 2].map(|axis| self.trace.axes[which][axis] || is_open(which, axis)));
+        let mut layout = Layout { is_block_fixed, axes, ..Layout::default() };
+        for _ in 1..MOST_LAYOUTS {
+            let program = lift(self.runnable, launches, &layout, self.effort.expressions)?;
+            let refined = layout.refined(&program);
+            if refined == layout {
+                return Some(program);
+            }
+            layout = refined;
+        }
+        lift(self.runnable, launches, &layout, self.effort.expressions)
+    }
+
+    /// `general` is for any block.
+    pub fn checked(&mut self, general: Program) -> Result<Checked, Refusal> {
+        // In a block of one warp, nothing tells a sum over the warp from one over the block.
+        let is_one_warp = general.is_cooperative
+            && general
+                .digits
+                .iter()
+                .any(|digit| general.exprs.var(digit.0).extent.and_then(|extent| general.probe(extent)) == Some(1));
+        let wider: Vec<Values> = self
+            .launches
+            .iter()
+            .map(|own| Values { block: [4 * own.block[0], own.block[1], own.block[2]], ..own.clone() })
+            .collect();
+        let widened = (is_one_warp && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
+            .then(|| self.lifted_for(&wider, false))
+            .flatten()
+            .map(proposed)
+            .filter(Result::is_ok);
+        let first = proposed(general);
+        let is_plain = first.as_ref().is_ok_and(|own| !mentions_block(own));
+        let fixed = (!is_plain).then(|| self.lifted(true)).flatten().map(proposed);
+        let mut all: Vec<_> = widened.into_iter().chain([first]).chain(fixed).collect();
+        all.sort_by_cached_key(|own| own.as_ref().map_or(usize::MAX, weight));
+        let mut refusal = None;
+        for proposal in all {
+            match proposal.and_then(|own| self.check(&own).map(|()| own)) {
+                Ok(checked) => return Ok(checked),
+                Err(why) => {
+                    refusal.get_or_insert(why);
+                }
+            }
+        }
+        Err(refusal.unwrap_or(Refusal::new(self.effort.excuse)))
+    }
+
+    fn verdict(&mut self, checked: &Checked, values: &Values, sample: Sample, reached: &mut Reached) -> Verdict {
+        if self.effort.evaluation <= 0 {
+            return Verdict::TooLong;
+        }
+        let at = self.truths.iter().position(|own| own.0 == *values && own.1 == sample).unwrap_or(self.truths.len());
+        if at == self.truths.len() {
+            self.truths.push((values.clone(), sample, Truth::of(self.runnable, values, sample, self.effort.run)));
+        }
+        match &self.truths[at].2 {
+            Err(Unsure::TooLong) => Verdict::TooLong,
+            Ok(truth) if self.trace.status != Status::Exact || !truth.is_contested() => {
+                truth.judge(&self.runnable.code().arrays, checked, &mut self.effort.evaluation, reached)
+            }
+            _ => Verdict::Void,
+        }
+    }
+
+    /// They have to agree in both launches, and under each option; and every store has to be run in some launch.
+    fn check(&mut self, checked: &Checked) -> Result<(), Refusal> {
+        let Checked { program, listing } = checked;
+        let (arrays, launches) = (&self.runnable.code().arrays, self.launches.clone());
+        let (mut reached, mut stores) = (Reached::default(), Vec::new());
+        listing.lines.iter().for_each(|line| {
+            line.walk(&mut |inner| {
+                if let Step::Store { array, .. } = inner.step
+                    && array < arrays.len()
+                {
+                    stores.push((array, inner))
+                }
+            })
+        });
+        let mut agrees = |values: &Values, sample: Sample, reached: &mut Reached| match self
+            .verdict(checked, values, sample, reached)
+        {
+            Verdict::Differs(array) => {
+                let place = stores.iter().rfind(|own| own.0 == array).map(|own| own.1.place.clone());
+                Err(Refusal {
+                    reason: format!("what was proposed for `{}` failed its check", arrays[array].name),
+                    place,
+                })
+            }
+            Verdict::TooLong => Err(Refusal::new(self.effort.excuse)),
+            verdict => Ok(matches!(verdict, Verdict::Agrees)),
+        };
+        use Sample::*;
+        for (values, samples) in launches.iter().zip([[Positive, Small], [Mixed, Positive]]) {
+            if !(agrees(values, samples[0], &mut reached)? || agrees(values, samples[1], &mut reached)?) {
+                return Err(Refusal::new("no run on numbers came to a sure result, so nothing could be checked"));
+            }
+        }
+        for values in other_options(program, listing, &launches[0]) {
+            agrees(&values, Positive, &mut reached)?;
+        }
+        let grown = (0..launches[0].parameters.len())
+            .filter(|&at| launches[0].parameters[at].unsigned_abs() < 1 << 30)
+            .take(MOST_OPTIONS)
+            .map(|at| {
+                let mut values = launches[0].clone();
+                values.parameters[at] += 1;
+                (values, Mixed)
+            });
+        let mut others = [Mixed, Small].map(|sample| (launches[0].clone(), sample)).into_iter().chain(grown);
+        while let Some(&(array, line)) = stores.iter().find(|own| !reached.contains(&std::ptr::from_ref(own.1))) {
+            let Some((values, sample)) = others.next() else {
+                return Err(Refusal {
+                    reason: format!("no run on numbers reached one of its stores to `{}`", arrays[array].name),
+                    place: Some(line.place.clone()),
+                });
+            };
+            agrees(&values, sample, &mut reached)?;
+        }
+        Ok(())
+    }
+
+    /// For threads that work together: the widths of the block with which the formulas pass too, and whether those stand
+    /// for all multiples of the least.
+    pub fn widths(&self, checked: &Checked) -> (Vec<i64>, bool) {
+        let own = &self.launches[1];
+        let (width, arrays) = (own.block[0], &self.runnable.code().arrays);
+        let passes = |&other: &i64| {
+            other == width || {
+                let mut values = Values { block: [other, own.block[1], own.block[2]], ..own.clone() };
+                let is_meant = |values: &Values| {
+                    checked
+                        .program
+                        .assumptions
+                        .iter()
+                        .all(|&test| Evaluator::new(&checked.program.exprs, values).holds(test) == Some(true))
+                };
+                if !is_meant(&values) {
+                    values.grid[0] *= (width + other - 1) / other;
+                }
+                is_meant(&values)
+                    && Truth::of(self.runnable, &values, Sample::Positive, self.effort.run).is_ok_and(|truth| {
+                        matches!(
+                            truth.judge(arrays, checked, &mut { self.effort.evaluation }, &mut Reached::default()),
+                            Verdict::Agrees
+                        )
+                    })
+            }
+        };
+        let (most, warp) = (MOST_THREADS / own.block[1] / own.block[2], WARP as i64);
+        let mut tried: Vec<i64> = (2..=10)
+            .map(|power| 1 << power)
+            .chain([3 * warp, 5 * warp, width])
+            .filter(|&other| other <= most)
+            .collect();
+        tried.sort_unstable();
+        tried.dedup();
+        let widths: Vec<i64> = tried.iter().copied().filter(passes).collect();
+        let is_any = most == MOST_THREADS && tried.iter().all(|other| other % warp != 0 || widths.contains(other));
+        (widths, is_any)
+    }
+}
+
+fn proposed(mut program: Program) -> Result<Checked, Refusal> {
+    let mut body = std::mem::take(&mut program.body);
+    while program.prune(&mut body) {}
+    program.body = body;
+    cooperation::resolve(&mut program);
+    program.simplify();
+    let mut refusal = None;
+    program.body.iter().for_each(|statement| {
+        statement.walk(&mut |inner| {
+            let obstacle = inner
+                .operands()
+                .into_iter()
+                .filter(|_| inner.is_effect() && refusal.is_none())
+                .find_map(|id| program.exprs.obstacle(id));
+            refusal = refusal
+                .take()
+                .or(obstacle.map(|why| Refusal { reason: why.to_string(), place: Some(inner.place.clone()) }));
+        })
+    });
+    if used_by(&program.body).is_empty() {
+        return Err(Refusal::new("it stores nothing"));
+    }
+    let listing = refusal.map_or_else(|| Listing::of(&mut program).map_err(Refusal::new), Err)?;
+    Ok(Checked { program, listing })
+}
+
+fn mentions_block(Checked { program, listing }: &Checked) -> bool {
+    program
+        .exprs
+        .parts(operands_in(&listing.lines))
+        .into_iter()
+        .any(|part| matches!(program.exprs.node(part), Node::Symbol(Symbol::Block(..))))
+}
+
+/// How much there is to read. A formula for one block only has to be simpler than one for any.
+fn weight(checked: &Checked) -> usize {
+    let (exprs, mut loops) = (&checked.program.exprs, 0);
+    let is_loop = |clause: &&super::expr::Clause| matches!(clause, super::expr::Clause::For { .. });
+    checked
+        .listing
+        .lines
+        .iter()
+        .for_each(|line| line.walk(&mut |inner| loops += inner.clauses.iter().filter(is_loop).count()));
+    for part in exprs.parts(operands_in(&checked.listing.lines)) {
+        loops += match exprs.node(part) {
+            Node::Ranged(_, clauses, _) => clauses.iter().filter(is_loop).count(),
+            Node::Apply(Op::Quotient | Op::Remainder, _) => usize::from(!exprs.is_fixed(part)),
+            _ => 0,
+        };
+    }
+    2 * loops + usize::from(mentions_block(checked) && checked.program.is_cooperative)
+}
+
+/// Launches like one, in each of which a test of the parameters comes out the other way.
+fn other_options(program: &Program, listing: &Listing, launch: &Values) -> Vec<Values> {
+    let exprs = &program.exprs;
+    let flipped = |test: Id| {
+        let outcome = |values: &Values| Evaluator::new(exprs, values).holds(test);
+        let mut changes = Vec::new();
+        for part in exprs.parts([test]) {
+            match *exprs.node(part) {
+                Node::Symbol(Symbol::Present(array)) => changes.push(Values {
+                    absent: if launch.absent.contains(&array) {
+                        Vec::new()
+                    } else {
+                        [&launch.absent[..], &[array]].concat()
+                    },
+                    ..launch.clone()
+                }),
+                Node::Symbol(Symbol::Parameter(at, scalar)) if !scalar.is_float() => {
+                    let values = [-1, 1, 2, 3]
+                        .map(|by| launch.parameters[at] + by)
+                        .into_iter()
+                        .chain(0..4)
+                        .filter(|&value| value >= 0 && (value <= 1 || scalar != crate::syntax::Scalar::Bool));
+                    changes.extend(values.map(|value| {
+                        let mut other = launch.clone();
+                        other.parameters[at] = value;
+                        other
+                    }));
+                }
+                _ => {}
+            }
+        }
+        changes.into_iter().find(|other| outcome(other) != outcome(launch))
+    };
+    let is_option = |&part: &Id| exprs.is_truth(part) && exprs.is_fixed(part) && !exprs.has(part, has::LAUNCH);
+    let mut all: Vec<Values> = Vec::new();
+    for values in exprs.parts(operands_in(&listing.lines)).into_iter().filter(is_option).filter_map(flipped) {
+        all.extend((all.len() < MOST_OPTIONS && !all.contains(&values)).then_some(values));
+    }
+    all
+}

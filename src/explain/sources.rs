@@ -1,0 +1,170 @@
+//! Which arrays each result comes from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::expr::{Id, Node, Time};
+use super::program::{Action, Program, Statement};
+use crate::machine::term::{self, Term, TermId};
+use crate::machine::{Op, Space, StepKind, Trace};
+
+/// For each global array that can be written, the arrays whose contents at the launch can change it.
+pub type Sources = BTreeMap<usize, BTreeSet<usize>>;
+
+/// A store, with all that decides it.
+struct Store {
+    array: usize,
+    time: Time,
+    operands: Vec<Id>,
+    /// When the outermost loop around it begins: a load after that may see it.
+    seen_from: Time,
+}
+
+/// The program has every branch, and is followed alone if it has no obstacle. The trace has what one launch does.
+/// `names` are those in the kernel's body.
+pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -> Sources {
+    let is_whole = program.is_some_and(|own| {
+        !own.body.iter().any(|statement| statement.any(|inner| matches!(inner.action, Action::Obstacle(_))))
+    });
+    let mut all = program.map(in_program).unwrap_or_default();
+    if !is_whole {
+        in_trace(trace).into_iter().for_each(|(result, from)| all.entry(result).or_default().extend(from));
+    }
+    if !is_whole && trace.status > crate::machine::Status::DataDependent {
+        // What was not understood may read any array that is named and that nothing else touches.
+        let unseen = (0..trace.arrays.len())
+            .filter(|&array| trace.sites.iter().all(|site| site.array != array) && !all.contains_key(&array));
+        let is_named = |&array: &usize| {
+            trace.arrays[array].name.split(['.', '[', '-']).next().is_some_and(|root| names.contains(&root.into()))
+        };
+        let unseen: Vec<usize> = unseen.filter(is_named).collect();
+        all.values_mut().for_each(|from| from.extend(&unseen));
+    }
+    let scratch = overwritten_first(trace);
+    all.retain(|&result, _| trace.arrays[result].space != Space::Shared);
+    all.values_mut()
+        .for_each(|from| from.retain(|array| !scratch.contains(array) && trace.arrays[*array].space != Space::Shared));
+    all
+}
+
+fn stores_in(statements: &[Statement], outer: &[Id], seen_from: Option<Time>, stores: &mut Vec<Store>) {
+    let breaks = statements.iter().filter(|own| matches!(own.action, Action::Break)).flat_map(Statement::operands);
+    let outer: Vec<Id> = outer.iter().copied().chain(breaks).collect();
+    for statement in statements {
+        let (operands, time) = ([outer.clone(), statement.operands()].concat(), statement.time);
+        match &statement.action {
+            Action::Store { array, .. } => {
+                stores.push(Store { array: *array, time, operands, seen_from: seen_from.unwrap_or(time) })
+            }
+            Action::Loop { body, .. } => stores_in(body, &operands, seen_from.or((time > 0).then_some(time)), stores),
+            _ => {}
+        }
+    }
+}
+
+fn in_program(program: &Program) -> Sources {
+    let (mut stores, mut all) = (Vec::new(), Sources::new());
+    stores_in(&program.body, &[], None, &mut stores);
+    let is_array = |array: usize| !program.storage[array].is_variable;
+    for result in stores.iter().map(|store| store.array).filter(|&array| is_array(array)).collect::<BTreeSet<_>>() {
+        let (mut pending, mut seen): (Vec<&Store>, _) =
+            (stores.iter().filter(|store| store.array == result).collect(), FxHashSet::default());
+        let from = all.entry(result).or_default();
+        while !pending.is_empty() {
+            for part in program
+                .exprs
+                .parts(std::mem::take(&mut pending).into_iter().flat_map(|store| store.operands.iter().copied()))
+            {
+                let Node::Load { array, time, .. } = *program.exprs.node(part) else { continue };
+                from.extend(is_array(array).then_some(array));
+                pending.extend(
+                    stores
+                        .iter()
+                        .filter(|store| store.array == array && store.seen_from <= time && seen.insert(store.time)),
+                );
+            }
+        }
+    }
+    let mut updated = BTreeSet::new();
+    program.body.iter().for_each(|statement| {
+        statement.walk(&mut |inner| {
+            if let Action::Store { array, combine: Some(_), .. } = inner.action {
+                updated.insert(array);
+            }
+        })
+    });
+    updated.into_iter().for_each(|array| {
+        all.entry(array).and_modify(|from| {
+            from.insert(array);
+        });
+    });
+    all
+}
+
+/// Each load takes on all that has been stored in its array before it.
+fn in_trace(trace: &Trace) -> Sources {
+    type Arrays = u128;
+    let bit = |array: usize| -> Arrays { 1 << array.min(Arrays::BITS as usize - 1) };
+    let (mut held, mut loaded): (Vec<Arrays>, FxHashMap<u32, Arrays>) =
+        ((0..trace.arrays.len()).map(bit).collect(), FxHashMap::default());
+    let (mut of_terms, mut stored): (Vec<Arrays>, BTreeMap<usize, Arrays>) = Default::default();
+    for (index, step) in (0..).zip(&trace.steps) {
+        let StepKind::Access(access) = &step.kind else { continue };
+        let (site, operands) =
+            (&trace.sites[access.site], [access.address, step.path, access.value.unwrap_or(term::EVERYWHERE)]);
+        // Operands come before their terms.
+        for id in of_terms.len() as TermId..=operands.into_iter().max().unwrap_or(0) {
+            let (term, flow) = (trace.terms.get(id), |id: TermId| of_terms.get(id as usize).copied().unwrap_or(0));
+            let own = match term {
+                Term::Step(step, _) => loaded.get(&step).copied().unwrap_or(0),
+                Term::Path { outer, test, .. } => flow(outer) | flow(test),
+                _ => 0,
+            };
+            let all = term
+                .operands()
+                .into_iter()
+                .flatten()
+                .chain(trace.terms.decision(id))
+                .fold(own, |all, operand| all | flow(operand));
+            of_terms.push(all);
+        }
+        let (memory, flow) = (
+            crate::hazards::memory_of(trace, site.array),
+            operands.iter().fold(0, |all, &id| all | of_terms[id as usize]),
+        );
+        if site.op != Op::Read {
+            held[memory] |= flow;
+            *stored.entry(site.array).or_default() |= flow | if site.op == Op::Atomic { bit(site.array) } else { 0 };
+        }
+        loaded.insert(index, held[memory]);
+    }
+    stored
+        .into_iter()
+        .map(|(result, from)| (result, (0..trace.arrays.len()).filter(|&array| from & bit(array) != 0).collect()))
+        .collect()
+}
+
+/// The arrays that are read, but only where they have been written before.
+fn overwritten_first(trace: &Trace) -> BTreeSet<usize> {
+    let has = |array: usize, op: Op| trace.sites.iter().any(|site| site.array == array && site.op == op);
+    let mut scratch: BTreeSet<usize> = (0..trace.arrays.len())
+        .filter(|&array| trace.arrays[array].space != Space::Shared && has(array, Op::Write) && has(array, Op::Read))
+        .collect();
+    let mut written = FxHashSet::default();
+    for (index, _, access) in trace.accesses() {
+        let site = &trace.sites[access.site];
+        let unit = trace.arrays[site.array].scalar.map_or(1, crate::syntax::Scalar::size);
+        for touch in trace.touches_of(index).take(if scratch.contains(&site.array) { usize::MAX } else { 0 }) {
+            let mut cells = (0..touch.size)
+                .step_by(unit as usize)
+                .map(|within| Some((site.array, touch.offset? + i64::from(within))));
+            if site.op == Op::Write {
+                written.extend(cells.flatten().filter(|_| touch.certain));
+            } else if !cells.all(|cell| cell.is_some_and(|cell| written.contains(&cell))) {
+                scratch.remove(&site.array);
+            }
+        }
+    }
+    scratch
+}

@@ -1,0 +1,323 @@
+//! Cuts a kernel's source into stages: at the author's comments, at barriers, and between its loops.
+
+use crate::machine::{StepKind, Trace};
+use crate::model::{ItemId, Model};
+use crate::source::Span;
+use crate::syntax::{Expr, ExprKind, Stmt, StmtKind, one_line};
+
+const MOST_STAGES: usize = 7;
+const DEEPEST_FRAME: usize = 3;
+const DEEPEST_CALL: u32 = 4;
+
+/// A loop or a branch around some stages.
+#[derive(Clone, PartialEq)]
+pub struct Frame {
+    /// As the source writes it.
+    pub head: String,
+    pub span: Span,
+    pub is_loop: bool,
+    /// The whole loop or `if`, with its other branch.
+    pub statement: Span,
+}
+
+/// The statements of one stage.
+pub struct Cut<'a> {
+    pub statements: Vec<&'a Stmt>,
+    pub comment: Option<String>,
+    /// Outermost first.
+    pub frames: Vec<Frame>,
+    /// The block waits at its end.
+    pub ends_in_barrier: bool,
+    has_work: bool,
+    is_heavy: bool,
+}
+
+pub struct Cutter<'c, 'a> {
+    model: &'a Model<'a>,
+    /// The function whose body is cut: the kernel, or the one that it only wraps.
+    pub function: ItemId,
+    /// Where arrays are accessed.
+    accesses: &'c [Span],
+    barriers: Vec<Span>,
+}
+
+impl Cut<'_> {
+    /// The simple statements that store to an array at one of `stores`, or to one of the `variables`.
+    pub fn effects(&self, stores: &[Span], variables: &[ustr::Ustr]) -> Vec<Span> {
+        let mut all = Vec::new();
+        let mut visit = |stmt: &Stmt| {
+            let is_named = |name: Option<ustr::Ustr>| name.is_some_and(|name| variables.contains(&name));
+            let assigns = match &stmt.kind {
+                StmtKind::Expr(Expr { kind: ExprKind::Assign(_, target, value), .. }) => {
+                    is_named(super::dataflow::root(target)) && !value.names().is_empty()
+                }
+                StmtKind::Expr(expr) => expr.names().into_iter().any(|name| is_named(Some(name))),
+                StmtKind::Decls(decls) => decls.iter().any(|decl| is_named(Some(decl.bare()))) && !is_constant(stmt),
+                _ => return,
+            };
+            all.extend((assigns || stores.iter().any(|&span| stmt.span.contains(span))).then_some(stmt.span));
+        };
+        self.statements.iter().for_each(|stmt| stmt.walk_stmts(&mut visit));
+        all.dedup();
+        all
+    }
+
+    pub fn span(&self) -> Span {
+        let first = self.statements[0].span;
+        let own = self.statements.iter().map(|stmt| stmt.span).filter(|span| span.file == first.file);
+        own.fold(first, |all, span| Span { start: all.start.min(span.start), end: all.end.max(span.end), ..all })
+    }
+}
+
+/// The loop or the branch that a statement is, past what a `for` declares.
+fn compound(stmt: &Stmt) -> &Stmt {
+    match stmt.as_list() {
+        [init, own] if matches!(own.kind, StmtKind::Loop { .. }) && own.span.start <= init.span.start => own,
+        _ => stmt,
+    }
+}
+
+fn has_loop(stmt: &Stmt) -> bool {
+    let mut found = false;
+    stmt.walk_stmts(&mut |inner| {
+        found |= matches!(inner.kind, StmtKind::Loop { test_first: true, .. } | StmtKind::Each { .. })
+    });
+    found
+}
+
+/// The kernel, or the function that it only wraps.
+pub fn worker(model: &Model, kernel: ItemId, accesses: &[Span]) -> ItemId {
+    let wrapped = |&function: &ItemId| {
+        let body = model.decl(function).body()?.as_list();
+        let (last, before) = body.split_last()?;
+        let (StmtKind::Expr(call) | StmtKind::Return(Some(call))) = &last.kind else { return None };
+        let callee = model
+            .calls_from(function)
+            .into_iter()
+            .find(|own| own.certain && own.expr.is_some_and(|expr| std::ptr::eq(expr, call)))?
+            .to;
+        let is_setup = |stmt: &Stmt| {
+            matches!(stmt.kind, StmtKind::Decls(_)) && accesses.iter().all(|&span| !stmt.span.contains(span))
+        };
+        let decl = model.decl(callee);
+        (before.iter().all(is_setup)
+            && decl.body().is_some()
+            && decl.generated.is_none()
+            && !model.sources.file(decl.span.file).outside)
+            .then_some(callee)
+    };
+
+    std::iter::successors(Some(kernel), wrapped).take(DEEPEST_CALL as usize).last().unwrap_or(kernel)
+}
+
+impl<'c, 'a> Cutter<'c, 'a> {
+    pub fn new(model: &'a Model<'a>, function: ItemId, trace: &Trace, accesses: &'c [Span]) -> Self {
+        let mut barriers: Vec<Span> = trace
+            .steps
+            .iter()
+            .filter_map(|step| if let StepKind::Barrier(span) = step.kind { Some(span) } else { None })
+            .collect();
+        barriers.sort_unstable();
+        barriers.dedup();
+        Self { model, function, accesses, barriers }
+    }
+
+    /// As finely as gives no more than a few.
+    pub fn cuts(&self) -> Vec<Cut<'a>> {
+        let Some(body) = self.model.decl(self.function).body() else { return Vec::new() };
+        let at_depth = |depth: usize| self.cut(body, &[], depth);
+        let mut cuts = (0..=DEEPEST_FRAME)
+            .rev()
+            .map(at_depth)
+            .find(|cuts| {
+                cuts.len() <= 2 * MOST_STAGES && cuts.chunk_by(|a, b| a.frames == b.frames).count() <= MOST_STAGES
+            })
+            .unwrap_or_else(|| at_depth(0));
+        while cuts.len() > MOST_STAGES {
+            let cost = |&at: &usize| {
+                (
+                    cuts[at].ends_in_barrier,
+                    cuts[at + 1].comment.is_some() && cuts[at + 1].is_heavy,
+                    cuts[at + 1].span().end.saturating_sub(cuts[at].span().start),
+                )
+            };
+            let Some(at) = (0..cuts.len() - 1).filter(|&at| cuts[at].frames == cuts[at + 1].frames).min_by_key(cost)
+            else {
+                break;
+            };
+            let next = cuts.remove(at + 1);
+            let cut = &mut cuts[at];
+            cut.comment = cut.comment.take().zip(next.comment).map(|(first, second)| format!("{first}; {second}"));
+            cut.statements.extend(next.statements);
+            cut.ends_in_barrier = next.ends_in_barrier;
+        }
+        cuts
+    }
+
+    /// Whether a function has a loop, or calls one that does.
+    fn does_much(&self, function: ItemId, depth: u32) -> bool {
+        self.model.decl(function).body().is_some_and(has_loop)
+            || depth > 0 && self.model.calls_from(function).iter().any(|call| self.does_much(call.to, depth - 1))
+    }
+
+    fn calls_much(&self, stmt: &Stmt) -> bool {
+        self.model
+            .calls_from(self.function)
+            .iter()
+            .any(|call| call.aside.is_none() && stmt.span.contains(call.span) && self.does_much(call.to, 2))
+    }
+
+    fn is_barrier(&self, stmt: &Stmt) -> bool {
+        let takes_little = |expr: &Expr| matches!(&expr.kind, ExprKind::Call(_, args) if args.len() <= 1);
+        matches!(&stmt.kind, StmtKind::Expr(expr) if takes_little(expr))
+            && self.barriers.iter().any(|&span| stmt.span.contains(span))
+    }
+
+    /// The first sentence of the comment above a statement, unless that is code.
+    fn comment(&self, stmt: &Stmt, after: u32) -> Option<String> {
+        let (comments, sources) = (self.model.index.comments(stmt.span.file), self.model.sources);
+        let own = &comments.spans[comments.spans.partition_point(|span| span.start < after)..];
+        let starts_line = |span: &&Span| {
+            sources.line(**span) > sources.line(Span { start: after.saturating_sub(1), end: after, ..**span })
+        };
+        let lines = own
+            .iter()
+            .take_while(|span| span.end <= stmt.span.start)
+            .filter(starts_line)
+            .flat_map(|&span| sources.text(span).lines());
+        let lines =
+            lines.map(|line| line.trim_matches(|letter: char| letter.is_whitespace() || "/*=-#!\\".contains(letter)));
+        // What is over code that was commented out may be code too.
+        let lines: Vec<&str> = lines.collect();
+        let lines = lines.rsplit(|line| line.ends_with([';', '{', '}'])).next()?.iter().copied();
+        let is_words = |line: &&str| {
+            line.contains(char::is_alphabetic)
+                && !line.starts_with("if (")
+                && !["NOLINT", "clang-format", "TODO", "FIXME", "pragma"].iter().any(|mark| line.starts_with(mark))
+        };
+        let mut lines = lines.filter(is_words).peekable();
+        let mut text = lines.next()?.to_owned();
+        // A line that is full, or plainly unfinished, goes on.
+        let mut is_open = text.len() > 60 || text.ends_with(',');
+        while let Some(next) = lines.next_if(|next| is_open && next.starts_with(char::is_lowercase)) {
+            text = format!("{text} {next}");
+            is_open = next.len() > 60;
+        }
+        let is_about_all = self
+            .model
+            .doc(self.function)
+            .is_some_and(|doc| doc.markdown.starts_with(&text) && doc.markdown.len() > text.len());
+        (!is_about_all).then(|| one_line(crate::english::first_sentence(&text).trim_end_matches(['.', ':'])))
+    }
+
+    /// The bodies of a loop, a branch or a block, each with the frame that it runs in.
+    fn parts(&self, stmt: &'a Stmt) -> Vec<(&'a Stmt, Option<Frame>)> {
+        let frame =
+            |head: String, body: &Stmt, is_loop| Some(Frame { head, span: body.span, is_loop, statement: stmt.span });
+        let own = compound(stmt);
+        match &own.kind {
+            StmtKind::Loop { test, body, test_first, .. }
+                if *test_first || test.as_ref().is_none_or(|test| !matches!(test.kind, ExprKind::Int(0, _))) =>
+            {
+                let written = (stmt.span.file == body.span.file && stmt.span.start < body.span.start && *test_first)
+                    .then(|| one_line(self.model.sources.text(Span { end: body.span.start, ..stmt.span })));
+                let head =
+                    written.unwrap_or_else(|| test.as_ref().map_or("loop".into(), |test| format!("while ({test})")));
+                vec![(body, frame(head.split("//").next().unwrap_or_default().trim().to_owned(), body, true))]
+            }
+            StmtKind::If { test, then, otherwise, .. } => {
+                let test = test.written(self.model.sources);
+                let other = otherwise.iter().map(|other| (&**other, frame(format!("unless ({test})"), other, false)));
+                [(&**then, frame(format!("if ({test})"), then, false))].into_iter().chain(other).collect()
+            }
+            StmtKind::Block(_) => vec![(own, None)],
+            _ => Vec::new(),
+        }
+    }
+
+    fn cut(&self, body: &'a Stmt, frames: &[Frame], depth: usize) -> Vec<Cut<'a>> {
+        let (mut cuts, mut after, mut is_open) = (Vec::<Cut>::new(), body.span.start + 1, false);
+        for stmt in body.as_list().iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Aside(..))) {
+            let comment = self.comment(stmt, std::mem::replace(&mut after, stmt.span.end));
+            if let Some(last) = cuts.last_mut().filter(|_| self.is_barrier(stmt)) {
+                last.ends_in_barrier |= last.frames == frames;
+                last.statements.extend(is_open.then_some(stmt));
+                is_open = false;
+                continue;
+            }
+            let inner = |(part, frame): (&'a Stmt, Option<Frame>)| {
+                self.cut(part, &[frames, frame.as_slice()].concat(), depth - 1)
+            };
+            let mut inner: Vec<Cut> = if depth > 0 {
+                self.parts(stmt).into_iter().flat_map(inner).filter(|cut| cut.has_work).collect()
+            } else {
+                Vec::new()
+            };
+            if inner.len() > 1 && inner.iter().any(|cut| cut.is_heavy || cut.ends_in_barrier || cut.comment.is_some()) {
+                cuts.append(&mut inner);
+                is_open = false;
+                continue;
+            }
+            let (loops, calls) = (has_loop(stmt), self.calls_much(stmt));
+            let has_work = loops || calls || self.accesses.iter().any(|&span| stmt.span.contains(span));
+            match cuts.last_mut().filter(|last| is_open && comment.is_none() && !(last.is_heavy && loops)) {
+                Some(last) => {
+                    last.statements.push(stmt);
+                    last.has_work |= has_work;
+                    last.is_heavy |= loops || calls;
+                }
+                None => {
+                    // What only sets up for a loop goes with it.
+                    let is_setup = |own: &&&Stmt| {
+                        matches!(own.kind, StmtKind::Decls(_))
+                            && !self.calls_much(own)
+                            && self.accesses.iter().all(|&span| !own.span.contains(span))
+                            && is_constant(own)
+                    };
+                    let mut statements =
+                        cuts.last_mut().filter(|_| is_open && comment.is_none()).map_or(Vec::new(), |last| {
+                            let count = last.statements.iter().rev().take_while(is_setup).count();
+                            last.statements.split_off(last.statements.len() - count)
+                        });
+                    statements.push(stmt);
+                    cuts.push(Cut {
+                        statements,
+                        comment,
+                        frames: frames.to_vec(),
+                        ends_in_barrier: false,
+                        has_work,
+                        is_heavy: loops || calls,
+                    });
+                }
+            }
+            is_open = true;
+        }
+        without_idle(cuts)
+    }
+}
+
+/// Whether a declaration starts its variables at what names nothing.
+fn is_constant(stmt: &Stmt) -> bool {
+    let mut has_name = false;
+    stmt.walk(&mut |expr| has_name |= expr.path().is_some());
+    !has_name
+}
+
+/// What only works out indices or finishes a value joins a stage beside it.
+fn without_idle(cuts: Vec<Cut>) -> Vec<Cut> {
+    let mut all: Vec<Cut> = Vec::new();
+    for mut cut in cuts {
+        match all.last_mut().filter(|last| last.frames == cut.frames) {
+            Some(last) if last.has_work && !cut.has_work && !last.ends_in_barrier => {
+                last.statements.append(&mut cut.statements);
+                last.ends_in_barrier = cut.ends_in_barrier;
+            }
+            Some(last) if !last.has_work => {
+                cut.statements.splice(..0, std::mem::take(&mut last.statements));
+                *last = cut;
+            }
+            _ => all.push(cut),
+        }
+    }
+    all
+}

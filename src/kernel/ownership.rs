@@ -1,0 +1,222 @@
+//! Who owns what: "One warp for each row of y". A few fixed forms are tried on every thread of each launch.
+
+use rustc_hash::FxHashMap;
+
+use super::Traced;
+use crate::example::Source;
+use crate::machine::{Op, Space, Status, Step, StepKind, Trace, WARP};
+
+/// An array with more touches than this is passed over.
+const MOST_TOUCHES: usize = 300_000;
+const LONGEST_RUN: usize = 16;
+/// So many of the arrays that are only read are tried, where no result has an owner.
+const MOST_INPUTS: usize = 2;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Owner {
+    Thread,
+    Warp,
+    Block,
+}
+
+#[derive(Clone, PartialEq)]
+enum Part {
+    /// So many consecutive elements.
+    Run(i64),
+    /// All that has the same index along so many of the outer axes.
+    Slice(usize),
+    Column,
+    /// A box of the array's two inner axes.
+    Tile,
+}
+
+/// One thread at one cell, in an iteration of a grid-stride loop.
+struct Visit {
+    cell: i64,
+    block: u32,
+    thread: usize,
+    iteration: u32,
+}
+
+/// The writes of an array, or its reads if it has none.
+struct Visits<'t> {
+    traced: &'t Traced,
+    array: usize,
+    all: Vec<Visit>,
+    has_grid_stride: bool,
+    /// No loop around them has a length that the example chose.
+    is_unrolled: bool,
+}
+
+/// The widest group in which threads pass values to one another.
+fn cooperation(trace: &Trace) -> Owner {
+    let width = |step: &Step| match &step.kind {
+        StepKind::Collective { threads, .. } if *threads as usize > WARP => Owner::Block,
+        StepKind::Access(access) if trace.arrays[trace.sites[access.site].array].space == Space::Shared => Owner::Block,
+        StepKind::Exchange { .. } | StepKind::Collective { .. } => Owner::Warp,
+        _ => Owner::Thread,
+    };
+    trace.steps.iter().map(width).fold(Owner::Thread, |all, own| if own > all { own } else { all })
+}
+
+impl<'t> Visits<'t> {
+    fn of(traced: &'t Traced, name: &str) -> Option<Self> {
+        let (example, trace) = (&traced.example, &traced.example.trace);
+        let array = trace.arrays.iter().position(|array| array.name == name)?;
+        let facts = Some(&traced.facts.arrays[array]).filter(|facts| facts.cell == trace.arrays[array].element_size)?;
+        let is_chosen = |name: &str| {
+            name.contains("Dim.") || example.choices.iter().any(|own| own.name == name && own.source != Source::Code)
+        };
+        let mut own = Self { traced, array, all: Vec::new(), has_grid_stride: false, is_unrolled: true };
+        let mut tests = rustc_hash::FxHashSet::default();
+        for (_, step, access) in trace.accesses() {
+            let site = &trace.sites[access.site];
+            if site.array != array || (site.op != Op::Read) != facts.is_written() {
+                continue;
+            }
+            (!site.collective && own.all.len() < MOST_TOUCHES).then_some(())?;
+            let outermost = trace.iterations_of(step).last();
+            let strides = trace.has_grid_size(access.address)
+                || outermost.and_then(|own| own.test).is_some_and(|test| trace.has_grid_size(test));
+            let hop = outermost.filter(|own| strides && own.number > 0);
+            own.has_grid_stride |= hop.is_some();
+            for iteration in trace.iterations_of(step).filter(|own| tests.insert(own.span)) {
+                let names = iteration.test.map(|test| trace.names_in(test)).unwrap_or_default();
+                own.is_unrolled &= names.iter().all(|name| !is_chosen(&name.0));
+            }
+            for thread in trace.threads(step).iter() {
+                let visit =
+                    |cell| Visit { cell, block: step.block, thread, iteration: hop.map_or(0, |own| own.number) };
+                own.all.extend(facts.cells(access.offset(thread)?, access.size).map(visit));
+            }
+        }
+        Some(own)
+    }
+
+    fn owner(visit: &Visit, owner: Owner) -> (u32, usize, u32) {
+        let within = match owner {
+            Owner::Thread => visit.thread,
+            Owner::Warp => visit.thread / WARP,
+            Owner::Block => 0,
+        };
+        (visit.block, within, visit.iteration)
+    }
+
+    /// Whether owners and parts pair off, one to one, and each owner has all that is touched of its part.
+    fn holds(&self, owner: Owner, part: &Part) -> Option<()> {
+        let (trace, axes) = (&self.traced.example.trace, &self.traced.facts.arrays[self.array].axes);
+        let row = axes.iter().rev().nth(1).map(|axis| axis.pitch).filter(|&pitch| pitch > 1);
+        let mut corners = FxHashMap::<_, [i64; 2]>::default();
+        if *part == Part::Tile {
+            for visit in &self.all {
+                let at = [visit.cell / row?, visit.cell % row?];
+                corners
+                    .entry(Self::owner(visit, owner))
+                    .and_modify(|own| *own = [own[0].min(at[0]), own[1].min(at[1])])
+                    .or_insert(at);
+            }
+        }
+        let second = |axis: usize| corners.values().map(|corner| corner[axis]).filter(|&at| at > 0).min();
+        let sides = [second(0), second(1)];
+        let key = |cell: i64| match *part {
+            Part::Run(count) => Some(cell.div_euclid(count)),
+            Part::Slice(outer) => {
+                axes.get(outer - 1).filter(|axis| outer < axes.len() && axis.pitch > 1).map(|axis| cell / axis.pitch)
+            }
+            Part::Column => row.filter(|_| axes.len() == 2).map(|row| cell % row),
+            Part::Tile => {
+                let [tall, wide] = sides.map(|side| side.filter(|&side| side > 1));
+                Some(cell / row? / tall? * row? + cell % row? / wide?)
+            }
+        };
+        let (mut owners, mut parts) = (FxHashMap::default(), FxHashMap::default());
+        for visit in &self.all {
+            let (who, key) = (Self::owner(visit, owner), key(visit.cell)?);
+            (*owners.entry(key).or_insert(who) == who && *parts.entry(who).or_insert(key) == key).then_some(())?;
+        }
+        // A part that is only begun may have other owners at other sizes, and a thread that only writes down what its
+        // warp has found is not the owner.
+        let cells: rustc_hash::FxHashSet<i64> = self.all.iter().map(|visit| visit.cell).collect();
+        let is_filled = match *part {
+            Part::Run(count) => cells.len() as i64 > (owners.len() as i64 - 1) * count,
+            Part::Slice(outer) => cells.len() as i64 == owners.len() as i64 * axes[outer - 1].pitch,
+            Part::Column => cells.len() > owners.len() && cells.len() as i64 == owners.len() as i64 * axes[0].extent,
+            Part::Tile => true,
+        };
+        let size = [1, WARP, trace.block.count() as usize][owner as usize];
+        let busy: usize = self.traced.facts.busy.iter().map(|threads| threads.count()).sum();
+        let has_all_help = owner >= cooperation(trace) && busy > 0 || owners.len() * size >= busy;
+        let is_spread =
+            owner == Owner::Thread || busy > owners.len() || self.has_grid_stride && cooperation(trace) > Owner::Thread;
+        // In a block of one warp, only the way in which threads meet tells whose a part is.
+        let is_distinct = owner == Owner::Thread
+            || trace.block.count() as usize > WARP
+            || owner == cooperation(trace) && (owner == Owner::Block || trace.block.count() as usize == WARP);
+        let is_dense = !trace.has_all_blocks() || cells.iter().all(|&cell| (0..cells.len() as i64).contains(&cell));
+        (is_dense && is_filled && has_all_help && is_spread && is_distinct && owners.len() > 1).then_some(())
+    }
+
+    fn noun(&self, part: &Part) -> Option<String> {
+        let axes = &self.traced.facts.arrays[self.array].axes;
+        Some(match *part {
+            Part::Run(1) => "element".into(),
+            Part::Run(count) => format!("{count} elements"),
+            Part::Slice(outer) if outer + 1 == axes.len() => "row".into(),
+            Part::Slice(outer) => {
+                let name = |axis: &crate::shape::layout::Axis| axis.is_named.then(|| format!("[{}]", axis.name));
+                axes[..outer].iter().map(name).collect::<Option<String>>()?
+            }
+            Part::Column => "column".into(),
+            Part::Tile => "tile".into(),
+        })
+    }
+
+    fn forms(&self) -> Vec<(Owner, Part)> {
+        let first = self.all.first().map(|visit| Self::owner(visit, Owner::Thread));
+        let own = self.all.iter().filter(|visit| Some(Self::owner(visit, Owner::Thread)) == first);
+        let run = own.map(|visit| visit.cell).collect::<std::collections::BTreeSet<_>>().len();
+        let is_fixed = self.is_unrolled
+            || self.all.len() > 1 && run as u32 * self.traced.facts.arrays[self.array].cell <= self.widest_access();
+        let vector = ((2..=LONGEST_RUN).contains(&run) && is_fixed).then_some((Owner::Thread, Part::Run(run as i64)));
+        let rank = self.traced.facts.arrays[self.array].axes.len();
+        let parts = || [Part::Run(1)].into_iter().chain((1..rank).rev().map(Part::Slice)).chain([Part::Column]);
+        let all = [Owner::Thread, Owner::Warp, Owner::Block]
+            .into_iter()
+            .flat_map(|owner| parts().map(move |part| (owner, part)));
+        vector.into_iter().chain(all).chain([(Owner::Block, Part::Tile)]).collect()
+    }
+
+    fn widest_access(&self) -> u32 {
+        let sites = self.traced.example.trace.sites.iter().filter(|site| site.array == self.array);
+        sites.map(|site| site.size).max().unwrap_or(0)
+    }
+}
+
+/// The first form that holds in all `launches`: of the largest result, or else of a large input.
+pub fn ownership(launches: &[&Traced]) -> Option<String> {
+    let is_known = |traced: &&Traced| {
+        traced.example.trace.status <= Status::DataDependent && traced.example.trace.abridged.is_empty()
+    };
+    let first = launches.first().filter(|_| launches.iter().all(is_known))?;
+    let arrays = first.example.trace.arrays.iter().zip(&first.facts.arrays);
+    let mut arrays: Vec<_> = arrays.filter(|own| own.0.space == Space::Global && !own.1.ops.is_empty()).collect();
+    arrays.sort_by_key(|own| std::cmp::Reverse(own.1.range.as_ref().map_or(0, |range| range.end - range.start)));
+    let result = arrays.iter().find(|own| own.1.is_written());
+    let inputs = arrays.iter().filter(|own| !own.1.is_written()).take(MOST_INPUTS);
+    result.into_iter().chain(inputs).find_map(|(array, _)| {
+        let visits: Vec<Visits> =
+            launches.iter().map(|traced| Visits::of(traced, &array.name)).collect::<Option<_>>()?;
+        visits[0].forms().into_iter().find_map(|(owner, part)| {
+            let noun = visits[0].noun(&part)?;
+            visits
+                .iter()
+                .try_for_each(|own| own.holds(owner, &part).filter(|()| own.noun(&part).as_ref() == Some(&noun)))?;
+            let looping = if visits.iter().any(|own| own.has_grid_stride) { ", in a grid-stride loop" } else { "" };
+            Some(format!(
+                "One {} for each {noun} of {}{looping}.",
+                ["thread", "warp", "block"][owner as usize],
+                array.name
+            ))
+        })
+    })
+}

@@ -1,0 +1,248 @@
+//! Memory for a run on numbers, in which every array is filled. No thread then goes two ways, and nothing is traced.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use super::{Extent, Machine, Value, address_of_array, arith, extent};
+use crate::machine::ir::Shape;
+use crate::machine::lanes::{Lanes, UNKNOWN};
+use crate::machine::mask::Mask;
+use crate::machine::trace::{Array, Space};
+use crate::model::{Formula, Update};
+use crate::syntax::{BinaryOp, Scalar};
+
+/// What an element of an array holds at the launch.
+pub type Fill = Box<dyn Fn(usize, i64, Scalar) -> i64>;
+
+const WORD: i64 = 8;
+const NOBODY: u32 = u32::MAX;
+
+/// Each mask has a bit for each byte.
+#[derive(Clone, Copy)]
+struct Word {
+    bits: u64,
+    known: u8,
+    written: u8,
+    /// Two threads have stored different values there.
+    contested: u8,
+    writers: [u32; WORD as usize],
+}
+
+pub struct Numbers {
+    fill: Fill,
+    words: FxHashMap<(usize, i64), Word>,
+    /// For each array, the first and the last byte that is touched.
+    ends: FxHashMap<usize, (i64, i64)>,
+}
+
+impl Numbers {
+    pub fn new(fill: Fill) -> Self {
+        Self { fill, words: FxHashMap::default(), ends: FxHashMap::default() }
+    }
+
+    fn word(&mut self, (number, array): (usize, &Array), offset: i64) -> &mut Word {
+        let at = offset.div_euclid(WORD);
+        self.words.entry((number, at)).or_insert_with(|| {
+            let mut word = Word { bits: 0, known: 0, written: 0, contested: 0, writers: [NOBODY; WORD as usize] };
+            let Some(scalar) = array.scalar.filter(|_| array.space != Space::Shared) else { return word };
+            let count = WORD / i64::from(scalar.size());
+            let elements =
+                (0..count).map(|within| arith::to_bits((self.fill)(number, at * count + within, scalar), scalar));
+            let elements: Vec<i64> = elements.collect();
+            word.bits = elements
+                .iter()
+                .rev()
+                .fold(0, |all: u64, &bits| all.checked_shl(8 * scalar.size()).unwrap_or(0) | bits as u64);
+            word.known = if elements.contains(&UNKNOWN) { 0 } else { u8::MAX };
+            word
+        })
+    }
+
+    fn read(&mut self, array: (usize, &Array), offset: i64, scalar: Scalar) -> i64 {
+        self.word(array, offset).get(offset, scalar)
+    }
+
+    fn write(&mut self, array: (usize, &Array), offset: i64, (value, scalar): (i64, Scalar), writer: u32) {
+        let (word, first, bits) =
+            (self.word(array, offset), offset.rem_euclid(WORD) as u32, arith::to_bits(value, scalar));
+        let bytes = bytes_at(offset, scalar);
+        let is_others = ![NOBODY, writer].contains(&word.writers[first as usize]) && writer != NOBODY;
+        word.contested |= if is_others && word.get(offset, scalar) != value { bytes } else { 0 };
+        let field = u64::MAX >> (64 - 8 * scalar.size()) << (8 * first);
+        word.bits = word.bits & !field | (bits as u64) << (8 * first) & field;
+        word.known = if bits == UNKNOWN || offset % i64::from(scalar.size()) != 0 {
+            word.known & !bytes
+        } else {
+            word.known | bytes
+        };
+        (word.written, word.writers[first as usize]) = (word.written | bytes, writer);
+    }
+
+    /// For each array, the elements from the first to the last that is touched.
+    pub fn touched(&self, arrays: &[Array]) -> Vec<Option<RangeInclusive<i64>>> {
+        let range = |(number, array): (usize, &Array)| {
+            let ((first, last), size) = (self.ends.get(&number)?, i64::from(array.scalar?.size()));
+            Some(first.div_euclid(size)..=last.div_euclid(size))
+        };
+        arrays.iter().enumerate().map(range).collect()
+    }
+
+    /// The elements outside shared memory that were stored to.
+    pub fn written(&self, arrays: &[Array]) -> Vec<(usize, i64)> {
+        let mut all = Vec::new();
+        for (&(array, at), word) in self.words.iter().filter(|own| arrays[own.0.0].space != Space::Shared) {
+            let size = arrays[array].scalar.map_or(1, Scalar::size);
+            all.extend(
+                (0..WORD)
+                    .step_by(size as usize)
+                    .filter(|byte| word.written >> byte & 1 == 1)
+                    .map(|byte| (array, (at * WORD + byte) / i64::from(size))),
+            );
+        }
+        all.sort_unstable();
+        all
+    }
+
+    /// What an element holds in the end, unless the order of the threads decides that.
+    pub fn result(&self, array: usize, index: i64, scalar: Scalar) -> Option<i64> {
+        let offset = index * i64::from(scalar.size());
+        match self.words.get(&(array, offset.div_euclid(WORD))) {
+            Some(word) => (word.contested & bytes_at(offset, scalar) == 0).then(|| word.get(offset, scalar)),
+            None => Some((self.fill)(array, index, scalar)),
+        }
+    }
+
+    pub fn is_contested(&self) -> bool {
+        self.words.values().any(|word| word.contested != 0)
+    }
+
+    /// A block starts with nothing in its shared memory.
+    pub(super) fn forget_shared(&mut self, arrays: &[Array]) {
+        if arrays.iter().any(|array| array.space == Space::Shared) {
+            self.words.retain(|place, _| arrays[place.0].space != Space::Shared);
+        }
+    }
+}
+
+fn bytes_at(offset: i64, scalar: Scalar) -> u8 {
+    (((1_u32 << scalar.size()) - 1) << offset.rem_euclid(WORD)) as u8
+}
+
+impl Word {
+    fn get(&self, offset: i64, scalar: Scalar) -> i64 {
+        let bytes = bytes_at(offset, scalar);
+        if self.known & bytes != bytes || offset % i64::from(scalar.size()) != 0 {
+            return UNKNOWN;
+        }
+        arith::from_bits(
+            (self.bits >> (8 * offset.rem_euclid(WORD)) & u64::MAX >> (64 - 8 * scalar.size())) as i64,
+            scalar,
+        )
+    }
+}
+
+/// Some bytes as integers, each as wide as will fit.
+fn as_integers(offset: u32, size: u32, widest: u32) -> impl Iterator<Item = (u32, Scalar)> {
+    let unit = [Scalar::U32, Scalar::U16]
+        .into_iter()
+        .find(|unit| unit.size() <= widest && (size | offset).is_multiple_of(unit.size()))
+        .unwrap_or(Scalar::U8);
+    (offset..offset + size).step_by(unit.size() as usize).map(move |at| (at, unit))
+}
+
+impl Machine<'_, '_> {
+    /// Does something at each thread's offset in an array. All dynamic shared arrays are one memory.
+    fn at_offsets(
+        &mut self,
+        (array, threads): (usize, Mask),
+        addresses: &Lanes,
+        size: u32,
+        visit: &mut dyn FnMut(&mut Numbers, (usize, &Array), usize, i64),
+    ) {
+        let memory = self.arrays.iter().position(|own| own.dynamic && self.arrays[array].dynamic).unwrap_or(array);
+        self.depends_on_data |=
+            !(threads - self.sure).is_empty() || !addresses.threads_with(UNKNOWN, threads).is_empty();
+        self.budget.steps -= threads.count() as i64 / 4;
+        let (Some(numbers), Some((low, high)), false) =
+            (&mut self.numbers, addresses.range_in(&threads), self.depends_on_data)
+        else {
+            return;
+        };
+        let (base, ends) = (address_of_array(array), numbers.ends.entry(memory).or_insert((i64::MAX, i64::MIN)));
+        *ends = (ends.0.min(low - base), ends.1.max(high - base + i64::from(size) - 1));
+        threads
+            .iter()
+            .for_each(|thread| visit(numbers, (memory, &self.arrays[memory]), thread, addresses.get(thread) - base));
+    }
+
+    pub(super) fn load_numbers(&mut self, part: (usize, Mask), addresses: &Lanes, shape: &Shape) -> Value {
+        let leaves: Vec<(u32, Scalar)> = match (shape.scalar, &shape.leaves) {
+            (Some(scalar), _) => vec![(0, scalar)],
+            (_, Some(leaves)) if leaves.iter().map(|leaf| leaf.1.size()).sum::<u32>() == shape.size => leaves.to_vec(),
+            _ => as_integers(0, shape.size, self.arrays[part.0].scalar.map_or(4, Scalar::size)).collect(),
+        };
+        let mut value = Self::UNDEFINED;
+        for (within, scalar) in leaves {
+            let mut lanes = vec![UNKNOWN; self.width];
+            self.at_offsets(part, addresses, shape.size, &mut |numbers, array, thread, offset| {
+                lanes[thread] = numbers.read(array, offset + i64::from(within), scalar)
+            });
+            let leaf = Value::Plain(
+                lanes.into_iter().collect(),
+                self.terms.add(crate::machine::term::Term::Join(0, 0), crate::machine::term::THREAD),
+            );
+            value.write(extent(0, shape), Extent { offset: within, size: scalar.size(), scalar: Some(scalar) }, leaf);
+        }
+        value
+    }
+
+    pub(super) fn store_numbers(&mut self, part: (usize, Mask), addresses: &Lanes, value: &Value, shape: &Shape) {
+        let is_shared = self.arrays[part.0].space == Space::Shared;
+        let first = self.block_index.wrapping_mul(self.width as u32);
+        for cell in value.cells(extent(0, shape)) {
+            let leaves: Vec<(u32, Scalar)> = cell
+                .scalar
+                .map_or_else(|| as_integers(cell.offset, cell.size, 4).collect(), |scalar| vec![(cell.offset, scalar)]);
+            for (within, scalar) in leaves {
+                self.at_offsets(part, addresses, shape.size, &mut |numbers, array, thread, offset| {
+                    numbers.write(
+                        array,
+                        offset + i64::from(within),
+                        (cell.lanes.get(thread), scalar),
+                        if is_shared { NOBODY } else { first.wrapping_add(thread as u32) },
+                    );
+                });
+            }
+        }
+    }
+
+    /// The threads take turns in order. What they get back is not computed, since no order is sure.
+    pub(super) fn update_numbers(
+        &mut self,
+        part: (usize, Mask),
+        addresses: &Lanes,
+        operands: &Lanes,
+        (shape, update): (&Shape, Update),
+    ) {
+        let Some(scalar) = shape.scalar else { return self.store_numbers(part, addresses, &Self::UNDEFINED, shape) };
+        self.at_offsets(part, addresses, shape.size, &mut |numbers, array, thread, offset| {
+            let (old, operand) = (numbers.read(array, offset, scalar), operands.get(thread));
+            let new = match update {
+                Update::Exchange => operand,
+                _ if old == UNKNOWN || operand == UNKNOWN => UNKNOWN,
+                Update::Add => arith::of_numbers(BinaryOp::Add, scalar, old, operand),
+                Update::Sub => arith::of_numbers(BinaryOp::Sub, scalar, old, operand),
+                Update::Max => super::math::math(Formula::Max, scalar, scalar, [old, operand, 0]),
+                Update::Min => super::math::math(Formula::Min, scalar, scalar, [old, operand, 0]),
+                Update::Other => UNKNOWN,
+            };
+            numbers.write(
+                array,
+                offset,
+                (new, scalar),
+                if update == Update::Exchange { thread as u32 } else { NOBODY },
+            );
+        });
+    }
+}

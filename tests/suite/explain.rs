@@ -1,0 +1,158 @@
+//! `cudoc explain` says what a kernel computes, or says that it cannot. `tests/oracle/formulas.py` runs what it says.
+
+use serde_json::{Value, json};
+
+use crate::driver::{Tree, list};
+
+const WARP_SUM: &str = "__device__ float total(float own) {
+    for (int by = 16; by > 0; by /= 2) own += __shfl_xor_sync(~0u, own, by);
+    return own;
+}";
+const PARAMETERS: &str = "const float* x, const float* w, float* y, float* z, int rows, int cols, float gain";
+const LAUNCH: &str = "(x, w, y, z, rows, cols, gain)";
+
+/// One thread for each `r` below `rows`.
+fn by_thread(body: &str) -> Tree {
+    Tree::of(&format!(
+        "__global__ void k({PARAMETERS}) {{
+            int r = blockIdx.x * blockDim.x + threadIdx.x;
+            if (r >= rows) return;
+            {body}
+        }}
+        void run({PARAMETERS}) {{ k<<<(rows + 63) / 64, 64>>>{LAUNCH}; }}"
+    ))
+}
+
+/// One warp for each.
+pub fn by_warp(body: &str) -> Tree {
+    Tree::of(&format!(
+        "{WARP_SUM}
+        __global__ void k({PARAMETERS}) {{
+            int r = blockIdx.x * 2 + threadIdx.x / 32, lane = threadIdx.x % 32;
+            if (r >= rows) return;
+            {body}
+        }}
+        void run({PARAMETERS}) {{ k<<<(rows + 1) / 2, 64>>>{LAUNCH}; }}"
+    ))
+}
+
+pub const CENTRING: &str = "// The row's mean
+    float sum = 0;
+    for (int c = lane; c < cols; c += 32) sum += x[r * cols + c];
+    float mean = total(sum) / cols;
+    if (lane == 0) z[r] = mean;
+    // Take it away
+    for (int c = lane; c < cols; c += 32) y[r * cols + c] = (x[r * cols + c] - mean) * w[c];";
+
+fn formulas(tree: &Tree) -> Vec<String> {
+    let all = tree.json("explain k --format json");
+    let own = list(&all["stages"]).iter().flat_map(|stage| stage["formulas"].as_array().into_iter().flatten());
+    own.map(|formula| formula.as_str().unwrap().split(" for ").next().unwrap().to_owned()).collect()
+}
+
+fn results(tree: &Tree) -> Value {
+    tree.json("explain k --format json")["results"].clone()
+}
+
+#[test]
+fn a_map_keeps_its_clamp_and_its_parameter() {
+    assert_eq!(
+        formulas(&by_thread("y[r] = fminf(fmaxf(x[r], -65504), 65504) * gain;")),
+        ["y[r] = min(max(x[r], -65504), 65504)*gain"]
+    );
+}
+
+#[test]
+fn a_fold_has_its_range() {
+    let tree = by_thread(
+        "float a = 0, b = 0;
+        for (int c = 0; c < cols / 2; c++) a += x[r * cols + c];
+        for (int c = 0; c < cols; c++) b += x[r * cols + c];
+        y[r] = a / b;",
+    );
+    assert_eq!(formulas(&tree), ["a = Σ_{c < ⌊cols/2⌋} x[r][c]", "b = Σ_{c < cols} x[r][c]", "y[r] = a/b"]);
+}
+
+#[test]
+fn stages_have_their_authors_titles_and_what_passes_between_them() {
+    let all = by_warp(CENTRING).json("explain k --format json");
+    let told: Vec<Value> = list(&all["stages"])
+        .iter()
+        .map(|own| json!([own["title"], own["reads"], own["writes"], own["formulas"]]))
+        .collect();
+    assert_eq!(
+        told,
+        [
+            json!([
+                "The row's mean",
+                ["x"],
+                ["mean", "z"],
+                ["mean = (Σ_{c < cols} x[r][c])/cols for r < rows", "z[r] = mean for r < rows"]
+            ]),
+            json!([
+                "Take it away",
+                ["mean", "x", "w"],
+                ["y"],
+                ["y[r][c] = (x[r][c] - mean)*w[c] for r < rows, c < cols"]
+            ]),
+        ]
+    );
+}
+
+#[test]
+fn each_result_has_its_own_sources_in_every_branch() {
+    let tree = by_thread("y[r] = x[r] + 1; if (gain > 1e9f) z[r] = w[r];");
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x"] }, { "array": "z", "from": ["w"] }]));
+}
+
+#[test]
+fn a_butterfly_that_also_subtracts_is_no_sum() {
+    let tree = by_warp(
+        "float own = x[r * 32 + lane];
+        for (int by = 1; by < 32; by *= 2) { float other = __shfl_xor_sync(~0u, own, by); own = lane & by ? other - own : own + other; }
+        y[r * 32 + lane] = own;",
+    );
+    assert!(formulas(&tree).iter().all(|formula| !formula.contains('Σ')));
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x"] }]));
+}
+
+#[test]
+fn what_is_not_known_has_stages_and_no_python() {
+    let tree = by_thread("y[r] = x[r] * elsewhere(w[r]);");
+    assert!(formulas(&tree).is_empty());
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x", "w"] }]));
+    assert!(tree.fails("explain k --format python", 1).contains("elsewhere"));
+}
+
+#[test]
+fn a_specialisation_is_told_by_what_it_returns() {
+    let tree = Tree::of(
+        "template <class T> __device__ T narrowed(float value) { return value; }
+        template <> __device__ int narrowed(float value) { return fminf(value, 100); }
+        __global__ void k(const float* x, float* y) { y[threadIdx.x] = narrowed<float>(x[threadIdx.x]); }",
+    );
+    assert!(formulas(&tree).iter().any(|formula| formula.starts_with("y[") && !formula.contains("100")));
+}
+
+#[test]
+fn a_deep_expression_is_written_at_once() {
+    let chain = (0..24).fold("x[r]".to_owned(), |inner, at| format!("(w[r + {at}] * {inner})"));
+    assert_eq!(formulas(&by_thread(&format!("y[r] = {chain};"))).concat().matches("w[").count(), 24);
+}
+
+#[test]
+fn the_site_has_each_kernels_markdown_and_a_list_of_them() {
+    let tree = by_warp(CENTRING);
+    tree.ok("build -o site");
+    let list = tree.read("site/llms.txt");
+    let address = list.split_once("[k](").unwrap().1.split_once(')').unwrap().0;
+    let (markdown, page) =
+        (tree.read(&format!("site/{address}")), tree.read(&format!("site/{}", address.replace(".md", ".html"))));
+    assert!(markdown.contains("### 2. Take it away") && markdown.contains("```python\nimport numpy"), "{markdown}");
+    assert_eq!(page.matches("class=\"stage\"").count(), 2);
+    tree.ok("build -o site");
+    assert_eq!(tree.read("site/llms.txt"), list);
+    assert!(!tree.path("site/guide").exists());
+    // Each line of the source stands once.
+    assert_eq!(page.matches("// Take it away").count(), 1);
+}
