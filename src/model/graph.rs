@@ -68,7 +68,8 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
         for (function, name) in &passes[0].bindings {
             edges.python_names.entry(*function).or_default().insert(name.clone());
         }
-        edges.references.extend(passes[0].references.iter().map(|&(span, to)| (from, span, to)));
+        let references = passes[0].references.iter().chain(&passes[0].template_functions);
+        edges.references.extend(references.map(|&(span, to)| (from, span, to)));
     }
     let is_inside = |id: ItemId| !index.sources.file(index.file(id)).outside;
     routes.iter_mut().for_each(|route| route.targets.retain(|&target| is_inside(target)));
@@ -76,8 +77,12 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
 }
 
 fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Passes<'a> {
-    let has_code = |&id: &ItemId| {
-        index.decl(id).body().is_some() || matches!(index.decl(id).kind, DeclKind::Variable(_) | DeclKind::Alias(_))
+    let has_code = |&id: &ItemId| match &index.decl(id).kind {
+        DeclKind::Variable(_) | DeclKind::Alias(_) => true,
+        DeclKind::Function(function) if function.body.is_some() => true,
+        // These only name types, which matters only where they are shown.
+        DeclKind::Function(_) | DeclKind::Record(_) => !index.sources.file(index.file(id)).outside,
+        _ => false,
     };
     let written = index.ids().filter(has_code).filter(|&id| index.file(id) != FileId::PRELUDE);
     let mut wave: Vec<Instance> = written

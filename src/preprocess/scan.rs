@@ -27,6 +27,14 @@ pub struct Macro {
     pub region: super::RegionId,
 }
 
+impl Macro {
+    /// Whether it is the prelude's copy of one of ATen's loops. Few files include their header, so a file that defines
+    /// one under `#ifndef` gets its own.
+    pub(super) fn is_stand_in(&self) -> bool {
+        self.span.file == FileId::PRELUDE && self.name.starts_with("CUDA_KERNEL_LOOP")
+    }
+}
+
 pub struct Include {
     pub name: String,
     pub span: Span,

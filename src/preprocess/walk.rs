@@ -392,7 +392,9 @@ impl<'t> Walk<'t> {
 
     fn answer(&self, file: FileId, query: &str, operand: &[Token]) -> Option<u64> {
         Some(match query {
-            "defined" => operand.first().is_some_and(|name| self.macros.contains_key(&name.text)).into(),
+            "defined" => {
+                operand.first().and_then(|name| self.macros.get(&name.text)).is_some_and(|it| !it.is_stand_in()).into()
+            }
             "__has_builtin" => system::has_builtin(&spell(operand)).into(),
             "__has_attribute" | "__has_cpp_attribute" => system::attribute(&spell(operand)),
             _ => {

@@ -9,10 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mentions;
 use crate::model::{Entry, ItemId, Model, ScopeId, Side};
-use crate::source::{FileId, Span};
+use crate::source::{FileId, Sources, Span};
 
 pub const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 const LONGEST_NAME: usize = 80;
+const MOST_LISTED_LINES: u32 = 400;
+const MOST_LISTED_BYTES: usize = 40_000;
 
 #[derive(Default)]
 pub struct Addresses {
@@ -96,6 +98,13 @@ pub fn slug_path(path: &str) -> String {
 
 pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |split| split.0)
+}
+
+/// The part of a definition that its page shows.
+pub fn listed_part(sources: &Sources, span: Span) -> Span {
+    let file = sources.file(span.file);
+    let last_byte = file.text.floor_char_boundary(span.start as usize + MOST_LISTED_BYTES) as u32;
+    Span { end: span.end.min(file.line_start(sources.line(span) + MOST_LISTED_LINES)).min(last_byte), ..span }
 }
 
 /// The file of a kernel's lead figure, whichever view that is.
@@ -285,12 +294,19 @@ impl Addresses {
         self.source(file).map(|source| format!("{source}#L{line}"))
     }
 
+    /// The line of a field or an enumerator on its type's page, if the listing there reaches it.
+    fn member(&self, id: ItemId, model: &Model) -> Option<String> {
+        let (owner, name) = (model.documented_with(id), model.decl(id).name.last.span);
+        let page = self.item(owner).filter(|_| owner != id)?;
+        let is_listed = listed_part(model.sources, model.decl(owner).span).contains(name);
+        is_listed.then(|| format!("{page}#L{}", model.sources.line(name)))
+    }
+
     /// Its own page; or failing that, its line in the source.
     pub fn of(&self, target: Target, model: &Model) -> Option<Cow<'_, str>> {
         let (page, span) = match target {
-            Target::Item(id) => {
-                (self.item(id).or_else(|| self.item(model.documented_with(id))), model.decl(id).name.last.span)
-            }
+            Target::Item(id) if let Some(line) = self.member(id, model) => return Some(line.into()),
+            Target::Item(id) => (self.item(id), model.decl(id).name.last.span),
             Target::Macro(span) => (self.macros.get(&span).map(String::as_str), span),
             Target::File(file) => return self.file(file).map(Cow::from),
             Target::Group(group) => return self.groups.values().nth(group).map(Cow::from),

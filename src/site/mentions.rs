@@ -8,7 +8,7 @@ use ustr::Ustr;
 
 use super::address::Target;
 use crate::model::{Context, Index, ItemId, Model, ScopeId};
-use crate::preprocess::{Kind, Token, UnitId, tokens};
+use crate::preprocess::{Kind, Macro, Token, UnitId, tokens};
 use crate::source::{FileId, Span};
 
 /// For each file: where a name starts, and what it means, in order.
@@ -23,7 +23,8 @@ pub fn links(model: &Model, in_directives: &[(Span, Target)]) -> Vec<Vec<(u32, T
     }
     let declared = model.function_ids.iter().map(|&id| (model.decl(id).name.last.span, id));
     let is_spelt = |&(span, id): &(Span, ItemId)| model.sources.text(span) == model.decl(id).bare().as_str();
-    let items = model.references.iter().map(|reference| (reference.1, reference.2)).chain(declared).filter(is_spelt);
+    let mentioned = model.references.iter().map(|reference| (reference.1, reference.2));
+    let items = mentioned.chain(declared).chain(prototypes(model)).chain(sole_callees(model)).filter(is_spelt);
     for (span, target) in items.map(|(span, id)| (span, Target::Item(id))).chain(in_directives.iter().copied()) {
         links[span.file.index()].push((span.start, target));
         if let Target::Item(id) = target {
@@ -32,6 +33,25 @@ pub fn links(model: &Model, in_directives: &[(Span, Target)]) -> Vec<Vec<(u32, T
     }
     links.iter_mut().for_each(|file| file.sort_by_key(|link| link.0));
     links
+}
+
+/// The name in each prototype that has one definition.
+fn prototypes(model: &Model) -> impl Iterator<Item = (Span, ItemId)> {
+    let index = &model.index;
+    let is_prototype = |&id: &ItemId| {
+        let decl = model.decl(id);
+        decl.function().is_some() && decl.body().is_none() && !model.sources.file(index.file(id)).outside
+    };
+    index.ids().filter(is_prototype).filter_map(|id| match index.definitions(id, index.context(id).unit)[..] {
+        [only] => Some((model.decl(id).name.last.span, only)),
+        _ => None,
+    })
+}
+
+/// The name in each call that has one callee in the graph, also where only a template's instances tell which.
+fn sole_callees(model: &Model) -> impl Iterator<Item = (Span, ItemId)> {
+    let places = model.calls.chunk_by(|a, b| a.span == b.span);
+    places.filter(|calls| calls.iter().all(|call| call.to == calls[0].to)).map(|calls| (calls[0].span, calls[0].to))
 }
 
 /// The namespaces around an item that are written before its name.
@@ -61,9 +81,9 @@ pub fn in_declarations(model: &Model) -> impl Iterator<Item = (Span, Target)> {
 pub fn in_directives(model: &Model) -> Vec<(Span, Target)> {
     let (index, sources) = (&model.index, model.sources);
     let own = || sources.ids().filter(|&file| !sources.file(file).outside);
-    let mut macros: FxHashMap<Ustr, Vec<Span>> = FxHashMap::default();
+    let mut macros: FxHashMap<Ustr, Vec<&Macro>> = FxHashMap::default();
     for definition in own().flat_map(|file| &index.facts.files[file.index()].macros).filter(|found| !found.is_guard) {
-        macros.entry(definition.name).or_default().push(definition.span);
+        macros.entry(definition.name).or_default().push(definition);
     }
     let in_file = |file: FileId| {
         let facts = &index.facts.files[file.index()];
@@ -71,7 +91,18 @@ pub fn in_directives(model: &Model) -> Vec<(Span, Target)> {
         let span = |token: &Token| Span { file, start: token.start, end: token.end };
         let as_macro = |name: Span| {
             let all = macros.get(&Ustr::from_existing(sources.text(name))?)?;
-            let seen: Vec<Span> = all.iter().copied().filter(|at| unit.reaches(at.file) || at.file == file).collect();
+            let mut seen = all.clone();
+            seen.retain(|found| unit.reaches(found.span.file) || found.span.file == file);
+            // A definition that is not compiled is in force only in its own branch.
+            let is_in_force = |found: &&Macro| {
+                let branch = index.facts.branches_around(found.span).last().filter(|_| found.span.file == file);
+                unit.compiles(found.region)
+                    || branch.is_some_and(|(extent, _)| (found.span.start..extent.end).contains(&name.start))
+            };
+            if seen.iter().any(is_in_force) {
+                seen.retain(is_in_force);
+            }
+            let seen: Vec<Span> = seen.into_iter().map(|found| found.span).collect();
             let latest = seen.iter().rfind(|at| at.file == file && at.start < name.start);
             let only = seen.first().filter(|first| seen.iter().all(|at| at.file == first.file));
             latest.or(only).map(|&definition| (name, Target::Macro(definition)))

@@ -1,6 +1,7 @@
 //! Everything in, pages out.
 
 mod address;
+mod course;
 mod embed;
 mod explorer;
 mod fields;
@@ -9,6 +10,7 @@ mod inventory;
 mod lock;
 mod markdown;
 mod mentions;
+mod outline;
 mod output;
 mod pages;
 mod references;
@@ -90,6 +92,8 @@ pub struct Card {
     kernel: ItemId,
     status: crate::machine::Status,
     caption: String,
+    /// What the search finds it by, beside its name and its comment.
+    search_words: String,
     findings: Vec<crate::check::Finding>,
     /// The address of its lead figure.
     thumbnail: Option<String>,
@@ -222,9 +226,9 @@ impl<'s> Site<'s> {
             &|| launchers.par_iter().with_max_len(1).try_for_each(|&id| self.function_page(id, &effects)),
             &|| self.namespace_pages().and_then(|()| self.group_pages()),
             &|| self.folder_pages(),
-            &|| self.overview_pages(&cards, &effects),
+            &|| self.overview_pages(&cards),
             &|| inventory::files(&self).into_iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes)),
-            &|| self.sink.put("search-index.js", search::index(&self).into_bytes()),
+            &|| self.sink.put("search-index.js", search::index(&self, &cards).into_bytes()),
         ];
         steps.par_iter().with_max_len(1).try_for_each(|step| step())?;
         self.theme.assets.iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes.clone()))?;
@@ -279,9 +283,22 @@ impl<'s> Site<'s> {
         })
     }
 
+    /// With the `place` that tells it from its namesakes.
+    fn placed_link(&self, id: ItemId) -> Fields {
+        let mut link = self.new_link(id);
+        link["place"] = self.model.sources.place(self.model.decl(id).name.last.span).into();
+        link
+    }
+
     /// The first `most` of some functions, and how many `more` there are. The caller says at which `more_url`.
     fn function_list(&self, ids: &[ItemId], most: usize) -> Fields {
-        let items = list(ids.iter().take(most).map(|&id| self.function_link(id)));
+        let shown = &ids[..most.min(ids.len())];
+        let mut counts = FxHashMap::<_, usize>::default();
+        let name = |id: ItemId| (self.model.index.item(id).scope, self.model.decl(id).bare());
+        shown.iter().for_each(|&id| *counts.entry(name(id)).or_default() += 1);
+        let link =
+            |&id: &ItemId| if counts[&name(id)] > 1 { self.placed_link(id).into() } else { self.function_link(id) };
+        let items = list(shown.iter().map(link));
         fields!({ "items": items, "more": ids.len().saturating_sub(most) })
     }
 

@@ -9,6 +9,7 @@ use crate::diagram::{self, Scene, Subject};
 use crate::kernel::{self, Analysis, Authored};
 use crate::lower::Program;
 use crate::model::{Builtin, ItemId, Library, Model, Side};
+use crate::preprocess::Macro;
 use crate::source::Diagnostic;
 
 /// What a name means in an item's own scope.
@@ -37,10 +38,13 @@ pub fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Targe
         )
     };
     let item = in_scope.or_else(|| model.index.ids().filter(is_named).max_by_key(rank));
-    let mut macros = model.index.facts.files.iter().flat_map(|file| &file.macros);
+    let facts = &model.index.facts;
+    let macros = facts.files.iter().flat_map(|file| &file.macros).filter(|definition| definition.name == name);
+    let is_left_out =
+        |definition: &&Macro| !facts.unit(facts.files[definition.span.file.index()].unit).compiles(definition.region);
     item.or_else(|| model.functions_named(name, None).first().copied())
         .map(Target::Item)
-        .or_else(|| Some(Target::Macro(macros.find(|definition| definition.name == name)?.span)))
+        .or_else(|| Some(Target::Macro(macros.min_by_key(is_left_out)?.span)))
         .or_else(|| model.groups.by_name.keys().position(|group| group == name).map(Target::Group))
         .or_else(|| model.sources.ids().find(|&id| model.sources.file(id).path == name).map(Target::File))
 }

@@ -1,27 +1,36 @@
 //! The index that the search box loads. It is a script, because a page on `file://` may not fetch.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::Site;
 use super::address::Target;
 use super::markdown::plain_text;
+use super::{Card, Site};
 use crate::comment::Doc;
 use crate::source::FileId;
 
 /// A name, a kind, a file's number, an address and all the words.
 type Row<'s> = (String, &'s str, u32, Option<String>, String);
 
-pub fn index(site: &Site) -> String {
+pub fn index(site: &Site, cards: &[Card]) -> String {
     let (model, sources, addresses) = (site.model, site.model.sources, &site.addresses);
     let words = |doc: Option<&Doc>| doc.map(|doc| plain_text(&doc.full_markdown())).unwrap_or_default();
     let address = |target| addresses.of(target, model).map(String::from);
     let fileless = |name: &str, kind, address: &String, text| {
         (name.to_owned(), kind, FileId::PRELUDE.0, Some(address.clone()), text)
     };
+    let derived: FxHashMap<_, &str> = cards.iter().map(|card| (card.kernel, card.search_words.as_str())).collect();
     let mut rows: Vec<Row> = Vec::new();
     rows.par_extend(model.function_ids.par_iter().map(|&id| {
         let (name, kind) = (model.index.qualified_name(id), model.function(id).side.name());
-        (name, kind, model.index.file(id).0, address(Target::Item(id)), words(model.doc(id)))
+        let text = format!("{} {}", words(model.doc(id)), derived.get(&id).unwrap_or(&""));
+        (name, kind, model.index.file(id).0, address(Target::Item(id)), text.trim().to_owned())
+    }));
+    // Every `main` has one name, so a program goes by that of its file.
+    rows.extend(site.entries.iter().filter(|&&id| model.is_main(id)).map(|&id| {
+        let (file, name) = (model.index.file(id), sources.file(model.index.file(id)).name());
+        let stem = name.rsplit_once('.').map_or(name, |split| split.0);
+        (stem.to_owned(), "program", file.0, address(Target::Item(id)), String::new())
     }));
     for &id in &model.function_ids {
         let names = model.function(id).python_names.iter().filter(|name| *name != model.decl(id).bare().as_str());

@@ -7,12 +7,15 @@ use tera::Tera;
 
 use super::fields::Fields;
 use crate::config::{Config, Failure};
+use crate::diagram::escape_into;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default");
 
 /// The built-in templates stand under this name. A template or component that the project lacks is taken from there.
 const DEFAULT: &str = "default/";
 const ASSETS: &str = "static/";
+/// So many letters fit a heading on a phone.
+const LONGEST_UNBROKEN: usize = 22;
 
 pub struct Theme {
     tera: Tera,
@@ -31,6 +34,22 @@ fn broken(error: &tera::Error) -> Failure {
     )
 }
 
+/// A name as HTML. A long one may wrap between its words.
+fn breakable(name: &str) -> String {
+    let (mut html, mut start) = (String::new(), 0);
+    let pairs = name.chars().zip(name.char_indices().skip(1)).filter(|_| name.len() > LONGEST_UNBROKEN);
+    for (before, (at, next)) in pairs {
+        let follows_mark = matches!(before, '_' | '/' | ':' | '.') && next.is_alphabetic();
+        if follows_mark || before.is_lowercase() && next.is_uppercase() {
+            escape_into(&mut html, &name[start..at]);
+            html += "<wbr>";
+            start = at;
+        }
+    }
+    escape_into(&mut html, &name[start..]);
+    html
+}
+
 impl Theme {
     pub fn load(config: &Config) -> Result<Self, Failure> {
         let built_in = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files)).map(|file| {
@@ -44,6 +63,9 @@ impl Theme {
         tera.set_fallback_prefixes([DEFAULT]).map_err(|error| broken(&error))?;
         tera.register_filter("from", |url: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {
             tera::TeraResult::Ok(super::address::way(arguments.must_get("page")?, url.as_str().unwrap_or("")))
+        });
+        tera.register_filter("breakable", |name: &tera::Value, _: tera::Kwargs, _: &tera::State| {
+            tera::Value::safe_string(&breakable(name.as_str().unwrap_or("")))
         });
         let templates = templates
             .iter()

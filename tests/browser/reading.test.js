@@ -1,14 +1,15 @@
 // Searches and reads a tree with long paths, in Chromium and Firefox. CUDOC names the program to test.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { after, test } from "node:test";
+import { readdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
 // Playwright drives only its own build of Firefox.
 import puppeteer from "puppeteer-core";
+
+import { QUIET, pathOf, treeOf } from "./driver.js";
 
 const DEEP = "Samples/4_CUDA_Libraries_with_a_rather_long_name";
 const [FIRST, SECOND] = ["conjugateGradientMultiDeviceCooperativeGroups", "simpleCUFFT_callback_two_dimensions"];
@@ -24,23 +25,18 @@ const FILES = {
   "many.h": Array.from({ length: 50 }, (_, n) => `#define COUNTED_${n} ${n}\n`).join(""),
 };
 
-const folder = mkdtempSync(join(tmpdir(), "cudoc-"));
-after(() => rmSync(folder, { recursive: true }));
-for (const [name, text] of Object.entries(FILES)) {
-  mkdirSync(dirname(join(folder, name)), { recursive: true });
-  writeFileSync(join(folder, name), text);
-}
+const folder = treeOf(FILES);
 const site = join(folder, "site");
 execFileSync(process.env.CUDOC, ["build", folder, "-o", site]);
 const GUIDE = `guide/${DEEP}/${SECOND}/README.html`;
 
 const BROWSERS = {
-  chromium: { browser: "chrome", args: process.getuid?.() === 0 ? ["--no-sandbox"] : [] },
+  chromium: { browser: "chrome", args: [...QUIET, ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])] },
   "firefox-esr": { browser: "firefox" },
 };
 for (const [name, options] of Object.entries(BROWSERS)) {
   test(name, async (context) => {
-    const executablePath = execFileSync("which", [name]).toString().trim();
+    const executablePath = pathOf(name);
     const browser = await puppeteer.launch({ executablePath, defaultViewport: { width: 390, height: 800 }, ...options });
     context.after(() => browser.close());
     const page = await browser.newPage();
@@ -64,7 +60,7 @@ for (const [name, options] of Object.entries(BROWSERS)) {
 
     await context.test("search covers whole texts, forgives typos and tells namesakes apart", async () => {
       await open("index.html");
-      for (const [words, found] of [["aardvark", LONG], ["zebra", "README.md"], ["layernorm bakward", `${SECOND}/src/`]]) {
+      for (const [words, found] of [["aardvark", LONG], ["aardvrak", "Aardvark"], ["zebra", "README.md"], ["layernorm bakward", `${SECOND}/src/`]]) {
         await search(words);
         await shows(found);
       }
@@ -88,6 +84,43 @@ for (const [name, options] of Object.entries(BROWSERS)) {
       assert.equal(await page.evaluate(() => scrollY), 900);
       await open(`index.html?search=${LONG}`);
       await shows(LONG);
+    });
+
+    await context.test("Back returns to the reader's place, and the keys still work", async () => {
+      await open(GUIDE);
+      await page.evaluate(() => scrollTo(0, 900));
+      await page.keyboard.type("/aardvark");
+      await shows(LONG);
+      await Promise.all([page.waitForNavigation(), page.keyboard.press("Enter")]);
+      await page.evaluate(() => void setTimeout(() => history.back(), 50));
+      await page.waitForFunction(() => location.pathname.endsWith("README.html") && document.readyState === "complete" && scrollY === 900);
+      assert.ok(await page.$eval("#results", (results) => results.hidden));
+      await page.keyboard.press("/");
+      await shows(LONG);
+      await page.keyboard.type("zebra");
+      await shows("README.md");
+      assert.deepEqual(await page.evaluate(() => [document.querySelector("#search").value, scrollY]), ["zebra", 900]);
+    });
+
+    await context.test("on a phone, results show what tells namesakes apart, and names break between their words", async () => {
+      await open(`kernel/${DEEP}/${FIRST}/src/${FIRST}.cu/${LONG}.html`);
+      await search("layernorm");
+      await shows(`${SECOND}/src/`);
+      assert.deepEqual(await page.$$eval("#results a", (links) => links.filter((link) => link.scrollWidth > link.clientWidth).length), 0);
+      for (const address of [page.url().slice(pathToFileURL(site).href.length + 1), `folder/${DEEP}.html`, "kernels.html"]) {
+        await open(address);
+        const broken = await page.$$eval("h1, dt a, .cards b, td code", (names) =>
+          names.flatMap((name) => [...name.childNodes]).flatMap((node) =>
+            [...(node.data ?? "").matchAll(/[A-Z]?[a-z]+/g)].filter((word) => {
+              const range = new Range();
+              range.setStart(node, word.index);
+              range.setEnd(node, word.index + word[0].length);
+              return new Set([...range.getClientRects()].filter(({ width }) => width).map(({ top }) => top)).size > 1;
+            }).map(String),
+          ),
+        );
+        assert.deepEqual(broken, [], address);
+      }
     });
 
     await context.test("search says when its index is missing", async () => {

@@ -11,6 +11,8 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
+import { QUIET, pathOf } from "./driver.js";
+
 const folder = mkdtempSync(join(tmpdir(), "cudoc-"));
 const examples = fileURLToPath(new URL("../../examples", import.meta.url));
 execFileSync(process.env.CUDOC, ["build", examples, "-o", join(folder, "sub", "path")]);
@@ -22,7 +24,7 @@ const server = createServer((request, response) => {
   });
 });
 await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-const browser = await chromium.launch({ executablePath: execFileSync("which", ["chromium"]).toString().trim() });
+const browser = await chromium.launch({ executablePath: pathOf("chromium"), args: QUIET });
 after(async () => {
   await browser.close();
   server.close();

@@ -49,6 +49,15 @@ impl Tree {
         std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// The words of each element that a selector picks on a page of the site.
+    pub fn texts(&self, page: &str, selector: &str) -> Vec<String> {
+        let page = scraper::Html::parse_document(&self.read(&format!("site/{page}")));
+        let words = |found: scraper::ElementRef| {
+            found.text().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ")
+        };
+        page.select(&scraper::Selector::parse(selector).unwrap()).map(words).collect()
+    }
+
     pub fn run(&self, line: &str) -> Outcome {
         self.outcome_of(Command::new(CUDOC), line)
     }

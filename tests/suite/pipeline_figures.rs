@@ -47,12 +47,13 @@ fn a_page_lists_the_steps_that_its_figure_folds() {
     ));
     tree.ok("build -o site");
     assert!(tree.read("site/fn/a.cu/f.pipeline.svg").contains("20 steps: b"));
-    assert!(tree.read("site/fn/a.cu/f.html").contains("All 40 steps"));
+    assert_eq!(tree.texts("fn/a.cu/f.html", ".steps .step").len(), 40);
     let unfolded = self::tree("void two(float* x) { step(x, x); b<<<1, 1>>>(x); } void f(float* x) { two(x); }");
     unfolded.ok("build -o site");
     let page = unfolded.read("site/fn/a.cu/f.html");
     assert!(page.split_once("</figure>").unwrap().0.contains(">two</text></a>"), "the frame names its callee");
-    assert!(!tree.read("site/fn/a.cu/many.html").contains("All 20 steps"));
+    assert_eq!(tree.texts("fn/a.cu/many.html", ".steps > *").len(), 13, "a long run of steps is cut after a dozen");
+    assert_eq!(tree.texts("fn/a.cu/many.html", ".steps .step").len(), 20);
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use crate::driver::{GOOD, Tree};
 
-fn built(tree: Tree) -> Tree {
+pub fn built(tree: Tree) -> Tree {
     tree.ok("build -o site");
     tree
 }
 
 #[track_caller]
-fn assert_in_order(page: &str, parts: &[&str]) {
+pub fn assert_in_order(page: &str, parts: &[&str]) {
     parts.iter().fold(page, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("{part}: {page}")).1);
 }
 
@@ -30,7 +30,15 @@ fn the_front_page_opens_with_the_main_program() {
     let front = tree.read("site/index.html");
     assert_in_order(
         &front,
-        &["<h2>net/train.cu</h2>", "<svg", "<b>fore</b>", "<b>back</b>", ">forward</a>", ">backward</a>"],
+        &[
+            ">net/train.cu</a></h2>",
+            "<b>forward</b>",
+            "<b>backward</b>",
+            "<b>fore</b>",
+            "<b>back</b>",
+            ">forward</a>",
+            ">backward</a>",
+        ],
     );
     assert!(!front.contains("unused"));
     assert_in_order(

@@ -195,6 +195,11 @@ impl Frame {
         self.scope.as_ref().zip(other.scope.as_ref()).is_some_and(|(own, theirs)| own.excludes(theirs))
     }
 
+    /// Whether it holds what follows an early `return`, `break` or `continue`.
+    pub fn is_after_exit(&self) -> bool {
+        matches!(self.scope, Some(ScopeKind::Unless(_)))
+    }
+
     /// Whether it is the side of a branch on which the test fails.
     pub fn is_else(&self) -> bool {
         matches!(self.scope, Some(ScopeKind::Side(_, false)))

@@ -335,6 +335,7 @@ impl<'a> Resolver<'_, 'a> {
         let is_left_out = self.is_live(self.function)
             && site.aside.is_none()
             && choice.functions.iter().all(|found| self.index.visibility(found.0, self.here.context.unit) == 1)
+            && !choice.functions.iter().any(|found| self.is_live(found.0))
             && !site.callees.iter().all(|callee| self.index.is_only_linked(callee.0.function, self.here.context.unit));
         site.certain &= !choice.or_builtin
             && !has_prelude_rival

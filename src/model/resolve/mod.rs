@@ -40,6 +40,8 @@ pub(super) struct Instance {
 pub(super) struct Resolved<'a> {
     pub calls: Vec<CallSite<'a>>,
     pub references: Vec<(Span, ItemId)>,
+    /// The functions that it names as template arguments.
+    pub template_functions: Vec<(Span, ItemId)>,
     /// Calls that leave the tree.
     pub leaves: Vec<(Library, Ustr)>,
     /// The functions that it offers to Python, with their names there.
@@ -148,8 +150,13 @@ fn resolve_body<'a>(index: &Index<'a>, instance: &Instance, keeps_mentions: bool
         found: Resolved::default(),
         keeps_mentions,
     };
+    for param in decl.templates.iter().flatten() {
+        let default = if let Some(Argument::Type(default)) = &param.default { Some(default) } else { None };
+        param.ty.iter().chain(default).for_each(|ty| drop(resolver.mention(ty)));
+    }
     match &decl.kind {
         DeclKind::Function(_) => resolver.function_body(decl, true),
+        DeclKind::Record(record) => record.bases.iter().for_each(|base| drop(resolver.mention(base))),
         _ => resolver.declare(decl),
     }
     Resolved { too_wide: resolver.too_wide.into_inner(), ..resolver.found }
@@ -213,11 +220,28 @@ impl<'a> Resolver<'_, 'a> {
                     length.iter().for_each(|length| drop(self.expression(length)));
                     inner
                 }
-                Type::Named(path) => break drop(self.mention_path(path)),
+                Type::Function(returns, params) => {
+                    params.iter().for_each(|param| drop(self.mention(&param.ty)));
+                    returns
+                }
+                Type::Named(path) => break self.mention_type_name(path),
                 _ => break,
             };
         }
         self.inferred(ty, &self.here)
+    }
+
+    /// A lone template argument is read as a type, though it may be a function.
+    fn mention_type_name(&mut self, path: &'a Path) {
+        let Named::Items(found) = self.mention_path(path) else { return };
+        let functions = found.iter().filter(|found| self.index.decl(found.0).function().is_some());
+        let defined: Vec<ItemId> =
+            functions.flat_map(|found| self.index.definitions(found.0, self.here.context.unit)).collect();
+        if let Some(&only) = defined.first().filter(|&first| defined.iter().all(|id| id == first))
+            && self.index.decl(only).function().is_some_and(|function| function.role == Role::Plain)
+        {
+            self.found.template_functions.push((path.last.span, only));
+        }
     }
 
     fn mention_path(&mut self, path: &'a Path) -> Named {

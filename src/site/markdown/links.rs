@@ -72,8 +72,9 @@ impl Site<'_> {
         let fragment = fragment(url).map_or(String::new(), |fragment| {
             let anchors =
                 guide.map(|guide| self.anchors[guide].get_or_init(|| Anchors::of(&sources.guides[guide].text)));
-            let anchor = anchors.and_then(|anchors| anchors.find(&fragment)).unwrap_or(&fragment);
-            format!("#{}", utf8_percent_encode(&element_id(anchor), IN_PATH))
+            // A link to an anchor that a guide lacks leads to the guide.
+            let anchor = anchors.map_or(Some(fragment.as_str()), |anchors| anchors.find(&fragment));
+            anchor.map(|anchor| format!("#{}", utf8_percent_encode(&element_id(anchor), IN_PATH))).unwrap_or_default()
         });
         if url.starts_with('#') {
             return Some(if fragment.is_empty() { "#".into() } else { fragment });

@@ -7,12 +7,14 @@ mod html;
 mod item_links;
 mod links;
 mod math;
+mod opening;
 mod parse;
 mod render;
 mod text;
 
 pub use item_links::item_links;
 pub use links::{dead_anchors, guide_at, page_of_section};
+pub use opening::opening;
 pub use text::{Anchors, plain_text, short_text};
 
 use super::Site;

@@ -12,6 +12,9 @@ use crate::site::fields::{Fields, Value, fields, list};
 use crate::site::markdown::{guide_at, short_text};
 use crate::source::FileId;
 
+/// A folder's page lists so many of the kernels in the folders under it.
+const MOST_KERNELS_BELOW: usize = 200;
+
 /// Functions, and entries of the catalogue.
 #[derive(Default)]
 struct Members {
@@ -127,14 +130,18 @@ impl Site<'_> {
         Some(fields!({ "name": name, "url": url, "kernels": self.kernels_of(id).count() }))
     }
 
+    /// The files of a folder and of all folders in it.
+    pub(super) fn files_under(&self, path: &str) -> impl Iterator<Item = FileId> {
+        let (sources, start) = (self.model.sources, if path.is_empty() { String::new() } else { format!("{path}/") });
+        sources.ids().filter(move |&id| !sources.file(id).outside && sources.file(id).path.starts_with(&start))
+    }
+
     /// A folder by its last name, with the number of kernels anywhere under it.
     pub(super) fn folder_link(&self, path: &str) -> Option<Fields> {
-        let (sources, start) = (self.model.sources, format!("{path}/"));
-        let under = sources.ids().filter(|&id| sources.file(id).path.starts_with(&start));
         Some(fields!({
             "name": path.rsplit('/').next(),
             "url": self.addresses.folders.get(path)?.as_str(),
-            "kernels": under.map(|id| self.kernels_of(id).count()).sum::<usize>(),
+            "kernels": self.files_under(path).map(|id| self.kernels_of(id).count()).sum::<usize>(),
         }))
     }
 
@@ -147,7 +154,14 @@ impl Site<'_> {
         let (model, sources) = (self.model, self.model.sources);
         self.addresses.folders.par_iter().try_for_each(|(path, address)| {
             let files: Vec<FileId> = sources.ids().filter(|&id| sources.file(id).folder() == path).collect();
+            let below = self.files_under(path).filter(|id| files.binary_search(id).is_err());
+            let below: Vec<ItemId> = below.flat_map(|id| self.kernels_of(id)).collect();
             let kernels: Vec<ItemId> = files.iter().flat_map(|&id| self.kernels_of(id)).collect();
+            let kernels_below = fields!({
+                "items": list(below.iter().take(MOST_KERNELS_BELOW).map(|&id| self.placed_link(id))),
+                "more": below.len().saturating_sub(MOST_KERNELS_BELOW),
+                "more_url": format!("{address}#subfolders"),
+            });
             let programs = self.entries.iter().filter(|&&id| files.binary_search(&model.index.file(id)).is_ok());
             let guides = sources.guides.iter().zip(&self.addresses.guides).filter(|(guide, _)| guide.folder() == path);
             let guides =
@@ -161,6 +175,7 @@ impl Site<'_> {
                 "folders": self.subfolders(path),
                 "programs": list(programs.map(|&entry| self.program(entry))),
                 "kernels": self.whole_list(&kernels),
+                "kernels_below": kernels_below,
                 "files": list(files.iter().filter_map(|&id| self.file_link(id)).chain(guides)),
             });
             self.write_page("folder.html", address, page)

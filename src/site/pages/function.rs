@@ -1,12 +1,14 @@
 //! The pages of functions, and of types, values and macros.
 
+use std::collections::BTreeSet;
+
 use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::Failure;
 use crate::diagram::{self, Graph, Scene};
 use crate::host::Effects;
-use crate::model::{Entry, ItemId};
-use crate::site::address::{Root, Target, folder_of, root_of, view_file};
+use crate::model::{Entry, ItemId, Side};
+use crate::site::address::{Root, Target, folder_of, listed_part, root_of, view_file};
 use crate::site::{Site, highlight};
 use crate::source::{FileId, Span};
 use crate::syntax::one_line;
@@ -14,8 +16,10 @@ use crate::syntax::one_line;
 const MOST_NODES: usize = 48;
 /// A call graph shrinks to fit the page until its text is 11 pixels high.
 const SMALLEST_GRAPH_ZOOM: f32 = 11.0 / 12.0;
-/// A longer definition is shown in part.
-const MOST_LINES: u32 = 400;
+/// In pixels, about a dozen rows. A page shows a taller pipeline as a list that folds, and its figure on demand.
+const TALLEST_PIPELINE: f32 = 520.0;
+/// How many of the Python functions that reach a kernel its page names.
+const MOST_PYTHON_CALLERS: usize = 12;
 
 impl Site<'_> {
     /// What the page of anything in a file has: its heading, its breadcrumbs and its place.
@@ -42,15 +46,11 @@ impl Site<'_> {
 
     /// Whole lines of a definition, as `html`, with the number of the `first` and whether it `is_cut` short.
     pub(super) fn listing(&self, span: Span, root: &Root, accesses: &[Span]) -> Value {
-        let (file, first) = (self.model.sources.file(span.file), self.model.sources.line(span));
-        let end = span
-            .end
-            .min(file.line_start(first + MOST_LINES))
-            .min(file.text.floor_char_boundary(span.start as usize + 40_000) as u32);
+        let part = listed_part(self.model.sources, span);
         fields!({
-            "html": self.code(Span { end, ..span }, root, true, accesses),
-            "first": first,
-            "is_cut": end < span.end,
+            "html": self.code(part, root, true, accesses),
+            "first": self.model.sources.line(span),
+            "is_cut": part.end < span.end,
         })
         .into()
     }
@@ -61,7 +61,7 @@ impl Site<'_> {
         let mut page =
             self.heading(model.function(id).side.name(), &model.index.qualified_name(id), decl.name.last.span);
         let distinct = |mut ids: Vec<ItemId>| {
-            let mut seen = std::collections::BTreeSet::new();
+            let mut seen = BTreeSet::new();
             ids.retain(|&id| seen.insert(id));
             Value::from(self.whole_list(&ids))
         };
@@ -84,9 +84,10 @@ impl Site<'_> {
         page["doc"] = self.doc(model.doc(id), Some(id), root).into();
         page["in_groups"] = self.group_links(model.groups.of(decl.span, model.doc(id)));
         let graph = graph.has_edges().then(|| graph.scene(&|id| self.addresses.item(id).map(|page| root.to(page))));
-        let broad = graph.as_ref().filter(|scene| scene.width > diagram::PAGE_COLUMN);
-        page["graph_least_width"] = broad.map(|scene| (scene.width * SMALLEST_GRAPH_ZOOM).ceil() as usize).into();
+        page["graph_least_width"] =
+            graph.as_ref().map(|scene| (scene.width * SMALLEST_GRAPH_ZOOM).ceil() as usize).into();
         page["graph"] = graph.map(|scene| diagram::themed(&scene, "")).into();
+        page["python_callers"] = (model.side(id) == Some(Side::Kernel)).then(|| self.python_callers(id)).into();
         page["callers"] =
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
         page["callees"] = distinct(model.calls_from(id).iter().map(|call| call.to).collect());
@@ -99,6 +100,16 @@ impl Site<'_> {
             model.external(id).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
         );
         page
+    }
+
+    /// The functions that lead to a kernel and that Python calls, by their names there.
+    fn python_callers(&self, kernel: ItemId) -> Fields {
+        let named = |id: ItemId| self.model.function(id).python_names.iter().map(move |name| (id, name));
+        let all: Vec<_> = self.model.leading_to(kernel).into_iter().flat_map(named).collect();
+        let link = |&(id, name): &(ItemId, &String)| fields!({ "name": name.as_str(), "url": self.addresses.item(id), "kind": "python" });
+        let (items, more) =
+            (list(all.iter().take(MOST_PYTHON_CALLERS).map(link)), all.len().saturating_sub(MOST_PYTHON_CALLERS));
+        fields!({ "items": items, "more": more, "more_url": "programs.html" })
     }
 
     /// Writes a figure's own file beside the page at `address`, and describes the figure for that page.
@@ -139,8 +150,10 @@ impl Site<'_> {
         let pipeline = self.pipeline(id, effects);
         page["program"] = self.model.is_entry_point(id).then(|| self.program_details(id)).into();
         page["python_names"] = list(self.model.function(id).python_names.iter().map(String::as_str));
-        let abridged = pipeline.as_ref().filter(|(pipeline, scene)| diagram::is_abridged(pipeline, scene));
-        page["steps"] = abridged.map(|(pipeline, _)| self.step_list(pipeline)).into();
+        let is_long = pipeline.as_ref().is_some_and(|(_, scene)| scene.height > TALLEST_PIPELINE);
+        let listed = pipeline.as_ref().filter(|(pipeline, scene)| is_long || diagram::is_abridged(pipeline, scene));
+        page["steps"] = listed.map(|(pipeline, _)| self.step_list(pipeline)).into();
+        page["pipeline"] = pipeline.as_ref().map(|(pipeline, _)| self.pipeline_facts(pipeline, is_long)).into();
         page["figures"] = list(pipeline.map(|(_, scene)| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);
         self.write_page("function.html", address, page)
@@ -171,8 +184,23 @@ impl Site<'_> {
         directives.sort_unstable();
         directives.dedup_by_key(|&mut span| (span.file, model.sources.line(span)));
         page["directives"] = list(directives.into_iter().map(|span| self.place(span)));
+        page["in_force"] = list(self.in_force_instead(entry).into_iter().map(|other| {
+            fields!({ "url": self.addresses.of(Target::Macro(other), model), "text": model.sources.place(other) })
+        }));
         page["code"] = self.listing(entry.span, &root, &[]);
         self.write_page("item.html", address, page)
+    }
+
+    /// The other definitions of a macro that its name stands for, in the files that see this one.
+    fn in_force_instead(&self, entry: &Entry) -> BTreeSet<Span> {
+        if entry.item.is_some() || !entry.users.is_empty() {
+            return BTreeSet::new();
+        }
+        let facts = &self.model.index.facts;
+        let seeing = facts.files.iter().filter(|file| facts.unit(file.unit).reaches(entry.span.file));
+        let uses = seeing.flat_map(|file| &file.uses).filter(|used| used.direct && used.definition != entry.span);
+        let of_its_name = uses.filter(|used| self.model.sources.text(used.at) == entry.name);
+        of_its_name.map(|used| used.definition).filter(|other| self.addresses.source(other.file).is_some()).collect()
     }
 
     pub(in crate::site) fn members_of(&self, entry: &Entry) -> &[ItemId] {

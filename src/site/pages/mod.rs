@@ -5,6 +5,7 @@ mod control;
 mod dispatch;
 mod file;
 mod findings;
+mod front;
 mod function;
 mod kernel;
 mod overview;

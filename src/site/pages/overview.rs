@@ -1,31 +1,24 @@
-//! The pages about the whole tree: the front page, the gallery, the programs, the files and the notation.
+//! The pages about the whole tree: the gallery, the programs, the files and the notation.
 
-use crate::site::fields::{Fields, fields, list};
+use crate::site::fields::{Fields, fields};
 
 use crate::config::Failure;
 use crate::diagram;
-use crate::host::Effects;
-use crate::model::{ItemId, Side};
-use crate::site::address::root_of;
-use crate::site::markdown::guide_at;
+use crate::model::ItemId;
 use crate::site::{Card, Site};
 
 /// A longer list goes on over several pages.
-const CARDS_PER_PAGE: usize = 240;
+const CARDS_PER_PAGE: usize = 60;
 const PROGRAMS_PER_PAGE: usize = 200;
 const FILES_PER_PAGE: usize = 1000;
-/// How many kernels, programs and steps of the reading order the front page shows.
-const FRONT_CARDS: usize = 12;
-const FRONT_PROGRAMS: usize = 8;
-const FRONT_STEPS: usize = 8;
 
 impl Site<'_> {
-    pub(in crate::site) fn overview_pages(&self, cards: &[Card], effects: &Effects) -> Result<(), Failure> {
+    pub(in crate::site) fn overview_pages(&self, cards: &[Card]) -> Result<(), Failure> {
         let (model, sources) = (self.model, self.model.sources);
         let programs: Vec<Fields> = self.entries.iter().map(|&entry| self.program(entry)).collect();
         let gallery: Vec<Fields> =
             cards.iter().zip(&self.addresses.families).map(|(card, family)| self.card(card, family)).collect();
-        self.front_page(&gallery, &programs, effects)?;
+        self.front_page(&gallery, &programs)?;
         self.paged("kernels", "Kernels", &gallery, CARDS_PER_PAGE, Fields::default())?;
         self.findings_page(cards)?;
         let unused = fields!({
@@ -62,40 +55,6 @@ impl Site<'_> {
         )
     }
 
-    /// It opens with the main program. The `gallery` has a card for each family of kernels.
-    fn front_page(&self, gallery: &[Fields], programs: &[Fields], effects: &Effects) -> Result<(), Failure> {
-        let (model, sources, main) = (self.model, self.model.sources, self.main_program());
-        let kernels = main.map_or_else(|| model.kernels().collect(), |main| self.kernels_in_order(main));
-        let mut cards: Vec<usize> = Vec::new();
-        for kernel in &kernels {
-            let family = self.addresses.families.iter().position(|family| family.contains(kernel));
-            cards.extend(family.filter(|family| !cards.contains(family)));
-            if cards.len() == FRONT_CARDS {
-                break;
-            }
-        }
-        let pipeline = main.and_then(|main| self.pipeline(main, effects));
-        let front = fields!({
-            "kind": "",
-            "title": self.title.as_str(),
-            "counts": fields!({
-                "kernels": model.kernels().count(),
-                "functions": model.function_ids.len(),
-                "files": sources.files.iter().filter(|file| !file.outside).count()
-            }),
-            "main": main.map(|main| self.program(main)),
-            "main_kernels": kernels.len(),
-            "pipeline": pipeline.map(|(_, scene)| diagram::html(&scene, "")),
-            "readme": guide_at(sources, "").map(|guide| self.guide_html(guide, &root_of("index.html"))),
-            "cards": list(cards.into_iter().map(|family| gallery[family].clone())),
-            "folders": self.subfolders(""),
-            "programs": list(programs.iter().take(FRONT_PROGRAMS).cloned()),
-            "more_programs": programs.len().saturating_sub(FRONT_PROGRAMS),
-            "reading_order": list(self.reading_order(main).into_iter().map(|id| self.function_link(id))),
-        });
-        self.write_page("index.html", "index.html", front)
-    }
-
     /// `NAME.html`, `NAME-2.html` and so on. Items with the same `group` stand together.
     fn paged(&self, name: &str, title: &str, items: &[Fields], per_page: usize, extra: Fields) -> Result<(), Failure> {
         let pages: Vec<String> = (0..items.len().div_ceil(per_page).max(1))
@@ -124,20 +83,5 @@ impl Site<'_> {
             family.iter().any(|&id| self.handle_launches.is_launched(self.model, id)).into(),
         );
         link
-    }
-
-    /// The main program's host functions that lead to most kernels, in the order in which it calls them.
-    fn reading_order(&self, main: Option<ItemId>) -> Vec<ItemId> {
-        let Some(main) = main else { return self.model.kernels().take(FRONT_STEPS).collect() };
-        let mut order = self.in_call_order(main);
-        order.retain(|&id| self.model.side(id) != Some(Side::Kernel));
-        let mut chosen = order.clone();
-        let is_kernel = |id: &ItemId| self.model.side(*id) == Some(Side::Kernel);
-        chosen.sort_by_cached_key(|&id| {
-            std::cmp::Reverse(self.model.reached_from(id).into_iter().filter(is_kernel).count())
-        });
-        chosen.truncate(FRONT_STEPS);
-        order.retain(|id| chosen.contains(id));
-        order
     }
 }

@@ -1,11 +1,11 @@
-//! Programs: which there are, which is the main one, and what each runs.
+//! Programs, and what each runs.
 
 use rustc_hash::FxHashSet;
 
 use crate::model::{ItemId, Side};
 use crate::site::Site;
 use crate::site::fields::{Fields, fields, list};
-use crate::site::markdown::{guide_at, short_text};
+use crate::site::markdown::{guide_at, opening};
 
 /// How many of its kernels a list of programs shows for each.
 const MOST_CHIPS: usize = 40;
@@ -39,16 +39,6 @@ impl Site<'_> {
         order
     }
 
-    /// The `main` that reaches most kernels, and then most functions; in a library, the entry point that does.
-    pub(super) fn main_program(&self) -> Option<ItemId> {
-        let reach = |&id: &ItemId| {
-            let reached = self.model.reached_from(id);
-            let kernels = reached.iter().filter(|&&id| self.model.side(id) == Some(Side::Kernel)).count();
-            (kernels > 0, self.model.is_main(id), kernels, reached.len())
-        };
-        self.entries.iter().copied().rev().max_by_key(reach)
-    }
-
     /// A program, as lists show it. Every `main` has one name, so its `title` is its file.
     pub(super) fn program(&self, entry: ItemId) -> Fields {
         let link = self.new_link(entry);
@@ -69,8 +59,7 @@ impl Site<'_> {
         let files = model.reached_from(entry).into_iter().map(|id| model.index.file(id)).filter(|&id| seen.insert(id));
         let readme = guide_at(sources, sources.file(model.index.file(entry)).folder()).map(|guide| {
             let file = &sources.guides[guide];
-            let opening = file.text.split("\n\n").find(|paragraph| paragraph.starts_with(char::is_alphabetic));
-            fields!({ "name": file.path.as_str(), "url": self.addresses.guides[guide].as_str(), "summary": opening.map(short_text) })
+            fields!({ "name": file.path.as_str(), "url": self.addresses.guides[guide].as_str(), "summary": opening(&file.text) })
         });
         fields!({
             "kernels": self.whole_list(&self.kernels_in_order(entry)),

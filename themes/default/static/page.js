@@ -141,7 +141,20 @@
   }
   addEventListener("keydown", (event) => event.key === "Escape" && toggleSize(document.querySelector(".enlarged")));
 
+  /**
+   * Scrolls a call graph so that the node of the page's own function is in its middle.
+   * @param {Element} graph
+   * @returns {void}
+   */
+  function centreGraph(graph) {
+    const isThisPage = (/** @type {Element} */ link) => new URL(link.getAttribute("href") ?? "", location.href).pathname === location.pathname;
+    const node = [...graph.querySelectorAll("a")].find(isThisPage)?.getBoundingClientRect();
+    const view = graph.getBoundingClientRect();
+    if (node) graph.scrollBy(node.x + node.width / 2 - view.x - view.width / 2, node.y + node.height / 2 - view.y - view.height / 2);
+  }
+
   addEventListener("DOMContentLoaded", () => {
+    document.querySelectorAll(".graph").forEach(centreGraph);
     for (const block of document.querySelectorAll("pre")) {
       const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
       button.dataset.copy = "";

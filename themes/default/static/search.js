@@ -13,8 +13,9 @@
   const [LEAD, EXCERPT] = [30, 160];
   /** A typed word of this length may have one typo, or two. */
   const [ONE_TYPO, TWO_TYPOS] = [4, 8];
-  /** What it is worth to find a word in each place. */
-  const WORTH = { whole: 100, start: 80, name: 60, fileName: 55, text: 40, path: 30, typo: 25, kernel: 8 };
+  /** What it is worth to find a word in each place; and on top of that, to be a kernel, or a folder or a program of that very name. */
+  const WORTH = { whole: 100, start: 80, name: 60, fileName: 55, text: 40, path: 30, typo: 25, textTypo: 15, kernel: 8, folder: 20, program: 15 };
+  /** @typedef {{fit: (entry: Entry) => number, spellings: string[]}} Query One typed word, and how texts may spell it. */
 
   /** @type {Promise<Entry[]> | undefined} */
   let loading;
@@ -62,20 +63,31 @@
     return Math.min(...last);
   }
 
+  /** @type {string[] | undefined} The words of all texts. */
+  let vocabulary;
+
   /**
    * Makes the test of how well one word fits an entry; 0 is not at all.
    * @param {string} word
-   * @returns {(entry: Entry) => number}
+   * @param {Entry[]} entries
+   * @returns {Query}
    */
-  function fitOf(word) {
+  function queryOf(word, entries) {
     const typos = Number(word.length >= ONE_TYPO) + Number(word.length >= TWO_TYPOS);
     /** @type {Map<string, number>} */
     const known = new Map();
     /** @type {(piece: string) => number} */
     const distance = (piece) => known.get(piece) ?? known.set(piece, edits(word, piece)).get(piece) ?? Infinity;
-    return ({ shown, name, path, text, starts }) => {
-      const bare = name.slice(name.lastIndexOf(":") + 1);
-      if (bare === word || name === word) return WORTH.whole;
+    /** @type {string[]} Only a word that no text has is taken for a typo of theirs. */
+    let meant = [];
+    if (typos && !entries.some(({ text }) => text.includes(word))) {
+      vocabulary ??= [...new Set(entries.flatMap(({ text }) => text.match(/\p{L}+/gu) ?? []))];
+      meant = vocabulary.filter((other) => Math.abs(other.length - word.length) <= typos && distance(other) <= typos);
+    }
+    /** @type {(entry: Entry) => number} */
+    const fit = ({ shown, name, path, text, starts }) => {
+      const bare = name.slice(Math.max(name.lastIndexOf(":"), name.lastIndexOf("/")) + 1);
+      if (bare === word || name === word) return WORTH.whole + (shown.kind === "folder" || shown.kind === "program" ? WORTH[shown.kind] : 0);
       if (bare.startsWith(word)) return WORTH.start;
       if (name.includes(word)) return WORTH.name;
       if (shown.kind === "file" && path.includes(word)) return WORTH.fileName;
@@ -83,18 +95,20 @@
       if (path.includes(word)) return WORTH.path;
       if (!typos) return 0;
       const least = Math.min(...starts.map((start) => distance(name.slice(start, start + word.length + typos))));
-      return least <= typos ? WORTH.typo - least : 0;
+      if (least <= typos) return WORTH.typo - least;
+      return meant.some((other) => text.includes(other)) ? WORTH.textTypo : 0;
     };
+    return { fit, spellings: [word, ...meant] };
   }
 
   /**
    * The entries that every word fits, best first.
    * @param {Entry[]} entries
-   * @param {string[]} words
+   * @param {Query[]} queries
    * @returns {Entry[]}
    */
-  function ranked(entries, words) {
-    const fits = words.map(fitOf);
+  function ranked(entries, queries) {
+    const fits = queries.map(({ fit }) => fit);
     const scored = entries.flatMap((entry) => {
       let total = 0;
       for (const fit of fits) {
@@ -146,8 +160,9 @@
     const at = text.indexOf(word);
     const before = (at > LEAD ? "…" : "") + shown.text.slice(Math.max(at - LEAD, 0), at);
     const [marked, after] = [shown.text.slice(at, at + word.length), shown.text.slice(at + word.length, at + EXCERPT)];
-    const about = [shown.kind, telling(shown.path, namesakes)].filter(Boolean).join(" · ") + (text ? " · " : "");
-    const meta = element("span", { className: "meta" }, about, before, element("mark", {}, marked), after);
+    const about = [shown.kind, telling(shown.path, namesakes)].filter(Boolean).join(" · ");
+    const excerpt = text ? [element("span", { className: "excerpt" }, before, element("mark", {}, marked), after)] : [];
+    const meta = element("span", { className: "meta" }, about, ...excerpt);
     return element("li", {}, element("a", { href: root + shown.url, className: shown.kind, title: shown.path }, shown.name, meta));
   }
 
@@ -173,33 +188,37 @@
   const search = async () => {
     const typed = box.value;
     const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
-    // Whoever comes back to this page finds the search as they left it.
-    history.replaceState({ ...history.state, search: typed }, "");
     results.hidden = !words.length;
     say("Loading the index…");
     const entries = await index().catch(() => (loading = undefined));
     if (box.value !== typed || !words.length) return;
     if (!entries) return say("The search index could not be loaded. Type on to try again.");
-    const found = ranked(entries, words);
-    return found.length ? results.replaceChildren(...listed(found, words, 0)) : say("Nothing found.");
+    const queries = words.map((word) => queryOf(word, entries));
+    const [found, spellings] = [ranked(entries, queries), queries.flatMap((query) => query.spellings)];
+    return found.length ? results.replaceChildren(...listed(found, spellings, 0)) : say("Nothing found.");
   };
 
-  /** @type {{top: number, focus: Element | null} | undefined} Where the reader was before the search. */
-  let place;
+  /** @type {Element | null} What had the focus before the search. */
+  let focusBefore = null;
   let searching = Promise.resolve();
   /** @returns {void} */
   const leave = () => {
-    box.value = "";
-    searching = search();
-    box.blur();
-    if (place?.focus instanceof HTMLElement) place.focus.focus({ preventScroll: true });
-    if (place) scrollTo({ top: place.top });
-    place = undefined;
+    results.hidden = true;
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+    if (focusBefore instanceof HTMLElement) focusBefore.focus({ preventScroll: true });
+    focusBefore = null;
   };
+  // Whoever comes back finds the page as it was before the search. Its words stay in the box, for the next `/`.
+  results.addEventListener("click", ({ target, ctrlKey, metaKey }) => {
+    if (!(target instanceof Element) || !target.closest("a") || ctrlKey || metaKey) return;
+    history.replaceState({ ...history.state, search: box.value }, "");
+    leave();
+  });
 
   box.addEventListener("input", () => (searching = search()));
   box.addEventListener("focus", () => {
     results.hidden = !box.value.trim();
+    if (!results.hidden && !results.hasChildNodes()) searching = search();
     index().catch(() => (loading = undefined));
   });
   addEventListener("click", ({ target }) => {
@@ -212,9 +231,11 @@
     const at = stops.findIndex((stop) => stop === target);
     if (at < 0) {
       if (!["/", "s", "S"].includes(key) || target.closest("input, textarea, select, [contenteditable]")) return;
-      place = { top: scrollY, focus: document.activeElement };
-      box.focus();
+      focusBefore = document.activeElement;
+      box.focus({ preventScroll: true });
+      box.select();
     } else if (key === "Escape") {
+      box.value = "";
       leave();
     } else if (key === "ArrowDown" || key === "ArrowUp") {
       stops[at + (key === "ArrowDown" ? 1 : -1)]?.focus();
@@ -222,12 +243,16 @@
       searching.then(() => results.hidden || results.querySelector("a")?.click());
     } else {
       // Typing goes on in the box, wherever among the results the reader is.
-      if (key === "Backspace" || (key.length === 1 && key !== " ")) box.focus();
+      if (key === "Backspace" || (key.length === 1 && key !== " ")) box.focus({ preventScroll: true });
       return;
     }
     event.preventDefault();
   });
 
-  box.value = history.state?.search ?? new URLSearchParams(location.search).get("search") ?? "";
-  if (box.value) searching = search();
+  const asked = new URLSearchParams(location.search).get("search");
+  box.value = history.state?.search ?? asked ?? "";
+  if (asked && !history.state?.search) {
+    searching = search();
+    box.focus();
+  }
 })();
