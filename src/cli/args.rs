@@ -138,7 +138,7 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  cudoc diagram matmul examples -o matmul.svg\n  cudoc diagram sum_halves examples --view flow --slide --steps -o sum.pdf\n  cudoc diagram --all examples -o figures"
     )]
-    Diagram(Diagram),
+    Diagram(Box<Diagram>),
     /// Print the JSON Schema of one of the JSON outputs
     Schema {
         #[arg(value_enum)]

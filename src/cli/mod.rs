@@ -78,7 +78,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Init(args) => init::init(&args),
         Command::Mdbook { renderer, .. } => embed::mdbook(renderer.as_deref()),
         Command::Embed => embed::embed(),
-        Command::Diagram(args) => draw::diagram(args),
+        Command::Diagram(args) => draw::diagram(*args),
         Command::Graph { tree, from, to, file, format, output, look } => {
             let request = draw::GraphRequest { from, to, file, format, output, look };
             tree.with_project(true, |project| draw::graph(project, &request))

@@ -187,12 +187,14 @@ pub fn explain(
         .collect();
     let (function, mut stages) = stages(model, kernel, trace, &accesses(program.as_ref(), trace));
     let checked = match program {
-Some(program) => formulas.checked(program),
-None if !trace.tensors.layouts.is_empty() => Err(Refusal::new("CuTe's layouts have no formulas")),
-None => Err(Refusal::new(effort.excuse)),
-};
-let gap = trace.reasons.first().filter(|reason| trace.status > Status::DataDependent && !reason.is_limit);
-let checked = checked.map_err(|refusal| gap.map_or(refusal, |gap| Refusal { reason: gap.text.clone(), place: Some([gap.span].into()) }));
+        Some(program) => formulas.checked(program),
+        None if !trace.tensors.layouts.is_empty() => Err(Refusal::new("CuTe's layouts have no formulas")),
+        None => Err(Refusal::new(effort.excuse)),
+    };
+    let gap = trace.reasons.first().filter(|reason| trace.status > Status::DataDependent && !reason.is_limit);
+    let checked = checked.map_err(|refusal| {
+        gap.map_or(refusal, |gap| Refusal { reason: gap.text.clone(), place: Some([gap.span].into()) })
+    });
     let stage_at = |stages: &[Stage], place: &Place| {
         place.iter().rev().find_map(|&span| stages.iter().position(|stage| stage.span.contains(span)))
     };

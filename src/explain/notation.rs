@@ -289,8 +289,7 @@ impl<'p> Printer<'p> {
         let exprs = &mut self.program.exprs;
         let is_strict = sign.is_none()
             && exprs.terms(sum).iter().any(|term| {
-                term.1.is_empty() && term.0 < 0
-                    || term.0 < 0 && exprs.terms(sum).iter().all(|own| own.0 < 0 || own.1.is_empty())
+                term.0 < 0 && (term.1.is_empty() || exprs.terms(sum).iter().all(|own| own.0 < 0 || own.1.is_empty()))
             });
         let sum = exprs.shifted(sum, is_strict.into());
         let large = exprs.keeping(sum, |_, term| term.0 > 0);

@@ -217,9 +217,10 @@ fn a_cell_that_either_branch_writes_is_not_hatched() {
 
 #[test]
 fn an_example_whose_threads_collide_is_not_drawn_as_cells() {
-let source = |step: u32| format!("__global__ void k(float* a) {{ a[blockIdx.x * {step} + threadIdx.x] = threadIdx.x; }}");
-check(&source(2), "", "stages", &[]);
-check(&source(2), "--grid 2 --block 2", "map", &[]);
+    let source =
+        |step: u32| format!("__global__ void k(float* a) {{ a[blockIdx.x * {step} + threadIdx.x] = threadIdx.x; }}");
+    check(&source(2), "", "stages", &[]);
+    check(&source(2), "--grid 2 --block 2", "map", &[]);
 }
 
 #[test]

@@ -8,6 +8,9 @@ use super::value::{Cell, Value, Variable};
 use crate::explain::expr::{Combine, Domain, Evaluator, Exprs, Id, Kind, Node, Op, VarId};
 use crate::explain::sample::Random;
 
+/// A value for each of some variables.
+type Bindings = Vec<(VarId, Id)>;
+
 const SAMPLES: usize = 160;
 /// A counter with no end of its own is sampled below this.
 const SAMPLED_ITERATIONS: i64 = 6;
@@ -188,13 +191,13 @@ impl Lifter<'_, '_> {
 
     /// The values of a definition's variables at which it stores to an address, the variables that this leaves free, and
     /// the conditions for there to be any.
-    #[expect(clippy::type_complexity)]
+
     fn solve(
         &mut self,
         definition: &Definition,
         vars: &[VarId],
         address: Id,
-    ) -> Option<(Vec<(VarId, Id)>, Vec<VarId>, Vec<Id>)> {
+    ) -> Option<(Bindings, Vec<VarId>, Vec<Id>)> {
         let inverted = self.invert(definition.address, vars, address);
         let (mut values, ranges) = inverted.clone().or(definition.combine.map(|_| Default::default()))?;
         let mut tests: Vec<Id> = ranges.into_iter().map(|test| self.sampled(test)).collect();
@@ -236,7 +239,7 @@ impl Lifter<'_, '_> {
 
     /// Reads a sum as a number whose digits are some variables. Returns their values where it equals another, and the
     /// conditions for that.
-    fn invert(&mut self, sum: Id, vars: &[VarId], wanted: Id) -> Option<(Vec<(VarId, Id)>, Vec<Id>)> {
+    fn invert(&mut self, sum: Id, vars: &[VarId], wanted: Id) -> Option<(Bindings, Vec<Id>)> {
         let (mut base, mut digits) = (sum, Vec::new());
         for &var in vars.iter().filter(|&&var| self.program.exprs.mentions(sum, var)).collect::<Vec<_>>() {
             let (step, rest) = self.exprs().linear_in(base, var)?;

@@ -83,9 +83,9 @@ impl Threads {
             is_shifted: false,
             key,
         };
-        for axis in 0..3 {
+        for (axis, &has_blocks) in layout.axes[0].iter().enumerate() {
             let exprs = &mut program.exprs;
-            if layout.axes[0][axis] {
+            if has_blocks {
                 let extent = exprs.intern(Node::Symbol(Symbol::Grid(axis)));
                 blocks.push(exprs.declare(parallel("", extent, 1 << 32 | axis as u64)));
                 (coordinates[0][axis], coordinates[2][axis]) = (exprs.variable(blocks[blocks.len() - 1]), extent);

@@ -15,6 +15,9 @@ use crate::syntax::{BinaryOp, Scalar};
 /// What an element of an array holds at the launch.
 pub type Fill = Box<dyn Fn(usize, i64, Scalar) -> i64>;
 
+/// Takes an array with its number, a thread, and that thread's offset.
+type Visit<'v> = dyn FnMut(&mut Numbers, (usize, &Array), usize, i64) + 'v;
+
 const WORD: i64 = 8;
 const NOBODY: u32 = u32::MAX;
 
@@ -153,13 +156,7 @@ fn as_integers(offset: u32, size: u32, widest: u32) -> impl Iterator<Item = (u32
 
 impl Machine<'_, '_> {
     /// Does something at each thread's offset in an array. All dynamic shared arrays are one memory.
-    fn at_offsets(
-        &mut self,
-        (array, threads): (usize, Mask),
-        addresses: &Lanes,
-        size: u32,
-        visit: &mut dyn FnMut(&mut Numbers, (usize, &Array), usize, i64),
-    ) {
+    fn at_offsets(&mut self, (array, threads): (usize, Mask), addresses: &Lanes, size: u32, visit: &mut Visit) {
         let memory = self.arrays.iter().position(|own| own.dynamic && self.arrays[array].dynamic).unwrap_or(array);
         self.depends_on_data |=
             !(threads - self.sure).is_empty() || !addresses.threads_with(UNKNOWN, threads).is_empty();

@@ -74,7 +74,7 @@ impl Site<'_> {
             status: analysis.status(),
             findings: analysis.report.findings.clone(),
             caption: scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default(),
-            search_words: scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default(),
+            search_words: analysis.explanation.as_ref().map(Self::search_words).unwrap_or_default(),
             thumbnail: figures.first().and_then(|lead| lead["url"].as_str()).map(str::to_owned),
             effects: analysis.effects(),
         };

@@ -8,6 +8,14 @@ use crate::site::{Site, highlight};
 use crate::source::Span;
 
 impl Site<'_> {
+    /// The author's titles of its stages, and its formulas.
+    pub(super) fn search_words(explanation: &Explanation) -> String {
+        let titles = explanation.stages.iter().filter(|stage| stage.is_titled).map(|stage| stage.title.as_str());
+        let formulas =
+            explanation.computation.iter().flat_map(|own| &own.formulas).map(|formula| formula.text.as_str());
+        titles.chain(formulas).collect::<Vec<_>>().join(" ")
+    }
+
     pub(super) fn computation(explanation: &Explanation) -> Fields {
         match &explanation.computation {
             Ok(own) => fields!({
