@@ -86,22 +86,6 @@ for (const [name, options] of Object.entries(BROWSERS)) {
       await shows(LONG);
     });
 
-    await context.test("Back returns to the reader's place, and the keys still work", async () => {
-      await open(GUIDE);
-      await page.evaluate(() => scrollTo(0, 900));
-      await page.keyboard.type("/aardvark");
-      await shows(LONG);
-      await Promise.all([page.waitForNavigation(), page.keyboard.press("Enter")]);
-      await page.evaluate(() => void setTimeout(() => history.back(), 50));
-      await page.waitForFunction(() => location.pathname.endsWith("README.html") && document.readyState === "complete" && scrollY === 900);
-      assert.ok(await page.$eval("#results", (results) => results.hidden));
-      await page.keyboard.press("/");
-      await shows(LONG);
-      await page.keyboard.type("zebra");
-      await shows("README.md");
-      assert.deepEqual(await page.evaluate(() => [document.querySelector("#search").value, scrollY]), ["zebra", 900]);
-    });
-
     await context.test("on a phone, results show what tells namesakes apart, and names break between their words", async () => {
       await open(`kernel/${DEEP}/${FIRST}/src/${FIRST}.cu/${LONG}.html`);
       await search("layernorm");

@@ -104,6 +104,23 @@ onPage("search puts a folder or a program of that name first, and finds what cud
   }
 });
 
+onPage("Back from a result returns to the reader's place, and the keys still work", "src/demos/nbody/sim.cu.html", { viewport: DESKTOP }, async (page) => {
+  const shows = (hasText) => page.locator("#results li:first-child a", { hasText }).waitFor();
+  await page.evaluate(() => scrollTo(0, 900));
+  await page.keyboard.type("/push");
+  await shows("push");
+  await page.keyboard.press("Enter");
+  await page.waitForURL(/push\.html$/);
+  await page.goBack();
+  await page.waitForFunction(() => scrollY === 900);
+  assert.ok(await page.locator("#results").isHidden());
+  await page.keyboard.press("/");
+  await shows("push");
+  await page.keyboard.type("hub");
+  await shows("hub");
+  assert.deepEqual(await page.evaluate(() => [document.querySelector("#search").value, scrollY]), ["hub", 900]);
+});
+
 for (const [colorScheme, isDark] of [["light", false], ["dark", true]]) {
   onPage(`thumbnails follow the ${colorScheme} theme`, "kernels.html", { viewport: PHONE, colorScheme }, async (page) => {
     const shot = (await page.locator(".cards img").first().screenshot()).toString("base64");
