@@ -76,8 +76,7 @@ impl<'t> Visits<'t> {
             }
             (!site.collective && own.all.len() < MOST_TOUCHES).then_some(())?;
             let outermost = trace.iterations_of(step).last();
-            let strides = trace.has_grid_size(access.address)
-                || outermost.and_then(|own| own.test).is_some_and(|test| trace.has_grid_size(test));
+            let strides = outermost.and_then(|own| own.test).is_some_and(|test| trace.has_grid_size(test));
             let hop = outermost.filter(|own| strides && own.number > 0);
             own.has_grid_stride |= hop.is_some();
             for iteration in trace.iterations_of(step).filter(|own| tests.insert(own.span)) {

@@ -64,6 +64,12 @@ fn the_lane_that_writes_a_sum_down_is_not_its_owner() {
 }
 
 #[test]
+fn a_loop_is_no_grid_stride_loop_because_an_address_has_the_grids_size() {
+    let body = "for (int j = 0; j < cols; j++) y[j * gridDim.x * blockDim.x + i] = x[j];";
+    assert!(!caption("", BY_ROWS, body).contains("grid-stride"));
+}
+
+#[test]
 fn what_holds_of_most_threads_is_not_said() {
     assert_eq!(caption("", BY_ROWS, "if (i < rows) y[i] = 1; if (i == 5) y[rows] = 2;"), "");
     assert_eq!(caption("", BY_ROWS, "if (i < rows) y[2 * i] = 1;"), "");

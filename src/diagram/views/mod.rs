@@ -45,6 +45,8 @@ const TALLEST: f32 = 400.0;
 const MOST_FRAMES: usize = 24;
 /// A longer axis is only drawn as a strip with dots in it.
 const LONGEST_AXIS: i64 = 5000;
+/// A kernel with more is not just the reduction in it.
+const MOST_PLAIN_FORMULAS: usize = 3;
 
 impl Subject<'_> {
     /// The views that say something, the one that says most first.
@@ -93,7 +95,13 @@ impl Subject<'_> {
         let is_placed = |&array: &usize| self.unlocated(array).is_none() || self.story().is_picked(array);
         let has_window = |&array: &usize| self.has_sliding_window(array) || self.image(array).is_some();
         let has_picks = self.arrays().into_iter().any(|array| self.story().is_picked(array));
-        let is_plain_flow = || results == 1 && self.funnel().is_none_or(|funnel| funnel.rounds().len() == 1);
+        let formulas =
+            self.explanation.iter().flat_map(|own| &own.computation).map(|own| own.formulas.len()).sum::<usize>();
+        let is_plain_flow = || {
+            results == 1
+                && formulas <= MOST_PLAIN_FORMULAS
+                && self.funnel().is_none_or(|funnel| funnel.rounds().len() == 1)
+        };
         let is_focused = !self.focus.only.is_empty() || self.focus.line.is_some() || self.focus.result.is_some();
         match () {
             () if is_focused => true,
@@ -102,7 +110,7 @@ impl Subject<'_> {
             () if has_flow => is_plain_flow() && (self.is_network() || !self.formulas().is_empty()),
             () => {
                 (groups.len() <= arrange::MOST_PANELS || has_picks && results == 1)
-                    && (!self.formulas().is_empty() || results == 1 && self.arrays().iter().any(has_window))
+                    && (!self.formulas().is_empty() || self.arrays().iter().any(has_window))
                     && self.arrays().iter().all(|array| is_placed(array) && !is_long(array) && !self.is_shared(*array))
                     && self.story().crew == super::study::cells::Crew::Thread
             }

@@ -191,7 +191,6 @@ impl Lifter<'_, '_> {
 
     /// The values of a definition's variables at which it stores to an address, the variables that this leaves free, and
     /// the conditions for there to be any.
-
     fn solve(
         &mut self,
         definition: &Definition,

@@ -69,12 +69,16 @@ impl Site<'_> {
             _ => self.figure(scene, view.name(), id, address),
         };
         let figures = scenes.iter().enumerate().map(figure).collect::<Result<Vec<Fields>, _>>()?;
+        let caption = scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default();
         let card = Card {
             kernel: id,
             status: analysis.status(),
             findings: analysis.report.findings.clone(),
-            caption: scenes.first().map(|lead| lead.1.caption.clone()).unwrap_or_default(),
-            search_words: analysis.explanation.as_ref().map(Self::search_words).unwrap_or_default(),
+            search_words: format!(
+                "{caption} {}",
+                analysis.explanation.as_ref().map(Self::search_words).unwrap_or_default()
+            ),
+            caption,
             thumbnail: figures.first().and_then(|lead| lead["url"].as_str()).map(str::to_owned),
             effects: analysis.effects(),
         };
