@@ -1,6 +1,9 @@
 //! Which step feeds which.
 
-use super::{BufferId, Frame, FrameKind, Pipeline};
+use super::{BufferId, Frame, FrameKind, Pipeline, Stage};
+
+/// Only so many of the nearest writers are looked at, or a long chain of conditional launches would take quadratic time.
+const MOST_WRITERS: usize = 64;
 
 impl Pipeline {
     /// The earlier steps whose writes to a buffer may be the latest when the step at `reader` runs.
@@ -8,10 +11,13 @@ impl Pipeline {
         let (own, mut found) = (&self.steps[reader], Vec::new());
         // The conditions under which a later write hides the earlier ones, beyond those that the reader is under.
         let mut hidden: Vec<Vec<&Frame>> = Vec::new();
-        for (index, step) in self.steps[..reader].iter().enumerate().rev() {
+        let may_write = |step: &Stage| {
+            step.writes.contains(&buffer) || step.unknown.contains(&buffer) || step.kind.callee().is_some()
+        };
+        let earlier = self.steps[..reader].iter().enumerate().rev();
+        for (index, step) in earlier.filter(|own| may_write(own.1)).take(MOST_WRITERS) {
             let writes = step.writes.contains(&buffer);
-            let may_write = writes || step.unknown.contains(&buffer) || step.kind.callee().is_some();
-            if !may_write || step.excludes(own) {
+            if step.excludes(own) {
                 continue;
             }
             let frames = step.frames[step.shared_frames(own)..].iter();
