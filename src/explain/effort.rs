@@ -2,8 +2,9 @@
 
 #[derive(Clone, Copy)]
 pub struct Effort {
-    /// How often one proposal may make an expression.
+    /// How often one proposal may make an expression: in lifting, and in simplifying.
     pub expressions: usize,
+    pub rewriting: usize,
     /// The machine's steps in one run on numbers.
     pub run: i64,
     /// The steps in evaluating all proposals, in all launches.
@@ -16,11 +17,17 @@ impl Effort {
     /// For each of a site's many kernels.
     pub const BRIEF: Self = Self {
         expressions: 120_000,
+        rewriting: 150_000,
         run: 300_000,
         evaluation: 3_000_000,
         excuse: "it takes longer than a build allows, and `cudoc explain` tries longer",
     };
     /// For the one kernel that is asked about.
-    pub const THOROUGH: Self =
-        Self { expressions: 1_200_000, run: 6_000_000, evaluation: 100_000_000, excuse: "it is too large" };
+    pub const THOROUGH: Self = Self {
+        expressions: 1_200_000,
+        rewriting: 5_000_000,
+        run: 6_000_000,
+        evaluation: 100_000_000,
+        excuse: "it is too large",
+    };
 }

@@ -3,7 +3,7 @@
 use super::Effort;
 use super::check::{Reached, Truth, Verdict};
 use super::cooperation;
-use super::expr::{Evaluator, Id, Node, Op, Symbol, Values, has};
+use super::expr::{Evaluator, Id, Node, Op, Symbol, Values, has, within_budget};
 use super::lift::{Layout, lift};
 use super::listing::{Listing, Step, operands_in};
 use super::program::{Place, Program, used_by};
@@ -77,19 +77,30 @@ impl<'f, 'a> Formulas<'f, 'a> {
             |which: usize, axis: usize| self.launches.iter().any(|own| [own.grid, own.block][which][axis] > 1);
         let axes = [0, 1].map(|which| [0, 1, 2].map(|axis| self.trace.axes[which][axis] || is_open(which, axis)));
         let mut layout = Layout { is_block_fixed, axes, ..Layout::default() };
+        let lift_with = |layout: &Layout| {
+            within_budget(|| lift(self.runnable, launches, layout, self.effort.expressions)).flatten()
+        };
         for _ in 1..MOST_LAYOUTS {
-            let program = lift(self.runnable, launches, &layout, self.effort.expressions)?;
+            let program = lift_with(&layout)?;
             let refined = layout.refined(&program);
             if refined == layout {
                 return Some(program);
             }
             layout = refined;
         }
-        lift(self.runnable, launches, &layout, self.effort.expressions)
+        lift_with(&layout)
     }
 
     /// `general` is for any block.
     pub fn checked(&mut self, general: Program) -> Result<Checked, Refusal> {
+        let effort = self.effort;
+        let propose = |mut program: Program| {
+            program.exprs.allow(effort.rewriting);
+            let mut proposal =
+                within_budget(|| proposed(program)).unwrap_or_else(|| Err(Refusal::new(effort.excuse)))?;
+            proposal.program.exprs.allow(usize::MAX);
+            Ok(proposal)
+        };
         // In a block of one warp, nothing tells a sum over the warp from one over the block.
         let is_one_warp = general.is_cooperative
             && general
@@ -104,11 +115,11 @@ impl<'f, 'a> Formulas<'f, 'a> {
         let widened = (is_one_warp && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
             .then(|| self.lifted_for(&wider, false))
             .flatten()
-            .map(proposed)
+            .map(propose)
             .filter(Result::is_ok);
-        let first = proposed(general);
+        let first = propose(general);
         let is_plain = first.as_ref().is_ok_and(|own| !mentions_block(own));
-        let fixed = (!is_plain).then(|| self.lifted(true)).flatten().map(proposed);
+        let fixed = (!is_plain).then(|| self.lifted(true)).flatten().map(propose);
         let mut all: Vec<_> = widened.into_iter().chain([first]).chain(fixed).collect();
         all.sort_by_cached_key(|own| own.as_ref().map_or(usize::MAX, weight));
         let mut refusal = None;

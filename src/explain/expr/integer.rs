@@ -301,9 +301,6 @@ impl Exprs {
     }
 
     fn prove(&mut self, id: Id, are_sizes: bool, steps: u32) -> bool {
-        if self.is_spent() {
-            return self.constant(id).is_some_and(|value| value >= 0);
-        }
         if let Some(&known) = self.proofs.get(&(id, are_sizes)) {
             return known;
         }

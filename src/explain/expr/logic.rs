@@ -167,13 +167,12 @@ impl Exprs {
         let sum_of = |exprs: &Self, test: Id| exprs.applied(test, Op::NotNegative).map(|sum| sum[0]);
         self.conjuncts(test).into_iter().all(|part| {
             facts.contains(&part)
-                || !self.is_spent()
-                    && facts.iter().any(|&fact| {
-                        sum_of(self, part).zip(sum_of(self, fact)).is_some_and(|(own, known)| {
-                            let lead = self.sub(own, known);
-                            self.is_natural(lead)
-                        })
+                || facts.iter().any(|&fact| {
+                    sum_of(self, part).zip(sum_of(self, fact)).is_some_and(|(own, known)| {
+                        let lead = self.sub(own, known);
+                        self.is_natural(lead)
                     })
+                })
         })
     }
 

@@ -19,6 +19,9 @@ pub use rewrite::Memo;
 use crate::model::Formula;
 use crate::syntax::Scalar;
 
+/// So many terms of a polynomial cost as much as one expression.
+const CHEAP_TERMS: usize = 8;
+
 pub type Id = u32;
 pub type VarId = u32;
 /// Counts the statements that have been lifted, so that a load knows which stores came before it.
@@ -289,13 +292,14 @@ impl Exprs {
         }
     }
 
-    /// Whether so much has been tried that no short formula is to be expected.
-    pub fn is_spent(&self) -> bool {
-        self.work_left == 0
+    /// Lets it make so many more expressions. One more unwinds to [`within_budget`].
+    pub fn allow(&mut self, work: usize) {
+        self.work_left = work;
     }
 
     pub fn intern(&mut self, node: Node) -> Id {
-        self.work_left = self.work_left.saturating_sub(1);
+        let cost = if let Node::Polynomial(terms) = &node { 1 + terms.len() / CHEAP_TERMS } else { 1 };
+        self.work_left = self.work_left.checked_sub(cost).unwrap_or_else(|| std::panic::resume_unwind(Box::new(Spent)));
         if let Some(&known) = self.ids.get(&node) {
             return known;
         }
@@ -554,5 +558,16 @@ impl Kind {
             _ if scalar.is_float() => Self::Real,
             _ => Self::Int,
         }
+    }
+}
+
+struct Spent;
+
+/// Gives `work` up when its expressions have cost too much. Rewriting recurses too widely to ask at every step.
+pub fn within_budget<T>(work: impl FnOnce() -> T) -> Option<T> {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(done) => Some(done),
+        Err(why) if why.is::<Spent>() => None,
+        Err(why) => std::panic::resume_unwind(why),
     }
 }

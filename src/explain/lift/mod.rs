@@ -107,7 +107,7 @@ pub fn lift(runnable: &Runnable, launches: &[Values], layout: &Layout, most_work
     let Lifter { mut program, threads, statements: body, spans, steps_left, .. } = lifter;
     let action = Action::Loop { vars: threads.vars(), body };
     program.body = vec![Statement { guards: Vec::new(), action, time: 0, place: spans.into() }];
-    (steps_left > 0 && !program.exprs.is_spent()).then_some(program)
+    (steps_left > 0).then_some(program)
 }
 
 impl Lifter<'_, '_> {
@@ -191,8 +191,7 @@ impl Lifter<'_, '_> {
 
     /// `scalar` is the type that it is used as, which a constant does not know of itself.
     fn eval(&mut self, ir: &Ir, scalar: Option<Scalar>) -> Value {
-        self.steps_left -=
-            if self.program.exprs.is_spent() || self.program.exprs.depth > DEEPEST_EXPRESSION { MOST_STEPS } else { 1 };
+        self.steps_left -= if self.program.exprs.depth > DEEPEST_EXPRESSION { MOST_STEPS } else { 1 };
         self.is_dead |= self.steps_left <= 0;
         match ir {
             _ if self.is_dead => {}

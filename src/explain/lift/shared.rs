@@ -154,7 +154,7 @@ impl Lifter<'_, '_> {
 
     /// What some definitions leave at an address.
     fn defined(&mut self, definitions: &[Definition], address: Id, size: u32) -> Id {
-        let Some((last, earlier)) = definitions.split_last().filter(|_| !self.program.exprs.is_spent()) else {
+        let Some((last, earlier)) = definitions.split_last() else {
             return Exprs::UNDEFINED;
         };
         self.program.is_cooperative = true;
