@@ -139,6 +139,12 @@ impl Plan<'_> {
                     given.formula = given.formula.filter(|_| !from.is_float());
                     given
                 }
+                (Given::Input(input), _) => Quantity {
+                    value: inputs.map(|inputs| self.value_of(input, inputs)),
+                    formula: Some(Kind::Input(input).into()),
+                    inputs: vec![input],
+                    memory: None,
+                },
                 (Given::Default(value), _) => {
                     Quantity { value: Some(value), formula: Some(value.into()), ..Quantity::default() }
                 }
@@ -173,6 +179,18 @@ impl Plan<'_> {
         [grid, block]: [Dims; 2],
         budget: Budget,
     ) -> (Trace, Feedback) {
+        self.run_supposing(inputs, numbers, [grid, block], budget, None)
+    }
+
+    /// The same, where the loops over mbarriers that the data ends may be taken to make so many `turns`.
+    pub fn run_supposing(
+        &self,
+        inputs: &Inputs,
+        numbers: &[i64],
+        [grid, block]: [Dims; 2],
+        budget: Budget,
+        turns: Option<u32>,
+    ) -> (Trace, Feedback) {
         let _job = Job::RunKernel.start();
         let cell = |&((array, offset), input): &((usize, i64), usize)| AssumedCell {
             array,
@@ -182,7 +200,7 @@ impl Plan<'_> {
         };
         let cells: Vec<AssumedCell> = self.cells.iter().map(cell).collect();
         let mut machine = Machine::new(&self.lowerer.code, self.lowerer.model.sources, grid, block, budget);
-        machine.assumed_cells = &cells;
+        (machine.assumed_cells, machine.supposed_turns) = (&cells, turns);
         let absent: Vec<usize> = self.absent.iter().map(|absent| absent.0).collect();
         let args = self.arguments(&mut machine, numbers, &absent);
         machine.launch(self.kernel, &args, 0)
@@ -190,8 +208,9 @@ impl Plan<'_> {
 
     /// The kernel's arguments, with some numbers and with some arrays null.
     pub(super) fn arguments(&self, machine: &mut Machine, numbers: &[i64], absent: &[usize]) -> Vec<Value> {
+        let named: Vec<(Ustr, i64)> = self.passed().map(|passed| passed.name).zip(numbers.iter().copied()).collect();
         let (mut numbers, mut args) = (numbers.iter(), Vec::new());
-        for param in &self.params {
+        for (at, param) in self.params.iter().enumerate() {
             let mut value = machine.eval(&Ir::Intrinsic(Intrinsic::Data, Vec::new(), 0));
             for leaf in &param.leaves {
                 let part = match leaf.kind {
@@ -202,6 +221,10 @@ impl Plan<'_> {
                     }
                 };
                 let place = Extent { offset: leaf.offset, size: leaf.scalar.size(), scalar: Some(leaf.scalar) };
+                value.write(extent(0, &param.shape), place, part);
+            }
+            for map in self.maps.iter().filter(|map| map.param == at) {
+                let (place, part) = map.argument(machine, &named);
                 value.write(extent(0, &param.shape), place, part);
             }
             args.push(value);

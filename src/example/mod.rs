@@ -15,6 +15,7 @@ mod given;
 mod grounds;
 mod host;
 mod launcher;
+mod maps;
 mod network;
 mod others;
 mod plan;

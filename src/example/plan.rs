@@ -6,6 +6,7 @@ use ustr::Ustr;
 
 use super::assume::Assumptions;
 use super::claims::Claims;
+use super::maps::Map;
 use super::variant::{Followed, fits, is_null};
 use super::{Choice, Source};
 use crate::config::{Failure, Overrides};
@@ -19,6 +20,7 @@ use crate::syntax::*;
 use crate::tally::Job;
 
 const MOST_LEAVES: usize = 256;
+const LARGEST_CLUSTER: u64 = 16;
 /// The inputs that stand for the kernel's own values are numbered from here, after all of the host's.
 const FIRST_OWN_INPUT: usize = 1 << 24;
 
@@ -32,6 +34,7 @@ pub struct Plan<'a> {
     /// Those of the host's that bear on the launch, and the kernel's own.
     pub inputs: BTreeMap<usize, Input>,
     pub params: Vec<Parameter>,
+    pub maps: Vec<Map>,
     pub template: Vec<Choice>,
     pub most_threads: Option<i64>,
     pub claims: Claims,
@@ -72,6 +75,8 @@ pub struct Leaf {
 pub enum Given {
     /// One of its operands, and the type that this has there.
     Operand(usize, Scalar),
+    /// One of the host's inputs, which reaches the kernel only through a tensor map.
+    Input(usize),
     /// The parameter's default.
     Default(i64),
     Unknown,
@@ -110,7 +115,7 @@ pub struct Planner<'a, 'o> {
     pub assumptions: &'o mut Assumptions,
     pub has_guesses: bool,
     pub guesses_numbers: bool,
-    inputs: BTreeMap<usize, Input>,
+    pub(super) inputs: BTreeMap<usize, Input>,
     absent: Vec<(usize, Source)>,
 }
 
@@ -231,12 +236,16 @@ impl<'a> Planner<'a, '_> {
             .map(|bound| bound.0);
         let cluster =
             decl.specs.cluster_dims.iter().map_while(|extent| Some(self.lowerer.constant_of(extent, &env).ok()?.0));
-        let cluster = cluster.collect();
+        let cluster: Vec<i64> = cluster.collect();
+        let extents = [0, 1, 2].map(|axis| cluster.get(axis).copied().or(Some(1)));
+        let is_stated = !cluster.is_empty() && cluster.len() == decl.specs.cluster_dims.len();
+        self.lowerer.code.cluster =
+            super::host::dims_of(extents).filter(|dims| is_stated && dims.count() <= LARGEST_CLUSTER);
         let request = self.request(&entity, &bounds);
         let callee = self.lowerer.callee(entity, bounds, env).map_err(Stop::Reason)?;
         let specialisation = self.specialisation_for(&callee);
 
-        let mut params = Vec::new();
+        let (mut params, mut maps) = (Vec::new(), Vec::new());
         for (at, (param, ty)) in callee.params.iter().enumerate() {
             let name = if param.pack || param.name.is_empty() {
                 format!("{}#{at}", param.name)
@@ -244,6 +253,7 @@ impl<'a> Planner<'a, '_> {
                 param.name.to_string()
             };
             let mut scalars = self.lowerer.leaves(ty, &name, MOST_LEAVES, param.span);
+            maps.extend(self.take_maps((at, &name, param.span), &mut scalars, host.as_ref()));
             let mut given = Vec::new();
             for (path, _, ty) in &scalars {
                 given.push(host.as_ref().map_or(Given::Unknown, |host| {
@@ -260,6 +270,9 @@ impl<'a> Planner<'a, '_> {
         let passed = host.iter().flat_map(|host| &host.site.arguments).map(|argument| argument.ty.as_ref());
         let is_mistyped =
             callee.params.iter().zip(passed).any(|((_, taken), passed)| Self::points_to_another_type(taken, passed));
+        if let Some(host) = &host {
+            self.pass_sizes(&mut maps, &mut params, host, &callee.env)?;
+        }
         self.check_names(&params, decl)?;
         let claims = self.claims(kernel, &params, &callee.env)?;
         (self.lowerer.doubts.gaps, self.lowerer.doubts.wants_class) = (0, false);
@@ -272,6 +285,7 @@ impl<'a> Planner<'a, '_> {
             host,
             inputs: self.inputs,
             params,
+            maps,
             template,
             most_threads,
             claims,
@@ -321,7 +335,7 @@ impl<'a> Planner<'a, '_> {
         leaf.map_or(Given::Unknown, |leaf| Given::Operand(leaf.operand, leaf.number.unwrap_or(Scalar::I64)))
     }
 
-    fn leaf(
+    pub(super) fn leaf(
         &mut self,
         (name, offset, ty): (String, u32, Ty),
         given: Given,

@@ -41,12 +41,12 @@ pub struct Probe {
 impl Examples<'_> {
     /// Runs the host and the kernel. None if the host makes no such launch, or if it is the example's.
     pub fn probe(&self, sizes: Sizes) -> Option<Probe> {
-        self.probe_within(sizes, BUDGET)
+        self.probe_within(sizes, BUDGET, None)
     }
 
     /// A launch whose loops are several times as long. Threads that take turns may be many iterations apart before they
-    /// collide.
-    pub fn long_probe(&self) -> Option<Probe> {
+    /// collide. With `turns`, each loop over mbarriers that the data ends is taken to make so many iterations.
+    pub fn long_probe(&self, turns: Option<u32>) -> Option<Probe> {
         let (sizing, mut is_longer) = (&self.sizing, false);
         let mut solver = sizing.within_needs();
         let mut variables_in = |sum: &Sum| {
@@ -62,16 +62,16 @@ impl Examples<'_> {
             let multiples = multiples.filter(|&size| size <= most);
             is_longer |= set_to_any(&mut solver, &sizing.variable(at), multiples);
         }
-        is_longer.then(|| self.probe_within(Sizes(solver.network), LONG_BUDGET))?
+        (is_longer || turns.is_some()).then(|| self.probe_within(Sizes(solver.network), LONG_BUDGET, turns))?
     }
 
-    fn probe_within(&self, mut sizes: Sizes, budget: Budget) -> Option<Probe> {
+    fn probe_within(&self, mut sizes: Sizes, budget: Budget, turns: Option<u32>) -> Option<Probe> {
         let (plan, sizing) = (&self.runnable.plan, &self.sizing);
         let launch = sizing.launch_at(plan, &mut sizes.0).filter(|launch| launch.is_given)?;
-        if (&launch.numbers, launch.dims) == (&sizing.launch.numbers, sizing.launch.dims) {
+        if turns.is_none() && (&launch.numbers, launch.dims) == (&sizing.launch.numbers, sizing.launch.dims) {
             return None;
         }
-        let trace = plan.run_kernel(&launch.inputs, &launch.numbers, launch.dims, budget).0;
+        let trace = plan.run_supposing(&launch.inputs, &launch.numbers, launch.dims, budget, turns).0;
         let reading = Reading::at(plan, launch.inputs, sizing.scenario.forced());
         Some(Probe { grounds: reading.grounds(&trace, &self.real.choices, &launch.numbers), trace })
     }

@@ -1,7 +1,5 @@
 //! Sorts a block's threads into cohorts: threads that synchronise alike from start to end, and so can be run as one.
 
-use rustc_hash::FxHashMap;
-
 use super::hazard::memory_of;
 use super::order::partners;
 use crate::machine::{Mask, Order, Step, StepKind, Trace, WARP};
@@ -13,9 +11,10 @@ const MOST_COHORTS: usize = 128;
 /// A barrier that keeps nothing from one use to the next.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Gate {
-    /// `__syncthreads`, at any place in the code.
-    Block,
-    Named(i64),
+    /// `__syncthreads`, at any place in the code. It has the block's rank in its cluster, as a numbered barrier does.
+    Block(u32),
+    Named(u32, i64),
+    Cluster,
     /// A warp's or a tile's meeting: its step, and its last thread.
     Meeting(u32, usize),
 }
@@ -25,44 +24,72 @@ pub enum Gate {
 pub enum Operation {
     /// It comes to a gate that opens for this many threads.
     Pass { gate: Gate, count: usize, waits: bool },
-    /// It signals the mbarrier of this number.
-    Signal { signal: Signal, barrier: usize, amount: i64 },
+    /// It signals the mbarrier of this number. A delivery is of the copy that takes so many steps before it.
+    Signal { signal: Signal, barrier: usize, amount: i64, copied: u32 },
 }
+
+/// The steps of one block.
+#[derive(Clone, Copy)]
+pub struct Member<'t> {
+    /// In its cluster.
+    pub rank: u32,
+    /// The index of the first.
+    pub first: u32,
+    pub steps: &'t [Step],
+}
+
+/// Where an mbarrier is: its block's rank, its memory and its offset.
+pub type Place = (u32, usize, i64);
 
 #[derive(Clone)]
 pub struct Cohort {
+    /// Of its block.
+    pub rank: u32,
     pub threads: Mask,
     /// With their steps.
     pub operations: Vec<(u32, Operation)>,
 }
 
-/// The cohorts of the block with these steps, and the number of its mbarriers. There are none if the data decides who
-/// synchronises.
-pub fn cohorts(trace: &Trace, first: u32, steps: &[Step]) -> Option<(Vec<Cohort>, usize)> {
+/// The cohorts of one of so many `members` of a cluster. It numbers the mbarriers that are new to `barriers`. There are none
+/// if the data decides who synchronises.
+pub fn cohorts(
+    trace: &Trace,
+    Member { rank, first, steps }: Member,
+    members: usize,
+    barriers: &mut Vec<Place>,
+) -> Option<Vec<Cohort>> {
     let everyone = Mask::first(trace.block.count() as usize);
-    let mut cohorts = vec![Cohort { threads: everyone, operations: Vec::new() }];
-    let mut barriers: FxHashMap<(usize, i64), usize> = FxHashMap::default();
+    let mut cohorts = vec![Cohort { rank, threads: everyone, operations: Vec::new() }];
     for (index, step) in (first..).zip(steps) {
         let (present, is_sure) = (*trace.threads(step), step.sure == step.active);
         let groups = match &step.kind {
             StepKind::Barrier(_) if !is_sure && !is_for_all(trace, step) => return None,
             StepKind::Barrier(_) => {
-                vec![(present, Operation::Pass { gate: Gate::Block, count: everyone.count(), waits: true })]
+                vec![(present, Operation::Pass { gate: Gate::Block(rank), count: everyone.count(), waits: true })]
+            }
+            // One that is split in two counts as if threads arrived only where they wait.
+            StepKind::Order(_, Order::Cluster) if members > 1 => {
+                vec![(present, Operation::Pass { gate: Gate::Cluster, count: members * everyone.count(), waits: true })]
             }
             StepKind::Order(_, Order::Named { .. } | Order::Signal { .. }) if !is_sure => return None,
             StepKind::Order(_, Order::Named { .. }) if !are_whole_warps(present) => return None,
             StepKind::Order(_, Order::Named { number, count, waits }) => grouped(present, |thread| Operation::Pass {
-                gate: Gate::Named(number.get(thread)),
+                gate: Gate::Named(rank, number.get(thread)),
                 count: count.get(thread) as usize,
                 waits: *waits,
             }),
-            StepKind::Order(_, Order::Signal { signal, array, offset, amount, .. }) => {
-                let memory = memory_of(trace, *array);
-                grouped(present, |thread| {
-                    let next = barriers.len();
-                    let barrier = *barriers.entry((memory, offset.get(thread))).or_insert(next);
-                    Operation::Signal { signal: *signal, barrier, amount: amount.get(thread) }
-                })
+            StepKind::Order(_, Order::Signal { signal, array, offset, amount, blocks, copied, .. }) => {
+                let (memory, mut groups) = (memory_of(trace, *array), Vec::new());
+                for target in 0..trace.cluster.map_or(1, |cluster| cluster.count() as u32) {
+                    let senders = present.iter().filter(|&thread| is_meant(blocks.get(thread), rank, target));
+                    groups.extend(grouped(senders.collect(), |thread| {
+                        let place = (target, memory, offset.get(thread));
+                        let barrier = barriers.iter().position(|&known| known == place).unwrap_or(barriers.len());
+                        barriers.extend((barrier == barriers.len()).then_some(place));
+                        Operation::Signal { signal: *signal, barrier, amount: amount.get(thread), copied: *copied }
+                    }));
+                }
+                groups
             }
             _ => meetings(index, step, present),
         };
@@ -72,7 +99,7 @@ pub fn cohorts(trace: &Trace, first: u32, steps: &[Step]) -> Option<(Vec<Cohort>
                 if inside.is_empty() {
                     continue;
                 } else if !outside.is_empty() {
-                    cohorts.push(Cohort { threads: outside, operations: cohorts[at].operations.clone() });
+                    cohorts.push(Cohort { rank, threads: outside, operations: cohorts[at].operations.clone() });
                 }
                 cohorts[at].threads = inside;
                 cohorts[at].operations.push((index, operation));
@@ -82,7 +109,12 @@ pub fn cohorts(trace: &Trace, first: u32, steps: &[Step]) -> Option<(Vec<Cohort>
             }
         }
     }
-    Some((cohorts, barriers.len()))
+    Some(cohorts)
+}
+
+/// Whether a signal from the block of one rank, with its mask of `blocks`, goes to that of another.
+pub fn is_meant(blocks: i64, sender: u32, target: u32) -> bool {
+    if blocks == 0 { sender == target } else { blocks >> target & 1 == 1 }
 }
 
 /// Whether every thread that has not returned comes to a step.

@@ -15,6 +15,8 @@ mod unwritten;
 
 pub use hazard::{Actor, Hazard, are_writes, memory_of, relies_on_lockstep, repeated_store};
 
+pub use order::NOT_FOLLOWED;
+
 use crate::machine::{Order, StepKind, Trace};
 use order::Sequence;
 use races::Contest;
@@ -35,7 +37,7 @@ pub fn hazards(trace: &Trace) -> (Vec<Hazard>, Option<&'static str>) {
         hazards.extend(scratch::reuses(trace, &sequence));
         hazards.extend(unwritten::reads(trace));
     }
-    let is_stalled = sequence.schedules().any(|schedule| schedule.is_stalled());
+    let is_stalled = sequence.schedules().any(|schedule| schedule.is_stalled() && schedule.is_whole());
     (
         hazards,
         is_stalled.then_some(
@@ -50,6 +52,14 @@ pub fn takes_turns(trace: &Trace) -> bool {
         StepKind::Barrier(_) => !cohorts::is_for_all(trace, step),
         _ => matches!(step.kind, StepKind::Order(_, Order::Named { .. } | Order::Signal { .. })),
     })
+}
+
+/// Whether the data decides if some threads signal an mbarrier.
+pub fn data_decides_turns(trace: &Trace) -> bool {
+    trace
+        .steps
+        .iter()
+        .any(|step| matches!(step.kind, StepKind::Order(_, Order::Signal { .. })) && step.sure != step.active)
 }
 
 /// The elements that several threads write with nothing between them.

@@ -1,20 +1,18 @@
 //! Whether one access surely comes before another.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
-use super::cohorts::{are_whole_warps, is_for_all};
+use super::cohorts::{Member, are_whole_warps, is_for_all};
 use super::hazard::Actor;
 use super::meetings::Convergence;
 use super::schedule::Schedule;
-use crate::machine::{Lanes, Mask, Op, Order, Step, StepKind, Trace, UNKNOWN, WARP, term};
+use crate::machine::{Lanes, Mask, Op, Order, Step, StepKind, Trace, UNKNOWN, WARP, WARP_GROUP, term};
 
 /// The end of a copy that is never waited for.
-pub const NEVER: u32 = u32::MAX;
+const NEVER: u32 = u32::MAX;
 
 const APART: &str = "Its threads do not all meet at the same places, so races were not checked.";
-const NOT_FOLLOWED: &str = "It orders threads with barriers that are not followed, so races were not checked.";
+pub const NOT_FOLLOWED: &str = "It orders threads with barriers that are not followed, so races were not checked.";
 
 /// The barriers and meetings of a trace. One that the data decides on is taken to happen.
 pub struct Sequence<'t> {
@@ -27,8 +25,8 @@ pub struct Sequence<'t> {
     meetings: Vec<u32>,
     /// For an asynchronous step: where it ends, for which threads.
     ends: FxHashMap<u32, Vec<(u32, Mask)>>,
-    /// By block, where the order of the steps is not that of the threads.
-    schedules: BTreeMap<u32, Schedule>,
+    /// One for each block or cluster, where the order of the steps is not that of the threads.
+    schedules: Vec<Schedule>,
 }
 
 impl<'t> Sequence<'t> {
@@ -45,7 +43,7 @@ impl<'t> Sequence<'t> {
             grid_barriers: Vec::new(),
             meetings: Vec::new(),
             ends: FxHashMap::default(),
-            schedules: BTreeMap::new(),
+            schedules: Vec::new(),
         };
         let is_in_step = convergence == Convergence::InStep;
         let mut takes_turns = !is_in_step;
@@ -99,16 +97,32 @@ impl<'t> Sequence<'t> {
     }
 
     pub fn schedules(&self) -> impl Iterator<Item = &Schedule> {
-        self.schedules.values()
+        self.schedules.iter()
     }
 
     pub fn schedule(&self, step: u32) -> Option<&Schedule> {
-        self.schedules.get(&self.trace.steps[step as usize].block)
+        self.schedules.get(self.schedules.partition_point(|schedule| schedule.steps().end <= step))
     }
 
-    /// Whether an mbarrier tells a thread of the same block that an asynchronous copy has ended.
-    pub fn has_landed(&self, copy: Actor, later: Actor) -> bool {
-        self.schedule(later.step).is_some_and(|schedule| schedule.has_landed(copy, later))
+    /// Whether two steps are of one block, or of blocks that take turns with each other.
+    pub fn are_together(&self, [a, b]: [Actor; 2]) -> bool {
+        a.step(self.trace).block == b.step(self.trace).block
+            || self.schedule(b.step).is_some_and(|schedule| schedule.has_step(a.step))
+    }
+
+    /// Whether a thread that is [together](Self::are_together) with an asynchronous access knows that it has ended.
+    /// `rank` is that of the block whose shared memory is at stake.
+    pub fn has_ended(&self, begun: Actor, later: Actor, rank: Option<u32>) -> bool {
+        let site = begun.site(self.trace);
+        let first = begun.thread / WARP_GROUP * WARP_GROUP;
+        let waiters = if site.by_warp_group { first..first + WARP_GROUP } else { begun.thread..begun.thread + 1 };
+        let tells = |&(step, threads): &(u32, Mask)| {
+            waiters
+                .clone()
+                .any(|thread| threads.has(thread) && self.orders(Actor { step, thread }, site.op == Op::Read, later))
+        };
+        self.ends.get(&begun.step).is_some_and(|ends| ends.iter().any(tells))
+            || self.schedule(later.step).is_some_and(|schedule| schedule.has_landed(begun, later, rank))
     }
 
     pub fn spell(&self, step: u32) -> u32 {
@@ -123,16 +137,10 @@ impl<'t> Sequence<'t> {
         ends.last().filter(|_| is_over).map_or(NEVER, |end| end.0)
     }
 
-    pub fn end_of(&self, actor: Actor) -> u32 {
-        let ends = self.ends.get(&actor.step).into_iter().flatten();
-        ends.into_iter().find(|end| end.1.has(actor.thread)).map_or(NEVER, |end| end.0)
-    }
-
     /// `earlier` is at the step where its access ends. A shuffle orders no memory, but a lane that has got past one
     /// has the values that it read before: `is_read` says whether that is enough.
     pub fn orders(&self, earlier: Actor, is_read: bool, later: Actor) -> bool {
-        let is_in_block = earlier.step != NEVER && earlier.step(self.trace).block == later.step(self.trace).block;
-        let schedule = self.schedule(later.step).filter(|_| is_in_block);
+        let schedule = self.schedule(later.step).filter(|schedule| schedule.has_step(earlier.step));
         if schedule.is_some_and(|schedule| schedule.orders(earlier, later)) {
             return true;
         } else if earlier.step > later.step {
@@ -171,16 +179,17 @@ impl<'t> Sequence<'t> {
 }
 
 /// There are none where iterations are left out, since those move barriers on.
-fn schedules(trace: &Trace) -> Option<BTreeMap<u32, Schedule>> {
+fn schedules(trace: &Trace) -> Option<Vec<Schedule>> {
     if !trace.abridged.is_empty() {
         return None;
     }
-    let (mut schedules, mut first) = (BTreeMap::new(), 0);
+    let (mut members, mut first) = (Vec::new(), 0);
     for steps in trace.steps.chunk_by(|a, b| a.block == b.block) {
-        schedules.insert(steps[0].block, Schedule::of(trace, first, steps)?);
+        members.push(Member { rank: trace.place_in_cluster(steps[0].block).1, first, steps });
         first += steps.len() as u32;
     }
-    Some(schedules)
+    let cluster = |member: &Member| trace.place_in_cluster(member.steps[0].block).0;
+    members.chunk_by(|a, b| cluster(a) == cluster(b)).map(|members| Schedule::of(trace, members)).collect()
 }
 
 /// Those whom a thread names at a step, if that is a meeting of a warp or a tile.

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::cohorts::is_meant;
 use super::hazard::{Actor, Hazard, are_writes, memory_of, outer_blocks, relies_on_lockstep};
 use super::order::Sequence;
 use super::replay::Replay;
-use crate::machine::{Op, Space, Trace, WARP, term};
+use crate::machine::{Op, Order, Space, StepKind, Trace, WARP, term};
+use crate::model::Signal;
 
 const PAGE: i64 = 64;
 /// Once two sites have stored the same value in the same place this often, they are taken to do so always.
@@ -65,6 +67,8 @@ struct Search<'s> {
     sequence: &'s Sequence<'s>,
     replay: Replay<'s>,
     pairs: BTreeMap<[usize; 2], Pair>,
+    /// In its cluster, of the block whose shared memory is being scanned.
+    rank: Option<u32>,
 }
 
 /// An element that several threads write.
@@ -100,7 +104,7 @@ pub fn races(trace: &Trace, sequence: &Sequence) -> Vec<Hazard> {
 }
 
 fn collisions(trace: &Trace, sequence: &Sequence) -> Vec<Pair> {
-    let mut search = Search { trace, sequence, replay: Replay::new(trace), pairs: BTreeMap::new() };
+    let mut search = Search { trace, sequence, replay: Replay::new(trace), pairs: BTreeMap::new(), rank: None };
     let written = trace.sites.iter().filter(|site| site.op != Op::Read);
     let mut memories: Vec<usize> = written.map(|site| memory_of(trace, site.array)).collect();
     memories.sort_unstable();
@@ -108,9 +112,11 @@ fn collisions(trace: &Trace, sequence: &Sequence) -> Vec<Pair> {
     for memory in memories {
         if trace.arrays[memory].space == Space::Shared {
             for (first, steps) in outer_blocks(trace) {
-                search.scan(search.near_writes(events(trace, memory, first..first + steps.len() as u32)));
+                search.rank = Some(trace.place_in_cluster(steps[0].block).1);
+                search.scan(search.in_shared(memory, first..first + steps.len() as u32));
             }
         } else {
+            search.rank = None;
             search.scan(events(trace, memory, 0..trace.steps.len() as u32));
         }
     }
@@ -147,6 +153,29 @@ fn lasts(trace: &Trace, step: u32) -> bool {
 }
 
 impl Search<'_> {
+    /// The events in the shared memory of the block with these steps. A multicast brings in those of other blocks.
+    fn in_shared(&self, memory: usize, own: std::ops::Range<u32>) -> Vec<Event> {
+        let (trace, mut multicasts) = (self.trace, Vec::new());
+        let cluster = self.sequence.schedule(own.start).map_or(0..0, |schedule| schedule.steps());
+        for (index, step) in cluster.clone().map(|index| (index, &trace.steps[index as usize])) {
+            if let StepKind::Order(_, Order::Signal { signal: Signal::Deliver, blocks, copied, .. }) = &step.kind
+                && let Some(blocks @ 1..) = trace.threads(step).last().map(|thread| blocks.get(thread))
+            {
+                let sender = trace.place_in_cluster(step.block).1;
+                multicasts.push((index - copied..index, self.rank.is_some_and(|rank| is_meant(blocks, sender, rank))));
+            }
+        }
+        if multicasts.is_empty() {
+            return self.near_writes(events(trace, memory, own));
+        }
+        let mut events = events(trace, memory, cluster);
+        events.retain(|event| match multicasts.get(multicasts.partition_point(|copy| copy.0.end <= event.step)) {
+            Some((steps, comes_here)) if steps.contains(&event.step) => *comes_here,
+            _ => own.contains(&event.step),
+        });
+        events
+    }
+
     /// Without the reads that no write comes near between the same two barriers. Those are most.
     fn near_writes(&self, mut events: Vec<Event>) -> Vec<Event> {
         let mut written: FxHashMap<u32, Vec<(i64, i64)>> = FxHashMap::default();
@@ -181,10 +210,11 @@ impl Search<'_> {
             let (step, schedule) = (&self.trace.steps[event.step as usize], self.sequence.schedule(event.step));
             let sure = *self.trace.terms.mask(step.sure);
             for (cohort, turn) in schedule.into_iter().flat_map(|schedule| schedule.turns(event.step, sure)) {
-                parts.push((step.block, turn, Event { cohort: Some(cohort as u16), ..event }));
+                let cluster = self.trace.place_in_cluster(step.block).0;
+                parts.push((cluster, turn, Event { cohort: Some(cohort as u16), ..event }));
             }
         }
-        parts.chunk_by_mut(|a, b| a.0 == b.0).for_each(|block| block.sort_by_key(|&(_, turn, _)| turn));
+        parts.chunk_by_mut(|a, b| a.0 == b.0).for_each(|cluster| cluster.sort_by_key(|&(_, turn, _)| turn));
         parts.into_iter().map(|(.., event)| event).collect()
     }
 
@@ -268,7 +298,7 @@ impl Search<'_> {
         let [first, second] = both.map(|actor| actor.site(trace));
         // Which of a group's threads touches which element is the library's business.
         let is_in_warp = distance != Distance::Blocks && earlier.thread / WARP == later.thread / WARP;
-        let is_within_group = (first.collective || second.collective) && is_in_warp;
+        let is_within_group = (first.collective || second.collective) && is_in_warp && !is_in_flight;
         let [a, b] = both.map(|actor| (actor.offset(trace), i64::from(actor.access(trace).size)));
         if is_within_group || a.0 + a.1 <= b.0 || b.0 + b.1 <= a.0 {
             return;
@@ -282,13 +312,11 @@ impl Search<'_> {
         }
         let pair = self.pairs.entry(both.map(|actor| actor.access(trace).site)).or_default();
         let is_news = pair.race.is_none_or(|race| relies_on_lockstep(race, trace) && !relies_on_lockstep(both, trace));
-        let is_ended = is_in_flight && distance != Distance::Blocks;
-        let ended = Actor { step: if is_ended { self.sequence.end_of(earlier) } else { earlier.step }, ..earlier };
-        if !is_news
-            || pair.times_alike[distance as usize] >= ENOUGH_ALIKE
-            || self.sequence.orders(ended, first.op == Op::Read, later)
-            || is_ended && self.sequence.has_landed(earlier, later)
-        {
+        let is_ordered = || match is_in_flight && self.sequence.are_together(both) {
+            true => self.sequence.has_ended(earlier, later, self.rank),
+            false => self.sequence.orders(earlier, first.op == Op::Read, later),
+        };
+        if !is_news || pair.times_alike[distance as usize] >= ENOUGH_ALIKE || is_ordered() {
             return;
         }
         match stores.is_some_and(|stores| self.replay.may_store_alike(stores)) {

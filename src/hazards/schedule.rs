@@ -1,4 +1,4 @@
-//! Lets a block's cohorts take turns at its barriers, and gives each a vector clock.
+//! Lets the cohorts of a block, or of a cluster's blocks, take turns at their barriers, and gives each a vector clock.
 //!
 //! The machine runs one side of a branch to its end before the other, and takes every wait to succeed. So where warps have
 //! roles, a trace has each thread's own order but not the order between threads. That is worked out here.
@@ -7,22 +7,20 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::cohorts::{Cohort, Gate, Operation, cohorts};
+use super::cohorts::{Cohort, Gate, Member, Operation, Place, cohorts};
 use super::hazard::{Actor, Hazard};
-use crate::machine::{Mask, Step, Trace};
+use crate::machine::{Mask, Trace};
 use crate::model::Signal;
 
 /// What is known to be over. For each cohort: its steps below this one. Then for each mbarrier: this many phases.
 type Clock = Rc<[u32]>;
 
 const END: u32 = u32::MAX;
-/// A bulk copy's read and write are the steps just before its signal.
-const STEPS_OF_A_COPY: u32 = 2;
 
 /// A cohort's steps from one wait to the next.
 struct Segment {
     first_step: u32,
-    /// How many segments of the block began before it.
+    /// How many segments began before it.
     turn: u32,
     clock: Clock,
 }
@@ -65,16 +63,28 @@ struct Mbarrier {
     waiting: Vec<usize>,
 }
 
-/// One order in which a block's threads can run.
+/// One of the blocks that take turns.
+struct Block {
+    rank: u32,
+    steps: std::ops::Range<u32>,
+    /// By thread.
+    cohort_of: Vec<usize>,
+    exited: usize,
+}
+
+/// One order in which the threads of a block, or of a cluster, can run.
 pub struct Schedule {
     cohorts: Vec<Cohort>,
-    cohort_of: Vec<usize>,
+    blocks: Vec<Block>,
+    /// Of each mbarrier.
+    places: Vec<Place>,
+    /// All the cluster's blocks were run to their ends, so no signal is missing.
+    is_whole: bool,
     progress: Vec<Progress>,
     gates: FxHashMap<Gate, Gathering>,
     barriers: Vec<Option<Mbarrier>>,
     zero: Clock,
     turns: u32,
-    exited: usize,
     /// The first use of an mbarrier that nothing orders after its `init`.
     pub early_use: Option<Hazard>,
 }
@@ -85,13 +95,19 @@ fn joined(a: &Clock, b: &Clock) -> Clock {
 
 impl Schedule {
     /// There is none if the data decides who synchronises, or chance decides which threads of a cohort meet.
-    pub fn of(trace: &Trace, first: u32, steps: &[Step]) -> Option<Self> {
-        let (cohorts, barriers) = cohorts(trace, first, steps)?;
-        let zero: Clock = vec![0; cohorts.len() + barriers].into();
-        let mut cohort_of = vec![0; trace.block.count() as usize];
-        for (index, cohort) in cohorts.iter().enumerate() {
-            cohort.threads.iter().for_each(|thread| cohort_of[thread] = index);
+    pub fn of(trace: &Trace, members: &[Member]) -> Option<Self> {
+        let (mut all, mut blocks, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for &member in members {
+            let mut cohort_of = vec![0; trace.block.count() as usize];
+            for cohort in cohorts(trace, member, members.len(), &mut places)? {
+                cohort.threads.iter().for_each(|thread| cohort_of[thread] = all.len());
+                all.push(cohort);
+            }
+            let steps = member.first..member.first + member.steps.len() as u32;
+            blocks.push(Block { rank: member.rank, steps, cohort_of, exited: 0 });
         }
+        let (cohorts, barriers) = (all, places.len());
+        let zero: Clock = vec![0; cohorts.len() + barriers].into();
         let start = |_| Progress {
             done: 0,
             is_waiting: false,
@@ -102,12 +118,14 @@ impl Schedule {
         let mut schedule = Self {
             progress: cohorts.iter().map(start).collect(),
             cohorts,
-            cohort_of,
+            blocks,
+            places,
+            is_whole: !trace.is_cut_short
+                && trace.cluster.is_none_or(|cluster| cluster.count() == members.len() as u64),
             gates: FxHashMap::default(),
             barriers: (0..barriers).map(|_| None).collect(),
             zero,
             turns: 0,
-            exited: 0,
             early_use: None,
         };
         let mut has_moved = true;
@@ -119,20 +137,24 @@ impl Schedule {
         Some(schedule)
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
     /// Whether some threads never get past a wait.
     pub fn is_stalled(&self) -> bool {
-        self.exited < self.cohort_of.len()
+        self.blocks.iter().any(|block| block.exited < block.cohort_of.len())
     }
 
     /// A wait that is sure never to end. Any other stall may come from a `try_wait` that only polls, or from a thread that
     /// has left a `cuda::pipeline`, whose destructor is not run.
     pub fn deadlock(&self) -> Option<Hazard> {
         let mut found = None;
-        for cohort in 0..self.cohorts.len() {
+        for cohort in (0..self.cohorts.len()).filter(|_| self.is_whole) {
             let Some((step, Operation::Signal { signal, barrier, .. })) = self.next(cohort) else { continue };
             let &Mbarrier { init, pending: arrivals, bytes, .. } = self.barriers[barrier].as_ref()?;
             let waiter = Actor { step, thread: self.threads(cohort).iter().next()? };
-            if signal == Signal::Wait || arrivals == 0 {
+            if signal == Signal::Wait || signal == Signal::WaitParity && arrivals == 0 {
                 found.get_or_insert(Hazard::Deadlock { waiter, init, arrivals, bytes });
             }
         }
@@ -145,27 +167,47 @@ impl Schedule {
 
     /// The cohorts among some threads that get to a step, each with the turn in which it does.
     pub fn turns(&self, step: u32, threads: Mask) -> impl Iterator<Item = (usize, u32)> {
+        let rank = self.block_at(step).map(|block| block.rank);
         let gets_there = move |&cohort: &usize| {
-            !(self.threads(cohort) & threads).is_empty() && self.next(cohort).is_none_or(|(stop, _)| step < stop)
+            Some(self.cohorts[cohort].rank) == rank
+                && !(self.threads(cohort) & threads).is_empty()
+                && self.next(cohort).is_none_or(|(stop, _)| step < stop)
         };
         (0..self.cohorts.len()).filter(gets_there).map(move |cohort| (cohort, self.segment(cohort, step).turn))
     }
 
     /// Whether a chain of barriers leads from one thread's step to another's.
     pub fn orders(&self, earlier: Actor, later: Actor) -> bool {
-        self.clock_of(later)[self.cohort_of[earlier.thread]] > earlier.step
+        self.clock_of(later)[self.cohort_of(earlier)] > earlier.step
     }
 
-    /// Whether a thread knows of the end of an mbarrier's phase that an asynchronous copy is tied to.
-    pub fn has_landed(&self, copy: Actor, later: Actor) -> bool {
-        let (ties, phases) =
-            (&self.progress[self.cohort_of[copy.thread]].ties, &self.clock_of(later)[self.cohorts.len()..]);
+    fn block_at(&self, step: u32) -> Option<&Block> {
+        self.blocks.iter().find(|block| block.steps.contains(&step))
+    }
+
+    pub fn has_step(&self, step: u32) -> bool {
+        self.block_at(step).is_some()
+    }
+
+    pub fn steps(&self) -> std::ops::Range<u32> {
+        self.blocks[0].steps.start..self.blocks[self.blocks.len() - 1].steps.end
+    }
+
+    fn cohort_of(&self, actor: Actor) -> usize {
+        self.block_at(actor.step).map_or(0, |block| block.cohort_of[actor.thread])
+    }
+
+    /// Whether a thread knows of the end of an mbarrier's phase that an asynchronous copy is tied to. A multicast lands
+    /// in each block on its own, so `rank` says whose memory is meant.
+    pub fn has_landed(&self, copy: Actor, later: Actor, rank: Option<u32>) -> bool {
+        let (ties, phases) = (&self.progress[self.cohort_of(copy)].ties, &self.clock_of(later)[self.cohorts.len()..]);
         let since = &ties[ties.partition_point(|tie| tie.copies.end <= copy.step)..];
-        since.iter().any(|tie| tie.copies.contains(&copy.step) && phases[tie.barrier] > tie.phase)
+        let is_there = |tie: &Tie| rank.is_none_or(|rank| self.places[tie.barrier].0 == rank);
+        since.iter().any(|tie| tie.copies.contains(&copy.step) && is_there(tie) && phases[tie.barrier] > tie.phase)
     }
 
     fn clock_of(&self, actor: Actor) -> &Clock {
-        &self.segment(self.cohort_of[actor.thread], actor.step).clock
+        &self.segment(self.cohort_of(actor), actor.step).clock
     }
 
     fn segment(&self, cohort: usize, step: u32) -> &Segment {
@@ -204,16 +246,24 @@ impl Schedule {
                 self.progress[cohort].done += usize::from(!waits);
                 self.gather(cohort, step, gate, count, waits)?;
             }
-            Some((step, Operation::Signal { signal, barrier, amount })) => {
-                if signal != Signal::Init && self.barriers[barrier].is_none() {
+            Some((step, Operation::Signal { signal, barrier, amount, copied })) => {
+                // An arrival for the next phase is put off while this one still waits for bytes.
+                let is_arrival = matches!(signal, Signal::Arrive | Signal::ArriveAndDrop | Signal::ExpectBytes);
+                let is_ready = |barrier: &Mbarrier| !is_arrival || barrier.pending > 0 || barrier.bytes <= 0;
+                if signal != Signal::Init && !self.barriers[barrier].as_ref().is_some_and(is_ready) {
                     return Some(false);
                 }
-                self.signal(cohort, step, signal, barrier, amount)?;
+                self.signal(cohort, step.saturating_sub(copied)..step, signal, barrier, amount)?;
             }
             // A thread that has returned counts as arrived at each later barrier of the block.
             None => {
                 self.progress[cohort].is_waiting = true;
-                self.gather(cohort, END, Gate::Block, self.cohort_of.len(), false)?;
+                let Cohort { rank, threads, .. } = self.cohorts[cohort];
+                let block = self.blocks.iter_mut().find(|block| block.rank == rank)?;
+                block.exited += threads.count();
+                let width = block.cohort_of.len();
+                self.gather(cohort, END, Gate::Block(rank), width, false)?;
+                self.gather(cohort, END, Gate::Cluster, width * self.blocks.len(), false)?;
             }
         }
         Some(true)
@@ -225,8 +275,9 @@ impl Schedule {
         let gathering = self.gates.entry(gate).or_insert_with(empty);
         gathering.clock = joined(&gathering.clock, &clock);
         gathering.waiting.extend(waits.then_some(cohort));
-        *(if step == END { &mut self.exited } else { &mut gathering.arrived }) += size;
-        let arrived = gathering.arrived + if gate == Gate::Block { self.exited } else { 0 };
+        gathering.arrived += if step == END { 0 } else { size };
+        let gone = self.blocks.iter().filter(|block| gate == Gate::Cluster || gate == Gate::Block(block.rank));
+        let arrived = gathering.arrived + gone.map(|block| block.exited).sum::<usize>();
         if arrived == count {
             let Gathering { clock, waiting, .. } = self.gates.remove(&gate)?;
             waiting.into_iter().for_each(|waiter| self.acquire(waiter, &clock));
@@ -234,14 +285,23 @@ impl Schedule {
         (arrived <= count).then_some(())
     }
 
-    fn signal(&mut self, cohort: usize, step: u32, signal: Signal, index: usize, amount: i64) -> Option<()> {
+    /// `copies` end at the signal's own step.
+    fn signal(
+        &mut self,
+        cohort: usize,
+        copies: std::ops::Range<u32>,
+        signal: Signal,
+        index: usize,
+        amount: i64,
+    ) -> Option<()> {
+        let step = copies.end;
         let (threads, clock) = (self.threads(cohort), self.release(cohort, step));
         let (actor, total) = (Actor { step, thread: threads.iter().next()? }, amount * threads.count() as i64);
         if signal == Signal::Init {
             return self.init(actor, index, amount);
         }
         let init = self.barriers[index].as_ref()?.init;
-        if !threads.has(init.thread) && !self.orders(init, actor) {
+        if self.cohort_of(init) != cohort && !self.orders(init, actor) {
             self.early_use.get_or_insert(Hazard::EarlyUse { init, user: actor });
         }
         let (barrier, progress) = (self.barriers[index].as_mut()?, &mut self.progress[cohort]);
@@ -270,7 +330,7 @@ impl Schedule {
             Signal::Deliver => {
                 barrier.bytes -= total;
                 barrier.arrivals = joined(&barrier.arrivals, &clock);
-                progress.ties.push(Tie { copies: step.saturating_sub(STEPS_OF_A_COPY)..step, barrier: index, phase });
+                progress.ties.push(Tie { copies, barrier: index, phase });
             }
             Signal::TieCopies => progress.ties.push(Tie { copies: 0..step, barrier: index, phase }),
             Signal::Init => {}
@@ -301,7 +361,8 @@ impl Schedule {
             released: self.zero.clone(),
             waiting: Vec::new(),
         });
-        self.progress[self.cohort_of[init.thread]].done += 1;
+        let cohort = self.cohort_of(init);
+        self.progress[cohort].done += 1;
         before.is_none_or(|before| before.waiting.is_empty()).then_some(())
     }
 }

@@ -114,11 +114,12 @@ impl<'a> Lowerer<'a> {
                 made(Intrinsic::Collective(kind), all(values.clone()), ty.clone())
             }
             (Builtin::IsData, _) => made(Intrinsic::IsData, all(values), truth),
-            (Builtin::ClusterShape, _) => {
-                let reason = Reason::new("which blocks form a cluster is not known", span);
-                let gap = Gap { reason, effects: false, jumps: false, operands: Vec::new(), clobbers: Vec::new() };
-                Ok(Typed::value(Ir::Gap(Box::new(gap)), int))
+            (Builtin::ClusterExtent, [Typed { ir: Ir::Const(axis @ 0..3), .. }]) => {
+                Ok(Typed::value(self.cluster_extent(*axis as usize, span), word))
             }
+            (Builtin::InPeer, [Typed { ty, .. }, _]) => made(Intrinsic::InPeer, all(values.clone()), ty.clone()),
+            (Builtin::KnowsMap, _) => made(Intrinsic::KnowsMap, all(values), truth),
+            (Builtin::CopyRow, _) => made(Intrinsic::CopyRow, all(values), Ty::Void),
             (Builtin::Data, _) => made(Intrinsic::Data, all(values), int),
             (Builtin::WarpData, [members, value]) => {
                 let mut code = Vec::new();

@@ -4,6 +4,7 @@
 
 mod builtin;
 mod call;
+mod cluster;
 mod constraint;
 mod convert;
 mod cute;
@@ -29,6 +30,7 @@ mod runtime;
 
 mod stmt;
 mod template;
+mod tensor_map;
 mod traits;
 mod types;
 mod variable;

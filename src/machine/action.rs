@@ -26,6 +26,8 @@ pub enum Action {
     Set(Setting),
     /// A pointer or a tensor, which is also the result, and then its bytes or its sizes.
     Storage { is_tensor: bool },
+    /// An address in device memory, and the tensor map that is copied there.
+    Upload,
     /// The scalars that a launch is made with.
     Launch { site: usize, fields: Vec<Field> },
     /// Evaluates its operands, and is an unknown value that leads where the first of them does.

@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
+use super::descriptor::Wgmma;
 use super::fragment::{Loaded, Mma};
 use super::named::Form;
 use super::term::Coordinate;
 use super::trace::{Array, Reason, Record};
+use crate::config::Dims;
 use crate::model::{Collective, Formula, Ordering, Shuffle, Update, Vote};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Expr, Scalar};
@@ -155,12 +157,20 @@ pub enum Intrinsic {
     AsyncCopy,
     /// To, from, and how many bytes. A unit apart from the threads makes it.
     BulkCopy,
+    /// Whether an address leads to a known tensor map of some rank.
+    KnowsMap,
+    /// The same as a bulk copy, for one row of a tensor map's box.
+    CopyRow,
+    /// A shared address and a rank: the same place in that block of the cluster.
+    InPeer,
     /// A register that `ldmatrix` fills, from the rows that the lanes have loaded.
     Fragment(Loaded),
     /// A warp's `mma`: the registers of A, of B and of C. The result stands for each of D's.
     Multiply(Mma),
     /// The same for WMMA, whose lanes are not specified: A, B and C, and then m, n and k.
     MultiplyTiles,
+    /// A warp group's `wgmma`. The result is a record of D's registers.
+    MultiplyInGroup(Wgmma),
     /// Tells of a variable's layout: a tensor's address or else 0, its sizes, and its strides.
     Layout(Rc<Form>),
     Fill,
@@ -219,6 +229,8 @@ pub struct Code<'a> {
     pub origins: Vec<Origin<'a>>,
     /// The sides of the tests that were decided as they were lowered, each with whether it was taken.
     pub decided: Vec<(Span, bool)>,
+    /// The blocks of a cluster, where the kernel says.
+    pub cluster: Option<Dims>,
 }
 
 impl Code<'_> {
@@ -236,7 +248,10 @@ impl Code<'_> {
                 Ir::Load(address, _, origin) | Ir::Store(address, _, _, origin) if !address.is_local() => {
                     count += usize::from(self.origins[*origin as usize].is_access);
                 }
-                Ir::Intrinsic(Intrinsic::Atomic { .. } | Intrinsic::Copy | Intrinsic::AsyncCopy, ..) => count += 1,
+                Ir::Intrinsic(
+                    Intrinsic::Atomic { .. } | Intrinsic::Copy | Intrinsic::AsyncCopy | Intrinsic::MultiplyInGroup(_),
+                    ..,
+                ) => count += 1,
                 Ir::Call(function, _, origin) if !called.contains(function) => {
                     called.push(*function);
                     count += usize::from(self.origins[*origin as usize].calls_prelude);
@@ -247,6 +262,23 @@ impl Code<'_> {
             ir.for_parts(&mut |part| pending.push(part));
         }
         count
+    }
+
+    /// Whether some code, or a function that it calls, operates on an mbarrier.
+    pub fn signals_in(&self, ir: &Ir) -> bool {
+        let (mut pending, mut called) = (vec![ir], Vec::new());
+        while let Some(ir) = pending.pop() {
+            match ir {
+                Ir::Intrinsic(Intrinsic::Order(Ordering::Signal(_)), ..) => return true,
+                Ir::Call(function, ..) if !called.contains(function) => {
+                    called.push(*function);
+                    pending.extend(self.functions[*function].as_ref().map(|body| &body.code));
+                }
+                _ => {}
+            }
+            ir.for_parts(&mut |part| pending.push(part));
+        }
+        false
     }
 
     /// The named constants in a function, and in those that it calls.

@@ -5,6 +5,7 @@
 pub mod action;
 mod algorithms;
 pub mod count;
+mod descriptor;
 mod fragment;
 pub mod ir;
 mod lanes;
@@ -17,6 +18,7 @@ pub mod runtime;
 pub mod term;
 mod trace;
 
+pub use descriptor::{WARP_GROUP, Wgmma};
 pub use fragment::{Loaded, MATRIX_ROWS, Matrix, Mma, REGISTER_BYTES, ROW_BYTES};
 pub use lanes::{Lanes, UNKNOWN};
 pub use mask::{Mask, WARP};

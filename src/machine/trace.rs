@@ -143,6 +143,8 @@ pub struct Site {
     /// It is half of a copy that goes on behind the thread's back, until an [`Order::Await`] names its step,
     /// or the phase of an mbarrier that it is tied to completes.
     pub asynchronous: bool,
+    /// It is a warp group's read of a factor, which is over once any of its threads has waited for the product.
+    pub by_warp_group: bool,
 }
 
 impl Site {
@@ -215,10 +217,14 @@ pub enum Order {
         amount: Lanes,
         /// That of the amount.
         term: TermId,
+        /// A bit for the rank of each of the cluster's blocks whose mbarrier is meant; or 0, for the block's own.
+        blocks: Lanes,
+        /// For [`Signal::Deliver`], how many of the steps before it are its copy.
+        copied: u32,
     },
     /// The [`StepKind::Barrier`] just before this step holds all the grid's blocks.
     Grid,
-    /// The same for a cluster's blocks. Which those are is not known.
+    /// The same for a cluster's blocks, which [`Trace::cluster`] may tell.
     Cluster,
     /// Threads arrive at a cluster's barrier, which they wait for later. It orders only what they did before this.
     Arrival,
@@ -329,6 +335,8 @@ pub struct Started {
 pub struct Trace {
     pub grid: Dims,
     pub block: Dims,
+    /// The blocks of a cluster, where the kernel says.
+    pub cluster: Option<Dims>,
     /// How many of the grid's blocks were run.
     pub blocks: u32,
     /// Which axes of blockIdx and of threadIdx the kernel reads.
@@ -368,6 +376,14 @@ impl Trace {
 
     pub fn has_all_blocks(&self) -> bool {
         u64::from(self.blocks) == self.grid.count()
+    }
+
+    /// The first block of a block's cluster, and its own rank there.
+    pub fn place_in_cluster(&self, block: u32) -> (u32, u32) {
+        let (place, extents) = (self.grid.coordinates(block), self.cluster.unwrap_or(Dims::ONE).0);
+        let linear = |[x, y, z]: [u32; 3], [width, height, _]: [u32; 3]| x + width * (y + height * z);
+        let within = [0, 1, 2].map(|axis| place[axis] % extents[axis]);
+        (block - linear(within, self.grid.0), linear(within, extents))
     }
 
     pub fn threads(&self, step: &Step) -> &Mask {

@@ -95,6 +95,9 @@ pub enum Builtin {
     Copy,
     AsyncCopy,
     BulkCopy,
+    /// See the prelude's `tensor_maps.cuh`.
+    KnowsMap,
+    CopyRow,
     Fill,
     Assert,
     Trap,
@@ -109,8 +112,10 @@ pub enum Builtin {
     Collective(Collective),
     /// Whether a value depends on what is not known.
     IsData,
-    /// Something that depends on the launch's clusters.
-    ClusterShape,
+    /// How many blocks a cluster has along an axis.
+    ClusterExtent,
+    /// A shared address, in the cluster's block of some rank.
+    InPeer,
     /// A value that is understood, but that only a real run can tell.
     Data,
     /// The same, made by the lanes that a mask names.
@@ -178,7 +183,10 @@ pub enum Ordering {
     /// The same two for bulk copies, which have groups of their own.
     CommitBulk,
     AwaitBulk,
-    /// Takes the address of an mbarrier, and a number.
+    /// And for a warp group's products.
+    CommitProducts,
+    AwaitProducts,
+    /// Takes the address of an mbarrier and a number; and for a multicast, a mask of the cluster's blocks.
     Signal(Signal),
     Unmodelled,
 }
@@ -277,7 +285,10 @@ impl Builtin {
             "__cudoc_exchanged" => Self::Collective(Collective::Exchange),
             "__cudoc_sorted" => Self::Collective(Collective::Sort),
             "__cudoc_is_data" => Self::IsData,
-            "__cudoc_cluster_shape" => Self::ClusterShape,
+            "__cudoc_cluster_extent" => Self::ClusterExtent,
+            "__cudoc_in_peer" => Self::InPeer,
+            "__cudoc_knows_map" => Self::KnowsMap,
+            "__cudoc_copy_row" => Self::CopyRow,
             "__cudoc_bulk_copy" => Self::BulkCopy,
             "__cudoc_sampled" => Self::Sampled,
             "__cudoc_shared_out" => Self::SharedOut,

@@ -158,6 +158,7 @@ impl Sources {
             include_str!("prelude/collectives.cuh"),
             include_str!("prelude/groups.cuh"),
             include_str!("prelude/libcudacxx.cuh"),
+            include_str!("prelude/tensor_maps.cuh"),
             include_str!("prelude/cub.cuh"),
             include_str!("prelude/cub_movement.cuh"),
             include_str!("prelude/aten.cuh"),

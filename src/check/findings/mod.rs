@@ -16,9 +16,9 @@ pub use witness::{Finding, Party, Picture};
 
 use crate::config::{Lint, Overrides};
 use crate::example::{Examples, Grounds, Probe, for_other_variants};
-use crate::hazards::{Actor, Hazard, are_writes, hazards, takes_turns};
+use crate::hazards::{Actor, Hazard, NOT_FOLLOWED, are_writes, data_decides_turns, hazards, takes_turns};
 use crate::lower::Program;
-use crate::machine::{Space, Status, Trace};
+use crate::machine::{Site, Space, Status, Trace};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
 use formulas::Formulas;
@@ -26,6 +26,8 @@ use wording::{Occasion, Wording};
 
 /// How many findings of one lint a kernel gets. More are nearly always the same mistake again.
 const MOST_OF_A_KIND: usize = 4;
+/// A second turn reuses what the first has used, and a third goes round a ring of two.
+const SUPPOSED_TURNS: u32 = 3;
 
 /// What was checked in a kernel, and what was found.
 #[derive(Default)]
@@ -121,8 +123,21 @@ impl Report {
     fn probe(&mut self, subject: &Subject) {
         let Subject { examples, formulas, .. } = subject;
         let run = |sizes| examples.probe(sizes).filter(|probe| is_understood(&probe.trace));
-        let long = takes_turns(&examples.real.trace).then(|| examples.long_probe()).flatten();
-        let long = long.filter(|probe| is_understood(&probe.trace));
+        let is_left_to_data = data_decides_turns(&examples.real.trace);
+        let turns = is_left_to_data.then_some(SUPPOSED_TURNS);
+        let long = (is_left_to_data || takes_turns(&examples.real.trace)).then(|| examples.long_probe(turns)).flatten();
+        let mut long = long.filter(|probe| is_understood(&probe.trace));
+        // Whatever the data is, a buffer must not be touched while a copy or a product is under way in it.
+        if let Some(Probe { trace, grounds }) = long.take_if(|_| is_left_to_data) {
+            let (mut found, caveat) = hazards(&trace);
+            found.retain(|hazard| is_about_handover(hazard, &trace));
+            if caveat.is_none() {
+                self.caveats.retain(|&caveat| caveat != NOT_FOLLOWED);
+                self.warn("The data decides how often its threads take turns, so of the races only those with copies and products in shared memory were checked.");
+            }
+            let found = trust::firm(found, &trace, &grounds, formulas);
+            self.word(&found, &subject.wording(&trace, &grounds, Occasion::Probe));
+        }
         for Probe { trace, grounds } in examples.stressing_sizes().into_iter().filter_map(run).chain(long) {
             let hazards = trust::firm(self.hazards(&trace, &grounds, formulas), &trace, &grounds, formulas);
             self.word(&hazards, &subject.wording(&trace, &grounds, Occasion::Probe));
@@ -212,6 +227,15 @@ impl Report {
         if of_its_kind < MOST_OF_A_KIND && !self.findings.iter().any(explains) {
             self.findings.push(new);
         }
+    }
+}
+
+/// Whether it is about an mbarrier's first use, or about shared memory in which an asynchronous access is under way.
+fn is_about_handover(hazard: &Hazard, trace: &Trace) -> bool {
+    let is_handed_over = |site: &Site| site.asynchronous && trace.arrays[site.array].space == Space::Shared;
+    match hazard {
+        Hazard::Race(both) => both.iter().any(|actor| is_handed_over(actor.site(trace))),
+        _ => matches!(hazard, Hazard::EarlyUse { .. }),
     }
 }
 

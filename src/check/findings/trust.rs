@@ -1,5 +1,7 @@
 //! Tells the hazards that any legal launch could have from those that an example's assumed values may have caused.
 
+use std::collections::BTreeSet;
+
 use ustr::Ustr;
 
 use super::bounds::WIDEST_ACCESS;
@@ -8,6 +10,7 @@ use crate::example::Grounds;
 use crate::hazards::{Actor, Hazard, are_writes, memory_of};
 use crate::machine::term::{self, Flags, TermId};
 use crate::machine::{Op, Order, Space, StepKind, Trace};
+use crate::model::Signal;
 use crate::shape::symbolic::Sum;
 
 struct Judge<'j> {
@@ -57,26 +60,35 @@ impl Judge<'_> {
             Hazard::Unnamed(..) | Hazard::UnequalMasks(..) => is_block_given,
             Hazard::OddWidth(_, _, width) => is_block_given && self.assumed_in(vec![width]).is_empty(),
             Hazard::ScratchReused(_) => true,
-            Hazard::Deadlock { .. } => is_block_given && self.are_signals_fixed(),
+            Hazard::Deadlock { arrivals, .. } => is_block_given && self.are_signals_fixed(arrivals == 0),
             Hazard::EarlyUse { .. } => is_block_given,
             Hazard::Overflow(..) | Hazard::Uncovered { .. } => true,
         }
     }
 
-    /// Whether the trace has every signal to its mbarriers, and no assumed value decides on one. In a cluster, they may come
-    /// from a block that was not run.
-    fn are_signals_fixed(&self) -> bool {
-        let mut bearing = Vec::new();
+    /// Whether the trace has every signal to its mbarriers, and no assumed value decides on one. In a cluster of unknown
+    /// shape, they may come from a block that was not run. Where only `bytes` are missing, a test that leads both to their
+    /// announcement and to their copy has no bearing.
+    fn are_signals_fixed(&self, bytes: bool) -> bool {
+        let (mut bearing, mut announced, mut delivered) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for (index, step) in (0..).zip(&self.trace.steps) {
             match step.kind {
-                StepKind::Order(_, Order::Cluster) => return false,
-                StepKind::Order(_, Order::Signal { term, .. }) => {
-                    bearing.extend(self.tests_before(index, |_| true).into_iter().chain([term]))
+                StepKind::Order(_, Order::Cluster) if self.trace.cluster.is_none() => return false,
+                StepKind::Order(_, Order::Signal { signal, term, .. }) => {
+                    let tests = self.tests_before(index, |_| true);
+                    match signal {
+                        _ if !bytes => bearing.extend(tests),
+                        Signal::ExpectBytes => announced.extend(tests),
+                        Signal::Deliver | Signal::CompleteBytes => delivered.extend(tests),
+                        _ => continue,
+                    }
+                    bearing.push(term);
                 }
                 _ => {}
             }
         }
-        !self.trace.is_cut_short && self.assumed_in(bearing).is_empty()
+        bearing.extend(announced.symmetric_difference(&delivered));
+        self.assumed_in(bearing).is_empty()
     }
 
     fn assumed_in(&self, terms: Vec<TermId>) -> Vec<Ustr> {

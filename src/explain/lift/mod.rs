@@ -378,12 +378,20 @@ impl Lifter<'_, '_> {
                 self.obstacle(&format!("it starts `{name}`"), &[]);
                 return Value::UNDEFINED;
             }
+            (Intrinsic::KnowsMap, _) => {
+                self.obstacle("a copy through a tensor map has no formula", &[]);
+                return Value::Number(Exprs::ZERO);
+            }
             (Intrinsic::Opaque(name), _) => format!("`{name}` has no formula"),
             (Intrinsic::Vote(_), _) => "a vote has no formula".into(),
             (Intrinsic::Sampled, _) => "a texture's filtering has no formula".into(),
-            (Intrinsic::Fragment(_) | Intrinsic::Multiply(_) | Intrinsic::MultiplyTiles, _) => {
-                "a tensor core's product has no formula".into()
-            }
+            (
+                Intrinsic::Fragment(_)
+                | Intrinsic::Multiply(_)
+                | Intrinsic::MultiplyTiles
+                | Intrinsic::MultiplyInGroup(_),
+                _,
+            ) => "a tensor core's product has no formula".into(),
             _ => "a built-in operation has no formula".into(),
         };
         let operands: Vec<Value> = args.iter().map(|arg| self.eval(arg, None)).collect();

@@ -3,6 +3,7 @@
 use ustr::Ustr;
 
 use super::globals::forget_globals;
+use super::maps::handles_tensor_maps;
 use super::{act, library, text, unknown_type};
 use crate::lower::call::{Arg, Callee};
 use crate::lower::program::Program;
@@ -89,6 +90,7 @@ impl<'a> Lowerer<'a> {
         let item = self.host.as_ref().and_then(|host| host.program.function_of(decl));
         let (Some(item), Some(host)) = (item, &mut self.host) else { return self.statement(body, env) };
         let is_left_out = match &host.route {
+            Some(_) if handles_tensor_maps(decl) && !self.model.function(item).leads_to_kernel => false,
             Some(route) => host.program.starts_work(item) && route.functions.iter().all(|entry| entry.0 != item),
             None => item != host.first && host.program.weight(item) > host.heaviest,
         };
@@ -98,6 +100,7 @@ impl<'a> Lowerer<'a> {
         let depth = if host.program.starts_work(item) { 0 } else { host.quiet_depth + 1 };
         let outer = std::mem::replace(&mut host.quiet_depth, depth);
         let mut code = self.parameter_settings(item, env);
+        code.extend(self.cache_of(item, env));
         code.push(self.statement(body, env));
         let code = if code.len() == 1 { code.remove(0) } else { Ir::Sequence(code) };
         if let Some(host) = &mut self.host {

@@ -214,7 +214,12 @@ impl<'a> Lowerer<'a> {
             let by_ranges = library == Library::Thrust && ranges.all(|(_, range)| is_hosts_range(range));
             policy.as_ref().map_or(by_ranges, |policy| policy.is_on_host)
         };
+        let uploaded = match &given[..] {
+            [to, from, ..] => self.upload(&name, [&to.typed, &from.typed], expr.span),
+            _ => None,
+        };
         let call = match Api::called(library, class, &name, &categories).filter(|api| !stays_on_host(api)) {
+            _ if let Some(uploaded) = uploaded => uploaded,
             Some(api) => {
                 let shown = if path.qualifiers.is_empty() { name } else { text(&joined_path(path)) };
                 let stream = policy.and_then(|policy| policy.stream).map(|stream| self.given(stream, env.clone()));

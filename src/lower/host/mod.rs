@@ -8,6 +8,7 @@ mod choice;
 mod follow;
 mod globals;
 mod library;
+mod maps;
 mod route;
 mod sizes;
 mod stmt;

@@ -169,7 +169,14 @@ impl<'a> Lowerer<'a> {
         for (name, offset, ty) in self.leaves(&value.ty, "*", library::MOST_FIELDS, span) {
             let (number, shape) = (ty.number(), self.shape(&ty, span).unwrap_or(Shape::bytes(WORD, WORD)));
             let field = Field { path: name[1..].into(), record_size, is_float: number.is_some_and(Scalar::is_float) };
-            scalars.push((field, number, Ir::Load(Box::new(Ir::Local(slot, offset)), shape, 0)));
+            let (path, value) = (field.path, Ir::Load(Box::new(Ir::Local(slot, offset)), shape, 0));
+            scalars.push((field, number, value.clone()));
+            // A tensor map in device memory is passed like one by value.
+            if let Some(map) = self.tensor_map_behind(&ty) {
+                for (field, number, value) in self.scalars(Typed::at(value, map, 0), span, code) {
+                    scalars.push((Field { path: text(&format!("{path}{}", field.path)), ..field }, number, value));
+                }
+            }
         }
         scalars
     }
@@ -182,6 +189,7 @@ impl<'a> Lowerer<'a> {
         let gives_numbers = is_number(&function.returns)
             || function.role == Role::Constructor
             || decl.params().iter().any(is_lent)
+            || super::maps::handles_tensor_maps(decl)
             || !super::call::has_loop(decl);
         let is_short = decl.span.end - decl.span.start <= LONGEST_HELPER;
         let reads_text = decl.params().iter().any(|param| is_text(&param.ty));

@@ -58,10 +58,16 @@ impl Assembler<'_, '_> {
                 self.address(to, is_shared).and_then(|to| self.store_matrices(opcode, to, sources))
             }
             (Transfer::Copy, [to, from, bytes, read @ ..]) => self.copy(to, from, bytes, read.first()),
-            (Transfer::BulkCopy, [to, from, bytes, barrier]) if opcode.has("mbarrier") => {
+            (Transfer::BulkCopy, [to, from, bytes, barrier, blocks @ ..]) if opcode.has("mbarrier") => {
                 self.copy_in_bulk(opcode, to, from, bytes)?;
-                self.signal(Signal::Deliver, barrier, true, bytes)
+                let bytes = self.read(bytes, Scalar::U32)?;
+                self.deliver(barrier, bytes, blocks)
             }
+            (Transfer::BoxCopy, [to, from, barrier, blocks @ ..]) if opcode.has("mbarrier") => {
+                let bytes = self.copy_box(false, from, to)?;
+                self.deliver(barrier, bytes, blocks)
+            }
+            (Transfer::BoxCopy, [to, from]) => self.copy_box(true, to, from).map(|copy| self.code.push(copy)),
             (Transfer::BulkCopy, [to, from, bytes, ..]) => self.copy_in_bulk(opcode, to, from, bytes),
             _ => None,
         }
@@ -107,7 +113,7 @@ impl Assembler<'_, '_> {
         Some(())
     }
 
-    fn joined(&mut self, sources: &Operand) -> Option<Ir> {
+    pub(super) fn joined(&mut self, sources: &Operand) -> Option<Ir> {
         let values = sources.parts().into_iter().map(|source| Some(self.value(source)?.0)).collect::<Option<_>>()?;
         Some(self.intrinsic(Intrinsic::Data, values))
     }
@@ -142,6 +148,28 @@ impl Assembler<'_, '_> {
         };
         self.code.push(Ir::Intrinsic(Intrinsic::AsyncCopy, vec![to, *from.value, bytes, read], from.origin));
         Some(())
+    }
+
+    /// Tells an mbarrier of a copy's bytes. A multicast has a mask of the blocks that it goes to.
+    fn deliver(&mut self, barrier: &Operand, bytes: Ir, blocks: &[Operand]) -> Option<()> {
+        let mut operands = vec![self.pointer(barrier, true)?, bytes];
+        for mask in blocks {
+            operands.push(self.read(mask, Scalar::U32)?);
+        }
+        self.emit(Intrinsic::Order(Ordering::Signal(Signal::Deliver)), operands)
+    }
+
+    /// `cp.async.bulk.tensor`, whose `tensor` is `[map, {x, y}]`. The value is the box's size in bytes.
+    fn copy_box(&mut self, is_store: bool, tensor: &Operand, shared: &Operand) -> Option<Ir> {
+        const MOST_AXES: usize = 5;
+        let Operand::Address(parts) = tensor else { return None };
+        let [map, corner] = &parts[..] else { return None };
+        let origin = self.register(map).map_or(self.origin, |register| register.origin);
+        let corner: Vec<Ir> =
+            corner.elements().iter().map(|place| self.read(place, Scalar::I32)).collect::<Option<_>>()?;
+        let addresses =
+            [self.read(map, Scalar::U64).filter(|_| corner.len() <= MOST_AXES)?, self.pointer(shared, true)?];
+        self.lowerer.copy_box(is_store, addresses, corner, origin, self.env)
     }
 
     /// `cp.async.bulk`, whose opcode names the destination's space and then the source's. No lane makes its requests.

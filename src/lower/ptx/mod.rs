@@ -7,6 +7,7 @@ mod memory;
 mod parse;
 mod registers;
 mod table;
+mod warp_group;
 
 use ustr::Ustr;
 
@@ -22,6 +23,7 @@ use table::{Action, Opcode, Type};
 /// One `asm` statement on its way to code. Its methods give `None` for what they do not understand.
 struct Assembler<'l, 'a> {
     lowerer: &'l mut Lowerer<'a>,
+    env: &'l Env<'a>,
     span: Span,
     origin: OriginId,
     /// The C++ operands, by number.
@@ -61,7 +63,7 @@ impl<'a> Lowerer<'a> {
             operands.push(register);
         }
         let (origin, declared, ahead, code) = (self.origin_at(span), Vec::new(), Vec::new(), Vec::new());
-        let mut assembler = Assembler { lowerer: self, span, origin, operands, declared, ahead, setup, code };
+        let mut assembler = Assembler { lowerer: self, env, span, origin, operands, declared, ahead, setup, code };
         let body = assembler.scope(&statements);
         Ok(Ir::Sequence(assembler.setup.into_iter().chain(body).chain(results).collect()))
     }
@@ -129,6 +131,11 @@ impl Assembler<'_, '_> {
                 let is_dense = sources.len() == 3;
                 let mma = opcode.modifiers.iter().find_map(|shape| Mma::named(shape, registers)).filter(|_| is_dense);
                 self.derive(mma.map_or(Intrinsic::Opaque(opcode.text.into()), Intrinsic::Multiply), target, sources)
+            }
+            (Action::Wgmma, _) => self.multiply_in_group(opcode, operands),
+            (Action::InPeer, [target, address, rank]) => {
+                let operands = vec![self.read(address, Scalar::U64)?, self.read(rank, Scalar::U32)?];
+                self.forget(target, self.intrinsic(Intrinsic::InPeer, operands))
             }
             (Action::Memory(transfer), _) => self.transfer(transfer, opcode, operands),
             (Action::Meeting(meeting), _) => self.meet(meeting, opcode, operands),

@@ -76,7 +76,9 @@ impl Assembler<'_, '_> {
     }
 
     fn special(&self, name: &str) -> Option<(Ir, Scalar)> {
-        if let Some((vector, axis)) = name.split_once('.') {
+        if let Some(value) = self.lowerer.cluster_register(name, self.span) {
+            return Some((value, Scalar::U32));
+        } else if let Some((vector, axis)) = name.split_once('.') {
             let coordinate = ["ctaid", "tid", "nctaid", "ntid"].iter().position(|&known| known == vector)?;
             let axis = ["x", "y", "z"].iter().position(|&known| known == axis)?;
             return Some((Ir::Coordinate(Coordinate::ALL[coordinate], axis as u8), Scalar::U32));
@@ -93,8 +95,9 @@ impl Assembler<'_, '_> {
             "lanemask_lt" => others(from_own(u32::MAX)),
             "lanemask_le" => others(from_own(u32::MAX << 1)),
             _ if VOLATILE.contains(&name) => self.intrinsic(Intrinsic::Data, Vec::new()),
-            "warpid" | "nwarpid" | "nsmid" | "gridid" | "dynamic_smem_size" | "total_smem_size" | "cluster_ctarank"
-            | "cluster_nctarank" => self.intrinsic(Intrinsic::Opaque(format!("%{name}").as_str().into()), Vec::new()),
+            "warpid" | "nwarpid" | "nsmid" | "gridid" | "dynamic_smem_size" | "total_smem_size" => {
+                self.intrinsic(Intrinsic::Opaque(format!("%{name}").as_str().into()), Vec::new())
+            }
             _ => return None,
         };
         Some((value, Scalar::U32))

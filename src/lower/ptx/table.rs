@@ -16,6 +16,10 @@ pub enum Action {
     Data,
     /// A warp multiplies matrices in its registers.
     Mma,
+    /// A warp group does, from shared memory.
+    Wgmma,
+    /// It gives the address of the same place in another block of the cluster.
+    InPeer,
     Memory(Transfer),
     Meeting(Meeting),
     Branch,
@@ -53,6 +57,7 @@ pub enum Transfer {
     StoreMatrices,
     Copy,
     BulkCopy,
+    BoxCopy,
 }
 
 #[derive(Clone, Copy)]
@@ -135,6 +140,12 @@ const ROWS: &[(&str, Action, &str)] = {
         ("match", Meeting(WarpData), ANY),
         ("redux", Meeting(WarpData), ANY),
         ("mma", Mma, ANY),
+        ("wgmma.mma_async", Wgmma, ANY),
+        ("wgmma.commit_group", Meeting(Order(O::CommitProducts)), "sync aligned"),
+        ("wgmma.wait_group", Meeting(Order(O::AwaitProducts)), "sync aligned"),
+        // It orders only registers.
+        ("wgmma.fence", Inert, "sync aligned"),
+        ("mapa", InPeer, "shared"),
         ("ld", Memory(Load), ACCESS),
         ("ldu", Memory(Load), ACCESS),
         ("st", Memory(Store), ACCESS),
@@ -150,7 +161,8 @@ const ROWS: &[(&str, Action, &str)] = {
         ("ldmatrix", Memory(LoadMatrices), MATRICES),
         ("stmatrix", Memory(StoreMatrices), MATRICES),
         ("cp.async", Memory(Copy), "ca cg shared global L2"),
-        ("cp.async.bulk", Memory(BulkCopy), "shared global mbarrier bulk_group L2"),
+        ("cp.async.bulk", Memory(BulkCopy), "shared global mbarrier bulk_group multicast L2"),
+        ("cp.async.bulk.tensor", Memory(BoxCopy), "1d 2d 3d 4d 5d tile shared global mbarrier bulk_group multicast L2"),
         ("cp.async.commit_group", Meeting(Order(O::Commit)), ""),
         ("cp.async.wait_group", Meeting(Order(O::Await)), ""),
         ("cp.async.wait_all", Meeting(AwaitAll), ""),
@@ -198,7 +210,7 @@ const ROWS: &[(&str, Action, &str)] = {
 
 /// The opcodes that only set their first operand from the others, and whose values are not computed.
 const UNCOMPUTED: &str = "addc subc madc mul24 mad24 dp4a dp2a fns szext bmsk set slct fma copysign testp rcp sqrt rsqrt \
-                          sin cos lg2 ex2 tanh isspacep createpolicy getctarank mapa elect movmatrix \
+                          sin cos lg2 ex2 tanh isspacep createpolicy getctarank elect movmatrix \
                           vadd vsub vabsdiff vmin vmax vshl vshr vmad vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2 \
                           vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4";
 const INERT: &str = "prefetch prefetchu applypriority nanosleep pmevent griddepcontrol setmaxnreg";

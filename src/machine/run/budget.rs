@@ -35,17 +35,20 @@ pub enum Blocks {
         /// A run that goes past the end of an array is of no use, and ends there.
         must_fit: bool,
     },
-    /// The last, where overruns are, and then the first.
+    /// The last, where overruns are, and then the first; each with its cluster.
     Ends,
 }
 
 impl Blocks {
-    pub(super) fn of(self, grid: Dims) -> impl Iterator<Item = u32> {
+    pub(super) fn of(self, grid: Dims, together: u32) -> impl Iterator<Item = u32> {
         let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
         match self {
-            Self::All => (0..count).chain(None),
-            Self::First(most) | Self::Confirming { most, .. } => (0..count.min(most)).chain(None),
-            Self::Ends => (count - 1..count).chain((count > 1).then_some(0)),
+            Self::All => (0..count).chain(0..0),
+            Self::First(most) | Self::Confirming { most, .. } => (0..count.min(most)).chain(0..0),
+            Self::Ends => {
+                let last = count.saturating_sub(together);
+                (last..count).chain(0..together.min(last))
+            }
         }
     }
 }

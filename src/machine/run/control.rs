@@ -386,6 +386,12 @@ impl Machine<'_, '_> {
                 self.margin = None;
                 let mut split = self.split(test, true, looped.origin);
                 tested = Some(split.test);
+                if let Some(turns) = self.supposed_turns.filter(|_| !split.open.is_empty())
+                    && self.code.signals_in(&looped.body)
+                {
+                    let side = if number < turns { &mut split.yes } else { &mut split.no };
+                    *side = *side | std::mem::replace(&mut split.open, Mask::NONE);
+                }
                 history.note_margin(looped, self.margin);
                 if number == 0 {
                     let role = |machine: &Self| Role::Branch([machine.accesses_in(&looped.body), 0]);

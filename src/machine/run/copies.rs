@@ -27,10 +27,18 @@ struct Pending {
 pub(super) enum Kind {
     Plain,
     Bulk,
+    /// The reads of a warp group's products.
+    Product,
 }
 
-/// A block's asynchronous copies, by [`Kind`].
-pub(super) type Copies = [Groups; 2];
+/// A block's asynchronous copies.
+#[derive(Default)]
+pub(super) struct Copies {
+    /// By [`Kind`].
+    groups: [Groups; 3],
+    /// The first step of the bulk copy that no mbarrier has been told of yet.
+    pub undelivered: Option<usize>,
+}
 
 /// Each thread gathers its own copies into groups, and waits for all but the latest few.
 pub(super) struct Groups {
@@ -60,8 +68,8 @@ impl Machine<'_, '_> {
     }
 
     /// Adds the steps from `first` on to each thread's open group.
-    fn join_group(&mut self, kind: Kind, first: usize) {
-        let Groups { pending, committed } = &mut self.copies[kind as usize];
+    pub(super) fn join_group(&mut self, kind: Kind, first: usize) {
+        let Groups { pending, committed } = &mut self.copies.groups[kind as usize];
         for (step, made) in (first as u32..).zip(&self.steps[first..]) {
             pending.push(Pending { step, threads: *self.terms.mask(made.active), group: committed.clone() });
         }
@@ -77,9 +85,12 @@ impl Machine<'_, '_> {
             let site = &self.sites[access.site];
             site.op == Op::Write && self.arrays[site.array].space == Space::Shared
         });
-        if !is_into_shared {
-            self.join_group(Kind::Bulk, first);
-        }
+        if is_into_shared { self.await_delivery(first) } else { self.join_group(Kind::Bulk, first) }
+    }
+
+    /// The steps from `first` on end with the mbarrier's phase that is next told of bytes.
+    pub(super) fn await_delivery(&mut self, first: usize) {
+        self.copies.undelivered.get_or_insert(first);
     }
 
     /// Copies `read` bytes, and clears the rest of `bytes`.
@@ -103,6 +114,10 @@ impl Machine<'_, '_> {
             }
         }
         self.set_active(active, sure);
+        self.mark_asynchronous(first);
+    }
+
+    pub(super) fn mark_asynchronous(&mut self, first: usize) {
         for made in &self.steps[first..] {
             if let StepKind::Access(access) = &made.kind {
                 self.sites[access.site].asynchronous = true;
@@ -130,12 +145,12 @@ impl Machine<'_, '_> {
 
     pub(super) fn commit(&mut self, kind: Kind) {
         let (committed, doubtful) =
-            (&self.copies[kind as usize].committed, self.active - self.sure - self.may_have_exited());
+            (&self.copies.groups[kind as usize].committed, self.active - self.sure - self.may_have_exited());
         let after = |thread: usize| match committed.get(thread) {
             before if before == UNKNOWN || doubtful.has(thread) => UNKNOWN,
             before => before + i64::from(self.active.has(thread)),
         };
-        self.copies[kind as usize].committed = if self.active_count == self.width && doubtful.is_empty() {
+        self.copies.groups[kind as usize].committed = if self.active_count == self.width && doubtful.is_empty() {
             arith::map(committed, |before| before + 1)
         } else {
             (0..self.width).map(after).collect()
@@ -144,7 +159,7 @@ impl Machine<'_, '_> {
 
     /// Ends every copy that is under way.
     pub(super) fn end_copies(&mut self, origin: OriginId) {
-        let pending = self.copies.iter_mut().flat_map(|groups| std::mem::take(&mut groups.pending));
+        let pending = self.copies.groups.iter_mut().flat_map(|groups| std::mem::take(&mut groups.pending));
         let done: Vec<_> = pending.map(|copy| (copy.step, self.terms.keep_mask(copy.threads))).collect();
         if !done.is_empty() {
             self.record_meeting(StepKind::Order(self.span(origin), Order::Await(done)));
@@ -153,7 +168,7 @@ impl Machine<'_, '_> {
 
     /// Ends the copies of all but the latest `left` groups.
     pub(super) fn complete(&mut self, kind: Kind, left: u32) -> Order {
-        let (Groups { pending, committed }, mut done) = (&mut self.copies[kind as usize], Vec::new());
+        let (Groups { pending, committed }, mut done) = (&mut self.copies.groups[kind as usize], Vec::new());
         if !committed.threads_with(UNKNOWN, self.active).is_empty() {
             pending.clear();
             return Order::Unmodelled;
@@ -171,6 +186,6 @@ impl Machine<'_, '_> {
     }
 }
 
-fn pieces(size: u32) -> Shape {
+pub(super) fn pieces(size: u32) -> Shape {
     Shape::bytes(size, WIDEST_PIECE.min(1 << size.trailing_zeros()))
 }

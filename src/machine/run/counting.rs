@@ -6,6 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Machine, Value, address_of_array, arith};
 use crate::machine::count::{Choice, Count, Runs, Tally, Traffic, Unit, classes};
+use crate::machine::descriptor::{WARP_GROUP, Wgmma};
 use crate::machine::ir::{Intrinsic, Ir, OriginId};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::{Mask, WARP};
@@ -176,7 +177,7 @@ impl Machine<'_, '_> {
     }
 
     /// Notes which of two integers is the greater in each thread.
-    fn note_order(&mut self, left: &Lanes, right: &Lanes) {
+    pub(super) fn note_order(&mut self, left: &Lanes, right: &Lanes) {
         if *left == Lanes::Same(UNKNOWN) || *right == Lanes::Same(UNKNOWN) {
             return;
         }
@@ -309,6 +310,10 @@ impl Machine<'_, '_> {
             // Elements of 8 bits or fewer may be integers.
             (Intrinsic::Multiply(mma), _) => {
                 self.count_flops(Unit::Tensor, share([mma.m, mma.n, mma.k].map(i64::from)).filter(|_| mma.packed <= 2))
+            }
+            (Intrinsic::MultiplyInGroup(wgmma), _) => {
+                let of_warp = [Wgmma::M / (WARP_GROUP / WARP) as u32, wgmma.n, wgmma.k];
+                self.count_flops(Unit::Tensor, share(of_warp.map(i64::from)).filter(|_| wgmma.is_float))
             }
             (Intrinsic::MultiplyTiles, [_, _, _, m, n, k]) => {
                 self.count_flops(Unit::Tensor, share([m, n, k].map(|side| side.0.get(0))))

@@ -111,6 +111,16 @@ impl Machine<'_, '_> {
             (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
             (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),
+            (Intrinsic::MultiplyInGroup(wgmma), _) => return self.multiply_in_group(*wgmma, &args, origin),
+            (Intrinsic::KnowsMap, [map, rank]) => {
+                let is_known = self.knows_map(&map.0, rank.0.get(0), origin);
+                return self.eval(&Ir::Const(is_known.into()));
+            }
+            (Intrinsic::CopyRow, _) => self.copy_row(&args, origin),
+            (Intrinsic::InPeer, [address, rank]) => {
+                let address = arith::map(&address.0, from_shared);
+                return self.in_peer(address, rank.0.clone(), origin);
+            }
             (Intrinsic::MultiplyTiles, [a, _, _, m, n, k]) => {
                 self.tensors.tiles.get_or_insert((a.1, [m, n, k].map(|side| side.0.get(0))));
                 return self.unknown(all, term::DATA);

@@ -49,6 +49,8 @@ pub(super) struct Memory {
     arrays: Vec<Known>,
     /// Threads met at different barriers, so the order of this run need not be the order of their stores.
     pub distrusted: bool,
+    /// Some have even waited for others that are run later.
+    pub is_out_of_turn: bool,
 }
 
 impl Memory {
@@ -163,7 +165,7 @@ impl Machine<'_, '_> {
     }
 
     /// Where all the active threads' addresses lead to one byte of one variable: its slot, and that byte.
-    fn one_local(&mut self, address: &Lanes, origin: OriginId) -> Option<(usize, u32)> {
+    pub(super) fn one_local(&mut self, address: &Lanes, origin: OriginId) -> Option<(usize, u32)> {
         if let Some(reached) = self.feedback.reached.get_mut(origin as usize) {
             *reached = true;
         }
@@ -281,6 +283,7 @@ impl Machine<'_, '_> {
                 collective: self.collective,
                 replaces: false,
                 asynchronous: false,
+                by_warp_group: false,
             });
             self.sites.len() - 1
         });

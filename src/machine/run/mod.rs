@@ -6,6 +6,7 @@
 mod abridge;
 
 pub mod arith;
+mod boxes;
 mod budget;
 mod control;
 mod copies;
@@ -25,6 +26,7 @@ mod numbers;
 mod order;
 mod tensors;
 mod value;
+mod warp_group;
 
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -156,6 +158,10 @@ pub struct Machine<'m, 'a> {
     is_in_loop_test: bool,
     memory: memory::Memory,
     copies: copies::Copies,
+    /// For the terms of addresses in other blocks of the cluster: the same place in this one, and those blocks' ranks.
+    peers: Vec<(TermId, [Lanes; 2])>,
+    /// A loop over mbarriers that the data ends is taken to make this many iterations.
+    pub supposed_turns: Option<u32>,
     /// It is in iterations that are left out of the trace.
     abridgement: Option<Box<abridge::Abridgement>>,
     abridged: Vec<Abridged>,
@@ -229,6 +235,8 @@ impl<'m, 'a> Machine<'m, 'a> {
             is_in_loop_test: false,
             memory: memory::Memory::default(),
             copies: copies::Copies::default(),
+            peers: Vec::new(),
+            supposed_turns: None,
             abridgement: None,
             abridged: Vec::new(),
             started: Vec::new(),
@@ -279,10 +287,12 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.terms.reserve(USUAL_TERMS);
         let allowed = self.budget.steps;
         let mut blocks = 0;
-        for block in self.budget.blocks.of(self.grid) {
+        // A cluster's blocks wait for one another, so those that are neighbours are run together.
+        let together = self.code.cluster.map_or(1, |cluster| cluster.0[0]);
+        for block in self.budget.blocks.of(self.grid, together) {
             self.feedback.was_surprised = blocks == 1 && self.is_surprised(allowed);
-            if self.feedback.out_of_budget || self.feedback.was_surprised || blocks > 0 && self.has_done_enough(allowed)
-            {
+            let has_done_enough = blocks > 0 && blocks % together == 0 && self.has_done_enough(allowed);
+            if self.feedback.out_of_budget || self.feedback.was_surprised || has_done_enough {
                 break;
             }
             blocks += 1;
@@ -302,6 +312,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             Trace {
                 grid,
                 block,
+                cluster: self.code.cluster,
                 blocks,
                 axes: feedback.axes,
                 arrays,
@@ -328,6 +339,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.memory.reset(&self.arrays);
         self.numbers.iter_mut().for_each(|numbers| numbers.forget_shared());
         self.copies = copies::Copies::default();
+        self.peers.clear();
         self.spend(20, origin);
         self.arguments.extend_from_slice(args);
         self.call(kernel, args.len(), origin);

@@ -171,6 +171,34 @@ impl Machine<'_, '_> {
             .for_each(|thread| visit(numbers, (memory, &self.arrays[memory]), thread, addresses.get(thread) - base));
     }
 
+    /// Does something at one address in an array.
+    fn at_address<T>(
+        &mut self,
+        address: i64,
+        size: u32,
+        visit: impl FnOnce(&mut Numbers, (usize, &Array), i64) -> T,
+    ) -> Option<T> {
+        let array =
+            usize::try_from(super::memory::object_of(address) - 1).ok().filter(|&own| own < self.arrays.len())?;
+        let memory = self.arrays.iter().position(|own| own.dynamic && self.arrays[array].dynamic).unwrap_or(array);
+        let (numbers, offset) = (self.numbers.as_mut()?, address - address_of_array(array));
+        let ends = numbers.ends.entry(memory).or_insert((i64::MAX, i64::MIN));
+        *ends = (ends.0.min(offset), ends.1.max(offset + i64::from(size) - 1));
+        Some(visit(numbers, (memory, &self.arrays[memory]), offset))
+    }
+
+    pub(super) fn number_at(&mut self, address: i64, scalar: Scalar) -> i64 {
+        self.at_address(address, scalar.size(), |numbers, array, offset| numbers.read(array, offset, scalar))
+            .unwrap_or(UNKNOWN)
+    }
+
+    pub(super) fn set_number_at(&mut self, address: i64, value: (i64, Scalar), thread: usize) {
+        let writer = self.block_index.wrapping_mul(self.width as u32).wrapping_add(thread as u32);
+        self.at_address(address, value.1.size(), |numbers, array, offset| {
+            numbers.write(array, offset, value, if array.1.space == Space::Shared { NOBODY } else { writer })
+        });
+    }
+
     pub(super) fn load_numbers(&mut self, part: (usize, Mask), addresses: &Lanes, shape: &Shape) -> Value {
         let leaves: Vec<(u32, Scalar)> = match (shape.scalar, &shape.leaves) {
             (Some(scalar), _) => vec![(0, scalar)],

@@ -2,12 +2,12 @@
 
 use super::copies::Kind;
 use super::memory::object_of;
-use super::{Machine, address_of_array, arith};
+use super::{Machine, Value, address_of_array, arith};
 use crate::machine::ir::OriginId;
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::{Mask, WARP};
-use crate::machine::term::TermId;
-use crate::machine::trace::{Order, Space, StepKind};
+use crate::machine::term::{Term, TermId};
+use crate::machine::trace::{Order, Reason, Space, StepKind};
 use crate::model::{Ordering, Signal};
 
 const ALL_LANES: i64 = u32::MAX as i64;
@@ -24,8 +24,14 @@ impl Machine<'_, '_> {
     }
 
     /// Threads that have left the kernel are not waited for; any others that are missing come later in this run.
+    fn is_apart(&self) -> bool {
+        (self.active | self.exited()).count() < self.width
+    }
+
     fn distrust_if_apart(&mut self) {
-        self.memory.distrusted |= (self.active | self.exited()).count() < self.width;
+        if self.is_apart() {
+            (self.memory.distrusted, self.memory.is_out_of_turn) = (true, true);
+        }
     }
 
     /// Whether all threads are here, and a barrier for so many needs every warp.
@@ -56,10 +62,41 @@ impl Machine<'_, '_> {
         self.threads_with(lanes, UNKNOWN).is_empty()
     }
 
-    /// An mbarrier is followed only at a known place in the block's own shared memory.
-    fn signal(&self, signal: Signal, address: &Lanes, &(ref amount, term): &(Lanes, TermId)) -> Option<Order> {
-        let (low, high) =
-            address.range_in(&self.active).filter(|_| self.are_known(address) && self.are_known(amount))?;
+    /// An address in another block of the cluster. It is a gap to all but the operations on an mbarrier.
+    pub(super) fn in_peer(&mut self, address: Lanes, rank: Lanes, origin: OriginId) -> Value {
+        let value =
+            self.not_understood(Reason::new("another block's shared memory is not followed", self.span(origin)));
+        let term = value.term(&mut self.terms);
+        self.peers.push((term, [address, rank]));
+        value
+    }
+
+    /// The place in this block's shared memory that an address stands for, and the bit of the block that it is in.
+    fn among_peers(&self, (address, term): &(Lanes, TermId)) -> (Lanes, Lanes) {
+        let inner = |&id: &TermId| match self.terms.get(id) {
+            Term::Variable(_, inner) | Term::Element(_, inner, _) | Term::Carried(_, inner) => Some(inner),
+            _ => None,
+        };
+        let source = std::iter::successors(Some(*term), inner).last().unwrap_or(*term);
+        match self.peers.binary_search_by_key(&source, |peer| peer.0).map(|at| &self.peers[at].1) {
+            Ok([own, rank]) => {
+                (own.clone(), arith::map(rank, |rank| if (0..32).contains(&rank) { 1 << rank } else { UNKNOWN }))
+            }
+            Err(_) => (address.clone(), Lanes::Same(0)),
+        }
+    }
+
+    /// An mbarrier is followed only at a known place in the shared memory of known blocks.
+    fn signal(&mut self, signal: Signal, operands: &[(Lanes, TermId)]) -> Option<Order> {
+        let first = self.copies.undelivered.take_if(|_| signal == Signal::Deliver);
+        let copied = first.map_or(0, |first| (self.steps.len() - first) as u32);
+        let [address, (amount, term), multicast @ ..] = operands else { return None };
+        let ((ref address, blocks), term) = (self.among_peers(address), *term);
+        let blocks = multicast.first().map_or(blocks, |mask| mask.0.clone());
+        let are_placed = blocks == Lanes::Same(0) || self.code.cluster.is_some() && self.are_known(&blocks);
+        let (low, high) = address
+            .range_in(&self.active)
+            .filter(|_| self.are_known(address) && self.are_known(amount) && are_placed)?;
         let array = usize::try_from(object_of(low) - 1).ok().filter(|_| object_of(low) == object_of(high))?;
         let offset = arith::map(address, |address| address.wrapping_sub(address_of_array(array)));
         let amount = arith::map(amount, |amount| i64::from(amount as u32));
@@ -69,6 +106,8 @@ impl Machine<'_, '_> {
             offset,
             amount,
             term,
+            blocks,
+            copied,
         })
     }
 
@@ -110,11 +149,13 @@ impl Machine<'_, '_> {
                 self.distrust_if_apart();
                 Order::Named { number: number.clone(), count: count.clone(), waits }
             }
-            (Ordering::Signal(signal), _, [(address, _), amount]) => {
-                if matches!(signal, Signal::Arrive | Signal::ArriveAndDrop | Signal::Wait | Signal::WaitParity) {
-                    self.distrust_if_apart();
+            (Ordering::Signal(signal), ..) => {
+                match signal {
+                    Signal::Arrive | Signal::ArriveAndDrop => self.memory.distrusted |= self.is_apart(),
+                    Signal::Wait | Signal::WaitParity => self.distrust_if_apart(),
+                    _ => {}
                 }
-                self.signal(signal, address, amount).unwrap_or(Order::Unmodelled)
+                self.signal(signal, operands).unwrap_or(Order::Unmodelled)
             }
             (Ordering::Grid | Ordering::Cluster, ..) => {
                 self.barrier(origin);
@@ -129,6 +170,8 @@ impl Machine<'_, '_> {
             (Ordering::Fence, ..) => Order::Fence,
             (Ordering::Commit, ..) => return self.commit(Kind::Plain),
             (Ordering::CommitBulk, ..) => return self.commit(Kind::Bulk),
+            (Ordering::CommitProducts, ..) => return self.commit(Kind::Product),
+            (Ordering::AwaitProducts, Some(left), _) => self.complete(Kind::Product, left),
             (Ordering::Await, Some(left), _) => self.complete(Kind::Plain, left),
             (Ordering::AwaitBulk, Some(left), _) => self.complete(Kind::Bulk, left),
             (
@@ -137,7 +180,7 @@ impl Machine<'_, '_> {
                 | Ordering::Unaligned
                 | Ordering::Await
                 | Ordering::AwaitBulk
-                | Ordering::Signal(_)
+                | Ordering::AwaitProducts
                 | Ordering::Unmodelled,
                 ..,
             ) => {

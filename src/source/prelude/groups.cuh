@@ -14,6 +14,8 @@ struct thread_block {
     static void barrier_wait(arrival_token token) { sync(); }
 };
 
+#define __CUDOC_BY_CLUSTER(whole, op) \
+    dim3(whole.x op __cudoc_cluster_extent(0), whole.y op __cudoc_cluster_extent(1), whole.z op __cudoc_cluster_extent(2))
 struct grid_group {
     static size_t block_rank() { return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z); }
     static size_t num_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
@@ -27,10 +29,10 @@ struct grid_group {
     static dim3 thread_index() {
         return dim3(blockIdx.x * blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y, blockIdx.z * blockDim.z + threadIdx.z);
     }
-    static dim3 dim_clusters() { return __cudoc_cluster_shape(); }
-    static dim3 cluster_index() { return __cudoc_cluster_shape(); }
-    static size_t num_clusters() { return __cudoc_cluster_shape(); }
-    static size_t cluster_rank() { return __cudoc_cluster_shape(); }
+    static dim3 dim_clusters() { return __CUDOC_BY_CLUSTER(gridDim, /); }
+    static dim3 cluster_index() { return __CUDOC_BY_CLUSTER(blockIdx, /); }
+    static size_t num_clusters() { return dim_clusters().x * dim_clusters().y * dim_clusters().z; }
+    static size_t cluster_rank() { return cluster_index().x + dim_clusters().x * (cluster_index().y + dim_clusters().y * cluster_index().z); }
     static bool is_valid() { return true; }
     static void sync() { __cudoc_grid_sync(); }
     struct arrival_token {};
@@ -39,17 +41,20 @@ struct grid_group {
 };
 
 struct cluster_group {
-    static unsigned block_rank() { return __cudoc_cluster_shape(); }
-    static unsigned num_blocks() { return __cudoc_cluster_shape(); }
-    static dim3 block_index() { return __cudoc_cluster_shape(); }
-    static dim3 dim_blocks() { return __cudoc_cluster_shape(); }
-    static dim3 thread_index() { return __cudoc_cluster_shape(); }
-    static dim3 dim_threads() { return __cudoc_cluster_shape(); }
+    static unsigned block_rank() { return block_index().x + dim_blocks().x * (block_index().y + dim_blocks().y * block_index().z); }
+    static unsigned num_blocks() { return dim_blocks().x * dim_blocks().y * dim_blocks().z; }
+    static dim3 block_index() { return __CUDOC_BY_CLUSTER(blockIdx, %); }
+    static dim3 dim_blocks() { return dim3(__cudoc_cluster_extent(0), __cudoc_cluster_extent(1), __cudoc_cluster_extent(2)); }
+    static dim3 thread_index() {
+        const dim3 block = block_index();
+        return dim3(block.x * blockDim.x + threadIdx.x, block.y * blockDim.y + threadIdx.y, block.z * blockDim.z + threadIdx.z);
+    }
+    static dim3 dim_threads() { return __CUDOC_BY_CLUSTER(blockDim, *); }
     static unsigned thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
     static unsigned size() { return num_blocks() * thread_block::size(); }
     static unsigned num_threads() { return size(); }
-    template <class T> static T* map_shared_rank(T* own, int rank) { return __cudoc_cluster_shape(); }
-    static unsigned query_shared_rank(const void* address) { return __cudoc_cluster_shape(); }
+    template <class T> static T* map_shared_rank(T* own, int rank) { return __cudoc_in_peer(own, rank); }
+    static unsigned query_shared_rank(const void* address) { return __cudoc_in_peer((size_t)address, 0); }
     static void sync() { __cudoc_cluster_sync(); }
     struct arrival_token {};
     static arrival_token barrier_arrive() { __cluster_barrier_arrive(); return {}; }

@@ -48,8 +48,16 @@ impl Wording<'_> {
         places.extend(others.next());
         places.extend(others.find(|call| places.iter().all(|place| place.0 != call.0)));
         let (a, b, element) = (&first.who, &second.who, &second.element);
+        let is_shared = trace.arrays[earlier.site(trace).array].space == crate::machine::Space::Shared;
         let is_in_flight = earlier.site(trace).asynchronous && first.op == Op::Write;
+        let is_being_read = earlier.site(trace).asynchronous && first.op == Op::Read && is_shared;
+        let is_by_mbarrier =
+            trace.steps.iter().any(|step| matches!(step.kind, StepKind::Order(_, Order::Signal { .. })));
         let what = match (first.op, second.op) {
+            _ if is_being_read => {
+                let reader = if earlier.site(trace).by_warp_group { "product" } else { "copy" };
+                format!("{b} may overwrite {element} while a {reader} that {a} began is still reading it")
+            }
             (_, op) if is_in_flight && a == b => {
                 format!("{b} {} {element} while its own copy into it may still be under way", verb(op))
             }
@@ -72,6 +80,16 @@ impl Wording<'_> {
                 "",
                 None,
             ),
+            () if is_shared
+                && (is_being_read || is_by_mbarrier && both.iter().any(|actor| actor.site(trace).asynchronous)) =>
+            {
+                (
+                    Lint::DataRace,
+                    "No chain of waits and barriers leads from the end of one to the other",
+                    "wait for the first to end, and let the other thread know through a barrier",
+                    Some("a wait and a barrier"),
+                )
+            }
             () if are_apart => {
                 (Lint::DataRace, "Blocks run in any order", "use an atomic, a second array or a second kernel", None)
             }

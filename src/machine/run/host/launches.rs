@@ -272,6 +272,15 @@ impl Machine<'_, '_> {
         }
     }
 
+    /// Memory that holds no tensor map cannot be used as one, so the first to be copied there holds on every way.
+    pub(super) fn upload(&mut self, address: &Value, map: &Value) {
+        let [Source::Symbol(pointer)] = self.sources_of(address)[..] else { return };
+        let (place, path) = (self.host().symbols.part(pointer, "[0]".into(), 0), self.path);
+        let stored = &mut self.launches().stored;
+        let path = if stored.contains_key(&place) { path } else { term::EVERYWHERE };
+        stored.insert(place, (map.clone(), path));
+    }
+
     /// What was stored in a place, if every way to here leads through that store.
     pub(super) fn stored_in(&self, place: SymbolId) -> Option<Value> {
         let (value, path) = self.host.as_ref()?.launches.as_ref()?.stored.get(&place)?;

@@ -177,6 +177,10 @@ impl Machine<'_, '_> {
                 self.note_storage(&first, &values[1..], *is_tensor, origin);
                 first
             }
+            Action::Upload => {
+                self.upload(&first, &values[1]);
+                Self::UNDEFINED
+            }
             Action::Launch { site, fields } => {
                 self.arrive_at(*site, fields, &values);
                 Self::UNDEFINED
