@@ -4,6 +4,7 @@ mod costs;
 mod findings;
 mod gpus;
 mod hardware;
+mod ring;
 
 pub use crate::machine::request::request_bytes;
 pub use costs::{Costs, Totals, worse_at_usual_sizes};

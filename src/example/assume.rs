@@ -15,6 +15,8 @@ use crate::syntax::*;
 
 /// The first four are taken in turn, and the others only to meet a `static_assert`.
 const NUMBERS: [i64; 9] = [32, 4, 128, 1, 64, 16, 8, 2, 256];
+/// What stands for a type that is no class of the tree, yet has members. After these, it is left undefined.
+const VECTORS: [&str; 3] = ["half2", "float2", "float4"];
 const ROUNDS: usize = 4;
 /// How often a kernel is lowered with its launcher in one search, and for how many steps in all.
 const MOST_TRIES: usize = 32;
@@ -41,6 +43,8 @@ pub struct Assumptions {
     depth: u32,
     /// No class would do, so what needs one is left undefined.
     has_given_up: bool,
+    /// So are these, whose members are asked for in other ways.
+    undefined: Vec<Parameter>,
     /// It is for a launcher's best variant, which some instance of the launcher should have.
     is_first: bool,
     /// The steps that lowering has taken in this round, for launchers and for the kernel.
@@ -52,6 +56,8 @@ struct Open {
     parameter: Parameter,
     options: usize,
     is_type: bool,
+    /// So many of the last options are only for a kernel that asks a number for its members.
+    with_members: usize,
 }
 
 /// How far a kernel is from compiling; the least is the best.
@@ -96,8 +102,12 @@ impl Assumptions {
             // Each parameter gets its second option before any gets its third.
             let options =
                 best.met.iter().filter(is_worth).flat_map(|open| (1..open.options).map(move |pick| (*open, pick)));
-            let next =
-                options.filter(|(open, pick)| !tried.contains(&(open.parameter, *pick))).min_by_key(|(_, pick)| *pick);
+            let options = options.filter(|(open, pick)| !tried.contains(&(open.parameter, *pick)));
+            let rank = |(open, pick): &(Open, usize)| match pick.checked_sub(open.options - open.with_members) {
+                Some(vector) => best.faults.wants_class.then_some(vector + 1),
+                None => Some(*pick),
+            };
+            let next = options.filter(|option| rank(option).is_some()).min_by_key(rank);
             let Some((open, pick)) = next else { break };
             tried.push((open.parameter, pick));
             let old = self.picks.insert(open.parameter, pick).unwrap_or(0);
@@ -114,6 +124,17 @@ impl Assumptions {
         if best.faults.wants_class && !best.met.is_empty() && !self.has_given_up {
             self.has_given_up = true;
             best = self.tried(&mut lower);
+        }
+        // A number whose members are missed would be blamed on the source.
+        for open in best.met.clone().into_iter().rev().filter(|open| open.with_members > 0) {
+            if !best.faults.wants_class || self.undefined.contains(&open.parameter) {
+                continue;
+            }
+            self.undefined.push(open.parameter);
+            match self.tried(&mut lower) {
+                new if new.plan.is_ok() && !new.faults.wants_class => best = new,
+                _ => drop(self.undefined.pop()),
+            }
         }
         for open in best.met.iter().filter(|open| !open.is_type) {
             self.picks.remove(&open.parameter);
@@ -210,7 +231,7 @@ impl<'a> Planner<'a, '_> {
     pub(super) fn pick(&mut self, param: &TemplateParam, options: usize) -> usize {
         self.has_guesses = true;
         self.guesses_numbers |= param.ty.is_some();
-        self.assumptions.met.push(Open { parameter: param, options, is_type: param.ty.is_none() });
+        self.assumptions.met.push(Open { parameter: param, options, is_type: param.ty.is_none(), with_members: 0 });
         self.assumptions.picks.get(&std::ptr::from_ref(param)).copied().unwrap_or(0) % options
     }
 
@@ -240,7 +261,16 @@ impl<'a> Planner<'a, '_> {
         } else {
             [Scalar::I32, Scalar::F32, Scalar::F16, Scalar::F64]
         };
-        let pick = self.pick(param, classes.len() + numbers.len());
+        let pick = self.pick(param, classes.len() + numbers.len() + VECTORS.len());
+        self.assumptions.met.last_mut().into_iter().for_each(|open| open.with_members = VECTORS.len());
+        if self.assumptions.undefined.contains(&std::ptr::from_ref(param)) {
+            return Ty::Opaque(param.name);
+        } else if let Some(vector) = pick.checked_sub(classes.len() + numbers.len()) {
+            return self
+                .lowerer
+                .builtin_type(VECTORS[vector], &entity.env, entity.decl.span)
+                .unwrap_or(Ty::Opaque(param.name));
+        }
         let class = classes.get(pick).and_then(|&class| {
             let class = self.lowerer.entity(class, entity.env.context.unit);
             self.assumptions.depth += 1;
@@ -272,6 +302,7 @@ impl<'a> Planner<'a, '_> {
         let (param, _) = params.find(|(param, bound)| **bound == Bound::Type(Ty::Opaque(param.name)))?;
         let (name, needs) = (param.name, self.needs(kernel, param));
         let members = joined(needs.0.iter().take(MOST_NAMED).map(|member| format!("`{member}`")));
+        let members = if members.is_empty() { "members".into() } else { members };
         let text = format!(
             "no launch gives `{name}` a type, and no one class in this tree would do for its {members}; \
              name one with `--arg {name}=TYPE`, or `arg.{name}` in a `cudoc` block"

@@ -334,7 +334,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
     }
 }
 
-fn budget_for(overrides: &Overrides, purpose: Purpose) -> Budget {
+pub fn budget_for(overrides: &Overrides, purpose: Purpose) -> Budget {
     match purpose {
         Purpose::Variant => Budget { blocks: Blocks::First(2), ..PROBE },
         _ if overrides.sets_launch() && purpose.is_examined() => AUTHOR_BUDGET,

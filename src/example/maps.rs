@@ -36,9 +36,16 @@ pub struct Map {
     pub param: usize,
     pub offset: u32,
     is_behind_pointer: bool,
-    array: usize,
+    pub array: usize,
     /// Over the host's inputs at first, and then over the kernel's parameters.
-    fields: Vec<(Extent, Sum)>,
+    fields: Vec<Field>,
+}
+
+struct Field {
+    /// As `.sizes[1]`.
+    name: String,
+    extent: Extent,
+    formula: Sum,
 }
 
 /// What the host has put in a map, by the field's name.
@@ -116,8 +123,8 @@ impl<'a> Planner<'a, '_> {
             array.extents.clear();
             self.lowerer.code.arrays.push(array);
             let known = |(name, extent, formula): (String, Extent, Option<Sum>)| match name.as_str() {
-                ".element_size" => Some((extent, i64::from(element.size()).into())),
-                _ => Some((extent, formula.filter(can_be_run)?)),
+                ".element_size" => Some(Field { name, extent, formula: i64::from(element.size()).into() }),
+                _ => Some(Field { name, extent, formula: formula.filter(can_be_run)? }),
             };
             let (fields, array) =
                 (fields.0.into_iter().filter_map(known).collect(), self.lowerer.code.arrays.len() - 1);
@@ -139,7 +146,7 @@ impl<'a> Planner<'a, '_> {
         env: &Env<'a>,
     ) -> Result<(), Stop> {
         let mut inputs: Vec<usize> =
-            maps.iter().flat_map(|map| &map.fields).flat_map(|field| inputs_in(&field.1)).collect();
+            maps.iter().flat_map(|map| &map.fields).flat_map(|field| inputs_in(&field.formula)).collect();
         inputs.sort_unstable();
         inputs.dedup();
         let (mut meanings, mut sizes) = (Vec::new(), Vec::<Leaf>::new());
@@ -172,7 +179,7 @@ impl<'a> Planner<'a, '_> {
         let meaning =
             |atom: &Atom| meanings.iter().find(|own| Some(own.0) == input_of(atom)).map(|own| Sum::clone(&own.1));
         for field in maps.iter_mut().flat_map(|map| &mut map.fields) {
-            field.1 = field.1.replacing(&meaning).folded();
+            field.formula = field.formula.replacing(&meaning).folded();
         }
         let shape = Shape::bytes((size_of::<i64>() * sizes.len()) as u32, 1);
         params.extend((!sizes.is_empty()).then_some(Parameter { shape, leaves: sizes }));
@@ -181,6 +188,17 @@ impl<'a> Planner<'a, '_> {
 }
 
 impl Map {
+    /// The bytes that its tensor spans: the size of its outermost axis times that one's stride.
+    pub(super) fn bytes(&self, number: &impl Fn(&Atom) -> Option<i64>) -> Option<Sum> {
+        let field = |name: String| {
+            Some(without_exact_divisions(&self.fields.iter().find(|own| own.name == name)?.formula, number))
+        };
+        let stride =
+            |axis: i64| field(if axis == 0 { ".element_size".into() } else { format!(".strides[{}]", axis - 1) });
+        let axes = (0..MOST_AXES).filter_map(|axis| Some(field(format!(".sizes[{axis}]"))?.times(&stride(axis)?)));
+        axes.rev().max_by_key(|bytes| bytes.value(number))
+    }
+
     /// What the kernel is passed, and how it lies in its parameter.
     pub(super) fn argument(&self, machine: &mut Machine, numbers: &[(Ustr, i64)]) -> (Extent, Value) {
         let whole = Extent { offset: 0, size: BYTES, scalar: None };
@@ -193,7 +211,7 @@ impl Map {
         };
         let mut map = Value::Plain(Lanes::Same(UNKNOWN), 0);
         map.write(whole, pointer, machine.address(address_of_array(self.array)));
-        for (extent, formula) in &self.fields {
+        for Field { extent, formula, .. } in &self.fields {
             let (value, term) =
                 (formula.value(&number), term_of(&without_exact_divisions(formula, &number), machine, &number));
             map.write(whole, *extent, Value::Plain(Lanes::Same(value.unwrap_or(UNKNOWN)), term));

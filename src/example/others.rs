@@ -142,7 +142,7 @@ fn examples_of<'a>(mut plan: Plan<'a>, overrides: &Overrides, spent: &mut i64) -
     let host = plan.host.as_ref().filter(|host| host.is_reached && !plan.is_mistyped)?;
     let mut chosen = Chooser::new(&plan, overrides, Purpose::Variant).real();
     if !chosen.trial.launch.is_legal {
-        probes::steer(&plan, &mut chosen);
+        probes::steer(&plan, &mut chosen, None);
     }
     *spent += plan.spent.get();
     let (made, launch, sizing) = (&chosen.trial.launch, host.launch, Sizing::of(&chosen));

@@ -6,9 +6,10 @@ use super::grounds::Reading;
 use super::launcher::{input_of, inputs_in};
 use super::network::Network;
 use super::plan::Plan;
+use super::scenario::Scenario;
 use super::sizing::{holds, set_to_any};
 use super::solver::{Allowance, Outcome, Solver};
-use super::trial::Trial;
+use super::trial::{Launch, Trial};
 use super::{Examples, Grounds, Sizes, Sizing};
 use crate::machine::run::{Blocks, Budget};
 use crate::machine::{Space, Trace, WARP};
@@ -31,11 +32,22 @@ const MOST_SIZES: usize = 3;
 const VECTORS: [i64; 5] = [1, 2, 4, 8, 16];
 /// More than any vector, and a multiple of most; less than any block of a whole warp.
 const OVERHANG: i64 = 24;
+/// As much as any block has of shared memory without asking.
+const AMPLE: i64 = 48 << 10;
+/// Each costs a run of the host.
+const MOST_NUDGES: usize = 32;
 
 /// The last and the first block of a launch that the host makes.
 pub struct Probe {
     pub trace: Trace,
     pub grounds: Grounds,
+}
+
+/// What becomes of the bounds that fixed arrays seem to put on sizes.
+#[derive(Clone, Copy, PartialEq)]
+enum Caps {
+    Kept,
+    Lifted,
 }
 
 impl Examples<'_> {
@@ -47,20 +59,38 @@ impl Examples<'_> {
     /// A launch whose loops are several times as long. Threads that take turns may be many iterations apart before they
     /// collide. With `turns`, each loop over mbarriers that the data ends is taken to make so many iterations.
     pub fn long_probe(&self, turns: Option<u32>) -> Option<Probe> {
+        // A ring that the example does not go round looks like a buffer that only so many iterations fit in.
+        let fits = |Probe { trace, grounds }: &Probe| {
+            trace.accesses().all(|(_, step, access)| {
+                let array = trace.sites[access.site].array;
+                let room = grounds.room(array).filter(|_| trace.arrays[array].space == Space::Shared);
+                room.zip(access.bounds(trace.threads(step))).is_none_or(|(room, (_, last))| last < room.bytes.end)
+            })
+        };
+        let probe = |caps| self.lengthened(caps, turns);
+        probe(Caps::Lifted).filter(fits).or_else(|| probe(Caps::Kept))
+    }
+
+    fn lengthened(&self, caps: Caps, turns: Option<u32>) -> Option<Probe> {
         let (sizing, mut is_longer) = (&self.sizing, false);
-        let mut solver = sizing.within_needs();
+        let mut solver = sizing.within_needs(caps);
         let mut variables_in = |sum: &Sum| {
             let node = solver.network.node(sum);
             solver.network.variables_of(node)
         };
         let of_launch = sizing.scenario.dims.iter().flatten().fold(0, |all, extent| all | variables_in(extent));
         let of_loops = variables_in(&sizing.work) & !of_launch;
-        let is_of_loops = |&at: &usize| of_loops.checked_shr(at as u32).is_some_and(|rest| rest & 1 == 1);
-        for at in (0..sizing.values.len()).filter(is_of_loops).take(MOST_SIZES) {
-            let most = sizing.scenario.free[at].source.unwrap_or(i64::MAX);
-            let multiples = (2..=MOST_GROWTH).rev().map(|times| sizing.values[at].saturating_mul(times));
-            let multiples = multiples.filter(|&size| size <= most);
-            is_longer |= set_to_any(&mut solver, &sizing.variable(at), multiples);
+        // A fixed number of blocks shares out the tiles of all the other sizes, often in a loop that has no formula.
+        let is_persistent = turns.is_none() && sizing.scenario.dims[0].iter().all(|extent| extent.literal().is_some());
+        let of_parameters = sizing.scenario.parameters.iter().fold(0, |all, own| all | variables_in(&own.1));
+        let of_tiles = if is_persistent { of_parameters & !of_loops & !of_launch } else { 0 };
+        for (variables, growth) in [(of_loops, MOST_GROWTH), (of_tiles, 2)] {
+            let is_among = |&at: &usize| variables.checked_shr(at as u32).is_some_and(|rest| rest & 1 == 1);
+            for at in (0..sizing.values.len()).filter(is_among).take(MOST_SIZES) {
+                let most = sizing.scenario.free[at].source.unwrap_or(i64::MAX);
+                let multiples = (2..=growth).rev().map(|times| sizing.values[at].saturating_mul(times));
+                is_longer |= set_to_any(&mut solver, &sizing.variable(at), multiples.filter(|&size| size <= most));
+            }
         }
         (is_longer || turns.is_some()).then(|| self.probe_within(Sizes(solver.network), LONG_BUDGET, turns))?
     }
@@ -87,7 +117,7 @@ impl Examples<'_> {
         if !picks_block && !shares {
             return all;
         }
-        let mut solver = sizing.within_needs();
+        let mut solver = sizing.within_needs(Caps::Kept);
         let at_least = |solver: &mut Solver, least: i64| {
             solver.impose(&[Comparison::at_most(&least.into(), &threads)], Allowance::Wide) == Outcome::Granted
         };
@@ -101,7 +131,7 @@ impl Examples<'_> {
         }
         all.extend(shows_more.then_some(Sizes(solver.network)));
         if picks_block {
-            let mut solver = sizing.within_needs();
+            let mut solver = sizing.within_needs(Caps::Kept);
             all.extend(set_to_any(&mut solver, &threads, ODD_BLOCKS).then_some(Sizes(solver.network)));
         }
         all
@@ -161,7 +191,7 @@ impl Examples<'_> {
 impl Sizing {
     /// A solver that keeps what the kernel needs of its caller. What it needs of the block and of the shared bytes is not
     /// among that: the launcher picks those.
-    fn within_needs(&self) -> Solver {
+    fn within_needs(&self, caps: Caps) -> Solver {
         let mut solver = self.solver();
         let work = solver.network.value_of(&self.work).unwrap_or(0);
         solver.limit(&self.work, work.saturating_mul(MOST_GROWTH), Allowance::Wide);
@@ -173,7 +203,13 @@ impl Sizing {
             let is_of_block_alone = sum.has(BLOCK_SIZE) && !sum.has(GRID_SIZE) && !(is_bound && has_parameter);
             is_shared_bytes || is_power_test || is_of_block_alone
         };
+        let is_cap = |part: &Comparison| {
+            let is_taken_away =
+                part.sum().folded().monomials().iter().all(|own| own.atoms.is_empty() || own.factor < 0);
+            matches!(part, Comparison::NotNegative(_)) && is_taken_away
+        };
         self.keep(&mut solver, |constraint| match constraint.tier {
+            Tier::Shape if caps == Caps::Lifted && constraint.comparisons.iter().all(is_cap) => false,
             Tier::Kept | Tier::Plain | Tier::Reach => true,
             Tier::Shape | Tier::Exact => !constraint.comparisons.iter().any(is_launchers),
             _ => false,
@@ -188,20 +224,46 @@ fn is_second_turn(constraint: &Constraint) -> bool {
     constraint.tier == Tier::TwoIterations || constraint.tier == Tier::Extents && is_over_grid()
 }
 
-/// Looks for sizes that lead to a launch whose conditions have no formula. A launcher picks a block for a size that is a
-/// small multiple of it.
-pub(super) fn steer(plan: &Plan, chosen: &mut Chosen) {
+/// A change that may lead the host to a launch.
+#[derive(Clone, Copy)]
+enum Nudge {
+    /// One of the free values, and what it becomes.
+    Size(usize, i64),
+    /// One of the host's floats becomes 0.
+    Zero(usize),
+}
+
+/// Looks for values that lead to a launch whose conditions have no formula. A launcher picks a block or an instance for
+/// a size that is a small multiple of the block, or of the example's; what it is not seen to pass on may be a limit; and
+/// an option is often off at 0.
+pub(super) fn steer(plan: &Plan, chosen: &mut Chosen, budget: Option<Budget>) {
     let sizing = Sizing::of(chosen);
-    let Some(threads) = sizing.threads().literal() else { return };
-    let reaching = |(at, times): (usize, i64)| -> Option<(Network, _)> {
-        let mut solver = sizing.solver();
-        set_to_any(&mut solver, &sizing.variable(at), [threads * times]).then_some(())?;
+    let (scenario, threads) = (&sizing.scenario, sizing.threads().literal());
+    let passed = scenario.parameters.iter().map(|own| &own.1).chain(scenario.dims.iter().flatten());
+    let is_passed = |&at: &usize| passed.clone().any(|sum| sum.mentions(&scenario.free[at].atom));
+    let (sizes, others): (Vec<usize>, Vec<usize>) = (0..sizing.values.len()).partition(is_passed);
+    let by_block = (0..sizing.values.len().min(MOST_SIZES))
+        .flat_map(|at| [1, 2, 4].into_iter().filter_map(move |times| Some(Nudge::Size(at, threads? * times))));
+    let doubled = [2, 4].into_iter().flat_map(|times| sizes.iter().map(move |&at| (at, times)));
+    let doubled = doubled.map(|(at, times)| Nudge::Size(at, sizing.values[at].saturating_mul(times)));
+    let lifted = others.iter().map(|&at| Nudge::Size(at, AMPLE));
+    let zeroed = plan.inputs.iter().filter(|own| own.1.scalar.is_float() && own.1.source.is_none());
+    let nudges = by_block.chain(zeroed.map(|own| Nudge::Zero(*own.0))).chain(lifted).chain(doubled);
+    let reaching = |nudge: Nudge| -> Option<(Scenario, Network, Launch)> {
+        let (mut solver, mut scenario) = (sizing.solver(), scenario.clone());
+        match nudge {
+            Nudge::Size(at, size) => set_to_any(&mut solver, &sizing.variable(at), [size]).then_some(())?,
+            Nudge::Zero(input) => drop(scenario.settled.insert(input, 0)),
+        }
         sizing.impose(&mut solver, |constraint| constraint.tier <= Tier::Reach || constraint.tier == Tier::Exact);
-        let launch = sizing.launch_at(plan, &mut solver.network)?;
-        Some((solver.network, launch))
+        let launch =
+            Some(Launch::at(plan, &scenario, &mut solver.network)).filter(|own| own.is_legal && !own.is_changed)?;
+        Some((scenario, solver.network, launch))
     };
-    let tries = (0..sizing.values.len().min(MOST_SIZES)).flat_map(|at| [1, 2, 4].map(|times| (at, times)));
-    if let Some((network, launch)) = { tries }.find_map(reaching) {
-        (chosen.trial, chosen.network) = (Trial::of(plan, launch, BUDGET), network);
+    if let Some((scenario, network, launch)) = nudges.take(MOST_NUDGES).find_map(reaching) {
+        let trial = Trial::of(plan, launch, budget.unwrap_or(BUDGET));
+        if budget.is_none() || trial.merit() > chosen.trial.merit() {
+            (chosen.trial, chosen.scenario, chosen.network) = (trial, scenario, network);
+        }
     }
 }

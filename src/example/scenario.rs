@@ -66,7 +66,7 @@ pub struct Scenario {
     pub assertions: Vec<Comparison>,
     /// What makes the launcher agree with the author's values.
     pub authored: Vec<Comparison>,
-    /// The author's `@pre`.
+    /// The author's `@pre`, and that the grid is made of whole clusters.
     pub required: Vec<Comparison>,
     pub changes: Changes,
     /// The same parameters, and the launch's sizes, in all of the launcher's inputs and before any change.
@@ -149,6 +149,8 @@ impl Scenario {
         let [grid, block] = launcher.dims.each_ref().map(|dims| dims.as_ref().map(|dims| dims.each_ref().map(settled)));
         scenario.choose_block(block.as_ref(), overrides);
         scenario.choose_grid(grid, block.as_ref(), overrides);
+        let whole_clusters = scenario.dims[0].iter().zip(&plan.cluster).filter(|&(_, &blocks)| blocks > 1);
+        scenario.required.extend(whole_clusters.map(|(extent, &blocks)| Comparison::multiple(extent, &blocks.into())));
         scenario
     }
 

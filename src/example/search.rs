@@ -1,8 +1,9 @@
 //! Goes through the host's launches of a kernel, and sets of made-up template arguments, until one makes a good example.
 
 use super::assume::Assumptions;
-use super::choose::{Chooser, Chosen};
+use super::choose::{Chooser, Chosen, budget_for};
 use super::plan::{Plan, Stop, Way, own_input, plan};
+use super::probes::steer;
 use super::trial::Merit;
 use super::{Purpose, Source, given};
 use crate::config::{Failure, Overrides};
@@ -123,6 +124,9 @@ impl<'a> Search<'_, 'a> {
                 plan.absent.retain(|absent| absent.1 != Source::Code);
                 plan.cells.clear();
                 chosen = choose_with_cells(&mut plan, overrides, self.purpose);
+            }
+            if !chosen.trial.launch.is_legal && plan.host.as_ref().is_some_and(|host| host.is_reached) {
+                steer(&plan, &mut chosen, Some(budget_for(overrides, self.purpose)));
             }
             let (merit, has_fault) = (chosen.trial.merit(), chosen.trial.feedback.has_fault);
             // Other numbers cannot cure what was not understood, but another instance of a template may.

@@ -137,6 +137,9 @@ pub fn lengths(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Option<(i
     let length = |(index, array): (usize, &Array)| {
         let element = Sum::from(i64::from(array.element_size));
         let bytes = match (general.memory.get(&index), measures.get(&index)) {
+            _ if let Some(map) = plan.maps.iter().find(|map| map.array == index) => {
+                map.bytes(&|atom| chosen.trial.outline.values.0.get(atom).copied())?
+            }
             (Some(memory), _) if memory.offset.literal() == Some(0) => {
                 let unit = if memory.is_tensor { element } else { 1.into() };
                 memory.extents.iter().try_fold(unit, |all, extent| Some(all.times(extent.formula.as_ref()?)))?

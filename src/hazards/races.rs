@@ -8,8 +8,7 @@ use super::cohorts::is_meant;
 use super::hazard::{Actor, Hazard, are_writes, memory_of, outer_blocks, relies_on_lockstep};
 use super::order::Sequence;
 use super::replay::Replay;
-use crate::machine::{Op, Order, Space, StepKind, Trace, WARP, term};
-use crate::model::Signal;
+use crate::machine::{Delivery, Op, Space, Trace, WARP, term};
 
 const PAGE: i64 = 64;
 /// Once two sites have stored the same value in the same place this often, they are taken to do so always.
@@ -155,16 +154,14 @@ fn lasts(trace: &Trace, step: u32) -> bool {
 impl Search<'_> {
     /// The events in the shared memory of the block with these steps. A multicast brings in those of other blocks.
     fn in_shared(&self, memory: usize, own: std::ops::Range<u32>) -> Vec<Event> {
-        let (trace, mut multicasts) = (self.trace, Vec::new());
+        let trace = self.trace;
         let cluster = self.sequence.schedule(own.start).map_or(0..0, |schedule| schedule.steps());
-        for (index, step) in cluster.clone().map(|index| (index, &trace.steps[index as usize])) {
-            if let StepKind::Order(_, Order::Signal { signal: Signal::Deliver, blocks, copied, .. }) = &step.kind
-                && let Some(blocks @ 1..) = trace.threads(step).last().map(|thread| blocks.get(thread))
-            {
-                let sender = trace.place_in_cluster(step.block).1;
-                multicasts.push((index - copied..index, self.rank.is_some_and(|rank| is_meant(blocks, sender, rank))));
-            }
-        }
+        let comes_here = |copy: &Delivery| {
+            self.rank.is_some_and(|rank| is_meant(copy.blocks, trace.place_in_cluster(copy.signal.block).1, rank))
+        };
+        let copies = trace.cluster.into_iter().flat_map(|_| trace.deliveries());
+        let copies = copies.filter(|copy| copy.blocks != 0 && cluster.contains(&copy.steps.end));
+        let multicasts: Vec<_> = copies.map(|copy| (copy.steps.clone(), comes_here(&copy))).collect();
         if multicasts.is_empty() {
             return self.near_writes(events(trace, memory, own));
         }
@@ -319,7 +316,9 @@ impl Search<'_> {
         if !is_news || pair.times_alike[distance as usize] >= ENOUGH_ALIKE || is_ordered() {
             return;
         }
-        match stores.is_some_and(|stores| self.replay.may_store_alike(stores)) {
+        // A buffer that a copy or a product is reading is hardly ever filled again with what it holds.
+        let is_being_read = is_in_flight && first.op == Op::Read;
+        match stores.is_some_and(|stores| self.replay.store_alike(stores).unwrap_or(!is_being_read)) {
             true => {
                 pair.times_alike[distance as usize] +=
                     u32::from(std::mem::replace(&mut pair.latest_stores, stores) != stores);

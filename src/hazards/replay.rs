@@ -47,14 +47,14 @@ impl<'t> Replay<'t> {
         Self { trace, known: FxHashMap::default(), sought: None, work: MOST_WORK, depth: 0 }
     }
 
-    /// Whether two writes store the same value, or that could not be ruled out.
-    pub fn may_store_alike(&mut self, stores: [Actor; 2]) -> bool {
+    /// Whether two writes store the same value. There is no answer where it would take too long.
+    pub fn store_alike(&mut self, stores: [Actor; 2]) -> Option<bool> {
         let trace = self.trace;
         if stores.iter().any(|store| store.site(trace).op == Op::Atomic) {
-            return false;
+            return Some(false);
         }
         let [a, b] = stores.map(|store| self.stored(store).ok());
-        a.zip(b).is_none_or(|(a, b)| a == b)
+        a.zip(b).map(|(a, b)| a == b)
     }
 
     /// Whether what some threads get at a step has a part in any later access to other than shared memory. There is no

@@ -154,6 +154,10 @@ impl Schedule {
             let Some((step, Operation::Signal { signal, barrier, .. })) = self.next(cohort) else { continue };
             let &Mbarrier { init, pending: arrivals, bytes, .. } = self.barriers[barrier].as_ref()?;
             let waiter = Actor { step, thread: self.threads(cohort).iter().next()? };
+            // Some of these threads would arrive, and chance decides which.
+            if matches!(signal, Signal::Arrive | Signal::ArriveAndDrop) && arrivals > 0 {
+                return None;
+            }
             if signal == Signal::Wait || signal == Signal::WaitParity && arrivals == 0 {
                 found.get_or_insert(Hazard::Deadlock { waiter, init, arrivals, bytes });
             }
@@ -247,9 +251,14 @@ impl Schedule {
                 self.gather(cohort, step, gate, count, waits)?;
             }
             Some((step, Operation::Signal { signal, barrier, amount, copied })) => {
-                // An arrival for the next phase is put off while this one still waits for bytes.
-                let is_arrival = matches!(signal, Signal::Arrive | Signal::ArriveAndDrop | Signal::ExpectBytes);
-                let is_ready = |barrier: &Mbarrier| !is_arrival || barrier.pending > 0 || barrier.bytes <= 0;
+                // Arrivals for which this phase has no room are put off to the next.
+                let is_ready = |barrier: &Mbarrier| match signal {
+                    Signal::Arrive | Signal::ArriveAndDrop => {
+                        barrier.pending >= amount * self.threads(cohort).count() as i64
+                    }
+                    Signal::ExpectBytes => barrier.pending > 0 || barrier.bytes <= 0,
+                    _ => true,
+                };
                 if signal != Signal::Init && !self.barriers[barrier].as_ref().is_some_and(is_ready) {
                     return Some(false);
                 }
@@ -320,7 +329,7 @@ impl Schedule {
                 return Some(());
             }
             Signal::Arrive | Signal::ArriveAndDrop => {
-                barrier.pending = Some(barrier.pending - total).filter(|&pending| pending >= 0)?;
+                barrier.pending -= total;
                 barrier.expected -= if signal == Signal::ArriveAndDrop { total } else { 0 };
                 barrier.arrivals = joined(&barrier.arrivals, &clock);
                 progress.tokens.insert(index, phase);

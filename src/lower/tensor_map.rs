@@ -44,16 +44,28 @@ impl<'a> Lowerer<'a> {
         origin: OriginId,
         env: &Env<'a>,
     ) -> Option<Ir> {
-        let (unit, span) = (env.context.unit, self.code.origins[origin as usize].span);
-        let function = *self.model.index.find_in(unit, ScopeId::GLOBAL, "__cudoc_copy_box".into()).first()?;
-        let (found, int) = ([self.entity(function, unit)], Ty::Scalar(Scalar::I32));
+        let int = Ty::Scalar(Scalar::I32);
         let explicit =
             [Bound::Value(is_store.into(), Ty::Scalar(Scalar::Bool)), Bound::Value(corner.len() as i64, int.clone())];
-        let map = Typed::value(map, self.ty(&found[0].decl.params()[0].ty, &found[0].env).ok()?);
-        let corner = corner.into_iter().map(|place| Typed::value(place, int.clone()));
-        let args: Vec<_> =
-            [map, Typed::value(shared, Ty::Void.pointer())].into_iter().chain(corner).map(Arg::Typed).collect();
-        let (callee, _) = self.choose(&found, &explicit, None, &args, span).ok()?;
-        Some(self.invoke(callee, None, args, origin).ok()?.ir)
+        let ty = self.builtin_type("CUtensorMap_st", env, self.code.origins[origin as usize].span).ok()?;
+        let pointers = [Typed::value(map, ty.pointer()), Typed::value(shared, Ty::Void.pointer())];
+        let args = pointers.into_iter().chain(corner.into_iter().map(|place| Typed::value(place, int.clone())));
+        Some(self.call_prelude("__cudoc_copy_box", &explicit, args.collect(), origin, env)?.ir)
+    }
+
+    pub(super) fn call_prelude(
+        &mut self,
+        name: &str,
+        explicit: &[Bound],
+        args: Vec<Typed>,
+        origin: OriginId,
+        env: &Env<'a>,
+    ) -> Option<Typed> {
+        let (index, unit, span) = (&self.model.index, env.context.unit, self.code.origins[origin as usize].span);
+        let mut found = index.find_in(unit, ScopeId::GLOBAL, name.into()).into_iter();
+        let function = self.entity(found.find(|&id| index.file(id) == FileId::PRELUDE)?, unit);
+        let args: Vec<_> = args.into_iter().map(Arg::Typed).collect();
+        let (callee, _) = self.choose(&[function], explicit, None, &args, span).ok()?;
+        self.invoke(callee, None, args, origin).ok()
     }
 }

@@ -169,8 +169,8 @@ pub enum Intrinsic {
     Multiply(Mma),
     /// The same for WMMA, whose lanes are not specified: A, B and C, and then m, n and k.
     MultiplyTiles,
-    /// A warp group's `wgmma`. The result is a record of D's registers.
-    MultiplyInGroup(Wgmma),
+    /// A warp group's `wgmma`, and where its A is written. The result is a record of D's registers.
+    MultiplyInGroup(Wgmma, OriginId),
     /// Tells of a variable's layout: a tensor's address or else 0, its sizes, and its strides.
     Layout(Rc<Form>),
     Fill,
@@ -249,7 +249,7 @@ impl Code<'_> {
                     count += usize::from(self.origins[*origin as usize].is_access);
                 }
                 Ir::Intrinsic(
-                    Intrinsic::Atomic { .. } | Intrinsic::Copy | Intrinsic::AsyncCopy | Intrinsic::MultiplyInGroup(_),
+                    Intrinsic::Atomic { .. } | Intrinsic::Copy | Intrinsic::AsyncCopy | Intrinsic::MultiplyInGroup(..),
                     ..,
                 ) => count += 1,
                 Ir::Call(function, _, origin) if !called.contains(function) => {

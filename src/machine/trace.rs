@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::lanes::{Lanes, UNKNOWN};
 
+use super::descriptor::Wgmma;
 use super::fragment::{Loaded, Mma};
 use super::mask::Mask;
 use super::named::NamedLayout;
@@ -221,6 +222,8 @@ pub enum Order {
         blocks: Lanes,
         /// For [`Signal::Deliver`], how many of the steps before it are its copy.
         copied: u32,
+        /// The operation itself, or the call in the kernel's body that leads to it.
+        in_kernel: Span,
     },
     /// The [`StepKind::Barrier`] just before this step holds all the grid's blocks.
     Grid,
@@ -306,8 +309,40 @@ pub struct Multiplication {
     pub result: TermId,
 }
 
+/// One run of a `wgmma`.
+pub struct GroupProduct {
+    pub wgmma: Wgmma,
+    /// Its reads: one of A, unless that is in registers, and then those of B.
+    pub steps: std::ops::Range<u32>,
+    /// A factor's neighbours in memory are not neighbours along k.
+    pub is_transposed: bool,
+}
+
+/// A bulk copy into shared memory, as one of its threads makes it.
+pub struct Delivery<'t> {
+    pub signal: &'t Step,
+    pub thread: usize,
+    /// As [`Order::Signal`] has them.
+    pub blocks: i64,
+    pub steps: std::ops::Range<u32>,
+}
+
+impl Delivery<'_> {
+    /// The read and the write of each row that lies within its tensor.
+    pub fn rows<'t>(&self, trace: &'t Trace) -> impl Iterator<Item = (&'t Access, &'t Access)> + use<'t> {
+        let pairs = self.steps.clone().filter_map(|step| trace.access(step).zip(trace.access(step + 1)));
+        pairs.filter(|(read, _)| trace.sites[read.site].op == Op::Read)
+    }
+
+    /// Whether no row lies outside.
+    pub fn is_whole(&self, trace: &Trace) -> bool {
+        2 * self.rows(trace).count() == self.steps.len()
+    }
+}
+
 #[derive(Default)]
 pub struct Tensors {
+    pub group_products: Vec<GroupProduct>,
     pub multiplications: Vec<Multiplication>,
     /// The registers that `ldmatrix` has filled, in order, each with the term of the rows that it is from.
     pub loaded: Vec<(TermId, Loaded, TermId)>,
@@ -393,6 +428,16 @@ impl Trace {
     pub fn accesses(&self) -> impl Iterator<Item = (u32, &Step, &Access)> {
         (0..).zip(&self.steps).filter_map(|(index, step)| {
             if let StepKind::Access(access) = &step.kind { Some((index, step, access)) } else { None }
+        })
+    }
+
+    pub fn deliveries(&self) -> impl Iterator<Item = Delivery<'_>> {
+        (0..).zip(&self.steps).filter_map(|(index, step): (u32, &Step)| {
+            let StepKind::Order(_, Order::Signal { signal: Signal::Deliver, blocks, copied, .. }) = &step.kind else {
+                return None;
+            };
+            let thread = self.threads(step).last()?;
+            Some(Delivery { signal: step, thread, blocks: blocks.get(thread), steps: index - copied..index })
         })
     }
 

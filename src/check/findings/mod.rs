@@ -41,6 +41,8 @@ pub struct Report {
     pub is_misfit: bool,
     /// Both accesses of each race, also of those that a finding about the same array stands for.
     pub races: Vec<[Span; 2]>,
+    /// How many buffers the example's bulk copies take turns in, if a launch went round them.
+    pub buffers: Option<usize>,
 }
 
 /// One variant while it is checked.
@@ -80,6 +82,7 @@ impl Report {
                 report.warn("Most accesses that the data decides on were not checked.");
             }
         }
+        let buffers = report.buffers;
         let check = |other: Examples<'a>| {
             report.check(program.model, kernel, &other, true);
             visit(&other);
@@ -87,6 +90,7 @@ impl Report {
         if is_open && !for_other_variants(program, kernel, overrides, examples, check) {
             report.warn("Not every variant of its launch was checked.");
         }
+        report.buffers = buffers;
         report.findings.iter_mut().for_each(|finding| finding.allowed = overrides.allow.get(&finding.lint).cloned());
         report
     }
@@ -173,6 +177,7 @@ impl Report {
     }
 
     fn hazards(&mut self, trace: &Trace, grounds: &Grounds, formulas: &Formulas) -> Vec<Hazard> {
+        self.buffers = self.buffers.or_else(|| super::ring::buffers(trace));
         let (mut hazards, caveat) = hazards(trace);
         caveat.into_iter().for_each(|caveat| self.warn(caveat));
         if grounds.is_own {

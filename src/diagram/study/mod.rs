@@ -14,6 +14,7 @@ mod parts;
 pub mod passage;
 pub mod product;
 mod records;
+pub mod ring;
 mod rows;
 pub mod sample;
 pub mod scan;

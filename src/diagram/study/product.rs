@@ -36,6 +36,7 @@ pub struct Product {
 impl Product {
     pub fn of(subject: &Subject) -> Option<Self> {
         let (output, story, trace) = (subject.main?, subject.story(), &subject.drawn.example.trace);
+        trace.tensors.group_products.is_empty().then_some(())?;
         let (outer, inner) = (subject.axes(output).len().checked_sub(2)?, subject.axes(output).len() - 1);
         let (rows, columns) = if subject.is_column_major(output) { (inner, outer) } else { (outer, inner) };
         let unit = TensorUnit::of(trace);

@@ -49,6 +49,10 @@ fn copiers(trace: &Trace, write: u32, source: usize) -> Mask {
 impl Staging {
     pub fn all(subject: &Subject) -> Vec<Self> {
         let trace = &subject.drawn.example.trace;
+        // Which thread of a warp group reads which cell is not specified, and a ring has no barriers to cut it at.
+        if !trace.tensors.group_products.is_empty() {
+            return Vec::new();
+        }
         let sources_of = |value| {
             let mut sources: BTreeSet<usize> =
                 trace.loads_in(value).into_iter().map(|site| trace.sites[site].array).collect();

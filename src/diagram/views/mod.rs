@@ -58,7 +58,7 @@ impl Subject<'_> {
         let has_halo = self.arrays().into_iter().any(|array| self.halo(array).is_some());
         let has_shared = self.arrays().into_iter().any(|array| self.is_shared(array));
         let is_network = self.network().is_worth_drawing() && self.is_network();
-        let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
+        let has_tiles = tiles::has_ring(self) || self.product().is_some() || !self.stagings().is_empty() && !is_network;
         let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
         let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
         let flow_leads = is_network || self.funnel().is_some() || self.long_scan().is_some();

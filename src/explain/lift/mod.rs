@@ -389,7 +389,7 @@ impl Lifter<'_, '_> {
                 Intrinsic::Fragment(_)
                 | Intrinsic::Multiply(_)
                 | Intrinsic::MultiplyTiles
-                | Intrinsic::MultiplyInGroup(_),
+                | Intrinsic::MultiplyInGroup(..),
                 _,
             ) => "a tensor core's product has no formula".into(),
             _ => "a built-in operation has no formula".into(),

@@ -147,6 +147,9 @@ impl<'a> Lowerer<'a> {
         if let (Some(("forward" | "move", [same])), []) = (expr.call_of(), &candidates[..]) {
             return self.operand(same, env);
         }
+        if let Some(encoded) = candidates.is_empty().then(|| self.encoding(expr, args, env)).flatten() {
+            return encoded;
+        }
         let is_code = |arg: &'a Expr| {
             let held = arg.path().and_then(|path| env.local(path.bare()?));
             matches!(arg.kind, ExprKind::Lambda(_))

@@ -7,7 +7,7 @@ use super::{WORD, act, unknown_type};
 use crate::config::{Failure, nearest};
 use crate::lower::call::Arg;
 use crate::lower::program::Program;
-use crate::lower::{Binding, Bound, Env, Lowerer, Ty, Typed};
+use crate::lower::{Binding, Bound, Entity, Env, Lowerer, Ty, Typed};
 use crate::machine::action::Action;
 use crate::machine::ir::{Body, Ir, OriginId, RETURN, Shape};
 use crate::model::ItemId;
@@ -187,7 +187,7 @@ impl<'a> Lowerer<'a> {
             let known = route.map(|route| route.class_arguments.clone()).unwrap_or_default();
             let unknown = owner.decl.template().iter().map(|param| Bound::Type(Ty::Opaque(param.name)));
             let arguments = if known.is_empty() { unknown.collect() } else { Bound::flattened(&known) };
-            let class = self.instantiate_type(std::slice::from_ref(&owner), arguments, decl.span).and_then(Result::ok);
+            let class = self.class_of(&owner, arguments, decl.span);
             if let Some(Ty::Record(record)) = class {
                 setting.env = self.record_env(record);
             }
@@ -207,6 +207,20 @@ impl<'a> Lowerer<'a> {
             setting.env = self.with_template(list, given, setting.env);
         }
         setting
+    }
+
+    /// The instance of a class. The arguments of a partial specialisation are those of its own parameters.
+    fn class_of(&mut self, class: &Entity<'a>, arguments: Vec<Bound>, span: Span) -> Option<Ty> {
+        if class.decl.name.last.args.is_none() {
+            return self.instantiate_type(std::slice::from_ref(class), arguments, span)?.ok();
+        }
+        let given: Vec<_> = arguments.into_iter().map(Some).collect();
+        let env = self.with_template(class.decl.template(), &given, class.env.clone());
+        let (arguments, context) = (self.arguments(&class.decl.name.last, &env).ok()?, class.env.context);
+        let family = self.model.index.find_path(context, &class.decl.name);
+        let family: Vec<_> = family.into_iter().map(|id| self.entity(id, context.unit)).collect();
+        let ty = self.instantiate_type(&family, arguments, span)?.ok()?;
+        matches!(ty, Ty::Record(record) if std::ptr::eq(self.records[record].entity.decl, class.decl)).then_some(ty)
     }
 
     fn with_template(&mut self, params: &'a [TemplateParam], given: &[Option<Bound>], mut env: Env<'a>) -> Env<'a> {

@@ -58,6 +58,16 @@ impl<'a> Lowerer<'a> {
         self.declare(global.bare(), Typed::value(value, ty), false, global.span, env).ok()
     }
 
+    /// Programs often ask the driver for `cuTensorMapEncodeTiled` as a pointer. No other of its functions takes such arguments.
+    pub(super) fn encoding(&mut self, expr: &'a Expr, args: &'a [Expr], env: &Env<'a>) -> Option<Typed> {
+        const PARAMETERS: usize = 12;
+        let first = args.first().filter(|_| args.len() == PARAMETERS)?;
+        let map = self.unevaluated(|this| this.expression(first, env)).ok()?;
+        self.tensor_map_behind(&map.decayed())?;
+        let (args, origin) = (args.iter().map(|arg| self.operand(arg, env)).collect(), self.origin(expr));
+        self.call_prelude("cuTensorMapEncodeTiled", &[], args, origin, env)
+    }
+
     /// What a call of the runtime leaves in device memory, if it copies a tensor map there.
     pub(super) fn upload(&mut self, name: &str, operands: [&Typed; 2], span: Span) -> Option<Ir> {
         let ty = self

@@ -49,9 +49,9 @@ impl Assembler<'_, '_> {
             values.push(self.read(sum, scalar)?);
         }
         let (slot, shape) = (self.lowerer.slot(), Shape::bytes(REGISTER_BYTES * sums.len() as u32, REGISTER_BYTES));
-        let origin = self.register(b).map_or(self.origin, |register| register.origin);
+        let [of_a, origin] = [a, b].map(|factor| self.register(factor).map_or(self.origin, |register| register.origin));
         self.lowerer.code.origins[origin as usize].is_access = true;
-        let product = Ir::Intrinsic(Intrinsic::MultiplyInGroup(wgmma), values, origin);
+        let product = Ir::Intrinsic(Intrinsic::MultiplyInGroup(wgmma, of_a), values, origin);
         self.code.push(Ir::Declare(slot, Default::default(), Box::new(product), shape));
         for (offset, sum) in (0..).step_by(REGISTER_BYTES as usize).zip(sums) {
             self.write(sum, Ir::Load(Box::new(Ir::Local(slot, offset)), Shape::of(scalar), 0), scalar)?;

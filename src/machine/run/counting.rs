@@ -311,7 +311,7 @@ impl Machine<'_, '_> {
             (Intrinsic::Multiply(mma), _) => {
                 self.count_flops(Unit::Tensor, share([mma.m, mma.n, mma.k].map(i64::from)).filter(|_| mma.packed <= 2))
             }
-            (Intrinsic::MultiplyInGroup(wgmma), _) => {
+            (Intrinsic::MultiplyInGroup(wgmma, _), _) => {
                 let of_warp = [Wgmma::M / (WARP_GROUP / WARP) as u32, wgmma.n, wgmma.k];
                 self.count_flops(Unit::Tensor, share(of_warp.map(i64::from)).filter(|_| wgmma.is_float))
             }

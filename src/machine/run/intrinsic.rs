@@ -111,7 +111,9 @@ impl Machine<'_, '_> {
             (Intrinsic::Opaque(_) | Intrinsic::Data, _) => return self.unknown(all, term::DATA),
             (Intrinsic::Fragment(loaded), _) => return self.fragment(*loaded, all),
             (Intrinsic::Multiply(mma), _) => return self.multiply(*mma, &args, all, origin),
-            (Intrinsic::MultiplyInGroup(wgmma), _) => return self.multiply_in_group(*wgmma, &args, origin),
+            (Intrinsic::MultiplyInGroup(wgmma, left), _) => {
+                return self.multiply_in_group(*wgmma, &args, [*left, origin]);
+            }
             (Intrinsic::KnowsMap, [map, rank]) => {
                 let is_known = self.knows_map(&map.0, rank.0.get(0), origin);
                 return self.eval(&Ir::Const(is_known.into()));

@@ -87,7 +87,7 @@ impl Machine<'_, '_> {
     }
 
     /// An mbarrier is followed only at a known place in the shared memory of known blocks.
-    fn signal(&mut self, signal: Signal, operands: &[(Lanes, TermId)]) -> Option<Order> {
+    fn signal(&mut self, signal: Signal, operands: &[(Lanes, TermId)], origin: OriginId) -> Option<Order> {
         let first = self.copies.undelivered.take_if(|_| signal == Signal::Deliver);
         let copied = first.map_or(0, |first| (self.steps.len() - first) as u32);
         let [address, (amount, term), multicast @ ..] = operands else { return None };
@@ -108,6 +108,7 @@ impl Machine<'_, '_> {
             term,
             blocks,
             copied,
+            in_kernel: self.span(self.in_kernel(origin)),
         })
     }
 
@@ -155,7 +156,7 @@ impl Machine<'_, '_> {
                     Signal::Wait | Signal::WaitParity => self.distrust_if_apart(),
                     _ => {}
                 }
-                self.signal(signal, operands).unwrap_or(Order::Unmodelled)
+                self.signal(signal, operands, origin).unwrap_or(Order::Unmodelled)
             }
             (Ordering::Grid | Ordering::Cluster, ..) => {
                 self.barrier(origin);

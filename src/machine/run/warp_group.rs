@@ -10,7 +10,7 @@ use crate::machine::ir::{OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
 use crate::machine::term::{self, Term, TermId};
-use crate::machine::trace::{Reason, Space, StepKind};
+use crate::machine::trace::{GroupProduct, Reason, Space, StepKind};
 use crate::syntax::{BinaryOp, Scalar};
 
 type Operand = (Lanes, TermId);
@@ -30,7 +30,12 @@ struct Factor {
 
 impl Machine<'_, '_> {
     /// Takes A, B, whether to add to D, the signs of A and B, whether each is transposed, and then D's registers.
-    pub(super) fn multiply_in_group(&mut self, wgmma: Wgmma, operands: &[Operand], origin: OriginId) -> Value {
+    pub(super) fn multiply_in_group(
+        &mut self,
+        wgmma: Wgmma,
+        operands: &[Operand],
+        [of_a, origin]: [OriginId; 2],
+    ) -> Value {
         let [a, b, adds, sign_a, sign_b, turns_a, turns_b, sums @ ..] = operands else { return Self::UNDEFINED };
         self.feedback.uses_warps = true;
         let left = (!wgmma.has_a_in_registers).then(|| self.factor(a, &turns_a.0, origin));
@@ -46,7 +51,7 @@ impl Machine<'_, '_> {
             return product.unwrap_or_else(|| self.unknown(0, term::DATA));
         }
         let (first, outer) = (self.steps.len(), std::mem::replace(&mut self.collective, true));
-        let left = left.map_or(a.1, |left| self.read_factor_rows(&left, Wgmma::M, origin));
+        let left = left.map_or(a.1, |left| self.read_factor_rows(&left, Wgmma::M, of_a));
         let right = self.read_factor_rows(&right, wgmma.n, origin);
         self.collective = outer;
         self.mark_asynchronous(first);
@@ -55,6 +60,9 @@ impl Machine<'_, '_> {
                 self.sites[access.site].by_warp_group = true;
             }
         }
+        let is_transposed = [turns_a, turns_b].iter().any(|turns| turns.0 != Lanes::Same(0));
+        let product = GroupProduct { wgmma, steps: first as u32..self.steps.len() as u32, is_transposed };
+        self.tensors.group_products.extend((self.block_index == 0 && !product.steps.is_empty()).then_some(product));
         self.join_group(Kind::Product, first);
         let earlier = sums.iter().filter(|_| adds.0 != Lanes::Same(0)).map(|sum| sum.1);
         let all = earlier.chain([right]).fold(left, |all, part| self.terms.join(all, part));

@@ -35,6 +35,12 @@ impl<R: Clone + Eq> Candidate<'_, R> {
                 // Whatever the argument is, it fits both alike.
                 None if own_type == other_type && *own_type != Ty::Unknown => {}
                 None if own.rank().is_none() => return false,
+                // What is a number without a user's conversion is no class, and needs one to become one.
+                None if own.rank() < Some(Rank::User)
+                    && matches!((own_type.plain(), other_type.plain()), (Ty::Scalar(_), Ty::Record(_))) =>
+                {
+                    is_better = true
+                }
                 None => may_be_worse |= own.rank() != Some(Rank::Exact),
             }
         }

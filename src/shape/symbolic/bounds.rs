@@ -76,6 +76,15 @@ impl Comparison {
 pub fn conjuncts(test: &Sum, holds: bool) -> Vec<Comparison> {
     use BinaryOp::*;
     let whole = || vec![if holds { Comparison::NotZero } else { Comparison::Zero }(test.clone())];
+    // `a ? b : 0` is `a && b`, and `a ? 1 : b` is `a || b`.
+    if let Some([first, yes, no]) = test.only_atom().and_then(|atom| atom.applying(Operation::Choice)) {
+        return match (yes.literal(), no.literal()) {
+            (Some(1..), Some(0)) => conjuncts(first, holds),
+            (None, Some(0)) if holds => [conjuncts(first, true), conjuncts(yes, true)].concat(),
+            (Some(1..), None) if !holds => [conjuncts(first, false), conjuncts(no, false)].concat(),
+            _ => whole(),
+        };
+    }
     let Some(Kind::Apply(Operation::Binary(op), operands)) = test.only_atom().map(Atom::kind) else { return whole() };
     let (left, right) = (&operands[0], &operands[1]);
     let is_test = |side: &Sum| side.only_atom().is_some_and(is_truth);

@@ -6,7 +6,7 @@ namespace __cudoc_collective {
 struct add { template <class T> T operator()(const T& a, const T& b) const { return a + b; } };
 
 // The members' values up to and with the thread's own, combined in order.
-template <class T, class Op> T running(T value, Op& op, int size) {
+template <class T, class Op> T running(T value, Op op, int size) {
     if (__cudoc_is_data(value)) {
         __cudoc_shared_out(1);
         T combined = op(value, value);
@@ -21,7 +21,7 @@ template <class T, class Op> T running(T value, Op& op, int size) {
     return value;
 }
 
-template <class T, class Op> T fold(const T* items, int count, Op& op) {
+template <class T, class Op> T fold(const T* items, int count, Op op) {
     T all = items[0];
     for (int item = 1; item < count; item++) all = op(all, items[item]);
     return all;

@@ -149,7 +149,8 @@ template <class T> struct numeric_limits {
     static constexpr bool is_integer = is_integral_v<T>, is_signed = !is_unsigned_v<T>, has_infinity = !is_integer;
     static constexpr int digits = __is_one_of<T, bool> ? 1 : is_integer ? 8 * sizeof(T) - is_signed : sizeof(T) == 8 ? 53 : 24;
     static constexpr T max() {
-        if constexpr (is_integer) return ULONG_MAX >> (64 - digits);
+        if constexpr (digits == 64) return ULONG_MAX;
+        else if constexpr (is_integer) return LONG_MAX >> (63 - digits);
         else return sizeof(T) == 8 ? DBL_MAX : FLT_MAX;
     }
     static constexpr T lowest() { return !is_signed ? T(0) : T(-max() - is_integer); }

@@ -76,6 +76,7 @@ struct dim3 {
     operator uint3() const { return {x, y, z}; }
 };
 constexpr int warpSize = 32;
+#define CLOCKS_PER_SEC 1000000L
 clock_t clock() { return __cudoc_data(); }
 long long clock64() { return __cudoc_data(); }
 unsigned __activemask() { return __cudoc_data(); }

@@ -1,0 +1,139 @@
+//! Boxes of two matrices on their way through a ring of buffers into a warp group's product. It is not to scale.
+
+use std::collections::BTreeSet;
+
+use super::levels::HUES;
+use super::picture::{Picture, name, name_seams, side_by_side, zoom_across};
+use crate::diagram::font;
+use crate::diagram::marks::Side;
+use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::study::ring::{Factor, Ring};
+use crate::diagram::views::Drawing;
+use crate::english::{counted, listed};
+use crate::machine::{Mask, WARP_GROUP, Wgmma};
+
+/// A matrix, and the box in it.
+const MATRIX: (f32, f32) = (132.0, 84.0);
+const BOX: (f32, f32) = (26.0, 38.0);
+const TILE: (f32, f32) = (34.0, 92.0);
+const SUMS: (f32, f32) = (150.0, 110.0);
+const APART: f32 = 8.0;
+/// Of a longer ring, the first few buffers and the last are drawn.
+const MOST_BUFFERS: usize = 6;
+
+pub fn draw(subject: &Subject, ring: &Ring) -> Drawing {
+    let holds = if ring.buffers == 1 { "one buffer".into() } else { format!("a ring of {} buffers", ring.buffers) };
+    let (shared, groups) = (format!("shared memory · {holds}"), ring.consumers.count() / WARP_GROUP);
+    let pictures = vec![
+        (matrices(subject, ring), "global memory"),
+        (buffers(ring), shared.as_str()),
+        (product(subject, ring), "one warp group's product"),
+    ];
+    let (mut scene, levels) = side_by_side(pictures);
+    zoom_across(&mut scene, levels[0].part, levels[1].whole);
+    let (copier, multipliers) = (threads(ring.producers), threads(ring.consumers));
+    let copies = if ring.producers.count() == 1 { "copies" } else { "copy" };
+    let seams = [format!("{copier} {copies} boxes"), format!("{multipliers} multiply")];
+    name_seams(&mut scene, &levels, seams.map(Some));
+    let [left, right] = ring.factors.each_ref().map(|factor| subject.name(factor.array));
+    let users = if groups == 1 { "a warp group multiplies".into() } else { format!("{groups} warp groups multiply") };
+    let caption = format!("Boxes of {left} and {right} pass through {holds}, from which {users} them.");
+    let wait = |((who, what), lines): ((String, &str), &BTreeSet<u32>)| {
+        let plural = if lines.len() == 1 { "" } else { "s" };
+        (!lines.is_empty())
+            .then(|| format!("{what}: {who}, at line{plural} {}.", listed(lines.iter().map(u32::to_string))))
+    };
+    let waits = [(multipliers, "Waiting for a full buffer"), (copier, "For an empty one")].into_iter().zip(&ring.waits);
+    let waits = waits.map_while(wait).collect::<Vec<_>>().join(" ");
+    // A template's arguments leave no room for a key in the footer.
+    let notes = vec![(format!("Not to scale. Solid: the first warp group's part. {waits}"), font::NOTE, Paint::Ink)];
+    (scene.tidied(), caption, notes)
+}
+
+/// "thread 0", "threads 128–383"
+fn threads(mask: Mask) -> String {
+    let all: Vec<usize> = mask.iter().collect();
+    let run = |run: &[usize]| {
+        if let [only] = run { only.to_string() } else { format!("{}–{}", run[0], run[run.len() - 1]) }
+    };
+    format!("thread{} {}", if all.len() == 1 { "" } else { "s" }, listed(all.chunk_by(|a, b| a + 1 == *b).map(run)))
+}
+
+fn matrices(subject: &Subject, ring: &Ring) -> Picture {
+    let (mut scene, mut top) = (Scene::default(), 0.0);
+    for (factor, hue) in ring.factors.iter().zip(HUES) {
+        let whole = Rect::new(0.0, top, MATRIX.0, MATRIX.1);
+        scene.rect(whole, Paint::Paper, Stroke::GRID);
+        scene.rect(Rect { w: BOX.0, h: BOX.1, ..whole }, Paint::Pale(hue), Stroke::INK);
+        name(&mut scene, (0.0, top - 13.0), subject.name(factor.array), false, Anchor::Start);
+        let axes = subject.axes(factor.array);
+        scene.brace(whole, Side::Left, &axes[0].length);
+        top = scene.brace(whole, Side::Bottom, &axes[1].length).bottom() + 36.0;
+        if factor.blocks > 1 {
+            let text = format!("one copy for {}", counted(factor.blocks, "block"));
+            scene.centred((whole.centre().0, whole.bottom() - 14.0), text, font::NOTE, Paint::Ink);
+        }
+    }
+    Picture::new(scene, Rect::new(0.0, 0.0, BOX.0, BOX.1))
+}
+
+fn buffers(ring: &Ring) -> Picture {
+    let (mut scene, shown) = (Scene::default(), ring.buffers.min(MOST_BUFFERS));
+    let left = |place: usize| place as f32 * (TILE.0 + 2.0 * APART);
+    let bottom = 2.0 * TILE.1 + APART;
+    for place in 0..shown {
+        if shown < ring.buffers && place == shown - 2 {
+            scene.centred((left(place) + TILE.0 / 2.0, TILE.1), "⋯", font::CAPTION, Paint::Muted);
+            continue;
+        }
+        for ((factor, hue), top) in ring.factors.iter().zip(HUES).zip([0.0, TILE.1 + APART]) {
+            let tile = Rect::new(left(place), top, TILE.0, TILE.1);
+            scene.rect(tile, Paint::Pale(hue), Stroke::INK);
+            scene.rect(own_part(factor, tile), Paint::Solid(hue), Stroke::INK);
+            if place + 1 == shown {
+                scene.brace(tile, Side::Right, &factor.rows.to_string());
+            }
+        }
+        let number = if place + 1 == shown { ring.buffers - 1 } else { place };
+        if shown > 1 {
+            scene.centred((left(place) + TILE.0 / 2.0, -11.0), number.to_string(), font::CODE, Paint::Muted);
+        }
+    }
+    scene.brace(Rect::new(0.0, 0.0, TILE.0, bottom), Side::Bottom, &ring.depth.to_string());
+    if shown > 1 {
+        scene.hop((left(shown - 1) + TILE.0 / 2.0, -22.0), (TILE.0 / 2.0, -22.0), 22.0);
+    }
+    Picture::new(scene, Rect::default())
+}
+
+fn own_part(factor: &Factor, tile: Rect) -> Rect {
+    let [top, end] = [factor.own.start, factor.own.end].map(|row| tile.h * row as f32 / factor.rows as f32);
+    Rect { y: tile.y + top, h: end - top, ..tile }
+}
+
+fn product(subject: &Subject, ring: &Ring) -> Picture {
+    let (mut scene, Wgmma { n, k, .. }) = (Scene::default(), ring.wgmma);
+    let [rows, columns] = ring.factors.each_ref().map(|factor| factor.own.end - factor.own.start);
+    let (down, across, deep) = (rows / i64::from(Wgmma::M), columns / i64::from(n), ring.depth / i64::from(k));
+    let sums = Rect::new(0.0, 0.0, SUMS.0, SUMS.1);
+    let left = Rect { x: -APART - TILE.0, w: TILE.0, ..sums };
+    let right = Rect { y: -APART - TILE.0, h: TILE.0, ..sums };
+    let parts = [(sums, (across, down)), (left, (deep, down)), (right, (across, deep))];
+    for ((rect, counts), hue) in parts.into_iter().zip([HUES[2], HUES[0], HUES[1]]) {
+        scene.rect(rect, Paint::Solid(hue), Stroke::NONE);
+        scene.grid(rect, counts, Stroke::of(Paint::Paper, 1.0));
+    }
+    scene.rect(sums, Paint::None, Stroke::HEAVY);
+    let stored = ring.result.map_or("sums".into(), |array| format!("sums for {}", subject.name(array)));
+    let row = Rect { h: sums.h / down.max(1) as f32, ..sums };
+    scene.centred(row.centre(), font::CAPTION.fit(&stored, sums.w - APART), font::CAPTION, Paint::On(HUES[2]));
+    name(&mut scene, (0.0, right.y - 13.0), subject.name(ring.factors[1].array), true, Anchor::Start);
+    scene.brace(sums, Side::Right, &rows.to_string());
+    let under = scene.brace(sums, Side::Bottom, &columns.to_string()).bottom();
+    let middle = (left.x + sums.right()) / 2.0;
+    let instruction = format!("{} × wgmma m{}n{n}k{k}", ring.instructions, Wgmma::M);
+    scene.centred((middle, under + 16.0), instruction, font::CODE, Paint::Ink);
+    scene.centred((middle, under + 33.0), "from each buffer", font::NOTE, Paint::Muted);
+    Picture::new(scene, sums)
+}

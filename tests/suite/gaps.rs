@@ -1,0 +1,80 @@
+//! Plain C++ and launchers that public trees are full of.
+
+use serde_json::Value;
+
+use crate::driver::{Tree, list};
+
+fn mapped(source: &str) -> Value {
+    let trace = Tree::of(source).json("trace k --format json");
+    assert_eq!(list(&trace["reasons"]), [Value::Null; 0], "{source}");
+    trace
+}
+
+fn argument(trace: &Value, name: &str) -> String {
+    list(&trace["arguments"]).iter().find(|own| own["name"] == name).unwrap()["value"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_collective_takes_a_plain_function() {
+    mapped(
+        "template <class T> __device__ T greater(const T& a, const T& b) { return a > b ? a : b; }
+        __global__ void k(float* x) {
+            using Reduce = cub::BlockReduce<float, 64>; __shared__ Reduce::TempStorage room;
+            float most = Reduce(room).Reduce(x[threadIdx.x], greater<float>);
+            if (threadIdx.x == 0) x[64] = most / CLOCKS_PER_SEC;
+        }
+        void run(float* x) { k<<<1, 64>>>(x); }",
+    );
+}
+
+#[test]
+fn a_type_with_members_is_never_a_float() {
+    let source = |member: &str| {
+        format!(
+            "template <class T> __global__ void k(T* x, float* y) {{ auto own = x[threadIdx.x]; y[threadIdx.x] = own.{member}; }}
+            template <class T> void run(T* x, float* y) {{ k<T><<<1, 32>>>(x, y); }}"
+        )
+    };
+    assert_eq!(argument(&mapped(&source("w")), "T"), "float4");
+    let trace = Tree::of(&source("weight")).json("trace k --format json");
+    assert!(trace["reasons"][0]["message"].as_str().unwrap().starts_with("no launch gives `T` a type"), "{trace}");
+}
+
+#[test]
+fn a_number_picks_the_overload_that_takes_one() {
+    mapped(
+        "struct Slices { Slices(const std::vector<int>& all); Slices(const std::deque<int>& all); };
+        struct View { float* cells; __device__ float& operator[](int at) { return cells[at]; } View operator[](Slices slices); };
+        __global__ void k(View view) { view[threadIdx.x] = 0; }",
+    );
+}
+
+#[test]
+fn a_launcher_may_be_a_method_of_a_partial_specialisation() {
+    let trace = mapped(
+        "template <int N> __global__ void k(float* x) { x[threadIdx.x * N] = 0; }
+        template <class Where, class T> struct Runner;
+        template <class T> struct Runner<int, T> {
+            using Size = std::integral_constant<int, 96>;
+            void operator()(T* x) { k<Size::value><<<1, 32>>>(x); }
+        };",
+    );
+    assert_eq!(argument(&trace, "N"), "96");
+}
+
+#[test]
+fn an_example_gets_past_conditions_that_have_no_formula() {
+    let kernel = "__global__ void k(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] = 0; }
+        int bits(int n) { int count = 0; while ((1 << count) < n) count++; return count; }";
+    let by_size =
+        mapped(&format!("{kernel} void run(float* x, int n) {{ int b = bits(n); if (b == 7) k<<<1, 128>>>(x, n); }}"));
+    assert!((65..=128).contains(&argument(&by_size, "n").parse::<i32>().unwrap()));
+    mapped(&format!("{kernel} void run(float* x, int n, float bias) {{ if (bias == 0.0f) k<<<1, 128>>>(x, n); }}"));
+    mapped(&format!(
+        "{kernel} void run(float* x, int n, long a, long b) {{
+            bool is_dense = false;
+            if (a == 4 && b == 4) is_dense = true;
+            if (is_dense && a * n <= std::numeric_limits<uint32_t>::max()) k<<<1, 128>>>(x, n);
+        }}"
+    ));
+}
