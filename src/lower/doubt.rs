@@ -9,7 +9,7 @@ use crate::syntax::Expr;
 #[derive(Default)]
 pub struct Doubts<'a> {
     pub gaps: usize,
-    /// A member was asked of what is no class.
+    /// A member was asked of what is no class, or of one of CUDA's own types that lacks it.
     pub wants_class: bool,
     /// The `static_assert`s of the functions so far.
     pub(super) assertions: Vec<(&'a Expr, Env<'a>)>,

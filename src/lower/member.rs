@@ -5,7 +5,9 @@ use super::expr::load_address;
 use super::layout::{Bits, Field};
 use super::{Category, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
 use crate::machine::ir::{Ir, OriginId, Shape};
+use crate::model::ScopeId;
 use crate::model::typing::Qualifiers;
+use crate::source::FileId;
 use crate::syntax::*;
 
 /// How many `operator->` may lead one to the next.
@@ -101,6 +103,9 @@ impl<'a> Lowerer<'a> {
         let within = owner.and_then(|owner| Some((owner, self.base_offset(record, owner, name.span)?)));
         let (owner, start) = within.unwrap_or((record, 0));
         let Some(field) = self.field(owner, &|field| field.name == name.name, name.span)? else {
+            let declared = &self.records[record].entity;
+            let is_vector = declared.decl.span.file == FileId::PRELUDE && declared.env.context.scope == ScopeId::GLOBAL;
+            self.doubts.wants_class |= is_vector && !self.frame.is_testing;
             let text = format!("`{}` has no field `{}`", self.describe(&object.ty), name.name);
             return if self.has_all_members(record) { self.invalid(name.span, text) } else { fail(name.span, text) };
         };

@@ -217,7 +217,7 @@ fn a_multicast_waits_for_the_consumers_of_every_block() {
     };
     needs_each(&source("2", "t"));
     // Each block tells only its own producer that a buffer is empty.
-    assert_eq!(lints(&source("1", "rank").replace(['«', '»'], "")), ["data-race"]);
+    assert_eq!(lints(&source("1", "rank").replace(['«', '»'], "")), ["data-race", "data-race"]);
 }
 
 #[test]
