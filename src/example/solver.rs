@@ -89,13 +89,15 @@ impl Solver {
                 return Outcome::Refused;
             }
         }
-        for Kept { comparison, node } in &self.kept[before..] {
-            let variables = self.network.variables_of(*node);
-            if matches!(comparison, Comparison::Zero(_))
-                && variables.is_power_of_two()
-                && self.network.is_polynomial(*node)
-            {
-                self.settled |= variables;
+        for at in before..self.kept.len() {
+            let Kept { comparison: Comparison::Zero(_), node } = self.kept[at] else { continue };
+            let variables = self.network.variables_of(node);
+            if variables.is_power_of_two() && self.network.is_polynomial(node) {
+                // Two parameters that are one input are equal whatever that is.
+                let variable = variables.trailing_zeros() as usize;
+                let old = self.network.set(variable, self.network.variables[variable].value + 1);
+                self.settled |= if self.holds(at) { 0 } else { variables };
+                self.network.set(variable, old);
             }
         }
         if is_open { Outcome::Granted } else { Outcome::Beyond }

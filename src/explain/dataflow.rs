@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use ustr::Ustr;
 
-use super::stages::Cut;
+use super::stages::{Cut, Cutter};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
-use crate::syntax::{Expr, ExprKind, Path, Stmt, StmtKind, Type, UnaryOp};
+use crate::syntax::{Decl, Expr, ExprKind, Path, Stmt, StmtKind, Type, UnaryOp};
 
 const DEEPEST_CALL: u32 = 2;
 
@@ -33,6 +33,13 @@ pub struct Assignment {
 /// The variable that a place is a part of.
 fn root(place: &Expr) -> Option<Ustr> {
     whole_of(place).path().and_then(Path::bare)
+}
+
+/// The variable that a place is a part of by way of a local reference or pointer.
+fn referred(function: &Decl, place: &Expr) -> Option<Ustr> {
+    let (ty, init) = function.variable_before(root(place)?, place.span)?;
+    let is_followed = matches!(ty.plain(), Type::Pointer(_)) && place.path().is_none();
+    root(init.filter(|_| ty.is_reference() || is_followed)?)
 }
 
 pub fn assignments(model: &Model, function: ItemId, stmt: &Stmt) -> Vec<Assignment> {
@@ -64,15 +71,21 @@ fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) 
     });
     let calls = model.calls_from(function);
     stmt.walk(&mut |expr| match &expr.kind {
-        ExprKind::Assign(_, target, value) => {
-            all.extend(root(target).map(|target| Assignment { target, from: value.names(), span: expr.span }))
+        ExprKind::Assign(_, place, value) => {
+            let targets = root(place).into_iter().chain(referred(model.decl(function), place));
+            all.extend(targets.map(|target| Assignment { target, from: value.names(), span: expr.span }))
         }
-        ExprKind::Call(_, args) => {
+        ExprKind::Call(target, args) => {
             let Some(call) = calls.iter().find(|call| call.expr.is_some_and(|own| std::ptr::eq(own, expr))) else {
                 return;
             };
             let (callee, params) = (model.decl(call.to), model.decl(call.to).params());
             let body = callee.body().filter(|_| depth > 0 && !model.sources.file(callee.span.file).outside);
+            if let ExprKind::Member { base, .. } = &target.kind
+                && body.is_some_and(|body| sets_member(callee, body))
+            {
+                all.extend(root(base).map(|target| Assignment { target, from: expr.names(), span: expr.span }));
+            }
             let is_kept = |name: Ustr| {
                 body.is_some_and(|body| {
                     assignments_within(model, call.to, body, depth - 1).iter().all(|one| one.target != name)
@@ -103,8 +116,21 @@ fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) 
     all
 }
 
-/// `loads` are where the kernel reads arrays, and `dead` the branches that cannot run.
-pub fn variables(model: &Model, function: ItemId, cuts: &[Cut], loads: &[Span], dead: &[Span]) -> Vec<Variables> {
+/// Whether a method assigns to what is none of its own variables.
+fn sets_member(method: &Decl, body: &Stmt) -> bool {
+    let mut found = false;
+    body.walk(&mut |expr| {
+        if let ExprKind::Assign(_, place, _) = &expr.kind {
+            let is_member = root(place).is_some_and(|name| method.variable_before(name, expr.span).is_none());
+            found |= is_member || matches!(whole_of(place).kind, ExprKind::This);
+        }
+    });
+    found
+}
+
+/// `loads` are where the kernel reads arrays.
+pub fn variables(cutter: &Cutter, cuts: &[Cut], loads: &[Span]) -> Vec<Variables> {
+    let (model, function) = (cutter.model, cutter.function);
     let mut own = BTreeSet::new();
     model.decl(function).body().into_iter().for_each(|body| {
         body.walk_stmts(&mut |stmt| {
@@ -127,7 +153,7 @@ pub fn variables(model: &Model, function: ItemId, cuts: &[Cut], loads: &[Span], 
             cut.statements
                 .iter()
                 .flat_map(|stmt| assignments(model, function, stmt))
-                .filter(|one| own.contains(&one.target) && !dead.iter().any(|dead| dead.contains(one.span)))
+                .filter(|one| own.contains(&one.target) && !cutter.is_dead(one.span))
                 .collect()
         })
         .collect();
@@ -139,7 +165,7 @@ pub fn variables(model: &Model, function: ItemId, cuts: &[Cut], loads: &[Span], 
         data.insert(one.target);
     }
     let mut all: Vec<Variables> =
-        cuts.iter().map(|cut| Uses { model, function, depth: DEEPEST_CALL, data: &data, dead }.of(cut)).collect();
+        cuts.iter().map(|cut| Uses { function, depth: DEEPEST_CALL, data: &data, cutter }.of(cut)).collect();
     for at in 0..cuts.len() {
         let is_repeated =
             |other: usize| cuts[at].frames.iter().any(|frame| frame.is_loop && cuts[other].frames.contains(frame));
@@ -180,16 +206,15 @@ fn declared_inside(cut: &Cut) -> Vec<Ustr> {
 }
 
 /// Finds which earlier values of variables a stage uses.
-struct Uses<'u> {
-    model: &'u Model<'u>,
+struct Uses<'u, 'a> {
+    cutter: &'u Cutter<'u, 'a>,
     function: ItemId,
     /// Through how many more calls it looks.
     depth: u32,
     data: &'u BTreeSet<Ustr>,
-    dead: &'u [Span],
 }
 
-impl<'u> Uses<'u> {
+impl Uses<'_, '_> {
     fn of(&self, cut: &Cut) -> Variables {
         let mut own = Variables::default();
         cut.statements.iter().for_each(|stmt| self.note(stmt, &mut own));
@@ -211,7 +236,7 @@ impl<'u> Uses<'u> {
     }
 
     fn is_live(&self, stmt: &Stmt) -> bool {
-        !self.dead.iter().any(|dead| dead.contains(stmt.span))
+        !self.cutter.is_dead(stmt.span)
     }
 
     fn note(&self, stmt: &Stmt, own: &mut Variables) {
@@ -241,13 +266,13 @@ impl<'u> Uses<'u> {
     /// The arguments of a call that the callee sets before it reads them.
     fn set_by<'e>(&self, call: &'e Expr) -> Vec<&'e Expr> {
         let (ExprKind::Call(_, args), 1..) = (&call.kind, self.depth) else { return Vec::new() };
-        let calls = self.model.calls_from(self.function);
+        let calls = self.cutter.model.calls_from(self.function);
         let Some(function) =
             calls.iter().find(|own| own.expr.is_some_and(|expr| std::ptr::eq(expr, call))).map(|own| own.to)
         else {
             return Vec::new();
         };
-        let callee = self.model.decl(function);
+        let callee = self.cutter.model.decl(function);
         let is_lent = |ty: &Type| ty.is_reference() || ty.element().is_some();
         let data = callee.params().iter().filter(|param| is_lent(&param.ty)).map(|param| param.name).collect();
         let (uses, mut own) = (Uses { function, depth: self.depth - 1, data: &data, ..*self }, Variables::default());

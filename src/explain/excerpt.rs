@@ -2,9 +2,9 @@
 
 use ustr::Ustr;
 
-use super::dataflow::{Variables, assignments};
-use super::stages::{Cut, Cutter};
-use crate::model::Model;
+use super::dataflow::{Variables, assignments, variables};
+use super::stages::{Cut, Cutter, helper_called};
+
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, Part, Stmt, StmtKind, UnaryOp, one_line};
 
@@ -21,10 +21,13 @@ pub enum Importance {
     Head,
 }
 
+#[derive(Clone)]
 pub struct Quote {
     /// `None` for the other branch of a test, whose place the syntax does not keep.
     pub span: Option<Span>,
     pub text: String,
+    /// The same without the arguments of its longest call, if that has many.
+    pub short: Option<String>,
     /// How many heads it is under.
     pub depth: usize,
     pub importance: Importance,
@@ -32,6 +35,10 @@ pub struct Quote {
     pub operations: usize,
     /// How many statements after it differ only in their numbers or a vector's members.
     pub repeats: usize,
+    /// The variable of the `for` that it is the head of.
+    pub counter: Option<Ustr>,
+    /// It stands in a loop of its stage.
+    pub is_in_loop: bool,
 }
 
 fn operations(expr: &Expr) -> usize {
@@ -58,17 +65,57 @@ fn pattern(text: &str) -> Vec<&str> {
     pieces.filter(is_telling).collect()
 }
 
+/// Counts the statements that are like an earlier one with no head or jump between, and leaves them out.
+fn without_repeats(quotes: Vec<Quote>) -> Vec<Quote> {
+    let mut all: Vec<Quote> = Vec::new();
+    for quote in quotes {
+        let is_beside = |other: &&mut Quote| {
+            other.depth == quote.depth && other.importance.max(quote.importance) < Importance::Jump
+        };
+        match all.iter_mut().rev().take_while(is_beside).find(|other| pattern(&other.text) == pattern(&quote.text)) {
+            Some(first) => first.repeats += 1,
+            None => all.push(quote),
+        }
+    }
+    all
+}
+
 pub struct Excerpt<'e, 'a> {
-    pub model: &'a Model<'a>,
     pub cutter: &'e Cutter<'e, 'a>,
     /// Where results are stored, and where shared memory is.
     pub results: &'e [Span],
     pub stores: &'e [Span],
+    pub loads: &'e [Span],
     pub variables: &'e Variables,
 }
 
 impl<'a> Excerpt<'_, 'a> {
     pub fn of(&self, cut: &Cut<'a>) -> Vec<Quote> {
+        let mut quotes = self.own(cut);
+        // A stage that only calls a helper is told by what that does.
+        if let [call] = &quotes[..]
+            && let Some(helper) =
+                cut.statements.iter().find(|stmt| Some(stmt.span) == call.span).and_then(|stmt| self.helper(stmt))
+        {
+            quotes[0] = Quote { importance: Importance::Head, ..call.clone() };
+            quotes.extend(helper.into_iter().map(|quote| Quote { depth: quote.depth + 1, ..quote }));
+        }
+        quotes
+    }
+
+    /// The lines of the function that a statement calls, if that stores a result.
+    fn helper(&self, stmt: &Stmt) -> Option<Vec<Quote>> {
+        let StmtKind::Expr(call) = &stmt.kind else { return None };
+        let cutter = &self.cutter.inside(helper_called(self.cutter.model, self.cutter.function, call)?);
+        let cut = cutter.uncut();
+        let variables = &variables(cutter, std::slice::from_ref(&cut), self.loads).pop()?;
+        let mut quotes = Excerpt { cutter, variables, ..*self }.own(&cut);
+        // A number would be taken for that of a line in the caller's file.
+        quotes.iter_mut().for_each(|quote| quote.span = quote.span.filter(|span| span.file == stmt.span.file));
+        quotes.iter().any(|quote| quote.importance == Importance::Result).then_some(quotes)
+    }
+
+    fn own(&self, cut: &Cut<'a>) -> Vec<Quote> {
         let mut quotes: Vec<Quote> = cut.statements.iter().flat_map(|stmt| self.quotes(stmt, 0)).collect();
         // What a `for` declares is in its head already.
         quotes.dedup_by(|next, quote| {
@@ -83,13 +130,7 @@ impl<'a> Excerpt<'_, 'a> {
         });
         // All that one macro stands for has one span.
         quotes.dedup_by(|next, quote| quote.span.is_some() && (quote.span, &quote.text) == (next.span, &next.text));
-        quotes.dedup_by(|next, quote| {
-            let is_alike = quote.importance < Importance::Jump
-                && next.depth == quote.depth
-                && pattern(&next.text) == pattern(&quote.text);
-            quote.repeats += usize::from(is_alike);
-            is_alike
-        });
+        let quotes = without_repeats(quotes);
         let has_work = quotes.iter().any(|quote| quote.importance < Importance::Jump);
         if has_work { quotes } else { Vec::new() }
     }
@@ -100,14 +141,14 @@ impl<'a> Excerpt<'_, 'a> {
             return self.whole(stmt, depth).into_iter().collect();
         }
         let mut all = Vec::new();
-        for (at, (body, frame)) in parts.into_iter().enumerate() {
+        for (body, frame) in parts {
             let depth_inside = depth + usize::from(frame.is_some());
-            let inside: Vec<Quote> = body.as_list().iter().flat_map(|inner| self.quotes(inner, depth_inside)).collect();
+            let mut inside: Vec<Quote> =
+                body.as_list().iter().flat_map(|inner| self.quotes(inner, depth_inside)).collect();
+            inside.iter_mut().for_each(|quote| quote.is_in_loop |= frame.as_ref().is_some_and(|frame| frame.is_loop));
             if let Some(frame) = frame.filter(|_| !inside.is_empty()) {
-                let is_else = at > 0 && !all.is_empty();
-                let span = (at == 0).then_some(Span { end: stmt.span.start, ..stmt.span });
-                let text = if is_else { "else".into() } else { frame.head };
-                all.push(Quote { span, text, depth, importance: Importance::Head, operations: 0, repeats: 0 });
+                let head = frame.quoted(depth);
+                all.push(if frame.is_else && !all.is_empty() { Quote { text: "else".into(), ..head } } else { head });
             }
             all.extend(inside);
         }
@@ -118,12 +159,12 @@ impl<'a> Excerpt<'_, 'a> {
     fn whole(&self, stmt: &Stmt, depth: usize) -> Option<Quote> {
         let mut importance = None;
         stmt.walk_stmts(&mut |inner| {
-            importance = importance.max(self.importance(inner).filter(|_| !self.cutter.is_dead(inner)))
+            importance = importance.max(self.importance(inner).filter(|_| !self.cutter.is_dead(inner.span)))
         });
         let is_jump =
             matches!(stmt.kind, StmtKind::Return(None) | StmtKind::Break | StmtKind::Continue | StmtKind::Goto(_));
         let importance = if is_jump { Importance::Jump } else { importance? };
-        let (written, mut count) = (self.model.sources.text(stmt.span), 0);
+        let (written, mut count) = (self.cutter.model.sources.text(stmt.span), 0);
         // On one line, the sides of an `#if` would run together.
         written.lines().all(|line| !line.trim_start().starts_with('#')).then_some(())?;
         let text = one_line(written);
@@ -134,13 +175,43 @@ impl<'a> Excerpt<'_, 'a> {
                 }
             })
         });
-        Some(Quote { span: Some(stmt.span), text, depth, importance, operations: count, repeats: 0 })
+        let short = self.without_arguments(stmt);
+        Some(Quote {
+            span: Some(stmt.span),
+            text,
+            short,
+            depth,
+            importance,
+            operations: count,
+            repeats: 0,
+            counter: None,
+            is_in_loop: false,
+        })
+    }
+
+    fn without_arguments(&self, stmt: &Stmt) -> Option<String> {
+        const FEWEST_ARGUMENTS: usize = 4;
+        let mut calls = Vec::new();
+        stmt.walk(&mut |expr| {
+            if let ExprKind::Call(callee, args) = &expr.kind
+                && let Some(path) = callee.path().filter(|_| args.len() >= FEWEST_ARGUMENTS && !expr.in_macro)
+            {
+                calls.push((path.last.span.start + path.last.name.len() as u32, expr.span));
+            }
+        });
+        let (name_end, call) = calls.into_iter().max_by_key(|(_, call)| call.end - call.start)?;
+        (stmt.span.contains(call) && (call.start..call.end).contains(&name_end)).then_some(())?;
+        let [before, after] = [Span { end: name_end, ..stmt.span }, Span { start: call.end, ..stmt.span }];
+        let [before, after] = [before, after].map(|span| self.cutter.model.sources.text(span));
+        let short = one_line(&format!("{before}(…){after}"));
+        // A span takes in the brackets around its expression.
+        (short.matches('(').count() == short.matches(')').count()).then_some(short)
     }
 
     fn importance(&self, stmt: &Stmt) -> Option<Importance> {
         matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Return(Some(_)) | StmtKind::Decls(_) | StmtKind::Asm { .. })
             .then_some(())?;
-        let assigned = assignments(self.model, self.cutter.function, stmt);
+        let assigned = assignments(self.cutter.model, self.cutter.function, stmt);
         let assigns = |names: &[Ustr]| assigned.iter().any(|one| !one.from.is_empty() && names.contains(&one.target));
         let has = |spans: &[Span]| spans.iter().any(|&span| stmt.span.contains(span));
         let is_constant = matches!(&stmt.kind, StmtKind::Expr(Expr { kind: ExprKind::Assign(None, _, value), .. }) if value.names().is_empty());

@@ -6,6 +6,7 @@
 mod arrange;
 mod axes;
 mod check;
+mod constants;
 mod cooperation;
 mod dataflow;
 mod domain;
@@ -13,6 +14,7 @@ mod effort;
 mod excerpt;
 mod expr;
 mod formulas;
+mod join;
 mod lift;
 mod listing;
 mod notation;
@@ -26,6 +28,7 @@ mod stages;
 
 pub use dataflow::only_definition;
 pub use excerpt::{Importance, Quote};
+pub use join::split_frame;
 pub use stages::Frame;
 
 use crate::example::{Example, Runnable};
@@ -52,6 +55,7 @@ pub struct Explanation {
     pub computation: Result<Computation, String>,
 }
 
+#[derive(Clone)]
 pub struct Stage {
     pub title: String,
     /// The title is the author's comment.

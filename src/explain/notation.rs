@@ -304,7 +304,9 @@ impl<'p> Printer<'p> {
                 term.0 < 0 && (term.1.is_empty() || exprs.terms(sum).iter().all(|own| own.0 < 0 || own.1.is_empty()))
             });
         let sum = exprs.shifted(sum, is_strict.into());
-        let large = exprs.keeping(sum, |_, term| term.0 > 0);
+        // `x + 1 ≠ 0` is `x ≠ -1`.
+        let has_one_sign = sign.is_some() && exprs.terms(sum).iter().all(|term| term.0 > 0);
+        let large = exprs.keeping(sum, |_, term| term.0 > 0 && !(has_one_sign && term.1.is_empty()));
         let small = exprs.sub(large, sum);
         let is_turned = exprs.is_fixed(small) && (!exprs.is_fixed(large) || exprs.constant(small).is_some());
         let signs = [[self.either(" ≤ ", " <= "), self.either(" ≥ ", " >= ")], [" < ", " > "]];

@@ -107,7 +107,8 @@ pub fn stages(
     dead: &[Span],
 ) -> (ItemId, Vec<Stage>) {
     let (trace, accesses) = (&example.trace, &accesses(program, &example.trace));
-    let function = stages::worker(model, kernel, &spans(accesses, |_| true));
+    let (function, ruled_out) = stages::worker(model, kernel, &spans(accesses, |_| true));
+    let dead = &[dead, &ruled_out].concat();
     let accesses = &placed_in(model, function, trace, accesses);
     let mut work = spans(accesses, |_| true);
     work.extend(trace.reasons.iter().map(|reason| reason.span));
@@ -115,7 +116,8 @@ pub fn stages(
     let cutter = Cutter::new(model, function, trace, &work, stores, dead);
     let cuts = cutter.cuts();
     let results = &spans(accesses, |own| !own.is_load && trace.arrays[own.array].space != Space::Shared);
-    let variables = dataflow::variables(model, cutter.function, &cuts, &spans(accesses, |own| own.is_load), dead);
+    let loads = &spans(accesses, |own| own.is_load);
+    let variables = dataflow::variables(&cutter, &cuts, loads);
     // What a loop's or a branch's head reads goes to the first stage inside.
     let stage_of = |access: &Access| {
         let first = |test: &dyn Fn(&stages::Cut, Span) -> bool| {
@@ -197,7 +199,7 @@ pub fn stages(
             frames: cut.frames.clone(),
             reads,
             writes,
-            statements: Excerpt { model, cutter: &cutter, results, stores, variables: &variables }.of(cut),
+            statements: Excerpt { cutter: &cutter, results, stores, loads, variables: &variables }.of(cut),
             means: means(model, function, trace, span, has_scratch),
             formulas: Vec::new(),
             ends_in_barrier: cut.ends_in_barrier,

@@ -1,10 +1,13 @@
 //! Cuts a kernel's source into stages: at the author's comments, at barriers, and between its loops.
 
+use ustr::Ustr;
+
+use super::constants::Constants;
 use crate::english::{breaks_off, first_sentence, is_aside, runs_on};
 use crate::machine::{StepKind, Trace};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
-use crate::syntax::{Expr, ExprKind, Part, Stmt, StmtKind, one_line};
+use crate::syntax::{Expr, ExprKind, Part, Stmt, StmtKind, UnaryOp, one_line};
 
 const MOST_STAGES: usize = 7;
 /// How many cuts may be merged into a stage, on average.
@@ -20,6 +23,10 @@ pub struct Frame {
     pub head: String,
     pub span: Span,
     pub is_loop: bool,
+    /// It is the other branch of a test.
+    pub is_else: bool,
+    /// The variable that a `for` declares.
+    pub counter: Option<Ustr>,
     /// The whole loop or `if`, with its other branch.
     pub statement: Span,
     /// Where the first of its bodies starts.
@@ -44,10 +51,12 @@ pub struct Cut<'a> {
     is_heavy: bool,
     /// How many bytes of it stand under its comment, with no other comment between.
     commented: u32,
+    /// Where the statement starts that its comment is over.
+    comment_at: u32,
 }
 
 pub struct Cutter<'c, 'a> {
-    model: &'a Model<'a>,
+    pub model: &'a Model<'a>,
     /// The function whose body is cut: the kernel, or the one that it only wraps.
     pub function: ItemId,
     /// Where arrays are accessed.
@@ -55,7 +64,7 @@ pub struct Cutter<'c, 'a> {
     stores: &'c [Span],
     barriers: Vec<Span>,
     /// The branches that constants and template arguments rule out.
-    pub dead: &'c [Span],
+    dead: &'c [Span],
 }
 
 impl Cut<'_> {
@@ -67,11 +76,10 @@ impl Cut<'_> {
         self.span().end.saturating_sub(self.span().start)
     }
 
-    /// Takes in the cut after it. Their comments are joined, unless that is too long.
+    /// Takes in the cut after it, and keeps the comment that covers more.
     fn join(&mut self, next: Self) {
-        let both = self.comment.as_ref().zip(next.comment).map(|(first, second)| format!("{first} … {second}"));
-        if let Some(title) = both.filter(|title| is_title(title)) {
-            (self.comment, self.commented) = (Some(title), self.commented + next.commented);
+        if next.comment.is_some() && (self.comment.is_none() || next.commented > self.commented) {
+            (self.comment, self.commented, self.comment_at) = (next.comment, next.commented, next.comment_at);
         }
         self.statements.extend(next.statements);
         self.ends_in_barrier = next.ends_in_barrier;
@@ -100,29 +108,28 @@ fn has_loop(stmt: &Stmt) -> bool {
     found
 }
 
-/// The kernel, or the function that it only wraps.
-pub fn worker(model: &Model, kernel: ItemId, accesses: &[Span]) -> ItemId {
-    let wrapped = |&function: &ItemId| {
-        let body = model.decl(function).body()?.as_list();
+/// The kernel, or the function that it only wraps; and the branches that the wrappers' constant arguments rule out.
+pub fn worker(model: &Model, kernel: ItemId, accesses: &[Span]) -> (ItemId, Vec<Span>) {
+    let wrapped = |(function, constants): &(ItemId, Constants)| {
+        let body = model.decl(*function).body()?.as_list();
         let (last, before) = body.split_last()?;
         let (StmtKind::Expr(call) | StmtKind::Return(Some(call))) = &last.kind else { return None };
-        let callee = model
-            .calls_from(function)
-            .into_iter()
-            .find(|own| own.certain && own.expr.is_some_and(|expr| std::ptr::eq(expr, call)))?
-            .to;
+        let callee = helper_called(model, *function, call)?;
         let is_setup = |stmt: &Stmt| {
             matches!(stmt.kind, StmtKind::Decls(_)) && accesses.iter().all(|&span| !stmt.span.contains(span))
         };
-        let decl = model.decl(callee);
-        (before.iter().all(is_setup)
-            && decl.body().is_some()
-            && decl.generated.is_none()
-            && !model.sources.file(decl.span.file).outside)
-            .then_some(callee)
+        before.iter().all(is_setup).then(|| (callee, constants.passed(model, call, callee)))
     };
+    let calls = std::iter::successors(Some((kernel, Constants::default())), wrapped).take(DEEPEST_CALL as usize);
+    calls.last().map_or((kernel, Vec::new()), |(function, constants)| (function, constants.rule_out(model, function)))
+}
 
-    std::iter::successors(Some(kernel), wrapped).take(DEEPEST_CALL as usize).last().unwrap_or(kernel)
+/// The tree's own function that an expression surely calls, if its body is written out.
+pub fn helper_called(model: &Model, caller: ItemId, call: &Expr) -> Option<ItemId> {
+    let calls = model.calls_from(caller);
+    let callee = calls.iter().find(|own| own.certain && own.expr.is_some_and(|expr| std::ptr::eq(expr, call)))?.to;
+    let decl = model.decl(callee);
+    (decl.body().is_some() && decl.generated.is_none() && !model.sources.file(decl.span.file).outside).then_some(callee)
 }
 
 impl<'c, 'a> Cutter<'c, 'a> {
@@ -142,6 +149,27 @@ impl<'c, 'a> Cutter<'c, 'a> {
         barriers.sort_unstable();
         barriers.dedup();
         Self { model, function, accesses, stores, barriers, dead }
+    }
+
+    /// The same for a function that this one calls.
+    pub fn inside(&self, function: ItemId) -> Self {
+        Self { function, barriers: self.barriers.clone(), ..*self }
+    }
+
+    /// All of the function as one stage.
+    pub fn uncut(&self) -> Cut<'a> {
+        let statements = self.model.decl(self.function).body().map_or(&[][..], Stmt::as_list).iter().collect();
+        let (comment, frames) = (None, Vec::new());
+        Cut {
+            statements,
+            comment,
+            frames,
+            ends_in_barrier: false,
+            has_work: true,
+            is_heavy: true,
+            commented: 0,
+            comment_at: 0,
+        }
     }
 
     /// As finely as gives no more than a few.
@@ -172,7 +200,7 @@ impl<'c, 'a> Cutter<'c, 'a> {
             cuts[at].join(next);
         }
         // A comment on less than two thirds of a stage is no title for it.
-        for cut in cuts.iter_mut().filter(|cut| 3 * cut.commented < 2 * cut.length()) {
+        for cut in cuts.iter_mut().filter(|cut| 3 * cut.commented < 2 * cut.length() || self.outlasts_comment(cut)) {
             cut.comment = None;
         }
         // A comment inside a kernel is about a part of it.
@@ -182,14 +210,27 @@ impl<'c, 'a> Cutter<'c, 'a> {
         cuts
     }
 
+    /// Whether a stage has a loop or a store in another paragraph than that of its comment, which is then not about all.
+    /// A paragraph that touches no array and has no loop is taken to prepare the next.
+    fn outlasts_comment(&self, cut: &Cut) -> bool {
+        let is_heavy = |stmt: &Stmt| has_loop(stmt) || self.calls_much(stmt);
+        let has = |spans: &[Span], stmt: &Stmt| spans.iter().any(|&span| stmt.span.contains(span));
+        let (before, own) =
+            cut.statements.split_at(cut.statements.partition_point(|stmt| stmt.span.start < cut.comment_at));
+        let first_work = own.iter().position(|stmt| is_heavy(stmt) || has(self.accesses, stmt)).unwrap_or(own.len());
+        let end = (first_work + 1..own.len()).find(|&at| self.starts_paragraph(own[at], own[at - 1].span));
+        let after = &own[end.unwrap_or(own.len())..];
+        before.iter().chain(after).any(|stmt| is_heavy(stmt) || has(self.stores, stmt))
+    }
+
     /// Whether a function has a loop, or calls one that does.
     fn does_much(&self, function: ItemId, depth: u32) -> bool {
         self.model.decl(function).body().is_some_and(has_loop)
             || depth > 0 && self.model.calls_from(function).iter().any(|call| self.does_much(call.to, depth - 1))
     }
 
-    pub fn is_dead(&self, stmt: &Stmt) -> bool {
-        self.dead.iter().any(|dead| dead.contains(stmt.span))
+    pub fn is_dead(&self, span: Span) -> bool {
+        self.dead.iter().any(|dead| dead.contains(span))
     }
 
     pub fn calls_much(&self, stmt: &Stmt) -> bool {
@@ -246,7 +287,7 @@ impl<'c, 'a> Cutter<'c, 'a> {
         let mut is_one_macro = true;
         stmt.walk_stmts(&mut |inner| is_one_macro &= inner.span == stmt.span);
         let mut parts = if is_one_macro { Vec::new() } else { self.bodies(stmt) };
-        parts.retain(|part| !self.is_dead(part.0));
+        parts.retain(|part| !self.is_dead(part.0.span));
         parts
     }
 
@@ -257,9 +298,16 @@ impl<'c, 'a> Cutter<'c, 'a> {
                 head_end = head_end.min(body.span.start)
             }
         });
+        let counter = match stmt.as_list() {
+            [Stmt { kind: StmtKind::Decls(decls), .. }, _] if !std::ptr::eq(compound(stmt), stmt) => {
+                decls.first().map(|decl| decl.bare())
+            }
+            _ => None,
+        };
         let frame = |head: String, body: &Stmt, is_loop| {
             let has_own_head = body.span.file != stmt.span.file || body.span.start > stmt.span.start;
-            has_own_head.then_some(Frame { head, span: body.span, is_loop, statement: stmt.span, head_end })
+            let (span, statement, is_else) = (body.span, stmt.span, body.span.start > head_end);
+            has_own_head.then_some(Frame { head, span, is_loop, is_else, counter, statement, head_end })
         };
         let own = compound(stmt);
         match &own.kind {
@@ -283,8 +331,12 @@ impl<'c, 'a> Cutter<'c, 'a> {
                 )]
             }
             StmtKind::If { test, then, otherwise, .. } => {
+                let opposite = match &test.kind {
+                    ExprKind::Unary(UnaryOp::Not, inner) if inner.path().is_some() => format!("if ({inner})"),
+                    _ => format!("unless ({})", test.written(self.model.sources)),
+                };
                 let test = test.written(self.model.sources);
-                let other = otherwise.iter().map(|other| (&**other, frame(format!("unless ({test})"), other, false)));
+                let other = otherwise.iter().map(|other| (&**other, frame(opposite.clone(), other, false)));
                 [(&**then, frame(format!("if ({test})"), then, false))].into_iter().chain(other).collect()
             }
             StmtKind::Each { variable, range, body } => {
@@ -296,8 +348,8 @@ impl<'c, 'a> Cutter<'c, 'a> {
         }
     }
 
-    fn starts_paragraph(&self, stmt: &Stmt, before: &Cut) -> bool {
-        let start = before.span().end.min(stmt.span.start);
+    fn starts_paragraph(&self, stmt: &Stmt, before: Span) -> bool {
+        let start = before.end.min(stmt.span.start);
         let mut between =
             self.model.sources.text(Span { start, end: stmt.span.start, ..stmt.span }).split('\n').skip(1);
         between.next().is_some_and(|line| line.trim().is_empty()) && between.next().is_some()
@@ -343,8 +395,8 @@ impl<'c, 'a> Cutter<'c, 'a> {
                 Some(last) => {
                     // A comment over a paragraph that only works out indices is not about what follows, and nor
                     // is one over a guard or over the step of a pointer.
-                    let is_apart =
-                        self.starts_paragraph(stmt, last) && !last.statements.iter().all(|stmt| is_constant(stmt));
+                    let is_apart = self.starts_paragraph(stmt, last.span())
+                        && !last.statements.iter().all(|stmt| is_constant(stmt));
                     let is_aside = last
                         .statements
                         .first()
@@ -378,6 +430,7 @@ impl<'c, 'a> Cutter<'c, 'a> {
                         has_work,
                         is_heavy: loops || calls,
                         commented: 0,
+                        comment_at: stmt.span.start,
                     });
                 }
             }

@@ -258,10 +258,13 @@ impl Trace {
         })
     }
 
-    /// For the shuffles on the way to a value, by their steps: how what each brings is combined with what is there.
-    pub fn shuffle_folds(&self, value: TermId) -> BTreeMap<u32, Fold> {
-        let shuffle = |id: TermId| match self.terms.get(self.bare(id)) {
-            Term::Step(step, _) if matches!(self.steps[step as usize].kind, StepKind::Exchange { .. }) => Some(step),
+    /// For each shuffle, by its step: the value that it exchanges, and how a lane combines its own with the one it gets,
+    /// if that is the same wherever it does.
+    pub fn shuffles(&self) -> BTreeMap<u32, (TermId, Option<Fold>)> {
+        let shuffle = |id: TermId| match self.terms.get(self.unnamed(id)) {
+            Term::Step(step, inner) if matches!(self.steps[step as usize].kind, StepKind::Exchange { .. }) => {
+                Some((step, inner))
+            }
             _ => None,
         };
         // A value that is taken over where the other lane's key is greater goes with the maximum of those keys.
@@ -270,30 +273,65 @@ impl Trace {
             Term::Binary(BinaryOp::Lt | BinaryOp::Le, key, _) => shuffle(key).map(|_| Fold::Min),
             _ => None,
         };
-        let operations = self.ancestors(value).filter_map(|(id, _)| {
-            let (fold, a, b) = self.operation(id)?;
-            Some((by_key(self.bare(id)).filter(|_| fold == Fold::Choice && shuffle(b).is_some()).unwrap_or(fold), a, b))
-        });
-        let mut folds = BTreeMap::new();
-        for (fold, a, b) in operations {
-            if let Some(step) = shuffle(b).or(shuffle(a)) {
-                // A lane that adds in one place and subtracts in another makes no sum.
-                let is_mixed = |old: &Fold| (*old == Fold::Sum) != (fold == Fold::Sum);
-                folds
-                    .entry(step)
-                    .and_modify(|old| *old = if is_mixed(old) { Fold::Other } else { *old })
-                    .or_insert(fold);
+        let mut folds = BTreeMap::<u32, (TermId, Vec<Fold>)>::new();
+        for id in 0..self.terms.next() {
+            if let (Term::Step(..), Some((step, inner))) = (self.terms.get(id), shuffle(id)) {
+                folds.entry(step).or_insert((inner, Vec::new()));
+            }
+            let is_comparison = matches!(
+                self.terms.get(id),
+                Term::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge | BinaryOp::Eq, ..)
+            );
+            let Some((fold, a, b)) = self.operation(id).filter(|_| self.bare(id) == id && !is_comparison) else {
+                continue;
+            };
+            let by_key = || by_key(id).filter(|_| fold == Fold::Choice && shuffle(b).is_some());
+            let fold = self.extreme(id).or_else(by_key).unwrap_or(fold);
+            for (got, own) in [(a, b), (b, a)] {
+                if let Some((step, _)) = shuffle(got).filter(|&(_, sent)| self.unnamed(sent) == self.unnamed(own)) {
+                    folds.entry(step).and_modify(|entry| entry.1.push(fold));
+                }
             }
         }
-        folds
+        let agreed = |all: &[Fold]| {
+            all.first().copied().filter(|&first| first != Fold::Other && all.iter().all(|&own| own == first))
+        };
+        folds.into_iter().map(|(step, (input, all))| (step, (input, agreed(&all)))).collect()
     }
 
-    /// The value that a shuffle on the way to `value` exchanges.
-    pub fn shuffled(&self, value: TermId, step: u32) -> Option<TermId> {
-        self.ancestors(value).find_map(|(_, term)| match term {
-            Term::Step(own, inner) if own == step => Some(inner),
-            _ => None,
-        })
+    /// Whether some term that passes a test goes into a value.
+    pub fn is_made_of(&self, value: TermId, test: impl Fn(Term) -> bool) -> bool {
+        self.ancestors(value).any(|(_, term)| test(term))
+    }
+
+    /// How a value combines what a step has loaded, as it is, with something else.
+    pub fn fold_with(&self, value: TermId, load: u32) -> Option<Fold> {
+        let (fold, a, b) = self.operation(self.unnamed(value))?;
+        let is_load = |id: TermId| matches!(self.terms.get(self.unnamed(id)), Term::Step(step, _) if step == load);
+        (is_load(a) || is_load(b)).then_some(fold)
+    }
+
+    /// What `a < b ? b : a` and the like come to.
+    fn extreme(&self, id: TermId) -> Option<Fold> {
+        let Term::Choice(test, yes, no) = self.terms.get(id) else { return None };
+        let [greater, less] = match self.terms.get(self.unnamed(test)) {
+            Term::Binary(BinaryOp::Gt | BinaryOp::Ge, a, b) => [a, b],
+            Term::Binary(BinaryOp::Lt | BinaryOp::Le, a, b) => [b, a],
+            _ => return None,
+        };
+        let [greater, less, yes, no] = [greater, less, yes, no].map(|id| self.unnamed(id));
+        [([greater, less], Fold::Max), ([less, greater], Fold::Min)]
+            .into_iter()
+            .find(|own| own.0 == [yes, no])
+            .map(|own| own.1)
+    }
+
+    /// Without the variables that it has been kept in.
+    fn unnamed(&self, id: TermId) -> TermId {
+        match self.terms.get(self.bare(id)) {
+            Term::Variable(_, inner) | Term::Carried(_, inner) => self.unnamed(inner),
+            _ => self.bare(id),
+        }
     }
 
     /// Whether a value comes from loads by operations that have no formula, and by no product that has one.

@@ -43,6 +43,7 @@ mod ptx;
 mod publishing;
 mod released;
 mod site;
+mod stage_boxes;
 mod stages;
 mod steering;
 mod tiles;

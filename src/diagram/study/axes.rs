@@ -45,6 +45,13 @@ pub fn axes_of(traced: &Traced, array: usize) -> Vec<FigureAxis> {
         }
     };
     let mut axes: Vec<FigureAxis> = facts.axes.iter().map(drawn).collect();
+    // An axis that does not hold the cells that are drawn on it is not as long as its name says.
+    if let Some(outermost) = axes.first_mut().filter(|axis| axis.extent.saturating_mul(axis.pitch) < touched) {
+        let is_sure = |range: &Range<i64>| range.end > outermost.extent * outermost.pitch;
+        if outermost.extent == 1 || facts.sure_range.as_ref().is_some_and(is_sure) {
+            (outermost.extent, outermost.length) = ((touched + outermost.pitch - 1) / outermost.pitch, "?".into());
+        }
+    }
     axes.retain(|axis| axis.extent > 1);
     if axes.last().is_none_or(|innermost| innermost.pitch > 1) {
         let extent = axes.last().map_or(1, |innermost| innermost.pitch);

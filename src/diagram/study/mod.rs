@@ -14,6 +14,7 @@ mod parts;
 pub mod passage;
 pub mod product;
 mod records;
+pub mod reduction;
 mod rows;
 pub mod sample;
 pub mod scan;
@@ -30,6 +31,7 @@ use crate::kernel::{Analysis, Traced};
 use crate::lower::Program;
 use crate::machine::{Access, Op, Space, Step, StepKind};
 use crate::model::Model;
+use crate::source::Span;
 use axes::{FigureAxis, Region};
 use cells::{Cells, Crew};
 use chain::Chain;
@@ -38,6 +40,7 @@ use funnel::Funnel;
 use image::Image;
 use lengths::Lengths;
 use product::Product;
+use reduction::Reduction;
 use sample::Sample;
 use scan::LongScan;
 use staging::Staging;
@@ -60,7 +63,7 @@ pub struct Subject<'s> {
     /// What other blocks touch is left out.
     is_one_block: bool,
     /// Only the first iteration of this loop is followed.
-    pub items: Option<crate::source::Span>,
+    pub items: Option<Span>,
     network: OnceCell<network::Dataflow>,
     studies: Vec<Study>,
     /// The written array that says most: the one with the most cells. Failing that, any.
@@ -72,6 +75,7 @@ pub struct Subject<'s> {
     stagings: OnceCell<Vec<Staging>>,
     product: OnceCell<Option<Product>>,
     funnel: OnceCell<Option<Funnel>>,
+    reductions: OnceCell<Vec<Reduction>>,
     chain: OnceCell<Option<Chain>>,
     long_scan: OnceCell<Option<LongScan>>,
     /// The made-up contents that the trace was run on.
@@ -92,12 +96,22 @@ struct Study {
 impl<'s> Subject<'s> {
     /// Fails where there is nothing to draw, and says why.
     pub fn new(program: &'s Program<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
+        Self::of_stretch(program, analysis, focus, None)
+    }
+
+    /// Only the accesses in some `stretch` of the source are shown, or else in the stage that is asked for.
+    fn of_stretch(
+        program: &'s Program<'s>,
+        analysis: &'s Analysis,
+        focus: &Focus,
+        stretch: Option<Span>,
+    ) -> Result<Self, Failure> {
         let model = program.model;
         let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
         let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
         let explanation = analysis.explanation.as_ref();
         focus.check(drawn, model.sources)?;
-        let stage = focus.stage_in(explanation)?;
+        let stage = stretch.or(focus.stage_in(explanation)?);
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
         let is_within = |site: &crate::machine::Site| {
             stage.is_none_or(|stage| stage.contains(site.span) || stage.contains(site.in_kernel))
@@ -135,6 +149,7 @@ impl<'s> Subject<'s> {
             stagings: OnceCell::new(),
             product: OnceCell::new(),
             funnel: OnceCell::new(),
+            reductions: OnceCell::new(),
             chain: OnceCell::new(),
             long_scan: OnceCell::new(),
             sample: Vec::new(),
@@ -177,11 +192,10 @@ impl<'s> Subject<'s> {
         self.network.get_or_init(|| network::Dataflow::of(self.drawn, self.follow.block))
     }
 
-    /// With only the accesses of the stage at an index, and the same thread followed.
-    pub fn within_stage(&self, stage: usize) -> Option<Self> {
+    /// With only the accesses in some stages' lines, and the same thread followed.
+    pub fn within(&self, stages: Span) -> Option<Self> {
         let (block, thread) = (Some(self.follow.block), Some(self.follow.thread));
-        Self::new(self.program, self.analysis, &Focus { block, thread, stage: Some(stage + 1), ..self.focus.clone() })
-            .ok()
+        Self::of_stretch(self.program, self.analysis, &Focus { block, thread, ..self.focus.clone() }, Some(stages)).ok()
     }
 
     pub fn story(&self) -> &Story {
@@ -202,6 +216,10 @@ impl<'s> Subject<'s> {
 
     pub fn long_scan(&self) -> Option<&LongScan> {
         self.long_scan.get_or_init(|| LongScan::of(self)).as_ref()
+    }
+
+    pub fn reductions(&self) -> &[Reduction] {
+        self.reductions.get_or_init(|| Reduction::all(self))
     }
 
     /// A reduction by shuffles, unless most of it happens in shared memory.

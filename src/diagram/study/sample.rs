@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::Subject;
+use super::story::Edge;
 use crate::config::Overrides;
 use crate::kernel::Analysis;
 use crate::machine::{Op, Space, Status};
@@ -21,17 +22,23 @@ const MOST_LOOKED_AT: usize = 64;
 /// The lengths of ranges, over and over.
 const LENGTHS: [i64; 4] = [2, 3, 3, 2];
 
+/// For short rows of reals, in turn. Each starts with an index, and as a box, has its corners in order in a small image.
+const BOXES: [[f32; 8]; 2] = [[0.0, 2.0, 2.0, 5.0, 4.0, 1.0, 1.0, 1.0], [0.0, 1.0, 1.0, 4.0, 5.0, 2.0, 1.0, 1.0]];
+const SHORTEST_BOX: usize = 4;
+/// For other reals: valid as offsets, as normalised coordinates and as pixels, and never on a pixel's centre.
+const FRACTIONS: [f32; 7] = [0.5, 0.3, 0.7, 0.2, 0.6, 0.8, 0.4];
+
 /// The made-up contents of one array.
 #[derive(Clone)]
 pub struct Sample {
     pub array: usize,
-    pub values: Vec<i64>,
+    pub values: Vec<f32>,
     /// They rise, and each pair bounds a range.
     pub is_offsets: bool,
 }
 
 impl Subject<'_> {
-    pub fn sample_of(&self, array: usize) -> Option<&[i64]> {
+    pub fn sample_of(&self, array: usize) -> Option<&[f32]> {
         self.sample.iter().find(|sample| sample.array == array).map(|sample| &sample.values[..])
     }
 
@@ -60,17 +67,30 @@ impl Subject<'_> {
                 self.block_accesses().take(MOST_LOOKED_AT).all(|(_, _, access)| trace.truncates_load(access.address))
             };
             let scalar = Scalar::ALL.into_iter().find(|scalar| scalar.name() == described.element_type);
-            let is_integer =
-                scalar.is_some_and(|scalar| !scalar.is_float() || !bounds.contains(&array) && is_taken_whole());
-            if !is_integer
-                || described.space == Space::Shared
-                || described.contents.is_some()
-                || facts.arrays[array].is_written()
-            {
+            let is_real = scalar?.is_float();
+            if described.space == Space::Shared || described.contents.is_some() || facts.arrays[array].is_written() {
                 return None;
             }
             let picked: Vec<usize> =
                 self.story().picked_by(array).filter(|&picked| self.unlocated(picked).is_some()).collect();
+            let row = facts.arrays[array].axes.split_last().filter(|(_, outer)| !outer.is_empty()).map(|(row, _)| row);
+            let row = row
+                .and_then(|row| row.formula.parse::<usize>().ok())
+                .filter(|count| (SHORTEST_BOX..=BOXES[0].len()).contains(count));
+            let is_other_real = |edge: &Edge| {
+                edge.is_index
+                    && picked.contains(&edge.to)
+                    && edge.from != array
+                    && trace.arrays[edge.from].scalar.is_some_and(Scalar::is_float)
+            };
+            let is_index =
+                || !bounds.contains(&array) && !self.story().edges.iter().any(is_other_real) && is_taken_whole();
+            if is_real && (row.is_some() || !is_index()) {
+                let reals = row
+                    .map_or(FRACTIONS.to_vec(), |count| BOXES.iter().flat_map(|own| &own[..count]).copied().collect());
+                let values = reals.into_iter().cycle().take(VALUES as usize).collect();
+                return (!picked.is_empty()).then_some(Sample { array, values, is_offsets: false });
+            }
             let is_offsets = bounds.contains(&array) && !picked.is_empty();
             let lengths = LENGTHS.into_iter().cycle().take(VALUES as usize);
             let values: Vec<i64> = match () {
@@ -84,7 +104,7 @@ impl Subject<'_> {
                     scattered(places).into_iter().map(|place| first + place).collect()
                 }
             };
-            Some(Sample { array, values, is_offsets })
+            Some(Sample { array, values: values.into_iter().map(|value| value as f32).collect(), is_offsets })
         };
         self.arrays().into_iter().filter_map(sample).collect()
     }
@@ -143,7 +163,7 @@ impl Subject<'_> {
         let (example, trace) = (&self.drawn.example, &self.drawn.example.trace);
         let open = |traced: &crate::kernel::Traced| traced.facts.sites.iter().filter(|site| !site.is_located).count();
         let samples = (trace.status == Status::DataDependent && open(self.drawn) > 0).then(|| self.samples())?;
-        let text = |values: &[i64]| values.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+        let text = |values: &[f32]| values.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
         let is_cell = |name: &str| {
             name.contains('@')
                 || name.split_once('[').is_some_and(|own| trace.arrays.iter().any(|array| array.name == own.0))

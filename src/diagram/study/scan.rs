@@ -122,7 +122,7 @@ impl LongScan {
         let name = names.flat_map(|scale| scale.names).find(|name| name.1 == bytes / element);
 
         let results = |round: &Round| -> Vec<(usize, Vec<u32>)> {
-            let by_all = round.writes.iter().filter(|own| trace.threads(own.0).count() as i64 == threads);
+            let by_all = round.writes.iter().filter(|own| trace.terms.mask(own.0.sure).count() as i64 == threads);
             let written = by_all.map(|&own| (trace.sites[own.1.site].array, beyond_exchanges(trace, own)));
             written.filter(|own| !subject.is_shared(own.0) && round.has_scan_in(&own.1)).collect()
         };

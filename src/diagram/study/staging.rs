@@ -53,7 +53,10 @@ impl Staging {
             let mut sources: BTreeSet<usize> =
                 trace.loads_in(value).into_iter().map(|site| trace.sites[site].array).collect();
             let is_passed_on = (sources.len() == 1 || is_shared_out(trace, value))
-                && trace.shuffle_folds(value).is_empty()
+                && !trace.is_made_of(
+                    value,
+                    |term| matches!(term, crate::machine::term::Term::Step(step, _) if trace.access(step).is_none()),
+                )
                 && trace.fold_in(value).is_none();
             if !is_passed_on || sources.iter().any(|&source| subject.is_shared(source)) {
                 sources.clear();

@@ -154,7 +154,8 @@ impl Subject<'_> {
                     && self.unlocated(array) == self.unlocated(group[0])
                     && (!facts.arrays[array].is_written()
                         || story.sources(array).eq(story.sources(group[0]))
-                        || self.focus.stage.is_some())
+                        || self.focus.stage.is_some()
+                        || self.is_one_block)
             };
             match groups.iter_mut().find(is_alike) {
                 Some(group) => group.push(array),

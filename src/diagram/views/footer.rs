@@ -21,7 +21,8 @@ impl Subject<'_> {
                 0 => key.to_owned(),
                 count => format!("The author hides {}. {key}", crate::english::counted(count, "stage")),
             };
-            return format!("stages · {}{key}", self.premises(self.computation().is_some()));
+            let line = format!("stages · {}{key}", self.premises(self.computation().is_some()));
+            return line.trim_end_matches([' ', '·']).to_owned();
         }
         let traced = if view == View::Warp { self.real } else { self.drawn };
         let mut sentences: Vec<&str> = key.split_inclusive(". ").collect();
@@ -78,12 +79,19 @@ impl Subject<'_> {
         parts.into_iter().flatten().collect()
     }
 
-    /// "block 1, of 8 threads (a real launch: 256), for assumed arguments"
+    /// "block 1 of 3, with 8 threads (a real launch: 256), for assumed arguments"
     pub(super) fn followed_block(&self) -> String {
         let (example, trace) = (&self.drawn.example, &self.drawn.example.trace);
         let is_assumed = example.summary.iter().any(|choice| choice.source == Source::Assumed);
-        let sizes = if is_assumed { ", for assumed arguments" } else { "" };
-        format!("block {}, of {}{sizes}", trace.grid.label(self.follow.block), self.threads_in_block(self.drawn))
+        let is_made_up = example.grid_source == Source::Assumed || trace.grid != self.real.example.trace.grid;
+        let sizes = match (is_made_up, is_assumed) {
+            (true, true) => "; grid and arguments are assumed",
+            (true, false) => "; the grid is assumed",
+            (false, true) => "; arguments are assumed",
+            (false, false) => "",
+        };
+        let (block, threads) = (trace.grid.label(self.follow.block), self.threads_in_block(self.drawn));
+        format!("block {block} of {}, with {threads}{sizes}", trace.grid)
     }
 
     /// "8 threads (a real launch: 256)"

@@ -8,6 +8,7 @@ use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Crew};
 use crate::diagram::study::funnel::Funnel;
+use crate::diagram::study::reduction::Means;
 use crate::english::counted;
 use crate::kernel::Fold;
 use crate::machine::Op;
@@ -24,7 +25,7 @@ impl Funnel {
         let tree = self.one_warp(if subject.team < 32 { "within one group" } else { "within one warp" });
         let corner = (scene.width + 24.0, ((scene.height - tree.height) / 2.0).max(0.0));
         scene.place(tree, corner);
-        let barrier = if self.meeting.is_some() { " Rule: barrier." } else { "" };
+        let barrier = if self.reduction.meeting.is_some() { " Rule: barrier." } else { "" };
         let key = format!("Number: thread. Hue: warp.{barrier} Outlined: {}.", subject.followed());
         (scene, subject.caption(), [subject.formulas(), vec![(key, font::NOTE, Paint::Muted)]].concat())
     }
@@ -74,7 +75,12 @@ impl Funnel {
         };
         let (pitch, foot) = (width / warps.len() as f32, y + BAR + FUNNEL);
         beside(&mut scene, y + BAR / 2.0, "registers", font::CODE);
-        beside(&mut scene, y + BAR + FUNNEL / 2.0, &counted(self.trees[0].distances.len(), "shuffle"), font::CODE);
+        beside(
+            &mut scene,
+            y + BAR + FUNNEL / 2.0,
+            &counted(self.reduction.tree.distances.len(), "shuffle"),
+            font::CODE,
+        );
         let mut results = Vec::new();
         for (at, warp) in warps.into_iter().enumerate() {
             let bar = Rect::new(at as f32 * pitch + 3.0, y, pitch - 6.0, BAR);
@@ -90,14 +96,14 @@ impl Funnel {
             let lanes = if team < 32 { format!("lanes {lane}–{} of ", lane + team - 1) } else { String::new() };
             scene.centred(bar.centre(), format!("{lanes}warp {warp}"), font::STRONG, Paint::On(hue));
             scene.threads.push((subject.follow.block, 32 * warp as u32 + lane..32 * warp as u32 + lane + team, bar));
-            results.push(funnel(&mut scene, bar, Paint::Pale(hue), Paint::Solid(hue), self.trees[0].fold));
+            results.push(funnel(&mut scene, bar, Paint::Pale(hue), Paint::Solid(hue), self.reduction.tree.fold));
         }
         let mut result = results.iter().copied().reduce(Rect::union).unwrap_or_default();
-        if let Some((array, has_tree)) = self.meeting {
-            beside(&mut scene, result.centre().1, subject.name(array), font::NAME);
+        if let Some(meeting) = &self.reduction.meeting {
+            beside(&mut scene, result.centre().1, subject.name(meeting.array), font::NAME);
             let rule = result.bottom() + 6.0;
             scene.lines([((0.0, rule), (width, rule))], Stroke::of(Paint::Ink, 1.6));
-            let second = self.trees.get(1).filter(|_| has_tree);
+            let second = self.reduction.second.as_ref();
             let how = second.map(|tree| counted(tree.distances.len(), "shuffle")).unwrap_or_default();
             beside(&mut scene, rule + FUNNEL / 2.0 + 4.0, &how, font::CODE);
             let grey = Paint::SHARED_HUE;
@@ -142,7 +148,8 @@ impl Funnel {
 
     /// The first tree, lane by lane: in full ink what leads to the first lane, and faintly the rest of a butterfly.
     fn one_warp(&self, heading: &str) -> Scene {
-        let (tree, mut scene) = (&self.trees[0], Scene::default());
+        let (tree, mut scene) = (&self.reduction.tree, Scene::default());
+        let is_butterfly = tree.means == Means::Butterfly;
         let lanes = 2 * tree.distances.iter().max().copied().unwrap_or(16).min(16);
         let (size, pitch) = (LANE * (32 / lanes).min(2) as f32, 200.0 / tree.distances.len() as f32);
         let cell = |row: usize, lane: i64| Rect::new(lane as f32 * size, row as f32 * pitch, size, 12.0);
@@ -151,7 +158,7 @@ impl Funnel {
             for lane in 0..lanes {
                 let fill = if matters(row, lane) {
                     Paint::Solid(0)
-                } else if tree.is_butterfly {
+                } else if is_butterfly {
                     Paint::Pale(0)
                 } else {
                     Paint::Paper
@@ -167,18 +174,18 @@ impl Funnel {
             };
             let (own, others): (Vec<i64>, Vec<i64>) = (0..lanes).partition(|&lane| matters(row, lane));
             scene.lines(
-                others.into_iter().filter(|_| tree.is_butterfly).map(|lane| line(lane ^ distance, lane)),
+                others.into_iter().filter(|_| is_butterfly).map(|lane| line(lane ^ distance, lane)),
                 Stroke::of(Paint::Grid, 0.6),
             );
             scene.lines(own.iter().map(|&lane| line(lane, lane)), Stroke::of(Paint::Solid(0), 0.8));
             scene.lines(own.iter().map(|&lane| line(lane + distance, lane)), Stroke::of(Paint::Ink, 0.8));
-            let text = format!("{}{distance}", if tree.is_butterfly { "^" } else { "+" });
+            let text = format!("{}{distance}", if is_butterfly { "^" } else { "+" });
             scene.text((-8.0, cell(row, 0).y - pitch / 2.0 + 6.0), text, font::LENGTH, Anchor::End, Paint::Ink);
         }
         scene.label((0.0, -10.0), "lane 0", font::DIGITS, Paint::Muted);
         scene.text((lanes as f32 * size, -10.0), (lanes - 1).to_string(), font::DIGITS, Anchor::End, Paint::Muted);
         let ending = match tree.fold.and_then(Fold::sign) {
-            _ if !tree.is_butterfly => "lane 0 ends with the result",
+            _ if !is_butterfly => "lane 0 ends with the result",
             Some(_) => "every lane ends with the result",
             None => "each lane's value reaches every lane",
         };

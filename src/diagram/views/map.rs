@@ -40,9 +40,13 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
             is_hatched: is_own && !cell.is_certain,
         };
         Some(match subject.sample_of(array) {
-            Some(values) => {
-                plain(usize::try_from(at).ok().and_then(|at| values.get(at)).map(i64::to_string).unwrap_or_default())
-            }
+            Some(values) => plain(
+                usize::try_from(at)
+                    .ok()
+                    .and_then(|at| values.get(at))
+                    .map(|value| value.to_string().replacen("0.", ".", 1))
+                    .unwrap_or_default(),
+            ),
             None if has_windows.contains(&array) => plain(String::new()),
             None => subject.owner_look(cell),
         })
@@ -50,8 +54,9 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let sentence = subject.caption();
     let formulas = subject.formulas();
     let (stage, terms) = (formulas.is_empty() && !subject.focus.is_narrowed())
-        .then(|| super::stages::only_box(subject))
+        .then(|| super::stages::OnlyBox::of(subject))
         .flatten()
+        .map(|own| (own.scene, own.terms))
         .unzip();
     let mut notes: Vec<_> = subject.index_expressions().into_iter().chain(formulas).collect();
     let lines = notes.len() + sentence.len() / LINE_LENGTH + usize::from(!scratch.is_empty());

@@ -1,4 +1,4 @@
-//! The views of a kernel, and which of them are worth showing.
+//! The views of a kernel.
 
 mod arrange;
 mod finding;
@@ -9,6 +9,7 @@ mod formula;
 mod funnel;
 mod lanes;
 mod layouts;
+mod lead;
 mod legend;
 mod map;
 mod paint;
@@ -46,118 +47,8 @@ use timeline::Timeline;
 const ROOM: f32 = 900.0;
 const TALLEST: f32 = 400.0;
 const MOST_FRAMES: usize = 24;
-/// A longer axis is only drawn as a strip with dots in it.
-const LONGEST_AXIS: i64 = 5000;
-/// A kernel with more is not just the reduction in it.
-const MOST_PLAIN_FORMULAS: usize = 3;
 
 impl Subject<'_> {
-    /// The views that say something, the one that says most first.
-    pub fn views(&self) -> Vec<View> {
-        let (trace, waste) = (&self.real.example.trace, warp::worst_waste(self));
-        let has_halo = self.arrays().into_iter().any(|array| self.halo(array).is_some());
-        let has_shared = self.arrays().into_iter().any(|array| self.is_shared(array));
-        let is_network = self.network().is_worth_drawing() && self.is_network();
-        let has_tiles = self.product().is_some() || !self.stagings().is_empty() && !is_network;
-        let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
-        let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
-        let flow_leads = is_network || self.funnel().is_some() || self.long_scan().is_some();
-        let has_stages = self.explanation.is_some_and(|own| !own.stages.is_empty());
-        if has_stages && self.analysis.report.is_misfit {
-            return vec![View::Stages];
-        }
-        let is_special = tiles_lead || !trace.tensors.multiplications.is_empty();
-        let stages_lead = has_stages && (self.focus.stage.is_some() || !self.is_one_picture(is_special, flow_leads));
-        let in_order = [
-            (View::Stages, stages_lead),
-            (View::Tiles, tiles_lead),
-            (View::Lanes, !trace.tensors.multiplications.is_empty()),
-            (View::Flow, flow_leads),
-            (View::Timeline, overlaps && tiles_lead),
-            (
-                View::Stages,
-                !stages_lead && self.explanation.is_some_and(|own| own.stages.len() > 1) && (is_special || flow_leads),
-            ),
-            (View::Map, true),
-            (View::Tiles, has_tiles && !tiles_lead),
-            (View::Timeline, overlaps && !tiles_lead),
-            (View::Footprint, has_halo || has_shared && trace.sites.len() > 2 && !has_tiles),
-            (View::Flow, self.network().is_worth_drawing() && !flow_leads),
-            (View::Layouts, !layouts::tabled(self).is_empty()),
-            (View::Warp, waste.is_some()),
-        ];
-        in_order.into_iter().filter(|view| view.1).map(|view| view.0).collect()
-    }
-
-    /// Where the example's threads get in one another's way, some of their accesses are missed, or the instance
-    /// is not one that the program is known to launch, a stage's cells would say nothing of a real launch.
-    fn has_true_cells(&self) -> bool {
-        let example = &self.real.example;
-        !self.analysis.report.is_misfit
-            && example.trace.status <= crate::machine::Status::DataDependent
-            && !example.grounds.is_instance_unsure
-            && !self.starts_before_an_array()
-    }
-
-    fn has_proven_axes(&self, array: usize) -> bool {
-        [self.real, self.drawn].iter().all(|traced| {
-            traced.example.layouts.get(array).is_none_or(|layout| layout.is_proven(&traced.example.outline))
-        })
-    }
-
-    /// Then the example's sizes are too small for what the kernel does at the edges.
-    fn starts_before_an_array(&self) -> bool {
-        let starts_before =
-            |&array: &usize| self.drawn.facts.arrays[array].sure_range.as_ref().is_some_and(|range| range.start < 0);
-        self.drawn.example.grid_source == crate::example::Source::Assumed && self.arrays().iter().any(starts_before)
-    }
-
-    /// Whether a drawing of cells tells the whole kernel: a product's tiles, a plain reduction or network, or a small map.
-    fn is_one_picture(&self, has_tiles: bool, has_flow: bool) -> bool {
-        let (trace, groups) = (&self.real.example.trace, self.groups());
-        let results = self.explanation.map_or(0, |own| own.results.len());
-        let is_long = |&array: &usize| self.axes(array).iter().any(|axis| axis.extent > LONGEST_AXIS);
-        let is_placed = |&array: &usize| self.unlocated(array).is_none() || self.story().is_picked(array);
-        let has_window = |&array: &usize| self.has_sliding_window(array) || self.image(array).is_some();
-        let has_picks = self.arrays().into_iter().any(|array| self.story().is_picked(array));
-        let formulas =
-            self.explanation.iter().flat_map(|own| &own.computation).map(|own| own.formulas.len()).sum::<usize>();
-        let is_plain_flow = || {
-            results == 1
-                && formulas <= MOST_PLAIN_FORMULAS
-                && self.funnel().is_none_or(|funnel| funnel.rounds().len() == 1)
-        };
-        match () {
-            () if self.focus.is_narrowed() => true,
-            () if trace.status > crate::machine::Status::DataDependent => false,
-            () if has_tiles || self.long_scan().is_some() => true,
-            () if has_flow => is_plain_flow() && (self.is_network() || formulas == 1 || !self.formulas().is_empty()),
-            () => {
-                let fits = groups.len() <= arrange::MOST_PANELS || has_picks && results <= 2;
-                let says_what = !self.formulas().is_empty()
-                    || self.arrays().iter().any(has_window)
-                    || stages::only_box(self).is_some();
-                let has_cells = self.arrays().iter().all(|array| {
-                    is_placed(array)
-                        && !is_long(array)
-                        && (self.has_proven_axes(*array) || has_window(array))
-                        && !self.is_shared(*array)
-                });
-                let is_by_thread = self.story().crew == super::study::cells::Crew::Thread;
-                // Bytes of one number that are stored one by one would look like threads that share it.
-                let splits_cell = |site: &crate::machine::Site| {
-                    trace.arrays[site.array].scalar.is_some_and(|scalar| site.size < scalar.size())
-                };
-                !trace.sites.iter().any(splits_cell)
-                    && fits
-                    && says_what
-                    && has_cells
-                    && is_by_thread
-                    && self.has_true_cells()
-            }
-        }
-    }
-
     /// The view that is asked for, or else the one that says most: whole, or `in_steps` with one scene for each.
     pub fn scenes(&self, view: Option<View>, in_steps: bool) -> Result<Vec<Scene>, Failure> {
         let view = view.unwrap_or_else(|| self.views()[0]);
@@ -228,11 +119,15 @@ impl Subject<'_> {
     fn on_samples(&self, until: u32) -> Option<(Drawing, Vec<Choice>)> {
         let (analysis, sample) = (until == u32::MAX).then(|| self.run_on_samples())??;
         let mut subject = Subject::new(self.program, &analysis, &self.focus).ok()?;
-        subject
-            .arrays()
-            .into_iter()
-            .all(|array| subject.has_proven_axes(array) || subject.has_sliding_window(array))
-            .then_some(())?;
+        // Subscripts that the data decides have looser bounds once the data is given.
+        let is_as_before = |array: usize| {
+            let axes =
+                |own: &Subject| own.axes(array).iter().skip(1).map(|axis| axis.length.clone()).collect::<Vec<_>>();
+            array < self.drawn.facts.arrays.len() && self.has_proven_axes(array) && axes(self) == axes(&subject)
+        };
+        let has_axes =
+            |array: usize| subject.has_proven_axes(array) || is_as_before(array) || subject.has_sliding_window(array);
+        subject.arrays().into_iter().all(has_axes).then_some(())?;
         (subject.sample, subject.explanation, subject.caption) = (sample, self.explanation, self.caption().into());
         let (mut scene, caption, notes) = map::draw(&subject, until);
         // Where sample data put a cell is no place for a page to point at.

@@ -55,7 +55,7 @@ impl Subject<'_> {
             && axes.iter().all(|axis| !axis.name.is_empty());
         let subscripts = has_names.then(|| axes.iter().map(|axis| format!("[{}]", axis.name)).collect::<String>());
         let parts = [
-            subscripts,
+            subscripts.filter(|subscripts| font::CODE.width(subscripts) <= WIDEST_NAME),
             (space != Space::Global).then(|| space.name().to_owned()),
             self.unit(array).filter(|_| self.record(array).is_none()),
         ];
@@ -171,11 +171,10 @@ impl Subject<'_> {
             let (first_plane, own) = (ruler.pieces[0].plane, &sheet.axes[axis]);
             let end =
                 ruler.pieces.iter().rfind(|piece| piece.plane == first_plane).map_or(0, |piece| piece.indices.end);
-            let whole = ruler.stretch(0..own.extent).or(ruler.stretch(0..end)).filter(|_| own.extent > 1);
+            let whole = ruler.stretch(0..own.extent.min(end)).filter(|_| own.extent > 1);
             // A number says nothing where the cells can be counted, or where sample data decides it.
             let is_short = ruler.pieces.iter().all(|piece| piece.indices.start <= 0) && own.extent <= MOST_COUNTED;
-            let is_idle =
-                own.length.parse::<i64>().is_ok() && (is_short || axis == 0 && self.is_sized_by_sample(array));
+            let is_idle = !is_named(&own.length) && (is_short || axis == 0 && self.is_sized_by_sample(array));
             if let Some(whole) = whole.filter(|_| !is_idle && self.image(array).is_none()) {
                 brace(for_axes, whole, &own.length);
             }
@@ -257,7 +256,11 @@ fn stack(scene: &mut Scene, sheet: &Sheet, has_more_axes: bool) -> Rect {
     let lengths = sheet.fixed.iter().rev().map(|fixed| length(fixed.0)).chain(has_more_axes.then_some(None));
     let mut counts: Vec<String> = lengths.map(|length| format!("× {}", length.unwrap_or("⋯"))).collect();
     counts.dedup_by(|next, last| next == last && last.ends_with('⋯'));
-    let (back, text) = (behind(STACKED), font::CODE.fit(&counts.join(" "), WIDEST_NAME));
+    while counts.len() > 1 && font::CODE.width(&counts.join(" ")) > WIDEST_NAME {
+        counts.truncate(counts.len() - 2);
+        counts.extend(counts.last().is_none_or(|last| !last.ends_with('⋯')).then(|| "× ⋯".to_owned()));
+    }
+    let (back, text) = (behind(STACKED), counts.join(" "));
     let (x, anchor) = if font::CODE.width(&text) < back.w { (back.right(), Anchor::End) } else { (0.0, Anchor::Start) };
     let label = scene.text((x, back.y - 9.0), text, font::CODE, anchor, Paint::Muted);
     rect.union(back).union(Rect { x: 0.0, w: 0.0, ..label })

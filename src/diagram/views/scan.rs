@@ -30,7 +30,7 @@ impl LongScan {
         let shown = [&self.inputs, &self.outputs].into_iter().flat_map(|arrays| arrays.iter().take(MOST_STRIPS));
         let shown: Vec<usize> = shown.copied().chain(self.keeper).collect();
         subject.name_the_rest(&mut scene, subject.arrays().into_iter().filter(|own| !shown.contains(own)).collect());
-        (scene, subject.caption(), vec![("Not to scale. Solid: one piece.".into(), font::NOTE, Paint::Muted)])
+        (scene, subject.caption(), vec![("Not to scale. Solid: a whole piece.".into(), font::NOTE, Paint::Muted)])
     }
 
     /// Where the scans lie, under the inputs.

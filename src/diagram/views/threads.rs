@@ -43,6 +43,7 @@ impl Subject<'_> {
         } else {
             ((right - left - 70.0) / shown as f32).min(if shown == 1 { 400.0 } else { 200.0 })
         };
+
         for block in 0..shown {
             let x = left + block as f32 * pitch;
             if as_circles {
@@ -54,7 +55,9 @@ impl Subject<'_> {
             }
             let labels = [format!("block {}", grid.label(block)), grid.label(block)];
             let label = labels.into_iter().find(|label| font::STRONG.width(label) <= pitch - 4.0 || shown == 1);
-            scene.centred((x + (pitch - 8.0) / 2.0, 31.0), label.unwrap_or_default(), font::STRONG, Paint::Muted);
+            // Bars do not line up with the cells under them, so their labels keep away from those.
+            let y = if as_circles { 31.0 } else { -8.0 };
+            scene.centred((x + (pitch - 8.0) / 2.0, y), label.unwrap_or_default(), font::STRONG, Paint::Muted);
         }
         if grid.count() > shown.into() {
             scene.label(

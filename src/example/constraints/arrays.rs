@@ -71,10 +71,11 @@ impl Constraints<'_> {
         let [outermost, inner @ ..] = &layout.dimensions[..] else { return };
         let product = |all: Sum, axis: &Dimension| Some(all.times(axis.extent.as_ref()?));
         let elements = layout.dimensions.iter().try_fold(1.into(), product).filter(|all| all.has(PARAMETER));
-        let counted = measures.elements.and_then(free).zip(elements).filter(|_| layout.cell == element_size);
+        let numel = measures.elements.and_then(free).filter(|_| layout.cell == element_size);
         let rows = measures.sizes.first().copied().and_then(free).filter(|_| measures.sizes.len() == inner.len() + 1);
-        if let Some((counted, elements)) = counted.filter(|_| !inner.is_empty()) {
-            self.add(Tier::Exact, Comparison::equal(&counted, &elements));
+        let by_rows = rows.clone().and_then(|rows| inner.iter().try_fold(rows, product));
+        for elements in elements.into_iter().chain(by_rows).filter(|_| !inner.is_empty()) {
+            numel.iter().for_each(|numel| self.add(Tier::Exact, Comparison::equal(numel, &elements)));
         }
         if let Some(rows) = rows.filter(|_| outermost.subscripts.iter().any(|subscript| subscript.has(DATA))) {
             self.at_least(Tier::Extents, &rows, LEAST_PICKED);

@@ -89,7 +89,39 @@ impl<'a> Lowerer<'a> {
             let action = self.shape(element, expr.span).map_or(Action::Alias, |shape| Action::Elements(shape.size));
             return Some(Typed::value(act(action, vec![tensor], origin), element.clone().pointer()));
         }
+        if let Some(bits) = name.strip_prefix("packed_accessor") {
+            return self.accessor(expr, object, &format!("PackedTensorAccessor{bits}"), method, env);
+        }
         (SHAPING.contains(&name) || name == "flatten").then(|| self.tensor(expr, args.first(), env))
+    }
+
+    /// One of the prelude's accessors, with a tensor's own sizes in it.
+    fn accessor(
+        &mut self,
+        expr: &'a Expr,
+        tensor: &'a Expr,
+        class: &str,
+        method: &'a Segment,
+        env: &Env<'a>,
+    ) -> Option<Typed> {
+        let (index, unit) = (&self.model.index, env.context.unit);
+        let namespace = index.namespace_in(unit, crate::model::ScopeId::GLOBAL, "at".into())?;
+        let alias = self.entity(*index.find_in(unit, namespace, class.into()).first()?, unit);
+        let bounds = self.arguments(method, env).ok()?;
+        let ty = self.instantiate_type(&[alias], bounds, expr.span)?.ok()?;
+        let (size, origin) = (self.measure(&ty, expr.span).ok()?.0, self.origin(expr));
+        let mut leaves = self.leaves(&ty, "", super::library::MOST_FIELDS, expr.span).into_iter();
+        let (_, start, _) = leaves.next().filter(|pointer| matches!(pointer.2, Ty::Pointer(_)))?;
+        let data = act(Action::Alias, vec![self.receiver_of(tensor, env).ir], origin);
+        let mut fields = vec![(start, Shape::of(Scalar::U64), data)];
+        for (axis, (_, offset, ty)) in (0..).zip(leaves) {
+            let (suffix, scalar) = (format!(".size({axis})"), ty.number()?);
+            let (suffix, text) = (text(&suffix), text(&format!("{tensor}{suffix}")));
+            let method = Action::Method { suffix, text, measure: Some(Measure::Size(axis)) };
+            let size = act(method, vec![self.receiver_of(tensor, env).ir], origin);
+            fields.push((offset, Shape::of(scalar), Ir::Convert(Scalar::I64, scalar, Box::new(size))));
+        }
+        Some(Typed::value(Ir::Compose(size, fields), ty))
     }
 
     fn count_of(&mut self, expr: &'a Expr, object: &'a Expr, method: &str, args: &'a [Expr], env: &Env<'a>) -> Typed {

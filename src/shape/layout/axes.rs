@@ -77,6 +77,13 @@ pub struct Length<'l> {
 /// By form.
 type Subscripts<'l> = FxHashMap<usize, Vec<&'l Sum>>;
 
+impl Outline {
+    /// The tightest bound on a subscript of one of the forms.
+    fn greatest(&self, subscript: &Sum, form: usize) -> Option<Sum> {
+        least_of(&self.forms[form].ranges.most(subscript))
+    }
+}
+
 impl ArrayLayout {
     /// The dimensions that a reader is shown. A unit stride, as `incx = 1`, is none.
     fn shown(&self, outline: &Outline) -> Vec<&Dimension> {
@@ -100,7 +107,7 @@ impl ArrayLayout {
                     atom.division().is_none_or(|(whole, by)| outline.values.of(&whole.remainder(by)) == Some(0))
                 };
                 let is_near = |(subscript, &form): (&Sum, &usize)| {
-                    let most = least_of(&outline.forms[form].ranges.most(subscript));
+                    let most = outline.greatest(subscript, form);
                     most.and_then(|most| outline.values.of(&most)).is_none_or(|most| most < 2 * extent)
                 };
                 dimension.evidence != Evidence::Pitch
@@ -119,18 +126,17 @@ impl ArrayLayout {
                 atom.division().is_some_and(|(_, by)| by.constant().is_none()) && dimension.evidence == Evidence::Pitch
             };
             let stays_inside = |(subscript, &form): (&Sum, &usize)| {
-                let most =
-                    least_of(&outline.forms[form].ranges.most(subscript)).and_then(|most| outline.values.of(&most));
+                let most = outline.greatest(subscript, form).and_then(|most| outline.values.of(&most));
                 most.map_or(subscript.has(DATA | OPAQUE), |most| Some(most) < outline.values.of(formula))
             };
-            (self.nest.is_some() || !formula.atoms().any(is_ratio))
+            (self.nest.is_some() || !formula.atoms().any(is_ratio) || outline.synonyms.of(formula).is_some())
                 && dimension.subscripts.iter().zip(&self.forms).all(stays_inside)
         };
         // A fixed number of steps inside the least stride may as well go along that stride's own axis.
         let is_unrolled = |own: &Dimension| {
             own.subscripts.iter().any(Sum::varies)
                 && own.subscripts.iter().zip(&self.forms).all(|(subscript, &form)| {
-                    least_of(&outline.forms[form].ranges.most(subscript)).is_some_and(|most| most.constant().is_some())
+                    outline.greatest(subscript, form).is_some_and(|most| most.constant().is_some())
                 })
         };
         let splits_stride = self.nest.is_some() && self.dimensions.last().is_some_and(is_unrolled);
@@ -235,8 +241,7 @@ impl ArrayLayout {
     /// The outermost extent, where no guard gives it: as far as the launch goes.
     fn by_launch(&self, dimension: &Dimension, [touched, sure]: [i64; 2], outline: &Outline, length: &Length) -> i64 {
         let forms = dimension.subscripts.iter().zip(&self.forms);
-        let bounds: Vec<Sum> =
-            forms.filter_map(|(own, &form)| least_of(&outline.forms[form].ranges.most(own))).collect();
+        let bounds: Vec<Sum> = forms.filter_map(|(own, &form)| outline.greatest(own, form)).collect();
         let reach = bounds.iter().filter_map(|bound| outline.values.of(bound)).max().map_or(0, |most| most + 1);
         match () {
             () if length.is_complete && touched > 0 => touched,

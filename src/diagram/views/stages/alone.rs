@@ -15,7 +15,8 @@ impl Subject<'_> {
     pub fn panel(&self, at: usize) -> Option<Scene> {
         let _job = Job::Draw.start();
         let (stages, mut marks) = (&self.explanation?.stages, Marks::default());
-        let (within, ends) = (self.has_true_cells().then(|| self.within_stage(at))??, Ends::of(self, stages, at, true));
+        let (within, ends) =
+            (self.has_true_cells().then(|| self.within(stages[at].span))??, Ends::of(self, stages, at, true));
         let [inputs, results] = [Anchor::End, Anchor::Start]
             .map(|anchor| Side::of(self, Some(&within), &ends, anchor, TALLEST, &mut marks));
         let fold = fold_of(&stages[at], &inputs);

@@ -2,21 +2,29 @@
 
 mod alone;
 mod body;
+mod boxes;
+mod entry;
+mod lines;
+mod rows;
 mod side;
+mod tree;
+mod under_map;
+
+pub use under_map::OnlyBox;
+
+use std::collections::BTreeSet;
 
 use super::Drawing;
 use crate::diagram::font;
-use crate::diagram::scene::{Anchor, Meaning, Note, Paint, Rect, Scene, Stroke};
+use crate::diagram::scene::{Anchor, Note, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::explain::{Frame, Stage};
 use crate::source::Span;
 use crate::syntax::joined;
-use body::{Body, LINE, WIDEST_TEXT};
-use side::{Ends, Side};
+use boxes::{PAD, StageBox, WIDTHS, numbers, place};
+use rows::{Detour, Rows};
+use side::{Ends, Marks, Side};
 
-const NARROWEST_TEXT: f32 = 300.0;
-const PAD: f32 = 10.0;
-const HEAD: f32 = 25.0;
 const ARROW: f32 = 32.0;
 /// Between two boxes, with and without an arrow.
 const GAPS: [f32; 2] = [7.0, 20.0];
@@ -24,81 +32,95 @@ const INSET: f32 = 7.0;
 const FRAME_HEAD: f32 = 19.0;
 /// The height that a slide has for all stages, before their text is smaller than on a page.
 const TALLEST: f32 = 500.0;
+/// Boxes that are together no taller than this are worth narrowing, for the sake of larger text.
+const LOW: f32 = 330.0;
 /// A single stage has its arrays over its box, and is kept low enough to be enlarged.
-const TALLEST_SINGLE: f32 = 350.0;
-/// The same, where all that is left out of its box is more of the source.
-const TALLEST_QUOTED: f32 = 380.0;
+const TALLEST_SINGLE: f32 = 380.0;
 const LEAST_OVER_BOX: f32 = 110.0;
-/// The lines that a box under a map may have.
-const QUOTED_UNDER_MAP: f32 = 5.0;
-const FORMULAS_UNDER_MAP: f32 = 7.0;
+
+/// So many boxes are not joined for want of room.
+const FEWEST_ROWS: usize = 2;
 
 const BARRIER: Stroke = Stroke::of(Paint::Ink, 2.4);
 
-/// "lines 29–33", with the file where that is not the kernel's.
-fn place(subject: &Subject, span: Span) -> String {
-    let sources = subject.model.sources;
-    let [first, last] = [span.start, span.end.saturating_sub(1)].map(|start| sources.line(Span { start, ..span }));
-    let start = match subject.model.index.file(subject.analysis.kernel) == span.file {
-        true => format!("line{} {first}", if last > first { "s" } else { "" }),
-        false => sources.short_place(span),
-    };
-    if last > first { format!("{start}–{last}") } else { start }
+/// The boxes so far, in their frames.
+struct Column<'c> {
+    subject: &'c Subject<'c>,
+    scene: Scene,
+    /// The frames that have not ended, each with its top.
+    open: Vec<(&'c Frame, f32)>,
+    width: f32,
+    /// How far the outermost frame stands out from the boxes.
+    margin: f32,
+    y: f32,
+    /// Where the last box ends.
+    foot: f32,
 }
 
-/// Nothing has checked the author's words, so they stand as a quotation.
-fn heading(stage: &Stage) -> String {
-    if stage.is_titled { format!("“{}”", stage.title) } else { stage.title.clone() }
-}
-
-/// What stands at the right end of a box's heading.
-fn remark(subject: &Subject, stage: &Stage, body: &Body) -> String {
-    let more = (body.left_out > 0 && !body.is_quoted).then(|| "more on the page".to_owned());
-    let from = if body.is_quoted && body.height() > 0.0 { "from " } else { "" };
-    let place = format!("{from}{}", place(subject, stage.span));
-    let parts = stage.means.iter().map(|means| (*means).to_owned()).chain(more).chain([place]);
-    parts.collect::<Vec<_>>().join(" · ")
-}
-
-fn boxed(subject: &Subject, stage: &Stage, number: usize, body: &Body, width: f32, least: f32) -> Scene {
-    let (mut text, remark) = (Scene::default(), remark(subject, stage, body));
-    let badge = Rect::new(PAD - 2.0, 4.0, 17.0, 17.0);
-    text.rounded(badge, Paint::Ink, Stroke::NONE, 8.5);
-    text.centred(badge.centre(), number.to_string(), font::STRONG, Paint::Paper);
-    text.text((width - PAD, badge.centre().1), &remark, font::NOTE, Anchor::End, Paint::Muted);
-    let room = width - 3.0 * PAD - badge.right() - font::NOTE.width(&remark);
-    let mut y = badge.centre().1;
-    for line in font::HEADING.wrap(&heading(stage), room, 3) {
-        text.label((badge.right() + 6.0, y), line, font::HEADING, Paint::Ink);
-        y += LINE;
+impl<'c> Column<'c> {
+    /// Draws the frames that end before what lies in some. Returns how many of those are open already.
+    fn close_before(&mut self, frames: &[&Frame]) -> usize {
+        let kept = self.open.iter().zip(frames).take_while(|(old, new)| old.0 == **new).count();
+        while let Some((frame, top)) = (self.open.len() > kept).then(|| self.open.pop()).flatten() {
+            let left = self.open.len() as f32 * INSET - self.margin;
+            let stroke = Stroke { dashed: !frame.is_loop, ..Stroke::of(Paint::Muted, 1.0) };
+            self.y += INSET - 2.0;
+            self.scene.rounded(Rect::new(left, top, self.width - 2.0 * left, self.y - top), Paint::None, stroke, 7.0);
+        }
+        kept
     }
-    y += 3.0;
-    y = body.draw(&mut text, (PAD, y));
-    let needed = (y - LINE / 2.0 + 3.0).max(HEAD);
-    let (mut scene, rect) = (Scene::default(), Rect::new(0.0, 0.0, width, needed.max(least).round()));
-    let is_missed = subject.analysis.reasons().iter().any(|reason| stage.span.contains(reason.span));
-    scene.rounded(rect, Paint::Panel, if is_missed { Stroke::of(Paint::Bad, 1.0) } else { Stroke::GRID }, 6.0);
-    scene.place(text, (0.0, (rect.h - needed) / 2.0));
-    scene.meanings.push((Meaning::Stage(number - 1), rect));
-    scene
-}
 
-/// Draws the frames that end before a stage which lies in `kept` of them. Returns where the last one ends.
-fn close(scene: &mut Scene, open: &mut Vec<(&Frame, f32)>, kept: usize, width: f32, margin: f32, mut y: f32) -> f32 {
-    while let Some((frame, top)) = (open.len() > kept).then(|| open.pop()).flatten() {
-        let left = open.len() as f32 * INSET - margin;
-        let stroke = Stroke { dashed: !frame.is_loop, ..Stroke::of(Paint::Muted, 1.0) };
-        y += INSET - 2.0;
-        scene.rounded(Rect::new(left, top, width - 2.0 * left, y - top), Paint::None, stroke, 7.0);
+    /// Writes a frame's head, or where that is wider than some room, its kind.
+    fn open(&mut self, frame: &'c Frame, room: f32) {
+        let head = Some(frame.head.clone()).filter(|head| font::CODE.width(head) < room).unwrap_or_else(|| {
+            let kind = if frame.is_loop { "loop" } else { "branch" };
+            format!("the {kind} at {}", place(self.subject, if frame.is_loop { frame.statement } else { frame.span }))
+        });
+        self.scene.label((2.0, self.y + FRAME_HEAD / 2.0 + 1.0), head, font::CODE, Paint::Muted);
+        self.open.push((frame, self.y));
+        self.y += FRAME_HEAD;
     }
-    y
+
+    /// Ends and opens frames for a box that lies in some, and draws the arrow of what is handed to it.
+    fn lead_to(&mut self, frames: &[&'c Frame], handed: &[String]) {
+        let (above, x) = (self.y, self.width - 3.0 * PAD);
+        let (kept, gap) = (self.close_before(frames), GAPS[usize::from(!handed.is_empty())]);
+        if let Some(first) = handed.first() {
+            let names = Some(joined(handed)).filter(|names| font::CODE.width(names) < x - PAD);
+            let names = names.unwrap_or_else(|| format!("{first} and more"));
+            self.scene.text((x - 7.0, self.y + gap / 2.0), names, font::CODE, Anchor::End, Paint::Ink);
+        }
+        self.y += if above > 0.0 { gap } else { 0.0 };
+        frames[kept..].iter().for_each(|frame| self.open(frame, x - 2.0 * PAD));
+        self.scene
+            .arrows((!handed.is_empty()).then_some(((x, self.foot), (x, self.y))).into_iter().collect(), Stroke::INK);
+    }
+
+    /// An empty frame, with the numbers of the stages that are in it.
+    fn name(&mut self, detour: &'c Detour, stages: &[Stage]) {
+        let Some((own, outer)) = detour.frames.split_last() else { return };
+        self.lead_to(&drawn_frames(outer, stages), &[]);
+        let kind = if detour.members.len() > 1 { "stages" } else { "stage" };
+        let remark = format!("{kind} {}, not drawn", numbers(&detour.members));
+        let end = (self.width - 4.0 * PAD, self.y + FRAME_HEAD / 2.0 + 1.0);
+        let taken = self.scene.text(end, remark, font::NOTE, Anchor::End, Paint::Muted);
+        self.open(own, taken.x - PAD);
+        self.y -= INSET / 2.0;
+    }
+
+    /// Under a box, with a rule if the block waits there.
+    fn end(&mut self, stage: &Stage, height: f32) {
+        self.y += height;
+        self.foot = self.y;
+        if stage.ends_in_barrier {
+            self.scene.lines([((0.0, self.y), (self.width, self.y))], BARRIER);
+        }
+    }
 }
 
-/// The frames of a stage that are drawn. A loop around nothing else says less than the room that it takes.
-fn frames_of(stages: &[Stage], at: usize) -> Vec<&Frame> {
-    let is_worth =
-        |frame: &&Frame| !frame.is_loop || stages.iter().filter(|stage| stage.frames.contains(frame)).count() > 1;
-    stages[at].frames.iter().filter(is_worth).collect()
+/// A loop around the only box says less than the room that it takes.
+fn drawn_frames<'f>(frames: &'f [Frame], stages: &[Stage]) -> Vec<&'f Frame> {
+    frames.iter().filter(|frame| !frame.is_loop || stages.len() > 1).collect()
 }
 
 /// The sign of the one kind of fold that a stage makes of all the cells that it is drawn with.
@@ -131,127 +153,128 @@ fn across(inputs: Scene, results: Scene, fold: Option<&str>, width: f32) -> Scen
     scene
 }
 
-/// The box of a kernel that has one stage, to stand under a drawing of its cells; and what its formulas assume.
-pub fn only_box(subject: &Subject) -> Option<(Scene, Option<Note>)> {
-    let [stage] = &subject.explanation?.stages[..] else { return None };
-    let mut body = Body::of(subject, stage);
-    body.drop_outer_loop();
-    let lines = if body.is_quoted { QUOTED_UNDER_MAP } else { FORMULAS_UNDER_MAP };
-    body::shorten(std::slice::from_mut(&mut body), lines * LINE);
-    let width =
-        body.width().max(heading_width(subject, stage, &body)).clamp(NARROWEST_TEXT, WIDEST_TEXT).ceil() + 2.0 * PAD;
-    let terms = subject.formulas_terms().filter(|_| !body.is_quoted);
-    (body.height() > 0.0).then(|| (boxed(subject, stage, 1, &body, width, 0.0), terms))
+/// The frames that are drawn around each of some rows, and around each detour.
+fn nests<'r>(rows: &'r Rows, shown: &[usize]) -> Vec<Vec<&'r Frame>> {
+    let all = shown.iter().map(|&at| &rows.stages[at].frames).chain(rows.detours.iter().map(|detour| &detour.frames));
+    all.map(|frames| drawn_frames(frames, &rows.stages)).collect()
 }
 
-fn heading_width(subject: &Subject, stage: &Stage, body: &Body) -> f32 {
-    font::HEADING.width(&heading(stage)) + font::NOTE.width(&remark(subject, stage, body)) + 4.0 * PAD
+fn room_for_boxes(rows: &Rows, shown: &[usize]) -> f32 {
+    let frames: BTreeSet<Span> = nests(rows, shown).iter().flatten().map(|frame| frame.span).collect();
+    let gaps = (shown.len() as f32 - 1.0) * GAPS[1];
+    let room = if shown.len() == 1 { TALLEST_SINGLE - LEAST_OVER_BOX } else { TALLEST - gaps };
+    room - frames.len() as f32 * (FRAME_HEAD + INSET)
+}
+
+/// The overview, with neighbours joined until each box has room for what it does.
+fn roomy<'s>(subject: &'s Subject, stages: &[Stage]) -> Rows<'s> {
+    let mut rows = Rows::overview(subject, stages);
+    while rows.stages.len() > FEWEST_ROWS {
+        let shown: Vec<usize> = (0..rows.stages.len()).collect();
+        let boxes = StageBox::all(subject, &rows, &shown, [WIDTHS[0], room_for_boxes(&rows, &shown)]);
+        let is_crowded = boxes.iter().any(|own| own.body.lacks_its_point() && own.tree.is_none());
+        let Some(fewer) = is_crowded.then(|| rows.with_one_less(subject, stages)).flatten() else { break };
+        rows = fewer;
+    }
+    rows
+}
+
+/// The narrowest boxes that say as much as the widest, and are still low.
+fn fitted<'b>(subject: &Subject, rows: &'b Rows, shown: &[usize], room: f32) -> (Vec<StageBox<'b>>, f32) {
+    let mut best = (StageBox::all(subject, rows, shown, [WIDTHS[0], room]), WIDTHS[0]);
+    let is_low = |boxes: &[StageBox]| boxes.iter().map(StageBox::height).sum::<f32>() + TALLEST - room <= LOW;
+    for &width in &WIDTHS[1..] {
+        let Some(narrower) = is_low(&best.0).then(|| StageBox::all(subject, rows, shown, [width, room])) else { break };
+        let says_as_much = |(new, old): (&StageBox, &StageBox)| {
+            new.body.is_quoted == old.body.is_quoted && new.body.left_out() == old.body.left_out()
+        };
+        if !is_low(&narrower) || !narrower.iter().zip(&best.0).all(says_as_much) {
+            break;
+        }
+        best = (narrower, width);
+    }
+    best
 }
 
 /// All of them, or `only` the one with that index.
 pub fn draw(subject: &Subject, only: Option<usize>) -> Option<Drawing> {
-    let stages = &subject.explanation?.stages;
+    let all = &subject.explanation?.stages;
+    let rows = if only.is_some() { Rows::apart(subject, all) } else { roomy(subject, all) };
+    let stages = &rows.stages;
     let shown: Vec<usize> = (0..stages.len()).filter(|&at| only.is_none_or(|only| only == at)).collect();
-    let mut bodies: Vec<Body> = shown.iter().map(|&at| Body::of(subject, &stages[at])).collect();
-    let mut frames: Vec<&Frame> = shown.iter().flat_map(|&at| frames_of(stages, at)).collect();
-    frames.sort_by_key(|frame| frame.span);
-    frames.dedup();
-    let room = TALLEST - frames.len() as f32 * (FRAME_HEAD + INSET) - (shown.len() as f32 - 1.0) * GAPS[1];
-    let arrays = if shown.len() == 1 { LEAST_OVER_BOX } else { 0.0 };
-    let for_text = if matches!(&bodies[..], [only] if only.is_quoted) { room.min(TALLEST_QUOTED) } else { room };
-    body::shorten(&mut bodies, for_text - arrays - shown.len() as f32 * (HEAD + 6.0));
-    let heights: Vec<f32> = bodies.iter().map(|body| body.height() + HEAD + 6.0).collect();
-    let spare = (room - heights.iter().sum::<f32>()).max(0.0) / shown.len() as f32;
-    let widths = shown.iter().zip(&bodies).flat_map(|(&at, body)| {
-        let heading = heading_width(subject, &stages[at], body);
-        frames_of(stages, at)
-            .into_iter()
-            .map(|frame| font::CODE.width(&frame.head) + 8.0 * PAD)
-            .chain([heading, body.width()])
-    });
-    let width = widths.fold(NARROWEST_TEXT, f32::max).min(WIDEST_TEXT).ceil() + 2.0 * PAD;
-    let margin = shown.iter().map(|&at| frames_of(stages, at).len()).max()? as f32 * INSET;
-    let (mut scene, mut open, mut y) = (Scene::default(), Vec::<(&Frame, f32)>::new(), 0.0);
-    let mut marks = side::Marks::default();
-    let is_single = shown.len() == 1;
-    for ((&at, body), height) in shown.iter().zip(&bodies).zip(heights) {
-        let frames = frames_of(stages, at);
-        let (stage, ends, above) = (&stages[at], Ends::of(subject, stages, at, only.is_some()), y);
-        let kept = open.iter().zip(&frames).take_while(|(old, new)| old.0 == **new).count();
-        y = close(&mut scene, &mut open, kept, width, margin, y);
-        let (gap, x) = (GAPS[usize::from(!ends.handed.is_empty())], width - 3.0 * PAD);
-        if !ends.handed.is_empty() {
-            let names = Some(joined(&ends.handed)).filter(|names| font::CODE.width(names) < x - PAD);
-            let names = names.unwrap_or_else(|| format!("{} and {} more", ends.handed[0], ends.handed.len() - 1));
-            scene.text((x - 7.0, y + gap / 2.0), names, font::CODE, Anchor::End, Paint::Ink);
+    let (framed, is_single) = (nests(&rows, &shown), shown.len() == 1);
+    let room = room_for_boxes(&rows, &shown);
+    let (boxes, widest) = fitted(subject, &rows, &shown, room);
+    let spare = (room - boxes.iter().map(StageBox::height).sum::<f32>()).max(0.0) / shown.len() as f32;
+    let heads = framed.iter().flatten().map(|frame| (font::CODE.width(&frame.head) + 8.0 * PAD).min(WIDTHS[0]).ceil());
+    let width = boxes.iter().map(|own| own.width(subject, widest)).chain(heads).reduce(f32::max)?;
+    let margin = framed.iter().map(Vec::len).max()? as f32 * INSET;
+    let mut column = Column { subject, scene: Scene::default(), open: Vec::new(), width, margin, y: 0.0, foot: 0.0 };
+    let (mut marks, mut detours) = (Marks::default(), rows.detours.iter().peekable());
+    for (&at, own) in shown.iter().zip(&boxes) {
+        while let Some(detour) = detours.next_if(|detour| detour.members.start < rows.members[at].start) {
+            column.name(detour, stages);
         }
-        y += if at == shown[0] { 0.0 } else { gap };
-        for &frame in &frames[kept..] {
-            let head = Some(frame.head.as_str()).filter(|head| font::CODE.width(head) < x - 2.0 * PAD);
-            let kind = || {
-                format!("the {} at {}", if frame.is_loop { "loop" } else { "branch" }, place(subject, frame.statement))
-            };
-            scene.label(
-                (2.0, y + FRAME_HEAD / 2.0 + 1.0),
-                head.map_or_else(kind, str::to_owned),
-                font::CODE,
-                Paint::Muted,
-            );
-            open.push((frame, y));
-            y += FRAME_HEAD;
-        }
-        scene.arrows((!ends.handed.is_empty()).then_some(((x, above), (x, y))).into_iter().collect(), Stroke::INK);
-        let within = subject.has_true_cells().then(|| subject.within_stage(at)).flatten();
-        let room = if is_single { (TALLEST_SINGLE - height).max(LEAST_OVER_BOX) } else { height + spare };
+        let (stage, ends) = (&stages[at], Ends::of(subject, stages, at, only.is_some()));
+        column.lead_to(&drawn_frames(&stage.frames, stages), &ends.handed);
+        let within = subject.has_true_cells().then(|| subject.within(stage.span)).flatten();
+        let room = own.height() + spare;
+        let room = if is_single { (TALLEST_SINGLE - own.height()).max(LEAST_OVER_BOX) } else { room };
         let [inputs, results] = [Anchor::End, Anchor::Start]
             .map(|anchor| Side::of(subject, within.as_ref(), &ends, anchor, room, &mut marks));
-        let fold = fold_of(stage, &inputs).filter(|_| !body.is_quoted);
+        let fold = fold_of(stage, &inputs).filter(|_| !own.body.is_quoted && own.tree.is_none());
         let sides = inputs.scene.height.max(results.scene.height);
-        let own = boxed(subject, stage, at + 1, body, width, if is_single { 0.0 } else { sides });
+        let drawn = own.draw(subject, width, if is_single { 0.0 } else { sides });
+        let (height, scene) = (drawn.height, &mut column.scene);
+        scene.place(drawn, (0.0, column.y));
         if is_single {
             scene.place(across(inputs.scene, results.scene, fold, width), (0.0, -sides - GAPS[1]));
-            scene.place(own, (0.0, y));
-            y = scene.height;
-            if stage.ends_in_barrier {
-                scene.lines([((0.0, y), (width, y))], BARRIER);
-            }
-            break;
+        } else {
+            beside(scene, [inputs.scene, results.scene], fold, Rect::new(0.0, column.y, width, height), margin);
         }
-        let (height, reach) = (own.height, margin + ARROW);
-        scene.place(own, (0.0, y));
-        let middle = (y + height / 2.0).round();
-        let inputs_width = inputs.scene.width;
-        for (side, edge, ends, fold) in [
-            (inputs.scene, -reach - inputs_width, [3.0 - reach, 0.0], fold),
-            (results.scene, width + reach, [width, width + reach - 3.0], None),
-        ] {
-            if !side.shapes.is_empty() {
-                link(&mut scene, ends, middle, fold);
-                let top = middle - side.height / 2.0;
-                scene.place(side, (edge, top));
-            }
-        }
-        y += height;
-        if stage.ends_in_barrier {
-            scene.lines([((0.0, y), (width, y))], BARRIER);
+        column.end(stage, height);
+    }
+    detours.for_each(|detour| column.name(detour, stages));
+    column.close_before(&[]);
+    let shown: Vec<&Stage> = shown.iter().map(|&at| &stages[at]).collect();
+    let notes = subject.index_expressions().filter(|_| only.is_none()).into_iter();
+    Some((column.scene.tidied(), subject.caption(), notes.chain(key(subject, &shown, &boxes, &marks)).collect()))
+}
+
+/// A stage's inputs and results on either side of its box, outside the `margin` of its frames.
+fn beside(scene: &mut Scene, [inputs, results]: [Scene; 2], fold: Option<&str>, own: Rect, margin: f32) {
+    let (middle, reach) = (own.centre().1.round(), margin + ARROW);
+    for (edge, side, ends, fold) in [
+        (-reach - inputs.width, inputs, [3.0 - reach, 0.0], fold),
+        (own.w + reach, results, [own.w, own.w + reach - 3.0], None),
+    ] {
+        if !side.shapes.is_empty() {
+            link(scene, ends, middle, fold);
+            let top = middle - side.height / 2.0;
+            scene.place(side, (edge, top));
         }
     }
-    close(&mut scene, &mut open, 0, width, margin, y);
-    let has_formulas = bodies.iter().any(|body| !body.is_quoted && body.height() > 0.0);
-    let cells = format!("Cells and shapes: {}. Number: thread.", subject.followed_block());
-    let formulas = subject.formulas_key();
+}
 
+fn key(subject: &Subject, stages: &[&Stage], boxes: &[StageBox], marks: &Marks) -> Vec<Note> {
+    let has_formulas = boxes.iter().any(|own| !own.body.is_quoted && own.body.height() > 0.0);
+    let has_trees = boxes.iter().any(|own| own.tree.is_some());
+    let pictures = match (marks.has_cells, has_trees) {
+        (true, true) => "Cells, shapes and trees",
+        (true, false) => "Cells and shapes",
+        (false, _) => "Trees",
+    };
+    let (pictures, formulas) = (format!("{pictures}: {}.", subject.followed_block()), subject.formulas_key());
     let key = [
         (has_formulas, formulas.as_str()),
-        (shown.iter().any(|&at| stages[at].is_titled), "“Quoted”: the author's words."),
-        (marks.has_cells, &cells),
+        (stages.iter().any(|stage| stage.is_titled), "“Quoted”: the author's words."),
+        (marks.has_cells || has_trees, &pictures),
+        (marks.has_cells, "Number: thread."),
         (marks.has_atomics, "+: several atomics."),
         (marks.has_hatching, "Hatched: under a test of the data."),
         (marks.has_shared, "Green: shared."),
         (marks.has_variable, "Grey name: a variable."),
-        (shown.iter().any(|&at| stages[at].ends_in_barrier), "Rule: a barrier between stages."),
+        (stages.iter().any(|stage| stage.ends_in_barrier), "Rule: a barrier between stages."),
     ];
-    let key = key.into_iter().filter(|own| own.0).map(|own| (own.1.to_owned(), font::NOTE, Paint::Muted));
-    let notes = subject.index_expressions().filter(|_| only.is_none()).into_iter().chain(key);
-    Some((scene.tidied(), subject.caption(), notes.collect()))
+    key.into_iter().filter(|own| own.0).map(|own| (own.1.to_owned(), font::NOTE, Paint::Muted)).collect()
 }

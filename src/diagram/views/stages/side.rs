@@ -21,7 +21,7 @@ const MOST_CHIPS: usize = 9;
 const MOST_SHEETS: usize = 3;
 const COLUMNS: usize = 8;
 const ROWS: usize = 4;
-const SHARED_HUE: u8 = 2;
+pub const SHARED_HUE: u8 = 2;
 
 /// Where data enters and leaves one stage.
 #[derive(Default)]
@@ -73,8 +73,7 @@ impl Ends {
     /// Of `stages[at]`, which is drawn `alone` or under the one before it.
     pub fn of(subject: &Subject, stages: &[Stage], at: usize, alone: bool) -> Self {
         let (stage, mut ends) = (&stages[at], Self::default());
-        let mut sites = subject.real.example.trace.sites.iter();
-        ends.is_run = sites.any(|site| stage.span.contains(site.span) || stage.span.contains(site.in_kernel));
+        ends.is_run = subject.runs(stage);
         let is_local = |name: &String| space_of(subject, name).is_none_or(|space| space == Space::Shared);
         let is_handed = |name: &String, to: usize| {
             let Some([above, below]) = to.checked_sub(1).and_then(|above| stages.get(above..=to)).filter(|_| !alone)

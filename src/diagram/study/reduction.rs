@@ -1,0 +1,246 @@
+//! Finds the trees in which the followed block's threads combine their values, and where its warps meet between them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Subject;
+use crate::kernel::Fold;
+use crate::machine::term::{Term, TermId};
+use crate::machine::{Access, Op, Step, StepKind, Trace, WARP};
+use crate::model::Collective;
+use crate::source::Span;
+
+/// Fewer rounds than this are an exchange between neighbours, and no tree.
+const FEWEST_ROUNDS: usize = 3;
+/// Later ones are as a rule the same trees in further iterations.
+const MOST_TREES: usize = 32;
+/// So many of the loads nearest to a stored value may be its partner's.
+const NEAREST_LOADS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Means {
+    /// From lanes further on, so that the first ends with the result.
+    ShuffleDown,
+    /// Both ways, so that all lanes do.
+    Butterfly,
+    /// Within this array.
+    Shared(usize),
+    /// By a library, whose own steps are not traced, among so many threads.
+    Library(u32),
+}
+
+/// Rounds over half or twice the distance each time.
+#[derive(Clone)]
+pub struct Tree {
+    pub means: Means,
+    pub distances: Vec<i64>,
+    /// What all its steps do, if they agree.
+    pub fold: Option<Fold>,
+    /// Where its first step is written, and the call in the kernel that leads there.
+    pub place: [Span; 2],
+    steps: Vec<u32>,
+    /// What its first step takes from the partner.
+    pub input: TermId,
+}
+
+/// A shared array in which each warp leaves its result.
+#[derive(Clone)]
+pub struct Meeting {
+    pub array: usize,
+    pub warps: usize,
+    pub place: [Span; 2],
+}
+
+#[derive(Clone)]
+pub struct Reduction {
+    pub tree: Tree,
+    pub meeting: Option<Meeting>,
+    /// The tree that goes on from what the first has left in shared memory.
+    pub second: Option<Tree>,
+}
+
+impl Tree {
+    pub fn sign(&self) -> Option<&'static str> {
+        self.fold.and_then(Fold::sign)
+    }
+
+    pub fn is_by_shuffles(&self) -> bool {
+        matches!(self.means, Means::ShuffleDown | Means::Butterfly)
+    }
+
+    /// It is more than an exchange between neighbours.
+    fn is_deep(&self) -> bool {
+        self.distances.len() >= FEWEST_ROUNDS || matches!(self.means, Means::Library(_))
+    }
+
+    fn last_step(&self) -> u32 {
+        self.steps.last().copied().unwrap_or_default()
+    }
+
+    /// Several values may go through each round, one after another.
+    fn goes_on(&self, means: Means, distance: i64) -> bool {
+        // Across half a warp, a rotation and a butterfly are the same.
+        let is_across = |distance: &i64| *distance == WARP as i64 / 2;
+        let is_either = self.is_by_shuffles() && (is_across(&distance) || self.distances.iter().all(is_across));
+        (self.means == means || is_either)
+            && match self.distances[..] {
+                [.., last] if last == distance => true,
+                [only] => only == 2 * distance || 2 * only == distance,
+                [.., before, last] => last * last == before * distance,
+                [] => false,
+            }
+    }
+
+    /// Adds a tree of one step.
+    fn extend(&mut self, round: Self) {
+        self.fold = self.fold.filter(|&fold| Some(fold) == round.fold);
+        self.means = if round.means == Means::ShuffleDown { round.means } else { self.means };
+        self.steps.extend(round.steps);
+        self.distances.extend(round.distances);
+        self.distances.dedup();
+    }
+}
+
+impl Reduction {
+    /// Where its parts are, in their order.
+    pub fn places(&self) -> impl Iterator<Item = [Span; 2]> {
+        let meeting = self.meeting.iter().map(|meeting| meeting.place);
+        [self.tree.place].into_iter().chain(meeting).chain(self.second.iter().map(|tree| tree.place))
+    }
+
+    pub fn all(subject: &Subject) -> Vec<Self> {
+        let (trace, mut trees) = (&subject.drawn.example.trace, trees(subject));
+        let mut all = Vec::new();
+        while !trees.is_empty() {
+            let tree = trees.remove(0);
+            let meeting = tree.is_deep().then(|| meeting(subject, &tree)).flatten();
+            let array = match tree.means {
+                Means::Shared(array) => Some(array),
+                _ => meeting.as_ref().map(|meeting| meeting.array),
+            };
+            let goes_on = |next: &Tree| {
+                let nearest = trace.load_steps_in(next.input).next().filter(|&load| load > tree.last_step());
+                let nearest = nearest.and_then(|load| trace.access(load)).map(|load| trace.sites[load.site].array);
+                next.is_by_shuffles() && array.is_some() && nearest == array
+            };
+            let is_refilled = |next: &Tree| meeting.is_none() && next.means == tree.means;
+            let second =
+                trees.iter().take_while(|next| !is_refilled(next)).position(goes_on).map(|at| trees.remove(at));
+            // A butterfly that does not plainly combine may leave each lane with a result of its own.
+            let is_mixing = tree.means == Means::Butterfly && tree.sign().is_none() && meeting.is_none();
+            all.extend((!is_mixing && tree.is_deep()).then_some(Self { tree, meeting, second }));
+        }
+        all
+    }
+}
+
+fn block_steps<'s>(subject: &Subject<'s>) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {
+    let (steps, block) = (&subject.drawn.example.trace.steps, subject.follow.block);
+    let start = steps.partition_point(|step| step.block < block);
+    (start as u32..).zip(&steps[start..]).take_while(move |(_, step)| step.block == block)
+}
+
+/// In the order in which they start.
+fn trees(subject: &Subject) -> Vec<Tree> {
+    let trace = &subject.drawn.example.trace;
+    let shuffles = std::cell::LazyCell::new(|| trace.shuffles());
+    // The trees that may go on: for each shared array, and for `None` by shuffles.
+    let (mut all, mut open) = (Vec::<Tree>::new(), BTreeMap::<Option<usize>, usize>::new());
+    for (index, step) in block_steps(subject) {
+        let (medium, round) = match step.kind {
+            StepKind::Barrier(_) => (None, None),
+            StepKind::Exchange { .. } => (None, shuffle_round(trace, index, &shuffles)),
+            StepKind::Access(ref access) if trace.sites[access.site].op == Op::Write => {
+                let Some(array) = Some(trace.sites[access.site].array).filter(|&own| subject.is_shared(own)) else {
+                    continue;
+                };
+                (Some(array), shared_round(trace, index, access))
+            }
+            StepKind::Collective { kind: Collective::Reduce, threads, value, in_kernel } => {
+                let (means, place) = (Means::Library(threads), [in_kernel; 2]);
+                all.push(Tree { means, distances: Vec::new(), fold: None, place, steps: vec![index], input: value });
+                continue;
+            }
+            _ => continue,
+        };
+        match (open.remove(&medium), round) {
+            (Some(at), Some(round)) if all[at].goes_on(round.means, round.distances[0]) => {
+                all[at].extend(round);
+                open.insert(medium, at);
+            }
+            (_, Some(round)) if all.len() < MOST_TREES => {
+                open.insert(medium, all.len());
+                all.push(round);
+            }
+            _ if all.len() >= MOST_TREES && open.is_empty() => break,
+            _ => {}
+        }
+    }
+    // A step that is written where a tree's are, and is no part of any, shows that there is more to that tree.
+    let end = all.iter().map(Tree::last_step).max().filter(|_| all.len() >= MOST_TREES).unwrap_or(u32::MAX);
+    let taken: BTreeSet<u32> = all.iter().flat_map(|tree| &tree.steps).copied().collect();
+    let place = |(_, step): (u32, &Step)| match step.kind {
+        StepKind::Exchange { span, in_kernel, .. } => Some([span, in_kernel]),
+        StepKind::Access(ref access) if trace.sites[access.site].op == Op::Write => {
+            Some([trace.sites[access.site].span, trace.sites[access.site].in_kernel])
+        }
+        _ => None,
+    };
+    let others = block_steps(subject).take_while(|(index, _)| *index < end && !all.is_empty());
+    let strays: BTreeSet<[Span; 2]> = others.filter(|(index, _)| !taken.contains(index)).filter_map(place).collect();
+
+    all.retain(|tree| !strays.contains(&tree.place));
+    all
+}
+
+fn shuffle_round(trace: &Trace, index: u32, shuffles: &BTreeMap<u32, (TermId, Option<Fold>)>) -> Option<Tree> {
+    let step = &trace.steps[index as usize];
+    let StepKind::Exchange { ref from, span, in_kernel, .. } = step.kind else { return None };
+    let first = trace.threads(step).iter().next()?;
+    let distance = from.get(first).wrapping_sub(first as i64);
+    let partner = (1..WARP as i64).contains(&distance).then(|| first + distance as usize)?;
+    let &(input, fold) = shuffles.get(&index).filter(|_| trace.threads(step).has(partner))?;
+    let means = match from.get(partner) - partner as i64 {
+        back if back == -distance => Means::Butterfly,
+        on if on == distance || on == 0 => Means::ShuffleDown,
+        _ => return None,
+    };
+    Some(Tree { means, distances: vec![distance], fold, place: [span, in_kernel], steps: vec![index], input })
+}
+
+/// A store of what was combined with a cell further on in the same array.
+fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
+    let (site, value) = (&trace.sites[store.site], store.value?);
+    let threads = trace.threads(&trace.steps[index as usize]);
+    let distance = |load: &Access, thread: usize| {
+        Some((load.offset(thread)? - store.offset(thread)?) / i64::from(store.size.max(1)))
+    };
+    let first = threads.iter().next()?;
+    let loads = trace.load_steps_in(value).take(NEAREST_LOADS).filter_map(|step| Some((step, trace.access(step)?)));
+    let mut own = loads.filter(|(_, load)| trace.sites[load.site].array == site.array);
+    let (step, partner) = own.find(|(_, load)| distance(load, first) != Some(0))?;
+    let apart = distance(partner, first).filter(|&apart| apart > 0)?;
+    threads.iter().all(|thread| distance(partner, thread) == Some(apart)).then(|| Tree {
+        means: Means::Shared(site.array),
+        distances: vec![apart],
+        fold: trace.fold_with(value, step),
+        place: [site.span, site.in_kernel],
+        steps: vec![index],
+        input: value,
+    })
+}
+
+/// The store before the next barrier in which one lane of each warp leaves a tree's result.
+fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
+    tree.is_by_shuffles().then_some(())?;
+    let trace = &subject.drawn.example.trace;
+    let after = block_steps(subject).skip_while(|(index, _)| *index <= tree.last_step());
+    after.take_while(|(_, step)| !matches!(step.kind, StepKind::Barrier(_))).find_map(|(index, step)| {
+        let store = trace.access(index)?;
+        let (site, threads) = (&trace.sites[store.site], trace.threads(step));
+        let is_by_leaders = threads.count() > 1 && threads.iter().enumerate().all(|(at, thread)| thread / WARP == at);
+        let is_spread = store.bounds(threads).is_some_and(|(low, high)| low < high);
+        let is_own = |term: Term| matches!(term, Term::Step(step, _) if tree.steps.contains(&step));
+        (subject.is_shared(site.array) && is_by_leaders && is_spread && trace.is_made_of(store.value?, is_own))
+            .then_some(Meeting { array: site.array, warps: threads.count(), place: [site.span, site.in_kernel] })
+    })
+}

@@ -1,0 +1,223 @@
+//! What the boxes of the stages' figure hold: trees, joined stages, and the lines that are quoted.
+
+use crate::driver::{Tree, list};
+use crate::stages::labels;
+
+fn figure(source: &str, arguments: &str) -> Vec<String> {
+    let tree = Tree::of(source);
+    tree.ok(&format!("diagram k -o k.svg {arguments}"));
+    labels(&tree, "k.svg")
+}
+
+/// Those of some labels that the figure has.
+fn among<'w>(labels: &[String], wanted: &[&'w str]) -> Vec<&'w str> {
+    wanted.iter().copied().filter(|text| labels.iter().any(|label| label == text)).collect()
+}
+
+/// A warp does `exchange` to its values, and then stores them.
+fn in_a_warp(exchange: &str) -> Vec<String> {
+    let source = format!(
+        "__global__ void k(const float* x, float* y) {{
+            float v = j0f(x[threadIdx.x]);
+            {exchange}
+            for (int i = 0; i < 2; i++) y[32 * i + threadIdx.x] = v;
+        }}
+        void run(float* x, float* y) {{ k<<<1, 32>>>(x, y); }}"
+    );
+    figure(&source, "--view stages")
+}
+
+const TREE: [&str; 6] = ["5 shuffles", "4 shuffles", "Σ", "Π", "max", "min"];
+
+#[test]
+fn a_tree_has_the_sign_of_what_all_its_steps_do() {
+    let halving = "for (int d = 16; d > 0; d /= 2)";
+    for (step, drawn) in [
+        ("v += __shfl_xor_sync(~0u, v, d);", &["5 shuffles", "Σ"][..]),
+        ("{ float o = __shfl_xor_sync(~0u, v, d); v = v < o ? o : v; }", &["5 shuffles", "max"]),
+        ("v += 0.5f * __shfl_down_sync(~0u, v, d);", &["5 shuffles"]),
+    ] {
+        assert_eq!(among(&in_a_warp(&format!("{halving} {step}")), &TREE), drawn, "{step}");
+    }
+}
+
+#[test]
+fn a_rotation_has_all_its_steps() {
+    let drawn = in_a_warp("for (int d = 1; d < 32; d *= 2) v += __shfl_sync(~0u, v, (threadIdx.x + d) & 31);");
+    assert_eq!(among(&drawn, &TREE), ["5 shuffles", "Σ"]);
+}
+
+#[test]
+fn a_butterfly_that_leaves_each_lane_its_own_value_is_no_tree() {
+    for step in ["v = threadIdx.x & d ? o - v : v + o;", "v = threadIdx.x & d ? fmaxf(v, o) : fminf(v, o);"] {
+        let drawn =
+            in_a_warp(&format!("for (int d = 16; d > 0; d /= 2) {{ float o = __shfl_xor_sync(~0u, v, d); {step} }}"));
+        assert_eq!(among(&drawn, &TREE), [""; 0], "{step}");
+    }
+}
+
+#[test]
+fn the_stages_of_one_reduction_share_a_box() {
+    let drawn = figure(
+        "__global__ void k(const float* x, float* y) {
+            __shared__ float partial[4];
+            float v = j0f(x[threadIdx.x]);
+            for (int d = 16; d > 0; d /= 2) v += __shfl_down_sync(~0u, v, d);
+            if (threadIdx.x % 32 == 0) partial[threadIdx.x / 32] = v;
+            __syncthreads();
+            v = partial[threadIdx.x % 4];
+            for (int d = 2; d > 0; d /= 2) v += __shfl_xor_sync(~0u, v, d);
+            for (int i = 0; i < 2; i++) y[128 * i + threadIdx.x] = x[threadIdx.x] / v;
+        }
+        void run(float* x, float* y) { k<<<1, 128>>>(x, y); }",
+        "--view stages",
+    );
+    let wanted = ["1–2", "warp 0", "warp 3", "5 shuffles", "partial", "2 shuffles", "Σ"];
+    assert_eq!(among(&drawn, &wanted), wanted, "{drawn:#?}");
+}
+
+#[test]
+fn a_tree_in_shared_memory_has_its_distances_and_a_sort_has_none() {
+    let in_shared = |round: &str| {
+        let source = format!(
+            "__global__ void k(const float* x, float* y) {{
+                __shared__ float s[16];
+                int t = threadIdx.x;
+                s[t] = j0f(x[t]);
+                __syncthreads();
+                for (int d = 8; d > 0; d /= 2) {{ {round} __syncthreads(); }}
+                y[t] = s[0];
+            }}
+            void run(float* x, float* y) {{ k<<<1, 16>>>(x, y); }}"
+        );
+        among(&figure(&source, "--view stages"), &["a tree in s", "+8", "+1", "min"])
+    };
+    assert_eq!(in_shared("if (t < d) s[t] = fminf(s[t], s[t + d]);"), ["a tree in s", "+8", "+1", "min"]);
+    let swap = "if (!(t & d)) { float a = s[t], b = s[t + d]; s[t] = fminf(a, b); s[t + d] = fmaxf(a, b); }";
+    assert_eq!(in_shared(swap), [""; 0]);
+}
+
+#[test]
+fn a_branch_that_the_example_does_not_take_is_only_named() {
+    let source = "__global__ void k(const float* x, float* y, float* z, int n, bool is_scaled) {
+        if (is_scaled) {
+            for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] = 2 * j0f(x[i]);
+        } else {
+            for (int i = threadIdx.x; i < n; i += blockDim.x) TARGET[i] = j0f(x[i]);
+        }
+    }";
+    let drawn = |target: &str| {
+        let labels = figure(&source.replace("TARGET", target), "--view stages --arg is_scaled=true");
+        among(&labels, &["stage 2, not drawn", "unless (is_scaled)"])
+    };
+    assert_eq!(drawn("y"), ["stage 2, not drawn", "unless (is_scaled)"]);
+    // No result may be lost.
+    assert_eq!(drawn("z"), ["unless (is_scaled)"]);
+}
+
+fn flows(source: &str) -> Vec<String> {
+    let stages = Tree::of(source).json("explain k --format json")["stages"].clone();
+    list(&stages).iter().map(|own| format!("{} {} {}", own["title"], own["reads"], own["writes"])).collect()
+}
+
+#[test]
+fn a_wrappers_constant_rules_out_what_it_guards() {
+    let all = flows(
+        "__device__ void work(const float* x, float* y, int n, bool is_centred) {
+            float mean = 0, most = 0;
+            for (int j = 0; j < n; j++) { mean += x[j]; most = fmaxf(most, x[j]); }
+            for (int j = threadIdx.x; j < n; j += blockDim.x) {
+                if (is_centred) y[j] = (x[j] - mean) / most;
+                else y[j] = x[j] / most;
+            }
+        }
+        __global__ void k(const float* x, float* y, int n) { work(x, y, n, false); }",
+    );
+    assert_eq!(all, [r#""most" ["x"] ["most"]"#, r#""y" ["most","x"] ["y"]"#]);
+}
+
+#[test]
+fn a_variable_is_written_through_a_reference_or_by_its_method() {
+    for change in ["float& own = state.v[0]; own += x[j];", "state.take(x[j]);"] {
+        let all = flows(&format!(
+            "struct State {{ float v[2]; __device__ void take(float a) {{ v[0] += a; }} }};
+            __global__ void k(const float* x, float* y, int n) {{
+                State state = {{}};
+                for (int j = 0; j < n; j++) {{ {change} }}
+                for (int j = 0; j < n; j++) y[j] = state.v[0];
+            }}"
+        ));
+        assert_eq!(all, [r#""state" ["x"] ["state"]"#, r#""y" ["state"] ["y"]"#], "{change}");
+    }
+}
+
+#[test]
+fn a_comment_is_no_title_for_a_loop_in_a_later_paragraph() {
+    let all = flows(
+        "__global__ void k(const int* starts, const float* x, float* y, int n) {
+            // Where this row starts and where it ends, counted in elements of the whole array
+            int first_element_of_the_row = starts[blockIdx.x], end_of_the_row = starts[blockIdx.x + 1];
+
+            float sum = 0;
+            for (int j = first_element_of_the_row; j < end_of_the_row; j++) sum += x[j];
+            // Spread it
+            for (int j = 0; j < n; j++) y[j] = sum;
+        }",
+    );
+    assert_eq!(all, [r#""sum" ["starts","x"] ["sum"]"#, r#""Spread it" ["sum"] ["y"]"#]);
+}
+
+#[test]
+fn merged_stages_keep_the_tests_that_they_are_under() {
+    let drawn = figure(
+        "/// ```cudoc
+        /// stages.merge = [[\"1\", \"2\"]]
+        /// ```
+        __global__ void k(const float* x, float* y, float* z, int n) {
+            if (blockIdx.x == 0) {
+                for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] = j0f(x[i]);
+            } else {
+                for (int i = threadIdx.x; i < n; i += blockDim.x) z[i] = j0f(x[i]);
+            }
+        }",
+        "--view stages",
+    );
+    let wanted = ["if (blockIdx.x == 0)", "unless (blockIdx.x == 0)"];
+    assert_eq!(among(&drawn, &wanted), wanted, "{drawn:#?}");
+}
+
+#[test]
+fn reals_that_pick_places_get_sample_values_between_pixels() {
+    let drawn = figure(
+        "__global__ void k(const float* image, const float* shift, float* y, int height, int width) {
+            int row = blockIdx.x, column = threadIdx.x;
+            if (row >= height || column >= width) return;
+            float at = column + shift[row * width + column];
+            int left = floorf(at), right = min(left + 1, width - 1);
+            y[row * width + column] = (right - at) * image[row * width + left] + (at - left) * image[row * width + right];
+        }",
+        "--view map",
+    );
+    assert_eq!(among(&drawn, &[".5", ".3", "places chosen by the data"]), [".5", ".3"], "{drawn:#?}");
+}
+
+#[test]
+fn an_accessor_has_the_sizes_of_its_tensor() {
+    let tree = Tree::of(
+        "typedef torch::PackedTensorAccessor32<float, 2, torch::RestrictPtrTraits> Matrix;
+        __global__ void k(Matrix a, Matrix b, int rows, int cols) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < rows * cols) b[i / cols][i % cols] = a[i / cols][i % cols];
+        }
+        void run(torch::Tensor a) {
+            int rows = a.size(0), cols = a.size(1);
+            auto b = torch::empty({rows, cols}, a.options());
+            k<<<(rows * cols + 63) / 64, 64>>>(a.packed_accessor32<float, 2, torch::RestrictPtrTraits>(),
+                                               b.packed_accessor32<float, 2, torch::RestrictPtrTraits>(), rows, cols);
+        }",
+    );
+    let said = tree.ok("trace k").out;
+    assert_eq!(said.lines().filter(|line| line.contains("needs:")).count(), 0, "{said}");
+    // That two parameters are always equal does not keep them at their least.
+    assert!(!said.contains("cols = 2 "), "{said}");
+}
