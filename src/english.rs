@@ -40,7 +40,7 @@ pub fn measured(value: f64, unit: &str) -> String {
 pub fn first_sentence(text: &str) -> &str {
     const SHORTEST: usize = 12;
     let ends_one = |&end: &usize| {
-        let is_abbreviation = text[..end].ends_with("e.g") || text[..end].ends_with("i.e");
+        let is_abbreviation = ["e.g", "i.e", "."].iter().any(|ending| text[..end].ends_with(ending));
         end > SHORTEST && text[end + 2..].starts_with(char::is_uppercase) && !is_abbreviation
     };
     &text[..text.match_indices(". ").map(|found| found.0).find(ends_one).unwrap_or(text.len())]

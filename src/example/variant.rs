@@ -94,12 +94,24 @@ impl<'a> Planner<'a, '_> {
             Some(class_arguments) => class_arguments.clone(),
             None => self.entry_arguments(&entity, named.unwrap_or_default(), dispatched.as_ref()),
         };
+        if let Some(span) = self.has_guesses.then(|| self.specialisation_of(&entity, &explicit)).flatten() {
+            let text = "the assumed template arguments select this specialisation of the launcher instead";
+            return Err(Stop::Reason(crate::machine::Reason::new(text, span)));
+        }
         let dispatched = dispatched.or_else(|| self.specialised_for(kernel));
         if let Some(route) = self.lowerer.route_mut() {
             (route.dispatched, route.class_arguments) = (dispatched, class_arguments.unwrap_or_default());
         }
         let values = vec![None; decl.params().len()];
         self.lowerer.entry(first, explicit.into_iter().map(Some).collect(), values).map_err(Stop::Failure)
+    }
+
+    /// The explicit specialisation that stands in for a function with some template arguments.
+    fn specialisation_of(&mut self, entity: &Entity<'a>, bounds: &[Bound]) -> Option<crate::source::Span> {
+        let deduction = Deduction::new(entity.decl.template(), bounds);
+        let (bounds, env) = self.lowerer.finish(entity, deduction, entity.decl.span).ok()?;
+        let callee = self.lowerer.callee(entity.clone(), bounds, env).ok()?;
+        self.specialisation_for(&callee)
     }
 
     /// The type of the data that a specialisation takes: what its first pointer leads to.

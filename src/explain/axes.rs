@@ -7,6 +7,7 @@ use super::expr::{Exprs, Id, Node, Op, Symbol, has};
 use super::listing::{Listing, Step, operands_in};
 use super::program::Program;
 use crate::example::Example;
+use crate::machine::term::Coordinate;
 use crate::shape::layout::Dimension;
 use crate::shape::symbolic::{Kind, Operation, Sum};
 use crate::syntax::Scalar;
@@ -42,7 +43,10 @@ pub fn as_laid_out(program: &mut Program, listing: &Listing, example: &Example, 
     let (exprs, storage) = (&mut program.exprs, &program.storage);
     let all = indices(exprs, listing);
     let fitting = |(array, indices): (usize, Vec<Id>)| {
-        let layout = example.layouts.get(array).filter(|layout| layout.pieces.is_empty())?;
+        let layout = example
+            .layouts
+            .get(array)
+            .filter(|layout| layout.pieces.is_empty() && layout.is_proven(&example.outline))?;
         let dimensions = layout.axes_shown(&example.outline);
         let lanes = i64::from(layout.cell / storage[array].scalar?.size().max(1));
         let mut extents = Vec::from_iter((lanes > 1).then(|| exprs.int(lanes)));
@@ -97,6 +101,9 @@ fn lifted(exprs: &mut Exprs, length: &Sum, numbers: &[(Ustr, Scalar)]) -> Option
                 Kind::Parameter(name) => {
                     let at = numbers.iter().position(|number| number.0 == *name)?;
                     exprs.intern(Node::Symbol(Symbol::Parameter(at, numbers[at].1)))
+                }
+                Kind::Coordinate(Coordinate::GridDim, axis) => {
+                    exprs.intern(Node::Symbol(Symbol::Grid(usize::from(*axis))))
                 }
                 Kind::Apply(Operation::Quotient, parts) => {
                     let [whole, by] = [&parts[0], &parts[1]].map(|part| lifted(exprs, part, numbers));

@@ -479,7 +479,9 @@ fn is_constant(stmt: &Stmt) -> bool {
 
 /// Whether a comment is short enough for a heading, and does not break off.
 fn is_title(text: &str) -> bool {
-    text.chars().count() <= LONGEST_TITLE && text.matches('(').count() == text.matches(')').count() && !breaks_off(text)
+    text.chars().count() <= LONGEST_TITLE
+        && text.matches(['(', '[']).count() == text.matches([')', ']']).count()
+        && !breaks_off(text)
 }
 
 /// Whether a statement is a test that only leaves the function or the loop.

@@ -107,7 +107,9 @@ impl<'t> Visits<'t> {
                 continue;
             }
 
-            (!site.collective && own.all.len() < MOST_TOUCHES).then_some(())?;
+            // An input that only the data lets threads read says little of what they are for.
+            let is_telling = facts.is_written() || step.sure == step.active;
+            (is_telling && !site.collective && own.all.len() < MOST_TOUCHES).then_some(())?;
             let hop = trace.iterations_of(step).last().filter(|_| strides);
             for iteration in trace.iterations_of(step) {
                 let mut is_open = || {

@@ -11,7 +11,8 @@ pub fn check(source: &str, flags: &str, view: &str, words: &[&str]) {
     let document = roxmltree::Document::parse(&svg).unwrap();
     let labels: Vec<&str> = document.descendants().filter_map(|node| node.attribute("aria-label")).collect();
     let text = format!(" {} ", labels.join(" "));
-    assert!(text.contains(&format!(" {view} · ")) && words.iter().all(|word| text.contains(word)), "{text}");
+    let has_view = text.contains(&format!(" {view} · ")) || labels.last() == Some(&view);
+    assert!(has_view && words.iter().all(|word| text.contains(word)), "{text}");
 }
 
 const POOL: &str = "__global__ void k(const float* in, float* out, int height, int width, int out_h, int out_w, int tall, int wide, int hop) {

@@ -127,7 +127,11 @@ impl Reduction {
                 trees.iter().take_while(|next| !is_refilled(next)).position(goes_on).map(|at| trees.remove(at));
             // A butterfly that does not plainly combine may leave each lane with a result of its own.
             let is_mixing = tree.means == Means::Butterfly && tree.sign().is_none() && meeting.is_none();
-            all.extend((!is_mixing && tree.is_deep()).then_some(Self { tree, meeting, second }));
+            // Rounds in shared memory that never join neighbours are a part of something else.
+            let is_whole = tree.is_by_shuffles()
+                || second.is_some()
+                || tree.distances.iter().min().is_none_or(|&least| least == 1);
+            all.extend((!is_mixing && is_whole && tree.is_deep()).then_some(Self { tree, meeting, second }));
         }
         all
     }
@@ -229,7 +233,7 @@ fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
     })
 }
 
-/// The store before the next barrier in which one lane of each warp leaves a tree's result.
+/// The store before the next barrier in which each warp leaves a tree's result in a cell of its own.
 fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
     tree.is_by_shuffles().then_some(())?;
     let trace = &subject.drawn.example.trace;
@@ -237,10 +241,12 @@ fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
     after.take_while(|(_, step)| !matches!(step.kind, StepKind::Barrier(_))).find_map(|(index, step)| {
         let store = trace.access(index)?;
         let (site, threads) = (&trace.sites[store.site], trace.threads(step));
-        let is_by_leaders = threads.count() > 1 && threads.iter().enumerate().all(|(at, thread)| thread / WARP == at);
+        let cells: BTreeSet<(usize, Option<i64>)> =
+            threads.iter().map(|thread| (thread / WARP, store.offset(thread))).collect();
+        let is_by_warps = cells.len() > 1 && cells.iter().enumerate().all(|(at, cell)| cell.0 == at);
         let is_spread = store.bounds(threads).is_some_and(|(low, high)| low < high);
         let is_own = |term: Term| matches!(term, Term::Step(step, _) if tree.steps.contains(&step));
-        (subject.is_shared(site.array) && is_by_leaders && is_spread && trace.is_made_of(store.value?, is_own))
-            .then_some(Meeting { array: site.array, warps: threads.count(), place: [site.span, site.in_kernel] })
+        (subject.is_shared(site.array) && is_by_warps && is_spread && trace.is_made_of(store.value?, is_own))
+            .then_some(Meeting { array: site.array, warps: cells.len(), place: [site.span, site.in_kernel] })
     })
 }

@@ -30,6 +30,7 @@ pub struct Story {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Worth {
     is_main: bool,
+    is_result: bool,
     /// It is more than one fixed cell.
     has_pattern: bool,
     /// It feeds the main array, or picks places in another.
@@ -169,6 +170,9 @@ impl Subject<'_> {
             let is_on_the_way = group.iter().any(|&own| story.feeds(own, main) || story.picked_by(own).count() > 0);
             Worth {
                 is_main: group.contains(&main),
+                is_result: facts.arrays[array].is_written()
+                    && !self.is_shared(array)
+                    && (cells.0.len() > 1 || is_picked),
                 has_pattern: cells.0.len() != 1 || is_picked,
                 is_on_the_way,
                 is_gather: !self.is_shared(array) && (is_picked || story.picked_by(array).count() > 0),

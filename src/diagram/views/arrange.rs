@@ -8,12 +8,12 @@ use crate::diagram::scene::{Point, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::Crew;
 
-pub const MOST_PANELS: usize = 4;
+pub const MOST_PANELS: usize = 5;
 /// What a slide leaves for a drawing. One is enlarged to fill that, and needs no more than [`AMPLE_ZOOM`].
 const ON_A_SLIDE: Point = (1200.0, 510.0);
 const AMPLE_ZOOM: f32 = 1.6;
-/// With two, three and four panels: the zoom below which one of them is left out.
-const LEAST_ZOOMS: [f32; 3] = [0.0, 0.9, 1.15];
+/// With two to five panels: the zoom below which one of them is left out.
+const LEAST_ZOOMS: [f32; 4] = [0.0, 0.9, 1.0, 1.05];
 /// What each smaller budget costs, and what flat arrays gain by lining up, as shares of the zoom.
 const PRICE_OF_LESS: f32 = 0.035;
 const WORTH_OF_LINING_UP: f32 = 0.25;

@@ -27,7 +27,7 @@ struct Shown {
     /// It goes on to the right.
     is_cropped: bool,
     /// So many steps are left out below it; `usize::MAX` if they were not counted.
-    left_out: usize,
+    goes_on: bool,
 }
 
 impl Shown {
@@ -44,7 +44,7 @@ impl Dataflow {
     /// The rows to draw, each under one that holds what it reads.
     fn chosen(&self) -> Vec<Shown> {
         let (stretch, mut all) = (self.stretch(), Vec::<Shown>::new());
-        let plain = |row: Row| Shown { row, columns: 0..0, is_cropped: false, left_out: 0 };
+        let plain = |row: Row| Shown { row, columns: 0..0, is_cropped: false, goes_on: false };
         for mut row in self.rows[stretch.clone()].iter().cloned() {
             let above = all.last().map(|above| above.row.store);
             let source = above
@@ -86,7 +86,7 @@ impl Dataflow {
                 all[..FIRST_ROWS].iter().rposition(|shown| !shown.row.is_source).map_or(FIRST_ROWS, |last| last + 1);
             later = steps(&all.split_off(end)) + self.rows.len() - stretch.end;
         }
-        all.last_mut().into_iter().for_each(|last| last.left_out = if self.is_cut_short { usize::MAX } else { later });
+        all.last_mut().into_iter().for_each(|last| last.goes_on = self.is_cut_short || later > 0);
         all
     }
 
@@ -181,11 +181,7 @@ impl Dataflow {
                 scene.lines([((left - 6.0, y), (left + full + 100.0, y))], stroke);
             }
         }
-        let more = match rows[rows.len() - 1].left_out {
-            0 => String::new(),
-            usize::MAX => "⋮ more steps".into(),
-            count => format!("⋮ {}", counted(count, "more step")),
-        };
+        let more = if rows[rows.len() - 1].goes_on { "⋮ more steps" } else { "" };
         scene.label((left, bottom + 18.0), more, font::NOTE, Paint::Muted);
         let key = [
             Some("Number: the thread that writes."),

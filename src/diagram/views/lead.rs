@@ -116,7 +116,7 @@ impl Subject<'_> {
         let says_what = || {
             !self.formulas().is_empty()
                 || arrays.iter().any(has_window)
-                || OnlyBox::of(self).is_some_and(|own| own.has_all_results || is_indirect)
+                || OnlyBox::of(self).is_some_and(|own| own.is_whole || is_indirect)
         };
         fits && arrays.iter().all(has_cells) && !trace.sites.iter().any(splits_cell) && says_what()
     }

@@ -184,8 +184,8 @@ impl ArrayLayout {
             let is_borne_out = |extent: i64, formula: &Sum| {
                 let is_reached = || extent <= self.by_launch(dimension, [touched, sure], outline, length);
                 // The guard on a thread's number need not bound a digit of another index, and then most of it is never touched.
-                let is_plain = formula.only_monomial().is_some()
-                    && (!length.is_complete || shown.len() == 1 || extent < 2 * touched + 2);
+                let is_near = if length.is_complete { extent < 2 * touched + 2 } else { has_tight_bounds(dimension) };
+                let is_plain = formula.only_monomial().is_some() && (shown.len() == 1 || is_near);
                 extent >= sure && (extent == touched || is_plain || !length.is_complete && is_reached())
             };
             let extent = match own {
@@ -264,6 +264,15 @@ impl ArrayLayout {
         let of_form = |at: usize| shown.iter().map(|dimension| &dimension.subscripts[at]).collect();
         self.forms.iter().enumerate().map(|(at, &form)| (form, of_form(at))).collect()
     }
+}
+
+/// Whether the bounds on an axis's subscripts are exact. Those of a shift or a function are only those of its operand.
+fn has_tight_bounds(dimension: &Dimension) -> bool {
+    let is_loose = |atom: &Atom| {
+        atom.varies()
+            && matches!(atom.kind(), Kind::Apply(Operation::Binary(_) | Operation::Smear | Operation::Function(_), _))
+    };
+    !dimension.subscripts.iter().flat_map(Sum::atoms).any(is_loose)
 }
 
 /// Whether all that moves along an axis goes by several indices at a time. Then its rows may well be that much longer.

@@ -106,8 +106,9 @@ impl Evidenced<'_> {
 
     /// The clearest name for a formula, or else the number that it always is.
     fn text_of(&self, own: &Sum) -> Option<String> {
-        let is_as_fixed =
-            |sum: &Sum| own.constant().is_none() || sum.constant().is_some() || sum.only_monomial().is_some();
+        let is_as_fixed = |sum: &Sum| {
+            own.constant().is_none() || sum.constant().is_some() || sum.only_monomial().is_some() && !sum.has(SIZE)
+        };
         let named = self.best(|sum| is_as_fixed(sum) && self.outline.synonyms.are_same(sum, own)).map(|best| best.1);
         named.or_else(|| own.constant().filter(|&number| number == self.extent).map(|number| number.to_string()))
     }

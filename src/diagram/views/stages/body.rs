@@ -97,8 +97,8 @@ impl Body {
         self.too_long + self.dropped().count()
     }
 
-    pub fn has_all_results(&self) -> bool {
-        self.dropped().all(|entry| entry.importance != Importance::Result)
+    pub fn lacks_only_names(&self) -> bool {
+        self.dropped().all(|entry| entry.importance == Importance::Local)
     }
 
     /// Whether it lacks the statement that says most.

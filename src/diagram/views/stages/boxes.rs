@@ -26,6 +26,9 @@ pub struct StageBox<'b> {
     members: Range<usize>,
     pub body: Body,
     pub tree: Option<Scene>,
+    pub has_one_tree: bool,
+    /// It leaves out a branch of its lines.
+    is_one_path: bool,
 }
 
 /// "lines 29–33", with the file where that is not the kernel's.
@@ -59,12 +62,14 @@ impl<'b> StageBox<'b> {
             members: rows.members[at].clone(),
             body,
             tree,
+            has_one_tree: rows.reductions[at].iter().all(|own| own.tree.place == rows.reductions[at][0].tree.place),
+            is_one_path: false,
         };
         shown.iter().zip(bodies).zip(trees).map(boxed).collect()
     }
 
-    pub fn plain(stage: &'b Stage, members: Range<usize>, body: Body) -> Self {
-        Self { stage, members, body, tree: None }
+    pub fn plain(stage: &'b Stage, members: Range<usize>, body: Body, is_one_path: bool) -> Self {
+        Self { stage, members, body, tree: None, has_one_tree: false, is_one_path }
     }
 
     /// Nothing has checked the author's words, so they stand as a quotation.
@@ -76,7 +81,11 @@ impl<'b> StageBox<'b> {
     fn remark(&self, subject: &Subject) -> String {
         let (stage, body) = (self.stage, &self.body);
         let more = (body.left_out() > 0 && !body.is_quoted).then(|| "more on the page".to_owned());
-        let from = if body.is_quoted && body.height() > 0.0 { "from " } else { "" };
+        let from = match () {
+            () if self.is_one_path => "one path through ",
+            () if body.is_quoted && body.height() > 0.0 => "from ",
+            () => "",
+        };
         let place = format!("{from}{}", place(subject, stage.span));
         let means = stage.means.iter().filter(|&&means| self.tree.is_none() || means == "atomics");
         means.map(|means| (*means).to_owned()).chain(more).chain([place]).collect::<Vec<_>>().join(" · ")

@@ -17,7 +17,7 @@ const LONGEST_HEAD: usize = 2;
 const LONGEST_CALL: usize = 2;
 /// More operations than this make a statement no more worth quoting.
 const MOST_OPERATIONS: usize = 5;
-/// What it adds to a statement's worth that it adds up or stores what a loop goes through.
+/// What it adds to a statement's worth that it computes something in a loop.
 const WORTH_OF_A_LOOP: usize = 2;
 
 #[derive(Clone)]
@@ -62,7 +62,7 @@ impl Entry {
         let lines = wrap(&quote.text);
         let lines = quote.short.as_ref().filter(|_| lines.len() > LONGEST_CALL).map_or(lines, wrap);
         // Arithmetic says what a stage computes. Where it stores, the names beside its box say too.
-        let looping = if quote.is_in_loop && quote.importance > Importance::Local { WORTH_OF_A_LOOP } else { 0 };
+        let looping = if quote.is_in_loop && quote.operations > 0 { WORTH_OF_A_LOOP } else { 0 };
         let worth = quote.importance as usize + quote.operations.min(MOST_OPERATIONS) + looping;
         let mut entry = Self {
             worth: worth.saturating_sub(lines.len() / 2),

@@ -186,7 +186,8 @@ fn fitted<'b>(subject: &Subject, rows: &'b Rows, shown: &[usize], room: f32) -> 
     for &width in &WIDTHS[1..] {
         let Some(narrower) = is_low(&best.0).then(|| StageBox::all(subject, rows, shown, [width, room])) else { break };
         let says_as_much = |(new, old): (&StageBox, &StageBox)| {
-            new.body.is_quoted == old.body.is_quoted && new.body.left_out() == old.body.left_out()
+            let keeps_lines = !new.body.is_quoted || new.body.height() <= old.body.height();
+            keeps_lines && new.body.is_quoted == old.body.is_quoted && new.body.left_out() == old.body.left_out()
         };
         if !is_low(&narrower) || !narrower.iter().zip(&best.0).all(says_as_much) {
             break;
@@ -269,6 +270,7 @@ fn key(subject: &Subject, stages: &[&Stage], boxes: &[StageBox], marks: &Marks) 
         (has_formulas, formulas.as_str()),
         (stages.iter().any(|stage| stage.is_titled), "“Quoted”: the author's words."),
         (marks.has_cells || has_trees, &pictures),
+        (boxes.iter().any(|own| own.tree.is_some() && !own.has_one_tree), "A box shows its first tree."),
         (marks.has_cells, "Number: thread."),
         (marks.has_atomics, "+: several atomics."),
         (marks.has_hatching, "Hatched: under a test of the data."),

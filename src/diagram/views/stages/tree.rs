@@ -5,6 +5,7 @@ use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::reduction::{Means, Meeting, Reduction, Tree};
 use crate::english::counted;
+use crate::machine::WARP;
 
 const HEIGHT: f32 = 44.0;
 const CELL: f32 = 12.0;
@@ -36,6 +37,7 @@ fn rounds(subject: &Subject, tree: &Tree, sign: &str) -> Scene {
     let (hue, how) = match tree.means {
         Means::Shared(array) => (super::side::SHARED_HUE, format!("a tree in {}", subject.name(array))),
         Means::Library(threads) => (0, format!("reduce over {}", counted(threads, "thread"))),
+        _ if subject.drawn.example.trace.block.count() > WARP as u64 => (0, format!("each warp: {}", shuffles(tree))),
         Means::ShuffleDown | Means::Butterfly => (0, shuffles(tree)),
     };
     let width = MOST_LABELLED as f32 * ROUND;

@@ -17,8 +17,8 @@ pub struct OnlyBox {
     pub scene: Scene,
     /// What its formulas assume.
     pub terms: Option<Note>,
-    /// It has every statement or formula that stores a result.
-    pub has_all_results: bool,
+    /// It has all but the statements or formulas that only name a value on the way.
+    pub is_whole: bool,
 }
 
 impl OnlyBox {
@@ -32,9 +32,10 @@ impl OnlyBox {
         let lines = if body.is_quoted { MOST_QUOTED } else { MOST_FORMULAS };
         body::shorten(std::slice::from_mut(&mut body), &[0.0], lines * LINE);
         (body.height() > 0.0).then_some(())?;
-        let (has_all_results, terms) =
-            (body.has_all_results() && !body.lacks_its_point(), subject.formulas_terms().filter(|_| !body.is_quoted));
-        let own = StageBox::plain(&stage, rows.members[0].start..rows.members.last()?.end, body);
-        Some(Self { scene: own.draw(subject, own.width(subject, WIDEST), 0.0), terms, has_all_results })
+        let (is_whole, terms) =
+            (body.lacks_only_names() && !body.lacks_its_point(), subject.formulas_terms().filter(|_| !body.is_quoted));
+        let own =
+            StageBox::plain(&stage, rows.members[0].start..rows.members.last()?.end, body, !rows.detours.is_empty());
+        Some(Self { scene: own.draw(subject, own.width(subject, WIDEST), 0.0), terms, is_whole })
     }
 }
