@@ -225,42 +225,65 @@ fn is_second_turn(constraint: &Constraint) -> bool {
 }
 
 /// A change that may lead the host to a launch.
-#[derive(Clone, Copy)]
-enum Nudge {
-    /// One of the free values, and what it becomes.
-    Size(usize, i64),
-    /// One of the host's floats becomes 0.
-    Zero(usize),
+struct Nudge {
+    /// Some of the free values, and what they become.
+    sizes: Vec<(usize, i64)>,
+    /// One of the host's floats, which becomes 0.
+    zeroed: Option<usize>,
 }
 
-/// Looks for values that lead to a launch whose conditions have no formula. A launcher picks a block or an instance for
-/// a size that is a small multiple of the block, or of the example's; what it is not seen to pass on may be a limit; and
-/// an option is often off at 0.
-pub(super) fn steer(plan: &Plan, chosen: &mut Chosen, budget: Option<Budget>) {
-    let sizing = Sizing::of(chosen);
-    let (scenario, threads) = (&sizing.scenario, sizing.threads().literal());
+/// A launcher picks a block or an instance for a size that is a small multiple of the block, or of the example's. An
+/// option is often off at 0, what is not seen to be passed on may be a limit, and a check may stand under a branch.
+/// What it launches last is often for the sizes that are too odd or too small for the rest.
+fn nudges(plan: &Plan, sizing: &Sizing) -> Vec<Nudge> {
+    let (scenario, values, threads) = (&sizing.scenario, &sizing.values, sizing.threads().literal());
     let passed = scenario.parameters.iter().map(|own| &own.1).chain(scenario.dims.iter().flatten());
     let is_passed = |&at: &usize| passed.clone().any(|sum| sum.mentions(&scenario.free[at].atom));
-    let (sizes, others): (Vec<usize>, Vec<usize>) = (0..sizing.values.len()).partition(is_passed);
-    let by_block = (0..sizing.values.len().min(MOST_SIZES))
-        .flat_map(|at| [1, 2, 4].into_iter().filter_map(move |times| Some(Nudge::Size(at, threads? * times))));
-    let doubled = [2, 4].into_iter().flat_map(|times| sizes.iter().map(move |&at| (at, times)));
-    let doubled = doubled.map(|(at, times)| Nudge::Size(at, sizing.values[at].saturating_mul(times)));
-    let lifted = others.iter().map(|&at| Nudge::Size(at, AMPLE));
+    let (sizes, others): (Vec<usize>, Vec<usize>) = (0..values.len()).partition(is_passed);
+    let resized = |size: (usize, i64)| Nudge { sizes: vec![size], zeroed: None };
+
+    let by_block = (0..values.len().min(MOST_SIZES))
+        .flat_map(|at| [1, 2, 4].into_iter().filter_map(move |times| Some((at, threads? * times))));
     let zeroed = plan.inputs.iter().filter(|own| own.1.scalar.is_float() && own.1.source.is_none());
-    let nudges = by_block.chain(zeroed.map(|own| Nudge::Zero(*own.0))).chain(lifted).chain(doubled);
-    let reaching = |nudge: Nudge| -> Option<(Scenario, Network, Launch)> {
-        let (mut solver, mut scenario) = (sizing.solver(), scenario.clone());
-        match nudge {
-            Nudge::Size(at, size) => set_to_any(&mut solver, &sizing.variable(at), [size]).then_some(())?,
-            Nudge::Zero(input) => drop(scenario.settled.insert(input, 0)),
+    let zeroed = zeroed.map(|own| Nudge { sizes: Vec::new(), zeroed: Some(*own.0) });
+    let checked = others.iter().filter_map(|&at| Some((at, compared_with(plan, &scenario.free[at].atom)?)));
+    let checked = Some(Nudge { sizes: checked.collect(), zeroed: None }).filter(|own| !own.sizes.is_empty());
+    let lifted = others.iter().map(|&at| (at, AMPLE));
+    let doubled =
+        [2, 4].into_iter().flat_map(|times| sizes.iter().map(move |&at| (at, values[at].saturating_mul(times))));
+    let likely = by_block.map(resized).chain(zeroed).chain(checked).chain(lifted.chain(doubled).map(resized));
+
+    let unfit = sizes.iter().flat_map(|&at| [values[at] | 1, values[at] / 2].map(|size| (at, size)));
+    let unfit = unfit.filter(|&(at, size)| size > 0 && size != values[at]).take(MOST_NUDGES);
+    likely.take(MOST_NUDGES).chain(unfit.map(resized)).collect()
+}
+
+/// The number that the host's conditions test a value against.
+fn compared_with(plan: &Plan, value: &Atom) -> Option<i64> {
+    let mut atoms = plan.host.iter().flat_map(|host| &host.variant.conditions).flat_map(|own| own.sum().all_atoms());
+    atoms.find_map(|atom| match atom.kind() {
+        Kind::Apply(Operation::Binary(BinaryOp::Eq | BinaryOp::Ne), sides) if sides[0].only_atom() == Some(value) => {
+            sides[1].literal().filter(|&number| number > 0)
         }
+        _ => None,
+    })
+}
+
+/// Looks for values that lead to a launch whose conditions the solver cannot meet. With a `budget`, they are for the
+/// example itself.
+pub(super) fn steer(plan: &Plan, chosen: &mut Chosen, budget: Option<Budget>) {
+    let sizing = Sizing::of(chosen);
+    let reaching = |nudge: Nudge| -> Option<(Scenario, Network, Launch)> {
+        let (mut solver, mut scenario) = (sizing.solver(), sizing.scenario.clone());
+        nudge.sizes.iter().all(|&(at, size)| set_to_any(&mut solver, &sizing.variable(at), [size])).then_some(())?;
+        scenario.settled.extend(nudge.zeroed.map(|input| (input, 0)));
         sizing.impose(&mut solver, |constraint| constraint.tier <= Tier::Reach || constraint.tier == Tier::Exact);
-        let launch =
-            Some(Launch::at(plan, &scenario, &mut solver.network)).filter(|own| own.is_legal && !own.is_changed)?;
-        Some((scenario, solver.network, launch))
+        let launch = Launch::at(plan, &scenario, &mut solver.network);
+        // A host that has lost track of its sizes goes both ways, and so comes to any launch.
+        let is_made = launch.is_legal && !launch.is_changed && (launch.is_given || budget.is_none());
+        is_made.then_some((scenario, solver.network, launch))
     };
-    if let Some((scenario, network, launch)) = nudges.take(MOST_NUDGES).find_map(reaching) {
+    if let Some((scenario, network, launch)) = nudges(plan, &sizing).into_iter().find_map(reaching) {
         let trial = Trial::of(plan, launch, budget.unwrap_or(BUDGET));
         if budget.is_none() || trial.merit() > chosen.trial.merit() {
             (chosen.trial, chosen.scenario, chosen.network) = (trial, scenario, network);

@@ -7,7 +7,7 @@ use ustr::Ustr;
 use super::layout::{Field, RecordLayout};
 use super::template::expansions;
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, fail};
-use crate::model::ScopeId;
+use crate::model::{ItemId, ScopeId};
 use crate::source::{FileId, Span};
 use crate::syntax::{Decl, DeclKind, Type};
 
@@ -28,6 +28,16 @@ pub(super) struct Record<'a> {
     pub layout: Option<Rc<RecordLayout<'a>>>,
 }
 
+/// Whether a class only names types, and which ones hangs on a type that is not known.
+fn is_undecided_trait(primary: &Entity, family: &[Entity], args: &[Bound]) -> bool {
+    let members = primary.decl.record().and_then(|record| record.members.as_deref()).unwrap_or_default();
+    args.iter().any(|arg| matches!(arg, Bound::Type(Ty::Opaque(_))))
+        && primary.decl.span.file != FileId::PRELUDE
+        && !members.is_empty()
+        && members.iter().all(|member| matches!(member.kind, DeclKind::Alias(_)))
+        && family.iter().any(|entity| entity.decl.name.last.args.is_some() && entity.decl.template().is_empty())
+}
+
 impl<'a> Lowerer<'a> {
     pub(super) fn instantiate_record(&mut self, family: &[Entity<'a>], args: Vec<Bound>, span: Span) -> Lowered<usize> {
         let has_body = |entity: &Entity| entity.decl.record().is_some_and(|record| record.members.is_some());
@@ -36,6 +46,11 @@ impl<'a> Lowerer<'a> {
         let Some(primary) = primaries.max_by_key(|entity| has_body(entity)) else {
             return fail(span, "this template is not declared");
         };
+        if let Some(real) = self.vector_copied_by(primary) {
+            return self.instantiate_record(&[real], args, span);
+        } else if self.host.is_some() && is_undecided_trait(primary, family, &args) {
+            return fail(span, format!("it is not known which specialisation of `{}` is meant", primary.decl.bare()));
+        }
         let (args, env) = self.complete(primary, args, span)?;
         let key = (std::ptr::from_ref(primary.decl), primary.env.record, args.clone());
         if let Some(&record) = self.record_ids.get(&key) {
@@ -45,6 +60,25 @@ impl<'a> Lowerer<'a> {
         let record = self.new_record(entity, family.to_vec(), args, &env);
         self.record_ids.insert(key, record);
         Ok(record)
+    }
+
+    /// CUDA's type, for a struct that stands in for it where CUDA's headers are missing. A launcher in such a file and its
+    /// kernel must agree on their types.
+    fn vector_copied_by(&mut self, own: &Entity<'a>) -> Option<Entity<'a>> {
+        let index = &self.model.index;
+        if own.env.context.scope != ScopeId::GLOBAL || own.decl.span.file == FileId::PRELUDE {
+            return None;
+        }
+        let fields = |decl: &'a Decl| -> Option<Vec<(Ustr, String)>> {
+            let members = decl.record()?.members.as_deref()?.iter();
+            members.map(|member| Some((member.bare(), member.variable()?.ty.to_string()))).collect()
+        };
+        let is_real = |&id: &ItemId| {
+            index.file(id) == FileId::PRELUDE
+                && fields(index.decl(id)).is_some_and(|real| Some(real) == fields(own.decl))
+        };
+        let real = index.declared(ScopeId::GLOBAL, own.decl.bare()).iter().copied().find(is_real)?;
+        Some(self.entity(real, own.env.context.unit))
     }
 
     pub(super) fn new_record(

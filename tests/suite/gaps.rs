@@ -78,3 +78,55 @@ fn an_example_gets_past_conditions_that_have_no_formula() {
         }}"
     ));
 }
+
+#[test]
+fn a_launchers_open_type_picks_no_traits() {
+    let trace = mapped(
+        "template <class T> struct Wide { typedef float Type; };
+        template <> struct Wide<float> { typedef float4 Type; };
+        template <class T> __global__ void k(typename Wide<T>::Type* x, T scale) { x[threadIdx.x].w *= scale; }
+        template <class T> void run(void* x, float scale) { k<T><<<1, 32>>>((typename Wide<T>::Type*)x, scale); }",
+    );
+    assert_eq!(argument(&trace, "T"), "float");
+}
+
+#[test]
+fn a_fallback_gets_a_size_that_nothing_else_takes() {
+    let trace = mapped(
+        "__global__ void fast(float4* x, int n) { x[threadIdx.x].x = n; }
+        __global__ void k(float* x, int n) { for (int i = threadIdx.x; i < n; i += 32) x[i] = 0; }
+        void run(float* x, int n) {
+            bool is_left = true;
+            for (int width = 16; width >= 4; width /= 2)
+                if (is_left && n % width == 0) fast<<<1, n / width>>>((float4*)x, n), is_left = false;
+            if (is_left) k<<<1, 32>>>(x, n);
+        }",
+    );
+    assert_ne!(argument(&trace, "n").parse::<i64>().unwrap() % 4, 0);
+}
+
+#[test]
+fn checks_under_a_branch_are_met() {
+    mapped(
+        "__global__ void k(float* x, int n, int kind) { x[blockIdx.x * 32 + threadIdx.x] = n + kind; }
+        void run(at::Tensor a, at::Tensor b, int kind) {
+            if (kind == 1) { TORCH_CHECK(a.size(1) == 3); TORCH_CHECK(b.size(2) == 3); }
+            else { TORCH_CHECK(b.size(1) == 3); TORCH_CHECK(a.size(2) == 3); }
+            k<<<a.size(0), 32>>>(a.data_ptr<float>(), b.size(0), kind);
+        }",
+    );
+}
+
+#[test]
+fn a_stand_in_for_a_vector_type_is_that_type() {
+    let tree = Tree::new()
+        .with("ray.h", "#ifndef __CUDACC__\nstruct float3 { float x, y, z; };\n#endif\nstruct Ray { float3 from; };\nvoid run(Ray ray, float* out);")
+        .with("main.cpp", "#include \"ray.h\"\nvoid start(float* out) { Ray ray; ray.from.x = 2; run(ray, out); }")
+        .with(
+            "k.cu",
+            "#include \"ray.h\"\n__device__ int lane(float3 at) { return at.x; }
+            __global__ void k(Ray ray, float* out) { float3 at = ray.from; out[threadIdx.x + lane(at)] = 0; }
+            void run(Ray ray, float* out) { k<<<1, 32>>>(ray, out); }",
+        );
+    assert_eq!(tree.json("trace k --format json")["status"], "exact");
+}
