@@ -94,10 +94,7 @@ impl<'a> Planner<'a, '_> {
             Some(class_arguments) => class_arguments.clone(),
             None => self.entry_arguments(&entity, named.unwrap_or_default(), dispatched.as_ref()),
         };
-        if let Some(span) = self.has_guesses.then(|| self.specialisation_of(&entity, &explicit)).flatten() {
-            let text = "the assumed template arguments select this specialisation of the launcher instead";
-            return Err(Stop::Reason(crate::machine::Reason::new(text, span)));
-        }
+
         let dispatched = dispatched.or_else(|| self.specialised_for(kernel));
         if let Some(route) = self.lowerer.route_mut() {
             (route.dispatched, route.class_arguments) = (dispatched, class_arguments.unwrap_or_default());
@@ -173,6 +170,12 @@ impl<'a> Planner<'a, '_> {
         let call = self.lower_route(kernel, first)?;
         self.assumptions.steps += self.lowerer.steps();
         let (code, slots, mut sites) = self.lowerer.leave_host();
+        let entity = self.lowerer.entity(launcher.route[0].0, self.model.index.context(first).unit);
+        let instance = sites.first().and_then(|site| site.instance.as_ref()).filter(|_| self.has_guesses);
+        // With made-up template arguments, a specialisation may stand in for the launcher.
+        if instance.is_some_and(|instance| self.specialisation_of(&entity, instance).is_some()) {
+            return Err(Stop::OtherLaunch);
+        }
         let mut code = HostCode::new(code, self.model.sources, call, slots);
         let mut variants = code.variants();
         let is_reached = !variants.is_empty();

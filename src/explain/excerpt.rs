@@ -6,11 +6,13 @@ use super::dataflow::{Variables, assignments, variables};
 use super::stages::{Cut, Cutter, helper_called};
 
 use crate::source::Span;
-use crate::syntax::{Expr, ExprKind, Part, Stmt, StmtKind, UnaryOp, one_line};
+use crate::syntax::{BinaryOp, Decl, Expr, ExprKind, Stmt, StmtKind, Type, UnaryOp, one_line};
 
 /// What a line is for. The first kind is the least needed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Importance {
+    /// It works out where data is, by dividing or by bits.
+    Index,
     /// It makes a value that only its own stage uses.
     Local,
     PassedOn,
@@ -37,6 +39,8 @@ pub struct Quote {
     pub repeats: usize,
     /// The variable of the `for` that it is the head of.
     pub counter: Option<Ustr>,
+    /// It only stores a constant, or another branch has the same.
+    pub is_plain: bool,
     /// It stands in a loop of its stage.
     pub is_in_loop: bool,
 }
@@ -51,6 +55,10 @@ fn operations(expr: &Expr) -> usize {
     };
     expr.for_operands(&mut |operand| count += operations(operand));
     count
+}
+
+fn stores_constant(stmt: &Stmt) -> bool {
+    matches!(&stmt.kind, StmtKind::Expr(Expr { kind: ExprKind::Assign(None, _, value), .. }) if value.names().is_empty())
 }
 
 /// A statement without its digits, and without what tells `v.x` from `v.y`.
@@ -68,7 +76,8 @@ fn pattern(text: &str) -> Vec<&str> {
 /// Counts the statements that are like an earlier one with no head or jump between, and leaves them out.
 fn without_repeats(quotes: Vec<Quote>) -> Vec<Quote> {
     let mut all: Vec<Quote> = Vec::new();
-    for quote in quotes {
+    for mut quote in quotes {
+        quote.is_plain |= all.iter().any(|earlier| earlier.text == quote.text);
         let is_beside = |other: &&mut Quote| {
             other.depth == quote.depth && other.importance.max(quote.importance) < Importance::Jump
         };
@@ -82,7 +91,7 @@ fn without_repeats(quotes: Vec<Quote>) -> Vec<Quote> {
 
 pub struct Excerpt<'e, 'a> {
     pub cutter: &'e Cutter<'e, 'a>,
-    /// Where results are stored, and where shared memory is.
+    /// Where results are stored, and where threads hand values on, through memory or a library.
     pub results: &'e [Span],
     pub stores: &'e [Span],
     pub loads: &'e [Span],
@@ -93,11 +102,12 @@ impl<'a> Excerpt<'_, 'a> {
     pub fn of(&self, cut: &Cut<'a>) -> Vec<Quote> {
         let mut quotes = self.own(cut);
         // A stage that only calls a helper is told by what that does.
-        if let [call] = &quotes[..]
+        let mut weighty = quotes.iter().filter(|quote| quote.importance > Importance::Index);
+        if let (Some(call), None) = (weighty.next().cloned(), weighty.next())
             && let Some(helper) =
                 cut.statements.iter().find(|stmt| Some(stmt.span) == call.span).and_then(|stmt| self.helper(stmt))
         {
-            quotes[0] = Quote { importance: Importance::Head, ..call.clone() };
+            quotes = vec![Quote { importance: Importance::Head, ..call }];
             quotes.extend(helper.into_iter().map(|quote| Quote { depth: quote.depth + 1, ..quote }));
         }
         quotes
@@ -131,7 +141,7 @@ impl<'a> Excerpt<'_, 'a> {
         // All that one macro stands for has one span.
         quotes.dedup_by(|next, quote| quote.span.is_some() && (quote.span, &quote.text) == (next.span, &next.text));
         let quotes = without_repeats(quotes);
-        let has_work = quotes.iter().any(|quote| quote.importance < Importance::Jump);
+        let has_work = quotes.iter().any(|quote| (Importance::Local..Importance::Jump).contains(&quote.importance));
         if has_work { quotes } else { Vec::new() }
     }
 
@@ -168,12 +178,12 @@ impl<'a> Excerpt<'_, 'a> {
         // On one line, the sides of an `#if` would run together.
         written.lines().all(|line| !line.trim_start().starts_with('#')).then_some(())?;
         let text = one_line(written);
-        stmt.walk_stmts(&mut |inner| {
-            inner.for_parts(&mut |part| {
-                if let Part::Expr(expr) = part {
-                    count += operations(expr)
-                }
-            })
+        stmt.walk_stmts(&mut |inner| match &inner.kind {
+            StmtKind::Decls(decls) => {
+                count += decls.iter().filter_map(|decl| decl.variable()?.init.as_ref()).map(operations).sum::<usize>()
+            }
+            StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => count += operations(expr),
+            _ => {}
         });
         let short = self.without_arguments(stmt);
         Some(Quote {
@@ -186,6 +196,7 @@ impl<'a> Excerpt<'_, 'a> {
             repeats: 0,
             counter: None,
             is_in_loop: false,
+            is_plain: stores_constant(stmt),
         })
     }
 
@@ -214,15 +225,33 @@ impl<'a> Excerpt<'_, 'a> {
         let assigned = assignments(self.cutter.model, self.cutter.function, stmt);
         let assigns = |names: &[Ustr]| assigned.iter().any(|one| !one.from.is_empty() && names.contains(&one.target));
         let has = |spans: &[Span]| spans.iter().any(|&span| stmt.span.contains(span));
-        let is_constant = matches!(&stmt.kind, StmtKind::Expr(Expr { kind: ExprKind::Assign(None, _, value), .. }) if value.names().is_empty());
+
         Some(match () {
             () if has(self.results) => Importance::Result,
-            () if has(self.stores) && is_constant => Importance::Local,
+            () if has(self.stores) && stores_constant(stmt) => Importance::Local,
             () if has(self.stores) || assigns(&self.variables.writes) || self.cutter.calls_much(stmt) => {
                 Importance::PassedOn
             }
             () if assigns(&self.variables.assigned) => Importance::Local,
+            () if self.places_data(stmt) => Importance::Index,
             () => return None,
         })
+    }
+
+    /// Whether a statement declares an index by more than sums and products, as a tiled or a rotated layout does.
+    fn places_data(&self, stmt: &Stmt) -> bool {
+        let is_integer = |decl: &Decl| {
+            decl.variable().is_some_and(|own| matches!(own.ty.plain(), Type::Scalar(scalar) if !scalar.is_float()))
+        };
+        let mut is_intricate = false;
+        stmt.walk(&mut |expr| {
+            use BinaryOp::{BitAnd, BitXor, Div, Rem, Shl, Shr};
+            is_intricate |= matches!(
+                expr.kind,
+                ExprKind::Binary(Div | Rem | Shl | Shr | BitAnd | BitXor, ..) | ExprKind::Choice(_)
+            );
+        });
+        is_intricate
+            && matches!(&stmt.kind, StmtKind::Decls(decls) if decls.iter().all(|decl| is_integer(decl) && !decl.specs.constexpr))
     }
 }

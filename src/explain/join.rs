@@ -73,6 +73,7 @@ impl Frame {
             repeats: 0,
             counter: self.counter,
             is_in_loop: false,
+            is_plain: false,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What each stage reads and writes, and how its threads work together.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::excerpt::Excerpt;
@@ -9,7 +11,7 @@ use super::stages::{self, Cutter};
 use super::{Stage, dataflow};
 use crate::english::listed;
 use crate::example::Example;
-use crate::machine::{Op, Space, Status, StepKind, Trace};
+use crate::machine::{Op, Space, Status, Step, StepKind, Trace};
 use crate::model::{ItemId, Model};
 use crate::shape::layout::Piece;
 use crate::source::Span;
@@ -95,7 +97,7 @@ fn placed_in(model: &Model, function: ItemId, trace: &Trace, accesses: &[Access]
 
 fn spans(accesses: &[Access], wanted: impl Fn(&Access) -> bool) -> Vec<Span> {
     let all = accesses.iter().filter(|own| wanted(own)).flat_map(|own| own.place.iter().copied());
-    all.collect::<std::collections::BTreeSet<Span>>().into_iter().collect()
+    all.collect::<BTreeSet<Span>>().into_iter().collect()
 }
 
 /// Returns the function that they are of too. `program` has the accesses that the example does not get to.
@@ -117,6 +119,10 @@ pub fn stages(
     let cuts = cutter.cuts();
     let results = &spans(accesses, |own| !own.is_load && trace.arrays[own.array].space != Space::Shared);
     let loads = &spans(accesses, |own| own.is_load);
+    let collective =
+        |step: &Step| if let StepKind::Collective { in_kernel, .. } = step.kind { Some(in_kernel) } else { None };
+    let collectives: BTreeSet<Span> = trace.steps.iter().filter_map(collective).collect();
+    let handovers = &[stores, &Vec::from_iter(collectives)[..]].concat();
     let variables = dataflow::variables(&cutter, &cuts, loads);
     // What a loop's or a branch's head reads goes to the first stage inside.
     let stage_of = |access: &Access| {
@@ -140,9 +146,21 @@ pub fn stages(
         own.space == Space::Shared
             && trace.arrays.iter().any(|other| other.name == own.name && other.space != own.space)
     };
+    let mut named = Vec::new();
+    model
+        .decl(function)
+        .body()
+        .into_iter()
+        .for_each(|body| body.walk(&mut |expr| named.extend(expr.path().and_then(crate::syntax::Path::bare))));
     let is_scratch = |access: &Access| {
         let is_shared = trace.arrays[access.array].space == Space::Shared;
-        is_shared && crossing.as_ref().zip(access.site).is_some_and(|(crossing, site)| !crossing.contains(&site))
+        // Without the whole trace, what only helpers touch is not known to outlast their calls.
+        let is_helpers = || {
+            !access.place.first().is_some_and(|&span| model.decl(function).span.contains(span))
+                && !named.contains(&trace.arrays[access.array].name.as_str().into())
+        };
+        is_shared
+            && crossing.as_ref().zip(access.site).map_or_else(is_helpers, |(crossing, site)| !crossing.contains(&site))
     };
     let stage = |(at, (cut, variables)): (usize, (&stages::Cut, dataflow::Variables))| {
         let names = |is_load: bool, variables: &[ustr::Ustr]| {
@@ -199,7 +217,7 @@ pub fn stages(
             frames: cut.frames.clone(),
             reads,
             writes,
-            statements: Excerpt { cutter: &cutter, results, stores, loads, variables: &variables }.of(cut),
+            statements: Excerpt { cutter: &cutter, results, stores: handovers, loads, variables: &variables }.of(cut),
             means: means(model, function, trace, span, has_scratch),
             formulas: Vec::new(),
             ends_in_barrier: cut.ends_in_barrier,

@@ -254,11 +254,13 @@ impl<'c, 'a> Cutter<'c, 'a> {
             let start = sources.file(span.file).line_start(sources.line(**span));
             sources.text(Span { start, end: span.start, ..**span }).trim().is_empty()
         };
-        let lines = own
-            .iter()
-            .take_while(|span| span.end <= stmt.span.start)
-            .filter(starts_line)
-            .flat_map(|&span| sources.text(span).lines());
+        let own = &own[..own.partition_point(|span| span.end <= stmt.span.start)];
+        // One that an empty line follows may close what is over it.
+        let next_start = |at: usize| own.get(at + 1).map_or(stmt.span.start, |next| next.start);
+        let is_apart =
+            |&at: &usize| has_empty_line(sources.text(Span { start: own[at].end, end: next_start(at), ..own[at] }));
+        let own = &own[(0..own.len()).rfind(is_apart).map_or(0, |at| at + 1)..];
+        let lines = own.iter().filter(starts_line).flat_map(|&span| sources.text(span).lines());
         let lines =
             lines.map(|line| line.trim_matches(|letter: char| letter.is_whitespace() || "/*=-#!\\".contains(letter)));
         // What is over code that was commented out may be code too.
@@ -468,6 +470,11 @@ impl<'c, 'a> Cutter<'c, 'a> {
         }
         all
     }
+}
+
+fn has_empty_line(text: &str) -> bool {
+    let lines: Vec<&str> = text.split('\n').collect();
+    lines.len() > 2 && lines[1..lines.len() - 1].iter().any(|line| line.trim().is_empty())
 }
 
 /// Whether a declaration starts its variables at what names nothing.

@@ -221,3 +221,63 @@ fn an_accessor_has_the_sizes_of_its_tensor() {
     // That two parameters are always equal does not keep them at their least.
     assert!(!said.contains("cols = 2 "), "{said}");
 }
+
+#[test]
+fn a_crowded_box_keeps_the_declaration_that_computes() {
+    let copies: String =
+        ('a'..='z').map(|name| format!("float {name}_ = x[n + {}]; sum = {name}_;\n", name as u8)).collect();
+    let distance = "float distance = j0f(x[j] * x[j] + sum * sum);";
+    let source = format!(
+        "__global__ void k(const float* x, float* y, int n) {{
+            float sum = 0;
+            for (int j = 0; j < n; j++) {{ {copies} {distance} y[j] = distance; }}
+        }}"
+    );
+    assert_eq!(among(&figure(&source, "--view stages"), &[distance]), [distance]);
+}
+
+#[test]
+fn a_tree_whose_result_goes_on_in_a_way_that_is_not_followed_is_not_drawn() {
+    let drawn = figure(
+        "__global__ void k(const float* x, float* y) {
+            __shared__ float total;
+            float v = j0f(x[threadIdx.x]);
+            for (int d = 16; d > 0; d /= 2) v += __shfl_down_sync(~0u, v, d);
+            if (threadIdx.x == 32) total = v;
+            __syncthreads();
+            for (int i = 0; i < 2; i++) if (threadIdx.x == 0) y[i] = v + total;
+        }
+        void run(float* x, float* y) { k<<<1, 64>>>(x, y); }",
+        "--view stages",
+    );
+    assert_eq!(among(&drawn, &["each warp: 5 shuffles", "5 shuffles", "Σ"]), [""; 0]);
+}
+
+#[test]
+fn a_comment_over_an_empty_line_is_no_title() {
+    let all = flows(
+        "__global__ void k(const float* x, float* y, float* z, int n) {
+            // Copy
+            for (int j = 0; j < n; j++) y[j] = x[j];
+            // End of the copy
+
+            for (int j = 0; j < n; j++) z[j] = 1;
+        }",
+    );
+    assert_eq!(all, [r#""Copy" ["x"] ["y"]"#, r#""z" [] ["z"]"#]);
+}
+
+#[test]
+fn a_type_for_which_the_launcher_is_specialised_is_not_assumed() {
+    let tree = Tree::of(
+        "template <class T> __global__ void k(T* x) { x[threadIdx.x] = x[0]; }
+        template <class T> void start(T* x) { k<<<1, 1>>>(x); }
+        template <> void start(float* x) {}
+        template void start<float>(float* x);
+        template void start<short>(short* x);
+        template <class T> void outer(T* x) { start(x); }
+        template void outer<float>(float* x);",
+    );
+    let said = tree.ok("trace k").out;
+    assert!(said.contains("x: global short["), "{said}");
+}

@@ -15,6 +15,16 @@ impl Subject<'_> {
         fitting.next().filter(|_| trace.arrays[array].element_size == 0 && fitting.next().is_none()).map(|own| &**own)
     }
 
+    /// Whether a touched array's elements are structs of numbers, and none of the toolkit's vectors, which end in their count.
+    pub fn has_named_fields(&self, array: usize) -> bool {
+        let own = &self.drawn.example.trace.arrays[array];
+        let is_struct = own.scalar.is_some_and(|scalar| scalar.size() < own.element_size);
+        is_struct
+            && !own.element_type.ends_with(['2', '3', '4'])
+            && !self.is_shared(array)
+            && self.sites(array).next().is_some()
+    }
+
     /// The columns of each member, and its name.
     pub fn members(&self, array: usize) -> Vec<(Range<i64>, &str)> {
         let cell = self.drawn.facts.arrays[array].cell;

@@ -127,13 +127,21 @@ impl Reduction {
                 trees.iter().take_while(|next| !is_refilled(next)).position(goes_on).map(|at| trees.remove(at));
             // A butterfly that does not plainly combine may leave each lane with a result of its own.
             let is_mixing = tree.means == Means::Butterfly && tree.sign().is_none() && meeting.is_none();
-            // Rounds in shared memory that never join neighbours are a part of something else.
-            let is_whole = tree.is_by_shuffles()
-                || second.is_some()
-                || tree.distances.iter().min().is_none_or(|&least| least == 1);
-            all.extend((!is_mixing && is_whole && tree.is_deep()).then_some(Self { tree, meeting, second }));
+            let is_whole = tree.is_deep() && is_whole(subject, &tree, meeting.as_ref(), second.as_ref());
+            all.extend((!is_mixing && is_whole).then_some(Self { tree, meeting, second }));
         }
         all
+    }
+}
+
+/// Whether no round is missing: the distances go down to 1, or on into the second tree; and what warps hand on through
+/// shared memory has been followed.
+fn is_whole(subject: &Subject, tree: &Tree, meeting: Option<&Meeting>, second: Option<&Tree>) -> bool {
+    let least = tree.distances.iter().min().copied();
+    match tree.means {
+        Means::Shared(_) => least == Some(second.map_or(1, |second| 2 * second.distances[0])),
+        Means::ShuffleDown | Means::Butterfly => meeting.is_some() || handed_on(subject, tree).next().is_none(),
+        Means::Library(_) => true,
     }
 }
 
@@ -233,20 +241,28 @@ fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
     })
 }
 
-/// The store before the next barrier in which each warp leaves a tree's result in a cell of its own.
-fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
-    tree.is_by_shuffles().then_some(())?;
+/// The stores of a tree's result in shared memory before the next barrier.
+fn handed_on<'s>(subject: &'s Subject, tree: &'s Tree) -> impl Iterator<Item = (&'s Step, &'s Access)> {
     let trace = &subject.drawn.example.trace;
     let after = block_steps(subject).skip_while(|(index, _)| *index <= tree.last_step());
-    after.take_while(|(_, step)| !matches!(step.kind, StepKind::Barrier(_))).find_map(|(index, step)| {
-        let store = trace.access(index)?;
-        let (site, threads) = (&trace.sites[store.site], trace.threads(step));
-        let cells: BTreeSet<(usize, Option<i64>)> =
-            threads.iter().map(|thread| (thread / WARP, store.offset(thread))).collect();
-        let is_by_warps = cells.len() > 1 && cells.iter().enumerate().all(|(at, cell)| cell.0 == at);
-        let is_spread = store.bounds(threads).is_some_and(|(low, high)| low < high);
+    after.take_while(|(_, step)| !matches!(step.kind, StepKind::Barrier(_))).filter_map(|(index, step)| {
+        let store = trace.access(index).filter(|store| subject.is_shared(trace.sites[store.site].array))?;
         let is_own = |term: Term| matches!(term, Term::Step(step, _) if tree.steps.contains(&step));
-        (subject.is_shared(site.array) && is_by_warps && is_spread && trace.is_made_of(store.value?, is_own))
-            .then_some(Meeting { array: site.array, warps: cells.len(), place: [site.span, site.in_kernel] })
+        trace.is_made_of(store.value?, is_own).then_some((step, store))
+    })
+}
+
+/// The first of those, if each of the block's warps has one cell of its own there.
+fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
+    let trace = &subject.drawn.example.trace;
+    let (step, store) = tree.is_by_shuffles().then(|| handed_on(subject, tree).next())??;
+    let (site, warps) = (&trace.sites[store.site], (trace.block.count() as usize).div_ceil(WARP));
+    let owned = trace.threads(step).iter().map(|thread| Some((thread / WARP, store.offset(thread)?)));
+    let owned: BTreeSet<(usize, i64)> = owned.collect::<Option<_>>()?;
+    let cells: BTreeSet<i64> = owned.iter().map(|own| own.1).collect();
+    (cells.len() == warps && owned.iter().map(|own| own.0).eq(0..warps)).then_some(Meeting {
+        array: site.array,
+        warps,
+        place: [site.span, site.in_kernel],
     })
 }

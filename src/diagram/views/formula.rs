@@ -31,7 +31,11 @@ impl Subject<'_> {
     pub(super) fn computation(&self) -> Option<&Computation> {
         let (own, example) = (self.explanation?.computation.as_ref().ok()?, &self.real.example);
         let fixes_block = own.assumptions.iter().any(|test| test.starts_with("blockDim") && !test.contains('%'));
-        (!(example.grounds.is_instance_unsure || fixes_block && example.block_source == Source::Assumed)).then_some(own)
+        let is_for_example =
+            example.grounds.is_instance_unsure || fixes_block && example.block_source == Source::Assumed;
+        // Formulas number the fields of a structure, which the source names.
+        let has_fields = (0..self.drawn.example.trace.arrays.len()).any(|array| self.has_named_fields(array));
+        (!is_for_example && !has_fields).then_some(own)
     }
 
     /// All of the kernel's checked formulas, or none where they do not fit.

@@ -102,7 +102,11 @@ impl Subject<'_> {
         let (keys, mut notes): (Vec<Note>, Vec<Note>) = notes.into_iter().partition(|note| note.2 == Paint::Muted);
         if let Some(reason) = self.analysis.reasons().first() {
             let place = self.model.sources.short_place(reason.span);
-            notes.push((format!("Incomplete: the code at {place} is not followed."), font::NOTE, Paint::Bad));
+            let text = match self.model.launches.iter().any(|launch| launch.span == reason.span) {
+                true => format!("Incomplete: the launch at {place} could not be reproduced."),
+                false => format!("Incomplete: the code at {place} is not followed."),
+            };
+            notes.push((text, font::NOTE, Paint::Bad));
         }
         let omitted = if view == View::Stages {
             Vec::new()

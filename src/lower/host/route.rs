@@ -54,6 +54,8 @@ pub struct Site {
     /// The same with packs spread out, if all are understood.
     pub spread: Option<Vec<Bound>>,
     pub arguments: Vec<Argument>,
+    /// The launcher's own template arguments, if all are known.
+    pub instance: Option<Vec<Bound>>,
     /// Its own code, and the slots of the frame that this runs in.
     pub code: Ir,
     pub slots: u32,
@@ -147,10 +149,15 @@ impl<'a> Lowerer<'a> {
         let written = name.and_then(|name| name.args.as_deref()).unwrap_or_default();
         let explicit = written.iter().map(|argument| self.bound(argument, env).ok()).collect();
         let spread = name.and_then(|name| self.arguments(name, env).ok());
+        let bound = |param: &TemplateParam| match env.local(param.name)? {
+            Binding::Bound(bound) => Some(bound.clone()),
+            _ => None,
+        };
+        let instance = self.model.decl(self.route()?.functions[0].0).template().iter().map(bound).collect();
         let (slots, sites) = (self.frame.slots, &mut self.route_mut()?.sites);
         code.push(act(Action::Launch { site: sites.len(), fields }, operands, origin));
         let (code, unit) = (Ir::Sequence(code), env.context.unit);
-        sites.push(Site { mention, unit, explicit, spread, arguments, code: code.clone(), slots });
+        sites.push(Site { mention, unit, explicit, spread, arguments, instance, code: code.clone(), slots });
         Some(Typed::value(Ir::Sequence(vec![code, Ir::Const(0)]), Ty::Scalar(Scalar::I32)))
     }
 

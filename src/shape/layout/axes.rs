@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::naming::Wording;
 use super::{ArrayLayout, Dimension, Evidence, Outline};
-use crate::shape::symbolic::traits::{DATA, OPAQUE, SIZE};
+use crate::shape::symbolic::traits::{BLOCK, DATA, OPAQUE, SIZE};
 use crate::shape::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd, least_of};
 
 /// The formula of an axis of which all that is known is how far the example goes.
@@ -215,8 +215,11 @@ impl ArrayLayout {
                 _ => (UNKNOWN.into(), false),
             };
             let is_stated = own.is_some_and(|own| own.0 == extent);
+            let is_in_reach =
+                length.is_complete || dimension.subscripts.iter().all(|own| !own.has(BLOCK | DATA | OPAQUE));
             let is_taken = |made: &(i64, String)| {
-                let is_consistent = if is_stated { made.0 == extent } else { made.0 >= sure };
+                // An allocation may be larger than the array that it is for.
+                let is_consistent = if is_stated || is_in_reach { made.0 == extent } else { made.0 >= sure };
                 // What goes past the end of an array does not make it longer.
                 let is_overrun = length.is_bound && made.0 < extent;
                 is_overrun || formula == UNKNOWN && is_consistent

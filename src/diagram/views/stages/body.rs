@@ -16,7 +16,7 @@ const MOST_APART: usize = 4;
 /// So many of a stage's statements are tried for a place.
 const MOST_TRIED: usize = 24;
 /// The heads of loops are cut short before a statement of more worth than this is left out.
-const SLIGHT_WORTH: usize = 2;
+const SLIGHT_WORTH: usize = 3;
 
 /// Somewhat smaller text is better than a box that misses its point.
 const OVERDRAFT: f32 = 2.0 * LINE;
@@ -81,7 +81,7 @@ impl Body {
         entry::drop_idle(&mut self.entries);
         entry::join_jumps(&mut self.entries, self.room);
         if self.is_abridged {
-            entry::abridge_loops(&mut self.entries);
+            entry::abridge_heads(&mut self.entries, self.room);
         }
     }
 
@@ -98,7 +98,7 @@ impl Body {
     }
 
     pub fn lacks_only_names(&self) -> bool {
-        self.dropped().all(|entry| entry.importance == Importance::Local)
+        self.dropped().all(|entry| entry.importance <= Importance::Local)
     }
 
     /// Whether it lacks the statement that says most.

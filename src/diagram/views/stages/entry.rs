@@ -19,6 +19,8 @@ const LONGEST_CALL: usize = 2;
 const MOST_OPERATIONS: usize = 5;
 /// What it adds to a statement's worth that it computes something in a loop.
 const WORTH_OF_A_LOOP: usize = 2;
+/// However intricate, an index only fills the room that is left.
+const WORTH_OF_AN_INDEX: usize = 1;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -34,6 +36,7 @@ pub struct Entry {
     is_definition: bool,
     /// The variable of the `for` that it is the head of.
     counter: Option<Ustr>,
+    is_else: bool,
 }
 
 impl Entry {
@@ -53,6 +56,7 @@ impl Entry {
             depth: 0,
             is_definition: importance == Importance::Local && !formula.is_recurrence,
             counter: None,
+            is_else: false,
         }
     }
 
@@ -63,7 +67,11 @@ impl Entry {
         let lines = quote.short.as_ref().filter(|_| lines.len() > LONGEST_CALL).map_or(lines, wrap);
         // Arithmetic says what a stage computes. Where it stores, the names beside its box say too.
         let looping = if quote.is_in_loop && quote.operations > 0 { WORTH_OF_A_LOOP } else { 0 };
-        let worth = quote.importance as usize + quote.operations.min(MOST_OPERATIONS) + looping;
+        let worth = match quote.importance {
+            Importance::Index => WORTH_OF_AN_INDEX,
+            _ if quote.is_plain => Importance::PassedOn as usize,
+            importance => importance as usize + quote.operations.min(MOST_OPERATIONS) + looping,
+        };
         let mut entry = Self {
             worth: worth.saturating_sub(lines.len() / 2),
             lines: lines.into(),
@@ -73,6 +81,7 @@ impl Entry {
             depth: quote.depth,
             is_definition: false,
             counter: quote.counter,
+            is_else: quote.text == "else",
         };
         if entry.is_head() && (!entry.fits(room) || entry.lines.len() > LONGEST_HEAD) {
             entry.lines =
@@ -131,7 +140,7 @@ pub fn drop_idle(entries: &mut Vec<Entry>) {
             entries.drain(at..=at + inside().count());
         } else if !own.is_head() || next.is_some_and(|next| next.depth > own.depth) {
             continue;
-        } else if next.is_none_or(|next| next.depth < own.depth || !next.lines[0].starts_with("else")) {
+        } else if next.is_none_or(|next| next.depth < own.depth || !next.is_else) {
             entries.remove(at);
         } else {
             let mut lines = own.lines.to_vec();
@@ -160,23 +169,27 @@ pub fn join_jumps(entries: &mut Vec<Entry>, room: f32) {
     }
 }
 
-/// Leaves only its variable of a `for` that is long or has nothing but another in it, and puts such loops on one line.
-pub fn abridge_loops(entries: &mut Vec<Entry>) {
-    let short = |counter: Ustr| format!("for ({counter} …)");
+/// Puts heads with nothing but another head in them on one line, and leaves only its variable of such a `for`, or of a long one.
+pub fn abridge_heads(entries: &mut Vec<Entry>, room: f32) {
+    let short = |entry: &Entry| match (entry.counter, &entry.lines[..]) {
+        (Some(counter), _) => Some(format!("for ({counter} …)")),
+        (None, [only]) => Some(only.clone()),
+        _ => None,
+    };
     for at in (0..entries.len()).rev() {
-        let Some(counter) = entries[at].counter else { continue };
-        let depth = entries[at].depth;
-        let inside = entries[at + 1..].iter().take_while(|entry| entry.depth > depth).count();
-        let children = entries[at + 1..=at + inside].iter().filter(|entry| entry.depth == depth + 1).count();
-        let nested =
-            entries.get(at + 1).filter(|_| children == 1).and_then(|inner| Some((inner.counter?, &inner.lines[0])));
-        if let Some((inner, head)) = nested {
-            let rest = if head.ends_with("…)") { head.clone() } else { short(inner) };
+        let (own, rest) = (&entries[at], &entries[at + 1..]);
+        let inside = rest.iter().take_while(|entry| entry.depth > own.depth).count();
+        let has_one_child = rest[..inside].iter().filter(|entry| entry.depth == own.depth + 1).count() == 1;
+        // On one line, an `else` would seem to go with the inner test.
+        let has_else = rest.get(inside).is_some_and(|next| next.depth == own.depth && next.is_else);
+        let nested = rest.first().filter(|inner| own.is_head() && inner.is_head() && has_one_child && !has_else);
+        let both = nested.and_then(|inner| Some(format!("{} {}", short(own)?, short(inner)?)));
+        if let Some(both) = both.filter(|both| GUTTER + own.depth as f32 * INDENT + width(both) <= room) {
             entries[at + 1..=at + inside].iter_mut().for_each(|entry| entry.depth -= 1);
             entries.remove(at + 1);
-            entries[at].lines = [format!("{} {rest}", short(counter))].into();
-        } else if entries[at].lines.len() > 1 {
-            entries[at].lines = [short(counter)].into();
+            (entries[at].lines, entries[at].counter) = ([both].into(), None);
+        } else if let Some(head) = short(own).filter(|_| own.lines.len() > 1) {
+            entries[at].lines = [head].into();
         }
     }
 }

@@ -35,7 +35,7 @@ const TALLEST: f32 = 500.0;
 /// Boxes that are together no taller than this are worth narrowing, for the sake of larger text.
 const LOW: f32 = 330.0;
 /// A single stage has its arrays over its box, and is kept low enough to be enlarged.
-const TALLEST_SINGLE: f32 = 380.0;
+const TALLEST_SINGLE: f32 = 420.0;
 const LEAST_OVER_BOX: f32 = 110.0;
 
 /// So many boxes are not joined for want of room.
