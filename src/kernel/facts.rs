@@ -28,6 +28,8 @@ pub struct Subscript {
     pub text: String,
     /// Nothing but the indices of threads and blocks moves it.
     pub is_of_threads: bool,
+    /// A loop moves it by a size of the launch, which may be 1 in a small example.
+    pub hops_by_launch: bool,
     /// How far each varying part of it moves in one step, and how far it lies past the array's first access, with what
     /// the source calls those; the longest first.
     pub steps: Vec<(i64, String)>,
@@ -291,9 +293,10 @@ impl SiteFacts {
                 steps.filter_map(|own| Some((outline.values.of(&own)?, own.text()))).collect();
             steps.sort_by_key(|step| std::cmp::Reverse(step.0));
 
+            let hops_by_launch = sum.monomials().iter().any(|own| own.has(traits::ITERATION) && own.has(traits::SIZE));
             let is_plain =
                 sum.varies() && sum.is_writable() && !sum.has(traits::ITERATION | traits::DATA | traits::OPAQUE);
-            Subscript { text: outline.names.abbreviated(sum).text(), is_of_threads: is_plain, steps }
+            Subscript { text: outline.names.abbreviated(sum).text(), is_of_threads: is_plain, hops_by_launch, steps }
         };
         let subscripts = subscripts_of(form).iter().enumerate().map(subscript).collect();
         Self { formula, subscripts, cost, chosen_by: None, is_located: true, is_certain: true }

@@ -11,7 +11,7 @@ mod restage;
 mod variants;
 
 pub use authored::{Authored, analyse, analysed_pipeline, authored, combined, lead_figure, stale_entries};
-pub use facts::{ArrayFacts, Facts};
+pub use facts::{ArrayFacts, Facts, Subscript};
 pub use lineage::{Fold, Registers, Scale};
 pub use markdown::{escaped as markdown_text, markdown};
 pub use ownership::ownership;

@@ -281,3 +281,32 @@ fn a_type_for_which_the_launcher_is_specialised_is_not_assumed() {
     let said = tree.ok("trace k").out;
     assert!(said.contains("x: global short["), "{said}");
 }
+
+#[test]
+fn a_tree_that_only_uses_anothers_result_is_not_its_second_level() {
+    let drawn = figure(
+        "__global__ void k(const float* x, float* y) {
+            __shared__ float most[2];
+            float v = j0f(x[threadIdx.x]), top = v;
+            for (int d = 16; d > 0; d /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, d));
+            if (threadIdx.x % 32 == 0) most[threadIdx.x / 32] = top;
+            __syncthreads();
+            float sum = expf(v - most[threadIdx.x % 2]);
+            for (int d = 16; d > 0; d /= 2) sum += __shfl_xor_sync(~0u, sum, d);
+            y[threadIdx.x] = sum;
+        }
+        void run(float* x, float* y) { k<<<1, 64>>>(x, y); }",
+        "--view stages",
+    );
+    let wanted = ["max", "each warp: 5 shuffles", "Σ"];
+    assert_eq!(among(&drawn, &wanted), wanted, "{drawn:#?}");
+}
+
+#[test]
+fn formulas_that_do_not_all_fit_give_way_to_the_source() {
+    let steps: String =
+        (0..9).map(|at| format!("y[9 * threadIdx.x + {at}] = x[threadIdx.x * {at}] + a * {at};\n")).collect();
+    let drawn = figure(&format!("__global__ void k(const float* x, float* y, float a) {{ {steps} }}"), "--view map");
+    let stores = drawn.iter().filter(|label| label.starts_with("y[") && !label.contains(';')).count();
+    assert!([0, 9].contains(&stores), "{drawn:#?}");
+}

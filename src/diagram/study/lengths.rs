@@ -4,7 +4,7 @@
 use super::Subject;
 use super::axes::{FigureAxis, LONGEST_FORMULA, coordinate};
 use super::cells::Crew;
-use crate::kernel::Scale;
+use crate::kernel::{Scale, Subscript};
 use crate::shape::symbolic::Kind;
 
 /// How many of a site's accesses are looked at to see how its loops move.
@@ -74,12 +74,7 @@ impl Lengths {
 impl Subject<'_> {
     /// What an index is multiplied by, or a loop adds, to move so far along an axis.
     pub fn step_name(&self, array: usize, axis: usize, length: i64) -> Option<String> {
-        let (facts, pitch) = (&self.drawn.facts, self.axes(array)[axis].pitch);
-        let own = facts.arrays[array].axes.iter().rposition(|own| own.pitch == pitch && own.extent != 1);
-        let mut steps = self
-            .sites(array)
-            .filter_map(|site| facts.sites[site].subscripts.get(own?))
-            .flat_map(|subscript| &subscript.steps);
+        let mut steps = self.subscripts_along(array, axis).flat_map(|subscript| &subscript.steps);
         let step = steps.find(|step| step.0 == length && length > 1 && step.1.parse::<i64>().is_err());
         step.map(|step| step.1.clone())
             .or_else(|| self.scale_name(array, axis, length, |_| true))
@@ -145,13 +140,24 @@ impl Subject<'_> {
         if let [only] = fitting[..] { Some(only.0.clone()) } else { None }
     }
 
+    /// Whether the cells that a thread's loop goes over along an axis lie together only in some launches.
+    fn hops_by_launch(&self, array: usize, axis: usize) -> bool {
+        self.subscripts_along(array, axis).any(|subscript| subscript.hops_by_launch)
+    }
+
+    fn subscripts_along(&self, array: usize, axis: usize) -> impl Iterator<Item = &Subscript> {
+        let (facts, pitch) = (&self.drawn.facts, self.axes(array)[axis].pitch);
+        let own = facts.arrays[array].axes.iter().rposition(|own| own.pitch == pitch && own.extent != 1);
+        self.sites(array).filter_map(move |site| facts.sites[site].subscripts.get(own?))
+    }
+
     /// For a part that one thread goes over, or else a number.
     pub fn window_length(&self, array: usize, axis: usize, length: i64) -> String {
         let is_all = |own: &&FigureAxis| own.extent == length && self.drawn.example.trace.varies_every_index();
         let whole = Some(&self.axes(array)[axis]).filter(is_all).map(|own| own.length.clone());
         let named = whole
             .filter(|name| name != "?" && name.parse::<i64>().is_err())
-            .or_else(|| self.bound_name(array, axis, length));
+            .or_else(|| self.bound_name(array, axis, length).filter(|_| !self.hops_by_launch(array, axis)));
         // Windows that overlap are longer than the step between them, however the example's numbers fall.
         let is_own = || self.cells(array).count(|cell| cell.by_thread && cell.by_neighbour) == 0;
         named.or_else(|| self.step_name(array, axis, length).filter(|_| is_own())).unwrap_or_else(|| length.to_string())

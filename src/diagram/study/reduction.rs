@@ -47,6 +47,9 @@ pub struct Tree {
 pub struct Meeting {
     pub array: usize,
     pub warps: usize,
+    /// The offsets of their cells.
+    cells: BTreeSet<i64>,
+    site: usize,
     pub place: [Span; 2],
 }
 
@@ -100,6 +103,15 @@ impl Tree {
     }
 }
 
+impl Subject<'_> {
+    /// What the line at some place calls a shared array, which may be a piece of a buffer with another name.
+    pub fn name_at(&self, array: usize, place: [Span; 2]) -> &str {
+        let mut sites = self.drawn.example.trace.sites.iter();
+        let own = sites.find(|site| site.array == array && site.span == place[0] && site.in_kernel == place[0]);
+        own.and_then(|site| Some(site.text.split_once('[')?.0)).unwrap_or(self.name(array))
+    }
+}
+
 impl Reduction {
     /// Where its parts are, in their order.
     pub fn places(&self) -> impl Iterator<Item = [Span; 2]> {
@@ -113,15 +125,7 @@ impl Reduction {
         while !trees.is_empty() {
             let tree = trees.remove(0);
             let meeting = tree.is_deep().then(|| meeting(subject, &tree)).flatten();
-            let array = match tree.means {
-                Means::Shared(array) => Some(array),
-                _ => meeting.as_ref().map(|meeting| meeting.array),
-            };
-            let goes_on = |next: &Tree| {
-                let nearest = trace.load_steps_in(next.input).next().filter(|&load| load > tree.last_step());
-                let nearest = nearest.and_then(|load| trace.access(load)).map(|load| trace.sites[load.site].array);
-                next.is_by_shuffles() && array.is_some() && nearest == array
-            };
+            let goes_on = |next: &Tree| next.is_by_shuffles() && starts_from(trace, next, &tree, meeting.as_ref());
             let is_refilled = |next: &Tree| meeting.is_none() && next.means == tree.means;
             let second =
                 trees.iter().take_while(|next| !is_refilled(next)).position(goes_on).map(|at| trees.remove(at));
@@ -143,6 +147,28 @@ fn is_whole(subject: &Subject, tree: &Tree, meeting: Option<&Meeting>, second: O
         Means::ShuffleDown | Means::Butterfly => meeting.is_some() || handed_on(subject, tree).next().is_none(),
         Means::Library(_) => true,
     }
+}
+
+/// Whether a tree combines just what another has left in shared memory: its lanes load that, and do nothing else with it.
+fn starts_from(trace: &Trace, next: &Tree, tree: &Tree, meeting: Option<&Meeting>) -> bool {
+    let step = trace.load_steps_in(next.input).next().filter(|&load| load > tree.last_step());
+    let Some((step, load)) = step.and_then(|step| Some((step, trace.access(step)?))) else { return false };
+    let array = trace.sites[load.site].array;
+    let is_of_meeting = |meeting: &Meeting| {
+        let threads = trace.threads(&trace.steps[step as usize]);
+        let offsets: BTreeSet<i64> = threads.iter().filter_map(|thread| load.offset(thread)).collect();
+
+        let between = (tree.last_step()..step).filter_map(|step| trace.access(step));
+        // Other values may go through other cells of the same array.
+        let is_apart = |write: &Access| write.offset(0).is_some_and(|offset| !meeting.cells.contains(&offset));
+        let mut writes = between.filter(|access| trace.sites[access.site].array == array && access.value.is_some());
+        array == meeting.array
+            && meeting.cells.is_subset(&offsets)
+            && writes.all(|write| {
+                write.site == meeting.site || !write.value.is_some_and(|value| trace.has_data(value)) || is_apart(write)
+            })
+    };
+    trace.is_copy(next.input) && meeting.map_or(tree.means == Means::Shared(array), is_of_meeting)
 }
 
 fn block_steps<'s>(subject: &Subject<'s>) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {
@@ -263,6 +289,8 @@ fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
     (cells.len() == warps && owned.iter().map(|own| own.0).eq(0..warps)).then_some(Meeting {
         array: site.array,
         warps,
+        cells,
+        site: store.site,
         place: [site.span, site.in_kernel],
     })
 }

@@ -155,8 +155,11 @@ impl Evidenced<'_> {
         // A sum or a difference is only where an index stops.
         let is_size = |sum: &Sum| sum.only_monomial().is_some() || self.outline.synonyms.of(sum).is_some();
         // Whole blocks or tiles may reach past the end.
-        let is_rounded =
-            |sum: &Sum| sum.has(GRID_SIZE) && sum.only_atom().is_none() && self.outline.synonyms.of(sum).is_none();
+        let is_rounded = |sum: &Sum| {
+            sum.has(GRID_SIZE)
+                && sum.only_atom().is_none_or(|atom| atom.height() > 0)
+                && self.outline.synonyms.of(sum).is_none()
+        };
         let best = self.best(|sum| is_size(sum) && !is_rounded(sum) && self.is_reached(sum) && holds_all(sum));
         best.map_or(Wording::Unknown, |best| Wording::Length(best.1))
     }

@@ -33,10 +33,12 @@ pub struct Entry {
     pub number: Option<u32>,
     pub depth: usize,
     /// It only names a value.
-    is_definition: bool,
+    pub is_definition: bool,
+    /// A statement before it is left out.
+    pub follows_gap: bool,
     /// The variable of the `for` that it is the head of.
-    counter: Option<Ustr>,
-    is_else: bool,
+    pub counter: Option<Ustr>,
+    pub is_else: bool,
 }
 
 impl Entry {
@@ -56,6 +58,7 @@ impl Entry {
             depth: 0,
             is_definition: importance == Importance::Local && !formula.is_recurrence,
             counter: None,
+            follows_gap: false,
             is_else: false,
         }
     }
@@ -81,6 +84,7 @@ impl Entry {
             depth: quote.depth,
             is_definition: false,
             counter: quote.counter,
+            follows_gap: false,
             is_else: quote.text == "else",
         };
         if entry.is_head() && (!entry.fits(room) || entry.lines.len() > LONGEST_HEAD) {

@@ -86,7 +86,9 @@ impl Ends {
         for name in &stage.reads {
             match () {
                 () if is_local(name) && is_handed(name, at) => ends.handed.push(name.clone()),
-                () if !is_local(name) || others().any(|other| other.writes.contains(name)) => {
+                () if !is_local(name)
+                    || others().any(|other| other.writes.contains(name) && !stage.excludes(other)) =>
+                {
                     ends.inputs.push(name.clone())
                 }
                 () => {}

@@ -35,8 +35,9 @@ fn shuffles(tree: &Tree) -> String {
 fn rounds(subject: &Subject, tree: &Tree, sign: &str) -> Scene {
     let (mut scene, count) = (Scene::default(), tree.distances.len());
     let (hue, how) = match tree.means {
-        Means::Shared(array) => (super::side::SHARED_HUE, format!("a tree in {}", subject.name(array))),
+        Means::Shared(array) => (super::side::SHARED_HUE, format!("a tree in {}", subject.name_at(array, tree.place))),
         Means::Library(threads) => (0, format!("reduce over {}", counted(threads, "thread"))),
+        _ if count < WARP.ilog2() as usize => (0, format!("{} lanes: {}", 1 << count, shuffles(tree))),
         _ if subject.drawn.example.trace.block.count() > WARP as u64 => (0, format!("each warp: {}", shuffles(tree))),
         Means::ShuffleDown | Means::Butterfly => (0, shuffles(tree)),
     };
@@ -80,7 +81,7 @@ fn by_warps(subject: &Subject, reduction: &Reduction, meeting: &Meeting, sign: &
         }
     }
     scene.label((4.0, HEIGHT + LABEL), shuffles(&reduction.tree), font::NOTE, Paint::Muted);
-    let name = font::CODE.fit(subject.name(meeting.array), 2.0 * end.centre().0);
+    let name = font::CODE.fit(subject.name_at(meeting.array, meeting.place), 2.0 * end.centre().0);
     scene.centred((end.centre().0, -LABEL), name, font::CODE, Paint::Muted);
     if let Some(second) = &reduction.second {
         scene.label((end.right(), HEIGHT + LABEL), shuffles(second), font::NOTE, Paint::Muted);
