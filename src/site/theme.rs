@@ -50,6 +50,16 @@ fn breakable(name: &str) -> String {
     html
 }
 
+/// A script in which each line `// include FILE` that names one of the theme's other files has become that file.
+fn with_parts(script: &[u8], files: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
+    let part = |line: &[u8]| {
+        let name = str::from_utf8(line).ok()?.trim().strip_prefix("// include ")?;
+        files.get(name).or_else(|| files.get(&format!("{DEFAULT}{name}")))
+    };
+    let lines = script.split_inclusive(|&byte| byte == b'\n');
+    lines.flat_map(|line| part(line).map_or([line, b""], |part| [part, b"\n"])).collect::<Vec<&[u8]>>().concat()
+}
+
 impl Theme {
     pub fn load(config: &Config) -> Result<Self, Failure> {
         let built_in = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files)).map(|file| {
@@ -57,8 +67,11 @@ impl Theme {
             (if name.starts_with(ASSETS) { name } else { format!("{DEFAULT}{name}") }, file.contents().to_vec())
         });
         let custom = config.theme.as_deref().map(crate::source::read_theme).transpose()?.unwrap_or_default();
-        let (assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        let (mut assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
             built_in.chain(custom).partition(|file| file.0.starts_with(ASSETS));
+        for (_, script) in assets.iter_mut().filter(|file| file.0.ends_with(".js")) {
+            *script = with_parts(script, &templates);
+        }
         let mut tera = Tera::new();
         tera.set_fallback_prefixes([DEFAULT]).map_err(|error| broken(&error))?;
         tera.register_filter("from", |url: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {

@@ -67,7 +67,7 @@ fn figure(id: &str, scene: &Scene, trace: &Trace, courses: &[Course]) -> Value {
     json!({ "id": id, "patches": patches.collect::<Vec<_>>(), "threads": threads.collect::<Vec<_>>(), "rows": rows, "stages": stages })
 }
 
-/// `explorer.js` describes the fields. Each scene comes with the id of its figure on the page.
+/// The theme's `explorer/trace.js` describes the fields. Each scene comes with the id of its figure on the page.
 pub fn data(subject: &Subject, locator: &Locator, scenes: &[(String, &Scene)]) -> String {
     let (trace, facts, sources) = (&subject.drawn.example.trace, &subject.drawn.facts, subject.model.sources);
     let (spans, courses) = (access_spans(subject), Course::all(trace, locator));
