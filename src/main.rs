@@ -3,6 +3,7 @@
 //! Each module is one stage, and imports only from the stages before it. The book's page on the architecture
 //! states what each guarantees.
 
+mod allocator;
 mod check;
 mod cli;
 mod comment;
@@ -27,7 +28,7 @@ mod tally;
 
 // Every stage makes many small allocations on all cores.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> std::process::ExitCode {
     cli::main()

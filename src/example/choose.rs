@@ -63,8 +63,7 @@ pub struct Chooser<'c, 'a> {
     ties: Ties,
     /// An inferred block overran a shared array, or its threads got in each other's way.
     was_too_large: bool,
-    /// The last kind of constraints that is granted.
-    last_tier: Tier,
+    purpose: Purpose,
     /// The constraints to reach code that earlier runs have seen, so that new values do not lose it again.
     reach: Vec<Vec<Comparison>>,
 }
@@ -125,7 +124,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             launcher,
             changes,
             ties: Ties::default(),
-            last_tier: if purpose == Purpose::Effects { Tier::Reach } else { Tier::Distinct },
+            purpose,
             was_too_large: false,
             reach: Vec::new(),
         }
@@ -134,7 +133,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
     /// The example at the real block size.
     pub fn real(&mut self) -> Chosen {
         let first = self.solve(None);
-        let probe = Trial::of(self.plan, first.launch, PROBE);
+        let probe = Trial::of(self.plan, first.launch.clone(), PROBE);
+        if self.purpose == Purpose::Effects && probe.reaches_all(self.plan) {
+            return first.with(probe);
+        }
         self.adapt(&probe);
         let solution = self.solve(Some(&probe));
         self.refined(&probe, solution)
@@ -167,7 +169,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             launcher,
             changes,
             ties: real.scenario.ties.clone(),
-            last_tier: Tier::Distinct,
+            purpose: Purpose::Figures,
             was_too_large: false,
             reach: reach.collect(),
         };
@@ -287,7 +289,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         }
         constraints.retain(|constraint| {
             constraint.tier != Tier::Reach
-                && constraint.tier <= self.last_tier
+                && constraint.tier <= if self.purpose == Purpose::Effects { Tier::Reach } else { Tier::Distinct }
                 && (trial.is_some() || constraint.tier <= Tier::TwoBlocks)
         });
         constraints.extend(self.reach.iter().map(|own| Constraint {

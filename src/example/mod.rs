@@ -50,7 +50,7 @@ use crate::lower::Program;
 use crate::machine::{Reason, Space, Status, Trace};
 use crate::model::ItemId;
 use crate::shape::layout::{ArrayLayout, Outline};
-use crate::shape::symbolic::{Atom, Sum};
+use crate::shape::symbolic::{Atom, Ranges, Sum};
 use crate::source::{Diagnostic, Span};
 
 /// How much work an analysis is worth.
@@ -154,6 +154,7 @@ pub fn find<'a>(
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
+    Ranges::forget_all();
     let mut search = Search {
         program,
         kernel,

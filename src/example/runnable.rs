@@ -171,7 +171,8 @@ impl<'a> Runnable<'a> {
         let mut machine = Machine::new(self.code(), self.plan.lowerer.model.sources, grid, block, budget);
         machine.numbers = Some(&mut memory);
         let args = self.plan.arguments(&mut machine, numbers, absent);
-        let (trace, _) = machine.launch(self.plan.kernel, &args, 0);
+        let (trace, feedback) = machine.launch(self.plan.kernel, &args, 0);
+        memory.steps = feedback.steps;
         match trace.status {
             Status::Exact if trace.is_whole() => Ok(memory),
             Status::Exact => Err(Unsure::TooLong),

@@ -152,8 +152,8 @@ fn innermost(exprs: &mut Exprs, indices: &[Id]) -> Option<Id> {
     for (factor, mut atoms) in
         indices.iter().flat_map(|&index| exprs.terms(index)).filter(|term| moves(exprs, &term.1)).collect::<Vec<_>>()
     {
-        atoms.retain(|&mut atom| exprs.is_fixed(atom));
-        steps.extend([exprs.polynomial(vec![(factor.abs(), atoms.clone())]), exprs.polynomial(vec![(1, atoms)])]);
+        atoms.retain(|&atom| exprs.is_fixed(atom));
+        steps.extend([exprs.polynomial(vec![(factor.abs(), atoms)]), exprs.polynomial(vec![(1, atoms)])]);
     }
     steps.retain(|&step| step != Exprs::ONE && exprs.has(step, has::PARAMETER));
     steps.sort_by_key(|&step| (exprs.terms(step)[0].1.len(), exprs.terms(step)[0].0, step));

@@ -37,8 +37,8 @@ struct Arrays<'a> {
     arrays: &'a [Array],
     sample: Sample,
     stored: FxHashMap<(usize, i64), Number>,
-    /// Whether each of `arrays` has been stored to.
-    is_changed: Vec<bool>,
+    /// How often each array has been stored to. Those after `arrays` are variables.
+    stores: Vec<usize>,
     /// For each array, the elements from the first to the last that the kernel touches.
     touched: &'a [Option<RangeInclusive<i64>>],
     /// An array that was touched where the kernel does not.
@@ -52,11 +52,7 @@ impl Arrays<'_> {
             let own = self.arrays.get(array)?;
             Number::of(self.sample.element((array, own), index, own.scalar?), own.scalar?)
         };
-        if self.is_changed.get(array) == Some(&false) {
-            first()
-        } else {
-            self.stored.get(&(array, index)).copied().or_else(first)
-        }
+        if self.stores[array] == 0 { first() } else { self.stored.get(&(array, index)).copied().or_else(first) }
     }
 
     fn touch(&mut self, array: usize, index: i64) -> Option<()> {
@@ -71,6 +67,10 @@ impl Memory for Arrays<'_> {
     fn load(&mut self, array: usize, index: i64) -> Option<Number> {
         self.touch(array, index)?;
         self.at(array, index)
+    }
+
+    fn stores(&self, array: usize) -> usize {
+        self.stores[array]
     }
 }
 
@@ -103,12 +103,14 @@ impl Truth {
             arrays,
             sample: self.sample,
             stored: FxHashMap::default(),
-            is_changed: vec![false; arrays.len()],
+            stores: vec![0; program.storage.len()],
             touched: &touched,
             overrun: None,
             reached: Reached::default(),
         };
         let mut evaluator = Evaluator::on(exprs, &self.values, memory, *steps_left);
+        // Each iteration took the machine a step.
+        evaluator.most_iterations = self.numbers.steps.into();
         evaluator.named.resize(listing.names.len(), None);
         if program.assumptions.iter().any(|&test| evaluator.holds(test) != Some(true)) {
             return Verdict::Void;
@@ -186,7 +188,7 @@ fn run(evaluator: &mut Evaluator<Arrays>, lines: &[Line]) -> Option<bool> {
                         None => value,
                     };
                     evaluator.memory.stored.insert((array, index), value);
-                    evaluator.memory.is_changed.get_mut(array).into_iter().for_each(|own| *own = true);
+                    evaluator.memory.stores[array] += 1;
                 }
                 Step::Block(ref body) => return run(evaluator, body),
                 Step::Break => return Some(false),

@@ -198,7 +198,7 @@ impl Resolver<'_> {
         match &*self.program.exprs.get(id) {
             Node::Apply(Op::Combine(own), operands) if *own == combine => Some(operands.clone()),
             Node::Polynomial(terms) if combine == Combine::Sum && terms.len() > 1 => {
-                Some(terms.iter().map(|term| self.exprs().polynomial(vec![term.clone()])).collect())
+                Some(terms.iter().map(|term| self.exprs().polynomial(vec![*term])).collect())
             }
             _ => None,
         }

@@ -17,7 +17,7 @@ impl Effort {
     /// For each of a site's many kernels.
     pub const BRIEF: Self = Self {
         expressions: 120_000,
-        rewriting: 150_000,
+        rewriting: 100_000,
         run: 300_000,
         evaluation: 3_000_000,
         excuse: "it takes longer than a build allows, and `cudoc explain` tries longer",

@@ -6,10 +6,10 @@ use super::cooperation;
 use super::expr::{Evaluator, Id, Node, Op, Symbol, Values, has, within_budget};
 use super::lift::{Layout, lift};
 use super::listing::{Listing, Step, operands_in};
-use super::program::{Place, Program, used_by};
+use super::program::{Place, Program};
 use super::sample::Sample;
 use crate::example::{Runnable, Unsure};
-use crate::machine::{Status, Trace, WARP};
+use crate::machine::{self, Space, Status, Trace, WARP};
 use crate::tally::Job;
 
 /// How many tests of the parameters are checked with their other outcome too.
@@ -35,6 +35,8 @@ pub struct Formulas<'f, 'a> {
     trace: &'f Trace,
     effort: Effort,
     launches: Vec<Values>,
+    /// Where the latest lift cut a thread's index. The next starts from those.
+    cuts: [Vec<i64>; 3],
     /// The runs on numbers so far.
     truths: Vec<(Values, Sample, Result<Truth, Unsure>)>,
 }
@@ -64,27 +66,45 @@ impl<'f, 'a> Formulas<'f, 'a> {
             trace,
             launches: runnable.launches.iter().enumerate().map(values).collect(),
             effort,
+            cuts: Default::default(),
             truths: Vec::new(),
         }
     }
 
-    /// What one thread does, with its index cut as the kernel cuts it.
-    pub fn lifted(&self, is_block_fixed: bool) -> Option<Program> {
-        self.lifted_for(&self.launches, is_block_fixed)
+    /// What one thread does, with its index cut as the kernel cuts it. It is rough if no formula can come of it.
+    pub fn lifted(&mut self) -> Option<Program> {
+        let launches = self.launches.clone();
+        // A rough lift may mix up what goes into one result with what goes into another.
+        let trace = self.trace;
+        let is_single = |results: Vec<usize>| results.iter().all(|&array| array == results[0]);
+        let is_result = |&array: &usize| trace.arrays.get(array).is_some_and(|own| own.space != Space::Shared);
+        let written = trace.sites.iter().filter(|site| site.op != machine::Op::Read).map(|site| site.array);
+        let may_be_rough = is_single(written.filter(is_result).collect());
+        let mut program = self.lifted_for(&launches, Layout { may_be_rough, ..Layout::default() })?;
+        if program.exprs.is_rough
+            && !(is_single(program.stored().filter(is_result).collect()) && is_hopeless(&mut program))
+        {
+            return self.lifted_for(&launches, Layout::default());
+        }
+        Some(program)
     }
 
-    fn lifted_for(&self, launches: &[Values], is_block_fixed: bool) -> Option<Program> {
+    fn lifted_for(&mut self, launches: &[Values], mut layout: Layout) -> Option<Program> {
         let is_open =
             |which: usize, axis: usize| self.launches.iter().any(|own| [own.grid, own.block][which][axis] > 1);
-        let axes = [0, 1].map(|which| [0, 1, 2].map(|axis| self.trace.axes[which][axis] || is_open(which, axis)));
-        let mut layout = Layout { is_block_fixed, axes, ..Layout::default() };
+        layout.axes = [0, 1].map(|which| [0, 1, 2].map(|axis| self.trace.axes[which][axis] || is_open(which, axis)));
+        for (axis, cuts) in self.cuts.iter().enumerate() {
+            cuts.iter().for_each(|&cut| _ = layout.cut(axis, cut, launches));
+        }
         // Each cut divides the block, so there are few.
         loop {
             let (_job, before) = (Job::Lift.start(), layout.clone());
             let program =
                 within_budget(|| lift(self.runnable, launches, &mut layout, self.effort.expressions)).flatten();
-
-            if layout == before {
+            if layout == before || program.as_ref().is_some_and(|own| own.exprs.is_rough) {
+                if launches == self.launches && !layout.is_block_fixed {
+                    self.cuts = layout.cuts;
+                }
                 return program;
             }
         }
@@ -117,14 +137,20 @@ impl<'f, 'a> Formulas<'f, 'a> {
             .iter()
             .map(|own| Values { block: [4 * own.block[0], own.block[1], own.block[2]], ..own.clone() })
             .collect();
-        let widened = (is_one_warp && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
-            .then(|| self.lifted_for(&wider, false))
+        let first = propose(general);
+        // A wider block makes no less work.
+        let is_too_long = first.as_ref().is_err_and(|refusal: &Refusal| refusal.reason == effort.excuse);
+        let widened = (is_one_warp && !is_too_long && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
+            .then(|| self.lifted_for(&wider, Layout::default()))
             .flatten()
             .map(propose)
             .filter(Result::is_ok);
-        let first = propose(general);
         let is_plain = first.as_ref().is_ok_and(|own| !mentions_block(own));
-        let fixed = (!is_plain && self.runnable.is_block_real).then(|| self.lifted(true)).flatten().map(propose);
+        let (launches, layout) = (self.launches.clone(), Layout { is_block_fixed: true, ..Layout::default() });
+        let fixed = (!is_plain && self.runnable.is_block_real)
+            .then(|| self.lifted_for(&launches, layout))
+            .flatten()
+            .map(propose);
         let mut all: Vec<_> = widened.into_iter().chain([first]).chain(fixed).collect();
         all.sort_by_cached_key(|own| own.as_ref().map_or(usize::MAX, weight));
         let mut refusal = None;
@@ -297,6 +323,15 @@ fn refuse_opaque(program: &mut Program) -> Result<(), Refusal> {
     obstacle(program, has::OPAQUE).map_or(Ok(()), Err)
 }
 
+/// Whether [`refuse_opaque`] fails. The program stays as it is.
+fn is_hopeless(program: &mut Program) -> bool {
+    let before = (program.body.clone(), program.assumptions.clone());
+    program.exprs.allow(Effort::BRIEF.rewriting);
+    let is_refused = within_budget(|| refuse_opaque(program).is_err()).unwrap_or(true);
+    (program.body, program.assumptions) = before;
+    is_refused
+}
+
 fn proposed(mut program: Program) -> Result<Checked, Refusal> {
     let _job = Job::Simplify.start();
     let mut body = std::mem::take(&mut program.body);
@@ -305,7 +340,7 @@ fn proposed(mut program: Program) -> Result<Checked, Refusal> {
     cooperation::resolve(&mut program);
     program.simplify();
     let refusal = obstacle(&program, has::UNKNOWN);
-    if used_by(&program.body).is_empty() {
+    if program.stored().all(|array| program.storage[array].is_variable) {
         return Err(Refusal::new("it stores nothing"));
     }
     let listing = refusal.map_or_else(|| Listing::of(&mut program).map_err(Refusal::new), Err)?;

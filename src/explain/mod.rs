@@ -164,7 +164,7 @@ pub fn explain(
         }
         () => None,
     };
-    let program = obstacle.is_none().then(|| formulas.lifted(false)).flatten();
+    let program = obstacle.is_none().then(|| formulas.lifted()).flatten();
     let name = |array: usize| trace.arrays[array].name.clone();
     let mut names = Vec::new();
     if let Some(body) = model.decl(kernel).body() {

@@ -131,6 +131,19 @@ impl Program {
             .for_each(|statement| statement.change(&mut |id| self.exprs.replaced_with(id, values, &mut memo)));
     }
 
+    /// The array of each store.
+    pub fn stored(&self) -> impl Iterator<Item = usize> + use<> {
+        let mut all = Vec::new();
+        for statement in &self.body {
+            statement.walk(&mut |inner| {
+                if let Action::Store { array, .. } = inner.action {
+                    all.push(array)
+                }
+            });
+        }
+        all.into_iter()
+    }
+
     /// A value that the launch decides, in the first launch.
     pub fn probe(&self, id: Id) -> Option<i64> {
         Evaluator::new(&self.exprs, &self.launches[0]).int(id)?.try_into().ok()

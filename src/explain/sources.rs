@@ -28,7 +28,8 @@ struct Store {
 /// `names` are those in the kernel's body.
 pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -> Sources {
     let is_whole = program.is_some_and(|own| {
-        !own.body.iter().any(|statement| statement.any(|inner| matches!(inner.action, Action::Obstacle(_))))
+        !own.exprs.is_rough
+            && !own.body.iter().any(|statement| statement.any(|inner| matches!(inner.action, Action::Obstacle(_))))
     });
     let mut all = program.map(|program| in_program(program, &read_back(trace))).unwrap_or_default();
     if !is_whole {

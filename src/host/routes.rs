@@ -103,12 +103,15 @@ fn route_to<'a>(
 /// A function that names a template with its arguments, and where it does.
 pub fn instance_named<'a>(model: &'a Model<'a>, template: ItemId) -> Option<(ItemId, &'a Expr, &'a Segment)> {
     model.decl(template).template().first()?;
-    let mut references = model.references.iter().filter(|&&(from, _, to)| to == template && from != template);
-    references.find_map(|&(from, span, _)| {
+    let mut references = model.references_to(template).filter(|&(from, _)| from != template);
+    references.find_map(|(from, span)| {
         let mut found = None;
-        model.decl(from).body()?.walk(&mut |expr| {
-            let name = expr.path().map(|path| &path.last).filter(|name| name.span == span && name.args.is_some());
-            found = found.or(name.map(|name| (from, expr, name)));
+        let holding = model.decl(from).body()?.as_list().iter().filter(|stmt| stmt.span.contains(span));
+        holding.for_each(|stmt| {
+            stmt.walk(&mut |expr| {
+                let name = expr.path().map(|path| &path.last).filter(|name| name.span == span && name.args.is_some());
+                found = found.or(name.map(|name| (from, expr, name)));
+            })
         });
         found
     })

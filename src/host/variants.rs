@@ -8,7 +8,7 @@ use ustr::Ustr;
 
 use crate::machine::UNKNOWN;
 use crate::machine::ir::{Code, Ir};
-use crate::machine::run::{Arrival, Arrivals, Inputs, Number, Way};
+use crate::machine::run::{Arrival, Arrivals, Course, Inputs, Number, Way};
 use crate::machine::term::{Term, TermId};
 use crate::model::device_limit;
 use crate::shape::symbolic::{Comparison, Kind, Lifter, Sum, traits};
@@ -25,6 +25,8 @@ pub struct HostCode<'a> {
     inputs: RefCell<Inputs>,
     /// The runs with values so far.
     runs: RefCell<Runs>,
+    /// That of the latest.
+    course: RefCell<Option<Rc<Course>>>,
 }
 
 /// A value for each of some inputs.
@@ -93,7 +95,15 @@ impl Input {
 
 impl<'a> HostCode<'a> {
     pub fn new(code: Code<'a>, sources: &'a Sources, call: Ir, slots: u32) -> Self {
-        Self { code, sources, call, slots, inputs: RefCell::default(), runs: RefCell::default() }
+        Self {
+            code,
+            sources,
+            call,
+            slots,
+            inputs: RefCell::default(),
+            runs: RefCell::default(),
+            course: RefCell::default(),
+        }
     }
 
     /// From now on only a launch's own code is run, which no run of the call comes to.
@@ -108,11 +118,18 @@ impl<'a> HostCode<'a> {
 
     /// A variant with values for its inputs, if the host comes to it with those.
     pub fn variant_at(&self, way: &Way, given: Given) -> Option<Rc<Variant>> {
-        let run = |(way, given): &(Way, Given)| self.lifted(given.clone(), Some(way.clone())).pop().map(Rc::new);
+        let run =
+            |(way, given): &(Way, Given)| self.lifted(given.clone(), Some(self.course_of(way))).pop().map(Rc::new);
         self.runs.borrow_mut().entry((way.clone(), given)).or_insert_with_key(run).clone()
     }
 
-    fn lifted(&self, given: Given, wanted: Option<Way>) -> Vec<Variant> {
+    fn course_of(&self, way: &Way) -> Rc<Course> {
+        let mut course = self.course.borrow_mut();
+        course.take_if(|course| course.way != *way);
+        course.get_or_insert_with(|| Course::new(&self.code, &self.call, way.clone()).into()).clone()
+    }
+
+    fn lifted(&self, given: Given, wanted: Option<Rc<Course>>) -> Vec<Variant> {
         let _job = Job::RunLauncher.start();
         let run = self.inputs.borrow_mut().run((&self.code, self.slots, &self.call), self.sources, given, wanted);
         let mut lifter = Lifter::of_launcher(&run.terms);

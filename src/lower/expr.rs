@@ -212,10 +212,10 @@ impl<'a> Lowerer<'a> {
     /// The object whose method is being lowered.
     pub(super) fn this(&mut self, env: &Env<'a>, origin: OriginId) -> Lowered<Typed> {
         let span = self.code.origins[origin as usize].span;
-        let Some(binding) = env.local("this".into()).cloned() else {
+        let Some(binding) = env.local(name!("this")).cloned() else {
             return fail(span, "the object that this belongs to is not known");
         };
-        let pointer = self.bound_value(binding, "this".into(), 0, span)?;
+        let pointer = self.bound_value(binding, name!("this"), 0, span)?;
         self.dereference(pointer, origin)
     }
 
@@ -300,7 +300,7 @@ impl<'a> Lowerer<'a> {
 
     /// A place: the expression's own, or a temporary that holds its value.
     pub(super) fn place(&mut self, typed: Typed, origin: OriginId) -> Lowered<Typed> {
-        if typed.place.is_some() { Ok(typed) } else { self.stored(typed, Ustr::default(), origin) }
+        if typed.place.is_some() { Ok(typed) } else { self.stored(typed, *NAMELESS, origin) }
     }
 
     /// Notes that an address is about to be accessed, and returns the shape of what is there.

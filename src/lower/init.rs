@@ -259,7 +259,7 @@ impl<'a> Lowerer<'a> {
         construct: impl FnOnce(&mut Self, Ir) -> Lowered<Ir>,
     ) -> Lowered<Ir> {
         let (slot, shape) = (self.slot(), self.shape(&Ty::Record(record), self.code.origins[origin as usize].span)?);
-        let declare = Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), shape.clone());
+        let declare = Ir::Declare(slot, *NAMELESS, Box::new(Ir::Undefined), shape.clone());
         let construct = construct(self, Ir::Local(slot, 0))?;
         Ok(Ir::Sequence(vec![declare, construct, Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin)]))
     }
@@ -346,7 +346,7 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<Ir> {
         let (layout, own_env, origin) =
             (self.layout(record, span)?, self.records[record].env.clone(), self.origin_at(span));
-        let own_env = own_env.with("this".into(), super::Binding::Value(object.clone(), Ty::Record(record).pointer()));
+        let own_env = own_env.with(name!("this"), super::Binding::Value(object.clone(), Ty::Record(record).pointer()));
         let mut code = Vec::new();
         for field in &layout.fields {
             let at = object.clone().plus(field.offset);

@@ -109,9 +109,9 @@ impl<'a> Lowerer<'a> {
         let (mut params, mut code, frame) = (Vec::new(), Vec::new(), self.frame.id);
         if self.needs_object(&callee.entity) {
             let slot = self.slot();
-            params.push(("this".into(), Shape::of(Scalar::U64)));
+            params.push((name!("this"), Shape::of(Scalar::U64)));
             if let Some(ty) = self.this_type(&callee.entity) {
-                env = env.with("this".into(), Binding::Local { slot, frame, ty: ty.qualified(Qualifiers::CONST) });
+                env = env.with(name!("this"), Binding::Local { slot, frame, ty: ty.qualified(Qualifiers::CONST) });
             }
         }
         for (declared, defined) in callee.entity.decl.params().iter().zip(decl.params()) {

@@ -29,9 +29,9 @@ impl<'a> Lowerer<'a> {
     pub fn full_type(&mut self, ty: &'a Type, env: &Env<'a>) -> Lowered<Ty> {
         Ok(match ty {
             Type::Void => Ty::Void,
-            Type::Auto | Type::OfAuto => match env.local("auto".into()) {
+            Type::Auto | Type::OfAuto => match env.local(crate::syntax::name!("auto")) {
                 Some(Binding::Bound(Bound::Type(deduced))) => deduced.clone(),
-                _ => Ty::Opaque("auto".into()),
+                _ => Ty::Opaque(crate::syntax::name!("auto")),
             },
             Type::Scalar(scalar) => Ty::Scalar(*scalar),
             Type::Const(inner) => self.full_type(inner, env)?.qualified(Qualifiers::CONST),
@@ -183,7 +183,12 @@ impl<'a> Lowerer<'a> {
         let leaves =
             if size <= 8 * MOST_LEAVES as u32 { self.leaves(ty, "", MOST_LEAVES + 1, span) } else { Vec::new() };
         let scalars = leaves.iter().filter_map(|(_, offset, ty)| Some((*offset, ty.scalar()?)));
-        Ok(Shape { size, align, scalar: None, leaves: (leaves.len() <= MOST_LEAVES).then(|| scalars.collect()) })
+        Ok(Shape {
+            size,
+            align,
+            scalar: None,
+            leaves: (leaves.len() <= MOST_LEAVES).then(|| scalars.collect::<Vec<_>>().into()),
+        })
     }
 
     /// The first `most` scalars in an object called `name`: their names, offsets and types.

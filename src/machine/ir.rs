@@ -28,8 +28,8 @@ pub struct Shape {
     pub align: u32,
     /// `None` for a record or an array.
     pub scalar: Option<Scalar>,
-    /// The scalars of a small record, by offset.
-    pub leaves: Option<Rc<[(u32, Scalar)]>>,
+    /// The scalars of a small record, by offset. A thin pointer lets an [`Ir`] fit a cache line.
+    pub leaves: Option<Rc<Vec<(u32, Scalar)>>>,
 }
 
 impl Shape {
@@ -271,7 +271,7 @@ impl Code<'_> {
 impl Ir {
     pub const NOTHING: Self = Self::Sequence(Vec::new());
 
-    fn for_parts<'i>(&'i self, visit: &mut impl FnMut(&'i Self)) {
+    pub fn for_parts<'i>(&'i self, visit: &mut impl FnMut(&'i Self)) {
         match self {
             Self::Load(only, ..) | Self::Declare(_, _, only, _) | Self::Convert(_, _, only) | Self::Region(_, only) => {
                 visit(only)

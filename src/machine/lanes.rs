@@ -31,7 +31,7 @@ pub struct Spread {
 struct Pattern {
     values: Box<[i64]>,
     range: OnceCell<Option<(i64, i64)>>,
-    zeros: OnceCell<Mask>,
+    zeros: OnceCell<Box<Mask>>,
 }
 
 impl Lanes {
@@ -78,7 +78,7 @@ impl Lanes {
                 Mask::NONE
             }
             Self::Each(Spread { pattern, shift: 0 }) if value == 0 => {
-                *pattern.zeros.get_or_init(|| Mask::of(&pattern.values, |own| own == 0)) & active
+                **pattern.zeros.get_or_init(|| Mask::of(&pattern.values, |own| own == 0).into()) & active
             }
             Self::Each(spread) => spread.mask(|own| own == value) & active,
         }
@@ -131,9 +131,14 @@ impl Spread {
     #[inline]
     fn range(&self) -> Option<(i64, i64)> {
         let range = self.pattern.range.get_or_init(|| {
-            let widen = |(low, high): (i64, i64), &value: &i64| (low.min(value), high.max(value));
-            Some(self.pattern.values.iter().fold((i64::MAX, i64::MIN), widen))
-                .filter(|&(low, high)| -FAR <= low && high < FAR)
+            // Several runs side by side do not wait for one another.
+            let (mut ends, (chunks, rest)) = ([(i64::MAX, i64::MIN); 4], self.pattern.values.as_chunks::<4>());
+            let widen = |(low, high): (i64, i64), other: (i64, i64)| (low.min(other.0), high.max(other.1));
+            for chunk in chunks {
+                ends = std::array::from_fn(|at| widen(ends[at], (chunk[at], chunk[at])));
+            }
+            let all = ends.into_iter().chain(rest.iter().map(|&value| (value, value))).reduce(widen);
+            all.filter(|&(low, high)| -FAR <= low && high < FAR)
         });
         range.map(|(low, high)| (low + self.shift, high + self.shift))
     }

@@ -31,7 +31,7 @@ impl Mask {
     pub fn of(values: &[i64], test: impl Fn(i64) -> bool) -> Self {
         let mut mask = Self::NONE;
         for (word, chunk) in mask.0.iter_mut().zip(values.chunks(64)) {
-            *word = chunk.iter().enumerate().fold(0, |bits, (bit, &value)| bits | u64::from(test(value)) << bit);
+            *word = chunk.iter().rfold(0, |bits, &value| bits << 1 | u64::from(test(value)));
         }
         mask
     }
@@ -56,12 +56,12 @@ impl Mask {
         self.0.iter().zip(other.0).fold(0, |all, (own, other)| all | (own ^ other)) == 0
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
-        self.0
-            .iter()
-            .take(self.0.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1))
-            .map(|word| word.count_ones() as usize)
-            .sum()
+        // Most blocks fit the first words, and the baseline processor has no instruction that counts bits.
+        let (near, far) = self.0.split_at(WORDS / 8);
+        let count = |words: &[u64]| words.iter().map(|word| word.count_ones() as usize).sum::<usize>();
+        count(near) + if far.iter().fold(0, |all, word| all | word) == 0 { 0 } else { count(far) }
     }
 
     pub fn last(&self) -> Option<usize> {
@@ -98,6 +98,7 @@ impl FromIterator<usize> for Mask {
 
 impl BitAnd for Mask {
     type Output = Self;
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
     }
@@ -105,6 +106,7 @@ impl BitAnd for Mask {
 
 impl BitOr for Mask {
     type Output = Self;
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
     }
@@ -112,6 +114,7 @@ impl BitOr for Mask {
 
 impl Sub for Mask {
     type Output = Self;
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
     }

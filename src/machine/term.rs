@@ -434,7 +434,7 @@ impl Terms {
     /// The terms at which a walk from `start` ends. `follow` gives the operands to go on with.
     fn leaves(&self, start: TermId, most: usize, follow: impl Fn(Term) -> [Option<TermId>; 3]) -> Vec<Term> {
         let (mut pending, mut seen, mut leaves) = (vec![start], FxHashSet::default(), Vec::new());
-        seen.reserve(28);
+        seen.reserve(most / 2);
         while let Some(id) = pending.pop().filter(|_| seen.len() < most) {
             if seen.insert(id) {
                 let next = follow(self.get(id));
@@ -477,10 +477,20 @@ impl Terms {
         self.bases(id).iter().any(|base| matches!(base, Term::Base(_)))
     }
 
+    pub fn has_base(&self, address: TermId) -> bool {
+        self.nodes[address as usize].base != NO_BASE
+    }
+
+    /// What an address must have started from.
+    #[inline]
+    pub fn only_base(&self, address: TermId) -> Option<Term> {
+        Some(self.nodes.get(self.nodes[address as usize].base as usize)?.term)
+    }
+
     /// What an address whose value is unknown may have started from.
     pub fn bases(&self, address: TermId) -> Vec<Term> {
-        if let Some(only) = self.nodes.get(self.nodes[address as usize].base as usize) {
-            return vec![only.term];
+        if let Some(only) = self.only_base(address) {
+            return vec![only];
         }
         let base = |id: TermId| {
             Some(self.nodes[id as usize].base)

@@ -20,7 +20,9 @@ mod unresolved;
 mod wanted;
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
+use fixedbitset::FixedBitSet;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, EdgeFiltered, EdgeRef, Reversed, Walker};
@@ -109,8 +111,12 @@ pub struct Model<'a> {
     pub unresolved: Vec<Unresolved<'a>>,
     /// Each mention of an item: by what, where, and of what.
     pub references: Vec<(ItemId, Span, ItemId)>,
-    /// Its edges are indices into `calls`.
+    /// Its edges are indices into `calls`, in their order.
     graph: DiGraph<ItemId, usize>,
+    /// The positions of the references, in the order of what they are of.
+    references_by_target: OnceLock<Vec<usize>>,
+    /// By call: [`Self::is_callback`].
+    callbacks: FixedBitSet,
     docs: FxHashMap<ItemId, Doc>,
     pub groups: groups::Groups,
 }
@@ -187,7 +193,7 @@ impl<'a> Model<'a> {
                 graph.neighbors_directed(function.node, Direction::Incoming).collect::<BTreeSet<_>>().len();
         }
         let (docs, groups) = docs::attach(&index, diagnostics);
-        let model = Self {
+        let mut model = Self {
             index,
             sources,
             function_ids,
@@ -198,10 +204,13 @@ impl<'a> Model<'a> {
             routes,
             unresolved,
             references,
+            references_by_target: OnceLock::new(),
+            callbacks: FixedBitSet::new(),
             graph,
             docs,
             groups,
         };
+        model.callbacks = (0..model.calls.len()).filter(|&at| model.is_callback(&model.calls[at])).collect();
         diagnostics.extend(missed::kernels(&model));
         model
     }
@@ -233,9 +242,9 @@ impl<'a> Model<'a> {
             .get(&id)
             .into_iter()
             .flat_map(|function| self.graph.edges_directed(function.node, direction));
-        let mut positions: Vec<usize> = edges.map(|edge| *EdgeRef::weight(&edge)).collect();
-        positions.sort_unstable();
-        positions.into_iter().map(|position| &self.calls[position]).collect()
+        let mut calls: Vec<&Call> = edges.map(|edge| &self.calls[*EdgeRef::weight(&edge)]).collect();
+        calls.sort_by_key(|&call| std::ptr::from_ref(call));
+        calls
     }
 
     pub fn calls_from(&self, id: ItemId) -> Vec<&Call<'a>> {
@@ -244,6 +253,18 @@ impl<'a> Model<'a> {
 
     pub fn calls_to(&self, id: ItemId) -> Vec<&Call<'a>> {
         self.adjacent(id, Direction::Incoming)
+    }
+
+    /// Each mention of an item: by what, and where.
+    pub fn references_to(&self, item: ItemId) -> impl Iterator<Item = (ItemId, Span)> {
+        let order = self.references_by_target.get_or_init(|| {
+            let mut order: Vec<usize> = (0..self.references.len()).collect();
+            order.sort_by_key(|&at| self.references[at].2);
+            order
+        });
+        let own =
+            order[order.partition_point(|&at| self.references[at].2 < item)..].iter().map(|&at| self.references[at]);
+        own.take_while(move |own| own.2 == item).map(|(from, span, _)| (from, span))
     }
 
     /// For the launch of a lambda or a functor, the kernel that calls it.
@@ -264,20 +285,20 @@ impl<'a> Model<'a> {
                 && self.sources.file(self.index.file(call.to)).is_compiled()
         };
         !call.certain
-            && self.function(call.from).caller_count > 1
             && name().is_some_and(|name| self.decl(call.from).params().iter().any(|param| param.name == name))
             && is_foreign()
+            && self.function(call.from).caller_count > 1
     }
 
     /// A function and all that it reaches, nearest first.
     pub fn reached_from(&self, id: ItemId) -> Vec<ItemId> {
-        let graph = EdgeFiltered::from_fn(&self.graph, |edge| !self.is_callback(&self.calls[*edge.weight()]));
+        let graph = EdgeFiltered::from_fn(&self.graph, |edge| !self.callbacks.contains(*edge.weight()));
         Bfs::new(&graph, self.function(id).node).iter(&graph).map(|node| self.graph[node]).collect()
     }
 
     /// A function and all that reach it, nearest first.
     pub fn leading_to(&self, id: ItemId) -> Vec<ItemId> {
-        let graph = EdgeFiltered::from_fn(&self.graph, |edge| !self.is_callback(&self.calls[*edge.weight()]));
+        let graph = EdgeFiltered::from_fn(&self.graph, |edge| !self.callbacks.contains(*edge.weight()));
         let reversed = Reversed(&graph);
         Bfs::new(reversed, self.function(id).node).iter(reversed).map(|node| self.graph[node]).collect()
     }

@@ -61,6 +61,8 @@ pub struct Site<'s> {
     diagnostics: Mutex<Vec<Diagnostic>>,
     /// Each function as lists show it, once it has been in one.
     links: FxHashMap<ItemId, OnceLock<Value>>,
+    /// The same for each file.
+    file_links: Vec<OnceLock<Option<Value>>>,
     program: &'s Program<'s>,
     handle_launches: HandleLaunches,
     /// The run of each entry point, once a page has needed it.
@@ -146,6 +148,7 @@ impl<'s> Site<'s> {
             math_font: OnceLock::new(),
             anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),
             diagnostics: Mutex::default(),
+            file_links: model.sources.ids().map(|_| OnceLock::new()).collect(),
             links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),
         })
     }

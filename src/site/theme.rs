@@ -36,15 +36,16 @@ fn broken(error: &tera::Error) -> Failure {
 
 /// A name as HTML. A long one may wrap between its words.
 fn breakable(name: &str) -> String {
-    let (mut html, mut start) = (String::new(), 0);
-    let pairs = name.chars().zip(name.char_indices().skip(1)).filter(|_| name.len() > LONGEST_UNBROKEN);
-    for (before, (at, next)) in pairs {
+    let (mut html, mut start) = (String::with_capacity(2 * name.len()), 0);
+    let (letters, mut before) = (if name.len() > LONGEST_UNBROKEN { name } else { "" }, ' ');
+    for (at, next) in letters.char_indices() {
         let follows_mark = matches!(before, '_' | '/' | ':' | '.') && next.is_alphabetic();
-        if follows_mark || before.is_lowercase() && next.is_uppercase() {
+        if follows_mark || next.is_uppercase() && before.is_lowercase() {
             escape_into(&mut html, &name[start..at]);
             html += "<wbr>";
             start = at;
         }
+        before = next;
     }
     escape_into(&mut html, &name[start..]);
     html

@@ -83,3 +83,15 @@ fn largest_first<S: Borrow<Stream> + Send, T: Send>(streams: Vec<S>, work: impl 
 pub fn parse_argument(text: &str) -> Option<Argument> {
     reader::read_argument(text)
 }
+
+/// Making even an empty name takes a lock.
+pub static NAMELESS: std::sync::LazyLock<ustr::Ustr> = std::sync::LazyLock::new(ustr::Ustr::default);
+
+/// A name that is written out, looked up only once.
+macro_rules! name {
+    ($text:literal) => {{
+        static NAME: std::sync::LazyLock<ustr::Ustr> = std::sync::LazyLock::new(|| $text.into());
+        *NAME
+    }};
+}
+pub(crate) use name;

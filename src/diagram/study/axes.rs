@@ -77,10 +77,16 @@ impl Region {
         let mut region = Self { count: 0, along: vec![Vec::new(); axes.len()] };
         for cell in cells {
             region.count += 1;
-            for (axis, along) in region.along.iter_mut().enumerate() {
-                let index = coordinate(axes, axis, cell);
-                if let Err(at) = along.binary_search(&index) {
-                    along.insert(at, index);
+            let mut rest = cell;
+            for (axis, along) in axes.iter().zip(&mut region.along) {
+                let index = if axis.pitch == 1 { rest } else { rest.div_euclid(axis.pitch) };
+                rest -= index * axis.pitch;
+                match along.last() {
+                    Some(&last) if last == index => {}
+                    Some(&last) if last > index => {
+                        _ = along.binary_search(&index).map_err(|at| along.insert(at, index))
+                    }
+                    _ => along.push(index),
                 }
             }
         }

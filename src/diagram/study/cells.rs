@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::Subject;
 use crate::machine::Op;
 
-const PAGE: i64 = 256;
+const PAGE: i64 = 1 << PAGE_BITS;
+const PAGE_BITS: u32 = 6;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Cell {
@@ -64,6 +65,9 @@ impl Cells {
         let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
         let is_of_block = subject.is_one_block || trace.arrays[array].space == crate::machine::Space::Shared;
         let (mut pages, mut index, mut latest) = (Vec::<(i64, Box<[Cell]>)>::new(), FxHashMap::default(), usize::MAX);
+        let team = follow.thread / subject.team * subject.team;
+        let team = team..team + subject.team;
+        let mut count = 0;
         let mut seen: Vec<(u32, &crate::machine::Access, u32)> = Vec::new();
         for (number, step, access) in trace.accesses().filter(|(_, _, access)| trace.sites[access.site].array == array)
         {
@@ -92,13 +96,14 @@ impl Cells {
                 let Some(touched) = touched else { break };
                 let who = (step.block, thread as u16);
                 for at in touched {
-                    if pages.get(latest).is_none_or(|page| page.0 != at >> 8) {
-                        latest = *index.entry(at >> 8).or_insert_with(|| {
-                            pages.push((at >> 8, vec![Cell::default(); PAGE as usize].into()));
+                    if pages.get(latest).is_none_or(|page| page.0 != at >> PAGE_BITS) {
+                        latest = *index.entry(at >> PAGE_BITS).or_insert_with(|| {
+                            pages.push((at >> PAGE_BITS, vec![Cell::default(); PAGE as usize].into()));
                             pages.len() - 1
                         });
                     }
                     let cell = &mut pages[latest].1[(at & (PAGE - 1)) as usize];
+                    count += usize::from(cell.count == 0);
                     if cell.count == 0 || writes && !cell.is_written {
                         *cell = Cell {
                             block: who.0,
@@ -124,7 +129,7 @@ impl Cells {
                     cell.is_certain |= sure.has(thread) && writes == cell.is_written;
                     if is_followed {
                         cell.by_block = true;
-                        cell.by_warp |= thread as u32 / subject.team == follow.thread / subject.team;
+                        cell.by_warp |= team.contains(&(thread as u32));
                         cell.by_neighbour |= thread as u32 == follow.thread + 1;
                         cell.by_thread |= thread as u32 == follow.thread
                             || site.collective && thread as u32 / 32 == follow.thread / 32;
@@ -133,12 +138,11 @@ impl Cells {
             }
         }
         pages.sort_unstable_by_key(|page| page.0);
-        Self(
-            pages
-                .iter()
-                .flat_map(|(page, cells)| (page * PAGE..).zip(cells.iter().copied()).filter(|(_, cell)| cell.count > 0))
-                .collect(),
-        )
+        let mut all = Vec::with_capacity(count);
+        for (page, cells) in &pages {
+            (page * PAGE..).zip(cells).filter(|(_, cell)| cell.count > 0).for_each(|(at, cell)| all.push((at, *cell)));
+        }
+        Self(all)
     }
 
     pub fn count(&self, test: impl Fn(&Cell) -> bool) -> usize {

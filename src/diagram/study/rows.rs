@@ -21,13 +21,14 @@ pub fn matrix_axes(traced: &Traced, array: usize) -> Option<Vec<FigureAxis>> {
     let before_barrier =
         trace.steps[start as usize..].iter().take_while(|step| !matches!(step.kind, StepKind::Barrier(_)));
     let end = start + before_barrier.count() as u32;
-    let mut cells = BTreeSet::new();
+    let mut cells = Vec::new();
     for (_, step, access) in own().take_while(|own| own.0 < end) {
         for thread in trace.threads(step).iter() {
             cells.extend(facts.cells(access.offset(thread)?, access.size));
         }
     }
-    let cells: Vec<i64> = cells.into_iter().collect();
+    cells.sort();
+    cells.dedup();
     let runs: Vec<&[i64]> = cells.chunk_by(|a, b| a + 1 == *b).collect();
     let pitch = runs.get(FEWEST_ROWS - 1).map(|_| runs[1][0] - runs[0][0])?;
     let is_even = runs.windows(2).all(|pair| pair[1][0] - pair[0][0] == pitch && pair[1].len() == pair[0].len());

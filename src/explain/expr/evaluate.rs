@@ -1,12 +1,14 @@
 //! The value of an expression on numbers, as Python would compute it.
 
+use rustc_hash::FxHashMap;
+
 use super::{Clause, Combine, Exprs, Id, Node, Op, Symbol, Term, VarId};
 use crate::machine::UNKNOWN;
 use crate::machine::run::{arith, math};
 use crate::model::Formula;
 use crate::syntax::Scalar;
 
-/// A loop with no end of its own is given up after this many iterations.
+/// A loop with no end of its own is given up after this many iterations, unless fewer are known to be enough.
 const ENDLESS: i128 = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,6 +28,8 @@ pub struct Values {
 
 pub trait Memory {
     fn load(&mut self, array: usize, index: i64) -> Option<Number>;
+    /// How often an array has been stored to.
+    fn stores(&self, array: usize) -> usize;
 }
 
 pub struct Evaluator<'e, M = ()> {
@@ -35,13 +39,33 @@ pub struct Evaluator<'e, M = ()> {
     pub named: Vec<Option<Number>>,
     pub memory: M,
     pub steps_left: i64,
+    pub most_iterations: i128,
     /// By expression: its value, if the launch alone decides that and it has been needed.
     fixed: Vec<Option<i64>>,
+    /// A listing may ask for a row's sum again at each of the row's elements.
+    folds: FxHashMap<Id, Fold>,
+}
+
+/// A fold's latest value, and all that this was computed from.
+struct Fold {
+    value: Number,
+    inputs: Vec<(Input, Option<Number>)>,
+}
+
+#[derive(Clone, Copy)]
+enum Input {
+    Var(VarId),
+    Named(usize),
+    Array(usize),
 }
 
 impl Memory for () {
     fn load(&mut self, _: usize, _: i64) -> Option<Number> {
         None
+    }
+
+    fn stores(&self, _: usize) -> usize {
+        0
     }
 }
 
@@ -58,7 +82,7 @@ impl Number {
 
     pub fn real(self) -> f64 {
         match self {
-            Self::Int(value) => i64::try_from(value).map_or_else(|_| value as f64, |small| small as f64),
+            Self::Int(value) => i64::try_from(value).map_or_else(|_| large_as_real(value), |small| small as f64),
             Self::Real(value) => value,
         }
     }
@@ -79,10 +103,17 @@ impl Number {
     }
 }
 
+/// Apart, so that the compiler does not convert all 128 bits in case they are needed.
+#[inline(never)]
+fn large_as_real(value: i128) -> f64 {
+    value as f64
+}
+
 impl<'e> Evaluator<'e> {
     /// For indices and sizes, which load nothing.
     pub fn new(exprs: &'e Exprs, values: &'e Values) -> Self {
-        Self { exprs, values, vars: Vec::new(), named: Vec::new(), memory: (), steps_left: i64::MAX, fixed: Vec::new() }
+        let (vars, named, fixed, folds) = Default::default();
+        Self { exprs, values, vars, named, memory: (), steps_left: i64::MAX, most_iterations: ENDLESS, fixed, folds }
     }
 }
 
@@ -95,7 +126,9 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             named: Vec::new(),
             memory,
             steps_left,
+            most_iterations: ENDLESS,
             fixed: vec![None; exprs.count()],
+            folds: FxHashMap::default(),
         }
     }
 
@@ -107,57 +140,131 @@ impl<'e, M: Memory> Evaluator<'e, M> {
         std::mem::replace(&mut self.vars[var as usize], value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn int(&mut self, id: Id) -> Option<i128> {
         if let Some(&Some(known)) = self.fixed.get(id as usize) {
             return Some(known.into());
         } else if let Node::Var(var) = *self.exprs.node(id) {
             return *self.vars.get(var as usize)?;
         }
-        let Number::Int(value) = self.number(id)? else { return None };
+        self.computed_int(id)
+    }
+
+    fn computed_int(&mut self, id: Id) -> Option<i128> {
+        self.step()?;
+        let value = match self.exprs.node(id) {
+            Node::Polynomial(terms) => self.polynomial(terms)?,
+            Node::Apply(Op::NotNegative, sum) => (self.int(sum[0])? >= 0).into(),
+            Node::Apply(Op::IsZero | Op::Not, sum) => (self.int(sum[0])? == 0).into(),
+            Node::Apply(op @ (Op::Quotient | Op::Remainder), parts) => {
+                let (whole, by) = (self.int(parts[0])?, self.int(parts[1])?);
+                divided(*op, whole, by)?
+            }
+            Node::Apply(op @ (Op::And | Op::Or), parts) => self.joined(*op == Op::Or, parts)?.into(),
+            node => {
+                let Number::Int(value) = self.of_node(id, node)? else { return None };
+                value
+            }
+        };
         if let Some(known) = self.fixed.get_mut(id as usize).filter(|_| self.exprs.is_fixed(id)) {
             *known = value.try_into().ok();
         }
         Some(value)
     }
 
+    #[inline(always)]
+    fn step(&mut self) -> Option<()> {
+        self.steps_left -= 1;
+        (self.steps_left > 0).then_some(())
+    }
+
+    /// Tests until one has the outcome that `decides`.
+    fn joined(&mut self, decides: bool, tests: &[Id]) -> Option<bool> {
+        for &test in tests {
+            if self.holds(test)? == decides {
+                return Some(decides);
+            }
+        }
+        Some(!decides)
+    }
+
     pub fn holds(&mut self, id: Id) -> Option<bool> {
         self.int(id).map(|value| value != 0)
     }
 
+    #[inline(always)]
     pub fn number(&mut self, id: Id) -> Option<Number> {
-        self.steps_left -= 1;
-        (self.steps_left > 0).then_some(())?;
-        let int = |value: i64| Some(Number::Int(value.into()));
+        use Op::*;
         match self.exprs.node(id) {
-            Node::Polynomial(terms) => self.polynomial(terms).map(Number::Int),
+            Node::Polynomial(_)
+            | Node::Var(_)
+            | Node::Apply(NotNegative | IsZero | Not | Quotient | Remainder | And | Or, _) => {
+                self.int(id).map(Number::Int)
+            }
+            node => self.step().and_then(|()| self.of_node(id, node)),
+        }
+    }
+
+    /// What is not always an integer.
+    fn of_node(&mut self, id: Id, node: &Node) -> Option<Number> {
+        let int = |value: i64| Some(Number::Int(value.into()));
+        match node {
             Node::Real(bits) => Some(Number::Real(f64::from_bits(*bits))),
             Node::Symbol(Symbol::Parameter(at, scalar)) => Number::of(*self.values.parameters.get(*at)?, *scalar),
             Node::Symbol(Symbol::Grid(axis)) => int(self.values.grid[*axis]),
+            Node::Symbol(Symbol::Block(axis, 1)) => int(self.values.block[*axis]),
             Node::Symbol(Symbol::Block(axis, unit)) => int(self.values.block[*axis] / unit),
             Node::Symbol(Symbol::Present(array)) => int((!self.values.absent.contains(array)).into()),
-            Node::Var(var) => self.vars.get(*var as usize)?.map(Number::Int),
             Node::Named(name, _) => *self.named.get(*name)?,
             Node::Apply(op, operands) => self.applied(*op, operands),
             Node::Load { array, index, .. } => {
                 let index = self.int(*index)?.try_into().ok()?;
                 self.memory.load(*array, index)
             }
-            Node::Ranged(combine, clauses, body) => {
-                let mut all = match self.exprs.is_real(*body) {
-                    true => Number::Real([0.0, 1.0, f64::NEG_INFINITY, f64::INFINITY][*combine as usize]),
-                    false => Number::Int([0, 1, i64::MIN, i64::MAX][*combine as usize].into()),
-                };
-                self.each(clauses, &mut |this| {
-                    all = all.combined(*combine, this.number(*body)?);
-                    Some(true)
-                })?;
-                Some(all)
-            }
-            Node::Fold(..) | Node::At(..) | Node::Unknown(..) | Node::Undefined => None,
+            Node::Ranged(combine, clauses, body) => self.fold(id, *combine, clauses, *body),
+            _ => None,
         }
     }
 
+    #[inline(never)]
+    fn fold(&mut self, id: Id, combine: Combine, clauses: &[Clause], body: Id) -> Option<Number> {
+        let is_current = |fold: &&Fold| fold.inputs.iter().all(|&(input, then)| are_same(self.input(input), then));
+        if let Some(fold) = self.folds.get(&id).filter(is_current) {
+            return Some(fold.value);
+        }
+        let mut value = match self.exprs.is_real(body) {
+            true => Number::Real([0.0, 1.0, f64::NEG_INFINITY, f64::INFINITY][combine as usize]),
+            false => Number::Int([0, 1, i64::MIN, i64::MAX][combine as usize].into()),
+        };
+        self.each(clauses, &mut |this| {
+            value = value.combined(combine, this.number(body)?);
+            Some(true)
+        })?;
+        let mut inputs = self.folds.remove(&id).map_or_else(|| self.inputs_of(id), |old| old.inputs);
+        inputs.iter_mut().for_each(|(input, then)| *then = self.input(*input));
+        self.folds.insert(id, Fold { value, inputs });
+        Some(value)
+    }
+
+    fn inputs_of(&self, id: Id) -> Vec<(Input, Option<Number>)> {
+        let data = self.exprs.parts([id]).into_iter().filter_map(|part| match *self.exprs.node(part) {
+            Node::Named(name, _) => Some(Input::Named(name)),
+            Node::Load { array, .. } => Some(Input::Array(array)),
+            _ => None,
+        });
+        self.exprs.vars_in(id).iter().map(|&var| Input::Var(var)).chain(data).map(|input| (input, None)).collect()
+    }
+
+    /// What changes whenever an input does.
+    fn input(&self, input: Input) -> Option<Number> {
+        match input {
+            Input::Var(var) => self.vars.get(var as usize)?.map(Number::Int),
+            Input::Named(name) => *self.named.get(name)?,
+            Input::Array(array) => Some(Number::Int(self.memory.stores(array) as i128)),
+        }
+    }
+
+    #[inline(always)]
     fn polynomial(&mut self, terms: &[Term]) -> Option<i128> {
         let mut sum = 0_i128;
         for (factor, atoms) in terms {
@@ -186,7 +293,7 @@ impl<'e, M: Memory> Evaluator<'e, M> {
                     (self.int(from)?, to.map_or(Some(i128::MAX), |to| self.int(to))?, self.set(var, None));
                 for value in from..end {
                     self.steps_left -= 1;
-                    (self.steps_left > 0 && (to.is_some() || value < ENDLESS)).then_some(())?;
+                    (self.steps_left > 0 && (to.is_some() || value - from < self.most_iterations)).then_some(())?;
                     self.vars[var as usize] = Some(value);
                     if !self.each(rest, visit)? {
                         break;
@@ -201,29 +308,12 @@ impl<'e, M: Memory> Evaluator<'e, M> {
     fn applied(&mut self, op: Op, operands: &[Id]) -> Option<Number> {
         use Number::{Int, Real};
         let truth = |holds: bool| Some(Int(holds.into()));
-        match op {
-            Op::Select => {
-                let side = if self.holds(operands[0])? { 1 } else { 2 };
-                return self.number(operands[side]);
-            }
-            Op::And | Op::Or => {
-                for &operand in operands {
-                    if self.holds(operand)? == (op == Op::Or) {
-                        return truth(op == Op::Or);
-                    }
-                }
-                return truth(op == Op::And);
-            }
-            _ => {}
+        if op == Op::Select {
+            let side = if self.holds(operands[0])? { 1 } else { 2 };
+            return self.number(operands[side]);
         }
         let first = self.number(operands[0])?;
         let second = operands.get(1).map_or(Some(first), |&second| self.number(second))?;
-        // Dividing and converting 128 bits is slow.
-        if let (Op::Quotient | Op::Remainder, Int(a), Int(b)) = (op, first, second)
-            && let (Ok(a), Ok(b @ 1..)) = (u64::try_from(a), u64::try_from(b))
-        {
-            return Some(Int((if op == Op::Quotient { a / b } else { a % b }).into()));
-        }
         let (x, y) = (first.real(), second.real());
         Some(match (op, first, second) {
             (Op::Combine(combine), ..) => first.combined(combine, second),
@@ -235,10 +325,6 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             (Op::Less, ..) => truth(x < y)?,
             (Op::AtMost, ..) => truth(x <= y)?,
             (Op::Equal, ..) => truth(x == y)?,
-            (Op::NotNegative, Int(a), _) => truth(a >= 0)?,
-            (Op::IsZero | Op::Not, Int(a), _) => truth(a == 0)?,
-            (Op::Quotient, Int(a), Int(b)) => Int((a * b.signum()).checked_div_euclid(b.abs())?),
-            (Op::Remainder, Int(a), Int(b)) => Int((a * b.signum()).checked_rem_euclid(b.abs())? * b.signum()),
             (Op::CQuotient, Int(a), Int(b)) => Int(a.checked_div(b)?),
             (Op::CRemainder, Int(a), Int(b)) => Int(a.checked_rem(b)?),
             (Op::Shl, Int(a), Int(b @ 0..64)) => Int(a << b),
@@ -260,4 +346,24 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             _ => return None,
         })
     }
+}
+
+/// A quotient that is rounded down, or its remainder.
+#[inline]
+fn divided(op: Op, whole: i128, by: i128) -> Option<i128> {
+    // Dividing 128 bits is slow.
+    if let (Ok(whole), Ok(by @ 1..)) = (u64::try_from(whole), u64::try_from(by)) {
+        return Some((if op == Op::Quotient { whole / by } else { whole % by }).into());
+    }
+    let (whole, sign) = (whole * by.signum(), by.signum());
+    if op == Op::Quotient {
+        whole.checked_div_euclid(by.abs())
+    } else {
+        Some(whole.checked_rem_euclid(by.abs())? * sign)
+    }
+}
+
+/// As `==`, but it tells 0 from -0.
+fn are_same(a: Option<Number>, b: Option<Number>) -> bool {
+    if let (Some(Number::Real(a)), Some(Number::Real(b))) = (a, b) { a.to_bits() == b.to_bits() } else { a == b }
 }

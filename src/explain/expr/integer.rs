@@ -1,6 +1,6 @@
 //! Integers as polynomials: their divisions, and proofs of their signs.
 
-use smallvec::{SmallVec, smallvec};
+use tinyvec::ArrayVec;
 
 use super::{Combine, Exprs, Id, Kind, Node, Op, Role, Symbol, VarId, has};
 use crate::shape::symbolic::gcd;
@@ -8,16 +8,30 @@ use crate::syntax::Scalar;
 
 /// A number times some atoms, which are in order.
 pub type Term = (i64, Atoms);
-type Atoms = SmallVec<[Id; 4]>;
+type Atoms = ArrayVec<[Id; MOST_FACTORS]>;
 
-const LONGEST_PROOF: u32 = 12;
+/// Enough for an index into eight axes whose outermost is a block's.
+const MOST_FACTORS: usize = 9;
+const LONGEST_PROOF: u8 = 12;
 const MOST_TERMS: usize = 400;
 /// An index has no factor this large, and a hash has.
 const LARGE_FACTOR: u64 = 1 << 20;
 
+/// How far the search for a proof has come.
+#[derive(Clone, Copy)]
+pub(super) enum Proof {
+    Found,
+    /// There is none of so many steps.
+    LongerThan(u8),
+}
+
+fn term_of(atom: Id) -> Term {
+    (1, Atoms::from_iter([atom]))
+}
+
 /// One term over another, if that leaves no rest.
 fn over(whole: &Term, by: &Term) -> Option<Term> {
-    let mut atoms = whole.1.clone();
+    let mut atoms = whole.1;
     for atom in &by.1 {
         atoms.remove(atoms.iter().position(|own| own == atom)?);
     }
@@ -44,25 +58,21 @@ impl Exprs {
     }
 
     pub fn terms(&self, id: Id) -> Vec<Term> {
-        if let Node::Polynomial(terms) = self.node(id) { terms.clone() } else { vec![(1, smallvec![id])] }
+        if let Node::Polynomial(terms) = self.node(id) { terms.clone() } else { vec![term_of(id)] }
     }
 
     pub fn polynomial(&mut self, mut terms: Vec<Term>) -> Id {
-        terms.iter_mut().for_each(|term| term.1.sort_unstable());
-        terms.sort_unstable_by(|a, b| a.1[..].cmp(&b.1[..]));
+        terms.iter_mut().filter(|term| term.1.len() > 1).for_each(|term| term.1.sort_unstable());
+        terms.sort_unstable_by(|a, b| a.1.iter().cmp(&b.1));
         terms.dedup_by(|next, kept| {
-            next.1 == kept.1 && {
+            next.1.iter().eq(&kept.1) && {
                 kept.0 = kept.0.wrapping_add(next.0);
                 true
             }
         });
         terms.retain(|term| term.0 != 0);
         if terms.len() > MOST_TERMS {
-            return self.unresolved(
-                "an index is too long",
-                terms.into_iter().flat_map(|term| term.1).collect(),
-                Kind::Int,
-            );
+            return self.too_long(&terms);
         }
         if let Some(joined) = self.with_digits_joined(&terms) {
             return joined;
@@ -73,13 +83,39 @@ impl Exprs {
         }
     }
 
+    fn too_long(&mut self, terms: &[Term]) -> Id {
+        self.unresolved("an index is too long", terms.iter().flat_map(|term| term.1).collect(), Kind::Int)
+    }
+
+    /// A number plus multiples of some expressions.
+    pub fn linear(&mut self, parts: &[(i64, Id)], number: i64) -> Id {
+        let count = |id: Id| if let Node::Polynomial(terms) = self.node(id) { terms.len() } else { 1 };
+        let mut all = Vec::with_capacity(1 + parts.iter().map(|part| count(part.1)).sum::<usize>());
+        all.extend((number != 0).then_some((number, Atoms::new())));
+        for &(times, id) in parts {
+            match self.node(id) {
+                Node::Polynomial(terms) => all.extend(terms.iter().map(|term| (term.0.wrapping_mul(times), term.1))),
+                _ => all.push((times, term_of(id).1)),
+            }
+        }
+        self.polynomial(all)
+    }
+
     /// `a % b + b*(a / b)` is `a`.
     fn with_digits_joined(&mut self, terms: &[Term]) -> Option<Id> {
         for term in terms.iter().filter(|_| terms.len() > 1) {
             for &atom in &term.1 {
                 let Some(&[whole, by]) = self.applied(atom, Op::Remainder) else { continue };
-                let (quotient, factor) = (self.quotient(whole, by), over(term, &(1, smallvec![atom]))?);
-                let factor = self.polynomial(vec![factor]);
+                let quotient = self.quotient(whole, by);
+                let is_there = |atom: &Id| terms.iter().any(|term| term.1.contains(atom));
+                let may_have_partner = match self.node(quotient) {
+                    Node::Polynomial(parts) => parts.iter().flat_map(|part| &part.1).all(is_there),
+                    _ => is_there(&quotient),
+                };
+                if !may_have_partner {
+                    continue;
+                }
+                let factor = self.polynomial(vec![over(term, &term_of(atom))?]);
                 let step = self.mul(factor, by);
                 let partner = self.mul(step, quotient);
                 let partner = self.terms(partner);
@@ -87,7 +123,7 @@ impl Exprs {
                     continue;
                 }
                 let joined = self.mul(factor, whole);
-                let rest = terms.iter().filter(|own| *own != term && !partner.contains(own)).cloned();
+                let rest = terms.iter().filter(|own| *own != term && !partner.contains(own)).copied();
                 return Some(self.polynomial(rest.chain(self.terms(joined)).collect()));
             }
         }
@@ -100,17 +136,12 @@ impl Exprs {
         } else if b == Self::ZERO {
             a
         } else {
-            self.memoised((Op::Combine(Combine::Sum), a, b), |this| {
-                let mut terms = this.terms(a);
-                terms.append(&mut this.terms(b));
-                this.polynomial(terms)
-            })
+            self.memoised((Op::Combine(Combine::Sum), a, b), |this| this.linear(&[(1, a), (1, b)], 0))
         }
     }
 
     pub fn sub(&mut self, a: Id, b: Id) -> Id {
-        let negated = self.scaled(b, -1);
-        self.add(a, negated)
+        if b == Self::ZERO { a } else { self.memoised((Op::Sub, a, b), |this| this.linear(&[(1, a), (-1, b)], 0)) }
     }
     pub fn shifted(&mut self, id: Id, by: i64) -> Id {
         let by = self.int(by);
@@ -126,7 +157,14 @@ impl Exprs {
             return if a == Self::ONE { b } else { a };
         }
         self.memoised((Op::Combine(Combine::Product), a, b), |this| {
+            if let Some((number, other)) = this.constant(b).zip(Some(a)).or(this.constant(a).zip(Some(b))) {
+                return this.linear(&[(number, other)], 0);
+            }
             let (left, right) = (this.terms(a), this.terms(b));
+            let degree = |terms: &[Term]| terms.iter().map(|term| term.1.len()).max().unwrap_or(0);
+            if degree(&left) + degree(&right) > MOST_FACTORS {
+                return this.too_long(&[left, right].concat());
+            }
             let products = left
                 .iter()
                 .flat_map(|a| right.iter().map(|b| (a.0.wrapping_mul(b.0), a.1.iter().chain(&b.1).copied().collect())));
@@ -170,9 +208,10 @@ impl Exprs {
 
     /// Whether it is from 0 up to an extent.
     pub fn is_within(&mut self, id: Id, extent: Id) -> bool {
-        let room = self.sub(extent, id);
-        let room = self.shifted(room, -1);
-        self.is_natural_in_sizes(id) && self.is_natural_in_sizes(room)
+        self.is_natural_in_sizes(id) && {
+            let room = self.linear(&[(1, extent), (-1, id)], -1);
+            self.is_natural_in_sizes(room)
+        }
     }
 
     /// A dividend as `unit*high + low`, where `low` is less than the unit and that goes into the divisor. Returns the
@@ -180,9 +219,8 @@ impl Exprs {
     fn by_digits(&mut self, whole: Id, by: Id) -> Option<[Id; 4]> {
         let [divisor] = &self.terms(by)[..] else { return None };
         self.terms(whole).into_iter().filter(|term| !term.1.is_empty()).find_map(|term| {
-            let mut shared = divisor.1.clone();
-            shared.retain(|atom| term.1.contains(atom));
-            shared.dedup();
+            let distinct = divisor.1.chunk_by(|a, b| a == b).map(|alike| alike[0]);
+            let shared = distinct.filter(|atom| term.1.contains(atom)).collect();
             let unit = self.polynomial(vec![(gcd(term.0.checked_abs()?, divisor.0), shared)]);
             let (high, low) = (unit != Self::ONE && unit != by).then(|| self.divided(whole, unit))?;
             self.is_within(low, unit).then_some([unit, high, low, self.exactly_divided(by, unit)?])
@@ -290,9 +328,15 @@ impl Exprs {
         })
     }
 
+    /// As a type holds it.
+    pub fn wrapped(&mut self, id: Id, scalar: Scalar) -> Id {
+        let op = Op::Wrap(scalar.held());
+        self.memoised((op, id, id), |this| this.apply(op, &[id]))
+    }
+
     /// Whether the source may mean a value to wrap around in a type. An index that overflows is a bug, and no meaning.
     fn may_wrap(&mut self, id: Id, scalar: Scalar) -> bool {
-        let (terms, bits) = (self.terms(id), 8 * scalar.size() - u32::from(!scalar.is_unsigned()));
+        let bits = 8 * scalar.size() - u32::from(!scalar.is_unsigned());
         let end = self.int(1 << bits.min(62));
         match self.node(id) {
             Node::Apply(Op::Wrap(own), _) if own.held() == scalar.held() => return false,
@@ -307,6 +351,7 @@ impl Exprs {
         if self.is_within(id, end) {
             return false;
         }
+        let terms = self.terms(id);
         let is_hash = |&(factor, ref atoms): &Term| {
             let is_mixed = |&atom: &Id| match self.node(atom) {
                 Node::Apply(Op::Wrap(_), inner) => !matches!(self.node(inner[0]), Node::Load { .. }),
@@ -331,17 +376,17 @@ impl Exprs {
         self.prove(id, true, LONGEST_PROOF)
     }
 
-    fn prove(&mut self, id: Id, are_sizes: bool, steps: u32) -> bool {
-        if let Some(&known) = self.proofs.get(&(id, are_sizes)) {
-            return known;
+    fn prove(&mut self, id: Id, are_sizes: bool, steps: u8) -> bool {
+        match self.entries[id as usize].proofs[usize::from(are_sizes)] {
+            Proof::Found => return true,
+            Proof::LongerThan(tried) if steps <= tried => return false,
+            Proof::LongerThan(_) => {}
         }
-        let is_proved = steps > 0
-            && self
-                .lower_bounds(id, are_sizes)
-                .is_none_or(|bounds| bounds.into_iter().any(|bound| self.prove(bound, are_sizes, steps - 1)));
-        if is_proved || steps == LONGEST_PROOF {
-            self.proofs.insert((id, are_sizes), is_proved);
-        }
+        let is_proved = self
+            .lower_bounds(id, are_sizes)
+            .is_none_or(|bounds| bounds.into_iter().any(|bound| self.prove(bound, are_sizes, steps - 1)));
+        self.entries[id as usize].proofs[usize::from(are_sizes)] =
+            if is_proved { Proof::Found } else { Proof::LongerThan(steps) };
         is_proved
     }
 
@@ -360,9 +405,14 @@ impl Exprs {
             signed.into_iter().flat_map(|term| term.1.iter().map(move |&atom| (term, atom))).collect();
         atoms.sort_by_key(|&(term, atom)| (term.0 > 0, self.is_fixed(atom)));
         for (term, atom) in atoms {
-            let (own, factor) =
-                (self.polynomial(vec![term.clone()]), self.polynomial(vec![over(term, &(1, smallvec![atom]))?]));
-            let bounds: Vec<Id> = match (&*self.get(atom), term.0 > 0) {
+            let node = self.get(atom);
+            if term.0 > 0
+                && !matches!(*node, Node::Apply(Op::Quotient, _) | Node::Symbol(Symbol::Grid(_) | Symbol::Block(..)))
+            {
+                continue;
+            }
+            let factor = self.polynomial(vec![over(term, &term_of(atom))?]);
+            let bounds: Vec<Id> = match (&*node, term.0 > 0) {
                 (Node::Apply(Op::Quotient, parts), is_added)
                     if let Some(times) = self.exactly_divided(factor, parts[1]) =>
                 {
@@ -375,8 +425,13 @@ impl Exprs {
                 (_, false) => self.greatest(atom).into_iter().map(|bound| self.mul(factor, bound)).collect(),
             };
             if !bounds.is_empty() {
-                let rest = self.sub(id, own);
-                return Some(bounds.into_iter().map(|bound| self.add(rest, bound)).collect());
+                let rest = || terms.iter().copied().filter(|other| other != term);
+                return Some(
+                    bounds
+                        .into_iter()
+                        .map(|bound| self.polynomial(rest().chain(self.terms(bound)).collect()))
+                        .collect(),
+                );
             }
         }
         Some(Vec::new())

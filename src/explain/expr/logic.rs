@@ -19,9 +19,10 @@ impl Exprs {
     }
 
     pub fn less(&mut self, a: Id, b: Id) -> Id {
-        let lead = self.sub(b, a);
-        let lead = self.shifted(lead, -1);
-        self.not_negative(lead)
+        self.memoised((Op::Less, a, b), |this| {
+            let lead = this.linear(&[(1, b), (-1, a)], -1);
+            this.not_negative(lead)
+        })
     }
 
     pub fn not_negative(&mut self, sum: Id) -> Id {
@@ -29,11 +30,11 @@ impl Exprs {
     }
 
     fn simplest_not_negative(&mut self, sum: Id) -> Id {
-        let opposite = self.scaled(sum, -1);
-        let opposite = self.shifted(opposite, -1);
         if self.is_natural(sum) {
             return Self::ONE;
-        } else if self.is_natural(opposite) {
+        }
+        let opposite = self.linear(&[(-1, sum)], -1);
+        if self.is_natural(opposite) {
             return Self::ZERO;
         }
         let terms = self.terms(sum);
@@ -139,6 +140,11 @@ impl Exprs {
     }
 
     fn joined(&mut self, op: Op, neutral: Id, tests: &[Id]) -> Id {
+        match *tests {
+            [] => return neutral,
+            [only] if !matches!(self.node(only), Node::Apply(Op::And | Op::Or, _)) => return only,
+            _ => {}
+        }
         let (mut parts, dual): (Vec<Id>, _) = (Vec::new(), if op == Op::And { Op::Or } else { Op::And });
         let (mut opposites, mut implied) = (Vec::new(), Vec::new());
         for &test in tests {

@@ -8,15 +8,17 @@ mod logic;
 mod node;
 mod rewrite;
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::rc::Rc;
 
+use fixedbitset::FixedBitSet;
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use ustr::Ustr;
 
 pub use evaluate::{Evaluator, Memory, Number, Values};
+use integer::Proof;
 pub use integer::Term;
 pub use node::*;
 pub use rewrite::Memo;
@@ -25,6 +27,8 @@ use crate::model::Formula;
 
 /// So many terms of a polynomial cost as much as one expression.
 const CHEAP_TERMS: usize = 8;
+/// Most kernels make fewer expressions.
+const USUAL_COUNT: usize = 800;
 
 /// What an expression has somewhere in it.
 pub mod has {
@@ -48,6 +52,8 @@ struct Entry {
     /// That of its latest load.
     time: Time,
     depth: u32,
+    /// That it is not negative: as it stands, and where all parameters are sizes.
+    proofs: [Proof; 2],
 }
 
 pub struct Exprs {
@@ -55,7 +61,6 @@ pub struct Exprs {
     ids: HashTable<Id>,
     vars: Vec<Var>,
     var_ids: FxHashMap<Var, VarId>,
-    proofs: FxHashMap<(Id, bool), bool>,
     integers: FxHashMap<i64, Id>,
     /// What operations on one or two operands have come to.
     results: FxHashMap<(Op, Id, Id), Id>,
@@ -63,6 +68,8 @@ pub struct Exprs {
     pub depth: u32,
     /// How often an expression may still be made, or found again.
     work_left: usize,
+    /// They only have to say what each value is computed from.
+    pub is_rough: bool,
 }
 
 impl Exprs {
@@ -71,8 +78,17 @@ impl Exprs {
     pub const UNDEFINED: Id = 2;
 
     pub fn new(work_left: usize) -> Self {
-        let (entries, ids, vars, var_ids, proofs, integers, results) = Default::default();
-        let mut exprs = Self { work_left, entries, ids, vars, var_ids, proofs, integers, results, depth: 0 };
+        let mut exprs = Self {
+            entries: Vec::with_capacity(USUAL_COUNT),
+            ids: HashTable::with_capacity(USUAL_COUNT),
+            vars: Vec::new(),
+            var_ids: FxHashMap::default(),
+            integers: FxHashMap::default(),
+            results: FxHashMap::with_capacity_and_hasher(USUAL_COUNT, FxBuildHasher),
+            depth: 0,
+            work_left,
+            is_rough: false,
+        };
         exprs.int(0);
         exprs.int(1);
         exprs.intern(Node::Undefined);
@@ -148,17 +164,20 @@ impl Exprs {
 
     pub fn intern(&mut self, node: Node) -> Id {
         self.spend(if let Node::Polynomial(terms) = &node { 1 + terms.len() / CHEAP_TERMS } else { 1 });
-        let hash = FxBuildHasher.hash_one(&node);
+        let hash = hash_of(&node);
         if let Some(&known) = self.ids.find(hash, |&id| *self.node(id) == node) {
             return known;
         }
         let operands = node.operands();
-        let mut vars: SmallVec<[VarId; 16]> =
-            operands.iter().flat_map(|&operand| self.vars_in(operand)).copied().collect();
-        let (mut flags, mut time) = operands
-            .iter()
-            .map(|&id| &self.entries[id as usize])
-            .fold((0, 0), |all, own| (all.0 | own.flags, own.time.max(all.1)));
+        let (mut vars, mut flags, mut time, mut depth) = (Vec::<VarId>::new(), 0, 0, 0);
+        for operand in operands.iter().map(|&id| &self.entries[id as usize]) {
+            operand.vars.iter().for_each(|var| {
+                if !vars.contains(var) {
+                    vars.push(*var)
+                }
+            });
+            (flags, time, depth) = (flags | operand.flags, time.max(operand.time), depth.max(operand.depth + 1));
+        }
         let number = |id: Id| if self.is_real(id) { Kind::Real } else { Kind::Int };
         let kind = match &node {
             Node::Polynomial(_) | Node::Undefined => Kind::Int,
@@ -222,14 +241,14 @@ impl Exprs {
                 *kind
             }
         };
-        flags |= if node == Node::Undefined { has::UNKNOWN } else { 0 };
+        flags |= if matches!(node, Node::Undefined) { has::UNKNOWN } else { 0 };
         vars.sort_unstable();
         vars.dedup();
         let (node, id) = (Rc::new(node), self.entries.len() as Id);
         self.ids.insert_unique(hash, id, |&other| self.entries[other as usize].hash);
-        let depth = operands.iter().map(|&id| self.entries[id as usize].depth + 1).max().unwrap_or(0);
         self.depth = self.depth.max(depth);
-        self.entries.push(Entry { node, hash, kind, flags, vars: vars[..].into(), time, depth });
+        let (vars, proofs) = (SmallVec::from_slice(&vars), [Proof::LongerThan(0); 2]);
+        self.entries.push(Entry { node, hash, kind, flags, vars, time, depth, proofs });
         id
     }
 
@@ -270,6 +289,11 @@ impl Exprs {
         id
     }
 
+    /// A value that is read as another type. In rough expressions it may only have lost its own.
+    pub fn reinterpreted(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
+        if self.is_rough { self.unresolved(why, from, kind) } else { self.unknown(why, from, kind) }
+    }
+
     /// What may have one where the block is known, or in the threads that come to use it.
     pub fn unresolved(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
         self.intern(Node::Unknown(why.into(), from, kind))
@@ -294,11 +318,19 @@ impl Exprs {
 
     /// Some expressions and all their parts, each once.
     pub fn parts(&self, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
-        let (mut seen, mut pending, mut all) = (rustc_hash::FxHashSet::default(), Vec::from_iter(roots), Vec::new());
+        self.parts_where(roots, |_| true)
+    }
+
+    /// The same without those that fail a test, and without what only they lead to.
+    pub fn parts_where(&self, roots: impl IntoIterator<Item = Id>, test: impl Fn(Id) -> bool) -> Vec<Id> {
+        let (mut pending, mut all) = (Vec::from_iter(roots), Vec::new());
+        pending.retain(|&id| test(id));
+        // Operands come before their expressions.
+        let mut seen = FixedBitSet::with_capacity(pending.iter().max().map_or(0, |&last| last as usize + 1));
         while let Some(id) = pending.pop() {
-            if seen.insert(id) {
+            if !seen.put(id as usize) {
                 all.push(id);
-                pending.extend(self.node(id).operands());
+                self.node(id).for_operands(|operand| pending.extend(test(operand).then_some(operand)));
             }
         }
         all
@@ -380,7 +412,7 @@ impl Exprs {
                     pending.extend(operands.iter().rev())
                 }
                 Node::Polynomial(terms) if combine == Combine::Sum && terms.len() > 1 => {
-                    all.extend(terms.iter().map(|term| self.polynomial(vec![term.clone()])))
+                    all.extend(terms.iter().map(|term| self.polynomial(vec![*term])))
                 }
                 _ => all.push(id),
             }
@@ -407,6 +439,17 @@ impl Exprs {
         others.retain(|&(var, other)| self.mentions(value, var) && *self.node(other) != Node::Var(var));
         if others.is_empty() { value } else { self.intern(Node::At(value, others)) }
     }
+}
+
+/// Most nodes are polynomials, whose short lists the derived hash would take for bytes.
+fn hash_of(node: &Node) -> u64 {
+    let Node::Polynomial(terms) = node else { return FxBuildHasher.hash_one(node) };
+    let mut hasher = FxBuildHasher.build_hasher();
+    for (factor, atoms) in terms {
+        hasher.write_i64(*factor);
+        atoms.iter().for_each(|&atom| hasher.write_u32(atom));
+    }
+    hasher.finish()
 }
 
 struct Spent;

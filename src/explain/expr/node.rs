@@ -1,11 +1,12 @@
 //! The forms that an expression can have, and their operands.
 
-use smallvec::{SmallVec, smallvec};
 use ustr::Ustr;
 
 use super::Term;
 use crate::model::Formula;
 use crate::syntax::Scalar;
+
+const USUAL_OPERANDS: usize = 16;
 
 pub type Id = u32;
 pub type VarId = u32;
@@ -139,17 +140,24 @@ pub struct Var {
 }
 
 impl Node {
-    pub fn operands(&self) -> SmallVec<[Id; 8]> {
+    pub fn operands(&self) -> Vec<Id> {
+        let mut all = Vec::with_capacity(USUAL_OPERANDS);
+        self.for_operands(|operand| all.push(operand));
+        all
+    }
+
+    #[inline]
+    pub fn for_operands(&self, mut visit: impl FnMut(Id)) {
         match self {
-            Self::Polynomial(terms) => terms.iter().flat_map(|term| &term.1).copied().collect(),
-            Self::Apply(_, operands) | Self::Unknown(_, operands, _) => operands[..].into(),
-            Self::Load { index, .. } => smallvec![*index],
-            Self::Fold(_, domain, body) => domain.guards.iter().chain([body]).copied().collect(),
-            Self::At(value, others) => [*value].into_iter().chain(others.iter().map(|other| other.1)).collect(),
+            Self::Polynomial(terms) => terms.iter().for_each(|term| term.1.iter().copied().for_each(&mut visit)),
+            Self::Apply(_, operands) | Self::Unknown(_, operands, _) => operands.iter().copied().for_each(visit),
+            Self::Load { index, .. } => visit(*index),
+            Self::Fold(_, domain, body) => domain.guards.iter().chain([body]).copied().for_each(visit),
+            Self::At(value, others) => [*value].into_iter().chain(others.iter().map(|other| other.1)).for_each(visit),
             Self::Ranged(_, clauses, body) => {
-                clauses.iter().flat_map(|clause| clause.operands()).chain([*body]).collect()
+                clauses.iter().flat_map(|clause| clause.operands()).chain([*body]).for_each(visit)
             }
-            _ => SmallVec::new(),
+            _ => {}
         }
     }
 

@@ -20,6 +20,10 @@ impl Exprs {
             Node::Polynomial(terms) => {
                 let mut all = Vec::new();
                 for (factor, atoms) in terms {
+                    if atoms.iter().all(|&atom| !matches!(self.node(atom), Node::Polynomial(_))) {
+                        all.push((factor, atoms));
+                        continue;
+                    }
                     let product = atoms.into_iter().fold(self.int(factor), |all, atom| self.mul(all, atom));
                     all.extend(self.terms(product));
                 }
@@ -164,6 +168,7 @@ impl Exprs {
     /// What `new` adds to `old`, if it combines that with something else and uses it in no other way.
     pub fn accumulation(&mut self, new: Id, old: Id) -> Option<(Combine, Id)> {
         let within = self.holders(new, old);
+        within.contains(&new).then_some(())?;
         let all = [Combine::Sum, Combine::Max, Combine::Min, Combine::Product];
         all.into_iter()
             .filter(|_| new != old)
@@ -172,9 +177,10 @@ impl Exprs {
 
     /// The parts of an expression that have another in them.
     fn holders(&self, whole: Id, part: Id) -> rustc_hash::FxHashSet<Id> {
-        let (mut parts, mut holders) = (self.parts([whole]), rustc_hash::FxHashSet::from_iter([part]));
+        let may_hold = |id: Id| id > part && self.time(id) >= self.time(part);
+        let (mut parts, mut holders) = (self.parts_where([whole], may_hold), rustc_hash::FxHashSet::from_iter([part]));
         parts.sort_unstable();
-        for id in parts.into_iter().filter(|&id| id > part) {
+        for id in parts {
             if self.node(id).operands().iter().any(|operand| holders.contains(operand)) {
                 holders.insert(id);
             }

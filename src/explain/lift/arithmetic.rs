@@ -18,7 +18,7 @@ impl Lifter<'_, '_> {
             Value::Pointer(_) => "it computes with an address",
             _ => "it reads bits as another type",
         };
-        exprs.unknown(why, value.parts(), Kind::of(scalar))
+        exprs.reinterpreted(why, value.parts(), Kind::of(scalar))
     }
 
     pub(super) fn pointer_to(&mut self, target: Target, offset: u32) -> Value {
@@ -43,7 +43,9 @@ impl Lifter<'_, '_> {
             _ => id,
         };
         let index = unwrapped(exprs, index);
-        let index = if matches!(exprs.node(index), Node::Polynomial(_)) {
+        let is_wrapped = |atom: &Id| matches!(exprs.node(*atom), Node::Apply(Op::Wrap(_), _));
+        let index = if matches!(exprs.node(index), Node::Polynomial(terms) if terms.iter().flat_map(|term| &term.1).any(is_wrapped))
+        {
             exprs.rebuilt(index, &mut |exprs, atom| unwrapped(exprs, atom))
         } else {
             index
@@ -58,7 +60,7 @@ impl Lifter<'_, '_> {
             return id;
         }
         let exprs = &mut self.program.exprs;
-        let wrapped = exprs.apply(Op::Wrap(scalar.held()), &[id]);
+        let wrapped = exprs.wrapped(id, scalar);
         let is_index = wrapped != id
             && scalar.size() >= 4
             && !exprs.has(id, has::DATA)
@@ -183,7 +185,11 @@ impl Lifter<'_, '_> {
                 exprs.apply(Op::Math(Popcount), &[bits])
             }
             _ if !is_real => {
-                return exprs.unknown(&format!("`{}` has no formula", formula.name()), operands, Kind::of(result));
+                return self.without_formula(
+                    &format!("`{}` has no formula", formula.name()),
+                    operands,
+                    Kind::of(result),
+                );
             }
             (Add | Hadd, &[a, b]) => exprs.combine(Combine::Sum, a, b),
             (Sub, _) => exprs.apply(Op::Sub, &operands),
@@ -217,7 +223,11 @@ impl Lifter<'_, '_> {
             (FastPow, _) => exprs.apply(Op::Math(Pow), &operands),
             (FastLog2, _) => exprs.apply(Op::Math(Log2), &operands),
             (Bits | Ilogb | Norm3d, _) => {
-                return exprs.unknown(&format!("`{}` has no formula", formula.name()), operands, Kind::of(result));
+                return self.without_formula(
+                    &format!("`{}` has no formula", formula.name()),
+                    operands,
+                    Kind::of(result),
+                );
             }
             _ => exprs.apply(Op::Math(formula), &operands),
         };

@@ -9,20 +9,23 @@ use crate::explain::program::Action;
 use crate::machine::Space;
 use crate::machine::ir::Shape;
 use crate::model::Update;
-use crate::syntax::Scalar;
+use crate::syntax::{NAMELESS, Scalar};
 
 /// A variable that is indexed by what is not constant is a choice among at most so many elements.
 const MOST_CHOICES: u32 = 16;
 /// How many elements one access may move.
 const MOST_ELEMENTS: u32 = 64;
 
+const POINTER: u32 = 8;
+
 const LOST: &str = "it is not known which array a pointer leads into";
 
 impl Lifter<'_, '_> {
     pub(super) fn load_element(&mut self, array: usize, index: Id, kind: Kind) -> Id {
+        self.loads.push(array);
         let time = self.stored_at[array];
         let value = self.exprs().intern(Node::Load { array, index, time, kind });
-        self.emit(Action::Offer { name: Default::default(), depth: usize::MAX, value });
+        self.emit(Action::Offer { name: *NAMELESS, depth: usize::MAX, value });
         value
     }
 
@@ -47,6 +50,10 @@ impl Lifter<'_, '_> {
         let exprs = &mut self.program.exprs;
         if let Some(known) = exprs.constant(offset) {
             return Some(u32::try_from(known).ok().map(|known| (known, Exprs::ONE)).into_iter().collect());
+        }
+        if exprs.is_rough && variable.cells.iter().all(|cell| matches!(cell.value, Value::Number(_))) && size != POINTER
+        {
+            return None;
         }
         self.indexing.extend(exprs.vars_in(offset));
         let (count, unit) =
@@ -82,11 +89,14 @@ impl Lifter<'_, '_> {
         };
         let array = match target {
             Target::Array(array) if self.code.arrays[array].space == Space::Shared => {
-                return self.load_shared(array, offset, size);
+                return self.load_shared(array, offset, size, shape.scalar);
             }
             Target::Array(array) => array,
             Target::Variable(slot) => {
                 let Some(variable) = self.state.get(slot).cloned().flatten() else { return Value::UNDEFINED };
+                if let Some(known) = self.program.exprs.constant(offset).and_then(|known| known.try_into().ok()) {
+                    return variable.read(self.exprs(), known, size);
+                }
                 let Some(choices) = self.choices(&variable, offset, size) else {
                     return self.lost_in(&variable, std::slice::from_ref(address), shape.scalar);
                 };
@@ -107,14 +117,10 @@ impl Lifter<'_, '_> {
         };
         let cell = |(at, (index, scalar)): (u32, (Id, Scalar))| {
             let element = self.load_element(array, index, Kind::of(scalar));
-            let value = if Kind::of(scalar) == Kind::Int {
-                self.exprs().apply(Op::Wrap(scalar.held()), &[element])
-            } else {
-                element
-            };
+            let value = if Kind::of(scalar) == Kind::Int { self.exprs().wrapped(element, scalar) } else { element };
             Cell { offset: at * scalar.size(), size: scalar.size(), value: Value::Number(value) }
         };
-        Variable { name: Default::default(), cells: (0..).zip(elements).map(cell).collect() }.read(
+        Variable { name: *NAMELESS, cells: (0..).zip(elements).map(cell).collect() }.read(
             &mut self.program.exprs,
             0,
             size,
@@ -137,17 +143,12 @@ impl Lifter<'_, '_> {
         let array = match target {
             _ if self.is_dead => return,
             Target::Array(array) if self.code.arrays[array].space == Space::Shared => {
-                return self.store_shared(
-                    array,
-                    offset,
-                    &Variable::new(Default::default(), size, value.clone()),
-                    combine,
-                );
+                return self.store_shared(array, offset, &Variable::new(*NAMELESS, size, value.clone()), combine);
             }
             Target::Array(array) => array,
             Target::Variable(slot) => return self.assign(slot, offset, value, size),
         };
-        let whole = Variable::new(Default::default(), size, value.clone());
+        let whole = Variable::new(*NAMELESS, size, value.clone());
         let Some(elements) = self.elements(array, offset, size) else {
             let unknown = self.unknown(
                 &format!("`{}` is no array of plain numbers", self.code.arrays[array].name),

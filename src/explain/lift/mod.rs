@@ -23,11 +23,13 @@ use super::program::{Action, Place, Program, Statement, Storage};
 use crate::example::{Argument, Runnable};
 use crate::machine::ir::{Code, Intrinsic, Ir, Loop, OriginId, Shape};
 use crate::source::Span;
-use crate::syntax::Scalar;
+use crate::syntax::{NAMELESS, Scalar};
 use value::{Pointer, Target, Value, Variable};
 
 const MOST_STEPS: i64 = 600_000;
 
+/// A lift that has found a cut goes on for one part in this many of the steps so far.
+const SPOILT_SHARE: i64 = 2;
 const DEEPEST_EXPRESSION: u32 = 1000;
 const DEEPEST_CALL: usize = 48;
 
@@ -50,7 +52,11 @@ struct Lifter<'l, 'a> {
     clock: Time,
     /// When each array was last stored to.
     stored_at: Vec<Time>,
+    /// The array of each load so far.
+    loads: Vec<usize>,
     shared: shared::Shared,
+    /// By memory.
+    rolled: FxHashMap<usize, shared::Rolled>,
     labels: Vec<control::Label>,
     loops: Vec<loops::Open>,
     /// Counts the ways that have left the code around them.
@@ -61,6 +67,11 @@ struct Lifter<'l, 'a> {
     /// The layout that it lifts with, and how many of the expressions have been searched for cuts.
     layout: &'l mut Layout,
     searched: usize,
+    /// The steps that were left when it found a cut.
+    spoilt_at: Option<i64>,
+    /// How many loops are being surveyed, and what each loop was found to change the last time.
+    surveys: usize,
+    surveyed: FxHashMap<*const Loop, loops::Changes>,
     /// The variables by which a thread's own arrays have been indexed.
     indexing: Vec<VarId>,
     steps_left: i64,
@@ -68,6 +79,9 @@ struct Lifter<'l, 'a> {
 
 /// With the digits of a thread's index cut as a layout says. There is none if the kernel is too large, or as soon as it
 /// takes the index apart in another place, which is then added to the layout.
+///
+/// Once a value that has no formula is met, the layout may let the rest be *rough*: no loop is unrolled and no address in
+/// shared memory is solved, so that it only says what each result is computed from.
 pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, most_work: usize) -> Option<Program> {
     let code = runnable.code();
     let storage = code.arrays.iter().map(|array| Storage {
@@ -101,7 +115,9 @@ pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, most_
         statements,
         clock: 0,
         stored_at,
+        loads: Vec::new(),
         shared,
+        rolled: FxHashMap::default(),
         labels,
         loops,
         escapes: 0,
@@ -110,6 +126,9 @@ pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, most_
         outcomes,
         layout,
         searched: 0,
+        spoilt_at: None,
+        surveys: 0,
+        surveyed: FxHashMap::default(),
         steps_left: MOST_STEPS,
     };
     let arguments = runnable.arguments().into_iter().map(|(size, leaves)| lifter.argument(size, &leaves)).collect();
@@ -157,20 +176,28 @@ impl Lifter<'_, '_> {
         self.clock
     }
 
+    /// A finer layout spoils the work so far. That goes on for a while, since one cut seldom comes alone.
     fn refine_layout(&mut self) {
         let new = self.searched..self.program.exprs.count();
         self.searched = new.end;
-        if self.layout.refine(&self.program, new) {
+        if !self.program.exprs.is_rough && self.layout.refine(&self.program, new) && self.spoilt_at.is_none() {
+            self.spoilt_at = Some(self.steps_left);
+        }
+        let is_over = |then: i64| then - self.steps_left > (MOST_STEPS - then) / SPOILT_SHARE;
+        if !self.program.exprs.is_rough && self.spoilt_at.is_some_and(is_over) {
             self.steps_left = 0;
         }
     }
 
     fn emit(&mut self, action: Action) {
         self.refine_layout();
-        if !self.is_dead {
+        if self.is_dead {
+            return;
+        }
+        let time = self.tick();
+        if self.surveys == 0 || !matches!(action, Action::Offer { .. }) {
             let guards = self.path[self.loops.last().map_or(0, |open| open.path)..].to_vec();
-            let (time, place) = (self.tick(), self.place());
-            self.statements.push(Statement { guards, action, time, place });
+            self.statements.push(Statement { guards, action, time, place: self.place() });
         }
     }
 
@@ -186,7 +213,15 @@ impl Lifter<'_, '_> {
 
     fn unknown(&mut self, why: &str, from: &[Value], scalar: Option<Scalar>) -> Value {
         let from = from.iter().flat_map(Value::parts).collect();
-        Value::Number(self.exprs().unknown(why, from, scalar.map_or(Kind::Int, Kind::of)))
+        Value::Number(self.without_formula(why, from, scalar.map_or(Kind::Int, Kind::of)))
+    }
+
+    fn without_formula(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
+        // Code that the launches do not come to may be ruled out.
+        let program = &mut self.program;
+        let is_off = |&guard: &Id| program.exprs.is_fixed(guard) && program.probe(guard) == Some(0);
+        program.exprs.is_rough |= self.layout.may_be_rough && !self.path.iter().any(is_off);
+        program.exprs.unknown(why, from, kind)
     }
 
     fn obstacle(&mut self, why: &str, from: &[Value]) {
@@ -227,6 +262,14 @@ impl Lifter<'_, '_> {
                 let (base, index) = (self.eval(base, None), self.number(index, Scalar::I64));
                 return self.offset(base, index, *stride);
             }
+            // Most loads are of variables.
+            Ir::Load(address, shape, origin) if let Ir::Local(slot, offset) = **address => {
+                self.visit(*origin);
+                self.steps_left -= 1;
+                if let Some(Some(variable)) = self.state.get(self.frame + slot as usize) {
+                    return variable.read(&mut self.program.exprs, offset, shape.size);
+                }
+            }
             Ir::Load(address, shape, origin) => {
                 let address = self.eval(address, None);
                 self.visit(*origin);
@@ -243,7 +286,7 @@ impl Lifter<'_, '_> {
                 self.declare(self.frame + *slot as usize, *name, shape, value);
             }
             Ir::Compose(size, parts) => {
-                let mut whole = Variable::new(Ustr::default(), *size, Value::Number(Exprs::ZERO));
+                let mut whole = Variable::new(*NAMELESS, *size, Value::Number(Exprs::ZERO));
                 for (offset, shape, part) in parts {
                     let part = self.eval(part, shape.scalar);
                     whole.write(&mut self.program.exprs, *offset, shape.size, part);
@@ -313,7 +356,7 @@ impl Lifter<'_, '_> {
         let caller = std::mem::replace(&mut self.frame, self.state.len());
         self.state.resize(self.frame + body.slots as usize, None);
         self.spans.push(self.spans[self.spans.len() - 1]);
-        self.declare(self.frame, Ustr::default(), &body.result, Value::UNDEFINED);
+        self.declare(self.frame, *NAMELESS, &body.result, Value::UNDEFINED);
         for (slot, ((name, shape), value)) in (self.frame + 1..).zip(body.params.iter().zip(args)) {
             self.declare(slot, *name, shape, value);
         }

@@ -7,6 +7,7 @@ use super::Lifter;
 use super::value::{Cell, Value, Variable};
 use crate::explain::expr::{Combine, Domain, Evaluator, Exprs, Id, Kind, Node, Op, Role, VarId};
 use crate::explain::sample::Random;
+use crate::syntax::{NAMELESS, Scalar};
 
 /// A value for each of some variables.
 type Bindings = Vec<(VarId, Id)>;
@@ -21,7 +22,7 @@ const SAMPLED_ITERATIONS: i64 = 6;
 
 /// What one store leaves in shared memory, in all threads and in all iterations of the loops that have ended.
 #[derive(Clone)]
-struct Definition {
+pub struct Definition {
     memory: usize,
     vars: Vec<VarId>,
     guards: Vec<Id>,
@@ -31,6 +32,12 @@ struct Definition {
     combine: Option<Combine>,
     /// A `break` may have cut its loop short.
     is_cut_short: bool,
+}
+
+/// A memory's definitions, and what they came to when they were last rolled up.
+pub struct Rolled {
+    definitions: Vec<Rc<Definition>>,
+    result: Rc<[Definition]>,
 }
 
 #[derive(Clone, Default)]
@@ -99,11 +106,20 @@ impl Lifter<'_, '_> {
     }
 
     /// A memory's definitions in order, with those of an unrolled loop or of a vector as one.
-    fn definitions(&mut self, memory: usize) -> Vec<Definition> {
-        let all: Vec<&Definition> =
-            self.shared.definitions.iter().filter(|own| own.memory == memory).map(Rc::as_ref).collect();
-        self.steps_left -= all.len() as i64;
-        let mut all: Vec<Definition> = all.into_iter().cloned().collect();
+    fn definitions(&mut self, memory: usize) -> Rc<[Definition]> {
+        let definitions: Vec<_> = self.shared.definitions.iter().filter(|own| own.memory == memory).cloned().collect();
+        self.steps_left -= definitions.len() as i64;
+        let is_current =
+            |known: &&Rolled| known.definitions.iter().map(Rc::as_ptr).eq(definitions.iter().map(Rc::as_ptr));
+        if let Some(known) = self.rolled.get(&memory).filter(is_current) {
+            return known.result.clone();
+        }
+        let result: Rc<[Definition]> = self.rolled_up(definitions.iter().map(|own| (**own).clone()).collect()).into();
+        self.rolled.insert(memory, Rolled { definitions, result: result.clone() });
+        result
+    }
+
+    fn rolled_up(&mut self, mut all: Vec<Definition>) -> Vec<Definition> {
         let (mut at, mut count) = (0, all.len());
         while at < all.len() {
             let first = &all[at];
@@ -138,7 +154,14 @@ impl Lifter<'_, '_> {
         definitions.flat_map(|definition| definition.parts()).map(Value::Number).collect()
     }
 
-    pub(super) fn load_shared(&mut self, array: usize, offset: Id, size: u32) -> Value {
+    pub(super) fn load_shared(&mut self, array: usize, offset: Id, size: u32, scalar: Option<Scalar>) -> Value {
+        if self.program.exprs.is_rough {
+            let mut from: Vec<Id> =
+                self.stored_in_shared(array).iter().flat_map(Value::parts).chain([offset]).collect();
+            from.sort_unstable();
+            from.dedup();
+            return Value::Number(self.not_followed(array, from, scalar.map_or(Kind::Int, Kind::of)));
+        }
         let memory = self.memory_of(array);
         let definitions = self.definitions(memory);
         let unit = definitions
@@ -159,11 +182,12 @@ impl Lifter<'_, '_> {
             }
             Cell { offset: at * unit, size: unit, value: Value::Number(value) }
         };
-        Variable { name: Default::default(), cells: (0..size / unit).map(cell).collect() }.read(
-            &mut self.program.exprs,
-            0,
-            size,
-        )
+        Variable { name: *NAMELESS, cells: (0..size / unit).map(cell).collect() }.read(&mut self.program.exprs, 0, size)
+    }
+
+    fn not_followed(&mut self, array: usize, from: Vec<Id>, kind: Kind) -> Id {
+        let why = format!("what `{}` holds is not followed", self.program.storage[array].name);
+        self.exprs().unresolved(&why, from, kind)
     }
 
     /// What some definitions leave at an address.
@@ -177,12 +201,11 @@ impl Lifter<'_, '_> {
         let solved = (last.size == size && !last.is_cut_short).then(|| self.solve(last, &vars, address)).flatten();
         let Some((values, free, mut tests)) = solved else {
             let old = self.defined(earlier, address, size);
-            let why = format!("what `{}` holds is not followed", self.program.storage[last.memory].name);
             let (from, kind) = (
                 [&[last.value, last.address, address, old], &last.guards[..]].concat(),
                 self.program.exprs.kind(last.value),
             );
-            return self.exprs().unresolved(&why, from, kind);
+            return self.not_followed(last.memory, from, kind);
         };
         let exprs = &mut self.program.exprs;
         let guards: Vec<Id> = last.guards.iter().map(|&guard| exprs.replaced(guard, &values)).collect();
@@ -300,10 +323,13 @@ impl Lifter<'_, '_> {
         for launch in &self.program.launches {
             let mut evaluator = Evaluator::new(exprs, launch);
             evaluator.steps_left = *steps_left;
+            let extent = |&var: &VarId| {
+                let extent = exprs.var(var).extent.and_then(|extent| evaluator.int(extent));
+                extent.map_or(SAMPLED_ITERATIONS, |extent| extent.max(1) as i64)
+            };
+            let extents: Vec<i64> = vars.iter().map(extent).collect();
             for _ in 0..SAMPLES {
-                for &var in &vars {
-                    let extent = exprs.var(var).extent.and_then(|extent| evaluator.int(extent));
-                    let extent = extent.map_or(SAMPLED_ITERATIONS, |extent| extent.max(1) as i64);
+                for (&var, &extent) in vars.iter().zip(&extents) {
                     let value = match random.below(4) {
                         0 => 0,
                         1 => extent - 1,

@@ -5,7 +5,7 @@
 
 use super::Lifter;
 use super::value::Value;
-use crate::explain::expr::{Exprs, Id, Node, Op, Role, Symbol, Var, VarId};
+use crate::explain::expr::{Exprs, Id, Node, Op, Role, Symbol, Values, Var, VarId};
 use crate::explain::program::Program;
 use crate::machine::WARP;
 use crate::machine::term::Coordinate;
@@ -16,6 +16,8 @@ use crate::shape::symbolic::gcd;
 pub struct Layout {
     /// The block is that of the launches, and no symbol.
     pub is_block_fixed: bool,
+    /// What follows a value without a formula need not be lifted exactly.
+    pub may_be_rough: bool,
     /// The axes of the grid and of the block that may be more than 1.
     pub axes: [[bool; 3]; 2],
     /// For each axis of the block, the place values at which it is cut. Each goes into the next.
@@ -57,18 +59,21 @@ impl Layout {
             }
         }
         for (axis, cut) in wishes {
-            let (extent, cuts) = (program.launches[0].block[axis], &mut self.cuts[axis]);
-            let fits = extent % cut == 0
-                && cut > 1
-                && !(self.is_block_fixed && cut == extent)
-                && program.launches.iter().all(|own| own.block[axis] % cut == 0);
-            if fits && cuts.iter().all(|old| *old != cut && (old % cut == 0 || cut % old == 0)) {
-                cuts.push(cut);
-                cuts.sort_unstable();
-                is_finer = true;
-            }
+            is_finer |= self.cut(axis, cut, &program.launches);
         }
         is_finer
+    }
+
+    /// Adds a cut, if that suits the blocks and the other cuts.
+    pub fn cut(&mut self, axis: usize, cut: i64, launches: &[Values]) -> bool {
+        let cuts = &mut self.cuts[axis];
+        let fits = cut > 1
+            && !(self.is_block_fixed && cut == launches[0].block[axis])
+            && launches.iter().all(|own| own.block[axis] % cut == 0)
+            && cuts.iter().all(|old| *old != cut && (old % cut == 0 || cut % old == 0));
+        cuts.extend(fits.then_some(cut));
+        cuts.sort_unstable();
+        fits
     }
 }
 

@@ -86,7 +86,7 @@ impl Cell {
                 Value::Number(id)
             }
             Value::Number(id) if exprs.real_value(id) == Some(0.0) => Value::Number(Exprs::ZERO),
-            _ => Value::Number(exprs.unknown("it takes a number's bits apart", self.value.parts(), Kind::Int)),
+            _ => Value::Number(exprs.reinterpreted("it takes a number's bits apart", self.value.parts(), Kind::Int)),
         };
         Self { offset: start, size: end - start, value }
     }
@@ -112,9 +112,13 @@ impl Variable {
 
     pub fn read(&self, exprs: &mut Exprs, offset: u32, size: u32) -> Value {
         let end = offset.saturating_add(size);
-        let cells = self.cells[self.overlapping(offset, end)].iter().map(|cell| cell.clipped(exprs, offset, end));
-        let mut cells: Vec<Cell> = cells.map(|cell| Cell { offset: cell.offset - offset, ..cell }).collect();
-        if cells.len() > 1 { Value::Record(cells) } else { cells.pop().map_or(Value::UNDEFINED, |only| only.value) }
+        let cells = &self.cells[self.overlapping(offset, end)];
+        if let [only] = cells {
+            return only.clipped(exprs, offset, end).value;
+        }
+        let cells = cells.iter().map(|cell| cell.clipped(exprs, offset, end));
+        let cells: Vec<Cell> = cells.map(|cell| Cell { offset: cell.offset - offset, ..cell }).collect();
+        if cells.is_empty() { Value::UNDEFINED } else { Value::Record(cells) }
     }
 
     pub fn write(&mut self, exprs: &mut Exprs, offset: u32, size: u32, value: Value) {
@@ -123,6 +127,11 @@ impl Variable {
         let old = &self.cells[range.clone()];
         if old.is_empty() || end > self.size() {
             return;
+        }
+        if let ([only], Value::Number(_) | Value::Pointer(_)) = (old, &value)
+            && (only.offset, only.size) == (offset, size)
+        {
+            return self.cells[range.start].value = value;
         }
         let before = old.first().filter(|first| first.offset < offset).map(|first| first.clipped(exprs, 0, offset));
         let after = old.last().filter(|last| last.end() > end).map(|last| last.clipped(exprs, end, u32::MAX));
@@ -135,6 +144,11 @@ impl Variable {
 
     /// This where a test holds, and the other elsewhere.
     pub fn or(&self, exprs: &mut Exprs, test: Id, other: &Self) -> Self {
+        let place = |cell: &Cell| (cell.offset, cell.size);
+        if self.cells.iter().map(place).eq(other.cells.iter().map(place)) {
+            let cell = |(yes, no): (&Cell, &Cell)| Cell { value: chosen(exprs, test, &yes.value, &no.value), ..*yes };
+            return Self { name: self.name, cells: self.cells.iter().zip(&other.cells).map(cell).collect() };
+        }
         let mut ends: Vec<u32> = self.cells.iter().chain(&other.cells).map(Cell::end).chain([0]).collect();
         ends.sort_unstable();
         ends.dedup();

@@ -66,7 +66,7 @@ impl<'a> Lowerer<'a> {
         let is_short = |&id: &ItemId| {
             let decl = self.model.decl(id);
             decl.specs.constexpr
-                || self.computes_numbers(decl)
+                || self.computes_numbers(id)
                 || decl.span.end - decl.span.start <= SHORT_FUNCTION
                     && host.quiet_depth < DEEPEST_QUIET_CALL
                     && !has_loop(decl)
@@ -110,7 +110,7 @@ impl<'a> Lowerer<'a> {
     fn single_step(&mut self, function: ItemId, env: &Env<'a>) -> Ir {
         let decl = self.model.decl(function);
         let (origin, mut code) = (self.origin_at(decl.head), vec![forget_globals()]);
-        for name in decl.params().iter().map(|param| param.name).chain(["this".into()]) {
+        for name in decl.params().iter().map(|param| param.name).chain([name!("this")]) {
             let value =
                 env.local(name).and_then(|binding| self.bound_value(binding.clone(), name, origin, decl.head).ok());
             code.extend(value.map(|value| self.changed(value, None, true)));
@@ -151,7 +151,7 @@ impl<'a> Lowerer<'a> {
                 || arg.peeled().path().is_some_and(|path| self.named_function(path, env).is_some())
         };
         let runs_code = args.iter().any(is_code) && !candidates.iter().all(|&id| only_hands_on(program, id));
-        let is_helper = matches!(candidates[..], [only] if self.computes_numbers(self.model.decl(only)));
+        let is_helper = matches!(candidates[..], [only] if self.computes_numbers(only));
         let matters = runs_code || is_helper || candidates.iter().any(|&id| program.starts_work(id));
         match candidates[..] {
             [only] if matters => self.follow(only, callee, args, origin, env),
@@ -267,7 +267,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn call_lambda(&mut self, typed: Typed, record: usize, lambda: &'a Decl, origin: OriginId) -> Option<Ir> {
-        let Meaning::Entities(found) = self.member(record, "operator()".into())? else { return None };
+        let Meaning::Entities(found) = self.member(record, name!("operator()"))? else { return None };
         let unknown = |_| Arg::Typed(Typed::value(Ir::Undefined, unknown_type()));
         let (object, args): (_, Vec<_>) =
             (self.place(typed, origin).ok()?, lambda.params().iter().map(unknown).collect());

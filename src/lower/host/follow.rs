@@ -58,7 +58,7 @@ impl<'a> Lowerer<'a> {
         let setting = self.setting(function, &explicit);
         let (mut params, mut args) = (Vec::new(), Vec::new());
         let symbol = |name, size| act(Action::Symbol { name, size, is_provisional: false }, Vec::new(), 0);
-        args.extend(setting.this.iter().map(|_| symbol("this".into(), 0)));
+        args.extend(setting.this.iter().map(|_| symbol(name!("this"), 0)));
         for (param, value) in decl.params().iter().zip(values) {
             let ty = self.parameter_type(param, &setting.env).unwrap_or_else(unknown_type);
             let (ty, value) = match value {
@@ -95,8 +95,8 @@ impl<'a> Lowerer<'a> {
         let (name, object) = match &callee.kind {
             ExprKind::Member { base, name, .. } => (Some(&**name), self.receiver_of(base, env).ir),
             ExprKind::Name(path) if path.last.name == self.model.decl(function).bare() => {
-                let this = env.local("this".into()).cloned();
-                let this = this.and_then(|this| self.bound_value(this, "this".into(), 0, callee.span).ok());
+                let this = env.local(name!("this")).cloned();
+                let this = this.and_then(|this| self.bound_value(this, name!("this"), 0, callee.span).ok());
                 (Some(&path.last), this.map_or(Ir::Undefined, |this| self.loaded(this).ir))
             }
             _ => (None, self.receiver_of(callee, env).ir),
@@ -270,7 +270,7 @@ impl<'a> Lowerer<'a> {
             Binding::Local { slot: this.slot(), frame: this.frame.id, ty: ty.clone() }
         };
         if let Some(ty) = setting.this {
-            env = env.with("this".into(), bind(self, "this".into(), &Bound::Type(ty)));
+            env = env.with(name!("this"), bind(self, name!("this"), &Bound::Type(ty)));
         }
         for param in decl.params() {
             let own = given.by_ref().take(if param.pack { usize::MAX } else { 1 });

@@ -5,6 +5,7 @@
 
 mod call;
 mod choice;
+mod dead;
 mod follow;
 mod globals;
 mod library;
@@ -46,6 +47,8 @@ pub struct Host<'a> {
     first: ItemId,
     heaviest: u32,
     route: Option<Route<'a>>,
+    /// The statements of the route from which no launch can be reached.
+    dead: dead::Dead,
     /// Work that may be missing, and why.
     pub gaps: Vec<Reason>,
     /// The expressions that the usual lowering has failed on, by frame. Trying again would take exponential time.
@@ -66,7 +69,7 @@ pub struct Host<'a> {
 }
 
 fn unknown_type() -> Ty {
-    Ty::Opaque("unknown".into())
+    Ty::Opaque(name!("unknown"))
 }
 
 fn act(action: Action, operands: Vec<Ir>, origin: OriginId) -> Ir {
@@ -84,6 +87,7 @@ impl<'a> Lowerer<'a> {
             first,
             heaviest,
             route: None,
+            dead: dead::Dead::default(),
             gaps: Vec::new(),
             failed: FxHashSet::default(),
             followed: FxHashMap::default(),
@@ -101,7 +105,7 @@ impl<'a> Lowerer<'a> {
     pub fn for_route(program: &'a Program<'a>, route: Route<'a>, first: ItemId) -> Self {
         let mut lowerer = Self::for_host(program, first, 0);
         if let Some(host) = &mut lowerer.host {
-            host.route = Some(route);
+            (host.dead, host.route) = (dead::Dead::on(program.model, &route), Some(route));
         }
         lowerer
     }
@@ -185,8 +189,7 @@ impl<'a> Lowerer<'a> {
     fn receiver_of(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
         let mut object = self.operand(expr, env);
         if let (Ty::Opaque(_), Some(origin)) = (&object.ty, object.place) {
-            let part =
-                Part { text: text(expr), suffix: Ustr::default(), size: WORD, is_object: true, has_index: false };
+            let part = Part { text: text(expr), suffix: *NAMELESS, size: WORD, is_object: true, has_index: false };
             object.ir = act(Action::Part(part), vec![object.ir], origin);
         }
         if matches!(object.ty, Ty::Record(_)) && object.place.is_some() { object } else { self.loaded(object) }
@@ -207,7 +210,7 @@ impl<'a> Lowerer<'a> {
             }
             ExprKind::Index(..) if matches!(typed.ty, Ty::Record(_)) => suffix_of(expr),
             ExprKind::Name(path) if is_field => text(&format!("->{}", path.last.name)),
-            ExprKind::Name(_) if is_pointer => Ustr::default(),
+            ExprKind::Name(_) if is_pointer => *NAMELESS,
             _ => return typed,
         };
         let size = self.measure(&typed.ty, expr.span).map_or(WORD, |measure| measure.0);
@@ -387,7 +390,7 @@ impl<'a> Lowerer<'a> {
         let store = Ir::Store(Box::new(Ir::Local(slot, 0)), Box::new(rest), shape.clone(), origin);
         let (yes, no) = if op == BinaryOp::And { (store, Ir::NOTHING) } else { (Ir::NOTHING, store) };
         let code = vec![
-            Ir::Declare(slot, Ustr::default(), Box::new(decided), shape.clone()),
+            Ir::Declare(slot, *NAMELESS, Box::new(decided), shape.clone()),
             Ir::branch(test, yes, no, origin),
             Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin),
         ];
@@ -395,9 +398,15 @@ impl<'a> Lowerer<'a> {
     }
 
     fn truth(&mut self, test: &'a Expr, env: &Env<'a>) -> Ir {
-        let typed = self.operand(test, env);
-        let unknown = Ir::Sequence(vec![typed.ir.clone(), Ir::Undefined]);
-        self.convert(typed, &Ty::Scalar(Scalar::Bool), test.span).unwrap_or(unknown)
+        self.converted_operand(test, Scalar::Bool, env)
+    }
+
+    /// An operand as a number. One that cannot be converted still runs.
+    fn converted_operand(&mut self, expr: &'a Expr, to: Scalar, env: &Env<'a>) -> Ir {
+        let typed = self.operand(expr, env);
+        let unconverted = (!matches!(typed.ty, Ty::Scalar(_))).then(|| typed.ir.clone());
+        let unknown = |_| Ir::Sequence(unconverted.into_iter().chain([Ir::Undefined]).collect());
+        self.convert(typed, &Ty::Scalar(to), expr.span).unwrap_or_else(unknown)
     }
 
     /// A condition that says what it is, unless it is a constant.
@@ -443,6 +452,6 @@ fn suffix_of(expr: &Expr) -> Ustr {
     match &expr.kind {
         ExprKind::Member { arrow, name, .. } => text(&format!("{}{}", if *arrow { "->" } else { "." }, name.name)),
         ExprKind::Index(_, index) => text(&format!("[{index}]")),
-        _ => "[0]".into(),
+        _ => name!("[0]"),
     }
 }

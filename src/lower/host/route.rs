@@ -8,7 +8,7 @@ use ustr::Ustr;
 use super::{WORD, act, library, text, unknown_type};
 use crate::lower::{Binding, Bound, Env, Lowerer, Ty, Typed};
 use crate::machine::action::{Action, Field, Setting};
-use crate::machine::ir::{Code, Ir, Shape};
+use crate::machine::ir::{Code, Ir, RETURN, Shape};
 use crate::machine::run::{GREATEST_SETTING, MOST_ARRIVALS};
 use crate::model::{ItemId, ScopeId};
 use crate::preprocess::UnitId;
@@ -164,7 +164,7 @@ impl<'a> Lowerer<'a> {
         let value = self.loaded(typed);
         let Ok(shape) = self.shape(&value.ty, span) else { return Vec::new() };
         let (slot, record_size) = (self.slot(), shape.size);
-        code.push(Ir::Declare(slot, Ustr::default(), Box::new(value.ir), shape));
+        code.push(Ir::Declare(slot, *NAMELESS, Box::new(value.ir), shape));
         let mut scalars = Vec::new();
         for (name, offset, ty) in self.leaves(&value.ty, "*", library::MOST_FIELDS, span) {
             let (number, shape) = (ty.number(), self.shape(&ty, span).unwrap_or(Shape::bytes(WORD, WORD)));
@@ -175,17 +175,25 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether a function is worth following for what it computes, though it starts no work.
-    pub(super) fn computes_numbers(&self, decl: &Decl) -> bool {
+    pub(super) fn computes_numbers(&self, id: ItemId) -> bool {
+        let (index, decl) = (&self.model.index, self.model.decl(id));
         let (Some(host), Some(function)) = (&self.host, decl.function()) else { return false };
-        let is_number = |ty: &Type| !matches!(ty.plain(), Type::Void | Type::Pointer(_));
+        let is_handle = |&alias: &ItemId| matches!(index.decl(alias).kind, DeclKind::Alias(Type::Pointer(_)));
+        let is_number = |ty: &Type| match ty.plain() {
+            Type::Void | Type::Pointer(_) => false,
+            Type::Named(path) => !index.find_path(index.context(id), path).iter().any(is_handle),
+            _ => true,
+        };
         let is_lent = |param: &Param| matches!(&param.ty, Type::Reference(inner) if !inner.is_const());
-        let gives_numbers = is_number(&function.returns)
-            || function.role == Role::Constructor
-            || decl.params().iter().any(is_lent)
-            || !super::call::has_loop(decl);
+        let gives_numbers = || {
+            function.role == Role::Constructor
+                || decl.params().iter().any(is_lent)
+                || is_number(&function.returns)
+                || !super::call::has_loop(decl)
+        };
         let is_short = decl.span.end - decl.span.start <= LONGEST_HELPER;
         let reads_text = decl.params().iter().any(|param| is_text(&param.ty));
-        host.route.is_some() && host.quiet_depth < DEEPEST_HELPER && is_short && gives_numbers && !reads_text
+        host.route.is_some() && host.quiet_depth < DEEPEST_HELPER && is_short && !reads_text && gives_numbers()
     }
 
     /// Makes the value that a variable of the route starts with an input, unless it is computed from others.
@@ -245,6 +253,13 @@ impl<'a> Lowerer<'a> {
         let route = self.route()?;
         if route.sites.len() >= MOST_ARRIVALS {
             return Some(Ir::NOTHING);
+        }
+        let dead = &self.host.as_ref()?.dead;
+        if dead.only_exits(stmt) {
+            return Some(act(Action::Exit, Vec::new(), self.origin_at(stmt.span)));
+        } else if dead.has(stmt) {
+            self.frame.jumps.push(RETURN);
+            return Some(Ir::Jump(RETURN));
         }
         let calls = || route.functions.iter().filter_map(|&(caller, call)| Some((self.model.decl(caller), call?)));
         if let StmtKind::Aside(_, stmts) = &stmt.kind {
@@ -308,7 +323,7 @@ impl<'a> Lowerer<'a> {
                 value.ty.number().is_none_or(|number| !number.is_float()) && !matches!(value.ty, Ty::Record(_));
             Ir::Store(place(), Box::new(if is_word { value.ir } else { Ir::Undefined }), shape.clone(), origin)
         });
-        let declared = Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), shape.clone());
+        let declared = Ir::Declare(slot, *NAMELESS, Box::new(Ir::Undefined), shape.clone());
         Typed::value(
             Ir::Sequence(vec![declared, Ir::branch(test, yes, no, origin), Ir::Load(place(), shape, origin)]),
             unknown_type(),
@@ -322,7 +337,7 @@ fn is_text(ty: &Type) -> bool {
     matches!(inner.plain(), Type::Pointer(inner) if matches!(inner.plain(), Type::Scalar(Scalar::I8)))
 }
 
-fn has_lambda(function: &Decl) -> bool {
+pub(super) fn has_lambda(function: &Decl) -> bool {
     let mut found = false;
     function
         .body()

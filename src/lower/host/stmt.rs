@@ -124,9 +124,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn as_number(&mut self, expr: &'a Expr, env: &Env<'a>) -> Ir {
-        let typed = self.operand(expr, env);
-        let unknown = Ir::Sequence(vec![typed.ir.clone(), Ir::Undefined]);
-        self.convert(typed, &Ty::Scalar(Scalar::I64), expr.span).unwrap_or(unknown)
+        self.converted_operand(expr, Scalar::I64, env)
     }
 
     fn host_declaration(
@@ -199,7 +197,7 @@ impl<'a> Lowerer<'a> {
         let Some(crate::lower::Binding::Local { slot, ty, .. }) = env.local(name) else { return Ir::Undefined };
         let (address, part) = (
             Ir::Local(*slot, 0),
-            Part { text: name, suffix: Ustr::default(), size: WORD, is_object: true, has_index: false },
+            Part { text: name, suffix: *NAMELESS, size: WORD, is_object: true, has_index: false },
         );
         if matches!(ty.plain(), Ty::Opaque(_)) { act(Action::Part(part), vec![address], origin) } else { address }
     }

@@ -75,7 +75,7 @@ impl Assembler<'_, '_> {
         let size = count * ty.scalar.size();
         let shape = match leaves[..] {
             [(_, only)] => Shape::of(only),
-            _ => Shape { leaves: Some(leaves.as_slice().into()), ..Shape::bytes(size, size) },
+            _ => Shape { leaves: Some(leaves.clone().into()), ..Shape::bytes(size, size) },
         };
         (leaves.len() == count as usize).then_some((shape, leaves))
     }

@@ -71,7 +71,13 @@ fn inlined_binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> 
     use BinaryOp::*;
     let scalar = scalar.held();
     if scalar.is_float() {
-        return zip(left, right, |a, b| real(op, scalar, float(a), float(b)));
+        let single = |value: f64| f64::from(value as f32).to_bits() as i64;
+        return match (op, scalar) {
+            (Add, Scalar::F32) => zip(left, right, |a, b| single(float(a) + float(b))),
+            (Sub, Scalar::F32) => zip(left, right, |a, b| single(float(a) - float(b))),
+            (Mul, Scalar::F32) => zip(left, right, |a, b| single(float(a) * float(b))),
+            _ => zip(left, right, |a, b| real(op, scalar, float(a), float(b))),
+        };
     }
     // Only a 64-bit unsigned value can look negative; flipping its top bit makes it compare as signed.
     let flip = if scalar == Scalar::U64 { i64::MIN } else { 0 };
@@ -79,6 +85,8 @@ fn inlined_binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> 
     match (op, scalar) {
         (Add, Scalar::I32) => zip(left, right, |a, b| (a.wrapping_add(b) as i32).into()),
         (Add, Scalar::U32) => zip(left, right, |a, b| (a.wrapping_add(b) as u32).into()),
+        (Add, Scalar::I64) => zip(left, right, i64::wrapping_add),
+        (Mul, Scalar::I64) => zip(left, right, i64::wrapping_mul),
         (Add, _) => zip(left, right, |a, b| wrap(a.wrapping_add(b), scalar)),
         (Sub, _) => zip(left, right, |a, b| wrap(a.wrapping_sub(b), scalar)),
         (Mul, _) => zip(left, right, |a, b| wrap(a.wrapping_mul(b), scalar)),

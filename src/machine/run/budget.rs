@@ -87,9 +87,20 @@ impl Machine<'_, '_> {
             || self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
     }
 
-    /// Whether the first block of a long run has shown new code.
+    /// A run on numbers is of use only whole, so it ends once the other blocks would take far more than is left, at the
+    /// `latest` one's cost. The first block may have work of its own.
+    pub(super) fn foresee_blocks(&mut self, done: u32, latest: i64, origin: OriginId) {
+        let rest = (self.grid.count() - u64::from(done)) as i64;
+        if self.numbers.is_some() && done > 1 && latest.saturating_mul(rest) / 3 * 2 > self.budget.steps.max(0) {
+            self.halt("evaluation step", origin);
+        }
+    }
+
+    /// Whether the first block of a long run has shown new code, and more blocks would follow.
     pub(super) fn is_surprised(&self, allowed: i64) -> bool {
-        let is_long = cost(allowed - self.budget.steps, self.touch_count) > CHEAP_BLOCK;
+        let is_long = cost(allowed - self.budget.steps, self.touch_count) > CHEAP_BLOCK
+            && !self.has_done_enough(allowed)
+            && !self.feedback.out_of_budget;
         is_long && matches!(self.budget.blocks, Blocks::Confirming { sites, .. } if self.sites.len() > sites)
     }
 

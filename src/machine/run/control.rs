@@ -25,6 +25,8 @@ struct Waiting {
     in_place: Mask,
     /// Those that also run on elsewhere, and their variables.
     forked: Mask,
+    /// Whether there are any of either kind, which is asked far more often than which they are.
+    has_any: bool,
     saved: State,
     /// In host code: the test by which it is among those that wait.
     condition: Option<TermId>,
@@ -79,6 +81,11 @@ impl Machine<'_, '_> {
     }
 
     fn split(&mut self, test: &Ir, is_loop: bool, origin: OriginId) -> Split {
+        let test = self.tested(test, is_loop);
+        self.split_by(&test, origin)
+    }
+
+    fn tested(&mut self, test: &Ir, is_loop: bool) -> (Lanes, TermId) {
         let outer = std::mem::replace(&mut self.is_in_loop_test, is_loop);
         let (lanes, term) = self.plain(test);
         self.is_in_loop_test = outer;
@@ -86,7 +93,11 @@ impl Machine<'_, '_> {
         if flags & (term::THREAD | term::BLOCK) != 0 {
             self.feedback.guard_flags |= flags;
         }
-        let (no, open) = (self.threads_with(&lanes, 0), self.threads_with(&lanes, UNKNOWN));
+        (lanes, term)
+    }
+
+    fn split_by(&mut self, &(ref lanes, term): &(Lanes, TermId), origin: OriginId) -> Split {
+        let (no, open) = (self.threads_with(lanes, 0), self.threads_with(lanes, UNKNOWN));
         if !open.is_empty() {
             self.blame(term, origin);
         }
@@ -112,17 +123,36 @@ impl Machine<'_, '_> {
 
     /// A thread is sure again once all the ways that it went have met.
     fn resume(&mut self, active: Mask, sure_before: Mask) {
-        let elsewhere = self.targets.iter().fold(self.doubted, |all, target| all | target.waiting.forked);
+        let waiting = self.targets.iter().map(|target| &target.waiting).filter(|waiting| waiting.has_any);
+        let elsewhere = waiting.fold(self.doubted, |all, waiting| all | waiting.forked);
         self.set_active(active, sure_before - elsewhere);
     }
 
-    fn branch(&mut self, [test, then, otherwise]: &[Ir; 3], origin: OriginId) {
-        let (split, outer) = (self.split(test, false, origin), self.path);
-        self.note_test(split.test, origin, |machine| machine.role_between([then, otherwise]));
-        let paths = [true, false].map(|holds| self.path_from(outer, split.test, holds));
-        let ends = self.go_both_ways(&split, [then, otherwise], paths);
+    fn branch(&mut self, parts @ [test, then, otherwise]: &[Ir; 3], origin: OriginId) {
+        let ((mut lanes, term), outer) = (self.tested(test, false), self.path);
+        if lanes == Lanes::Same(UNKNOWN)
+            && let Some(holds) = self.side_towards_launch(parts)
+        {
+            lanes = Lanes::Same(holds.into());
+        }
+        let split = match lanes {
+            Lanes::Same(known) if known != UNKNOWN => Err(known != 0),
+            _ => Ok(self.split_by(&(lanes, term), origin)),
+        };
+        self.note_test(term, origin, |machine| machine.role_between([then, otherwise]));
+        let paths = [true, false].map(|holds| self.path_from(outer, term, holds));
+        let (ends, is_open) = match &split {
+            Ok(split) => (self.go_both_ways(split, [then, otherwise], paths), !split.open.is_empty()),
+            // All threads go one way.
+            &Err(holds) => {
+                self.path = paths[usize::from(!holds || self.active_count == 0)];
+                self.take_test();
+                self.eval(if holds || self.active_count == 0 { then } else { otherwise });
+                ([None; 2], false)
+            }
+        };
         self.path = match (then.leaves(), otherwise.leaves()) {
-            _ if self.seeks_launches() && !split.open.is_empty() => self.path_after(outer, paths, ends),
+            _ if self.seeks_launches() && is_open => self.path_after(outer, paths, ends),
             _ if self.seeks_launches() && !paths.contains(&self.path) => self.path,
             (true, false) => paths[1],
             (false, true) => paths[0],
@@ -217,8 +247,11 @@ impl Machine<'_, '_> {
         let first_end = (self.active_count > 0).then_some(self.path);
         let mut first = Waiting { in_place: self.active - open, forked: self.active & open, ..Waiting::default() };
         if is_fork {
-            first.saved = self.state.clone();
-            self.state = self.mixed(self.state.clone(), yes | no, &before, open).0;
+            if !first.forked.is_empty() {
+                first.saved = self.state.clone();
+            }
+            let state = std::mem::take(&mut self.state);
+            self.state = self.mixed(state, yes | no, &before, open).0;
         }
         self.set_active(no | open, sure & no);
         self.path = paths[1];
@@ -246,7 +279,7 @@ impl Machine<'_, '_> {
     /// what both agree on. The flag says whether such a thread knows less than it did in `saved`.
     fn mixed(&mut self, mut state: State, own: Mask, saved: &State, others: Mask) -> (State, bool) {
         let (both, width, mut lost) = (own & others, self.width, false);
-        let others_count = others.count();
+        let (others_count, is_apart, is_all_own) = (others.count(), both.is_empty(), both.is(&others));
         for (mine, theirs) in state.iter_mut().zip(saved) {
             let (Some(mine), Some(theirs)) = (mine, theirs) else { continue };
             if Rc::ptr_eq(mine, theirs) || mine.extent != theirs.extent {
@@ -254,7 +287,7 @@ impl Machine<'_, '_> {
             }
             // Where `others` are all the threads that have the variable, it need not be looked at thread by thread.
             let (name, is_whole) = (mine.name, others_count >= mine.threads.max(theirs.threads));
-            if is_whole && both.is_empty() {
+            if is_whole && is_apart {
                 *mine = theirs.clone();
                 continue;
             }
@@ -262,17 +295,17 @@ impl Machine<'_, '_> {
                 let agreed = |a: i64, b: i64| if a == b { a } else { UNKNOWN };
                 let lanes = match (a.0, b.0) {
                     _ if a.0 == b.0 => a.0.clone(),
-                    (Lanes::Same(a), Lanes::Same(b)) if is_whole && both == others => Lanes::Same(agreed(*a, *b)),
+                    (Lanes::Same(a), Lanes::Same(b)) if is_whole && is_all_own => Lanes::Same(agreed(*a, *b)),
                     _ => Lanes::from_iter((0..width).map(|thread| match (own.has(thread), others.has(thread)) {
                         (true, true) => agreed(a.0.get(thread), b.0.get(thread)),
                         (_, true) => b.0.get(thread),
                         _ => a.0.get(thread),
                     })),
                 };
-                lost |= lanes != *b.0 && both.iter().any(|thread| lanes.get(thread) != b.0.get(thread));
+                lost = lost || lanes != *b.0 && both.iter().any(|thread| lanes.get(thread) != b.0.get(thread));
                 let term = match () {
                     () if a.1 == b.1 => a.1,
-                    () if both.is_empty() => {
+                    () if is_apart => {
                         let mask = terms.keep_mask(others);
                         terms.add(Term::Partly { name, new: b.1, old: a.1, mask }, term::THREAD)
                     }
@@ -306,7 +339,7 @@ impl Machine<'_, '_> {
         let Some(target) = self.targets.pop() else { return };
         self.note_arrival();
         self.forks = target.forks;
-        let active = self.meet(&target.waiting);
+        let active = if target.waiting.has_any { self.meet(&target.waiting) } else { self.active };
         self.resume(active, target.sure);
     }
 
@@ -321,9 +354,12 @@ impl Machine<'_, '_> {
             return;
         };
         let runs_on = self.forks > self.targets[index].forks
-            || self.targets[index + 1..].iter().any(|inner| !(inner.waiting.forked & threads).is_empty());
+            || self.targets[index + 1..]
+                .iter()
+                .any(|inner| inner.waiting.has_any && !(inner.waiting.forked & threads).is_empty());
         let mut waiting = std::mem::take(&mut self.targets[index].waiting);
         let joined = self.terms.next();
+        waiting.has_any = true;
         if runs_on {
             let now = self.state[..self.targets[index].slots].to_vec();
             self.budget.steps -= now.len() as i64 / 8;
@@ -350,7 +386,8 @@ impl Machine<'_, '_> {
         let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
         // The threads whose number of iterations is unknown, and their state at the top of the last iteration.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
-        if self.host.is_some() && !self.seeks_launches() {
+        let (is_pipeline, mut has_only_stepped) = (self.host.is_some() && !self.seeks_launches(), false);
+        if is_pipeline {
             // A pipeline's last iteration stands for all, the first included.
             open = self.active;
         }
@@ -364,7 +401,7 @@ impl Machine<'_, '_> {
                 let (state, again) = (std::mem::take(&mut self.state), threads & self.active);
                 let (widened, lost) = self.mixed(state, self.active, &saved, again);
                 self.state = widened;
-                if !self.leads_further(&saved, number) && !lost {
+                if !self.leads_further(&saved, number) && !lost && !has_only_stepped {
                     self.set_active(self.active - again, self.sure);
                 }
             }
@@ -417,7 +454,12 @@ impl Machine<'_, '_> {
             }
             self.iterations.push(Iteration { outer: outer_iteration, span, number, counter, test: tested });
             self.iteration = Some(self.iterations.len() as u32 - 1);
-            self.eval(&looped.body);
+            // The step will make a known counter unknown, and then the body is run again. So that run is the first.
+            let has_step = !matches!(&looped.step, Ir::Sequence(parts) if parts.is_empty());
+            has_only_stepped = is_pipeline && number == 0 && counter.is_some() && looped.is_plain && has_step;
+            if !has_only_stepped {
+                self.eval(&looped.body);
+            }
             if self.active_count > 0 {
                 self.eval(&looped.step);
             }

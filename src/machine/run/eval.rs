@@ -1,7 +1,7 @@
 //! Evaluates one node of lowered code for the active threads.
 
 use super::{DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, extent, memory};
-use crate::machine::ir::{Gap, Ir, OriginId, Shape};
+use crate::machine::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
 use crate::machine::term::{self, Coordinate, Term};
@@ -72,6 +72,7 @@ impl Machine<'_, '_> {
                 }
                 self.call(*function, args.len(), *origin)
             }
+            Ir::Intrinsic(Intrinsic::Host(action), operands, origin) => self.act(action, operands, *origin),
             Ir::Intrinsic(intrinsic, args, origin) => self.intrinsic(intrinsic, args, *origin),
             Ir::Gap(gap) => self.gap(gap),
             Ir::If(..) | Ir::Loop(_) | Ir::Switch(..) | Ir::Region(..) | Ir::Jump(_) => {

@@ -22,7 +22,7 @@ impl Machine<'_, '_> {
             if by == UNKNOWN || !(1..=32).contains(&width) {
                 return UNKNOWN;
             }
-            let first = lane / width * width;
+            let first = if width == 32 { 0 } else { lane / width * width };
             let from = match kind {
                 Shuffle::Index => first + by.rem_euclid(width),
                 Shuffle::Up => Some(lane - (by & 31)).filter(|&from| from >= first).unwrap_or(lane),
@@ -31,7 +31,12 @@ impl Machine<'_, '_> {
             };
             thread as i64 - lane + from
         };
-        let from: Lanes = (0..self.width).map(source).collect();
+        let from: Lanes = match (&operand.0, width) {
+            (Lanes::Same(by), Lanes::Same(width)) => {
+                self.memo.sources((kind, *by, *width), || (0..self.width).map(source).collect())
+            }
+            _ => (0..self.width).map(source).collect(),
+        };
         let widths = width.range_in(&self.active).into_iter().flat_map(<[i64; 2]>::from);
         let odd_width =
             { widths }.find(|width| ![1, 2, 4, 8, 16, 32].contains(width)).map(|width| (width, *width_term));

@@ -26,7 +26,6 @@ impl Machine<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &Intrinsic, args: &[Ir], origin: OriginId) -> Value {
         // These pass on whole objects; the others take only numbers and addresses.
         match (intrinsic, args) {
-            (Intrinsic::Host(action), _) => return self.act(action, args, origin),
             _ if let Some(unknown) = self.for_any_thread(intrinsic, args) => return unknown,
             (Intrinsic::Shuffle(kind), [members, value, operand, width]) => {
                 let members = self.plain(members).0;

@@ -1,7 +1,10 @@
 //! Integer arithmetic on a whole block's values that looks at each thread only once for all blocks and iterations.
 
+use rustc_hash::FxHashMap;
+
 use super::arith;
 use crate::machine::lanes::{Lanes, Spread, UNKNOWN};
+use crate::model::Shuffle;
 use crate::syntax::{BinaryOp, Scalar};
 
 const SLOTS: usize = 1024;
@@ -13,11 +16,22 @@ struct Entry {
     result: Lanes,
 }
 
-/// Recent results, by a hash of what they were computed from.
 #[derive(Default)]
-pub struct Memo(Vec<Option<Entry>>);
+pub struct Memo {
+    /// Recent results, by a hash of what they were computed from.
+    slots: Vec<Option<Box<Entry>>>,
+    /// The thread that each takes a value from, by the shuffle, its operand and its width.
+    shuffles: FxHashMap<(u8, i64, i64), Lanes>,
+}
 
 impl Memo {
+    pub fn sources(&mut self, (kind, by, width): (Shuffle, i64, i64), new: impl FnOnce() -> Lanes) -> Lanes {
+        if self.shuffles.len() == SLOTS {
+            self.shuffles.clear();
+        }
+        self.shuffles.entry((kind as u8, by, width)).or_insert_with(new).clone()
+    }
+
     /// Replaces `left` with what [`arith::binary`] gives.
     #[inline(always)]
     pub fn apply(&mut self, op: BinaryOp, scalar: Scalar, left: &mut Lanes, right: &Lanes) {
@@ -48,6 +62,7 @@ impl Memo {
                 left.range().and(right.range())?;
                 plus(self.computed(Add, Scalar::I64, &left, &right), first.checked_add(second)?)
             }
+            (Mul, Each(_), Same(1)) if left.range().is_some() => Some(left.clone()),
             (Mul, Each(spread), Same(number)) | (Mul, Same(number), Each(spread)) => self.multiple(spread, *number),
             (Shl, Each(spread), Same(bits @ 0..31)) if scalar.size() >= 4 => self.multiple(spread, 1 << bits),
             (Lt | Le | Gt | Ge, Each(_), Same(_)) => {
@@ -69,19 +84,20 @@ impl Memo {
     fn computed(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
         use std::hash::BuildHasher;
         let identities = [left.identity(), right.identity()];
-        if self.0.is_empty() {
-            self.0.resize_with(SLOTS, || None);
+        if self.slots.is_empty() {
+            self.slots.resize_with(SLOTS, || None);
         }
-        let slot = &mut self.0[rustc_hash::FxBuildHasher.hash_one((op as u8, identities)) as usize % SLOTS];
+        let slot = &mut self.slots[rustc_hash::FxBuildHasher.hash_one((op as u8, identities)) as usize % SLOTS];
         let is_it = |entry: &&Entry| {
             entry.operation == (op, scalar) && entry.operands.each_ref().map(Lanes::identity) == identities
         };
-        if let Some(entry) = slot.as_ref().filter(is_it) {
+        if let Some(entry) = slot.as_deref().filter(is_it) {
             return entry.result.clone();
         }
         let result = arith::binary(op, scalar, left, right);
-        *slot =
-            Some(Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() });
+        *slot = Some(
+            Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() }.into(),
+        );
         result
     }
 }

@@ -27,7 +27,6 @@ mod tensors;
 mod value;
 
 use std::rc::Rc;
-use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
@@ -35,6 +34,7 @@ use ustr::Ustr;
 pub use budget::{Blocks, Budget, cost};
 pub use counting::Counted;
 pub use host::launches::{Arrival, Arrivals, GREATEST_SETTING, Inputs, MOST_ARRIVALS, Number, Way};
+pub use host::sides::Course;
 pub use host::{Entry, Host, Scope, SymbolId, Target};
 pub use memory::address_of_array;
 pub use notes::{Condition, Role};
@@ -48,7 +48,7 @@ use super::term::{self, Flags, Term, TermId, Terms};
 use super::trace::{Abridged, Array, Iteration, Op, Reason, Site, Started, Status, Step, StepKind, Tensors, Trace};
 use crate::config::Dims;
 use crate::source::{Sources, Span};
-use crate::syntax::Scalar;
+use crate::syntax::{NAMELESS, Scalar};
 
 const DEEPEST_CALL: usize = 128;
 const SINGLE_STEPS: i64 = 100_000;
@@ -58,8 +58,6 @@ const LIKELY_SIZES: std::ops::RangeInclusive<i64> = 15..=4096;
 /// Most runs make fewer terms than this, and so never have to move them.
 const USUAL_TERMS: usize = 1 << 16;
 const MOST_REASONS: usize = 8;
-/// Making even an empty name takes a lock.
-static NAMELESS: LazyLock<Ustr> = LazyLock::new(Ustr::default);
 
 #[derive(Clone)]
 struct Variable {
@@ -286,7 +284,9 @@ impl<'m, 'a> Machine<'m, 'a> {
                 break;
             }
             blocks += 1;
+            let before = self.budget.steps;
             self.run_block(kernel, args, block, origin);
+            self.foresee_blocks(blocks, before - self.budget.steps, origin);
         }
         let status = match () {
             () if !self.reasons.is_empty() && self.touch_count == 0 => Status::None,

@@ -15,11 +15,11 @@ use crate::syntax::{BinaryOp, Scalar};
 /// What an element of an array holds at the launch.
 pub type Fill = Box<dyn Fn(usize, i64, Scalar) -> i64>;
 
-/// Takes an array with its number, a thread, and that thread's offset.
-type Visit<'v> = dyn FnMut(&mut Numbers, (usize, &Array), usize, i64) + 'v;
-
 const WORD: i64 = 8;
+/// In words.
+const PAGE: i64 = 128;
 const NOBODY: u32 = u32::MAX;
+const UNTOUCHED: u32 = u32::MAX;
 
 /// Each mask has a bit for each byte.
 #[derive(Clone, Copy)]
@@ -32,26 +32,68 @@ struct Word {
     writers: [u32; WORD as usize],
 }
 
+/// The words that have been touched, in pages. Neighbouring threads mostly stay on one.
+#[derive(Default)]
+struct Words {
+    /// Where each page's slots start, by its array and its place there.
+    pages: FxHashMap<(usize, i64), usize>,
+    latest: Option<((usize, i64), usize)>,
+    /// Positions in `all`.
+    slots: Vec<u32>,
+    /// Each with its array and its place there.
+    all: Vec<((usize, i64), Word)>,
+}
+
 pub struct Numbers {
     fill: Fill,
-    words: FxHashMap<(usize, i64), Word>,
-    shared: FxHashMap<(usize, i64), Word>,
+    words: Words,
+    shared: Words,
     /// For each array, the first and the last byte that is touched.
     ends: FxHashMap<usize, (i64, i64)>,
+    /// Those of the whole run, once it has ended.
+    pub steps: i64,
+}
+
+impl Words {
+    #[inline]
+    fn entry(&mut self, (array, at): (usize, i64), new: impl FnOnce() -> Word) -> &mut Word {
+        let page = (array, at.div_euclid(PAGE));
+        let start = match self.latest {
+            Some((latest, start)) if latest == page => start,
+            _ => {
+                let start = *self.pages.entry(page).or_insert(self.slots.len());
+                self.slots.resize(self.slots.len().max(start + PAGE as usize), UNTOUCHED);
+                self.latest = Some((page, start));
+                start
+            }
+        };
+        let slot = &mut self.slots[start + at.rem_euclid(PAGE) as usize];
+        if *slot == UNTOUCHED {
+            *slot = self.all.len() as u32;
+            self.all.push(((array, at), new()));
+        }
+        &mut self.all[*slot as usize].1
+    }
+
+    fn get(&self, (array, at): (usize, i64)) -> Option<&Word> {
+        let start = self.pages.get(&(array, at.div_euclid(PAGE)))?;
+        Some(&self.all.get(self.slots[start + at.rem_euclid(PAGE) as usize] as usize)?.1)
+    }
 }
 
 impl Numbers {
     pub fn new(fill: Fill) -> Self {
-        Self { fill, words: FxHashMap::default(), shared: FxHashMap::default(), ends: FxHashMap::default() }
+        Self { fill, words: Words::default(), shared: Words::default(), ends: FxHashMap::default(), steps: 0 }
     }
 
+    #[inline]
     fn word(&mut self, (number, array): (usize, &Array), offset: i64) -> &mut Word {
         let at = offset.div_euclid(WORD);
         let words = if array.space == Space::Shared { &mut self.shared } else { &mut self.words };
-        words.entry((number, at)).or_insert_with(|| {
+        words.entry((number, at), || {
             let mut word = Word { bits: 0, known: 0, written: 0, contested: 0, writers: [NOBODY; WORD as usize] };
             let Some(scalar) = array.scalar.filter(|_| array.space != Space::Shared) else { return word };
-            let count = WORD / i64::from(scalar.size());
+            let count = WORD >> scalar.size().ilog2();
             word.known = u8::MAX;
             for within in 0..count {
                 let bits = arith::to_bits((self.fill)(number, at * count + within, scalar), scalar);
@@ -62,6 +104,7 @@ impl Numbers {
         })
     }
 
+    #[inline]
     fn read(&mut self, array: (usize, &Array), offset: i64, scalar: Scalar) -> i64 {
         self.word(array, offset).get(offset, scalar)
     }
@@ -74,11 +117,8 @@ impl Numbers {
         word.contested |= if is_others && word.get(offset, scalar) != value { bytes } else { 0 };
         let field = u64::MAX >> (64 - 8 * scalar.size()) << (8 * first);
         word.bits = word.bits & !field | (bits as u64) << (8 * first) & field;
-        word.known = if bits == UNKNOWN || offset % i64::from(scalar.size()) != 0 {
-            word.known & !bytes
-        } else {
-            word.known | bytes
-        };
+        word.known =
+            if bits == UNKNOWN || !is_aligned(offset, scalar) { word.known & !bytes } else { word.known | bytes };
         (word.written, word.writers[first as usize]) = (word.written | bytes, writer);
     }
 
@@ -94,7 +134,7 @@ impl Numbers {
     /// The elements outside shared memory that were stored to.
     pub fn written(&self, arrays: &[Array]) -> Vec<(usize, i64)> {
         let mut all = Vec::new();
-        for (&(array, at), word) in self.words.iter().filter(|(_, word)| word.written != 0) {
+        for &((array, at), word) in self.words.all.iter().filter(|(_, word)| word.written != 0) {
             let size = arrays[array].scalar.map_or(1, Scalar::size);
             all.extend(
                 (0..WORD)
@@ -110,20 +150,24 @@ impl Numbers {
     /// What an element holds in the end, unless the order of the threads decides that.
     pub fn result(&self, array: usize, index: i64, scalar: Scalar) -> Option<i64> {
         let offset = index * i64::from(scalar.size());
-        match self.words.get(&(array, offset.div_euclid(WORD))) {
+        match self.words.get((array, offset.div_euclid(WORD))) {
             Some(word) => (word.contested & bytes_at(offset, scalar) == 0).then(|| word.get(offset, scalar)),
             None => Some((self.fill)(array, index, scalar)),
         }
     }
 
     pub fn is_contested(&self) -> bool {
-        self.words.values().any(|word| word.contested != 0)
+        self.words.all.iter().any(|(_, word)| word.contested != 0)
     }
 
     /// A block starts with nothing in its shared memory.
     pub(super) fn forget_shared(&mut self) {
-        self.shared.clear();
+        self.shared = Words::default();
     }
+}
+
+fn is_aligned(offset: i64, scalar: Scalar) -> bool {
+    offset.trailing_zeros() >= scalar.size().trailing_zeros()
 }
 
 fn bytes_at(offset: i64, scalar: Scalar) -> u8 {
@@ -133,7 +177,7 @@ fn bytes_at(offset: i64, scalar: Scalar) -> u8 {
 impl Word {
     fn get(&self, offset: i64, scalar: Scalar) -> i64 {
         let bytes = bytes_at(offset, scalar);
-        if self.known & bytes != bytes || offset % i64::from(scalar.size()) != 0 {
+        if self.known & bytes != bytes || !is_aligned(offset, scalar) {
             return UNKNOWN;
         }
         arith::from_bits(
@@ -153,8 +197,15 @@ fn as_integers(offset: u32, size: u32, widest: u32) -> impl Iterator<Item = (u32
 }
 
 impl Machine<'_, '_> {
-    /// Does something at each thread's offset in an array. All dynamic shared arrays are one memory.
-    fn at_offsets(&mut self, (array, threads): (usize, Mask), addresses: &Lanes, size: u32, visit: &mut Visit) {
+    /// Does something at each thread's offset in an array. All dynamic shared arrays are one memory. `visit` takes the array
+    /// with its number, a thread, and that thread's offset.
+    fn at_offsets(
+        &mut self,
+        (array, threads): (usize, Mask),
+        addresses: &Lanes,
+        size: u32,
+        mut visit: impl FnMut(&mut Numbers, (usize, &Array), usize, i64),
+    ) {
         let memory = self.arrays.iter().position(|own| own.dynamic && self.arrays[array].dynamic).unwrap_or(array);
         self.depends_on_data |=
             !(threads - self.sure).is_empty() || !addresses.threads_with(UNKNOWN, threads).is_empty();
@@ -180,7 +231,7 @@ impl Machine<'_, '_> {
         let mut value = Self::UNDEFINED;
         for (within, scalar) in leaves {
             let mut lanes = vec![UNKNOWN; self.width];
-            self.at_offsets(part, addresses, shape.size, &mut |numbers, array, thread, offset| {
+            self.at_offsets(part, addresses, shape.size, |numbers, array, thread, offset| {
                 lanes[thread] = numbers.read(array, offset + i64::from(within), scalar)
             });
             let leaf = Value::Plain(
@@ -200,7 +251,7 @@ impl Machine<'_, '_> {
                 .scalar
                 .map_or_else(|| as_integers(cell.offset, cell.size, 4).collect(), |scalar| vec![(cell.offset, scalar)]);
             for (within, scalar) in leaves {
-                self.at_offsets(part, addresses, shape.size, &mut |numbers, array, thread, offset| {
+                self.at_offsets(part, addresses, shape.size, |numbers, array, thread, offset| {
                     numbers.write(
                         array,
                         offset + i64::from(within),
@@ -221,7 +272,7 @@ impl Machine<'_, '_> {
         (shape, update): (&Shape, Update),
     ) {
         let Some(scalar) = shape.scalar else { return self.store_numbers(part, addresses, &Self::UNDEFINED, shape) };
-        self.at_offsets(part, addresses, shape.size, &mut |numbers, array, thread, offset| {
+        self.at_offsets(part, addresses, shape.size, |numbers, array, thread, offset| {
             let (old, operand) = (numbers.read(array, offset, scalar), operands.get(thread));
             let new = match update {
                 Update::Exchange => operand,

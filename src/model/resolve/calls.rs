@@ -244,7 +244,7 @@ impl<'a> Resolver<'_, 'a> {
                 None
             }
             None => {
-                let operators = self.members_of(&value, "operator()".into());
+                let operators = self.members_of(&value, name!("operator()"));
                 if operators.is_empty() && self.may_run_on_host() {
                     self.note_indirect(expr, &value);
                 }
@@ -326,7 +326,7 @@ impl<'a> Resolver<'_, 'a> {
         let result = self.result_of(choice.functions.first()?);
         let agreed = choice.functions[1..].iter().take(8).all(|other| self.result_of(other).plain() == result.plain())
             && !choice.or_builtin;
-        self.add_callees(&mut site, &choice.functions, Ustr::default());
+        self.add_callees(&mut site, &choice.functions, *NAMELESS);
         let is_in_tree = choice.functions.iter().all(|found| self.index.file(found.0) != FileId::PRELUDE);
         if let Some(expr) = site.expr.filter(|_| site.callees.is_empty() && is_in_tree) {
             self.note_absent(expr, call.values);

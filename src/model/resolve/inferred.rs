@@ -80,7 +80,7 @@ impl Resolver<'_, '_> {
         match ty {
             Type::Scalar(scalar) => Inferred::Scalar(*scalar),
             Type::Void => Inferred::Void,
-            Type::Auto => bound(&place.bindings, "auto".into()).map(Bound::ty).unwrap_or_default(),
+            Type::Auto => bound(&place.bindings, crate::syntax::name!("auto")).map(Bound::ty).unwrap_or_default(),
             Type::Const(inner) => self.inferred(inner, place).qualified(Qualifiers::CONST),
             Type::Volatile(inner) => self.inferred(inner, place).qualified(Qualifiers::VOLATILE),
             Type::Reference(inner) => self.inferred(inner, place).reference(),

@@ -323,12 +323,12 @@ impl<'a> Resolver<'_, 'a> {
             }
             DeclKind::Using => match self.lookup(&decl.name, &self.here) {
                 Named::Items(found) if self.index.decl(found[0].0).function().is_some() => {
-                    return self.aliases.push((Ustr::default(), self.index.item(found[0].0).scope));
+                    return self.aliases.push((*NAMELESS, self.index.item(found[0].0).scope));
                 }
                 Named::Nothing => (Inferred::Unknown, false),
                 named => (self.named_type(&decl.name, named, &self.here), true),
             },
-            DeclKind::UsingNamespace => return self.alias(Ustr::default(), &decl.name),
+            DeclKind::UsingNamespace => return self.alias(*NAMELESS, &decl.name),
             DeclKind::NamespaceAlias(target) => return self.alias(decl.bare(), target),
             DeclKind::Namespace { .. } | DeclKind::Enum { .. } | DeclKind::Concept(_) | DeclKind::Assertion(_) => {
                 return;
@@ -367,7 +367,7 @@ impl<'a> Resolver<'_, 'a> {
             return value;
         }
         let auto = typing::deduce_auto(&mut &*self, written, &value).unwrap_or_default();
-        let bindings = [("auto".into(), typing::Bound::Type(auto))].into();
+        let bindings = [(name!("auto"), typing::Bound::Type(auto))].into();
         self.inferred(written, &Place { bindings, ..self.here.clone() })
     }
 }

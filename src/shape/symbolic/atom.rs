@@ -1,5 +1,6 @@
 //! The factors that sums are made of.
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
@@ -84,6 +85,7 @@ struct Node {
     traits: Traits,
     value: Option<i64>,
     order: Order,
+    folded: OnceCell<Option<Sum>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -196,7 +198,7 @@ impl Atom {
             }
         }
         let order = Order { varies: traits & VARYING != 0, loop_depth, height, rank, fingerprint };
-        Self(Rc::new(Node { kind, traits, value, order }))
+        Self(Rc::new(Node { kind, traits, value, order, folded: OnceCell::new() }))
     }
 
     pub fn kind(&self) -> &Kind {
@@ -233,6 +235,14 @@ impl Atom {
     pub fn division(&self) -> Option<(&Sum, &Sum)> {
         let operands = self.applying(Operation::Quotient).or(self.applying(Operation::Remainder))?;
         Some((&operands[0], &operands[1]))
+    }
+
+    /// With numbers for its named constants; `None` if it has none.
+    pub(super) fn folded(&self) -> Option<&Sum> {
+        self.0
+            .folded
+            .get_or_init(|| self.constant().map(Sum::from).or_else(|| self.with_operands(Sum::refolded)))
+            .as_ref()
     }
 
     pub(super) fn fingerprint(&self) -> u64 {

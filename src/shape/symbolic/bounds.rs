@@ -107,15 +107,18 @@ pub fn least_of(bounds: &[Sum]) -> Option<Sum> {
     bounds.iter().cloned().reduce(|all, bound| all.min(&bound))
 }
 
+thread_local! {
+    /// Recent bounds. An example's trials and variants ask for those of the same few sums.
+    static FOUND: RefCell<FxHashMap<Ranges, FxHashMap<Sum, Vec<Sum>>>> = RefCell::default();
+}
+
 /// What is known where some guards hold.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Ranges {
     /// None is negative. The steps in each have no common factor.
     guards: Vec<Sum>,
     /// A `min` or `max` with a fixed value is taken to do nothing.
     ignores_clamps: bool,
-    /// The bounds found so far. Layouts and constraints ask for those of the same few sums.
-    found: RefCell<FxHashMap<Sum, Vec<Sum>>>,
 }
 
 impl Ranges {
@@ -124,17 +127,22 @@ impl Ranges {
     }
 
     pub fn without_clamps(self) -> Self {
-        Self { guards: self.guards, ignores_clamps: true, ..Self::default() }
+        Self { guards: self.guards, ignores_clamps: true }
     }
 
     /// Fixed sums that a sum never exceeds; none if it has no bound. The simplest come first.
     pub fn most(&self, sum: &Sum) -> Vec<Sum> {
-        if let Some(found) = self.found.borrow().get(sum) {
-            return found.clone();
+        if let Some(found) = FOUND.with_borrow(|found| found.get(self)?.get(sum).cloned()) {
+            return found;
         }
         let bounds = self.eliminated(&sum.folded(), &Cell::new(MOST_WORK));
-        self.found.borrow_mut().insert(sum.clone(), bounds.clone());
+        FOUND.with_borrow_mut(|found| found.entry(self.clone()).or_default().insert(sum.clone(), bounds.clone()));
         bounds
+    }
+
+    /// Equal sums of two kernels may differ in what is not compared, such as their counters' names.
+    pub fn forget_all() {
+        FOUND.take();
     }
 
     /// A fixed sum that a sum never falls below.
@@ -229,7 +237,7 @@ impl Ranges {
 
     pub fn assuming(&self, test: &Sum, holds: bool) -> Self {
         let guards: Vec<Sum> = conjuncts(test, holds).iter().flat_map(Comparison::guards).collect();
-        Self { guards: [Self::new(&guards).guards, self.guards.clone()].concat(), found: RefCell::default(), ..*self }
+        Self { guards: [Self::new(&guards).guards, self.guards.clone()].concat(), ..*self }
     }
 }
 

@@ -11,8 +11,11 @@ use super::traits::{self, Traits};
 use super::{Atom, Kind, Operation};
 use crate::machine::term::Coordinate;
 
+/// Few sums have more, at any depth.
+const USUAL_ATOMS: usize = 28;
+
 /// A number times some atoms, the greatest first.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Monomial {
     pub atoms: SmallVec<[Atom; 3]>,
     pub factor: i64,
@@ -30,6 +33,16 @@ pub struct Sum {
 
 pub fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a.saturating_abs() } else { gcd(b, a.wrapping_rem(b)) }
+}
+
+/// A `SmallVec` clones through its general `extend`, which is slow for so few.
+impl Clone for Monomial {
+    #[inline]
+    fn clone(&self) -> Self {
+        let mut atoms = SmallVec::new();
+        self.atoms.iter().for_each(|atom| atoms.push(atom.clone()));
+        Self { atoms, factor: self.factor }
+    }
 }
 
 impl Monomial {
@@ -61,15 +74,15 @@ impl Monomial {
     }
 
     pub fn times(&self, other: &Self) -> Self {
-        let mut atoms = self.atoms.clone();
-        atoms.extend(other.atoms.iter().cloned());
+        let mut atoms = self.clone().atoms;
+        other.atoms.iter().for_each(|atom| atoms.push(atom.clone()));
         atoms.sort_unstable_by(|a, b| b.cmp(a));
         Self { atoms, factor: self.factor.wrapping_mul(other.factor) }
     }
 
     /// The quotient, if it is whole. Constants keep their names where those cancel.
     pub fn over(&self, divisor: &Self) -> Option<Self> {
-        let (mut atoms, mut rest) = (self.atoms.clone(), divisor.factor);
+        let (mut atoms, mut rest) = (self.clone().atoms, divisor.factor);
         for atom in &divisor.atoms {
             match atoms.iter().position(|own| own == atom) {
                 Some(at) => drop(atoms.remove(at)),
@@ -96,8 +109,7 @@ impl Monomial {
 
 impl FromIterator<Monomial> for Sum {
     fn from_iter<I: IntoIterator<Item = Monomial>>(monomials: I) -> Self {
-        let mut all = SmallVec::<[Monomial; 12]>::new();
-        monomials.into_iter().for_each(|monomial| all.push(monomial));
+        let mut all = Vec::from_iter(monomials);
         all.sort_by(|a, b| b.atoms.cmp(&a.atoms));
         all.dedup_by(|later, earlier| {
             let is_alike = later.atoms == earlier.atoms;
@@ -105,7 +117,7 @@ impl FromIterator<Monomial> for Sum {
             is_alike
         });
         all.retain(|monomial| monomial.factor != 0);
-        Self::of_ordered(all.iter_mut().map(std::mem::take).collect())
+        Self::of_ordered(all.into())
     }
 }
 
@@ -198,7 +210,7 @@ impl Sum {
     /// The same for several sums together.
     pub fn atoms_in<'s>(sums: impl IntoIterator<Item = &'s Self>) -> Vec<Atom> {
         let mut pending: Vec<&Atom> = sums.into_iter().flat_map(Self::atoms).collect();
-        let (mut seen, mut all) = (FxHashSet::default(), Vec::new());
+        let (mut seen, mut all) = (FxHashSet::with_capacity_and_hasher(USUAL_ATOMS, Default::default()), Vec::new());
         while let Some(atom) = pending.pop() {
             if seen.insert(atom) {
                 pending.extend(atom.kind().operands().iter().flat_map(Self::atoms));
@@ -210,7 +222,7 @@ impl Sum {
 
     pub fn mentions(&self, atom: &Atom) -> bool {
         self.traits & atom.traits() == atom.traits()
-            && (self.atoms().any(|own| own == atom) || self.all_atoms().contains(atom))
+            && (self.atoms().any(|own| own == atom) || self.height() > atom.height() && self.all_atoms().contains(atom))
     }
 
     /// How deeply operations are nested in it.
@@ -428,7 +440,12 @@ impl Sum {
 
     /// With numbers for its named constants.
     pub fn folded(&self) -> Self {
-        if self.has_constants { self.replacing(&|atom| atom.constant().map(Self::from)) } else { self.clone() }
+        self.refolded().unwrap_or_else(|| self.clone())
+    }
+
+    /// `None` if it has none.
+    pub(super) fn refolded(&self) -> Option<Self> {
+        self.has_constants.then(|| self.replacing_factors(|atom| atom.folded().cloned()))
     }
 }
 

@@ -66,7 +66,7 @@ impl Site<'_> {
         });
         fields!({
             "kernels": self.whole_list(&self.kernels_in_order(entry)),
-            "files": list(files.filter_map(|id| self.file_link(id))),
+            "files": list(files.filter_map(|id| self.file_links[id.index()].get_or_init(|| self.file_link(id).map(Into::into)).clone())),
             "readme": readme,
         })
     }

@@ -8,11 +8,13 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
+pub use survey::Changes;
+
 use super::control::Label;
 use super::shared::Shared;
-use super::value::{Pointer, Value};
+use super::value::{Cell, Pointer, Value, Variable};
 use super::{Lifter, State};
-use crate::explain::expr::{Exprs, Id, Kind, Node, Role, Symbol, Time, Var, VarId};
+use crate::explain::expr::{Exprs, Id, Kind, Node, Role, Symbol, Time, Var, VarId, has};
 use crate::explain::program::{Action, Statement, Storage};
 use crate::machine::ir::{self, Loop};
 use crate::source::Span;
@@ -114,9 +116,10 @@ impl Lifter<'_, '_> {
     pub(super) fn looped(&mut self, looped: &Loop) {
         self.visit(looped.origin);
         let (key, was_declared): (*const Loop, Vec<bool>) = (looped, self.state.iter().map(Option::is_some).collect());
-        if !(self.unrolled.contains(&key) && self.unroll(looped, false)) {
+        if self.program.exprs.is_rough || !(self.unrolled.contains(&key) && self.unroll(looped, false)) {
             let survey = self.survey(looped);
-            if survey.is_better_unrolled && !self.unrolled.contains(&key) && self.unroll(looped, false) {
+            let is_untried = !self.unrolled.contains(&key) && !self.program.exprs.is_rough;
+            if survey.is_better_unrolled && is_untried && self.unroll(looped, false) {
                 self.unrolled.insert(key);
             } else if survey.runs_once_if.is_some_and(|test| self.program.assume(test)) {
                 self.unroll(looped, true);
@@ -172,8 +175,8 @@ impl Lifter<'_, '_> {
         })
     }
 
-    fn number_in(&mut self, state: &State, carried: &Carried) -> Id {
-        let value = state[carried.slot]
+    fn now(&mut self, carried: &Carried) -> Id {
+        let value = self.state[carried.slot]
             .as_ref()
             .map_or(Value::UNDEFINED, |variable| variable.read(&mut self.program.exprs, carried.offset, carried.size));
         let is_real = self.program.exprs.var(carried.placeholder).role == Role::Carried(Kind::Real);
@@ -185,10 +188,6 @@ impl Lifter<'_, '_> {
             }
             _ => self.as_number(&value, if is_real { Scalar::F64 } else { Scalar::I64 }),
         }
-    }
-
-    fn now(&mut self, carried: &Carried) -> Id {
-        self.number_in(&self.state.clone(), carried)
     }
 
     fn put(&mut self, carried: &Carried, number: Id) {
@@ -204,36 +203,32 @@ impl Lifter<'_, '_> {
 
     /// The cells that differ from an earlier state.
     fn changes(&mut self, old: &State, new: &State) -> Vec<Carried> {
-        let (exprs, mut all) = (&mut self.program.exprs, Vec::new());
+        let mut all = Vec::new();
         for (slot, (old, new)) in old.iter().zip(new).enumerate() {
             let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| !Rc::ptr_eq(old, new)) else {
                 continue;
             };
             for cell in &new.cells {
-                if old.read(exprs, cell.offset, cell.size) == cell.value {
-                    continue;
+                if old.read(self.exprs(), cell.offset, cell.size) != cell.value {
+                    all.push(self.carried(slot, new, cell));
                 }
-                let name = match new.name.as_str() {
-                    "" => "result".into(),
-                    name if new.cells.len() > 1 => format!("{name}{}", cell.offset / cell.size).as_str().into(),
-                    _ => new.name,
-                };
-                let kind = if let Value::Number(id) = cell.value { exprs.kind(id) } else { Kind::Int };
-                let kind = if kind == Kind::Bool && cell.size > 1 { Kind::Int } else { kind };
-                let key = (self.loops.len() as u64) << 40 | (slot as u64) << 20 | u64::from(cell.offset);
-                let placeholder =
-                    exprs.declare(Var { name, extent: None, role: Role::Carried(kind), is_shifted: false, key });
-                all.push(Carried {
-                    slot,
-                    offset: cell.offset,
-                    size: cell.size,
-                    name,
-                    like: cell.value.clone(),
-                    placeholder,
-                });
             }
         }
         all
+    }
+
+    fn carried(&mut self, slot: usize, variable: &Variable, cell: &Cell) -> Carried {
+        let name = match variable.name.as_str() {
+            "" => "result".into(),
+            name if variable.cells.len() > 1 => format!("{name}{}", cell.offset / cell.size).as_str().into(),
+            _ => variable.name,
+        };
+        let kind = if let Value::Number(id) = cell.value { self.program.exprs.kind(id) } else { Kind::Int };
+        let kind = if kind == Kind::Bool && cell.size > 1 { Kind::Int } else { kind };
+        let key = (self.loops.len() as u64) << 40 | (slot as u64) << 20 | u64::from(cell.offset);
+        let placeholder =
+            self.exprs().declare(Var { name, extent: None, role: Role::Carried(kind), is_shifted: false, key });
+        Carried { slot, offset: cell.offset, size: cell.size, name, like: cell.value.clone(), placeholder }
     }
 
     /// Lifts the test, the body and the step. `is_guard` picks the parts of the test that need no `break`.
@@ -306,7 +301,7 @@ impl Lifter<'_, '_> {
         let exprs = &self.program.exprs;
         let loads = |own: &(usize, Id)| {
             exprs
-                .parts([own.1])
+                .parts_where([own.1], |part| values.len() > 1 && exprs.has(part, has::DATA))
                 .into_iter()
                 .filter_map(|part| match *exprs.node(part) {
                     Node::Load { array, .. } if array != own.0 => Some(array),

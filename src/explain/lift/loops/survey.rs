@@ -5,44 +5,105 @@ use super::{Carried, Fate, Iteration, Survey};
 use crate::explain::expr::{Exprs, Id, Kind, Node, Op, Symbol, Time, VarId, has};
 use crate::explain::lift::Lifter;
 use crate::explain::lift::shared::Shared;
+use crate::explain::lift::value::Value;
 use crate::explain::program::{Action, Statement, used_by};
 use crate::machine::ir::Loop;
 
+/// What a loop changes.
+#[derive(Clone, Default)]
+pub struct Changes {
+    /// Each by its slot, counted from the frame's start, and its offset.
+    cells: Vec<(isize, u32)>,
+    arrays: Vec<usize>,
+}
+
+impl Carried {
+    fn is_at(&self, other: &Self) -> bool {
+        (self.slot, self.offset) == (other.slot, other.offset)
+    }
+
+    /// Whether a placeholder for it can stand for what the other holds.
+    fn stands_for(&self, other: &Self) -> bool {
+        let are_alike = match (&self.like, &other.like) {
+            (Value::Pointer(own), Value::Pointer(other)) => (own.target, own.present) == (other.target, other.present),
+            (own, other) => matches!((own, other), (Value::Number(_), Value::Number(_))),
+        };
+        are_alike && (self.placeholder, self.size) == (other.placeholder, other.size)
+    }
+}
+
 impl Lifter<'_, '_> {
     pub(super) fn survey(&mut self, looped: &Loop) -> Survey {
-        let (mut survey, mut carried) = (Survey::default(), Vec::<Carried>::new());
+        self.surveys += 1;
+        let (mut carried, stored) = self.expected_changes(looped);
+        let (mut survey, mut is_guessed) = (Survey { stored, ..Survey::default() }, true);
         loop {
-            let (before, known) = (self.snapshot(), (carried.len(), survey.stored.len()));
-            let start = self.tick();
+            let (before, start) = (self.snapshot(), self.tick());
             survey.stored.iter().for_each(|&array| self.stored_at[array] = start);
             for own in &carried {
                 let placeholder = self.exprs().variable(own.placeholder);
                 self.put(own, placeholder);
             }
-            let top = self.state.clone();
+            let (top, loads) = (self.state.clone(), self.loads.len());
             let iteration = self.iterate(looped, Vec::new(), &mut |_| {}, &|_| true);
+            let (mut changed, mut stored) = (Vec::<Carried>::new(), Vec::new());
             for state in iteration.exits.iter().map(|exit| &exit.1).chain([&self.state.clone()]) {
                 for new in self.changes(&top, state) {
-                    if carried.iter().all(|old| (old.slot, old.offset) != (new.slot, new.offset)) {
-                        carried.push(new);
+                    if !changed.iter().any(|old| old.is_at(&new)) {
+                        changed.push(new);
                     }
                 }
             }
             iteration.body.iter().for_each(|statement| {
                 statement.walk(&mut |inner| match inner.action {
-                    Action::Store { array, .. } if !survey.stored.contains(&array) => survey.stored.push(array),
+                    Action::Store { array, .. } if !stored.contains(&array) => stored.push(array),
                     _ => {}
                 })
             });
-            let is_settled = known == (carried.len(), survey.stored.len()) || self.steps_left <= 0;
-            if is_settled {
+            let mut is_settled = true;
+            if std::mem::take(&mut is_guessed) {
+                let count = carried.len() + survey.stored.len();
+                carried.retain(|guess| changed.iter().any(|new| guess.stands_for(new)));
+                survey.stored.retain(|array| stored.contains(array));
+                is_settled = carried.len() + survey.stored.len() == count;
+            }
+            changed.retain(|new| !carried.iter().any(|old| old.is_at(new)));
+            stored.retain(|array| !survey.stored.contains(array));
+            // Only a load can tell when an array was last stored to.
+            is_settled &= changed.is_empty() && !stored.iter().any(|array| self.loads[loads..].contains(array));
+            carried.extend(changed);
+            survey.stored.extend(stored);
+            let is_over = is_settled || self.steps_left <= 0;
+            if is_over {
                 self.judge(&mut survey, &carried, &iteration, (start, &before.shared));
             }
             self.restore(before);
-            if is_settled {
-                return survey;
+            if is_over {
+                break;
             }
         }
+        self.surveys -= 1;
+        let cells = carried.iter().map(|own| (own.slot as isize - self.frame as isize, own.offset)).collect();
+        self.surveyed.insert(looped, Changes { cells, arrays: survey.stored.clone() });
+        survey
+    }
+
+    /// What the loop changed the last time, or else the variables that it assigns. A good guess saves a pass over its
+    /// body, and so over every loop in that.
+    fn expected_changes(&mut self, looped: &Loop) -> (Vec<Carried>, Vec<usize>) {
+        let mut expected = self.surveyed.get(&std::ptr::from_ref(looped)).cloned().unwrap_or_else(|| Changes {
+            cells: looped.carried.iter().map(|&slot| (slot as isize, 0)).collect(),
+            arrays: Vec::new(),
+        });
+        expected.cells.sort_unstable();
+        expected.cells.dedup();
+        let carried = |(slot, offset): (isize, u32)| {
+            let slot = self.frame.checked_add_signed(slot)?;
+            let variable = self.state.get(slot)?.clone()?;
+            let cell = variable.cells.iter().find(|cell| cell.offset == offset && cell.value != Value::UNDEFINED)?;
+            Some(self.carried(slot, &variable, cell))
+        };
+        (expected.cells.into_iter().filter_map(carried).collect(), expected.arrays)
     }
 
     /// Reads the fate of each variable from an iteration with placeholders.
@@ -67,7 +128,7 @@ impl Lifter<'_, '_> {
         let uneven: Vec<VarId> = all.iter().zip(&steps).filter(|own| own.1.is_none()).map(|own| *own.0).collect();
         let is_overwritten = |exprs: &Exprs, id: Id| {
             exprs.time(id) >= start
-                && exprs.parts([id]).into_iter().any(|part| {
+                && exprs.parts_where([id], |part| exprs.time(part) >= start).into_iter().any(|part| {
                     let &Node::Load { array, time, .. } = exprs.node(part) else { return false };
                     let is_later = |own: &Statement| {
                         matches!(own.action, Action::Store { array: to, .. } if to == array) && own.time > time
@@ -92,7 +153,7 @@ impl Lifter<'_, '_> {
             survey.carried.push((own.clone(), fate));
         }
         let passes_on = exprs
-            .parts(nexts.iter().chain(&used).copied().filter(|&id| exprs.has(id, has::AT)))
+            .parts_where(nexts.iter().chain(&used).copied(), |id| exprs.has(id, has::AT))
             .into_iter()
             .any(|part| matches!(exprs.node(part), Node::At(value, _) if exprs.mentions_any(*value, &uneven)));
         survey.is_better_unrolled = passes_on

@@ -38,15 +38,14 @@ impl Machine<'_, '_> {
 
     /// Gives a symbol of its own to one fixed element of a list, if it still shares one with the others.
     pub(super) fn single_out(&mut self, slot: usize, extent: Extent, part: &Part, subscript: Subscript) {
-        let list = part.text.strip_suffix(part.suffix.as_str()).filter(|_| part.suffix.starts_with('['));
-        let name = match (list, subscript.number) {
-            (Some(list), Some(number)) => format!("{list}[{number}]").as_str().into(),
-            (Some(_), None) if subscript.key == 0 => part.text,
-            _ => return,
-        };
+        if !part.suffix.starts_with('[') || subscript.number.is_none() && subscript.key != 0 {
+            return;
+        }
+        let Some(list) = part.text.strip_suffix(part.suffix.as_str()) else { return };
         let value = self.read_local(slot, extent);
         let [Source::Symbol(shared)] = self.sources_of(&value)[..] else { return };
         if self.host().symbols.get(shared).is_any_element {
+            let name = subscript.number.map_or(part.text, |number| format!("{list}[{number}]").as_str().into());
             let own = self.make_held(slot, name, part.size, 0);
             let links = &mut self.host().links;
             links.extend(links.get(&shared).cloned().map(|linked| (own, linked)));

@@ -6,6 +6,7 @@ use super::symbols::{Home, SymbolId};
 use crate::machine::action::ScopeKind;
 use crate::machine::ir::OriginId;
 use crate::machine::runtime::{Role, Work};
+use crate::model::ItemId;
 
 #[derive(Clone)]
 pub struct Scope {
@@ -106,6 +107,8 @@ const MOST_JUMPS: usize = 32;
 pub struct Journal {
     pub entries: Vec<Entry>,
     open: Vec<Scope>,
+    /// The functions among those.
+    callees: Vec<ItemId>,
     jumps: Vec<Jump>,
     last_id: usize,
 }
@@ -113,11 +116,16 @@ pub struct Journal {
 impl Journal {
     pub fn enter(&mut self, kind: ScopeKind, origin: OriginId, labels: usize) {
         self.last_id += 1;
+        if let ScopeKind::Callee(function) = kind {
+            self.callees.push(function);
+        }
         self.open.push(Scope { id: self.last_id, kind, origin, labels, first_entry: self.entries.len() });
     }
 
     pub fn leave(&mut self) {
-        self.open.pop();
+        if let Some(Scope { kind: ScopeKind::Callee(_), .. }) = self.open.pop() {
+            self.callees.pop();
+        }
     }
 
     pub fn innermost_condition(&self) -> Option<usize> {
@@ -137,11 +145,7 @@ impl Journal {
     }
 
     pub fn home(&self) -> Home {
-        let mut callees = self.open.iter().filter_map(|scope| match scope.kind {
-            ScopeKind::Callee(function) => Some(function),
-            _ => None,
-        });
-        Home { depth: callees.clone().count().saturating_sub(1), function: callees.next_back() }
+        Home { depth: self.callees.len().saturating_sub(1), function: self.callees.last().copied() }
     }
 
     /// Whether this call is already running, and an open condition has been passed since. It could then go on for ever.
@@ -161,8 +165,14 @@ impl Journal {
         self.jumps.retain(|jump| jump.id < looped.id);
     }
 
-    /// Notes a jump to the open label at a position.
-    pub fn jump(&mut self, label: usize) {
+    /// Notes a jump to the open label at a position. Its conditions are kept only where work `is_listed`.
+    pub fn jump(&mut self, label: usize, is_listed: bool) {
+        let has_condition = self.open.iter().rev().any(|scope| scope.labels > label && scope.kind.is_condition());
+        if !has_condition && self.jumps.iter().all(|jump| jump.label <= Some(label)) {
+            return;
+        } else if !is_listed {
+            return self.add_jump(Some(label), Vec::new());
+        }
         let mut scopes = self.scopes_within(Some(label));
         // What lies around the label holds on both paths.
         scopes.retain(|scope| scope.labels > label || !scope.kind.is_condition());

@@ -4,10 +4,12 @@
 //! inputs given goes every way, and its terms are formulas. A run with values for them checks those formulas.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
+use super::sides::Course;
 use super::symbols::{Symbols, WORLD};
 use super::{Host, POINTER, Source, SymbolId, number};
 use crate::machine::action::{Field, Measure, Setting};
@@ -84,7 +86,7 @@ pub struct Launches {
     element_sizes: FxHashMap<SymbolId, u32>,
     given: BTreeMap<SymbolId, i64>,
     /// The run ends here.
-    wanted: Option<Way>,
+    pub(super) wanted: Option<Rc<Course>>,
     arrivals: Vec<Arrival>,
     storage: FxHashMap<SymbolId, Storage>,
     /// The inputs that the launcher's parameters stand for, each with the call that passed it.
@@ -128,7 +130,7 @@ impl Inputs {
         (code, slots, call): (&Code, u32, &Ir),
         sources: &Sources,
         given: BTreeMap<SymbolId, i64>,
-        wanted: Option<Way>,
+        wanted: Option<Rc<Course>>,
     ) -> Arrivals {
         let mut machine = Machine::single(code, sources, slots);
         machine.budget = Budget { steps: MOST_STEPS, ..machine.budget };
@@ -183,7 +185,7 @@ impl Machine<'_, '_> {
     /// A named constant that is large enough to be an input. It has the source's value unless it is given another.
     pub(in crate::machine::run) fn constant_input(&mut self, name: Ustr, value: i64) -> Option<Value> {
         let key = u32::try_from(value).ok().filter(|_| value > GREATEST_SETTING && self.seeks_launches())?;
-        let symbol = self.host().symbols.make(vec![key], name, Default::default(), 0, false);
+        let symbol = self.host().symbols.make((&[], key), name, Default::default(), 0, false);
         let note = self.launches().notes.entry(symbol).or_default();
         (note.source, note.is_constant) = (Some(value), true);
         let term = self.value_from([Source::Symbol(symbol)]).term(&mut self.terms);
@@ -345,7 +347,7 @@ impl Machine<'_, '_> {
     pub(super) fn arrive_at(&mut self, site: usize, fields: &[Field], values: &[Value]) {
         let way = (site, self.calls.clone());
         let launches = self.launches();
-        let is_wanted = launches.wanted.as_ref().is_none_or(|wanted| *wanted == way);
+        let is_wanted = launches.wanted.as_ref().is_none_or(|wanted| wanted.way == way);
         if !is_wanted || launches.arrivals.iter().any(|arrival| arrival.way == way) {
             return;
         }

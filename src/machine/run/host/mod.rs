@@ -11,6 +11,7 @@ mod iterations;
 mod journal;
 pub mod launches;
 mod places;
+pub mod sides;
 mod stores;
 mod symbols;
 mod work;
@@ -18,7 +19,6 @@ mod work;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 pub use journal::{Entry, Scope, Target};
 pub use symbols::SymbolId;
@@ -67,7 +67,9 @@ pub struct Host {
     /// The unknown addresses that lead to one of several pointers of one kind.
     among_alike: FxHashSet<TermId>,
     /// The term that stands for each list of addresses, so that a value that is made again is the same one.
-    joined: FxHashMap<SmallVec<[i64; 2]>, TermId>,
+    joined: FxHashMap<Vec<i64>, TermId>,
+    /// The same for each symbol alone, and for its place. 0 stands for none yet.
+    singles: Vec<[TermId; 2]>,
     /// What the next branch decides on.
     test: Option<(Test, OriginId)>,
     graphs: Graphs,
@@ -126,6 +128,7 @@ impl Machine<'_, '_> {
         self.host.get_or_insert_default()
     }
 
+    #[inline(never)]
     pub(super) fn act(&mut self, action: &Action, operands: &[Ir], origin: OriginId) -> Value {
         if let (Action::Within(kind), [body]) = (action, operands) {
             return self.run_within(kind, body, origin);
@@ -137,7 +140,33 @@ impl Machine<'_, '_> {
                 None => self.run_within(scope, call, origin),
             };
         }
-        let values: SmallVec<[Value; 2]> = operands.iter().map(|operand| self.eval(operand)).collect();
+        // Most have one operand, and the commonest of those need no list.
+        match (action, operands) {
+            (Action::Part(part), [address]) if self.host.is_some() => {
+                let address = self.eval(address);
+                return if self.active_count == 0 {
+                    Self::UNDEFINED
+                } else {
+                    self.part(address, part, Subscript::default(), origin)
+                };
+            }
+            (Action::Test(test), [value]) if self.host.is_some() => {
+                let value = self.eval(value);
+                if self.active_count == 0 {
+                    return Self::UNDEFINED;
+                }
+                self.host().test = Some((test.clone(), origin));
+                return self.decidable(value, origin);
+            }
+            _ => {}
+        }
+        let mut values = Vec::with_capacity(operands.len());
+        operands.iter().for_each(|operand| values.push(self.eval(operand)));
+        self.act_on(action, &values, origin)
+    }
+
+    #[inline(never)]
+    fn act_on(&mut self, action: &Action, values: &[Value], origin: OriginId) -> Value {
         let first = values.first().cloned().unwrap_or(Self::UNDEFINED);
         if self.host.is_none() {
             // A constant is being worked out, and needs no names.
@@ -178,7 +207,7 @@ impl Machine<'_, '_> {
                 first
             }
             Action::Launch { site, fields } => {
-                self.arrive_at(*site, fields, &values);
+                self.arrive_at(*site, fields, values);
                 Self::UNDEFINED
             }
             Action::Method { measure: Some(measure), .. } if let Some(size) = self.measured(&first, *measure) => size,
@@ -189,7 +218,7 @@ impl Machine<'_, '_> {
                 if results.is_empty() {
                     results.push(self.make_symbol(*text, 0, true, origin));
                 }
-                self.value_from(results.into_iter().map(Source::Symbol))
+                self.value_from(results.into_iter().map(Source::Symbol).collect::<Vec<_>>())
             }
             Action::Cast if number(&first) == Some(0) || self.seeks_launches() => first,
             Action::Elements(size) => self.note_elements(&first, *size),
@@ -208,10 +237,6 @@ impl Machine<'_, '_> {
                 self.host().journal.start_iteration();
                 Self::UNDEFINED
             }
-            Action::Test(test) => {
-                self.host().test = Some((test.clone(), origin));
-                self.decidable(first, origin)
-            }
             Action::Again => {
                 self.host().test = None;
                 if number(&first) == Some(0) { first } else { Self::UNDEFINED }
@@ -221,7 +246,7 @@ impl Machine<'_, '_> {
                 Self::UNDEFINED
             }
             Action::Call { name, work, operands } => {
-                self.start_work(*name, *work, operands, &values, origin);
+                self.start_work(*name, *work, operands, values, origin);
                 if self.host().journal.entries.len() > MOST_ENTRIES {
                     self.halt("pipeline length", origin);
                 }
@@ -239,7 +264,7 @@ impl Machine<'_, '_> {
                 host.omitted.push(Omitted { omission: *omission, origin, handed });
                 first
             }
-            Action::Within(_) | Action::Candidate(_) => Self::UNDEFINED,
+            Action::Within(_) | Action::Candidate(_) | Action::Test(_) => Self::UNDEFINED,
         }
     }
 
@@ -303,7 +328,7 @@ impl Machine<'_, '_> {
     pub(super) fn note_jump(&mut self, label: Label) {
         let position = self.host.as_ref().and_then(|_| self.position_of(label));
         if let (Some(host), Some(position), 1..) = (&mut self.host, position, self.active_count) {
-            host.journal.jump(position);
+            host.journal.jump(position, host.launches.is_none());
         }
     }
 

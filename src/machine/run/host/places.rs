@@ -9,8 +9,7 @@ use crate::machine::action::Part;
 use crate::machine::ir::{OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::term::{Term, TermId};
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
+use crate::syntax::name;
 use ustr::Ustr;
 
 impl Machine<'_, '_> {
@@ -52,7 +51,9 @@ impl Machine<'_, '_> {
         if let ([place], [Source::Symbol(made)]) = (&places[..], &sources[..]) {
             host.symbols.stored_in(*made, *place);
         }
-        places.into_iter().for_each(|place| host.stores.add(place, value.clone(), &host.journal));
+        if host.launches.is_none() {
+            places.into_iter().for_each(|place| host.stores.add(place, value.clone(), &host.journal));
+        }
         true
     }
 
@@ -64,7 +65,7 @@ impl Machine<'_, '_> {
         let sources = self.sources_of(&Value::Plain(address.0.clone(), address.1));
         let place = |source: Source| match source {
             Source::Place(symbol) => Some(symbol),
-            Source::Symbol(pointer) => Some(self.host().symbols.part(pointer, "[0]".into(), size)),
+            Source::Symbol(pointer) => Some(self.host().symbols.part(pointer, name!("[0]"), size)),
             Source::Variable(_) => None,
         };
         sources.into_iter().map(place).collect()
@@ -78,52 +79,78 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn sources_of(&mut self, value: &Value) -> Vec<Source> {
-        let (term, mut sources) = (value.term(&mut self.terms), Vec::new());
+        let term = value.term(&mut self.terms);
+        match self.terms.only_base(term) {
+            Some(Term::Base(address)) => return self.source_at(address).into_iter().collect(),
+            Some(_) => return Vec::new(),
+            None if !self.terms.has_base(term) => return Vec::new(),
+            None => {}
+        }
         let (terms, known) = (&self.terms, &mut self.host.get_or_insert_default().bases);
         let addresses = || {
-            let all = terms
-                .bases(term)
-                .into_iter()
-                .filter_map(|base| if let Term::Base(own) = base { Some(own) } else { None });
-            let mut seen = FxHashSet::default();
-            all.filter(move |&address| seen.insert(address))
+            let mut all = Vec::new();
+            for base in terms.bases(term) {
+                if let Term::Base(address) = base
+                    && !all.contains(&address)
+                {
+                    all.push(address);
+                }
+            }
+            all.into()
         };
-        for &address in known.entry(term).or_insert_with(|| addresses().collect()).clone().iter() {
-            let index = (object_of(address) - object_of(address_of_array(0))) as usize;
-            let source = match (self.variable_at(address), self.code.arrays.get(index)) {
-                (Some((slot, _)), _) => Source::Variable(slot),
-                // It led into a variable of a call that has ended.
-                _ if address >= address_of_local(0, 0) => continue,
-                (None, Some(array)) => Source::Place(self.host().symbols.part(WORLD, array.name.as_str().into(), 0)),
-                _ if address == address_of_array(index) => Source::Symbol(index - self.code.arrays.len()),
-                _ => Source::Place(index - self.code.arrays.len()),
-            };
+        let addresses = known.entry(term).or_insert_with(addresses).clone();
+        let mut sources = Vec::with_capacity(addresses.len());
+        for &address in addresses.iter() {
+            let Some(source) = self.source_at(address) else { continue };
             // The addresses differ, and each symbol and each of their places has only one.
-            let is_only = address < address_of_local(0, 0) && index >= self.code.arrays.len();
+            let is_only = (address_of_array(self.code.arrays.len())..address_of_local(0, 0)).contains(&address);
             sources.extend((is_only || !sources.contains(&source)).then_some(source));
         }
         sources
     }
 
+    fn source_at(&mut self, address: i64) -> Option<Source> {
+        let index = (object_of(address) - object_of(address_of_array(0))) as usize;
+        Some(match (self.variable_at(address), self.code.arrays.get(index)) {
+            (Some((slot, _)), _) => Source::Variable(slot),
+            // It led into a variable of a call that has ended.
+            _ if address >= address_of_local(0, 0) => return None,
+            (None, Some(array)) => Source::Place(self.host().symbols.part(WORLD, array.name.as_str().into(), 0)),
+            _ if address == address_of_array(index) => Source::Symbol(index - self.code.arrays.len()),
+            _ => Source::Place(index - self.code.arrays.len()),
+        })
+    }
+
     /// An unknown value that may have come from any of these.
-    pub(super) fn value_from(&mut self, sources: impl IntoIterator<Item = Source>) -> Value {
-        let (first, sources) = (self.code.arrays.len(), SmallVec::<[Source; 2]>::from_iter(sources));
-        let given = if let [Source::Symbol(only)] = sources[..] { self.given_value(only) } else { None };
+    pub(super) fn value_from(&mut self, sources: impl AsRef<[Source]>) -> Value {
+        let (first, sources) = (self.code.arrays.len(), sources.as_ref());
+        let given = if let &[Source::Symbol(only)] = sources { self.given_value(only) } else { None };
         let flags = if self.seeks_launches() { crate::machine::term::INPUT } else { 0 };
-        let address = |source| match source {
+        let address = |source: &Source| match *source {
             Source::Symbol(symbol) => address_of_array(first + symbol),
             Source::Place(symbol) => address_of_array(first + symbol) + 1,
             Source::Variable(slot) => address_of_local(slot, 0),
         };
-        let addresses: SmallVec<[i64; 2]> = sources.into_iter().map(address).collect();
-        let (terms, joined) = (&mut self.terms, &mut self.host.get_or_insert_default().joined);
-        let term = *joined.entry(addresses).or_insert_with_key(|addresses| {
-            let add = |all: Option<TermId>, &address: &i64| {
-                let term = terms.add(Term::Base(address), flags);
-                Some(all.map_or(term, |all| terms.join(all, term)))
-            };
-            addresses.iter().fold(None, add).unwrap_or(0)
-        });
+        let (terms, host) = (&mut self.terms, self.host.get_or_insert_default());
+        let term = match *sources {
+            [only @ (Source::Symbol(symbol) | Source::Place(symbol))] => {
+                if host.singles.len() <= symbol {
+                    host.singles.resize(2 * (symbol + 1), [0; 2]);
+                }
+                let known = &mut host.singles[symbol][usize::from(only == Source::Place(symbol))];
+                if *known == 0 {
+                    *known = terms.add(Term::Base(address(&only)), flags);
+                }
+                *known
+            }
+            _ => *host.joined.entry(sources.iter().map(address).collect()).or_insert_with_key(|addresses| {
+                let add = |all: Option<TermId>, &address: &i64| {
+                    let term = terms.add(Term::Base(address), flags);
+                    Some(all.map_or(term, |all| terms.join(all, term)))
+                };
+                addresses.iter().fold(None, add).unwrap_or(0)
+            }),
+        };
         Value::Plain(Lanes::Same(given.unwrap_or(UNKNOWN)), term)
     }
 
@@ -134,14 +161,14 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn make_symbol(&mut self, name: Ustr, size: u32, is_provisional: bool, origin: OriginId) -> SymbolId {
-        let (calls, home) = ([&self.calls[..], &[origin]].concat(), self.host().journal.home());
-        self.host().symbols.make(calls, name, home, size, is_provisional)
+        let host = self.host.get_or_insert_default();
+        host.symbols.make((&self.calls, origin), name, host.journal.home(), size, is_provisional)
     }
 
     /// A new symbol for what the variable in a slot holds.
     pub(super) fn make_held(&mut self, slot: usize, name: Ustr, size: u32, origin: OriginId) -> SymbolId {
-        let (calls, home) = ([&self.calls[..], &[origin]].concat(), self.home_of(slot));
-        self.host().symbols.make(calls, name, home, size, false)
+        let home = self.home_of(slot);
+        self.host.get_or_insert_default().symbols.make((&self.calls, origin), name, home, size, false)
     }
 
     /// What a callee keeps in its caller's variable is not its own, although it has named it.
@@ -153,7 +180,7 @@ impl Machine<'_, '_> {
     pub(super) fn symbol_of_variable(&mut self, slot: usize) -> Option<SymbolId> {
         let name = self.state[slot].as_ref().map(|variable| variable.name).filter(|name| !name.is_empty())?;
         let home = if slot < self.frame { Default::default() } else { self.host().journal.home() };
-        Some(self.host().symbols.make(vec![slot as u32], name, home, 0, false))
+        Some(self.host().symbols.make((&[], slot as u32), name, home, 0, false))
     }
 
     pub(super) fn part(&mut self, address: Value, part: &Part, subscript: Subscript, origin: OriginId) -> Value {
@@ -205,8 +232,8 @@ impl Machine<'_, '_> {
     }
 
     fn written_place(&mut self, part: &Part, subscript: Subscript) -> Value {
-        let (calls, host) = (self.calls.clone(), self.host());
-        let place = host.symbols.make_written(calls, part, host.journal.home(), subscript.key);
+        let host = self.host.get_or_insert_default();
+        let place = host.symbols.make_written(&self.calls, part, host.journal.home(), subscript.key);
         self.value_from([Source::Place(place)])
     }
 

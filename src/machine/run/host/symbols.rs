@@ -2,7 +2,10 @@
 //!
 //! A symbol travels as the base of a value's term, so it survives pointer arithmetic, calls and merged branches.
 
-use rustc_hash::FxHashMap;
+use std::hash::Hasher;
+
+use hashbrown::HashTable;
+use rustc_hash::{FxHashMap, FxHasher};
 use ustr::Ustr;
 
 use crate::machine::action::Part;
@@ -42,13 +45,20 @@ pub struct Symbol {
 pub struct Symbols {
     all: Vec<Symbol>,
     parts: FxHashMap<(SymbolId, &'static str, u32), SymbolId>,
+    /// The same by the suffix as it is written, which takes no reading of its letters.
+    written_parts: FxHashMap<(SymbolId, usize, u32), SymbolId>,
     /// By the calls that led to where they were made, so that a loop's iterations share them.
-    made: FxHashMap<(Vec<OriginId>, Ustr), SymbolId>,
+    made: HashTable<(Vec<OriginId>, Ustr, SymbolId)>,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        Self { all: vec![Symbol::default()], parts: FxHashMap::default(), made: FxHashMap::default() }
+        Self {
+            all: vec![Symbol::default()],
+            parts: FxHashMap::default(),
+            written_parts: FxHashMap::default(),
+            made: HashTable::new(),
+        }
     }
 }
 
@@ -57,17 +67,37 @@ impl Symbols {
         &self.all[id]
     }
 
-    pub fn make(&mut self, calls: Vec<OriginId>, name: Ustr, home: Home, size: u32, is_provisional: bool) -> SymbolId {
-        *self.made.entry((calls, name)).or_insert_with(|| {
+    /// It is told from its namesakes by some `calls`, and one more number.
+    pub fn make(
+        &mut self,
+        (calls, last): (&[OriginId], u32),
+        name: Ustr,
+        home: Home,
+        size: u32,
+        is_provisional: bool,
+    ) -> SymbolId {
+        let hash_of = |calls: &[OriginId], last: u32, name: Ustr| {
+            let mut hasher = FxHasher::default();
+            calls.iter().for_each(|&call| hasher.write_u32(call));
+            hasher.write_u32(last);
+            hasher.write_usize(name.as_char_ptr().addr());
+            hasher.finish()
+        };
+        let is_it =
+            |own: &(Vec<OriginId>, Ustr, SymbolId)| own.1 == name && own.0.iter().eq(calls.iter().chain([&last]));
+        let rehash = |(all, name, _): &(Vec<OriginId>, Ustr, SymbolId)| {
+            hash_of(&all[..all.len() - 1], all[all.len() - 1], *name)
+        };
+        let entry = self.made.entry(hash_of(calls, last, name), is_it, rehash).or_insert_with(|| {
             self.all.push(Symbol { name: Some(name), home, is_provisional, size, ..Symbol::default() });
-            self.all.len() - 1
-        })
+            ([calls, &[last]].concat(), name, self.all.len() - 1)
+        });
+        entry.get().2
     }
 
     /// A part of something that has no symbol, which is called as it is written.
-    pub fn make_written(&mut self, mut calls: Vec<OriginId>, part: &Part, home: Home, key: u32) -> SymbolId {
-        calls.push(key);
-        let id = self.make(calls, part.text, home, part.size, false);
+    pub fn make_written(&mut self, calls: &[OriginId], part: &Part, home: Home, key: u32) -> SymbolId {
+        let id = self.make((calls, key), part.text, home, part.size, false);
         self.all[id].key = key;
         id
     }
@@ -86,7 +116,11 @@ impl Symbols {
     }
 
     pub fn keyed_part(&mut self, whole: SymbolId, suffix: Ustr, size: u32, key: u32) -> SymbolId {
-        *self.parts.entry((whole, field_name(suffix), key)).or_insert_with(|| {
+        let written = (whole, suffix.as_char_ptr().addr(), key);
+        if let Some(&known) = self.written_parts.get(&written) {
+            return known;
+        }
+        let id = *self.parts.entry((whole, field_name(suffix), key)).or_insert_with(|| {
             let key = self.all[whole].key.rotate_left(1) ^ key;
             let Symbol { home, within, is_received, .. } = self.all[whole];
             let within = if suffix.starts_with('[') { Some(whole) } else { within };
@@ -94,7 +128,9 @@ impl Symbols {
             let part_of = Some((whole, suffix));
             self.all.push(Symbol { part_of, home, is_provisional, size, within, key, ..Symbol::default() });
             self.all.len() - 1
-        })
+        });
+        self.written_parts.insert(written, id);
+        id
     }
 
     pub fn existing_part(&self, whole: SymbolId, field: &'static str) -> Option<SymbolId> {

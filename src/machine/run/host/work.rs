@@ -367,7 +367,7 @@ impl Machine<'_, '_> {
             return self.read_local(slot, if offset > 0 { pointer_at(offset) } else { whole });
         }
         let places = self.symbols_in(address);
-        self.value_from(places.into_iter().map(Source::Symbol))
+        self.value_from(places.into_iter().map(Source::Symbol).collect::<Vec<_>>())
     }
 
     /// Whether a pointer leads to 0, whichever of several variables it leads to.
