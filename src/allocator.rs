@@ -96,3 +96,37 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_keeps_its_bytes_and_its_alignment_through_every_size() {
+        for align in [1, GRAIN, 4 * GRAIN] {
+            let sizes = || (1..2 * CLASSES * GRAIN).step_by(7);
+            let mut layout = Layout::from_size_align(1, align).unwrap();
+            // SAFETY: the block is used within its latest layout, and freed with that.
+            unsafe {
+                let mut block = Allocator.alloc_zeroed(layout);
+                let mut byte = 0;
+                for size in sizes().chain(sizes().rev()) {
+                    block = Allocator.realloc(block, layout, size);
+                    assert_eq!(block.addr() % align, 0);
+                    assert!(std::slice::from_raw_parts(block, size.min(layout.size())).iter().all(|&own| own == byte));
+                    (layout, byte) = (Layout::from_size_align(size, align).unwrap(), size as u8);
+                    block.write_bytes(byte, size);
+                }
+                Allocator.dealloc(block, layout);
+            }
+        }
+    }
+
+    #[test]
+    fn blocks_that_another_thread_freed_are_handed_out_once_each() {
+        let blocks = |first: usize| (first..first + ROOM).map(Box::new).collect::<Vec<_>>();
+        let theirs = std::thread::spawn(move || blocks(0)).join().unwrap();
+        drop(theirs);
+        assert!(blocks(1).iter().map(|block| **block).eq(1..=ROOM));
+    }
+}

@@ -128,6 +128,14 @@ fn the_lead_figure_has_a_lasting_address_and_another_view_a_file_if_it_is_asked_
 }
 
 #[test]
+fn a_theme_can_replace_one_part_of_the_explorer() {
+    let tree = Tree::of(GOOD).with("cudoc.toml", "theme = 'look'").with("look/explorer/words.js", "// MINE");
+    tree.ok("build -o site");
+    let script = tree.read("site/static/explorer.js");
+    assert!(script.contains("// MINE") && script.contains("function hitsOf") && !script.contains("// include"));
+}
+
+#[test]
 fn a_theme_can_replace_one_component() {
     let parts = "{% component prose(doc) %}MINE {{ doc.html | safe }}{% endcomponent prose %}";
     let tree = Tree::of(GOOD).with("cudoc.toml", "theme = 'look'").with("look/parts.html", parts);

@@ -386,8 +386,7 @@ impl Machine<'_, '_> {
         let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
         // The threads whose number of iterations is unknown, and their state at the top of the last iteration.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
-        let (is_pipeline, mut has_only_stepped) = (self.host.is_some() && !self.seeks_launches(), false);
-        if is_pipeline {
+        if self.host.is_some() && !self.seeks_launches() {
             // A pipeline's last iteration stands for all, the first included.
             open = self.active;
         }
@@ -401,7 +400,7 @@ impl Machine<'_, '_> {
                 let (state, again) = (std::mem::take(&mut self.state), threads & self.active);
                 let (widened, lost) = self.mixed(state, self.active, &saved, again);
                 self.state = widened;
-                if !self.leads_further(&saved, number) && !lost && !has_only_stepped {
+                if !self.leads_further(&saved, number) && !lost {
                     self.set_active(self.active - again, self.sure);
                 }
             }
@@ -454,12 +453,7 @@ impl Machine<'_, '_> {
             }
             self.iterations.push(Iteration { outer: outer_iteration, span, number, counter, test: tested });
             self.iteration = Some(self.iterations.len() as u32 - 1);
-            // The step will make a known counter unknown, and then the body is run again. So that run is the first.
-            let has_step = !matches!(&looped.step, Ir::Sequence(parts) if parts.is_empty());
-            has_only_stepped = is_pipeline && number == 0 && counter.is_some() && looped.is_plain && has_step;
-            if !has_only_stepped {
-                self.eval(&looped.body);
-            }
+            self.eval(&looped.body);
             if self.active_count > 0 {
                 self.eval(&looped.step);
             }
