@@ -77,6 +77,13 @@ pub struct Length<'l> {
 /// By form.
 type Subscripts<'l> = FxHashMap<usize, Vec<&'l Sum>>;
 
+impl Outline {
+    /// The tightest bound on a subscript of one of the forms.
+    fn greatest(&self, subscript: &Sum, form: usize) -> Option<Sum> {
+        least_of(&self.forms[form].ranges.most(subscript))
+    }
+}
+
 impl ArrayLayout {
     /// The dimensions that a reader is shown. A unit stride, as `incx = 1`, is none.
     fn shown(&self, outline: &Outline) -> Vec<&Dimension> {
@@ -100,7 +107,7 @@ impl ArrayLayout {
                     atom.division().is_none_or(|(whole, by)| outline.values.of(&whole.remainder(by)) == Some(0))
                 };
                 let is_near = |(subscript, &form): (&Sum, &usize)| {
-                    let most = least_of(&outline.forms[form].ranges.most(subscript));
+                    let most = outline.greatest(subscript, form);
                     most.and_then(|most| outline.values.of(&most)).is_none_or(|most| most < 2 * extent)
                 };
                 dimension.evidence != Evidence::Pitch
@@ -119,18 +126,17 @@ impl ArrayLayout {
                 atom.division().is_some_and(|(_, by)| by.constant().is_none()) && dimension.evidence == Evidence::Pitch
             };
             let stays_inside = |(subscript, &form): (&Sum, &usize)| {
-                let most =
-                    least_of(&outline.forms[form].ranges.most(subscript)).and_then(|most| outline.values.of(&most));
+                let most = outline.greatest(subscript, form).and_then(|most| outline.values.of(&most));
                 most.map_or(subscript.has(DATA | OPAQUE), |most| Some(most) < outline.values.of(formula))
             };
-            (self.nest.is_some() || !formula.atoms().any(is_ratio))
+            (self.nest.is_some() || !formula.atoms().any(is_ratio) || outline.synonyms.of(formula).is_some())
                 && dimension.subscripts.iter().zip(&self.forms).all(stays_inside)
         };
         // A fixed number of steps inside the least stride may as well go along that stride's own axis.
         let is_unrolled = |own: &Dimension| {
             own.subscripts.iter().any(Sum::varies)
                 && own.subscripts.iter().zip(&self.forms).all(|(subscript, &form)| {
-                    least_of(&outline.forms[form].ranges.most(subscript)).is_some_and(|most| most.constant().is_some())
+                    outline.greatest(subscript, form).is_some_and(|most| most.constant().is_some())
                 })
         };
         let splits_stride = self.nest.is_some() && self.dimensions.last().is_some_and(is_unrolled);
@@ -178,8 +184,8 @@ impl ArrayLayout {
             let is_borne_out = |extent: i64, formula: &Sum| {
                 let is_reached = || extent <= self.by_launch(dimension, [touched, sure], outline, length);
                 // The guard on a thread's number need not bound a digit of another index, and then most of it is never touched.
-                let is_plain = formula.only_monomial().is_some()
-                    && (!length.is_complete || shown.len() == 1 || extent < 2 * touched + 2);
+                let is_near = if length.is_complete { extent < 2 * touched + 2 } else { has_tight_bounds(dimension) };
+                let is_plain = formula.only_monomial().is_some() && (shown.len() == 1 || is_near);
                 extent >= sure && (extent == touched || is_plain || !length.is_complete && is_reached())
             };
             let extent = match own {
@@ -235,8 +241,7 @@ impl ArrayLayout {
     /// The outermost extent, where no guard gives it: as far as the launch goes.
     fn by_launch(&self, dimension: &Dimension, [touched, sure]: [i64; 2], outline: &Outline, length: &Length) -> i64 {
         let forms = dimension.subscripts.iter().zip(&self.forms);
-        let bounds: Vec<Sum> =
-            forms.filter_map(|(own, &form)| least_of(&outline.forms[form].ranges.most(own))).collect();
+        let bounds: Vec<Sum> = forms.filter_map(|(own, &form)| outline.greatest(own, form)).collect();
         let reach = bounds.iter().filter_map(|bound| outline.values.of(bound)).max().map_or(0, |most| most + 1);
         match () {
             () if length.is_complete && touched > 0 => touched,
@@ -259,6 +264,15 @@ impl ArrayLayout {
         let of_form = |at: usize| shown.iter().map(|dimension| &dimension.subscripts[at]).collect();
         self.forms.iter().enumerate().map(|(at, &form)| (form, of_form(at))).collect()
     }
+}
+
+/// Whether the bounds on an axis's subscripts are exact. Those of a shift or a function are only those of its operand.
+fn has_tight_bounds(dimension: &Dimension) -> bool {
+    let is_loose = |atom: &Atom| {
+        atom.varies()
+            && matches!(atom.kind(), Kind::Apply(Operation::Binary(_) | Operation::Smear | Operation::Function(_), _))
+    };
+    !dimension.subscripts.iter().flat_map(Sum::atoms).any(is_loose)
 }
 
 /// Whether all that moves along an axis goes by several indices at a time. Then its rows may well be that much longer.
