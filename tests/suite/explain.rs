@@ -125,6 +125,27 @@ fn what_is_not_known_has_stages_and_no_python() {
 }
 
 #[test]
+fn a_result_without_a_formula_has_the_sources_that_come_after_the_obstacle() {
+    let tree = by_thread(
+        "float sum = elsewhere(x[r]);
+        for (int c = 0; c < cols; ++c) if (sum > gain) sum += w[c];
+        y[r] = sum;",
+    );
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x", "w"] }]));
+}
+
+#[test]
+fn a_kernel_that_only_waits_has_no_results() {
+    let tree = Tree::of(
+        "__global__ void k(long long ticks) {
+            long long start = clock64(), spent = 0;
+            while (spent < ticks) spent = clock64() - start;
+        }",
+    );
+    assert_eq!(results(&tree), json!([]));
+}
+
+#[test]
 fn a_specialisation_is_told_by_what_it_returns() {
     let tree = Tree::of(
         "template <class T> __device__ T narrowed(float value) { return value; }

@@ -248,3 +248,22 @@ fn a_tag_gives_a_template_argument() {
     );
     assert_eq!(argument(&trace, "Far"), ("true".into(), "source".into()));
 }
+
+#[test]
+fn what_stands_after_a_launch_counts_only_if_it_leads_back_there() {
+    let block = |body: &str| {
+        let source = format!(
+            "bool ask(); __global__ void k(int* o) {{ o[threadIdx.x] = 1; }}
+             void run(int* o) {{ int threads = 32; {body} }}"
+        );
+        mapped(&source)["block"][0].clone()
+    };
+    assert_eq!(block("k<<<1, threads>>>(o); threads = 96;"), 32);
+    assert_eq!(block("if (ask()) { threads = 96; return; } k<<<1, threads>>>(o);"), 32);
+    assert_eq!(
+        block("for (int pass = 0; pass < 2; ++pass) { if (pass == 1) k<<<1, threads>>>(o); threads = 96; }"),
+        96
+    );
+    assert_eq!(block("for (int pass = 0; pass < 2; ++pass) { threads = 96; break; } k<<<1, threads>>>(o);"), 96);
+    assert_eq!(block("switch (threads) { case 32: threads = 96; default: k<<<1, threads>>>(o); }"), 96);
+}
