@@ -36,18 +36,29 @@ fn broken(error: &tera::Error) -> Failure {
 
 /// A name as HTML. A long one may wrap between its words.
 fn breakable(name: &str) -> String {
-    let (mut html, mut start) = (String::new(), 0);
-    let pairs = name.chars().zip(name.char_indices().skip(1)).filter(|_| name.len() > LONGEST_UNBROKEN);
-    for (before, (at, next)) in pairs {
+    let (mut html, mut start) = (String::with_capacity(2 * name.len()), 0);
+    let (letters, mut before) = (if name.len() > LONGEST_UNBROKEN { name } else { "" }, ' ');
+    for (at, next) in letters.char_indices() {
         let follows_mark = matches!(before, '_' | '/' | ':' | '.') && next.is_alphabetic();
-        if follows_mark || before.is_lowercase() && next.is_uppercase() {
+        if follows_mark || next.is_uppercase() && before.is_lowercase() {
             escape_into(&mut html, &name[start..at]);
             html += "<wbr>";
             start = at;
         }
+        before = next;
     }
     escape_into(&mut html, &name[start..]);
     html
+}
+
+/// A script in which each line `// include FILE` that names one of the theme's other files has become that file.
+fn with_parts(script: &[u8], files: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
+    let part = |line: &[u8]| {
+        let name = str::from_utf8(line).ok()?.trim().strip_prefix("// include ")?;
+        files.get(name).or_else(|| files.get(&format!("{DEFAULT}{name}")))
+    };
+    let lines = script.split_inclusive(|&byte| byte == b'\n');
+    lines.flat_map(|line| part(line).map_or([line, b""], |part| [part, b"\n"])).collect::<Vec<&[u8]>>().concat()
 }
 
 impl Theme {
@@ -57,8 +68,11 @@ impl Theme {
             (if name.starts_with(ASSETS) { name } else { format!("{DEFAULT}{name}") }, file.contents().to_vec())
         });
         let custom = config.theme.as_deref().map(crate::source::read_theme).transpose()?.unwrap_or_default();
-        let (assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        let (mut assets, templates): (BTreeMap<_, _>, BTreeMap<_, _>) =
             built_in.chain(custom).partition(|file| file.0.starts_with(ASSETS));
+        for (_, script) in assets.iter_mut().filter(|file| file.0.ends_with(".js")) {
+            *script = with_parts(script, &templates);
+        }
         let mut tera = Tera::new();
         tera.set_fallback_prefixes([DEFAULT]).map_err(|error| broken(&error))?;
         tera.register_filter("from", |url: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {

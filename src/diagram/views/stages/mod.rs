@@ -35,7 +35,7 @@ const TALLEST: f32 = 500.0;
 /// Boxes that are together no taller than this are worth narrowing, for the sake of larger text.
 const LOW: f32 = 330.0;
 /// A single stage has its arrays over its box, and is kept low enough to be enlarged.
-const TALLEST_SINGLE: f32 = 380.0;
+const TALLEST_SINGLE: f32 = 420.0;
 const LEAST_OVER_BOX: f32 = 110.0;
 
 /// So many boxes are not joined for want of room.
@@ -271,6 +271,7 @@ fn key(subject: &Subject, stages: &[&Stage], boxes: &[StageBox], marks: &Marks) 
         (stages.iter().any(|stage| stage.is_titled), "“Quoted”: the author's words."),
         (marks.has_cells || has_trees, &pictures),
         (boxes.iter().any(|own| own.tree.is_some() && !own.has_one_tree), "A box shows its first tree."),
+        (boxes.iter().any(|own| own.body.has_gaps()), "Dots: statements left out."),
         (marks.has_cells, "Number: thread."),
         (marks.has_atomics, "+: several atomics."),
         (marks.has_hatching, "Hatched: under a test of the data."),
