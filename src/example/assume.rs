@@ -130,10 +130,19 @@ impl Assumptions {
             if !best.faults.wants_class || self.undefined.contains(&open.parameter) {
                 continue;
             }
+            let before = self.undefined.len();
             self.undefined.push(open.parameter);
-            match self.tried(&mut lower) {
-                new if new.plan.is_ok() && !new.faults.wants_class => best = new,
-                _ => drop(self.undefined.pop()),
+            let mut new = self.tried(&mut lower);
+            // What a launcher's type was passed for is then open in its turn.
+            let is_new = |own: &&Open| own.is_type && best.met.iter().all(|old| old.parameter != own.parameter);
+            self.undefined.extend(new.met.iter().filter(is_new).map(|own| own.parameter));
+            if new.faults.wants_class && self.undefined.len() > before + 1 {
+                new = self.tried(&mut lower);
+            }
+            if new.plan.is_ok() && !new.faults.wants_class {
+                best = new;
+            } else {
+                self.undefined.truncate(before);
             }
         }
         for open in best.met.iter().filter(|open| !open.is_type) {

@@ -15,7 +15,7 @@ enum CUtensorMapL2promotion {
 enum CUtensorMapFloatOOBfill { CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA };
 
 // The real one is 128 opaque bytes. This one keeps what it was made from, the innermost axis first.
-struct __cudoc_tensor { char byte; };
+struct __cudoc_tensor { char __cudoc_byte; };
 struct alignas(64) CUtensorMap_st {
     __cudoc_tensor* address;
     int rank, type, interleave, swizzle, fill, element_size;
