@@ -52,10 +52,15 @@ pub fn runs_on(line: &str) -> bool {
     line.len() > FULL || breaks_off(line)
 }
 
+const LINKS: [&str; 14] = ["a", "an", "and", "by", "for", "from", "in", "is", "of", "or", "that", "the", "to", "with"];
+
+/// Whether a line starts as no sentence does.
+pub fn follows_on(line: &str) -> bool {
+    line.split(' ').next().is_some_and(|first| LINKS.contains(&first) && !["a", "an", "the"].contains(&first))
+}
+
 /// Whether a text ends where no sentence can.
 pub fn breaks_off(line: &str) -> bool {
-    const LINKS: [&str; 14] =
-        ["a", "an", "and", "by", "for", "from", "in", "is", "of", "or", "that", "the", "to", "with"];
     line.ends_with(',') || line.rsplit(' ').next().is_some_and(|last| LINKS.contains(&last))
 }
 

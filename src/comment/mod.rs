@@ -46,6 +46,14 @@ impl Comments<'_> {
         while first > 0 && self.continues(first - 1) && self.opens_line(self.spans[first - 1]) {
             first -= 1;
         }
+        // Lines that stand under a comment at the end of some code go on from that one.
+        let column = |index: usize| {
+            let before = self.sources.text(Span { start: 0, end: self.spans[index].start, ..self.spans[index] });
+            before.rsplit('\n').next().map_or(0, |line| line.chars().count())
+        };
+        if let Some(trailing) = first.checked_sub(1).filter(|&before| self.continues(before)) {
+            first = (first..end).find(|&index| column(index) != column(trailing))?;
+        }
         let stripped = markers::strip(self.sources, &self.spans[first..end]);
         if stripped.is_trailing || stripped.is_heading(blank_lines == 3) {
             return None;

@@ -311,8 +311,11 @@ impl<'a> Planner<'a, '_> {
     }
 }
 
-/// A type that only by-value parameters have is more likely an index than data.
+/// A type that is called an index, or that only by-value parameters have, is more likely an index than data.
 fn holds_data(decl: &Decl, param: &TemplateParam) -> bool {
+    if ["index", "idx"].iter().any(|word| param.name.to_lowercase().contains(word)) {
+        return false;
+    }
     let is_it = |ty: &Type| matches!(ty.plain(), Type::Named(path) if path.bare() == Some(param.name));
     let mentions = |ty: &Type| {
         let mut names = Vec::new();

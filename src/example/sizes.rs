@@ -9,6 +9,7 @@ use super::plan::Plan;
 use super::{Choice, Source};
 use crate::host::Measures;
 use crate::machine::Array;
+use crate::machine::ir::Ir;
 use crate::machine::term::Coordinate;
 use crate::shape::layout::Synonyms;
 use crate::shape::symbolic::{Atom, Kind, Sum, Values};
@@ -26,11 +27,20 @@ fn named_inputs(plan: &Plan, chosen: &Chosen) -> Vec<Named> {
     let mut inputs: Vec<usize> = chosen.scenario.as_launched.iter().flat_map(|own| inputs_in(&own.1)).collect();
     inputs.sort_unstable();
     inputs.dedup();
+    let (mut declared, mut pending) =
+        (Vec::new(), Vec::from_iter(plan.lowerer.code.functions[plan.kernel].iter().map(|body| &body.code)));
+    while let Some(ir) = pending.pop() {
+        if let Ir::Declare(_, name, ..) = ir {
+            declared.push(*name);
+        }
+        ir.for_parts(&mut |part| pending.push(part));
+    }
     let is_usable = |name: &&Ustr| {
         !name.is_empty()
             && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'))
             && plan.passed().all(|passed| passed.name != **name)
             && !chosen.trial.outline.names.has(name)
+            && !declared.contains(name)
     };
     let named = |input: usize| Some(Named { input, name: *plan.inputs[&input].names.iter().find(is_usable)? });
     inputs.into_iter().filter_map(named).collect()

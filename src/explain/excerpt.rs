@@ -45,15 +45,17 @@ pub struct Quote {
     pub is_in_loop: bool,
 }
 
-fn operations(expr: &Expr) -> usize {
+/// A call that `moves` data and does no more is a load or a store, and has none.
+fn operations(expr: &Expr, moves: &dyn Fn(&Expr) -> bool) -> usize {
     const CALL: usize = 3;
     let mut count = match &expr.kind {
         ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Address | UnaryOp::Deref, _) => return 0,
+        ExprKind::Call(..) if moves(expr) => return 0,
         ExprKind::Call(..) => CALL,
         ExprKind::Binary(..) | ExprKind::Assign(Some(_), ..) | ExprKind::Choice(_) => 1,
         _ => 0,
     };
-    expr.for_operands(&mut |operand| count += operations(operand));
+    expr.for_operands(&mut |operand| count += operations(operand, moves));
     count
 }
 
@@ -178,11 +180,22 @@ impl<'a> Excerpt<'_, 'a> {
         // On one line, the sides of an `#if` would run together.
         written.lines().all(|line| !line.trim_start().starts_with('#')).then_some(())?;
         let text = one_line(written);
+        let moves = |call: &Expr| {
+            let ExprKind::Call(_, args) = &call.kind else { return false };
+            let is_its_own =
+                |span: &Span| call.span.contains(*span) && args.iter().all(|arg| !arg.span.contains(*span));
+            let is_plain = args.len() <= 2 && args.iter().skip(1).all(|arg| operations(arg, &|_| false) == 0);
+            is_plain && self.loads.iter().chain(self.stores).any(is_its_own) && !self.cutter.calls_much(stmt)
+        };
         stmt.walk_stmts(&mut |inner| match &inner.kind {
             StmtKind::Decls(decls) => {
-                count += decls.iter().filter_map(|decl| decl.variable()?.init.as_ref()).map(operations).sum::<usize>()
+                count += decls
+                    .iter()
+                    .filter_map(|decl| decl.variable()?.init.as_ref())
+                    .map(|init| operations(init, &moves))
+                    .sum::<usize>()
             }
-            StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => count += operations(expr),
+            StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => count += operations(expr, &moves),
             _ => {}
         });
         let short = self.without_arguments(stmt);

@@ -168,6 +168,7 @@ impl Facts {
         }
         forget_foreign_names(trace, &mut arrays);
         forget_foreign_digits(&mut arrays);
+        forget_ambiguous_lengths(&mut arrays);
         label_axes(&example.layouts, outline, arrays.iter_mut().map(|array| &mut array.axes).collect());
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {
@@ -228,6 +229,17 @@ fn forget_foreign_digits(arrays: &mut [ArrayFacts]) {
             && all.contains(&Some((inner.clone(), false)))
         {
             array.axes = Axis::flat(array.range.as_ref());
+        }
+    }
+}
+
+/// The kernel and its launcher may have one name for two lengths.
+fn forget_ambiguous_lengths(arrays: &mut [ArrayFacts]) {
+    let all = arrays.iter().flat_map(|array| &array.axes).filter(|axis| axis.extent > 0);
+    let lengths: Vec<(String, i64)> = all.map(|axis| (axis.formula.clone(), axis.extent)).collect();
+    for axis in arrays.iter_mut().flat_map(|array| &mut array.axes).filter(|axis| axis.extent > 0) {
+        if lengths.iter().any(|(formula, extent)| *formula == axis.formula && *extent != axis.extent) {
+            axis.formula = "?".into();
         }
     }
 }

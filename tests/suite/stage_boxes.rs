@@ -27,15 +27,15 @@ fn in_a_warp(exchange: &str) -> Vec<String> {
     figure(&source, "--view stages")
 }
 
-const TREE: [&str; 6] = ["5 shuffles", "4 shuffles", "Σ", "Π", "max", "min"];
+const TREE: [&str; 6] = ["a warp: 5 rounds", "16 lanes: 4 rounds", "Σ", "Π", "max", "min"];
 
 #[test]
 fn a_tree_has_the_sign_of_what_all_its_steps_do() {
     let halving = "for (int d = 16; d > 0; d /= 2)";
     for (step, drawn) in [
-        ("v += __shfl_xor_sync(~0u, v, d);", &["5 shuffles", "Σ"][..]),
-        ("{ float o = __shfl_xor_sync(~0u, v, d); v = v < o ? o : v; }", &["5 shuffles", "max"]),
-        ("v += 0.5f * __shfl_down_sync(~0u, v, d);", &["5 shuffles"]),
+        ("v += __shfl_xor_sync(~0u, v, d);", &["a warp: 5 rounds", "Σ"][..]),
+        ("{ float o = __shfl_xor_sync(~0u, v, d); v = v < o ? o : v; }", &["a warp: 5 rounds", "max"]),
+        ("v += 0.5f * __shfl_down_sync(~0u, v, d);", &["a warp: 5 rounds"]),
     ] {
         assert_eq!(among(&in_a_warp(&format!("{halving} {step}")), &TREE), drawn, "{step}");
     }
@@ -44,7 +44,7 @@ fn a_tree_has_the_sign_of_what_all_its_steps_do() {
 #[test]
 fn a_rotation_has_all_its_steps() {
     let drawn = in_a_warp("for (int d = 1; d < 32; d *= 2) v += __shfl_sync(~0u, v, (threadIdx.x + d) & 31);");
-    assert_eq!(among(&drawn, &TREE), ["5 shuffles", "Σ"]);
+    assert_eq!(among(&drawn, &TREE), ["a warp: 5 rounds", "Σ"]);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn the_stages_of_one_reduction_share_a_box() {
         void run(float* x, float* y) { k<<<1, 128>>>(x, y); }",
         "--view stages",
     );
-    let wanted = ["1–2", "warp 0", "warp 3", "5 shuffles", "partial", "2 shuffles", "Σ"];
+    let wanted = ["1–2", "warp 0", "warp 3", "5 rounds", "partial", "2 rounds", "Σ"];
     assert_eq!(among(&drawn, &wanted), wanted, "{drawn:#?}");
 }
 
@@ -250,7 +250,7 @@ fn a_tree_whose_result_goes_on_in_a_way_that_is_not_followed_is_not_drawn() {
         void run(float* x, float* y) { k<<<1, 64>>>(x, y); }",
         "--view stages",
     );
-    assert_eq!(among(&drawn, &["each warp: 5 shuffles", "5 shuffles", "Σ"]), [""; 0]);
+    assert_eq!(among(&drawn, &["each warp: 5 rounds", "5 rounds", "Σ"]), [""; 0]);
 }
 
 #[test]
@@ -298,7 +298,7 @@ fn a_tree_that_only_uses_anothers_result_is_not_its_second_level() {
         void run(float* x, float* y) { k<<<1, 64>>>(x, y); }",
         "--view stages",
     );
-    let wanted = ["max", "each warp: 5 shuffles", "Σ"];
+    let wanted = ["max", "each warp: 5 rounds", "Σ"];
     assert_eq!(among(&drawn, &wanted), wanted, "{drawn:#?}");
 }
 
@@ -309,4 +309,41 @@ fn formulas_that_do_not_all_fit_give_way_to_the_source() {
     let drawn = figure(&format!("__global__ void k(const float* x, float* y, float a) {{ {steps} }}"), "--view map");
     let stores = drawn.iter().filter(|label| label.starts_with("y[") && !label.contains(';')).count();
     assert!([0, 9].contains(&stores), "{drawn:#?}");
+}
+
+#[test]
+fn a_warp_that_finishes_a_tree_in_shared_memory_is_not_drawn_as_the_whole() {
+    let drawn = figure(
+        "__global__ void k(const float* x, float* y) {
+            __shared__ float s[64];
+            s[threadIdx.x] = j0f(x[threadIdx.x]);
+            __syncthreads();
+            if (threadIdx.x >= 32) return;
+            float v = s[threadIdx.x] + s[threadIdx.x + 32];
+            for (int d = 16; d > 0; d /= 2) v += __shfl_down_sync(~0u, v, d);
+            if (threadIdx.x == 0) *y = v;
+        }
+        void run(float* x, float* y) { k<<<1, 64>>>(x, y); }",
+        "--view stages",
+    );
+    assert_eq!(among(&drawn, &["each warp: 5 rounds", "a warp: 5 rounds", "Σ"]), [""; 0]);
+}
+
+#[test]
+fn the_rest_of_a_comment_after_some_code_is_not_the_kernels() {
+    let source = "__device__ int limit;  // How many items there may be at most,
+                       // counting the spare ones too.
+
+__global__ void k(float* x) { x[threadIdx.x] = limit; }";
+    let drawn = figure(source, "");
+    assert!(drawn.iter().all(|label| !label.contains("spare")), "{drawn:#?}");
+}
+
+#[test]
+fn a_surface_is_not_called_a_texture() {
+    let drawn = figure(
+        "__global__ void k(cudaSurfaceObject_t image, float* y) { surf2Dread(&y[threadIdx.x], image, 4 * threadIdx.x, 0); }",
+        "--view map",
+    );
+    assert_eq!(among(&drawn, &["surface", "texture"]), ["surface"], "{drawn:#?}");
 }

@@ -27,16 +27,16 @@ impl FigureAxis {
 /// Outermost first. There is at least one, and the innermost has a pitch of 1. No other has an extent of 1.
 pub fn axes_of(traced: &Traced, array: usize) -> Vec<FigureAxis> {
     let facts = &traced.facts.arrays[array];
-    let member = format!("{}.", traced.example.trace.arrays[array].name);
+
     let touched = facts.range.as_ref().map_or(1, |range| range.end);
     let drawn = |axis: &crate::shape::layout::Axis| {
         // Where only the data could tell an extent, what is touched stands for it.
         let extent = if axis.extent > 0 { axis.extent } else { (touched + axis.pitch - 1) / axis.pitch };
-        // A tensor's own sizes need not repeat its name.
+
         let formula = axis.length().unwrap_or("?".into());
-        let formula = formula.strip_prefix(&member).unwrap_or(&formula);
+
         let is_plain = formula.len() <= LONGEST_FORMULA && formula.matches('(').count() <= 1;
-        let length = if axis.extent > 0 && is_plain { formula } else { "?" }.to_owned();
+        let length = if axis.extent > 0 && is_plain { formula } else { "?".into() };
         FigureAxis {
             name: if axis.is_named { axis.name.clone() } else { String::new() },
             extent,

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Parser};
 
 use super::Subject;
-use crate::english::{first_sentence, is_aside, runs_on};
+use crate::english::{first_sentence, follows_on, is_aside, runs_on};
 use crate::kernel::{Traced, ownership};
 
 /// In characters. A longer sentence is left to the page.
@@ -39,9 +39,9 @@ impl Subject<'_> {
         let mut events = Parser::new(doc.summary()).peekable();
         while let Some(event) = events.next() {
             // An author who starts sentences with a capital has not started one here.
-            let goes_on = (text.starts_with(char::is_uppercase) || text.len() >= FULL_LINE)
-                && !text.ends_with('.')
-                && matches!(events.peek(), Some(Event::Text(next)) if next.starts_with(char::is_lowercase));
+            let may_go_on = text.starts_with(char::is_uppercase) || text.len() >= FULL_LINE;
+            let goes_on = !text.ends_with('.')
+                && matches!(events.peek(), Some(Event::Text(next)) if may_go_on && next.starts_with(char::is_lowercase) || follows_on(next));
             match event {
                 Event::Text(words) | Event::Code(words) => text += &words,
                 Event::SoftBreak | Event::HardBreak if has_run_on || goes_on || runs_on(&text) => {

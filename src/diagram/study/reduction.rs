@@ -40,6 +40,8 @@ pub struct Tree {
     steps: Vec<u32>,
     /// What its first step takes from the partner.
     pub input: TermId,
+    /// All of the block's threads take that step.
+    pub is_by_all: bool,
 }
 
 /// A shared array in which each warp leaves its result.
@@ -144,7 +146,14 @@ fn is_whole(subject: &Subject, tree: &Tree, meeting: Option<&Meeting>, second: O
     let least = tree.distances.iter().min().copied();
     match tree.means {
         Means::Shared(_) => least == Some(second.map_or(1, |second| 2 * second.distances[0])),
-        Means::ShuffleDown | Means::Butterfly => meeting.is_some() || handed_on(subject, tree).next().is_none(),
+        Means::ShuffleDown | Means::Butterfly => {
+            // Where only some warps take part, they finish what all have begun.
+            let trace = &subject.drawn.example.trace;
+
+            let is_of_shared =
+                trace.loads_in(tree.input).iter().any(|&site| subject.is_shared(trace.sites[site].array));
+            meeting.is_some() || (tree.is_by_all || !is_of_shared) && handed_on(subject, tree).next().is_none()
+        }
         Means::Library(_) => true,
     }
 }
@@ -195,7 +204,15 @@ fn trees(subject: &Subject) -> Vec<Tree> {
             }
             StepKind::Collective { kind: Collective::Reduce, threads, value, in_kernel } => {
                 let (means, place) = (Means::Library(threads), [in_kernel; 2]);
-                all.push(Tree { means, distances: Vec::new(), fold: None, place, steps: vec![index], input: value });
+                all.push(Tree {
+                    means,
+                    distances: Vec::new(),
+                    fold: None,
+                    place,
+                    steps: vec![index],
+                    input: value,
+                    is_by_all: is_by_all(trace, index),
+                });
                 continue;
             }
             _ => continue,
@@ -230,6 +247,10 @@ fn trees(subject: &Subject) -> Vec<Tree> {
     all
 }
 
+fn is_by_all(trace: &Trace, step: u32) -> bool {
+    trace.threads(&trace.steps[step as usize]).count() as u64 == trace.block.count()
+}
+
 fn shuffle_round(trace: &Trace, index: u32, shuffles: &BTreeMap<u32, (TermId, Option<Fold>)>) -> Option<Tree> {
     let step = &trace.steps[index as usize];
     let StepKind::Exchange { ref from, span, in_kernel, .. } = step.kind else { return None };
@@ -242,7 +263,15 @@ fn shuffle_round(trace: &Trace, index: u32, shuffles: &BTreeMap<u32, (TermId, Op
         on if on == distance || on == 0 => Means::ShuffleDown,
         _ => return None,
     };
-    Some(Tree { means, distances: vec![distance], fold, place: [span, in_kernel], steps: vec![index], input })
+    Some(Tree {
+        means,
+        distances: vec![distance],
+        fold,
+        place: [span, in_kernel],
+        steps: vec![index],
+        input,
+        is_by_all: is_by_all(trace, index),
+    })
 }
 
 /// A store of what was combined with a cell further on in the same array.
@@ -264,6 +293,7 @@ fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
         place: [site.span, site.in_kernel],
         steps: vec![index],
         input: value,
+        is_by_all: is_by_all(trace, index),
     })
 }
 

@@ -11,11 +11,12 @@ use crate::machine::{Op, Space, Status};
 use crate::shape::symbolic::traits;
 use crate::syntax::Scalar;
 
-/// How many values each array of indices is given.
+/// How many values each array of indices is given at least, and each array of reals at most.
 const VALUES: i64 = 2048;
+const MOST_REALS: i64 = 1 << 15;
 /// How many different places indices lead to, where the source does not say.
 const PLACES: i64 = 6;
-/// The same where they are divided first, as pixels are to find their bins.
+/// The same for bytes that are divided first, as pixels are to find their bins.
 const BYTE: i64 = 256;
 /// How many accesses are looked at for what their addresses are made of.
 const MOST_LOOKED_AT: usize = 64;
@@ -86,9 +87,10 @@ impl Subject<'_> {
             let is_index =
                 || !bounds.contains(&array) && !self.story().edges.iter().any(is_other_real) && is_taken_whole();
             if is_real && (row.is_some() || !is_index()) {
+                let count = facts.arrays[array].range.as_ref().map_or(0, |range| range.end).clamp(VALUES, MOST_REALS);
                 let reals = row
                     .map_or(FRACTIONS.to_vec(), |count| BOXES.iter().flat_map(|own| &own[..count]).copied().collect());
-                let values = reals.into_iter().cycle().take(VALUES as usize).collect();
+                let values = reals.into_iter().cycle().take(count as usize).collect();
                 return (!picked.is_empty()).then_some(Sample { array, values, is_offsets: false });
             }
             let is_offsets = bounds.contains(&array) && !picked.is_empty();
@@ -127,9 +129,11 @@ impl Subject<'_> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
         let declared =
             picked.iter().filter_map(|&picked| trace.arrays[picked].extents.first().copied().map(i64::from)).min();
-        if self.block_accesses().any(|(_, _, access)| {
-            picked.contains(&trace.sites[access.site].array) && trace.divides_data(access.address)
-        }) {
+        if trace.arrays[array].element_size == 1
+            && self.block_accesses().any(|(_, _, access)| {
+                picked.contains(&trace.sites[access.site].array) && trace.divides_data(access.address)
+            })
+        {
             return Some(BYTE);
         }
         let is_scatter = picked.iter().any(|&picked| facts.arrays[picked].ops.contains(&Op::Write));

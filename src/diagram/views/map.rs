@@ -76,10 +76,19 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let is_hatched = drawn().any(|array| subject.cells(array).count(|cell| !cell.is_certain) > 0);
     let shows_sample = drawn().any(|array| subject.sample_of(array).is_some());
     let number = if shows_sample { "Other numbers: threads." } else { "Number: thread." };
+    let has_atomics = drawn().any(|array| subject.cells(array).count(|cell| cell.is_atomic && cell.count > 1) > 0);
     let key = [
         drawn().any(|array| subject.image(array).is_some()).then(|| "Dotted: texels, for assumed arguments.".into()),
-        (!subject.sample.is_empty())
-            .then(|| if shows_sample { "Dotted: sample data." } else { "On sample data." }.into()),
+        match (subject.sample.is_empty(), has_atomics) {
+            (true, false) => None,
+            (true, true) => Some("+: several atomics.".into()),
+            // One sentence, so that a short footer keeps both.
+            (false, _) => Some(format!(
+                "{}{}.",
+                if shows_sample { "Dotted: sample data" } else { "On sample data" },
+                if has_atomics { "; +: several atomics" } else { "" }
+            )),
+        },
         Some(format!("{number} Hue: {}.", if subject.has_hues_by_warp() { "warp" } else { "block" })),
         is_hatched.then(|| "Hatched: under a test of the data.".into()),
         arranged.panels.iter().any(|panel| panel.shows_neighbour).then(|| "Dashed: the next thread.".into()),

@@ -9,6 +9,7 @@ use crate::diagram::scene::{Anchor, Paint, Patch, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Cells, Crew};
 use crate::machine::Space;
+use crate::syntax::Type;
 
 const WIDEST_NAME: f32 = 300.0;
 
@@ -56,10 +57,19 @@ impl Subject<'_> {
         let subscripts = has_names.then(|| axes.iter().map(|axis| format!("[{}]", axis.name)).collect::<String>());
         let parts = [
             subscripts.filter(|subscripts| font::CODE.width(subscripts) <= WIDEST_NAME),
-            (space != Space::Global).then(|| space.name().to_owned()),
+            (space != Space::Global).then(|| if self.is_surface(array) { "surface" } else { space.name() }.to_owned()),
             self.unit(array).filter(|_| self.record(array).is_none()),
         ];
         font::CODE.fit(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "), WIDEST_NAME)
+    }
+
+    /// A trace treats a surface as a texture that can be written.
+    fn is_surface(&self, array: usize) -> bool {
+        let param = self.model.decl(self.analysis.kernel).params().iter().find(|param| param.name == self.name(array));
+        let is_declared =
+            |ty: &Type| matches!(ty.plain(), Type::Named(path) if path.last.name == "cudaSurfaceObject_t");
+        self.drawn.example.trace.arrays[array].space == Space::Texture
+            && (self.drawn.facts.arrays[array].is_written() || param.is_some_and(|param| is_declared(&param.ty)))
     }
 
     /// A panel as things stand before the step `until`, and where its cells are in it. Without a painter it has no

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::entry::{self, Entry, GUTTER};
 use super::lines::{SUBSCRIPT, TEXT, runs};
-use crate::diagram::scene::{Anchor, Paint, Point, Scene, Stroke};
+use crate::diagram::scene::{Anchor, Paint, Point, Scene};
 use crate::diagram::study::Subject;
 use crate::explain::{Formula, Importance, Stage};
 
@@ -21,8 +21,6 @@ const SLIGHT_WORTH: usize = 3;
 /// Somewhat smaller text is better than a box that misses its point.
 const OVERDRAFT: f32 = 2.0 * LINE;
 
-const GAP: Stroke = Stroke { dotted: true, ..Stroke::of(Paint::Muted, 1.3) };
-
 pub struct Body {
     all: Vec<Entry>,
     /// Whether each of those is shown, if it is a statement.
@@ -33,7 +31,7 @@ pub struct Body {
     /// How many statements are too long for any box of this width.
     too_long: usize,
     is_abridged: bool,
-    ends_in_gap: bool,
+
     /// For formulas, the lines of the source that say the same.
     source: Option<Box<Body>>,
     /// How wide its lines may be.
@@ -78,33 +76,16 @@ impl Body {
 
     fn whole(all: Vec<Entry>, is_quoted: bool, room: f32) -> Self {
         let is_kept = vec![true; all.len()];
-        let mut body = Self {
-            all,
-            is_kept,
-            entries: Vec::new(),
-            is_quoted,
-            too_long: 0,
-            is_abridged: false,
-            ends_in_gap: false,
-            source: None,
-            room,
-        };
+        let mut body =
+            Self { all, is_kept, entries: Vec::new(), is_quoted, too_long: 0, is_abridged: false, source: None, room };
         body.set();
         body
     }
 
     /// Lays out the statements that are kept, under the heads and the jumps that bear on them.
     fn set(&mut self) {
-        let mut has_gap = false;
-        self.entries.clear();
-        for (entry, &is_kept) in self.all.iter().zip(&self.is_kept) {
-            match (entry.is_statement(), is_kept) {
-                (true, false) => has_gap |= entry.importance > Importance::Index,
-                (true, true) => self.entries.push(Entry { follows_gap: std::mem::take(&mut has_gap), ..entry.clone() }),
-                (false, _) => self.entries.push(entry.clone()),
-            }
-        }
-        self.ends_in_gap = has_gap;
+        let shown = self.all.iter().zip(&self.is_kept).filter(|(entry, is_kept)| **is_kept || !entry.is_statement());
+        self.entries = shown.map(|(entry, _)| entry.clone()).collect();
         entry::drop_idle(&mut self.entries);
         entry::join_jumps(&mut self.entries, self.room);
         if self.is_abridged {
@@ -122,11 +103,6 @@ impl Body {
 
     pub fn left_out(&self) -> usize {
         self.too_long + self.dropped().count()
-    }
-
-    /// Whether it shows some statements and marks where others are left out.
-    pub fn has_gaps(&self) -> bool {
-        self.is_quoted && !self.entries.is_empty() && self.dropped().any(|entry| entry.importance > Importance::Index)
     }
 
     pub fn lacks_only_names(&self) -> bool {
@@ -155,13 +131,7 @@ impl Body {
 
     /// From the middle of its first line on. Returns where a next line would be.
     pub fn draw(&self, scene: &mut Scene, (x, mut y): Point) -> f32 {
-        let dots = |scene: &mut Scene, y: f32| {
-            scene.lines([((x + 6.0, y - LINE / 2.0), (x + GUTTER - 8.0, y - LINE / 2.0))], GAP)
-        };
         for entry in &self.entries {
-            if entry.follows_gap && self.is_quoted {
-                dots(scene, y);
-            }
             let number = entry.number.map(|number| number.to_string()).unwrap_or_default();
             scene.text((x + GUTTER - 8.0, y), number, SUBSCRIPT, Anchor::End, Paint::Muted);
             let paint = if entry.importance >= Importance::Jump { Paint::Muted } else { Paint::Ink };
@@ -176,9 +146,7 @@ impl Body {
                 y += LINE;
             }
         }
-        if self.ends_in_gap && self.has_gaps() {
-            dots(scene, y);
-        }
+
         y
     }
 

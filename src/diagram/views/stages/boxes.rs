@@ -87,7 +87,7 @@ impl<'b> StageBox<'b> {
             () => "",
         };
         let place = format!("{from}{}", place(subject, stage.span));
-        let means = stage.means.iter().filter(|&&means| self.tree.is_none() || means == "atomics");
+        let means = stage.means.iter().filter(|&&means| self.tree.is_none() || means != "shared memory");
         means.map(|means| (*means).to_owned()).chain(more).chain([place]).collect::<Vec<_>>().join(" · ")
     }
 

@@ -34,11 +34,10 @@ pub struct Entry {
     pub depth: usize,
     /// It only names a value.
     pub is_definition: bool,
-    /// A statement before it is left out.
-    pub follows_gap: bool,
+
     /// The variable of the `for` that it is the head of.
-    pub counter: Option<Ustr>,
-    pub is_else: bool,
+    counter: Option<Ustr>,
+    is_else: bool,
 }
 
 impl Entry {
@@ -58,7 +57,7 @@ impl Entry {
             depth: 0,
             is_definition: importance == Importance::Local && !formula.is_recurrence,
             counter: None,
-            follows_gap: false,
+
             is_else: false,
         }
     }
@@ -84,7 +83,7 @@ impl Entry {
             depth: quote.depth,
             is_definition: false,
             counter: quote.counter,
-            follows_gap: false,
+
             is_else: quote.text == "else",
         };
         if entry.is_head() && (!entry.fits(room) || entry.lines.len() > LONGEST_HEAD) {
@@ -164,7 +163,7 @@ pub fn join_jumps(entries: &mut Vec<Entry>, room: f32) {
             continue;
         }
         // Statements may be left out between the two.
-        let gap = if head.number == jump.number { "" } else { "… " };
+        let gap = if head.number.zip(jump.number).is_some_and(|(head, jump)| jump <= head + 1) { "" } else { "… " };
         let both = format!("{} {gap}{}", head.lines[0], jump.lines[0]);
         if GUTTER + head.depth as f32 * INDENT + width(&both) <= room {
             entries.remove(at);

@@ -271,7 +271,7 @@ fn key(subject: &Subject, stages: &[&Stage], boxes: &[StageBox], marks: &Marks) 
         (stages.iter().any(|stage| stage.is_titled), "“Quoted”: the author's words."),
         (marks.has_cells || has_trees, &pictures),
         (boxes.iter().any(|own| own.tree.is_some() && !own.has_one_tree), "A box shows its first tree."),
-        (boxes.iter().any(|own| own.body.has_gaps()), "Dots: statements left out."),
+        (boxes.iter().any(|own| own.body.is_quoted && own.body.height() > 0.0), "Numbered lines are excerpts."),
         (marks.has_cells, "Number: thread."),
         (marks.has_atomics, "+: several atomics."),
         (marks.has_hatching, "Hatched: under a test of the data."),

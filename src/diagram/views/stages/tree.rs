@@ -27,8 +27,9 @@ fn funnel(scene: &mut Scene, from: Rect, width: f32, hue: u8) -> Rect {
     cell
 }
 
-fn shuffles(tree: &Tree) -> String {
-    counted(tree.distances.len(), "shuffle")
+/// A round may shuffle several values.
+fn rounds_of(tree: &Tree) -> String {
+    counted(tree.distances.len(), "round")
 }
 
 /// A bar for the values that are left before each round, with the round's distance under the gap after it.
@@ -37,9 +38,11 @@ fn rounds(subject: &Subject, tree: &Tree, sign: &str) -> Scene {
     let (hue, how) = match tree.means {
         Means::Shared(array) => (super::side::SHARED_HUE, format!("a tree in {}", subject.name_at(array, tree.place))),
         Means::Library(threads) => (0, format!("reduce over {}", counted(threads, "thread"))),
-        _ if count < WARP.ilog2() as usize => (0, format!("{} lanes: {}", 1 << count, shuffles(tree))),
-        _ if subject.drawn.example.trace.block.count() > WARP as u64 => (0, format!("each warp: {}", shuffles(tree))),
-        Means::ShuffleDown | Means::Butterfly => (0, shuffles(tree)),
+        _ if count < WARP.ilog2() as usize => (0, format!("{} lanes: {}", 1 << count, rounds_of(tree))),
+        _ if tree.is_by_all && subject.drawn.example.trace.block.count() > WARP as u64 => {
+            (0, format!("each warp: {}", rounds_of(tree)))
+        }
+        Means::ShuffleDown | Means::Butterfly => (0, format!("a warp: {}", rounds_of(tree))),
     };
     let width = MOST_LABELLED as f32 * ROUND;
     let result = funnel(&mut scene, Rect::new(0.0, 0.0, 0.0, HEIGHT), width, hue);
@@ -80,11 +83,11 @@ fn by_warps(subject: &Subject, reduction: &Reduction, meeting: &Meeting, sign: &
             scene.centred((x, HEIGHT / 2.0), "⋯", font::DIGITS, Paint::Muted);
         }
     }
-    scene.label((4.0, HEIGHT + LABEL), shuffles(&reduction.tree), font::NOTE, Paint::Muted);
+    scene.label((4.0, HEIGHT + LABEL), rounds_of(&reduction.tree), font::NOTE, Paint::Muted);
     let name = font::CODE.fit(subject.name_at(meeting.array, meeting.place), 2.0 * end.centre().0);
     scene.centred((end.centre().0, -LABEL), name, font::CODE, Paint::Muted);
     if let Some(second) = &reduction.second {
-        scene.label((end.right(), HEIGHT + LABEL), shuffles(second), font::NOTE, Paint::Muted);
+        scene.label((end.right(), HEIGHT + LABEL), rounds_of(second), font::NOTE, Paint::Muted);
         end = funnel(&mut scene, end, FUNNEL * 0.7, super::side::SHARED_HUE);
     }
     scene.label((end.right() + 4.0, end.centre().1), sign, font::NAME, Paint::Ink);
