@@ -135,6 +135,17 @@ fn a_result_without_a_formula_has_the_sources_that_come_after_the_obstacle() {
 }
 
 #[test]
+fn a_pointer_beside_an_array_that_a_loop_fills_is_kept() {
+    let tree = Tree::of(
+        "__global__ void k(at::PackedTensorAccessor64<float, 4> x, at::PackedTensorAccessor64<float, 4> y) {
+            for (int p = threadIdx.x; p < x.size(3); p += blockDim.x)
+                for (int c = 0; c < x.size(1); ++c) atomicAdd(&y[blockIdx.x][0][0][p], x[blockIdx.x][c][0][p]);
+        }",
+    );
+    assert!(formulas(&tree).iter().any(|formula| formula.contains('Σ')));
+}
+
+#[test]
 fn a_kernel_that_only_waits_has_no_results() {
     let tree = Tree::of(
         "__global__ void k(long long ticks) {

@@ -289,8 +289,8 @@ impl Exprs {
         id
     }
 
-    /// A value that is read as another type. In rough expressions it may only have lost its own.
-    pub fn reinterpreted(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
+    /// A value that is read as another type, or an address that leads nowhere. In rough expressions, they may be to blame.
+    pub fn misread(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
         if self.is_rough { self.unresolved(why, from, kind) } else { self.unknown(why, from, kind) }
     }
 

@@ -18,7 +18,7 @@ impl Lifter<'_, '_> {
             Value::Pointer(_) => "it computes with an address",
             _ => "it reads bits as another type",
         };
-        exprs.reinterpreted(why, value.parts(), Kind::of(scalar))
+        exprs.misread(why, value.parts(), Kind::of(scalar))
     }
 
     pub(super) fn pointer_to(&mut self, target: Target, offset: u32) -> Value {
@@ -30,11 +30,7 @@ impl Lifter<'_, '_> {
             return Value::Either(test, Box::new(sides.map(|side| self.offset(side, index, stride))));
         }
         let Value::Pointer(pointer) = base else {
-            return self.unknown(
-                "it is not known which array a pointer leads into",
-                &[base, Value::Number(index)],
-                None,
-            );
+            return self.lost("it is not known which array a pointer leads into", &[base, Value::Number(index)], None);
         };
         let exprs = self.exprs();
         // An index that is in range has not wrapped around.

@@ -84,8 +84,8 @@ impl Lifter<'_, '_> {
             return chosen(self.exprs(), *test, &yes, &no);
         }
         let &Value::Pointer(Pointer { target, offset, .. }) = address else {
-            self.obstacle(LOST, std::slice::from_ref(address));
-            return self.unknown(LOST, std::slice::from_ref(address), shape.scalar);
+            self.lost_access(LOST, std::slice::from_ref(address));
+            return self.lost(LOST, std::slice::from_ref(address), shape.scalar);
         };
         let array = match target {
             Target::Array(array) if self.code.arrays[array].space == Space::Shared => {
@@ -138,7 +138,7 @@ impl Lifter<'_, '_> {
             });
         }
         let &Value::Pointer(Pointer { target, offset, .. }) = address else {
-            return self.obstacle(LOST, &[address.clone(), value.clone()]);
+            return self.lost_access(LOST, &[address.clone(), value.clone()]);
         };
         let array = match target {
             _ if self.is_dead => return,
@@ -236,7 +236,7 @@ impl Lifter<'_, '_> {
                 let value = if is_fill { from.clone() } else { self.load(from, size, &Shape::bytes(size, 1)) };
                 self.store(to, &value, size);
             }
-            None => self.obstacle("the length of a copy is not constant", &[]),
+            None => self.lost_access("the length of a copy is not constant", &[]),
         }
     }
 }

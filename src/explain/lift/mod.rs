@@ -224,6 +224,17 @@ impl Lifter<'_, '_> {
         program.exprs.unknown(why, from, kind)
     }
 
+    /// What an address that has been lost gives. Unrolling a loop may find it again, so the lift does not turn rough.
+    fn lost(&mut self, why: &str, from: &[Value], scalar: Option<Scalar>) -> Value {
+        let from = from.iter().flat_map(Value::parts).collect();
+        Value::Number(self.exprs().misread(why, from, scalar.map_or(Kind::Int, Kind::of)))
+    }
+
+    fn lost_access(&mut self, why: &str, from: &[Value]) {
+        let unknown = self.lost(why, from, None).parts()[0];
+        self.emit(Action::Obstacle(unknown));
+    }
+
     fn obstacle(&mut self, why: &str, from: &[Value]) {
         let unknown = self.unknown(why, from, None).parts()[0];
         self.emit(Action::Obstacle(unknown));

@@ -86,7 +86,7 @@ impl Cell {
                 Value::Number(id)
             }
             Value::Number(id) if exprs.real_value(id) == Some(0.0) => Value::Number(Exprs::ZERO),
-            _ => Value::Number(exprs.reinterpreted("it takes a number's bits apart", self.value.parts(), Kind::Int)),
+            _ => Value::Number(exprs.misread("it takes a number's bits apart", self.value.parts(), Kind::Int)),
         };
         Self { offset: start, size: end - start, value }
     }
@@ -188,6 +188,6 @@ pub fn chosen(exprs: &mut Exprs, test: Id, yes: &Value, no: &Value) -> Value {
             let [yes, no] = [yes, no].map(|side| Variable::new(Ustr::default(), size, side.clone()));
             Value::Record(yes.or(exprs, test, &no).cells)
         }
-        _ => Value::Number(exprs.unknown("a pointer leads into one of several arrays", vec![test], Kind::Int)),
+        _ => Value::Number(exprs.misread("a pointer leads into one of several arrays", vec![test], Kind::Int)),
     }
 }

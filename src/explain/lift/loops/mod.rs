@@ -183,7 +183,7 @@ impl Lifter<'_, '_> {
         match (&value, &carried.like) {
             (Value::Pointer(own), Value::Pointer(like)) if own.target == like.target => own.offset,
             (_, Value::Pointer(_)) if value != Value::UNDEFINED => {
-                self.obstacle("a loop moves a pointer from one array to another", &[]);
+                self.lost_access("a loop moves a pointer from one array to another", &[]);
                 Exprs::UNDEFINED
             }
             _ => self.as_number(&value, if is_real { Scalar::F64 } else { Scalar::I64 }),
