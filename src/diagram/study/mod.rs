@@ -15,6 +15,7 @@ pub mod passage;
 pub mod product;
 mod records;
 pub mod reduction;
+pub mod ring;
 mod rows;
 pub mod sample;
 pub mod scan;

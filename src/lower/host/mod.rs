@@ -9,6 +9,7 @@ mod dead;
 mod follow;
 mod globals;
 mod library;
+mod maps;
 mod route;
 mod sizes;
 mod stmt;
