@@ -63,7 +63,8 @@ pub struct Chooser<'c, 'a> {
     ties: Ties,
     /// An inferred block overran a shared array, or its threads got in each other's way.
     was_too_large: bool,
-    purpose: Purpose,
+    /// The last kind of constraints that is granted.
+    last_tier: Tier,
     /// The constraints to reach code that earlier runs have seen, so that new values do not lose it again.
     reach: Vec<Vec<Comparison>>,
 }
@@ -124,7 +125,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             launcher,
             changes,
             ties: Ties::default(),
-            purpose,
+            last_tier: if purpose == Purpose::Effects { Tier::Reach } else { Tier::Distinct },
             was_too_large: false,
             reach: Vec::new(),
         }
@@ -133,10 +134,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
     /// The example at the real block size.
     pub fn real(&mut self) -> Chosen {
         let first = self.solve(None);
-        let probe = Trial::of(self.plan, first.launch.clone(), PROBE);
-        if self.purpose == Purpose::Effects && probe.reaches_all(self.plan) {
-            return first.with(probe);
-        }
+        let probe = Trial::of(self.plan, first.launch, PROBE);
         self.adapt(&probe);
         let solution = self.solve(Some(&probe));
         self.refined(&probe, solution)
@@ -169,7 +167,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             launcher,
             changes,
             ties: real.scenario.ties.clone(),
-            purpose: Purpose::Figures,
+            last_tier: Tier::Distinct,
             was_too_large: false,
             reach: reach.collect(),
         };
@@ -289,7 +287,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         }
         constraints.retain(|constraint| {
             constraint.tier != Tier::Reach
-                && constraint.tier <= if self.purpose == Purpose::Effects { Tier::Reach } else { Tier::Distinct }
+                && constraint.tier <= self.last_tier
                 && (trial.is_some() || constraint.tier <= Tier::TwoBlocks)
         });
         constraints.extend(self.reach.iter().map(|own| Constraint {

@@ -180,13 +180,6 @@ impl Trial {
         self.feedback.out_of_budget || !self.trace.abridged.is_empty()
     }
 
-    /// Whether it is sound, and gets to each of the kernel's accesses.
-    pub fn reaches_all(&self, plan: &Plan) -> bool {
-        let mut origins = plan.lowerer.code.origins.iter().zip(&self.feedback.reached).skip(plan.first_origin);
-        Merit { is_given: true, ..self.merit() } == Merit::FULL
-            && origins.all(|(origin, &is_reached)| is_reached || !origin.is_access)
-    }
-
     /// Whether the first block runs an `mma`.
     pub fn has_products(&self) -> bool {
         !self.trace.tensors.multiplications.is_empty()
