@@ -176,11 +176,11 @@ impl Machine<'_, '_> {
             let (a, b) = (matrix(factors[0], Wgmma::M)?, matrix(factors[1], wgmma.n)?);
             self.budget.steps -= i64::from(Wgmma::M * wgmma.n) / 4;
             for (index, (result, old)) in results.iter_mut().zip(sums).enumerate() {
-                for thread in first..first + WARP_GROUP {
+                for (thread, sum) in result.iter_mut().enumerate().skip(first).take(WARP_GROUP) {
                     let (row, column) = Wgmma::element(thread - first, index);
                     let pairs = a[row as usize * depth..][..depth].iter().zip(&b[column as usize * depth..]);
                     let product = pairs.map(|(a, b)| a * b).sum::<f64>() * sign as f64;
-                    result[thread] = match (adds.get(thread), old.0.get(thread)) {
+                    *sum = match (adds.get(thread), old.0.get(thread)) {
                         (0, _) => arith::from_float(product, Scalar::F32),
                         (UNKNOWN, _) | (_, UNKNOWN) => UNKNOWN,
                         (_, old) => arith::from_float(arith::float(old) + product, Scalar::F32),
