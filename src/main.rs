@@ -3,7 +3,6 @@
 //! Each module is one stage, and imports only from the stages before it. The book's page on the architecture
 //! states what each guarantees.
 
-mod allocator;
 mod check;
 mod cli;
 mod comment;
@@ -28,7 +27,7 @@ mod tally;
 
 // Every stage makes many small allocations on all cores.
 #[global_allocator]
-static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::main()

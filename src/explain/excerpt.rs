@@ -50,7 +50,7 @@ fn operations(expr: &Expr, moves: &dyn Fn(&Expr) -> bool) -> usize {
     const CALL: usize = 3;
     let mut count = match &expr.kind {
         ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Address | UnaryOp::Deref, _) => return 0,
-        ExprKind::Call(..) if moves(expr) => return 0,
+        ExprKind::Call(_, args) if args.is_empty() || moves(expr) => return 0,
         ExprKind::Call(..) => CALL,
         ExprKind::Binary(..) | ExprKind::Assign(Some(_), ..) | ExprKind::Choice(_) => 1,
         _ => 0,

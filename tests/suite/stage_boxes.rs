@@ -304,11 +304,20 @@ fn a_tree_that_only_uses_anothers_result_is_not_its_second_level() {
 
 #[test]
 fn formulas_that_do_not_all_fit_give_way_to_the_source() {
-    let steps: String =
-        (0..9).map(|at| format!("y[9 * threadIdx.x + {at}] = x[threadIdx.x * {at}] + a * {at};\n")).collect();
-    let drawn = figure(&format!("__global__ void k(const float* x, float* y, float a) {{ {steps} }}"), "--view map");
-    let stores = drawn.iter().filter(|label| label.starts_with("y[") && !label.contains(';')).count();
-    assert!([0, 9].contains(&stores), "{drawn:#?}");
+    let functions = ["sinf", "cosf", "expf", "tanhf", "fabsf", "floorf", "ceilf", "sqrtf", "logf", "rsqrtf"];
+    let places = |count: usize| {
+        let store = |(at, name): (usize, &&str)| {
+            format!(
+                "all_results_of_this_thread[16 * threadIdx.x + {at}] = {name}(its_only_argument[threadIdx.x]) + bias;\n"
+            )
+        };
+        let stores: String = functions[..count].iter().enumerate().map(store).collect();
+        let head = "__global__ void k(const float* its_only_argument, float* all_results_of_this_thread, float bias)";
+        let drawn = figure(&format!("{head} {{\n{stores}}}"), "--view map");
+        drawn.into_iter().filter(|label| label.contains("lines ")).collect::<Vec<_>>()
+    };
+    assert_eq!(places(5), ["lines 2–6"]);
+    assert_eq!(places(10), ["from lines 2–11"]);
 }
 
 #[test]

@@ -177,7 +177,7 @@ fn starts_from(trace: &Trace, next: &Tree, tree: &Tree, meeting: Option<&Meeting
                 write.site == meeting.site || !write.value.is_some_and(|value| trace.has_data(value)) || is_apart(write)
             })
     };
-    trace.is_copy(next.input) && meeting.map_or(tree.means == Means::Shared(array), is_of_meeting)
+    trace.is_loaded(next.input) && meeting.map_or(tree.means == Means::Shared(array), is_of_meeting)
 }
 
 fn block_steps<'s>(subject: &Subject<'s>) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {

@@ -123,6 +123,17 @@ impl Trace {
             .map(|own| own.1)
     }
 
+    /// Whether a value is a load as it is, or a constant where the data has no say in that.
+    pub fn is_loaded(&self, id: TermId) -> bool {
+        match self.terms.get(id) {
+            Term::Element(_, inner, _) | Term::Variable(_, inner) | Term::Carried(_, inner) => self.is_loaded(inner),
+            Term::Partly { new, old, .. } => self.is_loaded(new) && (self.has_data(new) || self.is_loaded(old)),
+            Term::Step(step, _) => self.access(step).is_some(),
+            Term::Choice(test, a, b) => !self.has_data(test) && self.is_loaded(a) && self.is_loaded(b),
+            _ => !self.has_data(id),
+        }
+    }
+
     /// Without the variables that it has been kept in.
     fn unnamed(&self, id: TermId) -> TermId {
         match self.terms.get(self.bare(id)) {
