@@ -64,6 +64,15 @@ pub fn breaks_off(line: &str) -> bool {
     line.ends_with(',') || line.rsplit(' ').next().is_some_and(|last| LINKS.contains(&last))
 }
 
+/// Whether a text says how much each thread or warp has. Such a count often outlives the code that it was true of.
+pub fn counts_a_share(text: &str) -> bool {
+    const NUMBERS: [&str; 7] = ["one", "two", "three", "four", "eight", "sixteen", "single"];
+    let text = text.to_lowercase();
+    let words: Vec<&str> = text.split(|letter: char| !letter.is_alphanumeric()).collect();
+    let is_share = |pair: &[&str]| ["each", "every", "per"].contains(&pair[0]) && ["thread", "warp"].contains(&pair[1]);
+    words.windows(2).any(is_share) && words.iter().any(|word| NUMBERS.contains(word) || word.parse::<u32>().is_ok())
+}
+
 /// Whether a comment speaks to the code's maintainers or to a tool, and not of what the code does.
 pub fn is_aside(comment: &str) -> bool {
     ["NOLINT", "clang-format", "TODO", "todo", "FIXME", "XXX", "pragma"].iter().any(|mark| comment.starts_with(mark))

@@ -3,7 +3,7 @@
 use ustr::Ustr;
 
 use super::constants::Constants;
-use crate::english::{breaks_off, first_sentence, is_aside, runs_on};
+use crate::english::{breaks_off, counts_a_share, first_sentence, is_aside, runs_on};
 use crate::machine::{StepKind, Trace};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
@@ -280,7 +280,7 @@ impl<'c, 'a> Cutter<'c, 'a> {
             (is_own || doc.markdown.starts_with(&text)) && doc.markdown.len() > text.len()
         });
         let title = one_line(first_sentence(&text).trim_end_matches(['.', ':']));
-        (!is_about_all && is_title(&title)).then_some(title)
+        (!is_about_all && is_title(&title) && !counts_a_share(&title)).then_some(title)
     }
 
     /// The bodies of a loop, a branch or a block that can run, each with the frame that it runs in. What a macro's call

@@ -356,3 +356,26 @@ fn a_surface_is_not_called_a_texture() {
     );
     assert_eq!(among(&drawn, &["surface", "texture"]), ["surface"], "{drawn:#?}");
 }
+
+#[test]
+fn a_comment_that_counts_a_threads_share_is_no_title() {
+    let all = flows(
+        "__global__ void k(const float* x, float* y, int n) {
+            // Each thread adds up its column
+            float sum = 0;
+            for (int j = 0; j < n; j++) sum += x[32 * j + threadIdx.x];
+            // Each thread stores four results
+            for (int j = 0; j < 2; j++) y[32 * j + threadIdx.x] = sum;
+        }",
+    );
+    assert_eq!(all, [r#""Each thread adds up its column" ["x"] ["sum"]"#, r#""y" ["sum"] ["y"]"#]);
+}
+
+#[test]
+fn how_far_a_block_reaches_is_no_length() {
+    let source = "__global__ void k(const float* bias, float* y) {
+        for (int j = 0; j < 4; j++) y[blockIdx.x * 512 + 4 * threadIdx.x + j] += bias[4 * threadIdx.x + j];
+    }";
+    let said = Tree::of(source).ok("trace k").out;
+    assert!(said.contains("bias: global float[?]"), "{said}");
+}

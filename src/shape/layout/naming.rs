@@ -154,9 +154,9 @@ impl Evidenced<'_> {
         };
         // A sum or a difference is only where an index stops.
         let is_size = |sum: &Sum| sum.only_monomial().is_some() || self.outline.synonyms.of(sum).is_some();
-        // Whole blocks or tiles may reach past the end.
+        // Whole blocks or tiles may reach past the end, or stop short of it.
         let is_rounded = |sum: &Sum| {
-            sum.has(GRID_SIZE)
+            sum.has(GRID_SIZE | BLOCK_SIZE)
                 && sum.only_atom().is_none_or(|atom| atom.height() > 0)
                 && self.outline.synonyms.of(sum).is_none()
         };
