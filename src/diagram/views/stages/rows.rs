@@ -9,8 +9,7 @@ use crate::explain::{Formula, Frame, Stage, split_frame};
 use crate::machine::{Space, Status};
 use crate::source::Span;
 
-/// The boxes of a figure. All three lists have an entry for each.
-
+/// The boxes of a figure. The first three lists have an entry for each.
 pub struct Rows<'s> {
     pub stages: Vec<Stage>,
     /// The indices of the stages in it.
