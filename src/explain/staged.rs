@@ -295,10 +295,7 @@ fn means(model: &Model, function: ItemId, trace: &Trace, stage: Span, has_scratc
         .filter_map(|step| if let StepKind::Exchange { span, .. } = step.kind { Some(span) } else { None })
         .collect();
     let shuffles = shuffles.into_iter().any(|span| code.iter().any(|whole| whole.contains(span)));
-    let atomics = trace
-        .sites
-        .iter()
-        .any(|site| site.op == Op::Atomic && (stage.contains(site.span) || stage.contains(site.in_kernel)));
+    let atomics = trace.sites.iter().any(|site| site.op == Op::Atomic && site.is_within(stage));
     let all = [(shuffles, "shuffles"), (has_scratch, "shared memory"), (atomics, "atomics")];
     all.into_iter().filter(|own| own.0).map(|own| own.1).collect()
 }

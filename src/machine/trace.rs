@@ -149,6 +149,11 @@ pub struct Site {
 }
 
 impl Site {
+    /// Whether it, or the call in the kernel's body that leads to it, stands in some code.
+    pub fn is_within(&self, code: Span) -> bool {
+        code.contains(self.span) || code.contains(self.in_kernel)
+    }
+
     /// Whether it is the same access as one of another trace of its kernel.
     pub fn is_same(&self, other: &Self) -> bool {
         (self.span, self.in_kernel, self.array, self.op) == (other.span, other.in_kernel, other.array, other.op)

@@ -44,6 +44,11 @@ pub enum Crew {
 }
 
 impl Cell {
+    /// Several threads update it atomically.
+    pub fn is_contended(&self) -> bool {
+        self.is_atomic && self.count > 1
+    }
+
     pub fn is_of(&self, crew: Crew) -> bool {
         match crew {
             Crew::Thread => self.by_thread,

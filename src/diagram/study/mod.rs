@@ -114,9 +114,7 @@ impl<'s> Subject<'s> {
         focus.check(drawn, model.sources)?;
         let stage = stretch.or(focus.stage_in(explanation)?);
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
-        let is_within = |site: &crate::machine::Site| {
-            stage.is_none_or(|stage| stage.contains(site.span) || stage.contains(site.in_kernel))
-        };
+        let is_within = |site: &crate::machine::Site| stage.is_none_or(|stage| site.is_within(stage));
         let shown = shown
             .into_iter()
             .zip(&drawn.example.trace.sites)
@@ -240,12 +238,16 @@ impl<'s> Subject<'s> {
         self.axes(array).iter().map(|axis| axis.pitch).collect()
     }
 
+    /// With their indices in the trace.
+    pub fn steps_of(&self, block: u32) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {
+        let steps = &self.drawn.example.trace.steps;
+        let start = steps.partition_point(|step| step.block < block);
+        (start as u32..).zip(&steps[start..]).take_while(move |(_, step)| step.block == block)
+    }
+
     /// The followed block's accesses that are shown.
     pub fn block_accesses(&self) -> impl Iterator<Item = (u32, &'s Step, &'s Access)> {
-        let steps = &self.drawn.example.trace.steps;
-        let start = steps.partition_point(|step| step.block < self.follow.block);
-        let own = (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == self.follow.block);
-        own.filter_map(|(index, step)| match &step.kind {
+        self.steps_of(self.follow.block).filter_map(|(index, step)| match &step.kind {
             StepKind::Access(access) if self.shown[access.site] && self.is_followed(step) => {
                 Some((index, step, access))
             }

@@ -48,7 +48,7 @@ pub struct Tree {
 #[derive(Clone)]
 pub struct Meeting {
     pub array: usize,
-    pub warps: usize,
+
     /// The offsets of their cells.
     cells: BTreeSet<i64>,
     site: usize,
@@ -61,6 +61,12 @@ pub struct Reduction {
     pub meeting: Option<Meeting>,
     /// The tree that goes on from what the first has left in shared memory.
     pub second: Option<Tree>,
+}
+
+impl Meeting {
+    pub fn warps(&self) -> usize {
+        self.cells.len()
+    }
 }
 
 impl Tree {
@@ -180,19 +186,13 @@ fn starts_from(trace: &Trace, next: &Tree, tree: &Tree, meeting: Option<&Meeting
     trace.is_loaded(next.input) && meeting.map_or(tree.means == Means::Shared(array), is_of_meeting)
 }
 
-fn block_steps<'s>(subject: &Subject<'s>) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {
-    let (steps, block) = (&subject.drawn.example.trace.steps, subject.follow.block);
-    let start = steps.partition_point(|step| step.block < block);
-    (start as u32..).zip(&steps[start..]).take_while(move |(_, step)| step.block == block)
-}
-
 /// In the order in which they start.
 fn trees(subject: &Subject) -> Vec<Tree> {
     let trace = &subject.drawn.example.trace;
     let shuffles = std::cell::LazyCell::new(|| trace.shuffles());
     // The trees that may go on: for each shared array, and for `None` by shuffles.
     let (mut all, mut open) = (Vec::<Tree>::new(), BTreeMap::<Option<usize>, usize>::new());
-    for (index, step) in block_steps(subject) {
+    for (index, step) in subject.steps_of(subject.follow.block) {
         let (medium, round) = match step.kind {
             StepKind::Barrier(_) => (None, None),
             StepKind::Exchange { .. } => (None, shuffle_round(trace, index, &shuffles)),
@@ -240,7 +240,7 @@ fn trees(subject: &Subject) -> Vec<Tree> {
         }
         _ => None,
     };
-    let others = block_steps(subject).take_while(|(index, _)| *index < end && !all.is_empty());
+    let others = subject.steps_of(subject.follow.block).take_while(|(index, _)| *index < end && !all.is_empty());
     let strays: BTreeSet<[Span; 2]> = others.filter(|(index, _)| !taken.contains(index)).filter_map(place).collect();
 
     all.retain(|tree| !strays.contains(&tree.place));
@@ -300,7 +300,7 @@ fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
 /// The stores of a tree's result in shared memory before the next barrier.
 fn handed_on<'s>(subject: &'s Subject, tree: &'s Tree) -> impl Iterator<Item = (&'s Step, &'s Access)> {
     let trace = &subject.drawn.example.trace;
-    let after = block_steps(subject).skip_while(|(index, _)| *index <= tree.last_step());
+    let after = subject.steps_of(subject.follow.block).skip_while(|(index, _)| *index <= tree.last_step());
     after.take_while(|(_, step)| !matches!(step.kind, StepKind::Barrier(_))).filter_map(|(index, step)| {
         let store = trace.access(index).filter(|store| subject.is_shared(trace.sites[store.site].array))?;
         let is_own = |term: Term| matches!(term, Term::Step(step, _) if tree.steps.contains(&step));
@@ -318,7 +318,6 @@ fn meeting(subject: &Subject, tree: &Tree) -> Option<Meeting> {
     let cells: BTreeSet<i64> = owned.iter().map(|own| own.1).collect();
     (cells.len() == warps && owned.iter().map(|own| own.0).eq(0..warps)).then_some(Meeting {
         array: site.array,
-        warps,
         cells,
         site: store.site,
         place: [site.span, site.in_kernel],

@@ -87,7 +87,7 @@ impl Round<'_> {
 impl LongScan {
     pub fn of(subject: &Subject) -> Option<Self> {
         let trace = &subject.drawn.example.trace;
-        let steps = || (0_u32..).zip(&trace.steps).filter(|own| own.1.block == subject.follow.block);
+        let steps = || subject.steps_of(subject.follow.block);
         let is_scan = |step: &Step| matches!(step.kind, StepKind::Collective { kind: Collective::Scan, .. });
         let outermost = trace.iterations_of(steps().find(|own| is_scan(own.1))?.1).last()?;
         let mut rounds = BTreeMap::<u32, Round>::new();

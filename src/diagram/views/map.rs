@@ -76,7 +76,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let is_hatched = drawn().any(|array| subject.cells(array).count(|cell| !cell.is_certain) > 0);
     let shows_sample = drawn().any(|array| subject.sample_of(array).is_some());
     let number = if shows_sample { "Other numbers: threads." } else { "Number: thread." };
-    let has_atomics = drawn().any(|array| subject.cells(array).count(|cell| cell.is_atomic && cell.count > 1) > 0);
+    let has_atomics = drawn().any(|array| subject.cells(array).count(Cell::is_contended) > 0);
     let key = [
         drawn().any(|array| subject.image(array).is_some()).then(|| "Dotted: texels, for assumed arguments.".into()),
         match (subject.sample.is_empty(), has_atomics) {

@@ -144,10 +144,8 @@ impl Subject<'_> {
     /// A block's run cut at its barriers, its shuffles and the iterations of its outermost loops: the step at which each
     /// stage starts, and what it is called. The last takes all that is left.
     fn phases_of(&self, block: u32) -> Vec<(u32, String)> {
-        let steps = &self.drawn.example.trace.steps;
-        let start = steps.partition_point(|step| step.block < block);
         let (mut stages, mut latest, mut barriers) = (Vec::new(), None, 0);
-        for (index, step) in (start as u32..).zip(&steps[start..]).take_while(|(_, step)| step.block == block) {
+        for (index, step) in self.steps_of(block) {
             barriers += u32::from(matches!(step.kind, StepKind::Barrier(..)));
             let (is_shuffle, iteration) =
                 (matches!(step.kind, StepKind::Exchange { .. }), self.drawn.example.trace.iterations_of(step).last());

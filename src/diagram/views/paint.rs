@@ -54,7 +54,7 @@ impl Subject<'_> {
         let is_shared_out = cell.several_blocks || self.has_hues_by_warp() && cell.several_warps;
         let hue = if is_shared_out { Paint::SHARED_HUE } else { self.hue_of(cell.block, cell.thread.into()) };
         let label = match () {
-            () if cell.is_atomic && cell.count > 1 => "+".into(),
+            () if cell.is_contended() => "+".into(),
             () if cell.is_collective && !cell.several_warps => format!("w{}", cell.thread / 32),
             () if cell.is_collective => String::new(),
             () if !cell.several_threads => cell.thread.to_string(),

@@ -26,15 +26,23 @@ pub struct Detour {
     pub members: Range<usize>,
 }
 
+fn has_fold(stage: &Stage) -> bool {
+    stage.formulas.iter().any(|formula| !formula.folds.is_empty())
+}
+
 impl Subject<'_> {
     /// Whether the example gets to a stage's accesses.
     pub(super) fn runs(&self, stage: &Stage) -> bool {
         let mut sites = self.real.example.trace.sites.iter();
-        sites.any(|site| stage.span.contains(site.span) || stage.span.contains(site.in_kernel))
+        sites.any(|site| site.is_within(stage.span))
     }
 
     fn is_global(&self, name: &str) -> bool {
         self.real.example.trace.arrays.iter().any(|array| array.name == name && array.space != Space::Shared)
+    }
+
+    fn has_result(&self, stage: &Stage) -> bool {
+        stage.writes.iter().any(|name| self.is_global(name))
     }
 
     /// The stage that some code is in, or the only one whose calls lead to it.
@@ -52,13 +60,13 @@ impl Subject<'_> {
 
     /// The reductions of which it is known in which stages they lie.
     fn placed_reductions(&self, stages: &[Stage]) -> Vec<(&Reduction, Range<usize>)> {
-        let is_true = self.has_true_cells();
+        let drawable = if self.has_true_cells() { self.reductions() } else { &[] };
         let placed = |reduction: &Reduction| {
             let all: Vec<usize> =
                 reduction.places().map(|place| self.stage_of(stages, place)).collect::<Option<_>>()?;
             all.is_sorted().then(|| all[0]..all[all.len() - 1] + 1)
         };
-        self.reductions().iter().filter(|_| is_true).filter_map(|own| Some((own, placed(own)?))).collect()
+        drawable.iter().filter_map(|own| Some((own, placed(own)?))).collect()
     }
 
     fn detours(&self, stages: &[Stage]) -> Vec<Detour> {
@@ -67,9 +75,7 @@ impl Subject<'_> {
         // Where only the calls of a wrapper are known, an access may be in any stage that calls something.
         let sites = &self.real.example.trace.sites;
         let function = self.explanation.map_or(self.analysis.kernel, |own| own.function);
-        let is_placed = sites
-            .iter()
-            .all(|site| [site.span, site.in_kernel].iter().any(|&span| self.model.decl(function).span.contains(span)));
+        let is_placed = sites.iter().all(|site| site.is_within(self.model.decl(function).span));
         while let Some(stage) = stages.get(at).filter(|_| is_whole && is_placed) {
             let detour = |(depth, frame): (usize, &Frame)| {
                 let count = stages[at..].iter().take_while(|other| other.frames.contains(frame)).count();
@@ -91,8 +97,7 @@ impl Subject<'_> {
     /// A stage with a fold in its formulas, and those around it that only bring that fold about.
     fn around_fold(&self, stages: &[Stage], fold: usize) -> Range<usize> {
         let tells = |formula: &Formula| formula.result.is_some() || !formula.folds.is_empty() || formula.is_recurrence;
-        let is_means =
-            |stage: &Stage| !stage.formulas.iter().any(tells) && !stage.writes.iter().any(|name| self.is_global(name));
+        let is_means = |stage: &Stage| !stage.formulas.iter().any(tells) && !self.has_result(stage);
         let feeds = |from: usize| stages[from].writes.iter().any(|name| stages[from + 1].reads.contains(name));
         let finishes = |at: usize| {
             let is_own = |name: &String| stages[fold].writes.contains(name) || !stages[at].means.is_empty();
@@ -103,7 +108,7 @@ impl Subject<'_> {
         fold - before..fold + 1 + after.count()
     }
 
-    /// Several stages as one. It is called: after its results, or else after what it makes last.
+    /// Several stages as one. It is called after its results, or else after what it makes last.
     pub(super) fn joined(&self, members: &[Stage], frames: Option<usize>) -> Stage {
         let stage = frames.map_or_else(|| Stage::joined(members), |count| Stage::joined_inside(members, count));
         let Some(last) = members.last().filter(|_| members.len() > 1) else { return stage };
@@ -127,9 +132,7 @@ impl<'s> Rows<'s> {
     /// The stages that one reduction goes through share a box, and detours have none.
     pub fn overview(subject: &'s Subject, stages: &[Stage]) -> Self {
         let detours = subject.detours(stages);
-        let folds = (0..stages.len()).filter(|&at| {
-            subject.computation().is_some() && stages[at].formulas.iter().any(|formula| !formula.folds.is_empty())
-        });
+        let folds = (0..stages.len()).filter(|&at| subject.computation().is_some() && has_fold(&stages[at]));
         let reductions = subject.placed_reductions(stages).into_iter().map(|placed| placed.1);
         let is_detour = |at: &usize| detours.iter().any(|detour| detour.members.contains(at));
         let mut groups: Vec<Range<usize>> =
@@ -140,12 +143,8 @@ impl<'s> Rows<'s> {
             let Some((first, last)) = first.zip(last) else { continue };
             let group = groups[first].start..groups[last].end;
             // Two folds keep two boxes, though one stage may end the first and begin the second.
-            let has_fold = |group: &&Range<usize>| {
-                stages[(*group).clone()]
-                    .iter()
-                    .any(|stage| stage.formulas.iter().any(|formula| !formula.folds.is_empty()))
-            };
-            let is_one_fold = groups[first..=last].iter().filter(has_fold).count() <= 1;
+            let folds = |group: &&Range<usize>| stages[(*group).clone()].iter().any(has_fold);
+            let is_one_fold = groups[first..=last].iter().filter(folds).count() <= 1;
             if is_one_fold && !group.clone().any(|at| is_detour(&at)) && split_frame(stages, group.clone()).is_none() {
                 groups.splice(first..=last, [group]);
             }
@@ -160,7 +159,8 @@ impl<'s> Rows<'s> {
             let has_formulas = |at: usize| subject.computation().is_some() && !self.stages[at].formulas.is_empty();
             self.members[at].end == self.members[at + 1].start
                 && (self.reductions[at].is_empty() || self.reductions[at + 1].is_empty())
-                && (has_formulas(at) == has_formulas(at + 1) || !has_formulas(at) && !self.has_result(subject, at))
+                && (has_formulas(at) == has_formulas(at + 1)
+                    || !has_formulas(at) && !subject.has_result(&self.stages[at]))
                 && split_frame(stages, both(at)).is_none()
         };
         let operations = |at: usize| self.stages[at].statements.iter().map(|quote| 1 + quote.operations).sum::<usize>();
@@ -168,10 +168,6 @@ impl<'s> Rows<'s> {
         let mut members = self.members.clone();
         members.splice(at..=at + 1, [both(at)]);
         Some(Self::grouped(subject, stages, members, self.detours.clone()))
-    }
-
-    fn has_result(&self, subject: &Subject, at: usize) -> bool {
-        self.stages[at].writes.iter().any(|name| subject.is_global(name))
     }
 
     fn grouped(subject: &'s Subject, stages: &[Stage], members: Vec<Range<usize>>, detours: Vec<Detour>) -> Self {

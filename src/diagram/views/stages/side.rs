@@ -185,7 +185,7 @@ fn thumbnail(stage: &Subject, arrays: &[usize], sheet: &Sheet) -> Scene {
     let hue = if stage.is_shared(array) { SHARED_HUE } else { 0 };
     let look = |_, cell: &Cell| {
         let label = match () {
-            () if cell.is_atomic && cell.count > 1 => "+".into(),
+            () if cell.is_contended() => "+".into(),
             () if cell.several_threads || cell.is_collective => String::new(),
             () => cell.thread.to_string(),
         };
@@ -307,7 +307,7 @@ impl Side {
             choices.find(|(side, _)| side.scene.height <= height).unwrap_or_else(|| side((0, 0, false)));
         let is_unsure = |cell: &Cell| cell.is_of(Crew::Block) && !cell.is_certain;
         marks.has_cells |= count > 0;
-        let is_contended = |cell: &Cell| cell.is_of(Crew::Block) && cell.is_atomic && cell.count > 1;
+        let is_contended = |cell: &Cell| cell.is_of(Crew::Block) && cell.is_contended();
         marks.has_atomics |= stage
             .is_some_and(|stage| groups[..count].iter().any(|group| stage.cells(group[0]).count(is_contended) > 0));
         let is_named = |name: &&String| side.drawn.contains(name) || !(is_result && ends.passed_down.contains(name));

@@ -68,7 +68,7 @@ fn rounds(subject: &Subject, tree: &Tree, sign: &str) -> Scene {
 /// The first warp and the last, each with its tree; their results in shared memory; and the tree over those.
 fn by_warps(subject: &Subject, reduction: &Reduction, meeting: &Meeting, sign: &str) -> Scene {
     let (mut scene, mut cells) = (Scene::default(), Vec::new());
-    let last = meeting.warps - 1;
+    let last = meeting.warps() - 1;
     for (warp, y) in if last == 0 { vec![(0, HEIGHT / 2.0 - 8.0)] } else { vec![(0, 0.0), (last, HEIGHT - 16.0)] } {
         let bar = Rect::new(0.0, y, WARP_WIDTH, 16.0);
         scene.rounded(bar, Paint::Solid(0), Stroke::NONE, 2.0);
@@ -78,7 +78,7 @@ fn by_warps(subject: &Subject, reduction: &Reduction, meeting: &Meeting, sign: &
         cells.push(cell);
     }
     let mut end = cells[0].union(cells[cells.len() - 1]);
-    if meeting.warps > 2 {
+    if meeting.warps() > 2 {
         for x in [WARP_WIDTH / 2.0, end.centre().0] {
             scene.centred((x, HEIGHT / 2.0), "⋯", font::DIGITS, Paint::Muted);
         }
@@ -100,7 +100,7 @@ pub fn draw(subject: &Subject, reductions: &[&Reduction]) -> Option<Scene> {
     let mut signs = reductions.iter().flat_map(|own| [&own.tree].into_iter().chain(&own.second)).map(Tree::sign);
     let sign = first.tree.sign().filter(|&sign| signs.all(|other| other == Some(sign))).unwrap_or_default();
     // One warp's result that is left in shared memory is no picture of how several would meet.
-    first.meeting.as_ref().is_none_or(|meeting| meeting.warps > 1 || first.second.is_some()).then_some(())?;
+    first.meeting.as_ref().is_none_or(|meeting| meeting.warps() > 1 || first.second.is_some()).then_some(())?;
     let by_warps = first.meeting.as_ref().map(|meeting| by_warps(subject, first, meeting, sign));
     let mut scene = by_warps.unwrap_or_else(|| rounds(subject, &first.tree, sign));
     if first.meeting.is_none() && first.second.is_some() {
