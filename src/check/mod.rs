@@ -11,3 +11,4 @@ pub use costs::{Costs, Totals, worse_at_usual_sizes};
 pub use findings::{Finding, Party, Picture, Report};
 pub use gpus::{GPUS, Gpu, Roofline};
 pub use hardware::{Cost, worst_requests};
+pub use ring::{Ring, Round};

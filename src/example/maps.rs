@@ -12,7 +12,7 @@ use crate::machine::run::{Extent, Machine, Value, address_of_array};
 use crate::machine::term::{self, Term, TermId};
 use crate::machine::{Lanes, Space, UNKNOWN};
 use crate::model::Formula;
-use crate::shape::symbolic::{Atom, Kind, Monomial, Operation, Sum};
+use crate::shape::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Scalar};
 
@@ -101,18 +101,15 @@ impl<'a> Planner<'a, '_> {
                     continue;
                 }
             };
+            let passed = |own: &str| {
+                let (host, path) = (host?, &own[name.len()..]);
+                let leaf = host.site.arguments.get(param)?.leaves.iter().find(|leaf| leaf.path == path)?;
+                host.variant.operands[leaf.operand].formula.clone()
+            };
             let field = |(own, offset, ty): Part| {
-                let passed = host.and_then(|host| {
-                    let leaf =
-                        host.site.arguments.get(param)?.leaves.iter().find(|leaf| leaf.path == own[name.len()..])?;
-                    host.variant.operands[leaf.operand].formula.clone()
-                });
                 let scalar = ty.number()?;
-                Some((
-                    own[path.len()..].to_owned(),
-                    Extent { offset, size: scalar.size(), scalar: Some(scalar) },
-                    passed,
-                ))
+                let extent = Extent { offset, size: scalar.size(), scalar: Some(scalar) };
+                Some((own[path.len()..].to_owned(), extent, passed(&own)))
             };
             let fields = Fields(parts.into_iter().filter_map(field).collect());
             let Some(element) = host.and_then(|host| fields.element(host)) else {
@@ -121,6 +118,10 @@ impl<'a> Planner<'a, '_> {
             };
             let mut array = self.lowerer.array(path.to_owned(), Space::Global, &Ty::Scalar(element), span);
             array.extents.clear();
+            array.host_name = host.and_then(|host| {
+                let address = passed(&format!("{path}.address"))?;
+                Some(host.code.input(input_of(address.only_atom()?)?).names[0])
+            });
             self.lowerer.code.arrays.push(array);
             let known = |(name, extent, formula): (String, Extent, Option<Sum>)| match name.as_str() {
                 ".element_size" => Some(Field { name, extent, formula: i64::from(element.size()).into() }),
@@ -188,6 +189,22 @@ impl<'a> Planner<'a, '_> {
 }
 
 impl Map {
+    /// The parameters that its sizes are made of, each with how much of it a box takes.
+    pub(super) fn tiles(&self) -> impl Iterator<Item = (Sum, i64)> {
+        let field = |name: String| Some(&self.fields.iter().find(|own| own.name == name)?.formula);
+        (0..MOST_AXES).filter_map(move |axis| {
+            let (size, side) = (field(format!(".sizes[{axis}]"))?, field(format!(".box[{axis}]"))?.constant()?);
+            let Monomial { factor, atoms } = size.only_monomial()?;
+            let [atom] = &atoms[..] else { return None };
+            let (whole, by) = match atom.applying(Operation::Quotient) {
+                Some([whole, by]) => (whole.only_atom()?, by.constant()?),
+                _ => (atom, 1),
+            };
+            let tile = by * side / gcd(side, *factor).max(1);
+            (matches!(whole.kind(), Kind::Parameter(_)) && tile > 1).then(|| (whole.clone().into(), tile))
+        })
+    }
+
     /// The bytes that its tensor spans: the size of its outermost axis times that one's stride.
     pub(super) fn bytes(&self, number: &impl Fn(&Atom) -> Option<i64>) -> Option<Sum> {
         let field = |name: String| {

@@ -28,6 +28,7 @@ mod sizes;
 mod sizing;
 mod solver;
 mod ties;
+mod tiled;
 mod trial;
 mod twins;
 mod usual;
@@ -196,6 +197,8 @@ pub fn find<'a>(
     disputes.extend(plan.check_conditions(&real.trial.launch, source.as_ref()));
     let preconditions = if !purpose.is_examined() { Vec::new() } else { real.preconditions(&plan) };
     let sizing = Sizing::of(&real);
+    let has_group_products = is_explained && !real.trial.trace.tensors.group_products.is_empty();
+    let launches = has_group_products.then(|| sizing.tiled_launches(&plan)).flatten().unwrap_or(launches);
     let mut real = Example { preconditions, ..describe(&plan, overrides, purpose, real) };
     for trace in [&mut real].into_iter().chain(&mut small).map(|example| &mut example.trace) {
         trace.status = departure.as_ref().map_or(trace.status, |_| trace.status.max(Status::Partial));

@@ -114,9 +114,14 @@ impl Nearby<'_> {
 
     /// The least change of one variable that breaks a comparison and passes the checks.
     fn breach(&mut self, comparison: &Comparison) -> Option<(usize, i64)> {
+        self.breach_by(comparison, |value| vec![1, -1, 4, 8, value])
+    }
+
+    /// The same among some `changes` of a value.
+    fn breach_by(&mut self, comparison: &Comparison, changes: impl Fn(i64) -> Vec<i64>) -> Option<(usize, i64)> {
         (0..self.network.variables.len()).find_map(|variable| {
             let value = self.network.variables[variable].value;
-            let mut changes = [1, -1, 4, 8, value].into_iter().filter(|by| value + by > 0);
+            let mut changes = changes(value).into_iter().filter(|by| value + by > 0);
             Some((variable, changes.find(|&by| self.outcome(variable, by, comparison) == Some(false))?))
         })
     }
@@ -258,7 +263,13 @@ pub fn preconditions(
         {
             continue;
         }
-        let Some((variable, by)) = nearby.breach(&comparison) else { continue };
+        // A box may hang over the end. Only half of one tells that from a row that is no longer aligned.
+        let boxed = precondition.multiple.as_ref().filter(|multiple| scenario.boxed.contains(multiple));
+        let breach = match boxed {
+            Some(&(_, side)) => nearby.breach_by(&comparison, |_| vec![side / 2, -side / 2]),
+            None => nearby.breach(&comparison),
+        };
+        let Some((variable, by)) = breach else { continue };
         tried.push(precondition.code.clone());
         let old = nearby.network.set(variable, nearby.network.variables[variable].value + by);
         let launch = Launch::at(plan, scenario, nearby.network);

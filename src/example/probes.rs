@@ -203,11 +203,6 @@ impl Sizing {
             let is_of_block_alone = sum.has(BLOCK_SIZE) && !sum.has(GRID_SIZE) && !(is_bound && has_parameter);
             is_shared_bytes || is_power_test || is_of_block_alone
         };
-        let is_cap = |part: &Comparison| {
-            let is_taken_away =
-                part.sum().folded().monomials().iter().all(|own| own.atoms.is_empty() || own.factor < 0);
-            matches!(part, Comparison::NotNegative(_)) && is_taken_away
-        };
         self.keep(&mut solver, |constraint| match constraint.tier {
             Tier::Shape if caps == Caps::Lifted && constraint.comparisons.iter().all(is_cap) => false,
             Tier::Kept | Tier::Plain | Tier::Reach => true,
@@ -216,6 +211,12 @@ impl Sizing {
         });
         solver
     }
+}
+
+/// Whether it only keeps sizes below a number.
+pub(super) fn is_cap(part: &Comparison) -> bool {
+    let is_taken_away = part.sum().folded().monomials().iter().all(|own| own.atoms.is_empty() || own.factor < 0);
+    matches!(part, Comparison::NotNegative(_)) && is_taken_away
 }
 
 /// An example leaves a loop over the grid at one turn if a second takes many blocks.

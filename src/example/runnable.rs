@@ -8,9 +8,9 @@ use super::scenario::{Changes, Scenario};
 use super::solver::{Allowance, Outcome, Solver};
 use super::trial::Launch;
 use crate::config::{Dims, Overrides};
-use crate::machine::Status;
 use crate::machine::ir::Code;
 use crate::machine::run::{Blocks, Budget, Machine, Numbers};
+use crate::machine::{Status, Trace};
 use crate::shape::symbolic::{Comparison, Sum};
 use crate::syntax::Scalar;
 use crate::tally::Job;
@@ -19,6 +19,8 @@ use crate::tally::Job;
 const GREATEST_LITERAL: i64 = 16;
 /// So many accesses for each thread of a block, in all blocks together, cost little.
 const CHEAP_WORK: i64 = 500;
+/// In the trace of one cluster: enough for a few tiles of the largest products.
+const MOST_TOUCHES: usize = 8_000_000;
 
 pub struct Runnable<'a> {
     pub(super) plan: Plan<'a>,
@@ -150,6 +152,20 @@ impl<'a> Runnable<'a> {
                 )
             })
             .collect()
+    }
+
+    pub fn has_launcher(&self) -> bool {
+        self.plan.host.as_ref().is_some_and(|host| host.is_written[0])
+    }
+
+    /// The trace of the block or the cluster that starts at `first`, and the steps that it took.
+    pub fn trace_cluster(&self, numbers: &[i64], [grid, block]: [Dims; 2], first: u32, steps: i64) -> (Trace, i64) {
+        let _job = Job::RunKernel.start();
+        let budget = Budget { steps, touches: MOST_TOUCHES, enough: None, blocks: Blocks::Cluster(first) };
+        let mut machine = Machine::new(self.code(), self.plan.lowerer.model.sources, grid, block, budget);
+        let args = self.plan.arguments(&mut machine, numbers, &self.absent());
+        let (trace, feedback) = machine.launch(self.plan.kernel, &args, 0);
+        (trace, feedback.steps)
     }
 
     /// Returns the memory after the launch, if all of the run was computed.

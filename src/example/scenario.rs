@@ -78,6 +78,8 @@ pub struct Scenario {
     pub derived: Vec<(usize, Sum)>,
     /// By array.
     pub measures: BTreeMap<usize, Measures>,
+    /// The parameters that tensor maps cut into boxes, each with how much of it a box takes.
+    pub boxed: Vec<(Sum, i64)>,
 }
 
 fn literal(dims: Dims) -> [Sum; 3] {
@@ -120,6 +122,7 @@ impl Scenario {
             ties: ties.clone(),
             derived: Vec::new(),
             measures: plan.measures(),
+            boxed: plan.maps.iter().flat_map(|map| map.tiles()).collect(),
         };
         for (coordinate, dims) in [Coordinate::GridDim, Coordinate::BlockDim].into_iter().zip(&launcher.dims) {
             let axes = (0..).zip(dims.iter().flatten().cloned());
@@ -244,7 +247,8 @@ impl Scenario {
         Network::new(variables.collect(), definitions)
     }
 
-    /// The parameters that the launcher cuts into tiles of a fixed size to count them for the kernel, with that size.
+    /// The parameters that the launcher cuts into tiles of a fixed size to count them for the kernel, or into
+    /// boxes; with that size.
     pub fn tiled_sizes(&self) -> Vec<(Sum, Sum)> {
         let atoms = Sum::atoms_in(self.parameters.iter().map(|parameter| &parameter.1));
         let tiled = |(whole, by): (&Sum, &Sum)| {
@@ -252,7 +256,8 @@ impl Scenario {
             let size = self.parameters.iter().find(|parameter| parameter.1 == data)?;
             (by.literal()? > 1).then(|| (size.0.clone().into(), by.clone()))
         };
-        atoms.iter().filter_map(Atom::division).filter_map(tiled).collect()
+        let boxed = self.boxed.iter().map(|(size, tile)| (size.clone(), Sum::from(*tile)));
+        atoms.iter().filter_map(Atom::division).filter_map(tiled).chain(boxed).collect()
     }
 
     /// The inputs that can have only one value at this launch, such as that of a `switch` around it.

@@ -9,6 +9,8 @@ pub struct Effort {
     pub run: i64,
     /// The steps in evaluating all proposals, in all launches.
     pub evaluation: i64,
+    /// The machine's steps in all the blocks whose `wgmma` are followed.
+    pub provenance: i64,
     /// What is said when a check takes more.
     pub excuse: &'static str,
 }
@@ -20,6 +22,7 @@ impl Effort {
         rewriting: 100_000,
         run: 300_000,
         evaluation: 3_000_000,
+        provenance: 12_000_000,
         excuse: "it takes longer than a build allows, and `cudoc explain` tries longer",
     };
     /// For the one kernel that is asked about.
@@ -28,6 +31,7 @@ impl Effort {
         rewriting: 5_000_000,
         run: 6_000_000,
         evaluation: 100_000_000,
+        provenance: 2_000_000_000,
         excuse: "it is too large",
     };
 }

@@ -54,6 +54,7 @@ impl Stage {
             add(&mut all.writes, stage.writes.iter().cloned());
             add(&mut all.means, stage.means.iter().copied());
             all.formulas.extend(stage.formulas.iter().cloned());
+            all.role = all.role.filter(|_| all.role == stage.role);
             all.ends_in_barrier = stage.ends_in_barrier && held.is_empty();
         }
         all

@@ -18,8 +18,10 @@ mod join;
 mod lift;
 mod listing;
 mod notation;
+mod product;
 mod program;
 mod python;
+mod roles;
 mod sample;
 mod simplify;
 mod sources;
@@ -29,6 +31,7 @@ mod stages;
 pub use dataflow::only_definition;
 pub use excerpt::{Importance, Quote};
 pub use join::split_frame;
+pub use roles::Role;
 pub use stages::Frame;
 
 use crate::example::{Example, Runnable};
@@ -50,6 +53,7 @@ pub struct Explanation {
     /// The function whose body the stages are of: the kernel, or the one that it only wraps.
     pub function: ItemId,
     pub stages: Vec<Stage>,
+    pub roles: Vec<Role>,
     pub results: Vec<Outcome>,
     /// Or why there is none.
     pub computation: Result<Computation, String>,
@@ -71,6 +75,8 @@ pub struct Stage {
     pub means: Vec<&'static str>,
     pub formulas: Vec<Formula>,
     pub ends_in_barrier: bool,
+    /// Which of the [`Explanation::roles`] alone runs it.
+    pub role: Option<usize>,
 }
 
 /// A global array that the kernel can write, and the arrays whose contents at the launch can change it.
@@ -102,12 +108,38 @@ pub struct Computation {
     pub formulas: Vec<Formula>,
     /// What it takes for granted of the launch.
     pub assumptions: Vec<String>,
-    /// The arrays of vectors that it indexes as arrays of their scalars.
-    pub flattened: Vec<String>,
+    /// Sentences on what its arrays and subscripts are, where that is not plain.
+    remarks: Vec<String>,
+    pub evidence: Evidence,
     /// The block that it was checked with, unless that was a smaller one than the example's.
     pub block: Option<crate::config::Dims>,
     /// Or why it cannot be a function.
     pub python: Result<String, String>,
+}
+
+/// What has passed a check.
+enum Passed {
+    Lifted(Box<Checked>),
+    Product(Computation),
+}
+
+/// How formulas were checked.
+#[derive(Clone, Copy)]
+pub enum Evidence {
+    Numbers,
+    Provenance,
+}
+
+impl Evidence {
+    /// What follows "checked", in short and in full.
+    pub fn brief(self) -> &'static str {
+        ["on numbers", "term by term"][self as usize]
+    }
+
+    pub fn whole(self) -> &'static str {
+        ["against runs of the kernel on numbers", "term by term, in every block of two launches by its host"]
+            [self as usize]
+    }
 }
 
 impl Stage {
@@ -118,10 +150,9 @@ impl Stage {
 }
 
 impl Computation {
-    /// What its subscripts count, where that is not the arrays' elements.
+    /// Its remarks, as one text.
     pub fn units(&self) -> Option<String> {
-        let names = crate::english::listed(&self.flattened);
-        (!names.is_empty()).then(|| format!("In formulas, subscripts of {names} count the scalars in their vectors."))
+        (!self.remarks.is_empty()).then(|| self.remarks.join(" "))
     }
 
     /// The outline, indented.
@@ -178,10 +209,13 @@ pub fn explain(
         .into_iter()
         .map(|(array, from)| Outcome { array: name(array), from: from.into_iter().map(name).collect() })
         .collect();
-    let (function, mut stages) =
+    let (function, mut stages, roles) =
         staged::stages(model, kernel, example, program.as_ref(), &runnable.code().dead_branches());
     let checked = match program {
-        Some(program) => formulas.checked(program),
+        _ if !tensors.group_products.is_empty() => {
+            product::computation(&model.decl(kernel).bare(), runnable, trace, effort).map(Passed::Product)
+        }
+        Some(program) => formulas.checked(program).map(|checked| Passed::Lifted(checked.into())),
         None => Err(Refusal::new(obstacle.unwrap_or(effort.excuse))),
     };
     let gap = trace.reasons.first().filter(|reason| trace.status > Status::DataDependent && !reason.is_limit);
@@ -197,7 +231,11 @@ pub fn explain(
             None => reason,
         }
     });
-    let computation = computation.map(|mut checked| {
+    let computation = computation.map(|passed| {
+        let mut checked = match passed {
+            Passed::Lifted(checked) => checked,
+            Passed::Product(computation) => return computation,
+        };
         let widths = checked
             .program
             .is_cooperative
@@ -234,7 +272,7 @@ pub fn explain(
     {
         stage.formulas.clear();
     }
-    Explanation { function, stages, results, computation }
+    Explanation { function, stages, roles, results, computation }
 }
 
 fn in_mathematics(
@@ -246,7 +284,8 @@ fn in_mathematics(
     let numbers: Vec<ustr::Ustr> = runnable.numbers().into_iter().map(|number| number.0).collect();
     let (tests, storage) = (program.assumptions.clone(), program.storage.clone());
     let axes = axes::as_laid_out(program, listing, example, &runnable.numbers());
-    let flattened = axes::flattened(program, listing, example, &axes);
+    let flattened = crate::english::listed(axes::flattened(program, listing, example, &axes));
+    let remark = format!("In formulas, subscripts of {flattened} count the scalars in their vectors.");
     let mut printer = Printer::new(program, listing, &numbers, axes, Notation::Mathematics);
     let (assumptions, mut outline, mut formulas) =
         (tests.into_iter().map(|test| printer.text(test)).collect(), Vec::new(), Vec::new());
@@ -292,7 +331,8 @@ fn in_mathematics(
         outline: outline.into_iter().map(|(depth, text, _)| (depth, text)).collect(),
         formulas,
         assumptions,
-        flattened,
+        remarks: Vec::from_iter((!flattened.is_empty()).then_some(remark)),
+        evidence: Evidence::Numbers,
         block: runnable.is_block_real.then_some(example.trace.block),
         python,
     }

@@ -8,7 +8,7 @@ use super::excerpt::Excerpt;
 use super::expr::Node;
 use super::program::{Action, Place, Program};
 use super::stages::{self, Cutter};
-use super::{Stage, dataflow};
+use super::{Role, Stage, dataflow, roles};
 use crate::english::listed;
 use crate::example::Example;
 use crate::machine::{Op, Space, Status, Step, StepKind, Trace};
@@ -100,14 +100,14 @@ fn spans(accesses: &[Access], wanted: impl Fn(&Access) -> bool) -> Vec<Span> {
     all.collect::<BTreeSet<Span>>().into_iter().collect()
 }
 
-/// Returns the function that they are of too. `program` has the accesses that the example does not get to.
+/// Returns the function that they are of, and their roles. `program` has the accesses that the example does not get to.
 pub fn stages(
     model: &Model,
     kernel: ItemId,
     example: &Example,
     program: Option<&Program>,
     dead: &[Span],
-) -> (ItemId, Vec<Stage>) {
+) -> (ItemId, Vec<Stage>, Vec<Role>) {
     let (trace, accesses) = (&example.trace, &accesses(program, &example.trace));
     let (function, ruled_out) = stages::worker(model, kernel, &spans(accesses, |_| true));
     let dead = &[dead, &ruled_out].concat();
@@ -221,9 +221,11 @@ pub fn stages(
             means: means(model, function, trace, span, has_scratch),
             formulas: Vec::new(),
             ends_in_barrier: cut.ends_in_barrier,
+            role: None,
         }
     };
     let mut stages: Vec<Stage> = cuts.iter().zip(variables).enumerate().map(stage).collect();
+    let roles = roles::assign(trace, &mut stages, &stage_of_site);
     if stages.iter().any(|stage| !stage.writes.is_empty()) {
         stages.retain(|stage| {
             !stage.reads.is_empty()
@@ -233,7 +235,7 @@ pub fn stages(
                 || trace.reasons.iter().any(|reason| stage.span.contains(reason.span))
         });
     }
-    (cutter.function, stages)
+    (cutter.function, stages, roles)
 }
 
 /// Some names, or the first of them where all are too long for a title.

@@ -11,14 +11,16 @@ mod races;
 mod replay;
 mod schedule;
 mod scratch;
+mod turns;
 mod unwritten;
 
 pub use hazard::{Actor, Hazard, are_writes, memory_of, relies_on_lockstep, repeated_store};
 
-pub use order::NOT_FOLLOWED;
+pub use cohorts::is_meant;
+pub use order::{NOT_FOLLOWED, Sequence};
+pub use turns::Turn;
 
 use crate::machine::{Order, StepKind, Trace};
-use order::Sequence;
 use races::Contest;
 
 /// With a sentence for the reader, where the order of the threads is not known and so memory was not checked.
@@ -46,6 +48,11 @@ pub fn hazards(trace: &Trace) -> (Vec<Hazard>, Option<&'static str>) {
     )
 }
 
+/// There is none where threads are ordered in a way that a trace does not show.
+pub fn sequence(trace: &Trace) -> Option<Sequence<'_>> {
+    Sequence::of(trace, meetings::missed(trace).1).ok()
+}
+
 /// Whether threads wait for one another at different places in the code, or at mbarriers.
 pub fn takes_turns(trace: &Trace) -> bool {
     trace.steps.iter().any(|step| match step.kind {
@@ -64,5 +71,5 @@ pub fn data_decides_turns(trace: &Trace) -> bool {
 
 /// The elements that several threads write with nothing between them.
 pub fn contested(trace: &Trace) -> Vec<Contest> {
-    Sequence::of(trace, meetings::missed(trace).1).map_or(Vec::new(), |sequence| races::contested(trace, &sequence))
+    sequence(trace).map_or(Vec::new(), |sequence| races::contested(trace, &sequence))
 }

@@ -97,6 +97,7 @@ pub fn markdown(model: &Model, analysis: &Analysis) -> String {
             let facts = [
                 Some(format!("at {}", code(&sources.place(stage.span)))),
                 names("within", &frames),
+                stage.role.map(|role| format!("by {}", explanation.roles[role].threads.in_words())),
                 names("reads", &stage.reads),
                 names("writes", &stage.writes),
                 stage.ends_in_barrier.then(|| "ends in a barrier".into()),
@@ -138,7 +139,7 @@ fn computation(explanation: &Explanation) -> Vec<String> {
     };
     vec![
         fenced("text", &own.text()),
-        format!("Checked against runs of the kernel on numbers{assumed}."),
+        format!("Checked {}{assumed}.", own.evidence.whole()),
         escaped(&own.units().unwrap_or_default()),
         own.python.as_ref().map_or(String::new(), |python| fenced("python", python)),
     ]

@@ -46,6 +46,26 @@ impl Mask {
     }
 
     #[inline]
+    /// "thread 0", "threads 128–383"
+    pub fn in_words(&self) -> String {
+        self.numbered("thread")
+    }
+
+    /// Its runs after a noun; or only how many it has, where the runs are more than a few.
+    pub fn numbered(&self, noun: &str) -> String {
+        const MOST_RUNS: usize = 3;
+        let all: Vec<usize> = self.iter().collect();
+        let run = |run: &[usize]| match run {
+            [first, .., last] => format!("{first}–{last}"),
+            _ => run[0].to_string(),
+        };
+        let runs: Vec<String> = all.chunk_by(|a, b| a + 1 == *b).map(run).collect();
+        match runs.len() {
+            ..=MOST_RUNS => format!("{noun}{} {}", if all.len() == 1 { "" } else { "s" }, crate::english::listed(runs)),
+            _ => crate::english::counted(all.len(), &noun.to_lowercase()),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |all, word| all | word) == 0
     }

@@ -18,7 +18,7 @@ pub mod runtime;
 pub mod term;
 mod trace;
 
-pub use descriptor::{WARP_GROUP, Wgmma};
+pub use descriptor::{PIECE, WARP_GROUP, Wgmma, swizzled};
 pub use fragment::{Loaded, MATRIX_ROWS, Matrix, Mma, REGISTER_BYTES, ROW_BYTES};
 pub use lanes::{Lanes, UNKNOWN};
 pub use mask::{Mask, WARP};

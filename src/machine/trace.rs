@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::lanes::{Lanes, UNKNOWN};
 
-use super::descriptor::Wgmma;
+use super::descriptor::{Descriptor, Wgmma};
 use super::fragment::{Loaded, Mma};
 use super::mask::Mask;
 use super::named::NamedLayout;
@@ -78,6 +78,8 @@ pub struct Array {
     pub contents: Option<(u32, Vec<(i64, i64)>)>,
     /// What each pointer in an element leads to, by its offset there. The name is the member's, such as `.x`.
     pub pointees: Vec<(u32, Array)>,
+    /// What the host calls it, where the kernel has only a tensor map of it.
+    pub host_name: Option<ustr::Ustr>,
 }
 
 /// A struct, with the bytes of each member that has a name.
@@ -100,6 +102,7 @@ impl Array {
             dynamic: false,
             contents: None,
             pointees: Vec::new(),
+            host_name: None,
         }
     }
 
@@ -321,6 +324,12 @@ pub struct GroupProduct {
     pub steps: std::ops::Range<u32>,
     /// A factor's neighbours in memory are not neighbours along k.
     pub is_transposed: bool,
+    /// A's and B's, by warp group. There are none for a factor that is in registers, or negated.
+    pub descriptors: [Vec<Option<Descriptor>>; 2],
+    /// The registers that it adds to, which may be none; unless threads differ in whether it does.
+    pub addends: Option<Vec<TermId>>,
+    /// The term that its registers are members of.
+    pub result: TermId,
 }
 
 /// A bulk copy into shared memory, as one of its threads makes it.
@@ -347,7 +356,10 @@ impl Delivery<'_> {
 
 #[derive(Default)]
 pub struct Tensors {
+    /// Those of all blocks.
     pub group_products: Vec<GroupProduct>,
+    /// For each whole row that a tensor copy moves under a swizzle: the step that writes it, and the swizzle's span.
+    pub swizzled_rows: Vec<(u32, i64)>,
     pub multiplications: Vec<Multiplication>,
     /// The registers that `ldmatrix` has filled, in order, each with the term of the rows that it is from.
     pub loaded: Vec<(TermId, Loaded, TermId)>,
@@ -424,6 +436,13 @@ impl Trace {
         let linear = |[x, y, z]: [u32; 3], [width, height, _]: [u32; 3]| x + width * (y + height * z);
         let within = [0, 1, 2].map(|axis| place[axis] % extents[axis]);
         (block - linear(within, self.grid.0), linear(within, extents))
+    }
+
+    /// The host's name for the array of a tensor map, unless another has that too; or else the kernel's.
+    pub fn matrix_name(&self, array: usize) -> &str {
+        let has = |other: &&Array, name: ustr::Ustr| other.name == name.as_str() || other.host_name == Some(name);
+        let is_unique = |&name: &ustr::Ustr| self.arrays.iter().filter(|other| has(other, name)).count() == 1;
+        self.arrays[array].host_name.filter(is_unique).map_or(&self.arrays[array].name, |name| name.as_str())
     }
 
     pub fn threads(&self, step: &Step) -> &Mask {

@@ -14,6 +14,7 @@ mod wording;
 
 pub use witness::{Finding, Party, Picture};
 
+use super::Ring;
 use crate::config::{Lint, Overrides};
 use crate::example::{Examples, Grounds, Probe, for_other_variants};
 use crate::hazards::{Actor, Hazard, NOT_FOLLOWED, are_writes, data_decides_turns, hazards, takes_turns};
@@ -41,8 +42,8 @@ pub struct Report {
     pub is_misfit: bool,
     /// Both accesses of each race, also of those that a finding about the same array stands for.
     pub races: Vec<[Span; 2]>,
-    /// How many buffers the example's bulk copies take turns in, if a launch went round them.
-    pub buffers: Option<usize>,
+    /// The buffers that the example's bulk copies take turns in, from the launch that went furthest round them.
+    pub ring: Option<Ring>,
 }
 
 /// One variant while it is checked.
@@ -82,7 +83,7 @@ impl Report {
                 report.warn("Most accesses that the data decides on were not checked.");
             }
         }
-        let buffers = report.buffers;
+        let ring = report.ring.take();
         let check = |other: Examples<'a>| {
             report.check(program.model, kernel, &other, true);
             visit(&other);
@@ -90,7 +91,7 @@ impl Report {
         if is_open && !for_other_variants(program, kernel, overrides, examples, check) {
             report.warn("Not every variant of its launch was checked.");
         }
-        report.buffers = buffers;
+        report.ring = ring;
         report.findings.iter_mut().for_each(|finding| finding.allowed = overrides.allow.get(&finding.lint).cloned());
         report
     }
@@ -177,7 +178,7 @@ impl Report {
     }
 
     fn hazards(&mut self, trace: &Trace, grounds: &Grounds, formulas: &Formulas) -> Vec<Hazard> {
-        self.buffers = self.buffers.or_else(|| super::ring::buffers(trace));
+        self.ring = Ring::of(trace).into_iter().chain(self.ring.take()).max_by_key(|ring| ring.rounds.len());
         let (mut hazards, caveat) = hazards(trace);
         caveat.into_iter().for_each(|caveat| self.warn(caveat));
         if grounds.is_own {

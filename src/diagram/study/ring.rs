@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::Subject;
+use crate::english::listed;
 use crate::machine::{Delivery, GroupProduct, Mask, Order, Status, StepKind, Trace, WARP_GROUP, Wgmma};
-use crate::model::Signal;
+use crate::source::Span;
 
 /// The box of one matrix that a buffer holds. Its columns are summed over.
 pub struct Factor {
@@ -17,18 +18,16 @@ pub struct Factor {
     pub blocks: u32,
 }
 
-pub struct Ring {
+pub struct Ring<'r> {
     pub factors: [Factor; 2],
     /// The columns of each box.
     pub depth: i64,
-    pub buffers: usize,
-    pub producers: Mask,
-    pub consumers: Mask,
+    /// Its buffers, and who fills and uses them.
+    pub turns: &'r crate::check::Ring,
+    pub multipliers: Mask,
     pub wgmma: Wgmma,
     /// How many of those a warp group makes from one buffer.
     pub instructions: usize,
-    /// The lines at which consumers wait for a buffer to be filled, and producers for one to be emptied.
-    pub waits: [BTreeSet<u32>; 2],
     /// The array that the sums go to.
     pub result: Option<usize>,
 }
@@ -83,10 +82,11 @@ impl Landed {
     }
 }
 
-impl Ring {
-    pub fn of(subject: &Subject) -> Option<Self> {
-        let (trace, buffers) = (&subject.drawn.example.trace, subject.analysis.report.buffers?);
+impl<'r> Ring<'r> {
+    pub fn of(subject: &'r Subject) -> Option<Self> {
+        let (trace, turns) = (&subject.drawn.example.trace, subject.analysis.report.ring.as_ref()?);
         let products = &trace.tensors.group_products;
+        let products = &products[..products.partition_point(|own| trace.steps[own.steps.start as usize].block == 0)];
         let first = products.first().filter(|_| trace.status == Status::Exact)?;
         let is_plain =
             |own: &GroupProduct| own.wgmma == first.wgmma && !own.is_transposed && !own.wgmma.has_a_in_registers;
@@ -98,9 +98,8 @@ impl Ring {
         let of_b: Vec<u32> = batch.iter().flat_map(|own| own.steps.start + 1..own.steps.end).collect();
 
         let threads = |step: u32| *trace.threads(&trace.steps[step as usize]);
-        let consumers = products.iter().fold(Mask::NONE, |all, own| all | threads(own.steps.start));
+        let multipliers = products.iter().fold(Mask::NONE, |all, own| all | threads(own.steps.start));
         let deliveries: Vec<Delivery> = trace.deliveries().take_while(|own| own.signal.block == 0).collect();
-        let producers = deliveries.iter().fold(Mask::NONE, |all, own| all | *trace.threads(own.signal));
         let boxes: Vec<Landed> =
             deliveries.iter().take(2).map(|own| Landed::of(subject, own)).collect::<Option<_>>()?;
         let leader = threads(first.steps.start).iter().next()?;
@@ -116,31 +115,22 @@ impl Ring {
                 .iter()
                 .flat_map(|own| own.rows(trace).next())
                 .all(|(read, _)| factors.iter().any(|factor| factor.array == trace.sites[read.site].array));
-        let waits = [(consumers, producers), (producers - consumers, consumers)];
-        let waits = waits.map(|(waiters, others)| wait_for(subject, waiters, others));
         let result = subject.main.filter(|&main| {
             !subject.is_shared(main) && factors.iter().all(|factor| subject.story().feeds(factor.array, main))
         });
-        is_all.then_some(Self { result, factors, depth, buffers, producers, consumers, wgmma, instructions, waits })
+        is_all.then_some(Self { result, factors, depth, turns, multipliers, wgmma, instructions })
     }
 }
 
-/// The lines of the kernel at which some threads wait at an mbarrier that others signal.
-fn wait_for(subject: &Subject, waiters: Mask, others: Mask) -> BTreeSet<u32> {
-    let trace = &subject.drawn.example.trace;
-    let signals = |threads: Mask, is_wait: bool| {
-        trace.steps.iter().take_while(|step| step.block == 0).filter_map(move |step| {
-            let StepKind::Order(_, Order::Signal { signal, array, offset, in_kernel, .. }) = &step.kind else {
-                return None;
-            };
-            let thread = (*trace.threads(step) & threads).last()?;
-            let is_wanted = *signal != Signal::Init && matches!(signal, Signal::Wait | Signal::WaitParity) == is_wait;
-            is_wanted.then(|| ((*array, offset.get(thread)), *in_kernel))
-        })
-    };
-    let signalled: BTreeSet<_> = signals(others, false).map(|signal| signal.0).collect();
-    signals(waiters, true)
-        .filter(|wait| signalled.contains(&wait.0))
-        .map(|wait| subject.model.sources.line(wait.1))
-        .collect()
+impl Subject<'_> {
+    /// "line 3", "lines 3 and 5"
+    pub fn lines(&self, places: &BTreeSet<Span>) -> String {
+        let lines: BTreeSet<u32> = places.iter().map(|&span| self.model.sources.line(span)).collect();
+        format!("line{} {}", if lines.len() == 1 { "" } else { "s" }, listed(lines.iter().map(u32::to_string)))
+    }
+
+    /// "BM = 128", or only the number.
+    pub fn box_side(&self, array: usize, axis: usize, value: i64) -> String {
+        self.step_name(array, axis, value).map_or(value.to_string(), |name| format!("{name} = {value}"))
+    }
 }

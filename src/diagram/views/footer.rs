@@ -95,7 +95,7 @@ impl Subject<'_> {
     }
 
     /// "8 threads (a real launch: 256)"
-    fn threads_in_block(&self, traced: &Traced) -> String {
+    pub(super) fn threads_in_block(&self, traced: &Traced) -> String {
         let (block, real) = (traced.example.trace.block, &self.real.example);
         let remark = match () {
             () if real.block_source == Source::Assumed || real.grounds.is_instance_unsure => " (assumed)".into(),

@@ -80,7 +80,7 @@ impl Subject<'_> {
         let granted = Some(joined(&computation.assumptions)).filter(|tests| !tests.is_empty());
         let granted = granted.map(|tests| format!(", if {tests}")).unwrap_or_default();
         let units = computation.units().map(|units| format!(" {units}")).unwrap_or_default();
-        format!("Formulas: checked on numbers{block}{granted}.{units}")
+        format!("Formulas: checked {}{block}{granted}.{units}", computation.evidence.brief())
     }
 }
 

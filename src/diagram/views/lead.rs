@@ -1,8 +1,7 @@
 //! Which views of a kernel are worth showing, and which of them leads.
 
 use super::stages::OnlyBox;
-use super::timeline::Timeline;
-use super::{arrange, lanes, layouts, tiles, warp};
+use super::{arrange, lanes, layouts, tiles, timeline, warp};
 use crate::config::View;
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::Crew;
@@ -24,7 +23,7 @@ impl Subject<'_> {
         let is_network = self.network().is_worth_drawing() && self.is_network();
         let has_tiles = tiles::has_ring(self) || self.product().is_some() || !self.stagings().is_empty() && !is_network;
         let tiles_lead = has_tiles && tiles::is_the_point(self) && !lanes::has_unstaged_factor(self);
-        let overlaps = Timeline::of(self).is_some_and(|timeline| timeline.overlaps());
+        let overlaps = timeline::overlaps(self);
         let flow_leads = is_network || self.funnel().is_some() || self.long_scan().is_some();
         let has_stages = self.explanation.is_some_and(|own| !own.stages.is_empty());
         if has_stages && self.analysis.report.is_misfit {

@@ -41,7 +41,6 @@ use crate::english::listed;
 use crate::example::Choice;
 use crate::machine::StepKind;
 use crate::tally::Job;
-use timeline::Timeline;
 
 /// How wide and how tall a figure's body may be, so that the figure fits a slide without shrinking its text.
 const ROOM: f32 = 900.0;
@@ -94,7 +93,7 @@ impl Subject<'_> {
             View::Tiles => tiles::draw(self)?,
             View::Lanes => lanes::draw(self)?,
             View::Layouts => layouts::draw(self)?,
-            View::Timeline => Timeline::of(self)?.draw(self),
+            View::Timeline => timeline::draw(self)?,
             View::Pipeline | View::Finding => return None,
         };
         // A page knows no texels to point at.

@@ -94,7 +94,7 @@ impl Machine<'_, '_> {
         is_sure: bool,
         origin: OriginId,
     ) {
-        let (active, sure) = (self.active, self.sure);
+        let (active, sure, first) = (self.active, self.sure, self.steps.len());
         let (whole, part) = (pieces(row.length as u32), pieces((row.inside.end - row.inside.start).max(1) as u32));
         let global = match row.inside.start {
             0 => global.clone(),
@@ -133,6 +133,8 @@ impl Machine<'_, '_> {
                 self.store(shared, &value, &whole, origin);
             }
         }
+        let is_swizzled_whole = row.span > PIECE && row.inside == (0..row.length) && self.steps.len() == first + 2;
+        self.tensors.swizzled_rows.extend(is_swizzled_whole.then_some((first as u32 + 1, row.span)));
     }
 
     fn copy_numbers(&mut self, is_store: bool, [shared, global]: [&Lanes; 2], row: &Row) {

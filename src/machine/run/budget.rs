@@ -37,6 +37,8 @@ pub enum Blocks {
     },
     /// The last, where overruns are, and then the first; each with its cluster.
     Ends,
+    /// The one with this index, and those after it in its cluster.
+    Cluster(u32),
 }
 
 impl Blocks {
@@ -45,6 +47,7 @@ impl Blocks {
         match self {
             Self::All => (0..count).chain(0..0),
             Self::First(most) | Self::Confirming { most, .. } => (0..count.min(most)).chain(0..0),
+            Self::Cluster(first) => (first..count.min(first + together)).chain(0..0),
             Self::Ends => {
                 let last = count.saturating_sub(together);
                 (last..count).chain(0..together.min(last))

@@ -51,8 +51,8 @@ impl Machine<'_, '_> {
             return product.unwrap_or_else(|| self.unknown(0, term::DATA));
         }
         let (first, outer) = (self.steps.len(), std::mem::replace(&mut self.collective, true));
-        let left = left.map_or(a.1, |left| self.read_factor_rows(&left, Wgmma::M, of_a));
-        let right = self.read_factor_rows(&right, wgmma.n, origin);
+        let read_of_a = left.as_ref().map_or(a.1, |left| self.read_factor_rows(left, Wgmma::M, of_a));
+        let read_of_b = self.read_factor_rows(&right, wgmma.n, origin);
         self.collective = outer;
         self.mark_asynchronous(first);
         for made in &self.steps[first..] {
@@ -61,12 +61,18 @@ impl Machine<'_, '_> {
             }
         }
         let is_transposed = [turns_a, turns_b].iter().any(|turns| turns.0 != Lanes::Same(0));
-        let product = GroupProduct { wgmma, steps: first as u32..self.steps.len() as u32, is_transposed };
-        self.tensors.group_products.extend((self.block_index == 0 && !product.steps.is_empty()).then_some(product));
         self.join_group(Kind::Product, first);
-        let earlier = sums.iter().filter(|_| adds.0 != Lanes::Same(0)).map(|sum| sum.1);
-        let all = earlier.chain([right]).fold(left, |all, part| self.terms.join(all, part));
-        self.unknown(all, term::DATA)
+        let earlier: Vec<TermId> = sums.iter().filter(|_| adds.0 != Lanes::Same(0)).map(|sum| sum.1).collect();
+        let all = earlier.iter().chain([&read_of_b]).fold(read_of_a, |all, &part| self.terms.join(all, part));
+        let value = self.unknown(all, term::DATA);
+        let is_always = |operand: &Operand, number: i64| self.threads_with(&operand.0, number) == self.active;
+        let descriptors = [(left, sign_a), (Some(right), sign_b)]
+            .map(|(factor, sign)| factor.filter(|_| is_always(sign, 1)).map_or(Vec::new(), |own| own.descriptors));
+        let addends = if is_always(adds, 0) { Some(Vec::new()) } else { is_always(adds, 1).then_some(earlier) };
+        let (steps, result) = (first as u32..self.steps.len() as u32, value.term(&mut self.terms));
+        let product = GroupProduct { wgmma, steps, is_transposed, descriptors, addends, result };
+        self.tensors.group_products.extend((!product.steps.is_empty()).then_some(product));
+        value
     }
 
     fn factor(&mut self, (bits, term): &Operand, is_transposed: &Lanes, origin: OriginId) -> Option<Factor> {

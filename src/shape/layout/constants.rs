@@ -131,12 +131,15 @@ impl Peeling<'_> {
         self.forms[cut.form].guards.iter().filter(is_bound).map(Sum::fixed_part)
     }
 
-    /// Whether the outer part goes up to a length divided by a constant.
+    /// Whether the outer part goes up to a length divided by a constant, or wraps round there.
     fn counts_tiles(&self, cut: &Cut) -> bool {
         let is_count = |atom: &Atom| {
             atom.applying(Operation::Quotient).is_some_and(|own| own[0].has(PARAMETER) && own[1].constant().is_some())
         };
-        self.outer_bounds(cut).any(|bound| bound.atoms().any(is_count))
+        let wraps_at_count = |atom: &Atom| {
+            atom.applying(Operation::Remainder).is_some_and(|own| own[1].only_atom().is_some_and(is_count))
+        };
+        cut.outer.atoms().any(wraps_at_count) || self.outer_bounds(cut).any(|bound| bound.atoms().any(is_count))
     }
 
     /// Whether the outer part is an index in its own right: it has its own bound, or the data gives it, or it is a

@@ -30,6 +30,7 @@ impl Site<'_> {
             Ok(own) => fields!({
                 "formulas": own.text(),
                 "assumptions": own.assumptions.clone(),
+                "evidence": own.evidence.whole(),
                 "units": own.units(),
                 "python": own.python.as_ref().ok().map(|python| highlight::fenced("python", python)),
             }),

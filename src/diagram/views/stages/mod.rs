@@ -4,6 +4,7 @@ mod alone;
 mod body;
 mod boxes;
 mod entry;
+mod lanes;
 mod lines;
 mod rows;
 mod side;
@@ -199,6 +200,9 @@ fn fitted<'b>(subject: &Subject, rows: &'b Rows, shown: &[usize], room: f32) -> 
 
 /// All of them, or `only` the one with that index.
 pub fn draw(subject: &Subject, only: Option<usize>) -> Option<Drawing> {
+    if let Some(drawing) = only.is_none().then(|| lanes::draw(subject)).flatten() {
+        return Some(drawing);
+    }
     let all = &subject.explanation?.stages;
     let rows = if only.is_some() { Rows::apart(subject, all) } else { roomy(subject, all) };
     let stages = &rows.stages;

@@ -10,8 +10,9 @@ use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::ring::{Factor, Ring};
 use crate::diagram::views::Drawing;
-use crate::english::{counted, listed};
-use crate::machine::{Mask, WARP_GROUP, Wgmma};
+use crate::english::counted;
+use crate::machine::{WARP_GROUP, Wgmma};
+use crate::source::Span;
 
 /// A matrix, and the box in it.
 const MATRIX: (f32, f32) = (132.0, 84.0);
@@ -23,41 +24,36 @@ const APART: f32 = 8.0;
 const MOST_BUFFERS: usize = 6;
 
 pub fn draw(subject: &Subject, ring: &Ring) -> Drawing {
-    let holds = if ring.buffers == 1 { "one buffer".into() } else { format!("a ring of {} buffers", ring.buffers) };
-    let (shared, groups) = (format!("shared memory · {holds}"), ring.consumers.count() / WARP_GROUP);
+    let holds =
+        if ring.turns.buffers == 1 { "one buffer".into() } else { format!("a ring of {} buffers", ring.turns.buffers) };
+    let (shared, groups) = (format!("shared memory · {holds}"), ring.multipliers.count() / WARP_GROUP);
     let pictures = vec![
         (matrices(subject, ring), "global memory"),
-        (buffers(ring), shared.as_str()),
+        (buffers(subject, ring), shared.as_str()),
         (product(subject, ring), "one warp group's product"),
     ];
     let (mut scene, levels) = side_by_side(pictures);
     zoom_across(&mut scene, levels[0].part, levels[1].whole);
-    let (copier, multipliers) = (threads(ring.producers), threads(ring.consumers));
-    let copies = if ring.producers.count() == 1 { "copies" } else { "copy" };
+    let (copier, multipliers) = (ring.turns.producers.in_words(), ring.multipliers.in_words());
+    let copies = if ring.turns.producers.count() == 1 { "copies" } else { "copy" };
     let seams = [format!("{copier} {copies} boxes"), format!("{multipliers} multiply")];
     name_seams(&mut scene, &levels, seams.map(Some));
-    let [left, right] = ring.factors.each_ref().map(|factor| subject.name(factor.array));
+    let [left, right] = ring.factors.each_ref().map(|factor| subject.drawn.example.trace.matrix_name(factor.array));
     let users = if groups == 1 { "a warp group multiplies".into() } else { format!("{groups} warp groups multiply") };
     let caption = format!("Boxes of {left} and {right} pass through {holds}, from which {users} them.");
-    let wait = |((who, what), lines): ((String, &str), &BTreeSet<u32>)| {
-        let plural = if lines.len() == 1 { "" } else { "s" };
-        (!lines.is_empty())
-            .then(|| format!("{what}: {who}, at line{plural} {}.", listed(lines.iter().map(u32::to_string))))
+    let waiters = [(ring.turns.consumers.in_words(), "for a full buffer"), (copier, "for an empty one")]
+        .into_iter()
+        .zip(&ring.turns.waits);
+    let wait = |((who, what), places): ((String, &str), &BTreeSet<Span>)| {
+        (!places.is_empty()).then(|| format!("{who} {what} ({})", subject.lines(places)))
     };
-    let waits = [(multipliers, "Waiting for a full buffer"), (copier, "For an empty one")].into_iter().zip(&ring.waits);
-    let waits = waits.map_while(wait).collect::<Vec<_>>().join(" ");
+    let waits = Some(waiters.map_while(wait).collect::<Vec<_>>().join("; ")).filter(|waits| !waits.is_empty());
+    let waits = waits.map_or(String::new(), |waits| format!(" Waiting: {waits}."));
+    let part = if groups > 1 { " Solid: the first warp group's part." } else { "" };
     // A template's arguments leave no room for a key in the footer.
-    let notes = vec![(format!("Not to scale. Solid: the first warp group's part. {waits}"), font::NOTE, Paint::Ink)];
+    let mut notes = subject.formulas();
+    notes.push((format!("Not to scale.{part}{waits}"), font::NOTE, Paint::Ink));
     (scene.tidied(), caption, notes)
-}
-
-/// "thread 0", "threads 128–383"
-fn threads(mask: Mask) -> String {
-    let all: Vec<usize> = mask.iter().collect();
-    let run = |run: &[usize]| {
-        if let [only] = run { only.to_string() } else { format!("{}–{}", run[0], run[run.len() - 1]) }
-    };
-    format!("thread{} {}", if all.len() == 1 { "" } else { "s" }, listed(all.chunk_by(|a, b| a + 1 == *b).map(run)))
 }
 
 fn matrices(subject: &Subject, ring: &Ring) -> Picture {
@@ -66,7 +62,13 @@ fn matrices(subject: &Subject, ring: &Ring) -> Picture {
         let whole = Rect::new(0.0, top, MATRIX.0, MATRIX.1);
         scene.rect(whole, Paint::Paper, Stroke::GRID);
         scene.rect(Rect { w: BOX.0, h: BOX.1, ..whole }, Paint::Pale(hue), Stroke::INK);
-        name(&mut scene, (0.0, top - 13.0), subject.name(factor.array), false, Anchor::Start);
+        name(
+            &mut scene,
+            (0.0, top - 13.0),
+            subject.drawn.example.trace.matrix_name(factor.array),
+            false,
+            Anchor::Start,
+        );
         let axes = subject.axes(factor.array);
         scene.brace(whole, Side::Left, &axes[0].length);
         top = scene.brace(whole, Side::Bottom, &axes[1].length).bottom() + 36.0;
@@ -78,12 +80,12 @@ fn matrices(subject: &Subject, ring: &Ring) -> Picture {
     Picture::new(scene, Rect::new(0.0, 0.0, BOX.0, BOX.1))
 }
 
-fn buffers(ring: &Ring) -> Picture {
-    let (mut scene, shown) = (Scene::default(), ring.buffers.min(MOST_BUFFERS));
+fn buffers(subject: &Subject, ring: &Ring) -> Picture {
+    let (mut scene, shown) = (Scene::default(), ring.turns.buffers.min(MOST_BUFFERS));
     let left = |place: usize| place as f32 * (TILE.0 + 2.0 * APART);
     let bottom = 2.0 * TILE.1 + APART;
     for place in 0..shown {
-        if shown < ring.buffers && place == shown - 2 {
+        if shown < ring.turns.buffers && place == shown - 2 {
             scene.centred((left(place) + TILE.0 / 2.0, TILE.1), "⋯", font::CAPTION, Paint::Muted);
             continue;
         }
@@ -92,15 +94,19 @@ fn buffers(ring: &Ring) -> Picture {
             scene.rect(tile, Paint::Pale(hue), Stroke::INK);
             scene.rect(own_part(factor, tile), Paint::Solid(hue), Stroke::INK);
             if place + 1 == shown {
-                scene.brace(tile, Side::Right, &factor.rows.to_string());
+                scene.brace(tile, Side::Right, &subject.box_side(factor.array, 0, factor.rows));
             }
         }
-        let number = if place + 1 == shown { ring.buffers - 1 } else { place };
+        let number = if place + 1 == shown { ring.turns.buffers - 1 } else { place };
         if shown > 1 {
             scene.centred((left(place) + TILE.0 / 2.0, -11.0), number.to_string(), font::CODE, Paint::Muted);
         }
     }
-    scene.brace(Rect::new(0.0, 0.0, TILE.0, bottom), Side::Bottom, &ring.depth.to_string());
+    scene.brace(
+        Rect::new(0.0, 0.0, TILE.0, bottom),
+        Side::Bottom,
+        &subject.box_side(ring.factors[0].array, 1, ring.depth),
+    );
     if shown > 1 {
         scene.hop((left(shown - 1) + TILE.0 / 2.0, -22.0), (TILE.0 / 2.0, -22.0), 22.0);
     }
@@ -128,7 +134,13 @@ fn product(subject: &Subject, ring: &Ring) -> Picture {
     let stored = ring.result.map_or("sums".into(), |array| format!("sums for {}", subject.name(array)));
     let row = Rect { h: sums.h / down.max(1) as f32, ..sums };
     scene.centred(row.centre(), font::CAPTION.fit(&stored, sums.w - APART), font::CAPTION, Paint::On(HUES[2]));
-    name(&mut scene, (0.0, right.y - 13.0), subject.name(ring.factors[1].array), true, Anchor::Start);
+    name(
+        &mut scene,
+        (0.0, right.y - 13.0),
+        subject.drawn.example.trace.matrix_name(ring.factors[1].array),
+        true,
+        Anchor::Start,
+    );
     scene.brace(sums, Side::Right, &rows.to_string());
     let under = scene.brace(sums, Side::Bottom, &columns.to_string()).bottom();
     let middle = (left.x + sums.right()) / 2.0;

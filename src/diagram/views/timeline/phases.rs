@@ -1,10 +1,10 @@
 //! Which buffer of a shared tile is filled and which is used, from one barrier to the next.
 
-use super::Drawing;
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::staging::Staging;
+use crate::diagram::views::Drawing;
 use crate::machine::Op;
 
 const MOST_COLUMNS: usize = 7;

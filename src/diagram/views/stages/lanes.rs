@@ -1,0 +1,154 @@
+//! The stages of a kernel whose warps have roles: a lane for each role, between the stages that all of them run.
+
+use std::ops::Range;
+
+use super::boxes::{PAD, StageBox};
+use super::rows::Rows;
+use super::side::{Ends, Marks, Side, space_of};
+use super::{Column, GAPS, INSET, TALLEST, drawn_frames, key, nests, room_for_boxes};
+use crate::diagram::font;
+use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
+use crate::diagram::study::Subject;
+use crate::diagram::views::Drawing;
+use crate::explain::{Role, Stage};
+use crate::machine::{Space, WARP};
+use crate::syntax::joined;
+
+/// For all lanes' text together.
+const WIDTH: f32 = 880.0;
+const MOST_LANES: usize = 3;
+const GUTTER: f32 = 84.0;
+const HEAD: f32 = 30.0;
+/// What a lane takes beside its boxes: its heading, and its arrays over and under them.
+const AROUND_BOXES: f32 = 150.0;
+/// The height for the boxes that all warps run, before the lanes or after them.
+const COMMON: f32 = 110.0;
+
+struct Lanes<'l> {
+    subject: &'l Subject<'l>,
+    rows: &'l Rows<'l>,
+    marks: Marks,
+    boxes: Vec<StageBox<'l>>,
+}
+
+/// There are none unless each role still has its stages, one after another.
+fn runs(stages: &[Stage], roles: usize) -> Option<Vec<Range<usize>>> {
+    let run = |role: usize| {
+        let has_it = |stage: &Stage| stage.role == Some(role);
+        Some(stages.iter().position(has_it)?..stages.iter().rposition(has_it)? + 1)
+    };
+    let runs: Vec<_> = (0..roles).map(run).collect::<Option<_>>()?;
+    ((2..=MOST_LANES).contains(&roles) && runs.windows(2).all(|two| two[0].end == two[1].start)).then_some(runs)
+}
+
+pub fn draw(subject: &Subject) -> Option<Drawing> {
+    let (stages, roles) = subject.explanation.map(|own| (&own.stages, &own.roles))?;
+    let (runs, rows) = (runs(stages, roles.len())?, Rows::apart(subject, stages));
+    let mut all = Lanes { subject, rows: &rows, marks: Marks::default(), boxes: Vec::new() };
+    let [before, after] =
+        [0..runs[0].start, runs[runs.len() - 1].end..stages.len()].map(|run| all.column(run, WIDTH, COMMON));
+    let height = TALLEST - AROUND_BOXES - before.height - after.height;
+    let wholes: Vec<Stage> = runs.iter().map(|run| Stage::joined(&stages[run.clone()])).collect();
+    let lane = |at: usize| {
+        all.lane(runs[at].clone(), Ends::of(subject, &wholes[at..=at], 0, true), [WIDTH / runs.len() as f32, height])
+    };
+    let insides: Vec<Scene> = (0..runs.len()).map(lane).collect();
+    let (mut lanes, tallest) = (Scene::default(), insides.iter().map(|own| own.height).fold(0.0, f32::max));
+    for (at, inside) in insides.into_iter().enumerate() {
+        let left = if at > 0 { lanes.width + GUTTER } else { 0.0 };
+        let ground = Rect::new(left, 0.0, inside.width + 2.0 * PAD, tallest + HEAD + PAD);
+        lanes.rounded(ground, Paint::None, Stroke::INK, 9.0);
+        heading(&mut lanes, ground, &roles[at]);
+        lanes.place(inside, (left + PAD, HEAD));
+        if at > 0 {
+            let [there, back] =
+                [[at - 1, at], [at, at - 1]].map(|pair| handed(subject, pair.map(|at| (&roles[at], &wholes[at]))));
+            pass(&mut lanes, [left - GUTTER, left], 0.36 * ground.h, &there);
+            pass(&mut lanes, [left, left - GUTTER], 0.64 * ground.h, &back);
+        }
+    }
+    let (mut scene, width) = (Scene::default(), lanes.width);
+    for part in [before, lanes, after].into_iter().filter(|part| !part.shapes.is_empty()) {
+        let corner =
+            ((width - part.width) / 2.0, if scene.shapes.is_empty() { 0.0 } else { scene.height + 2.0 * GAPS[0] });
+        scene.place(part, corner);
+    }
+    let mut notes = key(subject, &Vec::from_iter(stages), &all.boxes, &all.marks);
+    let remark = format!("Lanes run at the same time, in blocks of {}.", subject.threads_in_block(subject.real));
+    notes.insert(0, (remark, font::NOTE, Paint::Muted));
+    Some((scene.tidied(), subject.caption(), notes))
+}
+
+impl Lanes<'_> {
+    /// Some stages' boxes in their frames, no wider inside than `width`.
+    fn column(&mut self, run: Range<usize>, width: f32, height: f32) -> Scene {
+        let (subject, rows, shown) = (self.subject, self.rows, Vec::from_iter(run));
+        let Some(depth) = nests(rows, &shown).iter().map(Vec::len).max() else { return Scene::default() };
+        let boxes = StageBox::all(subject, rows, &shown, [width, room_for_boxes(rows, &shown).min(height)]);
+        let width = boxes.iter().map(|own| own.width(subject, width)).fold(0.0, f32::max);
+        let margin = depth as f32 * INSET;
+        let mut column =
+            Column { subject, scene: Scene::default(), open: Vec::new(), width, margin, y: 0.0, foot: 0.0 };
+        for (&at, own) in shown.iter().zip(&boxes) {
+            let handed = Ends::of(subject, &rows.stages, at, at == shown[0]).handed;
+            column.lead_to(&drawn_frames(&rows.stages[at].frames, &rows.stages), &handed);
+            let drawn = own.draw(subject, width, 0.0);
+            let height = drawn.height;
+            column.scene.place(drawn, (0.0, column.y));
+            column.end(&rows.stages[at], height);
+        }
+        column.close_before(&[]);
+        self.boxes.extend(boxes);
+        column.scene.tidied()
+    }
+
+    /// A role's boxes, under the global arrays that it reads and over those that it writes.
+    fn lane(&mut self, run: Range<usize>, ends: Ends, [width, height]: [f32; 2]) -> Scene {
+        let [inputs, results] = [Anchor::End, Anchor::Start]
+            .map(|anchor| Side::of(self.subject, None, &ends, anchor, AROUND_BOXES, &mut self.marks).scene.tidied());
+        let column = self.column(run, width, height);
+        let (mut scene, middle) = (Scene::default(), (column.width / 2.0).round());
+        for part in [inputs, column, results].into_iter().filter(|part| !part.shapes.is_empty()) {
+            let foot = scene.height;
+            let top = if scene.shapes.is_empty() { 0.0 } else { foot + GAPS[1] };
+            scene.arrows(Vec::from_iter((top > 0.0).then_some(((middle, foot), (middle, top)))), Stroke::INK);
+            let left = (middle - part.width / 2.0).max(0.0);
+            scene.place(part, (left, top));
+        }
+        scene
+    }
+}
+
+/// "Warps 4–11", and its threads.
+fn heading(scene: &mut Scene, ground: Rect, role: &Role) {
+    let warps: crate::machine::Mask = role.threads.iter().map(|thread| thread / WARP).collect();
+    let at = (ground.x + PAD, HEAD / 2.0 + 1.0);
+    let name = scene.label(at, warps.numbered("Warp"), font::HEADING, Paint::Ink);
+    let threads = font::CAPTION.fit(&role.threads.in_words(), ground.right() - name.right() - 2.0 * PAD);
+    scene.label((name.right() + PAD, at.1), threads, font::CAPTION, Paint::Muted);
+}
+
+/// The shared arrays that one role writes and another reads, and the mbarriers at which that one waits for it.
+fn handed(subject: &Subject, [(from, made), (to, taken)]: [(&Role, &Stage); 2]) -> [String; 2] {
+    let arrays = &subject.real.example.trace.arrays;
+    let is_shared = |name: &&String| space_of(subject, name) == Some(Space::Shared);
+    let data = made.writes.iter().filter(is_shared).filter(|name| taken.reads.contains(name));
+    // Memory that holds data too is no name for an mbarrier in it.
+    let has_data = |array: usize| subject.real.example.trace.sites.iter().any(|site| site.array == array);
+    let name = |array: usize| if has_data(array) { "mbarrier" } else { arrays[array].name.as_str() };
+    [joined(data), joined(from.signals_to(to).into_iter().map(name))]
+}
+
+/// An arrow across a gutter, with the data over it and the signal under it.
+fn pass(scene: &mut Scene, [from, to]: [f32; 2], y: f32, [data, signal]: &[String; 2]) {
+    if data.is_empty() && signal.is_empty() {
+        return;
+    }
+    let (middle, room) = ((from + to) / 2.0, GUTTER - 6.0);
+    scene.arrow((from, y), (to, y), if data.is_empty() { Stroke::INK.dashed() } else { Stroke::HEAVY });
+    scene.centred((middle, y - 14.0), font::NAME.fit(data, room), font::NAME, Paint::Ink);
+    if !signal.is_empty() {
+        scene.centred((middle, y + 14.0), "signals", font::NOTE, Paint::Muted);
+        scene.centred((middle, y + 29.0), font::CODE.fit(signal, room), font::CODE, Paint::Ink);
+    }
+}

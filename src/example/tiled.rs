@@ -1,0 +1,38 @@
+//! The least launches that a host makes of whole tiles, for a check that runs every block.
+
+use super::Sizing;
+use super::constraints::{Constraint, Tier};
+use super::plan::Plan;
+use super::probes::is_cap;
+use super::sizing::set_to_any;
+use super::solver::Solver;
+use crate::config::Dims;
+
+/// No side of a tensor core's tile is shorter, and every one is a multiple of it. A lesser value is taken for an option.
+const STEP: i64 = 8;
+/// Sizes are looked for up to here.
+const GREATEST: i64 = 1 << 14;
+
+impl Sizing {
+    /// Two, in which each size differs, and no two sizes have the same two values.
+    pub(super) fn tiled_launches(&self, plan: &Plan) -> Option<Vec<(Vec<i64>, [Dims; 2])>> {
+        let solver = || {
+            let mut solver = self.solver();
+            let is_need = |own: &Constraint| matches!(own.tier, Tier::Kept | Tier::Shape | Tier::Exact);
+            self.impose(&mut solver, |own| is_need(own) && !own.comparisons.iter().all(is_cap));
+            solver
+        };
+        let (mut solvers, mut taken) = ([solver(), solver()], Vec::new());
+        for at in (0..self.values.len()).filter(|&at| self.values[at] >= STEP) {
+            let least_above = |solver: &mut Solver, floor: i64| {
+                let sizes = (floor / STEP + 1..=GREATEST / STEP).map(|steps| steps * STEP);
+                set_to_any(solver, &self.variable(at), sizes).then(|| solver.network.variables[at].value)
+            };
+            let Some(first) = least_above(&mut solvers[0], 0) else { continue };
+            let floor = taken.iter().filter(|pair: &&[i64; 2]| pair[0] == first).map(|pair| pair[1]).max();
+            taken.extend(least_above(&mut solvers[1], floor.unwrap_or(first)).map(|second| [first, second]));
+        }
+        let launch = |mut solver: Solver| self.launch_at(plan, &mut solver.network).map(|own| (own.numbers, own.dims));
+        solvers.into_iter().map(launch).collect()
+    }
+}
