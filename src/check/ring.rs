@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::hazards::{Actor, Sequence, Turn, memory_of, sequence};
-use crate::machine::{Delivery, Mask, Op, Order, StepKind, Trace};
+use crate::machine::{Access, Delivery, Mask, Op, Order, Space, Step, StepKind, Trace};
 use crate::model::Signal;
 use crate::source::Span;
 
@@ -20,6 +20,8 @@ pub struct Ring {
     pub consumers: Mask,
     /// Copies go to other blocks of the cluster too.
     pub is_multicast: bool,
+    /// Consumers use it again after they have stored to global memory.
+    pub outlasts_stores: bool,
     /// Where consumers wait for producers, and producers for consumers.
     pub waits: [BTreeSet<Span>; 2],
     /// In order. The `n`th is of the buffer `n % buffers`. There are none unless every use is seen to follow its filling,
@@ -73,6 +75,11 @@ impl Ring {
         let sequence = sequence(trace)?;
         let fillings = fillings(trace, &sequence, &copies, buffers)?;
         let consumers = fillings.iter().flat_map(|own| &own.reads).fold(Mask::NONE, |all, read| all | read.0);
+        let last_use = fillings.iter().flat_map(|own| &own.reads).map(|(_, [_, last])| last.step).max()?;
+        let is_store = |(_, step, access): (u32, &Step, &Access)| {
+            let (site, is_consumers) = (&trace.sites[access.site], (*trace.threads(step) - consumers).is_empty());
+            is_consumers && site.op == Op::Write && trace.arrays[site.array].space == Space::Global
+        };
         let rounds = rounds(trace, &sequence, &fillings);
         let is_safe = |(at, round): (usize, &Round)| {
             round.fillings_before_use > at && (at + 1).saturating_sub(buffers) <= round.uses_before_filling
@@ -83,6 +90,7 @@ impl Ring {
             producers,
             consumers,
             is_multicast: all().any(|copy| copy.blocks != 0),
+            outlasts_stores: trace.accesses().take_while(|access| access.0 < last_use).any(is_store),
             waits: [waits(trace, consumers, producers), waits(trace, producers - consumers, consumers)],
             rounds: if rounds.iter().enumerate().all(is_safe) { rounds } else { Vec::new() },
         })

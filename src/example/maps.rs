@@ -118,10 +118,7 @@ impl<'a> Planner<'a, '_> {
             };
             let mut array = self.lowerer.array(path.to_owned(), Space::Global, &Ty::Scalar(element), span);
             array.extents.clear();
-            array.host_name = host.and_then(|host| {
-                let address = passed(&format!("{path}.address"))?;
-                Some(host.code.input(input_of(address.only_atom()?)?).names[0])
-            });
+            array.host_name = host.and_then(|host| host.code.array_name(&passed(&format!("{path}.address"))?));
             self.lowerer.code.arrays.push(array);
             let known = |(name, extent, formula): (String, Extent, Option<Sum>)| match name.as_str() {
                 ".element_size" => Some(Field { name, extent, formula: i64::from(element.size()).into() }),

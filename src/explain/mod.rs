@@ -199,7 +199,7 @@ pub fn explain(
         }
         () => None,
     };
-    let program = obstacle.is_none().then(|| formulas.lifted()).flatten();
+    let program = (obstacle.is_none() && tensors.group_products.is_empty()).then(|| formulas.lifted()).flatten();
     let name = |array: usize| trace.arrays[array].name.clone();
     let mut names = Vec::new();
     if let Some(body) = model.decl(kernel).body() {
@@ -212,8 +212,8 @@ pub fn explain(
     let (function, mut stages, roles) =
         staged::stages(model, kernel, example, program.as_ref(), &runnable.code().dead_branches());
     let checked = match program {
-        _ if !tensors.group_products.is_empty() => {
-            product::computation(&model.decl(kernel).bare(), runnable, trace, effort).map(Passed::Product)
+        None if !tensors.group_products.is_empty() => {
+            product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product)
         }
         Some(program) => formulas.checked(program).map(|checked| Passed::Lifted(checked.into())),
         None => Err(Refusal::new(obstacle.unwrap_or(effort.excuse))),

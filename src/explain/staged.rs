@@ -11,8 +11,8 @@ use super::stages::{self, Cutter};
 use super::{Role, Stage, dataflow, roles};
 use crate::english::listed;
 use crate::example::Example;
-use crate::machine::{Op, Space, Status, Step, StepKind, Trace};
-use crate::model::{ItemId, Model};
+use crate::machine::{Op, Order, Space, Status, Step, StepKind, Trace};
+use crate::model::{ItemId, Model, Signal};
 use crate::shape::layout::Piece;
 use crate::source::Span;
 
@@ -119,8 +119,11 @@ pub fn stages(
     let cuts = cutter.cuts();
     let results = &spans(accesses, |own| !own.is_load && trace.arrays[own.array].space != Space::Shared);
     let loads = &spans(accesses, |own| own.is_load);
-    let collective =
-        |step: &Step| if let StepKind::Collective { in_kernel, .. } = step.kind { Some(in_kernel) } else { None };
+    let collective = |step: &Step| match step.kind {
+        StepKind::Collective { in_kernel, .. } => Some(in_kernel),
+        StepKind::Order(_, Order::Signal { signal, in_kernel, .. }) if signal != Signal::Init => Some(in_kernel),
+        _ => None,
+    };
     let collectives: BTreeSet<Span> = trace.steps.iter().filter_map(collective).collect();
     let handovers = &[stores, &Vec::from_iter(collectives)[..]].concat();
     let variables = dataflow::variables(&cutter, &cuts, loads);

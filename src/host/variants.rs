@@ -167,6 +167,14 @@ impl<'a> HostCode<'a> {
         }
     }
 
+    /// What the launcher calls the array that a pointer is the start of.
+    pub fn array_name(&self, pointer: &Sum) -> Option<Ustr> {
+        let Kind::Input(array) = *pointer.only_atom()?.kind() else { return None };
+        let inputs = self.inputs.borrow();
+        let is_plain = |name: &Ustr| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        inputs.note(array).pointer.or(Some(inputs.name(array).as_str().into()).filter(is_plain))
+    }
+
     /// What the host asks of the tensor that a pointer is the start of.
     pub fn measures(&self, pointer: &Quantity) -> Option<Measures> {
         let Kind::Input(tensor) = *pointer.formula.as_ref()?.only_atom()?.kind() else { return None };

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::driver::{Tree, list};
+use crate::warp_groups::{PRODUCT, formulas};
 
 /// `describe` makes the map of a matrix of halves, whose boxes have 64 columns. `multiply` adds a 64 × 8 product to `d`.
-const HELPERS: &str = r#"
+pub const HELPERS: &str = r#"
     __device__ unsigned at(const void* place) { return __cvta_generic_to_shared(place); }
     __device__ void start(long* bar, int count) { asm volatile("mbarrier.init.shared.b64 [%0], %1;" :: "r"(at(bar)), "r"(count)); }
     __device__ void arrive(long* bar) { asm volatile("mbarrier.arrive.shared.b64 _, [%0];" :: "r"(at(bar))); }
@@ -65,7 +66,7 @@ fn accesses(trace: &Value, array: &str) -> Vec<(i64, i64)> {
     own.map(|access| (access["offset"].as_i64().unwrap(), access["size"].as_i64().unwrap())).collect()
 }
 
-const BY_VALUE: &str = "const __grid_constant__ CUtensorMap";
+pub const BY_VALUE: &str = "const __grid_constant__ CUtensorMap";
 const PLAIN_HOST: &str = "void run(half* x) { k<<<1, 1>>>(describe(x, 6, 80, 4)); }";
 
 #[test]
@@ -180,7 +181,7 @@ const RING: &str = "if (threadIdx.x == 0) for (int n = 0; n < 2; n++) start(full
         if (t == 0) arrive(empty + n % 2);
     }";
 
-fn ring() -> String {
+pub fn ring() -> String {
     product("", 160, &RING.replace("TURNS", "n < depth / 64"))
 }
 
@@ -216,6 +217,7 @@ fn a_multicast_waits_for_the_consumers_of_every_block() {
         product("__cluster_dims__(2, 1, 1)", 160, &body.replace("SHARERS", sharers).replace("TARGET", target))
     };
     needs_each(&source("2", "t"));
+    assert_eq!(formulas(&source("2", "t").replace(['«', '»'], "")), Ok(vec![PRODUCT.into()]));
     // Each block tells only its own producer that a buffer is empty.
     assert_eq!(lints(&source("1", "rank").replace(['«', '»'], "")), ["data-race", "data-race"]);
 }

@@ -51,4 +51,5 @@ mod steering;
 mod tiles;
 mod traces;
 mod views;
+mod warp_groups;
 mod way_in;

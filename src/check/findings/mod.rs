@@ -178,7 +178,10 @@ impl Report {
     }
 
     fn hazards(&mut self, trace: &Trace, grounds: &Grounds, formulas: &Formulas) -> Vec<Hazard> {
-        self.ring = Ring::of(trace).into_iter().chain(self.ring.take()).max_by_key(|ring| ring.rounds.len());
+        self.ring = Ring::of(trace)
+            .into_iter()
+            .chain(self.ring.take())
+            .max_by_key(|ring| (ring.rounds.len(), ring.outlasts_stores));
         let (mut hazards, caveat) = hazards(trace);
         caveat.into_iter().for_each(|caveat| self.warn(caveat));
         if grounds.is_own {

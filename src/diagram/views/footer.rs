@@ -24,6 +24,9 @@ impl Subject<'_> {
             let line = format!("stages · {}{key}", self.premises(self.computation().is_some()));
             return line.trim_end_matches([' ', '·']).to_owned();
         }
+        if view == View::Timeline && super::timeline::is_of_ring(self) {
+            return format!("timeline · {}From a launch that goes round the ring. {key}", self.premises(true));
+        }
         let traced = if view == View::Warp { self.real } else { self.drawn };
         let mut sentences: Vec<&str> = key.split_inclusive(". ").collect();
         let (premises, mut count) = (self.premises(true), traced.example.summary.len());

@@ -15,12 +15,21 @@ use super::effort::Effort;
 use super::formulas::Refusal;
 use crate::config::Dims;
 use crate::example::Runnable;
-use crate::machine::{Status, Trace};
+use crate::machine::run::arith;
+use crate::machine::{Status, Trace, UNKNOWN};
+use crate::syntax::Decl;
 use sizes::Sizes;
 use tally::{Measured, Tally};
 
-/// A small launch need not go round a ring of buffers, so one more has sums that are this many times as long.
+/// A small launch need not go round a ring of buffers, so the first block of one more has sums that are this many times as long.
 const LENGTHENING: i64 = 4;
+/// The same for the sides of its result, at most.
+const WIDEST: i64 = 1 << 10;
+/// The place of the index that is summed over.
+const DEPTH: usize = 2;
+
+/// The numbers that are passed, the grid and the block.
+type Launch = (Vec<i64>, [Dims; 2]);
 
 /// Why a kernel is not seen to compute a product.
 #[derive(Clone, Copy)]
@@ -53,11 +62,13 @@ impl Flaw {
 struct Check<'c, 'a> {
     runnable: &'c Runnable<'a>,
     steps_left: i64,
+    /// How many elements the first launch would store, if each of its blocks did as much as the first.
+    one_round: Option<i64>,
 }
 
 /// `trace` is the example's.
-pub fn computation(kernel: &str, runnable: &Runnable, trace: &Trace, effort: Effort) -> Result<Computation, Refusal> {
-    let checked = Check { runnable, steps_left: effort.provenance }.product(trace);
+pub fn computation(kernel: &Decl, runnable: &Runnable, trace: &Trace, effort: Effort) -> Result<Computation, Refusal> {
+    let checked = Check { runnable, steps_left: effort.provenance, one_round: None }.product(trace);
     let (measured, sizes) = checked.map_err(|flaw| Refusal::new(flaw.reason(effort)))?;
     Ok(wording::computation(kernel, trace, measured.matrices, &sizes))
 }
@@ -72,28 +83,52 @@ impl Check<'_, '_> {
             |(a, b): (&tally::Matrix, tally::Matrix)| (a.array, a.is_transposed) == (b.array, b.is_transposed);
         measured[0].matrices.iter().zip(measured[1].matrices).all(lies_alike).then_some(()).ok_or(Flaw::Places)?;
 
-        let numbers = self.runnable.numbers().into_iter().enumerate().filter(|(_, number)| !number.1.is_float());
-        let (places, parameters): (Vec<usize>, Vec<_>) =
-            numbers.map(|(at, (name, _))| (at, (name, [first.0[at], second.0[at]]))).unzip();
-        let mut sizes = Sizes::of(measured, &parameters).ok_or(Flaw::Sizes)?;
-        let absent = self.runnable.absent().into_iter();
-        sizes.assumptions.extend(absent.map(|array| format!("{} == nullptr", example.arrays[array].name)));
-        if !sizes.along_depth.is_empty() {
-            let (mut numbers, mut tally) = (second.0.clone(), Tally::default());
-            sizes.along_depth.iter().for_each(|&parameter| numbers[places[parameter]] *= LENGTHENING);
-            self.cluster(&numbers, second.1, 0, &mut tally)?;
-            let is_longer = tally.measured()?.extents[2] == LENGTHENING * measured[1].extents[2];
-            is_longer.then_some(()).ok_or(Flaw::Terms)?;
+        let (mut parameters, mut options) = (Vec::new(), Vec::new());
+        for ((name, scalar), (&early, &late)) in self.runnable.numbers().into_iter().zip(first.0.iter().zip(&second.0))
+        {
+            match scalar.is_float() {
+                true if early != late => return Err(Flaw::Sizes),
+                true => options.extend((early != UNKNOWN).then(|| format!("{name} == {}", arith::float(early)))),
+                false => parameters.push((name, [early, late])),
+            }
         }
+        let absent = self.runnable.absent().into_iter();
+        let mut sizes = Sizes::of(measured, &parameters).ok_or(Flaw::Sizes)?;
+        sizes.assumptions.extend(options);
+        sizes.assumptions.extend(absent.map(|array| format!("{} == nullptr", example.arrays[array].name)));
+        self.longer([first, second], measured, &sizes)?;
         Ok((measured[0], sizes))
     }
 
+    /// Checks the first block of a launch with longer sums. A grid that does not grow with the result has blocks that go on
+    /// from one tile to the next, so the result is then made wide enough for two rounds.
+    fn longer(&mut self, [first, second]: [&Launch; 2], measured: [Measured; 2], sizes: &Sizes) -> Result<(), Flaw> {
+        let sides = (0..DEPTH).filter(|&side| sizes.parameters.iter().any(|own| own.1 == Some(side))).count() as u32;
+        let (area, one_round) = (measured[0].extents[0] * measured[0].extents[1], self.one_round.unwrap_or(0));
+        let mut widenings = (0..=WIDEST.ilog2()).map(|power| 1_i64 << power).filter(|_| first.1 == second.1);
+        let widening = widenings.find(|times| area.saturating_mul(times.pow(sides)) >= 2 * one_round).unwrap_or(1);
+        let mut numbers = first.0.clone();
+        for (at, (name, _)) in self.runnable.numbers().into_iter().enumerate() {
+            match sizes.parameters.iter().find(|own| own.0 == name).and_then(|own| own.1) {
+                Some(DEPTH) => numbers[at] = second.0[at] * LENGTHENING,
+                Some(_) => numbers[at] *= widening,
+                None => {}
+            }
+        }
+        let mut tally = Tally::default();
+        self.cluster(&numbers, first.1, 0, &mut tally)?;
+        let [short, long] = measured.map(|own| own.extents[DEPTH]);
+        let expected = if short == long { long } else { long * LENGTHENING };
+        if tally.measured()?.extents[DEPTH] == expected { Ok(()) } else { Err(Flaw::Terms) }
+    }
+
     /// It gives up as soon as the `blocks_left` in all launches would take too long, at the latest one's cost.
-    fn whole(&mut self, (numbers, dims): &(Vec<i64>, [Dims; 2]), blocks_left: &mut u64) -> Result<Measured, Flaw> {
+    fn whole(&mut self, (numbers, dims): &Launch, blocks_left: &mut u64) -> Result<Measured, Flaw> {
         let (mut tally, mut block) = (Tally::default(), 0);
         while u64::from(block) < dims[0].count() {
             let before = self.steps_left;
             let count = self.cluster(numbers, *dims, block, &mut tally)?;
+            self.one_round.get_or_insert_with(|| tally.count() * (dims[0].count() / u64::from(count)) as i64);
             (block, *blocks_left) = (block + count, blocks_left.saturating_sub(count.into()));
             if (before - self.steps_left).saturating_mul((*blocks_left / u64::from(count)) as i64) > self.steps_left {
                 return Err(Flaw::TooLong);

@@ -9,15 +9,13 @@ use super::shared::{CELL, Held, Shared};
 use super::tally::{Matrix, Tally};
 use crate::hazards::{Turn, hazards, is_meant, memory_of, sequence};
 use crate::machine::{
-    Access, GroupProduct, Mask, Op, Order, PIECE, Space, StepKind, Touch, Trace, WARP_GROUP, Wgmma, swizzled,
+    Access, GroupProduct, Mask, Op, Order, PIECE, Space, StepKind, Trace, WARP_GROUP, Wgmma, swizzled,
 };
-use crate::syntax::Scalar;
 
 /// A product's place in the trace, and a warp group.
 type Run = (usize, usize);
 
 /// What a warp group's registers hold after one of its products.
-#[derive(Clone)]
 struct Sums {
     /// The rows of the two factors that the first of them is of.
     corner: [i64; 2],
@@ -25,15 +23,15 @@ struct Sums {
     starts: Vec<i64>,
 }
 
-/// Sums that go into shared memory, and on from there, have been checked as whole before.
 struct Replay<'r> {
     trace: &'r Trace,
     tally: &'r mut Tally,
     shared: Shared,
     /// For each run: the row and the k at which each factor starts.
     factors: FxHashMap<Run, [[i64; 2]; 2]>,
-    sums: FxHashMap<Run, Sums>,
-    /// For the first step of a product: the first that waits for it, with its threads.
+    /// For each run whose sums have been found whole: the row and the column of the first.
+    corners: FxHashMap<Run, [i64; 2]>,
+    /// For each asynchronous step: those that wait for it, with their threads.
     waits: FxHashMap<u32, Vec<(u32, Mask)>>,
     /// The steps of each copy that goes to other blocks, with their bits.
     multicasts: Vec<(std::ops::Range<u32>, i64)>,
@@ -53,8 +51,8 @@ pub fn follow(trace: &Trace, tally: &mut Tally) -> Result<(), Flaw> {
         }
     }
     let multicasts = trace.deliveries().filter(|copy| copy.blocks != 0).map(|copy| (copy.steps, copy.blocks)).collect();
-    let (shared, factors, sums) = Default::default();
-    let mut replay = Replay { trace, tally, shared, factors, sums, waits, multicasts };
+    let (shared, factors, corners) = Default::default();
+    let mut replay = Replay { trace, tally, shared, factors, corners, waits, multicasts };
     for turn in sequence.in_turns(trace) {
         let Some(access) = trace.access(turn.step) else { continue };
         let site = &trace.sites[access.site];
@@ -69,23 +67,9 @@ pub fn follow(trace: &Trace, tally: &mut Tally) -> Result<(), Flaw> {
     Ok(())
 }
 
-impl<'r> Replay<'r> {
+impl Replay<'_> {
     fn rank(&self, step: u32) -> u32 {
         self.trace.place_in_cluster(self.trace.steps[step as usize].block).1
-    }
-
-    fn touches(&self, step: u32, threads: Mask) -> impl Iterator<Item = Touch> + use<'r> {
-        let (trace, block) = (self.trace, self.trace.steps[step as usize].block);
-        trace.access(step).into_iter().flat_map(move |access| {
-            threads.iter().map(move |thread| Touch {
-                site: access.site,
-                block,
-                thread: thread as u32,
-                offset: access.offset(thread),
-                size: access.size,
-                certain: true,
-            })
-        })
     }
 
     /// Where a write's value is from, and the span of the swizzle on its way.
@@ -109,8 +93,7 @@ impl<'r> Replay<'r> {
             let read = read.filter(|read| {
                 read.size == write.size && trace.arrays[trace.sites[read.site].array].space == Space::Global
             });
-            for touch in self.touches(turn.step, threads) {
-                let thread = touch.thread as usize;
+            for thread in threads.iter() {
                 let copied = read.and_then(|read| Some((trace.sites[read.site].array as u32, read.offset(thread)?)));
                 let sum = self.sum_at(source, turn.step, thread).ok();
                 let held = |byte: i64| match (copied, sum) {
@@ -123,7 +106,7 @@ impl<'r> Replay<'r> {
                 };
                 for rank in ranks.clone() {
                     let cells = self.shared.entry((rank, memory)).or_default();
-                    touch.offset.and_then(|offset| cells.set(offset, size, span, held)).ok_or(Flaw::Factors)?;
+                    write.offset(thread).and_then(|offset| cells.set(offset, size, span, held)).ok_or(Flaw::Factors)?;
                 }
             }
         }
@@ -136,9 +119,8 @@ impl<'r> Replay<'r> {
         let size = trace.arrays[array].scalar.filter(|scalar| scalar.is_float()).ok_or(Flaw::Stores)?.size().into();
         let (sources, span) = self.sources(turn, write);
         for (source, threads) in sources {
-            for touch in self.touches(turn.step, threads) {
-                let (thread, offset) = (touch.thread as usize, touch.offset.filter(|offset| offset % size == 0));
-                let first = offset.ok_or(Flaw::Places)? / size;
+            for thread in threads.iter() {
+                let first = write.offset(thread).filter(|offset| offset % size == 0).ok_or(Flaw::Places)? / size;
                 let Origin::Load(step) = source else {
                     let sum = self.sum_at(source, turn.step, thread)?;
                     (i64::from(write.size) == size).then_some(()).ok_or(Flaw::Stores)?;
@@ -159,13 +141,15 @@ impl<'r> Replay<'r> {
         Ok(())
     }
 
-    /// Notes the factors of each warp group whose first thread begins a product here.
+    /// Notes the factors of each warp group that some of these threads are the first to begin a product for.
     fn multiply(&mut self, turn: Turn) -> Result<(), Flaw> {
         let products = &self.trace.tensors.group_products;
         let Ok(at) = products.binary_search_by_key(&turn.step, |product| product.steps.start) else { return Ok(()) };
-        for leader in turn.threads.iter().filter(|thread| thread % WARP_GROUP == 0) {
-            let [left, right] = [0, 1].map(|side| self.factor(&products[at], side, leader / WARP_GROUP));
-            self.factors.insert((at, leader / WARP_GROUP), left.zip(right).ok_or(Flaw::Factors)?.into());
+        for number in 0..self.trace.block.count() as usize / WARP_GROUP {
+            if !(turn.threads & group(number)).is_empty() && !self.factors.contains_key(&(at, number)) {
+                let [left, right] = [0, 1].map(|side| self.factor(&products[at], side, number));
+                self.factors.insert((at, number), left.zip(right).ok_or(Flaw::Factors)?.into());
+            }
         }
         Ok(())
     }
@@ -184,7 +168,7 @@ impl<'r> Replay<'r> {
         let is_transposed = below == first + 1;
         let pitch = Some(if is_transposed { beside - first } else { below - first }).filter(|&pitch| pitch > 1)?;
         let matrix = *self.tally.factors[side].get_or_insert(Matrix { array, pitch, is_transposed });
-        let scalar: Scalar = product.wgmma.factor?;
+        let scalar = product.wgmma.factor?;
         let rows = [Wgmma::M, product.wgmma.n][side];
         let mut places = (0..rows.into()).flat_map(|row| (0..product.wgmma.k.into()).map(move |k| [row, k]));
         let is_there = |[row, k]: [i64; 2]| element(row, k) == Some((matrix.array, first + matrix.element([row, k])));
@@ -199,15 +183,15 @@ impl<'r> Replay<'r> {
         let waits = self.waits.get(&self.trace.tensors.group_products[product].steps.start);
         if !waits.is_some_and(|waits| waits.iter().any(|(wait, threads)| *wait < step && threads.has(thread))) {
             return Err(Flaw::Order);
-        } else if !self.sums.contains_key(&run) {
+        } else if !self.corners.contains_key(&run) {
             let mut sums = self.summed(run).ok_or(Flaw::Terms)?;
             let step = i64::from(self.trace.tensors.group_products[product].wgmma.k);
             sums.starts.sort_unstable();
             (0..).zip(&sums.starts).all(|(at, &start)| start == at * step).then_some(()).ok_or(Flaw::Terms)?;
             self.tally.note_depth(sums.starts.len() as i64 * step)?;
-            self.sums.insert(run, sums);
+            self.corners.insert(run, sums.corner);
         }
-        let ([top, left], (row, column)) = (self.sums[&run].corner, Wgmma::element(thread % WARP_GROUP, register));
+        let ([top, left], (row, column)) = (self.corners[&run], Wgmma::element(thread % WARP_GROUP, register));
         Ok([top + row, left + column])
     }
 

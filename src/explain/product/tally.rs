@@ -88,9 +88,14 @@ impl Tally {
         if self.stored.put(place) { Err(Flaw::Places) } else { Ok(()) }
     }
 
+    /// Of the elements that are stored.
+    pub fn count(&self) -> i64 {
+        self.stored.count_ones(..) as i64
+    }
+
     /// Whether every element up to the last was stored.
     pub fn is_covered(&self) -> bool {
-        self.stored.count_ones(..) as i64 == self.ends[0] * self.ends[1]
+        self.count() == self.ends[0] * self.ends[1]
     }
 
     pub fn measured(&self) -> Result<Measured, Flaw> {

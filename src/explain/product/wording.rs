@@ -2,13 +2,11 @@
 
 use super::sizes::Sizes;
 use super::tally::Matrix;
+use crate::english::listed;
 use crate::explain::notation::python_name;
 use crate::explain::{Computation, Evidence, Formula};
 use crate::machine::{Op, Trace};
-use crate::syntax::joined;
-
-/// For each matrix, the places of its indices among the three.
-const AXES: [[usize; 2]; 3] = [[0, 2], [1, 2], [0, 1]];
+use crate::syntax::{Decl, joined};
 
 struct Product<'p> {
     trace: &'p Trace,
@@ -16,18 +14,18 @@ struct Product<'p> {
     sizes: &'p Sizes,
 }
 
-pub fn computation(kernel: &str, trace: &Trace, matrices: [Matrix; 3], sizes: &Sizes) -> Computation {
+pub fn computation(kernel: &Decl, trace: &Trace, matrices: [Matrix; 3], sizes: &Sizes) -> Computation {
     let product = Product { trace, matrices, sizes };
     let (indices, [left, right, result]) = (product.indices(), [0, 1, 2].map(|matrix| product.name(matrix)));
     let element = |matrix: usize| {
-        let [outer, inner] = product.axes(matrix).map(|axis| &indices[axis]);
+        let [outer, inner] = sizes.axes[matrix].map(|axis| &indices[axis]);
         format!("{}[{outer}][{inner}]", product.name(matrix))
     };
     let range = |axis: usize| format!("{} < {}", indices[axis], sizes.extents[axis]);
     let store = trace.sites.iter().find(|site| site.array == matrices[2].array && site.op == Op::Write);
     let formula = Formula {
         text: format!("{} = Σ_{{{}}} {}*{}", element(2), range(2), element(0), element(1)),
-        ranges: product.axes(2).map(range).into(),
+        ranges: sizes.axes[2].map(range).into(),
         result: Some(result.to_owned()),
         folds: vec![("Σ", left.to_owned()), ("Σ", right.to_owned())],
         place: store.iter().flat_map(|site| [site.span, site.in_kernel]).collect(),
@@ -37,7 +35,7 @@ pub fn computation(kernel: &str, trace: &Trace, matrices: [Matrix; 3], sizes: &S
         outline: vec![(0, format!("for {}:", joined(&formula.ranges))), (1, formula.text.clone())],
         formulas: vec![formula],
         assumptions: sizes.assumptions.clone(),
-        remarks: (0..3).flat_map(|matrix| product.remarks(matrix)).collect(),
+        remarks: product.remarks(),
         evidence: Evidence::Provenance,
         block: None,
         python: product.python(kernel),
@@ -53,20 +51,14 @@ impl Product<'_> {
         &self.trace.arrays[self.matrices[matrix].array].name
     }
 
-    /// As it lies: the outer one first.
-    fn axes(&self, matrix: usize) -> [usize; 2] {
-        let [first, second] = AXES[matrix];
-        if self.matrices[matrix].is_transposed { [second, first] } else { [first, second] }
-    }
-
     /// Its pitch, where its rows are not packed.
     fn padded_pitch(&self, matrix: usize) -> Option<&String> {
-        Some(&self.sizes.pitches[matrix]).filter(|&pitch| *pitch != self.sizes.extents[self.axes(matrix)[1]])
+        Some(&self.sizes.pitches[matrix]).filter(|&pitch| *pitch != self.sizes.extents[self.sizes.axes[matrix][1]])
     }
 
     /// Each is called after its extent, if that is one capital letter.
     fn indices(&self) -> [String; 3] {
-        let mut taken: Vec<String> = self.sizes.names.iter().map(|name| name.to_string()).collect();
+        let mut taken: Vec<String> = self.sizes.parameters.iter().map(|own| own.0.to_string()).collect();
         taken.extend((0..3).map(|matrix| self.name(matrix).to_owned()));
         [0, 1, 2].map(|axis| {
             let extent =
@@ -79,15 +71,21 @@ impl Product<'_> {
         })
     }
 
-    fn remarks(&self, matrix: usize) -> impl Iterator<Item = String> {
-        let (name, parameter) = (self.name(matrix), self.parameter(matrix));
-        let mapped = (name != parameter).then(|| format!("{name} is the array of {parameter}."));
-        mapped.into_iter().chain(self.padded_pitch(matrix).map(|pitch| format!("Rows of {name} are {pitch} apart.")))
+    fn remarks(&self) -> Vec<String> {
+        let mapped: Vec<usize> = (0..3).filter(|&matrix| self.name(matrix) != self.parameter(matrix)).collect();
+        let maps = listed(mapped.iter().map(|&matrix| self.parameter(matrix)));
+        let arrays = listed(mapped.iter().map(|&matrix| self.name(matrix)));
+        let described = format!("{maps} describe{} {arrays}.", if mapped.len() == 1 { "s" } else { "" });
+        let padded = |matrix| Some(format!("Rows of {} are {} apart.", self.name(matrix), self.padded_pitch(matrix)?));
+        (!mapped.is_empty()).then_some(described).into_iter().chain((0..3).filter_map(padded)).collect()
     }
 
-    fn python(&self, kernel: &str) -> Result<String, String> {
-        let numbers = self.sizes.names.iter().map(|name| name.as_str());
-        let parameters: Vec<&str> = numbers.chain((0..3).map(|matrix| self.parameter(matrix))).collect();
+    fn python(&self, kernel: &Decl) -> Result<String, String> {
+        let numbers = self.sizes.parameters.iter().map(|own| own.0.as_str());
+        let mut parameters: Vec<&str> = numbers.chain((0..3).map(|matrix| self.parameter(matrix))).collect();
+        // Sizes that reach the kernel only through a tensor map come last.
+        parameters.sort_by_key(|name| kernel.params().iter().position(|own| own.name == *name).unwrap_or(usize::MAX));
+        parameters.dedup();
         let is_plain =
             |name: &&str| python_name(name) == **name && name.chars().all(|own| own.is_alphanumeric() || own == '_');
         if !parameters.iter().copied().chain((0..3).map(|matrix| self.name(matrix))).all(|name| is_plain(&name)) {
@@ -96,7 +94,7 @@ impl Product<'_> {
         let tests = self.sizes.assumptions.iter().filter(|test| !test.ends_with("nullptr"));
         let mut body: Vec<String> = tests.map(|test| format!("assert {test}")).collect();
         for matrix in 0..3 {
-            let [rows, columns] = self.axes(matrix).map(|axis| &self.sizes.extents[axis]);
+            let [rows, columns] = self.sizes.axes[matrix].map(|axis| &self.sizes.extents[axis]);
             let shaped = match self.padded_pitch(matrix) {
                 Some(pitch) => format!("reshape(-1, {pitch})[:{rows}, :{columns}]"),
                 None => format!("reshape({rows}, {columns})"),
@@ -104,12 +102,12 @@ impl Product<'_> {
             body.push(format!("{} = {}.{shaped}", self.name(matrix), self.parameter(matrix)));
         }
         // The factor with the result's outer index comes first.
-        let [outer, inner] = self.axes(2);
+        let [outer, inner] = self.sizes.axes[2];
         let factor = |matrix: usize, first_axis: usize| {
-            format!("{}{}", self.name(matrix), if self.axes(matrix)[0] == first_axis { "" } else { ".T" })
+            format!("{}{}", self.name(matrix), if self.sizes.axes[matrix][0] == first_axis { "" } else { ".T" })
         };
         body.push(format!("{}[:] = {} @ {}", self.name(2), factor(outer, outer), factor(inner, 2)));
         let body: String = body.iter().map(|line| format!("    {line}\n")).collect();
-        Ok(format!("import numpy as np\n\n\ndef {}({}):\n{body}", python_name(kernel), parameters.join(", ")))
+        Ok(format!("import numpy as np\n\n\ndef {}({}):\n{body}", python_name(&kernel.bare()), parameters.join(", ")))
     }
 }

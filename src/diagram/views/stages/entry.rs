@@ -15,6 +15,8 @@ const LONGEST_FORMULA: usize = 4;
 const LONGEST_HEAD: usize = 2;
 /// A statement of more lines than this goes without the arguments of its call.
 const LONGEST_CALL: usize = 2;
+/// The same in a role's lane, which is narrow and has few stages.
+const LONGEST_CALL_IN_LANE: usize = 3;
 /// More operations than this make a statement no more worth quoting.
 const MOST_OPERATIONS: usize = 5;
 /// What it adds to a statement's worth that it computes something in a loop.
@@ -66,7 +68,9 @@ impl Entry {
         let repeats = if quote.repeats > 0 { format!(" (+{} alike)", quote.repeats) } else { String::new() };
         let wrap = |text: &String| wrapped(&format!("{text}{repeats}"), room - GUTTER - quote.depth as f32 * INDENT);
         let lines = wrap(&quote.text);
-        let lines = quote.short.as_ref().filter(|_| lines.len() > LONGEST_CALL).map_or(lines, wrap);
+        let has_lanes = subject.explanation.is_some_and(|own| !own.roles.is_empty());
+        let longest = if has_lanes { LONGEST_CALL_IN_LANE } else { LONGEST_CALL };
+        let lines = quote.short.as_ref().filter(|_| lines.len() > longest).map_or(lines, wrap);
         // Arithmetic says what a stage computes. Where it stores, the names beside its box say too.
         let looping = if quote.is_in_loop && quote.operations > 0 { WORTH_OF_A_LOOP } else { 0 };
         let worth = match quote.importance {

@@ -24,6 +24,7 @@ const APART: f32 = 8.0;
 const MOST_BUFFERS: usize = 6;
 
 pub fn draw(subject: &Subject, ring: &Ring) -> Drawing {
+    let trace = &subject.drawn.example.trace;
     let holds =
         if ring.turns.buffers == 1 { "one buffer".into() } else { format!("a ring of {} buffers", ring.turns.buffers) };
     let (shared, groups) = (format!("shared memory · {holds}"), ring.multipliers.count() / WARP_GROUP);
@@ -38,9 +39,14 @@ pub fn draw(subject: &Subject, ring: &Ring) -> Drawing {
     let copies = if ring.turns.producers.count() == 1 { "copies" } else { "copy" };
     let seams = [format!("{copier} {copies} boxes"), format!("{multipliers} multiply")];
     name_seams(&mut scene, &levels, seams.map(Some));
-    let [left, right] = ring.factors.each_ref().map(|factor| subject.drawn.example.trace.matrix_name(factor.array));
+    let [left, right] = ring.factors.each_ref().map(|factor| trace.matrix_name(factor.array));
     let users = if groups == 1 { "a warp group multiplies".into() } else { format!("{groups} warp groups multiply") };
-    let caption = format!("Boxes of {left} and {right} pass through {holds}, from which {users} them.");
+    let further = ring.result.filter(|_| ring.turns.outlasts_stores);
+    let further = further.map(|array| format!(" A block may go on to more tiles of {}.", trace.matrix_name(array)));
+    let caption = format!(
+        "Boxes of {left} and {right} pass through {holds}, from which {users} them.{}",
+        further.unwrap_or_default()
+    );
     let waiters = [(ring.turns.consumers.in_words(), "for a full buffer"), (copier, "for an empty one")]
         .into_iter()
         .zip(&ring.turns.waits);
@@ -62,13 +68,12 @@ fn matrices(subject: &Subject, ring: &Ring) -> Picture {
         let whole = Rect::new(0.0, top, MATRIX.0, MATRIX.1);
         scene.rect(whole, Paint::Paper, Stroke::GRID);
         scene.rect(Rect { w: BOX.0, h: BOX.1, ..whole }, Paint::Pale(hue), Stroke::INK);
-        name(
-            &mut scene,
-            (0.0, top - 13.0),
-            subject.drawn.example.trace.matrix_name(factor.array),
-            false,
-            Anchor::Start,
-        );
+        let (own, map) = (subject.drawn.example.trace.matrix_name(factor.array), subject.name(factor.array));
+        name(&mut scene, (0.0, top - 13.0), own, false, Anchor::Start);
+        if own != map {
+            let map = font::CODE.fit(map, whole.w - APART);
+            scene.centred((whole.centre().0, whole.bottom() - 30.0), map, font::CODE, Paint::Muted);
+        }
         let axes = subject.axes(factor.array);
         scene.brace(whole, Side::Left, &axes[0].length);
         top = scene.brace(whole, Side::Bottom, &axes[1].length).bottom() + 36.0;
@@ -119,7 +124,7 @@ fn own_part(factor: &Factor, tile: Rect) -> Rect {
 }
 
 fn product(subject: &Subject, ring: &Ring) -> Picture {
-    let (mut scene, Wgmma { n, k, .. }) = (Scene::default(), ring.wgmma);
+    let (mut scene, Wgmma { n, k, .. }, trace) = (Scene::default(), ring.wgmma, &subject.drawn.example.trace);
     let [rows, columns] = ring.factors.each_ref().map(|factor| factor.own.end - factor.own.start);
     let (down, across, deep) = (rows / i64::from(Wgmma::M), columns / i64::from(n), ring.depth / i64::from(k));
     let sums = Rect::new(0.0, 0.0, SUMS.0, SUMS.1);
@@ -131,18 +136,17 @@ fn product(subject: &Subject, ring: &Ring) -> Picture {
         scene.grid(rect, counts, Stroke::of(Paint::Paper, 1.0));
     }
     scene.rect(sums, Paint::None, Stroke::HEAVY);
-    let stored = ring.result.map_or("sums".into(), |array| format!("sums for {}", subject.name(array)));
+    let stored = ring.result.map_or("sums".into(), |array| format!("sums for {}", trace.matrix_name(array)));
     let row = Rect { h: sums.h / down.max(1) as f32, ..sums };
     scene.centred(row.centre(), font::CAPTION.fit(&stored, sums.w - APART), font::CAPTION, Paint::On(HUES[2]));
-    name(
-        &mut scene,
-        (0.0, right.y - 13.0),
-        subject.drawn.example.trace.matrix_name(ring.factors[1].array),
-        true,
-        Anchor::Start,
-    );
-    scene.brace(sums, Side::Right, &rows.to_string());
-    let under = scene.brace(sums, Side::Bottom, &columns.to_string()).bottom();
+    name(&mut scene, (0.0, right.y - 13.0), trace.matrix_name(ring.factors[1].array), true, Anchor::Start);
+    name(&mut scene, (-APART, -APART - 4.0), trace.matrix_name(ring.factors[0].array), false, Anchor::End);
+    let side = |factor: &Factor, own: i64| match own == factor.rows {
+        true => subject.box_side(factor.array, 0, own),
+        false => own.to_string(),
+    };
+    scene.brace(sums, Side::Right, &side(&ring.factors[0], rows));
+    let under = scene.brace(sums, Side::Bottom, &side(&ring.factors[1], columns)).bottom();
     let middle = (left.x + sums.right()) / 2.0;
     let instruction = format!("{} × wgmma m{}n{n}k{k}", ring.instructions, Wgmma::M);
     scene.centred((middle, under + 16.0), instruction, font::CODE, Paint::Ink);

@@ -24,13 +24,23 @@ const GAP: f32 = 3.0;
 const FILLED: Paint = Paint::Solid(0);
 const USED: Paint = Paint::Pale(1);
 
-pub fn of<'s>(subject: &'s Subject) -> Option<&'s Ring> {
+/// When each round's buffer is filled, and when it is used.
+type Times = [Vec<Range<u32>>; 2];
+
+fn timed<'s>(subject: &'s Subject) -> Option<(&'s Ring, Times)> {
     let ring = subject.analysis.report.ring.as_ref()?;
-    (ring.rounds.len() > ring.buffers && ring.buffers <= MOST_BUFFERS).then_some(ring)
+    (ring.rounds.len() > ring.buffers && ring.buffers <= MOST_BUFFERS).then_some(())?;
+    Some((ring, times(&ring.rounds[..ring.rounds.len().min(ring.buffers + SECOND_ROUNDS)])?))
 }
 
-/// For each round, when it is filled and when it is used. There are none if one waits for a round that is not among them.
-fn times(rounds: &[Round]) -> Option<[Vec<Range<u32>>; 2]> {
+/// Whether a buffer is filled while another is used, if there is a ring to draw.
+pub fn overlaps(subject: &Subject) -> Option<bool> {
+    let (_, [fillings, uses]) = timed(subject)?;
+    Some(fillings.iter().any(|filling| uses.iter().any(|using| using.contains(&filling.start))))
+}
+
+/// There are none if a round waits for one that is not among them.
+fn times(rounds: &[Round]) -> Option<Times> {
     let (mut fillings, mut uses) = (Vec::new(), Vec::new());
     let end = |all: &[Range<u32>], count: usize| Some(all.get(..count)?.last().map_or(0, |last| last.end));
     while uses.len() < rounds.len() {
@@ -46,9 +56,7 @@ fn times(rounds: &[Round]) -> Option<[Vec<Range<u32>>; 2]> {
 }
 
 pub fn draw(subject: &Subject) -> Option<Drawing> {
-    let ring = of(subject)?;
-    let rounds = &ring.rounds[..ring.rounds.len().min(ring.buffers + SECOND_ROUNDS)];
-    let ([fillings, uses], mut scene) = (times(rounds)?, Scene::default());
+    let ((ring, [fillings, uses]), mut scene) = (timed(subject)?, Scene::default());
     let (width, height) = (ROOM - NAMES, (HEIGHT / ring.buffers as f32).min(TALLEST_ROW));
     let unit = width / uses.last()?.end as f32;
     let bar = |round: usize, time: &Range<u32>| {
@@ -60,7 +68,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         scene.rounded(row.grown(-1.0), Paint::Panel, Stroke::NONE, 5.0);
         scene.text((-10.0, row.centre().1), format!("buffer {buffer}"), font::NAME, Anchor::End, Paint::Ink);
     }
-    let has_verbs = font::CAPTION.width(&format!("fill {}", rounds.len())) + 4.0 * GAP <= unit;
+    let has_verbs = font::CAPTION.width(&format!("fill {}", uses.len())) + 4.0 * GAP <= unit;
     for (round, (filling, using)) in fillings.iter().zip(&uses).enumerate() {
         let (filled, used) = (bar(round, filling), bar(round, using));
         let held = ((filled.right(), filled.centre().1), (used.x, used.centre().1));
@@ -94,7 +102,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         ),
     };
     let note = "One possible order; lengths are not to scale. Dotted: full, and not yet in use.";
-    Some((scene.tidied(), caption, vec![(note.into(), font::NOTE, Paint::Ink)]))
+    Some((scene.tidied(), caption, vec![(note.into(), font::NOTE, Paint::Muted)]))
 }
 
 /// "filled by thread 0, after line 12: wait(empty)"

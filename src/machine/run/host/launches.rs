@@ -44,6 +44,8 @@ pub struct Note {
     pub scalar: Option<Scalar>,
     /// The variables that hold it, in order.
     pub variables: Vec<Setting>,
+    /// The first of the launcher's parameters that points to it.
+    pub pointer: Option<Ustr>,
 }
 
 /// The inputs of some host code. They keep their numbers from one run to the next.
@@ -221,6 +223,15 @@ impl Machine<'_, '_> {
             note.variables.push(setting.clone());
         }
         if note.is_constant && !setting.is_parameter { value } else { self.value_from([Source::Symbol(symbol)]) }
+    }
+
+    pub(super) fn note_pointer(&mut self, value: Value, name: Ustr) -> Value {
+        if let (Value::Plain(_, term), true) = (&value, self.seeks_launches())
+            && let Some(symbol) = self.symbol_of(*term)
+        {
+            self.launches().notes.entry(symbol).or_default().pointer.get_or_insert(name);
+        }
+        value
     }
 
     /// A test that says nothing of the inputs is an input itself, so that both its outcomes have formulas.

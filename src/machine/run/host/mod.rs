@@ -201,7 +201,7 @@ impl Machine<'_, '_> {
                 let symbol = self.make_symbol(*name, 0, false, origin);
                 self.value_from([Source::Symbol(symbol)])
             }
-            Action::Present(_) => first,
+            Action::Present(name) => self.note_pointer(first, *name),
             Action::Storage { is_tensor } => {
                 self.note_storage(&first, &values[1..], *is_tensor, origin);
                 first
