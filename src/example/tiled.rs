@@ -7,19 +7,30 @@ use super::probes::is_cap;
 use super::sizing::set_to_any;
 use super::solver::Solver;
 use crate::config::Dims;
+use crate::shape::symbolic::{Comparison, Operation};
 
 /// No side of a tensor core's tile is shorter, and every one is a multiple of it. A lesser value is taken for an option.
 const STEP: i64 = 8;
 /// Sizes are looked for up to here.
 const GREATEST: i64 = 1 << 14;
 
+/// What fits one size to another, or to what the example touches, may tie it to a single value.
+fn is_need(constraint: &Constraint) -> bool {
+    let is_multiple =
+        |part: &Comparison| part.sum().only_atom().is_some_and(|atom| atom.applying(Operation::Remainder).is_some());
+    match constraint.tier {
+        Tier::Kept | Tier::Shape => !constraint.comparisons.iter().all(is_cap),
+        Tier::Exact => constraint.comparisons.iter().all(is_multiple),
+        _ => false,
+    }
+}
+
 impl Sizing {
     /// Two, in which each size differs, and no two sizes have the same two values.
     pub(super) fn tiled_launches(&self, plan: &Plan) -> Option<Vec<(Vec<i64>, [Dims; 2])>> {
         let solver = || {
             let mut solver = self.solver();
-            let is_need = |own: &Constraint| matches!(own.tier, Tier::Kept | Tier::Shape | Tier::Exact);
-            self.impose(&mut solver, |own| is_need(own) && !own.comparisons.iter().all(is_cap));
+            self.impose(&mut solver, is_need);
             solver
         };
         let (mut solvers, mut taken) = ([solver(), solver()], Vec::new());

@@ -143,7 +143,7 @@ fn tiles_that_a_flat_block_index_counts_are_no_axis() {
 
 #[test]
 fn each_role_has_a_lane() {
-    let words = ["Warp 4 thread 128", "Warps 0–3 threads 0–127", "signals full", "signals empty", "await(full + n % 2"];
+    let words = ["Warp 4", "thread 128", "Warps 0–3", "threads 0–127", " full empty ", "signals", "await(full + n % 2"];
     check(&ring_with(&[]), "--view stages", "stages", &words);
     let page = explained(&ring_with(&[]), "");
     assert_eq!([page.matches("by thread 128").count(), page.matches("by threads 0–127").count()], [1, 2]);

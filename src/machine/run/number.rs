@@ -56,6 +56,9 @@ impl Machine<'_, '_> {
                     !from.held().is_float() && !to.held().is_float() && *to != Scalar::Bool && arith::fits(out, *to);
                 if from.is_float() != to.is_float() && self.seeks_launches() {
                     self.convert_input(*from, *to, term, out)
+                } else if from.is_float() != to.is_float() && self.follows_sums(term) {
+                    *out = arith::convert(*from, *to, out);
+                    self.terms.add(Term::Join(term, term), 0)
                 } else if is_held_alike || matches!(out, Lanes::Same(UNKNOWN)) {
                     term
                 } else {

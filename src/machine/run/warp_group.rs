@@ -75,6 +75,11 @@ impl Machine<'_, '_> {
         value
     }
 
+    /// Whether a value may be a product's sum, which a term then has to tell from any integer that is made of it.
+    pub(super) fn follows_sums(&self, value: TermId) -> bool {
+        !self.tensors.group_products.is_empty() && self.terms.flags(value) & term::DATA != 0
+    }
+
     fn factor(&mut self, (bits, term): &Operand, is_transposed: &Lanes, origin: OriginId) -> Option<Factor> {
         // A descriptor keeps too few bits of an address to tell its array, but its term has that.
         let base = self.shared_base(*term)?;

@@ -12,13 +12,17 @@ use crate::diagram::study::Subject;
 use crate::diagram::views::Drawing;
 use crate::explain::{Role, Stage};
 use crate::machine::{Space, WARP};
-use crate::syntax::joined;
 
 /// For all lanes' text together.
 const WIDTH: f32 = 880.0;
 const MOST_LANES: usize = 3;
 const GUTTER: f32 = 84.0;
 const HEAD: f32 = 30.0;
+/// The names on one side of an arrow between lanes, each on a line.
+const MOST_NAMES: usize = 3;
+const LINE: f32 = 16.0;
+/// Two such arrows with their names need a lane this tall.
+const LOWEST: f32 = 220.0;
 /// What a lane takes beside its boxes: its heading, and its arrays over and under them.
 const AROUND_BOXES: f32 = 150.0;
 /// The height for the boxes that all warps run, before the lanes or after them.
@@ -53,7 +57,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         all.lane(runs[at].clone(), Ends::of(subject, &wholes[at..=at], 0, true), [WIDTH / runs.len() as f32, height])
     };
     let insides: Vec<Scene> = (0..runs.len()).map(lane).collect();
-    let (mut lanes, tallest) = (Scene::default(), insides.iter().map(|own| own.height).fold(0.0, f32::max));
+    let (mut lanes, tallest) = (Scene::default(), insides.iter().map(|own| own.height).fold(LOWEST, f32::max));
     for (at, inside) in insides.into_iter().enumerate() {
         let left = if at > 0 { lanes.width + GUTTER } else { 0.0 };
         let ground = Rect::new(left, 0.0, inside.width + 2.0 * PAD, tallest + HEAD + PAD);
@@ -63,8 +67,8 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         if at > 0 {
             let [there, back] =
                 [[at - 1, at], [at, at - 1]].map(|pair| handed(subject, pair.map(|at| (&roles[at], &wholes[at]))));
-            pass(&mut lanes, [left - GUTTER, left], 0.36 * ground.h, &there);
-            pass(&mut lanes, [left, left - GUTTER], 0.64 * ground.h, &back);
+            pass(&mut lanes, [left - GUTTER, left], 0.25 * ground.h, &there);
+            pass(&mut lanes, [left, left - GUTTER], 0.73 * ground.h, &back);
         }
     }
     let (mut scene, width) = (Scene::default(), lanes.width);
@@ -129,26 +133,37 @@ fn heading(scene: &mut Scene, ground: Rect, role: &Role) {
 }
 
 /// The shared arrays that one role writes and another reads, and the mbarriers at which that one waits for it.
-fn handed(subject: &Subject, [(from, made), (to, taken)]: [(&Role, &Stage); 2]) -> [String; 2] {
+fn handed(subject: &Subject, [(from, made), (to, taken)]: [(&Role, &Stage); 2]) -> [Vec<String>; 2] {
     let arrays = &subject.real.example.trace.arrays;
     let is_shared = |name: &&String| space_of(subject, name) == Some(Space::Shared);
     let data = made.writes.iter().filter(is_shared).filter(|name| taken.reads.contains(name));
     // Memory that holds data too is no name for an mbarrier in it.
     let has_data = |array: usize| subject.real.example.trace.sites.iter().any(|site| site.array == array);
     let name = |array: usize| if has_data(array) { "mbarrier" } else { arrays[array].name.as_str() };
-    [joined(data), joined(from.signals_to(to).into_iter().map(name))]
+    let mut barriers: Vec<String> = from.signals_to(to).into_iter().map(|array| name(array).to_owned()).collect();
+    barriers.dedup();
+    [data.cloned().collect(), barriers]
 }
 
 /// An arrow across a gutter, with the data over it and the signal under it.
-fn pass(scene: &mut Scene, [from, to]: [f32; 2], y: f32, [data, signal]: &[String; 2]) {
+fn pass(scene: &mut Scene, [from, to]: [f32; 2], y: f32, [data, signal]: &[Vec<String>; 2]) {
     if data.is_empty() && signal.is_empty() {
         return;
     }
     let (middle, room) = ((from + to) / 2.0, GUTTER - 6.0);
     scene.arrow((from, y), (to, y), if data.is_empty() { Stroke::INK.dashed() } else { Stroke::HEAVY });
-    scene.centred((middle, y - 14.0), font::NAME.fit(data, room), font::NAME, Paint::Ink);
-    if !signal.is_empty() {
-        scene.centred((middle, y + 14.0), "signals", font::NOTE, Paint::Muted);
-        scene.centred((middle, y + 29.0), font::CODE.fit(signal, room), font::CODE, Paint::Ink);
+    for (line, name) in abridged(data).iter().rev().enumerate() {
+        scene.centred((middle, y - LINE * (line + 1) as f32), font::NAME.fit(name, room), font::NAME, Paint::Ink);
     }
+    if !signal.is_empty() {
+        scene.centred((middle, y + LINE), "signals", font::NOTE, Paint::Muted);
+    }
+    for (line, name) in abridged(signal).iter().enumerate() {
+        scene.centred((middle, y + LINE * (line + 2) as f32), font::CODE.fit(name, room), font::CODE, Paint::Ink);
+    }
+}
+
+fn abridged(names: &[String]) -> Vec<&str> {
+    let shown = if names.len() > MOST_NAMES { MOST_NAMES - 1 } else { names.len() };
+    names[..shown].iter().map(String::as_str).chain((shown < names.len()).then_some("…")).collect()
 }

@@ -15,10 +15,10 @@ use crate::machine::{WARP_GROUP, Wgmma};
 use crate::source::Span;
 
 /// A matrix, and the box in it.
-const MATRIX: (f32, f32) = (132.0, 84.0);
+const MATRIX: (f32, f32) = (190.0, 84.0);
 const BOX: (f32, f32) = (26.0, 38.0);
 const TILE: (f32, f32) = (34.0, 92.0);
-const SUMS: (f32, f32) = (150.0, 110.0);
+const SUMS: (f32, f32) = (190.0, 130.0);
 const APART: f32 = 8.0;
 /// Of a longer ring, the first few buffers and the last are drawn.
 const MOST_BUFFERS: usize = 6;
@@ -40,13 +40,10 @@ pub fn draw(subject: &Subject, ring: &Ring) -> Drawing {
     let seams = [format!("{copier} {copies} boxes"), format!("{multipliers} multiply")];
     name_seams(&mut scene, &levels, seams.map(Some));
     let [left, right] = ring.factors.each_ref().map(|factor| trace.matrix_name(factor.array));
-    let users = if groups == 1 { "a warp group multiplies".into() } else { format!("{groups} warp groups multiply") };
-    let further = ring.result.filter(|_| ring.turns.outlasts_stores);
-    let further = further.map(|array| format!(" A block may go on to more tiles of {}.", trace.matrix_name(array)));
-    let caption = format!(
-        "Boxes of {left} and {right} pass through {holds}, from which {users} them.{}",
-        further.unwrap_or_default()
-    );
+    let users = if groups == 1 { "A warp group multiplies".into() } else { format!("{groups} warp groups multiply") };
+    let further = ring.result.filter(|_| ring.turns.outlasts_stores).map(|array| trace.matrix_name(array));
+    let further = further.map_or(String::new(), |result| format!(" A block may make several tiles of {result}."));
+    let caption = format!("{users} boxes of {left} and {right} from {holds}.{further}");
     let waiters = [(ring.turns.consumers.in_words(), "for a full buffer"), (copier, "for an empty one")]
         .into_iter()
         .zip(&ring.turns.waits);
@@ -69,10 +66,10 @@ fn matrices(subject: &Subject, ring: &Ring) -> Picture {
         scene.rect(whole, Paint::Paper, Stroke::GRID);
         scene.rect(Rect { w: BOX.0, h: BOX.1, ..whole }, Paint::Pale(hue), Stroke::INK);
         let (own, map) = (subject.drawn.example.trace.matrix_name(factor.array), subject.name(factor.array));
-        name(&mut scene, (0.0, top - 13.0), own, false, Anchor::Start);
+        let heading = name(&mut scene, (0.0, top - 13.0), own, false, Anchor::Start);
         if own != map {
-            let map = font::CODE.fit(map, whole.w - APART);
-            scene.centred((whole.centre().0, whole.bottom() - 30.0), map, font::CODE, Paint::Muted);
+            let map = font::CODE.fit(&format!("via {map}"), whole.w - heading.w - APART);
+            scene.label((heading.right() + APART, heading.centre().1), map, font::CODE, Paint::Muted);
         }
         let axes = subject.axes(factor.array);
         scene.brace(whole, Side::Left, &axes[0].length);
