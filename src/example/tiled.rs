@@ -7,6 +7,7 @@ use super::probes::is_cap;
 use super::sizing::set_to_any;
 use super::solver::Solver;
 use crate::config::Dims;
+use crate::shape::symbolic::traits::GRID_SIZE;
 use crate::shape::symbolic::{Comparison, Operation};
 
 /// No side of a tensor core's tile is shorter, and every one is a multiple of it. A lesser value is taken for an option.
@@ -19,7 +20,10 @@ fn is_need(constraint: &Constraint) -> bool {
     let is_multiple =
         |part: &Comparison| part.sum().only_atom().is_some_and(|atom| atom.applying(Operation::Remainder).is_some());
     match constraint.tier {
-        Tier::Kept | Tier::Shape => !constraint.comparisons.iter().all(is_cap),
+        // The grid is the host's business, and a fixed one would keep the result to one tile for each block.
+        Tier::Kept | Tier::Shape => {
+            !constraint.comparisons.iter().all(|part| is_cap(part) || part.sum().has(GRID_SIZE))
+        }
         Tier::Exact => constraint.comparisons.iter().all(is_multiple),
         _ => false,
     }

@@ -1,14 +1,19 @@
 //! Finds the warps that go separate ways for most of a kernel, from which threads run which stages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use fixedbitset::FixedBitSet;
 
 use super::Stage;
 use crate::machine::term::{self, Flags};
-use crate::machine::{Mask, Order, Status, Step, StepKind, Trace, WARP};
+use crate::machine::{Mask, Op, Order, Space, Status, Step, StepKind, Trace, WARP};
 use crate::model::Signal;
 
 /// A test with none of these parts the same threads in every block of every launch.
 const CHANGING: Flags = term::VARYING & !term::THREAD | term::PARAMETER | term::GRID_SIZE;
+
+/// More than any block has of shared memory.
+const MOST_BYTES: usize = 1 << 18;
 
 /// Some warps, and the stages that they alone run. [`Stage::role`] says which.
 #[derive(Default)]
@@ -18,12 +23,23 @@ pub struct Role {
     /// The mbarriers that it signals and that it waits at, by their arrays and offsets.
     signals: BTreeSet<(usize, i64)>,
     waits: BTreeSet<(usize, i64)>,
+    /// By array: the bytes of shared memory that it writes and that it reads, in the first block.
+    written: BTreeMap<usize, FixedBitSet>,
+    read: BTreeMap<usize, FixedBitSet>,
 }
 
 impl Role {
     /// The arrays of the mbarriers at which another waits for it.
     pub fn signals_to(&self, other: &Self) -> BTreeSet<usize> {
         self.signals.intersection(&other.waits).map(|barrier| barrier.0).collect()
+    }
+
+    /// The shared arrays in which another reads what it writes.
+    pub fn hands_to(&self, other: &Self) -> impl Iterator<Item = usize> {
+        let is_read = |(array, bytes): &(&usize, &FixedBitSet)| {
+            other.read.get(array).is_some_and(|read| !read.is_disjoint(bytes))
+        };
+        self.written.iter().filter(is_read).map(|(&array, _)| array)
     }
 
     fn take_in(&mut self, trace: &Trace, step: &Step) {
@@ -33,6 +49,16 @@ impl Role {
             let is_wait = matches!(signal, Signal::Wait | Signal::WaitParity);
             let barriers = if is_wait { &mut self.waits } else { &mut self.signals };
             barriers.extend(threads.last().map(|thread| (*array, offset.get(thread))));
+        } else if let StepKind::Access(access) = &step.kind
+            && let site = &trace.sites[access.site]
+            && trace.arrays[site.array].space == Space::Shared
+            && step.block == trace.steps[0].block
+        {
+            let arrays = if site.op == Op::Read { &mut self.read } else { &mut self.written };
+            let bytes = arrays.entry(site.array).or_insert_with(|| FixedBitSet::with_capacity(MOST_BYTES));
+            let starts = threads.iter().filter_map(|thread| usize::try_from(access.offset(thread)?).ok());
+            let ranges = starts.map(|start| start..start + access.size as usize);
+            ranges.filter(|range| range.end <= MOST_BYTES).for_each(|range| bytes.insert_range(range));
         }
     }
 }
@@ -64,7 +90,7 @@ fn main_stretch<'s>(trace: &Trace, steps: &'s [Step]) -> Option<&'s [Step]> {
 
 /// Gives stages their roles. `of_sites` has the stage of each of the trace's sites.
 pub fn assign(trace: &Trace, stages: &mut [Stage], of_sites: &[Option<usize>]) -> Vec<Role> {
-    let has_branch = stages.iter().any(|stage| stage.frames.first().is_some_and(|frame| !frame.is_loop));
+    let has_branch = stages.iter().flat_map(|stage| &stage.frames).any(|frame| !frame.is_loop);
     let found =
         (has_branch && trace.status <= Status::DataDependent).then(|| parted(trace, stages, of_sites)).flatten();
     let Some(numbers) = found else { return Vec::new() };

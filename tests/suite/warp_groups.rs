@@ -150,6 +150,32 @@ fn each_role_has_a_lane() {
 }
 
 #[test]
+fn an_arrow_between_lanes_names_only_what_one_reads_of_the_others() {
+    let source = "__global__ void k(const float* x, float* y, int n) {
+        __shared__ float passed[32], apart[64];
+        int lane = threadIdx.x % 32;
+        for (int i = 0; i < n; i++) {
+            if (threadIdx.x < 32) {
+                for (int j = 0; j < 2; j++) apart[lane] = x[(2 * i + j) * 32 + lane];
+                passed[lane] = apart[lane];
+                asm(\"bar.sync 1, 64;\"); asm(\"bar.sync 2, 64;\");
+            } else {
+                asm(\"bar.sync 1, 64;\");
+                for (int j = 0; j < 2; j++) apart[32 + lane] = passed[lane ^ j];
+                y[i * 32 + lane] = apart[32 + lane];
+                asm(\"bar.sync 2, 64;\");
+            }
+        }
+    }
+    void run(float* x, float* y, int n) { k<<<1, 64>>>(x, y, n); }";
+    let tree = Tree::of(source);
+    tree.ok("diagram k --view stages -o k.svg");
+    let svg = tree.read("k.svg");
+    let has_label = |text: &str| svg.contains(&format!("aria-label=\"{text}\""));
+    assert_eq!(["Warp 0", "Warp 1", "passed", "apart"].map(has_label), [true, true, true, false]);
+}
+
+#[test]
 fn warps_have_roles_only_if_no_size_and_no_block_parts_them() {
     let has_roles = |test: &str| {
         let source = format!(

@@ -94,8 +94,9 @@ impl Site<'_> {
         let mut shown: Vec<Drawn> = lead.into_iter().collect();
         views.retain(|&view| shown.iter().all(|lead| lead.view != view));
         for view in views {
-            // The sections say all that a second figure of the stages would.
-            let is_needed = view != View::Stages || shown.is_empty() || !has_sections;
+            // The sections say all that a second figure of the stages would, but for its lanes.
+            let has_lanes = subject.explanation.is_some_and(|own| !own.roles.is_empty());
+            let is_needed = view != View::Stages || shown.is_empty() || !has_sections || has_lanes;
             let Some(scene) = is_needed.then(|| subject.draw(view)).flatten() else { continue };
             let stage = (has_sections && !shown.is_empty()).then(|| home(&subject, &locator, view, &scene)).flatten();
             shown.push(Drawn { view, scene, stage });

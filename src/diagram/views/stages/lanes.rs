@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use super::boxes::{PAD, StageBox};
+use super::boxes::{PAD, StageBox, WIDTHS};
 use super::rows::Rows;
-use super::side::{Ends, Marks, Side, space_of};
-use super::{Column, GAPS, INSET, TALLEST, drawn_frames, key, nests, room_for_boxes};
+use super::side::{Ends, Marks, Side};
+use super::{Column, GAPS, INSET, TALLEST, beside, drawn_frames, key, nests};
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::views::Drawing;
 use crate::explain::{Role, Stage};
-use crate::machine::{Space, WARP};
+use crate::machine::{Mask, WARP};
 
 /// For all lanes' text together.
 const WIDTH: f32 = 880.0;
@@ -24,7 +24,9 @@ const LINE: f32 = 16.0;
 /// Two such arrows with their names need a lane this tall.
 const LOWEST: f32 = 220.0;
 /// What a lane takes beside its boxes: its heading, and its arrays over and under them.
-const AROUND_BOXES: f32 = 150.0;
+const AROUND_BOXES: f32 = 110.0;
+/// Each box of a lane may be this tall, even if the slide's text gets smaller for it.
+const LEAST_FOR_BOX: f32 = 90.0;
 /// The height for the boxes that all warps run, before the lanes or after them.
 const COMMON: f32 = 110.0;
 
@@ -49,14 +51,10 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     let (stages, roles) = subject.explanation.map(|own| (&own.stages, &own.roles))?;
     let (runs, rows) = (runs(stages, roles.len())?, Rows::apart(subject, stages));
     let mut all = Lanes { subject, rows: &rows, marks: Marks::default(), boxes: Vec::new() };
-    let [before, after] =
-        [0..runs[0].start, runs[runs.len() - 1].end..stages.len()].map(|run| all.column(run, WIDTH, COMMON));
+    let [before, after] = [0..runs[0].start, runs[runs.len() - 1].end..stages.len()].map(|run| all.common(run));
     let height = TALLEST - AROUND_BOXES - before.height - after.height;
-    let wholes: Vec<Stage> = runs.iter().map(|run| Stage::joined(&stages[run.clone()])).collect();
-    let lane = |at: usize| {
-        all.lane(runs[at].clone(), Ends::of(subject, &wholes[at..=at], 0, true), [WIDTH / runs.len() as f32, height])
-    };
-    let insides: Vec<Scene> = (0..runs.len()).map(lane).collect();
+    let width = WIDTH / runs.len() as f32;
+    let insides: Vec<Scene> = runs.into_iter().map(|run| all.lane(run, [width, height])).collect();
     let (mut lanes, tallest) = (Scene::default(), insides.iter().map(|own| own.height).fold(LOWEST, f32::max));
     for (at, inside) in insides.into_iter().enumerate() {
         let left = if at > 0 { lanes.width + GUTTER } else { 0.0 };
@@ -65,8 +63,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         heading(&mut lanes, ground, &roles[at]);
         lanes.place(inside, (left + PAD, HEAD));
         if at > 0 {
-            let [there, back] =
-                [[at - 1, at], [at, at - 1]].map(|pair| handed(subject, pair.map(|at| (&roles[at], &wholes[at]))));
+            let [there, back] = [[at - 1, at], [at, at - 1]].map(|pair| handed(subject, pair.map(|at| &roles[at])));
             pass(&mut lanes, [left - GUTTER, left], 0.25 * ground.h, &there);
             pass(&mut lanes, [left, left - GUTTER], 0.73 * ground.h, &back);
         }
@@ -87,8 +84,8 @@ impl Lanes<'_> {
     /// Some stages' boxes in their frames, no wider inside than `width`.
     fn column(&mut self, run: Range<usize>, width: f32, height: f32) -> Scene {
         let (subject, rows, shown) = (self.subject, self.rows, Vec::from_iter(run));
-        let Some(depth) = nests(rows, &shown).iter().map(Vec::len).max() else { return Scene::default() };
-        let boxes = StageBox::all(subject, rows, &shown, [width, room_for_boxes(rows, &shown).min(height)]);
+        let depth = nests(rows, &shown).iter().map(Vec::len).max().unwrap_or(0);
+        let boxes = StageBox::all(subject, rows, &shown, [width, height.max(LEAST_FOR_BOX * shown.len() as f32)]);
         let width = boxes.iter().map(|own| own.width(subject, width)).fold(0.0, f32::max);
         let margin = depth as f32 * INSET;
         let mut column =
@@ -106,10 +103,27 @@ impl Lanes<'_> {
         column.scene.tidied()
     }
 
+    /// The global arrays that some stages read, and those that they write.
+    fn sides(&mut self, run: &Range<usize>) -> [Scene; 2] {
+        let ends = Ends::of(self.subject, &[Stage::joined(&self.rows.stages[run.clone()])], 0, true);
+        [Anchor::End, Anchor::Start]
+            .map(|anchor| Side::of(self.subject, None, &ends, anchor, AROUND_BOXES, &mut self.marks).scene.tidied())
+    }
+
+    /// The boxes of stages that are no role's, between their arrays.
+    fn common(&mut self, run: Range<usize>) -> Scene {
+        if run.is_empty() {
+            return Scene::default();
+        }
+        let (sides, mut scene) = (self.sides(&run), self.column(run, WIDTHS[0], COMMON));
+        let own = Rect::new(0.0, 0.0, scene.width, scene.height);
+        beside(&mut scene, sides, None, own, 0.0);
+        scene.tidied()
+    }
+
     /// A role's boxes, under the global arrays that it reads and over those that it writes.
-    fn lane(&mut self, run: Range<usize>, ends: Ends, [width, height]: [f32; 2]) -> Scene {
-        let [inputs, results] = [Anchor::End, Anchor::Start]
-            .map(|anchor| Side::of(self.subject, None, &ends, anchor, AROUND_BOXES, &mut self.marks).scene.tidied());
+    fn lane(&mut self, run: Range<usize>, [width, height]: [f32; 2]) -> Scene {
+        let [inputs, results] = self.sides(&run);
         let column = self.column(run, width, height);
         let (mut scene, middle) = (Scene::default(), (column.width / 2.0).round());
         for part in [inputs, column, results].into_iter().filter(|part| !part.shapes.is_empty()) {
@@ -125,24 +139,22 @@ impl Lanes<'_> {
 
 /// "Warps 4–11", and its threads.
 fn heading(scene: &mut Scene, ground: Rect, role: &Role) {
-    let warps: crate::machine::Mask = role.threads.iter().map(|thread| thread / WARP).collect();
+    let warps: Mask = role.threads.iter().map(|thread| thread / WARP).collect();
     let at = (ground.x + PAD, HEAD / 2.0 + 1.0);
     let name = scene.label(at, warps.numbered("Warp"), font::HEADING, Paint::Ink);
     let threads = font::CAPTION.fit(&role.threads.in_words(), ground.right() - name.right() - 2.0 * PAD);
     scene.label((name.right() + PAD, at.1), threads, font::CAPTION, Paint::Muted);
 }
 
-/// The shared arrays that one role writes and another reads, and the mbarriers at which that one waits for it.
-fn handed(subject: &Subject, [(from, made), (to, taken)]: [(&Role, &Stage); 2]) -> [Vec<String>; 2] {
-    let arrays = &subject.real.example.trace.arrays;
-    let is_shared = |name: &&String| space_of(subject, name) == Some(Space::Shared);
-    let data = made.writes.iter().filter(is_shared).filter(|name| taken.reads.contains(name));
+/// The shared arrays in which one role reads what another writes, and the mbarriers at which it waits for that one.
+fn handed(subject: &Subject, [from, to]: [&Role; 2]) -> [Vec<String>; 2] {
+    let trace = &subject.real.example.trace;
     // Memory that holds data too is no name for an mbarrier in it.
-    let has_data = |array: usize| subject.real.example.trace.sites.iter().any(|site| site.array == array);
-    let name = |array: usize| if has_data(array) { "mbarrier" } else { arrays[array].name.as_str() };
-    let mut barriers: Vec<String> = from.signals_to(to).into_iter().map(|array| name(array).to_owned()).collect();
+    let has_data = |array: usize| trace.sites.iter().any(|site| site.array == array);
+    let name = |array: usize| if has_data(array) { "mbarrier".into() } else { trace.arrays[array].name.clone() };
+    let mut barriers: Vec<String> = from.signals_to(to).into_iter().map(name).collect();
     barriers.dedup();
-    [data.cloned().collect(), barriers]
+    [from.hands_to(to).map(|array| trace.arrays[array].name.clone()).collect(), barriers]
 }
 
 /// An arrow across a gutter, with the data over it and the signal under it.

@@ -65,7 +65,7 @@ fn is_unique(subject: &Subject, name: &str) -> bool {
     subject.real.example.trace.arrays.iter().filter(|array| array.name == name).count() <= 1
 }
 
-pub fn space_of(subject: &Subject, name: &str) -> Option<Space> {
+fn space_of(subject: &Subject, name: &str) -> Option<Space> {
     array_named(subject, name).map(|array| subject.real.example.trace.arrays[array].space)
 }
 
