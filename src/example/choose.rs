@@ -13,7 +13,7 @@ use super::preconditions::{Precondition, preconditions};
 use super::scenario::{Changes, Free, Scenario};
 use super::solver::{Allowance, Outcome, Solver};
 use super::ties::Ties;
-use super::trial::{Launch, Merit, Trial};
+use super::trial::{Launch, Trial};
 use crate::config::Overrides;
 use crate::example::Purpose;
 use crate::machine::run::{Blocks, Budget};
@@ -344,8 +344,8 @@ pub fn budget_for(overrides: &Overrides, purpose: Purpose) -> Budget {
 
 /// The later of two, unless the earlier is better.
 fn better(earlier: Option<Chosen>, later: Chosen) -> Chosen {
-    let rank = |chosen: &Chosen| -> (Merit, bool) { (chosen.trial.merit(), chosen.trial.writes()) };
-    earlier.filter(|earlier| rank(earlier) > rank(&later)).unwrap_or(later)
+    let beats = |own: &Trial, other: &Trial| own.merit().cmp(&other.merit()).then(own.writes().cmp(&other.writes()));
+    earlier.filter(|earlier| beats(&earlier.trial, &later.trial).is_gt()).unwrap_or(later)
 }
 
 /// Keeps constraints for looks from making the run long. The cost of a block is scaled from that in a trial.

@@ -3,6 +3,7 @@
 //! The example's constraints and the divisions of its sizes propose conditions. One is kept only if the host states it,
 //! or if the nearest launch that breaks it is run and goes wrong.
 
+use std::cell::{LazyCell, OnceCell};
 use std::cmp::Reverse;
 
 use super::constraints::{Constraint, Tier};
@@ -136,47 +137,53 @@ impl Nearby<'_> {
 }
 
 /// What the first and the last block of a launch do.
-struct Behaviour {
-    faults: usize,
+struct Behaviour<'t> {
+    trace: &'t Trace,
+    feedback: &'t Feedback,
     /// For each global array, the end of the bytes that are touched.
     ends: Vec<i64>,
+    /// The search for these costs as much as the run, and the ends mostly decide without it.
+    has_hazards: OnceCell<bool>,
 }
 
-impl Behaviour {
+impl<'t> Behaviour<'t> {
     /// `None` where the run was given up.
-    fn of(trace: &Trace, feedback: &Feedback) -> Option<Self> {
+    fn of(trace: &'t Trace, feedback: &'t Feedback) -> Option<Self> {
         let mut ends = vec![0; trace.arrays.len()];
         for (_, step, access) in trace.accesses() {
             let array = trace.sites[access.site].array;
-            if let Some((_, last)) =
-                access.bounds(trace.threads(step)).filter(|_| trace.arrays[array].space == Space::Global)
+            if trace.arrays[array].space == Space::Global
+                && let Some((_, last)) = access.bounds(trace.threads(step))
             {
                 ends[array] = ends[array].max(last + i64::from(access.size));
             }
         }
-        let faults = hazards(trace).0.len()
-            + feedback.failed_asserts.len()
-            + usize::from(feedback.overruns)
-            + usize::from(feedback.has_fault);
-        (!feedback.out_of_budget && trace.abridged.is_empty()).then_some(Self { faults, ends })
+        let is_finished = !feedback.out_of_budget && trace.abridged.is_empty();
+        is_finished.then_some(Self { trace, feedback, ends, has_hazards: OnceCell::new() })
     }
 
-    fn at(plan: &Plan, launch: &Launch) -> Option<Self> {
-        let (trace, feedback) = plan.run_kernel(&launch.inputs, &launch.numbers, launch.dims, BUDGET);
-        Self::of(&trace, &feedback)
+    /// Whether the run itself met something wrong.
+    fn has_failed(&self) -> bool {
+        !self.feedback.failed_asserts.is_empty() || self.feedback.overruns || self.feedback.has_fault
     }
 
-    /// Whether it is wrong beside a good one in which a size was `old` and not `new`: it has faults of its own, or an
-    /// array that was a whole number of that size no longer is, or the kernel ignores the data that was added.
-    fn is_wrong_beside(&self, good: &Self, trace: &Trace, [old, new]: [i64; 2]) -> bool {
-        let cells = |ends: &[i64], array: usize| ends[array] / i64::from(trace.arrays[array].element_size.max(1));
-        let mut sized =
-            (0..self.ends.len()).filter(|&array| good.ends[array] > 0 && cells(&good.ends, array) % old == 0);
+    fn has_faults(&self) -> bool {
+        self.has_failed() || *self.has_hazards.get_or_init(|| !hazards(self.trace).0.is_empty())
+    }
+
+    fn elements(&self, array: usize) -> i64 {
+        self.ends[array] / i64::from(self.trace.arrays[array].element_size.max(1))
+    }
+
+    /// Whether it is wrong beside a good one in which a size was `old` and not `new`: an array that was a whole number
+    /// of that size no longer is, or the kernel ignores the data that was added, or it has faults of its own.
+    fn is_wrong_beside(&self, good: &Behaviour, [old, new]: [i64; 2]) -> bool {
+        let was_whole = |&array: &usize| good.ends[array] > 0 && good.elements(array) % old == 0;
         let is_ignored = self.ends == good.ends && new > old;
-        self.faults > 0 && good.faults == 0
-            || sized.any(|array| {
-                (is_ignored || self.ends[array] != good.ends[array]) && cells(&self.ends, array) % new != 0
-            })
+        let is_affected = |&array: &usize| is_ignored || self.ends[array] != good.ends[array];
+        let mut sized = (0..self.ends.len().min(good.ends.len())).filter(was_whole).filter(is_affected);
+        sized.any(|array| self.elements(array) % new != 0)
+            || !good.has_failed() && self.has_faults() && !good.has_faults()
     }
 }
 
@@ -248,12 +255,14 @@ pub fn preconditions(
         .flat_map(|constraint| &constraint.comparisons);
     let mut nearby = Nearby { network, checks: Vec::new() };
     nearby.checks = checks.filter(|check| nearby.holds(check)).collect();
-    let good = std::cell::LazyCell::new(|| {
+    let run = |launch: &Launch| plan.run_kernel(&launch.inputs, &launch.numbers, launch.dims, BUDGET);
+    let ends_of_example = OnceCell::new();
+    let good = LazyCell::new(|| {
         if trial.trace.is_whole() {
-            Behaviour::of(&trial.trace, &trial.feedback)
-        } else {
-            Behaviour::at(plan, &trial.launch)
+            return Behaviour::of(&trial.trace, &trial.feedback);
         }
+        let (trace, feedback) = ends_of_example.get_or_init(|| run(&trial.launch));
+        Behaviour::of(trace, feedback)
     });
     let (mut found, mut tried) = (stated(scenario), Vec::new());
     for (mut precondition, comparison) in proposed(scenario, constraints, &mut nearby) {
@@ -281,7 +290,8 @@ pub fn preconditions(
         );
         let Some((size, (&old, &new))) = changed.next().filter(|_| launch.is_legal) else { continue };
         let goes_wrong = |good: &Behaviour| {
-            Behaviour::at(plan, &launch).is_some_and(|bad| bad.is_wrong_beside(good, &trial.trace, [old, new]))
+            let (trace, feedback) = run(&launch);
+            Behaviour::of(&trace, &feedback).is_some_and(|bad| bad.is_wrong_beside(good, [old, new]))
         };
         if good.as_ref().is_some_and(goes_wrong) {
             precondition.ground = Ground::Run(format!("{} = {new}", size.name));

@@ -48,6 +48,21 @@ enum Outcome {
     Missing,
 }
 
+/// What makes one launch a better example than another, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    touches_anything: bool,
+    is_of_this_overload: bool,
+    merit: Merit,
+}
+
+impl Rank {
+    fn of(plan: &Plan, chosen: &Chosen) -> Self {
+        let merit = chosen.trial.merit();
+        Self { touches_anything: merit.touches_anything, is_of_this_overload: !plan.is_mistyped, merit }
+    }
+}
+
 impl<'a> Search<'_, 'a> {
     pub fn run(&mut self) -> Result<(), Failure> {
         let mut launchers = launchers(self.program.model, self.kernel);
@@ -130,16 +145,16 @@ impl<'a> Search<'_, 'a> {
             }
             let (merit, has_fault) = (chosen.trial.merit(), chosen.trial.feedback.has_fault);
             // Other numbers cannot cure what was not understood, but another instance of a template may.
-            let is_final = Merit { is_given: true, ..merit } == Merit::FULL
-                || merit.touches_anything && merit.is_legal && !has_fault && !is_template;
-            let is_final = is_final && !plan.is_mistyped;
+            let is_incurable = merit.touches_anything && merit.is_legal && !has_fault && !is_template;
+            let is_flawless = Merit { is_given: true, ..merit } == Merit::FULL;
+            let is_final = (is_flawless || is_incurable) && !plan.is_mistyped;
             let is_authored = overrides.grid.or(overrides.block).is_some();
-            let is_lost = way.is_some_and(|way| way.depth > 1 && way.launcher.carrier.is_none())
-                && !(chosen.trial.launch.is_legal && (merit.is_given || is_authored));
+            let runs_callers = way.is_some_and(|way| way.depth > 1 && way.launcher.carrier.is_none());
+            let is_found = chosen.trial.launch.is_legal && (merit.is_given || is_authored);
+            let is_lost = runs_callers && !is_found;
             let is_given = overrides.grid.is_some() && overrides.block.is_some() && !has_guesses;
             self.spent += plan.spent.get();
-            let rank = |plan: &Plan, merit: Merit| (merit.touches_anything, !plan.is_mistyped, merit);
-            if self.best.as_ref().is_none_or(|best| rank(&plan, merit) > rank(&best.0, best.1.trial.merit())) {
+            if self.best.as_ref().is_none_or(|best| Rank::of(&plan, &chosen) > Rank::of(&best.0, &best.1)) {
                 self.best = Some((plan, chosen));
             }
             if is_lost && !is_given {

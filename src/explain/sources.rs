@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::expr::{Id, Node, Time, VarId, has};
 use super::program::{Action, Program, Statement};
@@ -87,7 +87,10 @@ fn read_back(trace: &Trace) -> BTreeSet<usize> {
     let mut written = FxHashSet::default();
     for (index, _, access) in trace.accesses() {
         let site = &trace.sites[access.site];
-        for touch in trace.touches_of(index).take(if open.contains(&site.array) { usize::MAX } else { 0 }) {
+        if !open.contains(&site.array) {
+            continue;
+        }
+        for touch in trace.touches_of(index) {
             match touch.offset.map(|offset| (site.array, offset)) {
                 Some(cell) if site.op == Op::Write => {
                     written.insert(cell);
@@ -152,10 +155,11 @@ fn in_program(program: &Program, read_back: &BTreeSet<usize>) -> Sources {
 fn in_trace(trace: &Trace) -> Sources {
     type Arrays = u128;
     let bit = |array: usize| -> Arrays { 1 << array.min(Arrays::BITS as usize - 1) };
-    let (mut held, mut loaded): (Vec<Arrays>, FxHashMap<u32, Arrays>) =
-        ((0..trace.arrays.len()).map(bit).collect(), FxHashMap::default());
-    let (mut of_terms, mut stored): (Vec<Arrays>, BTreeMap<usize, Arrays>) = Default::default();
-    for (index, step) in (0..).zip(&trace.steps) {
+    let mut held: Vec<Arrays> = (0..trace.arrays.len()).map(bit).collect();
+    let mut loaded: Vec<Arrays> = vec![0; trace.steps.len()];
+    let mut of_terms: Vec<Arrays> = Vec::with_capacity(trace.terms.next() as usize);
+    let mut stored: BTreeMap<usize, Arrays> = BTreeMap::new();
+    for (index, step) in trace.steps.iter().enumerate() {
         let StepKind::Access(access) = &step.kind else { continue };
         let (site, operands) =
             (&trace.sites[access.site], [access.address, step.path, access.value.unwrap_or(term::EVERYWHERE)]);
@@ -163,7 +167,7 @@ fn in_trace(trace: &Trace) -> Sources {
         for id in of_terms.len() as TermId..=operands.into_iter().max().unwrap_or(0) {
             let (term, flow) = (trace.terms.get(id), |id: TermId| of_terms.get(id as usize).copied().unwrap_or(0));
             let own = match term {
-                Term::Step(step, _) => loaded.get(&step).copied().unwrap_or(0),
+                Term::Step(step, _) => loaded.get(step as usize).copied().unwrap_or(0),
                 Term::Path { outer, test, .. } => flow(outer) | flow(test),
                 _ => 0,
             };
@@ -171,7 +175,9 @@ fn in_trace(trace: &Trace) -> Sources {
                 .operands()
                 .into_iter()
                 .flatten()
-                .chain(trace.terms.decision(id))
+                .chain(
+                    matches!(term, Term::Either(..) | Term::Partly { .. }).then(|| trace.terms.decision(id)).flatten(),
+                )
                 .fold(own, |all, operand| all | flow(operand));
             of_terms.push(all);
         }
@@ -183,7 +189,7 @@ fn in_trace(trace: &Trace) -> Sources {
             held[memory] |= flow;
             *stored.entry(site.array).or_default() |= flow | if site.op == Op::Atomic { bit(site.array) } else { 0 };
         }
-        loaded.insert(index, held[memory]);
+        loaded[index] = held[memory];
     }
     stored
         .into_iter()
@@ -200,8 +206,11 @@ fn overwritten_first(trace: &Trace) -> BTreeSet<usize> {
     let mut written = FxHashSet::default();
     for (index, _, access) in trace.accesses() {
         let site = &trace.sites[access.site];
+        if !scratch.contains(&site.array) {
+            continue;
+        }
         let unit = trace.arrays[site.array].scalar.map_or(1, crate::syntax::Scalar::size);
-        for touch in trace.touches_of(index).take(if scratch.contains(&site.array) { usize::MAX } else { 0 }) {
+        for touch in trace.touches_of(index) {
             let mut cells = (0..touch.size)
                 .step_by(unit as usize)
                 .map(|within| Some((site.array, touch.offset? + i64::from(within))));

@@ -88,19 +88,7 @@ impl Analysis {
         let traced =
             |example: Example, is_real| Traced { facts: Facts::of(&example, is_real), example, hidden_conflict: None };
         if purpose == Purpose::Sample {
-            let real = Ok(traced(found.real, false));
-            return Ok(Self {
-                kernel,
-                real,
-                small: None,
-                second: None,
-                launch: found.launch,
-                report: Report::default(),
-                costs: Vec::new(),
-                explanation: None,
-                hidden_stages: Vec::new(),
-                disputes: Vec::new(),
-            });
+            return Ok(Self { launch: found.launch, ..Self::only(kernel, Ok(traced(found.real, false))) });
         }
         let steps = (purpose == Purpose::Figures).then(|| Costs::steps_for_a_page(model));
         let count = |variant: &Examples| Costs::of(variant, steps?);
@@ -133,9 +121,13 @@ impl Analysis {
     }
 
     pub fn stopped(kernel: ItemId, reason: Reason) -> Self {
+        Self::only(kernel, Err(reason))
+    }
+
+    fn only(kernel: ItemId, real: Result<Traced, Reason>) -> Self {
         Self {
             kernel,
-            real: Err(reason),
+            real,
             small: None,
             second: None,
             launch: None,

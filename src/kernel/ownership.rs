@@ -1,6 +1,6 @@
 //! Who owns what: "One warp for each row of y". A few fixed forms are tried on every thread of each launch.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Traced;
 use crate::example::{Choice, Example, Source};
@@ -53,7 +53,8 @@ struct Visits<'t> {
     /// Each such loop has a second iteration, so the example shows where that goes.
     shows_every_loop: bool,
     crew: Owner,
-    cells: FxHashSet<i64>,
+    /// Each once, in order.
+    cells: Vec<i64>,
 }
 
 /// The widest group in which threads pass values to one another.
@@ -129,7 +130,8 @@ impl<'t> Visits<'t> {
             }
         }
         own.cells = own.all.iter().map(|visit| visit.cell).collect();
-
+        own.cells.sort_unstable();
+        own.cells.dedup();
         own.shows_every_loop = open_loops.values().all(|repeats| *repeats != Some(false));
         Some(own)
     }
@@ -171,8 +173,12 @@ impl<'t> Visits<'t> {
             }
         };
         let (mut owners, mut parts) = (FxHashMap::default(), FxHashMap::default());
+        let mut latest = None;
         for visit in &self.all {
             let (who, key) = (Self::owner(visit, owner), key(visit.cell)?);
+            if latest.replace((who, key)) == Some((who, key)) {
+                continue;
+            }
             (*owners.entry(key).or_insert(who) == who && *parts.entry(who).or_insert(key) == key).then_some(())?;
         }
         // A part that is only begun may have other owners at other sizes, and a thread that only writes down what its

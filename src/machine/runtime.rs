@@ -253,7 +253,7 @@ const PREPARING: [&str; 20] = [
 
 /// The overloads of a name.
 fn look_up(rows: &[Row], name: &str) -> Option<Vec<Api>> {
-    let named = rows.iter().filter(|(names, ..)| names.split(' ').any(|known| known == name));
+    let named = rows.iter().filter(|(names, ..)| names.contains(name) && names.split(' ').any(|known| known == name));
     let overloads: Vec<Api> = named.map(|&(_, work, signature)| Api { work, signature }).collect();
     (!overloads.is_empty()).then_some(overloads)
 }

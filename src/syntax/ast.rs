@@ -15,11 +15,18 @@ pub struct Path {
     pub last: Segment,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Segment {
     pub name: Ustr,
     pub args: Option<Vec<Argument>>,
     pub span: Span,
+}
+
+/// A `Ustr`'s own default takes a lock and a search.
+impl Default for Segment {
+    fn default() -> Self {
+        Self { name: *super::NAMELESS, args: None, span: Span::default() }
+    }
 }
 
 impl Path {

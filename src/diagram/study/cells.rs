@@ -3,10 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::Subject;
-use crate::machine::Op;
+use crate::machine::{Op, WARP};
 
 const PAGE: i64 = 1 << PAGE_BITS;
 const PAGE_BITS: u32 = 6;
+/// An access that repeats one of so many before it adds nothing.
+const RECENT_ACCESSES: usize = 8;
+/// Of a longer access, only the start is shown.
+const LONGEST_ACCESS: u32 = 4096;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Cell {
@@ -77,6 +81,10 @@ impl Cells {
         for (number, step, access) in trace.accesses().filter(|(_, _, access)| trace.sites[access.site].array == array)
         {
             let (site, in_block) = (&trace.sites[access.site], step.block == follow.block);
+            let is_hidden = if in_block { number >= until } else { is_of_block || until < u32::MAX };
+            if is_hidden || !subject.shown[access.site] {
+                continue;
+            }
             let repeats = |old: &(u32, &crate::machine::Access, u32)| {
                 old.0 == step.block
                     && old.1.site == access.site
@@ -84,8 +92,7 @@ impl Cells {
                     && old.1.addresses == access.addresses
                     && trace.terms.mask(old.2) == trace.threads(step)
             };
-            let is_hidden = if in_block { number >= until } else { is_of_block || until < u32::MAX };
-            if is_hidden || !subject.shown[access.site] || seen.iter().rev().take(8).any(repeats) {
+            if seen.iter().rev().take(RECENT_ACCESSES).any(repeats) {
                 continue;
             }
             seen.push((step.block, access, step.active));
@@ -96,7 +103,7 @@ impl Cells {
             for thread in trace.threads(step).iter() {
                 let touched = match &texels {
                     Some((image, texel)) => texel(thread).map(|texel| image.cells(texel)),
-                    None => access.offset(thread).map(|offset| facts.cells(offset, access.size.min(4096))),
+                    None => access.offset(thread).map(|offset| facts.cells(offset, access.size.min(LONGEST_ACCESS))),
                 };
                 let Some(touched) = touched else { break };
                 let who = (step.block, thread as u16);
@@ -126,7 +133,7 @@ impl Cells {
                         cell.is_recounted |= who < cell.last;
                         (cell.count, cell.last) = (cell.count.saturating_add(1), who);
                         cell.several_blocks |= who.0 != cell.block;
-                        cell.several_warps |= who.1 / 32 != cell.thread / 32;
+                        cell.several_warps |= thread / WARP != usize::from(cell.thread) / WARP;
                         cell.several_threads |= who.1 != cell.thread;
                     }
                     cell.is_atomic |= site.op == Op::Atomic;
@@ -137,7 +144,7 @@ impl Cells {
                         cell.by_warp |= team.contains(&(thread as u32));
                         cell.by_neighbour |= thread as u32 == follow.thread + 1;
                         cell.by_thread |= thread as u32 == follow.thread
-                            || site.collective && thread as u32 / 32 == follow.thread / 32;
+                            || site.collective && thread / WARP == follow.thread as usize / WARP;
                     }
                 }
             }

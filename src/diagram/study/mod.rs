@@ -25,6 +25,7 @@ pub mod story;
 pub use focus::Focus;
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use crate::config::Failure;
 use crate::explain::Explanation;
@@ -66,6 +67,7 @@ pub struct Subject<'s> {
     /// Only the first iteration of this loop is followed.
     pub items: Option<Span>,
     network: OnceCell<network::Dataflow>,
+    shapes: Rc<[Shape]>,
     studies: Vec<Study>,
     /// The written array that says most: the one with the most cells. Failing that, any.
     pub main: Option<usize>,
@@ -83,11 +85,31 @@ pub struct Subject<'s> {
     pub sample: Vec<Sample>,
 }
 
+/// How an array is laid out in figures. The subjects of a kernel's stages share it.
+struct Shape {
+    axes: Vec<FigureAxis>,
+    image: Option<Image>,
+}
+
+impl Shape {
+    fn of(drawn: &Traced, array: usize) -> Self {
+        let image = Image::of(drawn, array);
+        let own = || rows::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
+        Self { axes: image.as_ref().map_or_else(own, |image| image.axes().into()), image }
+    }
+}
+
+/// How well an array would do as the main one, the weightiest first. Among the best, that with the most cells is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Standing {
+    is_asked_for: bool,
+    is_global: bool,
+    is_written: bool,
+}
+
 /// What is worked out about one array, when it is first needed.
 #[derive(Default)]
 struct Study {
-    axes: Vec<FigureAxis>,
-    pub image: Option<Image>,
     cells: OnceCell<Cells>,
     /// By [`Crew`].
     regions: [OnceCell<Region>; 4],
@@ -100,19 +122,20 @@ impl<'s> Subject<'s> {
         Self::of_stretch(program, analysis, focus, None)
     }
 
-    /// Only the accesses in some `stretch` of the source are shown, or else in the stage that is asked for.
+    /// As a `part_of` another subject, it shows only the accesses in a stretch of the source; or else those in the stage
+    /// that is asked for.
     fn of_stretch(
         program: &'s Program<'s>,
         analysis: &'s Analysis,
         focus: &Focus,
-        stretch: Option<Span>,
+        part_of: Option<(&Self, Span)>,
     ) -> Result<Self, Failure> {
         let model = program.model;
         let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
         let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
         let explanation = analysis.explanation.as_ref();
         focus.check(drawn, model.sources)?;
-        let stage = stretch.or(focus.stage_in(explanation)?);
+        let stage = part_of.map(|(_, stretch)| stretch).or(focus.stage_in(explanation)?);
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
         let is_within = |site: &crate::machine::Site| stage.is_none_or(|stage| site.is_within(stage));
         let shown = shown
@@ -120,12 +143,8 @@ impl<'s> Subject<'s> {
             .zip(&drawn.example.trace.sites)
             .map(|(is_shown, site)| is_shown && is_within(site))
             .collect();
-        let study = |array| {
-            let image = Image::of(drawn, array);
-            let own = || rows::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
-            let axes = image.as_ref().map_or_else(own, |image| image.axes().into());
-            Study { axes, image, ..Study::default() }
-        };
+        let arrays = 0..drawn.example.trace.arrays.len();
+        let shapes = part_of.map(|(whole, _)| whole.shapes.clone());
         let subject = Self {
             model,
             program,
@@ -139,7 +158,8 @@ impl<'s> Subject<'s> {
             is_one_block: stage.is_some() && focus.block.is_some(),
             items: stage.is_none().then(|| focus::loop_over_items(drawn)).flatten(),
             network: OnceCell::new(),
-            studies: (0..drawn.example.trace.arrays.len()).map(study).collect(),
+            shapes: shapes.unwrap_or_else(|| arrays.clone().map(|array| Shape::of(drawn, array)).collect()),
+            studies: arrays.map(|_| Study::default()).collect(),
             main: None,
             story: OnceCell::new(),
             explanation,
@@ -153,24 +173,30 @@ impl<'s> Subject<'s> {
             long_scan: OnceCell::new(),
             sample: Vec::new(),
         };
-        let worth = |&array: &usize| {
-            let count = subject.cells(array).0.len();
-            (
-                focus.result.as_deref() == Some(subject.name(array)),
-                !subject.is_shared(array),
-                drawn.facts.arrays[array].is_written(),
-                count,
-            )
+        Ok(Self { main: subject.main_array(), ..subject })
+    }
+
+    fn main_array(&self) -> Option<usize> {
+        let standing = |&array: &usize| Standing {
+            is_asked_for: self.focus.result.as_deref() == Some(self.name(array)),
+            is_global: !self.is_shared(array),
+            is_written: self.drawn.facts.arrays[array].is_written(),
         };
-        Ok(Self { main: subject.arrays().into_iter().rev().max_by_key(worth), ..subject })
+        let mut arrays = self.arrays();
+        let best = arrays.iter().map(standing).max()?;
+        arrays.retain(|array| standing(array) == best);
+        match arrays[..] {
+            [only] => Some(only),
+            _ => arrays.into_iter().rev().max_by_key(|&array| self.cells(array).0.len()),
+        }
     }
 
     pub fn axes(&self, array: usize) -> &[FigureAxis] {
-        &self.studies[array].axes
+        &self.shapes[array].axes
     }
 
     pub fn image(&self, array: usize) -> Option<&Image> {
-        self.studies[array].image.as_ref()
+        self.shapes[array].image.as_ref()
     }
 
     pub fn cells(&self, array: usize) -> &Cells {
@@ -194,7 +220,13 @@ impl<'s> Subject<'s> {
     /// With only the accesses in some stages' lines, and the same thread followed.
     pub fn within(&self, stages: Span) -> Option<Self> {
         let (block, thread) = (Some(self.follow.block), Some(self.follow.thread));
-        Self::of_stretch(self.program, self.analysis, &Focus { block, thread, ..self.focus.clone() }, Some(stages)).ok()
+        Self::of_stretch(
+            self.program,
+            self.analysis,
+            &Focus { block, thread, ..self.focus.clone() },
+            Some((self, stages)),
+        )
+        .ok()
     }
 
     pub fn story(&self) -> &Story {

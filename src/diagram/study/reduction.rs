@@ -15,6 +15,8 @@ const FEWEST_ROUNDS: usize = 3;
 const MOST_TREES: usize = 32;
 /// So many of the loads nearest to a stored value may be its partner's.
 const NEAREST_LOADS: usize = 4;
+/// One round of a tree is a few operations.
+const NEAREST_TERMS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Means {
@@ -282,7 +284,10 @@ fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
         Some((load.offset(thread)? - store.offset(thread)?) / i64::from(store.size.max(1)))
     };
     let first = threads.iter().next()?;
-    let loads = trace.load_steps_in(value).take(NEAREST_LOADS).filter_map(|step| Some((step, trace.access(step)?)));
+    let loads = trace
+        .load_steps_near(value, NEAREST_TERMS)
+        .take(NEAREST_LOADS)
+        .filter_map(|step| Some((step, trace.access(step)?)));
     let mut own = loads.filter(|(_, load)| trace.sites[load.site].array == site.array);
     let (step, partner) = own.find(|(_, load)| distance(load, first) != Some(0))?;
     let apart = distance(partner, first).filter(|&apart| apart > 0)?;

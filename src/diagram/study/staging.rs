@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Subject;
 use super::axes::{Region, coordinate};
 use super::cells::Crew;
-use crate::machine::{Access, Mask, Op, Step, Trace};
+use crate::machine::{Access, Mask, Op, Trace};
 
 /// How many stretches between barriers are looked at.
 const MOST_PHASES: usize = 6;
@@ -170,19 +170,11 @@ impl Subject<'_> {
     /// The cells of an array that the followed block touches in the accesses and the threads that pass a test.
     pub fn touched(&self, array: usize, test: impl Fn(u32, &Access, usize) -> bool) -> Vec<i64> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts.arrays[array]);
-        let cells = |(index, step, access): (u32, &'_ Step, &'_ Access)| -> Vec<i64> {
-            let offsets = trace
-                .threads(step)
-                .iter()
-                .filter(|&thread| test(index, access, thread))
-                .filter_map(|thread| access.offset(thread));
-            offsets.flat_map(|offset| facts.cells(offset, access.size)).collect()
-        };
-        let mut all: Vec<i64> = self
-            .block_accesses()
-            .filter(|(_, _, access)| trace.sites[access.site].array == array)
-            .flat_map(cells)
-            .collect();
+        let mut all = Vec::new();
+        for (index, step, access) in self.block_accesses().filter(|own| trace.sites[own.2.site].array == array) {
+            let threads = trace.threads(step).iter().filter(|&thread| test(index, access, thread));
+            all.extend(threads.filter_map(|thread| access.offset(thread)).flat_map(|at| facts.cells(at, access.size)));
+        }
         all.sort_unstable();
         all.dedup();
         all

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Subject;
 use super::cells::{Cell, Crew};
-
+use crate::machine::term::TermId;
 use crate::machine::{Op, StepKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +24,16 @@ pub struct Story {
 
     /// Every store into the main array is of a load as it is.
     pub is_copy: bool,
+}
+
+/// A store into the main array. The greatest is the one to tell of.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Store {
+    /// The followed thread takes part.
+    is_followed: bool,
+    has_loads: bool,
+    step: u32,
+    value: TermId,
 }
 
 /// How much of the story some arrays tell, the weightiest first.
@@ -56,21 +66,21 @@ impl Story {
         }
         let arrays_in = |term| trace.loads_in(term).into_iter().map(|site| trace.sites[site].array);
         let (mut edges, mut stores, mut computes_on_the_way) = (BTreeSet::new(), Vec::new(), false);
-        for (index, access) in ends.iter().flatten().flatten().filter_map(|&index| Some((index, trace.access(index)?)))
-        {
+        let ends: BTreeSet<u32> = ends.into_iter().flatten().flatten().collect();
+        for (index, access) in ends.into_iter().filter_map(|index| Some((index, trace.access(index)?))) {
             let (to, step) = (trace.sites[access.site].array, &trace.steps[index as usize]);
-            edges.extend(access.value.into_iter().flat_map(arrays_in).map(|from| Edge { from, to, is_index: false }));
+            let sources: Vec<usize> = access.value.into_iter().flat_map(arrays_in).collect();
+            edges.extend(sources.iter().map(|&from| Edge { from, to, is_index: false }));
             edges.extend(arrays_in(access.address).map(|from| Edge { from, to, is_index: true }));
             let is_computed = |value| trace.has_data(value) && !trace.is_copy(value);
             computes_on_the_way |= subject.is_shared(to) && access.value.is_some_and(is_computed);
             if let Some(value) = access.value.filter(|_| Some(to) == subject.main) {
-                stores.push((trace.threads(step).has(thread), !trace.loads_in(value).is_empty(), index, value));
+                let is_followed = trace.threads(step).has(thread);
+                stores.push(Store { is_followed, has_loads: !sources.is_empty(), step: index, value });
             }
         }
         edges.retain(|edge| edge.from != edge.to);
-        stores.sort_unstable();
-
-        let loaded = || stores.iter().filter(|store| store.1);
+        let loaded = || stores.iter().filter(|store| store.has_loads);
         let reads_shared = |site: &crate::machine::Site| subject.is_shared(site.array) && site.op != Op::Write;
         let exchanges = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
         let width = |step: &crate::machine::Step| {
@@ -87,9 +97,8 @@ impl Story {
         Self {
             crew,
             edges,
-            store: stores.last().map(|store| store.2),
-
-            is_copy: !computes_on_the_way && loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.3)),
+            store: stores.iter().max().map(|store| store.step),
+            is_copy: !computes_on_the_way && loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.value)),
         }
     }
 

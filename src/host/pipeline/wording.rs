@@ -1,5 +1,8 @@
 //! The scopes of a run as frames with words, in the terms of the function that it started in.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
@@ -31,6 +34,8 @@ pub(super) struct Wording<'w, 'a> {
     callees: FxHashMap<usize, Callee>,
     /// The text of each side of a branch, by the scope's id. All the work inside it needs that again.
     sides: FxHashMap<usize, String>,
+    /// By function. Each call of it needs these again.
+    changed: RefCell<FxHashMap<ItemId, Rc<[Ustr]>>>,
     /// The ids of the calls around the scope that is being worded.
     open: Vec<usize>,
     /// Those of the function that the run started in.
@@ -39,7 +44,8 @@ pub(super) struct Wording<'w, 'a> {
 
 impl<'w, 'a> Wording<'w, 'a> {
     pub fn new(model: &'a Model<'a>, code: &'w Code<'a>, first: Arguments) -> Self {
-        Self { model, code, callees: FxHashMap::default(), sides: FxHashMap::default(), open: Vec::new(), first }
+        let (callees, sides, changed) = Default::default();
+        Self { model, code, callees, sides, changed, open: Vec::new(), first }
     }
 
     /// The frames around what stands at `place`. The first scope is the function that the run started in, and has none.
@@ -116,7 +122,9 @@ impl<'w, 'a> Wording<'w, 'a> {
     }
 
     fn arguments(&self, args: &[Expr], function: ItemId) -> Arguments {
-        let (decl, changed) = (self.model.decl(function), self.changed_in(function));
+        let decl = self.model.decl(function);
+        let changed =
+            self.changed.borrow_mut().entry(function).or_insert_with(|| self.changed_in(function).into()).clone();
         let values: Vec<_> = args.iter().map_while(|arg| self.expanded(arg)).collect();
         let (is_complete, mut values) = (values.len() == args.len(), values.into_iter().flatten());
         let mut arguments = Arguments::new();

@@ -8,7 +8,7 @@ pub use lengths::Scale;
 
 use std::collections::{BTreeSet, VecDeque};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::machine::term::{self, Term, TermId};
 use crate::machine::{Access, Op, StepKind, Trace, UNKNOWN};
@@ -18,6 +18,8 @@ use crate::syntax::BinaryOp;
 /// How many terms of one value are looked at, and how many wrappers of one term.
 const MOST_TERMS: usize = 3000;
 const DEEPEST: u32 = 12;
+/// Most values have fewer.
+const USUAL_TERMS: usize = 100;
 
 impl Trace {
     /// Whether the data picks one of several stores, and all of them go to the same places.
@@ -54,7 +56,9 @@ impl Trace {
 
     /// The terms that go into a value, nearest first: through shuffles, but not into the addresses of loads.
     fn ancestors(&self, value: TermId) -> impl Iterator<Item = (TermId, Term)> {
-        let (mut pending, mut seen) = (VecDeque::from([value]), FxHashSet::default());
+        let mut pending = VecDeque::with_capacity(USUAL_TERMS);
+        let mut seen = FxHashSet::with_capacity_and_hasher(USUAL_TERMS, FxBuildHasher);
+        pending.push_back(value);
         let next = move || {
             let id = pending.pop_front()?;
             let term = self.terms.get(id);
@@ -70,8 +74,13 @@ impl Trace {
 
     /// The steps whose loads go into a value, nearest first.
     pub fn load_steps_in(&self, value: TermId) -> impl Iterator<Item = u32> {
+        self.load_steps_near(value, MOST_TERMS)
+    }
+
+    /// Those among so many of its nearest terms.
+    pub fn load_steps_near(&self, value: TermId, terms: usize) -> impl Iterator<Item = u32> {
         let load = |(_, term)| if let Term::Step(step, _) = term { self.access(step).map(|_| step) } else { None };
-        self.ancestors(value).filter_map(load)
+        self.ancestors(value).take(terms).filter_map(load)
     }
 
     /// The sites of those steps.

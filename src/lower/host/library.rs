@@ -185,7 +185,8 @@ impl<'a> Lowerer<'a> {
     ) -> Option<Typed> {
         let (library, name, origin) = (library_of(path)?, path.last.name, self.origin(expr));
         // A launch's numbers need no library's work, and a functor's need the real iterators.
-        let api = Api::named(library, &name).filter(|_| self.route().is_none());
+        let known = Api::named(library, &name);
+        let api = known.filter(|_| self.route().is_none());
         if library == Library::Thrust && self.route().is_some() {
             return None;
         }
@@ -194,10 +195,7 @@ impl<'a> Lowerer<'a> {
             let values = ranges.iter().map(|arg| self.operand_value(arg, env).ir).collect();
             return Some(Typed::value(act(Action::Bundle(text(expr)), values, origin), unknown_type()));
         }
-        if Api::named(library, &name).is_none()
-            && !is_view(&name)
-            && self.lookup(path, env).is_ok_and(|found| found.is_some())
-        {
+        if known.is_none() && !is_view(&name) && self.lookup(path, env).is_ok_and(|found| found.is_some()) {
             return None;
         }
         if library == Library::Thrust && api.is_none() {

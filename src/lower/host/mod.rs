@@ -23,7 +23,7 @@ use ustr::Ustr;
 
 pub use route::{Mention, Route, Site};
 
-use super::{Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
+use super::{Binding, Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
 use crate::lower::program::Program;
 use crate::machine::Reason;
 use crate::machine::action::{Action, Global, Part, Test};
@@ -79,6 +79,16 @@ fn act(action: Action, operands: Vec<Ir>, origin: OriginId) -> Ir {
 
 fn text(shown: &impl ToString) -> Ustr {
     shown.to_string().as_str().into()
+}
+
+/// Most expressions that are named in a run are plain names, which need no printing.
+fn text_of(expr: &Expr) -> Ustr {
+    match &expr.kind {
+        ExprKind::Name(path) if !path.global && path.qualifiers.is_empty() && path.last.args.is_none() => {
+            path.last.name
+        }
+        _ => text(expr),
+    }
 }
 
 impl<'a> Lowerer<'a> {
@@ -190,7 +200,7 @@ impl<'a> Lowerer<'a> {
     fn receiver_of(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
         let mut object = self.operand(expr, env);
         if let (Ty::Opaque(_), Some(origin)) = (&object.ty, object.place) {
-            let part = Part { text: text(expr), suffix: *NAMELESS, size: WORD, is_object: true, has_index: false };
+            let part = Part { text: text_of(expr), suffix: *NAMELESS, size: WORD, is_object: true, has_index: false };
             object.ir = act(Action::Part(part), vec![object.ir], origin);
         }
         if matches!(object.ty, Ty::Record(_)) && object.place.is_some() { object } else { self.loaded(object) }
@@ -200,7 +210,10 @@ impl<'a> Lowerer<'a> {
     fn named_place(&mut self, expr: &'a Expr, typed: Typed, env: &Env<'a>) -> Typed {
         let Some(origin) = typed.place else { return self.named_sum(expr, typed, env) };
         let is_pointer = matches!(typed.ty, Ty::Pointer(_) | Ty::Opaque(_));
-        let is_field = expr.path().is_some_and(|path| {
+        // A variable of the function is no field, and looking it up again would only tell that.
+        let is_local =
+            |path: &Path| matches!(path.bare().and_then(|name| env.local(name)), Some(Binding::Local { .. }));
+        let is_field = expr.path().filter(|path| !is_local(path)).is_some_and(|path| {
             let meaning = self.lookup(path, env).ok().flatten();
             matches!(meaning, Some(Meaning::Entities(found)) if self.needs_object(&found[0]))
         });
@@ -216,7 +229,7 @@ impl<'a> Lowerer<'a> {
         };
         let size = self.measure(&typed.ty, expr.span).map_or(WORD, |measure| measure.0);
         let (indices, has_index) = self.indices_of(expr, env);
-        let part = Part { text: text(expr), suffix, size, is_object: false, has_index };
+        let part = Part { text: text_of(expr), suffix, size, is_object: false, has_index };
         let operands = std::iter::once(typed.ir).chain(indices).collect();
         Typed { ir: act(Action::Part(part), operands, origin), ..typed }
     }
@@ -269,7 +282,7 @@ impl<'a> Lowerer<'a> {
         let origin = self.origin(expr);
         let (indices, has_index) = self.indices_of(expr, env);
         let place = |mut base: Vec<Ir>, suffix: Ustr, size: u32, ty: Ty| {
-            let part = Part { text: text(expr), suffix, size, is_object: false, has_index };
+            let part = Part { text: text_of(expr), suffix, size, is_object: false, has_index };
             base.extend(indices);
             Typed::at(act(Action::Part(part), base, origin), ty, origin)
         };
@@ -451,7 +464,7 @@ fn has_call(expr: &Expr) -> bool {
 /// What a member, an element or a dereference adds to the name of its base.
 fn suffix_of(expr: &Expr) -> Ustr {
     match &expr.kind {
-        ExprKind::Member { arrow, name, .. } => text(&format!("{}{}", if *arrow { "->" } else { "." }, name.name)),
+        ExprKind::Member { arrow, name, .. } => [if *arrow { "->" } else { "." }, &name.name].concat().as_str().into(),
         ExprKind::Index(_, index) => text(&format!("[{index}]")),
         _ => name!("[0]"),
     }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-use crate::model::resolve::{Bindings, Class, Inferred, Instance, Mention, resolve_mentions};
+use crate::model::resolve::{Bindings, Class, Inferred, Instance, Mention, Resolved, resolve_mentions};
 use crate::model::typing::Bound;
 use crate::model::{Index, ItemId, Side, side};
 use crate::source::contain_panic;
@@ -63,6 +64,31 @@ struct Meanings {
     constructors: FxHashMap<*const Expr, Vec<Instance>>,
 }
 
+impl Meanings {
+    fn of(resolved: Resolved) -> Self {
+        let mut meanings = Self::default();
+        meanings.mentions.extend(resolved.mentions.into_iter().map(|(expr, it)| (std::ptr::from_ref(expr), it)));
+        for site in resolved.calls.into_iter().filter(|site| !site.is_launch) {
+            let callees = site.callees.into_iter().map(|(callee, _)| callee);
+            match (site.expr, site.constructor_args.first()) {
+                (Some(call), _) => meanings.callees.entry(call).or_default().extend(callees),
+                (None, Some(first)) => meanings.constructors.entry(first).or_default().extend(callees),
+                (None, None) => {}
+            }
+        }
+        meanings
+    }
+}
+
+fn as_written(index: &Index, item: ItemId) -> Instance {
+    Instance { function: item, bindings: Bindings::default(), unit: index.context(item).unit }
+}
+
+fn mentions_in<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
+    let span = index.decl(instance.function).span;
+    contain_panic(index.sources, span, || resolve_mentions(index, instance)).unwrap_or_default()
+}
+
 pub(super) struct Flow<'i, 'a> {
     index: &'i Index<'a>,
     pub stores: BTreeMap<Holder, Sources>,
@@ -98,7 +124,7 @@ impl<'i, 'a> Flow<'i, 'a> {
 
     /// Visits a function with nothing known of its arguments, or a variable's initialiser.
     pub fn visit_root(&mut self, item: ItemId) -> Vec<IndirectCall<'a>> {
-        let instance = Instance { function: item, bindings: Bindings::default(), unit: self.index.context(item).unit };
+        let instance = as_written(self.index, item);
         self.outcomes.remove(&(instance.clone(), Vec::new()));
         self.visit(&instance, Vec::new()).calls.clone()
     }
@@ -123,23 +149,17 @@ impl<'i, 'a> Flow<'i, 'a> {
         outcome
     }
 
-    fn meanings_of(&mut self, instance: &Instance) -> Rc<Meanings> {
+    /// Resolves on all cores the functions that are about to be visited one by one.
+    pub fn prepare_roots(&mut self, items: &[ItemId]) {
         let index = self.index;
-        let find = || {
-            let span = index.decl(instance.function).span;
-            let resolved = contain_panic(index.sources, span, || resolve_mentions(index, instance)).unwrap_or_default();
-            let mut meanings = Meanings::default();
-            meanings.mentions.extend(resolved.mentions.into_iter().map(|(expr, it)| (std::ptr::from_ref(expr), it)));
-            for site in resolved.calls.into_iter().filter(|site| !site.is_launch) {
-                let callees = site.callees.into_iter().map(|(callee, _)| callee);
-                match (site.expr, site.constructor_args.first()) {
-                    (Some(call), _) => meanings.callees.entry(call).or_default().extend(callees),
-                    (None, Some(first)) => meanings.constructors.entry(first).or_default().extend(callees),
-                    (None, None) => {}
-                }
-            }
-            Rc::new(meanings)
-        };
+        let mut instances: Vec<Instance> = items.iter().map(|&item| as_written(index, item)).collect();
+        instances.retain(|instance| !self.meanings.contains_key(instance));
+        let resolved: Vec<Resolved> = instances.par_iter().map(|instance| mentions_in(index, instance)).collect();
+        self.meanings.extend(instances.into_iter().zip(resolved.into_iter().map(Meanings::of).map(Rc::new)));
+    }
+
+    fn meanings_of(&mut self, instance: &Instance) -> Rc<Meanings> {
+        let find = || Rc::new(Meanings::of(mentions_in(self.index, instance)));
         self.meanings.entry(instance.clone()).or_insert_with(find).clone()
     }
 

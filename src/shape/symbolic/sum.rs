@@ -12,7 +12,10 @@ use super::{Atom, Kind, Operation};
 use crate::machine::term::Coordinate;
 
 /// Few sums have more, at any depth.
-const USUAL_ATOMS: usize = 28;
+const USUAL_ATOMS: usize = 24;
+
+/// Those of a sum that is being made. Few have more than fit in place.
+type Monomials = SmallVec<[Monomial; 12]>;
 
 /// A number times some atoms, the greatest first.
 #[derive(Debug, Default, PartialEq)]
@@ -109,15 +112,19 @@ impl Monomial {
 
 impl FromIterator<Monomial> for Sum {
     fn from_iter<I: IntoIterator<Item = Monomial>>(monomials: I) -> Self {
-        let mut all = Vec::from_iter(monomials);
-        all.sort_by(|a, b| b.atoms.cmp(&a.atoms));
-        all.dedup_by(|later, earlier| {
-            let is_alike = later.atoms == earlier.atoms;
-            earlier.factor = earlier.factor.wrapping_add(if is_alike { later.factor } else { 0 });
-            is_alike
-        });
+        let mut all = Monomials::new();
+        monomials.into_iter().for_each(|monomial| all.push(monomial));
+        if !all.is_sorted_by(|a, b| a.atoms > b.atoms) {
+            all.sort_by(|a, b| b.atoms.cmp(&a.atoms));
+            all.dedup_by(|later, earlier| {
+                let is_alike = later.atoms == earlier.atoms;
+                earlier.factor = earlier.factor.wrapping_add(if is_alike { later.factor } else { 0 });
+                is_alike
+            });
+        }
         all.retain(|monomial| monomial.factor != 0);
-        Self::of_ordered(all.into())
+        // An iterator over a slice knows its length, so this allocates once.
+        Self::of_ordered(all.iter_mut().map(std::mem::take).collect())
     }
 }
 
@@ -209,8 +216,9 @@ impl Sum {
 
     /// The same for several sums together.
     pub fn atoms_in<'s>(sums: impl IntoIterator<Item = &'s Self>) -> Vec<Atom> {
-        let mut pending: Vec<&Atom> = sums.into_iter().flat_map(Self::atoms).collect();
-        let (mut seen, mut all) = (FxHashSet::with_capacity_and_hasher(USUAL_ATOMS, Default::default()), Vec::new());
+        let mut pending: SmallVec<[&Atom; USUAL_ATOMS]> = sums.into_iter().flat_map(Self::atoms).collect();
+        let mut seen = FxHashSet::with_capacity_and_hasher(USUAL_ATOMS, Default::default());
+        let mut all = Vec::with_capacity(USUAL_ATOMS);
         while let Some(atom) = pending.pop() {
             if seen.insert(atom) {
                 pending.extend(atom.kind().operands().iter().flat_map(Self::atoms));
@@ -274,6 +282,9 @@ impl Sum {
     }
 
     pub fn keeping(&self, test: impl Fn(&Monomial) -> bool) -> Self {
+        if self.monomials.iter().all(&test) {
+            return self.clone();
+        }
         self.monomials.iter().filter(|monomial| test(monomial)).cloned().collect()
     }
 
@@ -307,6 +318,9 @@ impl Sum {
     }
 
     pub fn minus(&self, other: &Self) -> Self {
+        if other.monomials.is_empty() {
+            return self.clone();
+        }
         let negated = other.monomials.iter().map(|own| Monomial { factor: own.factor.wrapping_neg(), ..own.clone() });
         self.monomials.iter().cloned().chain(negated).collect()
     }
@@ -346,7 +360,7 @@ impl Sum {
 
     /// The monomials that a divisor goes into, divided; and the others.
     pub fn divided(&self, divisor: &Monomial) -> (Self, Self) {
-        let (mut whole, mut rest) = (Vec::new(), Vec::new());
+        let (mut whole, mut rest) = (Monomials::new(), Monomials::new());
         for monomial in self.monomials() {
             match monomial.over(divisor) {
                 Some(quotient) => whole.push(quotient),

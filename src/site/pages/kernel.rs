@@ -9,7 +9,7 @@ use crate::model::{ItemId, Launch, Side};
 use crate::site::address::{markdown_file, root_of};
 use crate::site::{Card, Site};
 use crate::source::{Span, contain_panic};
-use crate::syntax::{Expr, one_line};
+use crate::syntax::{Decl, Expr, one_line};
 
 const MOST_LAUNCHES: usize = 40;
 /// How many programs, namesakes and neighbours are listed. Each of those would list the others again.
@@ -99,9 +99,8 @@ impl Site<'_> {
         page["explorer"] = drawings.explorer.as_deref().into();
         page["code"] = self.listing(generator.unwrap_or(decl.span), &root, &drawings.accesses);
         page["invocation"] = generator.map(|_| self.code(decl.span, &root, false, &[])).into();
-        page["family"] = list(family.iter().skip(1).map(|&other| {
-fields!({ "name": model.decl(other).bare().as_str(), "place": self.place(model.decl(other).span) })
-}));
+        let relative = |decl: &Decl| fields!({ "name": decl.bare().as_str(), "place": self.place(decl.span) });
+        page["family"] = list(family.iter().skip(1).map(|&other| relative(model.decl(other))));
         page["launches"] =
             list(launches.iter().take(MOST_LAUNCHES).map(|launch| self.launch(launch, family.len() > 1)));
         page["more_launches"] = launches.len().saturating_sub(MOST_LAUNCHES).into();
