@@ -1,5 +1,10 @@
 //! The costliest request of each access in a trace.
 
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use crate::machine::WARP;
 use crate::machine::request::{Service, is_judged, period, request_bytes, services};
 use crate::machine::{Access, Trace};
 
@@ -19,7 +24,21 @@ pub struct Cost {
     pub warp: u32,
 }
 
+/// What makes one request a worse one than another, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Badness {
+    actual: u32,
+    ideal: Reverse<u32>,
+    has_gaps: bool,
+    lanes: u32,
+}
+
 impl Cost {
+    fn badness(&self, trace: &Trace) -> Badness {
+        let lanes = trace.threads(&trace.steps[self.step as usize]).warp(self.warp as usize).count_ones();
+        Badness { actual: self.actual, ideal: Reverse(self.ideal), has_gaps: !self.is_one_run, lanes }
+    }
+
     /// A run of bytes that is merely out of line with the sectors touches one more.
     pub fn is_coalesced(&self) -> bool {
         self.actual <= self.ideal || self.is_one_run
@@ -41,7 +60,8 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
         trace.sites.iter().map(|site| !is_judged(site, trace.arrays[site.array].space)).collect();
     let mut latest: Vec<Option<(u32, &Access)>> = vec![None; trace.sites.len()];
     // Most warps make the same request as another, from another place.
-    let (mut lanes, mut judged) = (Vec::with_capacity(32), rustc_hash::FxHashMap::default());
+    let mut judged = FxHashMap::<_, FxHashMap<_, Service>>::default();
+    let mut lanes = Vec::with_capacity(WARP);
     for (index, step, access) in trace.accesses() {
         let (site, threads) = (&trace.sites[access.site], trace.threads(step));
         let space = trace.arrays[site.array].space;
@@ -56,26 +76,25 @@ pub fn worst_requests(trace: &Trace) -> Vec<Option<Cost>> {
             continue;
         }
         let bytes = request_bytes(site);
-        for warp in (0..trace.block.count().div_ceil(32) as usize).filter(|&warp| threads.warp(warp) != 0) {
-            let own = (0..32).filter(|lane| threads.warp(warp) >> lane & 1 == 1);
+        for warp in (0..(trace.block.count() as usize).div_ceil(WARP)).filter(|&warp| threads.warp(warp) != 0) {
+            let present = (0..WARP).filter(|lane| threads.warp(warp) >> lane & 1 == 1);
             lanes.clear();
-            lanes.extend(own.map_while(|lane| Some((lane, access.offset(warp * 32 + lane)?))));
+            lanes.extend(present.map_while(|lane| Some((lane, access.offset(warp * WARP + lane)?))));
             if lanes.len() < threads.warp(warp).count_ones() as usize {
                 skipped[access.site] = true;
                 break;
             }
             let start = lanes[0].1 - lanes[0].1.rem_euclid(period(space));
             lanes.iter_mut().for_each(|lane| lane.1 -= start);
-            let request = (bytes, access.size, space as u8, lanes.clone());
-            let Service { actual, ideal, is_one_run } = *judged.entry(request).or_insert_with(|| {
+            let judged = judged.entry((bytes, access.size, space as u8)).or_default();
+            let Service { actual, ideal, is_one_run } = judged.get(&lanes).copied().unwrap_or_else(|| {
                 let all = services(&lanes, space, access.size, bytes);
-                all.max_by_key(|service| (service.actual, std::cmp::Reverse(service.ideal))).unwrap_or_default()
+                let worst = all.max_by_key(|service| (service.actual, Reverse(service.ideal))).unwrap_or_default();
+                judged.insert(lanes.clone(), worst);
+                worst
             });
-            let lanes_of =
-                |cost: &Cost| trace.threads(&trace.steps[cost.step as usize]).warp(cost.warp as usize).count_ones();
-            let badness = |cost: &Cost| (cost.actual, std::cmp::Reverse(cost.ideal), !cost.is_one_run, lanes_of(cost));
             let cost = Cost { actual, ideal, is_one_run, step: index, warp: warp as u32 };
-            if access.size > 0 && worst[access.site].is_none_or(|old| badness(&cost) > badness(&old)) {
+            if access.size > 0 && worst[access.site].is_none_or(|old| cost.badness(trace) > old.badness(trace)) {
                 worst[access.site] = Some(cost);
             }
         }

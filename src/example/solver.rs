@@ -11,6 +11,8 @@ const LONGEST_CHAIN: usize = 10;
 const MOST_REPAIRS: u32 = 30;
 /// A move is long if it changes a value by more than this factor.
 const LONG_MOVE: i64 = 8;
+/// Proportions are counted in so many parts.
+const UNIT: i64 = 64;
 /// How many minima within one another are taken apart.
 const DEEPEST_SPLIT: u32 = 2;
 /// So many neighbouring values are tried before any that are reasoned out.
@@ -41,6 +43,17 @@ struct Chain {
     raised: u64,
     lowered: u64,
     length: usize,
+}
+
+/// How much a move changes, the weightiest first. The least is tried first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Upheaval {
+    /// It is long, and breaks other constraints: it may be a window that outgrows its image, so that two negative sizes
+    /// multiply.
+    is_wild: bool,
+    proportion: i64,
+    /// The new value, along the direction of the move.
+    reach: i64,
 }
 
 /// How long a constraint may make the run.
@@ -127,12 +140,11 @@ impl Solver {
             let is_choice = moves.len() > 1;
             moves.sort_by_cached_key(|&(value, variable)| {
                 let old = self.network.set(variable, value);
-                // The least change in proportion, and among those the least value. A long move that breaks other
-                // constraints comes last: it may be a window that outgrows its image, so that two negative sizes multiply.
-                let proportion = 64 * (value.max(old) + 1) / (value.min(old).max(0) + 1);
-                let is_wild = is_choice && proportion > 64 * LONG_MOVE && (0..count).any(|at| !self.holds(at));
+                let proportion = UNIT * (value.max(old) + 1) / (value.min(old).max(0) + 1);
+                let is_long = proportion > UNIT * LONG_MOVE;
+                let is_wild = is_choice && is_long && (0..count).any(|at| !self.holds(at));
                 self.network.set(variable, old);
-                (is_wild, proportion, value * direction)
+                Upheaval { is_wild, proportion, reach: value * direction }
             });
             for (value, variable) in moves {
                 let (old, bit) = (self.network.set(variable, value), 1 << variable);

@@ -1,5 +1,7 @@
 //! Writes a listing's expressions and lines as mathematics, or as Python.
 
+use std::cmp::Reverse;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::axes::{Axes, subscripts};
@@ -264,14 +266,12 @@ impl<'p> Printer<'p> {
             }
             atoms.sort_by_key(|&atom| exprs.is_fixed(atom));
         }
-        // The longest steps come first, as in the source.
-        terms.sort_by_key(|(factor, atoms)| {
-            (
-                *factor < 0,
-                atoms.is_empty(),
-                std::cmp::Reverse((atoms.len(), factor.unsigned_abs())),
-                atoms.iter().all(|&atom| exprs.is_fixed(atom)),
-            )
+        terms.sort_by_key(|(factor, atoms)| Position {
+            is_taken_away: *factor < 0,
+            is_number: atoms.is_empty(),
+            factors: Reverse(atoms.len()),
+            step: Reverse(factor.unsigned_abs()),
+            is_fixed: atoms.iter().all(|&atom| exprs.is_fixed(atom)),
         });
         let (mut text, mut binding) = (String::new(), if terms.len() > 1 { Binding::Sum } else { Binding::Atom });
         for (factor, atoms) in &terms {
@@ -586,4 +586,14 @@ impl<'p> Printer<'p> {
 
 fn tested(program: &Program, listing: &Listing, symbol: Id) -> bool {
     program.exprs.parts(super::listing::operands_in(&listing.lines)).contains(&symbol)
+}
+
+/// Where a term is written in its sum. The longest steps come first, as in the source.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    is_taken_away: bool,
+    is_number: bool,
+    factors: Reverse<usize>,
+    step: Reverse<u64>,
+    is_fixed: bool,
 }

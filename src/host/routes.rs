@@ -19,13 +19,22 @@ pub struct Launcher<'a> {
     pub carrier: Option<&'a Carrier<'a>>,
 }
 
+/// What makes a launch less likely to be the usual one, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Remoteness {
+    is_uncompiled: bool,
+    is_launcher_hidden: bool,
+    /// The launcher beside a kernel is its own; one elsewhere may be a test.
+    is_in_other_file: bool,
+}
+
 /// The likeliest first. Where nothing launches a template, a function that names an instance stands in.
 pub fn launchers<'a>(model: &'a Model<'a>, kernel: ItemId) -> Vec<Launcher<'a>> {
     let mut calls: Vec<_> = model.calls_to(kernel).into_iter().filter(|call| call.launch.is_some()).collect();
-    calls.sort_by_key(|call| {
-        let is_hidden = model.index.visibility(call.from, model.index.context(call.from).unit) < 2;
-        // The launcher beside a kernel is its own; one elsewhere may be a test.
-        (call.aside.is_some(), is_hidden, model.decl(call.from).span.file != model.decl(kernel).span.file)
+    calls.sort_by_key(|call| Remoteness {
+        is_uncompiled: call.aside.is_some(),
+        is_launcher_hidden: model.index.visibility(call.from, model.index.context(call.from).unit) < 2,
+        is_in_other_file: model.decl(call.from).span.file != model.decl(kernel).span.file,
     });
     let mut all: Vec<Launcher> = Vec::new();
     for call in calls {

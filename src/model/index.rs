@@ -543,12 +543,12 @@ impl<'a> Index<'a> {
             let (other, file) = (self.item(id), self.sources.file(self.file(id)));
             other.decl.body()?;
             let (here, likeness) = (self.visibility(id, unit), likeness(item.decl, other.decl)?);
-            let is_live = self.visibility(id, self.context(id).unit);
-            let sees_declaration = self.visibility(declared, self.context(id).unit).min(1);
+            let own_visibility = self.visibility(id, self.context(id).unit);
+            let sees_declaration = self.visibility(declared, self.context(id).unit) > 0;
             let linkable = here > 0 || !other.internal && !item.internal && !self.is_other_program(id, unit);
             let nearness = shared_depth(&file.path, root)
                 .max(shared_depth(&file.path, &header.path) * usize::from(sees_declaration));
-            linkable.then_some((here == 2, nearness, is_live, likeness, sees_declaration))
+            linkable.then_some(Fit { is_in_unit: here == 2, nearness, own_visibility, likeness, sees_declaration })
         };
         let (namesakes, ranked) = (self.declared(item.scope, item.decl.bare()), |&id: &ItemId| Some((rank(id)?, id)));
         let own: Vec<_> = namesakes.iter().filter(|&&id| self.visibility(id, unit) == 2).filter_map(ranked).collect();
@@ -595,4 +595,16 @@ pub(super) fn likeness(a: &Decl, b: &Decl) -> Option<usize> {
     Some(
         2 * if is_specialisation { first.params.len() } else { alike } + usize::from(first.is_const == second.is_const),
     )
+}
+
+/// How likely a definition is to be that of a declaration, the weightiest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    is_in_unit: bool,
+    /// How many folders it shares with the unit or the declaration.
+    nearness: usize,
+    /// In its own unit.
+    own_visibility: u8,
+    likeness: usize,
+    sees_declaration: bool,
 }

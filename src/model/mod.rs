@@ -19,6 +19,7 @@ pub mod typing;
 mod unresolved;
 mod wanted;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
@@ -321,13 +322,18 @@ impl<'a> Model<'a> {
             && self.index.item(id).scope == ScopeId::GLOBAL
     }
 
-    /// Those that lead to a kernel first; of those each `main`, then what Python calls, then the others.
+    /// The most prominent first.
     pub fn entry_points(&self) -> Vec<ItemId> {
         let mut entries: Vec<ItemId> =
             self.function_ids.iter().copied().filter(|&id| self.is_entry_point(id)).collect();
         entries.sort_by_key(|&id| {
             let (function, path) = (self.function(id), &self.sources.file(self.index.file(id)).path);
-            (!function.leads_to_kernel, !self.is_main(id), function.python_names.is_empty(), path.matches('/').count())
+            Reverse(Prominence {
+                leads_to_kernel: function.leads_to_kernel,
+                is_main: self.is_main(id),
+                is_in_python: !function.python_names.is_empty(),
+                folder_depth: Reverse(path.matches('/').count()),
+            })
         });
         entries
     }
@@ -429,4 +435,13 @@ fn side(index: &Index, id: ItemId) -> Side {
         (_, true, false) => Side::Device,
         _ => Side::Host,
     }
+}
+
+/// What puts an entry point before another, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Prominence {
+    leads_to_kernel: bool,
+    is_main: bool,
+    is_in_python: bool,
+    folder_depth: Reverse<usize>,
 }

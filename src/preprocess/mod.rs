@@ -235,10 +235,14 @@ pub fn preprocess(
     };
     let first_walk = |(root, program)| walk(root, program, Owned::default()).map(|(unit, ..)| unit);
     let mut units = find_units(&tree, first_walk, diagnostics);
-    // Shallow programs come first: they are the product, where deeper ones tend to be tests and experiments.
     units.sort_by_cached_key(|unit| {
         let root = sources.file(unit.root);
-        (!root.is_compiled(), commands.is_host_only(unit.root), root.path.matches('/').count(), unit.root)
+        UnitOrder {
+            is_header: !root.is_compiled(),
+            is_host_only: commands.is_host_only(unit.root),
+            folder_depth: root.path.matches('/').count(),
+            root: unit.root,
+        }
     });
 
     let mut owned: Vec<Owned> = units.iter().map(|_| Owned::default()).collect();
@@ -360,4 +364,14 @@ fn find_units(
         left.retain(|id| !done.contains(id.index()));
     }
     units
+}
+
+/// Puts first the units that are likeliest to be the product.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct UnitOrder {
+    is_header: bool,
+    is_host_only: bool,
+    /// Deeper programs tend to be tests and experiments.
+    folder_depth: usize,
+    root: FileId,
 }

@@ -1,5 +1,6 @@
 //! What comments and guides refer to: items by their names, and figures by fenced blocks.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::address::Target;
@@ -30,12 +31,10 @@ pub fn resolve(model: &Model, name: &str, owner: Option<ItemId>) -> Option<Targe
         name.ends_with(model.decl(*id).bare().as_str())
             && format!("::{}", model.index.qualified_name(*id)).ends_with(&format!("::{name}"))
     };
-    let rank = |&id: &ItemId| {
-        (
-            model.side(id).is_some(),
-            crate::source::shared_depth(near, &model.sources.file(model.index.file(id)).path),
-            std::cmp::Reverse(id),
-        )
+    let rank = |&id: &ItemId| Likelihood {
+        is_defined_function: model.side(id).is_some(),
+        shared_folders: crate::source::shared_depth(near, &model.sources.file(model.index.file(id)).path),
+        order: Reverse(id),
     };
     let item = in_scope.or_else(|| model.index.ids().filter(is_named).max_by_key(rank));
     let facts = &model.index.facts;
@@ -178,4 +177,12 @@ pub fn check_docs<'a>(program: &'a Program<'a>, config: &Config, with_blocks: bo
         );
     }
     found
+}
+
+/// How likely an item is to be meant by a name that is not in scope, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likelihood {
+    is_defined_function: bool,
+    shared_folders: usize,
+    order: Reverse<ItemId>,
 }

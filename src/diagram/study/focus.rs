@@ -97,6 +97,30 @@ impl Focus {
     }
 }
 
+/// What a thread does outside shared memory.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Work {
+    writes: bool,
+    accesses: usize,
+}
+
+/// What makes a block worth following, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct BlockMerit {
+    busiest_thread: Option<Work>,
+    accesses: usize,
+    /// From the one that would look best.
+    distance: Reverse<u32>,
+}
+
+/// The same for a thread.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ThreadMerit {
+    work: Work,
+    has_like_neighbour: bool,
+    distance: Reverse<u32>,
+}
+
 /// A thread that writes, does as much as any, and has a neighbour that does as much: so its window is whole.
 /// Among those, one that is near the start of the grid and of its block, but not at an edge.
 pub fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -> Follow {
@@ -107,14 +131,14 @@ pub fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -
     let (blocks, width) = (traced.facts.busy.len().max(1), trace.block.count() as usize);
     let has_shuffles = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
     let has_shared = !has_shuffles && trace.arrays.iter().any(|array| array.space == Space::Shared);
-    // For each thread: whether it writes outside shared memory, and how many accesses it makes there.
-    let mut work = vec![(false, 0_usize); blocks * width];
+    let mut work = vec![Work::default(); blocks * width];
     for (_, step, access) in trace.accesses() {
         let site = &trace.sites[access.site];
         if trace.arrays[site.array].space != Space::Shared {
             for thread in trace.threads(step).iter() {
-                let own = &mut work[step.block as usize * width + thread];
-                *own = (own.0 || site.op != Op::Read, own.1 + 1);
+                let work = &mut work[step.block as usize * width + thread];
+                work.writes |= site.op != Op::Read;
+                work.accesses += 1;
             }
         }
     }
@@ -133,18 +157,21 @@ pub fn choose_follow(traced: &Traced, block: Option<u32>, thread: Option<u32>) -
     };
     let of_block = |block: u32| work.get(block as usize * width..(block as usize + 1) * width).unwrap_or_default();
     let block = block.unwrap_or_else(|| {
-        let merit = |&block: &u32| {
-            let total: usize = of_block(block).iter().map(|own| own.1).sum();
-            (of_block(block).iter().max().copied(), total, Reverse(block.abs_diff(wanted_block)))
+        let merit = |&block: &u32| BlockMerit {
+            busiest_thread: of_block(block).iter().max().copied(),
+            accesses: of_block(block).iter().map(|thread| thread.accesses).sum(),
+            distance: Reverse(block.abs_diff(wanted_block)),
         };
         (0..blocks as u32).max_by_key(merit).unwrap_or(0)
     });
     let thread = thread.unwrap_or_else(|| {
-        let own = of_block(block);
-        let merit = |&thread: &usize| {
-            (own[thread], own.get(thread + 1) == Some(&own[thread]), Reverse((thread as u32).abs_diff(wanted_thread)))
+        let threads = of_block(block);
+        let merit = |&thread: &usize| ThreadMerit {
+            work: threads[thread],
+            has_like_neighbour: threads.get(thread + 1) == Some(&threads[thread]),
+            distance: Reverse((thread as u32).abs_diff(wanted_thread)),
         };
-        (0..own.len()).max_by_key(merit).unwrap_or(0) as u32
+        (0..threads.len()).max_by_key(merit).unwrap_or(0) as u32
     });
     Follow { block, thread }
 }

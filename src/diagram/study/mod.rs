@@ -99,6 +99,14 @@ impl Shape {
     }
 }
 
+/// What an array is to the kernel, in the order in which data flows.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Input,
+    Shared,
+    Result,
+}
+
 /// How well an array would do as the main one, the weightiest first. Among the best, that with the most cells is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Standing {
@@ -292,12 +300,13 @@ impl<'s> Subject<'s> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts);
         let mut arrays: Vec<usize> =
             (0..trace.arrays.len()).filter(|&array| self.sites(array).next().is_some()).collect();
-        arrays.sort_by_key(|&array| {
-            (
-                if self.is_shared(array) { 1 } else { 2 * u8::from(facts.arrays[array].is_written()) },
-                trace.sites.iter().position(|site| site.array == array),
-            )
-        });
+        let part = |array: usize| match facts.arrays[array].is_written() {
+            _ if self.is_shared(array) => Part::Shared,
+            true => Part::Result,
+            false => Part::Input,
+        };
+        arrays.sort_by_key(|&array| trace.sites.iter().position(|site| site.array == array));
+        arrays.sort_by_key(|&array| part(array));
         arrays
     }
 

@@ -30,6 +30,15 @@ impl Digit {
     }
 }
 
+/// Puts the cuts of an index in order, from the innermost.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CutOrder {
+    parameters: usize,
+    /// That may be a step on the way to another, but a remainder is an index.
+    is_quotient_alone: bool,
+    factor: i64,
+}
+
 impl Outline {
     /// The place values at which the kernel cuts an index, each a multiple of the one before.
     /// Where it is cut in several ways, those that go into the `length` are meant.
@@ -40,9 +49,10 @@ impl Outline {
         if all.iter().any(goes_into) {
             all.retain(goes_into);
         }
-        // A quotient alone may be a step on the way to another, but a remainder is an index.
-        all.sort_by_key(|(cut, has_rest)| {
-            (cut.atoms.iter().filter(|atom| atom.constant().is_none()).count(), !has_rest, cut.constant_factor())
+        all.sort_by_key(|(cut, has_rest)| CutOrder {
+            parameters: cut.atoms.iter().filter(|atom| atom.constant().is_none()).count(),
+            is_quotient_alone: !has_rest,
+            factor: cut.constant_factor(),
         });
         let mut chain: Vec<Monomial> = Vec::new();
         for cut in all.into_iter().map(|own| own.0).filter(|cut| cut.has(PARAMETER)) {

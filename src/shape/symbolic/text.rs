@@ -139,6 +139,17 @@ fn place(atom: &Atom) -> (u8, u8) {
     }
 }
 
+/// Where a monomial is written in its sum.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    pitch_factors: Reverse<usize>,
+    pitch: Vec<String>,
+    is_taken_away: bool,
+    /// By [`place`].
+    first_atom: (u8, u8),
+    step: Reverse<i64>,
+}
+
 impl Writer {
     /// What the same parameters multiply is bracketed together, outermost first.
     fn sum(&self, sum: &Sum, unit: i64) -> String {
@@ -148,10 +159,12 @@ impl Writer {
         };
         let mut sorted: Vec<(Vec<String>, &Monomial)> =
             sum.monomials().iter().map(|own| (pitch_of(own), own)).collect();
-        sorted.sort_by_cached_key(|(pitch, monomial)| {
-            let first = monomial.atoms.iter().map(place).min().unwrap_or((u8::MAX, 0));
-            let is_taken_away = monomial.factor < 0;
-            (Reverse(pitch.len()), pitch.clone(), is_taken_away, first, Reverse(monomial.constant_factor()))
+        sorted.sort_by_cached_key(|(pitch, monomial)| Position {
+            pitch_factors: Reverse(pitch.len()),
+            pitch: pitch.clone(),
+            is_taken_away: monomial.factor < 0,
+            first_atom: monomial.atoms.iter().map(place).min().unwrap_or((u8::MAX, 0)),
+            step: Reverse(monomial.constant_factor()),
         });
         let mut text = String::new();
         for group in sorted.chunk_by(|a, b| a.0 == b.0) {

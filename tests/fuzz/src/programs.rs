@@ -4,13 +4,24 @@
 pub fn with_asm(name: &str, ptx: &str) -> String {
     let text = ptx.replace(['"', '\\', '\n', '\r', '\0'], " ");
     format!(
-        r#"__global__ void {name}(float* in, float* out) {{
-            __shared__ float s[64];
+        r#"__global__ void {name}(float* in, float* out, const __grid_constant__ CUtensorMap map) {{
+            __shared__ float s[1024];
+            __shared__ unsigned long long barrier;
             unsigned t = threadIdx.x, v = 0; float f = 0;
-            asm volatile("{text}" : "+r"(v), "+f"(f) : "r"(t), "l"(in + t), "l"(s), "n"(16));
+            unsigned long long descriptor = __cvta_generic_to_shared(s) >> 4 & 0x3fff | 8ull << 16 | 16ull << 32;
+            asm volatile("{text}" : "+r"(v), "+f"(f)
+                : "r"(t), "l"(in + t), "l"(s), "n"(16), "l"(&map), "l"(&barrier), "l"(descriptor));
             out[v] = f;
         }}
-        void launch_{name}(float* p) {{ {name}<<<1, 32>>>(p, p); }}
+        void launch_{name}(float* p) {{
+            CUtensorMap map;
+            cuuint64_t sizes[] = {{64, 48}}, strides[] = {{256}};
+            cuuint32_t box[] = {{16, 8}}, steps[] = {{1, 1}};
+            cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 2, p, sizes, strides, box, steps,
+                CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_64B, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+            {name}<<<1, 128>>>(p, p, map);
+        }}
         "#
     )
 }
