@@ -16,7 +16,8 @@ use crate::machine::{Mask, WARP};
 /// For all lanes' text together.
 const WIDTH: f32 = 880.0;
 const MOST_LANES: usize = 3;
-const GUTTER: f32 = 84.0;
+/// The least and the most between two lanes.
+const GUTTERS: [f32; 2] = [76.0, 170.0];
 const HEAD: f32 = 30.0;
 /// The names on one side of an arrow between lanes, each on a line.
 const MOST_NAMES: usize = 3;
@@ -57,16 +58,13 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
     let insides: Vec<Scene> = runs.into_iter().map(|run| all.lane(run, [width, height])).collect();
     let (mut lanes, tallest) = (Scene::default(), insides.iter().map(|own| own.height).fold(LOWEST, f32::max));
     for (at, inside) in insides.into_iter().enumerate() {
-        let left = if at > 0 { lanes.width + GUTTER } else { 0.0 };
-        let ground = Rect::new(left, 0.0, inside.width + 2.0 * PAD, tallest + HEAD + PAD);
+        let height = tallest + HEAD + PAD;
+        let left =
+            at.checked_sub(1).map_or(0.0, |left| gutter(subject, &mut lanes, [&roles[left], &roles[at]], height));
+        let ground = Rect::new(left, 0.0, inside.width + 2.0 * PAD, height);
         lanes.rounded(ground, Paint::None, Stroke::INK, 9.0);
         heading(&mut lanes, ground, &roles[at]);
         lanes.place(inside, (left + PAD, HEAD));
-        if at > 0 {
-            let [there, back] = [[at - 1, at], [at, at - 1]].map(|pair| handed(subject, pair.map(|at| &roles[at])));
-            pass(&mut lanes, [left - GUTTER, left], 0.25 * ground.h, &there);
-            pass(&mut lanes, [left, left - GUTTER], 0.73 * ground.h, &back);
-        }
     }
     let (mut scene, width) = (Scene::default(), lanes.width);
     for part in [before, lanes, after].into_iter().filter(|part| !part.shapes.is_empty()) {
@@ -75,7 +73,7 @@ pub fn draw(subject: &Subject) -> Option<Drawing> {
         scene.place(part, corner);
     }
     let mut notes = key(subject, &Vec::from_iter(stages), &all.boxes, &all.marks);
-    let remark = format!("Lanes run at the same time, in blocks of {}.", subject.threads_in_block(subject.real));
+    let remark = format!("Side by side: at the same time, in blocks of {}.", subject.threads_in_block(subject.real));
     notes.insert(0, (remark, font::NOTE, Paint::Muted));
     Some((scene.tidied(), subject.caption(), notes))
 }
@@ -157,12 +155,22 @@ fn handed(subject: &Subject, [from, to]: [&Role; 2]) -> [Vec<String>; 2] {
     [from.hands_to(to).map(|array| trace.arrays[array].name.clone()).collect(), barriers]
 }
 
+/// Adds the arrows between two lanes on the right of a scene. Returns where they end.
+fn gutter(subject: &Subject, scene: &mut Scene, [left, right]: [&Role; 2], height: f32) -> f32 {
+    let [there, back] = [[left, right], [right, left]].map(|pair| handed(subject, pair));
+    let widest = there.iter().chain(&back).flatten().map(|name| font::NAME.width(name)).fold(0.0, f32::max);
+    let (start, end) = (scene.width, scene.width + (widest + 2.0 * PAD).clamp(GUTTERS[0], GUTTERS[1]).ceil());
+    pass(scene, [start, end], 0.25 * height, &there);
+    pass(scene, [end, start], 0.73 * height, &back);
+    end
+}
+
 /// An arrow across a gutter, with the data over it and the signal under it.
 fn pass(scene: &mut Scene, [from, to]: [f32; 2], y: f32, [data, signal]: &[Vec<String>; 2]) {
     if data.is_empty() && signal.is_empty() {
         return;
     }
-    let (middle, room) = ((from + to) / 2.0, GUTTER - 6.0);
+    let (middle, room) = ((from + to) / 2.0, (to - from).abs() - PAD);
     scene.arrow((from, y), (to, y), if data.is_empty() { Stroke::INK.dashed() } else { Stroke::HEAVY });
     for (line, name) in abridged(data).iter().rev().enumerate() {
         scene.centred((middle, y - LINE * (line + 1) as f32), font::NAME.fit(name, room), font::NAME, Paint::Ink);
