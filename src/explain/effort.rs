@@ -16,13 +16,12 @@ pub struct Effort {
 }
 
 impl Effort {
-    /// For each of a site's many kernels. On public trees 99% of the formulas that pass need less than half of each budget
-    /// but the run's, so more would go almost wholly to kernels that get none.
+    /// For each of a site's many kernels.
     pub const BRIEF: Self = Self {
-        expressions: 30_000,
-        rewriting: 48_000,
+        expressions: 120_000,
+        rewriting: 100_000,
         run: 300_000,
-        evaluation: 2_400_000,
+        evaluation: 3_000_000,
         provenance: 12_000_000,
         excuse: "it takes longer than a build allows, and `cudoc explain` tries longer",
     };
