@@ -134,7 +134,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
     /// The example at the real block size.
     pub fn real(&mut self) -> Chosen {
         let first = self.solve(None);
-        let probe = Trial::of(self.plan, first.launch, PROBE);
+        let probe = Trial::of(self.plan, first.launch.clone(), PROBE);
+        if self.last_tier == Tier::Reach && probe.shows_every_access(self.plan) {
+            return first.with(probe);
+        }
         self.adapt(&probe);
         let solution = self.solve(Some(&probe));
         self.refined(&probe, solution)

@@ -149,9 +149,7 @@ fn unreached(plan: &Plan, chosen: &Chosen) -> Vec<Span> {
     if chosen.trial.trace.status >= Status::Partial {
         return Vec::new();
     }
-    let origins = plan.lowerer.code.origins.iter().zip(&chosen.trial.feedback.reached).skip(plan.first_origin);
-    let missed = origins.filter(|(origin, reached)| origin.is_access && !**reached).map(|(origin, _)| origin.span);
-    let mut spans: Vec<Span> = missed.filter(|span| !plan.lowerer.model.sources.file(span.file).outside).collect();
+    let mut spans: Vec<Span> = chosen.trial.unreached(plan).collect();
     spans.sort_unstable();
     spans.dedup();
     spans

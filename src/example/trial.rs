@@ -13,6 +13,7 @@ use crate::machine::run::{Budget, Feedback, Role, cost};
 use crate::machine::{Op, Status, StepKind, Trace};
 use crate::shape::layout::{ArrayLayout, Loose, Nest, Outline, Stated};
 use crate::shape::symbolic::{Comparison, Kind, Lifter, Ranges, Sum, conjuncts};
+use crate::source::Span;
 
 /// The numbers that a kernel is run with.
 #[derive(Clone, PartialEq)]
@@ -178,6 +179,18 @@ impl Trial {
 
     pub fn is_too_long(&self) -> bool {
         self.feedback.out_of_budget || !self.trace.abridged.is_empty()
+    }
+
+    /// Whether no other values could show more of which arrays are read and written.
+    pub fn shows_every_access(&self, plan: &Plan) -> bool {
+        self.trace.status <= Status::DataDependent && self.unreached(plan).next().is_none()
+    }
+
+    /// The accesses in the tree's own source that it never gets to.
+    pub fn unreached<'t>(&'t self, plan: &'t Plan) -> impl Iterator<Item = Span> {
+        let origins = plan.lowerer.code.origins.iter().zip(&self.feedback.reached).skip(plan.first_origin);
+        let missed = origins.filter(|(origin, reached)| origin.is_access && !**reached).map(|(origin, _)| origin.span);
+        missed.filter(|span| !plan.lowerer.model.sources.file(span.file).outside)
     }
 
     /// Whether the first block runs an `mma`.

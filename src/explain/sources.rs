@@ -151,7 +151,7 @@ fn in_program(program: &Program, read_back: &BTreeSet<usize>) -> Sources {
     all
 }
 
-/// Each load takes on all that has been stored in its array before it.
+/// Each load takes on all that has been stored in its array before it, and all that picks its place.
 fn in_trace(trace: &Trace) -> Sources {
     type Arrays = u128;
     let bit = |array: usize| -> Arrays { 1 << array.min(Arrays::BITS as usize - 1) };
@@ -189,7 +189,7 @@ fn in_trace(trace: &Trace) -> Sources {
             held[memory] |= flow;
             *stored.entry(site.array).or_default() |= flow | if site.op == Op::Atomic { bit(site.array) } else { 0 };
         }
-        loaded[index] = held[memory];
+        loaded[index] = held[memory] | of_terms[access.address as usize];
     }
     stored
         .into_iter()

@@ -135,6 +135,25 @@ fn a_result_without_a_formula_has_the_sources_that_come_after_the_obstacle() {
 }
 
 #[test]
+fn the_array_that_picks_a_tensor_cores_tile_is_a_source() {
+    let tree = Tree::of(
+        "using namespace nvcuda::wmma;
+        __global__ void k(const half* a, const half* b, const int* picks, const float* biases, float* c) {
+            fragment<matrix_a, 16, 16, 16, half, row_major> left;
+            fragment<matrix_b, 16, 16, 16, half, col_major> right;
+            fragment<accumulator, 16, 16, 16, float> sums;
+            fill_fragment(sums, 0.0f);
+            load_matrix_sync(left, a + 256 * picks[blockIdx.x], 16);
+            load_matrix_sync(right, b, 16);
+            mma_sync(sums, left, right, sums);
+            store_matrix_sync(c + 256 * blockIdx.x, sums, 16, mem_row_major);
+        }
+        void run(half* a, half* b, int* picks, float* biases, float* c) { k<<<2, 32>>>(a, b, picks, biases, c); }",
+    );
+    assert_eq!(results(&tree), json!([{ "array": "c", "from": ["a", "b", "picks"] }]));
+}
+
+#[test]
 fn a_pointer_beside_an_array_that_a_loop_fills_is_kept() {
     let tree = Tree::of(
         "__global__ void k(at::PackedTensorAccessor64<float, 4> x, at::PackedTensorAccessor64<float, 4> y) {
