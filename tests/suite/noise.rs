@@ -47,8 +47,18 @@ fn check(kernels: Vec<String>) {
 
 #[test]
 fn spoilt_ptx() {
-    let texts = spoilt(include_str!("../fuzz/seeds/ptx"), 150);
+    let texts = spoilt(include_str!("../fuzz/seeds/ptx"), 250);
     check(texts.iter().enumerate().map(|(at, text)| programs::with_asm(&format!("k{at}"), text)).collect());
+}
+
+#[test]
+fn a_box_that_the_driver_refuses_is_not_followed() {
+    let copy = "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%4], [%6, {0, 0}], [%7];";
+    let status = |width: &str| {
+        let kernel = programs::with_asm("k", copy).replace("{16, 8}", &format!("{{{width}, 8}}"));
+        Tree::of(&kernel).json("trace k --format json")["status"].clone()
+    };
+    assert_eq!(["16", "0", "2147483647"].map(status), ["exact", "partial", "partial"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The rows of the boxes that tensor maps move. The prelude's `tensor_maps.cuh` goes through a box's other axes.
 
-use super::copies::{Kind, pieces};
+use super::copies::{Kind, LONGEST_COPY, pieces};
 use super::{Extent, Machine, Value, Variable, arith, memory};
 use crate::machine::descriptor::{PIECE, swizzled};
 use crate::machine::ir::OriginId;
@@ -68,6 +68,11 @@ impl Machine<'_, '_> {
             let [first, count, size, element_size, swizzle] = numbers.map(|own| own.0.get(thread));
             rest = rest - alike;
             self.set_active(alike, sure);
+            if !(1..i64::from(LONGEST_COPY)).contains(&count.saturating_mul(element_size)) {
+                self.fault("the length of this copy is not known", origin);
+                self.memory.forget_all();
+                continue;
+            }
             let is_placed = first != UNKNOWN && size != UNKNOWN;
             let inside = if is_placed { (-first).clamp(0, count)..(size - first).clamp(0, count) } else { 0..count };
             let inside = inside.start * element_size..inside.end * element_size;
@@ -101,7 +106,7 @@ impl Machine<'_, '_> {
             skipped => {
                 let bytes = self.terms.add(term::Term::Const(skipped), 0);
                 let address = self.terms.add(term::Term::Offset(global.1, bytes, 1), 0);
-                (arith::map(&global.0, |address| address + skipped), address)
+                (arith::map(&global.0, |address| address.wrapping_add(skipped)), address)
             }
         };
         let is_moved_whole = row.span == PIECE && row.inside == (0..row.length);
@@ -147,7 +152,7 @@ impl Machine<'_, '_> {
                 return;
             }
             for byte in (0..row.length).step_by(row.element_size as usize) {
-                let (shared, global) = (swizzled(shared + byte, row.span), global + byte);
+                let (shared, global) = (swizzled(shared.wrapping_add(byte), row.span), global.wrapping_add(byte));
                 let (to, from) = if is_store { (global, shared) } else { (shared, global) };
                 if row.inside.contains(&byte) {
                     let value = self.number_at(from, bits);

@@ -8,7 +8,7 @@ use crate::machine::term::{self, TermId};
 use crate::machine::trace::{Op, Order, Space, StepKind};
 
 /// More than any block's shared memory.
-const LONGEST_COPY: u32 = 1 << 20;
+pub(super) const LONGEST_COPY: u32 = 1 << 20;
 /// The hardware moves the largest aligned pieces that it can, up to this size.
 const WIDEST_PIECE: u32 = 16;
 
