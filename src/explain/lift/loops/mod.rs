@@ -10,6 +10,8 @@ use ustr::Ustr;
 
 pub use survey::Changes;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::control::Label;
 use super::shared::Shared;
 use super::value::{Cell, Pointer, Value, Variable};
@@ -309,11 +311,11 @@ impl Lifter<'_, '_> {
                 })
                 .collect()
         };
-        let mut needs: Vec<Vec<usize>> = values.iter().map(loads).collect();
-        while let Some(at) =
-            (0..values.len()).min_by_key(|&at| needs.iter().filter(|own| own.contains(&values[at].0)).count())
-        {
-            needs.remove(at);
+        let mut needs: Vec<FxHashSet<usize>> = values.iter().map(loads).collect();
+        let mut readers = FxHashMap::<usize, usize>::default();
+        needs.iter().flatten().for_each(|&array| *readers.entry(array).or_default() += 1);
+        while let Some(at) = (0..values.len()).min_by_key(|&at| readers.get(&values[at].0).unwrap_or(&0)) {
+            needs.remove(at).into_iter().for_each(|array| *readers.entry(array).or_default() -= 1);
             let (array, value) = values.remove(at);
             self.set(array, value);
         }
