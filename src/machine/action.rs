@@ -72,7 +72,7 @@ pub struct Omission {
     pub is_always_told: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Part {
     /// As it is written.
     pub text: Ustr,

@@ -267,3 +267,34 @@ fn what_stands_after_a_launch_counts_only_if_it_leads_back_there() {
     assert_eq!(block("for (int pass = 0; pass < 2; ++pass) { threads = 96; break; } k<<<1, threads>>>(o);"), 96);
     assert_eq!(block("switch (threads) { case 32: threads = 96; default: k<<<1, threads>>>(o); }"), 96);
 }
+
+#[test]
+fn the_elements_that_one_getter_returns_are_sizes_of_their_own() {
+    let trace = mapped(
+        "struct Extent { int sizes[2]; const int& at(int axis) const { return sizes[axis]; } };
+        __global__ void k(float* y, const float* x, int rows, int columns) {
+            y[threadIdx.x * rows + blockIdx.x] = x[blockIdx.x * columns + threadIdx.x];
+        }
+        void run(Extent to, Extent from, float* y, float* x) {
+            assert(to.at(0) == from.at(1) && to.at(1) == from.at(0) && from.at(0) == 5 && from.at(1) == 96);
+            k<<<from.at(0), from.at(1)>>>(y, x, from.at(0), from.at(1));
+        }",
+    );
+    assert_eq!(["rows", "columns"].map(|name| argument(&trace, name).0), ["5", "96"]);
+}
+
+#[test]
+fn a_field_that_is_first_read_in_a_branch_is_the_same_after_it() {
+    let width_after = |code: &str| {
+        let trace = mapped(&format!(
+            "struct Shape {{ int rows, width, spare; }};
+            __global__ void k(float* y, int width) {{ y[blockIdx.x * width + threadIdx.x] = 1; }}
+            void run(Shape shape, float* y) {{ {code} k<<<shape.rows, shape.width>>>(y, shape.width); }}"
+        ));
+        argument(&trace, "width").0
+    };
+    assert_eq!(width_after("if (shape.rows > 0) { if (shape.width != 96) return; } else return;"), "96");
+    assert_eq!(width_after("if (shape.rows > 1) printf(\"%d\", shape.width); assert(shape.width == 160);"), "160");
+    let assigned = "assert(shape.spare == 224); if (shape.rows > 0) shape.width = shape.spare;";
+    assert_eq!(width_after(assigned), "224");
+}

@@ -280,7 +280,7 @@ impl Machine<'_, '_> {
     fn mixed(&mut self, mut state: State, own: Mask, saved: &State, others: Mask) -> (State, bool) {
         let (both, width, mut lost) = (own & others, self.width, false);
         let (others_count, is_apart, is_all_own) = (others.count(), both.is_empty(), both.is(&others));
-        for (mine, theirs) in state.iter_mut().zip(saved) {
+        for (slot, (mine, theirs)) in state.iter_mut().zip(saved).enumerate() {
             let (Some(mine), Some(theirs)) = (mine, theirs) else { continue };
             if Rc::ptr_eq(mine, theirs) || mine.extent != theirs.extent {
                 continue;
@@ -313,7 +313,11 @@ impl Machine<'_, '_> {
                 };
                 (lanes, term)
             };
-            let value = mine.value.combine(&theirs.value, mine.extent, &mut self.terms, &mut mix);
+            let [first, second] = [&mine.value, &theirs.value].map(|value| match &self.host {
+                Some(host) => host.namings.applied(slot, value, mine.extent, &mut self.terms),
+                None => value.clone(),
+            });
+            let value = first.combine(&second, mine.extent, &mut self.terms, &mut mix);
             self.budget.steps -= if let Value::Record(cells) = &value { cells.len() as i64 } else { 1 };
             *mine = Rc::new(Variable { value, threads: mine.threads.max(theirs.threads), ..**mine });
         }

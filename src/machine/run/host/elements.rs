@@ -20,6 +20,15 @@ pub(super) struct Subscript {
     pub key: u32,
 }
 
+impl Subscript {
+    /// An element with the index's number for its text, since one `sizes[axis]` may stand for each in turn.
+    pub fn numbered(self, part: &Part) -> Part {
+        let Some((number, list)) = self.number.zip(part.text.strip_suffix(part.suffix.as_str())) else { return *part };
+        let suffix = format!("[{number}]");
+        Part { text: format!("{list}{suffix}").as_str().into(), suffix: suffix.as_str().into(), ..*part }
+    }
+}
+
 impl Machine<'_, '_> {
     pub(super) fn subscript(&mut self, part: &Part, operands: &[Value]) -> Subscript {
         let (mut hasher, mut iterations) = (FxHasher::default(), false);
@@ -41,12 +50,13 @@ impl Machine<'_, '_> {
         if !part.suffix.starts_with('[') || subscript.number.is_none() && subscript.key != 0 {
             return;
         }
-        let Some(list) = part.text.strip_suffix(part.suffix.as_str()) else { return };
+        if !part.text.ends_with(part.suffix.as_str()) {
+            return;
+        }
         let value = self.read_local(slot, extent);
         let [Source::Symbol(shared)] = self.sources_of(&value)[..] else { return };
         if self.host().symbols.get(shared).is_any_element {
-            let name = subscript.number.map_or(part.text, |number| format!("{list}[{number}]").as_str().into());
-            let own = self.make_held(slot, name, part.size, 0);
+            let own = self.make_held(slot, subscript.numbered(part).text, part.size, 0);
             let links = &mut self.host().links;
             links.extend(links.get(&shared).cloned().map(|linked| (own, linked)));
             let value = self.value_from([Source::Symbol(own)]);

@@ -6,6 +6,7 @@
 mod classes;
 mod elements;
 mod exchanges;
+mod fields;
 mod graphs;
 mod iterations;
 mod journal;
@@ -36,6 +37,7 @@ use crate::source::Sources;
 use classes::Classes;
 use elements::Subscript;
 use exchanges::Exchanges;
+use fields::Namings;
 use graphs::Graphs;
 use journal::{Journal, Passed};
 use stores::Stores;
@@ -60,6 +62,8 @@ pub struct Host {
     /// Set where the run is for the numbers that kernels are launched with.
     launches: Option<launches::Launches>,
     stores: Stores,
+    /// Only where the run is for launches.
+    pub(super) namings: Namings,
     /// The slots of the global numbers.
     globals: std::ops::Range<usize>,
     /// What each term may have started from. The same few values are asked about over and over.

@@ -187,7 +187,7 @@ impl Machine<'_, '_> {
         if let Some((slot, offset)) = number(&address).and_then(|address| self.variable_at(address)) {
             let extent = Extent { offset, size: part.size, scalar: None };
             self.single_out(slot, extent, part, subscript);
-            self.name_variable(slot, extent, part, origin);
+            self.name_variable(slot, extent, &subscript.numbered(part), origin);
             return address;
         }
         let sources = self.sources_of(&address);
@@ -311,6 +311,9 @@ impl Machine<'_, '_> {
         }
         if named != held {
             let value = self.value_from(named);
+            if is_renamed && self.seeks_launches() {
+                self.host().namings.note(slot, extent, term, &value);
+            }
             self.write_local(slot, extent, value, None);
         }
     }
