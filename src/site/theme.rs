@@ -34,18 +34,23 @@ fn broken(error: &tera::Error) -> Failure {
     )
 }
 
-/// A name as HTML. A long one may wrap between its words.
+/// A name as HTML. A long one may wrap between its words, at no more places than keep each piece short enough.
 fn breakable(name: &str) -> String {
     let (mut html, mut start) = (String::with_capacity(2 * name.len()), 0);
-    let (letters, mut before) = (if name.len() > LONGEST_UNBROKEN { name } else { "" }, ' ');
-    for (at, next) in letters.char_indices() {
+    let starts_word = |(before, next): (char, char)| {
         let follows_mark = matches!(before, '_' | '/' | ':' | '.') && next.is_alphabetic();
-        if follows_mark || next.is_uppercase() && before.is_lowercase() {
-            escape_into(&mut html, &name[start..at]);
+        follows_mark || next.is_uppercase() && before.is_lowercase()
+    };
+    let pairs = name.chars().zip(name.char_indices().skip(1));
+    let words = pairs.filter(|&(before, (_, next))| starts_word((before, next))).map(|(_, (at, _))| at);
+    let mut latest = 0;
+    for end in words.chain([name.len()]) {
+        if end - start > LONGEST_UNBROKEN && latest > start {
+            escape_into(&mut html, &name[start..latest]);
             html += "<wbr>";
-            start = at;
+            start = latest;
         }
-        before = next;
+        latest = end;
     }
     escape_into(&mut html, &name[start..]);
     html
@@ -93,5 +98,20 @@ impl Theme {
         let mut context = tera::Context::new();
         page.0.into_iter().for_each(|(name, value)| context.insert_value(name, value));
         self.tera.render(template, &context).map_err(|error| broken(&error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::breakable;
+
+    #[test]
+    fn a_name_may_wrap_only_where_a_piece_would_be_too_long() {
+        assert_eq!(breakable("short_name<T>"), "short_name&lt;T&gt;");
+        assert_eq!(
+            breakable("fused_residual_forward_kernel_with_bias"),
+            "fused_residual_<wbr>forward_kernel_with_<wbr>bias"
+        );
+        assert_eq!(breakable("größenordnungsabschätzung_MitRest"), "größenordnungsabschätzung_<wbr>MitRest");
     }
 }
