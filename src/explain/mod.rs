@@ -199,7 +199,9 @@ pub fn explain(
         }
         () => None,
     };
-    let program = (obstacle.is_none() && tensors.group_products.is_empty()).then(|| formulas.lifted()).flatten();
+    let is_plain = obstacle.is_none() && tensors.group_products.is_empty();
+    // Where it can give no formula, the program still has the branches that the example does not take.
+    let program = (is_plain || is_thorough).then(|| formulas.lifted()).flatten();
     let name = |array: usize| trace.arrays[array].name.clone();
     let mut names = Vec::new();
     if let Some(body) = model.decl(kernel).body() {
@@ -211,7 +213,7 @@ pub fn explain(
         .collect();
     let (function, mut stages, roles) =
         staged::stages(model, kernel, example, program.as_ref(), &runnable.code().dead_branches());
-    let checked = match program {
+    let checked = match program.filter(|_| is_plain) {
         None if !tensors.group_products.is_empty() => {
             product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product)
         }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::driver::{Tree, list};
+use crate::hopper::{BY_VALUE, HELPERS};
 
 const WARP_SUM: &str = "__device__ float total(float own) {
     for (int by = 16; by > 0; by /= 2) own += __shfl_xor_sync(~0u, own, by);
@@ -151,6 +152,41 @@ fn the_array_that_picks_a_tensor_cores_tile_is_a_source() {
         void run(half* a, half* b, int* picks, float* biases, float* c) { k<<<2, 32>>>(a, b, picks, biases, c); }",
     );
     assert_eq!(results(&tree), json!([{ "array": "c", "from": ["a", "b", "picks"] }]));
+}
+
+#[test]
+fn a_tensor_cores_kernel_has_the_results_of_branches_that_its_example_does_not_take() {
+    let tree = Tree::of(
+        "using namespace nvcuda::wmma;
+        __global__ void k(const half* a, const half* b, const float* w, float* c, float* z, int mode) {
+            fragment<matrix_a, 16, 16, 16, half, row_major> left;
+            fragment<matrix_b, 16, 16, 16, half, col_major> right;
+            fragment<accumulator, 16, 16, 16, float> sums;
+            fill_fragment(sums, 0.0f);
+            load_matrix_sync(left, a, 16);
+            load_matrix_sync(right, b, 16);
+            mma_sync(sums, left, right, sums);
+            store_matrix_sync(c, sums, 16, mem_row_major);
+            __syncwarp();
+            if (mode == 7) c[threadIdx.x] += w[threadIdx.x];
+            else if (mode == 9) z[threadIdx.x] = 1;
+        }",
+    );
+    assert_eq!(results(&tree), json!([{ "array": "c", "from": ["a", "b", "w"] }, { "array": "z", "from": [] }]));
+}
+
+#[test]
+fn what_a_tensor_copy_fetches_is_a_source() {
+    let tree = Tree::of(&format!(
+        "{HELPERS} __global__ void k({BY_VALUE} m, half* y) {{
+            __shared__ half s[256];
+            __shared__ long bar;
+            start(&bar, 1); expect(&bar, 512); fetch(s, &m, 0, 0, &bar); await(&bar, 0);
+            y[0] = s[0];
+        }}
+        void run(half* x, half* y) {{ k<<<1, 1>>>(describe(x, 6, 80, 4), y); }}"
+    ));
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["m"] }]));
 }
 
 #[test]

@@ -384,7 +384,10 @@ impl Lifter<'_, '_> {
                 let operands: Vec<Id> = args.iter().map(|arg| self.number(arg, *operand)).collect();
                 return Value::Number(self.math(*formula, *operand, *result, &operands));
             }
-            (Intrinsic::Barrier | Intrinsic::Order(_) | Intrinsic::Layout(_) | Intrinsic::SharedOut, _) => {
+            (Intrinsic::Barrier | Intrinsic::Layout(_) | Intrinsic::SharedOut, _) => return Value::UNDEFINED,
+            (Intrinsic::Order(_), _) => {
+                // An operand may be a copy, which gives the bytes that an mbarrier is told of.
+                args.iter().for_each(|arg| _ = self.eval(arg, None));
                 return Value::UNDEFINED;
             }
             (
