@@ -161,7 +161,7 @@ fn waits(trace: &Trace, waiters: Mask, others: Mask) -> BTreeSet<Span> {
                 return None;
             };
             let thread = (*trace.threads(step) & threads).last()?;
-            let is_wanted = *signal != Signal::Init && matches!(signal, Signal::Wait | Signal::WaitParity) == is_wait;
+            let is_wanted = *signal != Signal::Init && signal.is_wait() == is_wait;
             is_wanted.then(|| ((*array, offset.get(thread)), *in_kernel))
         })
     };

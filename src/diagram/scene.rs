@@ -34,6 +34,11 @@ impl Paint {
         (owner % HUES) as u8
     }
 
+    /// For text on a shape that is filled with it.
+    pub fn lettering(self) -> Self {
+        if let Self::Solid(hue) = self { Self::On(hue) } else { Self::Ink }
+    }
+
     /// Its name in `scene.css`, if it is no hue.
     pub fn class(self) -> &'static str {
         match self {

@@ -133,12 +133,17 @@ pub enum Evidence {
 impl Evidence {
     /// What follows "checked", in short and in full.
     pub fn brief(self) -> &'static str {
-        ["on numbers", "term by term"][self as usize]
+        match self {
+            Self::Numbers => "on numbers",
+            Self::Provenance => "term by term",
+        }
     }
 
     pub fn whole(self) -> &'static str {
-        ["against runs of the kernel on numbers", "term by term, in every block of two launches by its host"]
-            [self as usize]
+        match self {
+            Self::Numbers => "against runs of the kernel on numbers",
+            Self::Provenance => "term by term, in every block of two launches by its host",
+        }
     }
 }
 

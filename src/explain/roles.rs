@@ -46,8 +46,7 @@ impl Role {
         let threads = *trace.threads(step);
         self.threads = self.threads | threads;
         if let StepKind::Order(_, Order::Signal { signal, array, offset, .. }) = &step.kind {
-            let is_wait = matches!(signal, Signal::Wait | Signal::WaitParity);
-            let barriers = if is_wait { &mut self.waits } else { &mut self.signals };
+            let barriers = if signal.is_wait() { &mut self.waits } else { &mut self.signals };
             barriers.extend(threads.last().map(|thread| (*array, offset.get(thread))));
         } else if let StepKind::Access(access) = &step.kind
             && let site = &trace.sites[access.site]

@@ -45,7 +45,6 @@ impl Mask {
         self.0[thread / 64] |= 1 << (thread % 64);
     }
 
-    #[inline]
     /// "thread 0", "threads 128–383"
     pub fn in_words(&self) -> String {
         self.numbered("thread")
@@ -66,6 +65,7 @@ impl Mask {
         }
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |all, word| all | word) == 0
     }

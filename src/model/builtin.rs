@@ -211,6 +211,12 @@ pub enum Signal {
     WaitParity,
 }
 
+impl Signal {
+    pub fn is_wait(self) -> bool {
+        matches!(self, Self::Wait | Self::WaitParity)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shuffle {
     Index,

@@ -199,6 +199,10 @@ impl<'s> Subject<'s> {
         }
     }
 
+    pub fn has_roles(&self) -> bool {
+        self.explanation.is_some_and(|explanation| !explanation.roles.is_empty())
+    }
+
     pub fn axes(&self, array: usize) -> &[FigureAxis] {
         &self.shapes[array].axes
     }

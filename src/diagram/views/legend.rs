@@ -9,12 +9,7 @@ type Mark = (&'static str, fn(&mut Scene));
 fn cell(scene: &mut Scene, at: u8, fill: Paint, text: &str) -> Rect {
     let rect = Rect::new(f32::from(at) * 24.0, 8.0, 24.0, 24.0);
     scene.rect(rect, fill, Stroke::GRID);
-    scene.centred(
-        rect.centre(),
-        text,
-        font::DIGITS,
-        if let Paint::Solid(hue) = fill { Paint::On(hue) } else { Paint::Ink },
-    );
+    scene.centred(rect.centre(), text, font::DIGITS, fill.lettering());
     rect
 }
 

@@ -104,7 +104,7 @@ impl Sheet {
             merged(own).into_iter().for_each(|run| scene.rect(run.0, Paint::None, stroke));
         }
         for (rect, look) in looks.iter().filter(|(_, look)| font::DIGITS.width(&look.label) < CELL - 2.0) {
-            let paint = if let Paint::Solid(hue) = look.fill { Paint::On(hue) } else { Paint::Ink };
+            let paint = look.fill.lettering();
             scene.centred(rect.centre(), &look.label, font::DIGITS, paint);
         }
         self.mark_gaps(&mut scene);

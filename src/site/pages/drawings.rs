@@ -95,8 +95,7 @@ impl Site<'_> {
         views.retain(|&view| shown.iter().all(|lead| lead.view != view));
         for view in views {
             // The sections say all that a second figure of the stages would, but for its lanes.
-            let has_lanes = subject.explanation.is_some_and(|own| !own.roles.is_empty());
-            let is_needed = view != View::Stages || shown.is_empty() || !has_sections || has_lanes;
+            let is_needed = view != View::Stages || shown.is_empty() || !has_sections || subject.has_roles();
             let Some(scene) = is_needed.then(|| subject.draw(view)).flatten() else { continue };
             let stage = (has_sections && !shown.is_empty()).then(|| home(&subject, &locator, view, &scene)).flatten();
             shown.push(Drawn { view, scene, stage });

@@ -68,8 +68,7 @@ impl Entry {
         let repeats = if quote.repeats > 0 { format!(" (+{} alike)", quote.repeats) } else { String::new() };
         let wrap = |text: &String| wrapped(&format!("{text}{repeats}"), room - GUTTER - quote.depth as f32 * INDENT);
         let lines = wrap(&quote.text);
-        let has_lanes = subject.explanation.is_some_and(|own| !own.roles.is_empty());
-        let longest = if has_lanes { LONGEST_CALL_IN_LANE } else { LONGEST_CALL };
+        let longest = if subject.has_roles() { LONGEST_CALL_IN_LANE } else { LONGEST_CALL };
         let lines = quote.short.as_ref().filter(|_| lines.len() > longest).map_or(lines, wrap);
         // Arithmetic says what a stage computes. Where it stores, the names beside its box say too.
         let looping = if quote.is_in_loop && quote.operations > 0 { WORTH_OF_A_LOOP } else { 0 };

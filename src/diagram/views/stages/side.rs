@@ -169,12 +169,7 @@ fn chips(subject: &Subject, names: &[&String], is_result: bool, with_shapes: boo
         let Some(row) = rows.last_mut() else { continue };
         let rect = Rect::new(if row.width > 0.0 { row.width + BETWEEN } else { 0.0 }, 0.0, width, CHIP);
         row.rounded(rect, fill, Stroke::NONE, 4.0);
-        row.centred(
-            rect.centre(),
-            text,
-            font::CODE,
-            if let Paint::Solid(hue) = fill { Paint::On(hue) } else { Paint::Ink },
-        );
+        row.centred(rect.centre(), text, font::CODE, fill.lettering());
     }
     rows
 }

@@ -113,12 +113,7 @@ impl<'t> Timeline<'t> {
                 let rect =
                     Rect::new(left + 9.0, row as f32 * ROW + 7.0 + nth as f32 * height, COLUMN - 18.0, height - 1.0);
                 scene.rounded(rect, fill, Stroke::NONE, 5.0);
-                scene.centred(
-                    rect.centre(),
-                    text,
-                    font::CAPTION,
-                    if let Paint::Solid(hue) = fill { Paint::On(hue) } else { Paint::Ink },
-                );
+                scene.centred(rect.centre(), text, font::CAPTION, fill.lettering());
             };
             for (row, events) in column.buffers.iter().enumerate() {
                 for (nth, &(tile, is_load)) in events.iter().enumerate() {
