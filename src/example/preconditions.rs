@@ -38,8 +38,8 @@ pub struct Precondition {
     /// "K is a multiple of BK"
     pub words: String,
     pub ground: Ground,
-    /// What is a multiple, and of which number.
-    multiple: Option<(Sum, i64)>,
+    /// What is a multiple, and of what.
+    multiple: Option<(Sum, Sum)>,
     /// That number is a named constant.
     is_named: bool,
 }
@@ -53,12 +53,17 @@ impl Precondition {
         }
     }
 
+    fn multiple_of_number(&self) -> Option<(Sum, i64)> {
+        let (whole, of) = self.multiple.as_ref()?;
+        Some((whole.clone(), of.constant()?))
+    }
+
     /// Whether it holds wherever another does.
     fn follows_from(&self, other: &Self) -> bool {
-        match (&self.multiple, &other.multiple) {
+        match (self.multiple_of_number(), other.multiple_of_number()) {
             (Some((whole, of)), Some((same, unit))) => {
                 let is_times = same.only_monomial().is_some_and(|same| whole.divided(same).1.literal() == Some(0));
-                (whole == same || is_times) && unit.checked_rem(*of) == Some(0)
+                (whole == same || is_times) && unit.checked_rem(of) == Some(0)
             }
             _ => self.code == other.code,
         }
@@ -74,7 +79,7 @@ impl Precondition {
         Self {
             code: format!("{} % {} == 0", operand(whole), operand(of)),
             words: format!("{} is a multiple of {}", whole.text(), of.text()),
-            multiple: of.constant().map(|of| (whole.clone(), of)),
+            multiple: Some((whole.clone(), of.clone())),
             is_named: of.literal().is_none(),
             ground: Ground::Host,
         }
@@ -142,6 +147,8 @@ struct Behaviour<'t> {
     feedback: &'t Feedback,
     /// For each global array, the end of the bytes that are touched.
     ends: Vec<i64>,
+    /// The same, whatever the data.
+    sure_ends: Vec<i64>,
     /// The search for these costs as much as the run, and the ends mostly decide without it.
     has_hazards: OnceCell<bool>,
 }
@@ -149,17 +156,19 @@ struct Behaviour<'t> {
 impl<'t> Behaviour<'t> {
     /// `None` where the run was given up.
     fn of(trace: &'t Trace, feedback: &'t Feedback) -> Option<Self> {
-        let mut ends = vec![0; trace.arrays.len()];
+        let (mut ends, mut sure_ends) = (vec![0; trace.arrays.len()], vec![0; trace.arrays.len()]);
         for (_, step, access) in trace.accesses() {
             let array = trace.sites[access.site].array;
-            if trace.arrays[array].space == Space::Global
-                && let Some((_, last)) = access.bounds(trace.threads(step))
-            {
-                ends[array] = ends[array].max(last + i64::from(access.size));
+            if trace.arrays[array].space != Space::Global {
+                continue;
+            }
+            for (ends, threads) in [(&mut ends, trace.threads(step)), (&mut sure_ends, trace.terms.mask(step.sure))] {
+                let end = access.bounds(threads).map_or(0, |(_, last)| last + i64::from(access.size));
+                ends[array] = ends[array].max(end);
             }
         }
         let is_finished = !feedback.out_of_budget && trace.abridged.is_empty();
-        is_finished.then_some(Self { trace, feedback, ends, has_hazards: OnceCell::new() })
+        is_finished.then_some(Self { trace, feedback, ends, sure_ends, has_hazards: OnceCell::new() })
     }
 
     /// Whether the run itself met something wrong.
@@ -177,10 +186,13 @@ impl<'t> Behaviour<'t> {
 
     /// Whether it is wrong beside a good one in which a size was `old` and not `new`: an array that was a whole number
     /// of that size no longer is, or the kernel ignores the data that was added, or it has faults of its own.
-    fn is_wrong_beside(&self, good: &Behaviour, [old, new]: [i64; 2]) -> bool {
+    /// Where the question `is_about_tail` of a last tile, a length in the data may be what guards it.
+    fn is_wrong_beside(&self, good: &Behaviour, [old, new]: [i64; 2], is_about_tail: bool) -> bool {
         let was_whole = |&array: &usize| good.ends[array] > 0 && good.elements(array) % old == 0;
         let is_ignored = self.ends == good.ends && new > old;
-        let is_affected = |&array: &usize| is_ignored || self.ends[array] != good.ends[array];
+        let may_be_guarded = |array: usize| is_about_tail && self.sure_ends[array] < self.ends[array];
+        let has_moved = |array: usize| self.ends[array] != good.ends[array] && !may_be_guarded(array);
+        let is_affected = |&array: &usize| is_ignored || has_moved(array);
         let mut sized = (0..self.ends.len().min(good.ends.len())).filter(was_whole).filter(is_affected);
         sized.any(|array| self.elements(array) % new != 0)
             || !good.has_failed() && self.has_faults() && !good.has_faults()
@@ -237,7 +249,7 @@ fn proposed(scenario: &Scenario, constraints: &[Constraint], nearby: &mut Nearby
         }
     }
     // The strongest first; and of two that say the same, the one with a constant's name.
-    all.sort_by_key(|(own, _)| (Reverse(own.multiple.as_ref().map(|own| own.1)), !own.is_named));
+    all.sort_by_key(|(own, _)| (Reverse(own.multiple_of_number().map(|own| own.1)), !own.is_named));
     all
 }
 
@@ -273,9 +285,9 @@ pub fn preconditions(
             continue;
         }
         // A box may hang over the end. Only half of one tells that from a row that is no longer aligned.
-        let boxed = precondition.multiple.as_ref().filter(|multiple| scenario.boxed.contains(multiple));
+        let boxed = precondition.multiple_of_number().filter(|multiple| scenario.boxed.contains(multiple));
         let breach = match boxed {
-            Some(&(_, side)) => nearby.breach_by(&comparison, |_| vec![side / 2, -side / 2]),
+            Some((_, side)) => nearby.breach_by(&comparison, |_| vec![side / 2, -side / 2]),
             None => nearby.breach(&comparison),
         };
         let Some((variable, by)) = breach else { continue };
@@ -291,7 +303,8 @@ pub fn preconditions(
         let Some((size, (&old, &new))) = changed.next().filter(|_| launch.is_legal) else { continue };
         let goes_wrong = |good: &Behaviour| {
             let (trace, feedback) = run(&launch);
-            Behaviour::of(&trace, &feedback).is_some_and(|bad| bad.is_wrong_beside(good, [old, new]))
+            Behaviour::of(&trace, &feedback)
+                .is_some_and(|bad| bad.is_wrong_beside(good, [old, new], precondition.multiple.is_some()))
         };
         if good.as_ref().is_some_and(goes_wrong) {
             precondition.ground = Ground::Run(format!("{} = {new}", size.name));

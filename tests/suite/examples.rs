@@ -342,3 +342,22 @@ fn a_guard_on_loads_does_not_cover_stores_and_a_need_is_listed_once() {
     assert_eq!(shape(&real, "out"), [value(&real, "m")]);
     assert_eq!(Tree::of(source).json("trace rows --format json")["preconditions"], json!(["n % 4 == 0"]));
 }
+
+#[test]
+fn a_tail_that_a_length_in_the_data_guards_needs_no_whole_blocks() {
+    let needs_whole_blocks = |guard: &str| {
+        let tree = Tree::of(&format!(
+            "__global__ void k(const float* x, const int* lengths, float* y, int width) {{
+                int i = blockIdx.x * blockDim.x + threadIdx.x, at = blockIdx.y * width + i;
+                {guard}
+                y[at] = x[at];
+            }}
+            void run(float* x, int* lengths, float* y, int rows, int width) {{
+                k<<<dim3((width + 63) / 64, rows), 64>>>(x, lengths, y, width);
+            }}"
+        ));
+        tree.ok("explain k").out.contains("width is a multiple of")
+    };
+    assert!(needs_whole_blocks(""));
+    assert!(!needs_whole_blocks("if (i >= lengths[blockIdx.y]) return;"));
+}
