@@ -17,6 +17,12 @@ pub(super) enum Arg<'a> {
     List(&'a Expr, Env<'a>),
 }
 
+impl Arg<'_> {
+    pub fn typed(&self) -> Option<&Typed> {
+        if let Self::Typed(typed) = self { Some(typed) } else { None }
+    }
+}
+
 /// A function with its template arguments settled.
 #[derive(Clone)]
 pub struct Callee<'a> {
@@ -49,7 +55,11 @@ impl<'a> Lowerer<'a> {
             ExprKind::Choice(_) if takes_references => self.target(arg, &env).map(Arg::Typed),
             _ => self.expression(arg, &env).map(Arg::Typed),
         };
-        Self::expanded(args, env).into_iter().map(lower).collect()
+        let mut all = Vec::with_capacity(args.len());
+        for arg in Self::expanded(args, env).into_iter().map(lower) {
+            all.push(arg?);
+        }
+        Ok(all)
     }
 
     pub(super) fn call(&mut self, expr: &'a Expr, callee: &'a Expr, args: &'a [Expr], env: &Env<'a>) -> Lowered<Typed> {
@@ -110,11 +120,11 @@ impl<'a> Lowerer<'a> {
         let takes_references = found.iter().flat_map(|entity| entity.decl.params()).any(
             |param| matches!(&param.ty, Type::Reference(inner) | Type::RvalueReference(inner) if !inner.is_const()),
         );
-        let args = self.call_arguments(args, takes_references, env)?;
+        let (written, args) = (args, self.call_arguments(args, takes_references, env)?);
         if let Some(path) =
             name.filter(|path| path.bare().is_some() && found.iter().all(|entity| entity.env.record.is_none()))
         {
-            self.add_associated(&mut found, path.last.name, &args, env);
+            self.add_associated(&mut found, path.last.name, args.iter().filter_map(Arg::typed), env);
         }
         if builtin.is_some() {
             found.retain(|entity| self.is_live(entity));
@@ -125,6 +135,18 @@ impl<'a> Lowerer<'a> {
             object = self.this(env, origin).ok();
         }
         let chosen = self.choose(&found, &explicit, object.as_ref(), &args, expr.span);
+        let is_unfollowed = |this: &mut Self| match &chosen {
+            Ok((callee, _)) => {
+                let is_surely_meant = object.is_none() || this.has_definition(callee);
+                is_surely_meant && this.is_passed_over(callee, &args)
+                    || object.is_none() && !this.is_cute(callee) && !this.has_definition(callee)
+            }
+            Err(_) => true,
+        };
+        if builtin.is_none() && self.hosting(expr.span).is_some() && is_unfollowed(self) {
+            self.set_arguments_aside(written, args);
+            return fail(expr.span, "");
+        }
         match (chosen, builtin, name) {
             // The toolkit has overloads for all the arithmetic types, and they beat any that needs a conversion.
             (Ok((callee, rank)), ..)
@@ -151,7 +173,7 @@ impl<'a> Lowerer<'a> {
     fn callable(&mut self, callee: &'a Expr, env: &Env<'a>) -> Lowered<Callable<'a>> {
         let (typed, origin) = (self.expression(callee, env)?, self.origin(callee));
         if let Ty::Record(record) = typed.ty
-            && let Some(Meaning::Entities(found)) = self.member(record, "operator()".into())
+            && let Some(Meaning::Entities(found)) = self.member(record, name!("operator()"))
         {
             return Ok(Callable::Known(found, Vec::new(), Some(self.place(typed, origin)?)));
         }
@@ -181,12 +203,16 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Adds the friends of the arguments' classes, and what their namespaces declare.
-    pub(super) fn add_associated(&mut self, found: &mut Vec<Entity<'a>>, name: Ustr, args: &[Arg<'a>], env: &Env<'a>) {
+    pub(super) fn add_associated<'t>(
+        &mut self,
+        found: &mut Vec<Entity<'a>>,
+        name: Ustr,
+        args: impl IntoIterator<Item = &'t Typed>,
+        env: &Env<'a>,
+    ) {
         let (mut records, mut scopes) = (Vec::new(), Vec::new());
         for arg in args {
-            if let Arg::Typed(typed) = arg {
-                self.associate(&typed.ty, &mut records, &mut scopes);
-            }
+            self.associate(&arg.ty, &mut records, &mut scopes);
         }
         let mut friends = Vec::new();
         for record in records {
@@ -234,13 +260,12 @@ impl<'a> Lowerer<'a> {
         &mut self,
         expr: &'a Expr,
         symbol: &str,
-        operands: Vec<Typed>,
+        operands: &[&Typed],
         env: &Env<'a>,
     ) -> Lowered<Option<Typed>> {
         let (name, origin) = (Ustr::from(&format!("operator{symbol}")), self.origin(expr));
-        let args: Vec<Arg<'a>> = operands.iter().cloned().map(Arg::Typed).collect();
         let (passed, object): (Vec<Passed>, _) =
-            (args.iter().map(|arg| self.passed(arg)).collect(), operands[0].full_type());
+            (operands.iter().map(|operand| Passed::Operand(operand.operand())).collect(), operands[0].full_type());
         let mut found = match operands[0].ty {
             Ty::Record(record) if let Some(Meaning::Entities(members)) = self.member(record, name) => members,
             _ => Vec::new(),
@@ -252,7 +277,7 @@ impl<'a> Lowerer<'a> {
         trials.iter_mut().for_each(|trial| trial.candidate.passed.insert(0, (Ty::Unknown, Fit::Any)));
         let nearby = self.modelled(self.model.index.find(env.context, name), env.context.unit);
         let mut free: Vec<Entity<'a>> = nearby.into_iter().map(|id| self.entity(id, env.context.unit)).collect();
-        self.add_associated(&mut free, name, &args, env);
+        self.add_associated(&mut free, name, operands.iter().copied(), env);
         free.retain(|entity| self.is_live(entity) || entity.env.record.is_some());
         // The operator of the language is a rival too. It wins where no class has to be converted for it.
         let has_class = operands.iter().any(|operand| matches!(operand.ty, Ty::Record(_)));
@@ -270,11 +295,12 @@ impl<'a> Lowerer<'a> {
         }
         found.extend(free);
         let (callee, _) = self.pick(trials, &found, expr.span)?;
+        let args = |operands: &[&Typed]| operands.iter().map(|&operand| Arg::Typed(operand.clone())).collect();
         if !self.needs_object(&callee.entity) {
-            return self.invoke(callee, None, args, origin).map(Some);
+            return self.invoke(callee, None, args(operands), origin).map(Some);
         }
         let object = self.place(operands[0].clone(), origin)?;
-        self.dispatch(callee, object, args[1..].to_vec(), origin).map(Some)
+        self.dispatch(callee, object, args(&operands[1..]), origin).map(Some)
     }
 
     pub(super) fn invoke(
@@ -303,7 +329,7 @@ impl<'a> Lowerer<'a> {
                 _ => {}
             }
         }
-        let (mut values, mut effects) = (Vec::new(), Vec::new());
+        let (mut values, mut effects) = (Vec::with_capacity(callee.params.len() + 1), Vec::new());
         match (object, callee.entity.env.record.filter(|_| self.needs_object(&callee.entity))) {
             (Some(Typed { ir, ty: Ty::Record(record), .. }), Some(owner)) => {
                 values.push(ir.plus(self.base_offset(record, owner, span).unwrap_or(0)))
@@ -311,7 +337,7 @@ impl<'a> Lowerer<'a> {
             (object, _) => effects.extend(object.map(|object| object.ir).filter(|ir| !ir.is_pure())),
         }
         let mut args = args.into_iter();
-        for ((param, _), ty) in callee.params.clone().into_iter().zip(callee.declared.clone()) {
+        for ((param, _), ty) in callee.params.iter().zip(&callee.declared) {
             let arg = match (args.next(), &param.default) {
                 (Some(arg), _) => arg,
                 (None, Some(default)) if matches!(default.kind, ExprKind::List(_)) => {
@@ -320,9 +346,12 @@ impl<'a> Lowerer<'a> {
                 (None, Some(default)) => Arg::Typed(self.expression(default, &callee.env)?),
                 (None, None) => return fail(span, format!("`{}` needs more arguments", decl.bare())),
             };
-            let value = self.pass(arg, &ty, origin)?;
+            let value = self.pass(arg, ty, origin)?;
             // A function that is passed in is known to the callee, as if it were a template's argument.
-            if let Some(handle) = self.fold(&value).filter(|_| *ty.plain() == Ty::Function && !ty.is_reference()) {
+            if *ty.plain() == Ty::Function
+                && !ty.is_reference()
+                && let Some(handle) = self.fold(&value)
+            {
                 callee.bounds.push(Bound::Value(handle, Ty::Function));
                 callee.env =
                     callee.env.with(function_key(values.len()), Binding::Bound(Bound::Value(handle, Ty::Function)));

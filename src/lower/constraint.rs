@@ -106,14 +106,14 @@ impl<'a> Lowerer<'a> {
 
     /// Each parameter with its type, and a pack once for each of its elements.
     pub(super) fn parameter_types(&mut self, params: &'a [Param], env: &Env<'a>) -> Lowered<Vec<(&'a Param, Ty)>> {
-        let mut all = Vec::new();
+        let mut all = Vec::with_capacity(params.len());
         for param in params {
             let mut names = Vec::new();
             if param.pack {
                 param.ty.add_names(&mut names);
             }
-            for env in expansions(&names, env).unwrap_or_else(|| vec![env.clone()]) {
-                let ty = self.full_type(&param.ty, &env)?;
+            for env in expansions(&names, env).as_deref().unwrap_or(std::slice::from_ref(env)) {
+                let ty = self.full_type(&param.ty, env)?;
                 all.push((
                     param,
                     if matches!(ty.plain(), Ty::Array(..)) && !ty.is_reference() { ty.decayed() } else { ty },
@@ -127,10 +127,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn with_parameters(&self, params: &[Param], declared: &[(&'a Param, Ty)], env: &Env<'a>) -> Env<'a> {
         params.iter().fold(env.clone(), |env, param| {
             let own = declared.iter().filter(|entry| std::ptr::eq(entry.0, param));
-            let mut own: Vec<_> =
-                own.map(|entry| Binding::Place(crate::machine::ir::Ir::Undefined, entry.1.clone())).collect();
-            let only = own.pop_if(|_| !param.pack);
-            env.with(param.name, only.unwrap_or(Binding::Pack(own)))
+            let mut own = own.map(|entry| Binding::Place(crate::machine::ir::Ir::Undefined, entry.1.clone()));
+            let only = if param.pack { None } else { own.next() };
+            env.with(param.name, only.unwrap_or_else(|| Binding::Pack(own.collect())))
         })
     }
 }

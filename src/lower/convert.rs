@@ -197,7 +197,7 @@ impl<'a> Lowerer<'a> {
         let is_allowed = |entity: &Entity| is_explicit || !entity.decl.specs.explicit;
         let mut all = Vec::new();
         if let (Ty::Record(record), false) = (to.plain(), matches!(to, Ty::Reference(_))) {
-            let found: Vec<Entity<'a>> = self.constructors(*record).into_iter().filter(is_allowed).collect();
+            let found: Vec<Entity<'a>> = self.constructors(*record).iter().cloned().filter(is_allowed).collect();
             let args = [Passed::Operand(from.clone())];
             let trials =
                 self.trials(&found, Attempt { explicit: &[], object: None, args: &args, by_user: is_explicit, span });

@@ -140,22 +140,22 @@ impl<'a> Lowerer<'a> {
             matches!(decl.kind, DeclKind::Alias(_)) && decl.span.contains(used.span) && is_inside
         };
         let is_being_declared = |meaning: &Meaning| matches!(meaning, Meaning::Entities(found) if found.iter().all(|entity| is_open(entity.decl)));
+        let mut used = Vec::new();
         for link in env.links() {
-            let found = match link {
-                Link::Name(bound, Binding::Entities(entities)) if *bound == name => {
-                    Some(Meaning::Entities(entities.clone()))
+            match link {
+                Link::Name(bound, _) if *bound != name => {}
+                Link::Name(_, Binding::Entities(entities)) => return Some(Meaning::Entities(entities.clone())),
+                Link::Name(_, binding) => return Some(Meaning::Binding(binding.clone())),
+                Link::Members(record) => {
+                    if let Some(member) = self.member(*record, name).filter(|member| !is_being_declared(member)) {
+                        return Some(member);
+                    }
                 }
-                Link::Name(bound, binding) => (*bound == name).then(|| Meaning::Binding(binding.clone())),
-                Link::Members(record) => self.member(*record, name).filter(|member| !is_being_declared(member)),
-                Link::Using(_) => None,
-            };
-            if found.is_some() {
-                return found;
+                Link::Using(scope) => used.push(*scope),
             }
         }
         // What `using namespace` brings is hidden by every name of the function's, even one from before it.
-        let mut used = env.links().filter_map(|link| if let Link::Using(scope) = link { Some(*scope) } else { None });
-        let brought = used.find_map(|scope| self.in_namespace(scope, name, env));
+        let brought = used.into_iter().find_map(|scope| self.in_namespace(scope, name, env));
         brought.or_else(|| {
             let index = &self.model.index;
             let mut scopes =
@@ -190,6 +190,9 @@ impl<'a> Lowerer<'a> {
 
     /// What a path means, before its last template arguments are applied.
     pub fn lookup(&mut self, path: &'a Path, env: &Env<'a>) -> Lowered<Option<Meaning<'a>>> {
+        if path.bare().is_some() && path.last.args.is_none() {
+            return Ok(self.unqualified(&path.last, env));
+        }
         let mut namespace = path.global.then_some(ScopeId::GLOBAL);
         let mut segments = path.segments().peekable();
         while let Some(inner) = segments

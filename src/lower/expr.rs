@@ -41,28 +41,40 @@ impl<'a> Lowerer<'a> {
             ExprKind::Null => Ok(Typed::value(Ir::Const(0), Ty::Null)),
             ExprKind::This => {
                 let origin = self.origin(expr);
-                self.this(env, origin).map(|object| Typed::value(object.ir.clone(), object.full_type().pointer()))
+                self.this(env, origin)
+                    .map(|object| (object.full_type().pointer(), object.ir))
+                    .map(|(ty, ir)| Typed::value(ir, ty))
             }
             ExprKind::Name(path) => self.name(expr, path, env),
             ExprKind::Macro(name, inner) => {
                 let typed = self.expression(inner, env)?;
-                Ok(self
-                    .fold(&typed.ir)
-                    .filter(|_| !self.follows_sizes(&typed.ir))
-                    .map_or(typed.clone(), |value| Typed { ir: Ir::Named(*name, value), ..typed }))
+                Ok(match self.fold(&typed.ir).filter(|_| !self.follows_sizes(&typed.ir)) {
+                    Some(value) => Typed { ir: Ir::Named(*name, value), ..typed },
+                    None => typed,
+                })
             }
             ExprKind::Unary(op, operand) => self.unary(expr, *op, operand, env),
             ExprKind::Binary(op, left, right) => {
-                let (left, right) = (self.expression(left, env)?, self.expression(right, env)?);
-                self.binary(expr, *op, left, right, env)
+                let (first, second) = (self.expression(left, env)?, self.expression(right, env)?);
+                if self.lacks_operator(expr, *op, [&first, &second]) {
+                    self.set_aside(left, first);
+                    self.set_aside(right, second);
+                    return fail(span, "");
+                }
+                self.binary(expr, *op, first, second, env)
             }
             ExprKind::Assign(op, target, value) => self.assignment(expr, *op, target, value, env),
             ExprKind::Choice(parts) => self.choice(expr, parts, env),
             ExprKind::Call(callee, args) => self.call(expr, callee, args, env),
             ExprKind::Index(base, index) => {
-                let base = self.characters(base).map_or_else(|| self.expression(base, env), Ok)?;
-                let index = self.expression(index, env)?;
-                self.index(expr, base, index)
+                let array = self.characters(base).map_or_else(|| self.expression(base, env), Ok)?;
+                let position = self.expression(index, env)?;
+                if self.is_unknown_on_host(expr, &array.ty) {
+                    self.set_aside(base, array);
+                    self.set_aside(index, position);
+                    return fail(span, "");
+                }
+                self.index(expr, array, position)
             }
             ExprKind::Member { base, arrow, name } => self.member_access(expr, base, *arrow, name, env),
             ExprKind::Cast(ty, operand) => self.cast(expr, ty, operand, env),
@@ -136,13 +148,16 @@ impl<'a> Lowerer<'a> {
 
     /// Each argument, with packs expanded.
     pub fn expanded(args: &'a [Expr], env: &Env<'a>) -> Vec<(&'a Expr, Env<'a>)> {
-        let expand = |arg: &'a Expr| match &arg.kind {
-            ExprKind::Expand(pattern) => {
-                expansions(&pattern.names(), env).unwrap_or_default().into_iter().map(|env| (&**pattern, env)).collect()
+        let mut all = Vec::with_capacity(args.len());
+        for arg in args {
+            match &arg.kind {
+                ExprKind::Expand(pattern) => {
+                    all.extend(expansions(&pattern.names(), env).into_iter().flatten().map(|env| (&**pattern, env)))
+                }
+                _ => all.push((arg, env.clone())),
             }
-            _ => vec![(arg, env.clone())],
-        };
-        args.iter().flat_map(expand).collect()
+        }
+        all
     }
 
     /// A pack before the `...` is folded from the right.
@@ -182,6 +197,9 @@ impl<'a> Lowerer<'a> {
             let axes =
                 (0..3).map(|axis| (4 * u32::from(axis), Shape::of(Scalar::U32), Ir::Coordinate(coordinate, axis)));
             return Ok(Typed::value(Ir::Compose(12, axes.collect()), ty));
+        }
+        if self.hosting(expr.span).is_some() {
+            return fail(expr.span, "");
         }
         let reason = Reason::new(format!("`{path}` is not defined in this tree"), expr.span);
         if self.frame.is_unevaluated {
@@ -313,7 +331,10 @@ impl<'a> Lowerer<'a> {
     pub fn rvalue(&mut self, typed: Typed) -> Lowered<Typed> {
         Ok(match (typed.place, &typed.ty) {
             (None, Ty::Array(..)) if matches!(typed.ir, Ir::Undefined) => Typed::value(Ir::Undefined, typed.decayed()),
-            (_, Ty::Array(..)) => Typed::value(self.place(typed.clone(), 0)?.ir, typed.decayed()),
+            (_, Ty::Array(..)) => {
+                let pointer = typed.decayed();
+                Typed::value(self.place(typed, 0)?.ir, pointer)
+            }
             (None, _) if typed.category == Category::Untyped => typed,
             (None, _) | (_, Ty::Void) => Typed::value(typed.ir, typed.ty),
             (Some(_), _) if self.frame.is_unevaluated => Typed::value(Ir::Undefined, typed.ty),

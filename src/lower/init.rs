@@ -1,5 +1,7 @@
 //! Making objects: lists, constructors and default values.
 
+use std::rc::Rc;
+
 use ustr::Ustr;
 
 use super::call::{Arg, Callee};
@@ -16,6 +18,13 @@ const MOST_LISTED: usize = 8192;
 
 type Items<'a> = std::iter::Peekable<std::vec::IntoIter<(&'a Expr, Env<'a>)>>;
 type Parts = Vec<(u32, Shape, Ir)>;
+
+#[derive(Clone)]
+pub(super) struct Constructors<'a> {
+    own: Rc<[Entity<'a>]>,
+    /// It has those of its bases too.
+    inherits: bool,
+}
 
 impl<'a> Lowerer<'a> {
     /// The value that an initialiser gives an object. An array with no length gets one.
@@ -58,23 +67,32 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Those that are inherited count too.
-    pub(super) fn constructors(&mut self, record: usize) -> Vec<Entity<'a>> {
+    pub(super) fn constructors(&mut self, record: usize) -> Rc<[Entity<'a>]> {
+        let known = self.records[record].constructors.clone();
+        let Constructors { own, inherits } = known.unwrap_or_else(|| self.own_constructors(record));
+        if !inherits {
+            return own;
+        }
+        let mut all = own.to_vec();
+        for base in self.bases(record) {
+            all.extend_from_slice(&self.constructors(base));
+        }
+        all.into()
+    }
+
+    fn own_constructors(&mut self, record: usize) -> Constructors<'a> {
         let own = self.own_members(record, |member| {
             member.function().is_some_and(|function| function.role == Role::Constructor && !function.defaulted)
         });
         // Copies are made byte for byte.
         let is_copy = |entity: &Entity| matches!(entity.decl.params(), [only] if matches!(only.ty.plain(), Type::Named(path) if path.bare() == Some(entity.decl.bare()) && path.last.args.is_none()));
-        let mut all: Vec<_> = own.into_iter().filter(|entity| !is_copy(entity)).collect();
         let inherits = |member: &Decl| {
             matches!(member.kind, DeclKind::Using)
                 && member.name.qualifiers.last().is_some_and(|base| base.name == member.bare())
         };
-        if self.members(record).iter().any(inherits) {
-            for base in self.bases(record) {
-                all.extend(self.constructors(base));
-            }
-        }
-        all
+        let own = own.into_iter().filter(|entity| !is_copy(entity)).collect();
+        let found = Constructors { own, inherits: self.members(record).iter().any(inherits) };
+        self.records[record].constructors.insert(found).clone()
     }
 
     pub(super) fn listed(&mut self, ty: &mut Ty, items: &'a [Expr], env: &Env<'a>, origin: OriginId) -> Lowered<Ir> {

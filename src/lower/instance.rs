@@ -11,7 +11,7 @@ use crate::syntax::*;
 
 impl<'a> Lowerer<'a> {
     pub(super) fn has_definition(&mut self, callee: &Callee<'a>) -> bool {
-        self.definition(callee).is_some()
+        callee.entity.decl.body().is_some() || self.definition(callee).is_some()
     }
 
     /// The declaration that has the body, and the environment of that body.
@@ -55,6 +55,9 @@ impl<'a> Lowerer<'a> {
         let Some(function) = callee.entity.decl.function().filter(|function| !function.returns.is_deduced()) else {
             return Ok(None);
         };
+        if matches!(function.returns, Type::Void | Type::Scalar(_)) {
+            return self.full_type(&function.returns, &callee.env).map(Some);
+        }
         match self.full_type(&function.returns, &self.signature_env(callee)) {
             Err(_) if matches!(function.returns.plain(), Type::Of { .. }) && function.body.is_some() => Ok(None),
             ty => ty.map(Some),
@@ -124,8 +127,8 @@ impl<'a> Lowerer<'a> {
             };
             for (at, _) in callee.params.iter().enumerate().filter(is_own) {
                 let (ty, slot) = (&callee.declared[at], self.slot());
-                let known =
-                    callee.env.local(function_key(params.len())).filter(|_| *ty.plain() == Ty::Function).cloned();
+                let position = (*ty.plain() == Ty::Function).then_some(params.len());
+                let known = position.and_then(|position| callee.env.local(function_key(position))).cloned();
                 // What is never used need not be understood.
                 params.push((defined.name, self.shape(ty, defined.span).unwrap_or(Shape::bytes(1, 1))));
                 code.extend(self.note_layout(defined.name, slot, ty, defined.span).filter(|_| decl.specs.global));

@@ -23,16 +23,21 @@ impl<'a> Lowerer<'a> {
         env: &Env<'a>,
     ) -> Lowered<(Typed, usize)> {
         let origin = self.origin(base);
+        let owner = if let (Ty::Pointer(inner), true) = (&object.ty, arrow) { inner } else { &object.ty };
+        if self.is_unknown_on_host(base, owner) {
+            self.set_aside(base, object);
+            return fail(base.span, "");
+        }
         if arrow {
             for _ in 0..MOST_ARROWS {
                 let Ty::Record(_) = object.ty else { break };
-                let Some(next) = self.operator_call(base, "->", vec![object.clone()], env)? else { break };
+                let Some(next) = self.operator_call(base, "->", &[&object], env)? else { break };
                 object = next;
             }
             object = self.dereference(object, origin)?;
         }
         match &object.ty {
-            Ty::Record(record) => Ok((self.place(object.clone(), origin)?, *record)),
+            &Ty::Record(record) => Ok((self.place(object, origin)?, record)),
             Ty::Opaque(_) => self.measure(&object.ty, base.span).and(fail(base.span, "")),
             _ if let Ir::Gap(gap) = object.ir => Err(gap.reason),
             Ty::Foreign => fail(base.span, format!("the type of `{base}` is not defined in this tree")),

@@ -85,14 +85,16 @@ pub enum Category {
 }
 
 impl Typed {
+    #[inline]
     pub fn value(ir: Ir, ty: Ty) -> Self {
         let qualifiers = if matches!(ty.plain(), Ty::Record(_)) { ty.qualifiers() } else { Qualifiers::NONE };
-        Self { ir, ty: ty.plain().clone(), qualifiers, category: Category::Temporary, place: None }
+        Self { ir, ty: ty.into_plain(), qualifiers, category: Category::Temporary, place: None }
     }
 
     /// The object at an address.
     pub fn at(address: Ir, ty: Ty, origin: OriginId) -> Self {
-        Self { place: Some(origin), ..Self::named(address, &ty) }
+        let qualifiers = ty.qualifiers();
+        Self { ir: address, ty: ty.into_plain(), qualifiers, category: Category::Lvalue, place: Some(origin) }
     }
 
     /// A constant, which is an lvalue though it has no storage.

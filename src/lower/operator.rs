@@ -1,14 +1,12 @@
 //! Operators, built in and overloaded.
 
-use ustr::Ustr;
-
 use super::expr::load_address;
 use super::{Category, Env, Lowered, Lowerer, Ty, Typed, fail};
 use crate::machine::ir::{Intrinsic, Ir, OriginId, Shape};
 use crate::model::Formula;
 use crate::model::typing::{self, Fit};
 use crate::source::{FileId, Span};
-use crate::syntax::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp};
+use crate::syntax::{BinaryOp, Expr, ExprKind, NAMELESS, Scalar, UnaryOp};
 
 fn is_record(typed: &Typed) -> bool {
     matches!(typed.ty, Ty::Record(_))
@@ -30,10 +28,8 @@ impl<'a> Lowerer<'a> {
         let operand = if op == UnaryOp::Address { self.target(operand, env)? } else { self.expression(operand, env)? };
         let (origin, zero) = (self.origin(expr), Typed::number(0, Scalar::I32));
         if is_users(&operand) && op != UnaryOp::Address {
-            let dummy = matches!(op, UnaryOp::Step { after: true, .. }).then(|| zero.clone());
-            if let Some(result) =
-                self.operator_call(expr, op.text(), std::iter::once(operand.clone()).chain(dummy).collect(), env)?
-            {
+            let count = if matches!(op, UnaryOp::Step { after: true, .. }) { 2 } else { 1 };
+            if let Some(result) = self.operator_call(expr, op.text(), &[&operand, &zero][..count], env)? {
                 return Ok(result);
             }
         }
@@ -92,14 +88,14 @@ impl<'a> Lowerer<'a> {
             return Ok(Typed { ir: Ir::Sequence(vec![left.ir, right.ir]), category, ..right });
         }
         if is_users(&left) || is_users(&right) {
-            if let Some(result) = self.operator_call(expr, op.text(), vec![left.clone(), right.clone()], env)? {
+            if let Some(result) = self.operator_call(expr, op.text(), &[&left, &right], env)? {
                 return Ok(result);
             }
             // Since C++20, `==` stands in for `!=`.
             if op == BinaryOp::Ne
                 && is_record(&left)
                 && is_record(&right)
-                && let Some(equal) = self.operator_call(expr, "==", vec![left.clone(), right.clone()], env)?
+                && let Some(equal) = self.operator_call(expr, "==", &[&left, &right], env)?
             {
                 return self.built_in(expr, BinaryOp::Eq, equal, Typed::number(0, Scalar::I32));
             }
@@ -241,7 +237,7 @@ impl<'a> Lowerer<'a> {
         }
         if let Ty::Record(record) = base.ty {
             let env = self.records[record].env.clone();
-            if let Some(result) = self.operator_call(expr, "[]", vec![base.clone(), index.clone()], &env)? {
+            if let Some(result) = self.operator_call(expr, "[]", &[&base, &index], &env)? {
                 return Ok(result);
             }
         }
@@ -290,7 +286,7 @@ impl<'a> Lowerer<'a> {
         }
         let slot = self.slot();
         let store = |value| Ir::Store(Box::new(Ir::Local(slot, 0)), Box::new(value), shape.clone(), origin);
-        let declare = Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), shape.clone());
+        let declare = Ir::Declare(slot, *NAMELESS, Box::new(Ir::Undefined), shape.clone());
         Ir::Sequence(vec![
             declare,
             Ir::branch(test, store(yes), store(no), origin),
@@ -387,9 +383,9 @@ impl<'a> Lowerer<'a> {
             return self.store(target, value, expr.span);
         }
         let value = self.expression(value, env)?;
-        let symbol = format!("{}=", op.map_or("", BinaryOp::text));
+        let symbol = || format!("{}=", op.map_or("", BinaryOp::text));
         if (is_record(&target) || (is_users(&target) || is_users(&value)) && op.is_some())
-            && let Some(result) = self.operator_call(expr, &symbol, vec![target.clone(), value.clone()], env)?
+            && let Some(result) = self.operator_call(expr, &symbol(), &[&target, &value], env)?
         {
             return Ok(result);
         }
@@ -422,7 +418,7 @@ impl<'a> Lowerer<'a> {
             return ir;
         }
         let slot = self.slot();
-        code.push(Ir::Declare(slot, Ustr::default(), Box::new(ir), shape.clone()));
+        code.push(Ir::Declare(slot, *NAMELESS, Box::new(ir), shape.clone()));
         if shape.scalar == Some(Scalar::U64) {
             load_address(Ir::Local(slot, 0))
         } else {

@@ -140,7 +140,8 @@ impl<'a> Lowerer<'a> {
             (Some(object), Some(method)) if method.role != Role::Constructor => typing::object_fit(object, method),
             _ => Fit::Any,
         };
-        let mut passed = vec![(Ty::Unknown, object)];
+        let mut passed = Vec::with_capacity(attempt.args.len() + 2);
+        passed.push((Ty::Unknown, object));
         for (at, arg) in attempt.args.iter().enumerate() {
             passed.push(match callee.as_ref().map(|callee| callee.declared.get(at)) {
                 _ if matches!(passed.last(), Some((_, Fit::No))) => break,
@@ -206,7 +207,11 @@ impl<'a> Lowerer<'a> {
 
     /// Whether its constraints hold, and for a template, whether the type of its result can be formed.
     fn check_signature(&mut self, callee: &Callee<'a>, span: Span) -> Lowered<()> {
-        let (decl, env) = (callee.entity.decl, self.signature_env(callee));
+        let decl = callee.entity.decl;
+        if decl.constraints.is_empty() && decl.template().is_empty() {
+            return Ok(());
+        }
+        let env = self.signature_env(callee);
         self.check_constraints(decl, &env, span)?;
         match decl.function().filter(|_| !decl.template().is_empty()) {
             Some(function) => self.full_type(&function.returns, &env).map(drop),
@@ -219,7 +224,7 @@ impl<'a> Lowerer<'a> {
         let declared: Vec<_> = callee.params.iter().map(|param| param.0).zip(callee.declared.iter().cloned()).collect();
         let env = self.with_parameters(callee.entity.decl.params(), &declared, &callee.env);
         match self.this_type(&callee.entity) {
-            Some(ty) => env.with("this".into(), super::Binding::Value(crate::machine::ir::Ir::Undefined, ty)),
+            Some(ty) => env.with(name!("this"), super::Binding::Value(crate::machine::ir::Ir::Undefined, ty)),
             None => env,
         }
     }
@@ -249,7 +254,7 @@ impl<'a> Lowerer<'a> {
         found: &[Entity<'a>],
         span: Span,
     ) -> Lowered<(Callee<'a>, Option<Rank>)> {
-        let name = found.first().map(|first| first.decl.bare()).unwrap_or_default();
+        let name = found.first().map_or(*NAMELESS, |first| first.decl.bare());
         if trials.iter().any(|trial| trial.standing < Standing::LeftOut && trial.candidate.is_viable()) {
             trials.retain(|trial| trial.standing < Standing::LeftOut);
         }

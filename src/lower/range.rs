@@ -98,7 +98,7 @@ impl<'a> Lowerer<'a> {
         }
         let test = self.binary(range, BinaryOp::Ne, begin.clone(), end, env)?;
         let test = self.convert(test, &Ty::Scalar(Scalar::Bool), range.span)?;
-        let [step, item] = ["++", "*"].map(|symbol| self.operator_call(range, symbol, vec![begin.clone()], env));
+        let [step, item] = ["++", "*"].map(|symbol| self.operator_call(range, symbol, &[&begin], env));
         match (step?, item?) {
             (Some(step), Some(item)) => Ok(Walk { test, step: step.ir, item, counter: None }),
             _ => fail(range.span, format!("a `{}` is not understood as an iterator", self.describe(&begin.ty))),
@@ -121,7 +121,7 @@ impl<'a> Lowerer<'a> {
             self.dispatch(callee, whole.clone(), Vec::new(), origin)?
         } else {
             let (mut found, args) = (Vec::new(), vec![Arg::Typed(whole.clone())]);
-            self.add_associated(&mut found, name, &args, env);
+            self.add_associated(&mut found, name, args.iter().filter_map(Arg::typed), env);
             if found.is_empty() {
                 return fail(span, format!("the `{name}` of a `{}` is not known", self.describe(&whole.ty)));
             }

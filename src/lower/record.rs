@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
+use super::init::Constructors;
 use super::layout::{Field, RecordLayout};
 use super::template::expansions;
 use super::{Binding, Bound, Entity, Env, Lowered, Lowerer, Meaning, Ty, fail};
+use crate::machine::ir::Shape;
 use crate::model::{ItemId, ScopeId};
 use crate::source::{FileId, Span};
 use crate::syntax::{Decl, DeclKind, Type};
@@ -26,6 +28,10 @@ pub(super) struct Record<'a> {
     /// A member has been looked for in it, so a compiler would have instantiated it.
     pub is_searched: bool,
     pub layout: Option<Rc<RecordLayout<'a>>>,
+    /// How it is moved, once that has been asked.
+    pub shape: Option<Shape>,
+    /// Its own, once they have been asked for.
+    pub constructors: Option<Constructors<'a>>,
 }
 
 /// Whether a class only names types, and which ones hangs on a type that is not known.
@@ -104,6 +110,8 @@ impl<'a> Lowerer<'a> {
             has_unknown_base: false,
             is_searched: false,
             layout: None,
+            shape: None,
+            constructors: None,
         });
         record
     }

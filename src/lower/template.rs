@@ -225,7 +225,7 @@ impl<'a> Lowerer<'a> {
     /// The type of what is declared with `auto`, given its initialiser as [`super::Typed::full_type`] has it.
     pub(super) fn deduced_type(&mut self, written: &'a Type, given: &Ty, env: &Env<'a>) -> Lowered<Ty> {
         let deduced = typing::deduce_auto(self, written, given).unwrap_or_else(|| given.decayed());
-        self.full_type(written, &env.with("auto".into(), Binding::Bound(Bound::Type(deduced))))
+        self.full_type(written, &env.with(crate::syntax::name!("auto"), Binding::Bound(Bound::Type(deduced))))
     }
 }
 

@@ -1,7 +1,5 @@
 //! Types, with their sizes.
 
-use ustr::Ustr;
-
 use super::{Binding, Category, Entity, Env, Lowered, Lowerer, Meaning, fail};
 use crate::machine::Reason;
 use crate::machine::ir::Shape;
@@ -23,7 +21,7 @@ pub type Bound = typing::Bound<usize>;
 impl<'a> Lowerer<'a> {
     /// A type without its outer qualifiers and reference.
     pub fn ty(&mut self, ty: &'a Type, env: &Env<'a>) -> Lowered<Ty> {
-        Ok(self.full_type(ty, env)?.plain().clone())
+        Ok(self.full_type(ty, env)?.into_plain())
     }
 
     pub fn full_type(&mut self, ty: &'a Type, env: &Env<'a>) -> Lowered<Ty> {
@@ -179,67 +177,61 @@ impl<'a> Lowerer<'a> {
         if let Some(scalar) = ty.scalar() {
             return Ok(Shape::of(scalar));
         }
+        let record = if let Ty::Record(record) = *ty.plain() { Some(record) } else { None };
+        if let Some(known) = record.and_then(|record| self.records[record].shape.clone()) {
+            return Ok(known);
+        }
         let (size, align) = self.measure(ty, span)?;
         let leaves =
             if size <= 8 * MOST_LEAVES as u32 { self.leaves(ty, "", MOST_LEAVES + 1, span) } else { Vec::new() };
         let scalars = leaves.iter().filter_map(|(_, offset, ty)| Some((*offset, ty.scalar()?)));
-        Ok(Shape {
-            size,
-            align,
-            scalar: None,
-            leaves: (leaves.len() <= MOST_LEAVES).then(|| scalars.collect::<Vec<_>>().into()),
-        })
+        let leaves = (leaves.len() <= MOST_LEAVES).then(|| scalars.collect::<Vec<_>>().into());
+        let shape = Shape { size, align, scalar: None, leaves };
+        if let Some(record) = record {
+            self.records[record].shape = Some(shape.clone());
+        }
+        Ok(shape)
     }
 
     /// The first `most` scalars in an object called `name`: their names, offsets and types.
     pub fn leaves(&mut self, ty: &Ty, name: &str, most: usize, span: Span) -> Vec<(String, u32, Ty)> {
-        let parts: Vec<(String, u32, Ty)> = match ty.plain() {
+        let mut all = Vec::new();
+        self.add_leaves((name.to_owned(), 0, ty), most, span, &mut all);
+        all
+    }
+
+    fn add_leaves(
+        &mut self,
+        (name, start, ty): (String, u32, &Ty),
+        most: usize,
+        span: Span,
+        all: &mut Vec<(String, u32, Ty)>,
+    ) {
+        match ty.plain() {
             Ty::Array(element, count) => {
                 let size = self.measure(element, span).map_or(0, |measure| measure.0);
-                (0..(*count).min(most as u32))
-                    .map(|at| {
-                        (
-                            if name.is_empty() { String::new() } else { format!("{name}[{at}]") },
-                            at * size,
-                            (**element).clone(),
-                        )
-                    })
-                    .collect()
+                for at in 0..(*count).min(most.saturating_sub(all.len()) as u32) {
+                    if all.len() < most {
+                        let label = if name.is_empty() { String::new() } else { format!("{name}[{at}]") };
+                        self.add_leaves((label, start + at * size, element), most, span, all);
+                    }
+                }
             }
             Ty::Record(record) => {
-                let Ok(layout) = self.layout(*record, span) else { return Vec::new() };
-                let label = |field: Ustr| {
-                    if name.is_empty() || field.is_empty() || field == "__self" {
-                        name.to_owned()
-                    } else {
-                        format!("{name}.{field}")
-                    }
-                };
+                let Ok(layout) = self.layout(*record, span) else { return };
                 let members = layout.fields.iter().take(if layout.is_union { 1 } else { usize::MAX });
-                members
-                    .filter(|field| field.bits.is_none())
-                    .map(|field| {
-                        (
-                            label(field.name),
-                            field.offset,
-                            if field.is_reference() { field.declared.clone().pointer() } else { field.ty.clone() },
-                        )
-                    })
-                    .collect()
+                for field in members.filter(|field| field.bits.is_none()) {
+                    if all.len() >= most {
+                        break;
+                    }
+                    let is_unnamed = name.is_empty() || field.name.is_empty() || field.name == "__self";
+                    let label = if is_unnamed { name.clone() } else { [&name, ".", &field.name].concat() };
+                    let held = field.is_reference().then(|| field.declared.clone().pointer());
+                    self.add_leaves((label, start + field.offset, held.as_ref().unwrap_or(&field.ty)), most, span, all);
+                }
             }
-            other => return vec![(name.to_owned(), 0, other.number().map_or(other.clone(), Ty::Scalar))],
-        };
-        let mut all = Vec::new();
-        for (name, offset, ty) in parts {
-            if all.len() < most {
-                all.extend(
-                    self.leaves(&ty, &name, most - all.len(), span)
-                        .into_iter()
-                        .map(|leaf| (leaf.0, offset + leaf.1, leaf.2)),
-                );
-            }
+            other => all.push((name, start, other.number().map_or_else(|| other.clone(), Ty::Scalar))),
         }
-        all
     }
 
     pub fn describe(&self, ty: &Ty) -> String {

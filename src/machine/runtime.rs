@@ -253,7 +253,8 @@ const PREPARING: [&str; 20] = [
 
 /// The overloads of a name.
 fn look_up(rows: &[Row], name: &str) -> Option<Vec<Api>> {
-    let named = rows.iter().filter(|(names, ..)| names.contains(name) && names.split(' ').any(|known| known == name));
+    let has_it = |names: &str| names.as_bytes().split(|&byte| byte == b' ').any(|known| known == name.as_bytes());
+    let named = rows.iter().filter(|(names, ..)| names.len() >= name.len() && has_it(names));
     let overloads: Vec<Api> = named.map(|&(_, work, signature)| Api { work, signature }).collect();
     (!overloads.is_empty()).then_some(overloads)
 }
@@ -281,7 +282,7 @@ impl Api {
     }
 
     fn overloads(library: Library, class: &str, name: &str) -> Option<Vec<Self>> {
-        let name = name.trim_end_matches("_64").trim_end_matches("_v2");
+        let name = ["_64", "_v2"].iter().fold(name, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));
         let rest = name.trim_start_matches(char::is_lowercase);
         let unlisted = |signature| {
             let prepares = PREPARING.iter().any(|word| rest.contains(word));

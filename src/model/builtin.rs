@@ -316,9 +316,8 @@ impl Builtin {
 }
 
 fn atomic_update(name: &str) -> Option<Update> {
-    let name = name.trim_end_matches("_block").trim_end_matches("_system");
-    let operation = name.strip_prefix("atomic").or(name.strip_prefix("gpuAtomic"));
-    Some(match operation? {
+    let operation = name.strip_prefix("atomic").or(name.strip_prefix("gpuAtomic"))?;
+    Some(match operation.trim_end_matches("_block").trim_end_matches("_system") {
         "Add" => Update::Add,
         "Sub" => Update::Sub,
         "Max" => Update::Max,

@@ -20,6 +20,8 @@ const MOST_INSTANCES: usize = 64;
 const DEEPEST_INSTANCE: usize = 12;
 /// How many edges the ambiguous calls of one name may give in all. They grow as the calls times the meanings.
 const MOST_GUESSES: usize = 64_000;
+/// Costly bodies stand together, so a core takes no more than this many at a time.
+const LONGEST_BATCH: usize = 32;
 
 const LEAVE_OUT: &str = "leave the file that has them out with `exclude`";
 
@@ -38,15 +40,26 @@ pub(super) struct Edges<'a> {
 
 /// A function's passes. The first knows no template arguments.
 type Passes<'a> = BTreeMap<ItemId, Vec<Resolved<'a>>>;
+/// Those first passes.
+type Written<'p, 'a> = BTreeMap<ItemId, &'p Resolved<'a>>;
 
 pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Edges<'a> {
-    let passes = resolve_all(index, diagnostics);
-    let wrappers = wrappers(index, &passes);
-    diagnostics.extend(too_wide(index, &passes));
-    let sites: Vec<Vec<&CallSite>> = passes.values().map(|passes| best_sites(passes)).collect();
-    let (mut edges, hopeless) = (Edges::default(), too_ambiguous(index, &sites, diagnostics));
-    let mut routes = registry::routes(index, &passes.iter().map(|(&item, passes)| (item, &passes[0])).collect());
+    let written: Vec<Instance> = written(index);
+    let first = resolve_wave(index, &written, diagnostics);
+    // The search for routes takes one core, and needs none of the instances.
+    let (mut routes, (later, wrappers)) = {
+        let by_item: Written = written.iter().map(|instance| instance.function).zip(&first).collect();
+        let rest = || (resolve_instances(index, &first, diagnostics), wrappers(index, &by_item));
+        rayon::join(|| registry::routes(index, &by_item), rest)
+    };
     routes.sort_by_key(|route| route.from);
+    let mut passes = Passes::new();
+    for (function, resolved) in written.iter().map(|instance| instance.function).zip(first).chain(later) {
+        passes.entry(function).or_default().push(resolved);
+    }
+    diagnostics.extend(too_wide(index, &passes));
+    let sites: Vec<Vec<&CallSite>> = passes.par_iter().map(|(_, passes)| best_sites(passes)).collect();
+    let (mut edges, hopeless) = (Edges::default(), too_ambiguous(index, &sites, diagnostics));
     for ((&from, passes), sites) in passes.iter().zip(sites) {
         if index.decl(from).function().is_some() {
             for site in
@@ -59,7 +72,7 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
                 .iter()
                 .take_while(|route| route.from == from)
                 .for_each(|route| edges.add_route(route));
-            if matches!(side(index, from), Side::Host | Side::HostDevice) {
+            if !passes[0].unresolved.is_empty() && matches!(side(index, from), Side::Host | Side::HostDevice) {
                 edges.unresolved.extend(&passes[0].unresolved);
             }
             let leaves = passes.iter().flat_map(|pass| &pass.leaves).map(|(library, name)| (*library, name.as_str()));
@@ -76,7 +89,8 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
     Edges { routes, ..edges }
 }
 
-fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Passes<'a> {
+/// All that is resolved as it is written, with no template arguments.
+fn written(index: &Index) -> Vec<Instance> {
     let has_code = |&id: &ItemId| match &index.decl(id).kind {
         DeclKind::Variable(_) | DeclKind::Alias(_) => true,
         DeclKind::Function(function) if function.body.is_some() => true,
@@ -85,36 +99,50 @@ fn resolve_all<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Pass
         _ => false,
     };
     let written = index.ids().filter(has_code).filter(|&id| index.file(id) != FileId::PRELUDE);
-    let mut wave: Vec<Instance> = written
+    written
         .map(|function| Instance { function, bindings: Default::default(), unit: index.context(function).unit })
-        .collect();
-    let (mut passes, mut seen) = (Passes::new(), FxHashMap::<ItemId, Vec<_>>::default());
-    for _ in 0..DEEPEST_INSTANCE {
-        let pass = |instance: &Instance| {
-            contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance))
-        };
-        let results: Vec<_> = wave.par_iter().map(pass).collect();
-        for (instance, result) in std::mem::take(&mut wave).into_iter().zip(results) {
-            let resolved = result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default();
-            for (callee, _) in resolved.calls.iter().flat_map(|site| &site.callees) {
-                // Numbers seldom decide what is called, so two sets of them stand for all.
-                let is_number = |entry: &&(_, Bound<_>)| matches!(entry.1, Bound::Value(_, Inferred::Scalar(_)));
-                let key: Vec<_> = callee.bindings.iter().filter(|entry| !is_number(entry)).cloned().collect();
-                let known = seen.entry(callee.function).or_default();
-                let alike = known.iter().filter(|(other, _)| *other == key).count();
-                if !callee.bindings.is_empty()
-                    && known.len() < MOST_INSTANCES
-                    && alike < 2
-                    && known.iter().all(|(_, other)| *other != callee.bindings)
-                {
-                    known.push((key, callee.bindings.clone()));
-                    wave.push(callee.clone());
-                }
+        .collect()
+}
+
+fn resolve_wave<'a>(index: &Index<'a>, wave: &[Instance], diagnostics: &mut Vec<Diagnostic>) -> Vec<Resolved<'a>> {
+    let pass = |instance: &Instance| {
+        contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance))
+    };
+    let results: Vec<_> = wave.par_iter().with_max_len(LONGEST_BATCH).map(pass).collect();
+    results.into_iter().map(|result| result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default()).collect()
+}
+
+/// The instances of templates that the `written` code calls, then those that they call, and so on.
+fn resolve_instances<'a>(
+    index: &Index<'a>,
+    written: &[Resolved<'a>],
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<(ItemId, Resolved<'a>)> {
+    let (mut all, mut seen) = (Vec::new(), FxHashMap::<ItemId, Vec<_>>::default());
+    let mut new_instances = |passes: &[Resolved]| {
+        let callees = passes.iter().flat_map(|pass| &pass.calls).flat_map(|site| &site.callees);
+        let is_new = |callee: &&Instance| {
+            let known = seen.entry(callee.function).or_default();
+            if known.len() >= MOST_INSTANCES || known.iter().any(|(_, other)| *other == callee.bindings) {
+                return false;
             }
-            passes.entry(instance.function).or_default().push(resolved);
-        }
+            // Numbers seldom decide what is called, so two sets of them stand for all.
+            let is_number = |entry: &&(_, Bound<_>)| matches!(entry.1, Bound::Value(_, Inferred::Scalar(_)));
+            let key: Vec<_> = callee.bindings.iter().filter(|entry| !is_number(entry)).cloned().collect();
+            let is_new = known.iter().filter(|(other, _)| *other == key).count() < 2;
+            known.extend(is_new.then(|| (key, callee.bindings.clone())));
+            is_new
+        };
+        let instances = callees.map(|(callee, _)| callee).filter(|callee| !callee.bindings.is_empty());
+        instances.filter(is_new).cloned().collect::<Vec<Instance>>()
+    };
+    let mut wave = new_instances(written);
+    for _ in 1..DEEPEST_INSTANCE {
+        let passes = resolve_wave(index, &wave, diagnostics);
+        let resolved = std::mem::replace(&mut wave, new_instances(&passes));
+        all.extend(resolved.iter().map(|instance| instance.function).zip(passes));
     }
-    passes
+    all
 }
 
 /// A warning at the first call of each name that has too many meanings.
@@ -170,8 +198,8 @@ fn best_sites<'p, 'a>(passes: &'p [Resolved<'a>]) -> Vec<&'p CallSite<'a>> {
 }
 
 /// The functions that launch one of their parameters, directly or through another such, and how they do it.
-fn wrappers(index: &Index, passes: &Passes) -> FxHashMap<(ItemId, usize), Shape> {
-    let sites = || passes.iter().flat_map(|(&from, passes)| passes[0].calls.iter().map(move |site| (from, site)));
+fn wrappers(index: &Index, written: &Written) -> FxHashMap<(ItemId, usize), Shape> {
+    let sites = || written.iter().flat_map(|(&from, pass)| pass.calls.iter().map(move |site| (from, site)));
     let mut wrappers = FxHashMap::default();
     for (from, site) in sites() {
         if let (Some(position), Some(expr)) = (site.launched_param, site.expr) {
@@ -240,7 +268,8 @@ impl<'a> Edges<'a> {
         for (callee, written) in site.callees.iter().filter(|_| !launches_param) {
             // One edge stands for all the instances of a kernel that a pointer may lead to.
             let mut instances = site.callees.iter().filter(|(other, _)| other.function == callee.function);
-            let written = if instances.all(|(_, other)| other == written) { written.as_str() } else { "" };
+            let written =
+                if site.is_launch && instances.all(|(_, other)| other == written) { written.as_str() } else { "" };
             self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written)));
         }
         for (passed, shape) in wrapped(index, site, wrappers) {

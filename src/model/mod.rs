@@ -244,12 +244,19 @@ impl<'a> Model<'a> {
             .into_iter()
             .flat_map(|function| self.graph.edges_directed(function.node, direction));
         let mut calls: Vec<&Call> = edges.map(|edge| &self.calls[*EdgeRef::weight(&edge)]).collect();
-        calls.sort_by_key(|&call| std::ptr::from_ref(call));
+        // The graph gives a node's edges from the latest to the first.
+        calls.reverse();
         calls
     }
 
     pub fn calls_from(&self, id: ItemId) -> Vec<&Call<'a>> {
         self.adjacent(id, Direction::Outgoing)
+    }
+
+    /// What a function calls and launches, from its last call to its first, without [`Self::is_callback`]'s.
+    pub fn callees_from_last(&self, id: ItemId) -> impl Iterator<Item = ItemId> {
+        let edges = self.graph.edges(self.function(id).node).filter(|edge| !self.callbacks.contains(*edge.weight()));
+        edges.map(|edge| self.graph[edge.target()])
     }
 
     pub fn calls_to(&self, id: ItemId) -> Vec<&Call<'a>> {

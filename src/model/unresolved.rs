@@ -1,5 +1,9 @@
 //! The calls that lead to no function of the tree, and that are not known to leave the GPU alone.
 
+use std::sync::LazyLock;
+
+use ustr::{Ustr, UstrSet};
+
 use super::{Builtin, ItemId, Library};
 use crate::syntax::{Expr, ExprKind};
 
@@ -46,6 +50,7 @@ const MACRO_WORDS: [&str; 8] = ["CHECK", "ASSERT", "ENFORCE", "ERROR", "WARN", "
 
 /// Whether a callee that the tree does not define is known to start no work, or is one of NVIDIA's, which have a table.
 pub(super) fn is_understood(callee: &Expr) -> bool {
+    static ON_HOST: LazyLock<UstrSet> = LazyLock::new(|| HOST_FUNCTIONS.split(' ').map(Ustr::from).collect());
     let name = match &callee.kind {
         ExprKind::Member { name, .. } => name.name,
         ExprKind::Name(path) => {
@@ -58,8 +63,8 @@ pub(super) fn is_understood(callee: &Expr) -> bool {
         _ => return false,
     };
     let is_macro = !name.contains(char::is_lowercase);
-    Builtin::named(&name).is_some()
+    ON_HOST.contains(&name)
+        || Builtin::named(&name).is_some()
         || Library::of(&name).is_some()
         || is_macro && MACRO_WORDS.iter().any(|word| name.contains(word))
-        || HOST_FUNCTIONS.split(' ').any(|known| known == name.as_str())
 }

@@ -148,12 +148,28 @@ impl Root {
 
 /// The shortest way from one address to another.
 pub fn way(from: &str, to: &str) -> String {
-    let same = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
-    let shared = from.as_bytes()[..same].iter().rposition(|&byte| byte == b'/').map_or(0, |last| last + 1);
-    let ups = from[shared..].bytes().filter(|&byte| byte == b'/').count();
-    let mut way = String::with_capacity(3 * ups + to.len() - shared);
-    way.extend(std::iter::repeat_n("../", ups));
-    way + &to[shared..]
+    Way::between(from, to).to(to)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Way {
+    /// How many folders it goes up, and how many bytes of the target's address it then leaves out.
+    ups: usize,
+    shared: usize,
+}
+
+impl Way {
+    pub fn between(from: &str, to: &str) -> Self {
+        let same = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
+        let shared = from.as_bytes()[..same].iter().rposition(|&byte| byte == b'/').map_or(0, |last| last + 1);
+        Self { ups: from[shared..].bytes().filter(|&byte| byte == b'/').count(), shared }
+    }
+
+    pub fn to(self, target: &str) -> String {
+        let mut way = String::with_capacity(3 * self.ups + target.len() - self.shared);
+        way.extend(std::iter::repeat_n("../", self.ups));
+        way + &target[self.shared..]
+    }
 }
 
 impl Addresses {

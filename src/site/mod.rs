@@ -15,6 +15,7 @@ mod outline;
 mod output;
 mod pages;
 mod references;
+mod rows;
 mod search;
 mod theme;
 
@@ -60,13 +61,26 @@ pub struct Site<'s> {
     anchors: Vec<OnceLock<markdown::Anchors>>,
     diagnostics: Mutex<Vec<Diagnostic>>,
     /// Each function as lists show it, once it has been in one.
-    links: FxHashMap<ItemId, OnceLock<Value>>,
+    links: FxHashMap<ItemId, Links>,
     /// The same for each file.
     file_links: Vec<OnceLock<Option<Value>>>,
     program: &'s Program<'s>,
     handle_launches: HandleLaunches,
-    /// The run of each entry point, once a page has needed it.
-    runs: FxHashMap<ItemId, OnceLock<Option<Pipeline>>>,
+    /// What each entry point runs, once a page has needed it.
+    runs: FxHashMap<ItemId, EntryPoint>,
+}
+
+#[derive(Default)]
+struct Links {
+    plain: OnceLock<Value>,
+    placed: OnceLock<Value>,
+}
+
+#[derive(Default)]
+struct EntryPoint {
+    run: OnceLock<Option<Pipeline>>,
+    /// In the order in which they first run.
+    kernels: OnceLock<Vec<ItemId>>,
 }
 
 /// A piece of a build that one thread does.
@@ -127,8 +141,13 @@ impl<'s> Site<'s> {
             .clone()
             .or_else(|| Some(model.sources.root.file_name()?.to_string_lossy().into_owned()))
             .unwrap_or_else(|| "CUDA".into());
-        let catalogue = model.catalogue();
-        let (addresses, theme) = (Addresses::new(model, &catalogue), Theme::load(config)?);
+        let plan_pages = || {
+            let catalogue = model.catalogue();
+            (Addresses::new(model, &catalogue), catalogue)
+        };
+        let ((addresses, catalogue), (theme, handle_launches, entries)) =
+            rayon::join(plan_pages, || (Theme::load(config), HandleLaunches::find(program), model.entry_points()));
+        let theme = theme?;
         sink.claim(&mut addresses.all().chain(theme.assets.keys().map(String::as_str)).chain(pages::FIXED))?;
 
         Ok(Self {
@@ -136,20 +155,20 @@ impl<'s> Site<'s> {
             config,
             title,
             catalogue,
-            entries: model.entry_points(),
+            runs: entries.iter().map(|&id| (id, EntryPoint::default())).collect(),
+            entries,
             addresses,
             asked_views: references::asked_views(model, config),
             theme,
             sink,
-            handle_launches: HandleLaunches::find(program),
+            handle_launches,
             program,
-            runs: model.entry_points().into_iter().map(|id| (id, OnceLock::new())).collect(),
             images: Mutex::default(),
             math_font: OnceLock::new(),
             anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),
             diagnostics: Mutex::default(),
             file_links: model.sources.ids().map(|_| OnceLock::new()).collect(),
-            links: model.function_ids.iter().map(|&id| (id, OnceLock::new())).collect(),
+            links: model.function_ids.iter().map(|&id| (id, Links::default())).collect(),
         })
     }
 
@@ -256,7 +275,7 @@ impl<'s> Site<'s> {
         page.0.entry("own_path").or_insert_with(Value::none);
         page["site"] =
             fields!({ "title": self.title.as_str(), "has_guides": !self.model.sources.guides.is_empty() }).into();
-        self.sink.put(address, self.theme.render(template, page)?.into_bytes())
+        self.sink.put(address, self.theme.render(template, page)?)
     }
 
     /// A place in the source: its `text`, its `url` in the site, and its `repository` URL if that is configured.
@@ -279,7 +298,7 @@ impl<'s> Site<'s> {
     /// A function, as lists show it.
     fn function_link(&self, id: ItemId) -> Value {
         let new = || self.new_link(id).into();
-        self.links.get(&id).map_or_else(new, |link| link.get_or_init(new).clone())
+        self.links.get(&id).map_or_else(new, |links| links.plain.get_or_init(new).clone())
     }
 
     fn new_link(&self, id: ItemId) -> Fields {
@@ -295,20 +314,22 @@ impl<'s> Site<'s> {
     }
 
     /// With the `place` that tells it from its namesakes.
-    fn placed_link(&self, id: ItemId) -> Fields {
-        let mut link = self.new_link(id);
-        link["place"] = self.model.sources.place(self.model.decl(id).name.last.span).into();
-        link
+    fn placed_link(&self, id: ItemId) -> Value {
+        let new = || {
+            let mut link = self.new_link(id);
+            link["place"] = self.model.sources.place(self.model.decl(id).name.last.span).into();
+            link.into()
+        };
+        self.links.get(&id).map_or_else(new, |links| links.placed.get_or_init(new).clone())
     }
 
     /// The first `most` of some functions, and how many `more` there are. The caller says at which `more_url`.
     fn function_list(&self, ids: &[ItemId], most: usize) -> Fields {
         let shown = &ids[..most.min(ids.len())];
-        let mut counts = FxHashMap::<_, usize>::default();
+        let mut counts = FxHashMap::<_, usize>::with_capacity_and_hasher(shown.len(), Default::default());
         let name = |id: ItemId| (self.model.index.item(id).scope, self.model.decl(id).bare());
         shown.iter().for_each(|&id| *counts.entry(name(id)).or_default() += 1);
-        let link =
-            |&id: &ItemId| if counts[&name(id)] > 1 { self.placed_link(id).into() } else { self.function_link(id) };
+        let link = |&id: &ItemId| if counts[&name(id)] > 1 { self.placed_link(id) } else { self.function_link(id) };
         let items = list(shown.iter().map(link));
         fields!({ "items": items, "more": ids.len().saturating_sub(most) })
     }

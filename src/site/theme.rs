@@ -1,11 +1,13 @@
 //! The templates and static files: the built-in ones, with the project's own over them.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock, Weak};
 
 use include_dir::{Dir, include_dir};
 use tera::Tera;
 
 use super::fields::Fields;
+use super::rows::Rows;
 use crate::config::{Config, Failure};
 use crate::diagram::escape_into;
 
@@ -16,9 +18,11 @@ const DEFAULT: &str = "default/";
 const ASSETS: &str = "static/";
 /// So many letters fit a heading on a phone.
 const LONGEST_UNBROKEN: usize = 22;
+/// Most pages have fewer bytes than this.
+const USUAL_PAGE: usize = 32 << 10;
 
 pub struct Theme {
-    tera: Tera,
+    tera: Arc<Tera>,
     /// By address.
     pub assets: BTreeMap<String, Vec<u8>>,
 }
@@ -86,18 +90,30 @@ impl Theme {
         tera.register_filter("breakable", |name: &tera::Value, _: tera::Kwargs, _: &tera::State| {
             tera::Value::safe_string(&breakable(name.as_str().unwrap_or("")))
         });
+        let (finished, rows) = (Arc::new(OnceLock::<Weak<Tera>>::new()), Rows::default());
+        let engine = finished.clone();
+        tera.register_filter("rows", move |items: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {
+            let tera =
+                engine.get().and_then(Weak::upgrade).ok_or_else(|| tera::Error::message("no theme is loaded"))?;
+            let (component, page) = (arguments.must_get("component")?, arguments.must_get("page")?);
+            let html = rows.render(&tera, component, items.as_array().unwrap_or_default(), page)?;
+            tera::TeraResult::Ok(tera::Value::safe_string(&html))
+        });
         let templates = templates
             .iter()
             .filter(|file| file.0.ends_with(".html"))
             .map(|(name, bytes)| (name.as_str(), String::from_utf8_lossy(bytes)));
         tera.add_raw_templates(templates).map_err(|error| broken(&error))?;
+        let tera = Arc::new(tera);
+        finished.get_or_init(|| Arc::downgrade(&tera));
         Ok(Self { tera, assets })
     }
 
-    pub fn render(&self, template: &str, page: Fields) -> Result<String, Failure> {
-        let mut context = tera::Context::new();
+    pub fn render(&self, template: &str, page: Fields) -> Result<Vec<u8>, Failure> {
+        let (mut context, mut html) = (tera::Context::new(), Vec::with_capacity(USUAL_PAGE));
         page.0.into_iter().for_each(|(name, value)| context.insert_value(name, value));
-        self.tera.render(template, &context).map_err(|error| broken(&error))
+        self.tera.render_to(template, &context, &mut html).map_err(|error| broken(&error))?;
+        Ok(html)
     }
 }
 

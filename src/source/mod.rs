@@ -227,5 +227,7 @@ pub fn join_path(folder: &str, relative: &str) -> Option<String> {
 
 /// How many leading folders two paths share.
 pub fn shared_depth(a: &str, b: &str) -> usize {
-    a.split('/').zip(b.split('/')).take_while(|(a, b)| a == b).count()
+    let same = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
+    let ends_there = |path: &str| path.as_bytes().get(same).is_none_or(|&next| next == b'/');
+    a.bytes().take(same).filter(|&byte| byte == b'/').count() + usize::from(ends_there(a) && ends_there(b))
 }

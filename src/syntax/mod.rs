@@ -20,7 +20,7 @@ use ustr::UstrMap;
 
 pub use ast::*;
 pub use literal::string_units;
-pub use print::{joined, one_line};
+pub use print::{joined, one_line, with_commas};
 pub use scalar::{BinaryOp, Scalar};
 pub use visit::Part;
 pub use words::is_keyword;

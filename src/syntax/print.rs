@@ -15,6 +15,16 @@ pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     text
 }
 
+/// The same, where it is printed as a part of something else.
+pub fn with_commas<T: Display>(items: &[T]) -> impl Display {
+    std::fmt::from_fn(move |f| {
+        items.iter().enumerate().try_for_each(|(at, item)| {
+            f.write_str(if at > 0 { ", " } else { "" })?;
+            item.fmt(f)
+        })
+    })
+}
+
 /// Text on one line, without its comments.
 pub fn one_line(text: &str) -> String {
     crate::preprocess::spell(&crate::preprocess::tokens(text)).replace("( ", "(").replace(" )", ")")
@@ -85,13 +95,13 @@ impl Display for Expr {
             }
             Assign(op, left, right) => write!(f, "{left} {}= {}", op.map_or("", BinaryOp::text), right.operand(1)),
             Choice(parts) => write!(f, "{} ? {} : {}", parts[0].operand(2), parts[1], parts[2].operand(1)),
-            Call(callee, args) => write!(f, "{}({})", callee.operand(14), joined(args)),
-            Launch(kernel, config, args) => write!(f, "{kernel}<<<{}>>>({})", joined(config), joined(args)),
+            Call(callee, args) => write!(f, "{}({})", callee.operand(14), with_commas(args)),
+            Launch(kernel, config, args) => write!(f, "{kernel}<<<{}>>>({})", with_commas(config), with_commas(args)),
             Index(base, index) => write!(f, "{}[{index}]", base.operand(14)),
             Member { base, arrow, name } => write!(f, "{}{}{name}", base.operand(14), if *arrow { "->" } else { "." }),
             Cast(ty, inner) if matches!(inner.kind, List(_)) => write!(f, "{ty}{inner}"),
             Cast(ty, inner) => write!(f, "({ty}){}", inner.operand(13)),
-            List(items) => write!(f, "{{{}}}", joined(items)),
+            List(items) => write!(f, "{{{}}}", with_commas(items)),
             Designated(name, value) => write!(f, ".{name} = {value}"),
             SizeOf(operand) => write!(f, "sizeof({operand})"),
             AlignOf(operand) => write!(f, "alignof({operand})"),
@@ -100,8 +110,8 @@ impl Display for Expr {
             Fold(op, sides) => write!(f, "({} {} …)", joined(sides.iter().flatten()), op.text()),
             Requires(..) => f.write_str("requires {…}"),
             Lambda(_) => f.write_str("[…](…) {…}"),
-            New(ty, args) => write!(f, "new {ty}({})", joined(args)),
-            Keyword(word, args) => write!(f, "{word} {}", joined(args)),
+            New(ty, args) => write!(f, "new {ty}({})", with_commas(args)),
+            Keyword(word, args) => write!(f, "{word} {}", with_commas(args)),
             Block(_) => f.write_str("({…})"),
         }
     }
@@ -110,7 +120,7 @@ impl Display for Expr {
 impl Display for Segment {
     fn fmt(&self, f: &mut Formatter) -> Result {
         f.write_str(&self.name)?;
-        self.args.as_ref().map_or(Ok(()), |args| write!(f, "<{}>", joined(args)))
+        self.args.as_ref().map_or(Ok(()), |args| write!(f, "<{}>", with_commas(args)))
     }
 }
 

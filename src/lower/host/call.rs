@@ -227,7 +227,7 @@ impl<'a> Lowerer<'a> {
         }
         let result = match (object, &callee.kind) {
             (Some(_), ExprKind::Member { .. }) if !library::ENDS.contains(&name.as_str()) => Action::Method {
-                suffix: text(&format!("{}({})", super::suffix_of(callee), joined(args))),
+                suffix: text(&format_args!("{}({})", super::suffix_of(callee), with_commas(args))),
                 text: text(expr),
                 measure: None,
             },

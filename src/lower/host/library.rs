@@ -1,7 +1,7 @@
 //! Launches, and calls of the runtime and of libraries.
 
 use super::call::addressed;
-use super::{WORD, act, text, unknown_type};
+use super::{WORD, act, text, text_of, unknown_type};
 use crate::lower::{Binding, Bound, Env, Lowerer, Ty, Typed};
 use crate::machine::action::{Action, Operand};
 use crate::machine::ir::{Ir, OriginId};
@@ -40,7 +40,7 @@ pub(super) fn is_thread(class: &str) -> bool {
 }
 
 fn is_among(words: &str, name: &str) -> bool {
-    words.split(' ').any(|word| word == name)
+    words.as_bytes().split(|&byte| byte == b' ').any(|word| word == name.as_bytes())
 }
 
 /// Whether a name is the status of a library's call that went well. A run takes every such call to go well.
@@ -315,7 +315,7 @@ impl<'a> Lowerer<'a> {
         let is_pointer =
             matches!(record, Ty::Pointer(_) | Ty::Null) || matches!(record, Ty::Opaque(_)) && role != Role::Unknown;
         let is_integer = record.number().is_some_and(|scalar| !scalar.is_float());
-        let mut operand = Operand { role, is_pointer, is_integer, text: text(arg), ..Operand::default() };
+        let mut operand = Operand { role, is_pointer, is_integer, text: text_of(arg), ..Operand::default() };
         if matches!(record, Ty::Record(_)) {
             operand.size = self.measure(&record, span).map_or(WORD, |measure| measure.0);
             let leaves = self.leaves(&record, "*", MOST_FIELDS, span).into_iter();

@@ -12,10 +12,12 @@ mod library;
 mod maps;
 mod route;
 mod sizes;
+mod spare;
 mod stmt;
 mod swap;
 mod unfollowed;
 
+use std::fmt::{Display, Write};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,6 +37,8 @@ use crate::syntax::*;
 
 /// What a value of a type that is not known is taken to occupy.
 const WORD: u32 = 8;
+/// Most expressions print in fewer bytes than this.
+const USUAL_TEXT: usize = 128;
 /// How tightly an index binds.
 const POSTFIX: u8 = 14;
 
@@ -54,6 +58,7 @@ pub struct Host<'a> {
     pub gaps: Vec<Reason>,
     /// The expressions that the usual lowering has failed on, by frame. Trying again would take exponential time.
     failed: FxHashSet<(*const Expr, u32)>,
+    spares: Vec<spare::Spare>,
     /// The functions that are followed without all their types, and their indices in the code.
     followed: FxHashMap<Followed, usize>,
     /// How many functions that start no work are being lowered, one within another.
@@ -77,8 +82,10 @@ fn act(action: Action, operands: Vec<Ir>, origin: OriginId) -> Ir {
     Ir::Intrinsic(Intrinsic::Host(Rc::new(action)), operands, origin)
 }
 
-fn text(shown: &impl ToString) -> Ustr {
-    shown.to_string().as_str().into()
+fn text(shown: &impl Display) -> Ustr {
+    let mut text = String::with_capacity(USUAL_TEXT);
+    _ = write!(text, "{shown}");
+    text.as_str().into()
 }
 
 /// Most expressions that are named in a run are plain names, which need no printing.
@@ -101,6 +108,7 @@ impl<'a> Lowerer<'a> {
             dead: dead::Dead::default(),
             gaps: Vec::new(),
             failed: FxHashSet::default(),
+            spares: Vec::new(),
             followed: FxHashMap::default(),
             quiet_depth: 0,
             made_up_sizes: 0,
@@ -122,7 +130,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The program, if code at this place is lowered as the host's. Where failing decides something, it must still fail.
-    fn hosting(&self, span: Span) -> Option<&'a Program<'a>> {
+    pub(super) fn hosting(&self, span: Span) -> Option<&'a Program<'a>> {
         let is_run = !self.frame.is_testing && !self.frame.is_unevaluated && span.file != FileId::PRELUDE;
         self.host.as_ref().filter(|_| is_run).map(|host| host.program)
     }
@@ -145,6 +153,7 @@ impl<'a> Lowerer<'a> {
         let program = self.hosting(expr.span)?;
         let key = (std::ptr::from_ref(expr), self.frame.id);
         let own = match &expr.kind {
+            _ if let Some(spare) = self.take_spare(expr) => Some(spare),
             _ if let Some(site) = self.site(expr, env) => Some(site),
             ExprKind::Launch(..) if self.route().is_some() => Some(Typed::value(Ir::Undefined, Ty::Void)),
             ExprKind::Launch(kernel, config, args) => Some(self.chevrons(expr, kernel, config, args, env)),
@@ -163,7 +172,7 @@ impl<'a> Lowerer<'a> {
         if own.is_some() {
             return own;
         }
-        let made_up = self.host.as_ref()?.made_up_sizes;
+        let (made_up, spares) = self.host.as_ref().map(|host| (host.made_up_sizes, host.spares.len()))?;
         let usual =
             if self.host.as_ref()?.failed.contains(&key) { None } else { self.usual_expression(expr, env).ok() };
         let is_size = matches!(expr.kind, ExprKind::SizeOf(_) | ExprKind::AlignOf(_));
@@ -174,13 +183,15 @@ impl<'a> Lowerer<'a> {
                 matches!((&expr.kind, &typed.ty, typed.place), (ExprKind::Index(..), Ty::Opaque(_), None));
             !matches!(typed.ir, Ir::Gap(_)) && !is_made_up && !is_unknown_element
         };
-        Some(match usual.filter(is_understood) {
+        let typed = match usual.filter(is_understood) {
             Some(typed) => self.named_place(expr, typed, env),
             None => {
                 self.host.as_mut()?.failed.insert(key);
                 self.not_understood(program, expr, env)
             }
-        })
+        };
+        self.host.as_mut()?.spares.truncate(spares);
+        Some(typed)
     }
 
     fn operand(&mut self, expr: &'a Expr, env: &Env<'a>) -> Typed {
@@ -223,7 +234,7 @@ impl<'a> Lowerer<'a> {
                 suffix_of(expr)
             }
             ExprKind::Index(..) if matches!(typed.ty, Ty::Record(_)) => suffix_of(expr),
-            ExprKind::Name(path) if is_field => text(&format!("->{}", path.last.name)),
+            ExprKind::Name(path) if is_field => text(&format_args!("->{}", path.last.name)),
             ExprKind::Name(_) if is_pointer => *NAMELESS,
             _ => return typed,
         };
@@ -241,6 +252,9 @@ impl<'a> Lowerer<'a> {
         else {
             return typed;
         };
+        if element.plain().number().is_some() {
+            return typed;
+        }
         let leaves = self.leaves(element.plain(), "", library::MOST_FIELDS, expr.span);
         if !leaves.iter().any(|leaf| matches!(leaf.2, Ty::Pointer(_))) {
             return typed;
@@ -297,7 +311,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Name(path) => {
                 let ty = self.declared_type(path, env).unwrap_or_else(unknown_type);
                 let size = self.measure(&ty, expr.span).map_or(WORD, |measure| measure.0);
-                place(Vec::new(), text(path), size, ty)
+                place(Vec::new(), text_of(expr), size, ty)
             }
             ExprKind::Member { base, .. } | ExprKind::Unary(UnaryOp::Deref, base) => {
                 place(vec![self.receiver_of(base, env).ir], suffix_of(expr), WORD, unknown_type())
@@ -465,7 +479,7 @@ fn has_call(expr: &Expr) -> bool {
 fn suffix_of(expr: &Expr) -> Ustr {
     match &expr.kind {
         ExprKind::Member { arrow, name, .. } => [if *arrow { "->" } else { "." }, &name.name].concat().as_str().into(),
-        ExprKind::Index(_, index) => text(&format!("[{index}]")),
+        ExprKind::Index(_, index) => text(&format_args!("[{index}]")),
         _ => name!("[0]"),
     }
 }

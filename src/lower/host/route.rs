@@ -107,6 +107,7 @@ impl<'a> Lowerer<'a> {
         if host.as_ref().is_some_and(|host| host.made_up_sizes > 0) {
             let classes = self.records.iter_mut().filter(|record| record.entity.decl.function().is_none());
             classes.for_each(|record| record.layout = None);
+            self.records.iter_mut().for_each(|record| record.shape = None);
         }
         (self.instances, self.variables, self.origin_ids, self.doubts) = Default::default();
         self.steps = 0;

@@ -189,7 +189,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The names that one of PyTorch's dispatch macros declares for its body.
-    pub(super) fn dispatching(&self, name: &str, env: &Env<'a>) -> Env<'a> {
+    pub(super) fn dispatching(&mut self, name: &str, env: &Env<'a>) -> Env<'a> {
         let Some((route, types)) = self.route().zip(name.strip_prefix("AT_DISPATCH_")) else { return env.clone() };
         let (alias, usual) = match types.split('_').next() {
             Some("INDEX") => ("index_t", Scalar::I32),
@@ -198,6 +198,8 @@ impl<'a> Lowerer<'a> {
             _ => ("scalar_t", Scalar::F32),
         };
         let ty = route.dispatched.clone().filter(|_| alias == "scalar_t").unwrap_or(Ty::Scalar(usual));
+        // Any that were lowered before did not know the type.
+        self.host.iter_mut().for_each(|host| host.spares.clear());
         env.with(alias.into(), Binding::Bound(Bound::Type(ty)))
     }
 }

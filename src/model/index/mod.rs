@@ -7,7 +7,7 @@ pub(super) use linking::likeness;
 use std::sync::Mutex;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use ustr::Ustr;
+use ustr::{Ustr, UstrSet};
 
 use crate::preprocess::{Preprocessed, UnitId};
 use crate::source::{FileId, Sources};
@@ -76,6 +76,8 @@ pub struct Index<'a> {
     scopes: Vec<Scope>,
     names: FxHashMap<(ScopeId, Ustr), Vec<ItemId>>,
     namespaces: FxHashMap<(ScopeId, Ustr), ScopeId>,
+    /// The names in the scopes that any `using namespace` leads to, once all are known.
+    brought: Option<UstrSet>,
     /// The records that name each record as a base.
     dependents: FxHashMap<ItemId, Vec<ItemId>>,
     /// The explicit instantiations of function templates, by the scope that they stand in and their name.
@@ -98,6 +100,7 @@ impl<'a> Index<'a> {
             scopes: vec![global],
             names: FxHashMap::default(),
             namespaces: FxHashMap::default(),
+            brought: None,
             dependents: FxHashMap::default(),
             instantiations: FxHashMap::default(),
             mains: FxHashSet::default(),
@@ -111,6 +114,10 @@ impl<'a> Index<'a> {
         for id in later {
             index.settle(id);
         }
+        let used: FxHashSet<ScopeId> =
+            index.scopes.iter().flat_map(|scope| &scope.usings).map(|using| using.1).collect();
+        let declared = index.names.keys().chain(index.namespaces.keys());
+        index.brought = Some(declared.filter(|(scope, _)| used.contains(scope)).map(|(_, name)| *name).collect());
         let is_compiled = |&id: &ItemId| {
             let unit = index.context(id).unit;
             index.decl(id).body().is_some()
@@ -145,12 +152,8 @@ impl<'a> Index<'a> {
                 && self.decl(other).body().is_none()
                 && self.visibility(other, self.context(id).unit) > 0
         };
-        let mut earlier = self
-            .declared(item.scope, item.decl.bare())
-            .iter()
-            .take(8)
-            .filter(|&&other| is_forward(other) && is_same(self.decl(other)));
-        of(id).or_else(|| earlier.find_map(|&other| of(other)))
+        let given_by = |&other: &ItemId| of(other).filter(|_| is_forward(other) && is_same(self.decl(other)));
+        of(id).or_else(|| self.declared(item.scope, item.decl.bare()).iter().take(8).find_map(given_by))
     }
 
     /// The records derived from one, directly or not.
@@ -391,7 +394,8 @@ impl<'a> Index<'a> {
         if seen.contains(&scope) {
             return;
         }
-        for &id in self.declared(scope, name).iter().filter(|&&id| self.visibility(id, unit) > 0) {
+        let (declared, is_first) = (self.declared(scope, name), seen.is_empty());
+        for &id in declared.iter().filter(|&&id| self.visibility(id, unit) > 0) {
             if !matches!(self.decl(id).kind, DeclKind::Using) {
                 found.push(id);
             } else if let Some(target) =
@@ -400,6 +404,9 @@ impl<'a> Index<'a> {
                 seen.push(scope);
                 self.gather(unit, target, name, seen, found);
             }
+        }
+        if is_first && self.usings_for(scope, name).is_empty() {
+            return;
         }
         // A namespace's own class hides one that `using namespace` brings.
         let is_own = |&id: &ItemId| self.item(id).scope == scope && self.item(id).inner.is_some();
@@ -410,7 +417,7 @@ impl<'a> Index<'a> {
         let is_brought =
             |&id: &ItemId| self.file(id) == FileId::PRELUDE && matches!(self.decl(id).kind, DeclKind::Using);
         let is_class = |&id: &ItemId| self.item(id).inner.is_some();
-        if scope != ScopeId::GLOBAL && self.declared(scope, name).iter().any(is_brought) && found.iter().any(is_class) {
+        if scope != ScopeId::GLOBAL && declared.iter().any(is_brought) && found.iter().any(is_class) {
             return;
         }
         for &(directive, target) in &self.scope(scope).usings {
@@ -420,6 +427,12 @@ impl<'a> Index<'a> {
                 seen.push(target);
             }
         }
+    }
+
+    /// The directives of a scope that may bring a name. The global scope has those of all the tree's files.
+    fn usings_for(&self, scope: ScopeId, name: Ustr) -> &[(ItemId, ScopeId)] {
+        let usings = &self.scope(scope).usings;
+        if usings.is_empty() || self.brought.as_ref().is_none_or(|names| names.contains(&name)) { usings } else { &[] }
     }
 
     /// Unqualified lookup.
@@ -450,7 +463,7 @@ impl<'a> Index<'a> {
             DeclKind::Alias(Type::Named(target)) => self.scope_named(self.context_in(id, unit), target, depth + 1),
             _ => self.item(id).inner,
         };
-        let used = self.scope(scope).usings.iter().filter(|(directive, _)| self.visibility(*directive, unit) > 0);
+        let used = self.usings_for(scope, name).iter().filter(|(directive, _)| self.visibility(*directive, unit) > 0);
         let mut around = std::iter::once(scope).chain(used.map(|using| using.1));
         let visible =
             |scope: ScopeId| self.declared(scope, name).iter().copied().filter(|&id| self.visibility(id, unit) > 0);

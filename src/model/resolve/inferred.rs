@@ -49,6 +49,13 @@ fn literal(expr: &Expr) -> Option<i64> {
     }
 }
 
+/// Whether an argument is a plain path that starts with none of some template parameters.
+fn names_no_parameter(argument: &Argument, bindings: &[(Ustr, Bound)]) -> bool {
+    argument.path().is_some_and(|path| {
+        path.segments().all(|segment| segment.args.is_none() && bound(bindings, segment.name).is_none())
+    })
+}
+
 impl Resolver<'_, '_> {
     pub(super) fn place_of(&self, (item, bindings): &Found) -> Place {
         Place {
@@ -220,13 +227,15 @@ impl Resolver<'_, '_> {
         if params.is_empty() {
             return found.1.clone();
         }
-        let mut bindings = found.1.to_vec();
+        let mut bindings = Vec::with_capacity(found.1.len() + params.len());
+        bindings.extend_from_slice(&found.1);
         for (position, param) in params.iter().enumerate() {
             let default = || {
-                Some(self.argument(
-                    self.index.template_default(found.0, position)?,
-                    &self.place_of(&(found.0, bindings[..].into())),
-                ))
+                let default = self.index.template_default(found.0, position)?;
+                // A list of types has dozens of defaults that name nothing of the template, so none needs a copy.
+                let is_apart = self.index.owner(found.0).is_none() && names_no_parameter(default, &bindings);
+                let visible = if is_apart { Arc::default() } else { bindings[..].into() };
+                Some(self.argument(default, &self.place_of(&(found.0, visible))))
             };
             let value = args.get(position).filter(|_| !param.pack).cloned().or_else(default);
             bindings.push((param.name, value.unwrap_or(OPEN)));

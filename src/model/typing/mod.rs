@@ -123,6 +123,14 @@ impl<R: Clone> Ty<R> {
         if let Self::Qualified(_, inner) = self.referred() { inner } else { self.referred() }
     }
 
+    /// The same, without a copy where there is nothing to take off.
+    pub fn into_plain(self) -> Self {
+        match self {
+            Self::Qualified(..) | Self::Reference(_) | Self::RvalueReference(_) => self.plain().clone(),
+            plain => plain,
+        }
+    }
+
     /// Its own qualifiers, or those of what it refers to.
     pub fn qualifiers(&self) -> Qualifiers {
         if let Self::Qualified(qualifiers, _) = self.referred() { *qualifiers } else { Qualifiers::NONE }

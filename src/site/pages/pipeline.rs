@@ -24,7 +24,7 @@ impl Site<'_> {
         let run = || Pipeline::run(self.program, id, &Default::default(), Reach::Page).ok();
         match self.runs.get(&id) {
             _ if !self.program.has_story(id) => None,
-            Some(kept) => kept.get_or_init(run).as_ref().map(Cow::Borrowed),
+            Some(kept) => kept.run.get_or_init(run).as_ref().map(Cow::Borrowed),
             None => run().map(Cow::Owned),
         }
     }

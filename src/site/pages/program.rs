@@ -22,9 +22,7 @@ impl Site<'_> {
         while let Some(id) = stack.pop() {
             if model.function(id).leads_to_kernel && seen.insert(id) {
                 order.push(id);
-                stack.extend(
-                    model.calls_from(id).iter().rev().filter(|call| !model.is_callback(call)).map(|call| call.to),
-                );
+                stack.extend(model.callees_from_last(id).filter(|callee| !seen.contains(callee)));
             }
         }
         order
@@ -32,6 +30,11 @@ impl Site<'_> {
 
     /// The kernels in the order in which they first run, and then those that only other configurations reach.
     pub(super) fn kernels_in_order(&self, entry: ItemId) -> Vec<ItemId> {
+        let find = || self.kernels_of_run(entry);
+        self.runs.get(&entry).map_or_else(find, |kept| kept.kernels.get_or_init(find).clone())
+    }
+
+    fn kernels_of_run(&self, entry: ItemId) -> Vec<ItemId> {
         let (run, mut seen, mut order) = (self.run_of(entry), FxHashSet::default(), Vec::new());
         for step in run.iter().flat_map(|run| &run.steps) {
             order.extend(step.kernel.filter(|&kernel| seen.insert(kernel)));

@@ -2,7 +2,7 @@
 //!
 //! Such a place gets a slot beside the variables, so that branches and loops merge what it holds as they do for those.
 
-use super::{POINTER, Source, SymbolId};
+use super::{POINTER, Source, Sources, SymbolId};
 use crate::machine::ir::{Ir, Shape};
 use crate::machine::run::{Extent, Machine, NAMELESS};
 use crate::syntax::Scalar;
@@ -38,11 +38,11 @@ impl Machine<'_, '_> {
     }
 
     /// What a load from any of these places may give.
-    pub(super) fn held_at(&mut self, places: &[SymbolId]) -> Vec<Source> {
-        let (own, mut all) = (Source::Symbol(self.host().exchanges.own), Vec::new());
+    pub(super) fn held_at(&mut self, places: &[SymbolId]) -> Sources {
+        let (own, mut all) = (Source::Symbol(self.host().exchanges.own), Sources::new());
         for &place in places {
             let held = self.slot_of(place).map(|slot| self.read_local(slot, WHOLE));
-            for source in held.map_or(vec![own], |held| self.sources_of(&held)) {
+            for source in held.map_or(Sources::from_slice(&[own]), |held| self.sources_of(&held)) {
                 let source = if source == own { Source::Symbol(place) } else { source };
                 all.extend((!all.contains(&source)).then_some(source));
             }

@@ -20,6 +20,7 @@ mod work;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 pub use journal::{Entry, Scope, Target};
 pub use symbols::SymbolId;
@@ -33,7 +34,6 @@ use crate::machine::mask::Mask;
 use crate::machine::term::TermId;
 use crate::machine::trace::Reason;
 use crate::model::ItemId;
-use crate::source::Sources;
 use classes::Classes;
 use elements::Subscript;
 use exchanges::Exchanges;
@@ -100,6 +100,10 @@ enum Source {
     Variable(usize),
 }
 
+/// Most values have one.
+type Sources = SmallVec<[Source; 2]>;
+type Places = SmallVec<[SymbolId; 2]>;
+
 impl Source {
     fn slot(self) -> Option<usize> {
         if let Self::Variable(slot) = self { Some(slot) } else { None }
@@ -111,7 +115,7 @@ impl Host {
     pub const WORLD: SymbolId = WORLD;
 
     /// Runs a call of a host function.
-    pub fn run(code: &Code, sources: &Sources, slots: u32, globals: &[Global], call: &Ir) -> Self {
+    pub fn run(code: &Code, sources: &crate::source::Sources, slots: u32, globals: &[Global], call: &Ir) -> Self {
         let mut machine = Machine::single(code, sources, slots + globals.len() as u32);
         machine.budget = Budget { steps: MOST_STEPS, ..machine.budget };
         machine.host = Some(Box::new(Self { globals: slots as usize..machine.state.len(), ..Self::default() }));
@@ -164,7 +168,7 @@ impl Machine<'_, '_> {
             }
             _ => {}
         }
-        let mut values = Vec::with_capacity(operands.len());
+        let mut values = SmallVec::<[Value; 4]>::with_capacity(operands.len());
         operands.iter().for_each(|operand| values.push(self.eval(operand)));
         self.act_on(action, &values, origin)
     }

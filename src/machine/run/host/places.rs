@@ -4,7 +4,7 @@ use super::super::memory::{address_of_local, object_of};
 use super::super::{Extent, Machine, Value, address_of_array};
 use super::elements::Subscript;
 use super::symbols::{Home, WORLD};
-use super::{Host, POINTER, Source, SymbolId, number};
+use super::{Host, POINTER, Places, Source, Sources, SymbolId, number};
 use crate::machine::action::Part;
 use crate::machine::ir::{OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
@@ -57,18 +57,20 @@ impl Machine<'_, '_> {
         true
     }
 
-    fn places_at(&mut self, address: &(Lanes, TermId), size: u32) -> Option<Vec<SymbolId>> {
+    fn places_at(&mut self, address: &(Lanes, TermId), size: u32) -> Option<Places> {
         self.host.as_ref()?;
         if self.variable_at(address.0.get(0)).is_some() {
             return None;
         }
-        let sources = self.sources_of(&Value::Plain(address.0.clone(), address.1));
-        let place = |source: Source| match source {
-            Source::Place(symbol) => Some(symbol),
-            Source::Symbol(pointer) => Some(self.host().symbols.part(pointer, name!("[0]"), size)),
-            Source::Variable(_) => None,
-        };
-        sources.into_iter().map(place).collect()
+        let mut places = Places::new();
+        for &source in &self.sources_in(address.1) {
+            places.push(match source {
+                Source::Place(symbol) => symbol,
+                Source::Symbol(pointer) => self.host().symbols.part(pointer, name!("[0]"), size),
+                Source::Variable(_) => return None,
+            });
+        }
+        Some(places)
     }
 
     /// The slot and the offset of a known address in a variable.
@@ -78,14 +80,22 @@ impl Machine<'_, '_> {
         Some((slot, u32::try_from(address - address_of_local(slot, 0)).ok()?))
     }
 
-    pub(super) fn sources_of(&mut self, value: &Value) -> Vec<Source> {
+    pub(super) fn sources_of(&mut self, value: &Value) -> Sources {
         let term = value.term(&mut self.terms);
+        self.sources_in(term)
+    }
+
+    #[inline]
+    fn sources_in(&mut self, term: TermId) -> Sources {
         match self.terms.only_base(term) {
-            Some(Term::Base(address)) => return self.source_at(address).into_iter().collect(),
-            Some(_) => return Vec::new(),
-            None if !self.terms.has_base(term) => return Vec::new(),
-            None => {}
+            Some(Term::Base(address)) if let Some(only) = self.source_at(address) => Sources::from_slice(&[only]),
+            None if self.terms.has_base(term) => self.several_sources(term),
+            _ => Sources::new(),
         }
+    }
+
+    #[inline(never)]
+    fn several_sources(&mut self, term: TermId) -> Sources {
         let (terms, known) = (&self.terms, &mut self.host.get_or_insert_default().bases);
         let addresses = || {
             let mut all = Vec::new();
@@ -99,7 +109,7 @@ impl Machine<'_, '_> {
             all.into()
         };
         let addresses = known.entry(term).or_insert_with(addresses).clone();
-        let mut sources = Vec::with_capacity(addresses.len());
+        let mut sources = Sources::with_capacity(addresses.len());
         for &address in addresses.iter() {
             let Some(source) = self.source_at(address) else { continue };
             // The addresses differ, and each symbol and each of their places has only one.
@@ -187,7 +197,7 @@ impl Machine<'_, '_> {
         if let Some((slot, offset)) = number(&address).and_then(|address| self.variable_at(address)) {
             let extent = Extent { offset, size: part.size, scalar: None };
             self.single_out(slot, extent, part, subscript);
-            self.name_variable(slot, extent, &subscript.numbered(part), origin);
+            self.name_variable(slot, extent, part, subscript, origin);
             return address;
         }
         let sources = self.sources_of(&address);
@@ -238,7 +248,7 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn place_in(&mut self, wholes: &[Source], part: &Part, subscript: Subscript) -> Value {
-        let (host, mut places) = (self.host(), Vec::new());
+        let (host, mut places) = (self.host(), Sources::new());
         let (suffix, key) = match subscript.number {
             Some(number) => (format!("[{number}]").as_str().into(), 0),
             None => (part.suffix, subscript.key),
@@ -273,7 +283,7 @@ impl Machine<'_, '_> {
     }
 
     /// Gives a symbol to an unknown value in a variable: its own, or that of its part of an unknown record.
-    fn name_variable(&mut self, slot: usize, extent: Extent, part: &Part, origin: OriginId) {
+    fn name_variable(&mut self, slot: usize, extent: Extent, part: &Part, subscript: Subscript, origin: OriginId) {
         let value = self.read_local(slot, extent);
         let (only, term) = match &value {
             Value::Plain(lanes, term) => (lanes.get(0), *term),
@@ -287,8 +297,8 @@ impl Machine<'_, '_> {
         if self.seeks_launches() && term != 0 && !matches!(self.terms.get(term), Term::Base(_)) {
             return;
         }
-        let (held, home) = (self.sources_of(&value), self.home_of(slot));
-        let (mut named, mut is_renamed) = (Vec::with_capacity(held.len()), false);
+        let (held, home, part) = (self.sources_of(&value), self.home_of(slot), subscript.numbered(part));
+        let (mut named, mut is_renamed) = (Sources::with_capacity(held.len()), false);
         for &source in &held {
             let symbols = &mut self.host().symbols;
             let own = match source {

@@ -14,7 +14,7 @@ use crate::machine::run::{Extent, Machine, Value};
 use crate::machine::runtime::{Role, Work};
 use crate::machine::term::{Term, TermId};
 use crate::machine::trace::Reason;
-use crate::syntax::Scalar;
+use crate::syntax::{NAMELESS, Scalar};
 
 /// The fields of the structs that describe work, in the runtime's and the driver's spellings. Those of one row stand for
 /// one another.
@@ -73,7 +73,7 @@ impl Machine<'_, '_> {
             origin,
             target: Target::Unknown,
             block: None,
-            block_text: Ustr::default(),
+            block_text: *NAMELESS,
             passed: Vec::new(),
             numbers: Vec::new(),
             stream: None,
@@ -163,7 +163,7 @@ impl Machine<'_, '_> {
             call.entry.written.extend(self.sources_of(value).into_iter().filter_map(Source::slot));
         }
         let pass = |call: &mut Reading, role: Role, buffers: Vec<SymbolId>| {
-            call.entry.passed.push(Passed { role, position: 0, field: Ustr::default(), buffers, is_choice });
+            call.entry.passed.push(Passed { role, position: 0, field: *NAMELESS, buffers, is_choice });
         };
         match role {
             Role::Other | Role::Value => {}
@@ -284,7 +284,7 @@ impl Machine<'_, '_> {
             return call.entry.passed.push(Passed {
                 role: Role::Argument,
                 position,
-                field: Ustr::default(),
+                field: *NAMELESS,
                 buffers,
                 is_choice: true,
             });
