@@ -21,8 +21,12 @@ pub fn write_site(project: &mut Project, sink: &dyn Sink, urgent: &Urgent) -> Re
     let cards = project.progress.stage("kernels", || site.write_first(site.write_ahead(urgent)?))?;
     let (pages, drawn) = (cards.len(), cards.iter().filter(|card| card.is_drawn()).count());
     project.findings.extend(cards.iter().flat_map(site::Card::findings));
-    let found = project.progress.stage("pages", || site.write_rest(cards))?;
-    project.diagnostics.extend(found.into_iter().chain(site::check_docs(project.program, config, false)));
+    let check = || site::check_docs(project.program, config, false);
+    let (in_docs, found) = project.progress.stage("pages", || rayon::join(check, || site.write_rest(cards)));
+    project.diagnostics.extend(found?.into_iter().chain(in_docs));
+    if project.is_last {
+        std::mem::forget(site);
+    }
     project.report(&[Lint::KernelNotUnderstood, Lint::UndocumentedKernel]);
     let standing = project.standing();
     let shown = if project.verbose { standing.len() } else { SHOWN_FINDINGS };

@@ -25,6 +25,8 @@ pub struct Project<'a> {
     pub findings: Vec<(ItemId, Finding)>,
     pub progress: Progress,
     pub verbose: bool,
+    /// The process ends soon, so nothing large need be freed.
+    pub is_last: bool,
     /// The diagnostics have been printed.
     pub is_reported: bool,
 }
@@ -71,6 +73,7 @@ impl Tree {
                     findings: Vec::new(),
                     progress,
                     verbose,
+                    is_last,
                     is_reported: false,
                 };
                 let result = work(&mut project);

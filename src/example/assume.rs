@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, Planner, Stop};
+use super::route::RouteRun;
 use crate::host::instance_named;
 use crate::lower::{Binding, Bound, Callee, Deduction, Entity, Env, Lowered, Ty};
 use crate::machine::Reason;
@@ -32,7 +33,7 @@ type Needs = (Vec<&'static str>, Vec<ItemId>);
 
 /// What has been chosen for each parameter of one launch's templates. It is kept from one round to the next.
 #[derive(Default)]
-pub struct Assumptions {
+pub struct Assumptions<'a> {
     /// Which of its options each parameter takes, where that is not the first.
     picks: FxHashMap<Parameter, usize>,
     needs: FxHashMap<Parameter, Rc<Needs>>,
@@ -49,6 +50,8 @@ pub struct Assumptions {
     is_first: bool,
     /// The steps that lowering has taken in this round, for launchers and for the kernel.
     pub steps: u32,
+    /// That of the latest plan, which the next may share.
+    pub(super) latest_run: Option<Rc<RouteRun<'a>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,13 +81,15 @@ struct Try<'a> {
     met: Vec<Open>,
 }
 
-impl Assumptions {
-    pub fn new(is_first: bool) -> Self {
-        Self { is_first, ..Self::default() }
+impl<'a> Assumptions<'a> {
+    /// `earlier` is a plan for the same kernel, which may be of the same launcher.
+    pub fn new(is_first: bool, earlier: Option<&Plan<'a>>) -> Self {
+        let latest_run = earlier.and_then(|plan| Some(plan.host.as_ref()?.run.clone()));
+        Self { is_first, latest_run, ..Self::default() }
     }
 
     /// The best plan that `lower` makes in a round. Types are searched in the first round only.
-    pub fn search<'a>(
+    pub fn search(
         &mut self,
         round: usize,
         mut lower: impl FnMut(&mut Self) -> Result<Plan<'a>, Stop>,
@@ -159,7 +164,7 @@ impl Assumptions {
         Ok(plan)
     }
 
-    fn tried<'a>(&mut self, lower: &mut impl FnMut(&mut Self) -> Result<Plan<'a>, Stop>) -> Try<'a> {
+    fn tried(&mut self, lower: &mut impl FnMut(&mut Self) -> Result<Plan<'a>, Stop>) -> Try<'a> {
         let (mut plan, mut broken) = (lower(self), Vec::new());
         self.steps += plan.as_ref().map_or(0, |plan| plan.lowerer.steps());
         let faults = match &mut plan {

@@ -21,6 +21,7 @@ mod others;
 mod plan;
 mod preconditions;
 mod probes;
+mod route;
 mod runnable;
 mod scenario;
 mod search;

@@ -116,8 +116,8 @@ pub fn for_other_variants<'a>(
         } else if seen.len() > MOST_VARIANTS || spent > MOST_SPENT {
             return false;
         }
-        let lower = |assumptions: &mut Assumptions| plan(program, kernel, Some(way), overrides, assumptions);
-        let Ok(plan) = Assumptions::new(false).search(0, lower) else {
+        let lower = |assumptions: &mut _| plan(program, kernel, Some(way), overrides, assumptions);
+        let Ok(plan) = Assumptions::new(false, Some(&example.runnable.plan)).search(0, lower) else {
             is_all = false;
             continue;
         };

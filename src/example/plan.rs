@@ -112,7 +112,7 @@ pub struct Planner<'a, 'o> {
     /// The kernel that calls the lambda or the functor that is being planned.
     pub carrier: Option<&'a Carrier<'a>>,
     pub overrides: &'o Overrides,
-    pub assumptions: &'o mut Assumptions,
+    pub assumptions: &'o mut Assumptions<'a>,
     pub has_guesses: bool,
     pub guesses_numbers: bool,
     pub(super) inputs: BTreeMap<usize, Input>,
@@ -124,7 +124,7 @@ pub fn plan<'a>(
     kernel: ItemId,
     way: Option<Way<'_, 'a>>,
     overrides: &Overrides,
-    assumptions: &mut Assumptions,
+    assumptions: &mut Assumptions<'a>,
 ) -> Result<Plan<'a>, Stop> {
     let (model, carrier) = (program.model, way.and_then(|way| way.launcher.carrier));
     let span = model.decl(kernel).name.last.span;

@@ -119,9 +119,10 @@ impl<'a> Search<'_, 'a> {
 
     fn attempt(&mut self, way: Option<Way<'_, 'a>>) -> Result<Outcome, Failure> {
         let (overrides, is_template) = (self.overrides, !self.program.model.decl(self.kernel).template().is_empty());
-        let mut assumptions = Assumptions::new(way.is_some_and(|way| way.place == 0 && way.depth == 1));
+        let is_first = way.is_some_and(|way| way.place == 0 && way.depth == 1);
+        let mut assumptions = Assumptions::new(is_first, self.best.as_ref().map(|best| &best.0));
         for guess in 0..MOST_GUESSES {
-            let lower = |assumptions: &mut Assumptions| plan(self.program, self.kernel, way, overrides, assumptions);
+            let lower = |assumptions: &mut _| plan(self.program, self.kernel, way, overrides, assumptions);
             let mut plan = match assumptions.search(guess, lower) {
                 Ok(plan) => plan,
                 Err(Stop::Failure(failure)) => return Err(failure),

@@ -1,17 +1,17 @@
 //! Picks the variant of a launch that an example follows: the usual one, among those that agree with the author.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::launcher::{input_of, inputs_in};
 use super::others::Siblings;
 use super::plan::{Planner, Stop};
+use super::route::RouteRun;
 use crate::host::{HostCode, Launcher, Variant, instance_named};
 use crate::lower::{Bound, Deduction, Entity, Site, Ty};
-use crate::machine::ir::Ir;
 use crate::model::{Carrier, ItemId};
 use crate::shape::symbolic::{Atom, Comparison, Sum};
 use crate::syntax::Scalar;
-use crate::tally::Job;
 
 /// Where a launcher has one instance for each of several sizes, that nearest to this is followed. The first is often a
 /// corner case, such as a block of less than a warp.
@@ -19,6 +19,8 @@ const USUAL_SIZE: i64 = 128;
 
 /// A variant, with the code that leads to it.
 pub struct Followed<'a> {
+    pub run: Rc<RouteRun<'a>>,
+    /// A copy of the run's, since runs with values add to what it knows of its inputs.
     pub code: HostCode<'a>,
     pub variant: Variant,
     pub site: Site,
@@ -70,9 +72,8 @@ fn failing(conditions: &[Comparison], value: impl Fn(usize) -> Option<i64>) -> u
 }
 
 impl<'a> Planner<'a, '_> {
-    /// Lowers a call of the last function of a route. Its template arguments are made up, unless the source names some.
-    fn lower_route(&mut self, kernel: ItemId, first: ItemId) -> Result<Ir, Stop> {
-        let _job = Job::LowerLauncher.start();
+    /// The template arguments of the last function of a route. They are made up, unless the source names some.
+    fn route_arguments(&mut self, kernel: ItemId, first: ItemId) -> Vec<Bound> {
         let (model, unit) = (self.model, self.model.index.context(first).unit);
         let first_type = model.decl(kernel).template().iter().find(|param| param.ty.is_none());
         let entity = self.lowerer.entity(first, unit);
@@ -99,8 +100,7 @@ impl<'a> Planner<'a, '_> {
         if let Some(route) = self.lowerer.route_mut() {
             (route.dispatched, route.class_arguments) = (dispatched, class_arguments.unwrap_or_default());
         }
-        let values = vec![None; decl.params().len()];
-        self.lowerer.entry(first, explicit.into_iter().map(Some).collect(), values).map_err(Stop::Failure)
+        explicit
     }
 
     /// The explicit specialisation that stands in for a function with some template arguments.
@@ -167,26 +167,19 @@ impl<'a> Planner<'a, '_> {
         first: ItemId,
         place: usize,
     ) -> Result<Followed<'a>, Stop> {
-        let call = self.lower_route(kernel, first)?;
-        self.assumptions.steps += self.lowerer.steps();
-        let (code, slots, mut sites) = self.lowerer.leave_host();
+        let explicit = self.route_arguments(kernel, first);
+        let run = self.run_route(first, explicit)?;
+        let RouteRun { code, sites, variants, .. } = &*run;
         let entity = self.lowerer.entity(launcher.route[0].0, self.model.index.context(first).unit);
         let instance = sites.first().and_then(|site| site.instance.as_ref()).filter(|_| self.has_guesses);
         // With made-up template arguments, a specialisation may stand in for the launcher.
         if instance.is_some_and(|instance| self.specialisation_of(&entity, instance).is_some()) {
             return Err(Stop::OtherLaunch);
         }
-        let mut code = HostCode::new(code, self.model.sources, call, slots);
-        let mut variants = code.variants();
-        let is_reached = !variants.is_empty();
-        if let (false, Some(site), true) = (is_reached, sites.first(), first == launcher.route[0].0) {
-            code.narrow_to(site.code.clone(), site.slots);
-            variants = code.variants();
-        }
         // An instance that several calls reach is followed through the first.
         let mut ranked = Vec::new();
         let mut found: BTreeMap<usize, Vec<Option<Bound>>> = BTreeMap::new();
-        for variant in &variants {
+        for variant in variants {
             let (site, entity) = (&sites[variant.way.0], self.lowerer.entity(kernel, sites[variant.way.0].unit));
             found.entry(variant.way.0).or_insert_with(|| self.deduction(&entity, Some(site)).found);
         }
@@ -194,7 +187,7 @@ impl<'a> Planner<'a, '_> {
         for variant in variants {
             let (site, bounds) = (&sites[variant.way.0], &found[&variant.way.0]);
             let Some(other_types) = self.other_types(kernel, site, bounds, launcher)? else { continue };
-            let authored = self.authored_inputs(kernel, site, &variant);
+            let authored = self.authored_inputs(kernel, site, variant);
             let handing = if let Some(Carrier::Kernel(..)) = launcher.carrier { &launcher.route[..] } else { &[] };
             let leaves = site.arguments.iter().flat_map(|argument| &argument.leaves);
             let distance = Distance {
@@ -202,7 +195,7 @@ impl<'a> Planner<'a, '_> {
                 contradictions: other_types + failing(&variant.conditions, |input| authored.get(&input).copied()),
                 type_rarity: bounds.iter().flatten().map(rarity).sum(),
                 detours: failing(&variant.conditions, |input| code.input(input).source),
-                null_pointers: leaves.filter(|leaf| leaf.number.is_none() && is_null(&variant, leaf.operand)).count(),
+                null_pointers: leaves.filter(|leaf| leaf.number.is_none() && is_null(variant, leaf.operand)).count(),
                 from_usual_size: size.and_then(|(at, usual)| Some(value_of(&bounds[at])?.abs_diff(usual))).unwrap_or(0),
                 least_size: variant.conditions.iter().filter_map(large_bound).max().unwrap_or(0),
             };
@@ -213,12 +206,13 @@ impl<'a> Planner<'a, '_> {
         ranked.retain(|(_, variant)| seen.insert(variant.way.0));
         let is_first_best =
             ranked.first().is_some_and(|best| best.0.contradictions == 0) || first == launcher.route[0].0;
-        let all = ranked.iter().map(|(_, variant)| (&found[&variant.way.0][..], variant));
+        let all = ranked.iter().map(|&(_, variant)| (&found[&variant.way.0][..], variant));
         let siblings = Siblings::new(launcher, first, place, all);
         let (_, variant) = ranked.into_iter().nth(place).filter(|_| is_first_best).ok_or(Stop::OtherLaunch)?;
-        let site = sites.swap_remove(variant.way.0);
+        let (code, variant, site) = (code.clone(), variant.clone(), sites[variant.way.0].clone());
         let is_written = launcher.mentions[site.mention].config.map(|part| part.is_some());
-        Ok(Followed { code, variant, launch: launcher.launches[site.mention], site, is_written, is_reached, siblings })
+        let (launch, is_reached) = (launcher.launches[site.mention], run.is_reached);
+        Ok(Followed { run, code, variant, launch, site, is_written, is_reached, siblings })
     }
 
     /// How many of a site's types are not the author's or the kernel's; `None` if one of its values is not.

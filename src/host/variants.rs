@@ -17,8 +17,9 @@ use crate::syntax::Scalar;
 use crate::tally::Job;
 
 /// A call of a host function, lowered for its launches of one kernel.
+#[derive(Clone)]
 pub struct HostCode<'a> {
-    code: Code<'a>,
+    code: Rc<Code<'a>>,
     sources: &'a Sources,
     call: Ir,
     slots: u32,
@@ -49,6 +50,7 @@ pub struct Input {
 }
 
 /// One way in which the host comes to a launch.
+#[derive(Clone)]
 pub struct Variant {
     pub way: Way,
     /// What holds there.
@@ -96,7 +98,7 @@ impl Input {
 impl<'a> HostCode<'a> {
     pub fn new(code: Code<'a>, sources: &'a Sources, call: Ir, slots: u32) -> Self {
         Self {
-            code,
+            code: Rc::new(code),
             sources,
             call,
             slots,

@@ -6,7 +6,7 @@ use crate::source::Span;
 use crate::syntax::Expr;
 
 /// What lowering has met that made-up template arguments may be the cause of.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Doubts<'a> {
     pub gaps: usize,
     /// A member was asked of what is no class, or of one of CUDA's own types that lacks it.

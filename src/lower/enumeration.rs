@@ -10,6 +10,7 @@ use crate::model::typing::Enumeration;
 use crate::source::Span;
 use crate::syntax::{Decl, DeclKind, Scalar};
 
+#[derive(Clone)]
 pub(super) struct Enum {
     pub name: Ustr,
     pub ty: Ty,

@@ -92,14 +92,10 @@ impl<'a> Lowerer<'a> {
             ExprKind::Fold(op, operands) => self.fold_expression(expr, *op, operands, env),
             ExprKind::Lambda(lambda) => self.lambda(lambda, env),
             ExprKind::Block(body) => {
-                let Some((Stmt { kind: StmtKind::Expr(last), .. }, before)) = body.as_list().split_last() else {
-                    return Ok(Typed::value(self.statement(body, &mut env.clone()), Ty::Void));
-                };
-                let mut env = env.clone();
-                let mut code: Vec<Ir> = before.iter().map(|stmt| self.statement(stmt, &mut env)).collect();
-                let last = self.value(last, &env)?;
-                code.push(last.ir);
-                Ok(Typed::value(Ir::Sequence(code), last.ty))
+                let typed = self.block_expression(body, env);
+                // Its statements run among the other operands, which may use none of their slots.
+                self.frame.taken_slots = self.frame.slots;
+                typed
             }
             ExprKind::Launch(kernel, config, args) => self.child_launch(expr, (kernel, config, args), env),
             ExprKind::New(..) => fail(span, "memory from `new` is not followed"),
@@ -108,6 +104,17 @@ impl<'a> Lowerer<'a> {
                 fail(span, "the type of this list is not known")
             }
         }
+    }
+
+    fn block_expression(&mut self, body: &'a Stmt, env: &Env<'a>) -> Lowered<Typed> {
+        let Some((Stmt { kind: StmtKind::Expr(last), .. }, before)) = body.as_list().split_last() else {
+            return Ok(Typed::value(self.statement(body, &mut env.clone()), Ty::Void));
+        };
+        let mut env = env.clone();
+        let mut code: Vec<Ir> = before.iter().map(|stmt| self.statement(stmt, &mut env)).collect();
+        let last = self.value(last, &env)?;
+        code.push(last.ir);
+        Ok(Typed::value(Ir::Sequence(code), last.ty))
     }
 
     /// Lowers an expression and takes its value.

@@ -40,7 +40,7 @@ use ustr::Ustr;
 
 pub use call::Callee;
 pub use env::{Binding, Entity, Env, Meaning};
-pub use host::{Mention, Route, Site};
+pub use host::{Mention, Route, Site, Start};
 pub use program::Program;
 pub use template::Deduction;
 pub use types::{Bound, Ty};
@@ -141,10 +141,12 @@ impl Typed {
 }
 
 /// The function being lowered.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Frame<'a> {
     id: u32,
+    /// How many it has, and how many of those are taken where the lowering is.
     pub slots: u32,
+    taken_slots: u32,
     /// `None` until an `auto` function's first `return`.
     returns: Option<Ty>,
     written_result: Option<&'a Type>,
@@ -171,6 +173,7 @@ pub struct Instance {
 
 type VariableKey = (*const Decl, Option<usize>, Vec<Bound>);
 
+#[derive(Clone)]
 pub struct Lowerer<'a> {
     pub model: &'a Model<'a>,
     pub code: Code<'a>,
@@ -243,8 +246,9 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn slot(&mut self) -> Slot {
-        self.frame.slots += 1;
-        self.frame.slots - 1
+        self.frame.taken_slots += 1;
+        self.frame.slots = self.frame.slots.max(self.frame.taken_slots);
+        self.frame.taken_slots - 1
     }
 
     fn origin(&mut self, expr: &'a Expr) -> OriginId {
@@ -280,7 +284,7 @@ impl<'a> Lowerer<'a> {
 
     /// Lowers something in a frame of its own, and returns that too.
     fn in_new_frame<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Frame<'a>) {
-        let frame = Frame { id: self.fresh(), slots: 1, ..Frame::default() };
+        let frame = Frame { id: self.fresh(), slots: 1, taken_slots: 1, ..Frame::default() };
         let outer = std::mem::replace(&mut self.frame, frame);
         let result = work(self);
         (result, std::mem::replace(&mut self.frame, outer))

@@ -164,6 +164,10 @@ impl<'a> Program<'a> {
         self.calls_at(expr).filter(|call| call.launch.is_none()).map(|call| call.to).collect()
     }
 
+    pub fn has_callees(&self, expr: &Expr) -> bool {
+        self.calls_at(expr).any(|call| call.launch.is_none())
+    }
+
     /// The launches that the graph has at an expression, each of one kernel.
     pub fn launches(&self, expr: &Expr) -> Vec<&'a crate::model::Launch> {
         let launches = self.calls_at(expr).filter_map(|call| call.launch);

@@ -13,6 +13,7 @@ use crate::model::{ItemId, ScopeId};
 use crate::source::{FileId, Span};
 use crate::syntax::{Decl, DeclKind, Type};
 
+#[derive(Clone)]
 pub(super) struct Record<'a> {
     /// Its definition. For a lambda, that is the call operator.
     pub entity: Entity<'a>,

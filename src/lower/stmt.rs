@@ -143,7 +143,12 @@ impl<'a> Lowerer<'a> {
             {
                 code = vec![self.region(label, Ir::Sequence(code))];
             }
+            let taken = self.frame.taken_slots;
             let lowered = self.statement(stmt, env);
+            // Each branch that a launcher's run takes both ways copies all slots, so a statement's own are used again.
+            if self.route().is_some() && !matches!(stmt.kind, StmtKind::Decls(_) | StmtKind::Aside(..)) {
+                self.frame.taken_slots = taken;
+            }
             code.extend((!matches!(&lowered, Ir::Sequence(parts) if parts.is_empty())).then_some(lowered));
         }
         Ir::Sequence(code)
@@ -212,7 +217,7 @@ impl<'a> Lowerer<'a> {
         parts: impl FnOnce(&mut Self) -> (Option<Ir>, Ir, Ir),
     ) -> Ir {
         let (exit, next, outer_slots, first_assigned) =
-            (self.fresh(), self.fresh(), self.frame.slots, self.frame.assigned.len());
+            (self.fresh(), self.fresh(), self.frame.taken_slots, self.frame.assigned.len());
         let first_jump = self.frame.jumps.len();
         self.frame.breaks.push(exit);
         self.frame.continues.push(next);

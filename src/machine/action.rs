@@ -113,6 +113,7 @@ pub struct Field {
 }
 
 /// A number outside all functions, which the host may change.
+#[derive(Clone)]
 pub struct Global {
     pub name: Ustr,
     pub scalar: Scalar,

@@ -3,7 +3,7 @@
 use super::runtime::{Row, Work};
 
 /// Without the policy that may stand first. Of two overloads, the one with more arguments comes first.
-pub(super) const THRUST: &[Row] = &[
+pub(super) static THRUST: &[Row] = &[
     ("copy copy_n uninitialized_copy uninitialized_copy_n", Work::Copy, "r.w"),
     ("fill fill_n uninitialized_fill uninitialized_fill_n", Work::Fill, "w"),
     ("sequence generate generate_n tabulate", Work::Library, "w"),
@@ -41,7 +41,7 @@ const SEGMENTED_KEYS: &str = "SortKeys SortKeysDescending StableSortKeys StableS
 const SEGMENTED_PAIRS: &str = "SortPairs SortPairsDescending StableSortPairs StableSortPairsDescending";
 
 /// The static methods of each class.
-pub(super) const CUB: &[(&str, &[Row])] = &[
+pub(super) static CUB: &[(&str, &[Row])] = &[
     (
         "DeviceAdjacentDifference",
         &[

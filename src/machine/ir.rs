@@ -194,6 +194,7 @@ pub enum Intrinsic {
     Host(Rc<super::action::Action>),
 }
 
+#[derive(Clone)]
 pub struct Body {
     pub slots: u32,
     /// They take the slots from 1.
@@ -203,6 +204,7 @@ pub struct Body {
 }
 
 /// A piece of source that the trace can point at.
+#[derive(Clone)]
 pub struct Origin<'a> {
     pub span: Span,
     pub expr: Option<&'a Expr>,
@@ -219,7 +221,7 @@ impl Origin<'_> {
 }
 
 /// All that has been lowered for one kernel.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Code<'a> {
     /// `None` while a function is being lowered.
     pub functions: Vec<Option<Body>>,

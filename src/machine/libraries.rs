@@ -3,7 +3,7 @@
 use super::runtime::{Row, Work};
 
 /// Those in lower case follow the letter of their type.
-pub(super) const CUBLAS: &[Row] = &[
+pub(super) static CUBLAS: &[Row] = &[
     ("SetStream", Work::Setup, "Ss"),
     ("SetVector GetVector SetVectorAsync GetVectorAsync", Work::Copy, "..r.w.s"),
     ("SetMatrix GetMatrix SetMatrixAsync GetMatrixAsync", Work::Copy, "...r.w.s"),
@@ -44,7 +44,7 @@ pub(super) const CUBLAS: &[Row] = &[
     ("LtMatmulDescSetAttribute", Work::Setup, "Sav"),
 ];
 
-pub(super) const CUSPARSE: &[Row] = &[
+pub(super) static CUSPARSE: &[Row] = &[
     ("SetStream", Work::Setup, "Ss"),
     ("DnVecSetValues DnMatSetValues", Work::Setup, "Sl"),
     ("CreateCsr CreateCsc CreateCoo CreateConstCsr", Work::Setup, "N...lll"),
@@ -56,9 +56,9 @@ pub(super) const CUSPARSE: &[Row] = &[
     ("CreateIdentityPermutation", Work::Library, "h.w"),
 ];
 
-pub(super) const CUSOLVER: &[Row] = &[("DnSetStream SpSetStream", Work::Setup, "Ss")];
+pub(super) static CUSOLVER: &[Row] = &[("DnSetStream SpSetStream", Work::Setup, "Ss")];
 
-pub(super) const CUFFT: &[Row] = &[
+pub(super) static CUFFT: &[Row] = &[
     ("SetStream", Work::Setup, "Ss"),
     ("ExecC2C ExecR2C ExecZ2Z ExecD2Z", Work::Library, "hrw"),
     ("XtExecDescriptorC2C XtExecDescriptorR2C XtExecDescriptorZ2Z XtExecDescriptorD2Z", Work::Library, "hrw"),
@@ -67,7 +67,7 @@ pub(super) const CUFFT: &[Row] = &[
     ("XtMemcpy", Work::Copy, "hwr"),
 ];
 
-pub(super) const CUDNN: &[Row] = &[
+pub(super) static CUDNN: &[Row] = &[
     ("SetStream", Work::Setup, "Ss"),
     ("SetTensor", Work::Fill, "h.w"),
     ("ScaleTensor", Work::Library, "h.u"),
@@ -88,14 +88,14 @@ pub(super) const CUDNN: &[Row] = &[
     ("FindConvolutionBackwardFilterAlgorithmEx", Work::Library, "h.r.r..w"),
 ];
 
-pub(super) const CURAND: &[Row] = &[
+pub(super) static CURAND: &[Row] = &[
     ("SetStream", Work::Setup, "Ss"),
     ("Generate GenerateUniform GenerateUniformDouble GenerateNormal GenerateNormalDouble", Work::Library, "hw"),
     ("GenerateLogNormal GenerateLogNormalDouble GenerateLongLong GeneratePoisson", Work::Library, "hw"),
     ("GeneratePoissonMethod GenerateBinomial GenerateBinomialMethod", Work::Library, "hw"),
 ];
 
-pub(super) const NCCL: &[Row] = &[
+pub(super) static NCCL: &[Row] = &[
     ("AllReduce ReduceScatter Broadcast Gather Scatter", Work::Library, "rw....s"),
     ("AllGather AlltoAll", Work::Library, "rw...s"),
     ("Reduce", Work::Library, "rw.....s"),

@@ -2,6 +2,10 @@
 //!
 //! A signature has a letter for each argument, as [`Role::of`] lists them.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
 use super::algorithms::{CUB, THRUST};
 use super::libraries::{CUBLAS, CUDNN, CUFFT, CURAND, CUSOLVER, CUSPARSE, NCCL};
 use crate::model::{ItemId, Library};
@@ -168,7 +172,7 @@ impl Role {
 /// Names, without their library's prefix, and the signature that they share.
 pub(super) type Row = (&'static str, Work, &'static str);
 
-const RUNTIME: &[Row] = &[
+static RUNTIME: &[Row] = &[
     ("LaunchKernel LaunchCooperativeKernel", Work::Launch, "k.bp.s"),
     ("LaunchKernelGGL", Work::Launch, "k.b.s*"),
     ("LaunchKernelEx", Work::Launch, "dk*"),
@@ -228,7 +232,7 @@ const RUNTIME: &[Row] = &[
 ];
 
 /// Where the driver differs from the runtime.
-const DRIVER: &[Row] = &[
+static DRIVER: &[Row] = &[
     ("LaunchKernel LaunchCooperativeKernel", Work::Launch, "k.......sp"),
     ("LaunchKernelEx", Work::Launch, "dkp"),
     ("ModuleGetFunction LibraryGetKernel", Work::Setup, "N.l"),
@@ -251,11 +255,21 @@ const PREPARING: [&str; 20] = [
     "Comm", "Group", "Status", "Error", "Info", "Version", "Logger",
 ];
 
-/// The overloads of a name.
-fn look_up(rows: &[Row], name: &str) -> Option<Vec<Api>> {
-    let has_it = |names: &str| names.as_bytes().split(|&byte| byte == b' ').any(|known| known == name.as_bytes());
-    let named = rows.iter().filter(|(names, ..)| names.len() >= name.len() && has_it(names));
-    let overloads: Vec<Api> = named.map(|&(_, work, signature)| Api { work, signature }).collect();
+/// The overloads of a name in one of the tables, which are told apart by where they lie.
+fn look_up(rows: &'static [Row], name: &str) -> Option<Vec<Api>> {
+    static OVERLOADS: LazyLock<FxHashMap<&str, Vec<(usize, Api)>>> = LazyLock::new(|| {
+        let tables = [RUNTIME, DRIVER, THRUST, CUBLAS, CUSPARSE, CUSOLVER, CUFFT, CUDNN, CURAND, NCCL];
+        let mut all = FxHashMap::<_, Vec<_>>::default();
+        for table in tables.into_iter().chain(CUB.iter().map(|(_, methods)| *methods)) {
+            for &(names, work, signature) in table {
+                let api = (table.as_ptr().addr(), Api { work, signature });
+                names.split_whitespace().for_each(|name| all.entry(name).or_default().push(api));
+            }
+        }
+        all
+    });
+    let named = OVERLOADS.get(name)?.iter().filter(|(table, _)| *table == rows.as_ptr().addr());
+    let overloads: Vec<Api> = named.map(|&(_, api)| api).collect();
     (!overloads.is_empty()).then_some(overloads)
 }
 

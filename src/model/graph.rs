@@ -1,5 +1,6 @@
 //! Builds the call graph: each function as it is written, then again for the template arguments that it is given.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
@@ -34,44 +35,71 @@ pub(super) struct Edges<'a> {
     pub references: Vec<(ItemId, Span, ItemId)>,
     pub leaves: FxHashMap<ItemId, BTreeSet<(Library, &'static str)>>,
     pub python_names: FxHashMap<ItemId, BTreeSet<String>>,
-    /// That of the latest function to have a launch.
-    surveyed: Option<(ItemId, Survey<'a>)>,
 }
 
+/// A function, and the survey of its body once a launch has needed that.
+type Caller<'s, 'a> = (ItemId, &'s OnceCell<Survey<'a>>);
 /// A function's passes. The first knows no template arguments.
-type Passes<'a> = BTreeMap<ItemId, Vec<Resolved<'a>>>;
+type Passes<'p, 'a> = BTreeMap<ItemId, Vec<&'p Resolved<'a>>>;
 /// Those first passes.
 type Written<'p, 'a> = BTreeMap<ItemId, &'p Resolved<'a>>;
 
 pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) -> Edges<'a> {
-    let written: Vec<Instance> = written(index);
-    let first = resolve_wave(index, &written, diagnostics);
-    // The search for routes takes one core, and needs none of the instances.
-    let (mut routes, (later, wrappers)) = {
-        let by_item: Written = written.iter().map(|instance| instance.function).zip(&first).collect();
-        let rest = || (resolve_instances(index, &first, diagnostics), wrappers(index, &by_item));
-        rayon::join(|| registry::routes(index, &by_item), rest)
-    };
+    let instances: Vec<Instance> = written(index);
+    let first = resolve_wave(index, &instances, diagnostics);
+    let written: Written = instances.iter().map(|instance| instance.function).zip(&first).collect();
+    // The search for routes mostly takes one core, and the other edges do not depend on it.
+    let (mut routes, edges) = rayon::join(
+        || registry::routes(index, &written),
+        || direct_edges(index, &written, &resolve_instances(index, &first, diagnostics), diagnostics),
+    );
+    first.into_par_iter().for_each(drop);
     routes.sort_by_key(|route| route.from);
-    let mut passes = Passes::new();
-    for (function, resolved) in written.iter().map(|instance| instance.function).zip(first).chain(later) {
-        passes.entry(function).or_default().push(resolved);
+    let calls = with_routes(edges.calls, routes.iter().filter(|route| index.decl(route.from).function().is_some()));
+    let is_inside = |id: ItemId| !index.sources.file(index.file(id)).outside;
+    routes.iter_mut().for_each(|route| route.targets.retain(|&target| is_inside(target)));
+    Edges { calls, routes, ..edges }
+}
+
+/// Puts the edges of each route among those of its caller. Both are in the order of their callers.
+fn with_routes<'r, 'a: 'r>(direct: Vec<Call<'a>>, routes: impl Iterator<Item = &'r Route<'a>>) -> Vec<Call<'a>> {
+    let (mut all, mut direct) = (Vec::with_capacity(direct.len()), direct.into_iter().peekable());
+    for route in routes {
+        let (from, span) = (route.from, route.call.span);
+        all.extend(std::iter::from_fn(|| direct.next_if(|call| call.from <= from)));
+        // The arguments of a call of a relay are not those of the target.
+        let expr = Some(route.call).filter(|_| route.relays.is_empty());
+        let later = all.iter().rev().take_while(|call| call.from == from && call.span.start > span.end).count();
+        let calls =
+            route.targets.iter().map(|&to| Call { from, to, span, expr, launch: None, certain: false, aside: None });
+        let position = all.len() - later;
+        all.splice(position..position, calls);
     }
+    all.extend(direct);
+    all
+}
+
+/// All but the routes.
+fn direct_edges<'a>(
+    index: &Index<'a>,
+    written: &Written<'_, 'a>,
+    instances: &[(ItemId, Resolved<'a>)],
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Edges<'a> {
+    let mut passes: Passes = written.iter().map(|(&function, &pass)| (function, vec![pass])).collect();
+    instances.iter().for_each(|(function, pass)| passes.entry(*function).or_default().push(pass));
+    let wrappers = wrappers(index, written);
     diagnostics.extend(too_wide(index, &passes));
     let sites: Vec<Vec<&CallSite>> = passes.par_iter().map(|(_, passes)| best_sites(passes)).collect();
     let (mut edges, hopeless) = (Edges::default(), too_ambiguous(index, &sites, diagnostics));
     for ((&from, passes), sites) in passes.iter().zip(sites) {
         if index.decl(from).function().is_some() {
+            let survey = OnceCell::new();
             for site in
                 sites.into_iter().filter(|site| guessed(index, site).is_none_or(|name| !hopeless.contains(&name)))
             {
-                edges.add(index, from, site, &wrappers);
+                edges.add(index, (from, &survey), site, &wrappers);
             }
-            let first_route = routes.partition_point(|route| route.from < from);
-            routes[first_route..]
-                .iter()
-                .take_while(|route| route.from == from)
-                .for_each(|route| edges.add_route(route));
             if !passes[0].unresolved.is_empty() && matches!(side(index, from), Side::Host | Side::HostDevice) {
                 edges.unresolved.extend(&passes[0].unresolved);
             }
@@ -84,9 +112,7 @@ pub(super) fn edges<'a>(index: &Index<'a>, diagnostics: &mut Vec<Diagnostic>) ->
         let references = passes[0].references.iter().chain(&passes[0].template_functions);
         edges.references.extend(references.map(|&(span, to)| (from, span, to)));
     }
-    let is_inside = |id: ItemId| !index.sources.file(index.file(id)).outside;
-    routes.iter_mut().for_each(|route| route.targets.retain(|&target| is_inside(target)));
-    Edges { routes, ..edges }
+    edges
 }
 
 /// All that is resolved as it is written, with no template arguments.
@@ -182,7 +208,7 @@ fn too_ambiguous(index: &Index, sites: &[Vec<&CallSite>], diagnostics: &mut Vec<
 }
 
 /// For each place in a function, what its instances are sure of; failing that, all that they think possible.
-fn best_sites<'p, 'a>(passes: &'p [Resolved<'a>]) -> Vec<&'p CallSite<'a>> {
+fn best_sites<'p, 'a>(passes: &[&'p Resolved<'a>]) -> Vec<&'p CallSite<'a>> {
     let mut by_place: BTreeMap<_, Vec<&CallSite>> = BTreeMap::new();
     for site in passes.iter().flat_map(|pass| &pass.calls) {
         by_place.entry((site.span.start, site.ordinal, site.is_launch)).or_default().push(site);
@@ -240,22 +266,10 @@ fn wrapped<'s>(
 }
 
 impl<'a> Edges<'a> {
-    /// Adds a route's edges among those of its caller, which are the last so far.
-    fn add_route(&mut self, route: &Route<'a>) {
-        let (from, span) = (route.from, route.call.span);
-        // The arguments of a call of a relay are not those of the target.
-        let expr = Some(route.call).filter(|_| route.relays.is_empty());
-        let later = self.calls.iter().rev().take_while(|call| call.from == from && call.span.start > span.end).count();
-        let calls =
-            route.targets.iter().map(|&to| Call { from, to, span, expr, launch: None, certain: false, aside: None });
-        let position = self.calls.len() - later;
-        self.calls.splice(position..position, calls);
-    }
-
     fn add(
         &mut self,
         index: &Index<'a>,
-        from: ItemId,
+        caller @ (from, _): Caller<'_, 'a>,
         site: &CallSite<'a>,
         wrappers: &FxHashMap<(ItemId, usize), Shape>,
     ) {
@@ -270,22 +284,22 @@ impl<'a> Edges<'a> {
             let mut instances = site.callees.iter().filter(|(other, _)| other.function == callee.function);
             let written =
                 if site.is_launch && instances.all(|(_, other)| other == written) { written.as_str() } else { "" };
-            self.add_one(index, from, site, callee.function, target.clone().map(|shape| (shape, written)));
+            self.add_one(index, caller, site, callee.function, target.clone().map(|shape| (shape, written)));
         }
         for (passed, shape) in wrapped(index, site, wrappers) {
             let Some(kernels) = passed.functions() else { continue };
-            let caller = index.decl(from).params();
+            let params = index.decl(from).params();
             if shape
                 .target
                 .as_ref()
                 .and_then(|target| target.path()?.bare())
-                .is_some_and(|name| caller.iter().any(|param| param.name == name))
+                .is_some_and(|name| params.iter().any(|param| param.name == name))
             {
                 continue;
             }
             for (kernel, _, written) in kernels.iter() {
                 for kernel in index.definitions(*kernel, index.context(from).unit) {
-                    self.add_one(index, from, site, kernel, Some((shape.clone(), written)));
+                    self.add_one(index, caller, site, kernel, Some((shape.clone(), written)));
                 }
             }
         }
@@ -294,7 +308,7 @@ impl<'a> Edges<'a> {
     fn add_one(
         &mut self,
         index: &Index<'a>,
-        from: ItemId,
+        (from, survey): Caller<'_, 'a>,
         site: &CallSite<'a>,
         to: ItemId,
         launch: Option<(Shape, &str)>,
@@ -308,8 +322,7 @@ impl<'a> Edges<'a> {
             return;
         }
         let launch = launch.zip(site.expr).map(|((shape, written), expr)| {
-            self.surveyed.take_if(|(launcher, _)| *launcher != from);
-            let (_, body) = self.surveyed.get_or_insert_with(|| (from, Survey::of(index.decl(from))));
+            let body = survey.get_or_init(|| Survey::of(index.decl(from)));
             self.launches.push(shape.launch(index, (from, body), to, expr, written));
             self.launches.len() - 1
         });

@@ -85,6 +85,7 @@ impl Input<'_> {
 
 impl Expander<'_, '_> {
     pub fn expand(&mut self, input: &[Token], out: &mut Vec<Token>) {
+        out.reserve(input.len());
         let mut input = Input { pending: Vec::new(), rest: input.iter() };
         while let Some(mut token) = input.next(&mut self.active) {
             let expands = token.kind == Kind::Word && !token.painted && *self.budget > 0;

@@ -64,7 +64,7 @@ impl<'c> Commands<'c> {
 
     pub fn flags(&self, root: FileId, finder: &Finder) -> Flags<'_> {
         let (own, search) = (self.config.file_flags.get(&self.sources.file(root).on_disk), self.search(root));
-        let mut text: String = DEVICE.into_iter().filter(|_| !self.is_host_only(root)).map(definition).collect();
+        let mut text: String = if self.is_host_only(root) { String::new() } else { DEVICE.map(definition).concat() };
         text.extend(own.iter().flat_map(|own| &own.macros).map(|flag| match flag {
             MacroFlag::Define(text) => definition(text),
             MacroFlag::Undefine(name) => format!("#undef {name}\n"),

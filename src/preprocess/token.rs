@@ -217,7 +217,8 @@ fn quoted(bytes: &[u8], open: usize) -> (Kind, usize) {
 
 /// The value of an integer literal, and its suffix in lower case.
 pub fn integer(literal: &str) -> Option<(u64, String)> {
-    let text = literal.to_ascii_lowercase().replace('\'', "");
+    let mut text = literal.to_ascii_lowercase();
+    text.retain(|letter| letter != '\'');
     let digits = text.trim_end_matches(['u', 'l', 'z']);
     let value = match digits.as_bytes() {
         [b'0', b'x', ..] => u64::from_str_radix(&digits[2..], 16),

@@ -307,7 +307,7 @@ impl Addresses {
     }
 
     pub fn line(&self, file: FileId, line: u32) -> Option<String> {
-        self.source(file).map(|source| format!("{source}#L{line}"))
+        self.source(file).map(|source| [source, "#L", itoa::Buffer::new().format(line)].concat())
     }
 
     /// The line of a field or an enumerator on its type's page, if the listing there reaches it.

@@ -243,7 +243,7 @@ impl<'s> Site<'s> {
     }
 
     /// Writes all the other pages. Returns the diagnostics of both steps.
-    pub fn write_rest(self, cards: Vec<Card>) -> Result<Vec<Diagnostic>, Failure> {
+    pub fn write_rest(&self, cards: Vec<Card>) -> Result<Vec<Diagnostic>, Failure> {
         let effects = effects_of(&cards);
         let model = self.model;
         let is_launcher = |&id: &ItemId| self.program.starts_work(id) && model.side(id) != Some(Side::Kernel);
@@ -253,13 +253,13 @@ impl<'s> Site<'s> {
             &|| self.namespace_pages().and_then(|()| self.group_pages()),
             &|| self.folder_pages(),
             &|| self.overview_pages(&cards),
-            &|| inventory::files(&self).into_iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes)),
-            &|| self.sink.put("search-index.js", search::index(&self, &cards).into_bytes()),
+            &|| inventory::files(self).into_iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes)),
+            &|| self.sink.put("search-index.js", search::index(self, &cards).into_bytes()),
         ];
         steps.par_iter().with_max_len(1).try_for_each(|step| step())?;
         self.theme.assets.iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes.clone()))?;
         self.sink.put(".nojekyll", Vec::new())?;
-        Ok(self.diagnostics.into_inner().unwrap_or_default())
+        Ok(self.diagnostics.lock().map(|mut all| std::mem::take(&mut *all)).unwrap_or_default())
     }
 
     fn report(&self, found: impl IntoIterator<Item = Diagnostic>) {
@@ -286,7 +286,7 @@ impl<'s> Site<'s> {
         let repository =
             pattern.map(|pattern| pattern.replace("{line}", &line.to_string()).replace("{file}", &encoded()));
         fields!({
-            "text": format!("{}:{line}", file.path),
+            "text": [&file.path, ":", itoa::Buffer::new().format(line)].concat(),
             "line": line,
             "path": file.path.as_str(),
             "file": file.name(),

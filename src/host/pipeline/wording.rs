@@ -32,8 +32,8 @@ pub(super) struct Wording<'w, 'a> {
     code: &'w Code<'a>,
     /// By the scope's id.
     callees: FxHashMap<usize, Callee>,
-    /// The text of each side of a branch, by the scope's id. All the work inside it needs that again.
-    sides: FxHashMap<usize, String>,
+    /// The latest frame for each scope, by its id and that of the call around it. All the work inside needs that again.
+    worded: FxHashMap<(usize, Option<usize>), Frame>,
     /// By function. Each call of it needs these again.
     changed: RefCell<FxHashMap<ItemId, Rc<[Ustr]>>>,
     /// The ids of the calls around the scope that is being worded.
@@ -44,41 +44,44 @@ pub(super) struct Wording<'w, 'a> {
 
 impl<'w, 'a> Wording<'w, 'a> {
     pub fn new(model: &'a Model<'a>, code: &'w Code<'a>, first: Arguments) -> Self {
-        let (callees, sides, changed) = Default::default();
-        Self { model, code, callees, sides, changed, open: Vec::new(), first }
+        let (callees, worded, changed) = Default::default();
+        Self { model, code, callees, worded, changed, open: Vec::new(), first }
     }
 
     /// The frames around what stands at `place`. The first scope is the function that the run started in, and has none.
     pub fn frames(&mut self, scopes: &[Scope], place: Span) -> Vec<Frame> {
-        let mut frames = Vec::new();
+        let mut frames = Vec::with_capacity(scopes.len());
         self.open.clear();
         for scope in scopes {
             if !matches!(scope.kind, ScopeKind::Unless(_)) {
                 self.add_configuration(&mut frames, self.code.origins[scope.origin as usize].span);
             }
-            let (kind, text) = match &scope.kind {
-                ScopeKind::Callee(function) => {
-                    self.enter(scope, *function);
-                    if self.open.len() == 1 {
-                        continue;
-                    }
-                    (FrameKind::Call(*function), self.model.index.qualified_name(*function))
+            if let ScopeKind::Callee(function) = scope.kind {
+                self.enter(scope, function);
+                if self.open.len() == 1 {
+                    continue;
                 }
-                ScopeKind::Loop(None) => (FrameKind::Loop, "repeat".into()),
-                ScopeKind::Loop(Some(test)) => (FrameKind::Loop, format!("repeat while {}", self.text(*test))),
-                ScopeKind::Do(test) => (FrameKind::Loop, format!("once, and again while {}", self.text(*test))),
-                ScopeKind::Each(range) => (FrameKind::Loop, format!("for each in {}", self.text(*range))),
-                ScopeKind::Side(..) => {
-                    let text = self.sides.get(&scope.id).cloned().unwrap_or_else(|| self.condition(&scope.kind, true));
-                    self.sides.entry(scope.id).or_insert_with(|| text.clone());
-                    (FrameKind::Condition, text)
-                }
-                condition => (FrameKind::Condition, self.condition(condition, true)),
-            };
-            frames.push(Frame { id: scope.id, kind, text, scope: Some(scope.kind.clone()) });
+            }
+            let key = (scope.id, self.open.last().copied());
+            if self.worded.get(&key).is_none_or(|frame| frame.scope.as_ref() != Some(&scope.kind)) {
+                self.worded.insert(key, self.frame(scope));
+            }
+            frames.push(self.worded[&key].clone());
         }
         self.add_configuration(&mut frames, place);
         frames
+    }
+
+    fn frame(&self, scope: &Scope) -> Frame {
+        let (kind, text) = match &scope.kind {
+            ScopeKind::Callee(function) => (FrameKind::Call(*function), self.model.index.qualified_name(*function)),
+            ScopeKind::Loop(None) => (FrameKind::Loop, "repeat".into()),
+            ScopeKind::Loop(Some(test)) => (FrameKind::Loop, format!("repeat while {}", self.text(*test))),
+            ScopeKind::Do(test) => (FrameKind::Loop, format!("once, and again while {}", self.text(*test))),
+            ScopeKind::Each(range) => (FrameKind::Loop, format!("for each in {}", self.text(*range))),
+            condition => (FrameKind::Condition, self.condition(condition, true)),
+        };
+        Frame { id: scope.id, kind, text, scope: Some(scope.kind.clone()) }
     }
 
     /// Adds the `#if` branches that a place stands in, within its function, unless a caller stands in the like.

@@ -34,8 +34,7 @@ impl<'a> Lowerer<'a> {
         if let Some(call) = routed.or_else(|| self.swap(program, expr, callee, args, env)) {
             return Some(call);
         }
-        let path =
-            callee.path().filter(|path| env.local(path.last.name).is_none() && program.callees(expr).is_empty())?;
+        let path = callee.path().filter(|path| !program.has_callees(expr) && env.local(path.last.name).is_none())?;
         let name = path.last.name;
         if ENDS_PROGRAM.contains(&name.as_str()) {
             let values = args.iter().map(|arg| self.operand(arg, env).ir).collect();
@@ -317,7 +316,7 @@ fn only_hands_on(program: &Program, function: ItemId) -> bool {
     let mut note = |expr: &Expr| match &expr.kind {
         ExprKind::Launch(..) => may_call = true,
         ExprKind::Call(callee, args) => {
-            may_call |= has_param(callee) || !program.callees(expr).is_empty() && args.iter().any(has_param);
+            may_call |= has_param(callee) || program.has_callees(expr) && args.iter().any(has_param);
         }
         _ => {}
     };

@@ -8,7 +8,7 @@ use crate::model::Model;
 use crate::source::Span;
 use crate::syntax::*;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Dead {
     statements: FxHashSet<*const Stmt>,
     /// Where the kernel is mentioned, or a function of the route is.

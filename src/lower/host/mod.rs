@@ -23,7 +23,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-pub use route::{Mention, Route, Site};
+pub use route::{Mention, Route, Site, Start};
 
 use super::{Binding, Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
 use crate::lower::program::Program;
@@ -46,6 +46,7 @@ const POSTFIX: u8 = 14;
 type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>, Option<*const Expr>);
 
 /// What the lowerer keeps while it lowers host code.
+#[derive(Clone)]
 pub struct Host<'a> {
     program: &'a Program<'a>,
     /// The function that the run starts in, and the weight up to which others are followed.
@@ -470,8 +471,11 @@ impl<'a> Lowerer<'a> {
 }
 
 fn has_call(expr: &Expr) -> bool {
-    let mut found = false;
-    expr.walk(&mut |inner| found |= matches!(inner.kind, ExprKind::Call(..) | ExprKind::Launch(..)));
+    let mut found = matches!(expr.kind, ExprKind::Call(..) | ExprKind::Launch(..));
+    expr.for_operands(&mut |operand| found = found || has_call(operand));
+    if let Some(body) = expr.inner_body().filter(|_| !found) {
+        body.walk(&mut |inner| found |= matches!(inner.kind, ExprKind::Call(..) | ExprKind::Launch(..)));
+    }
     found
 }
 

@@ -6,7 +6,7 @@
 use ustr::Ustr;
 
 use super::{WORD, act, library, text, unknown_type};
-use crate::lower::{Binding, Bound, Env, Lowerer, Ty, Typed};
+use crate::lower::{Binding, Bound, Entity, Env, Lowerer, Ty, Typed};
 use crate::machine::action::{Action, Field, Setting};
 use crate::machine::ir::{Code, Ir, RETURN, Shape};
 use crate::machine::run::{GREATEST_SETTING, MOST_ARRIVALS};
@@ -32,6 +32,7 @@ pub struct Mention<'a> {
     pub args: &'a [Expr],
 }
 
+#[derive(Clone)]
 pub struct Route<'a> {
     /// The launcher, and then each caller with its call of the one before.
     pub functions: Vec<(ItemId, Option<&'a Expr>)>,
@@ -46,6 +47,7 @@ pub struct Route<'a> {
 }
 
 /// A mention in one instance of the launcher.
+#[derive(Clone)]
 pub struct Site {
     pub mention: usize,
     pub unit: UnitId,
@@ -62,6 +64,7 @@ pub struct Site {
 }
 
 /// What a site passes for one parameter.
+#[derive(Clone)]
 pub struct Argument {
     /// `None` where it is not known.
     pub ty: Option<Ty>,
@@ -69,6 +72,7 @@ pub struct Argument {
 }
 
 /// A scalar in an argument.
+#[derive(Clone)]
 pub struct Leaf {
     /// The fields and indices that lead to it, as `.sizes[1]`.
     pub path: String,
@@ -76,6 +80,19 @@ pub struct Leaf {
     pub number: Option<Scalar>,
     /// Its place among the site's operands.
     pub operand: usize,
+}
+
+/// All that the lowering of a route depends on.
+#[derive(PartialEq)]
+pub struct Start {
+    /// The route's functions, each with its call of the one before.
+    functions: Vec<(ItemId, Option<*const Expr>)>,
+    mentions: Vec<*const Expr>,
+    /// The template arguments of the first function to run and of its class, and then the dispatched type.
+    arguments: [Vec<Bound>; 3],
+    /// What the indices in those stand for: the classes, the functions, the templates and the enums, in that order.
+    declared: [Vec<(*const Decl, Option<usize>, Vec<Bound>)>; 4],
+    steps: u32,
 }
 
 impl Site {
@@ -90,6 +107,33 @@ impl<'a> Lowerer<'a> {
 
     pub fn route_mut(&mut self) -> Option<&mut Route<'a>> {
         self.host.as_mut()?.route.as_mut()
+    }
+
+    /// How things stand before the route is lowered for some template arguments.
+    pub fn start(&self, explicit: &[Bound]) -> Start {
+        let (route, mut enums) = (self.route().into_iter(), Vec::from_iter(&self.enum_ids));
+        enums.sort_by_key(|&(_, id)| id);
+        let key = |entity: &Entity, args: &[Bound]| (std::ptr::from_ref(entity.decl), entity.env.record, args.to_vec());
+        Start {
+            functions: route
+                .clone()
+                .flat_map(|route| &route.functions)
+                .map(|&(id, call)| (id, call.map(std::ptr::from_ref)))
+                .collect(),
+            mentions: route.clone().flat_map(|route| &route.mentions).map(|it| std::ptr::from_ref(it.expr)).collect(),
+            arguments: [
+                explicit.to_vec(),
+                route.clone().flat_map(|route| route.class_arguments.clone()).collect(),
+                route.filter_map(|route| route.dispatched.clone().map(Bound::Type)).collect(),
+            ],
+            declared: [
+                self.records.iter().map(|record| key(&record.entity, &record.args)).collect(),
+                self.handles.iter().map(|(overloads, args)| key(&overloads[0], args)).collect(),
+                self.templates.iter().map(|family| key(&family[0], &[])).collect(),
+                enums.into_iter().map(|(&(decl, record), _)| (decl, record, Vec::new())).collect(),
+            ],
+            steps: self.steps,
+        }
     }
 
     /// Whether code at this place is in a function of the route.

@@ -5,6 +5,7 @@ use crate::lower::call::Arg;
 use crate::lower::{Lowerer, Ty, Typed};
 use crate::syntax::{BinaryOp, Expr, ExprKind};
 
+#[derive(Clone)]
 pub(super) struct Spare {
     expr: *const Expr,
     frame: u32,

@@ -21,7 +21,7 @@ impl<'a> Lowerer<'a> {
             (ExprKind::Name(path), [one, other]) if path.last.name == "swap" => [one, other],
             _ => return None,
         };
-        if !program.callees(expr).is_empty() {
+        if program.has_callees(expr) {
             return None;
         }
         let [one, other] = operands.map(|operand| self.operand(operand, env));

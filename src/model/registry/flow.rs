@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-use crate::model::resolve::{Bindings, Class, Inferred, Instance, Mention, Resolved, resolve_mentions};
+use crate::model::resolve::{Bindings, Class, Inferred, Instance, Mention, resolve_mentions};
 use crate::model::typing::Bound;
 use crate::model::{Index, ItemId, Side, side};
 use crate::source::contain_panic;
@@ -28,7 +29,7 @@ pub(super) struct Holder {
     /// The variable's name, where the item is its function.
     local: Option<&'static str>,
     /// The arguments of the template that it belongs to.
-    arguments: Vec<Bound<Class>>,
+    arguments: Arc<[Bound<Class>]>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,24 +56,44 @@ struct Outcome<'a> {
     calls: Vec<IndirectCall<'a>>,
 }
 
+/// What an expression stands for.
+enum Meaning {
+    /// The functions that it names.
+    Functions(Sources),
+    /// A variable, with its holder unless it is plain data.
+    Variable(Option<Holder>),
+    /// It is a braced list for a variable of this type.
+    Initialises(Inferred),
+}
+
 /// What the names and calls of one instance mean, by the address of the expression.
 #[derive(Default)]
 struct Meanings {
-    mentions: FxHashMap<*const Expr, Mention>,
-    callees: FxHashMap<*const Expr, Vec<Instance>>,
+    mentions: FxHashMap<usize, Meaning>,
+    callees: FxHashMap<usize, Vec<Instance>>,
     /// The constructors that are given a list of arguments, by the address of its first.
-    constructors: FxHashMap<*const Expr, Vec<Instance>>,
+    constructors: FxHashMap<usize, Vec<Instance>>,
 }
 
 impl Meanings {
-    fn of(resolved: Resolved) -> Self {
+    fn of(index: &Index, instance: &Instance) -> Self {
+        let span = index.decl(instance.function).span;
+        let resolved = contain_panic(index.sources, span, || resolve_mentions(index, instance)).unwrap_or_default();
+        let meaning = |mention| match mention {
+            Mention::Functions(declared) => {
+                let defined = declared.iter().flat_map(|&id| index.definitions(id, instance.unit));
+                Meaning::Functions(defined.filter(|&id| side(index, id) == Side::Host).map(Source::Function).collect())
+            }
+            Mention::Variable(item, bindings) => Meaning::Variable(Holder::of_variable(index, item, &bindings)),
+            Mention::Initialises(ty) => Meaning::Initialises(ty),
+        };
         let mut meanings = Self::default();
-        meanings.mentions.extend(resolved.mentions.into_iter().map(|(expr, it)| (std::ptr::from_ref(expr), it)));
+        meanings.mentions.extend(resolved.mentions.into_iter().map(|(expr, it)| (address(expr), meaning(it))));
         for site in resolved.calls.into_iter().filter(|site| !site.is_launch) {
             let callees = site.callees.into_iter().map(|(callee, _)| callee);
             match (site.expr, site.constructor_args.first()) {
-                (Some(call), _) => meanings.callees.entry(call).or_default().extend(callees),
-                (None, Some(first)) => meanings.constructors.entry(first).or_default().extend(callees),
+                (Some(call), _) => meanings.callees.entry(address(call)).or_default().extend(callees),
+                (None, Some(first)) => meanings.constructors.entry(address(first)).or_default().extend(callees),
                 (None, None) => {}
             }
         }
@@ -80,13 +101,40 @@ impl Meanings {
     }
 }
 
-fn as_written(index: &Index, item: ItemId) -> Instance {
-    Instance { function: item, bindings: Bindings::default(), unit: index.context(item).unit }
+fn address(expr: *const Expr) -> usize {
+    expr.addr()
 }
 
-fn mentions_in<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
-    let span = index.decl(instance.function).span;
-    contain_panic(index.sources, span, || resolve_mentions(index, instance)).unwrap_or_default()
+impl Holder {
+    fn new(index: &Index, item: ItemId, local: Option<Ustr>, bindings: &Bindings) -> Self {
+        let template = if local.is_some() { Some(item) } else { index.owner(item) };
+        let params = template.map(|template| crate::model::resolve::open_bindings(index, template));
+        let argument = |(name, open): &(Ustr, Bound<Class>)| {
+            let bound = bindings.iter().rfind(|(bound, _)| bound == name).map_or(open, |(_, bound)| bound);
+            match bound.ty().functions() {
+                Some([(function, ..), ..]) => Bound::Template(first_declaration(index, *function).index()),
+                _ => bound.clone(),
+            }
+        };
+        let arguments = params.as_deref().unwrap_or_default().iter().map(argument).collect();
+        Self { item: first_declaration(index, item), local: local.map(|name| name.as_str()), arguments }
+    }
+
+    fn of_variable(index: &Index, item: ItemId, bindings: &Bindings) -> Option<Self> {
+        let may_hold = index.decl(item).variable().is_some_and(|variable| !is_plain_data(&variable.ty));
+        may_hold.then(|| Self::new(index, item, None, bindings))
+    }
+}
+
+/// What stands for all the declarations of a function or a variable.
+fn first_declaration(index: &Index, id: ItemId) -> ItemId {
+    let item = index.item(id);
+    let mut namesakes = index.declared(item.scope, item.decl.bare()).iter().copied();
+    if item.internal { id } else { namesakes.find(|&other| !index.item(other).internal).unwrap_or(id) }
+}
+
+fn as_written(index: &Index, item: ItemId) -> Instance {
+    Instance { function: item, bindings: Bindings::default(), unit: index.context(item).unit }
 }
 
 pub(super) struct Flow<'i, 'a> {
@@ -106,7 +154,7 @@ pub(super) struct Flow<'i, 'a> {
 struct Visit<'f, 'i, 'a> {
     flow: &'f mut Flow<'i, 'a>,
     instance: &'f Instance,
-    meanings: Rc<Meanings>,
+    meanings: &'f Meanings,
     locals: FxHashMap<Ustr, Sources>,
     outcome: Outcome<'a>,
 }
@@ -141,7 +189,7 @@ impl<'i, 'a> Flow<'i, 'a> {
         (self.depth, self.visits) = (self.depth + 1, self.visits + 1);
         let (decl, meanings) = (self.index.decl(instance.function), self.meanings_of(instance));
         let locals = decl.params().iter().map(|param| param.name).zip(key.1.iter().cloned()).collect();
-        let mut visit = Visit { flow: self, instance, meanings, locals, outcome: Outcome::default() };
+        let mut visit = Visit { flow: self, instance, meanings: &meanings, locals, outcome: Outcome::default() };
         visit.item(decl);
         let outcome = Rc::new(visit.outcome);
         self.depth -= 1;
@@ -154,34 +202,14 @@ impl<'i, 'a> Flow<'i, 'a> {
         let index = self.index;
         let mut instances: Vec<Instance> = items.iter().map(|&item| as_written(index, item)).collect();
         instances.retain(|instance| !self.meanings.contains_key(instance));
-        let resolved: Vec<Resolved> = instances.par_iter().map(|instance| mentions_in(index, instance)).collect();
-        self.meanings.extend(instances.into_iter().zip(resolved.into_iter().map(Meanings::of).map(Rc::new)));
+        let meanings: Vec<Meanings> =
+            instances.par_iter().with_max_len(1).map(|instance| Meanings::of(index, instance)).collect();
+        self.meanings.extend(instances.into_iter().zip(meanings.into_iter().map(Rc::new)));
     }
 
     fn meanings_of(&mut self, instance: &Instance) -> Rc<Meanings> {
-        let find = || Rc::new(Meanings::of(mentions_in(self.index, instance)));
+        let find = || Rc::new(Meanings::of(self.index, instance));
         self.meanings.entry(instance.clone()).or_insert_with(find).clone()
-    }
-
-    /// What stands for all the declarations of a function or a variable.
-    fn first_declaration(&self, id: ItemId) -> ItemId {
-        let (index, item) = (self.index, self.index.item(id));
-        let mut namesakes = index.declared(item.scope, item.decl.bare()).iter().copied();
-        if item.internal { id } else { namesakes.find(|&other| !index.item(other).internal).unwrap_or(id) }
-    }
-
-    fn holder(&self, item: ItemId, local: Option<Ustr>, bindings: &Bindings) -> Holder {
-        let template = if local.is_some() { Some(item) } else { self.index.owner(item) };
-        let params = template.map(|template| crate::model::resolve::open_bindings(self.index, template));
-        let argument = |(name, open): &(Ustr, Bound<Class>)| {
-            let bound = bindings.iter().rfind(|(bound, _)| bound == name).map_or(open, |(_, bound)| bound);
-            match bound.ty().functions() {
-                Some([(function, ..), ..]) => Bound::Template(self.first_declaration(*function).index()),
-                _ => bound.clone(),
-            }
-        };
-        let arguments = params.iter().flat_map(|params| params.iter()).map(argument).collect();
-        Holder { item: self.first_declaration(item), local: local.map(|name| name.as_str()), arguments }
     }
 
     fn store(&mut self, target: &Sources, value: &Sources) {
@@ -218,8 +246,7 @@ impl<'a> Visit<'_, '_, 'a> {
     }
 
     fn variable(&self, item: ItemId, bindings: &Bindings) -> Sources {
-        let may_hold = self.flow.index.decl(item).variable().is_some_and(|variable| !is_plain_data(&variable.ty));
-        may_hold.then(|| Source::Holder(self.flow.holder(item, None, bindings))).into_iter().collect()
+        Holder::of_variable(self.flow.index, item, bindings).map(Source::Holder).into_iter().collect()
     }
 
     fn statement(&mut self, stmt: &'a Stmt) {
@@ -248,7 +275,8 @@ impl<'a> Visit<'_, '_, 'a> {
         if is_plain_data(&variable.ty) {
             value.clear();
         } else if decl.specs.is_static {
-            let holder = self.flow.holder(self.instance.function, Some(decl.bare()), &self.instance.bindings);
+            let holder =
+                Holder::new(self.flow.index, self.instance.function, Some(decl.bare()), &self.instance.bindings);
             let kept = Sources::from([Source::Holder(holder)]);
             self.flow.store(&kept, &value);
             value = kept;
@@ -258,17 +286,16 @@ impl<'a> Visit<'_, '_, 'a> {
 
     /// The functions that an expression may be or contain, and the holders that it may be or be loaded from.
     fn value(&mut self, expr: &'a Expr) -> Sources {
-        let (index, meanings) = (self.flow.index, self.meanings.clone());
-        match (&expr.kind, meanings.mentions.get(&std::ptr::from_ref(expr))) {
-            (_, Some(Mention::Functions(declared))) => {
-                let defined = declared.iter().flat_map(|&id| index.definitions(id, self.instance.unit));
-                defined.filter(|&id| side(index, id) == Side::Host).map(Source::Function).collect()
-            }
-            (_, Some(Mention::Variable(item, bindings))) => {
+        let meanings = self.meanings;
+        match (&expr.kind, meanings.mentions.get(&address(expr))) {
+            (_, Some(Meaning::Functions(functions))) => functions.clone(),
+            (_, Some(Meaning::Variable(holder))) => {
                 expr.for_operands(&mut |object| drop(self.value(object)));
-                self.variable(*item, bindings)
+                let mut sources = Sources::new();
+                sources.extend(holder.clone().map(Source::Holder));
+                sources
             }
-            (ExprKind::List(items), Some(Mention::Initialises(ty))) => self.initialise(ty, items),
+            (ExprKind::List(items), Some(Meaning::Initialises(ty))) => self.initialise(ty, items),
             (ExprKind::List(items) | ExprKind::New(_, items), _) => self.made_of(items),
             (ExprKind::Name(path), _) => {
                 path.bare().and_then(|name| self.locals.get(&name)).cloned().unwrap_or_default()
@@ -315,9 +342,8 @@ impl<'a> Visit<'_, '_, 'a> {
 
     /// An object that is made of some values: by a constructor of the tree, or else as a container of them.
     fn made_of(&mut self, items: &'a [Expr]) -> Sources {
-        let (values, meanings): (Vec<Sources>, _) =
-            (items.iter().map(|it| self.value(it)).collect(), self.meanings.clone());
-        let Some(constructors) = meanings.constructors.get(&items.as_ptr()) else {
+        let (values, meanings): (Vec<Sources>, _) = (items.iter().map(|it| self.value(it)).collect(), self.meanings);
+        let Some(constructors) = meanings.constructors.get(&address(items.as_ptr())) else {
             return values.into_iter().flatten().collect();
         };
         for constructor in constructors.iter().filter(|_| values.iter().any(has_function)) {
@@ -336,7 +362,7 @@ impl<'a> Visit<'_, '_, 'a> {
         if let Inferred::Array(element, _) = ty.plain() {
             return items.iter().flat_map(|item| nested(element, item)).collect();
         }
-        let is_constructed = self.meanings.constructors.contains_key(&items.as_ptr());
+        let is_constructed = self.meanings.constructors.contains_key(&address(items.as_ptr()));
         let Some((class, bindings)) = ty.defined().filter(|_| !is_constructed) else { return self.made_of(items) };
         let members = index.item(*class).inner.map_or(&[][..], |scope| &index.scope(scope).members);
         let is_field = |&id: &ItemId| index.decl(id).variable().is_some() && !index.decl(id).specs.is_static;
@@ -353,14 +379,16 @@ impl<'a> Visit<'_, '_, 'a> {
     }
 
     fn call(&mut self, call: &'a Expr, callee: &'a Expr, args: &'a [Expr]) -> Sources {
-        let (called, meanings) = (self.value(callee), self.meanings.clone());
-        if meanings.constructors.contains_key(&args.as_ptr()) {
+        let (called, meanings) = (self.value(callee), self.meanings);
+        if meanings.constructors.contains_key(&address(args.as_ptr())) {
             return self.made_of(args);
         }
         let values: Vec<Sources> = args.iter().map(|arg| self.value(arg)).collect();
-        let callees = meanings.callees.get(&std::ptr::from_ref(call)).map_or(&[][..], Vec::as_slice);
+        let callees = meanings.callees.get(&address(call)).map_or(&[][..], Vec::as_slice);
         if !callees.is_empty() {
-            return callees.iter().flat_map(|callee| self.enter(call, callee, &values)).collect();
+            let mut results = Sources::new();
+            callees.iter().for_each(|callee| results.append(&mut self.enter(call, callee, &values)));
+            return results;
         }
         let handed: Sources = values.into_iter().flatten().collect();
         if self.flow.indirect.contains(&std::ptr::from_ref(call)) {

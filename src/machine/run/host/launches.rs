@@ -49,7 +49,7 @@ pub struct Note {
 }
 
 /// The inputs of some host code. They keep their numbers from one run to the next.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Inputs {
     symbols: Symbols,
     notes: FxHashMap<SymbolId, Note>,

@@ -23,7 +23,7 @@ pub struct Home {
     pub function: Option<ItemId>,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Symbol {
     /// What it is a part of, and which part.
     part_of: Option<(SymbolId, Ustr)>,
@@ -42,6 +42,7 @@ pub struct Symbol {
     pub key: u32,
 }
 
+#[derive(Clone)]
 pub struct Symbols {
     all: Vec<Symbol>,
     parts: FxHashMap<(SymbolId, &'static str, u32), SymbolId>,
