@@ -285,7 +285,7 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                     .map(|axis| AxisJson {
                         name: &axis.name,
                         extent: axis.extent,
-                        formula: &axis.formula,
+                        formula: axis.formula.as_ref().map_or("?", |formula| &formula.text),
                         is_pitch: axis.is_pitch,
                     })
                     .collect(),

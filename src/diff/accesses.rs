@@ -71,7 +71,10 @@ fn shapes(runs: &Runs, arrays: &Arrays) -> Vec<Change> {
     let is_changed = |&&(old, new): &&(usize, usize)| {
         let (before, after) = (facts(0, old), facts(1, new));
         let mut formulas = before.axes.iter().zip(&after.axes);
-        let is_reworded = formulas.any(|(old, new)| runs.pair.renames.text(&old.formula) != new.formula);
+        let is_reworded = formulas.any(|(old, new)| {
+            old.formula.as_ref().map(|own| runs.pair.renames.text(&own.text))
+                != new.formula.as_ref().map(|own| own.text.clone())
+        });
         let is_resized = (before.cell, before.shape()) != (after.cell, after.shape());
         runs.has_same_sizes() && is_resized || runs.pair.is_edited && is_reworded
     };

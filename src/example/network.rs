@@ -1,11 +1,17 @@
 //! Sums over the free inputs, kept so that changing one input recomputes only what depends on it.
 
+use std::rc::Rc;
+
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::shape::symbolic::{Atom, Kind, Operation, Sum};
 
 /// Each has a bit in a word.
 pub const MOST_VARIABLES: usize = 64;
+
+/// Room is made for so many nodes at a time.
+const GROWTH: usize = 256;
 
 pub type NodeId = usize;
 
@@ -31,6 +37,8 @@ struct Node {
     variables: u64,
     is_unknown: bool,
     is_polynomial: bool,
+    /// It and the nodes that it is computed from, once they have been asked for.
+    parts: Option<Rc<[NodeId]>>,
 }
 
 pub struct Network {
@@ -40,17 +48,63 @@ pub struct Network {
     nodes: Vec<Node>,
     of_sum: FxHashMap<Sum, NodeId>,
     of_atom: FxHashMap<Atom, NodeId>,
-    /// For each node, whether its value is up to date, and that value.
-    values: Vec<(bool, Option<i64>)>,
-    /// For each variable, the nodes whose values have been computed from it since it last changed.
-    readers: Vec<Vec<NodeId>>,
+    /// By node, and which of them are up to date.
+    values: Vec<Option<i64>>,
+    current: FixedBitSet,
+    /// For each variable, the nodes that depend on it.
+    dependents: Vec<FixedBitSet>,
+}
+
+/// The parts of a network that computing a value reads, apart from those that it writes.
+struct Evaluation<'n> {
+    nodes: &'n [Node],
+    variables: &'n [Variable],
+    values: &'n mut [Option<i64>],
+    current: &'n mut FixedBitSet,
+}
+
+impl Evaluation<'_> {
+    #[inline(always)]
+    fn value(&mut self, id: NodeId) -> Option<i64> {
+        if self.current.put(id) {
+            return self.values[id];
+        }
+        let value = self.computed(&self.nodes[id]);
+        self.values[id] = value;
+        value
+    }
+
+    fn computed(&mut self, node: &Node) -> Option<i64> {
+        match &node.formula {
+            Formula::Number(number) => Some(*number),
+            Formula::Variable(variable) => Some(self.variables[*variable].value),
+            Formula::Sum(monomials) => {
+                let (mut sum, mut operands) = (0_i64, node.operands.iter());
+                for &(mut product, count) in monomials {
+                    for &operand in operands.by_ref().take(count) {
+                        product = product.checked_mul(self.value(operand)?)?;
+                    }
+                    sum = sum.checked_add(product)?;
+                }
+                Some(sum)
+            }
+            Formula::Apply(operation) => {
+                let mut known = [0; 3];
+                for (slot, &operand) in known.iter_mut().zip(&node.operands) {
+                    *slot = self.value(operand)?;
+                }
+                operation.apply(&known[..node.operands.len()])
+            }
+            Formula::Unknown => None,
+        }
+    }
 }
 
 impl Network {
     pub fn new(variables: Vec<Variable>, definitions: FxHashMap<Atom, Sum>) -> Self {
-        let readers = variables.iter().map(|_| Vec::new()).collect();
-        let (of_sum, of_atom) = Default::default();
-        Self { variables, definitions, nodes: Vec::new(), of_sum, of_atom, values: Vec::new(), readers }
+        let dependents = vec![FixedBitSet::new(); variables.len()];
+        let (nodes, of_sum, of_atom, values, current) = Default::default();
+        Self { variables, definitions, nodes, of_sum, of_atom, values, current, dependents }
     }
 
     pub fn node(&mut self, sum: &Sum) -> NodeId {
@@ -99,9 +153,16 @@ impl Network {
         };
         let is_polynomial =
             variables == 0 || !matches!(formula, Formula::Apply(_)) && inner().all(|node| node.is_polynomial);
-        self.nodes.push(Node { formula, operands, variables, is_unknown, is_polynomial });
-        self.values.push((false, None));
-        self.nodes.len() - 1
+        let id = self.nodes.len();
+        self.nodes.push(Node { formula, operands, variables, is_unknown, is_polynomial, parts: None });
+        self.values.push(None);
+        if id == self.current.len() {
+            self.dependents.iter_mut().chain([&mut self.current]).for_each(|nodes| nodes.grow(id + GROWTH));
+        }
+        for (variable, dependents) in self.dependents.iter_mut().enumerate() {
+            dependents.set(id, variables >> variable & 1 == 1);
+        }
+        id
     }
 
     pub fn variables_of(&self, node: NodeId) -> u64 {
@@ -113,10 +174,11 @@ impl Network {
     }
 
     /// Returns the old value.
+    #[inline]
     pub fn set(&mut self, variable: usize, value: i64) -> i64 {
         let old = std::mem::replace(&mut self.variables[variable].value, value);
         if old != value {
-            self.readers[variable].drain(..).for_each(|node| self.values[node].0 = false);
+            self.current.difference_with(&self.dependents[variable]);
         }
         old
     }
@@ -126,35 +188,15 @@ impl Network {
         self.value(node)
     }
 
+    #[inline]
     pub fn value(&mut self, id: NodeId) -> Option<i64> {
-        if self.values[id].0 {
-            return self.values[id].1;
+        Evaluation {
+            nodes: &self.nodes,
+            variables: &self.variables,
+            values: &mut self.values,
+            current: &mut self.current,
         }
-        for at in 0..self.nodes[id].operands.len() {
-            self.value(self.nodes[id].operands[at]);
-        }
-        let node = &self.nodes[id];
-        let mut operands = node.operands.iter().map(|&operand| self.values[operand].1);
-        let value = match &node.formula {
-            Formula::Number(number) => Some(*number),
-            Formula::Variable(variable) => Some(self.variables[*variable].value),
-            Formula::Sum(monomials) => monomials.iter().try_fold(0_i64, |sum, &(factor, count)| {
-                sum.checked_add(operands.by_ref().take(count).try_fold(factor, |all, own| all.checked_mul(own?))?)
-            }),
-            Formula::Apply(operation) => {
-                let mut known = [0; 3];
-                let filled = known.iter_mut().zip(operands).try_for_each(|(slot, own)| own.map(|own| *slot = own));
-                filled.and_then(|()| operation.apply(&known[..node.operands.len()]))
-            }
-            Formula::Unknown => None,
-        };
-        let mut variables = node.variables;
-        while variables != 0 {
-            self.readers[variables.trailing_zeros() as usize].push(id);
-            variables &= variables - 1;
-        }
-        self.values[id] = (true, value);
-        value
+        .value(id)
     }
 
     /// The dividend and the divisor, if it is a remainder.
@@ -164,21 +206,26 @@ impl Network {
     }
 
     /// A node and those that it is computed from.
-    fn parts(&self, id: NodeId) -> Vec<NodeId> {
-        let (mut parts, mut next) = (vec![id], 0);
+    fn parts(&mut self, id: NodeId) -> Rc<[NodeId]> {
+        if let Some(known) = &self.nodes[id].parts {
+            return known.clone();
+        }
+        // Operands come before their nodes.
+        let (mut parts, mut seen, mut next) = (vec![id], FixedBitSet::with_capacity(id), 0);
         while let Some(&part) = parts.get(next) {
-            for operand in &self.nodes[part].operands {
-                parts.extend((!parts.contains(operand)).then_some(*operand));
-            }
+            parts.extend(self.nodes[part].operands.iter().filter(|&&operand| !seen.put(operand)));
             next += 1;
         }
-        parts
+        self.nodes[id].parts.insert(parts.into()).clone()
     }
 
     /// The present values of all that something which depends on a variable is divided by.
     pub fn divisors_in(&mut self, id: NodeId, variable: usize) -> Vec<i64> {
         let mut divisors = Vec::new();
-        for part in if self.is_polynomial(id) { Vec::new() } else { self.parts(id) } {
+        if self.is_polynomial(id) {
+            return divisors;
+        }
+        for &part in &*self.parts(id) {
             if let Node { formula: Formula::Apply(Operation::Quotient | Operation::Remainder), operands, .. } =
                 &self.nodes[part]
                 && self.nodes[operands[0]].variables >> variable & 1 == 1
@@ -192,7 +239,7 @@ impl Network {
     }
 
     pub fn numbers_in(&mut self, id: NodeId) -> Vec<i64> {
-        let mut parts = self.parts(id);
+        let mut parts = self.parts(id).to_vec();
         parts.retain(|&part| self.nodes[part].variables == 0);
         parts.into_iter().filter_map(|part| self.value(part)).collect()
     }

@@ -15,10 +15,11 @@ const LONG_MOVE: i64 = 8;
 const UNIT: i64 = 64;
 /// How many minima within one another are taken apart.
 const DEEPEST_SPLIT: u32 = 2;
-/// So many neighbouring values are tried before any that are reasoned out.
-const NEIGHBOURS: i64 = 3;
+/// The values this far away are tried before any that are reasoned out.
+const NEIGHBOURS: [i64; 3] = [1, 2, 3];
 /// The greatest power of two that is tried for a test which is neither a bound nor a remainder.
 const GREATEST_POWER: u32 = 12;
+const USUAL_CANDIDATES: usize = 32;
 
 #[derive(Clone)]
 struct Kept {
@@ -178,19 +179,21 @@ impl Solver {
     /// The nearest value of a variable, in one direction, at which a constraint holds.
     fn nearest(&mut self, constraint: usize, variable: usize, direction: i64) -> Option<i64> {
         let (old, most) = (self.network.variables[variable].value, self.network.variables[variable].most);
-        let first_of = |solver: &mut Self, mut values: Vec<i64>| {
-            values.retain(|value| (value - old) * direction > 0 && (0..=most).contains(value));
-            values.sort_unstable_by_key(|value| value * direction);
-            values.dedup();
-            values.into_iter().find(|&value| {
+        let first_of = |solver: &mut Self, values: &[i64]| {
+            let mut allowed =
+                values.iter().copied().filter(|value| (value - old) * direction > 0 && (0..=most).contains(value));
+            allowed.find(|&value| {
                 solver.network.set(variable, value);
                 solver.holds(constraint)
             })
         };
-        let found = first_of(self, (1..=NEIGHBOURS).map(|by| old + by * direction).collect()).or_else(|| {
+        let found = first_of(self, &NEIGHBOURS.map(|by| old + by * direction)).or_else(|| {
             self.network.set(variable, old);
-            let values = self.likely_values(constraint, variable, direction);
-            first_of(self, values)
+            let mut values = self.likely_values(constraint, variable, direction);
+            values.retain(|value| value.saturating_sub(old).saturating_mul(direction) > NEIGHBOURS.len() as i64);
+            values.sort_unstable_by_key(|value| value * direction);
+            values.dedup();
+            first_of(self, &values)
         });
         self.network.set(variable, old);
         found
@@ -201,15 +204,18 @@ impl Solver {
         let (node, old) = (self.kept[constraint].node, self.network.variables[variable].value);
         let mut units = self.network.divisors_in(node, variable);
         units.push(units.iter().fold(1, |all: i64, unit| all.saturating_mul(*unit)).min(1 << 30));
-        let mut values = Vec::new();
+        let mut values = Vec::with_capacity(USUAL_CANDIDATES);
         if let Some((whole, by)) = self.network.as_remainder(node)
             && let (Some(first), Some(by @ 2..)) = (self.network.value(whole), self.network.value(by))
         {
             // Where the dividend rises evenly, its next multiple is a known number of steps away.
             self.network.set(variable, old + 1);
             let slope = self.network.value(whole).map_or(0, |second| (second - first) * direction);
-            let steps = (1..=by.min(1 << GREATEST_POWER))
-                .find(|steps| first.wrapping_add(slope.wrapping_mul(*steps)) % by == 0);
+            let (mut rest, step) = (first.rem_euclid(by), slope.rem_euclid(by));
+            let steps = (1..=by.min(1 << GREATEST_POWER)).find(|_| {
+                rest = if rest >= by - step { rest - (by - step) } else { rest + step };
+                rest == 0
+            });
             values.extend(steps.map(|steps| old + steps * direction));
         } else {
             let crossing = self.crossing(node, variable, direction);

@@ -47,6 +47,7 @@ struct Arrays<'a> {
 }
 
 impl Arrays<'_> {
+    #[inline(always)]
     fn at(&self, array: usize, index: i64) -> Option<Number> {
         let first = || {
             let own = self.arrays.get(array)?;
@@ -55,15 +56,19 @@ impl Arrays<'_> {
         if self.stores[array] == 0 { first() } else { self.stored.get(&(array, index)).copied().or_else(first) }
     }
 
+    #[inline(always)]
     fn touch(&mut self, array: usize, index: i64) -> Option<()> {
         let is_outside =
             self.touched.get(array).is_some_and(|range| range.as_ref().is_none_or(|range| !range.contains(&index)));
-        self.overrun = self.overrun.or(is_outside.then_some(array));
+        if is_outside {
+            self.overrun.get_or_insert(array);
+        }
         (!is_outside).then_some(())
     }
 }
 
 impl Memory for Arrays<'_> {
+    #[inline(always)]
     fn load(&mut self, array: usize, index: i64) -> Option<Number> {
         self.touch(array, index)?;
         self.at(array, index)
@@ -110,7 +115,7 @@ impl Truth {
         };
         let mut evaluator = Evaluator::on(exprs, &self.values, memory, *steps_left);
         // Each iteration took the machine a step.
-        evaluator.most_iterations = self.numbers.steps.into();
+        evaluator.most_iterations = self.numbers.steps;
         evaluator.named.resize(listing.names.len(), None);
         if program.assumptions.iter().any(|&test| evaluator.holds(test) != Some(true)) {
             return Verdict::Void;
@@ -176,13 +181,14 @@ fn is_close(real: f64, own: f64, usual: f64, tolerance: f64) -> bool {
 /// Returns false after a `break`.
 fn run(evaluator: &mut Evaluator<Arrays>, lines: &[Line]) -> Option<bool> {
     for line in lines {
+        let mut is_reached = false;
         let goes_on = evaluator.each(&line.clauses, &mut |evaluator| {
             match line.step {
                 Step::Let(name, value) => evaluator.named[name] = Some(evaluator.number(value)?),
                 Step::Store { array, index, value, combine } => {
                     let (index, value) = (evaluator.int(index)?.try_into().ok()?, evaluator.number(value)?);
                     evaluator.memory.touch(array, index)?;
-                    evaluator.memory.reached.insert(line);
+                    is_reached = true;
                     let value = match combine {
                         Some(combine) => evaluator.memory.at(array, index)?.combined(combine, value),
                         None => value,
@@ -195,6 +201,7 @@ fn run(evaluator: &mut Evaluator<Arrays>, lines: &[Line]) -> Option<bool> {
             }
             Some(true)
         })?;
+        evaluator.memory.reached.extend(is_reached.then_some(std::ptr::from_ref(line)));
         if !goes_on {
             return Some(false);
         }

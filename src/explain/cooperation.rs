@@ -141,7 +141,7 @@ impl Resolver<'_> {
                 .iter()
                 .map(|own| {
                     program.digits.iter().zip(own).for_each(|(digit, &value)| {
-                        evaluator.set(digit.0, Some(value.into()));
+                        evaluator.set(digit.0, Some(value));
                     });
                     evaluator.int(id)?.try_into().ok()
                 })
@@ -196,7 +196,7 @@ impl Resolver<'_> {
     /// The operands of one step of a combination.
     fn joined(&mut self, id: Id, combine: Combine) -> Option<Vec<Id>> {
         match &*self.program.exprs.get(id) {
-            Node::Apply(Op::Combine(own), operands) if *own == combine => Some(operands.clone()),
+            Node::Apply(Op::Combine(own), operands) if *own == combine => Some(operands.to_vec()),
             Node::Polynomial(terms) if combine == Combine::Sum && terms.len() > 1 => {
                 Some(terms.iter().map(|term| self.exprs().polynomial(vec![*term])).collect())
             }

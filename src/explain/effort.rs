@@ -5,6 +5,8 @@ pub struct Effort {
     /// How often one proposal may make an expression: in lifting, and in simplifying.
     pub expressions: usize,
     pub rewriting: usize,
+    /// A lift that has made so many is tangled: it will come to no short formula.
+    pub tangle: usize,
     /// The machine's steps in one run on numbers.
     pub run: i64,
     /// The steps in evaluating all proposals, in all launches.
@@ -20,6 +22,7 @@ impl Effort {
     pub const BRIEF: Self = Self {
         expressions: 120_000,
         rewriting: 100_000,
+        tangle: 36_000,
         run: 300_000,
         evaluation: 3_000_000,
         provenance: 12_000_000,
@@ -29,6 +32,7 @@ impl Effort {
     pub const THOROUGH: Self = Self {
         expressions: 1_200_000,
         rewriting: 5_000_000,
+        tangle: usize::MAX,
         run: 6_000_000,
         evaluation: 100_000_000,
         provenance: 2_000_000_000,

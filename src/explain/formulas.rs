@@ -4,7 +4,7 @@ use super::Effort;
 use super::check::{Reached, Truth, Verdict};
 use super::cooperation;
 use super::expr::{Evaluator, Id, Node, Op, Symbol, Values, has, within_budget};
-use super::lift::{Layout, lift};
+use super::lift::{Layout, Roughness, lift};
 use super::listing::{Listing, Step, operands_in};
 use super::program::{Place, Program};
 use super::sample::Sample;
@@ -15,6 +15,9 @@ use crate::tally::Job;
 /// How many tests of the parameters are checked with their other outcome too.
 const MOST_OPTIONS: usize = 6;
 const MOST_THREADS: i64 = 1024;
+/// For each launch, the data that is tried until a run shows something.
+const SAMPLES: [[Sample; 3]; 2] =
+    [[Sample::Positive, Sample::Small, Sample::Unflagged], [Sample::Mixed, Sample::Positive, Sample::Unflagged]];
 const NO_RUN: &str = "no run on numbers came to a sure result, so nothing could be checked";
 
 /// What has passed the check.
@@ -74,19 +77,29 @@ impl<'f, 'a> Formulas<'f, 'a> {
     /// What one thread does, with its index cut as the kernel cuts it. It is rough if no formula can come of it.
     pub fn lifted(&mut self) -> Option<Program> {
         let launches = self.launches.clone();
-        // A rough lift may mix up what goes into one result with what goes into another.
-        let trace = self.trace;
-        let is_single = |results: Vec<usize>| results.iter().all(|&array| array == results[0]);
-        let is_result = |&array: &usize| trace.arrays.get(array).is_some_and(|own| own.space != Space::Shared);
-        let written = trace.sites.iter().filter(|site| site.op != machine::Op::Read).map(|site| site.array);
-        let may_be_rough = is_single(written.filter(is_result).collect());
-        let mut program = self.lifted_for(&launches, Layout { may_be_rough, ..Layout::default() })?;
-        if program.exprs.is_rough
-            && !(is_single(program.stored().filter(is_result).collect()) && is_hopeless(&mut program))
-        {
+        let roughness = if self.has_one_result(None) { Roughness::WhenHopeless } else { Roughness::None };
+        let mut program = self.lifted_for(&launches, Layout { roughness, ..Layout::default() })?;
+        let will_do =
+            |program: &mut Program| self.has_one_result(Some(program)) && (program.is_tangled || is_hopeless(program));
+        if program.exprs.is_rough && !will_do(&mut program) {
             return self.lifted_for(&launches, Layout::default());
         }
         Some(program)
+    }
+
+    /// Only what each value is computed from, which takes far less of the budget.
+    pub fn lifted_roughly(&mut self) -> Option<Program> {
+        let roughness = Roughness::All { passes_shared: self.has_one_result(None) };
+        self.lifted_for(&self.launches.clone(), Layout { roughness, ..Layout::default() })
+    }
+
+    /// In a program, or else in the trace. With more, a rough lift may mix up what goes into one with what goes into another.
+    fn has_one_result(&self, program: Option<&Program>) -> bool {
+        let trace = self.trace;
+        let written = trace.sites.iter().filter(|site| site.op != machine::Op::Read).map(|site| site.array);
+        let mut results: Vec<usize> = program.map_or_else(|| written.collect(), |program| program.stored().collect());
+        results.retain(|&array| trace.arrays.get(array).is_some_and(|own| own.space != Space::Shared));
+        results.iter().all(|&array| array == results[0])
     }
 
     fn lifted_for(&mut self, launches: &[Values], mut layout: Layout) -> Option<Program> {
@@ -99,8 +112,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
         // Each cut divides the block, so there are few.
         loop {
             let (_job, before) = (Job::Lift.start(), layout.clone());
-            let program =
-                within_budget(|| lift(self.runnable, launches, &mut layout, self.effort.expressions)).flatten();
+            let program = within_budget(|| lift(self.runnable, launches, &mut layout, &self.effort)).flatten();
             if layout == before || program.as_ref().is_some_and(|own| own.exprs.is_rough) {
                 if launches == self.launches && !layout.is_block_fixed {
                     self.cuts = layout.cuts;
@@ -113,6 +125,9 @@ impl<'f, 'a> Formulas<'f, 'a> {
     /// `general` is for any block.
     pub fn checked(&mut self, mut general: Program) -> Result<Checked, Refusal> {
         let effort = self.effort;
+        if general.is_tangled {
+            return Err(Refusal::new(effort.excuse));
+        }
         general.exprs.allow(effort.rewriting);
         within_budget(|| refuse_opaque(&mut general)).unwrap_or_else(|| Err(Refusal::new(effort.excuse)))?;
         // Where the example has a gap, the runs are likely to have it too, and they cost less than a proposal.
@@ -138,9 +153,11 @@ impl<'f, 'a> Formulas<'f, 'a> {
             .map(|own| Values { block: [4 * own.block[0], own.block[1], own.block[2]], ..own.clone() })
             .collect();
         let first = propose(general);
-        // A wider block makes no less work.
-        let is_too_long = first.as_ref().is_err_and(|refusal: &Refusal| refusal.reason == effort.excuse);
-        let widened = (is_one_warp && !is_too_long && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
+        // Another block makes no less work.
+        if first.as_ref().is_err_and(|refusal: &Refusal| refusal.reason == effort.excuse) {
+            return first;
+        }
+        let widened = (is_one_warp && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
             .then(|| self.lifted_for(&wider, Layout::default()))
             .flatten()
             .map(propose)
@@ -203,6 +220,13 @@ impl<'f, 'a> Formulas<'f, 'a> {
         }
         let Checked { program, listing } = checked;
         let (arrays, launches) = (&self.runnable.code().arrays, self.launches.clone());
+        // Evaluating costs more than running, and is of no use unless both runs end. The second is the longer.
+        for (values, samples) in launches.iter().zip(SAMPLES).rev() {
+            let at = self.truth(values, samples[0]);
+            if matches!(self.truths[at].2, Err(Unsure::TooLong)) {
+                return Err(Refusal::new(self.effort.excuse));
+            }
+        }
         let (mut reached, mut stores) = (Reached::default(), Vec::new());
         listing.lines.iter().for_each(|line| {
             line.walk(&mut |inner| {
@@ -227,7 +251,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
             verdict => Ok(matches!(verdict, Verdict::Agrees)),
         };
         use Sample::*;
-        for (values, samples) in launches.iter().zip([[Positive, Small, Unflagged], [Mixed, Positive, Unflagged]]) {
+        for (values, samples) in launches.iter().zip(SAMPLES) {
             let mut outcomes = samples.into_iter().map(|sample| agrees(values, sample, &mut reached));
             outcomes.find(|outcome| !matches!(outcome, Ok(false))).unwrap_or(Err(Refusal::new(NO_RUN)))?;
         }

@@ -383,10 +383,11 @@ impl Writer<'_> {
                 if tests.is_empty() {
                     fold
                 } else {
-                    let test = if let [only] = tests[..] { only } else { exprs.intern(Node::Apply(Op::And, tests)) };
+                    let test =
+                        if let [only] = tests[..] { only } else { exprs.intern(Node::Apply(Op::And, tests.into())) };
                     Node::Apply(
                         Op::Select,
-                        vec![test, exprs.intern(fold), exprs.identity(*combine, exprs.is_real(body))],
+                        smallvec::smallvec![test, exprs.intern(fold), exprs.identity(*combine, exprs.is_real(body))],
                     )
                 }
             }
@@ -400,7 +401,7 @@ impl Writer<'_> {
                     all.push(self.written(part, &known, bound, &mut keeper));
                     known.extend(self.program.exprs.conjuncts(part));
                 }
-                Node::Apply(*op, all)
+                Node::Apply(*op, all.into())
             }
             node => node.mapped(&mut |operand| self.written(operand, facts, bound, &mut keeper)),
         };

@@ -205,19 +205,21 @@ pub fn explain(
         () => None,
     };
     let is_plain = obstacle.is_none() && tensors.group_products.is_empty();
-    // Where it can give no formula, the program still has the branches that the example does not take.
     let program = (is_plain || is_thorough).then(|| formulas.lifted()).flatten();
+    // Where it can give no formula, a program still has the branches that the example does not take.
+    let rough = program.is_none().then(|| formulas.lifted_roughly()).flatten();
+    let branches = program.as_ref().or(rough.as_ref());
     let name = |array: usize| trace.arrays[array].name.clone();
     let mut names = Vec::new();
     if let Some(body) = model.decl(kernel).body() {
         body.walk(&mut |expr| names.extend(expr.path().and_then(crate::syntax::Path::bare)));
     }
-    let results = sources::sources(program.as_ref(), trace, &names)
+    let results = sources::sources(branches, trace, &names)
         .into_iter()
         .map(|(array, from)| Outcome { array: name(array), from: from.into_iter().map(name).collect() })
         .collect();
     let (function, mut stages, roles) =
-        staged::stages(model, kernel, example, program.as_ref(), &runnable.code().dead_branches());
+        staged::stages(model, kernel, example, branches, &runnable.code().dead_branches());
     let checked = match program.filter(|_| is_plain) {
         None if !tensors.group_products.is_empty() => {
             product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product)

@@ -63,6 +63,8 @@ pub struct Program {
     pub digits: Vec<(VarId, Id)>,
     /// It holds only for the block sizes that it is checked with.
     pub is_cooperative: bool,
+    /// It turned rough because it grew too large.
+    pub is_tangled: bool,
     /// Those of the source's variables. A value that has none of them gets another.
     pub names: rustc_hash::FxHashSet<Ustr>,
 }

@@ -6,14 +6,11 @@ use fixedbitset::FixedBitSet;
 
 use super::Stage;
 use crate::machine::term::{self, Flags};
-use crate::machine::{Mask, Op, Order, Space, Status, Step, StepKind, Trace, WARP};
+use crate::machine::{MOST_SHARED_BYTES, Mask, Op, Order, Space, Status, Step, StepKind, Trace, WARP};
 use crate::model::Signal;
 
 /// A test with none of these parts the same threads in every block of every launch.
 const CHANGING: Flags = term::VARYING & !term::THREAD | term::PARAMETER | term::GRID_SIZE;
-
-/// More than any block has of shared memory.
-const MOST_BYTES: usize = 1 << 18;
 
 /// Some warps, and the stages that they alone run. [`Stage::role`] says which.
 #[derive(Default)]
@@ -54,10 +51,10 @@ impl Role {
             && step.block == trace.steps[0].block
         {
             let arrays = if site.op == Op::Read { &mut self.read } else { &mut self.written };
-            let bytes = arrays.entry(site.array).or_insert_with(|| FixedBitSet::with_capacity(MOST_BYTES));
+            let bytes = arrays.entry(site.array).or_insert_with(|| FixedBitSet::with_capacity(MOST_SHARED_BYTES));
             let starts = threads.iter().filter_map(|thread| usize::try_from(access.offset(thread)?).ok());
             let ranges = starts.map(|start| start..start + access.size as usize);
-            ranges.filter(|range| range.end <= MOST_BYTES).for_each(|range| bytes.insert_range(range));
+            ranges.filter(|range| range.end <= MOST_SHARED_BYTES).for_each(|range| bytes.insert_range(range));
         }
     }
 }

@@ -15,6 +15,7 @@ impl Random {
         Self(seed)
     }
 
+    #[inline(always)]
     pub fn below(&mut self, end: i64) -> i64 {
         // SplitMix64.
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -40,6 +41,7 @@ pub enum Sample {
 }
 
 impl Sample {
+    #[inline(always)]
     pub fn number(self, seed: (usize, i64), scalar: Scalar) -> i64 {
         let mut random = Random::new((seed.0 as u64) << 48 ^ seed.1 as u64);
         match (self, scalar) {
@@ -57,6 +59,7 @@ impl Sample {
     }
 
     /// What an element holds at the launch.
+    #[inline(always)]
     pub fn element(self, (number, array): (usize, &Array), index: i64, scalar: Scalar) -> i64 {
         let cells = array
             .contents

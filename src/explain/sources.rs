@@ -33,7 +33,16 @@ pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -
     });
     let mut all = program.map(|program| in_program(program, &read_back(trace))).unwrap_or_default();
     if !is_whole {
-        in_trace(trace).into_iter().for_each(|(result, from)| all.entry(result).or_default().extend(from));
+        let mut traced = in_trace(trace);
+        traced.retain(|&result, _| trace.arrays[result].space != Space::Shared);
+        if program.is_some_and(|own| own.exprs.is_rough) && all.len() > 1 {
+            // It may mix results up, so it has no say on an array of which the trace shows where that goes.
+            let is_traced = |array: &usize| traced.values().any(|from| from.contains(array));
+            let has_traced_source = |result: &usize| traced.get(result).is_some_and(|from| !from.is_empty());
+            let known = all.iter_mut().filter(|(result, _)| has_traced_source(result));
+            known.for_each(|(_, from)| from.retain(|array| !is_traced(array)));
+        }
+        traced.into_iter().for_each(|(result, from)| all.entry(result).or_default().extend(from));
     }
     if !is_whole && trace.status > crate::machine::Status::DataDependent {
         // What was not understood may read any array that is named and that nothing else touches.

@@ -275,7 +275,10 @@ fn crossing_sites(trace: &Trace, stages: &[Option<usize>]) -> Option<FxHashSet<u
     for (_, step, access) in trace.accesses().take_while(|(_, step, _)| step.block == 0) {
         let (site, array) = (&trace.sites[access.site], &trace.arrays[trace.sites[access.site].array]);
         let memory = crate::hazards::memory_of(trace, site.array);
-        for thread in trace.threads(step).iter().filter(|_| array.space == Space::Shared) {
+        if array.space != Space::Shared {
+            continue;
+        }
+        for thread in trace.threads(step).iter() {
             let start = access.offset(thread)?;
             for word in (start >> 2)..=(start + i64::from(access.size) - 1) >> 2 {
                 let writer = match site.op {

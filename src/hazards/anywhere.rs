@@ -8,10 +8,7 @@ use rustc_hash::FxHashSet;
 use super::hazard::{Actor, Hazard, outer_blocks};
 use super::order::Sequence;
 use crate::machine::term::{self, Term, TermId};
-use crate::machine::{Op, Space, Trace, WARP};
-
-/// More than any block's shared memory.
-const MOST_BYTES: u64 = 1 << 18;
+use crate::machine::{MOST_SHARED_BYTES, Op, Space, Trace, WARP};
 
 /// One for each site whose place the data picks.
 pub fn races(trace: &Trace, sequence: &Sequence) -> Vec<Hazard> {
@@ -28,7 +25,10 @@ pub fn races(trace: &Trace, sequence: &Sequence) -> Vec<Hazard> {
     }
     let (mut hazards, mut judged) = (Vec::new(), FxHashSet::default());
     for (&(array, _), sites) in &spells {
-        let Some(bytes) = trace.arrays[array].declared_bytes().filter(|&bytes| bytes <= MOST_BYTES) else { continue };
+        let Some(bytes) = trace.arrays[array].declared_bytes().filter(|&bytes| bytes <= MOST_SHARED_BYTES as u64)
+        else {
+            continue;
+        };
         for (&site, steps) in sites.iter().filter(|(_, steps)| is_picked_by_data(trace, steps[0])) {
             let op = trace.sites[site].op;
             let conflicts = |other: usize| trace.sites[other].op != op || op == Op::Write;

@@ -5,10 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hazard::{Actor, Hazard, memory_of, outer_blocks};
 use super::replay::Replay;
-use crate::machine::{Mask, Op, Space, StepKind, Trace};
-
-/// More than any block's shared memory.
-const MOST_BYTES: usize = 1 << 18;
+use crate::machine::{MOST_SHARED_BYTES, Mask, Op, Space, StepKind, Trace};
 
 /// One for each site at most. A read whose value is surely thrown away does not count.
 pub fn reads(trace: &Trace) -> Vec<Hazard> {
@@ -22,8 +19,9 @@ pub fn reads(trace: &Trace) -> Vec<Hazard> {
             if trace.arrays[site.array].space != Space::Shared {
                 continue;
             }
-            let length =
-                trace.arrays[site.array].declared_bytes().map_or(MOST_BYTES, |own| own.min(MOST_BYTES as u64) as usize);
+            let length = trace.arrays[site.array]
+                .declared_bytes()
+                .map_or(MOST_SHARED_BYTES, |own| own.min(MOST_SHARED_BYTES as u64) as usize);
             let bytes =
                 written.entry(memory_of(trace, site.array)).or_insert_with(|| FixedBitSet::with_capacity(length));
             let inside = |offset: i64| usize::try_from(offset).ok().filter(|start| start + size <= length);

@@ -1,14 +1,16 @@
 //! What a trace says about each access, each array and the threads.
 
+use super::{CellSet, axes};
 use crate::check::{Cost, worst_requests};
-
-use crate::example::{Choice, Example};
+use crate::example::Example;
 use crate::machine::{Array, Mask, Op, Space, StepKind, Trace, term};
 use crate::shape::layout::{ArrayLayout, Axis, Length, Outline, label_axes};
-use crate::shape::symbolic::{Kind, Monomial, Sum, traits};
+use crate::shape::symbolic::{Monomial, Sum, traits};
 use crate::source::Span;
 
 const LONGEST_FORMULA: usize = 200;
+/// Of a longer access, only the start is counted or shown.
+pub const LONGEST_ACCESS: u32 = 4096;
 
 pub struct SiteFacts {
     /// The index, in the array's cells.
@@ -86,15 +88,8 @@ impl ArrayFacts {
 impl Facts {
     /// Forgets the lengths that another launch words differently, since they hold for only some sizes.
     pub fn keep_lengths_of(&mut self, other: &Self) {
-        for (array, other) in self.arrays.iter_mut().zip(&other.arrays) {
-            let is_alike = array.axes.len() == other.axes.len();
-            for (at, axis) in array.axes.iter_mut().enumerate().filter(|_| !other.ops.is_empty()) {
-                let is_refuted = if is_alike { other.axes[at].formula != axis.formula } else { at == 0 };
-                if is_refuted {
-                    axis.formula = "?".into();
-                }
-            }
-        }
+        let touched = self.arrays.iter_mut().zip(&other.arrays).filter(|(_, other)| !other.ops.is_empty());
+        touched.for_each(|(array, other)| axes::forget_refuted(&mut array.axes, &other.axes));
     }
 
     /// The costs of warps' requests are found only `with_costs`: they mean nothing for a block that was made small.
@@ -155,20 +150,8 @@ impl Facts {
             let behind_grid = &example.behind_grid;
             let (made, is_bound) = (example.lengths[index].as_ref(), example.grounds.room(index).is_some());
             array.axes = layout.axes(outline, &Length { touched, sure_end, is_complete, behind_grid, made, is_bound });
-            let is_flag = |choice: &&Choice| choice.value.parse::<bool>().is_ok();
-            let has_flag = |axis: &&mut Axis| {
-                example.choices.iter().filter(is_flag).any(|flag| has_word(&axis.formula, &flag.name))
-            };
-            array.axes.iter_mut().filter(has_flag).for_each(|axis| axis.formula = "?".into());
-            if array.axes.iter().skip(1).any(|axis| is_ragged(&axis.formula, example)) {
-                array.axes = Axis::flat(touched);
-            } else if let Some(outermost) = array.axes.first_mut().filter(|axis| is_of_data(&axis.formula, example)) {
-                outermost.formula = "?".into();
-            }
         }
-        forget_foreign_names(trace, &mut arrays);
-        forget_foreign_digits(&mut arrays);
-        forget_ambiguous_lengths(&mut arrays);
+        axes::forget_unsure(example, &mut arrays);
         label_axes(&example.layouts, outline, arrays.iter_mut().map(|array| &mut array.axes).collect());
         let (mut barriers, mut passed) = (Vec::new(), vec![0; blocks]);
         for step in &trace.steps {
@@ -195,86 +178,6 @@ impl Facts {
             static_shared_bytes,
         }
     }
-}
-
-/// Variables that are equal have one name in formulas, and it need not be the one that indexes this array.
-fn forget_foreign_names(trace: &Trace, arrays: &mut [ArrayFacts]) {
-    let mut first = vec![None; trace.sites.len()];
-    trace.accesses().for_each(|(_, _, access)| _ = first[access.site].get_or_insert(access.address));
-    for (index, array) in arrays.iter_mut().enumerate().filter(|(_, array)| array.axes.iter().any(|axis| axis.is_named))
-    {
-        let addresses =
-            first.iter().zip(&trace.sites).filter(|(_, site)| site.array == index).filter_map(|(address, _)| *address);
-        let variables = trace.terms.variables_in(addresses.collect());
-        let rank = array.axes.len();
-        for (at, axis) in array.axes.iter_mut().enumerate().filter(|(_, axis)| axis.is_named) {
-            if !axis.name.contains("Idx.") && !variables.contains(&axis.name.as_str().into()) {
-                (axis.name, axis.is_named) = (Axis::place(at, rank), false);
-            }
-        }
-    }
-}
-
-/// An index that is taken apart for one array may go through another, shorter one as it is. That one's rows would be a
-/// quotient, where the first has a name for them.
-fn forget_foreign_digits(arrays: &mut [ArrayFacts]) {
-    let rows = |array: &ArrayFacts| {
-        let (outermost, inner) =
-            array.axes.split_first().filter(|(outermost, inner)| outermost.length().is_some() && !inner.is_empty())?;
-        Some((inner.iter().map(Axis::length).collect::<Vec<_>>(), outermost.formula.contains('/')))
-    };
-    let all: Vec<_> = arrays.iter().map(rows).collect();
-    for (array, own) in arrays.iter_mut().zip(&all) {
-        if let Some((inner, true)) = own
-            && all.contains(&Some((inner.clone(), false)))
-        {
-            array.axes = Axis::flat(array.range.as_ref());
-        }
-    }
-}
-
-/// The kernel and its launcher may have one name for two lengths.
-fn forget_ambiguous_lengths(arrays: &mut [ArrayFacts]) {
-    let all = arrays.iter().flat_map(|array| &array.axes).filter(|axis| axis.extent > 0);
-    let lengths: Vec<(String, i64)> = all.map(|axis| (axis.formula.clone(), axis.extent)).collect();
-    for axis in arrays.iter_mut().flat_map(|array| &mut array.axes).filter(|axis| axis.extent > 0) {
-        if lengths.iter().any(|(formula, extent)| *formula == axis.formula && *extent != axis.extent) {
-            axis.formula = "?".into();
-        }
-    }
-}
-
-fn has_word(formula: &str, word: &str) -> bool {
-    formula.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|own| own == word)
-}
-
-/// The arrays from which the variables in a formula are loaded, where the example has given their elements values.
-fn loaded_from<'e>(formula: &'e str, example: &'e Example) -> impl Iterator<Item = usize> {
-    example.choices.iter().filter_map(|cell| {
-        let array = example
-            .trace
-            .arrays
-            .iter()
-            .position(|own| Some(own.name.as_str()) == cell.name.split(['[', '@']).next())?;
-        let variable = example.outline.names.of_size(&Kind::Parameter(cell.name.as_str().into()).into());
-        has_word(formula, &variable.unwrap_or(cell.name.as_str().into())).then_some(array)
-    })
-}
-
-/// Whether a formula has a value in it that the example has put into an array. That bounds an index, and not an array.
-fn is_of_data(formula: &str, example: &Example) -> bool {
-    let has_element = |array: &Array| has_word(formula, &array.name) && formula.contains(&format!("{}[", array.name));
-    example.trace.arrays.iter().any(has_element) || loaded_from(formula, example).next().is_some()
-}
-
-/// Whether it has a variable in it that a loop loads anew, so that each row may have another length.
-fn is_ragged(formula: &str, example: &Example) -> bool {
-    let trace = &example.trace;
-    loaded_from(formula, example).any(|array| {
-        trace.accesses().any(|(_, step, access)| {
-            trace.sites[access.site].array == array && trace.iterations_of(step).next().is_some()
-        })
-    })
 }
 
 fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
@@ -337,19 +240,17 @@ fn count_per_thread(trace: &Trace, busy: &[Mask], arrays: &mut [ArrayFacts]) {
         return;
     };
     for thread in [threads[0], threads[threads.len() / 2], threads[threads.len() - 1]] {
-        let mut cells: Vec<Vec<i64>> = vec![Vec::new(); arrays.len()];
+        let mut cells: Vec<CellSet> = arrays.iter().map(|_| CellSet::default()).collect();
         for (_, _, access) in
             trace.accesses().filter(|(_, step, _)| step.block as usize == busiest && trace.threads(step).has(thread))
         {
             let array = trace.sites[access.site].array;
-            cells[array].extend(
-                access.offset(thread).into_iter().flat_map(|offset| arrays[array].cells(offset, access.size.min(4096))),
-            );
+            if let Some(offset) = access.offset(thread) {
+                cells[array].insert(arrays[array].cells(offset, access.size.min(LONGEST_ACCESS)));
+            }
         }
-        for (array, mut cells) in arrays.iter_mut().zip(cells) {
-            cells.sort_unstable();
-            cells.dedup();
-            array.per_thread = array.per_thread.max(cells.len());
+        for (array, cells) in arrays.iter_mut().zip(cells) {
+            array.per_thread = array.per_thread.max(cells.into_sorted().len());
         }
     }
 }

@@ -1,6 +1,8 @@
 //! A kernel in, all that is known of it out: its example launch, what that trace says, and its findings.
 
 mod authored;
+mod axes;
+mod cell_set;
 mod facts;
 mod lineage;
 mod markdown;
@@ -11,7 +13,8 @@ mod restage;
 mod variants;
 
 pub use authored::{Authored, analyse, analysed_pipeline, authored, combined, lead_figure, stale_entries};
-pub use facts::{ArrayFacts, Facts, Subscript};
+pub use cell_set::CellSet;
+pub use facts::{ArrayFacts, Facts, LONGEST_ACCESS, Subscript};
 pub use lineage::{Fold, Registers, Scale};
 pub use markdown::{escaped as markdown_text, markdown};
 pub use ownership::ownership;

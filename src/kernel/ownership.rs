@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Traced;
+use super::{CellSet, Traced};
 use crate::example::{Choice, Example, Source};
 use crate::machine::term::{self, Coordinate, TermId};
 use crate::machine::{Op, Space, Status, Step, StepKind, Trace, WARP};
@@ -38,7 +38,7 @@ enum Part {
 struct Visit {
     cell: i64,
     block: u32,
-    thread: usize,
+    thread: u16,
     iteration: u32,
 }
 
@@ -124,22 +124,26 @@ impl<'t> Visits<'t> {
                 }
             }
             for thread in trace.threads(step).iter() {
-                let visit =
-                    |cell| Visit { cell, block: step.block, thread, iteration: hop.map_or(0, |own| own.number) };
+                let visit = |cell| Visit {
+                    cell,
+                    block: step.block,
+                    thread: thread as u16,
+                    iteration: hop.map_or(0, |own| own.number),
+                };
                 own.all.extend(facts.cells(access.offset(thread)?, access.size).map(visit));
             }
         }
-        own.cells = own.all.iter().map(|visit| visit.cell).collect();
-        own.cells.sort_unstable();
-        own.cells.dedup();
+        let mut cells = CellSet::default();
+        own.all.iter().for_each(|visit| cells.insert(visit.cell..visit.cell + 1));
+        own.cells = cells.into_sorted();
         own.shows_every_loop = open_loops.values().all(|repeats| *repeats != Some(false));
         Some(own)
     }
 
-    fn owner(visit: &Visit, owner: Owner) -> (u32, usize, u32) {
+    fn owner(visit: &Visit, owner: Owner) -> (u32, u16, u32) {
         let within = match owner {
             Owner::Thread => visit.thread,
-            Owner::Warp => visit.thread / WARP,
+            Owner::Warp => visit.thread / WARP as u16,
             Owner::Block => 0,
         };
         (visit.block, within, visit.iteration)

@@ -24,6 +24,6 @@ pub use lanes::{Lanes, UNKNOWN};
 pub use mask::{Mask, WARP};
 pub use named::{BLANK, Form, NamedLayout, Swizzle};
 pub use trace::{
-    Access, Array, Delivery, GroupProduct, Iteration, Multiplication, Op, Order, Reason, Record, Site, Space, Status,
-    Step, StepKind, Touch, Trace,
+    Access, Array, Delivery, GroupProduct, Iteration, MOST_SHARED_BYTES, Multiplication, Op, Order, Reason, Record,
+    Site, Space, Status, Step, StepKind, Touch, Trace,
 };

@@ -237,6 +237,12 @@ impl Terms {
         }
     }
 
+    /// Keeps only the room of the terms.
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        *self = Self { nodes: std::mem::take(&mut self.nodes), ..Self::default() };
+    }
+
     pub fn reserve(&mut self, count: usize) {
         self.nodes.reserve(count);
     }

@@ -13,6 +13,9 @@ use crate::config::Dims;
 use crate::model::{Collective, Signal};
 use crate::source::Span;
 
+/// More than any block has. Checks that keep a mark for each byte of shared memory look no further.
+pub const MOST_SHARED_BYTES: usize = 1 << 18;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Exact,

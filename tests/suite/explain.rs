@@ -173,6 +173,50 @@ fn a_tensor_cores_kernel_has_the_results_of_branches_that_its_example_does_not_t
         }",
     );
     assert_eq!(results(&tree), json!([{ "array": "c", "from": ["a", "b", "w"] }, { "array": "z", "from": [] }]));
+    assert_eq!(sources_in_a_build(&tree, "c"), ["a", "b", "w"]);
+}
+
+/// The arrays that the Markdown of a build says a result comes from.
+fn sources_in_a_build(tree: &Tree, result: &str) -> Vec<String> {
+    tree.ok("build -o site");
+    let page = tree.read("site/kernel/a.cu/k.md");
+    let line = page.lines().find(|line| line.starts_with(&format!("- `{result}`: "))).unwrap();
+    line.split_once(", from ").map_or("", |parts| parts.1).split('`').skip(1).step_by(2).map(str::to_owned).collect()
+}
+
+/// A sorting network is too tangled for a build to lift exactly.
+fn sorting(ending: &str) -> Tree {
+    Tree::of(&format!(
+        "__global__ void k(const float* x, const float* w, const float* v, float* y, float* z, int mode) {{
+            __shared__ float s[512];
+            int t = threadIdx.x;
+            s[t] = x[t];
+            s[t + 256] = x[t + 256];
+            for (int size = 2; size <= 512; size *= 2)
+                for (int by = size / 2; by > 0; by /= 2) {{
+                    __syncthreads();
+                    int at = 2 * t - t % by;
+                    float a = s[at], b = s[at + by];
+                    if ((a > b) == ((at & size) == 0)) {{ s[at] = b; s[at + by] = a; }}
+                }}
+            __syncthreads();
+            y[t] = s[t];
+            {ending}
+        }}
+        void run(float* x, float* y, float* z) {{ k<<<1, 256>>>(x, x, x, y, z, 0); }}"
+    ))
+}
+
+#[test]
+fn a_kernel_too_large_to_lift_has_the_sources_of_branches_that_its_example_does_not_take() {
+    assert_eq!(sources_in_a_build(&sorting("if (mode == 7) y[t] = w[t];"), "y"), ["x", "w"]);
+}
+
+#[test]
+fn the_results_of_a_kernel_too_large_to_lift_keep_their_sources_apart() {
+    let tree = sorting("z[t] = v[t]; if (mode == 7) z[t] = w[t];");
+    assert_eq!(sources_in_a_build(&tree, "y"), ["x"]);
+    assert_eq!(sources_in_a_build(&tree, "z"), ["w", "v"]);
 }
 
 #[test]

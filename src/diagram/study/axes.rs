@@ -78,24 +78,43 @@ pub struct Region {
     pub along: Vec<Vec<i64>>,
 }
 
+/// Adds an index to some that are in order, unless it is among them.
+#[inline]
+fn insert(along: &mut Vec<i64>, index: i64) {
+    // Where they have no gaps, the first tells its place.
+    let place = along.first().and_then(|first| usize::try_from(index.wrapping_sub(*first)).ok());
+    if along.last().is_none_or(|&last| last < index) {
+        along.push(index);
+    } else if place.and_then(|place| along.get(place)) != Some(&index)
+        && let Err(at) = along.binary_search(&index)
+    {
+        along.insert(at, index);
+    }
+}
+
 impl Region {
     /// `cells` are distinct.
     pub fn of(axes: &[FigureAxis], cells: impl Iterator<Item = i64>) -> Self {
         let mut region = Self { count: 0, along: vec![Vec::new(); axes.len()] };
+        let Some((innermost, outer)) = axes.split_last() else { return Self { count: cells.count(), ..region } };
+        // Only a cell outside the latest row has to be divided up.
+        let mut row = 0..0;
         for cell in cells {
             region.count += 1;
-            let mut rest = cell;
-            for (axis, along) in axes.iter().zip(&mut region.along) {
-                let index = if axis.pitch == 1 { rest } else { rest.div_euclid(axis.pitch) };
-                rest -= index * axis.pitch;
-                match along.last() {
-                    Some(&last) if last == index => {}
-                    Some(&last) if last > index => {
-                        _ = along.binary_search(&index).map_err(|at| along.insert(at, index))
-                    }
-                    _ => along.push(index),
+            if !outer.is_empty() && !row.contains(&cell) {
+                let (mut rest, mut end) = (cell, i64::MAX);
+                for (axis, along) in outer.iter().zip(&mut region.along) {
+                    insert(along, rest.div_euclid(axis.pitch));
+                    rest = rest.rem_euclid(axis.pitch);
+                    end = end.min(cell - rest + axis.pitch);
                 }
+                row = cell - rest..end;
             }
+            let rest = cell - row.start;
+            insert(
+                &mut region.along[outer.len()],
+                if innermost.pitch == 1 { rest } else { rest.div_euclid(innermost.pitch) },
+            );
         }
         region
     }

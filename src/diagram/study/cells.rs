@@ -3,14 +3,26 @@
 use rustc_hash::FxHashMap;
 
 use super::Subject;
-use crate::machine::{Op, WARP};
+use crate::kernel::LONGEST_ACCESS;
+use crate::machine::{Access, Op, Step, StepKind, WARP};
 
 const PAGE: i64 = 1 << PAGE_BITS;
-const PAGE_BITS: u32 = 6;
+const PAGE_BITS: u32 = 5;
 /// An access that repeats one of so many before it adds nothing.
 const RECENT_ACCESSES: usize = 8;
-/// Of a longer access, only the start is shown.
-const LONGEST_ACCESS: u32 = 4096;
+
+/// What is so of a cell, a bit each.
+type Marks = u16;
+const SEVERAL_BLOCKS: Marks = 1;
+const SEVERAL_WARPS: Marks = 1 << 1;
+const SEVERAL_THREADS: Marks = 1 << 2;
+const WRITTEN: Marks = 1 << 3;
+const ATOMIC: Marks = 1 << 4;
+const CERTAIN: Marks = 1 << 5;
+const COLLECTIVE: Marks = 1 << 6;
+const RECOUNTED: Marks = 1 << 7;
+/// From this bit on, whether each [`Crew`] touches it.
+const FIRST_CREW: u32 = 8;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Cell {
@@ -19,23 +31,9 @@ pub struct Cell {
     pub thread: u16,
     /// How many threads touch it; 0 if none does.
     pub count: u16,
-    last: (u32, u16),
-    pub several_blocks: bool,
-    pub several_warps: bool,
-    /// Not counting the same thread of another block.
-    pub several_threads: bool,
-    pub is_written: bool,
-    pub is_atomic: bool,
-    pub is_certain: bool,
-    /// Which threads share it is not specified.
-    pub is_collective: bool,
-    /// The count may include a thread twice.
-    pub is_recounted: bool,
-    /// Whether each [`Crew`] touches it.
-    by_block: bool,
-    pub by_thread: bool,
-    pub by_neighbour: bool,
-    pub by_warp: bool,
+    last_block: u32,
+    last_thread: u16,
+    marks: Marks,
 }
 
 /// The followed thread, the one after it, its warp or its block.
@@ -47,19 +45,121 @@ pub enum Crew {
     Block,
 }
 
+impl Crew {
+    fn mark(self) -> Marks {
+        1 << (FIRST_CREW + self as u32)
+    }
+}
+
+fn mark_if(is_so: bool, mark: Marks) -> Marks {
+    if is_so { mark } else { 0 }
+}
+
 impl Cell {
-    /// Several threads update it atomically.
-    pub fn is_contended(&self) -> bool {
-        self.is_atomic && self.count > 1
+    pub fn is_of(&self, crew: Crew) -> bool {
+        self.marks & crew.mark() != 0
     }
 
-    pub fn is_of(&self, crew: Crew) -> bool {
-        match crew {
-            Crew::Thread => self.by_thread,
-            Crew::Neighbour => self.by_neighbour,
-            Crew::Warp => self.by_warp,
-            Crew::Block => self.by_block,
+    /// Both the followed thread and the one after it touch it.
+    pub fn is_shared_with_neighbour(&self) -> bool {
+        self.is_of(Crew::Thread) && self.is_of(Crew::Neighbour)
+    }
+
+    pub fn has_several_blocks(&self) -> bool {
+        self.marks & SEVERAL_BLOCKS != 0
+    }
+
+    pub fn has_several_warps(&self) -> bool {
+        self.marks & SEVERAL_WARPS != 0
+    }
+
+    /// Not counting the same thread of another block.
+    pub fn has_several_threads(&self) -> bool {
+        self.marks & SEVERAL_THREADS != 0
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.marks & WRITTEN != 0
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.marks & CERTAIN != 0
+    }
+
+    /// Which threads share it is not specified.
+    pub fn is_collective(&self) -> bool {
+        self.marks & COLLECTIVE != 0
+    }
+
+    /// The count may include a thread twice.
+    pub fn is_recounted(&self) -> bool {
+        self.marks & RECOUNTED != 0
+    }
+
+    /// Several threads update it atomically.
+    pub fn is_contended(&self) -> bool {
+        self.marks & ATOMIC != 0 && self.count > 1
+    }
+
+    /// Notes one thread's part in an access, and what is so of that.
+    #[inline]
+    fn touch(&mut self, who @ (block, thread): (u32, u16), marks: Marks) {
+        let (last, is_alike) = ((self.last_block, self.last_thread), (marks ^ self.marks) & WRITTEN == 0);
+        if self.count == 0 || !is_alike && marks & WRITTEN != 0 {
+            let crews = self.marks >> FIRST_CREW << FIRST_CREW;
+            *self = Self { block, thread, count: 1, last_block: block, last_thread: thread, marks: marks | crews };
+        } else if !is_alike {
+            self.marks |= marks & !CERTAIN;
+        } else if who == last || who == (self.block, self.thread) {
+            self.marks |= marks;
+        } else {
+            self.marks |= marks
+                | mark_if(who < last, RECOUNTED)
+                | mark_if(block != self.block, SEVERAL_BLOCKS)
+                | mark_if(thread / WARP as u16 != self.thread / WARP as u16, SEVERAL_WARPS)
+                | mark_if(thread != self.thread, SEVERAL_THREADS);
+            (self.count, self.last_block, self.last_thread) = (self.count.saturating_add(1), block, thread);
         }
+    }
+}
+
+/// Cells in pages, which are made as they are touched.
+#[derive(Default)]
+struct Pages {
+    /// Where each page starts in `cells`, by its place in the array.
+    starts: FxHashMap<i64, usize>,
+    latest: Option<(i64, usize)>,
+    cells: Vec<Cell>,
+}
+
+impl Pages {
+    #[inline]
+    fn cell(&mut self, at: i64) -> &mut Cell {
+        let start = match self.latest {
+            Some((page, start)) if page == at >> PAGE_BITS => start,
+            _ => self.turn_to(at >> PAGE_BITS),
+        };
+        &mut self.cells[start + (at & (PAGE - 1)) as usize]
+    }
+
+    fn turn_to(&mut self, page: i64) -> usize {
+        let start = *self.starts.entry(page).or_insert(self.cells.len());
+        if start == self.cells.len() {
+            self.cells.extend_from_slice(&[Cell::default(); PAGE as usize]);
+        }
+        self.latest = Some((page, start));
+        start
+    }
+
+    fn touched(self) -> Cells {
+        let mut starts: Vec<(i64, usize)> = self.starts.into_iter().collect();
+        starts.sort_unstable();
+        let mut all = Vec::with_capacity(self.cells.iter().filter(|cell| cell.count > 0).count());
+        for (page, start) in starts {
+            let cells = (page * PAGE..).zip(&self.cells[start..start + PAGE as usize]);
+            cells.filter(|(_, cell)| cell.count > 0).for_each(|(at, cell)| all.push((at, *cell)));
+        }
+        Cells(all)
     }
 }
 
@@ -73,88 +173,41 @@ impl Cells {
         let (traced, follow) = (subject.drawn, subject.follow);
         let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
         let is_of_block = subject.is_one_block || trace.arrays[array].space == crate::machine::Space::Shared;
-        let (mut pages, mut index, mut latest) = (Vec::<(i64, Box<[Cell]>)>::new(), FxHashMap::default(), usize::MAX);
-        let team = follow.thread / subject.team * subject.team;
-        let team = team..team + subject.team;
-        let mut count = 0;
-        let mut seen: Vec<(u32, &crate::machine::Access, u32)> = Vec::new();
-        for (number, step, access) in trace.accesses().filter(|(_, _, access)| trace.sites[access.site].array == array)
-        {
-            let (site, in_block) = (&trace.sites[access.site], step.block == follow.block);
-            let is_hidden = if in_block { number >= until } else { is_of_block || until < u32::MAX };
-            if is_hidden || !subject.shown[access.site] {
-                continue;
-            }
-            let repeats = |old: &(u32, &crate::machine::Access, u32)| {
-                old.0 == step.block
-                    && old.1.site == access.site
-                    && subject.image(array).is_none()
-                    && old.1.addresses == access.addresses
-                    && trace.terms.mask(old.2) == trace.threads(step)
+        let steps =
+            if is_of_block || until < u32::MAX { subject.stretch_of(follow.block) } else { 0..trace.steps.len() };
+        let (image, crews) = (subject.image(array), crews(subject));
+        let (mut pages, mut seen) = (Pages::default(), Vec::<(&Step, &Access)>::new());
+        for (number, step) in (steps.start as u32..until).zip(&trace.steps[steps]) {
+            let StepKind::Access(access) = &step.kind else { continue };
+            let site = &trace.sites[access.site];
+            let repeats = |(old_step, old): &(&Step, &Access)| {
+                old.site == access.site
+                    && old_step.block == step.block
+                    && old.addresses == access.addresses
+                    && trace.threads(old_step).is(trace.threads(step))
             };
-            if seen.iter().rev().take(RECENT_ACCESSES).any(repeats) {
+            let is_shown = site.array == array && subject.shown[access.site];
+            if !is_shown || image.is_none() && seen.iter().rev().take(RECENT_ACCESSES).any(repeats) {
                 continue;
             }
-            seen.push((step.block, access, step.active));
-            let is_followed = subject.is_followed(step);
-            let writes = site.op != Op::Read;
+            seen.push((step, access));
             let sure = trace.terms.mask(if trace.is_written_either_way(number) { step.active } else { step.sure });
-            let texels = subject.image(array).and_then(|image| Some((image, trace.texels(access.address)?)));
+            let texels = image.and_then(|image| Some((image, trace.texels(access.address)?)));
+            let of_site = mark_if(site.op != Op::Read, WRITTEN)
+                | mark_if(site.op == Op::Atomic, ATOMIC)
+                | mark_if(site.collective, COLLECTIVE);
+            let crews = if subject.is_followed(step) { &crews[usize::from(site.collective)][..] } else { &[] };
             for thread in trace.threads(step).iter() {
                 let touched = match &texels {
                     Some((image, texel)) => texel(thread).map(|texel| image.cells(texel)),
                     None => access.offset(thread).map(|offset| facts.cells(offset, access.size.min(LONGEST_ACCESS))),
                 };
                 let Some(touched) = touched else { break };
-                let who = (step.block, thread as u16);
-                for at in touched {
-                    if pages.get(latest).is_none_or(|page| page.0 != at >> PAGE_BITS) {
-                        latest = *index.entry(at >> PAGE_BITS).or_insert_with(|| {
-                            pages.push((at >> PAGE_BITS, vec![Cell::default(); PAGE as usize].into()));
-                            pages.len() - 1
-                        });
-                    }
-                    let cell = &mut pages[latest].1[(at & (PAGE - 1)) as usize];
-                    count += usize::from(cell.count == 0);
-                    if cell.count == 0 || writes && !cell.is_written {
-                        *cell = Cell {
-                            block: who.0,
-                            thread: who.1,
-                            count: 1,
-                            last: who,
-                            is_written: writes,
-                            by_block: cell.by_block,
-                            by_warp: cell.by_warp,
-                            by_neighbour: cell.by_neighbour,
-                            by_thread: cell.by_thread,
-                            ..Cell::default()
-                        };
-                    } else if writes == cell.is_written && who != cell.last && who != (cell.block, cell.thread) {
-                        cell.is_recounted |= who < cell.last;
-                        (cell.count, cell.last) = (cell.count.saturating_add(1), who);
-                        cell.several_blocks |= who.0 != cell.block;
-                        cell.several_warps |= thread / WARP != usize::from(cell.thread) / WARP;
-                        cell.several_threads |= who.1 != cell.thread;
-                    }
-                    cell.is_atomic |= site.op == Op::Atomic;
-                    cell.is_collective |= site.collective;
-                    cell.is_certain |= sure.has(thread) && writes == cell.is_written;
-                    if is_followed {
-                        cell.by_block = true;
-                        cell.by_warp |= team.contains(&(thread as u32));
-                        cell.by_neighbour |= thread as u32 == follow.thread + 1;
-                        cell.by_thread |= thread as u32 == follow.thread
-                            || site.collective && thread / WARP == follow.thread as usize / WARP;
-                    }
-                }
+                let marks = of_site | mark_if(sure.has(thread), CERTAIN) | crews.get(thread).unwrap_or(&0);
+                touched.for_each(|at| pages.cell(at).touch((step.block, thread as u16), marks));
             }
         }
-        pages.sort_unstable_by_key(|page| page.0);
-        let mut all = Vec::with_capacity(count);
-        for (page, cells) in &pages {
-            (page * PAGE..).zip(cells).filter(|(_, cell)| cell.count > 0).for_each(|(at, cell)| all.push((at, *cell)));
-        }
-        Self(all)
+        pages.touched()
     }
 
     pub fn count(&self, test: impl Fn(&Cell) -> bool) -> usize {
@@ -164,4 +217,24 @@ impl Cells {
     pub fn get(&self, at: i64) -> Option<&Cell> {
         self.0.binary_search_by_key(&at, |entry| entry.0).ok().map(|found| &self.0[found].1)
     }
+}
+
+/// The crews that each thread of the followed block is in: for an access of its own, and for one that its warp shares out.
+fn crews(subject: &Subject) -> [Vec<Marks>; 2] {
+    let (followed, team) = (subject.follow.thread as usize, subject.team as usize);
+    let marks = |thread: usize, unit: usize| {
+        Crew::Block.mark()
+            | mark_if(thread / team == followed / team, Crew::Warp.mark())
+            | mark_if(thread == followed + 1, Crew::Neighbour.mark())
+            | mark_if(thread / unit == followed / unit, Crew::Thread.mark())
+    };
+    // Those that are near the followed thread are few, and dividing costs more than a small array's cells.
+    let near = followed.saturating_sub(team.max(WARP))..=followed + team.max(WARP);
+    let threads = 0..subject.drawn.example.trace.block.count() as usize;
+    [1, WARP].map(|unit| {
+        threads
+            .clone()
+            .map(|thread| if near.contains(&thread) { marks(thread, unit) } else { Crew::Block.mark() })
+            .collect()
+    })
 }

@@ -3,7 +3,7 @@
 
 use super::Subject;
 use super::axes::{FigureAxis, LONGEST_FORMULA, coordinate};
-use super::cells::Crew;
+use super::cells::{Cell, Crew};
 use crate::kernel::{Scale, Subscript};
 use crate::shape::symbolic::Kind;
 
@@ -159,7 +159,7 @@ impl Subject<'_> {
             .filter(|name| name != "?" && name.parse::<i64>().is_err())
             .or_else(|| self.bound_name(array, axis, length).filter(|_| !self.hops_by_launch(array, axis)));
         // Windows that overlap are longer than the step between them, however the example's numbers fall.
-        let is_own = || self.cells(array).count(|cell| cell.by_thread && cell.by_neighbour) == 0;
+        let is_own = || self.cells(array).count(Cell::is_shared_with_neighbour) == 0;
         named.or_else(|| self.step_name(array, axis, length).filter(|_| is_own())).unwrap_or_else(|| length.to_string())
     }
 

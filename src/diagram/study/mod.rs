@@ -284,9 +284,13 @@ impl<'s> Subject<'s> {
 
     /// With their indices in the trace.
     pub fn steps_of(&self, block: u32) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {
+        let stretch = self.stretch_of(block);
+        (stretch.start as u32..).zip(&self.drawn.example.trace.steps[stretch])
+    }
+
+    fn stretch_of(&self, block: u32) -> std::ops::Range<usize> {
         let steps = &self.drawn.example.trace.steps;
-        let start = steps.partition_point(|step| step.block < block);
-        (start as u32..).zip(&steps[start..]).take_while(move |(_, step)| step.block == block)
+        steps.partition_point(|step| step.block < block)..steps.partition_point(|step| step.block <= block)
     }
 
     /// The followed block's accesses that are shown.

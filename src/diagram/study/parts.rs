@@ -1,7 +1,7 @@
 //! How the parts that threads touch lie to one another.
 
 use super::Subject;
-use super::cells::Crew;
+use super::cells::{Cell, Crew};
 
 /// A block that has no more whole structs than this is about those.
 const MOST_RECORDS: usize = 8;
@@ -31,7 +31,7 @@ impl Subject<'_> {
         let [own, next] = [Crew::Thread, Crew::Neighbour].map(|crew| self.region(array, crew));
         let is_partial = |&axis: &usize| own.len(axis) < self.axes(array)[axis].extent && own.runs(axis).len() == 1;
         let moved: Vec<usize> = (0..own.along.len()).filter(|&axis| own.along[axis] != next.along[axis]).collect();
-        let overlaps = self.cells(array).count(|cell| cell.by_thread && cell.by_neighbour) > 0;
+        let overlaps = self.cells(array).count(Cell::is_shared_with_neighbour) > 0;
         let is_window = overlaps || own.spread().iter().filter(|axis| is_partial(axis)).count() >= 2;
         let is_read = !self.drawn.facts.arrays[array].is_written() && !self.is_sized_by_sample(array);
         is_read && is_window && next.count > 1 && matches!(moved[..], [axis] if own.len(axis) > 1 && is_partial(&axis))

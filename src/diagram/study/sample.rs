@@ -76,7 +76,7 @@ impl Subject<'_> {
                 self.story().picked_by(array).filter(|&picked| self.unlocated(picked).is_some()).collect();
             let row = facts.arrays[array].axes.split_last().filter(|(_, outer)| !outer.is_empty()).map(|(row, _)| row);
             let row = row
-                .and_then(|row| row.formula.parse::<usize>().ok())
+                .and_then(|row| usize::try_from(row.formula.as_ref()?.sum.literal()?).ok())
                 .filter(|count| (SHORTEST_BOX..=BOXES[0].len()).contains(count));
             let is_other_real = |edge: &Edge| {
                 edge.is_index

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Subject;
 use super::axes::{Region, coordinate};
 use super::cells::Crew;
+use crate::kernel::CellSet;
 use crate::machine::{Access, Mask, Op, Trace};
 
 /// How many stretches between barriers are looked at.
@@ -86,8 +87,7 @@ impl Staging {
         let cell = |array: usize| subject.drawn.facts.arrays[array].cell as usize;
         let staging = |((source, tile), steps): ((usize, usize), Vec<u32>)| {
             let copiers: Vec<Mask> = steps.iter().map(|&step| copiers(trace, step, source)).collect();
-            let written = subject
-                .touched(tile, |index, _, thread| steps.binary_search(&index).is_ok_and(|at| copiers[at].has(thread)));
+            let written = subject.touched(tile, steps.iter().copied().zip(copiers.iter().copied()));
             let range = *written.first()?..written.last()? + 1;
             let loads = subject.loads_by_phase(source);
             let is_used = subject.drawn.facts.arrays[tile].ops.contains(&Op::Read) && written.len() > 1;
@@ -167,17 +167,15 @@ impl Staging {
 }
 
 impl Subject<'_> {
-    /// The cells of an array that the followed block touches in the accesses and the threads that pass a test.
-    pub fn touched(&self, array: usize, test: impl Fn(u32, &Access, usize) -> bool) -> Vec<i64> {
+    /// The cells of an array that some steps touch, each step with some of its threads.
+    pub fn touched(&self, array: usize, steps: impl Iterator<Item = (u32, Mask)>) -> Vec<i64> {
         let (trace, facts) = (&self.drawn.example.trace, &self.drawn.facts.arrays[array]);
-        let mut all = Vec::new();
-        for (index, step, access) in self.block_accesses().filter(|own| trace.sites[own.2.site].array == array) {
-            let threads = trace.threads(step).iter().filter(|&thread| test(index, access, thread));
-            all.extend(threads.filter_map(|thread| access.offset(thread)).flat_map(|at| facts.cells(at, access.size)));
+        let mut all = CellSet::default();
+        for (access, threads) in steps.filter_map(|(step, threads)| Some((trace.access(step)?, threads))) {
+            let offsets = threads.iter().filter_map(|thread| access.offset(thread));
+            offsets.for_each(|at| all.insert(facts.cells(at, access.size)));
         }
-        all.sort_unstable();
-        all.dedup();
-        all
+        all.into_sorted()
     }
 
     /// The followed block's accesses, by how many barriers their threads have passed. Warps that take different
@@ -201,7 +199,8 @@ impl Subject<'_> {
         };
         let phases = self.phases().into_iter().map(|phase| phase.into_iter().filter(is_load).collect::<Vec<u32>>());
         let load = |steps: Vec<u32>| {
-            let cells = self.touched(array, |index, _, _| steps.binary_search(&index).is_ok());
+            let cells =
+                self.touched(array, steps.into_iter().map(|step| (step, *trace.threads(&trace.steps[step as usize]))));
             Region::of(self.axes(array), cells.into_iter())
         };
         phases.filter(|steps| !steps.is_empty()).take(MOST_PHASES).map(load).filter(|load| load.count > 0).collect()

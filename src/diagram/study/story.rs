@@ -141,7 +141,7 @@ impl Subject<'_> {
     pub fn is_settings(&self, array: usize) -> bool {
         const MOST_SETTINGS: usize = 8;
         let cells = &self.cells(array).0;
-        let is_read_by_all = cells.iter().all(|(_, cell)| cell.by_thread && cell.by_neighbour && !cell.is_written);
+        let is_read_by_all = cells.iter().all(|(_, cell)| cell.is_shared_with_neighbour() && !cell.is_written());
         let has_loop = || cells.len() > self.sites(array).count();
         (1..=MOST_SETTINGS).contains(&cells.len()) && is_read_by_all && self.unlocated(array).is_none() && !has_loop()
     }

@@ -118,7 +118,7 @@ impl Subject<'_> {
     /// Whether the followed thread has only a few cells in a panel, and some of those are left out.
     fn hides_own_cells(&self, panel: &Panel, budget: Budget) -> bool {
         let (array, own) = (panel.arrays[0], self.region(panel.arrays[0], Crew::Thread).count);
-        let is_own = |cell: &(i64, Rect)| self.cells(array).get(cell.0).is_some_and(|cell| cell.by_thread);
+        let is_own = |cell: &(i64, Rect)| self.cells(array).get(cell.0).is_some_and(|cell| cell.is_of(Crew::Thread));
         let seen = |sheet: Sheet| sheet.patches().iter().flat_map(|patch| patch.cells()).filter(is_own).count();
         (2..=MOST_KEPT_IN_SIGHT).contains(&own)
             && Sheet::new(self, array, panel.crew, budget).is_some_and(|sheet| seen(sheet) < own)

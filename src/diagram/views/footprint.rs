@@ -14,11 +14,11 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let haloed: Vec<usize> =
         groups.iter().map(|group| group[0]).filter(|&array| subject.halo(array).is_some()).collect();
     let look = |panel: &Panel, at: i64, cell: &Cell| {
-        let tinted = |fill| Look { fill, label: String::new(), is_hatched: !cell.is_certain };
+        let tinted = |fill| Look { fill, label: String::new(), is_hatched: !cell.is_certain() };
         let is_own = |cell: &Cell| cell.is_of(Crew::Block);
         Some(match () {
             () if subject.is_shared(panel.arrays[0]) => Look { fill: Paint::Pale(hue), ..subject.owner_look(cell) },
-            () if cell.is_written && is_own(cell) => subject.owner_look(cell),
+            () if cell.is_written() && is_own(cell) => subject.owner_look(cell),
             () if !is_own(cell) => return None,
             () if haloed.contains(&panel.arrays[0]) && !subject.cells(main).get(at).is_some_and(is_own) => {
                 tinted(Paint::Pale(Paint::SHARED_HUE))
@@ -43,8 +43,9 @@ impl Subject<'_> {
     pub(super) fn halo(&self, array: usize) -> Option<i64> {
         let main = self.main.filter(|&main| main != array && !self.is_shared(array))?;
         let pitches = |array: usize| self.axes(array).iter().map(|axis| axis.pitch);
+        pitches(main).eq(pitches(array)).then_some(())?;
         let (own, read) = (self.region(main, Crew::Block), self.region(array, Crew::Block));
-        if !pitches(main).eq(pitches(array)) || !own.is_box() || own.count < 2 || read.count <= own.count {
+        if !own.is_box() || own.count < 2 || read.count <= own.count {
             return None;
         }
         let margin = |axis: usize| {
@@ -56,7 +57,7 @@ impl Subject<'_> {
         };
         let widest = (0..own.along.len()).map(margin).try_fold(0, |widest, margin| Some(margin?.max(widest)))?;
         let cells = self.cells(array);
-        let overlaps = cells.count(|cell| cell.several_blocks) > 0 && read.count < cells.0.len();
+        let overlaps = cells.count(Cell::has_several_blocks) > 0 && read.count < cells.0.len();
         (widest > 0 && overlaps).then_some(widest)
     }
 }

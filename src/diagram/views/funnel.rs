@@ -37,10 +37,10 @@ impl Funnel {
             let look = subject.owner_look(cell);
             let (fill, label) = match () {
                 () if !cell.is_of(crew) => (Paint::Panel, String::new()),
-                () if cell.several_warps => (Paint::Pale(Paint::SHARED_HUE), String::new()),
+                () if cell.has_several_warps() => (Paint::Pale(Paint::SHARED_HUE), String::new()),
                 () => (
                     Paint::Pale(Paint::hue((cell.thread / 32).into())),
-                    if cell.several_threads { String::new() } else { look.label },
+                    if cell.has_several_threads() { String::new() } else { look.label },
                 ),
             };
             Some(super::paint::Look { fill, label, ..look })

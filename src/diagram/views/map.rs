@@ -37,7 +37,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
         let plain = |label: String| Look {
             fill: if is_own { Paint::Pale(hue) } else { Paint::Panel },
             label,
-            is_hatched: is_own && !cell.is_certain,
+            is_hatched: is_own && !cell.is_certain(),
         };
         Some(match subject.sample_of(array) {
             Some(values) => plain(
@@ -73,7 +73,7 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     scene = scene.tidied();
 
     let drawn = || arranged.panels.iter().map(|panel| panel.arrays[0]);
-    let is_hatched = drawn().any(|array| subject.cells(array).count(|cell| !cell.is_certain) > 0);
+    let is_hatched = drawn().any(|array| subject.cells(array).count(|cell| !cell.is_certain()) > 0);
     let shows_sample = drawn().any(|array| subject.sample_of(array).is_some());
     let number = if shows_sample { "Other numbers: threads." } else { "Number: thread." };
     let has_atomics = drawn().any(|array| subject.cells(array).count(Cell::is_contended) > 0);

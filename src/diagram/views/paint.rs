@@ -51,20 +51,20 @@ impl Subject<'_> {
 
     /// A cell in the hue of its owner, with its thread's number.
     pub(super) fn owner_look(&self, cell: &Cell) -> Look {
-        let is_shared_out = cell.several_blocks || self.has_hues_by_warp() && cell.several_warps;
+        let is_shared_out = cell.has_several_blocks() || self.has_hues_by_warp() && cell.has_several_warps();
         let hue = if is_shared_out { Paint::SHARED_HUE } else { self.hue_of(cell.block, cell.thread.into()) };
         let label = match () {
             () if cell.is_contended() => "+".into(),
-            () if cell.is_collective && !cell.several_warps => format!("w{}", cell.thread / 32),
-            () if cell.is_collective => String::new(),
-            () if !cell.several_threads => cell.thread.to_string(),
-            () if !cell.is_recounted => format!("×{}", cell.count),
+            () if cell.is_collective() && !cell.has_several_warps() => format!("w{}", cell.thread / 32),
+            () if cell.is_collective() => String::new(),
+            () if !cell.has_several_threads() => cell.thread.to_string(),
+            () if !cell.is_recounted() => format!("×{}", cell.count),
             () => String::new(),
         };
         Look {
-            fill: if cell.is_written { Paint::Solid(hue) } else { Paint::Pale(hue) },
+            fill: if cell.is_written() { Paint::Solid(hue) } else { Paint::Pale(hue) },
             label,
-            is_hatched: !cell.is_certain,
+            is_hatched: !cell.is_certain(),
         }
     }
 }

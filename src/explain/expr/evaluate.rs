@@ -9,7 +9,12 @@ use crate::model::Formula;
 use crate::syntax::Scalar;
 
 /// A loop with no end of its own is given up after this many iterations, unless fewer are known to be enough.
-const ENDLESS: i128 = 1 << 20;
+const ENDLESS: i64 = 1 << 20;
+/// No loop comes to a bound this far from 0, and the distance of two such fits 64 bits.
+const FAR: i128 = 1 << 61;
+
+/// A loop that has taken fewer steps says too little of its pace.
+const TELLING_STEPS: i64 = 30_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Number {
@@ -35,13 +40,13 @@ pub trait Memory {
 pub struct Evaluator<'e, M = ()> {
     exprs: &'e Exprs,
     values: &'e Values,
-    vars: Vec<Option<i128>>,
+    vars: Vec<Option<i64>>,
     pub named: Vec<Option<Number>>,
     pub memory: M,
     pub steps_left: i64,
-    pub most_iterations: i128,
-    /// By expression: its value, if the launch alone decides that and it has been needed.
-    fixed: Vec<Option<i64>>,
+    pub most_iterations: i64,
+    /// By expression: its value, if it is a variable, or if the launch alone decides that and it has been needed.
+    known: Vec<Option<i64>>,
     /// A listing may ask for a row's sum again at each of the row's elements.
     folds: FxHashMap<Id, Fold>,
 }
@@ -71,6 +76,7 @@ impl Memory for () {
 
 impl Number {
     /// From the bits that the machine holds it in.
+    #[inline(always)]
     pub fn of(value: i64, scalar: Scalar) -> Option<Self> {
         match scalar.held() {
             _ if value == UNKNOWN => None,
@@ -80,6 +86,7 @@ impl Number {
         }
     }
 
+    #[inline(always)]
     pub fn real(self) -> f64 {
         match self {
             Self::Int(value) => i64::try_from(value).map_or_else(|_| large_as_real(value), |small| small as f64),
@@ -95,11 +102,18 @@ impl Number {
                 Combine::Max => a.max(b),
                 Combine::Min => a.min(b),
             }),
-            (a, b) => {
-                let (a, b) = (a.real(), b.real());
-                Self::Real([a + b, a * b, a.max(b), a.min(b)][combine as usize])
-            }
+            (a, b) => Self::Real(combined(combine, a.real(), b.real())),
         }
+    }
+}
+
+#[inline(always)]
+fn combined(combine: Combine, a: f64, b: f64) -> f64 {
+    match combine {
+        Combine::Sum => a + b,
+        Combine::Product => a * b,
+        Combine::Max => a.max(b),
+        Combine::Min => a.min(b),
     }
 }
 
@@ -112,8 +126,8 @@ fn large_as_real(value: i128) -> f64 {
 impl<'e> Evaluator<'e> {
     /// For indices and sizes, which load nothing.
     pub fn new(exprs: &'e Exprs, values: &'e Values) -> Self {
-        let (vars, named, fixed, folds) = Default::default();
-        Self { exprs, values, vars, named, memory: (), steps_left: i64::MAX, most_iterations: ENDLESS, fixed, folds }
+        let (vars, named, known, folds) = Default::default();
+        Self { exprs, values, vars, named, memory: (), steps_left: i64::MAX, most_iterations: ENDLESS, known, folds }
     }
 }
 
@@ -127,32 +141,38 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             memory,
             steps_left,
             most_iterations: ENDLESS,
-            fixed: vec![None; exprs.count()],
+            known: vec![None; exprs.count()],
             folds: FxHashMap::default(),
         }
     }
 
     /// Returns the old value.
-    pub fn set(&mut self, var: VarId, value: Option<i128>) -> Option<i128> {
+    #[inline]
+    pub fn set(&mut self, var: VarId, value: Option<i64>) -> Option<i64> {
         if self.vars.len() <= var as usize {
             self.vars.resize(var as usize + 1, None);
+        }
+        if let Some(known) = self.exprs.id_of(var).and_then(|id| self.known.get_mut(id as usize)) {
+            *known = value;
         }
         std::mem::replace(&mut self.vars[var as usize], value)
     }
 
     #[inline(always)]
     pub fn int(&mut self, id: Id) -> Option<i128> {
-        if let Some(&Some(known)) = self.fixed.get(id as usize) {
-            return Some(known.into());
-        } else if let Node::Var(var) = *self.exprs.node(id) {
-            return *self.vars.get(var as usize)?;
+        match self.known.get(id as usize) {
+            Some(&Some(known)) => Some(known.into()),
+            _ => self.computed_int(id),
         }
-        self.computed_int(id)
     }
 
     fn computed_int(&mut self, id: Id) -> Option<i128> {
+        let node = self.exprs.node(id);
+        if let Node::Var(var) = *node {
+            return self.vars.get(var as usize)?.map(i128::from);
+        }
         self.step()?;
-        let value = match self.exprs.node(id) {
+        let value = match node {
             Node::Polynomial(terms) => self.polynomial(terms)?,
             Node::Apply(Op::NotNegative, sum) => (self.int(sum[0])? >= 0).into(),
             Node::Apply(Op::IsZero | Op::Not, sum) => (self.int(sum[0])? == 0).into(),
@@ -166,7 +186,7 @@ impl<'e, M: Memory> Evaluator<'e, M> {
                 value
             }
         };
-        if let Some(known) = self.fixed.get_mut(id as usize).filter(|_| self.exprs.is_fixed(id)) {
+        if let Some(known) = self.known.get_mut(id as usize).filter(|_| self.exprs.is_fixed(id)) {
             *known = value.try_into().ok();
         }
         Some(value)
@@ -201,11 +221,40 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             | Node::Apply(NotNegative | IsZero | Not | Quotient | Remainder | And | Or, _) => {
                 self.int(id).map(Number::Int)
             }
+            _ if self.exprs.is_real(id) => self.real(id).map(Number::Real),
             node => self.step().and_then(|()| self.of_node(id, node)),
         }
     }
 
+    /// Any number as a real. This much comes back in registers, and most of a formula's operations need no more.
+    fn real(&mut self, id: Id) -> Option<f64> {
+        if !self.exprs.is_real(id) {
+            return self.number(id).map(Number::real);
+        }
+        self.step()?;
+        Some(match self.exprs.node(id) {
+            Node::Apply(Op::Combine(combine), parts) => combined(*combine, self.real(parts[0])?, self.real(parts[1])?),
+            Node::Apply(Op::Sub, parts) => self.real(parts[0])? - self.real(parts[1])?,
+            Node::Apply(Op::Div, parts) => self.real(parts[0])? / self.real(parts[1])?,
+            Node::Apply(Op::Select, parts) => {
+                let side = if self.holds(parts[0])? { 1 } else { 2 };
+                self.real(parts[side])?
+            }
+            Node::Load { array, index, .. } => self.load(*array, *index)?.real(),
+            Node::Real(bits) => f64::from_bits(*bits),
+            Node::Named(name, _) => (*self.named.get(*name)?)?.real(),
+            node => self.of_node(id, node)?.real(),
+        })
+    }
+
+    #[inline(always)]
+    fn load(&mut self, array: usize, index: Id) -> Option<Number> {
+        let index = self.int(index)?.try_into().ok()?;
+        self.memory.load(array, index)
+    }
+
     /// What is not always an integer.
+    #[inline(never)]
     fn of_node(&mut self, id: Id, node: &Node) -> Option<Number> {
         let int = |value: i64| Some(Number::Int(value.into()));
         match node {
@@ -217,10 +266,7 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             Node::Symbol(Symbol::Present(array)) => int((!self.values.absent.contains(array)).into()),
             Node::Named(name, _) => *self.named.get(*name)?,
             Node::Apply(op, operands) => self.applied(*op, operands),
-            Node::Load { array, index, .. } => {
-                let index = self.int(*index)?.try_into().ok()?;
-                self.memory.load(*array, index)
-            }
+            Node::Load { array, index, .. } => self.load(*array, *index),
             Node::Ranged(combine, clauses, body) => self.fold(id, *combine, clauses, *body),
             _ => None,
         }
@@ -232,14 +278,19 @@ impl<'e, M: Memory> Evaluator<'e, M> {
         if let Some(fold) = self.folds.get(&id).filter(is_current) {
             return Some(fold.value);
         }
-        let mut value = match self.exprs.is_real(body) {
-            true => Number::Real([0.0, 1.0, f64::NEG_INFINITY, f64::INFINITY][combine as usize]),
-            false => Number::Int([0, 1, i64::MIN, i64::MAX][combine as usize].into()),
+        let value = if self.exprs.is_real(body) {
+            let mut all = [0.0, 1.0, f64::NEG_INFINITY, f64::INFINITY][combine as usize];
+            self.each(clauses, &mut |this| {
+                this.real(body).map(|own| all = combined(combine, all, own)).and(Some(true))
+            })?;
+            Number::Real(all)
+        } else {
+            let mut all = Number::Int([0, 1, i64::MIN, i64::MAX][combine as usize].into());
+            self.each(clauses, &mut |this| {
+                this.number(body).map(|own| all = all.combined(combine, own)).and(Some(true))
+            })?;
+            all
         };
-        self.each(clauses, &mut |this| {
-            value = value.combined(combine, this.number(body)?);
-            Some(true)
-        })?;
         let mut inputs = self.folds.remove(&id).map_or_else(|| self.inputs_of(id), |old| old.inputs);
         inputs.iter_mut().for_each(|(input, then)| *then = self.input(*input));
         self.folds.insert(id, Fold { value, inputs });
@@ -258,7 +309,7 @@ impl<'e, M: Memory> Evaluator<'e, M> {
     /// What changes whenever an input does.
     fn input(&self, input: Input) -> Option<Number> {
         match input {
-            Input::Var(var) => self.vars.get(var as usize)?.map(Number::Int),
+            Input::Var(var) => self.vars.get(var as usize)?.map(|value| Number::Int(value.into())),
             Input::Named(name) => *self.named.get(name)?,
             Input::Array(array) => Some(Number::Int(self.memory.stores(array) as i128)),
         }
@@ -278,7 +329,7 @@ impl<'e, M: Memory> Evaluator<'e, M> {
     }
 
     /// Goes through a domain. Where `visit` returns false the innermost loop ends, and then this returns false if there is none.
-    pub fn each(&mut self, clauses: &[Clause], visit: &mut dyn FnMut(&mut Self) -> Option<bool>) -> Option<bool> {
+    pub fn each(&mut self, clauses: &[Clause], visit: &mut impl FnMut(&mut Self) -> Option<bool>) -> Option<bool> {
         match clauses.split_first() {
             None => visit(self),
             Some((&Clause::If(test), rest)) => {
@@ -289,20 +340,36 @@ impl<'e, M: Memory> Evaluator<'e, M> {
                 }
             }
             Some((&Clause::For { var, from, to }, rest)) => {
-                let (from, end, outer) =
-                    (self.int(from)?, to.map_or(Some(i128::MAX), |to| self.int(to))?, self.set(var, None));
+                let mut bound = |id| self.int(id).map(|value| value.clamp(-FAR, FAR) as i64);
+                let (from, end) = (bound(from)?, to.map_or(Some(i64::MAX), bound)?);
+                let outer = self.set(var, None);
+                let at_start = self.steps_left;
                 for value in from..end {
-                    self.steps_left -= 1;
-                    (self.steps_left > 0 && (to.is_some() || value - from < self.most_iterations)).then_some(())?;
-                    self.vars[var as usize] = Some(value);
-                    if !self.each(rest, visit)? {
+                    let before = self.steps_left;
+                    self.step().filter(|()| to.is_some() || value - from < self.most_iterations)?;
+                    self.set(var, Some(value));
+                    if !if rest.is_empty() { visit(self)? } else { self.each(rest, visit)? } {
                         break;
+                    }
+                    if at_start - self.steps_left > TELLING_STEPS && to.is_some() {
+                        self.foresee([value + 1 - from, end - value - 1], [at_start, before])?;
                     }
                 }
                 self.set(var, outer);
                 Some(true)
             }
         }
+    }
+
+    /// Gives a loop up if its other iterations would take far more than is left. The pace is that of the latest
+    /// iteration or that of all so far, whichever is the quicker: one alone may have had a fold to compute.
+    fn foresee(&mut self, [done, rest]: [i64; 2], [at_start, before_latest]: [i64; 2]) -> Option<()> {
+        let (left, latest) = (self.steps_left as f64, (before_latest - self.steps_left) as f64);
+        let pace = latest.min((at_start - self.steps_left) as f64 / done as f64);
+        if done > 1 && pace * rest as f64 > 1.5 * left {
+            self.steps_left = 0;
+        }
+        (self.steps_left > 0).then_some(())
     }
 
     fn applied(&mut self, op: Op, operands: &[Id]) -> Option<Number> {

@@ -2,6 +2,8 @@
 
 use tinyvec::ArrayVec;
 
+use smallvec::smallvec;
+
 use super::{Combine, Exprs, Id, Kind, Node, Op, Role, Symbol, VarId, has};
 use crate::shape::symbolic::gcd;
 use crate::syntax::Scalar;
@@ -249,7 +251,7 @@ impl Exprs {
                 self.remainder(high, extent)
             }
             _ if let Some([_, high, _, by]) = self.by_digits(rest, by) => self.quotient(high, by),
-            _ => self.intern(Node::Apply(Op::Quotient, vec![rest, by])),
+            _ => self.intern(Node::Apply(Op::Quotient, smallvec![rest, by])),
         };
         self.add(times, own)
     }
@@ -275,7 +277,7 @@ impl Exprs {
                 let high = self.mul(unit, digit);
                 self.add(high, low)
             }
-            _ => self.intern(Node::Apply(Op::Remainder, vec![rest, by])),
+            _ => self.intern(Node::Apply(Op::Remainder, smallvec![rest, by])),
         }
     }
 
@@ -443,7 +445,7 @@ impl Exprs {
             _ if self.kind(atom) == Kind::Bool => vec![Self::ONE],
             Node::Var(var) => self.var(*var).extent.map(|extent| self.shifted(extent, -1)).into_iter().collect(),
             Node::Apply(Op::Remainder, parts) => vec![self.shifted(parts[1], -1)],
-            Node::Apply(Op::Combine(Combine::Min), parts) => parts.clone(),
+            Node::Apply(Op::Combine(Combine::Min), parts) => parts.to_vec(),
             Node::Apply(Op::Wrap(scalar), _) if scalar.size() < 8 => vec![self.int((1 << (8 * scalar.size())) - 1)],
             Node::Apply(Op::Quotient, parts) if let Node::Var(_) = self.node(parts[0]) => {
                 self.greatest(parts[0]).into_iter().map(|last| self.quotient(last, parts[1])).collect()

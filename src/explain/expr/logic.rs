@@ -1,6 +1,8 @@
 //! Conditions, and choices between values. True is 1 and false is 0.
 
-use super::{Combine, Exprs, Id, Kind, Node, Op};
+use smallvec::smallvec;
+
+use super::{Combine, Exprs, Id, Kind, Node, Op, Operands};
 use crate::shape::symbolic::gcd;
 
 impl Exprs {
@@ -59,7 +61,7 @@ impl Exprs {
             let rest = self.sub(sum, own);
             let room = self.quotient(rest, size);
             if self.mentions_any(rest, self.vars_in(whole)) {
-                return self.intern(Node::Apply(Op::NotNegative, vec![sum]));
+                return self.intern(Node::Apply(Op::NotNegative, smallvec![sum]));
             }
             let room = self.shifted(room, i64::from(*factor < 0));
             let end = self.mul(room, by);
@@ -70,7 +72,7 @@ impl Exprs {
                 self.not_negative(lead)
             };
         }
-        self.intern(Node::Apply(Op::NotNegative, vec![sum]))
+        self.intern(Node::Apply(Op::NotNegative, smallvec![sum]))
     }
 
     pub fn is_zero(&mut self, sum: Id) -> Id {
@@ -105,7 +107,7 @@ impl Exprs {
             return self.select(test, yes, no);
         }
         let is_upright = self.terms(sum).last().is_some_and(|term| term.0 > 0);
-        self.intern(Node::Apply(Op::IsZero, vec![if is_upright { sum } else { negated }]))
+        self.intern(Node::Apply(Op::IsZero, smallvec![if is_upright { sum } else { negated }]))
     }
 
     pub fn not(&mut self, test: Id) -> Id {
@@ -121,7 +123,7 @@ impl Exprs {
                 let opposites: Vec<Id> = parts.iter().map(|&part| self.not(part)).collect();
                 if *op == Op::And { self.any(&opposites) } else { self.all(&opposites) }
             }
-            _ => self.intern(Node::Apply(Op::Not, vec![test])),
+            _ => self.intern(Node::Apply(Op::Not, smallvec![test])),
         }
     }
 
@@ -139,16 +141,21 @@ impl Exprs {
         self.joined(Op::Or, Self::ZERO, tests)
     }
 
+    /// The tests that `&&` or `||` joins; or else the test itself.
+    fn joined_by(&self, op: Op, test: Id) -> Operands {
+        Operands::from_slice(self.applied(test, op).unwrap_or(&[test]))
+    }
+
     fn joined(&mut self, op: Op, neutral: Id, tests: &[Id]) -> Id {
         match *tests {
             [] => return neutral,
             [only] if !matches!(self.node(only), Node::Apply(Op::And | Op::Or, _)) => return only,
             _ => {}
         }
-        let (mut parts, dual): (Vec<Id>, _) = (Vec::new(), if op == Op::And { Op::Or } else { Op::And });
-        let (mut opposites, mut implied) = (Vec::new(), Vec::new());
+        let (mut parts, dual): (Operands, _) = (Operands::new(), if op == Op::And { Op::Or } else { Op::And });
+        let (mut opposites, mut implied) = (Operands::new(), Operands::new());
         for &test in tests {
-            for mut part in self.applied(test, op).map_or(vec![test], <[Id]>::to_vec) {
+            for mut part in self.joined_by(op, test) {
                 // `a && (!a || b)` is `a && b`.
                 if let Some(inner) =
                     self.applied(part, dual).filter(|inner| inner.iter().any(|own| opposites.contains(own)))
@@ -159,7 +166,7 @@ impl Exprs {
                 if part == Self::ONE - neutral || opposites.contains(&part) {
                     return Self::ONE - neutral;
                 }
-                for part in self.applied(part, op).map_or(vec![part], <[Id]>::to_vec) {
+                for part in self.joined_by(op, part) {
                     if part != neutral && !parts.contains(&part) {
                         parts.push(part);
                         opposites.push(self.not(part));
@@ -241,6 +248,6 @@ impl Exprs {
             }
             _ => {}
         }
-        self.intern(Node::Apply(Op::Select, vec![test, yes, no]))
+        self.intern(Node::Apply(Op::Select, smallvec![test, yes, no]))
     }
 }

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use fixedbitset::FixedBitSet;
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use ustr::Ustr;
 
 pub use evaluate::{Evaluator, Memory, Number, Values};
@@ -48,7 +48,7 @@ struct Entry {
     hash: u64,
     kind: Kind,
     flags: u8,
-    vars: SmallVec<[VarId; 4]>,
+    vars: SmallVec<[VarId; 6]>,
     /// That of its latest load.
     time: Time,
     depth: u32,
@@ -59,7 +59,8 @@ struct Entry {
 pub struct Exprs {
     entries: Vec<Entry>,
     ids: HashTable<Id>,
-    vars: Vec<Var>,
+    /// Each with the expression that is just that variable, once there is one.
+    vars: Vec<(Var, Option<Id>)>,
     var_ids: FxHashMap<Var, VarId>,
     integers: FxHashMap<i64, Id>,
     /// What operations on one or two operands have come to.
@@ -132,7 +133,10 @@ impl Exprs {
         self.vars_in(id).is_empty() && !self.has(id, has::DATA | has::UNKNOWN | has::FOLD | has::AT)
     }
     pub fn var(&self, var: VarId) -> Var {
-        self.vars[var as usize]
+        self.vars[var as usize].0
+    }
+    pub fn id_of(&self, var: VarId) -> Option<Id> {
+        self.vars[var as usize].1
     }
 
     pub fn applied(&self, id: Id, op: Op) -> Option<&[Id]> {
@@ -145,6 +149,10 @@ impl Exprs {
     /// Lets it make so many more expressions. One more unwinds to [`within_budget`].
     pub fn allow(&mut self, work: usize) {
         self.work_left = work;
+    }
+
+    pub fn work_left(&self) -> usize {
+        self.work_left
     }
 
     pub fn spend(&mut self, work: usize) {
@@ -168,15 +176,19 @@ impl Exprs {
         if let Some(&known) = self.ids.find(hash, |&id| *self.node(id) == node) {
             return known;
         }
-        let operands = node.operands();
-        let (mut vars, mut flags, mut time, mut depth) = (Vec::<VarId>::new(), 0, 0, 0);
-        for operand in operands.iter().map(|&id| &self.entries[id as usize]) {
-            operand.vars.iter().for_each(|var| {
+        let id = self.entries.len() as Id;
+        let (mut vars, mut flags, mut time, mut depth) = (SmallVec::<[VarId; 6]>::new(), 0, 0, 0);
+        node.for_operands(|operand| {
+            let operand = &self.entries[operand as usize];
+            for var in &operand.vars {
                 if !vars.contains(var) {
-                    vars.push(*var)
+                    vars.push(*var);
                 }
-            });
+            }
             (flags, time, depth) = (flags | operand.flags, time.max(operand.time), depth.max(operand.depth + 1));
+        });
+        if let Node::Var(var) = node {
+            self.vars[var as usize].1 = Some(id);
         }
         let number = |id: Id| if self.is_real(id) { Kind::Real } else { Kind::Int };
         let kind = match &node {
@@ -195,7 +207,7 @@ impl Exprs {
                 vars.push(*var);
                 if let Role::Carried(kind) = self.var(*var).role { kind } else { Kind::Int }
             }
-            Node::Apply(op, _) => match op {
+            Node::Apply(op, operands) => match op {
                 Op::NotNegative | Op::IsZero | Op::Less | Op::AtMost | Op::Equal | Op::Not | Op::And | Op::Or => {
                     Kind::Bool
                 }
@@ -244,17 +256,17 @@ impl Exprs {
         flags |= if matches!(node, Node::Undefined) { has::UNKNOWN } else { 0 };
         vars.sort_unstable();
         vars.dedup();
-        let (node, id) = (Rc::new(node), self.entries.len() as Id);
+        let node = Rc::new(node);
         self.ids.insert_unique(hash, id, |&other| self.entries[other as usize].hash);
         self.depth = self.depth.max(depth);
-        let (vars, proofs) = (SmallVec::from_slice(&vars), [Proof::LongerThan(0); 2]);
+        let proofs = [Proof::LongerThan(0); 2];
         self.entries.push(Entry { node, hash, kind, flags, vars, time, depth, proofs });
         id
     }
 
     pub fn declare(&mut self, var: Var) -> VarId {
         *self.var_ids.entry(var).or_insert_with(|| {
-            self.vars.push(var);
+            self.vars.push((var, None));
             self.vars.len() as VarId - 1
         })
     }
@@ -296,7 +308,7 @@ impl Exprs {
 
     /// What may have one where the block is known, or in the threads that come to use it.
     pub fn unresolved(&mut self, why: &str, from: Vec<Id>, kind: Kind) -> Id {
-        self.intern(Node::Unknown(why.into(), from, kind))
+        self.intern(Node::Unknown(why.into(), from.into(), kind))
     }
 
     /// Why an expression has no formula, if it has an unknown of some `kind`.
@@ -359,7 +371,7 @@ impl Exprs {
         }
         let is_constant =
             operands.iter().all(|&operand| self.constant(operand).is_some()) || are_reals && !matches!(op, Op::Math(_));
-        let id = self.intern(Node::Apply(op, operands.to_vec()));
+        let id = self.intern(Node::Apply(op, operands.into()));
         match is_constant.then(|| Evaluator::new(self, &Values::default()).number(id)).flatten() {
             Some(Number::Int(value)) => i64::try_from(value).map_or(id, |value| self.int(value)),
             Some(Number::Real(value)) => self.real(value),
@@ -400,7 +412,7 @@ impl Exprs {
             _ if is_extreme && self.operands_of(combine, b).contains(&a) => return b,
             _ => {}
         }
-        self.intern(Node::Apply(Op::Combine(combine), vec![a, b]))
+        self.intern(Node::Apply(Op::Combine(combine), smallvec![a, b]))
     }
 
     /// What an expression combines; or else itself.

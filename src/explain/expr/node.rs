@@ -1,12 +1,14 @@
 //! The forms that an expression can have, and their operands.
 
+use smallvec::SmallVec;
 use ustr::Ustr;
 
 use super::Term;
 use crate::model::Formula;
 use crate::syntax::Scalar;
 
-const USUAL_OPERANDS: usize = 16;
+/// Those of an operation.
+pub type Operands = SmallVec<[Id; 4]>;
 
 pub type Id = u32;
 pub type VarId = u32;
@@ -98,7 +100,7 @@ pub enum Node {
     Real(u64),
     Symbol(Symbol),
     Var(VarId),
-    Apply(Op, Vec<Id>),
+    Apply(Op, Operands),
     /// What an element held after the store at this time.
     Load {
         array: usize,
@@ -110,7 +112,7 @@ pub enum Node {
     /// A value as another thread has it: with these in place of its variables.
     At(Id, Vec<(VarId, Id)>),
     /// What has no formula: why, and what it is computed from.
-    Unknown(Ustr, Vec<Id>, Kind),
+    Unknown(Ustr, Operands, Kind),
     /// What has never been given a value.
     Undefined,
     /// In a finished program: a name that stands for a value, and a fold with its ranges.
@@ -140,8 +142,8 @@ pub struct Var {
 }
 
 impl Node {
-    pub fn operands(&self) -> Vec<Id> {
-        let mut all = Vec::with_capacity(USUAL_OPERANDS);
+    pub fn operands(&self) -> SmallVec<[Id; 16]> {
+        let mut all = SmallVec::new();
         self.for_operands(|operand| all.push(operand));
         all
     }

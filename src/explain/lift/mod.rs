@@ -16,8 +16,9 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-pub use threads::Layout;
+pub use threads::{Layout, Roughness};
 
+use super::Effort;
 use super::expr::{Exprs, Id, Kind, Node, Symbol, Time, Values, VarId};
 use super::program::{Action, Place, Program, Statement, Storage};
 use crate::example::{Argument, Runnable};
@@ -74,15 +75,17 @@ struct Lifter<'l, 'a> {
     surveyed: FxHashMap<*const Loop, loops::Changes>,
     /// The variables by which a thread's own arrays have been indexed.
     indexing: Vec<VarId>,
+    /// How much of the expressions' budget is left when it counts as tangled.
+    tangled_at: usize,
     steps_left: i64,
 }
 
 /// With the digits of a thread's index cut as a layout says. There is none if the kernel is too large, or as soon as it
 /// takes the index apart in another place, which is then added to the layout.
 ///
-/// Once a value that has no formula is met, the layout may let the rest be *rough*: no loop is unrolled and no address in
+/// Once a value that has no formula is met, or the lift is tangled, the layout may let the rest be *rough*: no loop is unrolled and no address in
 /// shared memory is solved, so that it only says what each result is computed from.
-pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, most_work: usize) -> Option<Program> {
+pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, effort: &Effort) -> Option<Program> {
     let code = runnable.code();
     let storage = code.arrays.iter().map(|array| Storage {
         name: array.name.as_str().into(),
@@ -91,15 +94,17 @@ pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, most_
     });
     let (body, assumptions, digits) = Default::default();
     let mut program = Program {
-        exprs: Exprs::new(most_work),
+        exprs: Exprs::new(effort.expressions),
         storage: storage.collect(),
         body,
         assumptions,
         launches: launches.to_vec(),
         digits,
         is_cooperative: false,
+        is_tangled: false,
         names: FxHashSet::default(),
     };
+    program.exprs.is_rough = matches!(layout.roughness, Roughness::All { .. });
     let threads = threads::Threads::new(&mut program, layout);
     let (state, path, statements, shared, labels, loops, unrolled, indexing, outcomes) = Default::default();
     let (spans, stored_at) = (vec![code.origins[0].span], vec![0; code.arrays.len()]);
@@ -129,6 +134,7 @@ pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, most_
         spoilt_at: None,
         surveys: 0,
         surveyed: FxHashMap::default(),
+        tangled_at: effort.expressions.saturating_sub(effort.tangle),
         steps_left: MOST_STEPS,
     };
     let arguments = runnable.arguments().into_iter().map(|(size, leaves)| lifter.argument(size, &leaves)).collect();
@@ -190,6 +196,10 @@ impl Lifter<'_, '_> {
     }
 
     fn emit(&mut self, action: Action) {
+        let exprs = &mut self.program.exprs;
+        if self.layout.roughness == Roughness::WhenHopeless && !exprs.is_rough && exprs.work_left() < self.tangled_at {
+            (exprs.is_rough, self.program.is_tangled) = (true, true);
+        }
         self.refine_layout();
         if self.is_dead {
             return;
@@ -220,7 +230,7 @@ impl Lifter<'_, '_> {
         // Code that the launches do not come to may be ruled out.
         let program = &mut self.program;
         let is_off = |&guard: &Id| program.exprs.is_fixed(guard) && program.probe(guard) == Some(0);
-        program.exprs.is_rough |= self.layout.may_be_rough && !self.path.iter().any(is_off);
+        program.exprs.is_rough |= self.layout.roughness == Roughness::WhenHopeless && !self.path.iter().any(is_off);
         program.exprs.unknown(why, from, kind)
     }
 

@@ -3,8 +3,8 @@
 
 use std::rc::Rc;
 
-use super::Lifter;
 use super::value::{Cell, Value, Variable};
+use super::{Lifter, Roughness};
 use crate::explain::expr::{Combine, Domain, Evaluator, Exprs, Id, Kind, Node, Op, Role, VarId};
 use crate::explain::sample::Random;
 use crate::syntax::{NAMELESS, Scalar};
@@ -156,8 +156,9 @@ impl Lifter<'_, '_> {
 
     pub(super) fn load_shared(&mut self, array: usize, offset: Id, size: u32, scalar: Option<Scalar>) -> Value {
         if self.program.exprs.is_rough {
-            let mut from: Vec<Id> =
-                self.stored_in_shared(array).iter().flat_map(Value::parts).chain([offset]).collect();
+            let is_opaque = self.layout.roughness == Roughness::All { passes_shared: false };
+            let stored = if is_opaque { Vec::new() } else { self.stored_in_shared(array) };
+            let mut from: Vec<Id> = stored.iter().flat_map(Value::parts).chain([offset]).collect();
             from.sort_unstable();
             from.dedup();
             return Value::Number(self.not_followed(array, from, scalar.map_or(Kind::Int, Kind::of)));
@@ -335,7 +336,7 @@ impl Lifter<'_, '_> {
                         1 => extent - 1,
                         _ => random.below(extent),
                     };
-                    evaluator.set(var, Some(value.into()));
+                    evaluator.set(var, Some(value));
                 }
                 let holds = evaluator.holds(test);
                 let is_new = holds.is_none_or(|holds| !seen[usize::from(holds)]);

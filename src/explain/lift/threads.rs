@@ -16,12 +16,22 @@ use crate::shape::symbolic::gcd;
 pub struct Layout {
     /// The block is that of the launches, and no symbol.
     pub is_block_fixed: bool,
-    /// What follows a value without a formula need not be lifted exactly.
-    pub may_be_rough: bool,
+    pub roughness: Roughness,
     /// The axes of the grid and of the block that may be more than 1.
     pub axes: [[bool; 3]; 2],
     /// For each axis of the block, the place values at which it is cut. Each goes into the next.
     pub cuts: [Vec<i64>; 3],
+}
+
+/// Which of the code need not be lifted exactly.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Roughness {
+    #[default]
+    None,
+    /// What follows a value without a formula, or a tangle.
+    WhenHopeless,
+    /// A load from shared memory takes on all that was stored there, or else nothing.
+    All { passes_shared: bool },
 }
 
 pub struct Threads {

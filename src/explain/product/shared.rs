@@ -2,12 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::machine::swizzled;
+use crate::machine::{MOST_SHARED_BYTES, swizzled};
 
 /// No factor and no sum has fewer bytes.
 pub const CELL: i64 = 2;
-/// More than any block has.
-const LARGEST: i64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Held {
@@ -39,7 +37,7 @@ impl Cells {
 
     /// Stores `size` bytes under a swizzle of some `span`. `held` takes an offset within them.
     pub fn set(&mut self, offset: i64, size: i64, span: i64, held: impl Fn(i64) -> Held) -> Option<()> {
-        (offset >= 0 && offset + size <= LARGEST).then_some(())?;
+        (offset >= 0 && offset + size <= MOST_SHARED_BYTES as i64).then_some(())?;
         let end = (((offset + size) / span + 1) * span / CELL) as usize;
         self.0.resize(self.0.len().max(end), Held::Unknown);
         let is_aligned = offset % CELL == 0 && size % CELL == 0;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 /// A set is listed only up to this many runs, which takes a few hundredths of a second.
 const MOST_RUNS: usize = 1 << 19;
+const FEW_RUNS: usize = 1 << 9;
 
 /// Stretches of bytes, as their starts and ends. Once settled, they are in order and none touches the next.
 #[derive(Clone, Default, PartialEq)]
@@ -67,9 +68,9 @@ impl Runs {
         self.0.iter().map(|(start, end)| (end - start) as u64).sum()
     }
 
-    /// By doubling. None if that takes too many runs.
-    fn repeated(&self, Repeat { step, count }: Repeat) -> Option<Self> {
-        if self.end() - self.start() < step && (self.0.len() as u64).saturating_mul(count) > MOST_RUNS as u64 {
+    /// By doubling. None if that takes more than `most` runs.
+    fn repeated(&self, Repeat { step, count }: Repeat, most: usize) -> Option<Self> {
+        if self.end() - self.start() < step && (self.0.len() as u64).saturating_mul(count) > most as u64 {
             return None;
         }
         let (mut all, mut done) = (self.clone(), 1);
@@ -79,7 +80,7 @@ impl Runs {
             all.add(&all.clone(), step.checked_mul(more as i64)?);
             all.settle();
             done += more;
-            if all.0.len() > MOST_RUNS {
+            if all.0.len() > most {
                 return None;
             }
         }
@@ -132,11 +133,17 @@ impl Footprint {
     /// How many different bytes it has; none if that is not known, or they lie too thinly and unevenly to be counted.
     pub fn bytes(mut self) -> Option<u64> {
         self.settle();
+        // Pieces that lie apart are counted without a list, and most do.
+        self.bytes_listing(FEW_RUNS).or_else(|| self.bytes_listing(MOST_RUNS))
+    }
+
+    /// The same, where no piece is listed with more than so many runs.
+    fn bytes_listing(&self, most: usize) -> Option<u64> {
         // The starts and ends of the pieces that have too many runs to list, and their bytes.
         let (mut listed, mut sparse, mut bytes) = (Runs::default(), Vec::new(), 0);
-        for (repeats, mut runs) in std::mem::take(&mut self.pieces) {
-            let mut left = &repeats[..];
-            while let Some(wider) = left.first().and_then(|&repeat| runs.repeated(repeat)) {
+        for (repeats, runs) in &self.pieces {
+            let (mut runs, mut left) = (runs.clone(), &repeats[..]);
+            while let Some(wider) = left.first().and_then(|&repeat| runs.repeated(repeat, most)) {
                 (runs, left) = (wider, &left[1..]);
             }
             if left.is_empty() {

@@ -10,6 +10,7 @@ pub fn float(bits: i64) -> f64 {
 }
 
 /// A number rounded to a float type. Those of one byte keep only small whole numbers.
+#[inline]
 pub fn from_float(value: f64, scalar: Scalar) -> i64 {
     let scalar = scalar.held();
     match scalar {
@@ -62,7 +63,23 @@ pub fn binary(op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lane
 }
 
 /// The same for two numbers.
+#[inline]
 pub fn of_numbers(op: BinaryOp, scalar: Scalar, left: i64, right: i64) -> i64 {
+    // Most operations are on data, or add up indices.
+    match (op, scalar) {
+        _ if (left == UNKNOWN || right == UNKNOWN) && !matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Comma) => {
+            UNKNOWN
+        }
+        (BinaryOp::Add, Scalar::I64) => left.wrapping_add(right),
+        (BinaryOp::Mul, Scalar::I64) => left.wrapping_mul(right),
+        (BinaryOp::Add, Scalar::I32) => (left.wrapping_add(right) as i32).into(),
+        (BinaryOp::Mul, Scalar::I32) => (left.wrapping_mul(right) as i32).into(),
+        _ => of_any_numbers(op, scalar, left, right),
+    }
+}
+
+#[inline(never)]
+fn of_any_numbers(op: BinaryOp, scalar: Scalar, left: i64, right: i64) -> i64 {
     inlined_binary(op, scalar, &Lanes::Same(left), &Lanes::Same(right)).get(0)
 }
 
@@ -190,6 +207,7 @@ fn to_integer(value: f64, to: Scalar) -> i64 {
 }
 
 /// The bytes that a value has in memory.
+#[inline]
 pub fn to_bits(value: i64, scalar: Scalar) -> i64 {
     match scalar.held() {
         _ if value == UNKNOWN || value == 0 => value,
@@ -201,6 +219,7 @@ pub fn to_bits(value: i64, scalar: Scalar) -> i64 {
     }
 }
 
+#[inline]
 pub fn from_bits(bits: i64, scalar: Scalar) -> i64 {
     match scalar.held() {
         _ if bits == UNKNOWN || bits == 0 => bits,

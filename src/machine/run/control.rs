@@ -25,8 +25,6 @@ struct Waiting {
     in_place: Mask,
     /// Those that also run on elsewhere, and their variables.
     forked: Mask,
-    /// Whether there are any of either kind, which is asked far more often than which they are.
-    has_any: bool,
     saved: State,
     /// In host code: the test by which it is among those that wait.
     condition: Option<TermId>,
@@ -35,7 +33,8 @@ struct Waiting {
 #[derive(Clone)]
 pub(super) struct Target {
     label: Label,
-    waiting: Waiting,
+    /// Most labels never have any.
+    waiting: Option<Box<Waiting>>,
     forks: u32,
     sure: Mask,
     slots: usize,
@@ -68,9 +67,9 @@ impl Machine<'_, '_> {
             }
             Ir::Switch(value, items, exit) => self.within(*exit, |machine| machine.switch(value, items, *exit)),
             Ir::Region(label, body) if self.seeks_launches() => {
-                self.host_region(*label, |machine| drop(machine.eval(body)))
+                self.host_region(*label, |machine| machine.execute(body))
             }
-            Ir::Region(label, body) => self.within(*label, |machine| drop(machine.eval(body))),
+            Ir::Region(label, body) => self.within(*label, |machine| machine.execute(body)),
             Ir::Jump(label) => {
                 self.note_jump(*label);
                 self.send(*label, self.active);
@@ -118,12 +117,15 @@ impl Machine<'_, '_> {
     }
 
     fn kernel_exit(&self) -> Option<&Waiting> {
-        self.targets.first().filter(|target| target.label == RETURN && target.depth == 1).map(|target| &target.waiting)
+        self.targets
+            .first()
+            .filter(|target| target.label == RETURN && target.depth == 1)
+            .and_then(|target| target.waiting.as_deref())
     }
 
     /// A thread is sure again once all the ways that it went have met.
     fn resume(&mut self, active: Mask, sure_before: Mask) {
-        let waiting = self.targets.iter().map(|target| &target.waiting).filter(|waiting| waiting.has_any);
+        let waiting = self.targets.iter().filter_map(|target| target.waiting.as_deref());
         let elsewhere = waiting.fold(self.doubted, |all, waiting| all | waiting.forked);
         self.set_active(active, sure_before - elsewhere);
     }
@@ -147,7 +149,7 @@ impl Machine<'_, '_> {
             &Err(holds) => {
                 self.path = paths[usize::from(!holds || self.active_count == 0)];
                 self.take_test();
-                self.eval(if holds || self.active_count == 0 { then } else { otherwise });
+                self.execute(if holds || self.active_count == 0 { then } else { otherwise });
                 ([None; 2], false)
             }
         };
@@ -208,7 +210,8 @@ impl Machine<'_, '_> {
             body(machine);
             end = (machine.active_count > 0).then_some(machine.path);
             if let Some(target) = machine.targets.last() {
-                (jumped, is_bypassed) = (target.waiting.condition, target.is_bypassed);
+                (jumped, is_bypassed) =
+                    (target.waiting.as_ref().and_then(|waiting| waiting.condition), target.is_bypassed);
             }
             joined = machine.terms.next();
         });
@@ -235,7 +238,7 @@ impl Machine<'_, '_> {
         self.path = paths[usize::from(yes.is_empty() && open.is_empty())];
         let announced = self.take_test();
         if open.is_empty() && (yes.is_empty() || no.is_empty()) {
-            self.eval(if no.is_empty() { then } else { otherwise });
+            self.execute(if no.is_empty() { then } else { otherwise });
             return [None; 2];
         }
         let (sure, is_fork) = (self.sure, !open.is_empty());
@@ -328,7 +331,7 @@ impl Machine<'_, '_> {
     fn within(&mut self, label: Label, body: impl FnOnce(&mut Self)) {
         self.targets.push(Target {
             label,
-            waiting: Waiting::default(),
+            waiting: None,
             forks: self.forks,
             sure: self.sure,
             slots: self.state.len(),
@@ -343,7 +346,7 @@ impl Machine<'_, '_> {
         let Some(target) = self.targets.pop() else { return };
         self.note_arrival();
         self.forks = target.forks;
-        let active = if target.waiting.has_any { self.meet(&target.waiting) } else { self.active };
+        let active = target.waiting.map_or(self.active, |waiting| self.meet(&waiting));
         self.resume(active, target.sure);
     }
 
@@ -360,10 +363,10 @@ impl Machine<'_, '_> {
         let runs_on = self.forks > self.targets[index].forks
             || self.targets[index + 1..]
                 .iter()
-                .any(|inner| inner.waiting.has_any && !(inner.waiting.forked & threads).is_empty());
-        let mut waiting = std::mem::take(&mut self.targets[index].waiting);
+                .filter_map(|inner| inner.waiting.as_deref())
+                .any(|waiting| !(waiting.forked & threads).is_empty());
+        let mut waiting = self.targets[index].waiting.take().unwrap_or_default();
         let joined = self.terms.next();
-        waiting.has_any = true;
         if runs_on {
             let now = self.state[..self.targets[index].slots].to_vec();
             self.budget.steps -= now.len() as i64 / 8;
@@ -382,7 +385,7 @@ impl Machine<'_, '_> {
                 waiting.condition.map_or(here, |earlier| self.terms.add(Term::Binary(BinaryOp::Or, earlier, here), 0)),
             );
         }
-        self.targets[index].waiting = waiting;
+        self.targets[index].waiting = Some(waiting);
     }
 
     fn repeat(&mut self, looped: &Loop) {
@@ -463,15 +466,19 @@ impl Machine<'_, '_> {
             }
             self.iterations.push(Iteration { outer: outer_iteration, span, number, counter, test: tested });
             self.iteration = Some(self.iterations.len() as u32 - 1);
-            self.eval(&looped.body);
+            self.execute(&looped.body);
             if self.active_count > 0 {
-                self.eval(&looped.step);
+                self.execute(&looped.step);
             }
             self.iteration = outer_iteration;
             if looped.test.is_none() || number >= EXACT_ITERATIONS {
                 let own = self.targets.last().map_or(Mask::NONE, |target| target.sure);
-                let may_have_left =
-                    self.targets.last().map_or(Mask::NONE, |target| target.waiting.forked) | (own - self.sure);
+                let may_have_left = self
+                    .targets
+                    .last()
+                    .and_then(|target| target.waiting.as_deref())
+                    .map_or(Mask::NONE, |waiting| waiting.forked)
+                    | (own - self.sure);
                 let leaving = if looped.test.is_none() { self.active - self.sure } else { may_have_left & self.active };
                 self.forks = self.forks.max(forks + u32::from(!leaving.is_empty()));
                 open = open | leaving;
@@ -564,7 +571,7 @@ impl Machine<'_, '_> {
                 self.set_active(active, self.sure | sure & entering.in_place);
             }
             if self.active_count > 0 {
-                self.eval(code);
+                self.execute(code);
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::machine::ir::{Intrinsic, Ir, OriginId};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::{Mask, WARP};
 use crate::machine::request::{MOST_JUDGED_BYTES, is_judged, period, request_bytes, services};
-use crate::machine::term::{self, Term, TermId, Terms};
+use crate::machine::term::{self, Term, TermId};
 use crate::machine::trace::{Array, Reason, Site, Space};
 use crate::model::{Formula, Update};
 use crate::syntax::{BinaryOp, Scalar};
@@ -136,7 +136,7 @@ impl Machine<'_, '_> {
         let mut block = |index: u64| {
             let allowed = left.min(most);
             self.budget.steps = allowed;
-            self.terms = Terms::default();
+            self.terms.clear();
             self.terms.add(Term::Const(UNKNOWN), 0);
             self.steps.clear();
             self.iterations.clear();
@@ -208,10 +208,13 @@ impl Machine<'_, '_> {
         is_low: bool,
     ) {
         let (active, first) = (self.active, self.active.iter().next().unwrap_or(0));
-        let parts = [BinaryOp::Div, BinaryOp::Rem].map(|op| match op {
+        let parts = [BinaryOp::Div, BinaryOp::Rem].map(|op| {
+            let mut part = whole.clone();
             // Other bits than the low ones change unevenly even within one quotient.
-            BinaryOp::Div if !is_low => whole.clone(),
-            _ => arith::binary(op, Scalar::I64, whole, modulus),
+            if op == BinaryOp::Rem || is_low {
+                self.memo.apply(op, Scalar::I64, &mut part, modulus);
+            }
+            part
         });
         let fixed = hash_of(other, &active, |value| value);
         let hashes = parts.map(|part| FxBuildHasher.hash_one((hash_of(&part, &active, |value| value), fixed)));

@@ -18,6 +18,53 @@ impl Machine<'_, '_> {
         self.value_of(ir)
     }
 
+    /// Evaluates a statement. Making its value and dropping that would cost as much as most statements do.
+    #[inline]
+    pub(super) fn execute(&mut self, ir: &Ir) {
+        self.budget.steps -= 1;
+        match ir {
+            Ir::Sequence(parts) => self.execute_all(parts),
+            Ir::Declare(slot, name, value, shape) => self.declare_with(*slot, *name, value, shape),
+            Ir::Store(address, value, shape, origin) => self.execute_store(address, value, shape, *origin),
+            Ir::If(..) | Ir::Loop(_) | Ir::Switch(..) | Ir::Region(..) | Ir::Jump(_) => self.control(ir),
+            _ => drop(self.value_of(ir)),
+        }
+    }
+
+    fn execute_all(&mut self, parts: &[Ir]) {
+        for part in parts {
+            if self.active_count == 0 {
+                break;
+            }
+            self.execute(part);
+        }
+    }
+
+    /// The same as [`Self::eval`], but arithmetic takes the short way.
+    #[inline(always)]
+    fn operand(&mut self, ir: &Ir) -> Value {
+        match ir {
+            Ir::Const(_) | Ir::Offset(..) | Ir::Binary(..) | Ir::Convert(..) => {
+                let (lanes, term) = self.plain(ir);
+                Value::Plain(lanes, term)
+            }
+            _ => self.eval(ir),
+        }
+    }
+
+    #[inline(never)]
+    fn declare_with(&mut self, slot: u32, name: Ustr, value: &Ir, shape: &Shape) {
+        let value = self.operand(value);
+        self.name_index(&value, name, shape);
+        self.declare(self.frame + slot as usize, name, value, shape);
+    }
+
+    #[inline(never)]
+    fn execute_store(&mut self, address: &Ir, value: &Ir, shape: &Shape, origin: OriginId) {
+        let value = self.operand(value);
+        self.assign(address, value, shape, origin);
+    }
+
     pub(super) fn value_of(&mut self, ir: &Ir) -> Value {
         match ir {
             Ir::Named(name, value) if let Some(input) = self.constant_input(*name, *value) => input,
@@ -43,13 +90,11 @@ impl Machine<'_, '_> {
             },
             Ir::Store(address, value, shape, origin) => {
                 let value = self.eval(value);
-                self.assign(address, &value, shape, *origin);
+                self.assign(address, value.clone(), shape, *origin);
                 value
             }
             Ir::Declare(slot, name, value, shape) => {
-                let value = self.eval(value);
-                self.name_index(&value, *name, shape);
-                self.declare(self.frame + *slot as usize, *name, value, shape);
+                self.declare_with(*slot, *name, value, shape);
                 Self::UNDEFINED
             }
             Ir::Compose(size, parts) => self.compose(*size, parts),
@@ -57,17 +102,12 @@ impl Machine<'_, '_> {
             Ir::Select(parts) => self.select(parts),
             Ir::Sequence(parts) => {
                 let Some((last, first)) = parts.split_last() else { return Self::UNDEFINED };
-                for part in first {
-                    if self.active_count == 0 {
-                        break;
-                    }
-                    self.eval(part);
-                }
+                self.execute_all(first);
                 if self.active_count == 0 { Self::UNDEFINED } else { self.eval(last) }
             }
             Ir::Call(function, args, origin) => {
                 for arg in args {
-                    let value = self.eval(arg);
+                    let value = self.operand(arg);
                     self.arguments.push(value);
                 }
                 self.call(*function, args.len(), *origin)
@@ -82,20 +122,21 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn assign(&mut self, address: &Ir, value: &Value, shape: &Shape, origin: OriginId) {
+    #[inline(always)]
+    fn assign(&mut self, address: &Ir, value: Value, shape: &Shape, origin: OriginId) {
         let Ir::Local(slot, offset) = *address else {
             let mut at = (Lanes::Same(0), 0);
             at.1 = self.number(address, &mut at.0);
-            return self.store(&at, value, shape, origin);
+            return self.store(&at, &value, shape, origin);
         };
         let slot = self.frame + slot as usize;
         if let Some(Some(variable)) = self.state.get(slot)
             && variable.extent.size == shape.size
-            && matches!(value, Value::Plain(_, term) if self.terms.flags(*term) & term::VARYING != 0)
+            && matches!(value, Value::Plain(_, term) if self.terms.flags(term) & term::VARYING != 0)
         {
-            self.name_index(value, variable.name, shape);
+            self.name_index(&value, variable.name, shape);
         }
-        self.write_local(slot, extent(offset, shape), value.clone(), None);
+        self.write_local(slot, extent(offset, shape), value, None);
     }
 
     #[inline(never)]
@@ -220,7 +261,7 @@ impl Machine<'_, '_> {
         }
         self.arguments = arguments;
         self.calls.push(origin);
-        self.eval(&body.code);
+        self.execute(&body.code);
         self.calls.pop();
         let result = self.state[self.frame].as_ref().map_or(Self::UNDEFINED, |result| result.value.clone());
 

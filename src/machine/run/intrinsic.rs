@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::copies::LONGEST_COPY;
 use super::memory::object_of;
 use super::{Machine, Role, Value, address_of_array, arith};
 use crate::machine::ir::{Intrinsic, Ir, OriginId, Shape};
@@ -202,7 +203,7 @@ impl Machine<'_, '_> {
             self.set_active(threads, sure);
             match u32::try_from(size) {
                 Ok(0) => {}
-                Ok(size @ ..0x10_0000) => {
+                Ok(size @ ..LONGEST_COPY) => {
                     let shape = Shape::bytes(size, 0);
                     let value = if fill {
                         Value::Plain(arith::map(&from.0, |byte| if byte == 0 { 0 } else { UNKNOWN }), from.1)

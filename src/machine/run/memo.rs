@@ -44,6 +44,8 @@ impl Memo {
     fn apply_to_each(&mut self, op: BinaryOp, scalar: Scalar, left: &mut Lanes, right: &Lanes) {
         *left = match (&*left, right) {
             (Lanes::Same(UNKNOWN), _) | (_, Lanes::Same(UNKNOWN)) => arith::binary(op, scalar, left, right),
+            // Floats are data, which seldom comes again.
+            _ if scalar.is_float() => arith::binary(op, scalar, left, right),
             _ => self.shortcut(op, scalar, left, right).unwrap_or_else(|| self.computed(op, scalar, left, right)),
         };
     }
@@ -54,7 +56,6 @@ impl Memo {
         use BinaryOp::*;
         use Lanes::{Each, Same};
         let result = match (op, left, right) {
-            _ if scalar.is_float() => None,
             (Add, Each(spread), Same(number)) | (Add, Same(number), Each(spread)) => spread.plus(*number),
             (Sub, Each(spread), Same(number)) => spread.plus(number.checked_neg()?),
             (Add, Each(left), Each(right)) => {
@@ -95,9 +96,11 @@ impl Memo {
             return entry.result.clone();
         }
         let result = arith::binary(op, scalar, left, right);
-        *slot = Some(
-            Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() }.into(),
-        );
+        let entry = Entry { operation: (op, scalar), operands: [left.clone(), right.clone()], result: result.clone() };
+        match slot {
+            Some(old) => **old = entry,
+            None => *slot = Some(entry.into()),
+        }
         result
     }
 }

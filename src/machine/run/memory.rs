@@ -85,6 +85,7 @@ enum Place {
 type Part = (Place, Mask, Mask);
 
 impl Machine<'_, '_> {
+    #[inline]
     pub(super) fn read_local(&mut self, slot: usize, part: Extent) -> Value {
         match self.state.get(slot).and_then(Option::as_ref) {
             Some(variable) if part.offset.saturating_add(part.size) <= variable.extent.size => {
@@ -396,10 +397,10 @@ impl Machine<'_, '_> {
                 Lanes::Same(UNKNOWN)
             }
         };
-        let own = shape.scalar.map(|scalar| (0, scalar));
-        let leaves = own.iter().chain(shape.leaves.iter().flat_map(|leaves| leaves.iter()));
-        let leaves: SmallVec<[_; 4]> =
-            leaves.map(|&(offset, scalar)| (offset, scalar, fetch(offset, scalar))).collect();
+        let mut leaves = SmallVec::<[_; 8]>::new();
+        let mut add = |offset: u32, scalar: Scalar| leaves.push((offset, scalar, fetch(offset, scalar)));
+        shape.scalar.into_iter().for_each(|scalar| add(0, scalar));
+        shape.leaves.iter().for_each(|all| all.iter().for_each(|&(offset, scalar)| add(offset, scalar)));
         let is_unknown = |lanes: &Lanes| lanes.range().is_none() && !lanes.threads_with(UNKNOWN, threads).is_empty();
         let data = if leaves.is_empty() || leaves.iter().any(|leaf| is_unknown(&leaf.2)) { term::DATA } else { 0 };
         let term = self
@@ -410,11 +411,11 @@ impl Machine<'_, '_> {
             && array < self.code.arrays.len()
             && self.arrays[array].space != Space::Shared;
         let (mut value, whole) = (Value::Plain(Lanes::Same(UNKNOWN), term), extent(0, shape));
-        for (offset, scalar, lanes) in leaves {
+        for &(offset, scalar, ref lanes) in &leaves {
             if self.counter.is_some() && !scalar.is_float() {
-                self.note_whole(&lanes);
+                self.note_whole(lanes);
             }
-            let leaf = match (&address.0, &lanes) {
+            let leaf = match (&address.0, lanes) {
                 (Lanes::Same(at), Lanes::Same(UNKNOWN))
                     if *at != UNKNOWN
                         && scalar == Scalar::U64
@@ -426,7 +427,7 @@ impl Machine<'_, '_> {
                     self.assumed_cell(array, at - base + i64::from(offset), scalar)
                 }
                 (_, Lanes::Same(UNKNOWN)) => None,
-                _ => Some(Value::Plain(lanes, term)),
+                _ => Some(Value::Plain(lanes.clone(), term)),
             };
             leaf.into_iter().for_each(|leaf| {
                 value.write(whole, Extent { offset, size: scalar.size(), scalar: Some(scalar) }, leaf)
@@ -454,6 +455,9 @@ impl Machine<'_, '_> {
         if self.store_on_host(address, value, shape) {
             return;
         }
+        if let Some(array) = self.one_array(&address.0) {
+            return self.store_array((array, self.active, self.active), address, value, shape, origin);
+        }
         for (place, threads, sure) in self.parts(address, origin) {
             match place {
                 Place::Local(slot, Some(offset)) => self.write_local(
@@ -467,22 +471,25 @@ impl Machine<'_, '_> {
                     let cause = self.terms.join(stored, address.1);
                     self.forget_local(slot, cause);
                 }
-                Place::Array(array) if self.numbers.is_some() => {
-                    self.store_numbers((array, threads), &address.0, value, shape)
-                }
-                Place::Array(array) => {
-                    let stored = value.term(&mut self.terms);
-                    self.access((array, threads, sure), Op::Write, address, shape, Some(stored), origin);
-                    self.remember(
-                        (array, threads, sure & self.sure),
-                        &address.0,
-                        value,
-                        shape,
-                        self.terms.flags(stored),
-                    );
-                }
+                Place::Array(array) => self.store_array((array, threads, sure), address, value, shape, origin),
             }
         }
+    }
+
+    fn store_array(
+        &mut self,
+        part @ (array, threads, sure): (usize, Mask, Mask),
+        address: &(Lanes, TermId),
+        value: &Value,
+        shape: &Shape,
+        origin: OriginId,
+    ) {
+        if self.numbers.is_some() {
+            return self.store_numbers((array, threads), &address.0, value, shape);
+        }
+        let stored = value.term(&mut self.terms);
+        self.access(part, Op::Write, address, shape, Some(stored), origin);
+        self.remember((array, threads, sure & self.sure), &address.0, value, shape, self.terms.flags(stored));
     }
 
     pub(super) fn atomic(

@@ -414,13 +414,22 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     pub fn named(&mut self, name: Ustr, value: i64, flags: Flags) -> Value {
+        Value::Plain(Lanes::Same(value), self.name_term(name, value, flags))
+    }
+
+    fn name_term(&mut self, name: Ustr, value: i64, flags: Flags) -> TermId {
         // The name's address would be a quicker key, but it differs from run to run, and then so would the terms.
         let key = name.bytes().rev().take(4).fold(value, |key, byte| key.rotate_left(8) ^ i64::from(byte));
-        Value::Plain(Lanes::Same(value), self.terms.add_leaf(Term::Name(name, value), flags, key))
+        self.terms.add_leaf(Term::Name(name, value), flags, key)
     }
 
     pub fn address(&mut self, address: i64) -> Value {
-        Value::Plain(Lanes::Same(address), self.terms.add_leaf(Term::Base(address), 0, address ^ address >> 32))
+        Value::Plain(Lanes::Same(address), self.base_term(address))
+    }
+
+    #[inline]
+    fn base_term(&mut self, address: i64) -> TermId {
+        self.terms.add_leaf(Term::Base(address), 0, address ^ address >> 32)
     }
 
     fn unknown(&mut self, from: TermId, flags: Flags) -> Value {

@@ -3,7 +3,7 @@
 //! A result's lanes are written in place, and only its term is returned: moving whole values up through the recursion
 //! would cost more than computing them.
 
-use super::{Machine, Value, arith, extent};
+use super::{Machine, Value, arith, extent, memory};
 use crate::machine::ir::{Ir, OriginId};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::term::{self, Term, TermId};
@@ -64,6 +64,15 @@ impl Machine<'_, '_> {
                 } else {
                     self.convert(*from, *to, term, out)
                 }
+            }
+            Ir::Named(name, value) if self.host.is_none() => {
+                *out = Lanes::Same(*value);
+                self.name_term(*name, *value, self.constant_flags(*value))
+            }
+            Ir::Local(slot, offset) => {
+                let address = memory::address_of_local(self.frame + *slot as usize, *offset);
+                *out = Lanes::Same(address);
+                self.base_term(address)
             }
             _ => match self.value_of(ir) {
                 Value::Plain(lanes, term) => {

@@ -2,10 +2,14 @@
 
 use std::rc::Rc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::arith;
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::term::{TermId, Terms};
 use crate::syntax::Scalar;
+
+const USUAL_CELLS: usize = 4;
 
 /// Makes one number of two.
 type Combine<'f> = dyn FnMut(&mut Terms, (&Lanes, TermId), (&Lanes, TermId)) -> (Lanes, TermId) + 'f;
@@ -59,6 +63,13 @@ impl Cell {
     }
 }
 
+/// Where the cell is that has just these bytes, if the cells before it are of its size. So they are in an array.
+#[inline(always)]
+fn place_in_array(cells: &[Cell], part: Extent) -> Option<usize> {
+    let place = part.offset.checked_shr(part.size.trailing_zeros())? as usize;
+    cells.get(place).filter(|cell| (cell.offset, cell.size) == (part.offset, part.size)).and(Some(place))
+}
+
 /// The cells that overlap a range.
 fn overlapping(cells: &[Cell], start: u32, end: u32) -> std::ops::Range<usize> {
     cells.partition_point(|cell| cell.end() <= start)..cells.partition_point(|cell| cell.offset < end)
@@ -76,9 +87,9 @@ impl Value {
     }
 
     /// Its cells, if it is laid over `place`.
-    pub fn cells(&self, place: Extent) -> Vec<Cell> {
+    pub fn cells(&self, place: Extent) -> SmallVec<[Cell; 1]> {
         match self {
-            Self::Plain(lanes, term) => vec![Cell {
+            Self::Plain(lanes, term) => smallvec![Cell {
                 offset: place.offset,
                 size: place.size,
                 scalar: place.scalar,
@@ -92,6 +103,7 @@ impl Value {
     }
 
     /// A part of this value, which covers `whole`.
+    #[inline]
     pub fn read(&self, whole: Extent, part: Extent, terms: &mut Terms) -> Self {
         match self {
             _ if whole == part && (part.scalar.is_none() || matches!(self, Self::Plain(..))) => self.clone(),
@@ -99,7 +111,10 @@ impl Value {
                 Self::Plain(lanes.clone(), member(*term, whole, part, terms))
             }
             Self::Plain(..) => read_cells(&self.cells(whole), part, terms),
-            Self::Record(cells) => read_cells(cells, part, terms),
+            Self::Record(cells) => match place_in_array(cells, part).map(|place| &cells[place]) {
+                Some(cell) if cell.scalar == part.scalar => Self::Plain(cell.lanes.clone(), cell.term),
+                _ => read_cells(cells, part, terms),
+            },
         }
     }
 
@@ -110,15 +125,25 @@ impl Value {
             return;
         }
         if let Self::Plain(..) = self {
-            *self = Self::Record(Rc::new(self.cells(whole)));
+            let mut cells = Vec::with_capacity(USUAL_CELLS);
+            cells.extend(self.cells(whole));
+            *self = Self::Record(Rc::new(cells));
         }
         let Self::Record(cells) = self else { return };
         let (cells, end) = (Rc::make_mut(cells), part.offset + part.size);
-        let range = overlapping(cells, part.offset, end);
+        let range = place_in_array(cells, part).map_or_else(|| overlapping(cells, part.offset, end), |at| at..at + 1);
         match (&mut cells[range.clone()], value) {
             ([], _) => {}
             ([only], Self::Plain(lanes, term)) if (only.offset, only.size) == (part.offset, part.size) => {
                 *only = Cell { scalar: part.scalar, lanes, term, ..*only };
+            }
+            // A record is mostly filled from its start.
+            ([only], Self::Plain(lanes, term)) if only.offset == part.offset && only.end() > end => {
+                *only = only.clipped(end, u32::MAX);
+                cells.insert(
+                    range.start,
+                    Cell { offset: part.offset, size: part.size, scalar: part.scalar, lanes, term },
+                );
             }
             (old, value) => {
                 let before =

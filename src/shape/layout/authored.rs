@@ -3,17 +3,10 @@
 //! The two are matched from the inside out. An axis of the code is cut where the author's are finer, so its subscripts
 //! stay the source's. What cannot be matched is left as the code has it, and gets no name.
 
-use super::{ArrayLayout, Axis, Dimension, Evidence, Outline};
+use super::{ArrayLayout, Axis, Dimension, Evidence, Extent, Outline};
 use crate::machine::Trace;
 use crate::shape::symbolic::traits::PARAMETER;
 use crate::shape::symbolic::{Atom, Comparison, Kind, Monomial, Sum};
-
-/// One length of a shape. A name that the kernel does not have is a parameter without a value.
-#[derive(Clone)]
-pub struct Extent {
-    pub text: String,
-    pub sum: Sum,
-}
 
 /// How a shape lies over a layout.
 #[derive(Default)]
@@ -241,7 +234,7 @@ pub fn label_axes(layouts: &[ArrayLayout], outline: &Outline, arrays: Vec<&mut V
             pairs.filter_map(|(label, axis)| Some((label.as_ref()?, axis))).collect();
         // One length that is off shows that the axes were not paired rightly.
         let is_off = |(label, axis): &(&Extent, &mut Axis)| {
-            outline.values.of(&label.sum).is_some() && axis.formula != "?" && !suits(label, axis)
+            outline.values.of(&label.sum).is_some() && axis.formula.is_some() && !suits(label, axis)
         };
         if !pairs.iter().any(is_off) {
             named.extend(pairs.into_iter().filter(|(label, axis)| suits(label, axis)));
@@ -251,7 +244,7 @@ pub fn label_axes(layouts: &[ArrayLayout], outline: &Outline, arrays: Vec<&mut V
     for (label, axis) in named {
         let is_other = |&(sum, extent): &(&Sum, i64)| *sum == label.sum && extent > 0 && extent != axis.extent;
         if axis.extent == 0 || !lengths.iter().any(is_other) {
-            (axis.formula, axis.is_pitch) = (label.text.clone(), false);
+            (axis.formula, axis.is_pitch) = (Some(label.clone()), false);
         }
     }
 }

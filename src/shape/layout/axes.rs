@@ -5,12 +5,10 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::naming::Wording;
-use super::{ArrayLayout, Dimension, Evidence, Outline};
+use super::{ArrayLayout, Dimension, Evidence, Extent, Outline};
 use crate::shape::symbolic::traits::{BLOCK, DATA, OPAQUE, SIZE};
 use crate::shape::symbolic::{Atom, Kind, Monomial, Operation, Sum, gcd, least_of};
 
-/// The formula of an axis of which all that is known is how far the example goes.
-pub const UNKNOWN: &str = "?";
 const LONGEST_NAME: usize = 16;
 const LONGEST_FORMULA: usize = 40;
 
@@ -25,8 +23,9 @@ pub struct Axis {
     pub extent: i64,
     /// The cells from one step along it to the next.
     pub pitch: i64,
-    /// The extent in the source's names, or the number that it always is; else [`UNKNOWN`].
-    pub formula: String,
+    /// The extent in the source's names, or the number that it always is. `None` if all that is known is how far the
+    /// example goes.
+    pub formula: Option<Extent>,
     /// That is only how far apart its rows lie. Only the innermost axis can be so.
     pub is_pitch: bool,
 }
@@ -39,7 +38,7 @@ impl Axis {
             is_named: false,
             extent: touched.end.max(1),
             pitch: 1,
-            formula: UNKNOWN.into(),
+            formula: None,
             is_pitch: false,
         };
         touched.map(axis).into_iter().collect()
@@ -54,7 +53,7 @@ impl Axis {
     /// What a reader is told of its length.
     pub fn length(&self) -> Option<String> {
         let kind = if self.is_pitch { "pitch " } else { "" };
-        (self.formula != UNKNOWN).then(|| format!("{kind}{}", self.formula))
+        self.formula.as_ref().map(|formula| format!("{kind}{}", formula.text))
     }
 }
 
@@ -198,7 +197,7 @@ impl ArrayLayout {
             let name = name_of(dimension, outline);
             let is_named = name.is_some();
             let name = name.unwrap_or_else(|| Axis::place(at, shown.len()));
-            let is_short = |text: &str| text.len() <= LONGEST_FORMULA && !text.contains('…');
+            let is_short = |own: &Extent| own.text.len() <= LONGEST_FORMULA && own.sum.is_writable();
             // A multiple of a size is as a rule the sum of several loose bounds.
             let is_loose = dimension.evidence == Evidence::Guard
                 && extent != touched
@@ -208,24 +207,25 @@ impl ArrayLayout {
                 return Axis::flat(length.touched);
             }
             let (formula, is_pitch) = match wording {
-                _ if is_loose => (UNKNOWN.into(), false),
-                Wording::Length(text) if is_short(&text) => (text, false),
+                _ if is_loose => (None, false),
+                Wording::Length(own) if is_short(&own) => (Some(own), false),
                 // Further out, the step is a product of this and of the inner lengths.
-                Wording::Pitch(text) if is_short(&text) && at + 1 == shown.len() => (text, true),
-                _ => (UNKNOWN.into(), false),
+                Wording::Pitch(own) if is_short(&own) && at + 1 == shown.len() => (Some(own), true),
+                _ => (None, false),
             };
             let is_stated = own.is_some_and(|own| own.0 == extent);
             let is_in_reach =
                 length.is_complete || dimension.subscripts.iter().all(|own| !own.has(BLOCK | DATA | OPAQUE));
-            let is_taken = |made: &(i64, String)| {
+            let is_taken = |made: &(i64, Extent)| {
                 // An allocation may be larger than the array that it is for.
                 let is_consistent = if is_stated || is_in_reach { made.0 == extent } else { made.0 >= sure };
                 // What goes past the end of an array does not make it longer.
                 let is_overrun = length.is_bound && made.0 < extent;
-                is_overrun || formula == UNKNOWN && is_consistent
+                is_overrun || formula.is_none() && is_consistent
             };
             let made = (at == 0).then(|| self.as_made(&shown[1..], pitch, length)).flatten();
-            let (extent, formula) = made.filter(is_taken).unwrap_or((extent, formula));
+            let (extent, formula) =
+                made.filter(is_taken).map_or((extent, formula), |(extent, made)| (extent, Some(made)));
             axes.insert(0, Axis { name, is_named, extent, pitch, formula, is_pitch });
             pitch = pitch.saturating_mul(extent.max(1));
         }
@@ -234,11 +234,11 @@ impl ArrayLayout {
     }
 
     /// The outermost extent that the host's allocation leaves room for, beside the inner ones.
-    fn as_made(&self, inner: &[&Dimension], pitch: i64, length: &Length) -> Option<(i64, String)> {
+    fn as_made(&self, inner: &[&Dimension], pitch: i64, length: &Length) -> Option<(i64, Extent)> {
         let ((bytes, formula), cell) = (length.made?, i64::from(self.cell));
         let row = inner.iter().try_fold(Sum::from(cell), |all, own| Some(all.times(own.extent.as_ref()?)))?.folded();
         let (rows, rest) = formula.divided(row.only_monomial()?);
-        (rest.literal() == Some(0)).then(|| (bytes / cell / pitch, rows.text()))
+        (rest.literal() == Some(0)).then(|| (bytes / cell / pitch, rows.into()))
     }
 
     /// The outermost extent, where no guard gives it: as far as the launch goes.

@@ -8,6 +8,7 @@ mod authored;
 mod axes;
 mod constants;
 mod digits;
+mod extent;
 mod naming;
 mod outline;
 mod pieces;
@@ -16,8 +17,9 @@ mod stated;
 mod strides;
 mod synonyms;
 
-pub use authored::{Extent, label_axes};
+pub use authored::label_axes;
 pub use axes::{Axis, Length};
+pub use extent::Extent;
 pub use outline::{Form, Outline};
 pub use pieces::Piece;
 pub use stated::Stated;

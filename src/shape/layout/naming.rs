@@ -4,7 +4,7 @@
 //! go just so far. The outermost is as long as a bound that all its subscripts keep to. Two formulas count as one only if
 //! they agree in launches that share no value, never because they do in the example.
 
-use super::{ArrayLayout, Dimension, Evidence, Length, Outline, whole_length};
+use super::{ArrayLayout, Dimension, Evidence, Extent, Length, Outline, whole_length};
 use crate::machine::term::Coordinate;
 use crate::shape::symbolic::traits::{BLOCK_SIZE, GRID_SIZE, PARAMETER, SIZE};
 use crate::shape::symbolic::{Atom, Kind, Sum};
@@ -24,9 +24,9 @@ enum Clarity {
 
 /// What can be said of an axis's extent.
 pub(super) enum Wording {
-    Length(String),
+    Length(Extent),
     /// Rows are so far apart, but may be shorter.
-    Pitch(String),
+    Pitch(Extent),
     Unknown,
 }
 
@@ -43,12 +43,12 @@ struct Evidenced<'e> {
 
 impl ArrayLayout {
     /// The size that a tensor states for the mode which is this axis.
-    fn mode_text(&self, extent: i64, pitch: i64, outline: &Outline) -> Option<String> {
+    fn mode_size(&self, extent: i64, pitch: i64, outline: &Outline) -> Option<Extent> {
         let is_axis = |(size, stride): &&(Sum, Sum)| {
             [size, stride].map(|sum| outline.values.of(sum)) == [Some(extent), Some(pitch)]
         };
         let size = &self.modes.iter().find(is_axis)?.0;
-        (size.literal().is_none() && size.is_writable()).then(|| worded(size, outline).1)
+        (size.literal().is_none() && size.is_writable()).then(|| worded(size, outline).1.into())
     }
 
     /// `extent` and `pitch` are the example's.
@@ -59,7 +59,7 @@ impl ArrayLayout {
         outline: &Outline,
         length: &Length,
     ) -> Wording {
-        if let Some(stated) = self.mode_text(extent, pitch, outline) {
+        if let Some(stated) = self.mode_size(extent, pitch, outline) {
             return Wording::Length(stated);
         }
         let ends_of = |(subscript, &form): (&Sum, &usize)| {
@@ -99,18 +99,18 @@ impl ArrayLayout {
 
 impl Evidenced<'_> {
     /// The clearest of the proposals that pass a test and have a name in them.
-    fn best(&self, test: impl Fn(&Sum) -> bool) -> Option<(Clarity, String)> {
+    fn best(&self, test: impl Fn(&Sum) -> bool) -> Option<Extent> {
         let named = self.proposals.iter().filter(|sum| sum.literal().is_none() && test(sum));
-        named.map(|sum| worded(sum, self.outline)).min_by(|a, b| a.0.cmp(&b.0))
+        named.map(|sum| worded(sum, self.outline)).min_by(|a, b| a.0.cmp(&b.0)).map(|(_, sum)| sum.into())
     }
 
     /// The clearest name for a formula, or else the number that it always is.
-    fn text_of(&self, own: &Sum) -> Option<String> {
+    fn name_for(&self, own: &Sum) -> Option<Extent> {
         let is_as_fixed = |sum: &Sum| {
             own.constant().is_none() || sum.constant().is_some() || sum.only_monomial().is_some() && !sum.has(SIZE)
         };
-        let named = self.best(|sum| is_as_fixed(sum) && self.outline.synonyms.are_same(sum, own)).map(|best| best.1);
-        named.or_else(|| own.constant().filter(|&number| number == self.extent).map(|number| number.to_string()))
+        let named = self.best(|sum| is_as_fixed(sum) && self.outline.synonyms.are_same(sum, own));
+        named.or_else(|| own.constant().filter(|&number| number == self.extent).map(|number| Sum::from(number).into()))
     }
 
     fn is_reached(&self, length: &Sum) -> bool {
@@ -119,8 +119,8 @@ impl Evidenced<'_> {
 
     fn as_stated(&self, own: &Sum) -> Wording {
         own.literal()
-            .map(|number| number.to_string())
-            .or_else(|| self.text_of(own))
+            .map(|number| Sum::from(number).into())
+            .or_else(|| self.name_for(own))
             .map_or(Wording::Unknown, Wording::Length)
     }
 
@@ -136,13 +136,13 @@ impl Evidenced<'_> {
             || self.is_reached(step)
             || has_rows && !has_other_end && step.atoms().all(is_size);
         let has_division = step.all_atoms().iter().any(|atom| atom.division().is_some());
-        match self.text_of(step) {
+        match self.name_for(step) {
             // Rows as long as a block are only the way in which threads are counted.
             _ if step.has(BLOCK_SIZE) && self.outline.synonyms.of(step).is_none() => Wording::Unknown,
             // An accessor's step is the size that it states for the axis.
-            Some(text) if is_length || text.contains(".size(") => Wording::Length(text),
+            Some(named) if is_length || named.names().any(|name| name.contains(".size(")) => Wording::Length(named),
             // The addresses do not tell which factor of an index a division belongs to.
-            Some(text) if !has_division => Wording::Pitch(text),
+            Some(named) if !has_division => Wording::Pitch(named),
             _ => Wording::Unknown,
         }
     }
@@ -161,12 +161,12 @@ impl Evidenced<'_> {
                 && self.outline.synonyms.of(sum).is_none()
         };
         let best = self.best(|sum| is_size(sum) && !is_rounded(sum) && self.is_reached(sum) && holds_all(sum));
-        best.map_or(Wording::Unknown, |best| Wording::Length(best.1))
+        best.map_or(Wording::Unknown, Wording::Length)
     }
 }
 
 /// A formula in the best words that the kernel or its launcher has for it.
-fn worded(sum: &Sum, outline: &Outline) -> (Clarity, String) {
+fn worded(sum: &Sum, outline: &Outline) -> (Clarity, Sum) {
     let is_plain = |atom: &Atom| atom.height() == 0 && atom.traits() & SIZE == 0;
     let is_unnamed = |atom: &Atom| matches!(atom.kind(), Kind::Parameter(name) if name.contains('#'));
     let known = |sum: &Sum| outline.names.of_size(sum).or_else(|| outline.synonyms.of(sum));
@@ -181,7 +181,6 @@ fn worded(sum: &Sum, outline: &Outline) -> (Clarity, String) {
         Some(name) => Kind::Parameter(outline.names.of_field(name).unwrap_or(name)).into(),
         None => sum.replacing(&|atom| short(atom).map(|name| Kind::Parameter(name).into())),
     };
-    let text = sum.text();
     let is_element = |atom: &Atom| matches!(atom.kind(), Kind::Parameter(name) if name.contains(['[', '(']));
     let clarity = match () {
         () if sum.all_atoms().iter().any(|atom| matches!(atom.kind(), Kind::Apply(..))) => Clarity::Intricate,
@@ -189,5 +188,5 @@ fn worded(sum: &Sum, outline: &Outline) -> (Clarity, String) {
         () if sum.only_atom().is_some_and(is_plain) => Clarity::Size,
         () => Clarity::Polynomial,
     };
-    (clarity, text)
+    (clarity, sum)
 }

@@ -79,7 +79,7 @@ impl Piece {
         let length =
             Length { touched: None, sure_end: 0, is_complete: false, behind_grid, made: None, is_bound: false };
         let axes = self.layout.axes(outline, &length);
-        if axes.iter().any(|axis| axis.formula == "?") { Vec::new() } else { axes }
+        if axes.iter().any(|axis| axis.formula.is_none()) { Vec::new() } else { axes }
     }
 }
 

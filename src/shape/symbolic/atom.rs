@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
+use smallvec::SmallVec;
 use ustr::Ustr;
 
 use super::Sum;
@@ -112,6 +113,7 @@ fn of_text(state: u64, text: &str) -> u64 {
 
 impl Operation {
     /// `None` where C leaves it undefined, or it is not a whole number.
+    #[inline]
     pub fn apply(self, operands: &[i64]) -> Option<i64> {
         use BinaryOp::*;
         Some(match (self, operands) {
@@ -184,7 +186,7 @@ impl Atom {
                 (0, mixed(7, 0))
             }
             Kind::Apply(operation, operands) => {
-                let values: Option<Vec<i64>> = operands.iter().map(Sum::constant).collect();
+                let values: Option<SmallVec<[i64; 3]>> = operands.iter().map(Sum::constant).collect();
                 value = values.and_then(|values| operation.apply(&values));
                 let is_followed = !matches!(operation, Operation::Ratio | Operation::Function(_));
                 (if is_followed { 0 } else { UNVALUED }, mixed(8, operation.fingerprint()))

@@ -1,5 +1,6 @@
 //! Sums of products of atoms, and their arithmetic.
 
+use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
@@ -14,8 +15,13 @@ use crate::machine::term::Coordinate;
 /// Few sums have more, at any depth.
 const USUAL_ATOMS: usize = 24;
 
+const SHALLOW: u8 = 3;
+
 /// Those of a sum that is being made. Few have more than fit in place.
 type Monomials = SmallVec<[Monomial; 12]>;
+
+/// The same, as the atoms of other sums' monomials with new factors. They are in order.
+type Picked<'m> = SmallVec<[(&'m Monomial, i64); 16]>;
 
 /// A number times some atoms, the greatest first.
 #[derive(Debug, Default, PartialEq)]
@@ -42,8 +48,12 @@ pub fn gcd(a: i64, b: i64) -> i64 {
 impl Clone for Monomial {
     #[inline]
     fn clone(&self) -> Self {
-        let mut atoms = SmallVec::new();
-        self.atoms.iter().for_each(|atom| atoms.push(atom.clone()));
+        let atoms = match &self.atoms[..] {
+            [] => SmallVec::new(),
+            [only] => smallvec![only.clone()],
+            [first, second] => smallvec![first.clone(), second.clone()],
+            all => all.iter().cloned().collect(),
+        };
         Self { atoms, factor: self.factor }
     }
 }
@@ -85,6 +95,9 @@ impl Monomial {
 
     /// The quotient, if it is whole. Constants keep their names where those cancel.
     pub fn over(&self, divisor: &Self) -> Option<Self> {
+        if divisor.atoms.iter().any(|atom| atom.constant().is_none() && !self.atoms.contains(atom)) {
+            return None;
+        }
         let (mut atoms, mut rest) = (self.clone().atoms, divisor.factor);
         for atom in &divisor.atoms {
             match atoms.iter().position(|own| own == atom) {
@@ -229,8 +242,13 @@ impl Sum {
     }
 
     pub fn mentions(&self, atom: &Atom) -> bool {
+        let is_or_has = |own: &Atom| {
+            own == atom
+                || own.height() > atom.height() && own.kind().operands().iter().any(|inner| inner.mentions(atom))
+        };
+        // Deep sums share their parts, and a search that forgets where it has been could take exponential time.
         self.traits & atom.traits() == atom.traits()
-            && (self.atoms().any(|own| own == atom) || self.height() > atom.height() && self.all_atoms().contains(atom))
+            && if self.height() <= SHALLOW { self.atoms().any(is_or_has) } else { self.all_atoms().contains(atom) }
     }
 
     /// How deeply operations are nested in it.
@@ -285,7 +303,9 @@ impl Sum {
         if self.monomials.iter().all(&test) {
             return self.clone();
         }
-        self.monomials.iter().filter(|monomial| test(monomial)).cloned().collect()
+        let mut kept = Picked::new();
+        self.monomials.iter().filter(|own| test(own)).for_each(|own| kept.push((own, own.factor)));
+        Self::of_picked(&kept)
     }
 
     pub fn varying_part(&self) -> Self {
@@ -313,7 +333,7 @@ impl Sum {
         match (self.monomials(), other.monomials()) {
             ([], _) => other.clone(),
             (_, []) => self.clone(),
-            (own, others) => own.iter().chain(others).cloned().collect(),
+            _ => self.plus_times(other, 1),
         }
     }
 
@@ -321,20 +341,58 @@ impl Sum {
         if other.monomials.is_empty() {
             return self.clone();
         }
-        let negated = other.monomials.iter().map(|own| Monomial { factor: own.factor.wrapping_neg(), ..own.clone() });
-        self.monomials.iter().cloned().chain(negated).collect()
+        self.plus_times(other, -1)
+    }
+
+    /// Merges the monomials, which both have in order.
+    fn plus_times(&self, other: &Self, sign: i64) -> Self {
+        let (mut own, mut others) = (self.monomials(), other.monomials());
+        let mut all = Picked::new();
+        while let ([first, rest @ ..], [second, other_rest @ ..]) = (own, others) {
+            let (order, added) = (first.atoms[..].cmp(&second.atoms[..]), second.factor.wrapping_mul(sign));
+            all.push(match order {
+                Ordering::Greater => (first, first.factor),
+                Ordering::Less => (second, added),
+                Ordering::Equal => (first, first.factor.wrapping_add(added)),
+            });
+            own = if order.is_ge() { rest } else { own };
+            others = if order.is_le() { other_rest } else { others };
+        }
+        own.iter().for_each(|own| all.push((own, own.factor)));
+        others.iter().for_each(|other| all.push((other, other.factor.wrapping_mul(sign))));
+        all.retain(|(_, factor)| *factor != 0);
+        Self::of_picked(&all)
+    }
+
+    fn of_picked(picked: &[(&Monomial, i64)]) -> Self {
+        Self::of_ordered(picked.iter().map(|&(like, factor)| Monomial { factor, ..like.clone() }).collect())
     }
 
     pub fn shifted(&self, by: i64) -> Self {
-        self.monomials.iter().cloned().chain([Monomial::number(by)]).collect()
+        let (number, count) = (self.number().wrapping_add(by), self.monomials.len() - usize::from(self.number() != 0));
+        let others = self.monomials[..count].iter().cloned();
+        match number {
+            _ if by == 0 => self.clone(),
+            0 => Self::of_ordered(others.collect()),
+            _ => Self::of_ordered(others.chain([Monomial::number(number)]).collect()),
+        }
     }
 
     pub fn scaled(&self, by: i64) -> Self {
-        self.times_monomial(&Monomial::number(by))
+        let scaled = self.monomials.iter().map(|own| Monomial { factor: own.factor.wrapping_mul(by), ..own.clone() });
+        match by {
+            1 => self.clone(),
+            _ if self.monomials.iter().any(|own| own.factor.wrapping_mul(by) == 0) => scaled.collect(),
+            _ => Self::of_ordered(scaled.collect()),
+        }
     }
 
     pub fn times_monomial(&self, by: &Monomial) -> Self {
-        if *by == Monomial::number(1) { self.clone() } else { self.monomials.iter().map(|own| own.times(by)).collect() }
+        if by.atoms.is_empty() {
+            self.scaled(by.factor)
+        } else {
+            self.monomials.iter().map(|own| own.times(by)).collect()
+        }
     }
 
     /// The product. A fixed sum stays one factor of it.
@@ -359,15 +417,15 @@ impl Sum {
     }
 
     /// The monomials that a divisor goes into, divided; and the others.
-    pub fn divided(&self, divisor: &Monomial) -> (Self, Self) {
-        let (mut whole, mut rest) = (Monomials::new(), Monomials::new());
-        for monomial in self.monomials() {
-            match monomial.over(divisor) {
-                Some(quotient) => whole.push(quotient),
-                None => rest.push(monomial.clone()),
-            }
-        }
-        (whole.into_iter().collect(), rest.into_iter().collect())
+    pub fn divided<'s>(&'s self, divisor: &Monomial) -> (Self, Self) {
+        let mut rest = Picked::new();
+        let quotient = |monomial: &'s Monomial| {
+            let quotient = monomial.over(divisor);
+            rest.extend(quotient.is_none().then_some((monomial, monomial.factor)));
+            quotient
+        };
+        let whole = self.monomials.iter().filter_map(quotient).collect();
+        (whole, if rest.len() == self.monomials.len() { self.clone() } else { Self::of_picked(&rest) })
     }
 
     pub fn apply(operation: Operation, operands: &[&Self]) -> Self {
@@ -434,9 +492,9 @@ impl Sum {
 
     /// With some of its monomials' own atoms replaced.
     pub fn replacing_factors(&self, replace: impl Fn(&Atom) -> Option<Self>) -> Self {
-        let mut all = Vec::new();
+        let mut all = Vec::with_capacity(2 * self.monomials.len());
         for monomial in self.monomials() {
-            let (mut kept, mut replaced) = (Monomial::number(monomial.factor), Vec::new());
+            let (mut kept, mut replaced) = (Monomial::number(monomial.factor), SmallVec::<[Self; 3]>::new());
             for atom in &monomial.atoms {
                 match replace(atom) {
                     Some(sum) => replaced.push(sum),

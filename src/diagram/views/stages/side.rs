@@ -11,6 +11,7 @@ use crate::diagram::views::sheet::{Budget, Sheet};
 use crate::explain::{Formula, Stage};
 use crate::machine::Space;
 use crate::shape::layout::Axis;
+use crate::shape::symbolic::traits;
 use crate::syntax::joined;
 
 const WIDEST: f32 = 216.0;
@@ -123,8 +124,8 @@ fn shape(subject: &Subject, name: &str) -> Option<Vec<String>> {
         piece.map_or_else(|| subject.real.facts.arrays[array].axes.clone(), |piece| piece.axes(&example.outline));
     let lengths: Vec<Option<String>> = axes.iter().map(Axis::length).collect();
     // A size of the launch says how this kernel goes through an array, and that only for this block.
-    let is_sure = |length: &Option<String>| length.as_ref().is_some_and(|own| !own.contains("Dim."));
-    let is_telling = lengths.iter().all(is_sure)
+    let is_sure = |axis: &Axis| axis.formula.as_ref().is_some_and(|own| !own.sum.has(traits::SIZE));
+    let is_telling = axes.iter().all(is_sure)
         && lengths.iter().flatten().any(|length| length != "1")
         && subject.unit(array).is_none()
         && has_sure_axes(subject, array);
@@ -181,11 +182,11 @@ fn thumbnail(stage: &Subject, arrays: &[usize], sheet: &Sheet) -> Scene {
     let look = |_, cell: &Cell| {
         let label = match () {
             () if cell.is_contended() => "+".into(),
-            () if cell.several_threads || cell.is_collective => String::new(),
+            () if cell.has_several_threads() || cell.is_collective() => String::new(),
             () => cell.thread.to_string(),
         };
-        let fill = if cell.is_written { Paint::Solid(hue) } else { Paint::Pale(hue) };
-        cell.is_of(Crew::Block).then_some(Look { fill, label, is_hatched: !cell.is_certain })
+        let fill = if cell.is_written() { Paint::Solid(hue) } else { Paint::Pale(hue) };
+        cell.is_of(Crew::Block).then_some(Look { fill, label, is_hatched: !cell.is_certain() })
     };
     let names = joined(arrays.iter().map(|&array| stage.name(array)));
     let heading = scene.label((0.0, 6.0), names, font::NAME.zoomed(font::CODE.size / font::NAME.size), Paint::Ink);
@@ -217,7 +218,7 @@ fn thumbnail(stage: &Subject, arrays: &[usize], sheet: &Sheet) -> Scene {
 /// The groups of arrays among some names whose cells say something, the most telling first.
 fn drawable(stage: &Subject, names: &[String], is_result: bool) -> Vec<Vec<usize>> {
     let is_wanted = |&array: &usize| {
-        let is_written = stage.cells(array).count(|cell| cell.is_written) > 0;
+        let is_written = stage.cells(array).count(Cell::is_written) > 0;
         let is_whole = stage.real.example.layouts[array].pieces.is_empty()
             && stage.image(array).is_none()
             && is_unique(stage, stage.name(array))
@@ -300,7 +301,7 @@ impl Side {
         let mut choices = tall.chain(flat).chain([(0, 0, true)]).map(side);
         let (side, count) =
             choices.find(|(side, _)| side.scene.height <= height).unwrap_or_else(|| side((0, 0, false)));
-        let is_unsure = |cell: &Cell| cell.is_of(Crew::Block) && !cell.is_certain;
+        let is_unsure = |cell: &Cell| cell.is_of(Crew::Block) && !cell.is_certain();
         marks.has_cells |= count > 0;
         let is_contended = |cell: &Cell| cell.is_of(Crew::Block) && cell.is_contended();
         marks.has_atomics |= stage

@@ -161,7 +161,7 @@ fn block(subject: &Subject, product: &Product) -> Picture {
     if is_row_major && length(&rows).max(length(&columns)) <= MOST_NUMBERED && own.count == 1 {
         for (row, column) in rows.clone().flat_map(|row| columns.clone().map(move |column| (row, column))) {
             let Some(cell) = subject.cells(output).get(origin + row * stride + column) else { continue };
-            let paint = if cell.by_thread { Paint::On(HUES[2]) } else { Paint::Muted };
+            let paint = if cell.is_of(Crew::Thread) { Paint::On(HUES[2]) } else { Paint::Muted };
             scene.centred(
                 tile.part(&(row..row + 1), &(column..column + 1)).centre(),
                 cell.thread.to_string(),

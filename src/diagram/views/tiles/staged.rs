@@ -13,7 +13,7 @@ use crate::diagram::study::axes::{Region, length};
 use crate::diagram::study::cells::Crew;
 use crate::diagram::study::staging::Staging;
 
-use crate::machine::Op;
+use crate::machine::{Mask, Op, WARP};
 
 /// The hues of the inputs, and of the output.
 const HUES: [u8; 3] = [0, 2, 3];
@@ -250,28 +250,33 @@ fn array(subject: &Subject, array: usize, staging: Option<&Staging>, hue: u8, ro
     Picture::new(scene, part)
 }
 
+/// The followed block's reads or writes of a tile, each with those of some threads that take part.
+fn steps_on(subject: &Subject, staging: &Staging, op: Op, threads: Mask) -> impl Iterator<Item = (u32, Mask)> {
+    let trace = &subject.drawn.example.trace;
+    subject.block_accesses().filter_map(move |(index, step, access)| {
+        let site = &trace.sites[access.site];
+        ((site.array, site.op) == (staging.tile, op)).then(|| (index, *trace.threads(step) & threads))
+    })
+}
+
+/// The cells of a tile that the followed thread reads.
+fn own_reads(subject: &Subject, staging: &Staging) -> Vec<i64> {
+    let followed = Mask::from_iter([subject.follow.thread as usize]);
+    subject.touched(staging.tile, steps_on(subject, staging, Op::Read, followed))
+}
+
 /// What the followed warp, or else the followed thread, reads of a tile, and the warp's writes where those lie across its reads.
 fn uses(subject: &Subject, staging: &Staging) -> (Crew, Region, Option<Region>) {
-    let (sites, thread) = (&subject.drawn.example.trace.sites, subject.follow.thread as usize);
-    let part = |op: Op, is_own: &dyn Fn(u32, usize) -> bool| {
-        let cells = subject.touched(staging.tile, |step, access, who| sites[access.site].op == op && is_own(step, who));
-        Region::of(subject.axes(staging.tile), cells.into_iter())
-    };
-    let first = |op: Op| {
-        subject
-            .block_accesses()
-            .find(|entry| (sites[entry.2.site].array, sites[entry.2.site].op) == (staging.tile, op))
-            .map(|entry| entry.0)
-    };
-    let lanes = 32.min(subject.drawn.example.trace.block.0[0] as usize);
-    let [read, written] = [Op::Read, Op::Write].map(|op| {
-        let first = first(op);
-        part(op, &|step, who| Some(step) == first && who / lanes == thread / lanes)
-    });
+    let (trace, thread) = (&subject.drawn.example.trace, subject.follow.thread as usize);
+    let region = |cells: Vec<i64>| Region::of(subject.axes(staging.tile), cells.into_iter());
+    let lanes = WARP.min(trace.block.0[0] as usize);
+    let warp: Mask = (thread / lanes * lanes..).take(lanes).collect();
+    let [read, written] = [Op::Read, Op::Write]
+        .map(|op| region(subject.touched(staging.tile, steps_on(subject, staging, op, warp).take(1))));
     if read.spread().len() == 1 && written.spread().len() == 1 && read.spread() != written.spread() {
         (Crew::Warp, read, Some(written))
     } else {
-        (Crew::Thread, part(Op::Read, &|_, who| who == thread), None)
+        (Crew::Thread, region(own_reads(subject, staging)), None)
     }
 }
 
@@ -299,7 +304,9 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
     let plane = Plane::new(&mut scene, Rect::new(0.0, 0.0, width, height), 0..rows, 0..columns);
     let mut legend = Vec::new();
     if is_as_declared {
-        let filled = Region::of(axes, subject.touched(staging.tile, |step, _, _| staging.fills(step)).into_iter());
+        let fills = subject.block_accesses().filter(|(index, ..)| staging.fills(*index));
+        let fills = fills.map(|(index, step, _)| (index, *subject.drawn.example.trace.threads(step)));
+        let filled = Region::of(axes, subject.touched(staging.tile, fills).into_iter());
         plane.fill(&mut scene, &runs(&filled)[0], &runs(&filled)[1], Paint::Pale(hue), Stroke::NONE);
         plane.rule(&mut scene, 1, 1);
         let (crew, read, written) = uses(subject, staging);
@@ -310,12 +317,7 @@ fn tile(subject: &Subject, staging: &Staging, hue: u8, room: Point) -> Picture {
         if read.is_box() {
             plane.fill(&mut scene, &runs(&read)[0], &runs(&read)[1], Paint::None, Stroke::INK);
         } else {
-            let (sites, thread) = (&subject.drawn.example.trace.sites, subject.follow.thread as usize);
-            for cell in subject
-                .touched(staging.tile, |_, access, who| sites[access.site].op == Op::Read && who == thread)
-                .into_iter()
-                .take(64)
-            {
+            for cell in own_reads(subject, staging).into_iter().take(64) {
                 let (row, column) =
                     if axes.len() > 1 { (cell / axes[0].pitch, cell % axes[0].pitch) } else { (0, cell) };
                 scene.rect(plane.part(&(row..row + 1), &(column..column + 1)), Paint::None, Stroke::INK);

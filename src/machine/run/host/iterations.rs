@@ -34,7 +34,7 @@ impl Machine<'_, '_> {
             }
             let value = match (&new.value, &cells[..]) {
                 (Value::Plain(..), [only]) => Value::Plain(only.lanes.clone(), only.term),
-                _ => Value::Record(Rc::new(cells)),
+                _ => Value::Record(Rc::new(cells.into_vec())),
             };
             self.write_local(slot, new.extent, value, None);
         }
