@@ -11,7 +11,7 @@ use super::stages::{self, Cutter};
 use super::{Role, Stage, dataflow, roles};
 use crate::english::listed;
 use crate::example::Example;
-use crate::machine::{Op, Order, Space, Status, Step, StepKind, Trace};
+use crate::machine::{MOST_SHARED_BYTES, Op, Order, Space, Status, Step, StepKind, Trace};
 use crate::model::{ItemId, Model, Signal};
 use crate::shape::layout::Piece;
 use crate::source::Span;
@@ -270,23 +270,32 @@ fn name_of(example: &Example, access: &Access) -> String {
 /// The sites in shared memory through which a value passes from one stage to another in the first block. There are none
 /// unless the trace has all accesses.
 fn crossing_sites(trace: &Trace, stages: &[Option<usize>]) -> Option<FxHashSet<usize>> {
+    const WORD: usize = 4;
     (trace.status <= Status::DataDependent && trace.abridged.is_empty()).then_some(())?;
-    let (mut writers, mut crossing) = (rustc_hash::FxHashMap::default(), FxHashSet::default());
+    // For each memory, the site that last wrote each word.
+    let (mut writers, mut crossing) = (vec![Vec::new(); trace.arrays.len()], FxHashSet::default());
     for (_, step, access) in trace.accesses().take_while(|(_, step, _)| step.block == 0) {
         let (site, array) = (&trace.sites[access.site], &trace.arrays[trace.sites[access.site].array]);
         let memory = crate::hazards::memory_of(trace, site.array);
         if array.space != Space::Shared {
             continue;
         }
-        for thread in trace.threads(step).iter() {
-            let start = access.offset(thread)?;
-            for word in (start >> 2)..=(start + i64::from(access.size) - 1) >> 2 {
+        let (_, last) = access.bounds(trace.threads(step))?;
+        let (writers, mut latest) = (&mut writers[memory], None);
+        let end = (last + i64::from(access.size)).clamp(0, MOST_SHARED_BYTES as i64) as usize;
+        writers.resize(writers.len().max(end.div_ceil(WORD)), None);
+        for start in trace.threads(step).iter().filter_map(|thread| usize::try_from(access.offset(thread)?).ok()) {
+            let words = start / WORD..(start + access.size as usize).div_ceil(WORD);
+            for word in writers.get_mut(words).unwrap_or_default() {
                 let writer = match site.op {
-                    Op::Read => writers.get(&(memory, word)).copied(),
-                    op => writers.insert((memory, word), access.site).filter(|_| op == Op::Atomic),
+                    Op::Read => *word,
+                    op => word.replace(access.site).filter(|_| op == Op::Atomic),
                 };
-                if let Some(writer) = writer.filter(|&writer| stages[writer] != stages[access.site]) {
+                if let Some(writer) =
+                    writer.filter(|&writer| latest != Some(writer) && stages[writer] != stages[access.site])
+                {
                     crossing.extend([writer, access.site]);
+                    latest = Some(writer);
                 }
             }
         }

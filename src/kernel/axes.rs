@@ -87,7 +87,9 @@ fn loaded_from<'e>(formula: &'e Extent, example: &'e Example) -> impl Iterator<I
         let array = cell.name.split(['[', '@']).next()?;
         let array = example.trace.arrays.iter().position(|own| own.name == array)?;
         let variable = example.outline.names.of_size(&Kind::Parameter(cell.name.as_str().into()).into());
-        formula.names().any(|name| name == variable.map_or(cell.name.as_str(), |own| own.as_str())).then_some(array)
+        // An array of one element goes by its own name.
+        let variable = variable.unwrap_or(example.trace.arrays[array].name.as_str().into());
+        formula.names().any(|name| name == variable).then_some(array)
     })
 }
 

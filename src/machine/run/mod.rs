@@ -199,7 +199,10 @@ impl<'m, 'a> Machine<'m, 'a> {
         let width = block.count() as usize;
         let along = |axis: usize| match block.0[axis] {
             1 => Lanes::Same(0),
-            _ => (0..width as u32).map(|thread| block.coordinates(thread)[axis].into()).collect(),
+            extent => {
+                let step: u32 = block.0[..axis].iter().product();
+                (0..width as u32).map(|thread| (thread / step % extent).into()).collect()
+            }
         };
         let mut terms = Terms::default();
         terms.add(Term::Const(UNKNOWN), 0);
