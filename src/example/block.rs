@@ -73,16 +73,23 @@ fn asserted(trial: &Trial, axis: usize) -> Option<i64> {
 /// In `blockIdx.x*16 + threadIdx.x`, and in `i = threadIdx.x; …; i += 16`, the block is 16 wide.
 pub fn from_steps(trial: &Trial, axis: usize) -> Option<i64> {
     let is_flat = !trial.feedback.axes[1][1];
+    let is =
+        |kind: &Kind, wanted| matches!(kind, Kind::Coordinate(own, at) if *own == wanted && usize::from(*at) == axis);
+    let is_outer = |kind: &Kind| is(kind, Coordinate::BlockIdx) || is_flat && matches!(kind, Kind::Iteration { .. });
     let extents = trial.outline.forms.iter().flat_map(|form| {
-        let steps = |is_index: &dyn Fn(&Kind) -> bool| -> Vec<Sum> {
-let own = form.offset.monomials().iter().filter(|own| own.atoms.first().is_some_and(|index| is_index(index.kind())));
-own.map(|own| Sum::from(own.step()).folded()).collect() };
-let is = |kind: &Kind, wanted| matches!(kind, Kind::Coordinate(own, at) if *own == wanted && usize::from(*at) == axis);
-let own = steps(&|kind| is(kind, Coordinate::ThreadIdx)).pop();
-let outer = steps(&|kind| is(kind, Coordinate::BlockIdx) || is_flat && matches!(kind, Kind::Iteration { .. }));
-outer.into_iter().filter_map(move |outer| Sum::from(outer.only_monomial()?.over(own.as_ref()?.only_monomial()?)?).literal())
-});
+        let inner = steps_of(&form.offset, |kind| is(kind, Coordinate::ThreadIdx)).pop();
+        let ratio =
+            move |outer: Sum| Sum::from(outer.only_monomial()?.over(inner.as_ref()?.only_monomial()?)?).literal();
+        steps_of(&form.offset, is_outer).into_iter().filter_map(ratio)
+    });
     extents.filter(|extent| (LEAST_EXTENT..=MOST_THREADS).contains(extent)).min()
+}
+
+/// How far an offset moves with each index of some kind.
+fn steps_of(offset: &Sum, is_wanted: impl Fn(&Kind) -> bool) -> Vec<Sum> {
+    let moved =
+        offset.monomials().iter().filter(|term| term.atoms.first().is_some_and(|index| is_wanted(index.kind())));
+    moved.map(|term| Sum::from(term.step()).folded()).collect()
 }
 
 /// A block small enough to draw each thread, if nothing in the kernel depends on the block's size.

@@ -1,6 +1,7 @@
 //! Reads the flat indices of a listing as subscripts on axes.
 
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 use ustr::Ustr;
 
 use super::expr::{Exprs, Id, Node, Op, Symbol, has};
@@ -160,7 +161,7 @@ fn innermost(exprs: &mut Exprs, indices: &[Id]) -> Option<Id> {
         indices.iter().flat_map(|&index| exprs.terms(index)).filter(|term| moves(exprs, &term.1)).collect::<Vec<_>>()
     {
         atoms.retain(|&atom| exprs.is_fixed(atom));
-        steps.extend([exprs.polynomial(vec![(factor.abs(), atoms)]), exprs.polynomial(vec![(1, atoms)])]);
+        steps.extend([exprs.polynomial(smallvec![(factor.abs(), atoms)]), exprs.polynomial(smallvec![(1, atoms)])]);
     }
     steps.retain(|&step| step != Exprs::ONE && exprs.has(step, has::PARAMETER));
     steps.sort_by_key(|&step| (exprs.terms(step)[0].1.len(), exprs.terms(step)[0].0, step));

@@ -8,6 +8,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use super::expr::{Combine, Domain, Evaluator, Exprs, Id, Node, Op, VarId, has};
 use super::program::{Action, Program, Statement};
@@ -198,7 +199,7 @@ impl Resolver<'_> {
         match &*self.program.exprs.get(id) {
             Node::Apply(Op::Combine(own), operands) if *own == combine => Some(operands.to_vec()),
             Node::Polynomial(terms) if combine == Combine::Sum && terms.len() > 1 => {
-                Some(terms.iter().map(|term| self.exprs().polynomial(vec![*term])).collect())
+                Some(terms.iter().map(|term| self.exprs().polynomial(smallvec![*term])).collect())
             }
             _ => None,
         }

@@ -90,12 +90,12 @@ impl Statement {
 
     /// Its own guards and operands.
     pub fn operands(&self) -> Vec<Id> {
-        let own = match self.action {
-            Action::Offer { value, .. } | Action::Obstacle(value) => vec![value],
-            Action::Store { index, value, .. } => vec![index, value],
-            Action::Loop { .. } | Action::Break => Vec::new(),
+        let own: &[Id] = match &self.action {
+            Action::Offer { value, .. } | Action::Obstacle(value) => &[*value],
+            Action::Store { index, value, .. } => &[*index, *value],
+            Action::Loop { .. } | Action::Break => &[],
         };
-        [&self.guards[..], &own].concat()
+        [&self.guards, own].concat()
     }
 
     /// Changes its own guards and operands, in that order.
@@ -120,7 +120,11 @@ impl Statement {
 pub fn used_by(statements: &[Statement]) -> Vec<Id> {
     let mut used = Vec::new();
     for statement in statements {
-        statement.walk(&mut |inner| used.extend(inner.operands().into_iter().filter(|_| inner.is_effect())));
+        statement.walk(&mut |inner| {
+            if inner.is_effect() {
+                used.extend(inner.operands());
+            }
+        });
     }
     used
 }

@@ -2,14 +2,16 @@
 
 use tinyvec::ArrayVec;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
-use super::{Combine, Exprs, Id, Kind, Node, Op, Role, Symbol, VarId, has};
+use super::{Combine, Exprs, Id, Kind, Node, Op, Operands, Role, Symbol, VarId, has};
 use crate::shape::symbolic::gcd;
 use crate::syntax::Scalar;
 
 /// A number times some atoms, which are in order.
 pub type Term = (i64, Atoms);
+/// Those of a polynomial that is being made. Most turn out to be known, and then need no memory of their own.
+pub type Terms = SmallVec<[Term; 6]>;
 type Atoms = ArrayVec<[Id; MOST_FACTORS]>;
 
 /// Enough for an index into eight axes whose outermost is a block's.
@@ -45,7 +47,7 @@ impl Exprs {
         if let Some(&known) = self.integers.get(&value) {
             return known;
         }
-        let id = self.polynomial(vec![(value, Atoms::new())]);
+        let id = self.polynomial(smallvec![(value, Atoms::new())]);
         self.integers.insert(value, id);
         id
     }
@@ -59,11 +61,11 @@ impl Exprs {
         }
     }
 
-    pub fn terms(&self, id: Id) -> Vec<Term> {
-        if let Node::Polynomial(terms) = self.node(id) { terms.clone() } else { vec![term_of(id)] }
+    pub fn terms(&self, id: Id) -> Terms {
+        if let Node::Polynomial(terms) = self.node(id) { Terms::from_slice(terms) } else { smallvec![term_of(id)] }
     }
 
-    pub fn polynomial(&mut self, mut terms: Vec<Term>) -> Id {
+    pub fn polynomial(&mut self, mut terms: Terms) -> Id {
         terms.iter_mut().filter(|term| term.1.len() > 1).for_each(|term| term.1.sort_unstable());
         terms.sort_unstable_by(|a, b| a.1.iter().cmp(&b.1));
         terms.dedup_by(|next, kept| {
@@ -81,7 +83,7 @@ impl Exprs {
         }
         match &terms[..] {
             [(1, atoms)] if atoms.len() == 1 => atoms[0],
-            _ => self.intern(Node::Polynomial(terms)),
+            _ => self.intern_polynomial(&terms),
         }
     }
 
@@ -91,12 +93,13 @@ impl Exprs {
 
     /// A number plus multiples of some expressions.
     pub fn linear(&mut self, parts: &[(i64, Id)], number: i64) -> Id {
-        let count = |id: Id| if let Node::Polynomial(terms) = self.node(id) { terms.len() } else { 1 };
-        let mut all = Vec::with_capacity(1 + parts.iter().map(|part| count(part.1)).sum::<usize>());
-        all.extend((number != 0).then_some((number, Atoms::new())));
+        let mut all = Terms::new();
+        if number != 0 {
+            all.push((number, Atoms::new()));
+        }
         for &(times, id) in parts {
             match self.node(id) {
-                Node::Polynomial(terms) => all.extend(terms.iter().map(|term| (term.0.wrapping_mul(times), term.1))),
+                Node::Polynomial(terms) => terms.iter().for_each(|term| all.push((term.0.wrapping_mul(times), term.1))),
                 _ => all.push((times, term_of(id).1)),
             }
         }
@@ -117,7 +120,7 @@ impl Exprs {
                 if !may_have_partner {
                     continue;
                 }
-                let factor = self.polynomial(vec![over(term, &term_of(atom))?]);
+                let factor = self.polynomial(smallvec![over(term, &term_of(atom))?]);
                 let step = self.mul(factor, by);
                 let partner = self.mul(step, quotient);
                 let partner = self.terms(partner);
@@ -165,7 +168,7 @@ impl Exprs {
             let (left, right) = (this.terms(a), this.terms(b));
             let degree = |terms: &[Term]| terms.iter().map(|term| term.1.len()).max().unwrap_or(0);
             if degree(&left) + degree(&right) > MOST_FACTORS {
-                return this.too_long(&[left, right].concat());
+                return this.too_long(&[&left[..], &right].concat());
             }
             let products = left
                 .iter()
@@ -184,7 +187,7 @@ impl Exprs {
         let [by] = &self.terms(by)[..] else {
             return if whole == by { (Self::ONE, Self::ZERO) } else { (Self::ZERO, whole) };
         };
-        let (mut times, mut rest) = (Vec::new(), Vec::new());
+        let (mut times, mut rest) = (Terms::new(), Terms::new());
         for term in self.terms(whole) {
             match over(&term, by) {
                 Some(own) => times.push(own),
@@ -223,7 +226,7 @@ impl Exprs {
         self.terms(whole).into_iter().filter(|term| !term.1.is_empty()).find_map(|term| {
             let distinct = divisor.1.chunk_by(|a, b| a == b).map(|alike| alike[0]);
             let shared = distinct.filter(|atom| term.1.contains(atom)).collect();
-            let unit = self.polynomial(vec![(gcd(term.0.checked_abs()?, divisor.0), shared)]);
+            let unit = self.polynomial(smallvec![(gcd(term.0.checked_abs()?, divisor.0), shared)]);
             let (high, low) = (unit != Self::ONE && unit != by).then(|| self.divided(whole, unit))?;
             self.is_within(low, unit).then_some([unit, high, low, self.exactly_divided(by, unit)?])
         })
@@ -393,9 +396,9 @@ impl Exprs {
     }
 
     /// Simpler sums that it is at least; or `None`, if it is plainly not negative.
-    fn lower_bounds(&mut self, id: Id, are_sizes: bool) -> Option<Vec<Id>> {
+    fn lower_bounds(&mut self, id: Id, are_sizes: bool) -> Option<Operands> {
         let terms = self.terms(id);
-        let signed: Vec<&Term> = terms
+        let signed: SmallVec<[&Term; 8]> = terms
             .iter()
             .filter(|term| term.1.iter().all(|&atom| self.is_natural_atom(atom, are_sizes || term.1.len() > 1)))
             .collect();
@@ -403,7 +406,7 @@ impl Exprs {
             return None;
         }
         // Variables go before sizes, since their bounds are made of those.
-        let mut atoms: Vec<(&Term, Id)> =
+        let mut atoms: SmallVec<[(&Term, Id); 16]> =
             signed.into_iter().flat_map(|term| term.1.iter().map(move |&atom| (term, atom))).collect();
         atoms.sort_by_key(|&(term, atom)| (term.0 > 0, self.is_fixed(atom)));
         for (term, atom) in atoms {
@@ -413,17 +416,17 @@ impl Exprs {
             {
                 continue;
             }
-            let factor = self.polynomial(vec![over(term, &term_of(atom))?]);
-            let bounds: Vec<Id> = match (&*node, term.0 > 0) {
+            let factor = self.polynomial(smallvec![over(term, &term_of(atom))?]);
+            let bounds: Operands = match (&*node, term.0 > 0) {
                 (Node::Apply(Op::Quotient, parts), is_added)
                     if let Some(times) = self.exactly_divided(factor, parts[1]) =>
                 {
                     let lost = if is_added { self.shifted(parts[1], -1) } else { Self::ZERO };
                     let bound = self.sub(parts[0], lost);
-                    vec![self.mul(times, bound)]
+                    smallvec![self.mul(times, bound)]
                 }
-                (Node::Symbol(Symbol::Grid(_) | Symbol::Block(..)), true) => vec![factor],
-                (_, true) => Vec::new(),
+                (Node::Symbol(Symbol::Grid(_) | Symbol::Block(..)), true) => smallvec![factor],
+                (_, true) => Operands::new(),
                 (_, false) => self.greatest(atom).into_iter().map(|bound| self.mul(factor, bound)).collect(),
             };
             if !bounds.is_empty() {
@@ -436,7 +439,7 @@ impl Exprs {
                 );
             }
         }
-        Some(Vec::new())
+        Some(Operands::new())
     }
 
     /// What an atom is at most.

@@ -19,7 +19,7 @@ use ustr::Ustr;
 
 pub use evaluate::{Evaluator, Memory, Number, Values};
 use integer::Proof;
-pub use integer::Term;
+pub use integer::{Term, Terms};
 pub use node::*;
 pub use rewrite::Memo;
 
@@ -171,11 +171,22 @@ impl Exprs {
     }
 
     pub fn intern(&mut self, node: Node) -> Id {
-        self.spend(if let Node::Polynomial(terms) = &node { 1 + terms.len() / CHEAP_TERMS } else { 1 });
-        let hash = hash_of(&node);
-        if let Some(&known) = self.ids.find(hash, |&id| *self.node(id) == node) {
-            return known;
+        if let Node::Polynomial(terms) = &node {
+            return self.intern_polynomial(terms);
         }
+        self.spend(1);
+        let hash = FxBuildHasher.hash_one(&node);
+        self.ids.find(hash, |&id| *self.node(id) == node).copied().unwrap_or_else(|| self.added_node(node, hash))
+    }
+
+    fn intern_polynomial(&mut self, terms: &[Term]) -> Id {
+        self.spend(1 + terms.len() / CHEAP_TERMS);
+        let is_it = |&id: &Id| matches!(self.node(id), Node::Polynomial(own) if own == terms);
+        let hash = hash_of(terms);
+        self.ids.find(hash, is_it).copied().unwrap_or_else(|| self.added_node(Node::Polynomial(terms.into()), hash))
+    }
+
+    fn added_node(&mut self, node: Node, hash: u64) -> Id {
         let id = self.entries.len() as Id;
         let (mut vars, mut flags, mut time, mut depth) = (SmallVec::<[VarId; 6]>::new(), 0, 0, 0);
         node.for_operands(|operand| {
@@ -424,7 +435,7 @@ impl Exprs {
                     pending.extend(operands.iter().rev())
                 }
                 Node::Polynomial(terms) if combine == Combine::Sum && terms.len() > 1 => {
-                    all.extend(terms.iter().map(|term| self.polynomial(vec![*term])))
+                    all.extend(terms.iter().map(|term| self.polynomial(smallvec![*term])))
                 }
                 _ => all.push(id),
             }
@@ -453,9 +464,8 @@ impl Exprs {
     }
 }
 
-/// Most nodes are polynomials, whose short lists the derived hash would take for bytes.
-fn hash_of(node: &Node) -> u64 {
-    let Node::Polynomial(terms) = node else { return FxBuildHasher.hash_one(node) };
+/// The derived hash would take their short lists for bytes.
+fn hash_of(terms: &[Term]) -> u64 {
     let mut hasher = FxBuildHasher.build_hasher();
     for (factor, atoms) in terms {
         hasher.write_i64(*factor);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Combine, Domain, Exprs, Id, Node, Op, Role, Var, VarId};
+use super::{Combine, Domain, Exprs, Id, Node, Op, Role, Terms, Var, VarId};
 
 /// What has been made of each expression so far.
 pub type Memo = FxHashMap<Id, Id>;
@@ -18,7 +18,7 @@ impl Exprs {
     fn made(&mut self, node: Node) -> Id {
         match node {
             Node::Polynomial(terms) => {
-                let mut all = Vec::new();
+                let mut all = Terms::new();
                 for (factor, atoms) in terms {
                     if atoms.iter().all(|&atom| !matches!(self.node(atom), Node::Polynomial(_))) {
                         all.push((factor, atoms));

@@ -19,6 +19,14 @@ pub struct Names {
     sizes: Vec<(Sum, Ustr)>,
 }
 
+/// What is left to read once a variable stands for a part of a sum, the weightiest first. The least is the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Leftover {
+    terms_saved: Reverse<usize>,
+    factors: usize,
+    is_scaled: bool,
+}
+
 impl Names {
     pub fn add(&mut self, sum: &Sum, name: Ustr) {
         if sum.varies() && self.indices.len() < MOST_NAMES && self.of(sum).is_none() {
@@ -87,7 +95,11 @@ impl Names {
             let is_held = |own: &Monomial| sum.monomials().contains(&own.times(&times));
             part.monomials().iter().all(is_held).then_some((part, *name, times))
         });
-        found.min_by_key(|(part, _, times)| (Reverse(part.monomials().len()), times.atoms.len(), times.factor != 1))
+        found.min_by_key(|(part, _, times)| Leftover {
+            terms_saved: Reverse(part.monomials().len()),
+            factors: times.atoms.len(),
+            is_scaled: times.factor != 1,
+        })
     }
 }
 
