@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, Planner, Stop};
-use super::route::RouteRun;
+use super::route::LatestRun;
 use crate::host::instance_named;
 use crate::lower::{Binding, Bound, Callee, Deduction, Entity, Env, Lowered, Ty};
 use crate::machine::Reason;
@@ -50,8 +50,7 @@ pub struct Assumptions<'a> {
     is_first: bool,
     /// The steps that lowering has taken in this round, for launchers and for the kernel.
     pub steps: u32,
-    /// That of the latest plan, which the next may share.
-    pub(super) latest_run: Option<Rc<RouteRun<'a>>>,
+    pub(super) latest_run: LatestRun<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,10 +81,8 @@ struct Try<'a> {
 }
 
 impl<'a> Assumptions<'a> {
-    /// `earlier` is a plan for the same kernel, which may be of the same launcher.
-    pub fn new(is_first: bool, earlier: Option<&Plan<'a>>) -> Self {
-        let latest_run = earlier.and_then(|plan| Some(plan.host.as_ref()?.run.clone()));
-        Self { is_first, latest_run, ..Self::default() }
+    pub fn new(is_first: bool, latest_run: &LatestRun<'a>) -> Self {
+        Self { is_first, latest_run: latest_run.clone(), ..Self::default() }
     }
 
     /// The best plan that `lower` makes in a round. Types are searched in the first round only.
@@ -193,7 +190,7 @@ impl Plan<'_> {
     /// Makes every run of the kernel give this reason first.
     pub(super) fn doubt(&mut self, reason: Reason) {
         let gap = Gap { reason, effects: true, jumps: false, operands: Vec::new(), clobbers: Vec::new() };
-        if let Some(body) = &mut self.lowerer.code.functions[self.kernel] {
+        if let Some(body) = self.lowerer.code.functions[self.kernel].as_mut().map(Rc::make_mut) {
             body.code = Ir::Sequence(vec![Ir::Gap(Box::new(gap)), std::mem::replace(&mut body.code, Ir::NOTHING)]);
         }
     }

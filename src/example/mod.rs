@@ -168,6 +168,7 @@ pub fn find<'a>(
         tried: 0,
         spent: 0,
         launched_at: None,
+        latest_run: Default::default(),
     };
     search.run()?;
     let departure = search.departure().filter(|_| purpose.is_examined());

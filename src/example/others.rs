@@ -8,6 +8,7 @@ use super::describe::describe;
 use super::grounds::Reading;
 use super::launcher::input_of;
 use super::plan::{Plan, Way, plan};
+use super::route::LatestRun;
 use super::{Examples, Purpose, Runnable, Sizing, given, probes};
 use crate::config::Overrides;
 use crate::host::{Launcher, Variant, launchers};
@@ -109,7 +110,7 @@ pub fn for_other_variants<'a>(
     ways.splice(after_extremes..after_extremes, elsewhere);
 
     let (mut seen, mut spent) = (vec![followed.all[followed.place].clone()], 0);
-    let mut is_all = others.len() <= MOST_LAUNCHERS;
+    let (mut is_all, latest_run) = (others.len() <= MOST_LAUNCHERS, LatestRun::of(&example.runnable.plan));
     for (way, likeness) in ways {
         if likeness.is_some_and(|likeness| seen.contains(likeness)) {
             continue;
@@ -117,7 +118,7 @@ pub fn for_other_variants<'a>(
             return false;
         }
         let lower = |assumptions: &mut _| plan(program, kernel, Some(way), overrides, assumptions);
-        let Ok(plan) = Assumptions::new(false, Some(&example.runnable.plan)).search(0, lower) else {
+        let Ok(plan) = Assumptions::new(false, &latest_run).search(0, lower) else {
             is_all = false;
             continue;
         };

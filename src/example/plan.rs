@@ -141,7 +141,8 @@ pub fn plan<'a>(
                 class_arguments: Vec::new(),
                 sites: Vec::new(),
             };
-            Lowerer::for_route(program, route, launcher.route[depth - 1].0)
+            let earlier = assumptions.latest_run.get();
+            Lowerer::for_route(program, route, launcher.route[depth - 1].0, earlier.as_ref().map(|run| &run.lowerer))
         }
         None => Lowerer::new(model, span),
     };

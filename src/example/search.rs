@@ -4,6 +4,7 @@ use super::assume::Assumptions;
 use super::choose::{Chooser, Chosen, budget_for};
 use super::plan::{Plan, Stop, Way, own_input, plan};
 use super::probes::steer;
+use super::route::LatestRun;
 use super::trial::Merit;
 use super::{Purpose, Source, given};
 use crate::config::{Failure, Overrides};
@@ -35,6 +36,7 @@ pub struct Search<'s, 'a> {
     pub spent: i64,
     /// The first place that launches the kernel.
     pub launched_at: Option<Span>,
+    pub latest_run: LatestRun<'a>,
 }
 
 #[derive(PartialEq)]
@@ -120,7 +122,7 @@ impl<'a> Search<'_, 'a> {
     fn attempt(&mut self, way: Option<Way<'_, 'a>>) -> Result<Outcome, Failure> {
         let (overrides, is_template) = (self.overrides, !self.program.model.decl(self.kernel).template().is_empty());
         let is_first = way.is_some_and(|way| way.place == 0 && way.depth == 1);
-        let mut assumptions = Assumptions::new(is_first, self.best.as_ref().map(|best| &best.0));
+        let mut assumptions = Assumptions::new(is_first, &self.latest_run);
         for guess in 0..MOST_GUESSES {
             let lower = |assumptions: &mut _| plan(self.program, self.kernel, way, overrides, assumptions);
             let mut plan = match assumptions.search(guess, lower) {

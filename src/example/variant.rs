@@ -8,7 +8,7 @@ use super::others::Siblings;
 use super::plan::{Planner, Stop};
 use super::route::RouteRun;
 use crate::host::{HostCode, Launcher, Variant, instance_named};
-use crate::lower::{Bound, Deduction, Entity, Site, Ty};
+use crate::lower::{Bound, Deduction, Entity, Lowerer, Site, Ty};
 use crate::model::{Carrier, ItemId};
 use crate::shape::symbolic::{Atom, Comparison, Sum};
 use crate::syntax::Scalar;
@@ -16,6 +16,9 @@ use crate::syntax::Scalar;
 /// Where a launcher has one instance for each of several sizes, that nearest to this is followed. The first is often a
 /// corner case, such as a block of less than a warp.
 const USUAL_SIZE: i64 = 128;
+
+/// The kernel's template arguments at each site, as far as it gives them.
+type Instances = BTreeMap<usize, Vec<Option<Bound>>>;
 
 /// A variant, with the code that leads to it.
 pub struct Followed<'a> {
@@ -169,7 +172,7 @@ impl<'a> Planner<'a, '_> {
     ) -> Result<Followed<'a>, Stop> {
         let explicit = self.route_arguments(kernel, first);
         let run = self.run_route(first, explicit)?;
-        let RouteRun { code, sites, variants, .. } = &*run;
+        let (RouteRun { code, variants, .. }, sites) = (&*run, run.sites());
         let entity = self.lowerer.entity(launcher.route[0].0, self.model.index.context(first).unit);
         let instance = sites.first().and_then(|site| site.instance.as_ref()).filter(|_| self.has_guesses);
         // With made-up template arguments, a specialisation may stand in for the launcher.
@@ -178,12 +181,13 @@ impl<'a> Planner<'a, '_> {
         }
         // An instance that several calls reach is followed through the first.
         let mut ranked = Vec::new();
-        let mut found: BTreeMap<usize, Vec<Option<Bound>>> = BTreeMap::new();
+        let mut found = Instances::new();
         for variant in variants {
             let (site, entity) = (&sites[variant.way.0], self.lowerer.entity(kernel, sites[variant.way.0].unit));
             found.entry(variant.way.0).or_insert_with(|| self.deduction(&entity, Some(site)).found);
         }
-        let size = size_parameter(&found);
+        let numbered = with_functions_numbered(&found, &run.lowerer);
+        let size = size_parameter(&numbered);
         for variant in variants {
             let (site, bounds) = (&sites[variant.way.0], &found[&variant.way.0]);
             let Some(other_types) = self.other_types(kernel, site, bounds, launcher)? else { continue };
@@ -196,7 +200,9 @@ impl<'a> Planner<'a, '_> {
                 type_rarity: bounds.iter().flatten().map(rarity).sum(),
                 detours: failing(&variant.conditions, |input| code.input(input).source),
                 null_pointers: leaves.filter(|leaf| leaf.number.is_none() && is_null(variant, leaf.operand)).count(),
-                from_usual_size: size.and_then(|(at, usual)| Some(value_of(&bounds[at])?.abs_diff(usual))).unwrap_or(0),
+                from_usual_size: size
+                    .and_then(|(at, usual)| Some(value_of(&numbered[&variant.way.0][at])?.abs_diff(usual)))
+                    .unwrap_or(0),
                 least_size: variant.conditions.iter().filter_map(large_bound).max().unwrap_or(0),
             };
             ranked.push((distance, variant));
@@ -206,7 +212,7 @@ impl<'a> Planner<'a, '_> {
         ranked.retain(|(_, variant)| seen.insert(variant.way.0));
         let is_first_best =
             ranked.first().is_some_and(|best| best.0.contradictions == 0) || first == launcher.route[0].0;
-        let all = ranked.iter().map(|&(_, variant)| (&found[&variant.way.0][..], variant));
+        let all = ranked.iter().map(|&(_, variant)| (&numbered[&variant.way.0][..], variant));
         let siblings = Siblings::new(launcher, first, place, all);
         let (_, variant) = ranked.into_iter().nth(place).filter(|_| is_first_best).ok_or(Stop::OtherLaunch)?;
         let (code, variant, site) = (code.clone(), variant.clone(), sites[variant.way.0].clone());
@@ -272,9 +278,20 @@ fn value_of(bound: &Option<Bound>) -> Option<i64> {
     if let Some(Bound::Value(value, _)) = bound { Some(*value) } else { None }
 }
 
+/// The same with each function as its place among those that the route names. Its handle also counts earlier routes'.
+fn with_functions_numbered(instances: &Instances, lowerer: &Lowerer) -> Instances {
+    let mut numbered = instances.clone();
+    for bound in numbered.values_mut().flatten() {
+        if let Some(Bound::Value(handle, Ty::Function)) = bound {
+            *handle = lowerer.number_of_function(*handle);
+        }
+    }
+    numbered
+}
+
 /// The first template parameter that is a size, with its usual value. It is large in some instances, or else it has many
 /// values, as a logarithm does, of which the middle one is taken.
-fn size_parameter(instances: &BTreeMap<usize, Vec<Option<Bound>>>) -> Option<(usize, i64)> {
+fn size_parameter(instances: &Instances) -> Option<(usize, i64)> {
     const MANY: usize = 6;
     (0..instances.values().next()?.len()).find_map(|at| {
         let sizes: BTreeSet<i64> = instances.values().filter_map(|bounds| value_of(&bounds[at])).collect();

@@ -3,7 +3,7 @@
 use ustr::Ustr;
 
 use super::overload::{Attempt, Passed};
-use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
+use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail, fail_on_host};
 use crate::machine::ir::{Ir, OriginId};
 use crate::model::Builtin;
 use crate::model::typing::{Fit, Rank};
@@ -145,7 +145,7 @@ impl<'a> Lowerer<'a> {
         };
         if builtin.is_none() && self.hosting(expr.span).is_some() && is_unfollowed(self) {
             self.set_arguments_aside(written, args);
-            return fail(expr.span, "");
+            return fail_on_host(expr.span);
         }
         match (chosen, builtin, name) {
             // The toolkit has overloads for all the arithmetic types, and they beat any that needs a conversion.

@@ -3,7 +3,7 @@
 use ustr::Ustr;
 
 use super::template::expansions;
-use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
+use super::{Binding, Bound, Category, Entity, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail, fail_on_host};
 use crate::machine::Reason;
 use crate::machine::ir::{Gap, Ir, OriginId, Shape};
 use crate::machine::run::arith;
@@ -59,7 +59,7 @@ impl<'a> Lowerer<'a> {
                 if self.lacks_operator(expr, *op, [&first, &second]) {
                     self.set_aside(left, first);
                     self.set_aside(right, second);
-                    return fail(span, "");
+                    return fail_on_host(span);
                 }
                 self.binary(expr, *op, first, second, env)
             }
@@ -72,7 +72,7 @@ impl<'a> Lowerer<'a> {
                 if self.is_unknown_on_host(expr, &array.ty) {
                     self.set_aside(base, array);
                     self.set_aside(index, position);
-                    return fail(span, "");
+                    return fail_on_host(span);
                 }
                 self.index(expr, array, position)
             }
@@ -206,7 +206,7 @@ impl<'a> Lowerer<'a> {
             return Ok(Typed::value(Ir::Compose(12, axes.collect()), ty));
         }
         if self.hosting(expr.span).is_some() {
-            return fail(expr.span, "");
+            return fail_on_host(expr.span);
         }
         let reason = Reason::new(format!("`{path}` is not defined in this tree"), expr.span);
         if self.frame.is_unevaluated {
@@ -265,7 +265,9 @@ impl<'a> Lowerer<'a> {
                 };
                 let known = self.handles.iter().position(is_same);
                 self.handles.extend(known.is_none().then_some((entities, args)));
-                Ok(Typed::value(Ir::Const(known.map_or(self.handles.len(), |at| at + 1) as i64), Ty::Function))
+                let handle = known.map_or(self.handles.len(), |at| at + 1) as i64;
+                self.note_handle(handle);
+                Ok(Typed::value(Ir::Const(handle), Ty::Function))
             }
             DeclKind::Variable(_) if first.env.record.is_some() && !first.decl.specs.is_static => {
                 let this = self.this(env, origin)?;

@@ -3,7 +3,7 @@
 use ustr::Ustr;
 
 use super::call::{Callee, function_key};
-use super::{Binding, Entity, Env, Instance, Lowered, Lowerer, Ty, fail};
+use super::{Binding, Entity, Env, Instance, InstanceKey, Lowered, Lowerer, Ty, fail};
 use crate::machine::ir::{Body, Ir, RETURN, Shape};
 use crate::model::typing::Qualifiers;
 use crate::source::Span;
@@ -78,10 +78,17 @@ impl<'a> Lowerer<'a> {
             return fail(span, format!("`{}` is not defined in this tree", callee.entity.decl.bare()));
         };
 
-        let key = (std::ptr::from_ref(decl), callee.entity.env.record, callee.bounds.clone());
-        if let Some(instance) = self.instances.get(&key) {
-            return Ok(instance.clone());
-        }
+        let key = InstanceKey::Typed(decl, callee.entity.env.record, callee.bounds.clone());
+        self.instance(&key, env.context.unit, |this| this.new_instance(&key, callee, (decl, env), span))
+    }
+
+    fn new_instance(
+        &mut self,
+        key: &InstanceKey,
+        callee: &Callee<'a>,
+        (decl, env): (&'a Decl, Env<'a>),
+        span: Span,
+    ) -> Lowered<Instance> {
         let Some(function) = decl.function() else { return fail(span, "this is not a function") };
         let returns = self.written_result(callee)?;
         let mut instance = Instance { function: self.code.functions.len(), returns };
@@ -95,11 +102,11 @@ impl<'a> Lowerer<'a> {
         let ty = frame.returns.unwrap_or(Ty::Void);
         let result = self.shape(&ty, decl.head);
         let ((params, code), result) =
-            lowered.and_then(|lowered| Ok((lowered, result?))).inspect_err(|_| drop(self.instances.remove(&key)))?;
+            lowered.and_then(|lowered| Ok((lowered, result?))).inspect_err(|_| drop(self.instances.remove(key)))?;
         let code = if frame.jumps.contains(&RETURN) { Ir::Region(RETURN, Box::new(code)) } else { code };
-        self.code.functions[instance.function] = Some(Body { slots: frame.slots, params, result, code });
+        self.code.functions[instance.function] = Some(Body { slots: frame.slots, params, result, code }.into());
         instance.returns = Some(ty);
-        self.instances.insert(key, instance.clone());
+        self.instances.get_mut(key).into_iter().for_each(|entered| *entered = instance.clone());
         Ok(instance)
     }
 

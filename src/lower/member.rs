@@ -3,7 +3,7 @@
 use super::call::{Arg, Callee};
 use super::expr::load_address;
 use super::layout::{Bits, Field};
-use super::{Category, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail};
+use super::{Category, Env, Lowered, Lowerer, Meaning, Ty, Typed, fail, fail_on_host};
 use crate::machine::ir::{Ir, OriginId, Shape};
 use crate::model::ScopeId;
 use crate::model::typing::Qualifiers;
@@ -26,7 +26,7 @@ impl<'a> Lowerer<'a> {
         let owner = if let (Ty::Pointer(inner), true) = (&object.ty, arrow) { inner } else { &object.ty };
         if self.is_unknown_on_host(base, owner) {
             self.set_aside(base, object);
-            return fail(base.span, "");
+            return fail_on_host(base.span);
         }
         if arrow {
             for _ in 0..MOST_ARROWS {

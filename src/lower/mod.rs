@@ -40,7 +40,7 @@ use ustr::Ustr;
 
 pub use call::Callee;
 pub use env::{Binding, Entity, Env, Meaning};
-pub use host::{Mention, Route, Site, Start};
+pub use host::{Mention, Route, Site};
 pub use program::Program;
 pub use template::Deduction;
 pub use types::{Bound, Ty};
@@ -48,14 +48,16 @@ pub use types::{Bound, Ty};
 use crate::machine::ir::{Code, Gap, Ir, Label, Origin, OriginId, Shape, Slot};
 use crate::machine::run::{Machine, Value, arith};
 use crate::machine::{Lanes, Reason, UNKNOWN};
-use crate::model::Model;
 use crate::model::typing::{Operand, Qualifiers};
+use crate::model::{ItemId, Model};
 use crate::source::Span;
 use crate::syntax::{Decl, Expr, Scalar, Stmt, Type};
 
 const DEEPEST_TEMPLATE: u32 = 256;
 /// How many expressions and types may be lowered for one kernel.
 const MOST_STEPS: u32 = 400_000;
+/// How many of those are left once a limit has been met.
+const STEPS_TO_FINISH: u32 = 2000;
 
 pub type Lowered<T> = Result<T, Reason>;
 
@@ -171,6 +173,15 @@ pub struct Instance {
     returns: Option<Ty>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum InstanceKey {
+    /// A function's definition, its class and its template arguments.
+    Typed(*const Decl, Option<usize>, Vec<Bound>),
+    /// A host function that is followed without all its types: its template arguments where they are known, its
+    /// parameters, and the start of the route that it relays.
+    Followed(ItemId, Vec<Option<Bound>>, Vec<Bound>, Option<*const Expr>),
+}
+
 type VariableKey = (*const Decl, Option<usize>, Vec<Bound>);
 
 #[derive(Clone)]
@@ -188,7 +199,7 @@ pub struct Lowerer<'a> {
     enum_ids: FxHashMap<(*const Decl, Option<usize>), usize>,
     /// The latest failure that is the source's and not cudoc's, so that it may rule a template out.
     ill_formed: Option<Reason>,
-    instances: FxHashMap<(*const Decl, Option<usize>, Vec<Bound>), Instance>,
+    instances: FxHashMap<InstanceKey, Instance>,
     variables: FxHashMap<VariableKey, Option<Binding<'a>>>,
     /// The functions that are used as values, with their template arguments. A value is its index plus 1.
     handles: Vec<(Vec<Entity<'a>>, Vec<Bound>)>,
@@ -203,6 +214,11 @@ pub struct Lowerer<'a> {
     counter: u32,
     depth: u32,
     steps: u32,
+}
+
+/// Fails in host code, where nobody reads why, since something stands in for the expression.
+fn fail_on_host<T>(span: Span) -> Lowered<T> {
+    fail(span, "")
 }
 
 pub fn fail<T>(span: Span, text: impl Into<String>) -> Lowered<T> {
@@ -273,7 +289,7 @@ impl<'a> Lowerer<'a> {
         self.steps += 1;
         if self.depth >= DEEPEST_TEMPLATE || self.steps >= MOST_STEPS {
             // Each way down ends here again, so leave only enough steps to finish.
-            self.steps = self.steps.max(MOST_STEPS - 2000);
+            self.steps = self.steps.max(MOST_STEPS - STEPS_TO_FINISH);
             return Err(Reason::limit("templates and calls went over the template depth limit here", span));
         }
         self.depth += 1;

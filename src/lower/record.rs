@@ -58,6 +58,9 @@ impl<'a> Lowerer<'a> {
         } else if self.host.is_some() && is_undecided_trait(primary, family, &args) {
             return fail(span, format!("it is not known which specialisation of `{}` is meant", primary.decl.bare()));
         }
+        if family.iter().any(|entity| entity.decl.record().is_some_and(|record| !record.assertions.is_empty())) {
+            self.note_unique();
+        }
         let (args, env) = self.complete(primary, args, span)?;
         let key = (std::ptr::from_ref(primary.decl), primary.env.record, args.clone());
         if let Some(&record) = self.record_ids.get(&key) {

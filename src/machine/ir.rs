@@ -224,7 +224,7 @@ impl Origin<'_> {
 #[derive(Default, Clone)]
 pub struct Code<'a> {
     /// `None` while a function is being lowered.
-    pub functions: Vec<Option<Body>>,
+    pub functions: Vec<Option<Rc<Body>>>,
     pub arrays: Vec<Array>,
     /// The structs that untyped memory is cast to.
     pub casts: Vec<Rc<Record>>,

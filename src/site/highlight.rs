@@ -1,7 +1,9 @@
 //! Code as HTML: C, C++ and CUDA from cudoc's own tokens, and other languages by syntect.
 
+use std::rc::Rc;
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashMap;
 use syntect::html::{ClassStyle, ClassedHTMLGenerator};
 use syntect::parsing::SyntaxSet;
 use syntect::util::LinesWithEndings;
@@ -46,7 +48,7 @@ struct Extras<'e> {
     /// The number of its first line, if its lines are to be numbered.
     first_line: Option<u32>,
     /// The way to what a name means. Offsets are asked for in order.
-    link: &'e mut dyn FnMut(u32) -> Option<String>,
+    link: &'e mut dyn FnMut(u32) -> Option<Rc<str>>,
     /// The access that a token is part of.
     access: &'e dyn Fn(u32) -> Option<usize>,
 }
@@ -67,14 +69,19 @@ impl Listing {
     /// Each line is an element of its own, so a token that spans lines is closed and opened again.
     fn add(&mut self, mut text: &str, open: &str, close: &str) {
         while !text.is_empty() {
-            let end = text.bytes().position(|byte| byte == b'\n');
+            // Most pieces are short, and have nothing to escape.
+            let plain =
+                text.bytes().position(|byte| !(b' '..=b'~').contains(&byte) || matches!(byte, b'&' | b'<' | b'>'));
+            let end =
+                plain.and_then(|plain| Some(plain + text.as_bytes()[plain..].iter().position(|&byte| byte == b'\n')?));
             let part = &text[..end.unwrap_or(text.len())];
             if !part.is_empty() {
-                self.html += open;
+                let (plain, rest) = part.split_at(plain.unwrap_or(part.len()));
+                self.html.extend([open, plain]);
                 // Between tags, a quote can stand as it is.
-                for (at, piece) in part.split('"').enumerate() {
-                    self.html += if at > 0 { "\"" } else { "" };
-                    escape_into(&mut self.html, piece);
+                for piece in rest.split_inclusive('"') {
+                    escape_into(&mut self.html, piece.trim_end_matches('"'));
+                    self.html += if piece.ends_with('"') { "\"" } else { "" };
                 }
                 self.html += close;
             }
@@ -175,6 +182,7 @@ impl Site<'_> {
         let start = line_start.filter(|start| span.start - start <= LONGEST_LEAD).unwrap_or(span.start);
         let is_whole_file = (span.start, span.end as usize) == (0, file.text.len());
         let mut next = links.partition_point(|link| link.0 < start);
+        let mut ways = FxHashMap::<Target, Option<Rc<str>>>::default();
         let mut link = |offset: u32| {
             next += links[next..].iter().take_while(|link| link.0 < start + offset).count();
             let target = links.get(next).filter(|link| link.0 == start + offset)?.1;
@@ -183,7 +191,8 @@ impl Site<'_> {
                 decl.span.start == span.start && decl.name.last.span.start == start + offset && !is_whole_file
             };
             let is_own = matches!(target, Target::Item(id) if self.model.index.file(id) == span.file && is_own(self.model.decl(id)));
-            self.addresses.of(target, self.model).filter(|_| !is_own).map(|address| root.to(&address))
+            let way = || self.addresses.of(target, self.model).map(|address| root.to(&address).into());
+            ways.entry(target).or_insert_with(way).clone().filter(|_| !is_own)
         };
         let access = |offset: u32| {
             let around = accesses.iter().enumerate().filter(|(_, access)| {

@@ -16,6 +16,7 @@ mod output;
 mod pages;
 mod references;
 mod rows;
+mod runs;
 mod search;
 mod theme;
 
@@ -31,13 +32,14 @@ pub use output::{Contents, Folder, Sink};
 pub use references::check_docs;
 
 use crate::config::{Config, Failure, View};
-use crate::host::{Effects, HandleLaunches, Pipeline};
+use crate::host::{Effects, HandleLaunches};
 use crate::lower::Program;
 use crate::model::{Entry, ItemId, Model, Side};
 use crate::source::{Diagnostic, FileId, Span};
 use crate::tally;
 use address::Addresses;
 use fields::{Fields, Value, fields, list};
+use runs::Runs;
 use theme::Theme;
 
 /// What the pages are made from, and where they go.
@@ -66,8 +68,9 @@ pub struct Site<'s> {
     file_links: Vec<OnceLock<Option<Value>>>,
     program: &'s Program<'s>,
     handle_launches: HandleLaunches,
-    /// What each entry point runs, once a page has needed it.
-    runs: FxHashMap<ItemId, EntryPoint>,
+    runs: Runs<'s>,
+    /// The kernels of each entry point in the order in which they first run, once a page has needed them.
+    kernel_orders: FxHashMap<ItemId, OnceLock<Vec<ItemId>>>,
 }
 
 #[derive(Default)]
@@ -76,19 +79,12 @@ struct Links {
     placed: OnceLock<Value>,
 }
 
-#[derive(Default)]
-struct EntryPoint {
-    run: OnceLock<Option<Pipeline>>,
-    /// In the order in which they first run.
-    kernels: OnceLock<Vec<ItemId>>,
-}
-
 /// A piece of a build that one thread does.
 enum Task<'t> {
     Guide(usize),
     /// Those that share a page.
     Kernels(&'t [ItemId]),
-    /// The run of an entry point, which many pages need.
+    /// The runs of a function and of its neighbours.
     Run(ItemId),
     File(FileId),
     /// One that starts no work on the GPU.
@@ -155,7 +151,8 @@ impl<'s> Site<'s> {
             config,
             title,
             catalogue,
-            runs: entries.iter().map(|&id| (id, EntryPoint::default())).collect(),
+            runs: Runs::new(program),
+            kernel_orders: entries.iter().map(|&id| (id, OnceLock::new())).collect(),
             entries,
             addresses,
             asked_views: references::asked_views(model, config),
@@ -215,7 +212,7 @@ impl<'s> Site<'s> {
         let tasks = (0..model.sources.guides.len())
             .map(Task::Guide)
             .chain(self.kernel_tasks(&done, |_| true))
-            .chain(self.entries.iter().copied().map(Task::Run))
+            .chain(self.runs.leaders().map(Task::Run))
             .chain(model.sources.ids().map(Task::File))
             .chain(plain.map(Task::Function))
             .chain((0..self.catalogue.len()).map(Task::Item));
@@ -229,7 +226,7 @@ impl<'s> Site<'s> {
                 Some(tally::for_kernel(&self.model.decl(family[0]).bare(), || self.kernel_page(family)))
             }
             Task::Guide(guide) => self.guide_page(guide).err().map(Err),
-            Task::Run(entry) => self.run_of(entry).and(None),
+            Task::Run(function) => self.runs.of(function).and(None),
             Task::File(file) => self.file_pages(file).err().map(Err),
             Task::Function(id) => self.function_page(id, &Effects::default()).err().map(Err),
             Task::Item(entry) => self.item_page(entry).err().map(Err),

@@ -144,3 +144,32 @@ fn an_element_is_picked_by_the_value_of_its_index() {
         void f(int m) { std::vector<Row> all(m); g(&all[0], m); }";
     assert_eq!(steps(address, ""), ["a all[i].p>all[0].p"]);
 }
+
+#[test]
+fn a_pipeline_is_the_same_whatever_its_neighbour_has_followed() {
+    let layer =
+        |at| format!("struct Layer{at} : Layer {{ void run(float* x) override {{ scale<<<1, 32>>>(x); }} }};\n");
+    let shared = format!(
+        "__global__ void scale(float* x) {{ x[threadIdx.x] *= 2; }}
+         struct Layer {{ virtual void run(float* x) = 0; }};
+         {}
+         void forward(Layer* layer, float* x) {{ layer->run(x); not C++ at all; }}\n",
+        (0..9).map(layer).collect::<String>()
+    );
+    let functions = [
+        ("known", "void known(float* x) { Layer3 layer; scale<<<1, 32>>>(x); forward(&layer, x); }\n"),
+        ("unknown", "void unknown(Layer* layer, float* x) { scale<<<1, 32>>>(x); forward(layer, x); }\n"),
+        ("again", "void again(Layer* layer, float* x) { forward(layer, x); scale<<<1, 32>>>(x); }\n"),
+    ];
+    let figure = |code: &str, name: &str| {
+        let tree = Tree::of(&format!("{shared}{code}"));
+        tree.ok("build -o site");
+        tree.read(&format!("site/fn/a.cu/{name}.pipeline.svg"))
+    };
+    let all = functions.map(|(_, code)| code).concat();
+    for (name, code) in functions {
+        let alone = figure(code, name);
+        assert!(alone.contains("could not be read"), "{alone}");
+        assert_eq!(figure(&all, name), alone, "{name}");
+    }
+}

@@ -19,7 +19,7 @@ pub use flags::Flags;
 pub use handles::HandleLaunches;
 
 use crate::config::Failure;
-use crate::lower::Program;
+use crate::lower::{Lowerer, Program};
 use crate::machine::Reason;
 use crate::machine::action::ScopeKind;
 use crate::model::ItemId;
@@ -267,12 +267,33 @@ impl Pipeline {
         given: &BTreeMap<String, String>,
         reach: Reach,
     ) -> Result<Self, Failure> {
+        Self::run_after(&mut None, program, function, given, reach)
+    }
+
+    /// Runs each of some functions as far as its page shows. Callees that they share are lowered once.
+    pub fn for_pages<'a>(program: &'a Program<'a>, functions: &[ItemId]) -> Vec<Option<Self>> {
+        let mut lowerer = None;
+        let run = |&function| Self::run_after(&mut lowerer, program, function, &BTreeMap::new(), Reach::Page).ok();
+        functions.iter().map(run).collect()
+    }
+
+    /// `latest` is the lowerer of the run before, and then that of this one.
+    fn run_after<'a>(
+        latest: &mut Option<Lowerer<'a>>,
+        program: &'a Program<'a>,
+        function: ItemId,
+        given: &BTreeMap<String, String>,
+        reach: Reach,
+    ) -> Result<Self, Failure> {
         let _job = Job::RunPipeline.start();
         let (sources, span) = (program.model.sources, program.model.decl(function).name.last.span);
         let empty = || Self { function, steps: Vec::new(), buffers: Vec::new(), gaps: Vec::new() };
         let run = || {
-            let mut pipeline = empty();
-            steps::add_run(&mut pipeline, program, function, given, reach.heaviest(program, function), None)?;
+            let (mut pipeline, heaviest) = (empty(), reach.heaviest(program, function));
+            let used = latest.take().and_then(|lowerer| lowerer.for_next_pipeline(function, heaviest));
+            let mut lowerer = used.unwrap_or_else(|| Lowerer::for_host(program, function, heaviest));
+            steps::add_run(&mut pipeline, program, (&mut lowerer, function), given, None)?;
+            *latest = Some(lowerer);
             Ok(pipeline)
         };
         contain_panic(sources, span, run)

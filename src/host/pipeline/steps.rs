@@ -30,24 +30,22 @@ struct Builder<'b, 'a> {
     parent: Option<&'b Parent<'b>>,
 }
 
-/// Runs a function, following callees up to a weight, and adds its steps. If an argument is wrong, it adds none.
+/// Runs the function that a lowerer is ready for, and adds its steps. If an argument is wrong, it adds none.
 pub(super) fn add_run<'a>(
     pipeline: &mut Pipeline,
     program: &'a Program<'a>,
-    function: ItemId,
+    (lowerer, function): (&mut Lowerer<'a>, ItemId),
     given: &BTreeMap<String, String>,
-    heaviest: u32,
     parent: Option<&Parent>,
 ) -> Result<(), Failure> {
-    let mut lowerer = Lowerer::for_host(program, function, heaviest);
     let call = lowerer.host_entry(function, given)?;
     let globals = lowerer.host.as_ref().map_or(&[][..], |host| &host.globals);
     let host = Host::run(&lowerer.code, program.model.sources, lowerer.frame.slots, globals, &call);
     let arguments = parent.map(|parent| parent.arguments.clone()).unwrap_or_default();
     let wording = Wording::new(program.model, &lowerer.code, arguments);
-    add_all(Builder { pipeline, program, lowerer: &lowerer, host: &host, wording, parent });
+    add_all(Builder { pipeline, program, lowerer, host: &host, wording, parent });
     super::gaps::add_gaps(pipeline, program, &lowerer.code, &host);
-    for gap in host.gaps.into_iter().chain(lowerer.host.into_iter().flat_map(|host| host.gaps)) {
+    for gap in host.gaps.into_iter().chain(lowerer.host.iter().flat_map(|host| &host.gaps).cloned()) {
         pipeline.note_gap(gap);
     }
     Ok(())
@@ -251,7 +249,8 @@ impl Builder<'_, '_> {
             let given = if is_recursive { BTreeMap::new() } else { parent.given(model, &entry.numbers) };
             // A parameter whose type is not known may take no number.
             for given in [given, BTreeMap::new()] {
-                if add_run(self.pipeline, self.program, kernel, &given, u32::MAX, Some(&parent)).is_ok() {
+                let lowerer = &mut Lowerer::for_host(self.program, kernel, u32::MAX);
+                if add_run(self.pipeline, self.program, (lowerer, kernel), &given, Some(&parent)).is_ok() {
                     break;
                 }
             }

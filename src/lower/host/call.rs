@@ -4,6 +4,7 @@ use ustr::Ustr;
 
 use super::globals::forget_globals;
 use super::maps::handles_tensor_maps;
+use super::reuse::Event;
 use super::{act, library, text, unknown_type};
 use crate::lower::call::{Arg, Callee};
 use crate::lower::program::Program;
@@ -88,11 +89,15 @@ impl<'a> Lowerer<'a> {
         let Some(body) = decl.body() else { return Ir::NOTHING };
         let item = self.host.as_ref().and_then(|host| host.program.function_of(decl));
         let (Some(item), Some(host)) = (item, &mut self.host) else { return self.statement(body, env) };
-        let is_left_out = match &host.route {
-            Some(_) if handles_tensor_maps(decl) && !self.model.function(item).leads_to_kernel => false,
-            Some(route) => host.program.starts_work(item) && route.functions.iter().all(|entry| entry.0 != item),
-            None => item != host.first && host.program.weight(item) > host.heaviest,
+        let (is_left_out, event) = match &host.route {
+            Some(route) if route.has(item) => (false, Event::Unique),
+            Some(_) if handles_tensor_maps(decl) && !self.model.function(item).leads_to_kernel => {
+                (false, Event::Beside(item))
+            }
+            Some(_) => (host.program.starts_work(item), Event::Beside(item)),
+            None => (host.is_too_heavy(item), Event::Weighed(item, host.is_too_heavy(item))),
         };
+        host.note(event);
         if is_left_out {
             return self.single_step(item, env);
         }

@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use super::reuse::Event;
 use super::{act, has_call, unknown_type};
 use crate::lower::program::Program;
 use crate::lower::{Binding, Env, Lowerer, Ty, Typed};
@@ -68,9 +69,7 @@ impl<'a> Lowerer<'a> {
         let among: Rc<[ItemId]> = all_classes.concat().into();
         let mut rest = (!quiet.is_empty()).then(|| self.unfollowed_call(&quiet, expr, callee, args, env).ir);
         for (&candidate, classes) in candidates.iter().zip(all_classes).rev().filter(|(id, _)| is_shown(**id)) {
-            let is_made =
-                self.host.as_ref().is_some_and(|host| classes.iter().any(|class| host.classes.contains(class)));
-            let call = if is_wide && !is_made {
+            let call = if is_wide && !self.is_any_made(&classes) {
                 let step = Action::Call {
                     name: self.model.index.qualified_name(candidate).as_str().into(),
                     work: Work::Callee(candidate),
@@ -86,9 +85,19 @@ impl<'a> Lowerer<'a> {
             };
             let choice = Action::Candidate(ScopeKind::Side(Test::Callee(origin, candidate), true));
             let call = act(choice, vec![is_callee.clone(), call], origin);
-            rest = Some(rest.map_or(call.clone(), |rest| Ir::branch(is_callee, call, rest, origin)));
+            rest = Some(match rest {
+                Some(rest) => Ir::branch(is_callee, call, rest, origin),
+                None => call,
+            });
         }
         Typed::value(Ir::Sequence(rest.into_iter().chain([Ir::Undefined]).collect()), unknown_type())
+    }
+
+    fn is_any_made(&mut self, classes: &[ItemId]) -> bool {
+        let Some(host) = &mut self.host else { return false };
+        let is_made = host.has_made(classes);
+        host.note(Event::Asked(classes.to_vec(), is_made));
+        is_made
     }
 
     /// The object whose method is called, if evaluating that once more changes nothing.
@@ -110,7 +119,7 @@ impl<'a> Lowerer<'a> {
         let (class, index) = (self.records[record].entity.item?, &self.model.index);
         let is_in_hierarchy = !index.decl(class).record()?.bases.is_empty() || !index.derived(class).is_empty();
         is_in_hierarchy.then_some(())?;
-        self.host.as_mut()?.classes.insert(class);
+        self.host.as_mut()?.note(Event::Made(class));
         Some(act(Action::Made(class), vec![object], 0))
     }
 

@@ -7,7 +7,7 @@ use super::{WORD, act, unknown_type};
 use crate::config::{Failure, nearest};
 use crate::lower::call::Arg;
 use crate::lower::program::Program;
-use crate::lower::{Binding, Bound, Entity, Env, Lowerer, Ty, Typed};
+use crate::lower::{Binding, Bound, Entity, Env, Instance, InstanceKey, Lowerer, Ty, Typed};
 use crate::machine::action::Action;
 use crate::machine::ir::{Body, Ir, OriginId, RETURN, Shape};
 use crate::model::ItemId;
@@ -248,27 +248,40 @@ impl<'a> Lowerer<'a> {
         let written = decl.function().map(|function| &function.returns).filter(|ty| !ty.is_deduced());
         let result = written.and_then(|ty| self.ty(ty, &setting.env).ok());
         let result = result.filter(|ty| self.shape(ty, decl.head).is_ok()).unwrap_or_else(unknown_type);
+        let relayed = self.host.as_ref().and_then(|host| host.relayed).map(std::ptr::from_ref);
+        let key = InstanceKey::Followed(function, explicit, params.clone(), relayed);
+        let unit = setting.env.context.unit;
+        let instance = self.instance(&key, unit, |this| Ok(this.newly_followed(&key, decl, setting, &params, &result)));
+        (instance.map_or(0, |instance| instance.function), result)
+    }
+
+    fn newly_followed(
+        &mut self,
+        key: &InstanceKey,
+        decl: &'a Decl,
+        setting: Setting<'a>,
+        params: &[Bound],
+        result: &Ty,
+    ) -> Instance {
         let index = self.code.functions.len();
-        let known = self.host.as_mut().map(|host| {
-            let key = (function, explicit, params.clone(), host.relayed.map(std::ptr::from_ref));
-            *host.followed.entry(key).or_insert(index)
-        });
-        if let Some(known) = known.filter(|&known| known != index) {
-            return (known, result);
-        }
         self.code.functions.push(None);
+        self.instances.insert(key.clone(), Instance { function: index, returns: None });
+        // The route may give its class's template arguments.
+        if setting.this.is_some() {
+            self.note_unique();
+        }
         let (lowered, frame) = self.in_new_frame(|this| {
             this.frame.returns = Some(result.clone());
-            this.nested(decl.span, |this| Ok(this.followed_body(decl, setting, &params)))
+            this.nested(decl.span, |this| Ok(this.followed_body(decl, setting, params)))
         });
-        match (lowered, self.shape(&result, decl.head)) {
+        match (lowered, self.shape(result, decl.head)) {
             (Ok((params, code)), Ok(result)) => {
                 let code = Ir::Region(RETURN, Box::new(code));
-                self.code.functions[index] = Some(Body { slots: frame.slots, params, result, code });
+                self.code.functions[index] = Some(Body { slots: frame.slots, params, result, code }.into());
             }
             _ => self.note_gap(decl.name.last.span, format!("`{}` is over the limit on what is followed", decl.bare())),
         }
-        (index, result)
+        Instance { function: index, returns: None }
     }
 
     fn followed_body(

@@ -22,7 +22,7 @@ impl<'a> Lowerer<'a> {
     /// that of its first call. They are those that it assigns, and that nothing else mentions.
     pub(super) fn cache_of(&mut self, function: ItemId, env: &mut Env<'a>) -> Vec<Ir> {
         let (model, mut assigned) = (self.model, Vec::new());
-        let is_on_route = self.route().is_some_and(|route| route.functions.iter().any(|entry| entry.0 == function));
+        let is_on_route = self.route().is_some_and(|route| route.has(function));
         let Some(body) = model.decl(function).body().filter(|_| is_on_route) else { return Vec::new() };
         let mut qualified = Vec::new();
         body.walk(&mut |expr| match &expr.kind {

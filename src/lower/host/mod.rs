@@ -10,6 +10,7 @@ mod follow;
 mod globals;
 mod library;
 mod maps;
+mod reuse;
 mod route;
 mod sizes;
 mod spare;
@@ -23,9 +24,9 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-pub use route::{Mention, Route, Site, Start};
+pub use route::{Mention, Route, Site};
 
-use super::{Binding, Bound, Env, Lowered, Lowerer, Meaning, Ty, Typed};
+use super::{Binding, Env, Lowered, Lowerer, Meaning, Ty, Typed};
 use crate::lower::program::Program;
 use crate::machine::Reason;
 use crate::machine::action::{Action, Global, Part, Test};
@@ -42,9 +43,6 @@ const USUAL_TEXT: usize = 128;
 /// How tightly an index binds.
 const POSTFIX: u8 = 14;
 
-/// A function, its template arguments where they are known, its parameters, and the start of the route that it relays.
-type Followed = (ItemId, Vec<Option<Bound>>, Vec<Bound>, Option<*const Expr>);
-
 /// What the lowerer keeps while it lowers host code.
 #[derive(Clone)]
 pub struct Host<'a> {
@@ -60,8 +58,7 @@ pub struct Host<'a> {
     /// The expressions that the usual lowering has failed on, by frame. Trying again would take exponential time.
     failed: FxHashSet<(*const Expr, u32)>,
     spares: Vec<spare::Spare>,
-    /// The functions that are followed without all their types, and their indices in the code.
-    followed: FxHashMap<Followed, usize>,
+    history: reuse::History,
     /// How many functions that start no work are being lowered, one within another.
     quiet_depth: u32,
     /// How often the size of an unknown type has been made up.
@@ -69,7 +66,9 @@ pub struct Host<'a> {
     /// The call whose route leads through the function that is being lowered.
     relayed: Option<&'a Expr>,
     /// The classes with bases or derived classes that objects have been made of.
-    classes: FxHashSet<ItemId>,
+    classes: Vec<ItemId>,
+    /// The handles of the functions that a route uses as values, in order.
+    named: Vec<i64>,
     pub globals: Vec<Global>,
     /// Their positions, by qualified name and, for a `static` one, by translation unit.
     global_ids: FxHashMap<(String, Option<UnitId>), usize>,
@@ -110,20 +109,23 @@ impl<'a> Lowerer<'a> {
             gaps: Vec::new(),
             failed: FxHashSet::default(),
             spares: Vec::new(),
-            followed: FxHashMap::default(),
+            history: reuse::History::default(),
             quiet_depth: 0,
             made_up_sizes: 0,
             relayed: None,
-            classes: FxHashSet::default(),
+            classes: Vec::new(),
+            named: Vec::new(),
             globals: Vec::new(),
             global_ids: FxHashMap::default(),
         };
         Self { host: Some(host), ..Self::new(program.model, program.model.decl(first).name.last.span) }
     }
 
-    /// For the launches at the start of a route. The run starts in its last function.
-    pub fn for_route(program: &'a Program<'a>, route: Route<'a>, first: ItemId) -> Self {
-        let mut lowerer = Self::for_host(program, first, 0);
+    /// For the launches at the start of a route. The run starts in its last function. It takes over what it can from
+    /// the lowerer of an `earlier` route.
+    pub fn for_route(program: &'a Program<'a>, route: Route<'a>, first: ItemId, earlier: Option<&Self>) -> Self {
+        let used = earlier.and_then(|earlier| earlier.for_next_route(first));
+        let mut lowerer = used.unwrap_or_else(|| Self::for_host(program, first, 0));
         if let Some(host) = &mut lowerer.host {
             (host.dead, host.route) = (dead::Dead::on(program.model, &route), Some(route));
         }
@@ -137,9 +139,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn note_gap(&mut self, span: Span, text: String) {
-        let reason = Reason::new(text, span);
-        if let Some(host) = self.host.as_mut().filter(|host| !host.gaps.contains(&reason)) {
-            host.gaps.push(reason);
+        if let Some(host) = &mut self.host {
+            host.note(reuse::Event::Gap(Reason::new(text, span)));
         }
     }
 

@@ -6,9 +6,9 @@
 use ustr::Ustr;
 
 use super::{WORD, act, library, text, unknown_type};
-use crate::lower::{Binding, Bound, Entity, Env, Lowerer, Ty, Typed};
+use crate::lower::{Binding, Bound, Env, Lowerer, Ty, Typed};
 use crate::machine::action::{Action, Field, Setting};
-use crate::machine::ir::{Code, Ir, RETURN, Shape};
+use crate::machine::ir::{Ir, RETURN, Shape};
 use crate::machine::run::{GREATEST_SETTING, MOST_ARRIVALS};
 use crate::model::{ItemId, ScopeId};
 use crate::preprocess::UnitId;
@@ -82,17 +82,23 @@ pub struct Leaf {
     pub operand: usize,
 }
 
-/// All that the lowering of a route depends on.
-#[derive(PartialEq)]
-pub struct Start {
-    /// The route's functions, each with its call of the one before.
-    functions: Vec<(ItemId, Option<*const Expr>)>,
-    mentions: Vec<*const Expr>,
-    /// The template arguments of the first function to run and of its class, and then the dispatched type.
-    arguments: [Vec<Bound>; 3],
-    /// What the indices in those stand for: the classes, the functions, the templates and the enums, in that order.
-    declared: [Vec<(*const Decl, Option<usize>, Vec<Bound>)>; 4],
-    steps: u32,
+impl Route<'_> {
+    pub(super) fn has(&self, function: ItemId) -> bool {
+        self.functions.iter().any(|entry| entry.0 == function)
+    }
+
+    /// Whether it has as many sites as a run comes to, so that no more code is lowered.
+    pub(super) fn is_full(&self) -> bool {
+        self.sites.len() >= MOST_ARRIVALS
+    }
+
+    /// Whether both lead to the same launches in the same way, with the same types of one lowerer.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let step = |&(function, call): &(ItemId, Option<&Expr>)| (function, call.map(std::ptr::from_ref));
+        self.functions.iter().map(step).eq(other.functions.iter().map(step))
+            && (self.positions == other.positions && self.mentions.len() == other.mentions.len())
+            && (self.dispatched == other.dispatched && self.class_arguments == other.class_arguments)
+    }
 }
 
 impl Site {
@@ -109,57 +115,40 @@ impl<'a> Lowerer<'a> {
         self.host.as_mut()?.route.as_mut()
     }
 
-    /// How things stand before the route is lowered for some template arguments.
-    pub fn start(&self, explicit: &[Bound]) -> Start {
-        let (route, mut enums) = (self.route().into_iter(), Vec::from_iter(&self.enum_ids));
-        enums.sort_by_key(|&(_, id)| id);
-        let key = |entity: &Entity, args: &[Bound]| (std::ptr::from_ref(entity.decl), entity.env.record, args.to_vec());
-        Start {
-            functions: route
-                .clone()
-                .flat_map(|route| &route.functions)
-                .map(|&(id, call)| (id, call.map(std::ptr::from_ref)))
-                .collect(),
-            mentions: route.clone().flat_map(|route| &route.mentions).map(|it| std::ptr::from_ref(it.expr)).collect(),
-            arguments: [
-                explicit.to_vec(),
-                route.clone().flat_map(|route| route.class_arguments.clone()).collect(),
-                route.filter_map(|route| route.dispatched.clone().map(Bound::Type)).collect(),
-            ],
-            declared: [
-                self.records.iter().map(|record| key(&record.entity, &record.args)).collect(),
-                self.handles.iter().map(|(overloads, args)| key(&overloads[0], args)).collect(),
-                self.templates.iter().map(|family| key(&family[0], &[])).collect(),
-                enums.into_iter().map(|(&(decl, record), _)| (decl, record, Vec::new())).collect(),
-            ],
-            steps: self.steps,
-        }
-    }
-
     /// Whether code at this place is in a function of the route.
     fn is_on_route(&self, span: Span) -> bool {
         let holds = |route: &Route| route.functions.iter().any(|&(id, _)| self.model.decl(id).span.contains(span));
         self.hosting(span).is_some() && self.route().is_some_and(holds)
     }
 
-    /// Takes the host's code, and leaves the lowerer with only its types, to lower a kernel.
-    pub fn leave_host(&mut self) -> (Code<'a>, u32, Vec<Site>) {
-        let (host, code) = (self.host.take(), std::mem::take(&mut self.code));
+    /// A lowerer with only the types of this one, to lower a kernel.
+    pub fn for_kernel(&self) -> Self {
+        let mut kernels = Self {
+            records: self.records.clone(),
+            record_ids: self.record_ids.clone(),
+            enums: self.enums.clone(),
+            enum_ids: self.enum_ids.clone(),
+            handles: self.handles.clone(),
+            templates: self.templates.clone(),
+            foreign_types: self.foreign_types.clone(),
+            counter: self.counter,
+            ..Self::new(self.model, Span::default())
+        };
         // The constants that lambdas capture still refer to their origins.
-        self.code.origins = code.origins.iter().map(|origin| origin.unused()).collect();
-        self.code.functions = code.functions.iter().map(|_| None).collect();
-        if host.as_ref().is_some_and(|host| host.made_up_sizes > 0) {
-            let classes = self.records.iter_mut().filter(|record| record.entity.decl.function().is_none());
-            classes.for_each(|record| record.layout = None);
-            self.records.iter_mut().for_each(|record| record.shape = None);
+        kernels.code.origins = self.code.origins.iter().map(|origin| origin.unused()).collect();
+        kernels.code.functions = vec![None; self.code.functions.len()];
+        if self.host.as_ref().is_some_and(|host| host.made_up_sizes > 0) {
+            kernels.forget_layouts();
         }
-        (self.instances, self.variables, self.origin_ids, self.doubts) = Default::default();
-        self.steps = 0;
-        (
-            code,
-            std::mem::take(&mut self.frame).slots,
-            host.and_then(|host| host.route).map_or(Vec::new(), |route| route.sites),
-        )
+        kernels
+    }
+
+    /// A lambda keeps its own, which cannot be worked out again.
+    pub(super) fn forget_layouts(&mut self) {
+        for record in &mut self.records {
+            record.layout.take_if(|_| record.entity.decl.function().is_none());
+            record.shape = None;
+        }
     }
 
     /// What stands for an expression that mentions the kernel.
@@ -311,7 +300,8 @@ impl<'a> Lowerer<'a> {
     /// What a statement comes to on the route, if not what it says.
     pub(super) fn route_statement(&mut self, stmt: &'a Stmt, env: &mut Env<'a>) -> Option<Ir> {
         let route = self.route()?;
-        if route.sites.len() >= MOST_ARRIVALS {
+        if route.is_full() {
+            self.note_unique();
             return Some(Ir::NOTHING);
         }
         let dead = &self.host.as_ref()?.dead;

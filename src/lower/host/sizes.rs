@@ -198,6 +198,7 @@ impl<'a> Lowerer<'a> {
             _ => ("scalar_t", Scalar::F32),
         };
         let ty = route.dispatched.clone().filter(|_| alias == "scalar_t").unwrap_or(Ty::Scalar(usual));
+        self.note_unique();
         // Any that were lowered before did not know the type.
         self.host.iter_mut().for_each(|host| host.spares.clear());
         env.with(alias.into(), Binding::Bound(Bound::Type(ty)))

@@ -141,19 +141,28 @@ impl<'a> Index<'a> {
 
     /// The default of a template's parameter, which any one of its declarations may give.
     pub fn template_default(&self, id: ItemId, position: usize) -> Option<&'a Argument> {
-        let (item, of) = (self.item(id), |id: ItemId| self.decl(id).template().get(position)?.default.as_ref());
+        let mut declarations = std::iter::once(self.decl(id)).chain(self.forward_declarations(id));
+        declarations.find_map(|decl| decl.template().get(position)?.default.as_ref())
+    }
+
+    /// The declarations of a template that do not define it.
+    pub fn forward_declarations(&self, id: ItemId) -> impl Iterator<Item = &'a Decl> {
+        let item = self.item(id);
         let is_same = |other: &Decl| {
             other.name.last.args.is_none()
                 && other.params().len() == item.decl.params().len()
                 && other.template().len() == item.decl.template().len()
         };
-        let is_forward = |other: ItemId| {
+        let is_forward = move |other: ItemId| {
             self.item(other).inner.is_none()
                 && self.decl(other).body().is_none()
                 && self.visibility(other, self.context(id).unit) > 0
         };
-        let given_by = |&other: &ItemId| of(other).filter(|_| is_forward(other) && is_same(self.decl(other)));
-        of(id).or_else(|| self.declared(item.scope, item.decl.bare()).iter().take(8).find_map(given_by))
+        let namesakes = self.declared(item.scope, item.decl.bare()).iter().copied().take(8);
+        namesakes
+            .filter(move |&other| is_forward(other))
+            .map(|other| self.decl(other))
+            .filter(move |other| is_same(other))
     }
 
     /// The records derived from one, directly or not.

@@ -119,7 +119,7 @@ impl Resolver<'_, '_> {
                     Inferred::Unknown
                 }
                 first => {
-                    let namespace = first.map(|first| first.name).unwrap_or_default();
+                    let namespace = first.map_or(*crate::syntax::NAMELESS, |first| first.name);
                     match path.qualifiers.last().filter(|_| path.last.name.ends_with("iterator")) {
                         // A map's iterator leads to a pair, not to the element.
                         Some(of) if of.args.is_some() && !of.name.ends_with("map") => {
@@ -229,9 +229,11 @@ impl Resolver<'_, '_> {
         }
         let mut bindings = Vec::with_capacity(found.1.len() + params.len());
         bindings.extend_from_slice(&found.1);
+        let earlier = std::cell::LazyCell::new(|| self.index.forward_declarations(found.0).collect::<Vec<_>>());
         for (position, param) in params.iter().enumerate() {
             let default = || {
-                let default = self.index.template_default(found.0, position)?;
+                let declared = || earlier.iter().find_map(|other| other.template()[position].default.as_ref());
+                let default = param.default.as_ref().or_else(declared)?;
                 // A list of types has dozens of defaults that name nothing of the template, so none needs a copy.
                 let is_apart = self.index.owner(found.0).is_none() && names_no_parameter(default, &bindings);
                 let visible = if is_apart { Arc::default() } else { bindings[..].into() };

@@ -121,7 +121,7 @@ impl Site<'_> {
     }
 
     pub(super) fn kernels_of(&self, file: FileId) -> impl Iterator<Item = ItemId> {
-        self.contents_of(file).0.iter().copied().filter(|&id| self.model.side(id) == Some(Side::Kernel))
+        self.functions_of(file).iter().copied().filter(|&id| self.model.side(id) == Some(Side::Kernel))
     }
 
     /// A file, as lists show it.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
+
 use crate::site::fields::{Fields, Value, fields, list};
 
 use crate::config::Failure;
@@ -62,7 +64,7 @@ impl Site<'_> {
         let mut page =
             self.heading(model.function(id).side.name(), &model.index.qualified_name(id), decl.name.last.span);
         let distinct = |mut ids: Vec<ItemId>| {
-            let mut seen = BTreeSet::new();
+            let mut seen = FxHashSet::default();
             ids.retain(|&id| seen.insert(id));
             Value::from(self.whole_list(&ids))
         };
@@ -135,7 +137,7 @@ impl Site<'_> {
         let as_path = |path: &str| quoted(&if path.starts_with('-') { format!("./{path}") } else { path.to_owned() });
         let key = &self.model.function(id).key;
         let is_namesake = |&other: &ItemId| other != id && self.model.decl(other).bare() == self.model.decl(id).bare();
-        let is_overloaded = self.contents_of(self.model.index.file(id)).0.iter().any(is_namesake);
+        let is_overloaded = self.functions_of(self.model.index.file(id)).iter().any(is_namesake);
         let picked = if is_overloaded { as_path(key) } else { format!("{} --file {}", quoted(&name), as_path(file)) };
         let picked = if url == lead_file(address) { picked } else { format!("{picked} --view {view}") };
         let flags: String = self.config.flags.iter().map(|flag| format!(" {}", quoted(flag))).collect();
@@ -204,7 +206,8 @@ impl Site<'_> {
         let facts = &self.model.index.facts;
         let seeing = facts.files.iter().filter(|file| facts.unit(file.unit).reaches(entry.span.file));
         let uses = seeing.flat_map(|file| &file.uses).filter(|used| used.direct && used.definition != entry.span);
-        let of_its_name = uses.filter(|used| self.model.sources.text(used.at) == entry.name);
+        let is_as_long = |at: Span| (at.end - at.start) as usize == entry.name.len();
+        let of_its_name = uses.filter(|used| is_as_long(used.at) && self.model.sources.text(used.at) == entry.name);
         of_its_name.map(|used| used.definition).filter(|other| self.addresses.source(other.file).is_some()).collect()
     }
 
@@ -215,12 +218,13 @@ impl Site<'_> {
 
     /// The functions and the catalogue's entries of one file.
     pub(in crate::site) fn contents_of(&self, file: FileId) -> (&[ItemId], Vec<usize>) {
-        let (ids, index) = (&self.model.function_ids, &self.model.index);
         let entries = self.catalogue.partition_point(|entry| entry.span.file < file)
             ..self.catalogue.partition_point(|entry| entry.span.file <= file);
-        (
-            &ids[ids.partition_point(|&id| index.file(id) < file)..ids.partition_point(|&id| index.file(id) <= file)],
-            entries.collect(),
-        )
+        (self.functions_of(file), entries.collect())
+    }
+
+    pub(super) fn functions_of(&self, file: FileId) -> &[ItemId] {
+        let (ids, index) = (&self.model.function_ids, &self.model.index);
+        &ids[ids.partition_point(|&id| index.file(id) < file)..ids.partition_point(|&id| index.file(id) <= file)]
     }
 }

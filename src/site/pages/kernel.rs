@@ -63,8 +63,7 @@ impl Site<'_> {
             .filter(|&other| other != id && model.side(other) == Some(Side::Kernel))
             .collect();
         let siblings: Vec<ItemId> = self
-            .contents_of(decl.span.file)
-            .0
+            .functions_of(decl.span.file)
             .iter()
             .copied()
             .filter(|&other| model.side(other) == Some(Side::Kernel) && model.decl(other).generated.is_none())

@@ -1,13 +1,12 @@
 //! What host functions run: the pipeline's figure, and the list in which its callees fold and unfold.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
 use crate::diagram::{self, Scene};
 use crate::english::counted;
-use crate::host::{BufferId, Effects, Frame, FrameKind, Pipeline, Reach, Stage};
+use crate::host::{BufferId, Effects, Frame, FrameKind, Pipeline, Stage};
 use crate::kernel::apply_effects;
 use crate::model::ItemId;
 use crate::site::Site;
@@ -19,19 +18,9 @@ use crate::site::outline::{Content, Node, outline};
 const MOST_BUFFERS: usize = 3;
 
 impl Site<'_> {
-    /// A run of a function that may start work. That of an entry point is kept, since many pages need its kernels.
-    pub(in crate::site) fn run_of(&self, id: ItemId) -> Option<Cow<'_, Pipeline>> {
-        let run = || Pipeline::run(self.program, id, &Default::default(), Reach::Page).ok();
-        match self.runs.get(&id) {
-            _ if !self.program.has_story(id) => None,
-            Some(kept) => kept.run.get_or_init(run).as_ref().map(Cow::Borrowed),
-            None => run().map(Cow::Owned),
-        }
-    }
-
     /// What a host function runs, if that is more than one step.
     pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<(Pipeline, Scene)> {
-        let mut pipeline = self.run_of(id).filter(|run| run.work().nth(1).is_some())?.into_owned();
+        let mut pipeline = self.runs.of(id).filter(|run| run.work().nth(1).is_some())?.clone();
         apply_effects(self.program, self.config, &mut pipeline, effects);
         let scene = diagram::pipeline(self.model, &pipeline, &|id| self.addresses.item(id).map(str::to_owned));
         Some((pipeline, scene))

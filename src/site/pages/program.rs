@@ -31,11 +31,11 @@ impl Site<'_> {
     /// The kernels in the order in which they first run, and then those that only other configurations reach.
     pub(super) fn kernels_in_order(&self, entry: ItemId) -> Vec<ItemId> {
         let find = || self.kernels_of_run(entry);
-        self.runs.get(&entry).map_or_else(find, |kept| kept.kernels.get_or_init(find).clone())
+        self.kernel_orders.get(&entry).map_or_else(find, |kept| kept.get_or_init(find).clone())
     }
 
     fn kernels_of_run(&self, entry: ItemId) -> Vec<ItemId> {
-        let (run, mut seen, mut order) = (self.run_of(entry), FxHashSet::default(), Vec::new());
+        let (run, mut seen, mut order) = (self.runs.of(entry), FxHashSet::default(), Vec::new());
         for step in run.iter().flat_map(|run| &run.steps) {
             order.extend(step.kernel.filter(|&kernel| seen.insert(kernel)));
             order.extend(step.kind.callee().into_iter().flat_map(|callee| self.first_reached(callee, &mut seen)));

@@ -269,7 +269,7 @@ impl Machine<'_, '_> {
                     (array, format!("[{first} + {rest}").as_str().into(), key ^ host.symbols.get(id).key)
                 }
                 _ if is_address && (size > part.size || element.is_some()) && suffix.starts_with("->") => {
-                    (id, suffix.replacen("->", ".", 1).as_str().into(), key)
+                    (id, with_dot(suffix), key)
                 }
                 _ => (id, suffix, key),
             };
@@ -303,7 +303,7 @@ impl Machine<'_, '_> {
             let symbols = &mut self.host().symbols;
             let own = match source {
                 Source::Symbol(whole) if symbols.get(whole).size > part.size && !part.suffix.is_empty() => {
-                    let id = symbols.part(whole, part.suffix.replacen("->", ".", 1).as_str().into(), part.size);
+                    let id = symbols.part(whole, with_dot(part.suffix), part.size);
                     if home.depth == 0 {
                         symbols.written_as(id, part.text);
                     }
@@ -365,5 +365,13 @@ impl Machine<'_, '_> {
             };
             self.write_local(slot, extent, value, None);
         }
+    }
+}
+
+/// A suffix with `.` for its first `->`.
+fn with_dot(suffix: Ustr) -> Ustr {
+    match suffix.as_bytes().windows(2).position(|pair| pair == b"->") {
+        Some(arrow) => [&suffix[..arrow], ".", &suffix[arrow + 2..]].concat().as_str().into(),
+        None => suffix,
     }
 }

@@ -51,7 +51,7 @@ struct Program<'p> {
 
 impl Site<'_> {
     pub(super) fn phase_map(&self, main: ItemId) -> Map {
-        let run = self.run_of(main);
+        let run = self.runs.of(main);
         let course = Course::new(run.as_ref().map_or(&[], |run| &run.steps));
         let kernels = course.steps.iter().map(|step| match step.kind.callee() {
             Some(callee) => self.kernels_reached(callee),
