@@ -1,6 +1,6 @@
 //! A pipeline's figure and its arrows, and what a page shows of it.
 
-use crate::driver::list;
+use crate::driver::{Tree, list};
 use crate::pipelines::{steps, tree};
 
 #[test]
