@@ -197,7 +197,8 @@ impl<'a> Lowerer<'a> {
         let is_allowed = |entity: &Entity| is_explicit || !entity.decl.specs.explicit;
         let mut all = Vec::new();
         if let (Ty::Record(record), false) = (to.plain(), matches!(to, Ty::Reference(_))) {
-            let found: Vec<Entity<'a>> = self.constructors(*record).iter().cloned().filter(is_allowed).collect();
+            let found: Vec<Entity<'a>> =
+                self.constructors(*record).iter().filter(|entity| is_allowed(entity)).cloned().collect();
             let args = [Passed::Operand(from.clone())];
             let trials =
                 self.trials(&found, Attempt { explicit: &[], object: None, args: &args, by_user: is_explicit, span });

@@ -1,6 +1,7 @@
 //! The rows of lists of links. Many pages list the same functions and files, so each row is rendered once.
 
-use std::sync::{RwLock, RwLockReadGuard};
+use std::cell::Cell;
+use std::sync::RwLock;
 
 use rustc_hash::FxHashMap;
 use tera::{Context, Error, Tera, TeraResult, Value};
@@ -28,33 +29,39 @@ pub struct Rows(RwLock<FxHashMap<Key, Row>>);
 impl Rows {
     /// Renders a component for each `item`, with the `href` that leads from a page to the item's `url`.
     pub fn render(&self, tera: &Tera, component: &str, items: &[Value], page: &str) -> TeraResult<String> {
-        let (name, mut html, mut new) = (Ustr::from(component), String::new(), Vec::new());
-        let known: Option<RwLockReadGuard<_>> = self.0.read().ok();
+        // Each row is a rendering of its own, so tera's limit on recursion would not stop one that lists itself.
+        thread_local!(static IS_IN_ROW: Cell<bool> = const { Cell::new(false) });
+        if IS_IN_ROW.replace(true) {
+            return Err(Error::message("a component of `rows` cannot use `rows` itself"));
+        }
+        let html = self.joined(tera, component.into(), items, page);
+        IS_IN_ROW.set(false);
+        html
+    }
+
+    fn joined(&self, tera: &Tera, component: Ustr, items: &[Value], page: &str) -> TeraResult<String> {
+        let (known, mut html, mut new) = (self.0.read().ok(), String::new(), Vec::new());
         for item in items {
             let fields = item.as_map().ok_or_else(|| Error::message("`rows` takes a list of links"))?;
             let url = fields.get(&"url".into()).and_then(Value::as_str).unwrap_or("");
-            let key = Key { component: name, item: std::ptr::from_ref(fields).addr(), way: Way::between(page, url) };
+            let key = Key { component, item: std::ptr::from_ref(fields).addr(), way: Way::between(page, url) };
             if let Some(row) = known.as_ref().and_then(|known| known.get(&key)) {
                 html += &row.html;
-            } else {
-                new.push((html.len(), key, item, url));
+                continue;
             }
-        }
-        // A component may list rows itself, so none is rendered under the lock.
-        drop(known);
-        let (mut whole, mut copied, mut rows) = (String::new(), 0, Vec::with_capacity(new.len()));
-        for (position, key, item, url) in new {
             let mut context = Context::new();
             context.insert_value("item", item.clone());
             context.insert_value("href", key.way.to(url).into());
-            let row = tera.render_component(component, &context, None, true)?;
-            whole.extend([&html[std::mem::replace(&mut copied, position)..position], &row]);
-            rows.push((key, Row { html: row, _item: item.clone() }));
+            let row = Row { html: tera.render_component(&component, &context, None, true)?, _item: item.clone() };
+            html += &row.html;
+            new.push((key, row));
         }
-        if rows.is_empty() {
-            return Ok(html);
+        drop(known);
+        if !new.is_empty()
+            && let Ok(mut known) = self.0.write()
+        {
+            known.extend(new);
         }
-        self.0.write().into_iter().for_each(|mut known| known.extend(rows.drain(..)));
-        Ok(whole + &html[copied..])
+        Ok(html)
     }
 }

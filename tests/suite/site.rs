@@ -143,3 +143,16 @@ fn a_theme_can_replace_one_component() {
     let page = tree.read("site/kernel/a.cu/fill.html");
     assert!(page.contains("MINE <p>Fills.") && page.contains("class=listing"), "{page}");
 }
+
+#[test]
+fn a_theme_can_replace_the_row_of_a_list_but_not_with_the_list() {
+    let with_row = |row: &str| {
+        let parts = format!("{{% component cudoc.link(item, href) %}}{row}{{% endcomponent cudoc.link %}}");
+        Tree::of(GOOD).with("cudoc.toml", "theme = 'look'").with("look/parts.html", parts)
+    };
+    let tree = with_row("MINE {{ href }}");
+    tree.ok("build -o site");
+    assert!(tree.read("site/file/a.cu.html").contains("MINE ../kernel/a.cu/fill.html"));
+    let endless = with_row("{{ [item] | rows(component='cudoc.link', page=href) }}");
+    assert!(endless.fails("build -o site", 1).contains("cannot use `rows` itself"));
+}
