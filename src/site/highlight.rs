@@ -153,6 +153,38 @@ fn cuda(text: &str, extras: Extras) -> String {
     listing.html + if listing.line.is_some() { "</span>" } else { "" }
 }
 
+/// One of cudoc's own NumPy functions, which every kernel's page has. These use little of Python, and syntect would take
+/// longer over them than the rest of the page does.
+pub fn numpy(text: &str) -> String {
+    const KEYWORDS: &str = "and as assert def elif else for if import in is lambda not or return while";
+    const BUILT_IN: &str = "abs all any bool divmod float int len max min range sum";
+    let is_among = |words: &str, word: &str| words.split(' ').any(|known| known == word);
+    let mut listing = Listing { html: String::with_capacity(text.len() * 2), line: None };
+    for line in text.split_inclusive('\n') {
+        let (code, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
+        // C's lexer tells its words and numbers apart, but would take a floor division for a comment.
+        for piece in code.split_inclusive('/') {
+            let mut written = 0;
+            for lexeme in lex(piece) {
+                let (start, end) = (lexeme.start as usize, lexeme.end as usize);
+                let open = match (lexeme.kind, &piece[start..end]) {
+                    (Kind::Number, _) | (Kind::Word, "True" | "False" | "None") => "<i class=n>",
+                    (Kind::Word, _) if piece[..start].ends_with('.') => continue,
+                    (Kind::Word, word) if is_among(KEYWORDS, word) => "<i class=k>",
+                    (Kind::Word, word) if is_among(BUILT_IN, word) || piece[..start].ends_with("def ") => "<i class=b>",
+                    _ => continue,
+                };
+                listing.add(&piece[written..start], "", "");
+                listing.add(&piece[start..end], open, "</i>");
+                written = end;
+            }
+            listing.add(&piece[written..], "", "");
+        }
+        listing.add(comment, "<i class=c>", "</i>");
+    }
+    listing.html
+}
+
 /// A fenced block.
 pub fn fenced(language: &str, text: &str) -> String {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
@@ -202,5 +234,16 @@ impl Site<'_> {
         };
         let text = self.model.sources.text(Span { start, ..span });
         cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, link: &mut link, access: &access })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_floor_division_is_no_comment_and_a_method_is_no_built_in() {
+        assert_eq!(
+            super::numpy("if a // 2 < np.max(b):  # if\n"),
+            "<i class=k>if</i> a // <i class=n>2</i> &lt; np.max(b):  <i class=c># if</i>\n"
+        );
     }
 }

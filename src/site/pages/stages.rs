@@ -32,7 +32,7 @@ impl Site<'_> {
                 "assumptions": own.assumptions.clone(),
                 "evidence": own.evidence.whole(),
                 "units": own.units(),
-                "python": own.python.as_ref().ok().map(|python| highlight::fenced("python", python)),
+                "python": own.python.as_ref().ok().map(|python| highlight::numpy(python)),
             }),
             Err(why) => fields!({ "why_none": why.replace('`', "") }),
         }
