@@ -1,7 +1,9 @@
 //! Code as HTML: C, C++ and CUDA from cudoc's own tokens, and other languages by syntect.
 
+use std::rc::Rc;
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashMap;
 use syntect::html::{ClassStyle, ClassedHTMLGenerator};
 use syntect::parsing::SyntaxSet;
 use syntect::util::LinesWithEndings;
@@ -46,7 +48,7 @@ struct Extras<'e> {
     /// The number of its first line, if its lines are to be numbered.
     first_line: Option<u32>,
     /// The way to what a name means. Offsets are asked for in order.
-    link: &'e mut dyn FnMut(u32) -> Option<String>,
+    link: &'e mut dyn FnMut(u32) -> Option<Rc<str>>,
     /// The access that a token is part of.
     access: &'e dyn Fn(u32) -> Option<usize>,
 }
@@ -67,14 +69,19 @@ impl Listing {
     /// Each line is an element of its own, so a token that spans lines is closed and opened again.
     fn add(&mut self, mut text: &str, open: &str, close: &str) {
         while !text.is_empty() {
-            let end = text.bytes().position(|byte| byte == b'\n');
+            // Most pieces are short, and have nothing to escape.
+            let plain =
+                text.bytes().position(|byte| !(b' '..=b'~').contains(&byte) || matches!(byte, b'&' | b'<' | b'>'));
+            let end =
+                plain.and_then(|plain| Some(plain + text.as_bytes()[plain..].iter().position(|&byte| byte == b'\n')?));
             let part = &text[..end.unwrap_or(text.len())];
             if !part.is_empty() {
-                self.html += open;
+                let (plain, rest) = part.split_at(plain.unwrap_or(part.len()));
+                self.html.extend([open, plain]);
                 // Between tags, a quote can stand as it is.
-                for (at, piece) in part.split('"').enumerate() {
-                    self.html += if at > 0 { "\"" } else { "" };
-                    escape_into(&mut self.html, piece);
+                for piece in rest.split_inclusive('"') {
+                    escape_into(&mut self.html, piece.trim_end_matches('"'));
+                    self.html += if piece.ends_with('"') { "\"" } else { "" };
                 }
                 self.html += close;
             }
@@ -146,6 +153,38 @@ fn cuda(text: &str, extras: Extras) -> String {
     listing.html + if listing.line.is_some() { "</span>" } else { "" }
 }
 
+/// One of cudoc's own NumPy functions, which every kernel's page has. These use little of Python, and syntect would take
+/// longer over them than the rest of the page does.
+pub fn numpy(text: &str) -> String {
+    const KEYWORDS: &str = "and as assert def elif else for if import in is lambda not or return while";
+    const BUILT_IN: &str = "abs all any bool divmod float int len max min range sum";
+    let is_among = |words: &str, word: &str| words.split(' ').any(|known| known == word);
+    let mut listing = Listing { html: String::with_capacity(text.len() * 2), line: None };
+    for line in text.split_inclusive('\n') {
+        let (code, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
+        // C's lexer tells its words and numbers apart, but would take a floor division for a comment.
+        for piece in code.split_inclusive('/') {
+            let mut written = 0;
+            for lexeme in lex(piece) {
+                let (start, end) = (lexeme.start as usize, lexeme.end as usize);
+                let open = match (lexeme.kind, &piece[start..end]) {
+                    (Kind::Number, _) | (Kind::Word, "True" | "False" | "None") => "<i class=n>",
+                    (Kind::Word, _) if piece[..start].ends_with('.') => continue,
+                    (Kind::Word, word) if is_among(KEYWORDS, word) => "<i class=k>",
+                    (Kind::Word, word) if is_among(BUILT_IN, word) || piece[..start].ends_with("def ") => "<i class=b>",
+                    _ => continue,
+                };
+                listing.add(&piece[written..start], "", "");
+                listing.add(&piece[start..end], open, "</i>");
+                written = end;
+            }
+            listing.add(&piece[written..], "", "");
+        }
+        listing.add(comment, "<i class=c>", "</i>");
+    }
+    listing.html
+}
+
 /// A fenced block.
 pub fn fenced(language: &str, text: &str) -> String {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
@@ -175,6 +214,7 @@ impl Site<'_> {
         let start = line_start.filter(|start| span.start - start <= LONGEST_LEAD).unwrap_or(span.start);
         let is_whole_file = (span.start, span.end as usize) == (0, file.text.len());
         let mut next = links.partition_point(|link| link.0 < start);
+        let mut ways = FxHashMap::<Target, Option<Rc<str>>>::default();
         let mut link = |offset: u32| {
             next += links[next..].iter().take_while(|link| link.0 < start + offset).count();
             let target = links.get(next).filter(|link| link.0 == start + offset)?.1;
@@ -183,7 +223,8 @@ impl Site<'_> {
                 decl.span.start == span.start && decl.name.last.span.start == start + offset && !is_whole_file
             };
             let is_own = matches!(target, Target::Item(id) if self.model.index.file(id) == span.file && is_own(self.model.decl(id)));
-            self.addresses.of(target, self.model).filter(|_| !is_own).map(|address| root.to(&address))
+            let way = || self.addresses.of(target, self.model).map(|address| root.to(&address).into());
+            ways.entry(target).or_insert_with(way).clone().filter(|_| !is_own)
         };
         let access = |offset: u32| {
             let around = accesses.iter().enumerate().filter(|(_, access)| {
@@ -193,5 +234,16 @@ impl Site<'_> {
         };
         let text = self.model.sources.text(Span { start, ..span });
         cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, link: &mut link, access: &access })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_floor_division_is_no_comment_and_a_method_is_no_built_in() {
+        assert_eq!(
+            super::numpy("if a // 2 < np.max(b):  # if\n"),
+            "<i class=k>if</i> a // <i class=n>2</i> &lt; np.max(b):  <i class=c># if</i>\n"
+        );
     }
 }
