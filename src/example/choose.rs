@@ -194,6 +194,9 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let (mut latest, mut best) = (solution.with(trial), None::<Chosen>);
         let (mut rounds, mut left_behind) = (1..MOST_ROUNDS, Vec::new());
         while rounds.next().is_some() {
+            if self.last_tier == Tier::Reach && latest.trial.shows_every_access(self.plan) {
+                return latest;
+            }
             let is_adapted = self.adapt(&latest.trial);
             let is_over_budget = self.plan.spent.get() > SEARCH_BUDGET && !latest.trial.is_too_long();
             if !is_adapted && is_settled {

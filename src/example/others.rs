@@ -12,9 +12,10 @@ use super::route::LatestRun;
 use super::{Examples, Purpose, Runnable, Sizing, given, probes};
 use crate::config::Overrides;
 use crate::host::{Launcher, Variant, launchers};
-use crate::lower::{Bound, Program, Site};
+use crate::lower::{Bound, Lowerer, Program, Site};
 use crate::model::ItemId;
 use crate::shape::symbolic::{Kind, Sum};
+use crate::source::Span;
 
 /// Each variant costs a lowering and a few short runs. A dispatch over more is mostly one over sizes or flags, whose
 /// extremes come first.
@@ -39,6 +40,8 @@ pub struct Siblings {
 #[derive(Clone, PartialEq)]
 struct Likeness {
     template_numbers: Vec<i64>,
+    /// Those among the template's arguments, each with its own numbers.
+    functions: Vec<(Span, Vec<i64>)>,
     /// The grid, the block and the shared bytes, as formulas in which all inputs look alike.
     launch: Vec<Option<Sum>>,
 }
@@ -58,12 +61,17 @@ impl Siblings {
         launcher: &Launcher,
         first: ItemId,
         place: usize,
+        lowerer: &Lowerer,
         variants: impl Iterator<Item = (&'v [Option<Bound>], &'v Variant)>,
     ) -> Self {
-        let number = |bound: &Option<Bound>| if let Some(Bound::Value(value, _)) = bound { Some(*value) } else { None };
+        let function = |bound| {
+            let (span, args) = lowerer.function_in(bound)?;
+            Some((span, args.iter().filter_map(Bound::number).collect()))
+        };
         let anonymous = |sum: &Sum| sum.replacing(&|atom| input_of(atom).map(|_| Kind::Input(0).into()));
-        let likeness = |(bounds, variant): (&[Option<Bound>], &Variant)| Likeness {
-            template_numbers: bounds.iter().filter_map(number).collect(),
+        let likeness = |(bounds, variant): (&'v [Option<Bound>], &Variant)| Likeness {
+            template_numbers: bounds.iter().flatten().filter_map(Bound::number).collect(),
+            functions: bounds.iter().flatten().filter_map(function).collect(),
             launch: (variant.operands.iter().take(Site::SHARED_BYTES + 1))
                 .map(|operand| operand.formula.as_ref().map(anonymous))
                 .collect(),

@@ -8,7 +8,7 @@ use super::others::Siblings;
 use super::plan::{Planner, Stop};
 use super::route::RouteRun;
 use crate::host::{HostCode, Launcher, Variant, instance_named};
-use crate::lower::{Bound, Deduction, Entity, Lowerer, Site, Ty};
+use crate::lower::{Bound, Deduction, Entity, Site, Ty};
 use crate::model::{Carrier, ItemId};
 use crate::shape::symbolic::{Atom, Comparison, Sum};
 use crate::syntax::Scalar;
@@ -186,8 +186,7 @@ impl<'a> Planner<'a, '_> {
             let (site, entity) = (&sites[variant.way.0], self.lowerer.entity(kernel, sites[variant.way.0].unit));
             found.entry(variant.way.0).or_insert_with(|| self.deduction(&entity, Some(site)).found);
         }
-        let numbered = with_functions_numbered(&found, &run.lowerer);
-        let size = size_parameter(&numbered);
+        let size = size_parameter(&found);
         for variant in variants {
             let (site, bounds) = (&sites[variant.way.0], &found[&variant.way.0]);
             let Some(other_types) = self.other_types(kernel, site, bounds, launcher)? else { continue };
@@ -200,9 +199,7 @@ impl<'a> Planner<'a, '_> {
                 type_rarity: bounds.iter().flatten().map(rarity).sum(),
                 detours: failing(&variant.conditions, |input| code.input(input).source),
                 null_pointers: leaves.filter(|leaf| leaf.number.is_none() && is_null(variant, leaf.operand)).count(),
-                from_usual_size: size
-                    .and_then(|(at, usual)| Some(value_of(&numbered[&variant.way.0][at])?.abs_diff(usual)))
-                    .unwrap_or(0),
+                from_usual_size: size.and_then(|(at, usual)| Some(value_of(&bounds[at])?.abs_diff(usual))).unwrap_or(0),
                 least_size: variant.conditions.iter().filter_map(large_bound).max().unwrap_or(0),
             };
             ranked.push((distance, variant));
@@ -212,8 +209,8 @@ impl<'a> Planner<'a, '_> {
         ranked.retain(|(_, variant)| seen.insert(variant.way.0));
         let is_first_best =
             ranked.first().is_some_and(|best| best.0.contradictions == 0) || first == launcher.route[0].0;
-        let all = ranked.iter().map(|&(_, variant)| (&numbered[&variant.way.0][..], variant));
-        let siblings = Siblings::new(launcher, first, place, all);
+        let all = ranked.iter().map(|&(_, variant)| (&found[&variant.way.0][..], variant));
+        let siblings = Siblings::new(launcher, first, place, &self.lowerer, all);
         let (_, variant) = ranked.into_iter().nth(place).filter(|_| is_first_best).ok_or(Stop::OtherLaunch)?;
         let (code, variant, site) = (code.clone(), variant.clone(), sites[variant.way.0].clone());
         let is_written = launcher.mentions[site.mention].config.map(|part| part.is_some());
@@ -275,18 +272,7 @@ pub fn is_null(variant: &Variant, operand: usize) -> bool {
 }
 
 fn value_of(bound: &Option<Bound>) -> Option<i64> {
-    if let Some(Bound::Value(value, _)) = bound { Some(*value) } else { None }
-}
-
-/// The same with each function as its place among those that the route names. Its handle also counts earlier routes'.
-fn with_functions_numbered(instances: &Instances, lowerer: &Lowerer) -> Instances {
-    let mut numbered = instances.clone();
-    for bound in numbered.values_mut().flatten() {
-        if let Some(Bound::Value(handle, Ty::Function)) = bound {
-            *handle = lowerer.number_of_function(*handle);
-        }
-    }
-    numbered
+    bound.as_ref().and_then(Bound::number)
 }
 
 /// The first template parameter that is a size, with its usual value. It is large in some instances, or else it has many

@@ -117,6 +117,13 @@ impl<'a> Lowerer<'a> {
         Ok(Typed::value(Ir::Sequence(code), last.ty))
     }
 
+    /// The function that a template's argument is, and its own arguments. Its handle holds only in this lowerer.
+    pub fn function_in(&self, bound: &Bound) -> Option<(Span, &[Bound])> {
+        let Bound::Value(handle, Ty::Function) = bound else { return None };
+        let (overloads, args) = self.handles.get(usize::try_from(handle - 1).ok()?)?;
+        Some((overloads[0].decl.span, args))
+    }
+
     /// Lowers an expression and takes its value.
     pub(super) fn value(&mut self, expr: &'a Expr, env: &Env<'a>) -> Lowered<Typed> {
         let typed = self.expression(expr, env)?;
@@ -266,7 +273,6 @@ impl<'a> Lowerer<'a> {
                 let known = self.handles.iter().position(is_same);
                 self.handles.extend(known.is_none().then_some((entities, args)));
                 let handle = known.map_or(self.handles.len(), |at| at + 1) as i64;
-                self.note_handle(handle);
                 Ok(Typed::value(Ir::Const(handle), Ty::Function))
             }
             DeclKind::Variable(_) if first.env.record.is_some() && !first.decl.specs.is_static => {

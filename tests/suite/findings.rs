@@ -355,3 +355,18 @@ fn a_grid_falls_short_only_of_a_size_that_a_caller_picks() {
     assert_eq!(lints(&source(1, field)), [""; 0]);
     assert_eq!(lints(&source(32, "void run(float* a, int n) { k<<<(n / 32 + 63) / 64, 64>>>(a, n); }")), [""; 0]);
 }
+
+#[test]
+fn launches_that_differ_only_in_a_function_argument_are_each_checked() {
+    let source = |second_place: &str| {
+        format!(
+            "__device__ int own(int t) {{ return t; }}
+            __device__ int other(int t) {{ return {second_place}; }}
+            template <int (*place)(int)> __global__ void k(float* y) {{ y[place(threadIdx.x)] = threadIdx.x; }}
+            void first(float* y) {{ k<own><<<1, 64>>>(y); }}
+            void second(float* y) {{ k<other><<<1, 64>>>(y); }}"
+        )
+    };
+    assert_eq!(lints(&source("t % 32")), ["data-race"]);
+    assert_eq!(lints(&source("63 - t")), [""; 0]);
+}

@@ -67,8 +67,6 @@ pub struct Host<'a> {
     relayed: Option<&'a Expr>,
     /// The classes with bases or derived classes that objects have been made of.
     classes: Vec<ItemId>,
-    /// The handles of the functions that a route uses as values, in order.
-    named: Vec<i64>,
     pub globals: Vec<Global>,
     /// Their positions, by qualified name and, for a `static` one, by translation unit.
     global_ids: FxHashMap<(String, Option<UnitId>), usize>,
@@ -114,7 +112,6 @@ impl<'a> Lowerer<'a> {
             made_up_sizes: 0,
             relayed: None,
             classes: Vec::new(),
-            named: Vec::new(),
             globals: Vec::new(),
             global_ids: FxHashMap::default(),
         };

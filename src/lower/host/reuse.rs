@@ -33,8 +33,6 @@ pub(super) enum Event {
     Beside(ItemId),
     /// What it came to holds for this route alone.
     Unique,
-    /// It used the function with this handle as a value.
-    Named(i64),
     Gap(Reason),
     /// It made an object of this class.
     Made(ItemId),
@@ -94,7 +92,7 @@ impl<'a> Lowerer<'a> {
         let is_reusable = self.is_reusable();
         let host = self.host.as_mut().filter(|_| is_reusable)?;
         host.first = first;
-        (host.gaps, host.classes, host.named, host.failed) = Default::default();
+        (host.gaps, host.classes, host.failed) = Default::default();
         (self.frame, self.steps, self.instances, self.doubts) = Default::default();
         self.code.origins[0].span = self.model.decl(first).name.last.span;
         Some(host)
@@ -103,16 +101,6 @@ impl<'a> Lowerer<'a> {
     /// Keeps later routes from taking over what is being lowered.
     pub(in crate::lower) fn note_unique(&mut self) {
         self.host.iter_mut().filter(|host| host.route.is_some()).for_each(|host| host.note(Event::Unique));
-    }
-
-    pub(in crate::lower) fn note_handle(&mut self, handle: i64) {
-        self.host.iter_mut().filter(|host| host.route.is_some()).for_each(|host| host.note(Event::Named(handle)));
-    }
-
-    /// The handle that a function would have if no route had been lowered before this one.
-    pub fn number_of_function(&self, handle: i64) -> i64 {
-        let place = self.host.as_ref().and_then(|host| host.named.iter().position(|&named| named == handle));
-        place.map_or(handle, |place| place as i64 + 1)
     }
 
     /// The instance with a key. `lower` makes it and enters it among the instances, if there is none yet.
@@ -170,7 +158,7 @@ impl<'a> Lowerer<'a> {
     fn taken_over(&mut self, key: &InstanceKey, approach: Approach) -> Option<Instance> {
         let host = self.host.as_ref().filter(|host| !host.route.as_ref().is_some_and(Route::is_full))?;
         let function = *host.history.latest.get(&(key.clone(), approach))?;
-        let (gaps, classes, named) = (host.gaps.len(), host.classes.len(), host.named.len());
+        let (gaps, classes) = (host.gaps.len(), host.classes.len());
         let mut entered = Vec::new();
         if self.replay(function, approach, &mut entered) {
             self.steps += entered.iter().map(|lowering| lowering.steps).sum::<u32>();
@@ -180,7 +168,6 @@ impl<'a> Lowerer<'a> {
         let host = self.host.as_mut()?;
         host.gaps.truncate(gaps);
         host.classes.truncate(classes);
-        host.named.truncate(named);
         None
     }
 
@@ -217,12 +204,11 @@ impl Host<'_> {
         match event {
             Event::Gap(reason) if !self.gaps.contains(reason) => self.gaps.push(reason.clone()),
             Event::Made(class) if !self.classes.contains(class) => self.classes.push(*class),
-            Event::Named(handle) if !self.named.contains(handle) => self.named.push(*handle),
             Event::Asked(classes, is_made) => return self.has_made(classes) == *is_made,
             Event::Weighed(function, is_too_heavy) => return self.is_too_heavy(*function) == *is_too_heavy,
             Event::Beside(function) => return self.route.as_ref().is_some_and(|route| !route.has(*function)),
             Event::Unique => return false,
-            Event::Call(..) | Event::Named(_) | Event::Gap(_) | Event::Made(_) => {}
+            Event::Call(..) | Event::Gap(_) | Event::Made(_) => {}
         }
         true
     }

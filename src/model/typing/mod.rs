@@ -73,6 +73,16 @@ pub enum Bound<R> {
     Pack(Vec<Self>),
 }
 
+impl<R> Bound<R> {
+    /// Its value, unless that is only the handle of a function.
+    pub fn number(&self) -> Option<i64> {
+        match self {
+            Self::Value(value, ty) if !matches!(ty, Ty::Function) => Some(*value),
+            _ => None,
+        }
+    }
+}
+
 /// A class as an instance of a template.
 pub struct Instantiated<R> {
     pub name: Ustr,

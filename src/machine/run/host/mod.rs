@@ -332,9 +332,9 @@ impl Machine<'_, '_> {
     /// Runs one side of a branch that goes both ways.
     pub(super) fn run_side(&mut self, side: &Ir, test: &Option<(Test, OriginId)>, holds: bool) {
         match test {
-            Some((test, origin)) => self.run_within(&ScopeKind::Side(test.clone(), holds), side, *origin),
-            None => self.eval(side),
-        };
+            Some((test, origin)) => drop(self.run_within(&ScopeKind::Side(test.clone(), holds), side, *origin)),
+            None => self.execute(side),
+        }
     }
 
     pub(super) fn note_jump(&mut self, label: Label) {
