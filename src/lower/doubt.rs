@@ -3,7 +3,7 @@
 use super::{Binding, Env, Lowerer, Ty};
 use crate::machine::ir::Ir;
 use crate::source::Span;
-use crate::syntax::Expr;
+use crate::syntax::{BinaryOp, Expr};
 
 /// What lowering has met that made-up template arguments may be the cause of.
 #[derive(Default, Clone)]
@@ -23,10 +23,30 @@ impl<'a> Lowerer<'a> {
             let written = record.entity.decl.record().into_iter().flat_map(|written| &written.assertions);
             all.extend(written.map(|test| (test, record.env.clone())));
         }
-        all.retain(|(test, env)| {
-            self.unevaluated(|this| this.constant_of(test, env)).is_ok_and(|(value, _)| value == 0)
-        });
+        all.retain(|(test, env)| self.unevaluated(|this| Ok(this.is_broken(test, env))).unwrap_or(false));
         all.into_iter().map(|(test, _)| test.span).collect()
+    }
+
+    /// An assertion that divides by zero is no constant, and a compiler refuses that too.
+    fn is_broken(&mut self, test: &'a Expr, env: &Env<'a>) -> bool {
+        match self.constant_of(test, env) {
+            Ok((value, _)) => value == 0,
+            Err(_) => self.value(test, env).is_ok_and(|typed| self.divides_by_zero(&typed.ir)),
+        }
+    }
+
+    fn divides_by_zero(&self, ir: &Ir) -> bool {
+        match ir {
+            Ir::Binary(BinaryOp::Div | BinaryOp::Rem, scalar, _, divisor, _) if self.fold(divisor) == Some(0) => {
+                !scalar.is_float()
+            }
+            // The left side may be what rules that out.
+            Ir::Binary(BinaryOp::And | BinaryOp::Or, _, left, ..) | Ir::Convert(_, _, left) => {
+                self.divides_by_zero(left)
+            }
+            Ir::Binary(_, _, left, right, _) => self.divides_by_zero(left) || self.divides_by_zero(right),
+            _ => false,
+        }
     }
 
     /// The values of an enum's enumerators.

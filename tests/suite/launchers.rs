@@ -72,6 +72,18 @@ fn assumed_numbers_meet_the_static_asserts() {
 }
 
 #[test]
+fn a_static_assert_that_divides_by_zero_is_not_met() {
+    let trace = mapped(
+        "template <int EACH> __global__ void k(float* y) {
+             constexpr int TEAM = 16 / EACH;
+             static_assert(32 % TEAM == 0 && TEAM < 4);
+             y[threadIdx.x / TEAM] = 1;
+         }",
+    );
+    assert_eq!(argument(&trace, "EACH").0, "16");
+}
+
+#[test]
 fn pointers_in_memory_lead_to_arrays_of_their_own() {
     let trace = mapped(
         "struct Part { float* x; float* y; };
