@@ -145,6 +145,8 @@ impl<'a> Lowerer<'a> {
             || matches!(ty.plain(), Ty::Record(record) if self.records[*record].entity.decl.bare() == "texture");
         let whole = Extent { offset: 0, size: self.measure(&ty, span)?.0, scalar: ty.scalar() };
         let cells = value.map(|value| value.cells(whole));
+        // It would run in the frame of each function that names the variable, where its slots hold other things.
+        let init = init.filter(|init| init.declared().is_empty());
         match cells.as_deref() {
             Some([only]) if ty.scalar().is_some() && only.lanes.get(0) != UNKNOWN => {
                 let formula = init.filter(|init| self.follows_sizes(init));

@@ -102,15 +102,7 @@ pub struct Loop {
 impl Loop {
     /// The variables that are declared within it.
     pub fn declared(&self) -> Vec<Slot> {
-        let (mut pending, mut slots): (Vec<&Ir>, _) =
-            (self.test.iter().chain([&self.body, &self.step]).collect(), Vec::new());
-        while let Some(ir) = pending.pop() {
-            if let Ir::Declare(slot, ..) = ir {
-                slots.push(*slot);
-            }
-            ir.for_parts(&mut |part| pending.push(part));
-        }
-        slots
+        self.test.iter().chain([&self.body, &self.step]).flat_map(Ir::declared).collect()
     }
 }
 
@@ -303,6 +295,18 @@ impl Code<'_> {
 }
 
 impl Ir {
+    /// The variables that are declared within it, temporaries too.
+    pub fn declared(&self) -> Vec<Slot> {
+        let (mut pending, mut slots) = (vec![self], Vec::new());
+        while let Some(ir) = pending.pop() {
+            if let Ir::Declare(slot, ..) = ir {
+                slots.push(*slot);
+            }
+            ir.for_parts(&mut |part| pending.push(part));
+        }
+        slots
+    }
+
     pub const NOTHING: Self = Self::Sequence(Vec::new());
 
     pub fn for_parts<'i>(&'i self, visit: &mut impl FnMut(&'i Self)) {

@@ -230,3 +230,11 @@ fn a_partial_trace_may_miss_a_read() {
         void f(float* x, float* y) { k<<<1, 1>>>(x, y); }";
     assert_eq!(steps(host, ""), ["k >x ?x,y,table"]);
 }
+
+#[test]
+fn the_temporaries_of_a_global_constant_leave_a_functions_variables_alone() {
+    let source = "constexpr int WIDTHS[2] = {1, 2};
+        const int SIZE = outside(WIDTHS[1]);
+        void f(float* x, float* y) { int n = SIZE; step(x, y); }";
+    assert_eq!(steps(source, ""), ["a x>y"]);
+}
