@@ -348,7 +348,8 @@ impl<'e, M: Memory> Evaluator<'e, M> {
                     let before = self.steps_left;
                     self.step().filter(|()| to.is_some() || value - from < self.most_iterations)?;
                     self.set(var, Some(value));
-                    if !if rest.is_empty() { visit(self)? } else { self.each(rest, visit)? } {
+                    let goes_on = if rest.is_empty() { visit(self)? } else { self.each(rest, visit)? };
+                    if !goes_on {
                         break;
                     }
                     if at_start - self.steps_left > TELLING_STEPS && to.is_some() {

@@ -199,10 +199,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         let width = block.count() as usize;
         let along = |axis: usize| match block.0[axis] {
             1 => Lanes::Same(0),
-            extent => {
-                let step: u32 = block.0[..axis].iter().product();
-                (0..width as u32).map(|thread| (thread / step % extent).into()).collect()
-            }
+            _ => (0..width as u32).map(|thread| block.coordinates(thread)[axis].into()).collect(),
         };
         let mut terms = Terms::default();
         terms.add(Term::Const(UNKNOWN), 0);
