@@ -127,12 +127,12 @@ impl Project<'_> {
     }
 
     /// Analyses one kernel with the launch from the command line. Any wrong value is a failure.
-    pub fn one_kernel(&self, kernel: ItemId, launch: &Launch, purpose: Purpose) -> Result<Analysis, Failure> {
+    pub fn one_kernel(&self, kernel: ItemId, launch: &Launch, purpose: Purpose) -> Result<Analysis<'_>, Failure> {
         self.kernel_with(kernel, &launch.overrides(), purpose)
     }
 
     /// The same with any settings.
-    pub fn kernel_with(&self, kernel: ItemId, own: &Overrides, purpose: Purpose) -> Result<Analysis, Failure> {
+    pub fn kernel_with(&self, kernel: ItemId, own: &Overrides, purpose: Purpose) -> Result<Analysis<'_>, Failure> {
         self.with_overrides(kernel, own, |overrides| Analysis::of(self.program, kernel, overrides, purpose))
     }
 

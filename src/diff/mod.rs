@@ -84,7 +84,7 @@ impl<'a> Version<'a> {
     }
 
     /// As `check` and the site have it.
-    fn analyse(&self, kernel: ItemId, for_figures: bool) -> Analysis {
+    fn analyse(&'a self, kernel: ItemId, for_figures: bool) -> Analysis<'a> {
         kernel::analyse(&self.program, self.config, kernel, for_figures, &mut Vec::new())
     }
 

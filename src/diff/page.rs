@@ -66,7 +66,7 @@ fn patch(lines: &[Line]) -> Value {
 }
 
 /// Both sides with the same sizes, where both have the kernel.
-fn analyses(kernel: &KernelChange, [base, head]: [&Version; 2]) -> [Option<Analysis>; 2] {
+fn analyses<'v>(kernel: &KernelChange, [base, head]: [&'v Version<'v>; 2]) -> [Option<Analysis<'v>>; 2] {
     let [Some(old), Some(new)] = kernel.items else {
         return [kernel.items[0].map(|id| base.analyse(id, true)), kernel.items[1].map(|id| head.analyse(id, true))];
     };

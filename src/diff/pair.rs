@@ -38,7 +38,7 @@ impl<'k> Pair<'k> {
         self.launches.is_empty() && self.helpers.is_empty()
     }
 
-    pub fn analyses(&self, for_figures: bool) -> [Analysis; 2] {
+    pub fn analyses(&self, for_figures: bool) -> [Analysis<'k>; 2] {
         self.kernels.each_ref().map(|kernel| kernel.version.analyse(kernel.id, for_figures))
     }
 }

@@ -88,7 +88,7 @@ impl<'r> Runs<'r> {
 }
 
 /// New analyses with the same sizes; `None` if each side's `own` have them already, or if none can be had.
-pub fn level(pair: &Pair, own: &[Analysis; 2], for_figures: bool) -> Option<[Analysis; 2]> {
+pub fn level<'p>(pair: &Pair<'p>, own: &[Analysis; 2], for_figures: bool) -> Option<[Analysis<'p>; 2]> {
     let runs = Runs::of(pair, own).filter(|runs| !runs.has_same_sizes() || runs.has_stray_dims())?;
     let both = |given: &[Overrides; 2]| {
         Some([with(&pair.kernels[0], &given[0], for_figures)?, with(&pair.kernels[1], &given[1], for_figures)?])
@@ -119,7 +119,7 @@ fn is_as_sound(given: &Analysis, own: &Analysis) -> bool {
         && given.report.findings.len() <= own.report.findings.len()
 }
 
-fn with(kernel: &Kernel, given: &Overrides, for_figures: bool) -> Option<Analysis> {
+fn with<'k>(kernel: &Kernel<'k>, given: &Overrides, for_figures: bool) -> Option<Analysis<'k>> {
     let (model, id) = (kernel.version.model, kernel.id);
     let all = kernel.overrides(given);
     contain_panic(model.sources, model.decl(id).head, || Analysis::new(&kernel.version.program, id, &all, for_figures))

@@ -15,7 +15,7 @@ use super::solver::{Allowance, Outcome, Solver};
 use super::ties::Ties;
 use super::trial::{Launch, Trial};
 use crate::config::Overrides;
-use crate::example::Purpose;
+use crate::example::{Purpose, Sizing};
 use crate::machine::run::{Blocks, Budget};
 use crate::machine::{Status, WARP};
 use crate::shape::symbolic::{Comparison, Sum};
@@ -106,6 +106,18 @@ impl Chosen {
     pub fn varied(&self, plan: &Plan, launch: Launch, scenario: Scenario, network: Network) -> Self {
         let (trial, first_launcher) = (Trial::of(plan, launch, BUDGET), self.first_launcher.clone());
         Self { trial, scenario, network, constraints: Vec::new(), refused: Vec::new(), first_launcher }
+    }
+
+    /// An example's values, with a new run.
+    pub fn again(plan: &Plan, sizing: &Sizing, launch: Launch) -> Self {
+        Self {
+            first_launcher: Launcher::of(plan, &launch.inputs).into(),
+            trial: Trial::of(plan, launch, BUDGET),
+            scenario: sizing.scenario.clone(),
+            network: sizing.network(),
+            constraints: Vec::new(),
+            refused: Vec::new(),
+        }
     }
 
     pub fn preconditions(&mut self, plan: &Plan) -> Vec<Precondition> {
@@ -328,7 +340,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
                 solver.impose(&[Comparison::equal(&free.atom.clone().into(), &source.into())], Allowance::Narrow);
             }
         }
-        let launch = Launch::at(self.plan, &scenario, &mut solver.network);
+        // The first run only shows the kernel's formulas, so the launcher's are enough for it.
+        let is_probe = trial.is_none() && self.last_tier > Tier::Reach;
+        let at = if is_probe { Launch::foreseen } else { Launch::at };
+        let launch = at(self.plan, &scenario, &mut solver.network);
         Solution {
             launch,
             scenario,

@@ -21,6 +21,7 @@ mod others;
 mod plan;
 mod preconditions;
 mod probes;
+mod rerun;
 mod route;
 mod runnable;
 mod scenario;
@@ -39,6 +40,7 @@ pub use grounds::{Grounds, OwnLaunch};
 pub use others::for_other_variants;
 pub use preconditions::Precondition;
 pub use probes::Probe;
+pub use rerun::Rerun;
 pub use runnable::{Argument, Runnable, Unsure};
 pub use sizing::{Sizes, Sizing};
 pub use twins::{Twins, twins};
@@ -145,6 +147,8 @@ pub struct Examples<'a> {
     pub disputes: Vec<Diagnostic>,
     /// For launches of other sizes than the example's.
     pub sizing: Sizing,
+    /// The same for the small example.
+    pub small_sizing: Option<Sizing>,
 }
 
 /// The inner error says why a kernel could not be run at all.
@@ -190,9 +194,10 @@ pub fn find<'a>(
         false => Default::default(),
     };
     let is_block_real = checked.trial.trace.block == real.trial.trace.block;
-    let [mut small, second] = [small.filter(|_| purpose == Purpose::Figures), second]
-        .map(|chosen| chosen.and_then(|mut own| plan.check_shapes(&mut own.trial).is_ok().then_some(own)))
-        .map(|chosen| Some(describe(&plan, overrides, purpose, chosen?)));
+    let [small, second] = [small.filter(|_| purpose == Purpose::Figures), second]
+        .map(|chosen| chosen.and_then(|mut own| plan.check_shapes(&mut own.trial).is_ok().then_some(own)));
+    let small_sizing = small.as_ref().map(Sizing::of);
+    let [mut small, second] = [small, second].map(|chosen| Some(describe(&plan, overrides, purpose, chosen?)));
     let source = launch
         .filter(|_| purpose.is_examined())
         .and_then(|_| Reading::of_source(&plan, &real.trial.launch.inputs, real.scenario.forced()));
@@ -218,5 +223,6 @@ pub fn find<'a>(
         launch,
         disputes,
         sizing,
+        small_sizing,
     }))
 }

@@ -168,5 +168,6 @@ fn examples_of<'a>(mut plan: Plan<'a>, overrides: &Overrides, spent: &mut i64) -
         own,
         launch,
         sizing,
+        small_sizing: None,
     })
 }

@@ -2,16 +2,19 @@
 
 use super::assume::Assumptions;
 use super::choose::{Chooser, Chosen, budget_for};
+use super::host::Inputs;
+use super::launcher::Launcher;
 use super::plan::{Plan, Stop, Way, own_input, plan};
 use super::probes::steer;
 use super::route::LatestRun;
 use super::trial::Merit;
+use super::variant::Followed;
 use super::{Purpose, Source, given};
 use crate::config::{Failure, Overrides};
 use crate::host::launchers;
 use crate::lower::Program;
 use crate::machine::{Reason, Status};
-use crate::model::ItemId;
+use crate::model::{ItemId, Model};
 use crate::source::Span;
 
 /// How many launches, and how many sets of made-up template arguments, are tried for a kernel that resists.
@@ -21,6 +24,9 @@ const MOST_SPENT: i64 = 1_000_000;
 /// How many integers in arrays may be given values, and in how many rounds: each may show where the next one is.
 const MOST_CELLS: usize = 32;
 const MOST_CELL_ROUNDS: usize = 3;
+
+/// A launcher and its callers mostly take a few thousand steps.
+const MOST_HOST_STEPS: i64 = 80_000;
 
 /// How many launchers are looked at for one that agrees with the author.
 const MOST_LAUNCHERS: usize = 12;
@@ -44,7 +50,7 @@ enum Outcome {
     /// No other launch need be tried.
     Final,
     Poor,
-    /// The launch is lost in what the callers compute, so fewer of them are to be run.
+    /// The launch is lost in what the callers compute, or they take too long, so fewer of them are to be run.
     Lost,
     /// The host has no such variant.
     Missing,
@@ -135,6 +141,9 @@ impl<'a> Search<'_, 'a> {
                     break;
                 }
             };
+            if way.is_some_and(|way| has_slow_callers(self.program.model, &plan, way)) {
+                return Ok(Outcome::Lost);
+            }
             given::give_contents(&mut plan, overrides)?;
             let (mut chosen, has_guesses) = (choose_with_cells(&mut plan, overrides, self.purpose), plan.has_guesses);
             // A test may pass null for an array that the kernel cannot do without.
@@ -170,6 +179,18 @@ impl<'a> Search<'_, 'a> {
         }
         self.tried += 1;
         Ok(Outcome::Poor)
+    }
+}
+
+/// Whether callers that give no template its arguments take too long, since the host is run for every launch that is tried.
+fn has_slow_callers(model: &Model, plan: &Plan, Way { launcher, depth, .. }: Way) -> bool {
+    let is_slow = |host: &Followed| host.code.latest_steps.get() > MOST_HOST_STEPS;
+    let can_do_without =
+        depth > 1 && launcher.carrier.is_none() && model.decl(launcher.route[0].0).template().is_empty();
+    // The run for any inputs goes more ways than one with values, so it only shows when the latter is worth a try.
+    can_do_without && plan.host.as_ref().is_some_and(is_slow) && {
+        Launcher::of(plan, &Inputs::new());
+        plan.host.as_ref().is_some_and(is_slow)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One run of the launcher and the kernel, and what it shows of the kernel's code.
 
 use super::Source;
-use super::host::{Inputs, Passed, dims_of};
+use super::host::{Inputs, Passed, Setup, dims_of};
 use super::launcher::input_of;
 use super::network::Network;
 use super::plan::Plan;
@@ -78,13 +78,22 @@ impl Test {
 impl Launch {
     /// Runs the launcher at the values that a network holds.
     pub fn at(plan: &Plan, scenario: &Scenario, network: &mut Network) -> Self {
+        Self::set_up(plan, scenario, network, |inputs| plan.run_host(inputs))
+    }
+
+    /// What the launcher's formulas give at those values. No run says that the host makes it.
+    pub fn foreseen(plan: &Plan, scenario: &Scenario, network: &mut Network) -> Self {
+        Self::set_up(plan, scenario, network, |_| plan.general_setup())
+    }
+
+    fn set_up(plan: &Plan, scenario: &Scenario, network: &mut Network, host: impl Fn(&Inputs) -> Setup) -> Self {
         let mut inputs = scenario.settled.clone();
         for variable in &network.variables {
             let input = input_of(&variable.atom).filter(|input| plan.inputs.contains_key(input));
             inputs.extend(input.map(|input| (input, variable.value)));
         }
         scenario.give_tied(&mut inputs, network);
-        let setup = plan.run_host(&inputs);
+        let setup = host(&inputs);
         let number = |(passed, given): (Passed, &Quantity)| {
             let foreseen = || network.value_of(&Kind::Parameter(passed.name).into());
             passed.authored.or(given.value).or_else(foreseen).unwrap_or_else(|| plan.value_of(passed.input, &inputs))

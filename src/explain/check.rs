@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use super::expr::{Evaluator, Memory, Number, Values};
+use super::expr::{Clause, Evaluator, Exprs, Memory, Number, Values, VarId, has};
 use super::formulas::Checked;
-use super::listing::{Line, Step};
+use super::listing::{Line, Listing, Step};
 use super::sample::Sample;
 use crate::example::{Runnable, Unsure};
 use crate::machine::run::Numbers;
@@ -19,7 +19,29 @@ pub struct Truth {
     values: Values,
     sample: Sample,
     numbers: Numbers,
+    results: Results,
 }
+
+/// What a run has stored.
+struct Results {
+    /// The array and the index of each element, in order.
+    written: Vec<(usize, i64)>,
+    /// By array, the size of most of them. Terms that cancel leave an error of the size of the terms.
+    usual: Vec<f64>,
+    tolerance: f64,
+}
+
+/// How an element compares with the run's.
+#[derive(PartialEq)]
+enum Comparison {
+    Agrees,
+    Differs,
+    /// The order of the threads decides it, or both have the same value that is no number.
+    Void,
+}
+
+/// A wrong formula is mostly wrong in one of so many elements.
+const EARLY_STORES: usize = 64;
 
 pub type Reached = rustc_hash::FxHashSet<*const Line>;
 
@@ -41,8 +63,11 @@ struct Arrays<'a> {
     stores: Vec<usize>,
     /// For each array, the elements from the first to the last that the kernel touches.
     touched: &'a [Option<RangeInclusive<i64>>],
-    /// An array that was touched where the kernel does not.
-    overrun: Option<usize>,
+    results: &'a Results,
+    numbers: &'a Numbers,
+    last_stores: Vec<*const Line>,
+    /// An array that was touched where the kernel does not, or was given a wrong result.
+    astray: Option<usize>,
     reached: Reached,
 }
 
@@ -61,9 +86,33 @@ impl Arrays<'_> {
         let is_outside =
             self.touched.get(array).is_some_and(|range| range.as_ref().is_none_or(|range| !range.contains(&index)));
         if is_outside {
-            self.overrun.get_or_insert(array);
+            self.astray.get_or_insert(array);
         }
         (!is_outside).then_some(())
+    }
+
+    fn compare(&self, array: usize, index: i64, own: Option<Number>) -> Comparison {
+        let Some(scalar) = self.arrays[array].scalar.filter(|_| self.arrays[array].space != Space::Shared) else {
+            return Comparison::Differs;
+        };
+        let Some(bits) = self.numbers.result(array, index, scalar) else { return Comparison::Void };
+        match (Number::of(bits, scalar), own) {
+            (Some(Number::Int(real)), Some(Number::Int(own))) if own == real => Comparison::Agrees,
+            (Some(Number::Real(real)), Some(own)) if self.results.is_close(array, real, own.real()) => {
+                if real.is_finite() { Comparison::Agrees } else { Comparison::Void }
+            }
+            _ => Comparison::Differs,
+        }
+    }
+
+    /// Fails at once where one of the first results that a line stores is wrong, which saves computing the others.
+    fn check_early(&mut self, line: &Line, array: usize, index: i64, value: Number) -> Option<()> {
+        let is_wrong = array < self.arrays.len()
+            && self.stores[array] < EARLY_STORES
+            && self.last_stores.contains(&std::ptr::from_ref(line))
+            && self.compare(array, index, Some(value)) == Comparison::Differs;
+        self.astray = self.astray.or(is_wrong.then_some(array));
+        (!is_wrong).then_some(())
     }
 }
 
@@ -91,7 +140,7 @@ impl Truth {
             Numbers::new(Box::new(fill)),
             steps,
         )?;
-        Ok(Self { values: values.clone(), sample, numbers })
+        Ok(Self { values: values.clone(), sample, results: Results::of(&numbers, &runnable.code().arrays), numbers })
     }
 
     /// Adds the stores that were run to `reached`.
@@ -110,7 +159,10 @@ impl Truth {
             stored: FxHashMap::default(),
             stores: vec![0; program.storage.len()],
             touched: &touched,
-            overrun: None,
+            results: &self.results,
+            numbers: &self.numbers,
+            last_stores: last_stores(exprs, listing),
+            astray: None,
             reached: Reached::default(),
         };
         let mut evaluator = Evaluator::on(exprs, &self.values, memory, *steps_left);
@@ -122,45 +174,26 @@ impl Truth {
         }
         let has_run = run(&mut evaluator, &listing.lines).is_some();
         *steps_left = evaluator.steps_left;
-        let (own, written) = (evaluator.memory, self.numbers.written(arrays));
+        let (own, written) = (evaluator.memory, &self.results.written);
         if !has_run {
             return if evaluator.steps_left <= 0 {
                 Verdict::TooLong
             } else {
-                Verdict::Differs(own.overrun.or(written.first().map(|first| first.0)).unwrap_or(0))
+                Verdict::Differs(own.astray.or(written.first().map(|first| first.0)).unwrap_or(0))
             };
         }
-        let is_narrow = arrays.iter().any(|array| array.scalar.is_some_and(Scalar::is_narrow_float));
-        let (mut places, mut telling): (Vec<(usize, i64)>, _) =
-            (own.stored.keys().copied().filter(|place| place.0 < arrays.len()).chain(written).collect(), 0);
-        places.sort_unstable();
-        places.dedup();
-        for group in places.chunk_by(|a, b| a.0 == b.0) {
-            let array = group[0].0;
-            let Some(scalar) = arrays[array].scalar.filter(|_| arrays[array].space != Space::Shared) else {
-                return Verdict::Differs(array);
-            };
-            let pairs = group.iter().filter_map(|&(_, index)| {
-                Some((Number::of(self.numbers.result(array, index, scalar)?, scalar), own.at(array, index)))
-            });
-            let pairs: Vec<(Option<Number>, Option<Number>)> = pairs.collect();
-            // Terms that cancel leave an error of the size of the terms.
-            let mut sizes: Vec<f64> =
-                pairs.iter().filter_map(|pair| Some(pair.0?.real().abs()).filter(|size| size.is_finite())).collect();
-            let middle = sizes.len() / 2;
-            let usual =
-                if sizes.is_empty() { 1.0 } else { sizes.select_nth_unstable_by(middle, f64::total_cmp).1.max(1e-3) };
-            for pair in &pairs {
-                match *pair {
-                    (Some(Number::Int(real)), Some(Number::Int(own))) if own == real => {}
-                    (Some(Number::Real(real)), Some(own))
-                        if is_close(real, own.real(), usual, if is_narrow { 3e-2 } else { 2e-4 }) => {}
-                    _ => {
-                        return Verdict::Differs(array);
-                    }
-                }
+        let unwritten =
+            own.stored.keys().filter(|place| place.0 < arrays.len() && written.binary_search(place).is_err());
+        let (mut differing, mut telling) = (None::<usize>, 0);
+        for &(array, index) in written.iter().chain(unwritten) {
+            match own.compare(array, index, own.at(array, index)) {
+                Comparison::Differs => differing = Some(differing.map_or(array, |first| first.min(array))),
+                Comparison::Agrees => telling += 1,
+                Comparison::Void => {}
             }
-            telling += sizes.len();
+        }
+        if let Some(array) = differing {
+            return Verdict::Differs(array);
         }
         reached.extend(own.reached.iter().filter(|_| telling > 0));
         if telling > 0 { Verdict::Agrees } else { Verdict::Void }
@@ -172,10 +205,50 @@ impl Truth {
     }
 }
 
-fn is_close(real: f64, own: f64, usual: f64, tolerance: f64) -> bool {
-    real == f64::from(own as f32)
-        || real.is_nan() && own.is_nan()
-        || real.is_finite() && (real - own).abs() <= tolerance * (real.abs() + usual)
+impl Results {
+    fn of(numbers: &Numbers, arrays: &[Array]) -> Self {
+        let (written, mut usual) = (numbers.written(arrays), vec![1.0; arrays.len()]);
+        for elements in written.chunk_by(|a, b| a.0 == b.0) {
+            let (array, scalar) = (elements[0].0, arrays[elements[0].0].scalar);
+            let size = |&(_, index): &(usize, i64)| {
+                Some(Number::of(numbers.result(array, index, scalar?)?, scalar?)?.real().abs())
+            };
+            let mut sizes: Vec<f64> = elements.iter().filter_map(size).filter(|size| size.is_finite()).collect();
+            let middle = sizes.len() / 2;
+            if !sizes.is_empty() {
+                usual[array] = sizes.select_nth_unstable_by(middle, f64::total_cmp).1.max(1e-3);
+            }
+        }
+        let is_narrow = arrays.iter().any(|array| array.scalar.is_some_and(Scalar::is_narrow_float));
+        Self { written, usual, tolerance: if is_narrow { 3e-2 } else { 2e-4 } }
+    }
+
+    fn is_close(&self, array: usize, real: f64, own: f64) -> bool {
+        real == f64::from(own as f32)
+            || real.is_nan() && own.is_nan()
+            || real.is_finite() && (real - own).abs() <= self.tolerance * (real.abs() + self.usual[array])
+    }
+}
+
+/// The lines whose stores are final: each is the last for its array, and has an element for each iteration around it.
+fn last_stores(exprs: &Exprs, listing: &Listing) -> Vec<*const Line> {
+    fn visit(exprs: &Exprs, lines: &[Line], outer: &[VarId], last: &mut FxHashMap<usize, Option<*const Line>>) {
+        for line in lines {
+            let var = |clause: &Clause| if let Clause::For { var, .. } = *clause { Some(var) } else { None };
+            let vars: Vec<VarId> = outer.iter().copied().chain(line.clauses.iter().filter_map(var)).collect();
+            match line.step {
+                Step::Store { array, index, combine, .. } => {
+                    let is_own = !exprs.has(index, has::DATA) && vars.iter().all(|&var| exprs.mentions(index, var));
+                    last.insert(array, (is_own && combine.is_none()).then_some(line));
+                }
+                Step::Block(ref body) => visit(exprs, body, &vars, last),
+                Step::Let(..) | Step::Break => {}
+            }
+        }
+    }
+    let mut last = FxHashMap::default();
+    visit(exprs, &listing.lines, &[], &mut last);
+    last.into_values().flatten().collect()
 }
 
 /// Returns false after a `break`.
@@ -193,6 +266,7 @@ fn run(evaluator: &mut Evaluator<Arrays>, lines: &[Line]) -> Option<bool> {
                         Some(combine) => evaluator.memory.at(array, index)?.combined(combine, value),
                         None => value,
                     };
+                    evaluator.memory.check_early(line, array, index, value)?;
                     evaluator.memory.stored.insert((array, index), value);
                     evaluator.memory.stores[array] += 1;
                 }

@@ -1,6 +1,6 @@
 //! The launches in a run of host code, with their grids, blocks and arguments as formulas.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -28,6 +28,7 @@ pub struct HostCode<'a> {
     runs: RefCell<Runs>,
     /// That of the latest.
     course: RefCell<Option<Rc<Course>>>,
+    pub latest_steps: Cell<i64>,
 }
 
 /// A value for each of some inputs.
@@ -53,7 +54,7 @@ pub struct Input {
 #[derive(Clone)]
 pub struct Variant {
     pub way: Way,
-    /// What holds there.
+    /// What holds there. A variant with values has none.
     pub conditions: Vec<Comparison>,
     /// As the launch's site has them.
     pub operands: Vec<Quantity>,
@@ -105,6 +106,7 @@ impl<'a> HostCode<'a> {
             inputs: RefCell::default(),
             runs: RefCell::default(),
             course: RefCell::default(),
+            latest_steps: Cell::default(),
         }
     }
 
@@ -133,10 +135,12 @@ impl<'a> HostCode<'a> {
 
     fn lifted(&self, given: Given, wanted: Option<Rc<Course>>) -> Vec<Variant> {
         let _job = Job::RunLauncher.start();
+        let is_general = wanted.is_none();
         let run = self.inputs.borrow_mut().run((&self.code, self.slots, &self.call), self.sources, given, wanted);
+        self.latest_steps.set(run.steps);
         let mut lifter = Lifter::of_launcher(&run.terms);
         let variant = |Arrival { way, path, operands: numbers }: &Arrival| {
-            let mut conditions = lifter.path(*path);
+            let mut conditions = if is_general { lifter.path(*path) } else { Vec::new() };
             conditions.retain(|condition| is_formula(condition.sum()) && condition.sum().constant().is_none());
             let mut operands: Vec<Quantity> =
                 numbers.iter().map(|&number| quantity(number, &run, &mut lifter)).collect();

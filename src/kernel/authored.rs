@@ -92,7 +92,7 @@ pub fn analyse<'a>(
     kernel: ItemId,
     for_figures: bool,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Analysis {
+) -> Analysis<'a> {
     let model = program.model;
     let (decl, sources) = (model.decl(kernel), model.sources);
     let mut said = authored(model, config, kernel).map_err(|fault| diagnostics.push(fault)).unwrap_or_default();

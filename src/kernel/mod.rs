@@ -24,7 +24,7 @@ pub use variants::apply_effects;
 
 use crate::check::{Costs, Report, worse_at_usual_sizes};
 use crate::config::{Failure, Overrides};
-use crate::example::{self, Example, Examples, Purpose};
+use crate::example::{self, Example, Examples, Purpose, Rerun};
 use crate::explain::{Explanation, Stage, explain};
 use crate::host::Effects;
 use crate::lower::Program;
@@ -41,7 +41,7 @@ pub struct Traced {
 }
 
 /// All that is known of how a kernel behaves.
-pub struct Analysis {
+pub struct Analysis<'a> {
     pub kernel: ItemId,
     /// With the real block size; or why it could not be run at all.
     pub real: Result<Traced, Reason>,
@@ -59,11 +59,12 @@ pub struct Analysis {
     pub hidden_stages: Vec<Stage>,
     /// What the kernel's comment states, and the code contradicts.
     pub disputes: Vec<Diagnostic>,
+    rerun: Option<Rerun<'a>>,
 }
 
-impl Analysis {
+impl<'a> Analysis<'a> {
     /// Fails only where the author's values are wrong.
-    pub fn new<'a>(
+    pub fn new(
         program: &'a Program<'a>,
         kernel: ItemId,
         overrides: &Overrides,
@@ -72,12 +73,14 @@ impl Analysis {
         Self::of(program, kernel, overrides, if for_figures { Purpose::Figures } else { Purpose::Facts })
     }
 
-    /// A run on made-up data, which is searched for no bugs.
-    pub fn on_samples<'a>(program: &'a Program<'a>, kernel: ItemId, given: &Overrides) -> Option<Self> {
-        Self::of(program, kernel, given, Purpose::Sample).ok()
+    /// The drawn launch on made-up data, which is searched for no bugs.
+    pub fn on_samples(&self, given: &Overrides) -> Option<Self> {
+        let example = self.rerun.as_ref()?(given)?;
+        let traced = Traced { facts: Facts::of(&example, false), example, hidden_conflict: None };
+        Some(Self { launch: self.launch, ..Self::only(self.kernel, Ok(traced)) })
     }
 
-    pub fn of<'a>(
+    pub fn of(
         program: &'a Program<'a>,
         kernel: ItemId,
         overrides: &Overrides,
@@ -120,6 +123,7 @@ impl Analysis {
             explanation,
             hidden_stages,
             disputes,
+            rerun: Some(found.runnable.into_rerun(found.small_sizing.unwrap_or(found.sizing))),
         })
     }
 
@@ -139,6 +143,7 @@ impl Analysis {
             explanation: None,
             hidden_stages: Vec::new(),
             disputes: Vec::new(),
+            rerun: None,
         }
     }
 

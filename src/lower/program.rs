@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,6 +28,8 @@ pub struct Program<'a> {
     unresolved: FxHashMap<usize, &'a Unresolved<'a>>,
     /// For each function that leads to an unresolved call, the nearest.
     nearest_unresolved: FxHashMap<ItemId, &'a Unresolved<'a>>,
+    /// The functions that ask for more shared memory, once a launch has needed that.
+    requesters: OnceLock<Vec<ItemId>>,
 }
 
 impl<'a> Program<'a> {
@@ -80,7 +83,16 @@ impl<'a> Program<'a> {
             routes,
             unresolved,
             nearest_unresolved,
+            requesters: OnceLock::new(),
         }
+    }
+
+    /// Each call that raises a kernel's limit of dynamic shared memory: its function, and then the kernel and the bytes.
+    pub fn shared_memory_requests(&self) -> impl Iterator<Item = (ItemId, [&'a Expr; 2])> {
+        let requests = |function: ItemId| shared_memory_requests(self.model.decl(function));
+        let find = || self.model.function_ids.iter().copied().filter(|&id| !requests(id).is_empty()).collect();
+        let requesters = self.requesters.get_or_init(find).iter();
+        requesters.flat_map(move |&function| requests(function).into_iter().map(move |request| (function, request)))
     }
 
     pub fn routes_at(&self, call: &Expr) -> impl Iterator<Item = &'a Route<'a>> {
@@ -179,6 +191,23 @@ impl<'a> Program<'a> {
         let (first, constructor) = self.constructions.range(Span { end: 0, ..span }..).next()?;
         span.contains(*first).then_some(*constructor)
     }
+}
+
+fn shared_memory_requests(function: &Decl) -> Vec<[&Expr; 2]> {
+    /// What the runtime and the driver call it.
+    const ATTRIBUTES: [&str; 2] =
+        ["cudaFuncAttributeMaxDynamicSharedMemorySize", "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"];
+    let mut requests = Vec::new();
+    let Some(body) = function.body() else { return requests };
+    body.walk(&mut |expr| {
+        if let ExprKind::Call(_, args) = &expr.kind
+            && let [target, attribute, bytes, ..] = &args[..]
+            && attribute.peeled().path().is_some_and(|path| ATTRIBUTES.contains(&path.last.name.as_str()))
+        {
+            requests.push([target, bytes]);
+        }
+    });
+    requests
 }
 
 /// Whether a function itself has the runtime or a library start work.

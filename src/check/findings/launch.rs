@@ -6,8 +6,9 @@ use super::witness::{Finding, Picture, Place};
 use crate::config::Lint;
 use crate::example::{Grounds, OwnLaunch};
 use crate::hazards::Hazard;
+use crate::lower::Program;
 use crate::machine::{Op, Space, Trace};
-use crate::model::{ItemId, Model};
+use crate::model::ItemId;
 use crate::shape::layout::Form;
 use crate::shape::symbolic::traits::{BLOCK, DATA, GRID_SIZE, ITERATION, OPAQUE, PARAMETER};
 use crate::shape::symbolic::{Atom, Kind, Ranges, Sum};
@@ -27,11 +28,11 @@ const LEAST_SHORTFALL: i64 = 16;
 pub fn refusal<'a>(
     own: &OwnLaunch,
     trace: &Trace,
-    model: &'a Model<'a>,
+    program: &'a Program<'a>,
     kernel: ItemId,
     span: Span,
 ) -> Option<Finding> {
-    let sources = model.sources;
+    let sources = program.model.sources;
     let [grid, block] = own.dims;
     let mut limits: Vec<(String, i64, i64, &str)> = Vec::new();
     if let Some(block) = block {
@@ -55,7 +56,7 @@ pub fn refusal<'a>(
             let (all, dynamic_only) =
                 ("bytes of shared memory".to_owned(), "bytes of dynamic shared memory".to_owned());
             limits.push((all.clone(), bytes, MOST_SHARED_BYTES, "the largest device allows"));
-            limits.extend(match opt_in::of(model, kernel) {
+            limits.extend(match opt_in::of(program, kernel) {
                 OptIn::None => Some((all, bytes, USUAL_SHARED_BYTES, "without `cudaFuncSetAttribute` CUDA allows")),
                 OptIn::UpTo(most) => Some((dynamic_only, dynamic, most, "its `cudaFuncSetAttribute` allows")),
                 OptIn::Unknown => None,

@@ -72,7 +72,7 @@ impl Report {
         let (mut report, example) = (Self::default(), &examples.real);
         // A launch that the author gives is the one that is asked about.
         let is_open = overrides.grid.or(overrides.block).is_none();
-        report.is_misfit = report.check(program.model, kernel, examples, is_open);
+        report.is_misfit = report.check(program, kernel, examples, is_open);
         if !is_understood(&example.trace) {
             report.warn("What is not understood may order threads or write memory, so its accesses were not checked.");
         } else {
@@ -85,7 +85,7 @@ impl Report {
         }
         let ring = report.ring.take();
         let check = |other: Examples<'a>| {
-            report.check(program.model, kernel, &other, true);
+            report.check(program, kernel, &other, true);
             visit(&other);
         };
         if is_open && !for_other_variants(program, kernel, overrides, examples, check) {
@@ -97,12 +97,18 @@ impl Report {
     }
 
     /// Returns whether the example is a misfit.
-    fn check<'a>(&mut self, model: &'a Model<'a>, kernel: ItemId, examples: &Examples<'a>, with_probes: bool) -> bool {
-        let (trace, grounds) = (&examples.real.trace, &examples.real.grounds);
+    fn check<'a>(
+        &mut self,
+        program: &'a Program<'a>,
+        kernel: ItemId,
+        examples: &Examples<'a>,
+        with_probes: bool,
+    ) -> bool {
+        let (model, trace, grounds) = (program.model, &examples.real.trace, &examples.real.grounds);
         let launched_at = examples.launch.map(|launch| model.launches[launch].span);
         let subject = Subject { model, examples, formulas: Formulas::of(&examples.real), launched_at };
         if let Some((own, span)) = examples.own.as_ref().zip(launched_at) {
-            self.add(launch::refusal(own, trace, model, kernel, span));
+            self.add(launch::refusal(own, trace, program, kernel, span));
             if let Some((trace, grounds)) = own.run.as_ref().filter(|run| is_understood(&run.0)) {
                 let hazards = self.hazards(trace, grounds, &subject.formulas);
                 self.word(&hazards, &subject.wording(trace, grounds, Occasion::Source));

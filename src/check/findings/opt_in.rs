@@ -1,13 +1,9 @@
 //! How much dynamic shared memory the tree asks for on a kernel's behalf. The attribute belongs to one kernel, and its
 //! value is that kernel's limit (CUDA Runtime API, `cudaFuncSetAttribute`).
 
-use crate::lower::Lowerer;
+use crate::lower::{Lowerer, Program};
 use crate::model::{ItemId, Model, Side};
 use crate::syntax::{Expr, ExprKind, UnaryOp};
-
-/// What the runtime and the driver call it.
-const ATTRIBUTES: [&str; 2] =
-    ["cudaFuncAttributeMaxDynamicSharedMemorySize", "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"];
 
 /// The greater, the more it may allow.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,20 +14,10 @@ pub enum OptIn {
 }
 
 /// The most that any call which may be about the kernel allows.
-pub fn of<'a>(model: &'a Model<'a>, kernel: ItemId) -> OptIn {
-    let mut most = OptIn::None;
-    for &function in &model.function_ids {
-        let (Some(body), mut requests) = (model.decl(function).body(), Vec::new()) else { continue };
-        body.walk(&mut |expr| {
-            if let ExprKind::Call(_, args) = &expr.kind
-                && let [target, attribute, bytes, ..] = &args[..]
-                && attribute.peeled().path().is_some_and(|path| ATTRIBUTES.contains(&path.last.name.as_str()))
-                && !names_other_kernel(model, target, kernel)
-            {
-                requests.push(bytes);
-            }
-        });
-        for bytes in requests {
+pub fn of<'a>(program: &'a Program<'a>, kernel: ItemId) -> OptIn {
+    let (model, mut most) = (program.model, OptIn::None);
+    for (function, [target, bytes]) in program.shared_memory_requests() {
+        if !names_other_kernel(model, target, kernel) {
             let mut lowerer = Lowerer::new(model, bytes.span);
             let env = lowerer.entity(function, model.index.context(function).unit).env;
             // A local variable hides a constant of its name.

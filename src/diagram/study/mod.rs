@@ -52,7 +52,7 @@ use story::Story;
 pub struct Subject<'s> {
     pub model: &'s Model<'s>,
     pub program: &'s Program<'s>,
-    pub analysis: &'s Analysis,
+    pub analysis: &'s Analysis<'s>,
     /// With the real block, and as it is drawn.
     pub real: &'s Traced,
     pub drawn: &'s Traced,
@@ -126,7 +126,7 @@ struct Study {
 
 impl<'s> Subject<'s> {
     /// Fails where there is nothing to draw, and says why.
-    pub fn new(program: &'s Program<'s>, analysis: &'s Analysis, focus: &Focus) -> Result<Self, Failure> {
+    pub fn new(program: &'s Program<'s>, analysis: &'s Analysis<'s>, focus: &Focus) -> Result<Self, Failure> {
         Self::of_stretch(program, analysis, focus, None)
     }
 
@@ -134,7 +134,7 @@ impl<'s> Subject<'s> {
     /// that is asked for.
     fn of_stretch(
         program: &'s Program<'s>,
-        analysis: &'s Analysis,
+        analysis: &'s Analysis<'s>,
         focus: &Focus,
         part_of: Option<(&Self, Span)>,
     ) -> Result<Self, Failure> {

@@ -163,43 +163,21 @@ impl Subject<'_> {
     }
 
     /// The drawn launch again on sample data, if that places accesses that could not be placed.
-    pub fn run_on_samples(&self) -> Option<(Analysis, Vec<Sample>)> {
-        let (example, trace) = (&self.drawn.example, &self.drawn.example.trace);
+    pub fn run_on_samples(&self) -> Option<(Analysis<'_>, Vec<Sample>)> {
+        let trace = &self.drawn.example.trace;
         let open = |traced: &crate::kernel::Traced| traced.facts.sites.iter().filter(|site| !site.is_located).count();
         let samples = (trace.status == Status::DataDependent && open(self.drawn) > 0).then(|| self.samples())?;
         let text = |values: &[f32]| values.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
-        let is_cell = |name: &str| {
-            name.contains('@')
-                || name.split_once('[').is_some_and(|own| trace.arrays.iter().any(|array| array.name == own.0))
-        };
-        let numbers = example.choices.iter().filter(|choice| !is_cell(&choice.name) && !choice.value.starts_with('['));
-        let mut given = Overrides {
-            grid: Some(trace.grid),
-            block: Some(trace.block),
-            arg: numbers
-                .clone()
-                .filter(|choice| choice.matters)
-                .map(|choice| (choice.name.clone(), choice.value.clone()))
-                .collect(),
+        let totals = samples.iter().filter(|sample| sample.is_offsets).flat_map(|sample| self.totals(sample));
+        let given = Overrides {
+            arg: totals.collect(),
             contents: samples.iter().map(|sample| (self.name(sample.array).to_owned(), text(&sample.values))).collect(),
             ..Overrides::default()
         };
-        given.arg.extend(
-            samples
-                .iter()
-                .filter(|sample| sample.is_offsets)
-                .flat_map(|sample| self.totals(sample))
-                .filter(|total| numbers.clone().any(|choice| choice.name == total.0)),
-        );
-        let analysis =
-            Analysis::on_samples(self.program, self.analysis.kernel, (!samples.is_empty()).then_some(&given)?)?;
+        let analysis = self.analysis.on_samples((!samples.is_empty()).then_some(&given)?)?;
         let rerun = analysis.real.as_ref().ok()?;
-        let arrays = &rerun.example.trace.arrays;
-        let is_same = samples
-            .iter()
-            .all(|sample| arrays.get(sample.array).is_some_and(|array| array.name == self.name(sample.array)));
         let is_better = rerun.example.trace.status <= Status::DataDependent && open(rerun) < open(self.drawn);
-        (is_same && is_better).then_some((analysis, samples))
+        is_better.then_some((analysis, samples))
     }
 }
 

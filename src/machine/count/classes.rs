@@ -1,5 +1,6 @@
 //! Sums over a range of blocks or iterations, by finding its classes.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -17,12 +18,15 @@ pub type Member<'m> = &'m mut dyn FnMut(u64) -> Option<Tally>;
 
 struct Axis<'m> {
     run: Member<'m>,
+    /// Running a member takes from these.
+    steps_left: &'m Cell<i64>,
     /// The members that have been run and not yet summed.
     known: FxHashMap<u64, Rc<Tally>>,
 }
 
-pub fn sum(count: u64, run: Member) -> Option<Tally> {
-    Axis { run, known: FxHashMap::default() }.total(0..count, EDGES)
+/// There is none either where the steps are seen not to last.
+pub fn sum(count: u64, steps_left: &Cell<i64>, run: Member) -> Option<Tally> {
+    Axis { run, steps_left, known: FxHashMap::default() }.total(0..count, EDGES)
 }
 
 impl Axis<'_> {
@@ -31,6 +35,17 @@ impl Axis<'_> {
             self.known.insert(at, Rc::new((self.run)(at)?.settled()));
         }
         self.known.get(&at).cloned()
+    }
+
+    /// For a range whose first two members differ: whether two in its middle do too, so that it may have no classes at
+    /// all, and it is too long for each member to be run.
+    fn is_too_uneven(&mut self, range: &Range<u64>) -> Option<bool> {
+        let (count, before) = (range.end - range.start, self.steps_left.get());
+        let middle = range.start + count / 2;
+        let pair = [self.member(middle)?, self.member(middle + 1)?];
+        let (left, not_run) = (self.steps_left.get(), count.saturating_sub(self.known.len() as u64));
+        let is_too_long = ((before - left) / 2).saturating_mul(not_run as i64) > left;
+        Some(is_too_long && !Tally::are_alike([&pair[0], &pair[1]]))
     }
 
     fn total(&mut self, range: Range<u64>, edges: u32) -> Option<Tally> {
@@ -47,13 +62,17 @@ impl Axis<'_> {
         let (mut total, rest) = match first.signature.period(&second.signature) {
             // Whole periods are the members of a shorter range.
             Some(period) if period <= count / SHORTEST_CLASS => {
+                let steps_left = self.steps_left;
                 let mut whole = |at: u64| self.total(start + at * period..start + (at + 1) * period, 0);
-                (sum(count / period, &mut whole)?, end - count % period..end)
+                (sum(count / period, steps_left, &mut whole)?, end - count % period..end)
             }
             _ => {
                 let last = self.member(end - 1)?;
                 if let Some(total) = Tally::of_class([&first, &second, &last], count) {
                     return Some(total);
+                }
+                if edges == 0 && !Tally::are_alike([&first, &second]) && self.is_too_uneven(&range)? {
+                    return None;
                 }
                 let cut = match edges {
                     0 => start + count / 2,

@@ -112,6 +112,11 @@ impl Tally {
         self.flops.iter().zip(other.flops).all(|(&own, others)| keeps(own, others)) && self.traffic.iter().all(of_site)
     }
 
+    /// Whether two neighbours can be in one class.
+    fn are_alike([first, second]: [&Self; 2]) -> bool {
+        Self::of_class([first, second, second], 2).is_some()
+    }
+
     /// The total of `count` members, given the first two and the last, if they are a class.
     fn of_class(members @ [first, second, last]: [&Self; 3], count: u64) -> Option<Self> {
         let counts_alike = |other: &Self| other.traffic == first.traffic && other.flops == first.flops;

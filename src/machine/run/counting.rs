@@ -1,5 +1,6 @@
 //! A run that counts a launch's bytes, requests and arithmetic, and notes what tells its classes apart.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -132,9 +133,9 @@ impl Machine<'_, '_> {
         }
         let [columns, rows, planes] = self.grid.0.map(u64::from);
         // A class takes three blocks, so one that needs more than a third of the steps is given up at once.
-        let (mut left, most) = (self.budget.steps, self.budget.steps / self.grid.count().clamp(1, 3) as i64);
+        let (left, most) = (Cell::new(self.budget.steps), self.budget.steps / self.grid.count().clamp(1, 3) as i64);
         let mut block = |index: u64| {
-            let allowed = left.min(most);
+            let allowed = left.get().min(most);
             self.budget.steps = allowed;
             self.terms.clear();
             self.terms.add(Term::Const(UNKNOWN), 0);
@@ -142,12 +143,17 @@ impl Machine<'_, '_> {
             self.iterations.clear();
             let arguments = arguments(&mut self);
             self.run_block(kernel, &arguments, index as u32, 0);
-            left -= allowed - self.budget.steps;
+            left.update(|left| left - (allowed - self.budget.steps));
             self.reasons.is_empty().then(|| std::mem::take(self.tally()))
         };
-        let tally = classes::sum(planes, &mut |z| {
-            classes::sum(rows, &mut |y| classes::sum(columns, &mut |x| block((z * rows + y) * columns + x)))
+        let tally = classes::sum(planes, &left, &mut |z| {
+            classes::sum(rows, &left, &mut |y| {
+                classes::sum(columns, &left, &mut |x| block((z * rows + y) * columns + x))
+            })
         });
+        if tally.is_none() && self.reasons.is_empty() {
+            self.halt("evaluation step", 0);
+        }
         let Self { arrays, sites, started, mut reasons, .. } = self;
         tally
             .map(|tally| Counted { tally, arrays, sites, starts_work: !started.is_empty() })

@@ -256,6 +256,6 @@ impl Machine<'_, '_> {
             false => stride(SHORTEST_LEAP).map(|_| greatest(SHORTEST_LEAP, most, &mut |at| stride(at).is_some()))?,
         };
         (strides < LONGEST_LEAP).then_some(())?;
-        Some((classes::sum(strides, &mut stride)?, strides))
+        Some((classes::sum(strides, &i64::MAX.into(), &mut stride)?, strides))
     }
 }

@@ -28,7 +28,8 @@ pub enum Role {
 
 impl Machine<'_, '_> {
     fn is_first_note(&mut self, origin: OriginId) -> bool {
-        self.noted.len() < MOST_NOTES && self.noted.insert(origin)
+        let is_traced = self.numbers.is_none() && self.counter.is_none();
+        is_traced && self.noted.len() < MOST_NOTES && self.noted.insert(origin)
     }
 
     pub(super) fn note_test(&mut self, test: TermId, origin: OriginId, role: impl FnOnce(&Self) -> Role) {

@@ -80,6 +80,7 @@ pub struct Arrivals {
     pub all: Vec<Arrival>,
     pub storage: FxHashMap<SymbolId, Storage>,
     pub terms: Terms,
+    pub steps: i64,
 }
 
 #[derive(Default)]
@@ -148,7 +149,7 @@ impl Inputs {
         }
         let mut terms = machine.terms;
         terms.name_inputs(|address| symbol_at(code, address));
-        Arrivals { all: launches.arrivals, storage: launches.storage, terms }
+        Arrivals { all: launches.arrivals, storage: launches.storage, terms, steps: MOST_STEPS - machine.budget.steps }
     }
 }
 
