@@ -341,9 +341,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
             }
         }
         // The first run only shows the kernel's formulas, so the launcher's are enough for it.
-        let is_probe = trial.is_none() && self.last_tier > Tier::Reach;
-        let at = if is_probe { Launch::foreseen } else { Launch::at };
-        let launch = at(self.plan, &scenario, &mut solver.network);
+        let is_probe = trial.is_none() && self.last_tier > Tier::Reach && self.launcher.is_general;
+        let foreseen = is_probe.then(|| Launch::foreseen(self.plan, &scenario, &mut solver.network));
+        let launch = foreseen.filter(|launch| launch.is_legal);
+        let launch = launch.unwrap_or_else(|| Launch::at(self.plan, &scenario, &mut solver.network));
         Solution {
             launch,
             scenario,

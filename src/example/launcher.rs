@@ -1,5 +1,6 @@
 //! What a launcher says, as formulas over its inputs.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::host::{Inputs, Setup};
@@ -25,6 +26,8 @@ pub struct Launcher {
     pub sources: BTreeMap<usize, Option<i64>>,
     /// The values at which it was read.
     pub read_at: Inputs,
+    /// Each part that has a value there has a formula for any values.
+    pub is_general: bool,
 }
 
 pub fn input_of(atom: &Atom) -> Option<usize> {
@@ -54,12 +57,16 @@ impl Launcher {
         read_at.retain(|&input, _| plan.passed().all(|passed| passed.input != input));
         let (general, read) = (plan.general_setup(), plan.run_host(&read_at));
         let as_read = |atom: &Atom| Some(plan.value_of(input_of(atom)?, &read_at));
+        let is_general = Cell::new(true);
         let formula = |pick: &dyn Fn(&Setup) -> Option<&Quantity>| {
             let (general, read) = (pick(&general)?, pick(&read)?);
             let formulas = [general, read].into_iter().filter_map(|part| part.formula.as_ref());
             let agrees =
                 |sum: &&Sum| is_formula(sum) && read.value.is_none_or(|value| sum.value(&as_read) == Some(value));
             let agreeing: Vec<&Sum> = formulas.filter(agrees).collect();
+            is_general.update(|all| {
+                all && general.formula.as_ref().map_or(read.value.is_none(), |sum| agrees(&sum) && is_short(sum))
+            });
             let best = agreeing.iter().find(|sum| is_short(sum)).or(agreeing.last());
             best.map(|&sum| sum.clone()).or(read.value.map(Sum::from))
         };
@@ -76,7 +83,15 @@ impl Launcher {
         let parts = dims.iter().flatten().flatten().chain(&shared_bytes).chain(numbers.iter().flatten());
         let used = parts.chain(assertions.iter().map(Comparison::sum)).flat_map(inputs_in);
         let sources = used.map(|input| (input, plan.inputs[&input].source)).collect();
-        Self { dims, shared_bytes, numbers, assertions, sources, read_at }
+        Self {
+            dims,
+            shared_bytes,
+            numbers,
+            assertions,
+            sources,
+            read_at,
+            is_general: is_general.get() && read.is_reached,
+        }
     }
 }
 

@@ -182,11 +182,14 @@ impl<'a> Search<'_, 'a> {
     }
 }
 
-/// Whether callers that give no template its arguments take too long, since the host is run for every launch that is tried.
+/// Whether callers that give neither sizes nor a template's arguments take too long, since the host is run for every launch that is tried.
 fn has_slow_callers(model: &Model, plan: &Plan, Way { launcher, depth, .. }: Way) -> bool {
     let is_slow = |host: &Followed| host.code.latest_steps.get() > MOST_HOST_STEPS;
-    let can_do_without =
-        depth > 1 && launcher.carrier.is_none() && model.decl(launcher.route[0].0).template().is_empty();
+    let gives_sizes = plan.inputs.values().any(|input| input.source.is_some());
+    let can_do_without = !gives_sizes
+        && depth > 1
+        && launcher.carrier.is_none()
+        && model.decl(launcher.route[0].0).template().is_empty();
     // The run for any inputs goes more ways than one with values, so it only shows when the latter is worth a try.
     can_do_without && plan.host.as_ref().is_some_and(is_slow) && {
         Launcher::of(plan, &Inputs::new());

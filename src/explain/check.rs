@@ -59,6 +59,8 @@ struct Arrays<'a> {
     arrays: &'a [Array],
     sample: Sample,
     stored: FxHashMap<(usize, i64), Number>,
+    /// By array, for those after `arrays`.
+    variables: Vec<Option<Number>>,
     /// How often each array has been stored to. Those after `arrays` are variables.
     stores: Vec<usize>,
     /// For each array, the elements from the first to the last that the kernel touches.
@@ -74,10 +76,8 @@ struct Arrays<'a> {
 impl Arrays<'_> {
     #[inline(always)]
     fn at(&self, array: usize, index: i64) -> Option<Number> {
-        let first = || {
-            let own = self.arrays.get(array)?;
-            Number::of(self.sample.element((array, own), index, own.scalar?), own.scalar?)
-        };
+        let Some(own) = self.arrays.get(array) else { return self.variables[array] };
+        let first = || Number::of(self.sample.element((array, own), index, own.scalar?), own.scalar?);
         if self.stores[array] == 0 { first() } else { self.stored.get(&(array, index)).copied().or_else(first) }
     }
 
@@ -105,12 +105,16 @@ impl Arrays<'_> {
         }
     }
 
-    /// Fails at once where one of the first results that a line stores is wrong, which saves computing the others.
-    fn check_early(&mut self, line: &Line, array: usize, index: i64, value: Number) -> Option<()> {
-        let is_wrong = array < self.arrays.len()
-            && self.stores[array] < EARLY_STORES
-            && self.last_stores.contains(&std::ptr::from_ref(line))
-            && self.compare(array, index, Some(value)) == Comparison::Differs;
+    /// Fails at once where one of the first results of a line is wrong, which saves computing the others.
+    fn store(&mut self, line: &Line, array: usize, index: i64, value: Number) -> Option<()> {
+        self.stores[array] += 1;
+        if array >= self.arrays.len() {
+            self.variables[array] = Some(value);
+            return Some(());
+        }
+        self.stored.insert((array, index), value);
+        let is_early = self.stores[array] <= EARLY_STORES && self.last_stores.contains(&std::ptr::from_ref(line));
+        let is_wrong = is_early && self.compare(array, index, Some(value)) == Comparison::Differs;
         self.astray = self.astray.or(is_wrong.then_some(array));
         (!is_wrong).then_some(())
     }
@@ -156,7 +160,8 @@ impl Truth {
         let memory = Arrays {
             arrays,
             sample: self.sample,
-            stored: FxHashMap::default(),
+            stored: FxHashMap::with_capacity_and_hasher(self.results.written.len(), Default::default()),
+            variables: vec![None; program.storage.len()],
             stores: vec![0; program.storage.len()],
             touched: &touched,
             results: &self.results,
@@ -182,8 +187,7 @@ impl Truth {
                 Verdict::Differs(own.astray.or(written.first().map(|first| first.0)).unwrap_or(0))
             };
         }
-        let unwritten =
-            own.stored.keys().filter(|place| place.0 < arrays.len() && written.binary_search(place).is_err());
+        let unwritten = own.stored.keys().filter(|place| written.binary_search(place).is_err());
         let (mut differing, mut telling) = (None::<usize>, 0);
         for &(array, index) in written.iter().chain(unwritten) {
             match own.compare(array, index, own.at(array, index)) {
@@ -266,9 +270,7 @@ fn run(evaluator: &mut Evaluator<Arrays>, lines: &[Line]) -> Option<bool> {
                         Some(combine) => evaluator.memory.at(array, index)?.combined(combine, value),
                         None => value,
                     };
-                    evaluator.memory.check_early(line, array, index, value)?;
-                    evaluator.memory.stored.insert((array, index), value);
-                    evaluator.memory.stores[array] += 1;
+                    evaluator.memory.store(line, array, index, value)?;
                 }
                 Step::Block(ref body) => return run(evaluator, body),
                 Step::Break => return Some(false),

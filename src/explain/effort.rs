@@ -22,7 +22,7 @@ impl Effort {
     pub const BRIEF: Self = Self {
         expressions: 120_000,
         rewriting: 100_000,
-        tangle: 36_000,
+        tangle: 32_000,
         run: 300_000,
         evaluation: 3_000_000,
         provenance: 12_000_000,

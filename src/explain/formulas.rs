@@ -89,8 +89,12 @@ impl<'f, 'a> Formulas<'f, 'a> {
 
     /// Only what each value is computed from, which takes far less of the budget.
     pub fn lifted_roughly(&mut self) -> Option<Program> {
-        let roughness = Roughness::All { passes_shared: self.has_one_result(None) };
-        self.lifted_for(&self.launches.clone(), Layout { roughness, ..Layout::default() })
+        self.lifted_for(&self.launches.clone(), Layout { roughness: Roughness::All, ..Layout::default() })
+    }
+
+    /// Exactly, though it is too tangled for a formula.
+    pub fn lifted_at_length(&mut self) -> Option<Program> {
+        self.lifted_within(self.effort, &self.launches.clone(), Layout::default())
     }
 
     /// In a program, or else in the trace. With more, a rough lift may mix up what goes into one with what goes into another.
@@ -102,7 +106,16 @@ impl<'f, 'a> Formulas<'f, 'a> {
         results.iter().all(|&array| array == results[0])
     }
 
-    fn lifted_for(&mut self, launches: &[Values], mut layout: Layout) -> Option<Program> {
+    /// An exact lift is given up once it is tangled.
+    fn lifted_for(&mut self, launches: &[Values], layout: Layout) -> Option<Program> {
+        let mut effort = self.effort;
+        if layout.roughness == Roughness::None {
+            effort.expressions = effort.expressions.min(effort.tangle);
+        }
+        self.lifted_within(effort, launches, layout)
+    }
+
+    fn lifted_within(&mut self, effort: Effort, launches: &[Values], mut layout: Layout) -> Option<Program> {
         let is_open =
             |which: usize, axis: usize| self.launches.iter().any(|own| [own.grid, own.block][which][axis] > 1);
         layout.axes = [0, 1].map(|which| [0, 1, 2].map(|axis| self.trace.axes[which][axis] || is_open(which, axis)));
@@ -112,7 +125,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
         // Each cut divides the block, so there are few.
         loop {
             let (_job, before) = (Job::Lift.start(), layout.clone());
-            let program = within_budget(|| lift(self.runnable, launches, &mut layout, &self.effort)).flatten();
+            let program = within_budget(|| lift(self.runnable, launches, &mut layout, &effort)).flatten();
             if layout == before || program.as_ref().is_some_and(|own| own.exprs.is_rough) {
                 if launches == self.launches && !layout.is_block_fixed {
                     self.cuts = layout.cuts;
@@ -153,8 +166,8 @@ impl<'f, 'a> Formulas<'f, 'a> {
             .map(|own| Values { block: [4 * own.block[0], own.block[1], own.block[2]], ..own.clone() })
             .collect();
         let first = propose(general);
-        // Another block makes no less work.
-        if first.as_ref().is_err_and(|refusal: &Refusal| refusal.reason == effort.excuse) {
+        // Another block may make an address known, but it makes no less work, no shorter formula and no result.
+        if first.as_ref().is_err_and(|refusal: &Refusal| refusal.place.is_none()) {
             return first;
         }
         let widened = (is_one_warp && wider[0].block.iter().product::<i64>() <= MOST_THREADS)

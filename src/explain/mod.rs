@@ -13,6 +13,7 @@ mod domain;
 mod effort;
 mod excerpt;
 mod expr;
+mod flow;
 mod formulas;
 mod join;
 mod lift;
@@ -33,6 +34,8 @@ pub use excerpt::{Importance, Quote};
 pub use join::split_frame;
 pub use roles::Role;
 pub use stages::Frame;
+
+use std::collections::BTreeSet;
 
 use crate::example::{Example, Runnable};
 use crate::machine::Status;
@@ -208,16 +211,22 @@ pub fn explain(
     let program = (is_plain || is_thorough).then(|| formulas.lifted()).flatten();
     // Where it can give no formula, a program still has the branches that the example does not take.
     let rough = program.is_none().then(|| formulas.lifted_roughly()).flatten();
-    let branches = program.as_ref().or(rough.as_ref());
-    let name = |array: usize| trace.arrays[array].name.clone();
     let mut names = Vec::new();
     if let Some(body) = model.decl(kernel).body() {
         body.walk(&mut |expr| names.extend(expr.path().and_then(crate::syntax::Path::bare)));
     }
-    let results = sources::sources(branches, trace, &names)
-        .into_iter()
-        .map(|(array, from)| Outcome { array: name(array), from: from.into_iter().map(name).collect() })
-        .collect();
+    let mut sources = sources::sources(program.as_ref().or(rough.as_ref()), trace, &names);
+    let exact = (sources.has_doubts && is_plain && !is_thorough).then(|| formulas.lifted_at_length()).flatten();
+    if exact.is_some() {
+        sources = sources::sources(exact.as_ref(), trace, &names);
+    }
+    let (branches, name) =
+        (program.as_ref().or(exact.as_ref()).or(rough.as_ref()), |array: usize| trace.arrays[array].name.clone());
+    let outcome = |(array, from): (usize, BTreeSet<usize>)| Outcome {
+        array: name(array),
+        from: from.into_iter().map(name).collect(),
+    };
+    let results = sources.by_result.into_iter().map(outcome).collect();
     let (function, mut stages, roles) =
         staged::stages(model, kernel, example, branches, &runnable.code().dead_branches());
     let checked = match program.filter(|_| is_plain) {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
-use super::expr::{Combine, Evaluator, Exprs, Id, Memo, Time, Values, VarId};
+use super::expr::{Combine, Evaluator, Exprs, Id, Memo, Node, Time, Values, VarId};
 use crate::source::Span;
 use crate::syntax::Scalar;
 
@@ -51,6 +51,13 @@ pub struct Storage {
     pub is_variable: bool,
 }
 
+/// A load or a store of an array of the kernel.
+pub struct Access {
+    pub array: usize,
+    pub place: Place,
+    pub is_load: bool,
+}
+
 pub struct Program {
     pub exprs: Exprs,
     pub storage: Vec<Storage>,
@@ -65,6 +72,8 @@ pub struct Program {
     pub is_cooperative: bool,
     /// It turned rough because it grew too large.
     pub is_tangled: bool,
+    /// The rough loads from shared memory and from a thread's own arrays, each of which takes on all that is there.
+    pub merges: rustc_hash::FxHashSet<Id>,
     /// Those of the source's variables. A value that has none of them gets another.
     pub names: rustc_hash::FxHashSet<Ustr>,
 }
@@ -148,6 +157,28 @@ impl Program {
             });
         }
         all.into_iter()
+    }
+
+    pub fn accesses(&self) -> Vec<Access> {
+        let mut all = Vec::new();
+        let mut visit = |statement: &Statement| {
+            let (array, is_load) = match statement.action {
+                Action::Store { array, .. } => (array, false),
+                Action::Offer { value, depth: usize::MAX, .. }
+                    if let Node::Load { array, .. } = *self.exprs.node(value) =>
+                {
+                    (array, true)
+                }
+                _ => return,
+            };
+            all.extend((!self.storage[array].is_variable).then(|| Access {
+                array,
+                place: statement.place.clone(),
+                is_load,
+            }));
+        };
+        self.body.iter().for_each(|statement| statement.walk(&mut visit));
+        all
     }
 
     /// A value that the launch decides, in the first launch.

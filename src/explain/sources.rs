@@ -5,12 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use super::expr::{Id, Node, Time, VarId, has};
+use super::flow::in_trace;
 use super::program::{Action, Program, Statement};
-use crate::machine::term::{self, Term, TermId};
-use crate::machine::{Op, Space, StepKind, Trace};
+use crate::machine::{Op, Space, Status, Trace};
 
 /// For each global array that can be written, the arrays whose contents at the launch can change it.
-pub type Sources = BTreeMap<usize, BTreeSet<usize>>;
+pub type Flows = BTreeMap<usize, BTreeSet<usize>>;
+
+pub struct Sources {
+    pub by_result: Flows,
+    /// A rough program has more, which it may only have mixed up.
+    pub has_doubts: bool,
+}
 
 /// A store, with all that decides it.
 struct Store {
@@ -31,34 +37,41 @@ pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -
         !own.exprs.is_rough
             && !own.body.iter().any(|statement| statement.any(|inner| matches!(inner.action, Action::Obstacle(_))))
     });
-    let mut all = program.map(|program| in_program(program, &read_back(trace))).unwrap_or_default();
-    if !is_whole {
-        let mut traced = in_trace(trace);
-        traced.retain(|&result, _| trace.arrays[result].space != Space::Shared);
-        if program.is_some_and(|own| own.exprs.is_rough) && all.len() > 1 {
-            // It may mix results up, so it has no say on an array of which the trace shows where that goes.
-            let is_traced = |array: &usize| traced.values().any(|from| from.contains(array));
-            let has_traced_source = |result: &usize| traced.get(result).is_some_and(|from| !from.is_empty());
-            let known = all.iter_mut().filter(|(result, _)| has_traced_source(result));
-            known.for_each(|(_, from)| from.retain(|array| !is_traced(array)));
-        }
-        traced.into_iter().for_each(|(result, from)| all.entry(result).or_default().extend(from));
+    let read_back = if program.is_some() { read_back(trace) } else { BTreeSet::new() };
+    let mut all = program.map(|program| in_program(program, &read_back, |_| true)).unwrap_or_default();
+    let mut possible = Flows::new();
+    if let Some(rough) = program.filter(|own| own.exprs.is_rough && all.len() > 1) {
+        possible = std::mem::replace(&mut all, in_program(rough, &read_back, |part| !rough.merges.contains(&part)));
     }
-    if !is_whole && trace.status > crate::machine::Status::DataDependent {
+    if !is_whole {
+        in_trace(trace).into_iter().for_each(|(result, from)| all.entry(result).or_default().extend(from));
+    }
+    let scratch = overwritten_first(trace);
+    let is_global = |array: &usize| trace.arrays[*array].space != Space::Shared;
+    let is_source = |array: &usize| !scratch.contains(array) && is_global(array);
+    for flows in [&mut all, &mut possible] {
+        flows.retain(|result, _| is_global(result));
+        flows.values_mut().for_each(|from| from.retain(is_source));
+    }
+    let has_doubts = possible.iter().any(|(result, from)| all.get(result).is_none_or(|known| !from.is_subset(known)));
+    // A merge may mix results up, so it only has a say on an array or a result of which nothing else is known.
+    let placed: BTreeSet<usize> = all.values().flatten().copied().collect();
+    for (result, from) in possible {
+        let known = all.entry(result).or_default();
+        let is_open = known.is_empty();
+        known.extend(from.into_iter().filter(|array| is_open || !placed.contains(array)));
+    }
+    if !is_whole && trace.status > Status::DataDependent {
         // What was not understood may read any array that is named and that nothing else touches.
         let unseen = (0..trace.arrays.len())
             .filter(|&array| trace.sites.iter().all(|site| site.array != array) && !all.contains_key(&array));
         let is_named = |&array: &usize| {
             trace.arrays[array].name.split(['.', '[', '-']).next().is_some_and(|root| names.contains(&root.into()))
         };
-        let unseen: Vec<usize> = unseen.filter(is_named).collect();
+        let unseen: Vec<usize> = unseen.filter(is_named).filter(is_source).collect();
         all.values_mut().for_each(|from| from.extend(&unseen));
     }
-    let scratch = overwritten_first(trace);
-    all.retain(|&result, _| trace.arrays[result].space != Space::Shared);
-    all.values_mut()
-        .for_each(|from| from.retain(|array| !scratch.contains(array) && trace.arrays[*array].space != Space::Shared));
-    all
+    Sources { by_result: all, has_doubts }
 }
 
 fn stores_in(statements: &[Statement], outer: &[Id], vars: &[VarId], seen_from: Option<Time>, stores: &mut Vec<Store>) {
@@ -114,8 +127,9 @@ fn read_back(trace: &Trace) -> BTreeSet<usize> {
     all.filter(|array| !open.contains(array) || !trace.abridged.is_empty()).collect()
 }
 
-fn in_program(program: &Program, read_back: &BTreeSet<usize>) -> Sources {
-    let (mut stores, mut all) = (Vec::new(), Sources::new());
+/// It follows only the expressions that `is_followed`.
+fn in_program(program: &Program, read_back: &BTreeSet<usize>, is_followed: impl Fn(Id) -> bool) -> Flows {
+    let (mut stores, mut all) = (Vec::new(), Flows::new());
     stores_in(&program.body, &[], &[], None, &mut stores);
     let is_array = |array: usize| !program.storage[array].is_variable;
     for result in stores.iter().map(|store| store.array).filter(|&array| is_array(array)).collect::<BTreeSet<_>>() {
@@ -123,10 +137,10 @@ fn in_program(program: &Program, read_back: &BTreeSet<usize>) -> Sources {
             (stores.iter().filter(|store| store.array == result).collect(), FxHashSet::default());
         let from = all.entry(result).or_default();
         while !pending.is_empty() {
-            for part in program
-                .exprs
-                .parts(std::mem::take(&mut pending).into_iter().flat_map(|store| store.operands.iter().copied()))
-            {
+            for part in program.exprs.parts_where(
+                std::mem::take(&mut pending).into_iter().flat_map(|store| store.operands.iter().copied()),
+                &is_followed,
+            ) {
                 let Node::Load { array, index, time, .. } = *program.exprs.node(part) else { continue };
                 // Where each iteration has an element of its own, its load sees no store that comes later in the loop.
                 let is_own = |store: &Store| {
@@ -158,52 +172,6 @@ fn in_program(program: &Program, read_back: &BTreeSet<usize>) -> Sources {
         });
     });
     all
-}
-
-/// Each load takes on all that has been stored in its array before it, and all that picks its place.
-fn in_trace(trace: &Trace) -> Sources {
-    type Arrays = u128;
-    let bit = |array: usize| -> Arrays { 1 << array.min(Arrays::BITS as usize - 1) };
-    let mut held: Vec<Arrays> = (0..trace.arrays.len()).map(bit).collect();
-    let mut loaded: Vec<Arrays> = vec![0; trace.steps.len()];
-    let mut of_terms: Vec<Arrays> = Vec::with_capacity(trace.terms.next() as usize);
-    let mut stored: BTreeMap<usize, Arrays> = BTreeMap::new();
-    for (index, step) in trace.steps.iter().enumerate() {
-        let StepKind::Access(access) = &step.kind else { continue };
-        let (site, operands) =
-            (&trace.sites[access.site], [access.address, step.path, access.value.unwrap_or(term::EVERYWHERE)]);
-        // Operands come before their terms.
-        for id in of_terms.len() as TermId..=operands.into_iter().max().unwrap_or(0) {
-            let (term, flow) = (trace.terms.get(id), |id: TermId| of_terms.get(id as usize).copied().unwrap_or(0));
-            let own = match term {
-                Term::Step(step, _) => loaded.get(step as usize).copied().unwrap_or(0),
-                Term::Path { outer, test, .. } => flow(outer) | flow(test),
-                _ => 0,
-            };
-            let all = term
-                .operands()
-                .into_iter()
-                .flatten()
-                .chain(
-                    matches!(term, Term::Either(..) | Term::Partly { .. }).then(|| trace.terms.decision(id)).flatten(),
-                )
-                .fold(own, |all, operand| all | flow(operand));
-            of_terms.push(all);
-        }
-        let (memory, flow) = (
-            crate::hazards::memory_of(trace, site.array),
-            operands.iter().fold(0, |all, &id| all | of_terms[id as usize]),
-        );
-        if site.op != Op::Read {
-            held[memory] |= flow;
-            *stored.entry(site.array).or_default() |= flow | if site.op == Op::Atomic { bit(site.array) } else { 0 };
-        }
-        loaded[index] = held[memory] | of_terms[access.address as usize];
-    }
-    stored
-        .into_iter()
-        .map(|(result, from)| (result, (0..trace.arrays.len()).filter(|&array| from & bit(array) != 0).collect()))
-        .collect()
 }
 
 /// The arrays that are read, but only where they have been written before.

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::excerpt::Excerpt;
-use super::expr::Node;
-use super::program::{Action, Place, Program};
+use super::program::{Place, Program};
 use super::stages::{self, Cutter};
 use super::{Role, Stage, dataflow, roles};
 use crate::english::listed;
@@ -32,26 +31,8 @@ fn accesses(program: Option<&Program>, trace: &Trace) -> Vec<Access> {
         let place = [site.span, site.in_kernel].into();
         all.push(Access { array: site.array, place, is_load: site.op == Op::Read, site: Some(at) });
     }
-    let Some(program) = program else { return all };
-    program.body.iter().for_each(|statement| {
-        statement.walk(&mut |inner| {
-            let access = match inner.action {
-                Action::Store { array, .. } => Some((array, false)),
-                Action::Offer { value, depth: usize::MAX, .. }
-                    if let Node::Load { array, .. } = *program.exprs.node(value) =>
-                {
-                    Some((array, true))
-                }
-                _ => None,
-            };
-            all.extend(access.filter(|own| !program.storage[own.0].is_variable).map(|(array, is_load)| Access {
-                array,
-                place: inner.place.clone(),
-                is_load,
-                site: None,
-            }));
-        })
-    });
+    let lifted = program.into_iter().flat_map(Program::accesses);
+    all.extend(lifted.map(|own| Access { array: own.array, place: own.place, is_load: own.is_load, site: None }));
     all
 }
 

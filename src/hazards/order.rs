@@ -23,6 +23,8 @@ pub struct Sequence<'t> {
     grid_barriers: Vec<u32>,
     /// The steps at which fewer threads than a block's meet.
     meetings: Vec<u32>,
+    /// One of those is of more than a warp.
+    joins_warps: bool,
     /// For an asynchronous step: where it ends, for which threads.
     ends: FxHashMap<u32, Vec<(u32, Mask)>>,
     /// One for each block or cluster, where the order of the steps is not that of the threads.
@@ -42,6 +44,7 @@ impl<'t> Sequence<'t> {
             spells: Vec::with_capacity(trace.steps.len()),
             grid_barriers: Vec::new(),
             meetings: Vec::new(),
+            joins_warps: false,
             ends: FxHashMap::default(),
             schedules: Vec::new(),
         };
@@ -86,6 +89,10 @@ impl<'t> Sequence<'t> {
                     return Err("It orders threads with memory fences, so races were not checked.");
                 }
                 StepKind::Order(_, Order::Unmodelled) => return Err(NOT_FOLLOWED),
+                StepKind::Order(_, Order::Tile(size)) | StepKind::Collective { threads: size, .. } => {
+                    sequence.joins_warps |= !WARP.is_multiple_of(*size as usize);
+                    sequence.meetings.push(index);
+                }
                 _ => sequence.meetings.push(index),
             }
             sequence.spells.push(spell);
@@ -149,7 +156,7 @@ impl<'t> Sequence<'t> {
             return self.grid_phase(earlier) != self.grid_phase(later);
         } else if earlier.thread == later.thread || self.spell(earlier.step) != self.spell(later.step) {
             return true;
-        } else if schedule.is_some() {
+        } else if schedule.is_some() || !self.joins_warps && earlier.thread / WARP != later.thread / WARP {
             return false;
         }
         let between = self.meetings[self.meetings.partition_point(|&step| step < earlier.step)..].iter();

@@ -1,5 +1,6 @@
 //! The value of an expression on numbers, as Python would compute it.
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::{Clause, Combine, Exprs, Id, Node, Op, Symbol, Term, VarId};
@@ -45,8 +46,11 @@ pub struct Evaluator<'e, M = ()> {
     pub memory: M,
     pub steps_left: i64,
     pub most_iterations: i64,
-    /// By expression: its value, if it is a variable, or if the launch alone decides that and it has been needed.
+    /// By expression: its value, if the launch and the variables decide that, and it has been needed since those changed.
     known: Vec<Option<i64>>,
+    /// By variable: the expressions with it that have ever been known. And by expression, whether it is among those.
+    dependents: Vec<Vec<Id>>,
+    is_listed: FixedBitSet,
     /// A listing may ask for a row's sum again at each of the row's elements.
     folds: FxHashMap<Id, Fold>,
 }
@@ -126,8 +130,21 @@ fn large_as_real(value: i128) -> f64 {
 impl<'e> Evaluator<'e> {
     /// For indices and sizes, which load nothing.
     pub fn new(exprs: &'e Exprs, values: &'e Values) -> Self {
-        let (vars, named, known, folds) = Default::default();
-        Self { exprs, values, vars, named, memory: (), steps_left: i64::MAX, most_iterations: ENDLESS, known, folds }
+        let (vars, named, known, dependents, is_listed, folds) = Default::default();
+        let (steps_left, most_iterations) = (i64::MAX, ENDLESS);
+        Self {
+            exprs,
+            values,
+            vars,
+            named,
+            memory: (),
+            steps_left,
+            most_iterations,
+            known,
+            dependents,
+            is_listed,
+            folds,
+        }
     }
 }
 
@@ -142,6 +159,8 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             steps_left,
             most_iterations: ENDLESS,
             known: vec![None; exprs.count()],
+            dependents: vec![Vec::new(); exprs.var_count()],
+            is_listed: FixedBitSet::with_capacity(exprs.count()),
             folds: FxHashMap::default(),
         }
     }
@@ -151,6 +170,9 @@ impl<'e, M: Memory> Evaluator<'e, M> {
     pub fn set(&mut self, var: VarId, value: Option<i64>) -> Option<i64> {
         if self.vars.len() <= var as usize {
             self.vars.resize(var as usize + 1, None);
+        }
+        if let Some(dependents) = self.dependents.get(var as usize) {
+            dependents.iter().for_each(|&id| self.known[id as usize] = None);
         }
         if let Some(known) = self.exprs.id_of(var).and_then(|id| self.known.get_mut(id as usize)) {
             *known = value;
@@ -186,8 +208,11 @@ impl<'e, M: Memory> Evaluator<'e, M> {
                 value
             }
         };
-        if let Some(known) = self.known.get_mut(id as usize).filter(|_| self.exprs.is_fixed(id)) {
+        if let Some(known) = self.known.get_mut(id as usize).filter(|_| self.exprs.is_index(id)) {
             *known = value.try_into().ok();
+            if !self.is_listed.put(id as usize) {
+                self.exprs.vars_in(id).iter().for_each(|&var| self.dependents[var as usize].push(id));
+            }
         }
         Some(value)
     }

@@ -130,7 +130,14 @@ impl Exprs {
     }
     /// Whether the launch alone decides it.
     pub fn is_fixed(&self, id: Id) -> bool {
-        self.vars_in(id).is_empty() && !self.has(id, has::DATA | has::UNKNOWN | has::FOLD | has::AT)
+        self.vars_in(id).is_empty() && self.is_index(id)
+    }
+    /// Whether the launch and its variables do.
+    pub fn is_index(&self, id: Id) -> bool {
+        !self.has(id, has::DATA | has::UNKNOWN | has::FOLD | has::AT)
+    }
+    pub fn var_count(&self) -> usize {
+        self.vars.len()
     }
     pub fn var(&self, var: VarId) -> Var {
         self.vars[var as usize].0

@@ -72,7 +72,9 @@ impl Lifter<'_, '_> {
     fn lost_in(&mut self, variable: &Variable, others: &[Value], scalar: Option<Scalar>) -> Value {
         let why = format!("`{}` is indexed by what is not constant", variable.name);
         let from = others.iter().chain([&Value::Record(variable.cells.clone())]).flat_map(Value::parts).collect();
-        Value::Number(self.exprs().unresolved(&why, from, scalar.map_or(Kind::Int, Kind::of)))
+        let merged = self.exprs().unresolved(&why, from, scalar.map_or(Kind::Int, Kind::of));
+        self.program.merges.insert(merged);
+        Value::Number(merged)
     }
 
     pub(super) fn load(&mut self, address: &Value, size: u32, shape: &Shape) -> Value {

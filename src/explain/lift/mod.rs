@@ -102,9 +102,10 @@ pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, effor
         digits,
         is_cooperative: false,
         is_tangled: false,
+        merges: FxHashSet::default(),
         names: FxHashSet::default(),
     };
-    program.exprs.is_rough = matches!(layout.roughness, Roughness::All { .. });
+    program.exprs.is_rough = layout.roughness == Roughness::All;
     let threads = threads::Threads::new(&mut program, layout);
     let (state, path, statements, shared, labels, loops, unrolled, indexing, outcomes) = Default::default();
     let (spans, stored_at) = (vec![code.origins[0].span], vec![0; code.arrays.len()]);

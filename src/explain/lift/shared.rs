@@ -3,8 +3,8 @@
 
 use std::rc::Rc;
 
+use super::Lifter;
 use super::value::{Cell, Value, Variable};
-use super::{Lifter, Roughness};
 use crate::explain::expr::{Combine, Domain, Evaluator, Exprs, Id, Kind, Node, Op, Role, VarId};
 use crate::explain::sample::Random;
 use crate::syntax::{NAMELESS, Scalar};
@@ -156,12 +156,13 @@ impl Lifter<'_, '_> {
 
     pub(super) fn load_shared(&mut self, array: usize, offset: Id, size: u32, scalar: Option<Scalar>) -> Value {
         if self.program.exprs.is_rough {
-            let is_opaque = self.layout.roughness == Roughness::All { passes_shared: false };
-            let stored = if is_opaque { Vec::new() } else { self.stored_in_shared(array) };
+            let stored = self.stored_in_shared(array);
             let mut from: Vec<Id> = stored.iter().flat_map(Value::parts).chain([offset]).collect();
             from.sort_unstable();
             from.dedup();
-            return Value::Number(self.not_followed(array, from, scalar.map_or(Kind::Int, Kind::of)));
+            let merged = self.not_followed(array, from, scalar.map_or(Kind::Int, Kind::of));
+            self.program.merges.insert(merged);
+            return Value::Number(merged);
         }
         let memory = self.memory_of(array);
         let definitions = self.definitions(memory);
@@ -322,8 +323,7 @@ impl Lifter<'_, '_> {
         vars.sort_unstable();
         vars.dedup();
         for launch in &self.program.launches {
-            let mut evaluator = Evaluator::new(exprs, launch);
-            evaluator.steps_left = *steps_left;
+            let mut evaluator = Evaluator::on(exprs, launch, (), *steps_left);
             let extent = |&var: &VarId| {
                 let extent = exprs.var(var).extent.and_then(|extent| evaluator.int(extent));
                 extent.map_or(SAMPLED_ITERATIONS, |extent| extent.max(1) as i64)

@@ -30,8 +30,7 @@ pub enum Roughness {
     None,
     /// What follows a value without a formula, or a tangle.
     WhenHopeless,
-    /// A load from shared memory takes on all that was stored there, or else nothing.
-    All { passes_shared: bool },
+    All,
 }
 
 pub struct Threads {

@@ -68,10 +68,14 @@ impl Runs {
         self.0.iter().map(|(start, end)| (end - start) as u64).sum()
     }
 
-    /// By doubling. None if that takes more than `most` runs.
+    /// None if that takes more than `most` runs.
     fn repeated(&self, Repeat { step, count }: Repeat, most: usize) -> Option<Self> {
-        if self.end() - self.start() < step && (self.0.len() as u64).saturating_mul(count) > most as u64 {
-            return None;
+        if self.end() - self.start() < step {
+            // The copies lie apart, and in order.
+            let reach = step.checked_mul(count.try_into().ok()?);
+            reach.filter(|_| (self.0.len() as u64).saturating_mul(count) <= most as u64)?;
+            let copy = |at: i64| self.0.iter().map(move |(start, end)| (start + at * step, end + at * step));
+            return Some(Self((0..count as i64).flat_map(copy).collect()));
         }
         let (mut all, mut done) = (self.clone(), 1);
         while done < count {
