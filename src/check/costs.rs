@@ -62,6 +62,11 @@ impl Costs {
         (SITE_STEPS / model.kernels().take(MOST_SHARES).count().max(FEWEST_SHARES)) as i64
     }
 
+    /// Where one variant has taken too long to count, the others mostly do too, unless they are far smaller.
+    pub fn steps_for_other_variants(&self, steps: i64) -> i64 {
+        if self.totals.as_ref().is_err_and(|reason| reason.is_limit) { steps / 3 } else { steps }
+    }
+
     /// None if the host makes no launch with the author's values.
     pub fn of(examples: &Examples, steps: i64) -> Option<Self> {
         let usual = examples.usual()?;

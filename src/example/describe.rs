@@ -61,6 +61,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
         summary,
         dynamic_shared_bytes: trial.launch.shared_bytes,
         unreached,
+        reached: trial.feedback.reached,
         preconditions: Vec::new(),
         lengths,
         unmet: refused.into_iter().filter_map(|tier| tier.unmet()).collect(),

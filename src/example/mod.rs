@@ -51,6 +51,7 @@ use grounds::Reading;
 use search::Search;
 
 use crate::config::{Dims, Failure, Overrides};
+use crate::host::KnownAccess;
 use crate::lower::Program;
 use crate::machine::{Reason, Space, Status, Trace};
 use crate::model::ItemId;
@@ -117,6 +118,8 @@ pub struct Example {
     pub dynamic_shared_bytes: Option<u64>,
     /// The accesses in the source that it never got to.
     pub unreached: Vec<Span>,
+    /// By origin, the accesses and the calls that it got to.
+    pub reached: Vec<bool>,
     pub preconditions: Vec<Precondition>,
     /// What it was meant to show, and could not.
     pub unmet: Vec<&'static str>,
@@ -158,6 +161,17 @@ pub fn find<'a>(
     overrides: &Overrides,
     purpose: Purpose,
 ) -> Result<Result<Examples<'a>, Reason>, Failure> {
+    find_after(program, kernel, overrides, purpose, &[])
+}
+
+/// The same for another instance of a kernel whose example has made the `known` accesses.
+pub fn find_after<'a>(
+    program: &'a Program<'a>,
+    kernel: ItemId,
+    overrides: &Overrides,
+    purpose: Purpose,
+    known: &[KnownAccess],
+) -> Result<Result<Examples<'a>, Reason>, Failure> {
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
@@ -167,6 +181,7 @@ pub fn find<'a>(
         kernel,
         overrides,
         purpose,
+        known,
         best: None,
         first_reason: None,
         tried: 0,

@@ -4,7 +4,7 @@ use super::Effort;
 use super::check::{Reached, Truth, Verdict};
 use super::cooperation;
 use super::expr::{Evaluator, Id, Node, Op, Symbol, Values, has, within_budget};
-use super::lift::{Layout, Roughness, lift};
+use super::lift::{Layout, Roughness, lift, no_plain_numbers};
 use super::listing::{Listing, Step, operands_in};
 use super::program::{Place, Program};
 use super::sample::Sample;
@@ -47,6 +47,16 @@ pub struct Formulas<'f, 'a> {
 impl Refusal {
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), place: None }
+    }
+
+    /// For the first access to a global array of records.
+    pub fn of_records(trace: &Trace) -> Option<Self> {
+        let is_of_records = |array: &machine::Array| array.space == Space::Global && array.scalar.is_none();
+        let site = trace.sites.iter().find(|site| is_of_records(&trace.arrays[site.array]))?;
+        Some(Self {
+            reason: no_plain_numbers(&trace.arrays[site.array].name),
+            place: Some([site.span, site.in_kernel].into()),
+        })
     }
 }
 

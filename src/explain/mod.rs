@@ -200,23 +200,29 @@ pub fn explain(
     let effort = if is_thorough { Effort::THOROUGH } else { Effort::BRIEF };
     let (trace, mut formulas) = (&example.trace, Formulas::new(runnable, &example.trace, effort));
     let tensors = &trace.tensors;
-    let obstacle = match () {
-        () if !tensors.layouts.is_empty() => Some("CuTe's layouts have no formulas"),
+    let mut obstacle = match () {
+        () if !tensors.layouts.is_empty() => Some(Refusal::new("CuTe's layouts have no formulas")),
         () if !tensors.multiplications.is_empty() || tensors.tiles.is_some() => {
-            Some("a tensor core's product has no formula")
+            Some(Refusal::new("a tensor core's product has no formula"))
         }
         () => None,
     };
-    let is_plain = obstacle.is_none() && tensors.group_products.is_empty();
+    let (has_products, records) =
+        (obstacle.is_some() || !tensors.group_products.is_empty(), Refusal::of_records(trace));
+    // Where it can give no formula, a lift is only of use for the branches that the example does not take.
+    let is_all_shown = (has_products || records.is_some()) && !is_thorough && sources::shows_all(example, runnable);
+    obstacle = obstacle.or(records.filter(|_| is_all_shown));
+    let is_plain = !has_products && !is_all_shown;
     let program = (is_plain || is_thorough).then(|| formulas.lifted()).flatten();
-    // Where it can give no formula, a program still has the branches that the example does not take.
-    let rough = program.is_none().then(|| formulas.lifted_roughly()).flatten();
+    let rough = (program.is_none() && !is_all_shown).then(|| formulas.lifted_roughly()).flatten();
     let mut names = Vec::new();
     if let Some(body) = model.decl(kernel).body() {
         body.walk(&mut |expr| names.extend(expr.path().and_then(crate::syntax::Path::bare)));
     }
     let mut sources = sources::sources(program.as_ref().or(rough.as_ref()), trace, &names);
-    let exact = (sources.has_doubts && is_plain && !is_thorough).then(|| formulas.lifted_at_length()).flatten();
+    let exact = (sources.has_doubts && program.is_none() && is_plain && !is_thorough)
+        .then(|| formulas.lifted_at_length())
+        .flatten();
     if exact.is_some() {
         sources = sources::sources(exact.as_ref(), trace, &names);
     }
@@ -234,7 +240,7 @@ pub fn explain(
             product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product)
         }
         Some(program) => formulas.checked(program).map(|checked| Passed::Lifted(checked.into())),
-        None => Err(Refusal::new(obstacle.unwrap_or(effort.excuse))),
+        None => Err(obstacle.unwrap_or(Refusal::new(effort.excuse))),
     };
     let gap = trace.reasons.first().filter(|reason| trace.status > Status::DataDependent && !reason.is_limit);
     let checked = checked.map_err(|refusal| {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::expr::{Id, Node, Time, VarId, has};
 use super::flow::in_trace;
 use super::program::{Action, Program, Statement};
+use crate::example::{Example, Runnable};
 use crate::machine::{Op, Space, Status, Trace};
 
 /// For each global array that can be written, the arrays whose contents at the launch can change it.
@@ -14,7 +15,7 @@ pub type Flows = BTreeMap<usize, BTreeSet<usize>>;
 
 pub struct Sources {
     pub by_result: Flows,
-    /// A rough program has more, which it may only have mixed up.
+    /// A rough program or the trace has more, which it may only have mixed up.
     pub has_doubts: bool,
 }
 
@@ -44,7 +45,10 @@ pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -
         possible = std::mem::replace(&mut all, in_program(rough, &read_back, |part| !rough.merges.contains(&part)));
     }
     if !is_whole {
-        in_trace(trace).into_iter().for_each(|(result, from)| all.entry(result).or_default().extend(from));
+        let traced = in_trace(trace);
+        for (flows, more) in [(&mut all, traced.sure), (&mut possible, traced.possible)] {
+            more.into_iter().for_each(|(result, from)| flows.entry(result).or_default().extend(from));
+        }
     }
     let scratch = overwritten_first(trace);
     let is_global = |array: &usize| trace.arrays[*array].space != Space::Shared;
@@ -72,6 +76,23 @@ pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -
         all.values_mut().for_each(|from| from.extend(&unseen));
     }
     Sources { by_result: all, has_doubts }
+}
+
+/// Whether an example leaves nothing to be learnt from other branches: it makes every access, and all arrays go into its
+/// only result.
+pub fn shows_all(example: &Example, runnable: &Runnable) -> bool {
+    let trace = &example.trace;
+    // An operation on CuTe's tensors counts as one access, though it has branches of its own.
+    let is_whole =
+        trace.status <= Status::DataDependent && example.unreached.is_empty() && trace.tensors.layouts.is_empty();
+    if !is_whole || runnable.code().has_unreached_call(runnable.kernel(), &example.reached) {
+        return false;
+    }
+    let is_global = |array: &usize| trace.arrays[*array].space != Space::Shared;
+    let results: Vec<_> = in_trace(trace).sure.into_iter().filter(|(result, _)| is_global(result)).collect();
+    let [(_, from)] = &results[..] else { return false };
+    let read = trace.sites.iter().filter(|site| site.op == Op::Read).map(|site| site.array);
+    read.filter(is_global).all(|array| from.contains(&array))
 }
 
 fn stores_in(statements: &[Statement], outer: &[Id], vars: &[VarId], seen_from: Option<Time>, stores: &mut Vec<Store>) {

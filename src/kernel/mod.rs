@@ -97,8 +97,9 @@ impl<'a> Analysis<'a> {
             return Ok(Self { launch: found.launch, ..Self::only(kernel, Ok(traced(found.real, false))) });
         }
         let steps = (purpose == Purpose::Figures).then(|| Costs::steps_for_a_page(model));
+        let mut costs = Vec::from_iter(steps.and_then(|steps| Costs::of(&found, steps)));
+        let steps = steps.map(|steps| costs.first().map_or(steps, |first| first.steps_for_other_variants(steps)));
         let count = |variant: &Examples| Costs::of(variant, steps?);
-        let mut costs = Vec::from_iter(count(&found));
         let report = Report::of(program, kernel, overrides, &found, |other| costs.extend(count(other)));
         let hidden_conflict = worse_at_usual_sizes(&found);
 

@@ -234,6 +234,22 @@ impl Code<'_> {
         self.decided.iter().filter(|own| !own.1 && !is_taken(own.0)).map(|own| own.0).collect()
     }
 
+    /// Whether a function, or one that it calls, has a call that leads to an access and is not among those `reached`.
+    pub fn has_unreached_call(&self, function: usize, reached: &[bool]) -> bool {
+        let body = |function: usize| self.functions[function].as_ref().map(|body| &body.code);
+        let (mut pending, mut called) = (Vec::from_iter(body(function)), vec![false; self.functions.len()]);
+        while let Some(ir) = pending.pop() {
+            if let Ir::Call(callee, _, origin) = *ir {
+                if !reached[origin as usize] && self.accesses_in(ir) > 0 {
+                    return true;
+                }
+                pending.extend(body(callee).filter(|_| !std::mem::replace(&mut called[callee], true)));
+            }
+            ir.for_parts(&mut |part| pending.push(part));
+        }
+        false
+    }
+
     /// About how many accesses to arrays stand in some code, and in the functions that it calls.
     pub fn accesses_in(&self, ir: &Ir) -> usize {
         let (mut pending, mut called, mut count) = (vec![ir], Vec::new(), 0);

@@ -20,6 +20,10 @@ const POINTER: u32 = 8;
 
 const LOST: &str = "it is not known which array a pointer leads into";
 
+pub fn no_plain_numbers(array: &str) -> String {
+    format!("`{array}` is no array of plain numbers")
+}
+
 impl Lifter<'_, '_> {
     pub(super) fn load_element(&mut self, array: usize, index: Id, kind: Kind) -> Id {
         self.loads.push(array);
@@ -111,11 +115,7 @@ impl Lifter<'_, '_> {
         };
         let Some(elements) = self.elements(array, offset, size) else {
             let whole = Value::Number(self.load_element(array, offset, Kind::Int));
-            return self.unknown(
-                &format!("`{}` is no array of plain numbers", self.code.arrays[array].name),
-                &[whole],
-                shape.scalar,
-            );
+            return self.unknown(&no_plain_numbers(&self.code.arrays[array].name), &[whole], shape.scalar);
         };
         let cell = |(at, (index, scalar)): (u32, (Id, Scalar))| {
             let element = self.load_element(array, index, Kind::of(scalar));
@@ -152,11 +152,8 @@ impl Lifter<'_, '_> {
         };
         let whole = Variable::new(*NAMELESS, size, value.clone());
         let Some(elements) = self.elements(array, offset, size) else {
-            let unknown = self.unknown(
-                &format!("`{}` is no array of plain numbers", self.code.arrays[array].name),
-                std::slice::from_ref(value),
-                None,
-            );
+            let unknown =
+                self.unknown(&no_plain_numbers(&self.code.arrays[array].name), std::slice::from_ref(value), None);
             return self.store_element(array, offset, unknown.parts()[0], None);
         };
         let time = self.stored_at[array];

@@ -16,6 +16,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
+pub use memory::no_plain_numbers;
 pub use threads::{Layout, Roughness};
 
 use super::Effort;

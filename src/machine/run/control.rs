@@ -250,11 +250,7 @@ impl Machine<'_, '_> {
         let first_end = (self.active_count > 0).then_some(self.path);
         let mut first = Waiting { in_place: self.active - open, forked: self.active & open, ..Waiting::default() };
         if is_fork {
-            if !first.forked.is_empty() {
-                first.saved = self.state.clone();
-            }
-            let state = std::mem::take(&mut self.state);
-            self.state = self.mixed(state, yes | no, &before, open).0;
+            first.saved = self.go_back(before, yes | no, open, !first.forked.is_empty());
         }
         self.set_active(no | open, sure & no);
         self.path = paths[1];
@@ -266,6 +262,25 @@ impl Machine<'_, '_> {
         self.terms.note_decision(joined, test);
         self.resume(active, sure);
         ends
+    }
+
+    /// Gives the `open` threads their variables from `before` a branch again. Returns the state so far, if it `is_needed`.
+    fn go_back(&mut self, mut before: State, others: Mask, open: Mask, is_needed: bool) -> State {
+        let state = std::mem::take(&mut self.state);
+        if open.count() < self.width {
+            let saved = if is_needed { state.clone() } else { State::new() };
+            self.state = self.mixed(state, others, &before, open).0;
+            return saved;
+        }
+        before.resize(state.len(), None);
+        for (old, new) in before.iter_mut().zip(&state) {
+            let Some(new) = new else { continue };
+            if old.as_ref().is_none_or(|old| !Rc::ptr_eq(old, new) && old.extent != new.extent) {
+                *old = Some(new.clone());
+            }
+        }
+        self.state = before;
+        if is_needed { state } else { State::new() }
     }
 
     /// Takes the waiting threads' variables into the state, and returns all the threads that are here.

@@ -260,6 +260,7 @@ impl Machine<'_, '_> {
             self.declare(slot, *name, value, shape);
         }
         self.arguments = arguments;
+        self.feedback.reached.get_mut(origin as usize).into_iter().for_each(|reached| *reached = true);
         self.calls.push(origin);
         self.execute(&body.code);
         self.calls.pop();

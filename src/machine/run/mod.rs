@@ -81,7 +81,7 @@ pub struct Feedback {
     pub conditions: Vec<Condition>,
     /// The operands of each division that depends on the launch.
     pub divisions: Vec<(TermId, TermId)>,
-    /// By origin.
+    /// By origin, for accesses and calls.
     pub reached: Vec<bool>,
     /// What addresses depend on, and what conditions on a thread's index do.
     pub address_flags: Flags,
