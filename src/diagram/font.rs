@@ -40,6 +40,13 @@ struct Loaded {
     ascii: Vec<(GlyphId, u16)>,
 }
 
+impl Loaded {
+    #[inline]
+    fn glyph(&self, c: char) -> (GlyphId, u16) {
+        self.ascii.get(c as usize).copied().unwrap_or_else(|| look_up(&self.face, c))
+    }
+}
+
 fn look_up(face: &Face, c: char) -> (GlyphId, u16) {
     let glyph = face.glyph_index(c).unwrap_or_default();
     (glyph, face.glyph_hor_advance(glyph).unwrap_or(0))
@@ -60,8 +67,7 @@ static FACES: LazyLock<[Loaded; 4]> = LazyLock::new(|| {
 
 impl Family {
     pub fn glyph(self, c: char) -> (GlyphId, u16) {
-        let loaded = &FACES[self as usize];
-        loaded.ascii.get(c as usize).copied().unwrap_or_else(|| look_up(&loaded.face, c))
+        FACES[self as usize].glyph(c)
     }
 
     pub fn has(self, c: char) -> bool {
@@ -116,7 +122,8 @@ impl Font {
     }
 
     pub fn width(self, text: &str) -> f32 {
-        text.chars().map(|c| f32::from(self.family.glyph(c).1)).sum::<f32>() * self.size / UNITS
+        let loaded = &FACES[self.family as usize];
+        text.chars().map(|c| u64::from(loaded.glyph(c).1)).sum::<u64>() as f32 * self.size / UNITS
     }
 
     /// The text, cut short with an ellipsis if it is wider than `room`.
@@ -142,7 +149,7 @@ impl Font {
             let is_last = lines.len() == most;
             match lines.last_mut() {
                 Some(line) if is_last || self.width(line) + self.width(" ") + self.width(word) <= room => {
-                    *line += &format!(" {word}")
+                    line.extend([" ", word])
                 }
                 _ => lines.push(word.to_owned()),
             }

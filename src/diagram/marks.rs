@@ -152,7 +152,10 @@ impl Scene {
     pub fn tidied(self) -> Self {
         let corner = |shape: &Shape| match shape {
             Shape::Rect { rect, .. } => Some((rect.x, rect.y)),
-            Shape::Path { pieces, .. } => chords(pieces).into_iter().flat_map(|line| [line.0, line.1]).reduce(least),
+            Shape::Path { pieces, .. } if pieces.iter().any(|piece| matches!(piece, Piece::Curve(..))) => {
+                chords(pieces).into_iter().flat_map(|line| [line.0, line.1]).reduce(least)
+            }
+            Shape::Path { pieces, .. } => pieces.iter().map(|piece| piece.end()).reduce(least),
             Shape::Polygon { points, .. } => points.iter().copied().reduce(least),
             _ => shape.label_rect().map(|rect| (rect.x, rect.y)),
         };

@@ -391,7 +391,7 @@ impl Scene {
         self.patches.extend(other.patches);
         self.threads.extend(other.threads);
         self.meanings.extend(other.meanings);
-        self.shapes.extend(other.shapes);
+        if self.shapes.is_empty() { self.shapes = other.shapes } else { self.shapes.extend(other.shapes) }
     }
 
     /// With everything in it, type included, `zoom` times as large.

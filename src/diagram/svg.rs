@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::font::{DIGITS, Family, Font, UNITS};
-use super::scene::{Anchor, Note, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
+use super::scene::{Anchor, Paint, Piece, Point, Rect, Scene, Shape, Stroke, text_rect};
 
 /// Text as it may stand in XML or HTML, between tags or in an attribute.
 pub fn escape(text: &str) -> String {
@@ -15,18 +15,21 @@ pub fn escape(text: &str) -> String {
 
 pub fn escape_into(out: &mut String, text: &str) {
     let is_plain = |byte: u8| byte >= b' ' && !matches!(byte, b'&' | b'<' | b'>' | b'"' | 0xef) || byte == b'\n';
-    let (plain, rest) = text.split_at(text.bytes().position(|byte| !is_plain(byte)).unwrap_or(text.len()));
-    out.push_str(plain);
-    for c in rest.chars() {
-        match c {
-            '&' => out.push_str("&amp;"),
-            '<' => out.push_str("&lt;"),
-            '>' => out.push_str("&gt;"),
-            '"' => out.push_str("&quot;"),
-            '\0'..='\x08' | '\x0b'..='\x1f' | '\u{fffe}' | '\u{ffff}' => out.push(' '),
-            _ => out.push(c),
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| !is_plain(byte)) {
+        out.push_str(&rest[..at]);
+        let mut chars = rest[at..].chars();
+        match chars.next() {
+            Some('&') => out.push_str("&amp;"),
+            Some('<') => out.push_str("&lt;"),
+            Some('>') => out.push_str("&gt;"),
+            Some('"') => out.push_str("&quot;"),
+            Some('\0'..='\x08' | '\x0b'..='\x1f' | '\u{fffe}' | '\u{ffff}') => out.push(' '),
+            other => out.extend(other),
         }
+        rest = chars.as_str();
     }
+    out.push_str(rest);
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,29 +56,40 @@ struct Writer {
 
 /// The drawing alone, for a page that sets its words. `root` leads from the page to the top of the site.
 pub fn themed(scene: &Scene, root: &str) -> String {
+    with_themed(String::new(), scene, root)
+}
+
+fn with_themed(mut out: String, scene: &Scene, root: &str) -> String {
     let has_links = scene.shapes.iter().any(|shape| matches!(shape, Shape::Link(..)));
-    let (width, height, label) = (scene.width.ceil(), scene.height.ceil(), escape(&scene.alternative));
+    let (width, height) = (scene.width.ceil() as i64, scene.height.ceil() as i64);
     let role = if has_links { "group" } else { "img" };
-    let head = format!(
-        r#"<svg class="scene" viewBox="0 0 {width} {height}" width="{width}" height="{height}" role="{role}" aria-label="{label}">"#
+    _ = write!(
+        out,
+        r#"<svg class="scene" viewBox="0 0 {width} {height}" width="{width}" height="{height}" role="{role}" aria-label=""#
     );
-    Writer::write(head, scene, Style::Themed, root).out + "</svg>"
+    escape_into(&mut out, &scene.alternative);
+    Writer::write(out + "\">", scene, Style::Themed, root).out + "</svg>"
 }
 
 /// The same in a box that scrolls, where the page is too narrow for its text to be read.
 pub fn drawing(scene: &Scene, root: &str) -> String {
-    format!(r#"<div class="drawing" style="--width: {}px">{}</div>"#, scene.width.ceil(), themed(scene, root))
+    with_drawing(String::new(), scene, root)
+}
+
+fn with_drawing(mut out: String, scene: &Scene, root: &str) -> String {
+    _ = write!(out, r#"<div class="drawing" style="--width: {}px">"#, scene.width.ceil());
+    with_themed(out, scene, root) + "</div>"
 }
 
 /// The drawing between its words, which are the page's own text, so that they wrap and can be selected.
 pub fn html(scene: &Scene, root: &str) -> String {
-    let note = |(text, font, paint): &Note| {
+    let caption = format!(r#"<p class="caption"><b>{}</b> {}</p>"#, escape(&scene.title), escape(&scene.caption));
+    let mut out = with_drawing(caption, scene, root);
+    for (text, font, paint) in &scene.notes {
         let face = if font.family == Family::Mono { " mono" } else { "" };
-        format!(r#"<p class="note {}{face}">{}</p>"#, paint.class(), escape(text))
-    };
-    let (title, caption, notes) = (escape(&scene.title), escape(&scene.caption), scene.notes.iter().map(note));
-    let (drawing, notes) = (drawing(scene, root), notes.collect::<String>());
-    format!(r#"<p class="caption"><b>{title}</b> {caption}</p>{drawing}{notes}"#)
+        _ = write!(out, r#"<p class="note {}{face}">{}</p>"#, paint.class(), escape(text));
+    }
+    out
 }
 
 /// For a file of the site, which has too many figures to carry the shapes of their letters in each.
@@ -124,7 +138,7 @@ fn prefix(family: Family) -> char {
 
 impl Writer {
     fn write(mut out: String, scene: &Scene, style: Style, root: &str) -> Self {
-        out.reserve(scene.shapes.len() * 40 + 100);
+        out.reserve(scene.shapes.len() * 80 + 1000);
         let mut writer = Self { out, style, group: None, in_path: false, glyphs: BTreeSet::new() };
         // Text lies over all else, so it can wait and be written in a few groups.
         let (mut shapes, mut texts) = (scene.shapes.iter(), Vec::<(_, Vec<&Shape>)>::new());

@@ -1,47 +1,62 @@
-//! A set of an array's cells that is cheap to add to in the order in which threads touch them.
+//! Something for each touched cell of an array, in pages, since neighbouring threads mostly stay on one.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-const WORD_BITS: u32 = 6;
+const PAGE_BITS: u32 = 5;
+const PAGE: usize = 1 << PAGE_BITS;
+
+/// Whether each cell is touched.
+pub type CellSet = CellMap<bool>;
 
 #[derive(Default)]
-pub struct CellSet {
-    /// A bit for each of 64 neighbouring cells, by the place of those.
-    words: FxHashMap<i64, u64>,
-    /// The word that is being filled, which neighbouring threads mostly stay on.
-    open: (i64, u64),
+pub struct CellMap<T> {
+    pages: Vec<[T; PAGE]>,
+    /// The index of each page, by its place in the array.
+    indices: FxHashMap<i64, usize>,
+    latest: Option<(i64, usize)>,
+}
+
+impl<T: Copy + Default> CellMap<T> {
+    #[inline]
+    pub fn cell(&mut self, at: i64) -> &mut T {
+        let page = match self.latest {
+            Some((place, page)) if place == at >> PAGE_BITS => page,
+            _ => self.turn_to(at >> PAGE_BITS),
+        };
+        &mut self.pages[page][at as usize % PAGE]
+    }
+
+    fn turn_to(&mut self, place: i64) -> usize {
+        let page = *self.indices.entry(place).or_insert(self.pages.len());
+        if page == self.pages.len() {
+            self.pages.push([T::default(); PAGE]);
+        }
+        self.latest = Some((place, page));
+        page
+    }
+
+    /// What `keep` makes of the cells, in their order.
+    pub fn sorted<U>(self, keep: impl Fn(i64, T) -> Option<U>) -> Vec<U> {
+        let mut places: Vec<(i64, usize)> = self.indices.into_iter().collect();
+        places.sort_unstable();
+        let mut all = Vec::with_capacity(places.len() * PAGE);
+        for (place, page) in places {
+            all.extend((place << PAGE_BITS..).zip(&self.pages[page]).filter_map(|(at, &cell)| keep(at, cell)));
+        }
+        all
+    }
 }
 
 impl CellSet {
     #[inline]
     pub fn insert(&mut self, cells: Range<i64>) {
-        for cell in cells {
-            if cell >> WORD_BITS != self.open.0 {
-                self.move_to(cell >> WORD_BITS);
-            }
-            self.open.1 |= 1 << (cell & 63);
-        }
+        cells.for_each(|at| *self.cell(at) = true);
     }
 
-    fn move_to(&mut self, place: i64) {
-        let (old, bits) = std::mem::replace(&mut self.open, (place, 0));
-        *self.words.entry(old).or_default() |= bits;
-    }
-
-    pub fn into_sorted(mut self) -> Vec<i64> {
-        self.move_to(0);
-        let mut words: Vec<(i64, u64)> = self.words.into_iter().collect();
-        words.sort_unstable();
-        let mut cells = Vec::with_capacity(words.iter().map(|(_, bits)| bits.count_ones() as usize).sum());
-        for (place, mut bits) in words {
-            while bits != 0 {
-                cells.push(place << WORD_BITS | i64::from(bits.trailing_zeros()));
-                bits &= bits - 1;
-            }
-        }
-        cells
+    pub fn into_sorted(self) -> Vec<i64> {
+        self.sorted(|at, is_touched| is_touched.then_some(at))
     }
 }
 

@@ -13,7 +13,7 @@ mod restage;
 mod variants;
 
 pub use authored::{Authored, analyse, analysed_pipeline, authored, combined, lead_figure, stale_entries};
-pub use cell_set::CellSet;
+pub use cell_set::{CellMap, CellSet};
 pub use facts::{ArrayFacts, Facts, LONGEST_ACCESS, Subscript};
 pub use lineage::{Fold, Registers, Scale};
 pub use markdown::{escaped as markdown_text, markdown};

@@ -1,6 +1,6 @@
 //! Places a graph's nodes in columns, and routes its edges between them. Only this file knows of dugong.
 
-use std::cell::RefCell;
+use std::sync::{LazyLock, Mutex};
 
 use dugong::graphlib::{Graph, GraphOptions};
 use dugong::{EdgeLabel, GraphLabel, NodeLabel, RankDir};
@@ -101,14 +101,19 @@ fn star(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
 /// Only heights and edges decide the order and the rows, and kernels that are variants of one another share those.
 fn remembered(sizes: &[(f32, f32)], edges: &[(usize, usize)]) -> Option<Placed> {
     type Shape = (Vec<u32>, Vec<(usize, usize)>);
-    thread_local!(static KNOWN: RefCell<FxHashMap<Shape, Option<Placed>>> = RefCell::default());
-    let shape = (sizes.iter().map(|size| size.1 as u32).collect(), edges.to_vec());
-    KNOWN.with_borrow_mut(|known| known.entry(shape).or_insert_with_key(|shape| layered(&shape.0, edges)).clone())
+    static KNOWN: LazyLock<Mutex<FxHashMap<Shape, Option<Placed>>>> = LazyLock::new(Mutex::default);
+    let shape: Shape = (sizes.iter().map(|size| size.1 as u32).collect(), edges.to_vec());
+    if let Some(known) = KNOWN.lock().ok().and_then(|known| known.get(&shape).cloned()) {
+        return known;
+    }
+    let placed = layered(&shape.0, edges);
+    KNOWN.lock().into_iter().for_each(|mut known| _ = known.insert(shape.clone(), placed.clone()));
+    placed
 }
 
 fn layered(heights: &[u32], edges: &[(usize, usize)]) -> Option<Placed> {
     let mut graph: Graph<NodeLabel, EdgeLabel, GraphLabel> =
-        Graph::new(GraphOptions { multigraph: true, compound: true, directed: true });
+        Graph::new(GraphOptions { multigraph: true, compound: false, directed: true });
     graph.set_graph(GraphLabel {
         rankdir: RankDir::LR,
         nodesep: NODE_GAP.into(),

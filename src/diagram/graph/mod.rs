@@ -4,6 +4,8 @@ mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::font;
 use super::scene::{Paint, Piece, Rect, Scene, Shape, Stroke};
 use crate::model::{ItemId, Library, Model, Side};
@@ -42,6 +44,18 @@ fn is_ubiquitous(model: &Model, id: ItemId) -> bool {
 impl Graph {
     /// These functions, the first `most` of them, and the calls between them. With `fold`, without ubiquitous helpers.
     pub fn of(model: &Model, ids: &[ItemId], focus: Option<ItemId>, most: usize, fold: bool) -> Self {
+        Self::with_edges(model, ids, focus, most, fold, false)
+    }
+
+    /// If it `is_star`, it has only the calls from and to its focus.
+    fn with_edges(
+        model: &Model,
+        ids: &[ItemId],
+        focus: Option<ItemId>,
+        most: usize,
+        fold: bool,
+        is_star: bool,
+    ) -> Self {
         let mut graph = Self::default();
         let (folded, kept): (Vec<ItemId>, Vec<ItemId>) =
             ids.iter().partition(|&&id| fold && Some(id) != focus && is_ubiquitous(model, id));
@@ -49,10 +63,10 @@ impl Graph {
         let (shown, hidden) = kept.split_at(kept.len().min(most));
         let mut position: BTreeMap<ItemId, usize> = BTreeMap::new();
         for &id in shown {
-            let (function, is_method) = (model.function(id), model.index.owner(id));
-            let label = is_method.map_or(model.decl(id).bare().to_string(), |owner| {
-                format!("{}::{}", model.decl(owner).bare(), model.decl(id).bare())
-            });
+            let (function, is_method, name) =
+                (model.function(id), model.index.owner(id), model.decl(id).bare().as_str());
+            let label =
+                is_method.map_or_else(|| name.to_owned(), |owner| [&model.decl(owner).bare(), "::", name].concat());
             position.insert(id, graph.nodes.len());
             graph.nodes.push(Node { label, function: Some((id, function.side)), is_recursive: function.is_recursive });
         }
@@ -60,25 +74,18 @@ impl Graph {
         graph.focus = focus.and_then(|focus| position.get(&focus).copied());
         let hidden: BTreeSet<ItemId> = hidden.iter().copied().collect();
         let (mut more_callers, mut more_callees) = (BTreeSet::new(), BTreeSet::new());
-        for (&id, &from) in &position {
-            for call in model.calls_from(id) {
-                more_callees.extend(hidden.contains(&call.to).then_some((from, call.to)));
-                if let Some(&to) = position.get(&call.to) {
+        let to_focus = focus.filter(|_| graph.focus.is_some()).map(|focus| model.calls_to(focus)).unwrap_or_default();
+        let callers = shown.iter().filter(|&&id| !is_star || Some(id) == focus);
+        for call in callers.flat_map(|&id| model.calls_from(id)).chain(to_focus) {
+            match (position.get(&call.from), position.get(&call.to)) {
+                (Some(&from), Some(&to)) => {
                     let edge = graph.edges.entry((from, to)).or_default();
-                    (edge.is_launch, edge.is_certain) = (
-                        edge.is_launch || call.launch.is_some(),
-                        edge.is_certain || call.certain && call.aside.is_none(),
-                    );
+                    edge.is_launch |= call.launch.is_some();
+                    edge.is_certain |= call.certain && call.aside.is_none();
                 }
-            }
-            if graph.focus == Some(from) {
-                more_callers.extend(
-                    model
-                        .calls_to(id)
-                        .into_iter()
-                        .filter(|call| hidden.contains(&call.from))
-                        .map(|call| (from, call.from)),
-                );
+                (Some(&from), None) if hidden.contains(&call.to) => _ = more_callees.insert((from, call.to)),
+                (None, Some(&to)) if hidden.contains(&call.from) => _ = more_callers.insert((to, call.from)),
+                _ => {}
             }
         }
         graph.add_more(
@@ -93,6 +100,9 @@ impl Graph {
     /// Adds to each label that another file's function shares as much of its path as differs.
     fn tell_namesakes_apart(&mut self, model: &Model) {
         let path = |node: &Node| Some(model.sources.file(model.index.file(node.function?.0)).path.as_str());
+        if self.nodes.iter().map(|node| &node.label).collect::<FxHashSet<_>>().len() == self.nodes.len() {
+            return;
+        }
         let mut paths: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
         self.nodes.iter().for_each(|node| paths.entry(node.label.clone()).or_default().extend(path(node)));
         for node in &mut self.nodes {
@@ -133,7 +143,7 @@ impl Graph {
             let (mut level, before) = (vec![id], ids.len());
             for depth in 0..levels {
                 let calls = level.iter().flat_map(|&id| if is_up { model.calls_to(id) } else { model.calls_from(id) });
-                let mut seen: BTreeSet<ItemId> = ids.iter().copied().collect();
+                let mut seen: FxHashSet<ItemId> = ids.iter().copied().collect();
                 level =
                     calls.map(|call| if is_up { call.from } else { call.to }).filter(|&id| seen.insert(id)).collect();
                 level.sort_by_key(|&id| !model.function(id).leads_to_kernel);
@@ -151,8 +161,7 @@ impl Graph {
         // Callers beyond their share go last, where the cap takes them first.
         let surplus: Vec<ItemId> = ids.drain(callers.min(most / 3 + 1)..callers).collect();
         ids.extend(surplus);
-        let mut graph = Self::of(model, &ids, Some(id), most, true);
-        graph.edges.retain(|&(from, to), _| is_kernel || from == 0 || to == 0);
+        let mut graph = Self::with_edges(model, &ids, Some(id), most, true, !is_kernel);
         for (library, names) in Library::group(model.function(id).leaves.iter().copied()) {
             let leaf = graph.add_leaf(if names.len() == 1 {
                 names[0].to_owned()
@@ -206,16 +215,14 @@ impl Graph {
     /// `address` says where on the site a function's node leads.
     pub fn scene(&self, address: &dyn Fn(ItemId) -> Option<String>) -> Scene {
         let label = |node: &Node| font::CODE.fit(&node.label, 300.0) + if node.is_recursive { " ↻" } else { "" };
-        let sizes: Vec<(f32, f32)> = self
-            .nodes
-            .iter()
-            .map(|node| ((font::CODE.width(&label(node)) / 2.0).ceil() * 2.0 + 24.0, NODE_HEIGHT))
-            .collect();
+        let labels: Vec<String> = self.nodes.iter().map(label).collect();
+        let sizes: Vec<(f32, f32)> =
+            labels.iter().map(|label| ((font::CODE.width(label) / 2.0).ceil() * 2.0 + 24.0, NODE_HEIGHT)).collect();
         let edges: Vec<(usize, usize)> = self.edges.keys().copied().filter(|edge| edge.0 != edge.1).collect();
         let (rects, routes) = layout::layout(&sizes, &edges);
         let (mut scene, mut heads) = (Scene::default(), Vec::new());
         let mut routes: Vec<_> = edges.iter().zip(routes).collect();
-        routes.sort_by_key(|(key, _)| (self.edges[key].is_launch, self.edges[key].is_certain));
+        routes.sort_by_cached_key(|(key, _)| (self.edges[key].is_launch, self.edges[key].is_certain));
         for (key, mut route) in routes {
             route.iter_mut().for_each(|point| point.1 = point.1.round());
             let is_bend = |at: usize| {
@@ -241,7 +248,7 @@ impl Graph {
             heads.extend((!heads.contains(&head)).then_some(head));
         }
         heads.into_iter().for_each(|(from, tip, paint)| scene.head(from, tip, paint));
-        for (index, (node, rect)) in self.nodes.iter().zip(rects).enumerate() {
+        for (index, ((node, rect), label)) in self.nodes.iter().zip(rects).zip(labels).enumerate() {
             scene
                 .shapes
                 .extend(node.function.and_then(|function| address(function.0)).map(|address| Shape::Link(address, 2)));
@@ -254,7 +261,7 @@ impl Graph {
             draw_node(&mut scene, rect, node.function.map(|function| function.1), fill, stroke);
             scene.centred(
                 rect.centre(),
-                label(node),
+                label,
                 font::CODE,
                 if node.function.is_some() { Paint::Ink } else { Paint::Muted },
             );

@@ -141,7 +141,11 @@ impl Region {
 
     /// Its stretches of consecutive indices.
     pub fn runs(&self, axis: usize) -> Vec<Range<i64>> {
-        self.along[axis].chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1).collect()
+        self.each_run(axis).collect()
+    }
+
+    pub fn each_run(&self, axis: usize) -> impl DoubleEndedIterator<Item = Range<i64>> {
+        self.along[axis].chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1)
     }
 
     /// How far apart its runs start, if there are several and that is always the same.

@@ -1,18 +1,17 @@
 //! Who touches each cell of an array.
 
-use rustc_hash::FxHashMap;
+use std::rc::Rc;
 
 use super::Subject;
-use crate::kernel::LONGEST_ACCESS;
-use crate::machine::{Access, Op, Step, StepKind, WARP};
+use crate::kernel::{CellMap, LONGEST_ACCESS};
+use crate::machine::term::TermId;
+use crate::machine::{Access, Op, Space, Step, StepKind, WARP};
 
-const PAGE: i64 = 1 << PAGE_BITS;
-const PAGE_BITS: u32 = 5;
 /// An access that repeats one of so many before it adds nothing.
 const RECENT_ACCESSES: usize = 8;
 
 /// What is so of a cell, a bit each.
-type Marks = u16;
+pub type Marks = u16;
 const SEVERAL_BLOCKS: Marks = 1;
 const SEVERAL_WARPS: Marks = 1 << 1;
 const SEVERAL_THREADS: Marks = 1 << 2;
@@ -24,7 +23,7 @@ const RECOUNTED: Marks = 1 << 7;
 /// From this bit on, whether each [`Crew`] touches it.
 const FIRST_CREW: u32 = 8;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cell {
     /// The first to touch it. Where it is written, only its writers count.
     pub block: u32,
@@ -123,60 +122,42 @@ impl Cell {
     }
 }
 
-/// Cells in pages, which are made as they are touched.
-#[derive(Default)]
-struct Pages {
-    /// Where each page starts in `cells`, by its place in the array.
-    starts: FxHashMap<i64, usize>,
-    latest: Option<(i64, usize)>,
-    cells: Vec<Cell>,
+/// All that one step adds to an array's cells.
+#[derive(PartialEq, Eq, Hash)]
+struct Pass {
+    block: u32,
+    /// As indices of masks.
+    active: u32,
+    sure: u32,
+    /// The identity of the addresses, less the array's start.
+    offsets: (usize, i64),
+    /// In an image, the address tells the texels.
+    address: Option<TermId>,
+    size: u32,
+    marks: Marks,
+    is_followed: bool,
 }
 
-impl Pages {
-    #[inline]
-    fn cell(&mut self, at: i64) -> &mut Cell {
-        let start = match self.latest {
-            Some((page, start)) if page == at >> PAGE_BITS => start,
-            _ => self.turn_to(at >> PAGE_BITS),
-        };
-        &mut self.cells[start + (at & (PAGE - 1)) as usize]
-    }
-
-    fn turn_to(&mut self, page: i64) -> usize {
-        let start = *self.starts.entry(page).or_insert(self.cells.len());
-        if start == self.cells.len() {
-            self.cells.extend_from_slice(&[Cell::default(); PAGE as usize]);
-        }
-        self.latest = Some((page, start));
-        start
-    }
-
-    fn touched(self) -> Cells {
-        let mut starts: Vec<(i64, usize)> = self.starts.into_iter().collect();
-        starts.sort_unstable();
-        let mut all = Vec::with_capacity(self.cells.iter().filter(|cell| cell.count > 0).count());
-        for (page, start) in starts {
-            let cells = (page * PAGE..).zip(&self.cells[start..start + PAGE as usize]);
-            cells.filter(|(_, cell)| cell.count > 0).for_each(|(at, cell)| all.push((at, *cell)));
-        }
-        Cells(all)
-    }
+/// What decides an array's cells. As a rule a kernel's arrays share that with one another, and with its stages.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Passes {
+    cell: u32,
+    image: Option<usize>,
+    all: Vec<Pass>,
 }
 
 /// The touched cells of one array, in order.
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, Eq)]
 pub struct Cells(pub Vec<(i64, Cell)>);
 
 impl Cells {
     /// Only the steps before `until` count, and for shared memory or one stage only the followed block.
-    pub fn of(subject: &Subject, array: usize, until: u32) -> Self {
-        let (traced, follow) = (subject.drawn, subject.follow);
-        let (trace, facts) = (&traced.example.trace, &traced.facts.arrays[array]);
-        let is_of_block = subject.is_one_block || trace.arrays[array].space == crate::machine::Space::Shared;
-        let steps =
-            if is_of_block || until < u32::MAX { subject.stretch_of(follow.block) } else { 0..trace.steps.len() };
-        let (image, crews) = (subject.image(array), crews(subject));
-        let (mut pages, mut seen) = (Pages::default(), Vec::<(&Step, &Access)>::new());
+    pub fn of(subject: &Subject, array: usize, until: u32) -> Rc<Self> {
+        let trace = &subject.drawn.example.trace;
+        let is_of_block = subject.is_one_block || trace.arrays[array].space == Space::Shared || until < u32::MAX;
+        let steps = if is_of_block { subject.stretch_of(subject.follow.block) } else { 0..trace.steps.len() };
+        let (image, cell) = (subject.image(array).map(|_| array), subject.drawn.facts.arrays[array].cell);
+        let (mut passes, mut seen) = (Passes { cell, image, all: Vec::new() }, Vec::<(&Step, &Access)>::new());
         for (number, step) in (steps.start as u32..until).zip(&trace.steps[steps]) {
             let StepKind::Access(access) = &step.kind else { continue };
             let site = &trace.sites[access.site];
@@ -191,23 +172,42 @@ impl Cells {
                 continue;
             }
             seen.push((step, access));
-            let sure = trace.terms.mask(if trace.is_written_either_way(number) { step.active } else { step.sure });
-            let texels = image.and_then(|image| Some((image, trace.texels(access.address)?)));
-            let of_site = mark_if(site.op != Op::Read, WRITTEN)
-                | mark_if(site.op == Op::Atomic, ATOMIC)
-                | mark_if(site.collective, COLLECTIVE);
-            let crews = if subject.is_followed(step) { &crews[usize::from(site.collective)][..] } else { &[] };
-            for thread in trace.threads(step).iter() {
+            let (pattern, shift) = access.addresses.identity();
+            passes.all.push(Pass {
+                block: step.block,
+                active: step.active,
+                sure: if trace.is_written_either_way(number) { step.active } else { step.sure },
+                offsets: (pattern, shift.wrapping_sub(access.base)),
+                address: image.map(|_| access.address),
+                size: access.size.min(LONGEST_ACCESS),
+                marks: mark_if(site.op != Op::Read, WRITTEN)
+                    | mark_if(site.op == Op::Atomic, ATOMIC)
+                    | mark_if(site.collective, COLLECTIVE),
+                is_followed: subject.is_followed(step),
+            });
+        }
+        let touched = |passes: &Passes| Rc::new(Self::touched(subject, array, &passes.all, &seen));
+        subject.common.cells.borrow_mut().entry(passes).or_insert_with_key(touched).clone()
+    }
+
+    fn touched(subject: &Subject, array: usize, passes: &[Pass], steps: &[(&Step, &Access)]) -> Self {
+        let (trace, facts) = (&subject.drawn.example.trace, &subject.drawn.facts.arrays[array]);
+        let (crews, mut cells) = (subject.common.crews.get_or_init(|| crews(subject)), CellMap::<Cell>::default());
+        for (pass, (_, access)) in passes.iter().zip(steps) {
+            let texels = subject.image(array).and_then(|image| Some((image, trace.texels(access.address)?)));
+            let crews = if pass.is_followed { &crews[usize::from(pass.marks & COLLECTIVE != 0)][..] } else { &[] };
+            let sure = trace.terms.mask(pass.sure);
+            for thread in trace.terms.mask(pass.active).iter() {
                 let touched = match &texels {
                     Some((image, texel)) => texel(thread).map(|texel| image.cells(texel)),
-                    None => access.offset(thread).map(|offset| facts.cells(offset, access.size.min(LONGEST_ACCESS))),
+                    None => access.offset(thread).map(|offset| facts.cells(offset, pass.size)),
                 };
                 let Some(touched) = touched else { break };
-                let marks = of_site | mark_if(sure.has(thread), CERTAIN) | crews.get(thread).unwrap_or(&0);
-                touched.for_each(|at| pages.cell(at).touch((step.block, thread as u16), marks));
+                let marks = pass.marks | mark_if(sure.has(thread), CERTAIN) | crews.get(thread).unwrap_or(&0);
+                touched.for_each(|at| cells.cell(at).touch((pass.block, thread as u16), marks));
             }
         }
-        pages.touched()
+        Self(cells.sorted(|at, cell| (cell.count > 0).then_some((at, cell))))
     }
 
     pub fn count(&self, test: impl Fn(&Cell) -> bool) -> usize {
@@ -228,13 +228,6 @@ fn crews(subject: &Subject) -> [Vec<Marks>; 2] {
             | mark_if(thread == followed + 1, Crew::Neighbour.mark())
             | mark_if(thread / unit == followed / unit, Crew::Thread.mark())
     };
-    // Those that are near the followed thread are few, and dividing costs more than a small array's cells.
-    let near = followed.saturating_sub(team.max(WARP))..=followed + team.max(WARP);
     let threads = 0..subject.drawn.example.trace.block.count() as usize;
-    [1, WARP].map(|unit| {
-        threads
-            .clone()
-            .map(|thread| if near.contains(&thread) { marks(thread, unit) } else { Crew::Block.mark() })
-            .collect()
-    })
+    [1, WARP].map(|unit| threads.clone().map(|thread| marks(thread, unit)).collect())
 }

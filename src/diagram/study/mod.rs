@@ -24,18 +24,22 @@ pub mod story;
 
 pub use focus::Focus;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use crate::config::Failure;
 use crate::explain::Explanation;
 use crate::kernel::{Analysis, Traced};
 use crate::lower::Program;
+use crate::machine::term::TermId;
 use crate::machine::{Access, Op, Space, Step, StepKind};
 use crate::model::Model;
 use crate::source::Span;
 use axes::{FigureAxis, Region};
-use cells::{Cells, Crew};
+use cells::{Cells, Crew, Marks, Passes};
 use chain::Chain;
 use focus::{Follow, choose_follow};
 use funnel::Funnel;
@@ -67,14 +71,17 @@ pub struct Subject<'s> {
     /// Only the first iteration of this loop is followed.
     pub items: Option<Span>,
     network: OnceCell<network::Dataflow>,
-    shapes: Rc<[Shape]>,
+    common: Rc<Common>,
     studies: Vec<Study>,
     /// The written array that says most: the one with the most cells. Failing that, any.
     pub main: Option<usize>,
     story: OnceCell<Story>,
+    groups: OnceCell<Vec<Vec<usize>>>,
     pub explanation: Option<&'s Explanation>,
     pub caption: OnceCell<String>,
     owners: OnceCell<Option<String>>,
+    /// It decides whether the map leads, and then stands under that.
+    pub(super) only_box: OnceCell<Option<super::views::OnlyBox>>,
     stagings: OnceCell<Vec<Staging>>,
     product: OnceCell<Option<Product>>,
     funnel: OnceCell<Option<Funnel>>,
@@ -85,17 +92,31 @@ pub struct Subject<'s> {
     pub sample: Vec<Sample>,
 }
 
-/// How an array is laid out in figures. The subjects of a kernel's stages share it.
+/// What the subject of a kernel shares with those of its stages.
+#[derive(Default)]
+struct Common {
+    shapes: Vec<Shape>,
+    /// That of the story.
+    crew: OnceCell<Crew>,
+    /// The crews that each thread is in.
+    crews: OnceCell<[Vec<Marks>; 2]>,
+    cells: RefCell<FxHashMap<Passes, Rc<Cells>>>,
+    /// The sites whose loads go into each term that has been asked about.
+    loads: RefCell<FxHashMap<TermId, Rc<BTreeSet<usize>>>>,
+}
+
+/// How an array is laid out in figures.
 struct Shape {
     axes: Vec<FigureAxis>,
     image: Option<Image>,
+    is_proven: OnceCell<bool>,
 }
 
 impl Shape {
     fn of(drawn: &Traced, array: usize) -> Self {
         let image = Image::of(drawn, array);
         let own = || rows::matrix_axes(drawn, array).unwrap_or_else(|| axes::axes_of(drawn, array));
-        Self { axes: image.as_ref().map_or_else(own, |image| image.axes().into()), image }
+        Self { axes: image.as_ref().map_or_else(own, |image| image.axes().into()), image, is_proven: OnceCell::new() }
     }
 }
 
@@ -118,7 +139,7 @@ struct Standing {
 /// What is worked out about one array, when it is first needed.
 #[derive(Default)]
 struct Study {
-    cells: OnceCell<Cells>,
+    cells: OnceCell<Rc<Cells>>,
     /// By [`Crew`].
     regions: [OnceCell<Region>; 4],
     lengths: OnceCell<Lengths>,
@@ -152,7 +173,10 @@ impl<'s> Subject<'s> {
             .map(|(is_shown, site)| is_shown && is_within(site))
             .collect();
         let arrays = 0..drawn.example.trace.arrays.len();
-        let shapes = part_of.map(|(whole, _)| whole.shapes.clone());
+        let (common, team) = part_of.map(|(whole, _)| (whole.common.clone(), whole.team)).unwrap_or_else(|| {
+            let shapes = arrays.clone().map(|array| Shape::of(drawn, array)).collect();
+            (Rc::new(Common { shapes, ..Common::default() }), focus::team(drawn))
+        });
         let subject = Self {
             model,
             program,
@@ -160,19 +184,21 @@ impl<'s> Subject<'s> {
             real,
             drawn,
             follow,
-            team: focus::team(drawn),
+            team,
             focus: focus.clone(),
             shown,
             is_one_block: stage.is_some() && focus.block.is_some(),
             items: stage.is_none().then(|| focus::loop_over_items(drawn)).flatten(),
             network: OnceCell::new(),
-            shapes: shapes.unwrap_or_else(|| arrays.clone().map(|array| Shape::of(drawn, array)).collect()),
+            common,
             studies: arrays.map(|_| Study::default()).collect(),
             main: None,
             story: OnceCell::new(),
+            groups: OnceCell::new(),
             explanation,
             caption: OnceCell::new(),
             owners: OnceCell::new(),
+            only_box: OnceCell::new(),
             stagings: OnceCell::new(),
             product: OnceCell::new(),
             funnel: OnceCell::new(),
@@ -204,14 +230,28 @@ impl<'s> Subject<'s> {
     }
 
     pub fn axes(&self, array: usize) -> &[FigureAxis] {
-        &self.shapes[array].axes
+        &self.common.shapes[array].axes
     }
 
     pub fn image(&self, array: usize) -> Option<&Image> {
-        self.shapes[array].image.as_ref()
+        self.common.shapes[array].image.as_ref()
     }
 
-    pub fn cells(&self, array: usize) -> &Cells {
+    pub fn has_proven_axes(&self, array: usize) -> bool {
+        let is_proven_in = |traced: &&Traced| {
+            traced.example.layouts.get(array).is_none_or(|layout| layout.is_proven(&traced.example.outline))
+        };
+        let is_proven = || [self.real, self.drawn].iter().all(is_proven_in);
+        self.common.shapes.get(array).map_or_else(is_proven, |shape| *shape.is_proven.get_or_init(is_proven))
+    }
+
+    /// The sites whose loads go into a value or an address.
+    fn loads_in(&self, term: TermId) -> Rc<BTreeSet<usize>> {
+        let find = || Rc::new(self.drawn.example.trace.loads_in(term));
+        self.common.loads.borrow_mut().entry(term).or_insert_with(find).clone()
+    }
+
+    pub fn cells(&self, array: usize) -> &Rc<Cells> {
         self.studies[array].cells.get_or_init(|| Cells::of(self, array, u32::MAX))
     }
 

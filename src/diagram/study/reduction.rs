@@ -191,7 +191,7 @@ fn starts_from(trace: &Trace, next: &Tree, tree: &Tree, meeting: Option<&Meeting
 /// In the order in which they start.
 fn trees(subject: &Subject) -> Vec<Tree> {
     let trace = &subject.drawn.example.trace;
-    let shuffles = std::cell::LazyCell::new(|| trace.shuffles());
+    let shuffles = std::cell::LazyCell::new(|| trace.shuffles(subject.follow.block));
     // The trees that may go on: for each shared array, and for `None` by shuffles.
     let (mut all, mut open) = (Vec::<Tree>::new(), BTreeMap::<Option<usize>, usize>::new());
     for (index, step) in subject.steps_of(subject.follow.block) {

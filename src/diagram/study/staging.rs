@@ -56,7 +56,7 @@ impl Staging {
         }
         let sources_of = |value| {
             let mut sources: BTreeSet<usize> =
-                trace.loads_in(value).into_iter().map(|site| trace.sites[site].array).collect();
+                subject.loads_in(value).iter().map(|&site| trace.sites[site].array).collect();
             let is_passed_on = (sources.len() == 1 || is_shared_out(trace, value))
                 && !trace.is_made_of(
                     value,

@@ -52,6 +52,24 @@ struct Worth {
     cells: usize,
 }
 
+/// The widest group in which threads pass values to one another.
+fn cooperation(subject: &Subject) -> Crew {
+    let trace = &subject.drawn.example.trace;
+    let reads_shared = |site: &crate::machine::Site| subject.is_shared(site.array) && site.op != Op::Write;
+    let exchanges = || trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
+    let width = |step: &crate::machine::Step| {
+        if let StepKind::Collective { threads, .. } = step.kind { Some(threads) } else { None }
+    };
+    let widest_collective = trace.steps.iter().filter_map(width).max();
+    match () {
+        () if trace.sites.iter().any(reads_shared) || widest_collective > Some(32) => Crew::Block,
+        () if exchanges() || widest_collective.is_some() || trace.sites.iter().any(|site| site.collective) => {
+            Crew::Warp
+        }
+        () => Crew::Thread,
+    }
+}
+
 impl Story {
     pub fn of(subject: &Subject) -> Self {
         let (trace, thread) = (&subject.drawn.example.trace, subject.follow.thread as usize);
@@ -64,14 +82,14 @@ impl Story {
                 own[2] = index;
             }
         }
-        let arrays_in = |term| trace.loads_in(term).into_iter().map(|site| trace.sites[site].array);
+        let arrays_in = |term| subject.loads_in(term).iter().map(|&site| trace.sites[site].array).collect::<Vec<_>>();
         let (mut edges, mut stores, mut computes_on_the_way) = (BTreeSet::new(), Vec::new(), false);
         let ends: BTreeSet<u32> = ends.into_iter().flatten().flatten().collect();
         for (index, access) in ends.into_iter().filter_map(|index| Some((index, trace.access(index)?))) {
             let (to, step) = (trace.sites[access.site].array, &trace.steps[index as usize]);
-            let sources: Vec<usize> = access.value.into_iter().flat_map(arrays_in).collect();
+            let sources: Vec<usize> = access.value.map(arrays_in).unwrap_or_default();
             edges.extend(sources.iter().map(|&from| Edge { from, to, is_index: false }));
-            edges.extend(arrays_in(access.address).map(|from| Edge { from, to, is_index: true }));
+            edges.extend(arrays_in(access.address).into_iter().map(|from| Edge { from, to, is_index: true }));
             let is_computed = |value| trace.has_data(value) && !trace.is_copy(value);
             computes_on_the_way |= subject.is_shared(to) && access.value.is_some_and(is_computed);
             if let Some(value) = access.value.filter(|_| Some(to) == subject.main) {
@@ -81,21 +99,8 @@ impl Story {
         }
         edges.retain(|edge| edge.from != edge.to);
         let loaded = || stores.iter().filter(|store| store.has_loads);
-        let reads_shared = |site: &crate::machine::Site| subject.is_shared(site.array) && site.op != Op::Write;
-        let exchanges = trace.steps.iter().any(|step| matches!(step.kind, StepKind::Exchange { .. }));
-        let width = |step: &crate::machine::Step| {
-            if let StepKind::Collective { threads, .. } = step.kind { Some(threads) } else { None }
-        };
-        let widest_collective = trace.steps.iter().filter_map(width).max();
-        let crew = match () {
-            () if trace.sites.iter().any(reads_shared) || widest_collective > Some(32) => Crew::Block,
-            () if exchanges || widest_collective.is_some() || trace.sites.iter().any(|site| site.collective) => {
-                Crew::Warp
-            }
-            () => Crew::Thread,
-        };
         Self {
-            crew,
+            crew: *subject.common.crew.get_or_init(|| cooperation(subject)),
             edges,
             store: stores.iter().max().map(|store| store.step),
             is_copy: !computes_on_the_way && loaded().count() > 0 && loaded().all(|store| trace.is_copy(store.value)),
@@ -148,6 +153,10 @@ impl Subject<'_> {
 
     /// The arrays, with those that are touched alike taken together, and those that tell most of the story first.
     pub fn groups(&self) -> Vec<Vec<usize>> {
+        self.groups.get_or_init(|| self.grouped()).clone()
+    }
+
+    fn grouped(&self) -> Vec<Vec<usize>> {
         let (trace, facts, story) = (&self.drawn.example.trace, &self.drawn.facts, self.story());
         let mut groups: Vec<Vec<usize>> = Vec::new();
         for array in self.arrays() {

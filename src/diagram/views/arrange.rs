@@ -94,16 +94,24 @@ impl Subject<'_> {
         let orders = [(&panels, Direction::Across), (&panels, Direction::Down)];
         let orders = orders.into_iter().chain(around.iter().map(|panels| (panels, Direction::Across)));
         let mut best = (f32::MIN, 0.0, &panels, (Direction::Down, BUDGETS[0]));
+        let (lining_up, mut tried) = (if are_flat { WORTH_OF_LINING_UP } else { 0.0 }, Vec::new());
         for (rank, budget) in BUDGETS.into_iter().enumerate() {
             let share = 1.0 - PRICE_OF_LESS * rank as f32;
-            let hiding =
-                if panels.iter().any(|panel| self.hides_own_cells(panel, budget)) { PRICE_OF_HIDING } else { 0.0 };
+            if (share + lining_up) * AMPLE_ZOOM <= best.0 {
+                break;
+            }
+            // Small arrays look the same under most budgets.
+            let sheets = self.sheets(&panels, budget);
+            if tried.contains(&sheets) {
+                continue;
+            }
+            let hiding = if sheets.iter().any(|sheet| self.hides_own_cells(sheet)) { PRICE_OF_HIDING } else { 0.0 };
             for (panels, layout) in orders.clone() {
-                let share = share + if are_flat && layout == Direction::Down { WORTH_OF_LINING_UP } else { 0.0 };
-                if share * AMPLE_ZOOM <= best.0 {
+                let share = share + if layout == Direction::Down { lining_up } else { 0.0 };
+                if (share - hiding) * AMPLE_ZOOM <= best.0 {
                     continue;
                 }
-                let scene = self.laid_out(panels, (layout, budget), until, None).0;
+                let scene = self.laid_out(panels, &sheets, layout, until, None).0;
                 let zoom = (ON_A_SLIDE.0 / scene.width).min((ON_A_SLIDE.1 - taken) / scene.height);
                 // A page has less room across than a slide.
                 let worth = (share - hiding) * zoom.min(AMPLE_ZOOM) * (ROOM / scene.width).min(1.0);
@@ -111,17 +119,22 @@ impl Subject<'_> {
                     best = (worth, zoom, panels, (layout, budget));
                 }
             }
+            tried.push(sheets);
         }
         (best.1, best.2.clone(), best.3)
     }
 
-    /// Whether the followed thread has only a few cells in a panel, and some of those are left out.
-    fn hides_own_cells(&self, panel: &Panel, budget: Budget) -> bool {
-        let (array, own) = (panel.arrays[0], self.region(panel.arrays[0], Crew::Thread).count);
-        let is_own = |cell: &(i64, Rect)| self.cells(array).get(cell.0).is_some_and(|cell| cell.is_of(Crew::Thread));
-        let seen = |sheet: Sheet| sheet.patches().iter().flat_map(|patch| patch.cells()).filter(is_own).count();
+    /// Those of the panels that have any cell in a known place.
+    fn sheets(&self, panels: &[Panel], budget: Budget) -> Vec<Sheet> {
+        panels.iter().filter_map(|panel| Sheet::new(self, panel.arrays[0], panel.crew, budget)).collect()
+    }
+
+    /// Whether the followed thread has only a few cells in an array, and a sheet leaves some of those out.
+    fn hides_own_cells(&self, sheet: &Sheet) -> bool {
+        let (cells, own) = (self.cells(sheet.array), self.region(sheet.array, Crew::Thread).count);
+        let is_own = |cell: &(i64, Rect)| cells.get(cell.0).is_some_and(|cell| cell.is_of(Crew::Thread));
         (2..=MOST_KEPT_IN_SIGHT).contains(&own)
-            && Sheet::new(self, array, panel.crew, budget).is_some_and(|sheet| seen(sheet) < own)
+            && sheet.patches().iter().flat_map(|patch| patch.cells()).filter(is_own).count() < own
     }
 
     /// Two inputs on either side of their one result.
@@ -139,12 +152,12 @@ impl Subject<'_> {
     fn finished(
         &self,
         panels: Vec<Panel>,
-        choice: (Direction, Budget),
+        (layout, budget): (Direction, Budget),
         until: u32,
         painter: Painter,
         left_out: Vec<usize>,
     ) -> Arranged {
-        let (mut scene, places) = self.laid_out(&panels, choice, until, Some(painter));
+        let (mut scene, places) = self.laid_out(&panels, &self.sheets(&panels, budget), layout, until, Some(painter));
         if until == u32::MAX {
             self.join(&mut scene, &panels, &places);
         }
@@ -155,31 +168,34 @@ impl Subject<'_> {
     fn laid_out(
         &self,
         panels: &[Panel],
-        choice: (Direction, Budget),
+        sheets: &[Sheet],
+        layout: Direction,
         until: u32,
         painter: Option<Painter>,
     ) -> (Scene, Vec<Rect>) {
-        let drawn =
-            panels.iter().map(|panel| (self.stage(panel.arrays[0]), self.panel_scene(panel, choice, until, painter)));
-        let drawn: Vec<(u8, (Scene, Rect))> = drawn.collect();
+        let drawn = panels.iter().map(|panel| {
+            let sheet = sheets.iter().find(|sheet| sheet.array == panel.arrays[0]);
+            (self.stage(panel.arrays[0]), self.panel_scene(panel, sheet, layout, until, painter))
+        });
+        let mut drawn: Vec<(u8, (Scene, Rect))> = drawn.collect();
         // Panels under one another, with their cells flush.
-        let column = |parts: &[(u8, (Scene, Rect))]| {
-            let (mut scene, mut places) = (Scene::default(), Vec::new());
+        let column = |parts: &mut [(u8, (Scene, Rect))]| {
+            let (mut scene, mut places, mut above) = (Scene::default(), Vec::new(), None);
             let flush = parts.iter().map(|part| part.1.1.x).fold(0.0, f32::max);
-            for (at, (stage, (part, cells))) in parts.iter().enumerate() {
-                let gap = at
-                    .checked_sub(1)
-                    .map_or(0.0, |above| if parts[above].0 == *stage { WITHIN_STAGE } else { BETWEEN_STAGES.1 });
+            for (stage, (part, cells)) in parts {
+                let gap = above
+                    .replace(*stage)
+                    .map_or(0.0, |above| if above == *stage { WITHIN_STAGE } else { BETWEEN_STAGES.1 });
                 let corner = ((flush - cells.x).round(), (scene.height + gap).round());
                 places.push(cells.moved(corner));
-                scene.place(part.clone(), corner);
+                scene.place(std::mem::take(part), corner);
             }
             (scene, places)
         };
-        if choice.0 == Direction::Down {
-            return column(&drawn);
+        if layout == Direction::Down {
+            return column(&mut drawn);
         }
-        let columns: Vec<(Scene, Vec<Rect>)> = drawn.chunk_by(|a, b| a.0 == b.0).map(column).collect();
+        let columns: Vec<(Scene, Vec<Rect>)> = drawn.chunk_by_mut(|a, b| a.0 == b.0).map(column).collect();
         let tallest = columns.iter().map(|column| column.0.height).fold(0.0, f32::max);
         let (mut scene, mut places) = (Scene::default(), Vec::<Rect>::new());
         for (part, own) in columns {

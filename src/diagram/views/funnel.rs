@@ -2,7 +2,7 @@
 
 use super::Drawing;
 use super::panel::{Direction, Panel};
-use super::sheet::Budget;
+use super::sheet::{Budget, Sheet};
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
@@ -55,7 +55,8 @@ impl Funnel {
             repeats: false,
             shows_neighbour: false,
         };
-        let (top, cells) = subject.panel_scene(&panel, (Direction::Down, Budget(16, 4)), u32::MAX, Some(&look));
+        let sheet = Sheet::new(subject, panel.arrays[0], crew, Budget(16, 4));
+        let (top, cells) = subject.panel_scene(&panel, sheet.as_ref(), Direction::Down, u32::MAX, Some(&look));
         let (mut scene, mut y) = (Scene::default(), top.height + 6.0);
         scene.place(top, (-cells.x, 0.0));
         let width = cells.w.clamp(WIDTH * 0.7, WIDTH);

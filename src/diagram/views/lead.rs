@@ -1,6 +1,5 @@
 //! Which views of a kernel are worth showing, and which of them leads.
 
-use super::stages::OnlyBox;
 use super::{arrange, lanes, layouts, tiles, timeline, warp};
 use crate::config::View;
 use crate::diagram::study::Subject;
@@ -62,12 +61,6 @@ impl Subject<'_> {
             && !self.starts_before_an_array()
     }
 
-    pub(super) fn has_proven_axes(&self, array: usize) -> bool {
-        [self.real, self.drawn].iter().all(|traced| {
-            traced.example.layouts.get(array).is_none_or(|layout| layout.is_proven(&traced.example.outline))
-        })
-    }
-
     /// Then the example's sizes are too small for what the kernel does at the edges.
     fn starts_before_an_array(&self) -> bool {
         let starts_before =
@@ -115,7 +108,7 @@ impl Subject<'_> {
         let says_what = || {
             !self.formulas().is_empty()
                 || arrays.iter().any(has_window)
-                || OnlyBox::of(self).is_some_and(|own| own.is_whole || is_indirect)
+                || self.only_box().is_some_and(|own| own.is_whole || is_indirect)
         };
         fits && arrays.iter().all(has_cells) && !trace.sites.iter().any(splits_cell) && says_what()
     }

@@ -54,9 +54,9 @@ pub fn draw(subject: &Subject, until: u32) -> Drawing {
     let sentence = subject.caption();
     let formulas = subject.formulas();
     let (stage, terms) = (formulas.is_empty() && !subject.focus.is_narrowed())
-        .then(|| super::stages::OnlyBox::of(subject))
+        .then(|| subject.only_box())
         .flatten()
-        .map(|own| (own.scene, own.terms))
+        .map(|own| (own.scene.clone(), own.terms.clone()))
         .unzip();
     let mut notes: Vec<_> = subject.index_expressions().into_iter().chain(formulas).collect();
     let lines = notes.len() + sentence.len() / LINE_LENGTH + usize::from(!scratch.is_empty());

@@ -32,6 +32,7 @@ pub use finding::finding;
 pub use legend::legend;
 pub use pipeline::{PAGE_COLUMN, is_abridged, pipeline};
 pub use roofline::roofline;
+pub(super) use stages::OnlyBox;
 
 use super::font;
 use super::scene::{Note, Paint, Scene};

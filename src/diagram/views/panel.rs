@@ -2,7 +2,7 @@
 
 use super::paint::Look;
 use super::ruler::{CELL, Ruler};
-use super::sheet::{Budget, Sheet};
+use super::sheet::Sheet;
 use crate::diagram::font;
 use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Patch, Rect, Scene, Stroke};
@@ -77,17 +77,17 @@ impl Subject<'_> {
     pub(super) fn panel_scene(
         &self,
         panel: &Panel,
-        (layout, budget): (Direction, Budget),
+        sheet: Option<&Sheet>,
+        layout: Direction,
         until: u32,
         painter: Option<Painter>,
     ) -> (Scene, Rect) {
-        let array = panel.arrays[0];
-        let (sheet, mut scene) = (Sheet::new(self, array, panel.crew, budget), Scene::default());
-        let cells = sheet.as_ref().map_or(Rect::new(0.0, 0.0, 5.0 * CELL, CELL), Sheet::rect);
+        let (array, mut scene) = (panel.arrays[0], Scene::default());
+        let cells = sheet.map_or(Rect::new(0.0, 0.0, 5.0 * CELL, CELL), Sheet::rect);
         // The first shape marks the cells' place.
         scene.rect(cells, Paint::None, Stroke::NONE);
         let mut around = cells;
-        if let Some(sheet) = &sheet {
+        if let Some(sheet) = sheet {
             around = stack(&mut scene, sheet, self.drawn.facts.arrays[array].axes.len() > sheet.axes.len())
                 .union(sheet.rect_with_ends());
             if let Some(painter) = painter {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::diagram::study::axes::length;
+
 pub const CELL: f32 = 24.0;
 /// The room for the dots that stand for what is left out, and between two planes.
 pub const BREAK: f32 = 16.0;
@@ -13,43 +15,47 @@ pub fn stretches(whole: Range<i64>, wanted: &[Range<i64>], most: usize) -> Vec<R
     if whole.end - whole.start <= most as i64 + 1 {
         return vec![whole];
     }
-    let with = |shown: &[i64], more: Vec<i64>| {
-        let mut all = [shown, &more].concat();
-        all.sort_unstable();
-        all.dedup();
-        all
-    };
-    let cost = |shown: &[i64]| shown.len() + shown.windows(2).filter(|pair| pair[1] > pair[0] + 1).count();
-    // The first index of each gap, of those whose lengths pass a test.
-    let gaps = |shown: &[i64], test: fn(i64) -> bool| -> Vec<i64> {
-        shown.windows(2).filter(|pair| test(pair[1] - pair[0] - 1)).map(|pair| pair[0] + 1).collect()
-    };
-    let mut shown = vec![whole.start, whole.end - 1];
+    let count = |shown: &[Range<i64>]| shown.iter().map(length).sum::<i64>() as usize;
+    // The dots in a gap take the room of one index.
+    let cost = |shown: &[Range<i64>]| count(shown) + shown.len() - 1;
+    let (mut shown, mut wider) = (vec![whole.start..whole.start + 1, whole.end - 1..whole.end], Vec::new());
+    join(&mut shown, 0);
     for range in wanted {
         let (start, end) = (range.start.max(whole.start), range.end.min(whole.end));
+        wider.clone_from(&shown);
         // Of a long stretch, its two ends say enough.
-        let longest = most as i64 * 2 / 3;
-        let own = if end - start > longest { vec![start, start + 1, end - 1] } else { (start..end).collect() };
-        let wider = with(&shown, own);
-        if cost(&wider) <= most || shown.len() == 2 {
-            shown = wider;
+        match end - start {
+            ..=0 => continue,
+            length if length > most as i64 * 2 / 3 => wider.extend([start..start + 2, end - 1..end]),
+            _ => wider.push(start..end),
+        }
+        join(&mut wider, 0);
+        if cost(&wider) <= most || count(&shown) == 2 {
+            std::mem::swap(&mut shown, &mut wider);
         }
     }
     // Dots that stand for one index would take as much room as it does.
-    shown = with(&shown, gaps(&shown, |length| length == 1));
-    while cost(&shown) < most {
-        let mut ends = gaps(&shown, |length| length > 0);
-        if ends.is_empty() {
-            break;
-        }
-        ends.truncate(most - cost(&shown));
-        shown = with(&shown, ends);
+    join(&mut shown, 1);
+    while cost(&shown) < most && shown.len() > 1 {
+        let growing = (most - cost(&shown)).min(shown.len() - 1);
+        shown[..growing].iter_mut().for_each(|stretch| stretch.end += 1);
+        join(&mut shown, 0);
     }
-    shown.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1).collect()
+    shown
+}
+
+/// Sorts stretches, and makes one of those that are no more than `gap` apart.
+fn join(stretches: &mut Vec<Range<i64>>, gap: i64) {
+    stretches.sort_unstable_by_key(|stretch| stretch.start);
+    stretches.dedup_by(|next, last| {
+        let is_near = next.start <= last.end + gap;
+        last.end = if is_near { last.end.max(next.end) } else { last.end };
+        is_near
+    });
 }
 
 /// Consecutive indices that are drawn side by side.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Piece {
     pub indices: Range<i64>,
     /// Its index along the outer axis.
@@ -67,7 +73,7 @@ impl Piece {
 }
 
 /// One direction of a sheet: an axis, repeated for some indices of an outer one.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Ruler {
     /// A flat array has no axis downwards.
     pub axis: Option<usize>,

@@ -20,7 +20,7 @@ const NARROWEST_PLANE: usize = 4;
 #[derive(Clone, Copy)]
 pub struct Budget(pub usize, pub usize);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Sheet {
     pub array: usize,
     pub axes: Vec<FigureAxis>,
@@ -140,16 +140,17 @@ impl Patch {
 /// What should be seen of an axis, most wanted first: the followed thread's first runs, its neighbour's, where the
 /// followed block's part starts and ends, and where the touched cells end.
 fn wanted(subject: &Subject, array: usize, axis: usize, centre: &Region) -> Vec<Range<i64>> {
-    let runs = |region: &Region, most: usize| region.runs(axis).into_iter().take(most).collect::<Vec<_>>();
-    let (own, block) = (subject.region(array, Crew::Thread), subject.region(array, Crew::Block).runs(axis));
+    let first_run = |region: &Region| region.each_run(axis).next();
+    let (own, block) = (subject.region(array, Crew::Thread), first_run(subject.region(array, Crew::Block)));
     let edge = |index: i64| index - 1..index + 1;
     let members = subject.members(array).into_iter().filter(|_| axis + 1 == subject.axes(array).len());
     let mut all: Vec<Range<i64>> = members.map(|member| edge(member.0.start)).collect();
     let most = if subject.picker_of(array).is_some() || !all.is_empty() { MOST_PICKED_RUNS } else { 2 };
-    all.extend([runs(own, most), runs(centre, 1), runs(subject.region(array, Crew::Neighbour), 1)].concat());
-    all.extend(block.first().into_iter().flat_map(|run| [edge(run.end), edge(run.start)]));
-    all.extend(runs(own, FIRST_RUNS));
+    all.extend(own.each_run(axis).take(most));
+    all.extend([centre, subject.region(array, Crew::Neighbour)].into_iter().filter_map(first_run));
+    all.extend(block.into_iter().flat_map(|run| [edge(run.end), edge(run.start)]));
+    all.extend(own.each_run(axis).take(FIRST_RUNS));
     all.extend(subject.cells(array).0.last().map(|last| edge(coordinate(subject.axes(array), axis, last.0) + 1)));
-    all.extend(own.runs(axis).pop());
+    all.extend(own.each_run(axis).next_back());
     all
 }

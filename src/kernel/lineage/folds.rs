@@ -60,9 +60,9 @@ impl Trace {
         })
     }
 
-    /// For each shuffle, by its step: the value that it exchanges, and how a lane combines its own with the one it gets,
+    /// For each of a block's shuffles, by its step: the value that it exchanges, and how a lane combines its own with the one it gets,
     /// if that is the same wherever it does.
-    pub fn shuffles(&self) -> BTreeMap<u32, (TermId, Option<Fold>)> {
+    pub fn shuffles(&self, block: u32) -> BTreeMap<u32, (TermId, Option<Fold>)> {
         let shuffle = |id: TermId| match self.terms.get(self.unnamed(id)) {
             Term::Step(step, inner) if matches!(self.steps[step as usize].kind, StepKind::Exchange { .. }) => {
                 Some((step, inner))
@@ -76,7 +76,16 @@ impl Trace {
             _ => None,
         };
         let mut folds = BTreeMap::<u32, (TermId, Vec<Fold>)>::new();
-        for id in 0..self.terms.next() {
+        // Terms are made block after block.
+        let block_of = |id| {
+            if let Term::Step(step, _) = self.terms.get(id) {
+                self.steps.get(step as usize).map(|step| step.block)
+            } else {
+                None
+            }
+        };
+        let ids = (0..self.terms.next()).skip_while(|&id| block_of(id) != Some(block));
+        for id in ids.take_while(|&id| block_of(id) <= Some(block)) {
             if let (Term::Step(..), Some((step, inner))) = (self.terms.get(id), shuffle(id)) {
                 folds.entry(step).or_insert((inner, Vec::new()));
             }

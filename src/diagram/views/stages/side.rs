@@ -218,19 +218,21 @@ fn thumbnail(stage: &Subject, arrays: &[usize], sheet: &Sheet) -> Scene {
 /// The groups of arrays among some names whose cells say something, the most telling first.
 fn drawable(stage: &Subject, names: &[String], is_result: bool) -> Vec<Vec<usize>> {
     let is_wanted = |&array: &usize| {
-        let is_written = stage.cells(array).count(Cell::is_written) > 0;
-        let is_whole = stage.real.example.layouts[array].pieces.is_empty()
-            && stage.image(array).is_none()
-            && is_unique(stage, stage.name(array))
-            && has_sure_axes(stage, array)
-            && stage.unit(array).is_none();
-        let is_placed = stage.unlocated(array).is_none() && stage.region(array, Crew::Block).count > 0;
-        let is_telling = stage.cells(array).0.len() > 1 && !stage.is_settings(array);
+        let is_written = || stage.cells(array).count(Cell::is_written) > 0;
+        let is_whole = || {
+            stage.real.example.layouts[array].pieces.is_empty()
+                && stage.image(array).is_none()
+                && is_unique(stage, stage.name(array))
+                && has_sure_axes(stage, array)
+                && stage.unit(array).is_none()
+        };
+        let is_placed = || stage.unlocated(array).is_none() && stage.region(array, Crew::Block).count > 0;
+        let is_telling = || stage.cells(array).0.len() > 1 && !stage.is_settings(array);
         names.iter().any(|name| name == stage.name(array))
-            && is_written == is_result
-            && is_whole
-            && is_placed
-            && is_telling
+            && is_written() == is_result
+            && is_whole()
+            && is_placed()
+            && is_telling()
     };
     let fitting = |mut group: Vec<usize>| {
         group.retain(is_wanted);
@@ -239,7 +241,8 @@ fn drawable(stage: &Subject, names: &[String], is_result: bool) -> Vec<Vec<usize
         }
         (!group.is_empty()).then_some(group)
     };
-    stage.groups().into_iter().filter_map(fitting).take(MOST_SHEETS).collect()
+    let is_any = stage.arrays().iter().any(is_wanted);
+    is_any.then(|| stage.groups()).into_iter().flatten().filter_map(fitting).take(MOST_SHEETS).collect()
 }
 
 impl Side {

@@ -21,8 +21,14 @@ pub struct OnlyBox {
     pub is_whole: bool,
 }
 
+impl Subject<'_> {
+    pub(in crate::diagram::views) fn only_box(&self) -> Option<&OnlyBox> {
+        self.only_box.get_or_init(|| OnlyBox::of(self)).as_ref()
+    }
+}
+
 impl OnlyBox {
-    pub fn of(subject: &Subject) -> Option<Self> {
+    fn of(subject: &Subject) -> Option<Self> {
         let all = &subject.explanation?.stages;
         let rows = Rows::overview(subject, all);
         let stages: Vec<Stage> = rows.members.iter().flat_map(|members| all[members.clone()].to_vec()).collect();
