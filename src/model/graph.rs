@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
 use super::launch::Shape;
-use super::resolve::{CallSite, Class, Inferred, Instance, MOST_CANDIDATES, Resolved, resolve};
+use super::resolve::{CallSite, Class, Inferred, Instance, Lookups, MOST_CANDIDATES, Resolved, resolve};
 use super::survey::Survey;
 use super::typing::Bound;
 use super::{Call, Index, ItemId, Launch, Library, Route, Side, Unresolved, registry, side};
@@ -22,7 +22,7 @@ const DEEPEST_INSTANCE: usize = 12;
 /// How many edges the ambiguous calls of one name may give in all. They grow as the calls times the meanings.
 const MOST_GUESSES: usize = 64_000;
 /// Costly bodies stand together, so a core takes no more than this many at a time.
-const LONGEST_BATCH: usize = 32;
+const LONGEST_BATCH: usize = 64;
 
 const LEAVE_OUT: &str = "leave the file that has them out with `exclude`";
 
@@ -131,11 +131,19 @@ fn written(index: &Index) -> Vec<Instance> {
 }
 
 fn resolve_wave<'a>(index: &Index<'a>, wave: &[Instance], diagnostics: &mut Vec<Diagnostic>) -> Vec<Resolved<'a>> {
-    let pass = |instance: &Instance| {
-        contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance))
+    let resolve_batch = |batch: &[Instance]| {
+        let lookups = Lookups::default();
+        let pass = |instance: &Instance| {
+            contain_panic(index.sources, index.decl(instance.function).span, || resolve(index, instance, &lookups))
+        };
+        batch.iter().map(pass).collect::<Vec<_>>()
     };
-    let results: Vec<_> = wave.par_iter().with_max_len(LONGEST_BATCH).map(pass).collect();
-    results.into_iter().map(|result| result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default()).collect()
+    let results: Vec<_> = wave.par_chunks(LONGEST_BATCH).with_max_len(1).map(resolve_batch).collect();
+    results
+        .into_iter()
+        .flatten()
+        .map(|result| result.map_err(|fault| diagnostics.push(fault)).unwrap_or_default())
+        .collect()
 }
 
 /// The instances of templates that the `written` code calls, then those that they call, and so on.

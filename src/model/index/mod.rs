@@ -141,12 +141,20 @@ impl<'a> Index<'a> {
 
     /// The default of a template's parameter, which any one of its declarations may give.
     pub fn template_default(&self, id: ItemId, position: usize) -> Option<&'a Argument> {
-        let mut declarations = std::iter::once(self.decl(id)).chain(self.forward_declarations(id));
-        declarations.find_map(|decl| decl.template().get(position)?.default.as_ref())
+        self.template_defaults(id)(position)
+    }
+
+    /// The same for any number of its parameters.
+    pub fn template_defaults(&self, id: ItemId) -> impl Fn(usize) -> Option<&'a Argument> {
+        let earlier = std::cell::LazyCell::new(move || self.forward_declarations(id).collect::<Vec<_>>());
+        move |position| {
+            let default = |decl: &'a Decl| decl.template().get(position)?.default.as_ref();
+            default(self.decl(id)).or_else(|| earlier.iter().copied().find_map(default))
+        }
     }
 
     /// The declarations of a template that do not define it.
-    pub fn forward_declarations(&self, id: ItemId) -> impl Iterator<Item = &'a Decl> {
+    fn forward_declarations(&self, id: ItemId) -> impl Iterator<Item = &'a Decl> {
         let item = self.item(id);
         let is_same = |other: &Decl| {
             other.name.last.args.is_none()

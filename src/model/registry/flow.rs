@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-use crate::model::resolve::{Bindings, Class, Inferred, Instance, Mention, resolve_mentions};
+use crate::model::resolve::{Bindings, Class, Inferred, Instance, Lookups, Mention, Resolved, resolve};
 use crate::model::typing::Bound;
 use crate::model::{Index, ItemId, Side, side};
 use crate::source::contain_panic;
@@ -76,21 +75,19 @@ struct Meanings {
 }
 
 impl Meanings {
-    fn of(index: &Index, instance: &Instance) -> Self {
-        let span = index.decl(instance.function).span;
-        let resolved = contain_panic(index.sources, span, || resolve_mentions(index, instance)).unwrap_or_default();
-        let meaning = |mention| match mention {
+    fn of(index: &Index, instance: &Instance, resolved: &Resolved) -> Self {
+        let meaning = |mention: &Mention| match mention {
             Mention::Functions(declared) => {
                 let defined = declared.iter().flat_map(|&id| index.definitions(id, instance.unit));
                 Meaning::Functions(defined.filter(|&id| side(index, id) == Side::Host).map(Source::Function).collect())
             }
-            Mention::Variable(item, bindings) => Meaning::Variable(Holder::of_variable(index, item, &bindings)),
-            Mention::Initialises(ty) => Meaning::Initialises(ty),
+            Mention::Variable(item, bindings) => Meaning::Variable(Holder::of_variable(index, *item, bindings)),
+            Mention::Initialises(ty) => Meaning::Initialises(ty.clone()),
         };
         let mut meanings = Self::default();
-        meanings.mentions.extend(resolved.mentions.into_iter().map(|(expr, it)| (address(expr), meaning(it))));
-        for site in resolved.calls.into_iter().filter(|site| !site.is_launch) {
-            let callees = site.callees.into_iter().map(|(callee, _)| callee);
+        meanings.mentions.extend(resolved.mentions.iter().map(|(expr, it)| (address(*expr), meaning(it))));
+        for site in resolved.calls.iter().filter(|site| !site.is_launch) {
+            let callees = site.callees.iter().map(|(callee, _)| callee.clone());
             match (site.expr, site.constructor_args.first()) {
                 (Some(call), _) => meanings.callees.entry(address(call)).or_default().extend(callees),
                 (None, Some(first)) => meanings.constructors.entry(address(first)).or_default().extend(callees),
@@ -139,6 +136,8 @@ fn as_written(index: &Index, item: ItemId) -> Instance {
 
 pub(super) struct Flow<'i, 'a> {
     index: &'i Index<'a>,
+    written: &'i BTreeMap<ItemId, &'i Resolved<'a>>,
+    lookups: Lookups,
     pub stores: BTreeMap<Holder, Sources>,
     /// The calls whose callee is wanted.
     pub indirect: FxHashSet<*const Expr>,
@@ -160,9 +159,9 @@ struct Visit<'f, 'i, 'a> {
 }
 
 impl<'i, 'a> Flow<'i, 'a> {
-    pub fn new(index: &'i Index<'a>) -> Self {
-        let (stores, indirect, relays, meanings, outcomes) = Default::default();
-        Self { index, stores, indirect, relays, meanings, outcomes, depth: 0, visits: 0 }
+    pub fn new(index: &'i Index<'a>, written: &'i BTreeMap<ItemId, &'i Resolved<'a>>) -> Self {
+        let (lookups, stores, indirect, relays, meanings, outcomes) = Default::default();
+        Self { index, written, lookups, stores, indirect, relays, meanings, outcomes, depth: 0, visits: 0 }
     }
 
     pub fn add_relays(&mut self, relays: Vec<ItemId>) {
@@ -197,19 +196,17 @@ impl<'i, 'a> Flow<'i, 'a> {
         outcome
     }
 
-    /// Resolves on all cores the functions that are about to be visited one by one.
-    pub fn prepare_roots(&mut self, items: &[ItemId]) {
-        let index = self.index;
-        let mut instances: Vec<Instance> = items.iter().map(|&item| as_written(index, item)).collect();
-        instances.retain(|instance| !self.meanings.contains_key(instance));
-        let meanings: Vec<Meanings> =
-            instances.par_iter().with_max_len(1).map(|instance| Meanings::of(index, instance)).collect();
-        self.meanings.extend(instances.into_iter().zip(meanings.into_iter().map(Rc::new)));
-    }
-
     fn meanings_of(&mut self, instance: &Instance) -> Rc<Meanings> {
-        let find = || Rc::new(Meanings::of(self.index, instance));
-        self.meanings.entry(instance.clone()).or_insert_with(find).clone()
+        let (index, function) = (self.index, instance.function);
+        let find = || match self.written.get(&function).filter(|_| *instance == as_written(index, function)) {
+            Some(resolved) => Meanings::of(index, instance, resolved),
+            None => {
+                let resolved =
+                    contain_panic(index.sources, index.decl(function).span, || resolve(index, instance, &self.lookups));
+                Meanings::of(index, instance, &resolved.unwrap_or_default())
+            }
+        };
+        self.meanings.entry(instance.clone()).or_insert_with(|| Rc::new(find())).clone()
     }
 
     fn store(&mut self, target: &Sources, value: &Sources) {

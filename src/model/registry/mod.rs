@@ -33,11 +33,9 @@ pub struct Route<'a> {
 
 /// `written` has each function and variable as it is written, with no template arguments.
 pub(super) fn routes<'a>(index: &Index<'a>, written: &BTreeMap<ItemId, &Resolved<'a>>) -> Vec<Route<'a>> {
-    let mut flow = Flow::new(index);
+    let mut flow = Flow::new(index, written);
     let naming = written.iter().filter(|(_, resolved)| resolved.names_host_function);
-    let roots: Vec<ItemId> = naming.map(|(&item, _)| item).collect();
-    flow.prepare_roots(&roots);
-    for item in roots {
+    for (&item, _) in naming {
         flow.visit_root(item);
     }
     if !flow.stores.values().flatten().any(|source| matches!(source, Source::Function(_))) {
@@ -58,7 +56,6 @@ pub(super) fn routes<'a>(index: &Index<'a>, written: &BTreeMap<ItemId, &Resolved
     let (mut routes, mut visited) = (Vec::new(), FxHashSet::default());
     for depth in 0..=MOST_RELAYS {
         let mut relays = Vec::new();
-        flow.prepare_roots(&Vec::from_iter(level.iter().copied()));
         for item in level.into_iter().filter(|&item| visited.insert((item, depth))) {
             let found: Vec<Route> =
                 flow.visit_root(item).into_iter().map(|call| route(index, &flow, item, call)).collect();

@@ -85,7 +85,7 @@ impl<'a> Resolver<'_, 'a> {
                 self.found.references.extend(defined.first().map(|&id| (path.last.span, id)));
                 let specs = &self.index.decl(found[0].0).specs;
                 self.found.names_host_function |= !specs.global && (specs.host || !specs.device);
-                self.note_mention(expr, || Mention::Functions(found.iter().map(|(id, _)| *id).collect()));
+                self.found.mentions.push((expr, Mention::Functions(found.iter().map(|(id, _)| *id).collect())));
                 self.functions(&found, &path.last, &self.here)
             }
             Named::Items(found) => {

@@ -1,7 +1,10 @@
 //! What the types and the names that the source writes stand for.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
 use super::Resolver;
@@ -35,6 +38,23 @@ pub(super) enum Named {
     Nothing,
 }
 
+/// The answers that neighbouring bodies share. They save work, and decide nothing.
+#[derive(Default)]
+pub struct Lookups {
+    offers: RefCell<FxHashMap<(UnitId, ScopeId, Ustr), Rc<[ItemId]>>>,
+    /// With the steps that each took.
+    versions: RefCell<FxHashMap<Question, (Vec<Found>, u32)>>,
+}
+
+/// All that the versions of a class depend on, given steps enough.
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    record: Found,
+    unit: UnitId,
+    own_class: Option<Found>,
+    depth: u32,
+}
+
 enum Qualifier {
     Namespace(ScopeId),
     Type(Inferred),
@@ -66,9 +86,13 @@ impl Resolver<'_, '_> {
     }
 
     /// [`crate::model::Index::find_in`], which templates ask the same of over and over.
-    fn offered(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Vec<ItemId> {
-        let mut known = self.offers.borrow_mut();
-        known.entry((unit, scope, name)).or_insert_with(|| self.index.find_in(unit, scope, name)).clone()
+    fn offered(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Rc<[ItemId]> {
+        let mut known = self.lookups.offers.borrow_mut();
+        known.entry((unit, scope, name)).or_insert_with(|| self.index.find_in(unit, scope, name).into()).clone()
+    }
+
+    fn in_namespace(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Vec<Found> {
+        self.offered(unit, scope, name).iter().map(|&id| (id, Arc::default())).collect()
     }
 
     /// Runs `work` unless lookups are nested too deeply, or this function has used up its share of them.
@@ -229,11 +253,10 @@ impl Resolver<'_, '_> {
         }
         let mut bindings = Vec::with_capacity(found.1.len() + params.len());
         bindings.extend_from_slice(&found.1);
-        let earlier = std::cell::LazyCell::new(|| self.index.forward_declarations(found.0).collect::<Vec<_>>());
+        let defaults = self.index.template_defaults(found.0);
         for (position, param) in params.iter().enumerate() {
             let default = || {
-                let declared = || earlier.iter().find_map(|other| other.template()[position].default.as_ref());
-                let default = param.default.as_ref().or_else(declared)?;
+                let default = defaults(position)?;
                 // A list of types has dozens of defaults that name nothing of the template, so none needs a copy.
                 let is_apart = self.index.owner(found.0).is_none() && names_no_parameter(default, &bindings);
                 let visible = if is_apart { Arc::default() } else { bindings[..].into() };
@@ -288,6 +311,24 @@ impl Resolver<'_, '_> {
         if item.decl.template().is_empty() || item.decl.name.last.args.is_some() || is_own {
             return vec![record.clone()];
         }
+        let own_class = self.index.owner(self.function).map(|owner| (owner, self.here.bindings.clone()));
+        let question =
+            Question { record: record.clone(), unit: self.here.context.unit, own_class, depth: self.depth.get() };
+        let (steps, too_wide) = (self.steps.get(), self.too_wide.borrow().len());
+        if let Some((known, taken)) = self.lookups.versions.borrow().get(&question).filter(|(_, taken)| *taken < steps)
+        {
+            self.steps.set(steps - taken);
+            return known.clone();
+        }
+        let found = self.fitting_versions(record);
+        if (1..steps).contains(&self.steps.get()) && self.too_wide.borrow().len() == too_wide {
+            self.lookups.versions.borrow_mut().insert(question, (found.clone(), steps - self.steps.get()));
+        }
+        found
+    }
+
+    fn fitting_versions(&self, record: &Found) -> Vec<Found> {
+        let item = self.index.item(record.0);
         let given = own_arguments(item.decl, &record.1);
         let has_pack = item.decl.template().iter().any(|param| param.pack);
         let all = self.offered(self.here.context.unit, item.scope, item.decl.bare());
@@ -296,7 +337,7 @@ impl Resolver<'_, '_> {
             && !self.is_too_wide(self.index.decl(self.function).name.last.span, all.iter().copied());
         let outer: Bindings = record.1[..record.1.len().saturating_sub(given.len())].into();
         let (mut sure, mut possible) = (Vec::new(), Vec::new());
-        for id in all {
+        for &id in all.iter() {
             if !has_clue && possible.len() == MOST_VERSIONS {
                 break;
             }
@@ -462,14 +503,14 @@ impl Resolver<'_, '_> {
         if let Some(bound) = local.or_else(|| bound(&place.bindings, name).cloned()) {
             return Named::Bound(bound);
         }
-        let in_namespace =
-            |scope| self.offered(place.context.unit, scope, name).into_iter().map(|id| (id, Arc::default()));
+        let in_namespace = |scope| self.in_namespace(place.context.unit, scope, name);
         let mut found: Vec<Found> = self.used_scopes(place).flat_map(in_namespace).collect();
         for scope in self.index.outwards(place.context.scope) {
             let before = found.len();
             match self.index.scope(scope).owner {
                 Some(owner) if self.index.decl(owner).bare() == name => {}
                 Some(owner) => found.extend(self.members(&(owner, place.bindings.clone()), name)),
+                None if found.is_empty() => found = in_namespace(scope),
                 None => found.extend(in_namespace(scope)),
             }
             if found.len() > before {
@@ -488,9 +529,7 @@ impl Resolver<'_, '_> {
             _ => rest.next().and_then(|first| self.first_qualifier(first, place)),
         };
         let members = |qualifier: &Qualifier, name: Ustr| match qualifier {
-            Qualifier::Namespace(scope) => {
-                self.offered(unit, *scope, name).into_iter().map(|id| (id, Arc::default())).collect()
-            }
+            Qualifier::Namespace(scope) => self.in_namespace(unit, *scope, name),
             Qualifier::Type(ty) => self.members_of(ty, name),
         };
         let last = first.and_then(|first| {

@@ -14,6 +14,7 @@ use std::cell::{Cell, RefCell};
 use ustr::Ustr;
 
 pub(super) use class::{Bindings, Class, Inferred};
+pub(super) use inferred::Lookups;
 
 use super::{Context, Index, ItemId, Library, ScopeId, Unresolved, typing};
 use crate::preprocess::{RegionId, UnitId};
@@ -51,7 +52,6 @@ pub(super) struct Resolved<'a> {
     pub unresolved: Vec<Unresolved<'a>>,
     /// It uses a function that is no kernel as a value.
     pub names_host_function: bool,
-    /// Only [`resolve_mentions`] gives these.
     pub mentions: Vec<(&'a Expr, Mention)>,
 }
 
@@ -105,9 +105,8 @@ struct Resolver<'i, 'a> {
     depth: Cell<u32>,
     steps: Cell<u32>,
     too_wide: RefCell<Vec<(Span, Ustr)>>,
-    offers: RefCell<rustc_hash::FxHashMap<(crate::preprocess::UnitId, ScopeId, Ustr), Vec<ItemId>>>,
+    lookups: &'i Lookups,
     found: Resolved<'a>,
-    keeps_mentions: bool,
 }
 
 /// Each template parameter around a function, standing for nothing known.
@@ -118,15 +117,7 @@ pub(super) fn open_bindings(index: &Index, function: ItemId) -> Bindings {
     decls.iter().flat_map(|decl| decl.templates.iter().flatten()).map(|param| (param.name, OPEN)).collect()
 }
 
-pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
-    resolve_body(index, instance, false)
-}
-
-pub(super) fn resolve_mentions<'a>(index: &Index<'a>, instance: &Instance) -> Resolved<'a> {
-    resolve_body(index, instance, true)
-}
-
-fn resolve_body<'a>(index: &Index<'a>, instance: &Instance, keeps_mentions: bool) -> Resolved<'a> {
+pub(super) fn resolve<'a>(index: &Index<'a>, instance: &Instance, lookups: &Lookups) -> Resolved<'a> {
     let decl = index.decl(instance.function);
     let context = Context { unit: instance.unit, scope: index.item(instance.function).scope };
     let bindings = open_bindings(index, instance.function).iter().chain(instance.bindings.iter()).cloned().collect();
@@ -146,9 +137,8 @@ fn resolve_body<'a>(index: &Index<'a>, instance: &Instance, keeps_mentions: bool
             1000
         }),
         too_wide: RefCell::default(),
-        offers: RefCell::default(),
+        lookups,
         found: Resolved::default(),
-        keeps_mentions,
     };
     for param in decl.templates.iter().flatten() {
         let default = if let Some(Argument::Type(default)) = &param.default { Some(default) } else { None };
@@ -167,13 +157,9 @@ impl<'a> Resolver<'_, 'a> {
         self.locals.iter().rev().find(|local| Some(local.name) == path.bare()).is_some_and(|local| !local.is_type)
     }
 
-    fn note_mention(&mut self, expr: &'a Expr, mention: impl FnOnce() -> Mention) {
-        self.found.mentions.extend(self.keeps_mentions.then(|| (expr, mention())));
-    }
-
     fn note_variable(&mut self, expr: &'a Expr, (item, bindings): &class::Found) {
         if self.index.decl(*item).variable().is_some() {
-            self.note_mention(expr, || Mention::Variable(*item, bindings.clone()));
+            self.found.mentions.push((expr, Mention::Variable(*item, bindings.clone())));
         }
     }
 
@@ -347,7 +333,7 @@ impl<'a> Resolver<'_, 'a> {
         let declared = self.mention(&variable.ty);
         let value = match variable.init.as_ref().map(|init| (init, &init.kind)) {
             Some((list, ExprKind::List(args))) => {
-                self.note_mention(list, || Mention::Initialises(declared.clone()));
+                self.found.mentions.push((list, Mention::Initialises(declared.clone())));
                 self.construct(&declared, args, span)
             }
             Some((init, _)) => self.expression(init),
