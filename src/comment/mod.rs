@@ -105,7 +105,10 @@ impl Comments<'_> {
             let start = first.checked_sub(1).map_or(0, |before: usize| self.spans[before].end);
             let gap = self.sources.text(Span { start, end: self.spans[first].start, ..self.spans[first] });
             at_top &= gap.lines().all(|line| line.trim().is_empty() || line.starts_with("#pragma"));
-            let doc = convert(self.sources, markers::strip(self.sources, &self.spans[first..=last]));
+            let run = &self.spans[first..=last];
+            let doc = (at_top || self.is_structural(run))
+                .then(|| convert(self.sources, markers::strip(self.sources, run)))
+                .flatten();
             let leads = |doc: &Doc| at_top && doc.about == About::Neighbour && Some(doc.line) != taken;
             if let Some(doc) = doc.filter(|doc| says_something(doc) && (doc.about == About::File || leads(doc))) {
                 return Some(doc);
@@ -115,12 +118,16 @@ impl Comments<'_> {
         None
     }
 
+    fn is_structural(&self, run: &[Span]) -> bool {
+        run.iter().any(|&comment| doxygen::is_structural(self.sources.text(comment)))
+    }
+
     /// The comments that say themselves what they are about, or that open or close a stretch of the file.
     pub fn structural(&self) -> Vec<(Span, Doc)> {
         let (mut found, mut first) = (Vec::new(), 0);
         for last in (0..self.spans.len()).filter(|&index| !self.continues(index)) {
             let run = &self.spans[std::mem::replace(&mut first, last + 1)..=last];
-            if run.iter().any(|&comment| doxygen::is_structural(self.sources.text(comment))) {
+            if self.is_structural(run) {
                 let span = Span { start: run[0].start, ..self.spans[last] };
                 found.extend(convert(self.sources, markers::strip(self.sources, run)).map(|doc| (span, doc)));
             }

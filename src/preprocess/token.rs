@@ -53,13 +53,7 @@ pub struct Token {
 impl Token {
     pub fn new(text: &str, lexeme: Lexeme) -> Self {
         let Lexeme { kind, start, end, spaced, .. } = lexeme;
-        // Half of all tokens are one character, and need not wait for the table of names.
-        static SINGLES: LazyLock<[Ustr; 128]> =
-            LazyLock::new(|| std::array::from_fn(|at| char::from(at as u8).to_string().into()));
-        let text = match &text[start as usize..end as usize] {
-            single if single.len() == 1 => SINGLES[usize::from(single.as_bytes()[0])],
-            text => interned(text),
-        };
+        let text = intern(&text[start as usize..end as usize]);
         Self { text, start, end, region: super::RegionId(0), kind, spaced, expanded: false, painted: false }
     }
 
@@ -70,7 +64,13 @@ impl Token {
 }
 
 /// Most names come again soon, and the table of all names is large and takes a lock.
-fn interned(text: &str) -> Ustr {
+pub(super) fn intern(text: &str) -> Ustr {
+    // Half of all tokens are one character.
+    static SINGLES: LazyLock<[Ustr; 128]> =
+        LazyLock::new(|| std::array::from_fn(|at| char::from(at as u8).to_string().into()));
+    if let &[single] = text.as_bytes() {
+        return SINGLES[usize::from(single)];
+    }
     thread_local!(static RECENT: [Cell<Option<Ustr>>; 2048] = const { [const { Cell::new(None) }; 2048] });
     RECENT.with(|recent| {
         let slot = &recent[FxBuildHasher.hash_one(text.as_bytes()) as usize % recent.len()];
@@ -160,7 +160,7 @@ fn next(text: &str) -> (Kind, usize) {
 }
 
 fn line_comment(text: &str) -> usize {
-    let mut ends = text.match_indices('\n').map(|(at, _)| at);
+    let mut ends = memchr::memchr_iter(b'\n', text.as_bytes());
     ends.find(|&at| !text[..at].ends_with('\\')).unwrap_or(text.len())
 }
 
@@ -176,6 +176,9 @@ fn number(bytes: &[u8]) -> usize {
 fn word(text: &str) -> (Kind, usize) {
     let inside = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$' || !c.is_ascii() && !is_blank(c);
     let ascii = text.bytes().position(|byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(text.len());
+    if !matches!(text.as_bytes().get(ascii), Some(b'$' | b'@' | b'"' | b'\'' | 0x80..)) {
+        return (Kind::Word, ascii);
+    }
     let mut length = ascii;
     while let Some(c) = text[length..].chars().next() {
         let Some(more) = placeholder(&text[length..]).or(inside(c).then(|| c.len_utf8())) else { break };

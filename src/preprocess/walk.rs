@@ -15,7 +15,7 @@ use super::meanings::Key;
 use super::output::Output;
 use super::programs::Programs;
 use super::scan::{Branch, Include, Macro, Operand, Piece, Scanned, pragma_operator};
-use super::token::{Kind, Token, spell};
+use super::token::{Kind, Token, intern, spell};
 use super::{Aside, Expanded, RegionId, Unit, condition, system};
 use crate::config::Lint;
 use crate::source::{Diagnostic, FileId, Sources, Span};
@@ -381,7 +381,8 @@ impl<'t> Walk<'t> {
             let operand = test.get(if bracketed { at + 1..last } else { at..at + 1 }).unwrap_or_default();
             match self.answer(file, &token.text, operand) {
                 Some(answer) => {
-                    answered.push(Token { text: answer.to_string().into(), kind: Kind::Number, ..token });
+                    let text = intern(itoa::Buffer::new().format(answer));
+                    answered.push(Token { text, kind: Kind::Number, ..token });
                     at = last + 1;
                 }
                 None => answered.push(token),

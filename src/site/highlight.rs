@@ -68,29 +68,53 @@ impl Listing {
 
     /// Each line is an element of its own, so a token that spans lines is closed and opened again.
     fn add(&mut self, mut text: &str, open: &str, close: &str) {
-        while !text.is_empty() {
-            // Most pieces are short, and have nothing to escape.
-            let plain =
-                text.bytes().position(|byte| !(b' '..=b'~').contains(&byte) || matches!(byte, b'&' | b'<' | b'>'));
-            let end =
-                plain.and_then(|plain| Some(plain + text.as_bytes()[plain..].iter().position(|&byte| byte == b'\n')?));
-            let part = &text[..end.unwrap_or(text.len())];
-            if !part.is_empty() {
-                let (plain, rest) = part.split_at(plain.unwrap_or(part.len()));
-                self.html.extend([open, plain]);
-                // Between tags, a quote can stand as it is.
-                for piece in rest.split_inclusive('"') {
-                    escape_into(&mut self.html, piece.trim_end_matches('"'));
-                    self.html += if piece.ends_with('"') { "\"" } else { "" };
+        loop {
+            let (line, rest) = match text.bytes().position(|byte| !is_plain(byte)) {
+                None => return self.add_within_line(text, "", open, close),
+                Some(plain) => {
+                    let end = memchr::memchr(b'\n', &text.as_bytes()[plain..]).map(|end| plain + end);
+                    (text[..end.unwrap_or(text.len())].split_at(plain), end.map(|end| &text[end + 1..]))
                 }
-                self.html += close;
-            }
-            let Some(end) = end else { return };
+            };
+            self.add_within_line(line.0, line.1, open, close);
+            let Some(rest) = rest else { return };
             self.html += if self.line.is_some() { "</span>\n" } else { "\n" };
             self.start_line();
-            text = &text[end + 1..];
+            text = rest;
         }
     }
+
+    /// Most pieces have nothing to escape, and so no `rest`.
+    #[inline]
+    fn add_within_line(&mut self, plain: &str, rest: &str, open: &str, close: &str) {
+        if plain.is_empty() && rest.is_empty() {
+            return;
+        }
+        if !open.is_empty() {
+            self.html += open;
+        }
+        self.html += plain;
+        // Between tags, a quote can stand as it is.
+        for piece in Some(rest).filter(|rest| !rest.is_empty()).into_iter().flat_map(|rest| rest.split_inclusive('"')) {
+            escape_into(&mut self.html, piece.trim_end_matches('"'));
+            self.html += if piece.ends_with('"') { "\"" } else { "" };
+        }
+        if !close.is_empty() {
+            self.html += close;
+        }
+    }
+}
+
+fn is_plain(byte: u8) -> bool {
+    const PLAIN: [bool; 256] = {
+        let (mut all, mut byte) = ([false; 256], b' ');
+        while byte <= b'~' {
+            all[byte as usize] = !matches!(byte, b'&' | b'<' | b'>');
+            byte += 1;
+        }
+        all
+    };
+    PLAIN[usize::from(byte)]
 }
 
 fn cuda(text: &str, extras: Extras) -> String {

@@ -9,8 +9,8 @@ use crate::model::{ItemId, Side};
 use crate::source::FileId;
 use crate::syntax::{joined, one_line};
 
-/// zlib's own default.
-const COMPRESSION: u8 = 6;
+/// zlib's quickest. The file is small beside the site.
+const COMPRESSION: u8 = 1;
 
 /// Something with a name and an address.
 struct Object {

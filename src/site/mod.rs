@@ -66,6 +66,8 @@ pub struct Site<'s> {
     links: FxHashMap<ItemId, Links>,
     /// The same for each file.
     file_links: Vec<OnceLock<Option<Value>>>,
+    /// The comment about each file, which its page and the search share.
+    file_docs: Vec<OnceLock<Option<crate::comment::Doc>>>,
     program: &'s Program<'s>,
     handle_launches: HandleLaunches,
     runs: Runs<'s>,
@@ -165,6 +167,7 @@ impl<'s> Site<'s> {
             anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),
             diagnostics: Mutex::default(),
             file_links: model.sources.ids().map(|_| OnceLock::new()).collect(),
+            file_docs: model.sources.ids().map(|_| OnceLock::new()).collect(),
             links: model.function_ids.iter().map(|&id| (id, Links::default())).collect(),
         })
     }

@@ -9,6 +9,9 @@ use ustr::Ustr;
 
 use super::address::Way;
 
+/// In bytes.
+const USUAL_ROW: usize = 200;
+
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     component: Ustr,
@@ -40,7 +43,7 @@ impl Rows {
     }
 
     fn joined(&self, tera: &Tera, component: Ustr, items: &[Value], page: &str) -> TeraResult<String> {
-        let (known, mut html, mut new) = (self.0.read().ok(), String::new(), Vec::new());
+        let (mut known, mut html) = (self.0.read().ok(), String::with_capacity(USUAL_ROW * items.len()));
         for item in items {
             let fields = item.as_map().ok_or_else(|| Error::message("`rows` takes a list of links"))?;
             let url = fields.get(&"url".into()).and_then(Value::as_str).unwrap_or("");
@@ -49,18 +52,17 @@ impl Rows {
                 html += &row.html;
                 continue;
             }
+            // Others would wait for the lock while the row is rendered.
+            drop(known);
             let mut context = Context::new();
             context.insert_value("item", item.clone());
             context.insert_value("href", key.way.to(url).into());
             let row = Row { html: tera.render_component(&component, &context, None, true)?, _item: item.clone() };
             html += &row.html;
-            new.push((key, row));
-        }
-        drop(known);
-        if !new.is_empty()
-            && let Ok(mut known) = self.0.write()
-        {
-            known.extend(new);
+            if let Ok(mut all) = self.0.write() {
+                all.insert(key, row);
+            }
+            known = self.0.read().ok();
         }
         Ok(html)
     }

@@ -45,7 +45,7 @@ pub fn index(site: &Site, cards: &[Card]) -> String {
         (entry.name.clone(), entry.kind, entry.span.file.0, address(Target::of(entry)), text)
     }));
     rows.extend(sources.ids().filter(|&id| addresses.file(id).is_some()).map(|id| {
-        (sources.file(id).name().to_owned(), "file", id.0, address(Target::File(id)), words(site.file_doc(id).as_ref()))
+        (sources.file(id).name().to_owned(), "file", id.0, address(Target::File(id)), words(site.file_doc(id)))
     }));
     let guides = sources.guides.iter().zip(&addresses.guides);
     rows.extend(guides.map(|(guide, page)| fileless(&guide.path, "guide", page, plain_text(&guide.text))));

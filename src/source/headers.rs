@@ -1,6 +1,7 @@
 //! Reads the headers that the walk of a tree does not find: those of a single file, those under `-I` folders, and those
 //! that git ignores or `exclude` names. All but the first kind are read for their meaning, and never published.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,6 +11,13 @@ use super::entry::{is_cpp, read, relative};
 use super::mention::{Directive, Mention, delimited, mentions};
 use super::walk::{self, Hidden};
 use crate::config::{Config, MacroFlag, SearchPath};
+
+/// Whether a link is followed out of the tree.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Links {
+    Followed,
+    KeptInside,
+}
 
 struct Headers<'h> {
     code: &'h mut Vec<File>,
@@ -21,7 +29,7 @@ struct Headers<'h> {
     /// Indices into `code`, by canonical path.
     known: FxHashMap<PathBuf, Option<usize>>,
     /// The same, by the paths that have been tried.
-    tried: FxHashMap<PathBuf, Option<usize>>,
+    tried: FxHashMap<(OsString, Links), Option<usize>>,
     mentions: FxHashMap<usize, Vec<Mention>>,
     /// The names of the files that the walk found, without their folders.
     listed: FxHashSet<String>,
@@ -68,12 +76,12 @@ impl Headers<'_> {
         });
         for name in own.chain(&config.defines).filter_map(|text| delimited(text.split_once('=')?.1)) {
             let mut folders = file.parent().filter(|_| self.single).into_iter().chain(search.folders(false));
-            found.extend(folders.find_map(|folder| self.at(folder, name)));
+            found.extend(folders.find_map(|folder| self.at(folder, name, Links::Followed)));
         }
         let Some(flags) = flags else { return found };
         for name in &flags.forced {
             let mut folders = std::iter::once(flags.directory.as_path()).chain(search.folders(false));
-            found.extend(folders.find_map(|folder| self.at(folder, name)));
+            found.extend(folders.find_map(|folder| self.at(folder, name, Links::Followed)));
         }
         found
     }
@@ -95,22 +103,25 @@ impl Headers<'_> {
             let root = self.root;
             let above = path.ancestors().skip(2).take_while(|folder| may_be_unlisted && folder.starts_with(root));
             // A link in the tree is not followed out of it, unless a flag leads there.
-            let stays = |folder: &&Path| is_outside || !leaves_by_link(&folder.join(&mention.name), root);
-            let folders = beside.into_iter().filter(stays).chain(search.folders(false)).chain(above.filter(stays));
+            let links = if is_outside { Links::Followed } else { Links::KeptInside };
+            let (near, flagged) = (|folder| (folder, links), |folder| (folder, Links::Followed));
+            let folders = beside.into_iter().map(near).chain(search.folders(false).map(flagged)).chain(above.map(near));
             let most = if mention.by == Directive::IncludeNext { usize::MAX } else { 1 };
-            found.extend(folders.filter_map(|folder| self.at(folder, &mention.name)).take(most));
+            found.extend(folders.filter_map(|(folder, links)| self.at(folder, &mention.name, links)).take(most));
         }
         found
     }
 
     /// The header `name` in a folder, which is read if it is new.
-    fn at(&mut self, folder: &Path, name: &str) -> Option<usize> {
-        let path = folder.join(name);
-        if let Some(found) = self.tried.get(&path) {
+    fn at(&mut self, folder: &Path, name: &str, links: Links) -> Option<usize> {
+        let key = (folder.join(name).into_os_string(), links);
+        if let Some(found) = self.tried.get(&key) {
             return *found;
         }
+        let path = Path::new(&key.0);
+        let is_found = path.is_file() && (links == Links::Followed || !leaves_by_link(path, self.root));
         let may_be_read = |real: &PathBuf| real.starts_with(self.root) || is_cpp(&real.to_string_lossy());
-        let real = path.is_file().then(|| path.canonicalize().ok()).flatten().filter(may_be_read);
+        let real = is_found.then(|| path.canonicalize().ok()).flatten().filter(may_be_read);
         let found = real.and_then(|real| {
             *self.known.entry(real).or_insert_with_key(|real| {
                 let inside = self.publishable.contains(real);
@@ -119,14 +130,14 @@ impl Headers<'_> {
                 Some(self.code.len() - 1)
             })
         });
-        self.tried.insert(path, found);
+        self.tried.insert(key, found);
         found
     }
 }
 
 fn leaves_by_link(path: &Path, root: &Path) -> bool {
     let mut links = path.ancestors().take_while(|part| *part != root).filter(|part| part.is_symlink());
-    path.is_file() && links.any(|link| link.canonicalize().is_ok_and(|real| !real.starts_with(root)))
+    links.any(|link| link.canonicalize().is_ok_and(|real| !real.starts_with(root)))
 }
 
 /// A name for a header from outside the tree that gives away nothing of where it lies.

@@ -25,7 +25,9 @@ fn directive(line: &str) -> Option<(&str, &str)> {
 }
 
 fn directives(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.lines().filter_map(directive)
+    let hashes = memchr::memchr_iter(b'#', text.as_bytes());
+    let opens_line = |&at: &usize| text[..at].chars().rev().take_while(|&c| c != '\n').all(char::is_whitespace);
+    hashes.filter(opens_line).filter_map(|at| directive(text[at..].lines().next()?))
 }
 
 pub(super) fn mentions(text: &str) -> impl Iterator<Item = Mention> {

@@ -72,6 +72,7 @@ pub struct File {
     /// The other paths at which symbolic links in the tree show it; or for a template, that of what is made of it.
     links: Vec<String>,
     line_starts: Vec<u32>,
+    has_compiled_ending: bool,
 }
 
 /// A stretch of a file that holds several programs. It ends where the next starts.
@@ -84,8 +85,9 @@ pub struct Part {
 
 impl File {
     pub fn new(path: String, text: String, on_disk: PathBuf, outside: bool) -> Self {
-        let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
-        Self {
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as u32 + 1);
+        let file = Self {
+            has_compiled_ending: false,
             line_starts: std::iter::once(0).chain(breaks).collect(),
             path,
             text,
@@ -93,7 +95,8 @@ impl File {
             on_disk,
             parts: Vec::new(),
             links: Vec::new(),
-        }
+        };
+        Self { has_compiled_ending: entry::COMPILED.contains(&file.ending().as_str()), ..file }
     }
 
     /// Its own path, and those that lead to it through a link.
@@ -126,7 +129,7 @@ impl File {
 
     /// Whether a compiler would be given this file, rather than include it.
     pub fn is_compiled(&self) -> bool {
-        !self.outside && entry::COMPILED.contains(&self.ending().as_str()) || !self.parts.is_empty()
+        self.has_compiled_ending && !self.outside || !self.parts.is_empty()
     }
 }
 

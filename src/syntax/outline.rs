@@ -151,11 +151,11 @@ fn is_whole(tokens: &[Token]) -> bool {
 /// The index after the bracket that closes the one at `open`.
 pub(super) fn past_group(tokens: &[Token], open: usize) -> usize {
     let Some(opener) = tokens.get(open).map(|token| token.text) else { return open };
-    let closer = Ustr::from(match opener.as_str() {
-        "(" => ")",
-        "[" => "]",
-        _ => "}",
-    });
+    let closer = match opener.as_str() {
+        "(" => super::name!(")"),
+        "[" => super::name!("]"),
+        _ => super::name!("}"),
+    };
     let mut depth = 0;
     let closes = |token: &Token| {
         depth += i32::from(token.text == opener) - i32::from(token.text == closer);

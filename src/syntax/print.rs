@@ -4,6 +4,7 @@ use std::fmt::{Display, Formatter, Result, Write};
 
 use super::ast::*;
 use super::{BinaryOp, Scalar};
+use crate::preprocess::{Kind, lex};
 use crate::source::Sources;
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -27,7 +28,17 @@ pub fn with_commas<T: Display>(items: &[T]) -> impl Display {
 
 /// Text on one line, without its comments.
 pub fn one_line(text: &str) -> String {
-    crate::preprocess::spell(&crate::preprocess::tokens(text)).replace("( ", "(").replace(" )", ")")
+    let (mut line, mut follows_word) = (String::with_capacity(text.len()), false);
+    for lexeme in lex(text).filter(|lexeme| lexeme.kind != Kind::Comment) {
+        let (token, is_word) =
+            (&text[lexeme.start as usize..lexeme.end as usize], matches!(lexeme.kind, Kind::Word | Kind::Number));
+        let is_apart = std::mem::replace(&mut follows_word, is_word) && is_word || lexeme.spaced;
+        if is_apart && !line.is_empty() && !line.ends_with('(') && token != ")" {
+            line.push(' ');
+        }
+        line += token;
+    }
+    line
 }
 
 impl Expr {

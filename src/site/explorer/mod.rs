@@ -3,6 +3,7 @@
 mod moments;
 mod packing;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::locator::Locator;
@@ -10,18 +11,17 @@ use crate::diagram::{Meaning, Rect, Scene, Subject};
 use crate::machine::{Access, Site, Space, Status, Trace};
 use crate::source::Span;
 use moments::Course;
-use packing::{Choice, Packed, Shelf, runs};
+use packing::{Choice, Packed, Run, Shelf, Sweep, runs};
 
 /// A page carries about this many runs at most. Past that it says what it leaves out.
 const MOST_RUNS: usize = 20_000;
 
 /// JSON that is safe inside a `<script>`.
 pub fn script_safe(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value)
-        .unwrap_or_default()
-        .replace('<', "\\u003c")
-        .replace('\u{2028}', "\\u2028")
-        .replace('\u{2029}', "\\u2029")
+    let escapes = [('<', "\\u003c"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")];
+    let escaped =
+        |text: String, (c, escape): (char, &str)| if text.contains(c) { text.replace(c, escape) } else { text };
+    escapes.into_iter().fold(serde_json::to_string(value).unwrap_or_default(), escaped)
 }
 
 /// The places that lead to accesses: in the kernel's own text, and in the function that it only wraps.
@@ -40,7 +40,39 @@ fn placed(rect: Rect) -> [f64; 4] {
     [rect.x, rect.y, rect.w, rect.h].map(|number| f64::from((number * 10.0).round()) / 10.0)
 }
 
-fn figure(id: &str, scene: &Scene, trace: &Trace, courses: &[Course]) -> Value {
+/// Its place comes after the first field of each part.
+#[derive(Serialize)]
+struct Figure<'f> {
+    id: &'f str,
+    patches: Vec<Patch>,
+    rows: Vec<Value>,
+    stages: Vec<Value>,
+    threads: Vec<(u32, f64, f64, f64, f64, u32, usize)>,
+}
+
+type Patch = (usize, f64, f64, f64, f64, i64, i64, i64, i64);
+
+/// The theme's `explorer/trace.js` describes the fields.
+#[derive(Serialize)]
+struct Data<'d> {
+    arrays: Vec<Value>,
+    blocks: Vec<usize>,
+    courses: Vec<Vec<Vec<i64>>>,
+    figures: Vec<Figure<'d>>,
+    follow: u32,
+    grid: u64,
+    patterns: Vec<Vec<Run>>,
+    programs: Vec<Vec<Sweep>>,
+    scope: Value,
+    sites: Vec<(usize, &'d str, usize, u32, Vec<usize>, u32)>,
+    stages: Vec<&'d str>,
+    threads: u64,
+    uses: Vec<[i64; 4]>,
+    whole: bool,
+    words: Vec<String>,
+}
+
+fn figure<'f>(id: &'f str, scene: &Scene, trace: &Trace, courses: &[Course]) -> Figure<'f> {
     let (mut rows, mut stages) = (Vec::new(), Vec::new());
     for (meaning, rect) in &scene.meanings {
         let [x, y, width, height] = placed(*rect);
@@ -58,16 +90,16 @@ fn figure(id: &str, scene: &Scene, trace: &Trace, courses: &[Course]) -> Value {
     let is_row = |rect: Rect| scene.meanings.iter().any(|own| matches!(own.0, Meaning::Row { .. }) && own.1 == rect);
     let patches = scene.patches.iter().filter(|patch| !is_row(patch.rect)).map(|patch| {
         let [x, y, width, height] = placed(patch.rect);
-        json!([patch.array, x, y, width, height, patch.first, patch.columns, patch.rows, patch.stride])
+        (patch.array, x, y, width, height, patch.first, patch.columns, patch.rows, patch.stride)
     });
     let threads = scene.threads.iter().map(|(block, threads, rect)| {
         let [x, y, width, height] = placed(*rect);
-        json!([block, x, y, width, height, threads.start, threads.len()])
+        (*block, x, y, width, height, threads.start, threads.len())
     });
-    json!({ "id": id, "patches": patches.collect::<Vec<_>>(), "threads": threads.collect::<Vec<_>>(), "rows": rows, "stages": stages })
+    Figure { id, patches: patches.collect(), threads: threads.collect(), rows, stages }
 }
 
-/// The theme's `explorer/trace.js` describes the fields. Each scene comes with the id of its figure on the page.
+/// Each scene comes with the id of its figure on the page.
 pub fn data(subject: &Subject, locator: &Locator, scenes: &[(String, &Scene)]) -> String {
     let (trace, facts, sources) = (&subject.drawn.example.trace, &subject.drawn.facts, subject.model.sources);
     let (spans, courses) = (access_spans(subject), Course::all(trace, locator));
@@ -90,16 +122,9 @@ pub fn data(subject: &Subject, locator: &Locator, scenes: &[(String, &Scene)]) -
         let mut tokens: Vec<usize> =
             [site.in_kernel, site.span].iter().filter_map(|span| spans.binary_search(span).ok()).collect();
         tokens.dedup();
-        json!([
-            site.array,
-            site.op.name(),
-            words.place_of(file_of(site.span)),
-            sources.line(site.span),
-            tokens,
-            site.size
-        ])
+        (site.array, site.op.name(), words.place_of(file_of(site.span)), sources.line(site.span), tokens, site.size)
     };
-    let sites: Vec<Value> = trace.sites.iter().map(site).collect();
+    let sites = trace.sites.iter().map(site).collect();
     let mut lists = Shelf::<Vec<Vec<i64>>>::default();
     let mut listed = |course: &Course| {
         let moments = course.moments.iter().map(|moment| {
@@ -123,21 +148,21 @@ pub fn data(subject: &Subject, locator: &Locator, scenes: &[(String, &Scene)]) -
         json!([array.name, array.space.name(), facts.arrays[index].cell, subject.pitches(index)])
     };
     let titles = subject.explanation.iter().flat_map(|own| &own.stages).map(|stage| stage.title.as_str());
-    script_safe(&json!({
-        "arrays": trace.arrays.iter().enumerate().map(array).collect::<Vec<_>>(),
-        "sites": sites,
-        "figures": scenes.iter().map(|(id, scene)| figure(id, scene, trace, &courses)).collect::<Vec<_>>(),
-        "follow": subject.follow.block,
-        "grid": trace.grid.count(),
-        "threads": trace.block.count(),
-        "whole": trace.abridged.is_empty() && trace.status <= Status::DataDependent && trace.started.is_empty(),
-        "scope": scope,
-        "stages": titles.collect::<Vec<_>>(),
-        "words": words.items,
-        "courses": lists.items,
-        "blocks": blocks,
-        "patterns": packed.patterns.items,
-        "programs": packed.programs.items,
-        "uses": packed.uses,
-    }))
+    script_safe(&Data {
+        arrays: trace.arrays.iter().enumerate().map(array).collect(),
+        sites,
+        figures: scenes.iter().map(|(id, scene)| figure(id, scene, trace, &courses)).collect(),
+        follow: subject.follow.block,
+        grid: trace.grid.count(),
+        threads: trace.block.count(),
+        whole: trace.abridged.is_empty() && trace.status <= Status::DataDependent && trace.started.is_empty(),
+        scope,
+        stages: titles.collect(),
+        words: words.items,
+        courses: lists.items,
+        blocks,
+        patterns: packed.patterns.items,
+        programs: packed.programs.items,
+        uses: packed.uses,
+    })
 }

@@ -98,9 +98,9 @@ impl Course {
             let (now, exchange) =
                 (Some(Setting { stage, barriers, outermost }), site.is_none().then(|| exchange(trace, step)).flatten());
             let reads_own = site.is_some_and(|site| site.op == Op::Read && written.contains(&site.array));
-            let words = |own: &Exchange| own.words.clone();
-            let goes_on = latest
-                .is_some_and(|last| last.is_rest || last.exchange.as_ref().map(words) == exchange.as_ref().map(words));
+            let says_the_same =
+                |last: &Moment| last.exchange.iter().map(|own| &own.words).eq(exchange.iter().map(|own| &own.words));
+            let goes_on = latest.is_some_and(|last| last.is_rest || says_the_same(last));
             if now != setting || reads_own || !goes_on {
                 (setting, written) = (now, Vec::new());
                 course.cut(index, stage, exchange);

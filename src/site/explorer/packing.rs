@@ -11,7 +11,7 @@ use crate::machine::{Access, Step, Trace};
 pub type Run = [i64; 4];
 /// One pattern at evenly spaced shifts: the pattern, the moment, whether that is certain, the first shift, their
 /// number and the gap.
-type Sweep = [i64; 6];
+pub type Sweep = [i64; 6];
 
 /// Which accesses a page carries.
 pub type Choice<'c> = &'c dyn Fn(&Step, &Access) -> bool;

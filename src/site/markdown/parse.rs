@@ -24,8 +24,14 @@ pub fn events(markdown: &str) -> Vec<(Event<'_>, usize)> {
         let name = link.reference.strip_prefix('`')?.strip_suffix('`').filter(|name| is_item_name(name))?;
         Some((CowStr::from(format!("{ITEM_SCHEME}{name}")), CowStr::from("")))
     };
-    let has_front_matter = markdown.starts_with("---\n");
-    let body = markdown.find("\n---\n").filter(|_| has_front_matter).map_or(0, |end| end + "\n---\n".len());
+    if markdown.is_empty() {
+        return Vec::new();
+    }
+    let body = markdown
+        .starts_with("---\n")
+        .then(|| markdown.find("\n---\n"))
+        .flatten()
+        .map_or(0, |end| end + "\n---\n".len());
     let (start, markdown) = (body, &markdown[body..]);
     let mut events: Vec<(Event, usize)> = Vec::new();
     for (event, range) in Parser::new_with_broken_link_callback(markdown, OPTIONS, Some(item_link)).into_offset_iter() {

@@ -12,7 +12,7 @@ const SUMMARY_LENGTH: usize = 160;
 
 /// All the words, on one line.
 pub fn plain_text(markdown: &str) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(markdown.len());
     for (event, _) in events(markdown) {
         match event {
             Event::Text(words) | Event::Code(words) => text += &words,

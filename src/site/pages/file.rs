@@ -19,7 +19,7 @@ impl Site<'_> {
         });
         let mut page = self.heading("file", &file.path, whole);
         page["file"] = Value::none();
-        page["doc"] = self.doc(self.file_doc(id).as_ref(), None, &root).into();
+        page["doc"] = self.doc(self.file_doc(id), None, &root).into();
         page["includes"] = list(includes);
         page["sections"] = self.sections(functions, &entries);
         self.write_page("list.html", address, page)?;
@@ -28,7 +28,11 @@ impl Site<'_> {
         self.write_page("source.html", source, page)
     }
 
-    pub(in crate::site) fn file_doc(&self, id: FileId) -> Option<Doc> {
+    pub(in crate::site) fn file_doc(&self, id: FileId) -> Option<&Doc> {
+        self.file_docs[id.index()].get_or_init(|| self.find_file_doc(id)).as_ref()
+    }
+
+    fn find_file_doc(&self, id: FileId) -> Option<Doc> {
         let (functions, entries) = self.contents_of(id);
         let first_function = functions.first().map(|&id| self.model.decl(id).span);
         let first_entry = entries.first().map(|&entry| self.catalogue[entry].span);
