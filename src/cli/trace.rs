@@ -229,11 +229,11 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
         block_source: "assumed",
         ..TraceJson::default()
     };
-    let Some(Traced { example, facts, .. }) = analysis.drawn() else { return head };
+    let Some(traced @ Traced { example, facts, .. }) = analysis.drawn() else { return head };
     let trace = &example.trace;
     let place = |span: &Span| PlaceJson { file: &sources.file(span.file).path, line: sources.line(*span) };
-    let sites: Vec<SiteJson> = (trace.sites.iter().zip(&facts.sites))
-        .map(|(site, facts)| {
+    let sites: Vec<SiteJson> = (trace.sites.iter().zip(&facts.sites).enumerate())
+        .map(|(index, (site, facts))| {
             let (array, PlaceJson { file, line }) = (&trace.arrays[site.array], place(&site.span));
             let cost = |space| facts.cost.filter(|_| array.space == space);
             SiteJson {
@@ -243,7 +243,7 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                 line,
                 text: &site.text,
                 formula: facts.formula.as_deref().unwrap_or(&site.text),
-                subscripts: facts.subscripts.iter().map(|subscript| subscript.text.as_str()).collect(),
+                subscripts: traced.subscripts(index).iter().map(|subscript| subscript.text.as_str()).collect(),
                 chosen_by: facts.chosen_by.as_ref().map(|chosen| chosen.0.as_str()),
                 collective: site.collective,
                 sectors: cost(Space::Global).map(|cost| cost.actual),
@@ -298,7 +298,7 @@ fn trace_json<'t>(model: &'t Model, config: &Config, analysis: &'t Analysis, wit
                     .collect(),
                 touched: facts.range.as_ref().map(|range| [range.start, range.end - 1]),
                 ops: facts.ops.iter().map(|op| op.name()).collect(),
-                elements_per_thread: facts.per_thread,
+                elements_per_thread: traced.per_thread(index),
                 contested_element: contested(index).map(|own| facts.cells(own.offset, 1).start),
                 contested_values_differ: contested(index).is_some_and(|own| own.values_differ),
                 surely_touched: facts.sure_range.as_ref().map(|range| [range.start, range.end - 1]),
@@ -379,8 +379,8 @@ fn summary(model: &Model, config: &Config, analysis: &Analysis) -> String {
         for (index, (array, array_facts)) in
             trace.arrays.iter().zip(&facts.arrays).enumerate().filter(|(_, (_, facts))| !facts.ops.is_empty())
         {
-            let each = if array_facts.per_thread > 0 {
-                format!(", up to {} a thread", array_facts.per_thread)
+            let each = if traced.per_thread(index) > 0 {
+                format!(", up to {} a thread", traced.per_thread(index))
             } else {
                 String::new()
             };

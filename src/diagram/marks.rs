@@ -61,6 +61,10 @@ impl Rect {
 
     /// Whether a straight line passes through it.
     pub fn is_crossed(self, (from, to): (Point, Point)) -> bool {
+        let is_beside = |a: f32, b: f32, low: f32, high: f32| a < low && b < low || a > high && b > high;
+        if is_beside(from.0, to.0, self.x, self.right()) || is_beside(from.1, to.1, self.y, self.bottom()) {
+            return false;
+        }
         let (mut enters, mut leaves) = (0.0_f32, 1.0_f32);
         for (start, end, low, high) in [(from.0, to.0, self.x, self.right()), (from.1, to.1, self.y, self.bottom())] {
             if start == end && (start <= low || start >= high) {
@@ -175,31 +179,30 @@ impl Scene {
         }
         let curves = |start: &Port, end: &Port| {
             let length = (end.at.0 - start.at.0).hypot(end.at.1 - start.at.1);
-            let curve =
-                |reach: f32| vec![Piece::Move(start.at), Piece::Curve(start.out(reach), end.out(reach), end.at)];
+            let curve = |reach: f32| [start.at, start.out(reach), end.out(reach), end.at];
             REACHES.map(|share| (start.cost + end.cost + (REACHES[0] - share) * length, curve(share * length)))
         };
         let ways = starts.iter().flat_map(|start| ends.iter().flat_map(|end| curves(start, end)));
         self.take_shortest(ways.collect(), stroke, panels);
     }
 
-    /// Each way comes with what it costs beyond its length.
-    fn take_shortest(&mut self, ways: Vec<(f32, Vec<Piece>)>, stroke: Stroke, avoided: &[Rect]) -> Option<()> {
+    /// Each way is the points of a curve, and comes with what it costs beyond its length.
+    fn take_shortest(&mut self, mut ways: Vec<(f32, [Point; 4])>, stroke: Stroke, avoided: &[Rect]) -> Option<()> {
         let is_in_cells = |label: &Rect| avoided.iter().any(|panel| panel.holds(*label));
         let labels = self.shapes.iter().filter_map(Shape::label_rect).filter(|label| !is_in_cells(label));
         let obstacles: Vec<Rect> = avoided.iter().copied().chain(labels.map(|label| label.grown(2.0))).collect();
-        let span = |pieces: &[Piece]| {
-            let points: Vec<Point> = pieces.iter().flat_map(|piece| piece.points()).collect();
-            points.windows(2).map(|pair| (pair[1].0 - pair[0].0).hypot(pair[1].1 - pair[0].1)).sum::<f32>()
-        };
-        let mut ways: Vec<(f32, Vec<Piece>)> = ways.into_iter().map(|way| (way.0 + span(&way.1), way.1)).collect();
-        ways.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let longest = ways.first()?.0 + LONGEST_DETOUR;
+        for (cost, points) in &mut ways {
+            *cost += points.windows(2).map(|pair| (pair[1].0 - pair[0].0).hypot(pair[1].1 - pair[0].1)).sum::<f32>();
+        }
+        let longest = ways.iter().map(|way| way.0).reduce(f32::min)? + LONGEST_DETOUR;
         ways.retain(|way| way.0 <= longest);
+        ways.sort_by(|a, b| a.0.total_cmp(&b.0));
         let is_clear =
-            |way: &[(Point, Point)]| obstacles.iter().all(|rect| way.iter().all(|&line| !rect.is_crossed(line)));
-        let (way, pieces) = ways.into_iter().map(|way| (chords(&way.1), way.1)).find(|way| is_clear(&way.0))?;
-        self.path(pieces, stroke);
+            |way: &[(Point, Point)]| way.iter().all(|&line| obstacles.iter().all(|rect| !rect.is_crossed(line)));
+        let curves =
+            ways.into_iter().map(|(_, [from, first, second, to])| [Piece::Move(from), Piece::Curve(first, second, to)]);
+        let (way, pieces) = curves.map(|pieces| (chords(&pieces), pieces)).find(|way| is_clear(&way.0))?;
+        self.path(pieces.into(), stroke);
         self.head(way.last()?.0, way.last()?.1, stroke.paint);
         Some(())
     }

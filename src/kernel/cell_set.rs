@@ -19,13 +19,28 @@ pub struct CellMap<T> {
 }
 
 impl<T: Copy + Default> CellMap<T> {
+    #[inline(always)]
+    pub fn update(&mut self, Range { mut start, end }: Range<i64>, mut change: impl FnMut(&mut T)) {
+        while start < end {
+            let first = start as usize % PAGE;
+            let count = (PAGE - first).min((end - start) as usize);
+            self.page_of(start)[first..first + count].iter_mut().for_each(&mut change);
+            start += count as i64;
+        }
+    }
+
     #[inline]
     pub fn cell(&mut self, at: i64) -> &mut T {
+        &mut self.page_of(at)[at as usize % PAGE]
+    }
+
+    #[inline(always)]
+    fn page_of(&mut self, at: i64) -> &mut [T; PAGE] {
         let page = match self.latest {
             Some((place, page)) if place == at >> PAGE_BITS => page,
             _ => self.turn_to(at >> PAGE_BITS),
         };
-        &mut self.pages[page][at as usize % PAGE]
+        &mut self.pages[page]
     }
 
     fn turn_to(&mut self, place: i64) -> usize {
@@ -43,7 +58,11 @@ impl<T: Copy + Default> CellMap<T> {
         places.sort_unstable();
         let mut all = Vec::with_capacity(places.len() * PAGE);
         for (place, page) in places {
-            all.extend((place << PAGE_BITS..).zip(&self.pages[page]).filter_map(|(at, &cell)| keep(at, cell)));
+            for (at, &cell) in self.pages[page].iter().enumerate() {
+                if let Some(kept) = keep(place << PAGE_BITS | at as i64, cell) {
+                    all.push(kept);
+                }
+            }
         }
         all
     }
@@ -52,7 +71,7 @@ impl<T: Copy + Default> CellMap<T> {
 impl CellSet {
     #[inline]
     pub fn insert(&mut self, cells: Range<i64>) {
-        cells.for_each(|at| *self.cell(at) = true);
+        self.update(cells, |is_touched| *is_touched = true);
     }
 
     pub fn into_sorted(self) -> Vec<i64> {

@@ -1,9 +1,11 @@
 //! What a trace says about each access, each array and the threads.
 
-use super::{CellSet, axes};
+use std::cell::{LazyCell, OnceCell};
+
+use super::{CellSet, Traced, axes};
 use crate::check::{Cost, worst_requests};
 use crate::example::Example;
-use crate::machine::{Array, Mask, Op, Space, StepKind, Trace, term};
+use crate::machine::{Array, Mask, Op, Site, Space, StepKind, Trace, term};
 use crate::shape::layout::{ArrayLayout, Axis, Length, Outline, label_axes};
 use crate::shape::symbolic::{Monomial, Sum, traits};
 use crate::source::Span;
@@ -13,10 +15,8 @@ const LONGEST_FORMULA: usize = 200;
 pub const LONGEST_ACCESS: u32 = 4096;
 
 pub struct SiteFacts {
-    /// The index, in the array's cells.
-    pub formula: Option<String>,
-    /// One for each axis, outermost first; none where the array has one axis, or no one formula gives the index.
-    pub subscripts: Vec<Subscript>,
+    /// The index, in the array's cells. Of a kernel's examples, as a rule only one is put into words.
+    pub formula: LazyCell<Option<String>, Box<dyn FnOnce() -> Option<String>>>,
     pub cost: Option<Cost>,
     /// The load that decides the index, and whether it only decides a row.
     pub chosen_by: Option<(String, bool)>,
@@ -48,9 +48,6 @@ pub struct ArrayFacts {
     pub sure_range: Option<std::ops::Range<i64>>,
     /// Outermost first; none where nothing is known of its length.
     pub axes: Vec<Axis>,
-
-    /// The most cells that one thread touches.
-    pub per_thread: usize,
 }
 
 pub struct Facts {
@@ -63,6 +60,9 @@ pub struct Facts {
     pub barriers: Vec<Span>,
     pub barriers_passed: usize,
     pub static_shared_bytes: u64,
+    /// By site, and by array.
+    subscripts: OnceCell<Vec<Vec<Subscript>>>,
+    per_thread: OnceCell<Vec<usize>>,
 }
 
 impl ArrayFacts {
@@ -100,15 +100,8 @@ impl Facts {
             .collect();
         let costs = if with_costs { worst_requests(trace) } else { vec![None; trace.sites.len()] };
         let layout_of = |site: usize| &example.layouts[trace.sites[site].array];
-        let subscripts: Vec<_> = example.layouts.iter().map(|layout| layout.subscripts(outline)).collect();
-        let subscripts_of = |site: usize, form: Option<usize>| {
-            form.and_then(|form| subscripts[trace.sites[site].array].get(&form)).map_or(&[][..], Vec::as_slice)
-        };
-        let mut sites: Vec<SiteFacts> = costs
-            .into_iter()
-            .enumerate()
-            .map(|(site, cost)| SiteFacts::of(site, layout_of(site), outline, cost, |form| subscripts_of(site, form)))
-            .collect();
+        let site_facts = |(site, cost)| SiteFacts::of(site, layout_of(site), outline, cost);
+        let mut sites: Vec<SiteFacts> = costs.into_iter().enumerate().map(site_facts).collect();
         let blocks = trace.steps.last().map_or(0, |last| last.block as usize + 1);
         let mut busy = vec![Mask::NONE; blocks];
         for (_, step, access) in trace.accesses() {
@@ -121,10 +114,7 @@ impl Facts {
                     let source =
                         trace.terms.flows(access.address, threads).into_iter().find_map(|(step, _)| trace.access(step));
                     facts.chosen_by = source.map(|source| {
-                        (
-                            trace.sites[source.site].text.clone(),
-                            picks_row(subscripts_of(access.site, outline.only_form(access.site))),
-                        )
+                        (trace.sites[source.site].text.clone(), picks_row(access.site, layout_of(access.site), outline))
                     });
                 }
                 continue;
@@ -138,7 +128,6 @@ impl Facts {
             let sure_range = sure.map(|sure| widened(&array.sure_range, sure)).or(array.sure_range.clone());
             (array.range, array.sure_range) = (Some(widened(&array.range, (low, high))), sure_range);
         }
-        count_per_thread(trace, &busy, &mut arrays);
         for (index, (array, layout)) in arrays.iter_mut().zip(&example.layouts).enumerate() {
             let is_placed = trace
                 .sites
@@ -176,6 +165,8 @@ impl Facts {
             barriers,
             barriers_passed: passed.into_iter().max().unwrap_or(0),
             static_shared_bytes,
+            subscripts: OnceCell::new(),
+            per_thread: OnceCell::new(),
         }
     }
 }
@@ -188,16 +179,40 @@ fn ops_on(trace: &Trace, array: usize) -> Vec<Op> {
 }
 
 impl SiteFacts {
-    fn of<'l>(
-        site: usize,
-        layout: &ArrayLayout,
-        outline: &Outline,
-        cost: Option<Cost>,
-        subscripts_of: impl Fn(Option<usize>) -> &'l [&'l Sum],
-    ) -> Self {
-        let form = outline.only_form(site);
-        let formula = form.and_then(|form| index_text(&outline.forms[form].offset, layout.cell.into()));
-        let firsts = subscripts_of(layout.forms.first().copied());
+    fn of(site: usize, layout: &ArrayLayout, outline: &Outline, cost: Option<Cost>) -> Self {
+        let (offset, cell) = (outline.only_form(site).map(|form| outline.forms[form].offset.clone()), layout.cell);
+        let formula = LazyCell::new(Box::new(move || index_text(&offset?, cell.into())) as _);
+        Self { formula, cost, chosen_by: None, is_located: true, is_certain: true }
+    }
+}
+
+impl Traced {
+    /// One for each axis, outermost first; none where the array has one axis, or no one formula gives the index.
+    pub fn subscripts(&self, site: usize) -> &[Subscript] {
+        &self.facts.subscripts.get_or_init(|| Subscript::of_sites(&self.example))[site]
+    }
+
+    /// The most cells of an array that one thread touches.
+    pub fn per_thread(&self, array: usize) -> usize {
+        self.facts.per_thread.get_or_init(|| count_per_thread(&self.example.trace, &self.facts))[array]
+    }
+}
+
+impl Subscript {
+    fn of_sites(example: &Example) -> Vec<Vec<Self>> {
+        let by_form: Vec<_> = example.layouts.iter().map(|layout| layout.subscripts(&example.outline)).collect();
+        let of_site = |(site, own): (usize, &Site)| {
+            let sums = |form: Option<usize>| {
+                form.and_then(|form| by_form[own.array].get(&form)).map_or(&[][..], Vec::as_slice)
+            };
+            let first = example.layouts[own.array].forms.first().copied();
+            Self::all(sums(example.outline.only_form(site)), sums(first), &example.outline)
+        };
+        example.trace.sites.iter().enumerate().map(of_site).collect()
+    }
+
+    /// `firsts` are those of the array's first access.
+    fn all(sums: &[&Sum], firsts: &[&Sum], outline: &Outline) -> Vec<Self> {
         let subscript = |(axis, sum): (usize, &&Sum)| {
             let distance = firsts.get(axis).map(|first| sum.minus(first));
             let distance =
@@ -213,8 +228,7 @@ impl SiteFacts {
                 sum.varies() && sum.is_writable() && !sum.has(traits::ITERATION | traits::DATA | traits::OPAQUE);
             Subscript { text: outline.names.abbreviated(sum).text(), is_of_threads: is_plain, hops_by_launch, steps }
         };
-        let subscripts = subscripts_of(form).iter().enumerate().map(subscript).collect();
-        Self { formula, subscripts, cost, chosen_by: None, is_located: true, is_certain: true }
+        sums.iter().enumerate().map(subscript).collect()
     }
 }
 
@@ -227,17 +241,19 @@ fn index_text(offset: &Sum, cell: i64) -> Option<String> {
 }
 
 /// Whether the data decides only an outer subscript of a site.
-fn picks_row(subscripts: &[&Sum]) -> bool {
-    subscripts.last().is_some_and(|innermost| !innermost.has(traits::DATA))
+fn picks_row(site: usize, layout: &ArrayLayout, outline: &Outline) -> bool {
+    let innermost = outline.only_form(site).and_then(|form| layout.subscripts(outline).get(&form)?.last().copied());
+    innermost.is_some_and(|innermost| !innermost.has(traits::DATA))
 }
 
 /// Goes by a few threads of the first and the busiest block.
-fn count_per_thread(trace: &Trace, busy: &[Mask], arrays: &mut [ArrayFacts]) {
+fn count_per_thread(trace: &Trace, Facts { busy, arrays, .. }: &Facts) -> Vec<usize> {
+    let mut counts = vec![0; arrays.len()];
     let busiest = (0..busy.len()).rev().max_by_key(|&block| busy[block].count()).unwrap_or(0);
     let Some(threads) =
         busy.get(busiest).map(|threads| threads.iter().collect::<Vec<_>>()).filter(|threads| !threads.is_empty())
     else {
-        return;
+        return counts;
     };
     for thread in [threads[0], threads[threads.len() / 2], threads[threads.len() - 1]] {
         let mut cells: Vec<CellSet> = arrays.iter().map(|_| CellSet::default()).collect();
@@ -249,10 +265,11 @@ fn count_per_thread(trace: &Trace, busy: &[Mask], arrays: &mut [ArrayFacts]) {
                 cells[array].insert(arrays[array].cells(offset, access.size.min(LONGEST_ACCESS)));
             }
         }
-        for (array, cells) in arrays.iter_mut().zip(cells) {
-            array.per_thread = array.per_thread.max(cells.into_sorted().len());
+        for (count, cells) in counts.iter_mut().zip(cells) {
+            *count = cells.into_sorted().len().max(*count);
         }
     }
+    counts
 }
 
 impl ArrayFacts {

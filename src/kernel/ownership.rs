@@ -1,8 +1,10 @@
 //! Who owns what: "One warp for each row of y". A few fixed forms are tried on every thread of each launch.
 
-use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
 
-use super::{CellSet, Traced};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{CellMap, CellSet, Traced};
 use crate::example::{Choice, Example, Source};
 use crate::machine::term::{self, Coordinate, TermId};
 use crate::machine::{Op, Space, Status, Step, StepKind, Trace, WARP};
@@ -53,8 +55,9 @@ struct Visits<'t> {
     /// Each such loop has a second iteration, so the example shows where that goes.
     shows_every_loop: bool,
     crew: Owner,
-    /// Each once, in order.
-    cells: Vec<i64>,
+    cell_count: usize,
+    /// They leave out no cell, or may only because some blocks were not run.
+    is_dense: bool,
 }
 
 /// The widest group in which threads pass values to one another.
@@ -98,8 +101,10 @@ impl<'t> Visits<'t> {
             is_unrolled: true,
             shows_every_loop: true,
             crew: cooperation(trace),
-            cells: Default::default(),
+            cell_count: 0,
+            is_dense: false,
         };
+        let mut cells = CellSet::default();
         // For each loop whose length the example chose: whether it has had a second iteration.
         let mut open_loops = FxHashMap::<Span, Option<bool>>::default();
         for (_, step, access) in trace.accesses() {
@@ -130,12 +135,14 @@ impl<'t> Visits<'t> {
                     thread: thread as u16,
                     iteration: hop.map_or(0, |own| own.number),
                 };
-                own.all.extend(facts.cells(access.offset(thread)?, access.size).map(visit));
+                let touched = facts.cells(access.offset(thread)?, access.size);
+                cells.insert(touched.clone());
+                own.all.extend(touched.map(visit));
             }
         }
-        let mut cells = CellSet::default();
-        own.all.iter().for_each(|visit| cells.insert(visit.cell..visit.cell + 1));
-        own.cells = cells.into_sorted();
+        let cells = cells.into_sorted();
+        own.cell_count = cells.len();
+        own.is_dense = !trace.has_all_blocks() || cells.iter().all(|&cell| (0..cells.len() as i64).contains(&cell));
         own.shows_every_loop = open_loops.values().all(|repeats| *repeats != Some(false));
         Some(own)
     }
@@ -152,6 +159,11 @@ impl<'t> Visits<'t> {
     /// Whether owners and parts pair off, one to one, and each owner has all that is touched of its part.
     fn holds(&self, owner: Owner, part: &Part) -> Option<()> {
         let (trace, axes) = (&self.traced.example.trace, &self.traced.facts.arrays[self.array].axes);
+        // In a block of one warp, only the way in which threads meet tells whose a part is.
+        let is_distinct = owner == Owner::Thread
+            || trace.block.count() as usize > WARP
+            || owner == self.crew && (owner == Owner::Block || trace.block.count() as usize == WARP);
+        (is_distinct && self.is_dense).then_some(())?;
         let row = axes.iter().rev().nth(1).map(|axis| axis.pitch).filter(|&pitch| pitch > 1);
         let mut corners = FxHashMap::<_, [i64; 2]>::default();
         if *part == Part::Tile {
@@ -176,22 +188,26 @@ impl<'t> Visits<'t> {
                 Some(cell / row? / tall? * row? + cell % row? / wide?)
             }
         };
-        let (mut owners, mut parts) = (FxHashMap::default(), FxHashMap::default());
+        let (mut parts, mut owners) = (CellMap::default(), FxHashSet::default());
         let mut latest = None;
         for visit in &self.all {
             let (who, key) = (Self::owner(visit, owner), key(visit.cell)?);
             if latest.replace((who, key)) == Some((who, key)) {
                 continue;
             }
-            (*owners.entry(key).or_insert(who) == who && *parts.entry(who).or_insert(key) == key).then_some(())?;
+            match parts.cell(key) {
+                Some(known) => (*known == who).then_some(())?,
+                free => *free = Some(owners.insert(who).then_some(who)?),
+            }
         }
         // A part that is only begun may have other owners at other sizes, and a thread that only writes down what its
         // warp has found is not the owner.
-        let cells = &self.cells;
         let is_filled = match *part {
-            Part::Run(count) => cells.len() as i64 > (owners.len() as i64 - 1) * count,
-            Part::Slice(outer) => cells.len() as i64 == owners.len() as i64 * axes[outer - 1].pitch,
-            Part::Column => cells.len() > owners.len() && cells.len() as i64 == owners.len() as i64 * axes[0].extent,
+            Part::Run(count) => self.cell_count as i64 > (owners.len() as i64 - 1) * count,
+            Part::Slice(outer) => self.cell_count as i64 == owners.len() as i64 * axes[outer - 1].pitch,
+            Part::Column => {
+                self.cell_count > owners.len() && self.cell_count as i64 == owners.len() as i64 * axes[0].extent
+            }
             Part::Tile => true,
         };
         let size = [1, WARP, trace.block.count() as usize][owner as usize];
@@ -200,12 +216,7 @@ impl<'t> Visits<'t> {
         let has_all_help = owner >= self.crew && is_most || owners.len() * size >= busy;
         let is_spread =
             owner == Owner::Thread || busy > owners.len() || self.has_grid_stride && self.crew > Owner::Thread;
-        // In a block of one warp, only the way in which threads meet tells whose a part is.
-        let is_distinct = owner == Owner::Thread
-            || trace.block.count() as usize > WARP
-            || owner == self.crew && (owner == Owner::Block || trace.block.count() as usize == WARP);
-        let is_dense = !trace.has_all_blocks() || cells.iter().all(|&cell| (0..cells.len() as i64).contains(&cell));
-        (is_dense && is_filled && has_all_help && is_spread && is_distinct && owners.len() > 1).then_some(())
+        (is_filled && has_all_help && is_spread && owners.len() > 1).then_some(())
     }
 
     fn noun(&self, part: &Part) -> Option<String> {
@@ -268,20 +279,22 @@ pub fn ownership(launches: &[&Traced]) -> Option<String> {
     let result = arrays.iter().find(|own| own.1.is_written());
     let inputs = arrays.iter().filter(|own| !own.1.is_written()).take(MOST_INPUTS);
     result.into_iter().chain(inputs).find_map(|(array, _)| {
-        let visits: Vec<Visits> =
-            launches.iter().map(|traced| Visits::of(traced, &array.name)).collect::<Option<_>>()?;
-        visits.iter().any(|launch| launch.shows_every_loop).then_some(())?;
+        // Most arrays fail in the first launch.
+        let leading = Visits::of(first, &array.name)?;
+        let others = LazyCell::new(|| {
+            launches[1..].iter().map(|traced| Visits::of(traced, &array.name)).collect::<Option<Vec<_>>>()
+        });
 
         // Where no block has a second warp, an index made of the block's size may count warps as well as blocks.
         let has_warps = launches.iter().any(|traced| traced.example.trace.block.count() as usize > WARP);
-        let tells_blocks = has_warps || !visits[0].has_block_size();
+        let tells_blocks = has_warps || !leading.has_block_size();
         // Where every block is one warp, a part is the block's unless the index counts warps.
-        let counts_warps = has_warps || visits[0].has_block_size();
+        let counts_warps = has_warps || leading.has_block_size();
         let named = |owner: Owner| if owner == Owner::Warp && !counts_warps { Owner::Block } else { owner };
-        let mut forms = visits[0].forms().into_iter().filter(|(owner, _)| match owner {
+        let mut forms = leading.forms().into_iter().filter(|(owner, _)| match owner {
             Owner::Block => tells_blocks,
             // A second warp may come to share what one thread has here.
-            Owner::Thread => has_warps || visits[0].crew != Owner::Block,
+            Owner::Thread => has_warps || leading.crew != Owner::Block,
             Owner::Warp => true,
         });
         forms.find_map(|(owner, part)| {
@@ -292,11 +305,15 @@ pub fn ownership(launches: &[&Traced]) -> Option<String> {
                     && first.example.grounds.numbers.iter().all(|own| own.0 != *choice.name)
             };
             (part != Part::Run(1) || !first.example.choices.iter().any(is_one)).then_some(())?;
-            let noun = visits[0].noun(&part)?;
-            visits
+            let noun = leading.noun(&part)?;
+            leading.holds(owner, &part)?;
+            let others = others.as_ref()?;
+            let visits = || others.iter().chain([&leading]);
+            visits().any(|launch| launch.shows_every_loop).then_some(())?;
+            others
                 .iter()
                 .try_for_each(|own| own.holds(owner, &part).filter(|()| own.noun(&part).as_ref() == Some(&noun)))?;
-            let looping = if visits.iter().any(|own| own.has_grid_stride) { ", in a grid-stride loop" } else { "" };
+            let looping = if visits().any(|own| own.has_grid_stride) { ", in a grid-stride loop" } else { "" };
             Some(format!(
                 "One {} for each {noun} of {}{looping}.",
                 ["thread", "warp", "block"][named(owner) as usize],

@@ -39,7 +39,7 @@ impl Traced {
 
     /// "in[n][c][ph*stride + i]", where the array has several axes.
     pub fn subscripted(&self, site: usize) -> Option<String> {
-        let (trace, subscripts) = (&self.example.trace, &self.facts.sites[site].subscripts);
+        let (trace, subscripts) = (&self.example.trace, self.subscripts(site));
         let name = trace.arrays[trace.sites[site].array].name.clone();
         let text = subscripts.iter().fold(name, |text, subscript| format!("{text}[{}]", subscript.text));
         (!subscripts.is_empty()).then_some(text)

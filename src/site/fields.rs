@@ -19,7 +19,9 @@ macro_rules! fields {
 pub(super) use fields;
 
 pub fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
-    items.into_iter().map(Into::into).collect::<Vec<Value>>().into()
+    thread_local!(static EMPTY: Value = Vec::<Value>::new().into());
+    let items: Vec<Value> = items.into_iter().map(Into::into).collect();
+    if items.is_empty() { EMPTY.with(Value::clone) } else { items.into() }
 }
 
 impl From<Fields> for Value {

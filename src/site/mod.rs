@@ -42,11 +42,16 @@ use fields::{Fields, Value, fields, list};
 use runs::Runs;
 use theme::Theme;
 
+/// Threads that write into one folder wait for each other, so one writes up to this many of a file's pages in a row.
+const PAGES_IN_A_TASK: usize = 64;
+
 /// What the pages are made from, and where they go.
 pub struct Site<'s> {
     model: &'s Model<'s>,
     config: &'s Config,
     title: String,
+    /// What templates know as `site`.
+    about: Value,
     catalogue: Vec<Entry>,
     /// The entry points.
     entries: Vec<ItemId>,
@@ -64,10 +69,7 @@ pub struct Site<'s> {
     diagnostics: Mutex<Vec<Diagnostic>>,
     /// Each function as lists show it, once it has been in one.
     links: FxHashMap<ItemId, Links>,
-    /// The same for each file.
-    file_links: Vec<OnceLock<Option<Value>>>,
-    /// The comment about each file, which its page and the search share.
-    file_docs: Vec<OnceLock<Option<crate::comment::Doc>>>,
+    files: Vec<FileParts>,
     program: &'s Program<'s>,
     handle_launches: HandleLaunches,
     runs: Runs<'s>,
@@ -81,6 +83,21 @@ struct Links {
     placed: OnceLock<Value>,
 }
 
+/// What several pages show of one file, once the first has.
+#[derive(Default)]
+struct FileParts {
+    link: OnceLock<Option<Value>>,
+    doc: OnceLock<Option<crate::comment::Doc>>,
+    crumbs: OnceLock<Crumbs>,
+}
+
+/// What the headings of all items in a file share.
+struct Crumbs {
+    link: Value,
+    folder: Value,
+    include: Value,
+}
+
 /// A piece of a build that one thread does.
 enum Task<'t> {
     Guide(usize),
@@ -89,9 +106,10 @@ enum Task<'t> {
     /// The runs of a function and of its neighbours.
     Run(ItemId),
     File(FileId),
-    /// One that starts no work on the GPU.
-    Function(ItemId),
-    Item(usize),
+    /// Some of one file that start no work on the GPU.
+    Functions(&'t [ItemId]),
+    /// Some of one file, by their places in the catalogue.
+    Items(&'t [usize]),
 }
 
 /// What an author is waiting to see.
@@ -151,6 +169,7 @@ impl<'s> Site<'s> {
         Ok(Self {
             model,
             config,
+            about: fields!({ "title": title.as_str(), "has_guides": !model.sources.guides.is_empty() }).into(),
             title,
             catalogue,
             runs: Runs::new(program),
@@ -166,8 +185,7 @@ impl<'s> Site<'s> {
             math_font: OnceLock::new(),
             anchors: model.sources.guides.iter().map(|_| OnceLock::new()).collect(),
             diagnostics: Mutex::default(),
-            file_links: model.sources.ids().map(|_| OnceLock::new()).collect(),
-            file_docs: model.sources.ids().map(|_| OnceLock::new()).collect(),
+            files: model.sources.ids().map(|_| FileParts::default()).collect(),
             links: model.function_ids.iter().map(|&id| (id, Links::default())).collect(),
         })
     }
@@ -211,14 +229,18 @@ impl<'s> Site<'s> {
     /// be long come first, so that the short ones keep the other cores busy meanwhile.
     pub fn write_first(&self, done: Vec<Card>) -> Result<Vec<Card>, Failure> {
         let model = self.model;
-        let plain = model.function_ids.iter().copied().filter(|&id| !self.program.starts_work(id));
+        let plain: Vec<ItemId> =
+            model.function_ids.iter().copied().filter(|&id| !self.program.starts_work(id)).collect();
+        let plain = plain.chunk_by(|&a, &b| model.index.file(a) == model.index.file(b));
+        let entries: Vec<usize> = (0..self.catalogue.len()).collect();
+        let entries = entries.chunk_by(|&a, &b| self.catalogue[a].span.file == self.catalogue[b].span.file);
         let tasks = (0..model.sources.guides.len())
             .map(Task::Guide)
             .chain(self.kernel_tasks(&done, |_| true))
             .chain(self.runs.leaders().map(Task::Run))
             .chain(model.sources.ids().map(Task::File))
-            .chain(plain.map(Task::Function))
-            .chain((0..self.catalogue.len()).map(Task::Item));
+            .chain(plain.flat_map(|ids| ids.chunks(PAGES_IN_A_TASK)).map(Task::Functions))
+            .chain(entries.flat_map(|entries| entries.chunks(PAGES_IN_A_TASK)).map(Task::Items));
         self.work_off(tasks.collect(), done)
     }
 
@@ -231,8 +253,10 @@ impl<'s> Site<'s> {
             Task::Guide(guide) => self.guide_page(guide).err().map(Err),
             Task::Run(function) => self.runs.of(function).and(None),
             Task::File(file) => self.file_pages(file).err().map(Err),
-            Task::Function(id) => self.function_page(id, &Effects::default()).err().map(Err),
-            Task::Item(entry) => self.item_page(entry).err().map(Err),
+            Task::Functions(ids) => {
+                ids.iter().try_for_each(|&id| self.function_page(id, &Effects::default())).err().map(Err)
+            }
+            Task::Items(entries) => entries.iter().try_for_each(|&entry| self.item_page(entry)).err().map(Err),
         };
         let mut cards = tasks.into_iter().par_bridge().filter_map(card).collect::<Result<Vec<Card>, _>>()?;
         cards.extend(done);
@@ -273,8 +297,7 @@ impl<'s> Site<'s> {
         (page["root"], page["here"]) = ((&*address::root_of(address)).into(), address.into());
         // Made if it is not there: the component `at` takes it from every page.
         page.0.entry("own_path").or_insert_with(Value::none);
-        page["site"] =
-            fields!({ "title": self.title.as_str(), "has_guides": !self.model.sources.guides.is_empty() }).into();
+        page["site"] = self.about.clone();
         self.sink.put(address, self.theme.render(template, page)?)
     }
 

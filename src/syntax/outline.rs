@@ -5,12 +5,14 @@
 //! misread expressions without an error node, and spend most of its time.
 
 use std::cell::RefCell;
+use std::num::NonZeroU16;
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
-use tree_sitter::{Node, ParseOptions, Parser};
+use tree_sitter::{Language, Node, ParseOptions, Parser};
 use ustr::{Ustr, UstrMap};
 
-use super::words::{is_attribute, is_ignored_qualifier, is_keyword};
+use super::words::{is_attribute, is_ignored_qualifier, is_keyword, is_plain_specifier};
 use crate::preprocess::{Kind, Stream, Token};
 
 /// What a name has been declared as. It may be several of these.
@@ -20,7 +22,7 @@ pub(super) const TEMPLATE: Sort = 2;
 pub(super) const VALUE: Sort = 4;
 
 const DEEPEST: usize = 200;
-/// How far a `>` is looked for. Without a limit, a long chain of `<` would take quadratic time.
+/// How far a `>` or a `;` is looked for. Without a limit, a long chain of `<` would take quadratic time.
 const MOST_IN_ANGLES: usize = 400;
 
 #[derive(Default)]
@@ -29,6 +31,20 @@ pub(super) struct Outline {
     /// The index of each item's first token in the main stream, in order.
     pub starts: Vec<usize>,
 }
+
+/// The grammar's fields. Finding one by its name takes longer than finding its node.
+struct Fields {
+    name: NonZeroU16,
+    declarator: NonZeroU16,
+    ty: NonZeroU16,
+    body: NonZeroU16,
+}
+
+static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
+    let language = Language::from(tree_sitter_cuda::LANGUAGE);
+    let id = |name| language.field_id_for_name(name).expect("the grammar has the field");
+    Fields { name: id("name"), declarator: id("declarator"), ty: id("type"), body: id("body") }
+});
 
 /// What tree-sitter reads.
 #[derive(Default)]
@@ -74,23 +90,28 @@ impl Hollow {
     fn add(&mut self, stream: &Stream, is_main: bool) {
         let tokens = &stream.tokens;
         let (mut at, mut asides, mut later) = (0, stream.asides.iter().peekable(), Vec::new());
-        let mut previous = "";
+        // The first of the tokens just before `at` that are left out.
+        let (mut previous, mut left_out) = ("", None);
         loop {
             while let Some(aside) = asides.next_if(|aside| aside.at <= at) {
                 later.extend((aside.at == at && is_whole(&aside.stream.tokens)).then_some(&aside.stream));
             }
             let Some(token) = tokens.get(at) else { break };
             let text = token.text.as_str();
-            if token.kind == Kind::Word && (is_attribute(text) || is_ignored_qualifier(text)) {
+            if token.kind == Kind::Word
+                && (is_attribute(text) || is_ignored_qualifier(text) || is_plain_specifier(text))
+            {
+                left_out.get_or_insert(at);
                 let has_operand = is_attribute(text) && tokens.get(at + 1).is_some_and(|next| next.is("("));
                 at = if has_operand { past_group(tokens, at + 1) } else { at + 1 };
                 continue;
             }
-            if token.spaced || token.expanded || token.kind != Kind::Mark {
+            if token.spaced || token.expanded || token.kind != Kind::Mark || left_out.is_some() {
                 self.text.push(' ');
             }
+            let first = left_out.take().unwrap_or(at);
             if is_main {
-                self.origins.push((self.text.len(), at));
+                self.origins.push((self.text.len(), first));
             }
             let (written, next) = emptied(previous, tokens, at).unwrap_or((text, at + 1));
             self.text.push_str(written);
@@ -111,7 +132,7 @@ impl Hollow {
 fn emptied(previous: &str, tokens: &[Token], at: usize) -> Option<(&'static str, usize)> {
     let follows_word = previous.starts_with(|first: char| first.is_alphabetic() || first == '_');
     match tokens[at].text.as_str() {
-        "{" if matches!(previous, ")" | "const" | "noexcept" | "override" | "final" | "=" | "}") => {
+        "{" if matches!(previous, ")" | "noexcept" | "override" | "final" | "=" | "}") => {
             Some(("{}\n", past_group(tokens, at)))
         }
         // The name that is declared may itself stand in parentheses, as in `Size (*name)(int)` or `Size (name)(int)`.
@@ -121,9 +142,25 @@ fn emptied(previous: &str, tokens: &[Token], at: usize) -> Option<(&'static str,
                 tokens.get(at + 1)?.kind == Kind::Mark || matches!(tokens.get(end)?.text.as_str(), "(" | "[");
             (!is_declarator && end > at + 3).then_some(("()", end))
         }
+        "=" if previous != "operator" => past_plain_value(tokens, at + 1).map(|end| ("=a", end)),
         "<" if follows_word && previous != "operator" => past_plain_angles(tokens, at).map(|end| ("<>", end)),
         _ => None,
     }
+}
+
+/// The index of the `;` that ends what starts at `first`, if that is several tokens and surely one value or one type.
+fn past_plain_value(tokens: &[Token], first: usize) -> Option<usize> {
+    let mut at = first;
+    while at < first + MOST_IN_ANGLES {
+        at = match tokens.get(at)?.text.as_str() {
+            ";" => return (at > first + 1).then_some(at),
+            "(" | "[" => past_group(tokens, at),
+            "<" => past_plain_angles(tokens, at)?,
+            "," | ">" | ")" | "]" | "{" | "}" => return None,
+            _ => at + 1,
+        };
+    }
+    None
 }
 
 /// The index after the `>` that closes the `<` at `open`, if nothing between them could make it a comparison.
@@ -188,19 +225,19 @@ impl Outline {
                     .named_children(&mut node.walk())
                     .for_each(|inner| self.item(inner, template, hollow, depth + 1));
             }
-            "namespace_definition" | "linkage_specification" => ("", 0),
+            "namespace_definition" | "linkage_specification" => (FIELDS.declarator, 0),
             "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" | "alias_declaration" => {
-                ("name", TYPE)
+                (FIELDS.name, TYPE)
             }
-            "enumerator" | "concept_definition" => ("name", VALUE),
-            "type_definition" => ("declarator", TYPE),
-            "function_definition" | "declaration" | "field_declaration" => ("declarator", VALUE),
+            "enumerator" | "concept_definition" => (FIELDS.name, VALUE),
+            "type_definition" => (FIELDS.declarator, TYPE),
+            "function_definition" | "declaration" | "field_declaration" => (FIELDS.declarator, VALUE),
             _ => return,
         };
-        let ty = node.child_by_field_name("type");
+        let ty = node.child_by_field_id(FIELDS.ty.get());
         // What has no type is a constructor, or an unknown macro.
-        if field == "name" || ty.is_some() {
-            for named in node.children_by_field_name(field, &mut node.walk()) {
+        if field == FIELDS.name || ty.is_some() {
+            for named in node.children_by_field_id(field, &mut node.walk()) {
                 if let Some(name) = declared_name(named).and_then(|name| hollow.name(name)) {
                     *self.names.entry(name).or_default() |= sort | template;
                 }
@@ -209,7 +246,7 @@ impl Outline {
         if let Some(ty) = ty {
             self.item(ty, 0, hollow, depth + 1);
         }
-        match node.child_by_field_name("body") {
+        match node.child_by_field_id(FIELDS.body.get()) {
             Some(body) if body.kind().ends_with("_list") => self.items(body, hollow, depth),
             Some(body) if kind == "linkage_specification" => self.item(body, 0, hollow, depth + 1),
             _ => {}
@@ -224,7 +261,9 @@ fn declared_name(mut node: Node) -> Option<Node> {
             "reference_declarator" | "parenthesized_declarator" => node.named_child(0)?,
             // It was declared elsewhere, and `template <class T> void A<T>::f()` would make `f` look like a template.
             "qualified_identifier" => return None,
-            _ => node.child_by_field_name("declarator").or_else(|| node.child_by_field_name("name"))?,
+            _ => {
+                node.child_by_field_id(FIELDS.declarator.get()).or_else(|| node.child_by_field_id(FIELDS.name.get()))?
+            }
         };
     }
     None

@@ -9,21 +9,17 @@ use crate::source::Sources;
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut text = String::new();
-    for (at, item) in items.into_iter().enumerate() {
-        text += if at > 0 { ", " } else { "" };
-        _ = write!(text, "{item}");
-    }
+    _ = write_joined(&mut text, items);
     text
 }
 
 /// The same, where it is printed as a part of something else.
 pub fn with_commas<T: Display>(items: &[T]) -> impl Display {
-    std::fmt::from_fn(move |f| {
-        items.iter().enumerate().try_for_each(|(at, item)| {
-            f.write_str(if at > 0 { ", " } else { "" })?;
-            item.fmt(f)
-        })
-    })
+    std::fmt::from_fn(move |f| write_joined(f, items))
+}
+
+fn write_joined<T: Display>(out: &mut impl Write, items: impl IntoIterator<Item = T>) -> std::fmt::Result {
+    items.into_iter().enumerate().try_for_each(|(at, item)| write!(out, "{}{item}", if at > 0 { ", " } else { "" }))
 }
 
 /// Text on one line, without its comments.

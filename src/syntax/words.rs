@@ -74,13 +74,12 @@ pub fn is_type_word(word: &str) -> bool {
     )
 }
 
-/// Can only begin a declaration.
-pub fn is_specifier(word: &str) -> bool {
+/// A specifier that is one word, and leaves it to the rest what is declared.
+pub fn is_plain_specifier(word: &str) -> bool {
     matches!(
         word,
         "const"
             | "static"
-            | "extern"
             | "inline"
             | "__inline"
             | "__inline__"
@@ -89,6 +88,20 @@ pub fn is_specifier(word: &str) -> bool {
             | "constexpr"
             | "consteval"
             | "virtual"
+            | "__global__"
+            | "__device__"
+            | "__host__"
+            | "__shared__"
+            | "__constant__"
+            | "__managed__"
+    )
+}
+
+/// Can only begin a declaration.
+pub fn is_specifier(word: &str) -> bool {
+    matches!(
+        word,
+        "extern"
             | "friend"
             | "typedef"
             | "typename"
@@ -96,16 +109,11 @@ pub fn is_specifier(word: &str) -> bool {
             | "class"
             | "union"
             | "enum"
-            | "__global__"
-            | "__device__"
-            | "__host__"
-            | "__shared__"
-            | "__constant__"
-            | "__managed__"
             | "decltype"
             | "typeof"
             | "__typeof__"
-    ) || is_attribute(word)
+    ) || is_plain_specifier(word)
+        || is_attribute(word)
         || is_ignored_qualifier(word)
 }
 

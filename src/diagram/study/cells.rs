@@ -1,5 +1,6 @@
 //! Who touches each cell of an array.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::Subject;
@@ -194,17 +195,22 @@ impl Cells {
         let (trace, facts) = (&subject.drawn.example.trace, &subject.drawn.facts.arrays[array]);
         let (crews, mut cells) = (subject.common.crews.get_or_init(|| crews(subject)), CellMap::<Cell>::default());
         for (pass, (_, access)) in passes.iter().zip(steps) {
-            let texels = subject.image(array).and_then(|image| Some((image, trace.texels(access.address)?)));
             let crews = if pass.is_followed { &crews[usize::from(pass.marks & COLLECTIVE != 0)][..] } else { &[] };
-            let sure = trace.terms.mask(pass.sure);
-            for thread in trace.terms.mask(pass.active).iter() {
-                let touched = match &texels {
-                    Some((image, texel)) => texel(thread).map(|texel| image.cells(texel)),
-                    None => access.offset(thread).map(|offset| facts.cells(offset, pass.size)),
-                };
-                let Some(touched) = touched else { break };
+            let (threads, sure) = (trace.terms.mask(pass.active).iter(), trace.terms.mask(pass.sure));
+            let mut touch = |(thread, touched): (usize, Range<i64>)| {
                 let marks = pass.marks | mark_if(sure.has(thread), CERTAIN) | crews.get(thread).unwrap_or(&0);
-                touched.for_each(|at| cells.cell(at).touch((pass.block, thread as u16), marks));
+                cells.update(touched, |cell| cell.touch((pass.block, thread as u16), marks));
+            };
+            match subject.image(array).and_then(|image| Some((image, trace.texels(access.address)?))) {
+                Some((image, texel)) => {
+                    threads.map_while(|thread| Some((thread, image.cells(texel(thread)?)))).for_each(touch)
+                }
+                None => {
+                    for thread in threads {
+                        let Some(offset) = access.offset(thread) else { break };
+                        touch((thread, facts.cells(offset, pass.size)));
+                    }
+                }
             }
         }
         Self(cells.sorted(|at, cell| (cell.count > 0).then_some((at, cell))))

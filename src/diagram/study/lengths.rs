@@ -148,7 +148,7 @@ impl Subject<'_> {
     fn subscripts_along(&self, array: usize, axis: usize) -> impl Iterator<Item = &Subscript> {
         let (facts, pitch) = (&self.drawn.facts, self.axes(array)[axis].pitch);
         let own = facts.arrays[array].axes.iter().rposition(|own| own.pitch == pitch && own.extent != 1);
-        self.sites(array).filter_map(move |site| facts.sites[site].subscripts.get(own?))
+        self.sites(array).filter_map(move |site| own.and_then(|own| self.drawn.subscripts(site).get(own)))
     }
 
     /// For a part that one thread goes over, or else a number.

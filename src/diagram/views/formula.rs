@@ -15,14 +15,14 @@ const MOST_LINES: usize = 3;
 impl Subject<'_> {
     /// The source's own definitions of the main array's indices, where they are made of those of blocks and threads.
     pub(super) fn index_expressions(&self) -> Option<Note> {
-        let (facts, array) = (&self.drawn.facts, self.main.filter(|_| self.has_true_cells())?);
+        let array = self.main.filter(|_| self.has_true_cells())?;
         let (function, site) = (self.explanation?.function, self.sites(array).next()?);
         let defined = |name: &String| {
             let value = only_definition(self.model, function, name)?;
             let has_index = value.names().iter().any(|own| ["blockIdx", "threadIdx"].contains(&own.as_str()));
             has_index.then(|| format!("{name} = {}", value.written(self.model.sources)))
         };
-        let plain = facts.sites[site].subscripts.iter().filter(|subscript| subscript.is_of_threads);
+        let plain = self.drawn.subscripts(site).iter().filter(|subscript| subscript.is_of_threads);
         let line = plain.filter_map(|subscript| defined(&subscript.text)).collect::<Vec<_>>().join(";   ");
         (1..=LONGEST_LINE).contains(&line.chars().count()).then_some((line, font::CODE, Paint::Ink))
     }

@@ -113,7 +113,7 @@ impl Holder {
                 _ => bound.clone(),
             }
         };
-        let arguments = params.as_deref().unwrap_or_default().iter().map(argument).collect();
+        let arguments = params.unwrap_or_default().iter().map(argument).collect();
         Self { item: first_declaration(index, item), local: local.map(|name| name.as_str()), arguments }
     }
 

@@ -1,7 +1,5 @@
 //! Calls, launches, constructions and operators.
 
-use std::sync::Arc;
-
 use ustr::Ustr;
 
 use super::class::{Bindings, Bound, Class, Found, Inferred, OPEN, Operand, Target, bound, own_arguments};
@@ -160,7 +158,7 @@ impl<'a> Resolver<'_, 'a> {
                 self.index.outwards(self.index.item(item).scope).find(|&scope| self.index.scope(scope).owner.is_none());
             for id in self.index.find_in(self.here.context.unit, namespace.unwrap_or(ScopeId::GLOBAL), path.last.name) {
                 if self.index.decl(id).function().is_some() && found.iter().all(|found| found.0 != id) {
-                    found.push((id, Arc::default()));
+                    found.push((id, Bindings::default()));
                 }
             }
         }
@@ -208,7 +206,7 @@ impl<'a> Resolver<'_, 'a> {
         };
         let defined: Vec<ItemId> = declared.copied().filter(is_linkable).collect();
         let best = defined.iter().map(nearness).max();
-        defined.into_iter().filter(|id| Some(nearness(id)) == best).map(|id| (id, Arc::default())).collect()
+        defined.into_iter().filter(|id| Some(nearness(id)) == best).map(|id| (id, Bindings::default())).collect()
     }
 
     /// A call of something that the tree does not declare.
@@ -373,7 +371,7 @@ impl<'a> Resolver<'_, 'a> {
                                 .index
                                 .find_path(place.context, path)
                                 .into_iter()
-                                .map(|id| (id, Arc::default()))
+                                .map(|id| (id, Bindings::default()))
                                 .collect();
                             if found.first().is_some_and(|first| {
                                 self.index.decl(first.0).function().is_some() && self.index.owner(first.0).is_none()
@@ -411,7 +409,7 @@ impl<'a> Resolver<'_, 'a> {
                     self.index
                         .decl(id)
                         .is_specialisation()
-                        .then(|| self.trying(id, || self.is_for(&(id, Arc::default()), declared, &given)))
+                        .then(|| self.trying(id, || self.is_for(&(id, Bindings::default()), declared, &given)))
                         .flatten()
                 };
                 let exact = definitions.iter().any(|&id| verdict(id) == Some(true));
@@ -475,7 +473,12 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// Calls an overloaded operator, if an operand is of a class that has one.
-    pub(super) fn operator(&mut self, symbol: &str, operands: &[Inferred], expr: &'a Expr) -> Option<Inferred> {
+    pub(super) fn operator(
+        &mut self,
+        symbol: impl std::fmt::Display,
+        operands: &[Inferred],
+        expr: &'a Expr,
+    ) -> Option<Inferred> {
         operands.iter().find(|operand| operand.defined().is_some() || matches!(operand.plain(), Inferred::Enum(_)))?;
         let values: Vec<Operand> = operands.iter().cloned().map(Operand::of).collect();
         let path = Path::plain(format!("operator{symbol}").as_str().into(), expr.span);
@@ -493,7 +496,7 @@ impl<'a> Resolver<'_, 'a> {
                 .find(self.here.context, path.last.name)
                 .into_iter()
                 .filter(|&id| self.index.owner(id).is_none());
-            let found = self.with_associated(free.map(|id| (id, Arc::default())).collect(), &path, &values);
+            let found = self.with_associated(free.map(|id| (id, Bindings::default())).collect(), &path, &values);
             self.invoke(as_free, &found, Arguments { values: &values, ..Arguments::default() })
         })
     }

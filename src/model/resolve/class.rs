@@ -15,7 +15,9 @@ pub type Inferred = Ty<Class>;
 pub type Bound = typing::Bound<Class>;
 pub type Operand = typing::Operand<Class>;
 /// Template parameters and what they stand for, those of enclosing templates included.
-pub type Bindings = Arc<[(Ustr, Bound)]>;
+/// Most are empty, and those need no count that all cores would share.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Bindings(Option<Arc<[(Ustr, Bound)]>>);
 /// An item, with the bindings of the templates around it.
 pub type Found = (ItemId, Bindings);
 /// A function with its template arguments, and those as text.
@@ -37,6 +39,32 @@ pub enum Class {
     Functions(Arc<[Target]>),
     /// Whatever the caller passes as this parameter.
     Parameter(usize),
+}
+
+impl std::ops::Deref for Bindings {
+    type Target = [(Ustr, Bound)];
+
+    fn deref(&self) -> &Self::Target {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl From<Vec<(Ustr, Bound)>> for Bindings {
+    fn from(all: Vec<(Ustr, Bound)>) -> Self {
+        Self((!all.is_empty()).then(|| all.into()))
+    }
+}
+
+impl From<&[(Ustr, Bound)]> for Bindings {
+    fn from(all: &[(Ustr, Bound)]) -> Self {
+        Self((!all.is_empty()).then(|| all.into()))
+    }
+}
+
+impl FromIterator<(Ustr, Bound)> for Bindings {
+    fn from_iter<I: IntoIterator<Item = (Ustr, Bound)>>(all: I) -> Self {
+        Vec::from_iter(all).into()
+    }
 }
 
 impl Inferred {

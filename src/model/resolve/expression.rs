@@ -65,14 +65,17 @@ impl<'a> Resolver<'_, 'a> {
 
     /// A local variable as an lvalue. A lambda's copy of it is const.
     pub(super) fn local_value(&self, path: &Path, declared: Inferred) -> Inferred {
-        let position = self.locals.iter().rposition(|local| Some(local.name) == path.bare());
         let copies = |(outside, lambda): &(usize, &Lambda)| {
+            let position = self.locals.iter().rposition(|local| Some(local.name) == path.bare());
             let own = lambda.captures.iter().find(|capture| Some(capture.0) == path.bare());
             position.is_some_and(|position| position < *outside)
                 && !own.map_or(lambda.by_reference, |capture| capture.1)
                 && lambda.call.function().is_some_and(|call| call.is_const)
         };
         let is_const = self.lambdas.iter().any(copies);
+        if !is_const && matches!(declared, Inferred::Reference(_)) {
+            return declared;
+        }
         declared.referred().clone().qualified(Qualifiers { is_const, is_volatile: false }).reference()
     }
 
@@ -93,7 +96,7 @@ impl<'a> Resolver<'_, 'a> {
                 self.member_of(&self.this().reference(), &found[0])
             }
             Named::Nothing if matches!(&*path.last.name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") => {
-                self.inferred(&Type::Named(Box::new(Path::plain("uint3".into(), path.last.span))), &self.here)
+                self.inferred(&Type::Named(Box::new(Path::plain(name!("uint3"), path.last.span))), &self.here)
             }
             Named::Nothing => Inferred::Unknown,
         }
@@ -129,15 +132,15 @@ impl<'a> Resolver<'_, 'a> {
             }
             ExprKind::Assign(op, target, value) => {
                 let operands = [self.expression(target), self.expression(value)];
-                self.operator(&format!("{}=", op.map_or("", BinaryOp::text)), &operands, expr);
+                self.operator(format_args!("{}=", op.map_or("", BinaryOp::text)), &operands, expr);
                 let [target_type, value] = operands;
                 let mut root = &**target;
                 while let ExprKind::Index(base, _) = &root.kind {
                     root = base;
                 }
-                let local =
-                    self.locals.iter_mut().rev().find(|local| Some(local.name) == root.path().and_then(Path::bare));
-                if let (Some(local), Some(_)) = (local, value.functions()) {
+                if let Some(name) = value.functions().and(root.path()).and_then(Path::bare)
+                    && let Some(local) = self.locals.iter_mut().rfind(|local| local.name == name)
+                {
                     local.inferred = either(local.inferred.clone(), value);
                 }
                 target_type

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
@@ -92,7 +91,7 @@ impl Resolver<'_, '_> {
     }
 
     fn in_namespace(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Vec<Found> {
-        self.offered(unit, scope, name).iter().map(|&id| (id, Arc::default())).collect()
+        self.offered(unit, scope, name).iter().map(|&id| (id, Bindings::default())).collect()
     }
 
     /// Runs `work` unless lookups are nested too deeply, or this function has used up its share of them.
@@ -132,7 +131,7 @@ impl Resolver<'_, '_> {
         let args = || self.arguments(&path.last, place);
         match named {
             Named::Bound(Bound::Template(item)) if path.last.args.is_some() => {
-                self.type_of_items(&[(ItemId::at(item), Arc::default())], Some(args()), place)
+                self.type_of_items(&[(ItemId::at(item), Bindings::default())], Some(args()), place)
             }
             Named::Bound(bound) => bound.ty(),
             Named::Items(found) => self.type_of_items(&found, path.last.args.as_ref().map(|_| args()), place),
@@ -218,7 +217,7 @@ impl Resolver<'_, '_> {
             DeclKind::Enumerator(Some(value)) => literal(value).is_some_and(|value| i16::try_from(value).is_ok()),
             _ => true,
         };
-        let held = match base.as_ref().map(|base| self.inferred(base, &self.place_of(&(id, Arc::default())))) {
+        let held = match base.as_ref().map(|base| self.inferred(base, &self.place_of(&(id, Bindings::default())))) {
             Some(Inferred::Scalar(scalar)) => Some(scalar),
             Some(_) => None,
             None => (*scoped || members.iter().all(is_small)).then_some(Scalar::I32),
@@ -230,7 +229,8 @@ impl Resolver<'_, '_> {
     /// A function's name, used as a value.
     pub(super) fn functions(&self, found: &[Found], name: &Segment, place: &Place) -> Inferred {
         let args = self.arguments(name, place);
-        let text = Ustr::from(&name.args.as_ref().map(crate::syntax::joined).unwrap_or_default());
+        let text =
+            name.args.as_ref().map_or(*crate::syntax::NAMELESS, |args| crate::syntax::joined(args).as_str().into());
         let found = self.fitting(found.to_vec(), name);
         let functions = found.iter().filter(|found| self.index.decl(found.0).function().is_some());
         Inferred::Record(Class::Functions(functions.map(|found| (found.0, self.bind(found, &args), text)).collect()))
@@ -259,7 +259,7 @@ impl Resolver<'_, '_> {
                 let default = defaults(position)?;
                 // A list of types has dozens of defaults that name nothing of the template, so none needs a copy.
                 let is_apart = self.index.owner(found.0).is_none() && names_no_parameter(default, &bindings);
-                let visible = if is_apart { Arc::default() } else { bindings[..].into() };
+                let visible = if is_apart { Bindings::default() } else { bindings[..].into() };
                 Some(self.argument(default, &self.place_of(&(found.0, visible))))
             };
             let value = args.get(position).filter(|_| !param.pack).cloned().or_else(default);
@@ -375,7 +375,7 @@ impl Resolver<'_, '_> {
             let Some(scope) = index.item(id).inner.filter(|_| index.decl(id).name.last.args.is_some()) else {
                 continue;
             };
-            let mut version = (id, self.bind(&(id, Arc::default()), &[]));
+            let mut version = (id, self.bind(&(id, Bindings::default()), &[]));
             let is_linked = index.visibility(id, unit) == 0 && !index.is_other_program(id, unit);
             if is_linked && self.guarded(None, || self.fits_patterns(&mut version, class.decl, &given)) != Some(false) {
                 let namesakes = index.declared(scope, index.decl(*method).bare()).iter();
@@ -455,7 +455,7 @@ impl Resolver<'_, '_> {
     /// The members of a type that is a template's instance. Where its arguments are not known, any version may be meant.
     pub(super) fn members_of(&self, ty: &Inferred, name: Ustr) -> Vec<Found> {
         match ty.plain() {
-            Inferred::Enum(own) => self.members(&(ItemId::at(own.id as usize), Arc::default()), name),
+            Inferred::Enum(own) => self.members(&(ItemId::at(own.id as usize), Bindings::default()), name),
             _ => ty
                 .defined()
                 .map(|record| self.versions(record))

@@ -353,7 +353,7 @@ impl<'a> Resolver<'_, 'a> {
             return value;
         }
         let auto = typing::deduce_auto(&mut &*self, written, &value).unwrap_or_default();
-        let bindings = [(name!("auto"), typing::Bound::Type(auto))].into();
+        let bindings = vec![(name!("auto"), typing::Bound::Type(auto))].into();
         self.inferred(written, &Place { bindings, ..self.here.clone() })
     }
 }

@@ -29,7 +29,7 @@ impl Site<'_> {
     }
 
     pub(in crate::site) fn file_doc(&self, id: FileId) -> Option<&Doc> {
-        self.file_docs[id.index()].get_or_init(|| self.find_file_doc(id)).as_ref()
+        self.files[id.index()].doc.get_or_init(|| self.find_file_doc(id)).as_ref()
     }
 
     fn find_file_doc(&self, id: FileId) -> Option<Doc> {

@@ -9,10 +9,10 @@ use crate::site::fields::{Fields, Value, fields, list};
 use crate::config::Failure;
 use crate::diagram::{self, Graph, Scene};
 use crate::host::Effects;
-use crate::model::{Entry, ItemId, Side};
+use crate::model::{Entry, ItemId};
 use crate::site::address::{Root, Target, folder_of, lead_file, listed_part, root_of, view_file};
-use crate::site::{Site, highlight};
-use crate::source::{FileId, Span};
+use crate::site::{Crumbs, Site, highlight};
+use crate::source::{File, FileId, Span};
 use crate::syntax::one_line;
 
 const MOST_NODES: usize = 48;
@@ -23,21 +23,28 @@ const TALLEST_PIPELINE: f32 = 520.0;
 /// How many of the Python functions that reach a kernel its page names.
 const MOST_PYTHON_CALLERS: usize = 12;
 
+fn include_line(file: &File) -> Option<String> {
+    let name = || file.path.rsplit_once("include/").map_or(file.path.as_str(), |split| split.1);
+    (!file.is_compiled()).then(|| ["#include \"", name(), "\""].concat())
+}
+
 impl Site<'_> {
     /// What the page of anything in a file has: its heading, its breadcrumbs and its place.
     pub(super) fn heading(&self, kind: &str, name: &str, name_span: Span) -> Fields {
         let file = self.model.sources.file(name_span.file);
-        let include = (!file.is_compiled()).then(|| {
-            format!("#include \"{}\"", file.path.rsplit_once("include/").map_or(file.path.as_str(), |split| split.1))
+        let own = self.files[name_span.file.index()].crumbs.get_or_init(|| Crumbs {
+            link: fields!({ "name": file.path.as_str(), "url": self.addresses.file(name_span.file) }).into(),
+            folder: self.folder_crumb(&file.path).into(),
+            include: include_line(file).into(),
         });
         fields!({
             "kind": kind,
             "title": name,
             "place": self.place(name_span),
             "own_path": file.path.as_str(),
-            "file": fields!({ "name": file.path.as_str(), "url": self.addresses.file(name_span.file) }),
-            "folder": self.folder_crumb(&file.path),
-            "include": include,
+            "file": own.link.clone(),
+            "folder": own.folder.clone(),
+            "include": own.include.clone(),
         })
     }
 
@@ -76,7 +83,7 @@ impl Site<'_> {
             .map(|prototype| model.decl(prototype).span)
             .find(|span| !model.sources.file(span.file).is_compiled() && !model.sources.file(span.file).outside)
         {
-            page["include"] = self.heading("", "", header)["include"].clone();
+            page["include"] = include_line(model.sources.file(header.file)).into();
         }
         page["signature"] = decl
             .generated
@@ -90,15 +97,9 @@ impl Site<'_> {
         page["graph_least_width"] =
             graph.as_ref().map(|scene| (scene.width * SMALLEST_GRAPH_ZOOM).ceil() as usize).into();
         page["graph"] = graph.map(|scene| diagram::themed(&scene, "")).into();
-        page["python_callers"] = (model.side(id) == Some(Side::Kernel)).then(|| self.python_callers(id)).into();
         page["callers"] =
             distinct(model.calls_to(id).iter().filter(|call| call.launch.is_none()).map(|call| call.from).collect());
         page["callees"] = distinct(model.calls_from(id).iter().map(|call| call.to).collect());
-        (page["dispatches"], page["tabled"]) = self.dispatches(id);
-        page["handle_launches"] = list(self.handle_launches.of(id).map(|used| {
-            let (place, entry) = (self.place(used.span), self.function_link(used.function));
-            fields!({ "place": place, "entry": entry, "is_launch": used.is_launch })
-        }));
         page["external"] = list(
             model.external(id).into_iter().map(|(library, names)| fields!({ "library": library, "names": names })),
         );
@@ -106,7 +107,7 @@ impl Site<'_> {
     }
 
     /// The functions that lead to a kernel and that Python calls, by their names there.
-    fn python_callers(&self, kernel: ItemId) -> Fields {
+    pub(super) fn python_callers(&self, kernel: ItemId) -> Fields {
         let named = |id: ItemId| self.model.function(id).python_names.iter().map(move |name| (id, name));
         let all: Vec<_> = self.model.leading_to(kernel).into_iter().flat_map(named).collect();
         let link = |&(id, name): &(ItemId, &String)| fields!({ "name": name.as_str(), "url": self.addresses.item(id), "kind": "python" });

@@ -73,6 +73,12 @@ impl Site<'_> {
             list["more_url"] = more_url.into();
             Value::from(list)
         };
+        page["python_callers"] = self.python_callers(id).into();
+        (page["dispatches"], page["tabled"]) = self.dispatches(id);
+        page["handle_launches"] = list(self.handle_launches.of(id).map(|used| {
+            let (place, entry) = (self.place(used.span), self.function_link(used.function));
+            fields!({ "place": place, "entry": entry, "is_launch": used.is_launch })
+        }));
         page["status"] = analysis.status().name().into();
         page["reasons"] = list(
             analysis
@@ -157,7 +163,7 @@ impl Site<'_> {
                 "type": facts.described(array),
                 "axes": (facts.axes.len() > 1).then(|| facts.axes.iter().map(|axis| format!("[{}]", axis.name)).collect::<String>()),
                 "usage": facts.usage(),
-                "per_thread": facts.per_thread,
+                "per_thread": traced.per_thread(index),
                 "bytes": array.declared_bytes(),
                 "sites": sites,
             })

@@ -41,7 +41,7 @@ impl Site<'_> {
             self.add_steps(pipeline, &node, Vec::new(), &mut items);
         }
         list(items.into_iter().map(|(mut step, closes)| {
-            step["closes"] = vec![true; closes].into();
+            step["closes"] = list(std::iter::repeat_n(true, closes));
             step
         }))
     }
@@ -53,7 +53,7 @@ impl Site<'_> {
         let label = match node.content {
             Content::Step => {
                 let mut item = self.step(pipeline, node.steps.start);
-                (item["opens"], item["frames"]) = (opens.into(), self.frame_links(frames));
+                (item["opens"], item["frames"]) = (list(opens), self.frame_links(frames));
                 return items.push((item, 0));
             }
             Content::Frames => String::new(),
@@ -97,13 +97,19 @@ impl Site<'_> {
             "name": if step.kind.is_work() { step.full_name() } else { step.ordering() },
             "kind": step.kind.name(),
             "url": step.kernel.or(step.kind.callee()).and_then(|id| self.addresses.item(id)),
-            "reads": fields!({ "items": list(step.reads.iter().map(read)) }),
-            "writes": fields!({ "items": list(step.writes.iter().copied().map(used)) }),
-            "unknown": fields!({ "items": list(step.unknown.iter().copied().map(used)) }),
+            "reads": used_list(step.reads.iter().map(read)),
+            "writes": used_list(step.writes.iter().copied().map(used)),
+            "unknown": used_list(step.unknown.iter().copied().map(used)),
             "said": step.stream.as_ref().filter(|_| !step.kind.is_host_wait()).map(|stream| format!("on {stream}")).unwrap_or_default(),
             "place": self.place(step.span),
         })
     }
+}
+
+/// Most steps leave some of their lists empty.
+fn used_list(buffers: impl ExactSizeIterator<Item = Fields>) -> Value {
+    thread_local!(static EMPTY: Value = fields!({ "items": Vec::<Value>::new() }).into());
+    if buffers.len() == 0 { EMPTY.with(Value::clone) } else { fields!({ "items": list(buffers) }).into() }
 }
 
 /// A buffer that some steps use. It `is_unsure` if each only has a pointer that may lead to it.

@@ -69,7 +69,7 @@ impl Site<'_> {
         });
         fields!({
             "kernels": self.whole_list(&self.kernels_in_order(entry)),
-            "files": list(files.filter_map(|id| self.file_links[id.index()].get_or_init(|| self.file_link(id).map(Into::into)).clone())),
+            "files": list(files.filter_map(|id| self.files[id.index()].link.get_or_init(|| self.file_link(id).map(Into::into)).clone())),
             "readme": readme,
         })
     }

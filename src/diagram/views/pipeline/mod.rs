@@ -73,9 +73,9 @@ fn drawn_part(pipeline: &Pipeline) -> Pipeline {
 
 /// Whether a pipeline's figure folds steps, leaves them out, or cuts their words short.
 pub fn is_abridged(pipeline: &Pipeline, figure: &Scene) -> bool {
-    let rows = rows::rows(&drawn_part(pipeline));
     let is_cut = |shape: &Shape| matches!(shape, Shape::Text { text, .. } if text.contains('…'));
-    rows.len() > MOST_ROWS || rows.iter().any(|row| row.steps.len() > 1) || figure.shapes.iter().any(is_cut)
+    let is_folded = |rows: Vec<Row>| rows.len() > MOST_ROWS || rows.iter().any(|row| row.steps.len() > 1);
+    figure.shapes.iter().any(is_cut) || is_folded(rows::rows(&drawn_part(pipeline)))
 }
 
 /// `address` says where a function's name leads.
@@ -199,6 +199,9 @@ fn alternative(step: &Stage, depth: usize, room: Room) -> String {
 
 /// The end of a buffer's name, which tells it from the other fields of its record.
 fn tail(name: &str, room: f32) -> String {
+    if font::CODE.width(name) <= room {
+        return name.to_owned();
+    }
     font::CODE.fit(&name.chars().rev().collect::<String>(), room).chars().rev().collect()
 }
 
