@@ -88,7 +88,7 @@ fn has_chosen_length(example: &Example, test: TermId) -> bool {
 }
 
 impl<'t> Visits<'t> {
-    fn of(traced: &'t Traced, name: &str) -> Option<Self> {
+    fn of(traced: &'t Traced, name: &str, fits_any_grid: bool) -> Option<Self> {
         let (example, trace) = (&traced.example, &traced.example.trace);
         let array = trace.arrays.iter().position(|array| array.name == name)?;
         let facts = Some(&traced.facts.arrays[array]).filter(|facts| facts.cell == trace.arrays[array].element_size)?;
@@ -125,7 +125,8 @@ impl<'t> Visits<'t> {
                     is_chosen || iteration.test.is_some_and(|test| trace.terms.flags(test) & term::BLOCK != 0)
                 };
                 if let Some(repeats) = open_loops.entry(iteration.span).or_insert_with(|| is_open().then_some(false)) {
-                    *repeats |= iteration.number > 0 || hop.is_some_and(|hop| hop.span == iteration.span);
+                    *repeats |=
+                        iteration.number > 0 || fits_any_grid && hop.is_some_and(|hop| hop.span == iteration.span);
                 }
             }
             for thread in trace.threads(step).iter() {
@@ -263,7 +264,10 @@ impl<'t> Visits<'t> {
 }
 
 /// The first form that holds in all `launches`: of the largest result, or else of a large input.
-pub fn ownership(launches: &[&Traced]) -> Option<String> {
+///
+/// The kernel `fits_any_grid` if a formula that assumes nothing of its launch has passed the check. That vouches for the
+/// turns of a grid-stride loop which no example takes.
+pub fn ownership(launches: &[&Traced], fits_any_grid: bool) -> Option<String> {
     let is_known = |traced: &&Traced| {
         traced.example.trace.status <= Status::DataDependent && traced.example.trace.abridged.is_empty()
     };
@@ -280,9 +284,12 @@ pub fn ownership(launches: &[&Traced]) -> Option<String> {
     let inputs = arrays.iter().filter(|own| !own.1.is_written()).take(MOST_INPUTS);
     result.into_iter().chain(inputs).find_map(|(array, _)| {
         // Most arrays fail in the first launch.
-        let leading = Visits::of(first, &array.name)?;
+        let leading = Visits::of(first, &array.name, fits_any_grid)?;
         let others = LazyCell::new(|| {
-            launches[1..].iter().map(|traced| Visits::of(traced, &array.name)).collect::<Option<Vec<_>>>()
+            launches[1..]
+                .iter()
+                .map(|traced| Visits::of(traced, &array.name, fits_any_grid))
+                .collect::<Option<Vec<_>>>()
         });
 
         // Where no block has a second warp, an index made of the block's size may count warps as well as blocks.

@@ -70,6 +70,23 @@ fn a_loop_is_no_grid_stride_loop_because_an_address_has_the_grids_size() {
 }
 
 #[test]
+fn a_loop_that_is_right_for_one_turn_is_no_grid_stride_loop_and_its_formula_says_so() {
+    let tree = Tree::of(
+        "__global__ void k(const float* x, float* y, int n) {
+            for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
+                x += 2 * i;
+                y[i] = x[0] + x[1];
+            }
+        }
+        void run(const float* x, float* y, int n) { k<<<(n + 63) / 64, 64>>>(x, y, n); }",
+    );
+    tree.ok("diagram k -o k.svg");
+    let svg = tree.read("k.svg");
+    assert!(svg.contains("y[i] = ") && svg.contains("Assumes n ≤ gridDim.x*blockDim.x."));
+    assert!(!svg.contains("grid-stride"));
+}
+
+#[test]
 fn what_holds_of_most_threads_is_not_said() {
     assert_eq!(caption("", BY_ROWS, "if (i < rows) y[i] = 1; if (i == 5) y[rows] = 2;"), "");
     assert_eq!(caption("", BY_ROWS, "if (i < rows) y[2 * i] = 1;"), "");

@@ -24,7 +24,9 @@ impl Subject<'_> {
         let check = || {
             let mut launches: Vec<&Traced> = [self.drawn, self.real].into_iter().chain(&self.analysis.second).collect();
             launches.dedup_by(|a, b| std::ptr::eq(*a, *b));
-            (!self.analysis.report.is_misfit).then(|| ownership(&launches)).flatten()
+            let checked = self.explanation.and_then(|explanation| explanation.computation.as_ref().ok());
+            let fits_any_grid = checked.is_some_and(|formulas| formulas.assumptions.is_empty());
+            (!self.analysis.report.is_misfit).then(|| ownership(&launches, fits_any_grid)).flatten()
         };
         self.owners.get_or_init(check).clone()
     }

@@ -62,10 +62,10 @@ impl Subject<'_> {
         lines.into_iter().map(|text| (text, font::FORMULA, Paint::Ink)).chain(terms).collect()
     }
 
-    /// What formulas under a drawing take for granted. Its launch shows how much of that concerns the grid.
+    /// What formulas under a drawing take for granted.
     pub(super) fn formulas_terms(&self) -> Option<Note> {
         let computation = self.computation()?;
-        let granted = joined(computation.assumptions.iter().filter(|test| !test.contains("gridDim")));
+        let granted = joined(&computation.assumptions);
         let granted = (!granted.is_empty()).then(|| format!("Assumes {granted}."));
         let terms: Vec<String> = granted.into_iter().chain(computation.units()).collect();
         (!terms.is_empty()).then(|| (terms.join(" "), font::NOTE, Paint::Ink))
