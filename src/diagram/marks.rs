@@ -35,6 +35,17 @@ pub enum Side {
     Right,
 }
 
+impl Side {
+    fn opposite(self) -> Self {
+        match self {
+            Self::Top => Self::Bottom,
+            Self::Bottom => Self::Top,
+            Self::Left => Self::Right,
+            Self::Right => Self::Left,
+        }
+    }
+}
+
 impl Rect {
     pub fn grown(self, by: f32) -> Self {
         Self::new(self.x - by, self.y - by, self.w + 2.0 * by, self.h + 2.0 * by)
@@ -48,6 +59,14 @@ impl Rect {
             Side::Bottom => (x, self.bottom()),
             Side::Left => (self.x, y),
             Side::Right => (self.right(), y),
+        }
+    }
+
+    fn ends_of(self, side: Side) -> [Point; 2] {
+        let (x, y) = self.middle_of(side);
+        match side {
+            Side::Top | Side::Bottom => [(self.x, y), (self.right(), y)],
+            Side::Left | Side::Right => [(x, self.y), (x, self.bottom())],
         }
     }
 
@@ -150,6 +169,16 @@ impl Scene {
             }),
             None => rect.union(self.text(at, text, font::LENGTH, anchor, Paint::Ink)),
         }
+    }
+
+    /// Narrows from one side of a rectangle to a square cell that is `length` away. Returns the cell's place.
+    pub fn funnel(&mut self, from: Rect, side: Side, length: f32, size: f32, hue: u8) -> Rect {
+        let (x, y) = from.grown(length + size / 2.0).middle_of(side);
+        let cell = Rect::new(x - size / 2.0, y - size / 2.0, size, size);
+        let ([a, b], [d, c]) = (from.ends_of(side), cell.ends_of(side.opposite()));
+        self.polygon(vec![a, b, c, d], Paint::Pale(hue), Stroke::NONE);
+        self.rect(cell, Paint::Solid(hue), Stroke::NONE);
+        cell
     }
 
     /// Moves all so that nothing lies left of or above the origin.

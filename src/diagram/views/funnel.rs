@@ -4,6 +4,7 @@ use super::Drawing;
 use super::panel::{Direction, Panel};
 use super::sheet::{Budget, Sheet};
 use crate::diagram::font;
+use crate::diagram::marks::Side;
 use crate::diagram::scene::{Anchor, Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::cells::{Cell, Crew};
@@ -97,7 +98,7 @@ impl Funnel {
             let lanes = if team < 32 { format!("lanes {lane}–{} of ", lane + team - 1) } else { String::new() };
             scene.centred(bar.centre(), format!("{lanes}warp {warp}"), font::STRONG, Paint::On(hue));
             scene.threads.push((subject.follow.block, 32 * warp as u32 + lane..32 * warp as u32 + lane + team, bar));
-            results.push(funnel(&mut scene, bar, Paint::Pale(hue), Paint::Solid(hue), self.reduction.tree.fold));
+            results.push(fold_down(&mut scene, bar, hue, self.reduction.tree.fold));
         }
         let mut result = results.iter().copied().reduce(Rect::union).unwrap_or_default();
         if let Some(meeting) = &self.reduction.meeting {
@@ -108,11 +109,10 @@ impl Funnel {
             let how = second.map(|tree| counted(tree.distances.len(), "shuffle")).unwrap_or_default();
             beside(&mut scene, rule + FUNNEL / 2.0 + 4.0, &how, font::CODE);
             let grey = Paint::SHARED_HUE;
-            result = funnel(
+            result = fold_down(
                 &mut scene,
                 Rect { y: rule + 4.0, h: 0.0, ..result },
-                Paint::Pale(grey),
-                Paint::Solid(grey),
+                grey,
                 second.and_then(|tree| tree.fold),
             );
         }
@@ -195,15 +195,9 @@ impl Funnel {
     }
 }
 
-/// Narrows from the foot of `top` to one cell, whose place it returns.
-fn funnel(scene: &mut Scene, top: Rect, pale: Paint, solid: Paint, fold: Option<Fold>) -> Rect {
-    let cell = Rect::new(top.centre().0 - BAR / 2.0, top.bottom() + FUNNEL, BAR, BAR);
-    scene.polygon(
-        vec![(top.x, top.bottom()), (top.right(), top.bottom()), (cell.right(), cell.y), (cell.x, cell.y)],
-        pale,
-        Stroke::NONE,
-    );
-    scene.rect(cell, solid, Stroke::NONE);
+/// From the foot of `top`, with the sign of its fold. Returns the place of its one cell.
+fn fold_down(scene: &mut Scene, top: Rect, hue: u8, fold: Option<Fold>) -> Rect {
+    let cell = scene.funnel(top, Side::Bottom, FUNNEL, BAR, hue);
     scene.centred(
         (cell.centre().0, top.bottom() + FUNNEL * 0.4),
         fold.and_then(Fold::sign).unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! A reduction inside a stage's box, from left to right: many values, the rounds that halve them, and one.
 
 use crate::diagram::font;
+use crate::diagram::marks::Side;
 use crate::diagram::scene::{Paint, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
 use crate::diagram::study::reduction::{Means, Meeting, Reduction, Tree};
@@ -16,16 +17,6 @@ const WARP_WIDTH: f32 = 50.0;
 const FUNNEL: f32 = 66.0;
 /// From the middle of a label to what it is over or under.
 const LABEL: f32 = 9.0;
-
-/// Narrows from the right edge of `from` to one cell, whose place it returns.
-fn funnel(scene: &mut Scene, from: Rect, width: f32, hue: u8) -> Rect {
-    let cell = Rect::new(from.right() + width, from.centre().1 - CELL / 2.0, CELL, CELL);
-    let corners =
-        [(from.right(), from.y), (cell.x, cell.y + 3.0), (cell.x, cell.bottom() - 3.0), (from.right(), from.bottom())];
-    scene.polygon(corners.into(), Paint::Pale(hue), Stroke::NONE);
-    scene.rect(cell, Paint::Solid(hue), Stroke::NONE);
-    cell
-}
 
 /// A round may shuffle several values.
 fn rounds_of(tree: &Tree) -> String {
@@ -45,7 +36,7 @@ fn rounds(subject: &Subject, tree: &Tree, sign: &str) -> Scene {
         Means::ShuffleDown | Means::Butterfly => (0, format!("a warp: {}", rounds_of(tree))),
     };
     let width = MOST_LABELLED as f32 * ROUND;
-    let result = funnel(&mut scene, Rect::new(0.0, 0.0, 0.0, HEIGHT), width, hue);
+    let result = scene.funnel(Rect::new(0.0, 0.0, 0.0, HEIGHT), Side::Right, width, CELL, hue);
     let pitch = width / count.max(1) as f32;
     for at in 0..count.max(1) {
         let height = HEIGHT - (HEIGHT - CELL / 2.0) * at as f32 * pitch / width;
@@ -73,7 +64,7 @@ fn by_warps(subject: &Subject, reduction: &Reduction, meeting: &Meeting, sign: &
         let bar = Rect::new(0.0, y, WARP_WIDTH, 16.0);
         scene.rounded(bar, Paint::Solid(0), Stroke::NONE, 2.0);
         scene.centred(bar.centre(), format!("warp {warp}"), font::NOTE, Paint::On(0));
-        let cell = funnel(&mut scene, bar, FUNNEL / 2.0, 0);
+        let cell = scene.funnel(bar, Side::Right, FUNNEL / 2.0, CELL, 0);
         scene.rect(cell, Paint::Solid(super::side::SHARED_HUE), Stroke::NONE);
         cells.push(cell);
     }
@@ -88,7 +79,7 @@ fn by_warps(subject: &Subject, reduction: &Reduction, meeting: &Meeting, sign: &
     scene.centred((end.centre().0, -LABEL), name, font::CODE, Paint::Muted);
     if let Some(second) = &reduction.second {
         scene.label((end.right(), HEIGHT + LABEL), rounds_of(second), font::NOTE, Paint::Muted);
-        end = funnel(&mut scene, end, FUNNEL * 0.7, super::side::SHARED_HUE);
+        end = scene.funnel(end, Side::Right, FUNNEL * 0.7, CELL, super::side::SHARED_HUE);
     }
     scene.label((end.right() + 4.0, end.centre().1), sign, font::NAME, Paint::Ink);
     scene
