@@ -218,13 +218,21 @@ impl Writer {
     }
 
     /// A coordinate, to a tenth. There are too many of them for `write!`.
+    #[inline]
     fn number(&mut self, before: &str, number: f32) {
         let tenths = (number * 10.0 + 0.5_f32.copysign(number)) as i32;
         self.out += before;
-        self.out += if tenths < 0 { "-" } else { "" };
-        self.out += itoa::Buffer::new().format(tenths.unsigned_abs() / 10);
+        if tenths < 0 {
+            self.out.push('-');
+        }
+        // Digit by digit, since a copy of so few bytes would be a call.
+        itoa::Buffer::new()
+            .format(tenths.unsigned_abs() / 10)
+            .bytes()
+            .for_each(|digit| self.out.push(char::from(digit & 0x7f)));
         if tenths % 10 != 0 {
-            self.out.extend(['.', char::from(b'0' + (tenths.unsigned_abs() % 10) as u8)]);
+            self.out.push('.');
+            self.out.push(char::from(b'0' + (tenths.unsigned_abs() % 10) as u8));
         }
     }
 

@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::Subject;
 use crate::kernel::{CellMap, LONGEST_ACCESS};
 use crate::machine::term::TermId;
 use crate::machine::{Access, Op, Space, Step, StepKind, WARP};
-
-/// An access that repeats one of so many before it adds nothing.
-const RECENT_ACCESSES: usize = 8;
 
 /// What is so of a cell, a bit each.
 pub type Marks = u16;
@@ -159,19 +158,29 @@ impl Cells {
         let steps = if is_of_block { subject.stretch_of(subject.follow.block) } else { 0..trace.steps.len() };
         let (image, cell) = (subject.image(array).map(|_| array), subject.drawn.facts.arrays[array].cell);
         let (mut passes, mut seen) = (Passes { cell, image, all: Vec::new() }, Vec::<(&Step, &Access)>::new());
+        // The latest of those that agree in a few things which are quick to compare.
+        let mut latest = FxHashMap::<_, usize>::default();
         for (number, step) in (steps.start as u32..until).zip(&trace.steps[steps]) {
             let StepKind::Access(access) = &step.kind else { continue };
             let site = &trace.sites[access.site];
-            let repeats = |(old_step, old): &(&Step, &Access)| {
-                old.site == access.site
-                    && old_step.block == step.block
-                    && old.addresses == access.addresses
-                    && trace.threads(old_step).is(trace.threads(step))
-            };
-            let is_shown = site.array == array && subject.shown[access.site];
-            if !is_shown || image.is_none() && seen.iter().rev().take(RECENT_ACCESSES).any(repeats) {
+            if site.array != array || !subject.shown[access.site] {
                 continue;
             }
+            // A block that repeats an access adds nothing, as when it reads a tile again.
+            let ends = [trace.threads(step).iter().next(), trace.threads(step).last()];
+            let key =
+                (step.block, access.site, ends.map(|end| end.map(|thread| (thread, access.addresses.get(thread)))));
+            let repeats = |&at: &usize| {
+                let (old_step, old) = seen[at];
+                let are_same = |old: u32, new: u32| trace.terms.mask(old).is(trace.terms.mask(new));
+                old.addresses == access.addresses
+                    && are_same(old_step.active, step.active)
+                    && are_same(old_step.sure, step.sure)
+            };
+            if image.is_none() && latest.get(&key).is_some_and(repeats) {
+                continue;
+            }
+            latest.insert(key, seen.len());
             seen.push((step, access));
             let (pattern, shift) = access.addresses.identity();
             passes.all.push(Pass {
