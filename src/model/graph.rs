@@ -23,6 +23,7 @@ const DEEPEST_INSTANCE: usize = 12;
 const MOST_GUESSES: usize = 64_000;
 /// Costly bodies stand together, so a core takes no more than this many at a time.
 const LONGEST_BATCH: usize = 64;
+const FEWEST_BATCHES: usize = 32;
 
 const LEAVE_OUT: &str = "leave the file that has them out with `exclude`";
 
@@ -138,7 +139,8 @@ fn resolve_wave<'a>(index: &Index<'a>, wave: &[Instance], diagnostics: &mut Vec<
         };
         batch.iter().map(pass).collect::<Vec<_>>()
     };
-    let results: Vec<_> = wave.par_chunks(LONGEST_BATCH).with_max_len(1).map(resolve_batch).collect();
+    let batch = (wave.len() / FEWEST_BATCHES).clamp(1, LONGEST_BATCH);
+    let results: Vec<_> = wave.par_chunks(batch).with_max_len(1).map(resolve_batch).collect();
     results
         .into_iter()
         .flatten()

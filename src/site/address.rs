@@ -173,14 +173,23 @@ impl Way {
 }
 
 impl Addresses {
-    pub fn new(model: &Model, catalogue: &[Entry]) -> Self {
+    /// With the catalogue that its entries are of.
+    pub fn new(model: &Model) -> (Self, Vec<Entry>) {
+        let in_directives = mentions::in_directives(model);
+        let of_pages = || {
+            let catalogue = model.catalogue();
+            (Self::of_pages(model, &catalogue, &in_directives), catalogue)
+        };
+        let ((all, catalogue), links) = rayon::join(of_pages, || mentions::links(model, &in_directives));
+        (Self { links, ..all }, catalogue)
+    }
+
+    fn of_pages(model: &Model, catalogue: &[Entry], in_directives: &[(Span, Target)]) -> Self {
         let (mut all, sources) = (Self::default(), model.sources);
         all.add_folders(model);
-        let mentions = mentions::in_directives(model);
-        for (span, target) in mentions.iter().copied().chain(mentions::in_declarations(model)) {
+        for (span, target) in in_directives.iter().copied().chain(mentions::in_declarations(model)) {
             all.directives.entry(target).or_default().push(span);
         }
-        all.links = mentions::links(model, &mentions);
         let mut folders = Vec::new();
         for file in &sources.files {
             let page = (!file.outside).then(|| all.fresh(format!("file/{}", slug_path(&file.path))));

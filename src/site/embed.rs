@@ -52,7 +52,7 @@ pub struct Embedder<'e> {
 impl<'e> Embedder<'e> {
     pub fn new(program: &'e Program<'e>, config: &'e Config, site_url: Option<&'e str>) -> Self {
         let model = program.model;
-        let addresses = Addresses::new(model, &model.catalogue());
+        let (addresses, _) = Addresses::new(model);
         Self { model, program, config, addresses, site_url, files: BTreeMap::new(), faults: Vec::new() }
     }
 

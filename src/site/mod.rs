@@ -157,12 +157,10 @@ impl<'s> Site<'s> {
             .clone()
             .or_else(|| Some(model.sources.root.file_name()?.to_string_lossy().into_owned()))
             .unwrap_or_else(|| "CUDA".into());
-        let plan_pages = || {
-            let catalogue = model.catalogue();
-            (Addresses::new(model, &catalogue), catalogue)
-        };
-        let ((addresses, catalogue), (theme, handle_launches, entries)) =
-            rayon::join(plan_pages, || (Theme::load(config), HandleLaunches::find(program), model.entry_points()));
+        let ((addresses, catalogue), (theme, handle_launches, entries)) = rayon::join(
+            || Addresses::new(model),
+            || (Theme::load(config), HandleLaunches::find(program), model.entry_points()),
+        );
         let theme = theme?;
         sink.claim(&mut addresses.all().chain(theme.assets.keys().map(String::as_str)).chain(pages::FIXED))?;
 
