@@ -4,30 +4,37 @@ use std::fmt::{Display, Formatter, Result, Write};
 
 use super::ast::*;
 use super::{BinaryOp, Scalar};
+use crate::preprocess::{Kind, lex};
 use crate::source::Sources;
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut text = String::new();
-    for (at, item) in items.into_iter().enumerate() {
-        text += if at > 0 { ", " } else { "" };
-        _ = write!(text, "{item}");
-    }
+    _ = write_joined(&mut text, items);
     text
 }
 
 /// The same, where it is printed as a part of something else.
 pub fn with_commas<T: Display>(items: &[T]) -> impl Display {
-    std::fmt::from_fn(move |f| {
-        items.iter().enumerate().try_for_each(|(at, item)| {
-            f.write_str(if at > 0 { ", " } else { "" })?;
-            item.fmt(f)
-        })
-    })
+    std::fmt::from_fn(move |f| write_joined(f, items))
+}
+
+fn write_joined<T: Display>(out: &mut impl Write, items: impl IntoIterator<Item = T>) -> std::fmt::Result {
+    items.into_iter().enumerate().try_for_each(|(at, item)| write!(out, "{}{item}", if at > 0 { ", " } else { "" }))
 }
 
 /// Text on one line, without its comments.
 pub fn one_line(text: &str) -> String {
-    crate::preprocess::spell(&crate::preprocess::tokens(text)).replace("( ", "(").replace(" )", ")")
+    let (mut line, mut follows_word) = (String::with_capacity(text.len()), false);
+    for lexeme in lex(text).filter(|lexeme| lexeme.kind != Kind::Comment) {
+        let (token, is_word) =
+            (&text[lexeme.start as usize..lexeme.end as usize], matches!(lexeme.kind, Kind::Word | Kind::Number));
+        let is_apart = std::mem::replace(&mut follows_word, is_word) && is_word || lexeme.spaced;
+        if is_apart && !line.is_empty() && !line.ends_with('(') && token != ")" {
+            line.push(' ');
+        }
+        line += token;
+    }
+    line
 }
 
 impl Expr {
