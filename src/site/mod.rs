@@ -281,6 +281,7 @@ impl<'s> Site<'s> {
         steps.par_iter().with_max_len(1).try_for_each(|step| step())?;
         self.theme.assets.iter().try_for_each(|(address, bytes)| self.sink.put(address, bytes.clone()))?;
         self.sink.put(".nojekyll", Vec::new())?;
+        self.report(self.runs.faults());
         Ok(self.diagnostics.lock().map(|mut all| std::mem::take(&mut *all)).unwrap_or_default())
     }
 

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::host::Pipeline;
 use crate::lower::Program;
 use crate::model::ItemId;
+use crate::source::Diagnostic;
 
 /// A file with more functions than this is shared among the cores.
 const LARGEST_BATCH: usize = 32;
@@ -39,6 +40,12 @@ impl<'r> Runs<'r> {
     /// One function of each batch.
     pub fn leaders(&self) -> impl Iterator<Item = ItemId> {
         self.batches.iter().map(|batch| batch.functions[0])
+    }
+
+    /// The bugs in cudoc that the runs so far have met.
+    pub fn faults(&self) -> impl Iterator<Item = Diagnostic> {
+        let runs = self.batches.iter().filter_map(|batch| batch.runs.get()).flatten().flatten();
+        runs.filter_map(|run| run.fault.clone())
     }
 
     /// The run of a function that may start work.

@@ -23,7 +23,7 @@ use crate::lower::{Lowerer, Program};
 use crate::machine::Reason;
 use crate::machine::action::ScopeKind;
 use crate::model::ItemId;
-use crate::source::{Span, contain_panic};
+use crate::source::{Diagnostic, Span, contain_panic};
 use crate::syntax::joined;
 use crate::tally::Job;
 
@@ -62,6 +62,8 @@ pub struct Pipeline {
     pub buffers: Vec<Buffer>,
     /// Where steps may be missing.
     pub gaps: Vec<Reason>,
+    /// A bug in cudoc that has ended the run.
+    pub fault: Option<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -287,7 +289,7 @@ impl Pipeline {
     ) -> Result<Self, Failure> {
         let _job = Job::RunPipeline.start();
         let (sources, span) = (program.model.sources, program.model.decl(function).name.last.span);
-        let empty = || Self { function, steps: Vec::new(), buffers: Vec::new(), gaps: Vec::new() };
+        let empty = || Self { function, steps: Vec::new(), buffers: Vec::new(), gaps: Vec::new(), fault: None };
         let run = || {
             let (mut pipeline, heaviest) = (empty(), reach.heaviest(program, function));
             let used = latest.take().and_then(|lowerer| lowerer.for_next_pipeline(function, heaviest));
@@ -296,8 +298,9 @@ impl Pipeline {
             *latest = Some(lowerer);
             Ok(pipeline)
         };
-        contain_panic(sources, span, run)
-            .unwrap_or_else(|fault| Ok(Self { gaps: vec![Reason::new(fault.message, span)], ..empty() }))
+        contain_panic(sources, span, run).unwrap_or_else(|fault| {
+            Ok(Self { gaps: vec![Reason::new(&fault.message, span)], fault: Some(fault), ..empty() })
+        })
     }
 
     /// Each kernel once, in the order in which they first run.
@@ -316,7 +319,13 @@ impl Pipeline {
             |step: &Stage| self.steps.iter().any(|other| other.kind == Kind::Wait && other.event == step.event);
         let is_kept = |step: &&Stage| step.kind.is_work() || step.kind.is_host_wait() || keep_waits && is_awaited(step);
         let steps = self.steps.iter().filter(is_kept);
-        Self { steps: steps.cloned().collect(), buffers: self.buffers.clone(), gaps: self.gaps.clone(), ..*self }
+        Self {
+            steps: steps.cloned().collect(),
+            buffers: self.buffers.clone(),
+            gaps: self.gaps.clone(),
+            fault: None,
+            ..*self
+        }
     }
 
     /// How many steps of each kind it has, in words.
