@@ -170,7 +170,7 @@ impl<'a> Assumptions<'a> {
                 broken = plan.lowerer.broken_assertions();
                 Faults {
                     has_failed: false,
-                    is_unreached: plan.is_mistyped || plan.host.as_ref().is_some_and(|host| !host.is_reached),
+                    is_unreached: plan.is_mistyped || plan.host.as_ref().is_some_and(|host| !host.run.is_reached),
                     wants_class,
                     broken: broken.len() + plan.claims.broken() + usize::from(plan.specialisation.is_some()),
                     gaps,

@@ -16,7 +16,6 @@ use super::ties::Ties;
 use super::trial::{Launch, Trial};
 use crate::config::Overrides;
 use crate::example::{Purpose, Sizing};
-use crate::host::KnownAccess;
 use crate::machine::run::{Blocks, Budget};
 use crate::machine::{Status, WARP};
 use crate::shape::symbolic::{Comparison, Sum};
@@ -144,11 +143,11 @@ impl<'c, 'a> Chooser<'c, 'a> {
         }
     }
 
-    /// The example at the real block size. Where only effects are wanted, it need not make the `known` accesses again.
-    pub fn real(&mut self, known: &[KnownAccess]) -> Chosen {
+    /// The example at the real block size.
+    pub fn real(&mut self) -> Chosen {
         let first = self.solve(None);
         let probe = Trial::of(self.plan, first.launch.clone(), PROBE);
-        if self.last_tier == Tier::Reach && probe.shows_every_effect(self.plan, known) {
+        if self.last_tier == Tier::Reach && probe.shows_every_access(self.plan) {
             return first.with(probe);
         }
         self.adapt(&probe);
@@ -207,7 +206,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let (mut latest, mut best) = (solution.with(trial), None::<Chosen>);
         let (mut rounds, mut left_behind) = (1..MOST_ROUNDS, Vec::new());
         while rounds.next().is_some() {
-            if self.last_tier == Tier::Reach && latest.trial.shows_every_effect(self.plan, &[]) {
+            if self.last_tier == Tier::Reach && latest.trial.shows_every_access(self.plan) {
                 return latest;
             }
             let is_adapted = self.adapt(&latest.trial);

@@ -51,7 +51,6 @@ use grounds::Reading;
 use search::Search;
 
 use crate::config::{Dims, Failure, Overrides};
-use crate::host::KnownAccess;
 use crate::lower::Program;
 use crate::machine::{Reason, Space, Status, Trace};
 use crate::model::ItemId;
@@ -161,17 +160,6 @@ pub fn find<'a>(
     overrides: &Overrides,
     purpose: Purpose,
 ) -> Result<Result<Examples<'a>, Reason>, Failure> {
-    find_after(program, kernel, overrides, purpose, &[])
-}
-
-/// The same for another instance of a kernel whose example has made the `known` accesses.
-pub fn find_after<'a>(
-    program: &'a Program<'a>,
-    kernel: ItemId,
-    overrides: &Overrides,
-    purpose: Purpose,
-    known: &[KnownAccess],
-) -> Result<Result<Examples<'a>, Reason>, Failure> {
     if let Some(fault) = overrides.block.and_then(Dims::block_fault).or(overrides.grid.and_then(Dims::grid_fault)) {
         return Err(Failure::new(fault, "give a launch that CUDA would accept"));
     }
@@ -181,7 +169,6 @@ pub fn find_after<'a>(
         kernel,
         overrides,
         purpose,
-        known,
         best: None,
         first_reason: None,
         tried: 0,

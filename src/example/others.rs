@@ -148,8 +148,8 @@ pub fn for_other_variants<'a>(
 /// None unless the host makes the launch.
 fn examples_of<'a>(mut plan: Plan<'a>, overrides: &Overrides, spent: &mut i64) -> Option<Examples<'a>> {
     given::give_contents(&mut plan, overrides).ok()?;
-    let host = plan.host.as_ref().filter(|host| host.is_reached && !plan.is_mistyped)?;
-    let mut chosen = Chooser::new(&plan, overrides, Purpose::Variant).real(&[]);
+    let host = plan.host.as_ref().filter(|host| host.run.is_reached && !plan.is_mistyped)?;
+    let mut chosen = Chooser::new(&plan, overrides, Purpose::Variant).real();
     if !chosen.trial.launch.is_legal {
         probes::steer(&plan, &mut chosen, None);
     }

@@ -186,11 +186,11 @@ impl<'t> Behaviour<'t> {
 
     /// Whether it is wrong beside a good one in which a size was `old` and not `new`: an array that was a whole number
     /// of that size no longer is, or the kernel ignores the data that was added, or it has faults of its own.
-    /// Where the question `is_about_tail` of a last tile, a length in the data may be what guards it.
-    fn is_wrong_beside(&self, good: &Behaviour, [old, new]: [i64; 2], is_about_tail: bool) -> bool {
+    /// An access that the data may skip shows nothing, since a length in the data may be what guards it.
+    fn is_wrong_beside(&self, good: &Behaviour, [old, new]: [i64; 2]) -> bool {
         let was_whole = |&array: &usize| good.ends[array] > 0 && good.elements(array) % old == 0;
         let is_ignored = self.ends == good.ends && new > old;
-        let may_be_guarded = |array: usize| is_about_tail && self.sure_ends[array] < self.ends[array];
+        let may_be_guarded = |array: usize| self.sure_ends[array] < self.ends[array];
         let has_moved = |array: usize| self.ends[array] != good.ends[array] && !may_be_guarded(array);
         let is_affected = |&array: &usize| is_ignored || has_moved(array);
         let mut sized = (0..self.ends.len().min(good.ends.len())).filter(was_whole).filter(is_affected);
@@ -303,8 +303,7 @@ pub fn preconditions(
         let Some((size, (&old, &new))) = changed.next().filter(|_| launch.is_legal) else { continue };
         let goes_wrong = |good: &Behaviour| {
             let (trace, feedback) = run(&launch);
-            Behaviour::of(&trace, &feedback)
-                .is_some_and(|bad| bad.is_wrong_beside(good, [old, new], precondition.multiple.is_some()))
+            Behaviour::of(&trace, &feedback).is_some_and(|bad| bad.is_wrong_beside(good, [old, new]))
         };
         if good.as_ref().is_some_and(goes_wrong) {
             precondition.ground = Ground::Run(format!("{} = {new}", size.name));

@@ -11,7 +11,7 @@ use super::trial::Merit;
 use super::variant::Followed;
 use super::{Purpose, Source, given};
 use crate::config::{Failure, Overrides};
-use crate::host::{KnownAccess, launchers};
+use crate::host::launchers;
 use crate::lower::Program;
 use crate::machine::{Reason, Status};
 use crate::model::{ItemId, Model};
@@ -36,7 +36,6 @@ pub struct Search<'s, 'a> {
     pub kernel: ItemId,
     pub overrides: &'s Overrides,
     pub purpose: Purpose,
-    pub known: &'s [KnownAccess],
     pub best: Option<(Plan<'a>, Chosen)>,
     pub first_reason: Option<Reason>,
     pub tried: usize,
@@ -116,7 +115,7 @@ impl<'a> Search<'_, 'a> {
         let launch = &chosen.trial.launch;
         let why = match &plan.host {
             None => "this launch could not be followed, so the example's is made up",
-            Some(host) if !host.is_reached => "no way to this launch was found, so the example's may be another",
+            Some(host) if !host.run.is_reached => "no way to this launch was found, so the example's may be another",
             Some(_) if plan.is_mistyped => "this launch passes other types, so it is that of another overload",
             Some(_) if launch.is_changed => "the example's grid or block is not the one that this launch gives",
             Some(_) if !launch.is_legal => "the host does not make this launch with the example's values",
@@ -146,14 +145,14 @@ impl<'a> Search<'_, 'a> {
                 return Ok(Outcome::Lost);
             }
             given::give_contents(&mut plan, overrides)?;
-            let (mut chosen, has_guesses) = (self.choose_with_cells(&mut plan), plan.has_guesses);
+            let (mut chosen, has_guesses) = (choose_with_cells(&mut plan, overrides, self.purpose), plan.has_guesses);
             // A test may pass null for an array that the kernel cannot do without.
             if chosen.trial.feedback.follows_null && plan.absent.iter().any(|absent| absent.1 == Source::Code) {
                 plan.absent.retain(|absent| absent.1 != Source::Code);
                 plan.cells.clear();
-                chosen = self.choose_with_cells(&mut plan);
+                chosen = choose_with_cells(&mut plan, overrides, self.purpose);
             }
-            if !chosen.trial.launch.is_legal && plan.host.as_ref().is_some_and(|host| host.is_reached) {
+            if !chosen.trial.launch.is_legal && plan.host.as_ref().is_some_and(|host| host.run.is_reached) {
                 steer(&plan, &mut chosen, Some(budget_for(overrides, self.purpose)));
             }
             let (merit, has_fault) = (chosen.trial.merit(), chosen.trial.feedback.has_fault);
@@ -198,42 +197,39 @@ fn has_slow_callers(model: &Model, plan: &Plan, Way { launcher, depth, .. }: Way
     }
 }
 
-impl Search<'_, '_> {
-    /// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.
-    fn choose_with_cells(&self, plan: &mut Plan) -> Chosen {
-        let Self { overrides, purpose, known, .. } = *self;
-        let plain = Chooser::new(plan, overrides, purpose).real(known);
-        let mut latest: Option<Chosen> = None;
-        // A launch that the author gives in full is traced as it is.
-        for _ in 0..if overrides.grid.is_some() { 0 } else { MOST_CELL_ROUNDS } {
-            let trial = &latest.as_ref().unwrap_or(&plain).trial;
-            let read = trial.feedback.parameters_in_memory.iter();
-            let wanted: Vec<_> =
-                read.filter(|cell| plan.cells.iter().all(|old| old.0 != (cell.0, cell.1))).copied().collect();
-            let is_known = trial.trace.status == Status::Exact || trial.located() == 1.0;
-            if wanted.is_empty() || is_known || plan.cells.len() + wanted.len() > MOST_CELLS {
-                break;
-            }
-            for (array, offset, scalar) in wanted {
-                let described = &trial.trace.arrays[array];
-                let name = match (described.extents.as_slice(), described.element_size == scalar.size()) {
-                    ([1], true) => described.name.clone(),
-                    (_, true) => format!("{}[{}]", described.name, offset / i64::from(scalar.size())),
-                    _ => format!("{}@{offset}", described.name),
-                };
-                plan.cells.push(((array, offset), own_input(&mut plan.inputs, name.as_str().into(), scalar)));
-            }
-            latest = Some(Chooser::new(plan, overrides, purpose).real(known));
+/// Chooses an example; and where sizes or strides come out of an array, chooses again with those as inputs.
+fn choose_with_cells(plan: &mut Plan, overrides: &Overrides, purpose: Purpose) -> Chosen {
+    let plain = Chooser::new(plan, overrides, purpose).real();
+    let mut latest: Option<Chosen> = None;
+    // A launch that the author gives in full is traced as it is.
+    for _ in 0..if overrides.grid.is_some() { 0 } else { MOST_CELL_ROUNDS } {
+        let trial = &latest.as_ref().unwrap_or(&plain).trial;
+        let read = trial.feedback.parameters_in_memory.iter();
+        let wanted: Vec<_> =
+            read.filter(|cell| plan.cells.iter().all(|old| old.0 != (cell.0, cell.1))).copied().collect();
+        let is_known = trial.trace.status == Status::Exact || trial.located() == 1.0;
+        if wanted.is_empty() || is_known || plan.cells.len() + wanted.len() > MOST_CELLS {
+            break;
         }
-        let is_better = |chosen: &Chosen| {
-            let (own, other) = (&chosen.trial, &plain.trial);
-            own.trace.status <= other.trace.status.max(Status::DataDependent)
-                && own.located() > other.located()
-                && own.writes() >= other.writes()
-        };
-        latest.filter(is_better).unwrap_or_else(|| {
-            plan.cells.clear();
-            plain
-        })
+        for (array, offset, scalar) in wanted {
+            let described = &trial.trace.arrays[array];
+            let name = match (described.extents.as_slice(), described.element_size == scalar.size()) {
+                ([1], true) => described.name.clone(),
+                (_, true) => format!("{}[{}]", described.name, offset / i64::from(scalar.size())),
+                _ => format!("{}@{offset}", described.name),
+            };
+            plan.cells.push(((array, offset), own_input(&mut plan.inputs, name.as_str().into(), scalar)));
+        }
+        latest = Some(Chooser::new(plan, overrides, purpose).real());
     }
+    let is_better = |chosen: &Chosen| {
+        let (own, other) = (&chosen.trial, &plain.trial);
+        own.trace.status <= other.trace.status.max(Status::DataDependent)
+            && own.located() > other.located()
+            && own.writes() >= other.writes()
+    };
+    latest.filter(is_better).unwrap_or_else(|| {
+        plan.cells.clear();
+        plain
+    })
 }

@@ -73,7 +73,7 @@ pub fn name_sizes(plan: &Plan, chosen: &mut Chosen) -> [Vec<Atom>; 3] {
         if let Some((tensor, axis)) = name.strip_suffix(']').and_then(|own| own.rsplit_once(".sizes["))
             && plan.lowerer.code.arrays.iter().any(|array| array.name == tensor)
         {
-            outline.names.add_size(&atom(*name).into(), format!("{tensor}.size({axis})").as_str().into());
+            outline.names.add_length(&atom(*name).into(), format!("{tensor}.size({axis})").as_str().into());
         }
     }
     let launches = [outline.values.clone()].into_iter().chain(others).collect();

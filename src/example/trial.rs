@@ -8,7 +8,7 @@ use super::plan::Plan;
 use super::scenario::{FIRST_GUESS, Given, Scenario};
 use crate::config::Dims;
 use crate::hazards::contested;
-use crate::host::{KnownAccess, Quantity};
+use crate::host::Quantity;
 use crate::machine::run::{Budget, Feedback, Role, cost};
 use crate::machine::{Op, Status, StepKind, Trace};
 use crate::shape::layout::{ArrayLayout, Loose, Nest, Outline, Stated};
@@ -191,16 +191,8 @@ impl Trial {
     }
 
     /// Whether no other values could show more of which arrays are read and written.
-    pub fn shows_every_effect(&self, plan: &Plan, known: &[KnownAccess]) -> bool {
-        let trace = &self.trace;
-        let is_shown = |access: &KnownAccess| {
-            trace.sites.iter().any(|site| site.op == access.op && trace.arrays[site.array].name == *access.array)
-        };
-        let adds_nothing = |span: Span| {
-            let mut there = known.iter().filter(|access| access.span == span).peekable();
-            there.peek().is_some() && there.all(is_shown)
-        };
-        trace.status <= Status::DataDependent && self.unreached(plan).all(adds_nothing)
+    pub fn shows_every_access(&self, plan: &Plan) -> bool {
+        self.trace.status <= Status::DataDependent && self.unreached(plan).next().is_none()
     }
 
     /// The accesses in the tree's own source that it never gets to.

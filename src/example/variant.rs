@@ -31,8 +31,6 @@ pub struct Followed<'a> {
     pub launch: Option<usize>,
     /// Which of the grid, the block and the shared bytes the launch gives.
     pub is_written: [bool; 3],
-    /// Some run of the launcher comes to it.
-    pub is_reached: bool,
     pub siblings: Siblings,
 }
 
@@ -214,8 +212,8 @@ impl<'a> Planner<'a, '_> {
         let (_, variant) = ranked.into_iter().nth(place).filter(|_| is_first_best).ok_or(Stop::OtherLaunch)?;
         let (code, variant, site) = (code.clone(), variant.clone(), sites[variant.way.0].clone());
         let is_written = launcher.mentions[site.mention].config.map(|part| part.is_some());
-        let (launch, is_reached) = (launcher.launches[site.mention], run.is_reached);
-        Ok(Followed { run, code, variant, launch, site, is_written, is_reached, siblings })
+        let launch = launcher.launches[site.mention];
+        Ok(Followed { run, code, variant, launch, site, is_written, siblings })
     }
 
     /// How many of a site's types are not the author's or the kernel's; `None` if one of its values is not.

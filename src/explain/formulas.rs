@@ -107,6 +107,10 @@ impl<'f, 'a> Formulas<'f, 'a> {
         self.lifted_within(self.effort, &self.launches.clone(), Layout::default())
     }
 
+    pub fn excuse(&self) -> Refusal {
+        Refusal::new(self.effort.excuse)
+    }
+
     /// In a program, or else in the trace. With more, a rough lift may mix up what goes into one with what goes into another.
     fn has_one_result(&self, program: Option<&Program>) -> bool {
         let trace = self.trace;
@@ -202,7 +206,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
                 }
             }
         }
-        Err(refusal.unwrap_or(Refusal::new(self.effort.excuse)))
+        Err(refusal.unwrap_or(self.excuse()))
     }
 
     /// The place of a run among [`Self::truths`].
@@ -247,7 +251,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
         for (values, samples) in launches.iter().zip(SAMPLES).rev() {
             let at = self.truth(values, samples[0]);
             if matches!(self.truths[at].2, Err(Unsure::TooLong)) {
-                return Err(Refusal::new(self.effort.excuse));
+                return Err(self.excuse());
             }
         }
         let (mut reached, mut stores) = (Reached::default(), Vec::new());
@@ -270,7 +274,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
                     place,
                 })
             }
-            Verdict::TooLong => Err(Refusal::new(self.effort.excuse)),
+            Verdict::TooLong => Err(self.excuse()),
             verdict => Ok(matches!(verdict, Verdict::Agrees)),
         };
         use Sample::*;

@@ -17,6 +17,7 @@ mod flow;
 mod formulas;
 mod join;
 mod lift;
+mod lifts;
 mod listing;
 mod notation;
 mod product;
@@ -45,6 +46,7 @@ use crate::syntax::joined;
 use effort::Effort;
 use expr::Clause;
 use formulas::{Checked, Formulas, Refusal};
+use lifts::Lifts;
 use listing::{Line, Step};
 use notation::{Notation, Printer};
 use program::Place;
@@ -199,48 +201,18 @@ pub fn explain(
 ) -> Explanation {
     let effort = if is_thorough { Effort::THOROUGH } else { Effort::BRIEF };
     let (trace, mut formulas) = (&example.trace, Formulas::new(runnable, &example.trace, effort));
-    let tensors = &trace.tensors;
-    let mut obstacle = match () {
-        () if !tensors.layouts.is_empty() => Some(Refusal::new("CuTe's layouts have no formulas")),
-        () if !tensors.multiplications.is_empty() || tensors.tiles.is_some() => {
-            Some(Refusal::new("a tensor core's product has no formula"))
-        }
-        () => None,
-    };
-    let (has_products, records) =
-        (obstacle.is_some() || !tensors.group_products.is_empty(), Refusal::of_records(trace));
-    // Where it can give no formula, a lift is only of use for the branches that the example does not take.
-    let is_all_shown = (has_products || records.is_some()) && !is_thorough && sources::shows_all(example, runnable);
-    obstacle = obstacle.or(records.filter(|_| is_all_shown));
-    let is_plain = !has_products && !is_all_shown;
-    let program = (is_plain || is_thorough).then(|| formulas.lifted()).flatten();
-    let rough = (program.is_none() && !is_all_shown).then(|| formulas.lifted_roughly()).flatten();
-    let mut names = Vec::new();
-    if let Some(body) = model.decl(kernel).body() {
-        body.walk(&mut |expr| names.extend(expr.path().and_then(crate::syntax::Path::bare)));
-    }
-    let mut sources = sources::sources(program.as_ref().or(rough.as_ref()), trace, &names);
-    let exact = (sources.has_doubts && program.is_none() && is_plain && !is_thorough)
-        .then(|| formulas.lifted_at_length())
-        .flatten();
-    if exact.is_some() {
-        sources = sources::sources(exact.as_ref(), trace, &names);
-    }
-    let (branches, name) =
-        (program.as_ref().or(exact.as_ref()).or(rough.as_ref()), |array: usize| trace.arrays[array].name.clone());
-    let outcome = |(array, from): (usize, BTreeSet<usize>)| Outcome {
+    let lifts = Lifts::of(model.decl(kernel), example, runnable, &mut formulas, is_thorough);
+    let name = |&array: &usize| trace.arrays[array].name.clone();
+    let outcome = |(array, from): (&usize, &BTreeSet<usize>)| Outcome {
         array: name(array),
-        from: from.into_iter().map(name).collect(),
+        from: from.iter().map(name).collect(),
     };
-    let results = sources.by_result.into_iter().map(outcome).collect();
+    let results = lifts.sources.iter().map(outcome).collect();
     let (function, mut stages, roles) =
-        staged::stages(model, kernel, example, branches, &runnable.code().dead_branches());
-    let checked = match program.filter(|_| is_plain) {
-        None if !tensors.group_products.is_empty() => {
-            product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product)
-        }
-        Some(program) => formulas.checked(program).map(|checked| Passed::Lifted(checked.into())),
-        None => Err(obstacle.unwrap_or(Refusal::new(effort.excuse))),
+        staged::stages(model, kernel, example, lifts.branches(), &runnable.code().dead_branches());
+    let checked = match trace.tensors.group_products.is_empty() {
+        true => lifts.exact.and_then(|program| formulas.checked(program)).map(|checked| Passed::Lifted(checked.into())),
+        false => product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product),
     };
     let gap = trace.reasons.first().filter(|reason| trace.status > Status::DataDependent && !reason.is_limit);
     let checked = checked.map_err(|refusal| {

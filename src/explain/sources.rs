@@ -78,21 +78,25 @@ pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -
     Sources { by_result: all, has_doubts }
 }
 
-/// Whether an example leaves nothing to be learnt from other branches: it makes every access, and all arrays go into its
-/// only result.
-pub fn shows_all(example: &Example, runnable: &Runnable) -> bool {
+/// Those of an example that leaves nothing to be learnt from other branches: it makes every access, and all arrays go
+/// into its only result.
+pub fn of_whole_example(example: &Example, runnable: &Runnable) -> Option<Flows> {
     let trace = &example.trace;
     // An operation on CuTe's tensors counts as one access, though it has branches of its own.
     let is_whole =
         trace.status <= Status::DataDependent && example.unreached.is_empty() && trace.tensors.layouts.is_empty();
     if !is_whole || runnable.code().has_unreached_call(runnable.kernel(), &example.reached) {
-        return false;
+        return None;
     }
     let is_global = |array: &usize| trace.arrays[*array].space != Space::Shared;
-    let results: Vec<_> = in_trace(trace).sure.into_iter().filter(|(result, _)| is_global(result)).collect();
-    let [(_, from)] = &results[..] else { return false };
+    let (mut by_result, scratch) = (in_trace(trace).sure, overwritten_first(trace));
+    by_result.retain(|result, _| is_global(result));
+    let is_only = by_result.len() == 1;
+    let from = by_result.values_mut().next().filter(|_| is_only)?;
     let read = trace.sites.iter().filter(|site| site.op == Op::Read).map(|site| site.array);
-    read.filter(is_global).all(|array| from.contains(&array))
+    read.filter(is_global).all(|array| from.contains(&array)).then_some(())?;
+    from.retain(|array| is_global(array) && !scratch.contains(array));
+    Some(by_result)
 }
 
 fn stores_in(statements: &[Statement], outer: &[Id], vars: &[VarId], seen_from: Option<Time>, stores: &mut Vec<Store>) {

@@ -7,8 +7,6 @@ mod pipeline;
 mod routes;
 mod variants;
 
-pub use pipeline::{
-    BufferId, Effects, Flags, Frame, FrameKind, HandleLaunches, Kind, KnownAccess, Pipeline, Reach, Stage,
-};
+pub use pipeline::{BufferId, Effects, Flags, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
 pub use routes::{Launcher, instance_named, launchers};
 pub use variants::{HostCode, Input, Measures, Memory, Quantity, Variant};

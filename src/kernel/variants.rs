@@ -3,7 +3,7 @@
 use super::{authored, combined};
 use crate::config::{Config, Dims, Overrides};
 use crate::example::{self, Example, Purpose};
-use crate::host::{Effects, Flags, KnownAccess, Pipeline};
+use crate::host::{Effects, Flags, Pipeline};
 use crate::lower::Program;
 use crate::model::ItemId;
 use crate::source::contain_panic;
@@ -16,11 +16,11 @@ pub(super) fn effects_of(kernel: ItemId, example: &Example) -> Effects {
 /// Works out what each of a pipeline's launches reads and writes. `effects` has those of the kernels' examples.
 pub fn apply_effects<'a>(program: &'a Program<'a>, config: &Config, pipeline: &mut Pipeline, effects: &Effects) {
     let model = program.model;
-    let trace = |kernel: ItemId, arguments: &Flags, block: Dims, known: &[KnownAccess]| {
+    let trace = |kernel: ItemId, arguments: &Flags, block: Dims| {
         let said = authored(model, config, kernel).unwrap_or_default();
         let overrides =
             combined(&Overrides { arg: arguments.clone(), block: Some(block), ..Overrides::default() }, &said);
-        let find = || example::find_after(program, kernel, &overrides, Purpose::Effects, known);
+        let find = || example::find(program, kernel, &overrides, Purpose::Effects);
         let examples = contain_panic(model.sources, model.decl(kernel).head, find).ok()?.ok()?.ok()?;
         Some(effects_of(kernel, &examples.real))
     };

@@ -174,12 +174,21 @@ impl Term {
 
     /// The operands that may be what an address started from.
     #[inline(always)]
-    fn pointer_operands(self) -> [Option<TermId>; 3] {
-        match self {
-            Self::Offset(base, ..) | Self::Binary(_, base, _) => [Some(base), None, None],
-            Self::Choice(_, a, b) => [Some(a), Some(b), None],
-            _ => self.operands(),
+    fn pointer_operands(self) -> [Option<TermId>; 2] {
+        match (self, self.operands()) {
+            (Self::Offset(..) | Self::Binary(..), [base, ..]) => [base, None],
+            (Self::Choice(..), [_, yes, no]) => [yes, no],
+            (_, [first, second, _]) => [first, second],
         }
+    }
+}
+
+#[inline(always)]
+fn common_base(first: TermId, second: TermId) -> TermId {
+    match (first, second) {
+        (NO_BASE, only) | (only, NO_BASE) => only,
+        _ if first == second => first,
+        _ => MANY_BASES,
     }
 }
 
@@ -188,20 +197,16 @@ impl Terms {
     #[inline(always)]
     pub fn add(&mut self, term: Term, mut flags: Flags) -> TermId {
         let id = self.nodes.len() as TermId;
-        let mut base = if matches!(term, Term::Base(_) | Term::Step(..)) { id } else { NO_BASE };
-        for operand in term.operands().into_iter().flatten() {
-            flags |= self.flags(operand);
-        }
-        for operand in term.pointer_operands().into_iter().flatten() {
-            let other = self.nodes[operand as usize].base;
-            base = if base == NO_BASE || base == other {
-                other
-            } else if other == NO_BASE {
-                base
-            } else {
-                MANY_BASES
-            };
-        }
+        // Written out, since a loop over the operands would be run for every term.
+        let [first, second, third] = term.operands();
+        let flags_of = |operand: Option<TermId>| operand.map_or(0, |id| self.flags(id));
+        flags |= flags_of(first) | flags_of(second) | flags_of(third);
+        let [first, second] = term.pointer_operands();
+        let base_of = |operand: Option<TermId>| operand.map_or(NO_BASE, |id| self.nodes[id as usize].base);
+        let base = match term {
+            Term::Base(_) | Term::Step(..) => id,
+            _ => common_base(base_of(first), base_of(second)),
+        };
         self.nodes.push(Node { term, flags, base, name: None, depth: u8::MAX, role: Role::Plain });
         id
     }
@@ -504,7 +509,10 @@ impl Terms {
                 .map(|base| if base == MANY_BASES { id } else { base })
         };
         base(address).map_or(Vec::new(), |start| {
-            self.leaves(start, 200, |term| term.pointer_operands().map(|operand| base(operand?)))
+            self.leaves(start, 200, |term| {
+                let [first, second] = term.pointer_operands().map(|operand| base(operand?));
+                [first, second, None]
+            })
         })
     }
 

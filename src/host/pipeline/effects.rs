@@ -3,14 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use ustr::Ustr;
-
 use super::parent::is_reached_through;
 use super::{Argument, Buffer, BufferId, Flags, Pipeline, Stage, add_new};
 use crate::config::Dims;
-use crate::machine::{Op, Site, Space, Trace};
+use crate::machine::{Op, Space, Trace};
 use crate::model::{ItemId, Model};
-use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, Param, Path, Role, StmtKind, Type};
 
 /// Through how many calls a parameter that is only handed on is followed.
@@ -19,8 +16,8 @@ const DEEPEST_CALL: u32 = 4;
 /// For how many settings of its flags, besides its example's, one pipeline has a kernel traced.
 const MOST_VARIANTS: usize = 8;
 
-/// Traces a kernel with some template arguments, in a block, given the accesses that its example makes.
-pub type Tracer<'t> = &'t dyn Fn(ItemId, &Flags, Dims, &[KnownAccess]) -> Option<Effects>;
+/// Traces a kernel with some template arguments, in a block.
+pub type Tracer<'t> = &'t dyn Fn(ItemId, &Flags, Dims) -> Option<Effects>;
 /// A kernel with one setting of its flags.
 type Variant = (ItemId, Flags);
 
@@ -38,14 +35,6 @@ struct Example {
     values: Flags,
     block: Dims,
     arrays: Vec<Touched>,
-    accesses: Arc<[KnownAccess]>,
-}
-
-/// What an access in a kernel's source does in some launch.
-pub struct KnownAccess {
-    pub span: Span,
-    pub array: Ustr,
-    pub op: Op,
 }
 
 /// An array of a kernel.
@@ -82,14 +71,7 @@ impl Effects {
                 touched.push(Touched { name: trace.arrays[origin].name.clone(), is_pointee: origin != index, used });
             }
         }
-        let known = |site: &Site| KnownAccess {
-            span: site.span,
-            array: trace.arrays[site.array].name.as_str().into(),
-            op: site.op,
-        };
-        let example =
-            Example { values, block: trace.block, arrays: touched, accesses: trace.sites.iter().map(known).collect() };
-        Self { examples: [(kernel, example)].into(), ..Self::default() }
+        Self { examples: [(kernel, Example { values, block: trace.block, arrays: touched })].into(), ..Self::default() }
     }
 
     /// The arrays of a launch, with any of the settings that its flags may have. `traced` has the pipeline's variants.
@@ -123,7 +105,7 @@ impl Effects {
             let mut arguments = example.values.clone();
             arguments.retain(|name, _| template.iter().any(|param| param.name == **name));
             arguments.extend(flags.clone());
-            let arrays = tracer(*kernel, &arguments, example.block, &example.accesses)
+            let arrays = tracer(*kernel, &arguments, example.block)
                 .and_then(|mut effects| Some(effects.examples.remove(kernel)?.arrays));
             self.variants.lock().ok()?.insert(variant, arrays.clone());
             arrays

@@ -14,7 +14,7 @@ mod wording;
 
 use std::collections::BTreeMap;
 
-pub use effects::{Effects, KnownAccess};
+pub use effects::Effects;
 pub use flags::Flags;
 pub use handles::HandleLaunches;
 

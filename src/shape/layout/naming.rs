@@ -140,7 +140,9 @@ impl Evidenced<'_> {
             // Rows as long as a block are only the way in which threads are counted.
             _ if step.has(BLOCK_SIZE) && self.outline.synonyms.of(step).is_none() => Wording::Unknown,
             // An accessor's step is the size that it states for the axis.
-            Some(named) if is_length || named.names().any(|name| name.contains(".size(")) => Wording::Length(named),
+            Some(named) if is_length || named.names().any(|name| self.outline.names.is_length(name)) => {
+                Wording::Length(named)
+            }
             // The addresses do not tell which factor of an index a division belongs to.
             Some(named) if !has_division => Wording::Pitch(named),
             _ => Wording::Unknown,

@@ -17,6 +17,8 @@ const MOST_NAMES: usize = 200;
 pub struct Names {
     indices: Vec<(Sum, Ustr)>,
     sizes: Vec<(Sum, Ustr)>,
+    /// Those of the sizes' names that are an accessor's word for the length of an axis.
+    lengths: Vec<Ustr>,
 }
 
 /// What is left to read once a variable stands for a part of a sum, the weightiest first. The least is the best.
@@ -38,6 +40,15 @@ impl Names {
         if sum.has(PARAMETER) && self.sizes.len() < MOST_NAMES {
             self.sizes.push((sum.clone(), name));
         }
+    }
+
+    pub fn add_length(&mut self, sum: &Sum, name: Ustr) {
+        self.add_size(sum, name);
+        self.lengths.push(name);
+    }
+
+    pub fn is_length(&self, name: Ustr) -> bool {
+        self.lengths.contains(&name)
     }
 
     pub fn of(&self, sum: &Sum) -> Option<Ustr> {
