@@ -416,7 +416,6 @@ impl<'t> Walk<'t> {
 
     fn flush(&self, output: &mut Option<Output>) {
         let Some(Output { file, done, waiting, budget, .. }) = output.as_mut() else { return };
-        done.stream.tokens.reserve(waiting.len());
         self.expander(*file, &mut done.uses, budget).expand(waiting, &mut done.stream.tokens);
         waiting.clear();
     }

@@ -50,7 +50,7 @@ struct Extras<'e> {
     /// The way to what a name means. Offsets are asked for in order.
     link: &'e mut dyn FnMut(u32) -> Option<Rc<str>>,
     /// The access that a token is part of.
-    access: &'e dyn Fn(u32) -> Option<usize>,
+    access: Option<&'e dyn Fn(u32) -> Option<usize>>,
 }
 
 struct Listing {
@@ -126,6 +126,11 @@ fn cuda(text: &str, extras: Extras) -> String {
     for lexeme in lex(text) {
         let (start, end) = (lexeme.start as usize, lexeme.end as usize);
         let token = &text[start..end];
+        // Half of all tokens are marks, which as a rule stay as they are.
+        let is_plain_mark = lexeme.kind == Kind::Mark && !matches!(token.as_bytes()[0], b'#' | b'<' | b'>');
+        if is_plain_mark && !after_hash && !lexeme.opens_line && extras.access.is_none() {
+            continue;
+        }
         let is_hash = lexeme.opens_line && token == "#";
         if lexeme.kind == Kind::Mark && (text[start..].starts_with("<<<") || text[start..].starts_with(">>>(")) {
             chevrons_until = start + 3;
@@ -144,7 +149,7 @@ fn cuda(text: &str, extras: Extras) -> String {
         if lexeme.opens_line {
             include = is_hash.then(|| (extras.link)(lexeme.start)).flatten();
         }
-        let access = (extras.access)(lexeme.start);
+        let access = extras.access.and_then(|access| access(lexeme.start));
         open.clear();
         match (&link, class) {
             (Some(link), _) => open.extend(["<a href=\"", link, "\""]),
@@ -214,7 +219,7 @@ pub fn fenced(language: &str, text: &str) -> String {
     static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
     let language = language.split([',', ' ']).next().unwrap_or("").to_ascii_lowercase();
     if ["cuda", "cu", "c", "cpp", "c++", "cxx", "h", "hip"].contains(&language.as_str()) {
-        return cuda(text, Extras { first_line: None, link: &mut |_| None, access: &|_| None });
+        return cuda(text, Extras { first_line: None, link: &mut |_| None, access: None });
     }
     let highlighted = || {
         let syntax = (!["", "text"].contains(&language.as_str()) && text.len() < 20_000)
@@ -257,7 +262,8 @@ impl Site<'_> {
             around.min_by_key(|(_, access)| access.end - access.start).map(|found| found.0)
         };
         let text = self.model.sources.text(Span { start, ..span });
-        cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, link: &mut link, access: &access })
+        let access = (!accesses.is_empty()).then_some(&access as _);
+        cuda(text.strip_suffix('\n').unwrap_or(text), Extras { first_line, link: &mut link, access })
     }
 }
 

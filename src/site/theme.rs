@@ -40,6 +40,9 @@ fn broken(error: &tera::Error) -> Failure {
 
 /// A name as HTML. A long one may wrap between its words, at no more places than keep each piece short enough.
 fn breakable(name: &str) -> String {
+    if name.len() <= LONGEST_UNBROKEN {
+        return crate::diagram::escape(name);
+    }
     let (mut html, mut start) = (String::with_capacity(2 * name.len()), 0);
     let starts_word = |(before, next): (char, char)| {
         let follows_mark = matches!(before, '_' | '/' | ':' | '.') && next.is_alphabetic();

@@ -99,7 +99,7 @@ impl Region {
         let Some((innermost, outer)) = axes.split_last() else { return Self { count: cells.count(), ..region } };
         // Only a cell outside the latest row has to be divided up.
         let mut row = 0..0;
-        for cell in cells {
+        cells.for_each(|cell| {
             region.count += 1;
             if !outer.is_empty() && !row.contains(&cell) {
                 let (mut rest, mut end) = (cell, i64::MAX);
@@ -115,7 +115,7 @@ impl Region {
                 &mut region.along[outer.len()],
                 if innermost.pitch == 1 { rest } else { rest.div_euclid(innermost.pitch) },
             );
-        }
+        });
         region
     }
 

@@ -163,7 +163,9 @@ impl<'s> Subject<'s> {
         let drawn = analysis.drawn().filter(|drawn| drawn.example.trace.touch_count > 0);
         let (real, drawn) = analysis.real.as_ref().ok().zip(drawn).ok_or_else(|| nothing_to_draw(model, analysis))?;
         let explanation = analysis.explanation.as_ref();
-        focus.check(drawn, model.sources)?;
+        if part_of.is_none() {
+            focus.check(drawn, model.sources)?;
+        }
         let stage = part_of.map(|(_, stretch)| stretch).or(focus.stage_in(explanation)?);
         let (follow, shown) = (choose_follow(drawn, focus.block, focus.thread), focus.sites(drawn, model.sources));
         let is_within = |site: &crate::machine::Site| stage.is_none_or(|stage| site.is_within(stage));

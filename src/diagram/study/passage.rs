@@ -1,11 +1,10 @@
 //! Which elements of a global array a warp or a block gets to see, once they have passed through shared memory.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::Subject;
 use super::axes::Region;
 use super::cells::Crew;
 use super::staging::Staging;
+use crate::kernel::{CellMap, CellSet};
 use crate::machine::{Access, Op, Trace, WARP};
 
 /// What is read of a staged array.
@@ -22,7 +21,7 @@ impl Passage {
         let trace = &subject.drawn.example.trace;
         let cell = i64::from(subject.drawn.facts.arrays[staging.source].cell);
         let is_member = |thread: &usize| crew == Crew::Block || thread / WARP == subject.follow.thread as usize / WARP;
-        let (mut held, mut seen, mut first) = (FxHashMap::<i64, i64>::default(), FxHashSet::default(), None);
+        let (mut held, mut seen, mut first) = (CellMap::<Option<i64>>::default(), CellSet::default(), None);
         for (index, step, access) in subject.block_accesses().take_while(|own| own.0 < until) {
             let site = &trace.sites[access.site];
             if site.array != staging.tile {
@@ -31,19 +30,21 @@ impl Passage {
             let cells = |start: i64| start / cell..(start + i64::from(access.size) + cell - 1) / cell;
             let places = trace.threads(step).iter().filter_map(|thread| Some((thread, cells(access.offset(thread)?))));
             if site.op == Op::Read {
-                let found = places.filter(|own| is_member(&own.0)).flat_map(|own| own.1).filter_map(|at| held.get(&at));
-                seen.extend(found.copied());
-                first = first.or((!seen.is_empty()).then_some(index));
+                let found =
+                    places.filter(|own| is_member(&own.0)).flat_map(|own| own.1).filter_map(|at| *held.cell(at));
+                for source in found {
+                    (*seen.cell(source), first) = (true, first.or(Some(index)));
+                }
             } else if let Some((copiers, load)) = staging.fill(trace, index) {
                 (load.size == access.size).then_some(())?;
                 for (thread, cells) in places.filter(|own| copiers.has(own.0)) {
-                    held.extend(cells.zip(load.offset(thread)? / cell..));
+                    cells.zip(load.offset(thread)? / cell..).for_each(|(at, source)| *held.cell(at) = Some(source));
                 }
             } else if !is_in_place(trace, access) {
-                places.flat_map(|own| own.1).for_each(|at| _ = held.remove(&at));
+                places.flat_map(|own| own.1).for_each(|at| *held.cell(at) = None);
             }
         }
-        Some(Self { first: first?, region: Region::of(subject.axes(staging.source), seen.into_iter()) })
+        Some(Self { first: first?, region: Region::of(subject.axes(staging.source), seen.into_sorted().into_iter()) })
     }
 }
 

@@ -363,8 +363,8 @@ impl<'a> Index<'a> {
     }
 
     pub fn qualified_name(&self, id: ItemId) -> String {
-        let (scope, name) = (self.scope_name(self.item(id).scope), self.decl(id).bare());
-        if scope.is_empty() { name.to_string() } else { format!("{scope}::{name}") }
+        let (scope, name) = (self.scope_name(self.item(id).scope), self.decl(id).bare().as_str());
+        if scope.is_empty() { name.to_owned() } else { [&scope, "::", name].concat() }
     }
 
     /// All that a scope declares under a name, in any unit.

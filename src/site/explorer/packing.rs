@@ -85,10 +85,9 @@ pub fn runs(touches: impl Iterator<Item = (i64, i64)>) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for (thread, byte) in touches {
         match runs.last_mut() {
-            Some([first, count, start, gap])
-                if *first + *count == thread && (*count == 1 || *start + *count * *gap == byte) =>
-            {
-                (*gap, *count) = ((byte - *start) / *count, *count + 1)
+            Some([first, count @ 1, start, gap]) if *first + 1 == thread => (*gap, *count) = (byte - *start, 2),
+            Some([first, count, start, gap]) if *first + *count == thread && *start + *count * *gap == byte => {
+                *count += 1
             }
             _ => runs.push([thread, 1, byte, 0]),
         }

@@ -1,6 +1,8 @@
 //! What stands beside a stage's box: the arrays and variables that it reads, or that it makes. An array has its shape, and
 //! as far as there is room, the cells that one block touches in that stage.
 
+use std::cell::LazyCell;
+
 use crate::diagram::font;
 use crate::diagram::scene::{Anchor, Paint, Patch, Rect, Scene, Stroke};
 use crate::diagram::study::Subject;
@@ -262,8 +264,8 @@ impl Side {
         marks.has_variable |= names.iter().any(|name| space_of(subject, name).is_none());
         let groups = stage.map(|stage| drawable(stage, names, is_result)).unwrap_or_default();
         // Each group with several rows, and with one.
-        let sketch = |group: &Vec<usize>| {
-            let (stage, array) = (stage?, group[0]);
+        let sketch = |at: usize| {
+            let (stage, group, array) = (stage?, &groups[at], groups[at][0]);
             let tall = Sheet::new(stage, array, stage.level(), Budget(COLUMNS, ROWS))
                 .filter(|sheet| sheet.rect().w <= WIDEST + 24.0);
             // A vector is worth seeing whole.
@@ -277,9 +279,10 @@ impl Side {
                 |cell: (i64, Rect)| stage.cells(array).get(cell.0).is_some_and(|cell| cell.is_of(Crew::Block));
             let shows_any = |sheet: &Sheet| sheet.patches().iter().flat_map(Patch::cells).any(is_touched);
             let (tall, row) = (tall.filter(shows_any), Some(row).filter(shows_any)?);
-            Some([tall.as_ref().unwrap_or(&row), &row].map(|sheet| thumbnail(stage, group, sheet)))
+            let sheets = [tall.unwrap_or_else(|| row.clone()), row];
+            Some(sheets.map(|sheet| LazyCell::new(move || thumbnail(stage, group, &sheet))))
         };
-        let sketches: Vec<[Scene; 2]> = groups.iter().map_while(sketch).collect();
+        let sketches: Vec<_> = (0..groups.len()).map_while(sketch).collect();
         // The first `tall` of `count` thumbnails have several rows.
         let side = |(count, tall, with_shapes): (usize, usize, bool)| {
             let drawn: Vec<String> =
