@@ -40,10 +40,12 @@ pub(super) enum Named {
 /// The answers that neighbouring bodies share. They save work, and decide nothing.
 #[derive(Default)]
 pub struct Lookups {
-    offers: RefCell<FxHashMap<(UnitId, ScopeId, Ustr), Rc<[ItemId]>>>,
+    offers: RefCell<Offers>,
     /// With the steps that each took.
     versions: RefCell<FxHashMap<Question, (Vec<Found>, u32)>>,
 }
+
+type Offers = FxHashMap<(UnitId, ScopeId, Ustr), Rc<[ItemId]>>;
 
 /// All that the versions of a class depend on, given steps enough.
 #[derive(PartialEq, Eq, Hash)]

@@ -40,17 +40,18 @@ fn placed(rect: Rect) -> [f64; 4] {
     [rect.x, rect.y, rect.w, rect.h].map(|number| f64::from((number * 10.0).round()) / 10.0)
 }
 
-/// Its place comes after the first field of each part.
+/// Each of its parts has its place after its first field.
 #[derive(Serialize)]
 struct Figure<'f> {
     id: &'f str,
-    patches: Vec<Patch>,
+    patches: Vec<PatchRow>,
     rows: Vec<Value>,
     stages: Vec<Value>,
     threads: Vec<(u32, f64, f64, f64, f64, u32, usize)>,
 }
 
-type Patch = (usize, f64, f64, f64, f64, i64, i64, i64, i64);
+type PatchRow = (usize, f64, f64, f64, f64, i64, i64, i64, i64);
+type SiteRow = (usize, &'static str, usize, u32, Vec<usize>, u32);
 
 /// The theme's `explorer/trace.js` describes the fields.
 #[derive(Serialize)]
@@ -64,7 +65,7 @@ struct Data<'d> {
     patterns: Vec<Vec<Run>>,
     programs: Vec<Vec<Sweep>>,
     scope: Value,
-    sites: Vec<(usize, &'d str, usize, u32, Vec<usize>, u32)>,
+    sites: Vec<SiteRow>,
     stages: Vec<&'d str>,
     threads: u64,
     uses: Vec<[i64; 4]>,
