@@ -96,14 +96,9 @@ pub struct Loop {
     pub is_plain: bool,
     /// The variables from outside it that it assigns.
     pub carried: Vec<Slot>,
+    /// Those that are declared within it, and so start anew in each iteration.
+    pub inner: Vec<Slot>,
     pub origin: OriginId,
-}
-
-impl Loop {
-    /// The variables that are declared within it.
-    pub fn declared(&self) -> Vec<Slot> {
-        self.test.iter().chain([&self.body, &self.step]).flat_map(Ir::declared).collect()
-    }
 }
 
 /// Something that was not understood. Its value is unknown.

@@ -220,6 +220,24 @@ fn the_results_of_a_kernel_too_large_to_lift_keep_their_sources_apart() {
 }
 
 #[test]
+fn shared_memory_that_is_used_again_keeps_sources_apart_in_a_kernel_too_large_to_lift() {
+    let tree = sorting("__syncthreads(); s[t] = v[t]; if (mode == 7) s[t] = w[t]; __syncthreads(); z[t] = s[255 - t];");
+    assert_eq!(sources_in_a_build(&tree, "y"), ["x"]);
+    assert_eq!(sources_in_a_build(&tree, "z"), ["w", "v"]);
+}
+
+#[test]
+fn a_kernel_on_records_has_the_source_that_only_an_untaken_call_hands_over() {
+    let tree = Tree::of(
+        "struct Block { char code; float scale; };
+        __device__ float scale(const Block* blocks) { return blocks[threadIdx.x].scale * blocks[threadIdx.x].code; }
+        __global__ void k(const Block* a, const Block* b, float* y, int mode) { y[threadIdx.x] = mode == 7 ? scale(b) : scale(a); }
+        void run(Block* a, Block* b, float* y) { k<<<1, 32>>>(a, b, y, 0); }",
+    );
+    assert_eq!(sources_in_a_build(&tree, "y"), ["a", "b"]);
+}
+
+#[test]
 fn what_a_tensor_copy_fetches_is_a_source() {
     let tree = Tree::of(&format!(
         "{HELPERS} __global__ void k({BY_VALUE} m, half* y) {{

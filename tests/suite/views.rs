@@ -161,6 +161,21 @@ fn a_scatter_is_drawn_on_sample_data() {
 }
 
 #[test]
+fn two_arrays_of_indices_get_different_samples() {
+    let tree = Tree::of(
+        "__global__ void k(const int* rows, const int* cols, const float* in, float* out, int width) {
+            out[threadIdx.x] = in[rows[threadIdx.x] * width + cols[threadIdx.x]];
+        }",
+    );
+    tree.ok("diagram k -o k.svg --grid 1 --block 6 --arg width=6 --view map");
+    let svg = tree.read("k.svg");
+    let document = roxmltree::Document::parse(&svg).unwrap();
+    let labels = document.descendants().filter_map(|node| node.attribute("aria-label"));
+    let digits: String = labels.filter(|label| label.parse::<u8>().is_ok()).collect();
+    assert!(svg.contains("sample data") && digits.matches("413052").count() == 1, "{digits}");
+}
+
+#[test]
 fn a_sum_of_halves_by_shuffles_is_a_sum() {
     let source = "__global__ void k(const half* a, const half* b, half* out) {
         half sum = a[threadIdx.x] * b[31 - threadIdx.x];

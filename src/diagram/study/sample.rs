@@ -63,7 +63,7 @@ impl Subject<'_> {
         let bounds: BTreeSet<usize> =
             tests.into_iter().flat_map(|test| trace.loads_in(test)).map(|site| trace.sites[site].array).collect();
         // Two arrays with the same indices would draw a diagonal.
-        let mut orders = 1..;
+        let mut shuffles = 0..;
         let sample = |array: usize| {
             let described = &trace.arrays[array];
             let is_taken_whole = || {
@@ -105,7 +105,7 @@ impl Subject<'_> {
                 () => {
                     let (first, end) = self.room_in(&picked);
                     let places = self.places(array, &picked)?.min(end.saturating_sub(first)).max(1);
-                    scattered(places, orders.next()?).into_iter().map(|place| first + place).collect()
+                    scattered(places, shuffles.next()?).into_iter().map(|place| first + place).collect()
                 }
             };
             Some(Sample { array, values: values.into_iter().map(|value| value as f32).collect(), is_offsets })
@@ -183,11 +183,13 @@ impl Subject<'_> {
     }
 }
 
-/// Each number below `places` once, over and over, in an order that looks random and differs with the `seed`.
-fn scattered(places: i64, seed: u32) -> Vec<i64> {
+/// Each number below `places` once, over and over, in an order that looks random, and is another after more `shuffles`.
+fn scattered(places: i64, shuffles: usize) -> Vec<i64> {
     let mut order: Vec<i64> = (0..places.min(VALUES)).collect();
     // Multiples of the golden ratio fall as unevenly as any.
-    order.sort_by_key(|&place| ((place as u32).wrapping_add(1)).wrapping_mul(0x9e37_79b9_u32.wrapping_pow(seed)));
+    order.sort_by_key(|&place| ((place as u32).wrapping_add(1)).wrapping_mul(0x9e37_79b9));
+    let order: Vec<i64> =
+        order.iter().map(|&place| (0..shuffles).fold(place, |place, _| order[place as usize])).collect();
     // Each round starts further on, so that no pitch finds the same index in every row.
     let count = order.len().max(2);
     let digits = |at: usize| std::iter::successors(Some(at), move |rest| (*rest > 0).then_some(rest / count));

@@ -419,6 +419,10 @@ impl Machine<'_, '_> {
             self.spend(2, looped.origin);
             self.path = outer_path;
             if let Some((saved, threads)) = top.take() {
+                // In host code, what the loop's own variables lose is no reason for another iteration.
+                for &slot in looped.inner.iter().filter(|_| self.host.is_some()) {
+                    self.state[self.frame + slot as usize] = None;
+                }
                 let (state, again) = (std::mem::take(&mut self.state), threads & self.active);
                 let (widened, lost) = self.mixed(state, self.active, &saved, again);
                 self.state = widened;

@@ -168,7 +168,7 @@ impl Machine<'_, '_> {
         if tops.iter().any(|(state, threads)| !threads.is(&self.active) || state.len() != self.state.len()) {
             return;
         }
-        let inner: Vec<usize> = looped.declared().into_iter().map(|slot| self.frame + slot as usize).collect();
+        let inner: Vec<usize> = looped.inner.iter().map(|&slot| self.frame + slot as usize).collect();
         let text = "this loop is too long to run whole, and what comes after it needs all its iterations";
         let lost = self.not_understood(Reason::new(text, self.span(looped.origin))).term(&mut self.terms);
         let motion = Motion::of(tops.map(|top| &top.0), &inner, stride, lost);
