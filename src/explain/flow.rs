@@ -1,8 +1,10 @@
 //! Which arrays go into which in one launch, as its trace shows.
 
+use std::collections::BTreeMap;
 use std::ops::BitOr;
 
 use super::sources::Flows;
+use crate::example::Example;
 use crate::hazards::memory_of;
 use crate::machine::term::{self, Term, TermId};
 use crate::machine::{Access, Mask, Op, Space, Step, StepKind, Trace};
@@ -11,7 +13,7 @@ use crate::machine::{Access, Mask, Op, Space, Step, StepKind, Trace};
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Arrays {
     sure: u128,
-    /// With those that may come through places in shared memory that are not known.
+    /// With those that come from another piece of a shared buffer, if a place that is not known lies there.
     possible: u128,
 }
 
@@ -54,6 +56,14 @@ struct Memory {
     cells: Vec<Option<Arrays>>,
     /// What has gone to places that are not known.
     anywhere: Arrays,
+    /// The same two for each piece that the kernel cuts it into, by where that starts.
+    pieces: BTreeMap<i64, Piece>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Piece {
+    all: Arrays,
+    anywhere: Arrays,
 }
 
 /// The cells of one thread's access, if they are known.
@@ -64,9 +74,11 @@ fn cells_of(access: &Access, thread: usize) -> Option<std::ops::Range<usize>> {
 }
 
 impl Memory {
-    fn load(&self, access: &Access, threads: &Mask) -> Arrays {
+    /// `start` is the fixed place from which the access counts.
+    fn load(&self, access: &Access, start: i64, threads: &Mask) -> Arrays {
+        let piece = self.pieces.range(..=start).next_back().map(|(_, piece)| *piece).unwrap_or_default();
         // A cell that seems never to have been stored to may have been by what is not followed.
-        let (mut flow, unknown) = (self.anywhere.doubted(), self.all.doubted());
+        let (mut flow, unknown) = (piece.anywhere | self.anywhere.doubted(), piece.all | self.all.doubted());
         for thread in threads.iter() {
             let cells = cells_of(access, thread).and_then(|cells| self.cells.get(cells));
             flow = cells
@@ -76,11 +88,13 @@ impl Memory {
     }
 
     /// The threads among `replacing` leave nothing of what was there.
-    fn store(&mut self, access: &Access, [threads, replacing]: [&Mask; 2], flow: Arrays) {
+    fn store(&mut self, access: &Access, start: i64, [threads, replacing]: [&Mask; 2], flow: Arrays) {
+        let piece = self.pieces.entry(start).or_default();
+        piece.all = piece.all | flow;
         let fills_cells = i64::from(access.size) % CELL == 0;
         for thread in threads.iter() {
             let Some(cells) = cells_of(access, thread) else {
-                self.anywhere = self.anywhere | flow;
+                (self.anywhere, piece.anywhere) = (self.anywhere | flow, piece.anywhere | flow);
                 continue;
             };
             self.cells.resize(self.cells.len().max(cells.end), None);
@@ -93,7 +107,11 @@ impl Memory {
 }
 
 /// Each load takes on what has been stored before it, and all that picks its place.
-pub fn in_trace(trace: &Trace) -> Traced {
+pub fn in_example(Example { trace, outline, .. }: &Example) -> Traced {
+    let mut starts = vec![0; trace.sites.len()];
+    for form in &outline.forms {
+        starts[form.site] = form.start.as_ref().and_then(|start| outline.values.of(&start.offset)).unwrap_or(0);
+    }
     let is_shared = |array: usize| trace.arrays[array].space == Space::Shared;
     let mut results = trace.sites.iter().filter(|site| site.op != Op::Read && !is_shared(site.array));
     // With one result, all that is stored in shared memory goes into that.
@@ -126,9 +144,18 @@ pub fn in_trace(trace: &Trace) -> Traced {
         if site.op != Op::Read && has_cells {
             // A copy that is under way may land after later stores.
             let replaces = site.op == Op::Write && !site.asynchronous;
-            memory.store(access, [threads, if replaces { trace.terms.mask(step.sure) } else { &Mask::NONE }], flow);
+            memory.store(
+                access,
+                starts[access.site],
+                [threads, if replaces { trace.terms.mask(step.sure) } else { &Mask::NONE }],
+                flow,
+            );
         }
-        let held = if has_cells && site.op != Op::Write { memory.load(access, threads) } else { memory.all };
+        let held = if has_cells && site.op != Op::Write {
+            memory.load(access, starts[access.site], threads)
+        } else {
+            memory.all
+        };
         loaded[index] = held | of_terms[access.address as usize];
     }
     let flows = |pick: fn(Arrays) -> u128| {

@@ -44,7 +44,7 @@ impl Lifts {
         if let Some(body) = kernel.body() {
             body.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare)));
         }
-        let sources_in = |program: Option<&Program>| sources::sources(program, trace, &names);
+        let sources_in = |program: Option<&Program>| sources::sources(program, example, &names);
         if let Some(program) = (refusal.is_none() || is_thorough).then(|| formulas.lifted()).flatten() {
             let sources = sources_in(Some(&program)).by_result;
             return match refusal {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use super::expr::{Id, Node, Time, VarId, has};
-use super::flow::in_trace;
+use super::flow::in_example;
 use super::program::{Action, Program, Statement};
 use crate::example::{Example, Runnable};
 use crate::machine::{Op, Space, Status, Trace};
@@ -33,7 +33,8 @@ struct Store {
 
 /// The program has every branch, and is followed alone if it has no obstacle. The trace has what one launch does.
 /// `names` are those in the kernel's body.
-pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -> Sources {
+pub fn sources(program: Option<&Program>, example: &Example, names: &[ustr::Ustr]) -> Sources {
+    let trace = &example.trace;
     let is_whole = program.is_some_and(|own| {
         !own.exprs.is_rough
             && !own.body.iter().any(|statement| statement.any(|inner| matches!(inner.action, Action::Obstacle(_))))
@@ -45,7 +46,7 @@ pub fn sources(program: Option<&Program>, trace: &Trace, names: &[ustr::Ustr]) -
         possible = std::mem::replace(&mut all, in_program(rough, &read_back, |part| !rough.merges.contains(&part)));
     }
     if !is_whole {
-        let traced = in_trace(trace);
+        let traced = in_example(example);
         for (flows, more) in [(&mut all, traced.sure), (&mut possible, traced.possible)] {
             more.into_iter().for_each(|(result, from)| flows.entry(result).or_default().extend(from));
         }
@@ -89,7 +90,7 @@ pub fn of_whole_example(example: &Example, runnable: &Runnable) -> Option<Flows>
         return None;
     }
     let is_global = |array: &usize| trace.arrays[*array].space != Space::Shared;
-    let (mut by_result, scratch) = (in_trace(trace).sure, overwritten_first(trace));
+    let (mut by_result, scratch) = (in_example(example).sure, overwritten_first(trace));
     by_result.retain(|result, _| is_global(result));
     let is_only = by_result.len() == 1;
     let from = by_result.values_mut().next().filter(|_| is_only)?;

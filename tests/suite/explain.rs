@@ -227,6 +227,20 @@ fn shared_memory_that_is_used_again_keeps_sources_apart_in_a_kernel_too_large_to
 }
 
 #[test]
+fn a_place_that_the_data_picks_stays_within_its_piece_of_shared_memory() {
+    let tree = sorting(
+        "extern __shared__ float buffer[];
+        float *first = buffer, *second = buffer + 256;
+        first[t] = x[t];
+        second[t] = v[t];
+        __syncthreads();
+        y[t] += first[t] + v[t];
+        z[t] = second[(int)w[t]];",
+    );
+    assert_eq!(sources_in_a_build(&tree, "z"), ["w", "v"]);
+}
+
+#[test]
 fn a_kernel_on_records_has_the_source_that_only_an_untaken_call_hands_over() {
     let tree = Tree::of(
         "struct Block { char code; float scale; };
