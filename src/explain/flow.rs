@@ -21,6 +21,8 @@ struct Arrays {
 pub struct Traced {
     pub sure: Flows,
     pub possible: Flows,
+    /// A load from a place that is not known has taken on all that went into its piece, perhaps for another result.
+    pub has_merges: bool,
 }
 
 /// Shared memory is followed in cells of this many bytes, up to what any device has.
@@ -58,6 +60,7 @@ struct Memory {
     anywhere: Arrays,
     /// The same two for each piece that the kernel cuts it into, by where that starts.
     pieces: BTreeMap<i64, Piece>,
+    has_merges: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -75,16 +78,17 @@ fn cells_of(access: &Access, thread: usize) -> Option<std::ops::Range<usize>> {
 
 impl Memory {
     /// `start` is the fixed place from which the access counts.
-    fn load(&self, access: &Access, start: i64, threads: &Mask) -> Arrays {
+    fn load(&mut self, access: &Access, start: i64, threads: &Mask) -> Arrays {
         let piece = self.pieces.range(..=start).next_back().map(|(_, piece)| *piece).unwrap_or_default();
         // A cell that seems never to have been stored to may have been by what is not followed.
-        let (mut flow, unknown) = (piece.anywhere | self.anywhere.doubted(), piece.all | self.all.doubted());
+        let (mut flow, mut is_merge) = (piece.anywhere | self.anywhere.doubted(), piece.anywhere != Arrays::default());
         for thread in threads.iter() {
             let cells = cells_of(access, thread).and_then(|cells| self.cells.get(cells));
-            flow = cells
-                .map_or(flow | unknown, |cells| cells.iter().fold(flow, |all, cell| all | cell.unwrap_or(unknown)));
+            is_merge |= cells.is_none_or(|cells| cells.contains(&None));
+            flow = cells.into_iter().flatten().flatten().fold(flow, |all, &cell| all | cell);
         }
-        flow
+        self.has_merges |= is_merge;
+        if is_merge { flow | piece.all | self.all.doubted() } else { flow }
     }
 
     /// The threads among `replacing` leave nothing of what was there.
@@ -162,7 +166,11 @@ pub fn in_example(Example { trace, outline, .. }: &Example) -> Traced {
         let arrays = |from: u128| (0..trace.arrays.len()).filter(|&array| from & bit(array) != 0).collect();
         stored.iter().enumerate().filter_map(|(result, &from)| Some((result, arrays(pick(from?))))).collect()
     };
-    Traced { sure: flows(|from| from.sure), possible: flows(|from| from.possible) }
+    Traced {
+        sure: flows(|from| from.sure),
+        possible: flows(|from| from.possible),
+        has_merges: memories.iter().any(|memory| memory.has_merges),
+    }
 }
 
 /// Given the same for the `earlier` terms, and for each step so far.

@@ -15,7 +15,7 @@ pub type Flows = BTreeMap<usize, BTreeSet<usize>>;
 
 pub struct Sources {
     pub by_result: Flows,
-    /// A rough program or the trace has more, which it may only have mixed up.
+    /// A rough program or the trace may have mixed up what goes into one result with what goes into another.
     pub has_doubts: bool,
 }
 
@@ -41,12 +41,13 @@ pub fn sources(program: Option<&Program>, example: &Example, names: &[ustr::Ustr
     });
     let read_back = if program.is_some() { read_back(trace) } else { BTreeSet::new() };
     let mut all = program.map(|program| in_program(program, &read_back, |_| true)).unwrap_or_default();
-    let mut possible = Flows::new();
+    let (mut possible, mut has_doubts) = (Flows::new(), false);
     if let Some(rough) = program.filter(|own| own.exprs.is_rough && all.len() > 1) {
         possible = std::mem::replace(&mut all, in_program(rough, &read_back, |part| !rough.merges.contains(&part)));
     }
     if !is_whole {
         let traced = in_example(example);
+        has_doubts = traced.has_merges;
         for (flows, more) in [(&mut all, traced.sure), (&mut possible, traced.possible)] {
             more.into_iter().for_each(|(result, from)| flows.entry(result).or_default().extend(from));
         }
@@ -58,7 +59,7 @@ pub fn sources(program: Option<&Program>, example: &Example, names: &[ustr::Ustr
         flows.retain(|result, _| is_global(result));
         flows.values_mut().for_each(|from| from.retain(is_source));
     }
-    let has_doubts = possible.iter().any(|(result, from)| all.get(result).is_none_or(|known| !from.is_subset(known)));
+    has_doubts |= possible.iter().any(|(result, from)| all.get(result).is_none_or(|known| !from.is_subset(known)));
     // A merge may mix results up, so it only has a say on an array or a result of which nothing else is known.
     let placed: BTreeSet<usize> = all.values().flatten().copied().collect();
     for (result, from) in possible {
