@@ -46,7 +46,7 @@ fn forget_foreign_names(trace: &Trace, arrays: &mut [ArrayFacts]) {
         let variables = trace.terms.variables_in(addresses.collect());
         let rank = array.axes.len();
         for (at, axis) in array.axes.iter_mut().enumerate().filter(|(_, axis)| axis.is_named) {
-            if !axis.name.contains("Idx.") && !variables.contains(&axis.name.as_str().into()) {
+            if !axis.is_coordinate && !variables.contains(&axis.name.as_str().into()) {
                 (axis.name, axis.is_named) = (Axis::place(at, rank), false);
             }
         }

@@ -19,6 +19,8 @@ pub struct Axis {
     pub name: String,
     /// Whether that is a variable of the source.
     pub is_named: bool,
+    /// It is one of CUDA's own, as `threadIdx.x`.
+    pub is_coordinate: bool,
     /// 0 where only the data could tell. Only the outermost axis can be so.
     pub extent: i64,
     /// The cells from one step along it to the next.
@@ -36,6 +38,7 @@ impl Axis {
         let axis = |touched: &Range<i64>| Self {
             name: "index".into(),
             is_named: false,
+            is_coordinate: false,
             extent: touched.end.max(1),
             pitch: 1,
             formula: None,
@@ -194,9 +197,11 @@ impl ArrayLayout {
                 _ => self.by_launch(dimension, [touched, sure], outline, length),
             };
 
-            let name = name_of(dimension, outline);
-            let is_named = name.is_some();
-            let name = name.unwrap_or_else(|| Axis::place(at, shown.len()));
+            let index = index_of(dimension, outline);
+            let is_named = index.is_some();
+            let is_coordinate =
+                index.iter().flat_map(Sum::atoms).any(|atom| matches!(atom.kind(), Kind::Coordinate(..)));
+            let name = index.map_or_else(|| Axis::place(at, shown.len()), |index| index.text());
             let is_short = |own: &Extent| own.text.len() <= LONGEST_FORMULA && own.sum.is_writable();
             // A multiple of a size is as a rule the sum of several loose bounds.
             let is_loose = dimension.evidence == Evidence::Guard
@@ -226,7 +231,7 @@ impl ArrayLayout {
             let made = (at == 0).then(|| self.as_made(&shown[1..], pitch, length)).flatten();
             let (extent, formula) =
                 made.filter(is_taken).map_or((extent, formula), |(extent, made)| (extent, Some(made)));
-            axes.insert(0, Axis { name, is_named, extent, pitch, formula, is_pitch });
+            axes.insert(0, Axis { name, is_named, is_coordinate, extent, pitch, formula, is_pitch });
             pitch = pitch.saturating_mul(extent.max(1));
         }
         axes.retain(|axis| axis.extent > 0 || shown.len() > 1);
@@ -285,11 +290,11 @@ fn skips_rows(dimension: &Dimension) -> bool {
 }
 
 /// The variable that some access has on an axis as it is, and every other with at most a fixed step added.
-fn name_of(dimension: &Dimension, outline: &Outline) -> Option<String> {
+fn index_of(dimension: &Dimension, outline: &Outline) -> Option<Sum> {
     let varying = dimension.subscripts.iter().filter(|subscript| subscript.varies());
     let subscripts: Vec<Sum> = varying.map(|subscript| outline.names.abbreviated(subscript)).collect();
     let index = subscripts.iter().find(|own| own.only_atom().is_some_and(|atom| atom.kind().operands().is_empty()))?;
     subscripts.iter().all(|other| other.varying_part() == *index).then_some(())?;
     let is_counter = matches!(index.only_atom()?.kind(), Kind::Iteration { .. });
-    Some(index.text()).filter(|name| name.len() <= LONGEST_NAME && index.is_writable() && !is_counter)
+    (index.text().len() <= LONGEST_NAME && index.is_writable() && !is_counter).then(|| index.clone())
 }
