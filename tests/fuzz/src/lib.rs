@@ -101,7 +101,8 @@ pub fn evaluator(text: &str) {
         typedef unsigned long size_t;";
     with_model(PRELUDE, text, |model| {
         for id in model.kernels().take(2) {
-            let analysis = kernel::analyse(&lower::Program::new(model), &Config::default(), id, true, &mut Vec::new());
+            let program = lower::Program::new(model);
+            let analysis = kernel::analyse(&program, &Config::default(), id, true, &mut Vec::new());
             let both = analysis.drawn().zip(analysis.real.as_ref().ok());
             std::hint::black_box(both.map(|(drawn, real)| kernel::sentences(drawn, real, model.sources)));
         }
