@@ -182,7 +182,8 @@ impl<'a> Search<'_, 'a> {
     }
 }
 
-/// Whether callers that give neither sizes nor a template's arguments take too long, since the host is run for every launch that is tried.
+/// Whether callers that give neither sizes nor a template's arguments take too long, since the host is run for
+/// every launch that is tried.
 fn has_slow_callers(model: &Model, plan: &Plan, Way { launcher, depth, .. }: Way) -> bool {
     let is_slow = |host: &Followed| host.code.latest_steps.get() > MOST_HOST_STEPS;
     let gives_sizes = plan.inputs.values().any(|input| input.source.is_some());
