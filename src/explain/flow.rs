@@ -117,9 +117,8 @@ pub fn in_example(Example { trace, outline, .. }: &Example) -> Traced {
         starts[form.site] = form.start.as_ref().and_then(|start| outline.values.of(&start.offset)).unwrap_or(0);
     }
     let is_shared = |array: usize| trace.arrays[array].space == Space::Shared;
-    let mut results = trace.sites.iter().filter(|site| site.op != Op::Read && !is_shared(site.array));
     // With one result, all that is stored in shared memory goes into that.
-    let has_several = results.next().is_some_and(|first| results.any(|other| other.array != first.array));
+    let has_several = trace.has_several_results();
     let mut memories: Vec<Memory> = (0..trace.arrays.len())
         .map(|array| Memory {
             all: if is_shared(array) { Arrays::default() } else { Arrays::of(array) },

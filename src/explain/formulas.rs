@@ -114,10 +114,7 @@ impl<'f, 'a> Formulas<'f, 'a> {
     /// In a program, or else in the trace. With more, a rough lift may mix up what goes into one with what goes into another.
     fn has_one_result(&self, program: Option<&Program>) -> bool {
         let trace = self.trace;
-        let written = trace.sites.iter().filter(|site| site.op != machine::Op::Read).map(|site| site.array);
-        let mut results: Vec<usize> = program.map_or_else(|| written.collect(), |program| program.stored().collect());
-        results.retain(|&array| trace.arrays.get(array).is_some_and(|own| own.space != Space::Shared));
-        results.iter().all(|&array| array == results[0])
+        !program.map_or_else(|| trace.has_several_results(), |program| trace.are_several_results(program.stored()))
     }
 
     /// An exact lift is given up once it is tangled.
@@ -153,10 +150,10 @@ impl<'f, 'a> Formulas<'f, 'a> {
     pub fn checked(&mut self, mut general: Program) -> Result<Checked, Refusal> {
         let effort = self.effort;
         if general.is_tangled {
-            return Err(Refusal::new(effort.excuse));
+            return Err(self.excuse());
         }
         general.exprs.allow(effort.rewriting);
-        within_budget(|| refuse_opaque(&mut general)).unwrap_or_else(|| Err(Refusal::new(effort.excuse)))?;
+        within_budget(|| refuse_opaque(&mut general)).unwrap_or_else(|| Err(self.excuse()))?;
         // Where the example has a gap, the runs are likely to have it too, and they cost less than a proposal.
         if self.trace.status > Status::DataDependent && !self.has_sure_run() {
             return Err(Refusal::new(NO_RUN));

@@ -18,12 +18,12 @@ pub struct Lifts {
 /// Why a kernel that uses tensor cores or CuTe is lifted to no formula.
 fn refusal_of_tensors(trace: &Trace) -> Option<Refusal> {
     let tensors = &trace.tensors;
+    if !tensors.layouts.is_empty() {
+        return Some(Refusal::new("CuTe's layouts have no formulas"));
+    }
     let multiplies =
         !tensors.multiplications.is_empty() || tensors.tiles.is_some() || !tensors.group_products.is_empty();
-    match () {
-        () if !tensors.layouts.is_empty() => Some(Refusal::new("CuTe's layouts have no formulas")),
-        () => multiplies.then(|| Refusal::new("a tensor core's product has no formula")),
-    }
+    multiplies.then(|| Refusal::new("a tensor core's product has no formula"))
 }
 
 impl Lifts {

@@ -424,6 +424,28 @@ impl Trace {
         self.axes.iter().zip([self.grid, self.block]).all(varies)
     }
 
+    /// The indices of a block's steps.
+    pub fn stretch_of(&self, block: u32) -> std::ops::Range<usize> {
+        self.steps.partition_point(|step| step.block < block)..self.steps.partition_point(|step| step.block <= block)
+    }
+
+    /// With their indices.
+    pub fn steps_of(&self, block: u32) -> impl Iterator<Item = (u32, &Step)> {
+        let stretch = self.stretch_of(block);
+        (stretch.start as u32..).zip(&self.steps[stretch])
+    }
+
+    /// Whether the kernel stores to more than one array outside shared memory.
+    pub fn has_several_results(&self) -> bool {
+        self.are_several_results(self.sites.iter().filter(|site| site.op != Op::Read).map(|site| site.array))
+    }
+
+    /// Whether more than one of these arrays is outside shared memory.
+    pub fn are_several_results(&self, stored: impl Iterator<Item = usize>) -> bool {
+        let mut results = stored.filter(|&array| self.arrays.get(array).is_some_and(|own| own.space != Space::Shared));
+        results.next().is_some_and(|first| results.any(|other| other != first))
+    }
+
     /// Whether every iteration of every block was traced.
     pub fn is_whole(&self) -> bool {
         self.has_all_blocks() && self.abridged.is_empty()

@@ -155,7 +155,7 @@ impl Cells {
     pub fn of(subject: &Subject, array: usize, until: u32) -> Rc<Self> {
         let trace = &subject.drawn.example.trace;
         let is_of_block = subject.is_one_block || trace.arrays[array].space == Space::Shared || until < u32::MAX;
-        let steps = if is_of_block { subject.stretch_of(subject.follow.block) } else { 0..trace.steps.len() };
+        let steps = if is_of_block { trace.stretch_of(subject.follow.block) } else { 0..trace.steps.len() };
         let (image, cell) = (subject.image(array).map(|_| array), subject.drawn.facts.arrays[array].cell);
         let (mut passes, mut seen) = (Passes { cell, image, all: Vec::new() }, Vec::<(&Step, &Access)>::new());
         // The latest of those that agree in a few things which are quick to compare.

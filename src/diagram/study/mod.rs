@@ -326,13 +326,7 @@ impl<'s> Subject<'s> {
 
     /// With their indices in the trace.
     pub fn steps_of(&self, block: u32) -> impl Iterator<Item = (u32, &'s Step)> + use<'s> {
-        let stretch = self.stretch_of(block);
-        (stretch.start as u32..).zip(&self.drawn.example.trace.steps[stretch])
-    }
-
-    fn stretch_of(&self, block: u32) -> std::ops::Range<usize> {
-        let steps = &self.drawn.example.trace.steps;
-        steps.partition_point(|step| step.block < block)..steps.partition_point(|step| step.block <= block)
+        self.drawn.example.trace.steps_of(block)
     }
 
     /// The followed block's accesses that are shown.

@@ -91,8 +91,7 @@ impl Row {
 impl Dataflow {
     pub fn of(traced: &Traced, block: u32) -> Self {
         let (trace, mut network) = (&traced.example.trace, Self::default());
-        let first = trace.steps.partition_point(|step| step.block < block);
-        let steps = || (first as u32..).zip(&trace.steps[first..]).take_while(|(_, step)| step.block == block);
+        let steps = || trace.steps_of(block);
         let only_accesses = steps().all(|(_, step)| matches!(step.kind, StepKind::Access(_) | StepKind::Order(..)));
         if only_accesses && trace.arrays.iter().all(|array| array.space != Space::Shared) {
             return network;

@@ -84,8 +84,8 @@ struct Lifter<'l, 'a> {
 /// With the digits of a thread's index cut as a layout says. There is none if the kernel is too large, or as soon as it
 /// takes the index apart in another place, which is then added to the layout.
 ///
-/// Once a value that has no formula is met, or the lift is tangled, the layout may let the rest be *rough*: no loop is unrolled and no address in
-/// shared memory is solved, so that it only says what each result is computed from.
+/// Once a value that has no formula is met, or the lift is tangled, the layout may let the rest be *rough*: no loop is
+/// unrolled and no address in shared memory is solved, so that it only says what each result is computed from.
 pub fn lift(runnable: &Runnable, launches: &[Values], layout: &mut Layout, effort: &Effort) -> Option<Program> {
     let code = runnable.code();
     let storage = code.arrays.iter().map(|array| Storage {
