@@ -98,6 +98,36 @@ fn a_tree_in_shared_memory_has_its_distances_and_a_sort_has_none() {
 }
 
 #[test]
+fn a_tree_that_ends_in_the_next_stage_is_in_a_box_of_both() {
+    let drawn = figure(
+        "__global__ void k(const float* x, float* y) {
+            __shared__ float s[16];
+            int t = threadIdx.x;
+            // Load the values
+            s[t] = j0f(x[t]);
+            __syncthreads();
+
+            // Halve them once
+            if (t < 8) s[t] = fminf(s[t], s[t + 8]);
+            __syncthreads();
+
+            // Do the other rounds
+            for (int d = 4; d > 0; d /= 2) {
+                if (t < d) s[t] = fminf(s[t], s[t + d]);
+                __syncthreads();
+            }
+
+            // Write the least
+            y[t] = s[0];
+        }
+        void run(float* x, float* y) { k<<<1, 16>>>(x, y); }",
+        "--view stages",
+    );
+    let wanted = ["2–3", "a tree in s", "+8", "+1"];
+    assert_eq!(among(&drawn, &wanted), wanted, "{drawn:#?}");
+}
+
+#[test]
 fn a_branch_that_the_example_does_not_take_is_only_named() {
     let source = "__global__ void k(const float* x, float* y, float* z, int n, bool is_scaled) {
         if (is_scaled) {

@@ -39,6 +39,8 @@ pub struct Tree {
     pub fold: Option<Fold>,
     /// Where its first step is written, and the call in the kernel that leads there.
     pub place: [Span; 2],
+    /// The same for its last step.
+    last_place: [Span; 2],
     steps: Vec<u32>,
     /// What its first step takes from the partner.
     pub input: TermId,
@@ -107,6 +109,7 @@ impl Tree {
     fn extend(&mut self, round: Self) {
         self.fold = self.fold.filter(|&fold| Some(fold) == round.fold);
         self.means = if round.means == Means::ShuffleDown { round.means } else { self.means };
+        self.last_place = round.last_place;
         self.steps.extend(round.steps);
         self.distances.extend(round.distances);
         self.distances.dedup();
@@ -126,7 +129,8 @@ impl Reduction {
     /// Where its parts are, in their order.
     pub fn places(&self) -> impl Iterator<Item = [Span; 2]> {
         let meeting = self.meeting.iter().map(|meeting| meeting.place);
-        [self.tree.place].into_iter().chain(meeting).chain(self.second.iter().map(|tree| tree.place))
+        let ends = |tree: &Tree| [tree.place, tree.last_place];
+        ends(&self.tree).into_iter().chain(meeting).chain(self.second.iter().flat_map(ends))
     }
 
     pub fn all(subject: &Subject) -> Vec<Self> {
@@ -211,6 +215,7 @@ fn trees(subject: &Subject) -> Vec<Tree> {
                     distances: Vec::new(),
                     fold: None,
                     place,
+                    last_place: place,
                     steps: vec![index],
                     input: value,
                     is_by_all: is_by_all(trace, index),
@@ -270,6 +275,7 @@ fn shuffle_round(trace: &Trace, index: u32, shuffles: &BTreeMap<u32, (TermId, Op
         distances: vec![distance],
         fold,
         place: [span, in_kernel],
+        last_place: [span, in_kernel],
         steps: vec![index],
         input,
         is_by_all: is_by_all(trace, index),
@@ -296,6 +302,7 @@ fn shared_round(trace: &Trace, index: u32, store: &Access) -> Option<Tree> {
         distances: vec![apart],
         fold: trace.fold_with(value, step),
         place: [site.span, site.in_kernel],
+        last_place: [site.span, site.in_kernel],
         steps: vec![index],
         input: value,
         is_by_all: is_by_all(trace, index),
