@@ -6,6 +6,8 @@
 use std::cell::{LazyCell, OnceCell};
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
+
 use super::constraints::{Constraint, Tier};
 use super::launcher::input_of;
 use super::network::Network;
@@ -277,6 +279,8 @@ pub fn preconditions(
         Behaviour::of(trace, feedback)
     });
     let (mut found, mut tried) = (stated(scenario), Vec::new());
+    // One change of a size often breaks several conditions.
+    let mut outcomes = FxHashMap::default();
     for (mut precondition, comparison) in proposed(scenario, constraints, &mut nearby) {
         if tried.len() == MOST_RUNS
             || tried.contains(&precondition.code)
@@ -305,7 +309,7 @@ pub fn preconditions(
             let (trace, feedback) = run(&launch);
             Behaviour::of(&trace, &feedback).is_some_and(|bad| bad.is_wrong_beside(good, [old, new]))
         };
-        if good.as_ref().is_some_and(goes_wrong) {
+        if *outcomes.entry((variable, by, size.name)).or_insert_with(|| good.as_ref().is_some_and(goes_wrong)) {
             precondition.ground = Ground::Run(format!("{} = {new}", size.name));
             found.push(precondition);
         }

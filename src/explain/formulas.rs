@@ -178,10 +178,12 @@ impl<'f, 'a> Formulas<'f, 'a> {
             .collect();
         let first = propose(general);
         // Another block may make an address known, but it makes no less work, no shorter formula and no result.
-        if first.as_ref().is_err_and(|refusal: &Refusal| refusal.place.is_none()) {
-            return first;
+        match &first {
+            Err(Refusal { place: None, .. }) => return first,
+            Ok(first) => self.may_check(first)?,
+            Err(_) => {}
         }
-        let widened = (is_one_warp && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
+        let widened = (is_one_warp && first.is_ok() && wider[0].block.iter().product::<i64>() <= MOST_THREADS)
             .then(|| self.lifted_for(&wider, Layout::default()))
             .flatten()
             .map(propose)
@@ -237,20 +239,26 @@ impl<'f, 'a> Formulas<'f, 'a> {
         }
     }
 
-    /// They have to agree in both launches, and under each option; and every store has to be run in some launch.
-    fn check(&mut self, checked: &Checked) -> Result<(), Refusal> {
+    /// Evaluating a proposal, or making another, costs more than running, and is of no use unless both runs end.
+    fn may_check(&mut self, checked: &Checked) -> Result<(), Refusal> {
         if checked.program.is_cooperative && !self.runnable.is_block_real {
             return Err(Refusal::new("what it computes hangs on the size of its block"));
         }
-        let Checked { program, listing } = checked;
-        let (arrays, launches) = (&self.runnable.code().arrays, self.launches.clone());
-        // Evaluating costs more than running, and is of no use unless both runs end. The second is the longer.
-        for (values, samples) in launches.iter().zip(SAMPLES).rev() {
+        // The second is the longer.
+        for (values, samples) in self.launches.clone().iter().zip(SAMPLES).rev() {
             let at = self.truth(values, samples[0]);
             if matches!(self.truths[at].2, Err(Unsure::TooLong)) {
                 return Err(self.excuse());
             }
         }
+        Ok(())
+    }
+
+    /// They have to agree in both launches, and under each option; and every store has to be run in some launch.
+    fn check(&mut self, checked: &Checked) -> Result<(), Refusal> {
+        self.may_check(checked)?;
+        let Checked { program, listing } = checked;
+        let (arrays, launches) = (&self.runnable.code().arrays, self.launches.clone());
         let (mut reached, mut stores) = (Reached::default(), Vec::new());
         listing.lines.iter().for_each(|line| {
             line.walk(&mut |inner| {

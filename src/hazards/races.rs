@@ -29,16 +29,55 @@ struct Event {
     cohort: Option<u16>,
 }
 
-/// An [`Actor`] in four bytes: 0 is none.
+/// What tells at once of most accesses that they are in order.
+#[derive(Clone, Copy)]
+struct Moment {
+    step: u32,
+    block: u32,
+    spell: u32,
+    /// It is checked until its copy ends.
+    lasts: bool,
+}
+
+/// One thread's part in an [`Event`].
+#[derive(Clone, Copy)]
+struct Party {
+    moment: Moment,
+    thread: usize,
+}
+
+impl Party {
+    fn actor(self) -> Actor {
+        Actor { step: self.moment.step, thread: self.thread }
+    }
+
+    #[inline(always)]
+    fn distance_to(self, later: Self) -> Distance {
+        match () {
+            () if self.moment.block != later.moment.block => Distance::Blocks,
+            () if self.moment.spell != later.moment.spell || self.thread == later.thread => Distance::Ordered,
+            () if self.thread / WARP != later.thread / WARP => Distance::Warps,
+            () => Distance::Lanes,
+        }
+    }
+
+    #[inline(always)]
+    fn may_collide_with(self, later: Self) -> bool {
+        self.moment.lasts || self.distance_to(later) != Distance::Ordered
+    }
+}
+
+/// A [`Party`] in four bytes: 0 is none.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Mark(u32);
 
 impl Mark {
     const THREAD_BITS: u32 = 10;
 
-    fn actor(self, events: &[Event]) -> Option<Actor> {
-        let step = events[((self.0 >> Self::THREAD_BITS) as usize).checked_sub(1)?].step;
-        Some(Actor { step, thread: (self.0 % (1 << Self::THREAD_BITS)) as usize })
+    #[inline(always)]
+    fn party(self, moments: &[Moment]) -> Option<Party> {
+        let moment = *moments.get(((self.0 >> Self::THREAD_BITS) as usize).checked_sub(1)?)?;
+        Some(Party { moment, thread: (self.0 % (1 << Self::THREAD_BITS)) as usize })
     }
 }
 
@@ -59,6 +98,14 @@ struct Pair {
     times_alike: [u32; 4],
     /// Many readers of one element meet the same two stores, which count once.
     latest_stores: Option<[Actor; 2]>,
+}
+
+impl Pair {
+    /// Whether one more collision would show nothing new.
+    fn is_settled(&self, both: [Actor; 2], distance: Distance, trace: &Trace) -> bool {
+        self.times_alike[distance as usize] >= ENOUGH_ALIKE
+            || self.race.is_some_and(|race| !relies_on_lockstep(race, trace) || relies_on_lockstep(both, trace))
+    }
 }
 
 struct Search<'s> {
@@ -227,6 +274,11 @@ impl Search<'_> {
         let shift = events.iter().fold(bits, |bits, event| bits | event.bytes.0 as u32).trailing_zeros();
         let (mut cells, mut pages) = (Vec::<Cell>::new(), FxHashMap::<i64, usize>::default());
         let mut page = (i64::MIN, 0);
+        let moment = |&Event { step, .. }: &Event| {
+            let (block, spell) = (trace.steps[step as usize].block, self.sequence.spell(step));
+            Moment { step, block, spell, lasts: lasts(trace, step) }
+        };
+        let moments: Vec<Moment> = events.iter().map(moment).collect();
         for (number, (event, access)) in (1..).zip(events.iter().zip(accesses())) {
             let length = i64::from(access.size >> shift).min(MOST_CELLS);
             let sure = *trace.terms.mask(trace.steps[event.step as usize].sure);
@@ -241,25 +293,29 @@ impl Search<'_> {
                         page = (at.div_euclid(PAGE), start);
                     }
                     let mark = Mark(number << Mark::THREAD_BITS | thread as u32);
-                    self.touch(&mut cells[page.1 + at.rem_euclid(PAGE) as usize], mark, event.op, events);
+                    self.touch(&mut cells[page.1 + at.rem_euclid(PAGE) as usize], mark, event.op, &moments);
                 }
             }
         }
     }
 
-    #[inline]
-    fn touch(&mut self, cell: &mut Cell, mark: Mark, op: Op, events: &[Event]) {
-        let Some(now) = mark.actor(events) else { return };
-        let [latest, before] = cell.writes.map(|mark| mark.actor(events));
-        let stores = match op {
-            Op::Read => before.zip(latest),
-            _ => latest.zip(Some(now)),
+    #[inline(always)]
+    fn touch(&mut self, cell: &mut Cell, mark: Mark, op: Op, moments: &[Moment]) {
+        let Some(now) = mark.party(moments) else { return };
+        let writes = cell.writes;
+        let stores = || {
+            let [latest, before] = writes.map(|mark| Some(mark.party(moments)?.actor()));
+            if op == Op::Read { Some([before?, latest?]) } else { Some([latest?, now.actor()]) }
         };
-        let stores = stores.map(<[Actor; 2]>::from);
-        latest.into_iter().for_each(|latest| self.judge([latest, now], stores));
-        for other in [Op::Read, Op::Atomic].into_iter().filter(|&other| other != op) {
-            for earlier in cell.others[usize::from(other == Op::Atomic)].iter().filter_map(|mark| mark.actor(events)) {
-                self.judge([earlier, now], stores.filter(|_| other == Op::Read));
+        let rival = |mark: Mark| mark.party(moments).filter(|earlier| earlier.may_collide_with(now));
+        if let Some(latest) = rival(writes[0]) {
+            self.judge([latest, now], stores());
+        }
+        for (other, marks) in [Op::Read, Op::Atomic].into_iter().zip(cell.others) {
+            if other != op && marks[0] != Mark::default() {
+                for earlier in marks.into_iter().filter_map(rival) {
+                    self.judge([earlier, now], stores().filter(|_| other == Op::Read));
+                }
             }
         }
         if op == Op::Write {
@@ -267,32 +323,24 @@ impl Search<'_> {
             return;
         }
         let marks = &mut cell.others[usize::from(op == Op::Atomic)];
-        if let Some(displaced) = marks[0].actor(events)
-            && marks[1].actor(events).is_none_or(|kept| self.distance(displaced, now) >= self.distance(kept, now))
+        if let Some(displaced) = marks[0].party(moments)
+            && marks[1].party(moments).is_none_or(|kept| displaced.distance_to(now) >= kept.distance_to(now))
         {
             marks[1] = marks[0];
         }
         marks[0] = mark;
     }
 
-    fn distance(&self, earlier: Actor, later: Actor) -> Distance {
-        match () {
-            () if earlier.step(self.trace).block != later.step(self.trace).block => Distance::Blocks,
-            () if self.sequence.spell(earlier.step) != self.sequence.spell(later.step) => Distance::Ordered,
-            () if earlier.thread / WARP != later.thread / WARP => Distance::Warps,
-            () if earlier.thread != later.thread => Distance::Lanes,
-            () => Distance::Ordered,
-        }
-    }
-
     /// `stores` are the write at stake and the one before it. One that stores what was there already harms nobody.
-    fn judge(&mut self, both @ [earlier, later]: [Actor; 2], stores: Option<[Actor; 2]>) {
-        let (trace, distance) = (self.trace, self.distance(earlier, later));
-        let is_in_flight = lasts(trace, earlier.step);
-        if distance == Distance::Ordered && !is_in_flight {
+    #[inline(never)]
+    fn judge(&mut self, parties: [Party; 2], stores: Option<[Actor; 2]>) {
+        let (trace, both @ [earlier, later]) = (self.trace, parties.map(Party::actor));
+        let (distance, is_in_flight) = (parties[0].distance_to(parties[1]), parties[0].moment.lasts);
+        let sites = both.map(|actor| actor.access(trace).site);
+        if self.pairs.get(&sites).is_some_and(|pair| pair.is_settled(both, distance, trace)) {
             return;
         }
-        let [first, second] = both.map(|actor| actor.site(trace));
+        let [first, second] = sites.map(|site| &trace.sites[site]);
         // Which of a group's threads touches which element is the library's business.
         let is_in_warp = distance != Distance::Blocks && earlier.thread / WARP == later.thread / WARP;
         let is_within_group = (first.collective || second.collective) && is_in_warp && !is_in_flight;
@@ -307,15 +355,14 @@ impl Search<'_> {
         if are_writes(both, trace) && is_in_iteration && is_redone() {
             return;
         }
-        let pair = self.pairs.entry(both.map(|actor| actor.access(trace).site)).or_default();
-        let is_news = pair.race.is_none_or(|race| relies_on_lockstep(race, trace) && !relies_on_lockstep(both, trace));
-        let is_ordered = || match is_in_flight && self.sequence.are_together(both) {
+        let is_ordered = match is_in_flight && self.sequence.are_together(both) {
             true => self.sequence.has_ended(earlier, later, self.rank),
             false => self.sequence.orders(earlier, first.op == Op::Read, later),
         };
-        if !is_news || pair.times_alike[distance as usize] >= ENOUGH_ALIKE || is_ordered() {
+        if is_ordered {
             return;
         }
+        let pair = self.pairs.entry(sites).or_default();
         // A buffer that a copy or a product is reading is hardly ever filled again with what it holds.
         let is_being_read = is_in_flight && first.op == Op::Read;
         match stores.is_some_and(|stores| self.replay.store_alike(stores).unwrap_or(!is_being_read)) {

@@ -132,8 +132,10 @@ impl Machine<'_, '_> {
             self.halt("grid size", 0);
         }
         let [columns, rows, planes] = self.grid.0.map(u64::from);
-        // A class takes three blocks, so one that needs more than a third of the steps is given up at once.
-        let (left, most) = (Cell::new(self.budget.steps), self.budget.steps / self.grid.count().clamp(1, 3) as i64);
+        // A class takes three blocks along each axis, so a block that needs more than its share is given up at once.
+        // Those along the other axes may cost less.
+        let fewest: u64 = [columns, rows, planes].map(|extent| extent.clamp(1, 3)).iter().product();
+        let (left, most) = (Cell::new(self.budget.steps), self.budget.steps / fewest.min(3).max(fewest * 2 / 3) as i64);
         let mut block = |index: u64| {
             let allowed = left.get().min(most);
             self.budget.steps = allowed;
