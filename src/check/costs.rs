@@ -17,6 +17,8 @@ const SITE_STEPS: usize = 16_000_000;
 const MOST_SHARES: usize = 160;
 /// This share is enough for four blocks of a tiled matrix product.
 const FEWEST_SHARES: usize = 10;
+/// After a variant that took too long, the others get one part in this many.
+const SHARE_AFTER_FAILURE: i64 = 3;
 
 pub struct Costs {
     /// An index into the model's launches.
@@ -64,7 +66,7 @@ impl Costs {
 
     /// Where one variant has taken too long to count, the others mostly do too, unless they are far smaller.
     pub fn steps_for_other_variants(&self, steps: i64) -> i64 {
-        if self.totals.as_ref().is_err_and(|reason| reason.is_limit) { steps / 3 } else { steps }
+        if self.totals.as_ref().is_err_and(|reason| reason.is_limit) { steps / SHARE_AFTER_FAILURE } else { steps }
     }
 
     /// None if the host makes no launch with the author's values.

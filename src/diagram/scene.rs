@@ -251,6 +251,8 @@ pub struct Scene {
     pub title: String,
     pub caption: String,
     pub notes: Vec<Note>,
+    /// What its formulas take for granted, for where the notes are left out.
+    pub proviso: Option<Note>,
     /// Where in the source it comes from.
     pub origin: String,
     /// What it shows, for a reader who cannot see it.
@@ -445,15 +447,16 @@ impl Scene {
         Self { title, caption, notes, alternative, ..self }
     }
 
-    /// With the author's own title and caption. A bare figure has no footer, but still says if it is incomplete.
+    /// With the author's own title and caption. A bare figure has no footer, but still says if it is incomplete, and
+    /// what its formulas assume.
     pub fn reworded(self, wording: &Overrides) -> Self {
         if wording.title.is_none() && wording.caption.is_none() && !wording.bare {
             return self;
         }
         let title = wording.title.clone().unwrap_or_else(|| self.title.clone());
         let caption = wording.caption.clone().unwrap_or_else(|| self.caption.clone());
-        let notes: Vec<Note> =
-            self.notes.iter().filter(|note| !wording.bare || note.2 == Paint::Bad).cloned().collect();
+        let kept = self.notes.iter().filter(|note| !wording.bare || note.2 == Paint::Bad);
+        let notes: Vec<Note> = self.proviso.iter().filter(|_| wording.bare).chain(kept).cloned().collect();
         self.framed(title, caption, &notes)
     }
 

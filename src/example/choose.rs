@@ -27,8 +27,10 @@ const MOST_COST: i64 = 150_000;
 /// A second iteration shows what a loop carries and which barriers it needs, so one block may cost this much for it.
 const MOST_FOR_TWO_ITERATIONS: i64 = 700_000;
 const MOST_BLOCKS: i64 = 18;
+const MOST_TRACED_BLOCKS: u32 = 32;
 const MOST_THREADS: i64 = 8192;
-const BUDGET: Budget = Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), blocks: Blocks::First(32) };
+const BUDGET: Budget =
+    Budget { steps: 3_000_000, touches: 1_500_000, enough: Some(ENOUGH), blocks: Blocks::First(MOST_TRACED_BLOCKS) };
 /// For a run that is only to show the kernel's formulas. One that needs more has sizes that are too large anyway.
 const PROBE: Budget = Budget { steps: 500_000, touches: 400_000, blocks: Blocks::First(1), ..BUDGET };
 /// For a launch whose size the author chose.
@@ -99,7 +101,8 @@ impl Chosen {
 
     /// Whether it is worth running again with other sizes.
     pub fn is_cheap(&self) -> bool {
-        self.trial.cost() <= ENOUGH
+        let (trace, each) = (&self.trial.trace, self.trial.cost() / i64::from(self.trial.trace.blocks.max(1)));
+        each * trace.grid.count().min(MOST_TRACED_BLOCKS.into()) as i64 <= ENOUGH
     }
 
     /// The same kernel, run in another launch.

@@ -5,12 +5,13 @@ use super::grounds::Reading;
 use super::launcher::inputs_in;
 use super::plan::Plan;
 use super::scenario::Given;
+use super::trial::Trial;
 use super::{Choice, Example, Source, sizes};
 use crate::config::Overrides;
 use crate::english::listed;
 use crate::example::Purpose;
-use crate::machine::run::arith;
-use crate::machine::{Reason, Space, Status, Trace, UNKNOWN};
+use crate::machine::run::{Condition, Role, arith};
+use crate::machine::{Reason, Space, Status, Trace, UNKNOWN, term};
 use crate::shape::symbolic::{Atom, Kind, Sum};
 use crate::source::Span;
 use crate::syntax::Scalar;
@@ -43,6 +44,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
         sources.max().unwrap_or(Source::Assumed)
     });
     let unreached = unreached(plan, &chosen);
+    let options = options(&chosen.trial, &choices, &unreached);
     let behind_grid = sizes::name_sizes(plan, &mut chosen);
     let lengths = sizes::lengths(plan, &chosen, &reading);
     let summary = sizes::summary(&chosen, &choices, purpose == Purpose::Sample);
@@ -59,6 +61,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
         block_source,
         choices,
         summary,
+        options,
         dynamic_shared_bytes: trial.launch.shared_bytes,
         unreached,
         reached: trial.feedback.reached,
@@ -92,6 +95,20 @@ fn source_of(plan: &Plan, chosen: &Chosen, sum: &Sum) -> Source {
         }
     };
     inputs_in(sum).into_iter().map(source).max().unwrap_or(Source::Code)
+}
+
+/// The values that pick one of several ways to access the arrays.
+fn options(Trial { trace, feedback, .. }: &Trial, choices: &[Choice], unreached: &[Span]) -> Vec<Choice> {
+    let mut first = vec![None; trace.sites.len()];
+    trace.accesses().for_each(|(_, _, access)| _ = first[access.site].get_or_insert(access.address));
+    let mut tests = trace.terms.options_in(first.into_iter().flatten().collect());
+    let is_option = |condition: &&Condition| {
+        let has_two_ways = matches!(condition.role, Role::Branch(accesses) if !accesses.contains(&0));
+        has_two_ways && !unreached.is_empty() && trace.terms.flags(condition.test) & term::VARYING == 0
+    };
+    tests.extend(feedback.conditions.iter().filter(is_option).map(|condition| condition.test));
+    let names = trace.terms.names_in(tests);
+    choices.iter().filter(|choice| names.contains(&choice.name.as_str().into())).cloned().collect()
 }
 
 /// The parameters, and then the cells of arrays that were given values.

@@ -35,7 +35,11 @@ pub fn input_of(atom: &Atom) -> Option<usize> {
 }
 
 pub fn inputs_in(sum: &Sum) -> Vec<usize> {
-    if sum.has(traits::PARAMETER) { sum.all_atoms().iter().filter_map(input_of).collect() } else { Vec::new() }
+    match sum.only_atom().and_then(input_of) {
+        Some(only) => vec![only],
+        None if sum.has(traits::PARAMETER) => sum.all_atoms().iter().filter_map(input_of).collect(),
+        None => Vec::new(),
+    }
 }
 
 /// A longer formula is more likely to be about options than about sizes.

@@ -114,6 +114,8 @@ pub struct Example {
     pub choices: Vec<Choice>,
     /// Those that a caption should state, in the names that figures use.
     pub summary: Vec<Choice>,
+    /// Those that pick one of several ways to access the arrays. With others, the arrays may have other shapes.
+    pub options: Vec<Choice>,
     pub dynamic_shared_bytes: Option<u64>,
     /// The accesses in the source that it never got to.
     pub unreached: Vec<Span>,
@@ -130,6 +132,14 @@ pub struct Example {
     pub lengths: Vec<Option<(i64, Sum)>>,
     /// For each axis of the grid, the sizes that the launcher computes it from.
     pub behind_grid: [Vec<Atom>; 3],
+}
+
+impl Example {
+    /// Its options, as `mode = 1, k = 3`.
+    pub fn options_text(&self) -> Option<String> {
+        let all = self.options.iter().map(|option| format!("{} = {}", option.name, option.value));
+        (!self.options.is_empty()).then(|| crate::syntax::joined(all))
+    }
 }
 
 pub struct Examples<'a> {

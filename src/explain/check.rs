@@ -187,7 +187,8 @@ impl Truth {
                 Verdict::Differs(own.astray.or(written.first().map(|first| first.0)).unwrap_or(0))
             };
         }
-        let unwritten = own.stored.keys().filter(|place| written.binary_search(place).is_err());
+        let has_others = own.stored.len() > written.iter().filter(|place| own.stored.contains_key(place)).count();
+        let unwritten = own.stored.keys().filter(|place| has_others && written.binary_search(place).is_err());
         let (mut differing, mut telling) = (None::<usize>, 0);
         for &(array, index) in written.iter().chain(unwritten) {
             match own.compare(array, index, own.at(array, index)) {

@@ -12,6 +12,9 @@ use super::program::{Action, Place, Program, Statement};
 const MOST_OPERATIONS: i64 = 6000;
 /// A value that is used once gets a line of its own from this size.
 const WORTH_A_LINE: usize = 7;
+/// How often the lines are written with other names, and how often they may come out too long.
+const MOST_DRAFTS: usize = 200;
+const MOST_LONG_DRAFTS: usize = 3;
 const TOO_LONG: &str = "its formulas are too long to explain anything";
 
 pub struct Line {
@@ -144,12 +147,14 @@ impl Listing {
 
             has_changed: true,
         };
-        for _ in 0..200 {
+        let mut long_drafts = 0;
+        for _ in 0..MOST_DRAFTS {
             (writer.next_offer, writer.now, writer.operations, writer.has_changed) = (0, 0, 0, false);
             writer.scope.clear();
             writer.offers.iter_mut().for_each(|offer| offer.uses = 0);
             let lines = writer.lines(&body, &[]);
-            if !writer.has_changed && !writer.drop_needless() {
+            long_drafts += usize::from(writer.operations > MOST_OPERATIONS);
+            if long_drafts > MOST_LONG_DRAFTS || !writer.has_changed && !writer.drop_needless() {
                 writer.program.body = body;
                 let names = writer.offers.iter().map(|offer| offer.name).collect();
                 return if writer.operations > MOST_OPERATIONS {

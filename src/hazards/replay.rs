@@ -88,7 +88,9 @@ impl<'t> Replay<'t> {
     }
 
     fn value(&mut self, id: TermId, thread: usize, block: u32) -> Result<i64, Stop> {
-        if let Some(&known) = self.known.get(&(id, thread, block)) {
+        if let Term::Const(value) | Term::Name(_, value) | Term::Base(value) = self.trace.terms.get(id) {
+            return Ok(value);
+        } else if let Some(&known) = self.known.get(&(id, thread, block)) {
             return Ok(known);
         }
         self.work -= 1;
@@ -108,7 +110,6 @@ impl<'t> Replay<'t> {
         let opaque = |value: i64| if is_data(id) { value } else { 1 };
         let mut of = |id: TermId| self.value(id, thread, block);
         Ok(match trace.terms.get(id) {
-            Term::Const(value) | Term::Name(_, value) | Term::Base(value) => value,
             Term::Coordinate(coordinate, axis) => match coordinate {
                 Coordinate::ThreadIdx => trace.block.coordinates(thread as u32)[usize::from(axis)].into(),
                 Coordinate::BlockIdx => trace.grid.coordinates(block)[usize::from(axis)].into(),

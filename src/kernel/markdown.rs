@@ -81,8 +81,9 @@ pub fn markdown(model: &Model, analysis: &Analysis) -> String {
                     facts.usage()
                 )
             });
+        let options = example.options_text().map(|all| format!(", where {}", code(&all))).unwrap_or_default();
         let launch = format!(
-            "In an example with a grid of {} ({}) and blocks of {} ({}):",
+            "In an example with a grid of {} ({}) and blocks of {} ({}){options}:",
             trace.grid,
             example.grid_source.name(),
             trace.block,

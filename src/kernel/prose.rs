@@ -53,7 +53,7 @@ impl Traced {
             _ if facts.is_located => None,
             (_, Space::Texture) => Some("which texels is not known".into()),
             (Some((load, is_row)), _) => Some(format!("{} chosen by {load}", if *is_row { "row" } else { "element" })),
-            (None, _) => Some("index not known".into()),
+            (None, _) => Some("the element is not known in the example".into()),
         };
         let vector = (own.size > cell).then(|| format!("{} elements at once", own.size / cell));
         let has_gaps = self.example.trace.status > crate::machine::Status::DataDependent;

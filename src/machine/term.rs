@@ -2,6 +2,8 @@
 //!
 //! Formulas, the arrows of the flow view, and the reason why something is unknown are all read from these.
 
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
+
 use rustc_hash::FxHashSet;
 use ustr::Ustr;
 
@@ -14,6 +16,8 @@ use crate::syntax::BinaryOp;
 pub type TermId = u32;
 const NO_BASE: TermId = TermId::MAX;
 const MANY_BASES: TermId = TermId::MAX - 1;
+/// How many of a value's terms are searched for the steps that flow into it.
+const MOST_FLOWING_TERMS: usize = 1000;
 
 /// What a value depends on.
 pub type Flags = u16;
@@ -360,6 +364,15 @@ impl Terms {
             .collect()
     }
 
+    /// The tests of the launch's values by which some terms are one of two, where the other was not followed.
+    pub fn options_in(&self, terms: Vec<TermId>) -> Vec<TermId> {
+        let option = |term| match term {
+            Term::Choice(test, yes, no) if yes == no && self.flags(test) & VARYING == 0 => Some(test),
+            _ => None,
+        };
+        self.sources_of(terms).filter_map(option).collect()
+    }
+
     /// The variables that some terms are computed through.
     pub fn variables_in(&self, terms: Vec<TermId>) -> FxHashSet<Ustr> {
         let named = |id: TermId| match self.get(id) {
@@ -519,21 +532,30 @@ impl Terms {
     /// The steps whose results flow into a value, in order, each with those of `threads` in which they do.
     pub fn flows(&self, value: TermId, threads: Mask) -> Vec<(u32, Mask)> {
         // Operands come before their terms, so taking the latest first visits each term once.
-        let (mut pending, mut steps) = (std::collections::BTreeMap::from([(value, threads)]), Vec::new());
-        for _ in 0..1000 {
-            let Some((id, threads)) = pending.pop_last() else { break };
-            let mut reach = |operand: TermId, threads: Mask| {
-                if self.flags(operand) & (DATA | THREAD) != 0 && !threads.is_empty() {
-                    pending.entry(operand).and_modify(|all| *all = *all | threads).or_insert(threads);
+        let (mut pending, mut masks, mut steps) = (BinaryHeap::from([(value, 0)]), vec![threads], Vec::new());
+        for _ in 0..MOST_FLOWING_TERMS {
+            let Some((id, mut threads)) = pending.pop() else { break };
+            while let Some((_, others)) = pending.peek_mut().filter(|next| next.0 == id).map(PeekMut::pop) {
+                if others != threads {
+                    masks.push(masks[threads] | masks[others]);
+                    threads = masks.len() - 1;
                 }
-            };
+            }
+            let carries = |operand: &TermId| self.flags(*operand) & (DATA | THREAD) != 0;
             match self.get(id) {
-                Term::Step(step, _) => steps.push((step, threads)),
+                Term::Step(step, _) => steps.push((step, masks[threads])),
                 Term::Partly { new, old, mask, .. } => {
-                    reach(new, threads & *self.mask(mask));
-                    reach(old, threads - *self.mask(mask));
+                    let parts = [(new, masks[threads] & *self.mask(mask)), (old, masks[threads] - *self.mask(mask))];
+                    for (operand, part) in
+                        parts.into_iter().filter(|(operand, part)| carries(operand) && !part.is_empty())
+                    {
+                        pending.push((operand, masks.len()));
+                        masks.push(part);
+                    }
                 }
-                term => term.operands().into_iter().flatten().for_each(|operand| reach(operand, threads)),
+                term => {
+                    term.operands().into_iter().flatten().filter(carries).for_each(|own| pending.push((own, threads)))
+                }
             }
         }
         steps.reverse();

@@ -122,3 +122,15 @@ fn files_say_their_resolution_and_version() {
     assert_eq!((f64::from(image.info().pixel_dims.unwrap().xppu) * 0.0254).round(), 192.0);
     assert!(std::fs::read(tree.path("k.pdf")).unwrap().starts_with(b"%PDF-1.5"));
 }
+
+#[test]
+fn a_bare_figure_says_what_its_formula_assumes() {
+    let tree = Tree::of(
+        "__global__ void k(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] += 1; }\nvoid run(float* x, int n) { k<<<1, n>>>(x, n); }",
+    );
+    for view in ["map", "stages"] {
+        tree.ok(&format!("diagram k --view {view} --bare -o {view}.svg"));
+        let figure = tree.read(&format!("{view}.svg"));
+        assert!(figure.contains("Assumes n ≤ blockDim.x") && !figure.contains("Example:"), "{figure}");
+    }
+}

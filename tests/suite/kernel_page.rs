@@ -102,3 +102,44 @@ fn each_copied_command_draws_the_figure_over_it() {
         assert_eq!(words, Some(first(figure, "svg", "aria-label").as_str()), "{command}");
     }
 }
+
+#[test]
+fn shapes_come_with_the_option_that_picks_them() {
+    let source = "__global__ void by_choice(const float* a, float* y, int mode, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = a[mode == 1 ? i : 3 * i + 1];
+}
+__global__ void by_branch(const float* a, float* y, int mode) {
+    if (mode == 1) y[threadIdx.x] = a[threadIdx.x]; else y[threadIdx.x] = a[3 * threadIdx.x] + a[3 * threadIdx.x + 1];
+}
+__global__ void plain(const float* a, float* y, int n) { if (threadIdx.x < n) y[threadIdx.x] = a[threadIdx.x]; }";
+    let tree = Tree::new().with("k.cu", source);
+    tree.ok("build -o site");
+    for (kernel, has_option) in [("by_choice", true), ("by_branch", true), ("plain", false)] {
+        let said = tree.texts(&format!("kernel/k.cu/{kernel}.html"), "#arrays dd");
+        assert_eq!(
+            said.iter().any(|line| line.starts_with("mode = ") && line.ends_with("other shapes")),
+            has_option,
+            "{said:?}"
+        );
+        assert_eq!(tree.read(&format!("site/kernel/k.cu/{kernel}.md")).contains(", where `mode = "), has_option);
+    }
+}
+
+#[test]
+fn a_launch_that_cannot_be_run_whole_ends_after_a_few_blocks() {
+    let blocks_run = |grid: u32| {
+        let tree = Tree::new().with(
+            "k.cu",
+            format!(
+                "__global__ void k(float* x) {{
+    for (int i = 0; i < 16; i++) x[(blockIdx.x * 16 + i) * 1024 + threadIdx.x] = 0;
+}}
+void run(float* x) {{ k<<<{grid}, 1024>>>(x); }}"
+            ),
+        );
+        let said = tree.ok("trace k").out;
+        said.split_once("ran the first ").map(|(_, rest)| rest.split('.').next().unwrap().to_owned())
+    };
+    assert_eq!([blocks_run(20), blocks_run(1000)], [None, Some("8".into())]);
+}

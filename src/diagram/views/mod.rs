@@ -100,6 +100,8 @@ impl Subject<'_> {
         // A page knows no texels to point at.
         body.patches.retain(|patch| patch.array < self.drawn.facts.arrays.len() && self.image(patch.array).is_none());
         let (keys, mut notes): (Vec<Note>, Vec<Note>) = notes.into_iter().partition(|note| note.2 == Paint::Muted);
+        let proviso =
+            self.formulas_terms().filter(|terms| view == View::Stages || notes.iter().any(|note| note.0 == terms.0));
         if let Some(reason) = self.analysis.reasons().first() {
             let place = self.model.sources.short_place(reason.span);
             let text = match self.model.launches.iter().any(|launch| launch.span == reason.span) {
@@ -116,7 +118,7 @@ impl Subject<'_> {
         notes.extend(omitted.into_iter().map(|text| (text, font::NOTE, Paint::Ink)));
         let key: Vec<String> = keys.into_iter().map(|key| key.0).collect();
         notes.push((self.footer(view, &key.join(" "), &rerun.unwrap_or_default()), font::NOTE, Paint::Muted));
-        Some(Scene { origin: self.origin(), ..body.framed(self.kernel_name(), caption, &notes) })
+        Some(Scene { origin: self.origin(), proviso, ..body.framed(self.kernel_name(), caption, &notes) })
     }
 
     /// The map of the same launch on sample data, where that shows more; and the values in that run.

@@ -165,7 +165,11 @@ impl Node {
 
     /// The same with other operands, and not simplified.
     pub fn mapped(&self, map: &mut dyn FnMut(Id) -> Id) -> Self {
-        let mut node = self.clone();
+        let mut node = match self {
+            // A `SmallVec` clones through its general `extend`, which is slow for so few.
+            Self::Apply(op, operands) => Self::Apply(*op, Operands::from_slice(operands)),
+            other => other.clone(),
+        };
         let mut each = |ids: &mut [Id]| ids.iter_mut().for_each(|id| *id = map(*id));
         match &mut node {
             Self::Polynomial(terms) => terms.iter_mut().for_each(|term| each(&mut term.1)),

@@ -13,6 +13,10 @@ const AIMLESS_ITERATIONS: u32 = 512;
 /// After a block that costs less, the rest of a launch is not worth saving.
 const CHEAP_BLOCK: i64 = 5000;
 
+/// A launch that cannot be run whole ends after so many blocks, if they have had one part in so many of what is enough.
+/// They show how neighbours lie and meet, and no claim rests on the others.
+const TELLING_BLOCKS: [(u32, i64); 2] = [(2, 4), (8, 16)];
+
 #[derive(Clone, Copy)]
 pub struct Budget {
     /// An operation costs 1, and 1 more for every 32 threads that differ in it.
@@ -88,9 +92,20 @@ impl Machine<'_, '_> {
         }
     }
 
-    pub(super) fn has_done_enough(&self, allowed: i64) -> bool {
-        !self.abridged.is_empty()
-            || self.budget.enough.is_some_and(|enough| cost(allowed - self.budget.steps, self.touch_count) > enough)
+    /// After `done` blocks.
+    pub(super) fn has_done_enough(&self, allowed: i64, done: u32) -> bool {
+        let spent = cost(allowed - self.budget.steps, self.touch_count);
+        let is_enough = |enough: i64| {
+            let is_telling = TELLING_BLOCKS.iter().any(|&(blocks, share)| done >= blocks && spent > enough / share);
+            spent > enough || is_telling && self.stays_partial(spent / i64::from(done), enough)
+        };
+        !self.abridged.is_empty() || self.budget.enough.is_some_and(is_enough)
+    }
+
+    /// Whether the last block is out of reach, even if the others cost only half as much as `each`.
+    fn stays_partial(&self, each: i64, enough: i64) -> bool {
+        let (Blocks::First(most) | Blocks::Confirming { most, .. }) = self.budget.blocks else { return false };
+        self.grid.count() > most.into() || each / 2 * (self.grid.count() as i64 - 1) > enough
     }
 
     /// A run on numbers is of use only whole, so it ends once the other blocks would take far more than is left, at the
@@ -105,7 +120,7 @@ impl Machine<'_, '_> {
     /// Whether the first block of a long run has shown new code, and more blocks would follow.
     pub(super) fn is_surprised(&self, allowed: i64) -> bool {
         let is_long = cost(allowed - self.budget.steps, self.touch_count) > CHEAP_BLOCK
-            && !self.has_done_enough(allowed)
+            && !self.has_done_enough(allowed, 1)
             && !self.feedback.out_of_budget;
         is_long && matches!(self.budget.blocks, Blocks::Confirming { sites, .. } if self.sites.len() > sites)
     }

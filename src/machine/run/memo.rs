@@ -66,6 +66,11 @@ impl Memo {
             (Mul, Each(_), Same(1)) if left.range().is_some() => Some(left.clone()),
             (Mul, Each(spread), Same(number)) | (Mul, Same(number), Each(spread)) => self.multiple(spread, *number),
             (Shl, Each(spread), Same(bits @ 0..31)) if scalar.size() >= 4 => self.multiple(spread, 1 << bits),
+            (Div | Rem, Each(spread), Same(by @ 1..)) => self.digit(op, spread, *by),
+            (Shr, Each(spread), Same(bits @ 0..31)) if scalar.size() >= 4 => self.digit(Div, spread, 1 << bits),
+            (BitAnd, Each(spread), Same(mask @ 0..=0x7fff_ffff)) if mask & (mask + 1) == 0 => {
+                self.digit(Rem, spread, mask + 1)
+            }
             (Lt | Le | Gt | Ge, Each(_), Same(_)) => {
                 let (low, high) = left.range().filter(|range| range.0 >= 0 || scalar != Scalar::U64)?;
                 let [first, last] = [low, high].map(|end| arith::binary(op, scalar, &Same(end), right));
@@ -80,6 +85,14 @@ impl Memo {
         let (pattern, shift) = spread.parts();
         pattern.range().and_then(|(low, high)| low.checked_mul(number).and(high.checked_mul(number)))?;
         plus(self.computed(BinaryOp::Mul, Scalar::I64, &pattern, &Lanes::Same(number)), shift.checked_mul(number)?)
+    }
+
+    /// A quotient or a remainder of what is not negative. Whole multiples of the divisor in the shift are left out of it.
+    fn digit(&mut self, op: BinaryOp, spread: &Spread, by: i64) -> Option<Lanes> {
+        let (Lanes::Each(pattern), shift @ 0..) = spread.parts() else { return None };
+        let near = pattern.plus(shift % by).filter(|near| near.range().is_some_and(|(low, _)| low >= 0))?;
+        let digit = self.computed(op, Scalar::I64, &near, &Lanes::Same(by));
+        if op == BinaryOp::Div { plus(digit, shift / by) } else { Some(digit) }
     }
 
     fn computed(&mut self, op: BinaryOp, scalar: Scalar, left: &Lanes, right: &Lanes) -> Lanes {
@@ -123,8 +136,8 @@ mod tests {
         fn shortcuts_agree_with_plain_arithmetic(
             scalar in prop::sample::select(vec![Scalar::I32, Scalar::U32, Scalar::I64, Scalar::U64]),
             steps in prop::collection::vec((
-                prop::sample::select(vec![BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Shl, BinaryOp::Lt, BinaryOp::Ge, BinaryOp::Div]),
-                prop::option::of(prop::sample::select(vec![0, 1, 2, -1, -3, 1 << 30, 1 << 31, 1 << 61, i64::MIN, UNKNOWN])),
+                prop::sample::select(vec![BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Shl, BinaryOp::Lt, BinaryOp::Ge, BinaryOp::Div, BinaryOp::Rem, BinaryOp::Shr, BinaryOp::BitAnd]),
+                prop::option::of(prop::sample::select(vec![0, 1, 2, 3, 7, -1, -3, 1 << 30, 1 << 31, 1 << 61, i64::MIN, UNKNOWN])),
             ), 1..6),
         ) {
             let threads: Lanes = (0..4).collect();

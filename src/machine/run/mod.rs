@@ -289,7 +289,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         let together = self.code.cluster.map_or(1, |cluster| cluster.0[0]);
         for block in self.budget.blocks.of(self.grid, together) {
             self.feedback.was_surprised = blocks == 1 && self.is_surprised(allowed);
-            let has_done_enough = blocks > 0 && blocks % together == 0 && self.has_done_enough(allowed);
+            let has_done_enough = blocks > 0 && blocks % together == 0 && self.has_done_enough(allowed, blocks);
             if self.feedback.out_of_budget || self.feedback.was_surprised || has_done_enough {
                 break;
             }

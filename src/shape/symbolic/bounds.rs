@@ -141,7 +141,9 @@ impl Ranges {
 
     /// Fixed sums that a sum never exceeds; none if it has no bound. The simplest come first.
     pub fn most(&self, sum: &Sum) -> Vec<Sum> {
-        if let Some(found) = FOUND.with_borrow(|found| found.get(self)?.get(sum).cloned()) {
+        if !sum.varies() {
+            return vec![sum.folded()];
+        } else if let Some(found) = FOUND.with_borrow(|found| found.get(self)?.get(sum).cloned()) {
             return found;
         }
         let bounds = self.eliminated(&sum.folded(), &Cell::new(MOST_WORK));

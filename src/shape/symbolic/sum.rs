@@ -15,6 +15,8 @@ use crate::machine::term::Coordinate;
 /// Few sums have more, at any depth.
 const USUAL_ATOMS: usize = 24;
 
+const FEW_ATOMS: usize = 8;
+
 const SHALLOW: u8 = 3;
 
 /// Those of a sum that is being made. Few have more than fit in place.
@@ -230,11 +232,12 @@ impl Sum {
     /// The same for several sums together.
     pub fn atoms_in<'s>(sums: impl IntoIterator<Item = &'s Self>) -> Vec<Atom> {
         let mut pending: SmallVec<[&Atom; USUAL_ATOMS]> = sums.into_iter().flat_map(Self::atoms).collect();
-        let mut seen = FxHashSet::with_capacity_and_hasher(USUAL_ATOMS, Default::default());
-        let mut all = Vec::with_capacity(USUAL_ATOMS);
+        let (mut all, mut seen) = (Vec::with_capacity(USUAL_ATOMS), FxHashSet::default());
         while let Some(atom) = pending.pop() {
-            if seen.insert(atom) {
-                pending.extend(atom.kind().operands().iter().flat_map(Self::atoms));
+            // A few are searched sooner than a set is made.
+            let few: &[Atom] = &all[..all.len().min(FEW_ATOMS)];
+            if !few.contains(atom) && (all.len() < FEW_ATOMS || seen.insert(atom)) {
+                atom.kind().operands().iter().flat_map(Self::atoms).for_each(|inner| pending.push(inner));
                 all.push(atom.clone());
             }
         }
@@ -418,6 +421,9 @@ impl Sum {
 
     /// The monomials that a divisor goes into, divided; and the others.
     pub fn divided<'s>(&'s self, divisor: &Monomial) -> (Self, Self) {
+        if *divisor == Monomial::number(1) {
+            return (self.clone(), 0.into());
+        }
         let mut rest = Picked::new();
         let quotient = |monomial: &'s Monomial| {
             let quotient = monomial.over(divisor);

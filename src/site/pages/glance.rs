@@ -42,5 +42,5 @@ pub fn glance(real: &Traced) -> Fields {
         .map(|(names, [shape, usage])| fields!({ "names": list(names), "shape": shape, "usage": usage }));
     let indices =
         indices.into_iter().take(MOST_INDICES).map(|(name, formula)| fields!({ "name": name, "formula": formula }));
-    fields!({ "arrays": list(groups), "indices": list(indices) })
+    fields!({ "arrays": list(groups), "indices": list(indices), "options": real.example.options_text() })
 }
