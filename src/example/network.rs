@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::shape::symbolic::{Atom, Kind, Operation, Sum};
 
@@ -12,8 +13,10 @@ pub const MOST_VARIABLES: usize = 64;
 
 /// Room is made for so many nodes at a time.
 const GROWTH: usize = 256;
+const USUAL_NODES: usize = 48;
 
 pub type NodeId = usize;
+type Operands = SmallVec<[NodeId; 4]>;
 
 pub struct Variable {
     pub atom: Atom,
@@ -25,14 +28,14 @@ enum Formula {
     Number(i64),
     Variable(usize),
     /// Each monomial's factor, and how many of the node's operands it multiplies.
-    Sum(Vec<(i64, usize)>),
+    Sum(SmallVec<[(i64, usize); 4]>),
     Apply(Operation),
     Unknown,
 }
 
 struct Node {
     formula: Formula,
-    operands: Vec<NodeId>,
+    operands: Operands,
     /// The variables that it depends on; none if its value can never be known.
     variables: u64,
     is_unknown: bool,
@@ -103,7 +106,10 @@ impl Evaluation<'_> {
 impl Network {
     pub fn new(variables: Vec<Variable>, definitions: FxHashMap<Atom, Sum>) -> Self {
         let dependents = vec![FixedBitSet::new(); variables.len()];
-        let (nodes, of_sum, of_atom, values, current) = Default::default();
+        let (nodes, values, current) =
+            (Vec::with_capacity(USUAL_NODES), Vec::with_capacity(USUAL_NODES), FixedBitSet::new());
+        let of_sum = FxHashMap::with_capacity_and_hasher(USUAL_NODES, Default::default());
+        let of_atom = FxHashMap::with_capacity_and_hasher(USUAL_NODES, Default::default());
         Self { variables, definitions, nodes, of_sum, of_atom, values, current, dependents }
     }
 
@@ -125,7 +131,7 @@ impl Network {
             return known;
         }
         let node = match (atom.constant(), atom.kind()) {
-            (Some(number), _) => self.add(Formula::Number(number), Vec::new()),
+            (Some(number), _) => self.add(Formula::Number(number), Operands::new()),
             (_, Kind::Group(sum)) => self.node(sum),
             (_, Kind::Apply(operation, operands))
                 if !matches!(operation, Operation::Ratio | Operation::Function(_)) =>
@@ -134,16 +140,16 @@ impl Network {
                 self.add(Formula::Apply(*operation), operands)
             }
             _ => match (self.variables.iter().position(|own| own.atom == *atom), self.definitions.get(atom).cloned()) {
-                (Some(variable), _) => self.add(Formula::Variable(variable), Vec::new()),
+                (Some(variable), _) => self.add(Formula::Variable(variable), Operands::new()),
                 (_, Some(definition)) => self.node(&definition),
-                _ => self.add(Formula::Unknown, Vec::new()),
+                _ => self.add(Formula::Unknown, Operands::new()),
             },
         };
         self.of_atom.insert(atom.clone(), node);
         node
     }
 
-    fn add(&mut self, formula: Formula, operands: Vec<NodeId>) -> NodeId {
+    fn add(&mut self, formula: Formula, operands: Operands) -> NodeId {
         let inner = || operands.iter().map(|&operand| &self.nodes[operand]);
         let is_unknown = matches!(formula, Formula::Unknown) || inner().any(|node| node.is_unknown);
         let variables = match formula {

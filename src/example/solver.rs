@@ -3,6 +3,8 @@
 //! Values start low. A constraint that fails is met by moving one input as little as will do, and whatever that breaks is
 //! repaired in the same way, to a small depth. A constraint that cannot be met leaves all values as they were.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::network::{Network, NodeId};
 use crate::shape::symbolic::{Comparison, Operation, Sum};
 
@@ -85,12 +87,12 @@ impl Solver {
     /// Makes all the comparisons hold, or changes nothing.
     pub fn impose(&mut self, comparisons: &[Comparison], allowance: Allowance) -> Outcome {
         let (before, mut is_open) = (self.kept.len(), false);
-        for comparison in &comparisons.iter().flat_map(|own| parts(own, DEEPEST_SPLIT)).collect::<Vec<_>>() {
+        for comparison in comparisons.iter().flat_map(|own| parts(own, DEEPEST_SPLIT)) {
             let node = self.network.node(comparison.sum());
-            let is_kept = |old: &Kept| old.node == node && old.comparison == *comparison;
+            let is_kept = |old: &Kept| old.node == node && old.comparison == comparison;
             is_open |= self.network.variables_of(node) != 0;
             if self.network.variables_of(node) != 0 && !self.kept.iter().any(is_kept) {
-                self.kept.push(Kept { comparison: comparison.clone(), node });
+                self.kept.push(Kept { comparison, node });
             }
         }
         if (before..self.kept.len()).any(|at| !self.holds(at)) {
@@ -253,19 +255,19 @@ impl Solver {
 }
 
 /// A bound on the lesser of two is a bound on each, and no one move may meet both.
-fn parts(comparison: &Comparison, depth: u32) -> Vec<Comparison> {
-    let Comparison::NotNegative(sum) = comparison else { return vec![comparison.clone()] };
+fn parts(comparison: &Comparison, depth: u32) -> SmallVec<[Comparison; 1]> {
+    let Comparison::NotNegative(sum) = comparison else { return smallvec![comparison.clone()] };
     let lesser = sum.monomials().iter().filter(|_| depth > 0).find_map(|own| {
         let [atom] = &own.atoms[..] else { return None };
         Some((own, atom.applying(if own.factor > 0 { Operation::Min } else { Operation::Max })?))
     });
-    let Some((own, operands)) = lesser else { return vec![comparison.clone()] };
+    let Some((own, operands)) = lesser else { return smallvec![comparison.clone()] };
     let with =
         |operand: &Sum| Comparison::NotNegative(sum.minus(&own.clone().into()).plus(&operand.scaled(own.factor)));
-    let all: Vec<Comparison> = operands.iter().flat_map(|operand| parts(&with(operand), depth - 1)).collect();
+    let all: SmallVec<_> = operands.iter().flat_map(|operand| parts(&with(operand), depth - 1)).collect();
     // What no input bears on cannot be met by itself.
-    if all.iter().any(|part| part.sum().constant().is_some_and(|value| value < 0)) {
-        vec![comparison.clone()]
+    if all.iter().any(|part: &Comparison| part.sum().constant().is_some_and(|value| value < 0)) {
+        smallvec![comparison.clone()]
     } else {
         all
     }

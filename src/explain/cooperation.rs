@@ -251,7 +251,7 @@ impl Resolver<'_> {
             Wiring::From(value, ranks) => self.bag(*value, combine, ranks[thread]?),
             Wiring::Choice(outcomes, sides) => self.bag(sides[usize::from(outcomes[thread] != 0)], combine, thread),
             Wiring::Join(operands) => {
-                let mut all: Vec<(Id, Mask)> = Vec::new();
+                let mut all: Vec<(Id, Mask)> = Vec::with_capacity(1);
                 for &operand in operands {
                     for &(leaf, threads) in self.bag(operand, combine, thread)?.iter() {
                         match all.iter_mut().find(|known| known.0 == leaf) {

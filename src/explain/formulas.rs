@@ -49,6 +49,11 @@ impl Refusal {
         Self { reason: reason.into(), place: None }
     }
 
+    /// Whether one place in the code is to blame, and not the size of the whole.
+    fn is_obstacle(&self) -> bool {
+        self.place.is_some()
+    }
+
     /// For the first access to a global array of records.
     pub fn of_records(trace: &Trace) -> Option<Self> {
         let is_of_records = |array: &machine::Array| array.space == Space::Global && array.scalar.is_none();
@@ -176,10 +181,10 @@ impl<'f, 'a> Formulas<'f, 'a> {
             .iter()
             .map(|own| Values { block: [4 * own.block[0], own.block[1], own.block[2]], ..own.clone() })
             .collect();
-        let first = propose(general);
+        let first: Result<Checked, Refusal> = propose(general);
         // Another block may make an address known, but it makes no less work, no shorter formula and no result.
         match &first {
-            Err(Refusal { place: None, .. }) => return first,
+            Err(refusal) if !refusal.is_obstacle() => return first,
             Ok(first) => self.may_check(first)?,
             Err(_) => {}
         }

@@ -151,10 +151,20 @@ impl Spread {
     /// With a number added to every value. There is none if any is unknown, or would be out of all bounds.
     #[inline]
     pub fn plus(&self, number: i64) -> Option<Lanes> {
-        let (low, high) = self.range()?;
-        let (shift, is_near) =
-            (self.shift.checked_add(number)?, -FAR <= low.checked_add(number)? && high.checked_add(number)? < FAR);
-        is_near.then(|| Lanes::Each(Self { pattern: self.pattern.clone(), shift }))
+        let mut moved = self.clone();
+        moved.shift_by(number, |_| true).then_some(Lanes::Each(moved))
+    }
+
+    /// The same in place, if the new least and greatest values also `fit`. Returns whether they do.
+    #[inline]
+    pub fn shift_by(&mut self, number: i64, fits: impl Fn(i64) -> bool) -> bool {
+        let stays = |end: i64| end.checked_add(number).is_some_and(|end| (-FAR..FAR).contains(&end) && fits(end));
+        let shift = self
+            .shift
+            .checked_add(number)
+            .filter(|_| self.range().is_some_and(|(low, high)| stays(low) && stays(high)));
+        self.shift = shift.unwrap_or(self.shift);
+        shift.is_some()
     }
 }
 

@@ -130,26 +130,22 @@ fn large_as_real(value: i128) -> f64 {
 impl<'e> Evaluator<'e> {
     /// For indices and sizes, which load nothing.
     pub fn new(exprs: &'e Exprs, values: &'e Values) -> Self {
-        let (vars, named, known, dependents, is_listed, folds) = Default::default();
-        let (steps_left, most_iterations) = (i64::MAX, ENDLESS);
-        Self {
-            exprs,
-            values,
-            vars,
-            named,
-            memory: (),
-            steps_left,
-            most_iterations,
-            known,
-            dependents,
-            is_listed,
-            folds,
-        }
+        Self::forgetful(exprs, values, (), i64::MAX)
     }
 }
 
 impl<'e, M: Memory> Evaluator<'e, M> {
+    /// One that keeps the values of indices, for many evaluations.
     pub fn on(exprs: &'e Exprs, values: &'e Values, memory: M, steps_left: i64) -> Self {
+        Self {
+            known: vec![None; exprs.count()],
+            dependents: vec![Vec::new(); exprs.var_count()],
+            is_listed: FixedBitSet::with_capacity(exprs.count()),
+            ..Self::forgetful(exprs, values, memory, steps_left)
+        }
+    }
+
+    fn forgetful(exprs: &'e Exprs, values: &'e Values, memory: M, steps_left: i64) -> Self {
         Self {
             exprs,
             values,
@@ -158,9 +154,9 @@ impl<'e, M: Memory> Evaluator<'e, M> {
             memory,
             steps_left,
             most_iterations: ENDLESS,
-            known: vec![None; exprs.count()],
-            dependents: vec![Vec::new(); exprs.var_count()],
-            is_listed: FixedBitSet::with_capacity(exprs.count()),
+            known: Vec::new(),
+            dependents: Vec::new(),
+            is_listed: FixedBitSet::new(),
             folds: FxHashMap::default(),
         }
     }

@@ -42,6 +42,13 @@ impl Memo {
     }
 
     fn apply_to_each(&mut self, op: BinaryOp, scalar: Scalar, left: &mut Lanes, right: &Lanes) {
+        // Most are an index plus a number, for which the pattern stays where it is.
+        if let (BinaryOp::Add, Lanes::Each(spread), &Lanes::Same(number)) = (op, &mut *left, right)
+            && !scalar.is_float()
+            && spread.shift_by(number, |end| arith::wrap(end, scalar) == end)
+        {
+            return;
+        }
         *left = match (&*left, right) {
             (Lanes::Same(UNKNOWN), _) | (_, Lanes::Same(UNKNOWN)) => arith::binary(op, scalar, left, right),
             // Floats are data, which seldom comes again.
@@ -56,7 +63,7 @@ impl Memo {
         use BinaryOp::*;
         use Lanes::{Each, Same};
         let result = match (op, left, right) {
-            (Add, Each(spread), Same(number)) | (Add, Same(number), Each(spread)) => spread.plus(*number),
+            (Add, Same(number), Each(spread)) => spread.plus(*number),
             (Sub, Each(spread), Same(number)) => spread.plus(number.checked_neg()?),
             (Add, Each(left), Each(right)) => {
                 let ((left, first), (right, second)) = (left.parts(), right.parts());
