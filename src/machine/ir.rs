@@ -98,6 +98,8 @@ pub struct Loop {
     pub carried: Vec<Slot>,
     /// Those that are declared within it, and so start anew in each iteration.
     pub inner: Vec<Slot>,
+    /// In host code, those that its step always assigns, if a run can do without their first values.
+    pub counters: Vec<Slot>,
     pub origin: OriginId,
 }
 

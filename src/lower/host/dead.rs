@@ -58,7 +58,7 @@ impl Dead {
         stmts.last().is_some_and(ends_program) && stmts.iter().all(is_straight) && !self.has_goal(stmt.span)
     }
 
-    fn has_goal(&self, span: Span) -> bool {
+    pub fn has_goal(&self, span: Span) -> bool {
         self.goals.iter().any(|&goal| span.contains(goal))
     }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::budget::Pace;
+use super::host::Rounds;
 use super::leaps::History;
 use super::{Machine, Role, State, Value, Variable};
 use crate::machine::ir::{Ir, Label, Loop, OriginId, RETURN};
@@ -14,9 +15,6 @@ use crate::syntax::BinaryOp;
 
 /// A loop that the data may leave is followed exactly for this many iterations, and then in general.
 const EXACT_ITERATIONS: u32 = 32;
-/// The host's longer loops fill arrays, and are followed only in general.
-const LAUNCHER_ITERATIONS: u32 = 40;
-const LAUNCHER_STEPS: i64 = 1000;
 
 /// Threads that wait for the run to get to where they jumped.
 #[derive(Clone, Default)]
@@ -414,7 +412,7 @@ impl Machine<'_, '_> {
         }
         let (mut pace, steps_before) = (Pace::default(), self.budget.steps);
         let start = (steps_before, self.touch_count, self.steps.len());
-        let mut history = History::default();
+        let (mut history, mut rounds) = (History::default(), Rounds::new(steps_before));
         for number in 0.. {
             self.spend(2, looped.origin);
             self.path = outer_path;
@@ -440,7 +438,11 @@ impl Machine<'_, '_> {
             if !(open & self.active).is_empty() {
                 top = Some((self.state.clone(), open & self.active));
             }
-            if looped.test.is_none() && number > 0 && self.leaves_out(looped, number, self.has_gone_far(start)) {
+            if looped.test.is_none()
+                && number > 0
+                && (self.is_long_for_launcher(looped, number, &mut rounds)
+                    || self.leaves_out(looped, number, self.has_gone_far(start)))
+            {
                 open = self.active;
             }
             let mut tested = None;
@@ -463,15 +465,16 @@ impl Machine<'_, '_> {
                     }
                 }
                 self.path = self.path_from(outer_path, split.test, true);
-                if self.seeks_launches()
-                    && (number >= LAUNCHER_ITERATIONS || steps_before - self.budget.steps > LAUNCHER_STEPS)
-                {
+                if self.is_long_for_launcher(looped, number, &mut rounds) {
                     (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
                 } else if !split.yes.is_empty() {
                     let is_too_long = looped.is_plain && open.is_empty() && self.foresee(looped, number, &mut pace);
                     if self.leaves_out(looped, number, is_too_long) {
                         (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
                     }
+                }
+                if let Some((saved, _)) = top.as_mut().filter(|_| self.host.is_some() && !split.open.is_empty()) {
+                    self.forget_counters(looped, saved);
                 }
                 if !split.no.is_empty() || !split.open.is_empty() {
                     self.forks = self.forks.max(forks + u32::from(!split.open.is_empty()));

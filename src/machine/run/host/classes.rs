@@ -29,8 +29,10 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn note_class(&mut self, pointer: &Value, class: ItemId) {
-        if let Some(object) = self.object_at(pointer) {
-            self.host().classes.0.insert(object, class);
+        let Some(object) = self.object_at(pointer) else { return };
+        let (is_allocated, host) = (matches!(object, Object::Allocated(_)), self.host());
+        if host.classes.0.insert(object, class) != Some(class) && is_allocated {
+            host.journal.note_set_up();
         }
     }
 

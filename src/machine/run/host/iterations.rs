@@ -3,18 +3,89 @@
 use std::rc::Rc;
 
 use super::{POINTER, Source, SymbolId};
+use crate::machine::ir::{Intrinsic, Ir, Loop};
 use crate::machine::lanes::{Lanes, UNKNOWN};
-use crate::machine::run::{Machine, State, Value};
+use crate::machine::run::{Machine, State, Value, Variable};
+use crate::machine::term::{self, Term};
 
 /// A ring of pointers takes one iteration for each of them.
 const MOST_ITERATIONS: u32 = 16;
+/// A launcher's longer loops fill arrays, and are followed only in general.
+const LAUNCHER_ITERATIONS: i64 = 40;
+const LAUNCHER_STEPS: i64 = 1000;
+
+/// How a launcher's loop began.
+pub struct Rounds {
+    steps_left: i64,
+    /// How far apart the sides of its test were, the first two times.
+    margins: [Option<i64>; 2],
+}
+
+impl Rounds {
+    pub fn new(steps_left: i64) -> Self {
+        Self { steps_left, margins: [None; 2] }
+    }
+
+    /// How many iterations are left at the third test, if the loop counts evenly up to a bound.
+    fn ahead(&mut self, looped: &Loop, number: u32, margin: Option<i64>) -> Option<i64> {
+        if let Some(early) = self.margins.get_mut(number as usize) {
+            *early = margin;
+            return None;
+        }
+        let Some(Ir::Intrinsic(Intrinsic::Host(_), test, _)) = &looped.test else { return None };
+        let is_comparison = matches!(test[..], [Ir::Binary(op, ..)] if op.compares());
+        let ([first, second], third) = (self.margins, margin?);
+        let stride = first? - second?;
+        let is_even = number == 2 && stride > 0 && second? - third == stride;
+        (looped.is_plain && !looped.counters.is_empty() && is_comparison && is_even).then(|| third / stride)
+    }
+}
 
 impl Machine<'_, '_> {
-    /// Whether a variable of host code may lead where it could not in the state `before` the latest iteration.
-    pub(in crate::machine::run) fn leads_further(&mut self, before: &State, iterations: u32) -> bool {
-        if self.host.is_none() || self.seeks_launches() || iterations > MOST_ITERATIONS {
+    /// Whether a launcher's loop has gone over a limit in so many iterations, or is sure to.
+    pub(in crate::machine::run) fn is_long_for_launcher(
+        &self,
+        looped: &Loop,
+        number: u32,
+        rounds: &mut Rounds,
+    ) -> bool {
+        if !self.seeks_launches() {
             return false;
         }
+        let (done, spent) = (i64::from(number), rounds.steps_left - self.budget.steps);
+        let ahead = rounds.ahead(looped, number, self.margin).unwrap_or(0).min(LAUNCHER_ITERATIONS);
+        // The last iteration may go over the limit, and still be followed exactly.
+        done + ahead >= LAUNCHER_ITERATIONS || spent + (ahead - 1).max(0) * spent / done.max(1) > LAUNCHER_STEPS
+    }
+
+    /// Does not wait for an iteration to show that the counters differ from one to the next, since each loop within would
+    /// double that work. They become unknown in the state at the iteration's `top` too.
+    pub(in crate::machine::run) fn forget_counters(&mut self, looped: &Loop, top: &mut State) {
+        for slot in looped.counters.iter().map(|&slot| self.frame + slot as usize) {
+            let Some(counter) = &mut self.state[slot] else { continue };
+            let Value::Plain(_, term) = counter.value else { continue };
+            let term = match self.terms.get(term) {
+                // An index is told from others by the loop that it changes with.
+                Term::Carried(induction, inner) => {
+                    let any = self.terms.add(Term::Either(counter.name, inner, inner), term::DATA);
+                    self.terms.add(Term::Carried(induction, any), term::ITERATION)
+                }
+                _ => term,
+            };
+            *counter = Rc::new(Variable { value: Value::Plain(Lanes::Same(UNKNOWN), term), ..**counter });
+            top[slot] = Some(counter.clone());
+        }
+    }
+
+    /// Whether host code needs another iteration though no number was lost since the state `before` the latest.
+    pub(in crate::machine::run) fn leads_further(&mut self, before: &State, iterations: u32) -> bool {
+        let Some(host) = self.host.as_ref().filter(|host| host.launches.is_none()) else { return false };
+        let is_set_up_anew = iterations == 1 && host.journal.has_set_up_in_loop();
+        iterations <= MOST_ITERATIONS && self.has_new_sources(before) || is_set_up_anew
+    }
+
+    /// Whether a variable may lead where it could not in an earlier state.
+    fn has_new_sources(&mut self, before: &State) -> bool {
         let mut has_grown = false;
         for (slot, old) in before.iter().enumerate() {
             let (Some(old), Some(Some(new))) = (old, self.state.get(slot).cloned()) else { continue };

@@ -111,6 +111,8 @@ pub struct Journal {
     callees: Vec<ItemId>,
     jumps: Vec<Jump>,
     last_id: usize,
+    /// What that was when a handle, a graph or an object was last set up.
+    latest_set_up: usize,
 }
 
 impl Journal {
@@ -138,6 +140,15 @@ impl Journal {
             .iter()
             .rev()
             .filter(|scope| matches!(scope.kind, ScopeKind::Loop(_) | ScopeKind::Do(_) | ScopeKind::Each(_)))
+    }
+
+    pub fn note_set_up(&mut self) {
+        self.latest_set_up = self.last_id;
+    }
+
+    /// Whether the innermost loop has set something up. No variable shows that, but its next iteration may use it.
+    pub fn has_set_up_in_loop(&self) -> bool {
+        self.loops().next().is_some_and(|looped| looped.id <= self.latest_set_up)
     }
 
     pub fn is_open(&self, id: usize) -> bool {

@@ -22,6 +22,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+pub use iterations::Rounds;
 pub use journal::{Entry, Scope, Target};
 pub use symbols::SymbolId;
 

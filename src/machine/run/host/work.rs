@@ -102,10 +102,17 @@ impl Machine<'_, '_> {
             self.read_argument(&mut call, operand.role, operand, value);
         }
         call.entry.node = call.subject;
-        if operands.iter().any(|operand| operand.role == Role::Description) {
+        let is_described = operands.iter().any(|operand| operand.role == Role::Description);
+        if is_described {
             self.forget_variables(&call.entry.written);
         }
         let (span, host) = (self.span(origin), self.host());
+        let is_of_graph =
+            matches!(work, Work::Node | Work::Renew | Work::Connect | Work::BeginCapture | Work::EndCapture);
+        let is_link = work == Work::Setup && (!call.linked.is_empty() || call.entry.stream.is_some());
+        if is_described || is_of_graph || is_link {
+            host.journal.note_set_up();
+        }
         match (&call.predecessors, call.subject) {
             (Some(all), Some(node)) => host.graphs.edges.extend(all.iter().map(|&before| (before, node))),
             (None, Some(node)) => drop(host.graphs.with_unknown_edges.insert(node)),
