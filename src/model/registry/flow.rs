@@ -1,7 +1,6 @@
 //! Follows functions as values through assignments, arguments and results.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,6 +37,8 @@ pub(super) enum Source {
 }
 
 type Sources = BTreeSet<Source>;
+/// What each holder may be given.
+pub(super) type Stores = BTreeMap<Holder, Sources>;
 
 /// A call of a value that is loaded from some holders, as a [`super::Route`] describes it.
 #[derive(Clone)]
@@ -138,13 +139,13 @@ pub(super) struct Flow<'i, 'a> {
     index: &'i Index<'a>,
     written: &'i BTreeMap<ItemId, &'i Resolved<'a>>,
     lookups: Lookups,
-    pub stores: BTreeMap<Holder, Sources>,
-    /// The calls whose callee is wanted.
-    pub indirect: FxHashSet<*const Expr>,
+    pub stores: Stores,
+    /// The calls whose callee is wanted, by their addresses.
+    indirect: FxHashSet<usize>,
     /// The functions that are entered whatever their arguments are, since they lead to such a call.
     relays: FxHashSet<ItemId>,
-    meanings: FxHashMap<Instance, Rc<Meanings>>,
-    outcomes: FxHashMap<(Instance, Vec<Sources>), Rc<Outcome<'a>>>,
+    meanings: FxHashMap<Instance, Arc<Meanings>>,
+    outcomes: FxHashMap<(Instance, Vec<Sources>), Arc<Outcome<'a>>>,
     depth: usize,
     visits: usize,
 }
@@ -164,7 +165,11 @@ impl<'i, 'a> Flow<'i, 'a> {
         Self { index, written, lookups, stores, indirect, relays, meanings, outcomes, depth: 0, visits: 0 }
     }
 
-    pub fn add_relays(&mut self, relays: Vec<ItemId>) {
+    pub fn add_indirect(&mut self, calls: &[&Expr]) {
+        self.indirect.extend(calls.iter().map(|&call| address(call)));
+    }
+
+    pub fn add_relays(&mut self, relays: &[ItemId]) {
         self.relays.extend(relays);
         self.outcomes.clear();
     }
@@ -176,27 +181,27 @@ impl<'i, 'a> Flow<'i, 'a> {
         self.visit(&instance, Vec::new()).calls.clone()
     }
 
-    fn visit(&mut self, instance: &Instance, arguments: Vec<Sources>) -> Rc<Outcome<'a>> {
+    fn visit(&mut self, instance: &Instance, arguments: Vec<Sources>) -> Arc<Outcome<'a>> {
         let key = (instance.clone(), arguments);
         if let Some(known) = self.outcomes.get(&key) {
             return known.clone();
         }
         if self.depth == DEEPEST_CALL || self.visits == MOST_VISITS {
-            return Rc::default();
+            return Arc::default();
         }
-        self.outcomes.insert(key.clone(), Rc::default());
+        self.outcomes.insert(key.clone(), Arc::default());
         (self.depth, self.visits) = (self.depth + 1, self.visits + 1);
         let (decl, meanings) = (self.index.decl(instance.function), self.meanings_of(instance));
         let locals = decl.params().iter().map(|param| param.name).zip(key.1.iter().cloned()).collect();
         let mut visit = Visit { flow: self, instance, meanings: &meanings, locals, outcome: Outcome::default() };
         visit.item(decl);
-        let outcome = Rc::new(visit.outcome);
+        let outcome = Arc::new(visit.outcome);
         self.depth -= 1;
         self.outcomes.insert(key, outcome.clone());
         outcome
     }
 
-    fn meanings_of(&mut self, instance: &Instance) -> Rc<Meanings> {
+    fn meanings_of(&mut self, instance: &Instance) -> Arc<Meanings> {
         let (index, function) = (self.index, instance.function);
         let find = || match self.written.get(&function).filter(|_| *instance == as_written(index, function)) {
             Some(resolved) => Meanings::of(index, instance, resolved),
@@ -206,7 +211,7 @@ impl<'i, 'a> Flow<'i, 'a> {
                 Meanings::of(index, instance, &resolved.unwrap_or_default())
             }
         };
-        self.meanings.entry(instance.clone()).or_insert_with(|| Rc::new(find())).clone()
+        self.meanings.entry(instance.clone()).or_insert_with(|| Arc::new(find())).clone()
     }
 
     fn store(&mut self, target: &Sources, value: &Sources) {
@@ -284,7 +289,9 @@ impl<'a> Visit<'_, '_, 'a> {
     /// The functions that an expression may be or contain, and the holders that it may be or be loaded from.
     fn value(&mut self, expr: &'a Expr) -> Sources {
         let meanings = self.meanings;
-        match (&expr.kind, meanings.mentions.get(&address(expr))) {
+        let is_mention = matches!(expr.kind, ExprKind::Name(_) | ExprKind::Member { .. } | ExprKind::List(_));
+        match (&expr.kind, is_mention.then(|| meanings.mentions.get(&address(expr))).flatten()) {
+            (ExprKind::Int(..) | ExprKind::Float(..) | ExprKind::String(_), _) => Sources::new(),
             (_, Some(Meaning::Functions(functions))) => functions.clone(),
             (_, Some(Meaning::Variable(holder))) => {
                 expr.for_operands(&mut |object| drop(self.value(object)));
@@ -388,7 +395,7 @@ impl<'a> Visit<'_, '_, 'a> {
             return results;
         }
         let handed: Sources = values.into_iter().flatten().collect();
-        if self.flow.indirect.contains(&std::ptr::from_ref(call)) {
+        if self.flow.indirect.contains(&address(call)) {
             let holder = |source| if let Source::Holder(holder) = source { Some(holder) } else { None };
             let holders = called.into_iter().filter_map(holder).collect();
             self.outcome.calls.push(IndirectCall { call, relays: Vec::new(), indirect: call, holders });

@@ -1,7 +1,7 @@
 //! What the types and the names that the source writes stand for.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
@@ -43,9 +43,11 @@ pub struct Lookups {
     offers: RefCell<Offers>,
     /// With the steps that each took.
     versions: RefCell<FxHashMap<Question, (Vec<Found>, u32)>>,
+    /// Whether the first of two specialisations is the more specialised.
+    orderings: RefCell<FxHashMap<[ItemId; 2], bool>>,
 }
 
-type Offers = FxHashMap<(UnitId, ScopeId, Ustr), Rc<[ItemId]>>;
+type Offers = FxHashMap<(UnitId, ScopeId, Ustr), Arc<[ItemId]>>;
 
 /// All that the versions of a class depend on, given steps enough.
 #[derive(PartialEq, Eq, Hash)]
@@ -87,7 +89,7 @@ impl Resolver<'_, '_> {
     }
 
     /// [`crate::model::Index::find_in`], which templates ask the same of over and over.
-    fn offered(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Rc<[ItemId]> {
+    fn offered(&self, unit: UnitId, scope: ScopeId, name: Ustr) -> Arc<[ItemId]> {
         let mut known = self.lookups.offers.borrow_mut();
         known.entry((unit, scope, name)).or_insert_with(|| self.index.find_in(unit, scope, name).into()).clone()
     }
@@ -354,14 +356,17 @@ impl Resolver<'_, '_> {
                 None => possible.extend((possible.len() < MOST_VERSIONS).then_some(version)),
             }
         }
-        let declared =
-            |found: &Found| Declared { decl: self.index.decl(found.0), context: self.index.context(found.0) };
-        let is_beaten = |one: &Found| {
-            let mut others = sure.iter().filter(|other| other.0 != one.0);
-            others.any(|other| typing::is_more_specialised(self.index, &declared(other), &declared(one), 0))
-        };
+        let is_beaten = |one: &Found| sure.iter().any(|other| other.0 != one.0 && self.beats([other.0, one.0]));
         let primary = sure.is_empty().then_some(record);
         primary.into_iter().chain(sure.iter().chain(&possible).filter(|one| !is_beaten(one))).cloned().collect()
+    }
+
+    fn beats(&self, versions: [ItemId; 2]) -> bool {
+        *self.lookups.orderings.borrow_mut().entry(versions).or_insert_with(|| {
+            let [own, other] =
+                versions.map(|id| Declared { decl: self.index.decl(id), context: self.index.context(id) });
+            typing::is_more_specialised(self.index, &own, &other, 0)
+        })
     }
 
     /// For a method that a class template only declares: its definitions in the specialisations that other units
