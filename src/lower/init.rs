@@ -60,7 +60,7 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<Typed> {
         let mut ty = match self.lookup(path, env)? {
             Some(meaning) => self.type_meant(meaning, &path.last, env)?.plain().clone(),
-            None => Ty::Opaque(path.to_string().as_str().into()),
+            None => Ty::Opaque(path.text()),
         };
         let origin = self.origin(expr);
         Ok(Typed::value(self.nested(expr.span, |this| this.listed(&mut ty, items, env, origin))?, ty))

@@ -25,8 +25,9 @@ impl<'a> Lowerer<'a> {
             if is_pattern {
                 arg.add_names(&mut names);
             }
-            for env in if is_pattern { expansions(&names, env).unwrap_or_default() } else { vec![env.clone()] } {
-                bounds.push(self.bound(arg, &env)?);
+            let expanded = is_pattern.then(|| expansions(&names, env).unwrap_or_default());
+            for env in expanded.as_deref().unwrap_or(std::slice::from_ref(env)) {
+                bounds.push(self.bound(arg, env)?);
             }
         }
         Ok(bounds)
@@ -45,7 +46,7 @@ impl<'a> Lowerer<'a> {
         };
         let span = path.last.span;
         self.nested(span, |this| match this.lookup(path, env)? {
-            None => Ok(Bound::Type(Ty::Opaque(path.to_string().as_str().into()))),
+            None => Ok(Bound::Type(Ty::Opaque(path.text()))),
             Some(Meaning::Binding(Binding::Bound(bound))) if path.last.args.is_none() => Ok(bound),
             Some(Meaning::Entities(entities))
                 if path.last.args.is_none()

@@ -52,7 +52,7 @@ impl<'a> Lowerer<'a> {
             Type::Named(path) => self.nested(path.last.span, |this| match this.lookup(path, env)? {
                 Some(meaning) => this.type_meant(meaning, &path.last, env),
                 None if this.is_known_owner(path, env) => fail(path.last.span, format!("`{path}` names no type")),
-                None => Ok(Ty::Opaque(path.to_string().as_str().into())),
+                None => Ok(Ty::Opaque(path.text())),
             })?,
         })
     }

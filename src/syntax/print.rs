@@ -2,6 +2,8 @@
 
 use std::fmt::{Display, Formatter, Result, Write};
 
+use ustr::Ustr;
+
 use super::ast::*;
 use super::{BinaryOp, Scalar};
 use crate::preprocess::{Kind, lex};
@@ -35,6 +37,13 @@ pub fn one_line(text: &str) -> String {
         line += token;
     }
     line
+}
+
+impl Path {
+    /// Most paths are plain names, which need no printing.
+    pub fn text(&self) -> Ustr {
+        if self.qualifiers.is_empty() && self.last.args.is_none() { self.last.name } else { self.to_string().into() }
+    }
 }
 
 impl Expr {

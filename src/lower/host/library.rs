@@ -315,7 +315,9 @@ impl<'a> Lowerer<'a> {
         let is_pointer =
             matches!(record, Ty::Pointer(_) | Ty::Null) || matches!(record, Ty::Opaque(_)) && role != Role::Unknown;
         let is_integer = record.number().is_some_and(|scalar| !scalar.is_float());
-        let mut operand = Operand { role, is_pointer, is_integer, text: text_of(arg), ..Operand::default() };
+        // A launch may have dozens of arguments, and no step is called after one.
+        let text = if matches!(role, Role::Argument | Role::Other | Role::Value) { *NAMELESS } else { text_of(arg) };
+        let mut operand = Operand { role, is_pointer, is_integer, text, ..Operand::default() };
         if matches!(record, Ty::Record(_)) {
             operand.size = self.measure(&record, span).map_or(WORD, |measure| measure.0);
             let leaves = self.leaves(&record, "*", MOST_FIELDS, span).into_iter();

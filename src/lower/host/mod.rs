@@ -86,14 +86,8 @@ fn text(shown: &impl Display) -> Ustr {
     text.as_str().into()
 }
 
-/// Most expressions that are named in a run are plain names, which need no printing.
 fn text_of(expr: &Expr) -> Ustr {
-    match &expr.kind {
-        ExprKind::Name(path) if !path.global && path.qualifiers.is_empty() && path.last.args.is_none() => {
-            path.last.name
-        }
-        _ => text(expr),
-    }
+    if let ExprKind::Name(path) = &expr.kind { path.text() } else { text(expr) }
 }
 
 impl<'a> Lowerer<'a> {
