@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::RwLock;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use tera::{Context, Error, Tera, TeraResult, Value};
 use ustr::Ustr;
 
@@ -17,17 +18,26 @@ struct Key {
     component: Ustr,
     /// Where the item's fields lie in memory.
     item: usize,
-    way: Way,
 }
 
 struct Row {
-    html: String,
+    /// Looking it up among the item's fields would take longer than all else.
+    url: String,
+    /// For each way from a page to that.
+    html: SmallVec<[(Way, String); 2]>,
     /// It is kept so that no other item comes to lie where it does.
     _item: Value,
 }
 
 #[derive(Default)]
 pub struct Rows(RwLock<FxHashMap<Key, Row>>);
+
+impl Row {
+    fn on(&self, page: &str) -> Option<&str> {
+        let way = Way::between(page, &self.url);
+        self.html.iter().find(|(own, _)| *own == way).map(|(_, html)| html.as_str())
+    }
+}
 
 impl Rows {
     /// Renders a component for each `item`, with the `href` that leads from a page to the item's `url`.
@@ -46,21 +56,22 @@ impl Rows {
         let (mut known, mut html) = (self.0.read().ok(), String::with_capacity(USUAL_ROW * items.len()));
         for item in items {
             let fields = item.as_map().ok_or_else(|| Error::message("`rows` takes a list of links"))?;
-            let url = fields.get(&"url".into()).and_then(Value::as_str).unwrap_or("");
-            let key = Key { component, item: std::ptr::from_ref(fields).addr(), way: Way::between(page, url) };
-            if let Some(row) = known.as_ref().and_then(|known| known.get(&key)) {
-                html += &row.html;
+            let key = Key { component, item: std::ptr::from_ref(fields).addr() };
+            if let Some(row) = known.as_ref().and_then(|known| known.get(&key)?.on(page)) {
+                html += row;
                 continue;
             }
             // Others would wait for the lock while the row is rendered.
             drop(known);
-            let mut context = Context::new();
+            let url = fields.get(&"url".into()).and_then(Value::as_str).unwrap_or("");
+            let (mut context, way) = (Context::new(), Way::between(page, url));
             context.insert_value("item", item.clone());
-            context.insert_value("href", key.way.to(url).into());
-            let row = Row { html: tera.render_component(&component, &context, None, true)?, _item: item.clone() };
-            html += &row.html;
+            context.insert_value("href", way.to(url).into());
+            let row = tera.render_component(&component, &context, None, true)?;
+            html += &row;
             if let Ok(mut all) = self.0.write() {
-                all.insert(key, row);
+                let new = || Row { url: url.into(), html: SmallVec::new(), _item: item.clone() };
+                all.entry(key).or_insert_with(new).html.push((way, row));
             }
             known = self.0.read().ok();
         }

@@ -93,6 +93,10 @@ impl Theme {
         tera.register_filter("breakable", |name: &tera::Value, _: tera::Kwargs, _: &tera::State| {
             tera::Value::safe_string(&breakable(name.as_str().unwrap_or("")))
         });
+        // tera's own makes a copy, and listings and figures are most of a page.
+        tera.register_filter("safe", |html: &tera::Value, _: tera::Kwargs, _: &tera::State| {
+            if html.is_string() { html.clone().mark_safe() } else { tera::Value::safe_string(&html.to_string()) }
+        });
         let (finished, rows) = (Arc::new(OnceLock::<Weak<Tera>>::new()), Rows::default());
         let engine = finished.clone();
         tera.register_filter("rows", move |items: &tera::Value, arguments: tera::Kwargs, _: &tera::State| {

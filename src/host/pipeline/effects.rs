@@ -226,10 +226,11 @@ impl Pipeline {
                 let step = &mut self.steps[index];
                 match (used.reads || used.writes, element.is_some_and(Type::is_const)) {
                     (true, _) => used.add_to(step, &argument.buffers),
+                    (false, false) if !is_pointer => {}
+                    _ if argument.buffers.is_empty() => {}
                     _ if kernel.is_some_and(|kernel| is_unused(model, kernel, argument.position, DEEPEST_CALL)) => {}
                     (false, true) => add_new(&mut step.reads, &argument.buffers),
-                    (false, false) if is_pointer => add_new(&mut step.unknown, &argument.buffers),
-                    _ => {}
+                    (false, false) => add_new(&mut step.unknown, &argument.buffers),
                 }
                 self.use_pointees(index, &argument.buffers, Use::of(own.filter(|array| array.is_pointee)));
             }

@@ -14,6 +14,8 @@ mod wording;
 
 use std::collections::BTreeMap;
 
+use ustr::Ustr;
+
 pub use effects::Effects;
 pub use flags::Flags;
 pub use handles::HandleLaunches;
@@ -135,7 +137,8 @@ pub struct Frame {
     /// Tells it from its neighbours that read the same.
     pub id: usize,
     pub kind: FrameKind,
-    pub text: String,
+    /// All the steps in it have a copy.
+    pub text: Ustr,
     scope: Option<ScopeKind>,
 }
 
@@ -189,7 +192,7 @@ impl Frame {
         match self.kind {
             FrameKind::Condition => format!("if {}", self.text),
             FrameKind::Configuration => format!("#if {}", self.text),
-            _ => self.text.clone(),
+            _ => self.text.to_string(),
         }
     }
 

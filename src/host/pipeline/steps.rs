@@ -62,7 +62,7 @@ fn add_all(mut builder: Builder) {
             continue;
         };
         let (id, name) = (index, host.symbols.name(graph));
-        let frame = |text: String| Frame { id, kind: FrameKind::Graph, text, scope: None };
+        let frame = |text: String| Frame { id, kind: FrameKind::Graph, text: text.into(), scope: None };
         // The streams and events of a capture only give the graph its edges. It runs on the stream of its launch.
         let is_node = |node: &Entry| !matches!(node.work, Work::RunGraph | Work::Record | Work::Wait);
         let nodes = entries[..index].iter().filter(|node| node.graph == Some(graph) && is_node(node));
@@ -183,7 +183,7 @@ impl Builder<'_, '_> {
             let name = self.program.model.decl(*kernel).bare().to_string();
             let mut step = Stage { name, kernel: Some(*kernel), template_args: template_args.clone(), ..step.clone() };
             if kernels.len() > 1 {
-                let text = format!("the kernel is {}", step.full_name());
+                let text = format!("the kernel is {}", step.full_name()).into();
                 let scope = Some(ScopeKind::Side(Test::Callee(entry.origin, *kernel), true));
                 step.frames.push(Frame { id: self.pipeline.steps.len(), kind: FrameKind::Condition, text, scope });
             }
@@ -237,7 +237,7 @@ impl Builder<'_, '_> {
             let text = format!("what `{}` starts is over the pipeline length limit", launch.name);
             return self.pipeline.note_gap(Reason::new(text, launch.span));
         }
-        let text = format!("launched by {}", launch.name);
+        let text = format!("launched by {}", launch.name).into();
         launch.frames.push(Frame { id, kind: FrameKind::Device, text, scope: None });
         // One run stands for all the depths of a kernel that launches itself, so the first one's arguments do not hold.
         let reached = model.reached_from(kernel);

@@ -81,7 +81,7 @@ impl<'w, 'a> Wording<'w, 'a> {
             ScopeKind::Each(range) => (FrameKind::Loop, format!("for each in {}", self.text(*range))),
             condition => (FrameKind::Condition, self.condition(condition, true)),
         };
-        Frame { id: scope.id, kind, text, scope: Some(scope.kind.clone()) }
+        Frame { id: scope.id, kind, text: text.into(), scope: Some(scope.kind.clone()) }
     }
 
     /// Adds the `#if` branches that a place stands in, within its function, unless a caller stands in the like.

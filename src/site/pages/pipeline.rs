@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagram::{self, Scene};
 use crate::english::counted;
@@ -10,12 +10,24 @@ use crate::host::{BufferId, Effects, Frame, FrameKind, Pipeline, Stage};
 use crate::kernel::apply_effects;
 use crate::model::ItemId;
 use crate::site::Site;
+use crate::site::address::Root;
 use crate::site::course::Course;
 use crate::site::fields::{Fields, Value, fields, list};
 use crate::site::outline::{Content, Node, outline};
+use crate::source::Span;
 
 /// How many of the buffers that a folded group reads, and of those that it writes, its row names.
 const MOST_BUFFERS: usize = 3;
+
+/// What a step does with a buffer.
+struct Verb {
+    text: &'static str,
+    class: &'static str,
+}
+
+const READS: Verb = Verb { text: "reads", class: "reads" };
+const WRITES: Verb = Verb { text: "writes", class: "writes" };
+const MAY_USE: Verb = Verb { text: "may use", class: "may-use" };
 
 impl Site<'_> {
     /// What a host function runs, if that is more than one step.
@@ -35,26 +47,38 @@ impl Site<'_> {
     }
 
     /// Every step in full, each with the groups that open before it and those that close after it.
-    pub(super) fn step_list(&self, pipeline: &Pipeline) -> Value {
-        let mut items = Vec::new();
+    pub(super) fn step_list(&self, pipeline: &Pipeline, root: &Root) -> Value {
+        let mut steps = StepList { site: self, pipeline, root, items: Vec::new(), places: FxHashMap::default() };
         for node in outline(&Course::new(&pipeline.steps)) {
-            self.add_steps(pipeline, &node, Vec::new(), &mut items);
+            steps.add(&node, Vec::new());
         }
-        list(items.into_iter().map(|(mut step, closes)| {
+        list(steps.items.into_iter().map(|(mut step, closes)| {
             step["closes"] = list(std::iter::repeat_n(true, closes));
             step
         }))
     }
+}
 
-    /// Adds each step of a node, with how many groups close after it. Those in `opens` begin with its first.
-    fn add_steps(&self, pipeline: &Pipeline, node: &Node, mut opens: Vec<Fields>, items: &mut Vec<(Fields, usize)>) {
-        let step = &pipeline.steps[node.steps.start];
-        let frames = &step.frames[node.frames.clone()];
+struct StepList<'l, 's> {
+    site: &'l Site<'s>,
+    pipeline: &'l Pipeline,
+    root: &'l Root,
+    /// Each step, with how many groups close after it.
+    items: Vec<(Fields, usize)>,
+    /// A long list has the same few places over and over.
+    places: FxHashMap<Span, Value>,
+}
+
+impl StepList<'_, '_> {
+    /// Adds each step of a node. The groups in `opens` begin with its first.
+    fn add(&mut self, node: &Node, mut opens: Vec<Fields>) {
+        let pipeline = self.pipeline;
+        let frames = self.frame_links(&pipeline.steps[node.steps.start].frames[node.frames.clone()]);
         let label = match node.content {
             Content::Step => {
-                let mut item = self.step(pipeline, node.steps.start);
-                (item["opens"], item["frames"]) = (list(opens), self.frame_links(frames));
-                return items.push((item, 0));
+                let mut item = self.step(node.steps.start);
+                (item["opens"], item["frames"]) = (list(opens), frames);
+                return self.items.push((item, 0));
             }
             Content::Frames => String::new(),
             Content::SetUp => "Before the loop".into(),
@@ -62,54 +86,63 @@ impl Site<'_> {
             Content::Rest => "And after these".into(),
         };
         let (reads, writes) = crossing(pipeline, node.steps.clone());
-        let buffers = |buffers: Vec<BufferId>| {
-            let named = buffers.iter().take(MOST_BUFFERS).map(|&id| buffer(pipeline, node.steps.clone(), id));
-            fields!({ "items": list(named), "more": buffers.len().saturating_sub(MOST_BUFFERS) })
-        };
+        let named = |id: BufferId| buffer(pipeline, node.steps.clone(), id);
+        let uses = [(READS, reads), (WRITES, writes)].map(|(verb, ids)| used(verb, &ids, MOST_BUFFERS, named));
         opens.push(fields!({
             "label": label,
-            "frames": self.frame_links(frames),
+            "frames": frames,
             "is_folded": !node.is_open,
             "count": counted(node.steps.len(), "step"),
-            "reads": buffers(reads),
-            "writes": buffers(writes),
+            "uses": list(uses.into_iter().flatten()),
         }));
-        node.children.iter().for_each(|child| self.add_steps(pipeline, child, std::mem::take(&mut opens), items));
-        items.last_mut().into_iter().for_each(|(_, closes)| *closes += 1);
+        node.children.iter().for_each(|child| self.add(child, std::mem::take(&mut opens)));
+        self.items.last_mut().into_iter().for_each(|(_, closes)| *closes += 1);
+    }
+
+    fn href(&self, function: Option<ItemId>) -> Option<String> {
+        Some(self.root.to(self.site.addresses.item(function?)?))
     }
 
     fn frame_links(&self, frames: &[Frame]) -> Value {
         list(frames.iter().map(|frame| {
             let callee = if let FrameKind::Call(callee) = frame.kind { Some(callee) } else { None };
-            fields!({ "label": frame.label(), "is_call": callee.is_some(), "url": callee.and_then(|id| self.addresses.item(id)) })
+            fields!({ "label": frame.label(), "is_call": callee.is_some(), "href": self.href(callee) })
         }))
     }
 
-    fn step(&self, pipeline: &Pipeline, at: usize) -> Fields {
-        let step = &pipeline.steps[at];
-        let used = |id: BufferId| buffer(pipeline, at..at + 1, id);
-        let read = |&id: &BufferId| {
-            let mut read = used(id);
-            read["from"] = list(pipeline.producers(at, id));
+    fn step(&mut self, at: usize) -> Fields {
+        let (pipeline, step) = (self.pipeline, &self.pipeline.steps[at]);
+        let named = |id: BufferId| buffer(pipeline, at..at + 1, id);
+        let read = |id: BufferId| {
+            let mut read = named(id);
+            read["from"] = pipeline.producers(at, id).iter().map(usize::to_string).collect::<Vec<_>>().join(" ").into();
             read
         };
+        let uses = [
+            used(READS, &step.reads, usize::MAX, read),
+            used(WRITES, &step.writes, usize::MAX, named),
+            used(MAY_USE, &step.unknown, usize::MAX, named),
+        ];
         fields!({
             "name": if step.kind.is_work() { step.full_name() } else { step.ordering() },
             "kind": step.kind.name(),
-            "url": step.kernel.or(step.kind.callee()).and_then(|id| self.addresses.item(id)),
-            "reads": used_list(step.reads.iter().map(read)),
-            "writes": used_list(step.writes.iter().copied().map(used)),
-            "unknown": used_list(step.unknown.iter().copied().map(used)),
+            "href": self.href(step.kernel.or(step.kind.callee())),
+            "uses": list(uses.into_iter().flatten()),
             "said": step.stream.as_ref().filter(|_| !step.kind.is_host_wait()).map(|stream| format!("on {stream}")).unwrap_or_default(),
-            "place": self.place(step.span),
+            "place": self.places.entry(step.span).or_insert_with(|| self.site.place(step.span).into()).clone(),
         })
     }
 }
 
-/// Most steps leave some of their lists empty.
-fn used_list(buffers: impl ExactSizeIterator<Item = Fields>) -> Value {
-    thread_local!(static EMPTY: Value = fields!({ "items": Vec::<Value>::new() }).into());
-    if buffers.len() == 0 { EMPTY.with(Value::clone) } else { fields!({ "items": list(buffers) }).into() }
+/// The first `most` of the buffers that are used in one way, if there are any.
+fn used(
+    Verb { text, class }: Verb,
+    ids: &[BufferId],
+    most: usize,
+    item: impl Fn(BufferId) -> Fields,
+) -> Option<Fields> {
+    let (items, more) = (ids.iter().copied().take(most).map(item), ids.len().saturating_sub(most));
+    (!ids.is_empty()).then(|| fields!({ "verb": text, "class": class, "items": list(items), "more": more }))
 }
 
 /// A buffer that some steps use. It `is_unsure` if each only has a pointer that may lead to it.
