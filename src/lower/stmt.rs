@@ -236,7 +236,7 @@ impl<'a> Lowerer<'a> {
             }
         }
         Ir::Loop(Box::new(Loop {
-            counters: self.counters_of([&body, &step], &carried, span),
+            counters: self.counters_of((test.as_ref(), &body, &step), &carried, span),
             inner: test.iter().chain([&body, &step]).flat_map(Ir::declared).collect(),
             test: test.filter(|_| known != Some(1)),
             body,

@@ -137,7 +137,7 @@ pub struct Frame {
     /// Tells it from its neighbours that read the same.
     pub id: usize,
     pub kind: FrameKind,
-    /// All the steps in it have a copy.
+    /// Interned, since each step has its own copy of its frames.
     pub text: Ustr,
     scope: Option<ScopeKind>,
 }

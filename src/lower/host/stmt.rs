@@ -88,12 +88,19 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Those of a loop's `carried` variables that its step assigns, if a run can do without their first values. It cannot
-    /// where they pick a pointer or a handle from a list, or where the numbers of a launch may be computed from them.
-    pub(in crate::lower) fn counters_of(&self, [body, step]: [&Ir; 2], carried: &[Slot], looped: Span) -> Vec<Slot> {
+    /// where the test does more with them than compare, where they pick a pointer or a handle from a list, or where the
+    /// numbers of a launch may be computed from them.
+    pub(in crate::lower) fn counters_of(
+        &self,
+        (test, body, step): (Option<&Ir>, &Ir, &Ir),
+        carried: &[Slot],
+        looped: Span,
+    ) -> Vec<Slot> {
         let Some(host) = &self.host else { return Vec::new() };
         let counters: Vec<Slot> = carried.iter().copied().filter(|&slot| always_assigns(step, slot)).collect();
         let may_feed_launch = host.route.is_some() && (counters.len() < carried.len() || host.dead.has_goal(looped));
-        if may_feed_launch || picks_from_list(body) { Vec::new() } else { counters }
+        let acts_in_test = test.is_some_and(|test| has_part(test, |part| matches!(part, Ir::Store(..) | Ir::If(..))));
+        if may_feed_launch || acts_in_test || has_part(body, picks_from_list) { Vec::new() } else { counters }
     }
 
     /// A `switch` as one branch for each run of statements, since its labels may come from a missing header.
@@ -225,14 +232,18 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-/// Whether some code picks what may be a pointer or a handle from a list: one that is a variable, or one that it fills.
+fn has_part(code: &Ir, is_wanted: fn(&Ir) -> bool) -> bool {
+    let mut found = is_wanted(code);
+    code.for_parts(&mut |part| found = found || has_part(part, is_wanted));
+    found
+}
+
+/// Whether it picks what may be a pointer or a handle from a list: one that is a variable, or one that it fills.
 fn picks_from_list(code: &Ir) -> bool {
-    let mut found = match code {
+    match code {
         Ir::Store(address, _, shape, _) if shape.scalar == Some(Scalar::U64) => list_of(address).is_some(),
         _ => list_of(code).is_some_and(is_in_variable),
-    };
-    code.for_parts(&mut |part| found = found || picks_from_list(part));
-    found
+    }
 }
 
 /// The list, if this is the address of an element that is as large as a pointer and has no fixed index.

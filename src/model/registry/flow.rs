@@ -12,7 +12,7 @@ use crate::model::{Index, ItemId, Side, side};
 use crate::source::contain_panic;
 use crate::syntax::*;
 
-/// How many calls deep a value is followed, and through how many bodies in all.
+/// How many calls deep a value is followed, and through how many bodies in one flow.
 const DEEPEST_CALL: usize = 6;
 const MOST_VISITS: usize = 200_000;
 /// A longer function, in bytes, is not searched for a holder that it returns.

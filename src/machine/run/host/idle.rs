@@ -26,7 +26,8 @@ impl Machine<'_, '_> {
         if !is_on_the_way || self.launches().idle.get(&looped.origin) != Some(&true) {
             return self.execute(code);
         }
-        for slot in looped.carried.iter().map(|&slot| self.frame + slot as usize).collect::<Vec<_>>() {
+        for &slot in &looped.carried {
+            let slot = self.frame + slot as usize;
             if let Some(extent) = self.state[slot].as_ref().map(|variable| variable.extent) {
                 self.write_local(slot, extent, Self::UNDEFINED, None);
             }
