@@ -9,7 +9,6 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ustr::Ustr;
 
-use super::idle::IdleLoops;
 use super::sides::Course;
 use super::symbols::{Symbols, WORLD};
 use super::{Host, POINTER, Source, SymbolId, number};
@@ -56,7 +55,6 @@ pub struct Inputs {
     notes: FxHashMap<SymbolId, Note>,
     /// By tensor. One that stands for several, as `empty_like` makes it, has the greatest.
     pub element_sizes: FxHashMap<SymbolId, u32>,
-    idle: IdleLoops,
 }
 
 /// Tells one arrival at a launch from the others: the launch's site, and the calls that lead there.
@@ -98,9 +96,6 @@ pub struct Launches {
     claimed: FxHashSet<(SymbolId, Vec<OriginId>)>,
     /// The latest store to each place outside the variables, and the path to it.
     stored: FxHashMap<SymbolId, (Value, TermId)>,
-    /// How often it has come to a launch, or changed what it knows of memory.
-    pub(super) changes: usize,
-    pub(super) idle: IdleLoops,
 }
 
 impl Inputs {
@@ -142,14 +137,13 @@ impl Inputs {
     ) -> Arrivals {
         let mut machine = Machine::single(code, sources, slots);
         machine.budget = Budget { steps: MOST_STEPS, ..machine.budget };
-        let (notes, idle) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.idle));
-        let launches = Launches { notes, given, wanted, idle, ..Launches::default() };
+        let launches = Launches { notes: std::mem::take(&mut self.notes), given, wanted, ..Launches::default() };
         let symbols = std::mem::take(&mut self.symbols);
         machine.host = Some(Box::new(Host { symbols, launches: Some(launches), ..Host::default() }));
         machine.eval(call);
         let host = *machine.host.take().unwrap_or_default();
         let launches = host.launches.unwrap_or_default();
-        (self.symbols, self.notes, self.idle) = (host.symbols, launches.notes, launches.idle);
+        (self.symbols, self.notes) = (host.symbols, launches.notes);
         for (tensor, size) in launches.element_sizes {
             self.element_sizes.entry(tensor).and_modify(|known| *known = size.max(*known)).or_insert(size);
         }
@@ -172,7 +166,7 @@ impl Machine<'_, '_> {
         self.host.as_ref().is_some_and(|host| host.launches.is_some())
     }
 
-    pub(super) fn launches(&mut self) -> &mut Launches {
+    fn launches(&mut self) -> &mut Launches {
         self.host().launches.get_or_insert_default()
     }
 
@@ -287,9 +281,8 @@ impl Machine<'_, '_> {
 
     pub(super) fn keep_stored(&mut self, places: &[SymbolId], value: &Value) {
         if let [place] = places {
-            let (path, launches) = (self.path, self.launches());
-            launches.stored.insert(*place, (value.clone(), path));
-            launches.changes += 1;
+            let path = self.path;
+            self.launches().stored.insert(*place, (value.clone(), path));
         }
     }
 
@@ -300,7 +293,6 @@ impl Machine<'_, '_> {
         let stored = &mut self.launches().stored;
         let path = if stored.contains_key(&place) { path } else { term::EVERYWHERE };
         stored.insert(place, (map.clone(), path));
-        self.launches().changes += 1;
     }
 
     /// What was stored in a place, if every way to here leads through that store.
@@ -322,7 +314,6 @@ impl Machine<'_, '_> {
             let extents = extents.iter().map(|extent| self.as_number(extent)).collect();
             let span = self.span(origin);
             self.launches().storage.insert(symbol, Storage { extents, is_tensor, span });
-            self.launches().changes += 1;
         }
     }
 
@@ -377,7 +368,6 @@ impl Machine<'_, '_> {
     pub(super) fn arrive_at(&mut self, site: usize, fields: &[Field], values: &[Value]) {
         let way = (site, self.calls.clone());
         let launches = self.launches();
-        launches.changes += 1;
         let is_wanted = launches.wanted.as_ref().is_none_or(|wanted| wanted.way == way);
         if !is_wanted || launches.arrivals.iter().any(|arrival| arrival.way == way) {
             return;

@@ -8,7 +8,6 @@ mod elements;
 mod exchanges;
 mod fields;
 mod graphs;
-mod idle;
 mod iterations;
 mod journal;
 pub mod launches;
@@ -321,13 +320,7 @@ impl Machine<'_, '_> {
             return Self::UNDEFINED;
         }
         host.journal.enter(kind.clone(), origin, self.targets.len());
-        let value = match (kind, body) {
-            (ScopeKind::Each(_), Ir::Loop(looped)) if self.seeks_launches() => {
-                self.run_unless_idle(body, looped);
-                Self::UNDEFINED
-            }
-            _ => self.eval(body),
-        };
+        let value = self.eval(body);
         self.host().journal.leave();
         value
     }
