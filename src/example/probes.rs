@@ -36,6 +36,8 @@ const OVERHANG: i64 = 24;
 const AMPLE: i64 = 48 << 10;
 /// Each costs a run of the host.
 const MOST_NUDGES: usize = 32;
+/// The steps of all those runs. Most hosts take a few thousand for each.
+const STEERING_STEPS: i64 = 500_000;
 
 /// The last and the first block of a launch that the host makes.
 pub struct Probe {
@@ -284,7 +286,9 @@ pub(super) fn steer(plan: &Plan, chosen: &mut Chosen, budget: Option<Budget>) {
         let is_made = launch.is_legal && !launch.is_changed && (launch.is_given || budget.is_none());
         is_made.then_some((scenario, solver.network, launch))
     };
-    if let Some((scenario, network, launch)) = nudges(plan, &sizing).into_iter().find_map(reaching) {
+    let each = plan.host.as_ref().map_or(0, |host| host.code.latest_steps.get());
+    let affordable = (STEERING_STEPS / each.max(1)) as usize;
+    if let Some((scenario, network, launch)) = nudges(plan, &sizing).into_iter().take(affordable).find_map(reaching) {
         let trial = Trial::of(plan, launch, budget.unwrap_or(BUDGET));
         if budget.is_none() || trial.merit() > chosen.trial.merit() {
             (chosen.trial, chosen.scenario, chosen.network) = (trial, scenario, network);

@@ -1,5 +1,7 @@
 //! What a kernel touches in each of its launches, which may set its template flags otherwise than its example does.
 
+use std::cell::OnceCell;
+
 use super::{authored, combined};
 use crate::config::{Config, Dims, Overrides};
 use crate::example::{self, Example, Purpose};
@@ -15,14 +17,16 @@ pub(super) fn effects_of(kernel: ItemId, example: &Example) -> Effects {
 
 /// Works out what each of a pipeline's launches reads and writes. `effects` has those of the kernels' examples.
 pub fn apply_effects<'a>(program: &'a Program<'a>, config: &Config, pipeline: &mut Pipeline, effects: &Effects) {
-    let model = program.model;
+    let (model, fault) = (program.model, OnceCell::new());
     let trace = |kernel: ItemId, arguments: &Flags, block: Dims| {
         let said = authored(model, config, kernel).unwrap_or_default();
         let overrides =
             combined(&Overrides { arg: arguments.clone(), block: Some(block), ..Overrides::default() }, &said);
         let find = || example::find(program, kernel, &overrides, Purpose::Effects);
-        let examples = contain_panic(model.sources, model.decl(kernel).head, find).ok()?.ok()?.ok()?;
+        let examples = contain_panic(model.sources, model.decl(kernel).head, find);
+        let examples = examples.map_err(|own| fault.set(own)).ok()?.ok()?.ok()?;
         Some(effects_of(kernel, &examples.real))
     };
     pipeline.apply(model, effects, &trace);
+    pipeline.fault = pipeline.fault.take().or(fault.into_inner());
 }

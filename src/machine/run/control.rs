@@ -77,11 +77,6 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn split(&mut self, test: &Ir, is_loop: bool, origin: OriginId) -> Split {
-        let test = self.tested(test, is_loop);
-        self.split_by(&test, origin)
-    }
-
     fn tested(&mut self, test: &Ir, is_loop: bool) -> (Lanes, TermId) {
         let outer = std::mem::replace(&mut self.is_in_loop_test, is_loop);
         let (lanes, term) = self.plain(test);
@@ -448,35 +443,34 @@ impl Machine<'_, '_> {
             let mut tested = None;
             if let Some(test) = looped.test.as_ref().filter(|_| looped.test_first || number > 0) {
                 self.margin = None;
-                let mut split = self.split(test, true, looped.origin);
-                tested = Some(split.test);
-                if let Some(turns) = self.supposed_turns.filter(|_| !split.open.is_empty())
-                    && self.code.signals_in(&looped.body)
-                {
-                    let side = if number < turns { &mut split.yes } else { &mut split.no };
-                    *side = *side | std::mem::replace(&mut split.open, Mask::NONE);
-                }
+                let test @ (_, term) = &self.tested(test, true);
+                tested = Some(*term);
+                // Most often all threads go on, and none has to be told from the others.
+                let all_go_on = matches!(test.0, Lanes::Same(known) if known != 0 && known != UNKNOWN);
+                let mut split = (!all_go_on).then(|| self.split_in_loop(looped, test, number));
                 history.note_margin(looped, self.margin);
                 if number == 0 {
                     let role = |machine: &Self| Role::Branch([machine.accesses_in(&looped.body), 0]);
-                    self.note_test(split.test, looped.origin, role);
+                    self.note_test(*term, looped.origin, role);
                     if looped.is_plain && !looped.carried.is_empty() {
-                        self.terms.inductions[first_induction as usize].only_test = Some(split.test);
+                        self.terms.inductions[first_induction as usize].only_test = Some(*term);
                     }
                 }
-                self.path = self.path_from(outer_path, split.test, true);
-                if self.is_long_for_launcher(looped, number, &mut rounds) {
+                self.path = self.path_from(outer_path, *term, true);
+                let any_goes_on = split.as_ref().map_or(self.active_count > 0, |split| !split.yes.is_empty());
+                let is_cut = self.is_long_for_launcher(looped, number, &mut rounds)
+                    || any_goes_on && {
+                        let is_too_long = looped.is_plain && open.is_empty() && self.foresee(looped, number, &mut pace);
+                        self.leaves_out(looped, number, is_too_long)
+                    };
+                if is_cut {
+                    let split = split.get_or_insert_with(|| self.split_by(test, looped.origin));
                     (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
-                } else if !split.yes.is_empty() {
-                    let is_too_long = looped.is_plain && open.is_empty() && self.foresee(looped, number, &mut pace);
-                    if self.leaves_out(looped, number, is_too_long) {
-                        (split.yes, split.open) = (Mask::NONE, split.open | split.yes);
+                }
+                if let Some(split) = split.as_ref().filter(|split| !split.no.is_empty() || !split.open.is_empty()) {
+                    if let Some((saved, _)) = top.as_mut().filter(|_| self.host.is_some() && !split.open.is_empty()) {
+                        self.forget_counters(looped, saved);
                     }
-                }
-                if let Some((saved, _)) = top.as_mut().filter(|_| self.host.is_some() && !split.open.is_empty()) {
-                    self.forget_counters(looped, saved);
-                }
-                if !split.no.is_empty() || !split.open.is_empty() {
                     self.forks = self.forks.max(forks + u32::from(!split.open.is_empty()));
                     self.send(looped.exit, split.no | split.open);
                     self.set_active(split.yes | split.open, self.sure & split.yes);
@@ -511,9 +505,21 @@ impl Machine<'_, '_> {
         }
     }
 
+    /// Where the data ends a loop over mbarriers, it may be supposed to make some turns.
+    fn split_in_loop(&mut self, looped: &Loop, test: &(Lanes, TermId), number: u32) -> Split {
+        let mut split = self.split_by(test, looped.origin);
+        if let Some(turns) = self.supposed_turns.filter(|_| !split.open.is_empty())
+            && self.code.signals_in(&looped.body)
+        {
+            let side = if number < turns { &mut split.yes } else { &mut split.no };
+            *side = *side | std::mem::replace(&mut split.open, Mask::NONE);
+        }
+        split
+    }
+
     /// Marks the variables that a loop changes, so that formulas can speak of its iterations. Returns its counter.
     fn carry(&mut self, looped: &Loop, first: u32, number: u32) -> Option<(&'static str, i64)> {
-        let (mut counter, threads) = (None, self.active);
+        let (mut counter, threads) = (None, (number == 1).then_some(self.active));
         for (induction, &slot) in (first..).zip(&looped.carried) {
             if number == 0 {
                 let outer =
@@ -530,7 +536,7 @@ impl Machine<'_, '_> {
                 });
             }
             let value = self.retag(slot, |terms, name, term| {
-                let next = (number == 1).then(|| (term, terms.keep_mask(threads)));
+                let next = threads.as_ref().map(|threads| (term, terms.keep_mask(*threads)));
                 let entry = &mut terms.inductions[induction as usize];
                 *entry = if number == 0 {
                     Induction { name, start: term, ..*entry }

@@ -34,6 +34,7 @@ impl Site<'_> {
     pub(super) fn pipeline(&self, id: ItemId, effects: &Effects) -> Option<(Pipeline, Scene)> {
         let mut pipeline = self.runs.of(id).filter(|run| run.work().nth(1).is_some())?.clone();
         apply_effects(self.program, self.config, &mut pipeline, effects);
+        self.report(pipeline.fault.clone());
         let scene = diagram::pipeline(self.model, &pipeline, &|id| self.addresses.item(id).map(str::to_owned));
         Some((pipeline, scene))
     }
