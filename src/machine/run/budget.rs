@@ -14,7 +14,7 @@ const AIMLESS_ITERATIONS: u32 = 512;
 const CHEAP_BLOCK: i64 = 5000;
 
 /// A launch that cannot be run whole ends after so many blocks, if they have had one part in so many of what is enough.
-/// They show how neighbours lie and meet, and no claim rests on the others.
+/// They show how neighbours lie and meet.
 const TELLING_BLOCKS: [(u32, i64); 2] = [(2, 4), (8, 16)];
 
 #[derive(Clone, Copy)]
@@ -97,9 +97,16 @@ impl Machine<'_, '_> {
         let spent = cost(allowed - self.budget.steps, self.touch_count);
         let is_enough = |enough: i64| {
             let is_telling = TELLING_BLOCKS.iter().any(|&(blocks, share)| done >= blocks && spent > enough / share);
-            spent > enough || is_telling && self.stays_partial(spent / i64::from(done), enough)
+            spent > enough
+                || is_telling && !self.lacks_second_row(done) && self.stays_partial(spent / i64::from(done), enough)
         };
         !self.abridged.is_empty() || self.budget.enough.is_some_and(is_enough)
+    }
+
+    /// Whether more blocks may get two into the grid's second row, which show how tiles lie along both axes.
+    fn lacks_second_row(&self, done: u32) -> bool {
+        let (Blocks::First(most) | Blocks::Confirming { most, .. }) = self.budget.blocks else { return false };
+        self.grid.rank() > 1 && (done + 1..=most).contains(&self.grid.0[0].saturating_add(2))
     }
 
     /// Whether the last block is out of reach, even if the others cost only half as much as `each`.
