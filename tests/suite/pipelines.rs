@@ -304,3 +304,9 @@ fn a_loop_that_tests_last_runs_at_least_once() {
     let said = tree("void f(float* x, int n) { do { b<<<1, 1>>>(x); } while (--n > 0); }").ok("pipeline f").out;
     assert!(said.contains("once, and again while"), "{said}");
 }
+
+#[test]
+fn deeply_nested_loops_do_not_use_up_the_run() {
+    let loops: String = (0..20).map(|level| format!("for (int i{level} = 0; i{level} < m; i{level}++)\n")).collect();
+    check(&format!("{loops} step(x, y); step(y, z);"), &[&format!("{}a x>y", "*".repeat(20)), "a y>z"]);
+}

@@ -160,7 +160,7 @@ impl Site<'_> {
         page["python_names"] = list(self.model.function(id).python_names.iter().map(String::as_str));
         let is_long = pipeline.as_ref().is_some_and(|(_, scene)| scene.height > TALLEST_PIPELINE);
         let listed = pipeline.as_ref().filter(|(pipeline, scene)| is_long || diagram::is_abridged(pipeline, scene));
-        page["steps"] = listed.map(|(pipeline, _)| self.step_list(pipeline, &root)).into();
+        page["steps"] = listed.map(|(pipeline, _)| self.step_list(pipeline)).into();
         page["pipeline"] = pipeline.as_ref().map(|(pipeline, _)| self.pipeline_facts(pipeline, is_long)).into();
         page["figures"] = list(pipeline.map(|(_, scene)| self.figure(&scene, "pipeline", id, address)).transpose()?);
         page["code"] = self.listing(self.model.decl(id).span, &root, &[]);

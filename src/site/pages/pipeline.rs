@@ -10,7 +10,6 @@ use crate::host::{BufferId, Effects, Frame, FrameKind, Pipeline, Stage};
 use crate::kernel::apply_effects;
 use crate::model::ItemId;
 use crate::site::Site;
-use crate::site::address::Root;
 use crate::site::course::Course;
 use crate::site::fields::{Fields, Value, fields, list};
 use crate::site::outline::{Content, Node, outline};
@@ -48,8 +47,8 @@ impl Site<'_> {
     }
 
     /// Every step in full, each with the groups that open before it and those that close after it.
-    pub(super) fn step_list(&self, pipeline: &Pipeline, root: &Root) -> Value {
-        let mut steps = StepList { site: self, pipeline, root, items: Vec::new(), places: FxHashMap::default() };
+    pub(super) fn step_list(&self, pipeline: &Pipeline) -> Value {
+        let mut steps = StepList { site: self, pipeline, items: Vec::new(), places: FxHashMap::default() };
         for node in outline(&Course::new(&pipeline.steps)) {
             steps.add(&node, Vec::new());
         }
@@ -63,7 +62,6 @@ impl Site<'_> {
 struct StepList<'l, 's> {
     site: &'l Site<'s>,
     pipeline: &'l Pipeline,
-    root: &'l Root,
     /// Each step, with how many groups close after it.
     items: Vec<(Fields, usize)>,
     /// A long list has the same few places over and over.
@@ -100,14 +98,10 @@ impl StepList<'_, '_> {
         self.items.last_mut().into_iter().for_each(|(_, closes)| *closes += 1);
     }
 
-    fn href(&self, function: Option<ItemId>) -> Option<String> {
-        Some(self.root.to(self.site.addresses.item(function?)?))
-    }
-
     fn frame_links(&self, frames: &[Frame]) -> Value {
         list(frames.iter().map(|frame| {
             let callee = if let FrameKind::Call(callee) = frame.kind { Some(callee) } else { None };
-            fields!({ "label": frame.label(), "is_call": callee.is_some(), "href": self.href(callee) })
+            fields!({ "label": frame.label(), "is_call": callee.is_some(), "url": callee.and_then(|id| self.site.addresses.item(id)) })
         }))
     }
 
@@ -127,7 +121,7 @@ impl StepList<'_, '_> {
         fields!({
             "name": if step.kind.is_work() { step.full_name() } else { step.ordering() },
             "kind": step.kind.name(),
-            "href": self.href(step.kernel.or(step.kind.callee())),
+            "url": step.kernel.or(step.kind.callee()).and_then(|id| self.site.addresses.item(id)),
             "uses": list(uses.into_iter().flatten()),
             "said": step.stream.as_ref().filter(|_| !step.kind.is_host_wait()).map(|stream| format!("on {stream}")).unwrap_or_default(),
             "place": self.places.entry(step.span).or_insert_with(|| self.site.place(step.span).into()).clone(),
