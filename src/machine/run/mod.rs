@@ -17,6 +17,7 @@ mod host;
 mod indirect;
 mod intrinsic;
 mod leaps;
+mod loops;
 pub mod math;
 mod memo;
 mod memory;
