@@ -29,6 +29,9 @@ struct ResultJson<'e> {
     array: &'e str,
     /// The arrays whose contents at the launch can change it.
     from: &'e [String],
+    /// Those of `from` that were not followed all the way to it, and may go into another result or into none.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unsure: &'e [String],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -98,7 +101,11 @@ fn json<'e>(explanation: &'e Explanation, sources: &'e crate::source::Sources) -
     });
     ExplainJson {
         format_version: 1,
-        results: explanation.results.iter().map(|own| ResultJson { array: &own.array, from: &own.from }).collect(),
+        results: explanation
+            .results
+            .iter()
+            .map(|own| ResultJson { array: &own.array, from: &own.from, unsure: &own.unsure })
+            .collect(),
         stages: stages.collect(),
         assumes: explanation.computation.as_ref().map_or(&[], |own| &own.assumptions),
         unchecked: explanation.computation.as_ref().err().map(String::as_str),

@@ -2,7 +2,7 @@
 
 use super::formulas::{Formulas, Refusal};
 use super::program::Program;
-use super::sources::{self, Flows};
+use super::sources::{self, Sources};
 use crate::example::{Example, Runnable};
 use crate::machine::Trace;
 use crate::syntax::{Decl, Path};
@@ -12,7 +12,7 @@ pub struct Lifts {
     pub exact: Result<Program, Refusal>,
     /// Where there is none of that: what still has the branches that the example does not take.
     other: Option<Program>,
-    pub sources: Flows,
+    pub sources: Sources,
 }
 
 /// Why a kernel that uses tensor cores or CuTe is lifted to no formula.
@@ -46,7 +46,7 @@ impl Lifts {
         }
         let sources_in = |program: Option<&Program>| sources::sources(program, example, &names);
         if let Some(program) = (refusal.is_none() || is_thorough).then(|| formulas.lifted()).flatten() {
-            let sources = sources_in(Some(&program)).by_result;
+            let sources = sources_in(Some(&program));
             return match refusal {
                 Some(refusal) => Self { exact: Err(refusal), other: Some(program), sources },
                 None => Self { exact: Ok(program), other: None, sources },
@@ -58,7 +58,7 @@ impl Lifts {
         if let Some(program) = is_worth_more.then(|| formulas.lifted_at_length()).flatten() {
             (sources, other) = (sources_in(Some(&program)), Some(program));
         }
-        Self { exact: Err(refusal.unwrap_or_else(|| formulas.excuse())), other, sources: sources.by_result }
+        Self { exact: Err(refusal.unwrap_or_else(|| formulas.excuse())), other, sources }
     }
 
     /// The program with the accesses of all branches, if there is any.

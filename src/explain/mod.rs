@@ -88,6 +88,8 @@ pub struct Stage {
 pub struct Outcome {
     pub array: String,
     pub from: Vec<String>,
+    /// Those of `from` that were not followed all the way to it.
+    pub unsure: Vec<String>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -206,8 +208,9 @@ pub fn explain(
     let outcome = |(array, from): (&usize, &BTreeSet<usize>)| Outcome {
         array: name(array),
         from: from.iter().map(name).collect(),
+        unsure: lifts.sources.unsure.get(array).into_iter().flatten().map(name).collect(),
     };
-    let results = lifts.sources.iter().map(outcome).collect();
+    let results = lifts.sources.by_result.iter().map(outcome).collect();
     let (function, mut stages, roles) =
         staged::stages(model, kernel, example, lifts.branches(), &runnable.code().dead_branches());
     let checked = match trace.tensors.group_products.is_empty() {

@@ -13,8 +13,11 @@ use crate::machine::{Op, Space, Status, Trace};
 /// For each global array that can be written, the arrays whose contents at the launch can change it.
 pub type Flows = BTreeMap<usize, BTreeSet<usize>>;
 
+#[derive(Default)]
 pub struct Sources {
     pub by_result: Flows,
+    /// Those among them that were not followed all the way, and may go into another result or into none.
+    pub unsure: Flows,
     /// A rough program or the trace may have mixed up what goes into one result with what goes into another.
     pub has_doubts: bool,
 }
@@ -62,10 +65,14 @@ pub fn sources(program: Option<&Program>, example: &Example, names: &[ustr::Ustr
     has_doubts |= possible.iter().any(|(result, from)| all.get(result).is_none_or(|known| !from.is_subset(known)));
     // A merge may mix results up, so it only has a say on an array or a result of which nothing else is known.
     let placed: BTreeSet<usize> = all.values().flatten().copied().collect();
-    for (result, from) in possible {
+    let has_one_place =
+        |array: &usize| !placed.contains(array) && possible.values().filter(|from| from.contains(array)).count() == 1;
+    let mut unsure = Flows::new();
+    for (&result, from) in &possible {
         let known = all.entry(result).or_default();
-        let is_open = known.is_empty();
-        known.extend(from.into_iter().filter(|array| is_open || !placed.contains(array)));
+        let more: Vec<usize> = from.iter().copied().filter(|own| known.is_empty() || !placed.contains(own)).collect();
+        unsure.insert(result, more.iter().copied().filter(|array| !has_one_place(array)).collect());
+        known.extend(more);
     }
     if !is_whole && trace.status > Status::DataDependent {
         // What was not understood may read any array that is named and that nothing else touches.
@@ -75,14 +82,16 @@ pub fn sources(program: Option<&Program>, example: &Example, names: &[ustr::Ustr
             trace.arrays[array].name.split(['.', '[', '-']).next().is_some_and(|root| names.contains(&root.into()))
         };
         let unseen: Vec<usize> = unseen.filter(is_named).filter(is_source).collect();
-        all.values_mut().for_each(|from| from.extend(&unseen));
+        for (&result, from) in &mut all {
+            unsure.entry(result).or_default().extend(unseen.iter().filter(|&&array| from.insert(array)));
+        }
     }
-    Sources { by_result: all, has_doubts }
+    Sources { by_result: all, unsure, has_doubts }
 }
 
 /// Those of an example that leaves nothing to be learnt from other branches: it makes every access, and all arrays go
 /// into its only result.
-pub fn of_whole_example(example: &Example, runnable: &Runnable) -> Option<Flows> {
+pub fn of_whole_example(example: &Example, runnable: &Runnable) -> Option<Sources> {
     let trace = &example.trace;
     // An operation on CuTe's tensors counts as one access, though it has branches of its own.
     let is_whole =
@@ -98,7 +107,7 @@ pub fn of_whole_example(example: &Example, runnable: &Runnable) -> Option<Flows>
     let read = trace.sites.iter().filter(|site| site.op == Op::Read).map(|site| site.array);
     read.filter(is_global).all(|array| from.contains(&array)).then_some(())?;
     from.retain(|array| is_global(array) && !scratch.contains(array));
-    Some(by_result)
+    Some(Sources { by_result, ..Sources::default() })
 }
 
 fn stores_in(statements: &[Statement], outer: &[Id], vars: &[VarId], seen_from: Option<Time>, stores: &mut Vec<Store>) {

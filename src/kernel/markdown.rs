@@ -1,7 +1,7 @@
 //! A kernel's page as Markdown.
 
 use super::Analysis;
-use crate::explain::{Explanation, Formula};
+use crate::explain::{Explanation, Formula, Outcome};
 use crate::machine::Space;
 use crate::model::Model;
 use crate::syntax::joined;
@@ -71,8 +71,7 @@ pub fn markdown(model: &Model, analysis: &Analysis) -> String {
                     .results
                     .iter()
                     .find(|own| own.array == array.name && array.space != Space::Shared && !own.from.is_empty());
-                let from = from
-                    .map_or(String::new(), |own| format!(", from {}", joined(own.from.iter().map(|name| code(name)))));
+                let from = from.map_or(String::new(), origins);
                 format!(
                     "{}: {} {}, {}{from}",
                     code(&array.name),
@@ -144,4 +143,14 @@ fn computation(explanation: &Explanation) -> Vec<String> {
         escaped(&own.units().unwrap_or_default()),
         own.python.as_ref().map_or(String::new(), |python| fenced("python", python)),
     ]
+}
+
+/// What follows a result's usage: the arrays that it comes from, with the unsure ones apart.
+fn origins(result: &Outcome) -> String {
+    let sure: Vec<&String> = result.from.iter().filter(|name| !result.unsure.contains(name)).collect();
+    [("from", sure), ("perhaps from", result.unsure.iter().collect())]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(words, names)| format!(", {words} {}", joined(names.into_iter().map(|name| code(name)))))
+        .collect()
 }

@@ -227,6 +227,20 @@ fn shared_memory_that_is_used_again_keeps_sources_apart_in_a_kernel_too_large_to
 }
 
 #[test]
+fn a_source_that_may_go_into_either_of_two_results_is_not_stated_as_fact() {
+    let tree = sorting(
+        "__syncthreads(); s[t] = v[t]; if (mode == 7) s[t] = w[t]; __syncthreads(); z[t] = s[255 - t];
+        __syncthreads(); s[t] = x[t]; __syncthreads(); y[t] = s[255 - t];",
+    );
+    tree.ok("build -o site");
+    let page = tree.read("site/kernel/a.cu/k.md");
+    let origins =
+        |start: &str| page.lines().find(|line| line.starts_with(start)).unwrap().split_once("written, ").unwrap().1;
+    assert_eq!(origins("- `y`: "), "from `x`, perhaps from `w`");
+    assert_eq!(origins("- `z`: "), "from `v`, perhaps from `w`");
+}
+
+#[test]
 fn a_place_that_the_data_picks_stays_within_its_piece_of_shared_memory() {
     let tree = sorting(
         "extern __shared__ float buffer[];
