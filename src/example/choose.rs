@@ -65,8 +65,6 @@ pub struct Chooser<'c, 'a> {
     ties: Ties,
     /// An inferred block overran a shared array, or its threads got in each other's way.
     was_too_large: bool,
-    /// The last kind of constraints that is granted.
-    last_tier: Tier,
     /// The constraints to reach code that earlier runs have seen, so that new values do not lose it again.
     reach: Vec<Vec<Comparison>>,
 }
@@ -140,7 +138,6 @@ impl<'c, 'a> Chooser<'c, 'a> {
             launcher,
             changes,
             ties: Ties::default(),
-            last_tier: if purpose == Purpose::Effects { Tier::Reach } else { Tier::Distinct },
             was_too_large: false,
             reach: Vec::new(),
         }
@@ -150,9 +147,6 @@ impl<'c, 'a> Chooser<'c, 'a> {
     pub fn real(&mut self) -> Chosen {
         let first = self.solve(None);
         let probe = Trial::of(self.plan, first.launch.clone(), PROBE);
-        if self.last_tier == Tier::Reach && probe.shows_every_access(self.plan) {
-            return first.with(probe);
-        }
         self.adapt(&probe);
         let solution = self.solve(Some(&probe));
         self.refined(&probe, solution)
@@ -185,7 +179,6 @@ impl<'c, 'a> Chooser<'c, 'a> {
             launcher,
             changes,
             ties: real.scenario.ties.clone(),
-            last_tier: Tier::Distinct,
             was_too_large: false,
             reach: reach.collect(),
         };
@@ -209,9 +202,6 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let (mut latest, mut best) = (solution.with(trial), None::<Chosen>);
         let (mut rounds, mut left_behind) = (1..MOST_ROUNDS, Vec::new());
         while rounds.next().is_some() {
-            if self.last_tier == Tier::Reach && latest.trial.shows_every_access(self.plan) {
-                return latest;
-            }
             let is_adapted = self.adapt(&latest.trial);
             let is_over_budget = self.plan.spent.get() > SEARCH_BUDGET && !latest.trial.is_too_long();
             if !is_adapted && is_settled {
@@ -307,9 +297,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             self.reach.extend((!self.reach.contains(&constraint.comparisons)).then(|| constraint.comparisons.clone()));
         }
         constraints.retain(|constraint| {
-            constraint.tier != Tier::Reach
-                && constraint.tier <= self.last_tier
-                && (trial.is_some() || constraint.tier <= Tier::TwoBlocks)
+            constraint.tier != Tier::Reach && (trial.is_some() || constraint.tier <= Tier::TwoBlocks)
         });
         constraints.extend(self.reach.iter().map(|own| Constraint {
             tier: Tier::Reach,
@@ -344,7 +332,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             }
         }
         // The first run only shows the kernel's formulas, so the launcher's are enough for it.
-        let is_probe = trial.is_none() && self.last_tier > Tier::Reach && self.launcher.is_general;
+        let is_probe = trial.is_none() && self.launcher.is_general;
         let foreseen = is_probe.then(|| Launch::foreseen(self.plan, &scenario, &mut solver.network));
         let launch = foreseen.filter(|launch| launch.is_legal);
         let launch = launch.unwrap_or_else(|| Launch::at(self.plan, &scenario, &mut solver.network));

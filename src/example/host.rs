@@ -217,7 +217,8 @@ impl Plan<'_> {
                     LeafKind::Array(array) if absent.contains(&array) => machine.eval(&Ir::Const(0)),
                     LeafKind::Array(array) => machine.address(address_of_array(array)),
                     LeafKind::Number(..) => {
-                        machine.named(leaf.name, *numbers.next().unwrap_or(&UNKNOWN), term::PARAMETER)
+                        let number = *numbers.next().unwrap_or(&UNKNOWN);
+                        machine.named(leaf.name, number, if number == UNKNOWN { term::DATA } else { term::PARAMETER })
                     }
                 };
                 let place = Extent { offset: leaf.offset, size: leaf.scalar.size(), scalar: Some(leaf.scalar) };

@@ -4,6 +4,7 @@
 //! axes, the guards and what the launcher says become [`constraints`], in tiers; [`solver`] finds small values that grant
 //! them; and a run with those values confirms them.
 
+mod any_launch;
 mod assume;
 mod block;
 mod carrier;
@@ -36,6 +37,7 @@ mod twins;
 mod usual;
 mod variant;
 
+pub use any_launch::trace_any_launch;
 pub use grounds::{Grounds, OwnLaunch};
 pub use others::for_other_variants;
 pub use preconditions::Precondition;
@@ -69,8 +71,6 @@ pub enum Purpose {
     /// Only a launch: for a figure on sample data, or to be counted or compared. Given values get no more work than any
     /// example does.
     Sample,
-    /// Only which arrays are read and written, for which the least launch that reaches every access will do.
-    Effects,
     /// Only the checks of one more variant, which run few blocks.
     Variant,
 }
@@ -78,7 +78,7 @@ pub enum Purpose {
 impl Purpose {
     /// Whether the launch is held against the host's, and searched for preconditions.
     fn is_examined(self) -> bool {
-        !matches!(self, Self::Sample | Self::Effects)
+        self != Self::Sample
     }
 }
 

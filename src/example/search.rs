@@ -73,9 +73,7 @@ impl Rank {
 
 impl<'a> Search<'_, 'a> {
     pub fn run(&mut self) -> Result<(), Failure> {
-        let mut launchers = launchers(self.program.model, self.kernel);
-        // Which arrays are touched does not hang on the sizes, and the host's code costs the most.
-        launchers.retain(|launcher| self.purpose != Purpose::Effects || launcher.carrier.is_some());
+        let launchers = launchers(self.program.model, self.kernel);
         let mut mentions = launchers.iter().flat_map(|launcher| &launcher.mentions);
         self.launched_at = mentions.find(|mention| mention.config[1].is_some()).map(|mention| mention.expr.span);
         for launcher in launchers.iter().take(MOST_LAUNCHERS) {

@@ -190,11 +190,6 @@ impl Trial {
         self.feedback.out_of_budget || !self.trace.abridged.is_empty()
     }
 
-    /// Whether no other values could show more of which arrays are read and written.
-    pub fn shows_every_access(&self, plan: &Plan) -> bool {
-        self.trace.status <= Status::DataDependent && self.unreached(plan).next().is_none()
-    }
-
     /// The accesses in the tree's own source that it never gets to.
     pub fn unreached<'t>(&'t self, plan: &'t Plan) -> impl Iterator<Item = Span> {
         let origins = plan.lowerer.code.origins.iter().zip(&self.feedback.reached).skip(plan.first_origin);

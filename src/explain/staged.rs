@@ -32,6 +32,9 @@ fn accesses(program: Option<&Program>, trace: &Trace) -> Vec<Access> {
         all.push(Access { array: site.array, place, is_load: site.op == Op::Read, site: Some(at) });
     }
     let lifted = program.into_iter().flat_map(Program::accesses);
+    // An unrolled loop makes the same ones again and again.
+    let mut seen = FxHashSet::default();
+    let lifted = lifted.filter(|own| seen.insert((own.array, own.place.clone(), own.is_load)));
     all.extend(lifted.map(|own| Access { array: own.array, place: own.place, is_load: own.is_load, site: None }));
     all
 }
@@ -116,8 +119,11 @@ pub fn stages(
         let in_head = || first(&|cut, span| cut.frames.iter().any(|frame| frame.has_in_head(span)));
         first(&|cut, span| cut.holds(span)).or_else(in_head).or((cuts.len() == 1).then_some(0))
     };
-    let mut stage_of_site = vec![None; trace.sites.len()];
-    accesses.iter().for_each(|access| access.site.into_iter().for_each(|site| stage_of_site[site] = stage_of(access)));
+    let (mut stage_of_site, mut in_stage) = (vec![None; trace.sites.len()], vec![Vec::new(); cuts.len()]);
+    for (access, at) in accesses.iter().filter_map(|access| Some((access, stage_of(access)?))) {
+        access.site.into_iter().for_each(|site| stage_of_site[site] = Some(at));
+        in_stage[at].push(access);
+    }
     let crossing = crossing_sites(trace, &stage_of_site);
     // What stands for wherever a pointer of unknown origin leads is no array of the source.
     let is_guessed = |access: &Access| {
@@ -146,18 +152,13 @@ pub fn stages(
         is_shared
             && crossing.as_ref().zip(access.site).map_or_else(is_helpers, |(crossing, site)| !crossing.contains(&site))
     };
+    let in_shared = accesses.iter().filter(|own| trace.arrays[own.array].space == Space::Shared);
+    let shared_names: FxHashSet<String> = in_shared.map(|own| name_of(example, own)).collect();
     let stage = |(at, (cut, variables)): (usize, (&stages::Cut, dataflow::Variables))| {
         let names = |is_load: bool, variables: &[ustr::Ustr]| {
             let mut names = Vec::new();
-            let arrays = accesses
-                .iter()
-                .filter(|own| {
-                    own.is_load == is_load
-                        && stage_of(own) == Some(at)
-                        && !is_scratch(own)
-                        && !is_guessed(own)
-                        && !is_shadowing(own)
-                })
+            let arrays = (in_stage[at].iter())
+                .filter(|own| own.is_load == is_load && !is_scratch(own) && !is_guessed(own) && !is_shadowing(own))
                 .map(|own| name_of(example, own));
             for name in variables.iter().map(|name| name.to_string()).chain(arrays) {
                 names.extend((!names.contains(&name)).then_some(name));
@@ -165,12 +166,10 @@ pub fn stages(
             names
         };
         let (reads, writes) = (names(true, &variables.reads), names(false, &variables.writes));
-        let is_shared = |name: &&String| {
-            accesses.iter().any(|own| trace.arrays[own.array].space == Space::Shared && name_of(example, own) == **name)
-        };
-        let has_scratch = accesses.iter().any(|own| own.is_load && stage_of(own) == Some(at) && is_scratch(own));
+        let has_scratch = in_stage[at].iter().any(|own| own.is_load && is_scratch(own));
         // A stage is called after its results; or else after what it makes anew.
-        let is_result = |name: &&String| !is_shared(name) && trace.arrays.iter().any(|array| array.name == **name);
+        let is_result =
+            |name: &&String| !shared_names.contains(*name) && trace.arrays.iter().any(|array| array.name == **name);
         let kinds: [&dyn Fn(&&String) -> bool; 3] = [&is_result, &|name| !reads.contains(name), &|_| true];
         let made = kinds
             .into_iter()

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::{authored, combined};
 use crate::config::{Config, Dims, Overrides};
-use crate::example::{self, Example, Purpose};
+use crate::example::{Example, trace_any_launch};
 use crate::host::{Effects, Flags, Pipeline};
 use crate::lower::Program;
 use crate::model::ItemId;
@@ -20,12 +20,10 @@ pub fn apply_effects<'a>(program: &'a Program<'a>, config: &Config, pipeline: &m
     let (model, fault) = (program.model, OnceCell::new());
     let trace = |kernel: ItemId, arguments: &Flags, block: Dims| {
         let said = authored(model, config, kernel).unwrap_or_default();
-        let overrides =
-            combined(&Overrides { arg: arguments.clone(), block: Some(block), ..Overrides::default() }, &said);
-        let find = || example::find(program, kernel, &overrides, Purpose::Effects);
-        let examples = contain_panic(model.sources, model.decl(kernel).head, find);
-        let examples = examples.map_err(|own| fault.set(own)).ok()?.ok()?.ok()?;
-        Some(effects_of(kernel, &examples.real))
+        let overrides = combined(&Overrides { arg: arguments.clone(), ..Overrides::default() }, &said);
+        let run = || trace_any_launch(program, kernel, &overrides, block);
+        let trace = contain_panic(model.sources, model.decl(kernel).head, run).map_err(|own| fault.set(own)).ok()??;
+        Some(Effects::of(kernel, &trace, arguments.clone()))
     };
     pipeline.apply(model, effects, &trace);
     pipeline.fault = pipeline.fault.take().or(fault.into_inner());

@@ -267,7 +267,7 @@ impl<'a> Model<'a> {
     pub fn references_to(&self, item: ItemId) -> impl Iterator<Item = (ItemId, Span)> {
         let order = self.references_by_target.get_or_init(|| {
             let mut order: Vec<usize> = (0..self.references.len()).collect();
-            order.sort_by_key(|&at| self.references[at].2);
+            order.sort_by_cached_key(|&at| self.references[at].2);
             order
         });
         let own =

@@ -43,6 +43,8 @@ pub enum Blocks {
     Ends,
     /// The one with this index, and those after it in its cluster.
     Cluster(u32),
+    /// One that stands for any. Its threads' indices and the grid are unknown, and each loop is followed in general.
+    Any,
 }
 
 impl Blocks {
@@ -50,6 +52,7 @@ impl Blocks {
         let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
         match self {
             Self::All => (0..count).chain(0..0),
+            Self::Any => (0..1).chain(0..0),
             Self::First(most) | Self::Confirming { most, .. } => (0..count.min(most)).chain(0..0),
             Self::Cluster(first) => (first..count.min(first + together)).chain(0..0),
             Self::Ends => {

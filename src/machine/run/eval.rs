@@ -1,6 +1,6 @@
 //! Evaluates one node of lowered code for the active threads.
 
-use super::{DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, extent, memory};
+use super::{Blocks, DEEPEST_CALL, Extent, Machine, Value, Variable, address_of_array, extent, memory};
 use crate::machine::ir::{Gap, Intrinsic, Ir, OriginId, Shape};
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
@@ -151,6 +151,9 @@ impl Machine<'_, '_> {
     fn coordinate(&mut self, coordinate: Coordinate, axis: usize) -> Value {
         self.impure = true;
         let (lanes, flags) = match coordinate {
+            _ if self.budget.blocks == Blocks::Any && coordinate != Coordinate::BlockDim => {
+                (Lanes::Same(UNKNOWN), term::DATA)
+            }
             Coordinate::ThreadIdx => (self.thread_index[axis].clone(), term::THREAD),
             Coordinate::BlockIdx => (Lanes::Same(self.grid.coordinates(self.block_index)[axis].into()), term::BLOCK),
             Coordinate::BlockDim => (Lanes::Same(self.block.0[axis].into()), term::BLOCK_SIZE),

@@ -6,7 +6,7 @@ use super::budget::Pace;
 use super::control::Split;
 use super::host::Rounds;
 use super::leaps::History;
-use super::{Machine, Role, State, Value, Variable};
+use super::{Blocks, Machine, Role, State, Value, Variable};
 use crate::machine::ir::Loop;
 use crate::machine::lanes::{Lanes, UNKNOWN};
 use crate::machine::mask::Mask;
@@ -22,8 +22,8 @@ impl Machine<'_, '_> {
         let (span, forks, outer_path) = (self.span(looped.origin), self.forks, self.path);
         // The threads whose number of iterations is unknown, and their state at the top of the last iteration.
         let (mut open, mut top) = (Mask::NONE, None::<(State, Mask)>);
-        if self.host.is_some() && !self.seeks_launches() {
-            // A pipeline's last iteration stands for all, the first included.
+        if self.host.is_some() && !self.seeks_launches() || self.budget.blocks == Blocks::Any {
+            // The last iteration stands for all, the first included.
             open = self.active;
         }
         let (mut pace, steps_before) = (Pace::default(), self.budget.steps);

@@ -65,9 +65,7 @@ impl Outline {
         for (step, access) in ends.into_iter().flatten().flatten() {
             lifter.focus(trace.threads(step));
             let offset = in_elements(&lifter.address(access.address), access.size, &lifter.values);
-            let is_known = |form: &Form| {
-                form.site == access.site && (form.offset == offset || form.offset.text() == offset.text())
-            };
+            let is_known = |form: &Form| form.site == access.site && form.offset.reads_like(&offset);
             if !forms.last().is_some_and(is_known) {
                 let (guards, ranges) = paths.entry(step.path).or_insert_with(|| {
                     let guards: Rc<[Sum]> = lifter.path(step.path).iter().flat_map(Comparison::guards).collect();

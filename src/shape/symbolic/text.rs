@@ -119,6 +119,12 @@ impl Sum {
         !self.has(traits::NAMELESS) && self.atoms().all(|atom| atom.height() <= DEEPEST_WRITTEN)
     }
 
+    /// Whether both have one text, as they may though their values without a formula are different ones.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        let outline = |sum: &Self| sum.is_writable().then(|| (sum.monomials().len(), sum.number()));
+        self == other || outline(self) == outline(other) && self.text() == other.text()
+    }
+
     /// As C; `…` where it cannot be written.
     pub fn text(&self) -> String {
         self.text_in(1)
