@@ -200,7 +200,7 @@ impl<'a> Lowerer<'a> {
         };
         for value in values {
             let (value, slot) = (self.rvalue(value.clone()).ok()?, self.slot());
-            let load = |(offset, scalar)| (Ir::Load(Box::new(Ir::Local(slot, offset)), Shape::of(scalar), 0), scalar);
+            let load = |(offset, scalar)| (Ir::load(Ir::Local(slot, offset), Shape::of(scalar), 0), scalar);
             operands.push(halves(self, &value.ty)?.into_iter().map(load).collect::<Vec<_>>());
             code.push(Ir::Declare(slot, Default::default(), Box::new(value.ir), self.shape(&value.ty, span).ok()?));
         }

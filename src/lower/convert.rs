@@ -119,7 +119,7 @@ impl<'a> Lowerer<'a> {
         match (&typed.ty, to) {
             (_, Ty::Void) => Ok(typed.ir),
             (Ty::Array(..), Ty::Array(..)) if let Some(origin) = typed.place => {
-                Ok(Ir::Load(Box::new(typed.ir.clone()), self.accessed(&typed.ir, to, origin)?, origin))
+                Ok(Ir::load(typed.ir.clone(), self.accessed(&typed.ir, to, origin)?, origin))
             }
             (from, _) if from == to && !matches!(to, Ty::Array(..)) => Ok(self.rvalue(typed)?.ir),
             (Ty::Foreign, _) | (_, Ty::Foreign) => Ok(self.foreign(&Ty::Foreign, vec![typed], span)?.ir),

@@ -13,7 +13,7 @@ use crate::source::Span;
 use crate::syntax::*;
 
 pub(super) fn load_address(at: Ir) -> Ir {
-    Ir::Load(Box::new(at), Shape::of(Scalar::U64), 0)
+    Ir::load(at, Shape::of(Scalar::U64), 0)
 }
 
 impl<'a> Lowerer<'a> {
@@ -360,7 +360,7 @@ impl<'a> Lowerer<'a> {
             }
             (Some(origin), _) => {
                 let shape = self.accessed(&typed.ir, &typed.ty, origin)?;
-                Typed::value(Ir::Load(Box::new(typed.ir), shape, origin), typed.ty)
+                Typed::value(Ir::load(typed.ir, shape, origin), typed.ty)
             }
         })
     }

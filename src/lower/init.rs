@@ -279,7 +279,7 @@ impl<'a> Lowerer<'a> {
         let (slot, shape) = (self.slot(), self.shape(&Ty::Record(record), self.code.origins[origin as usize].span)?);
         let declare = Ir::Declare(slot, *NAMELESS, Box::new(Ir::Undefined), shape.clone());
         let construct = construct(self, Ir::Local(slot, 0))?;
-        Ok(Ir::Sequence(vec![declare, construct, Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin)]))
+        Ok(Ir::Sequence(vec![declare, construct, Ir::load(Ir::Local(slot, 0), shape, origin)]))
     }
 
     fn construct_at(&mut self, address: Ir, record: usize, args: Vec<Arg<'a>>, origin: OriginId) -> Lowered<Ir> {

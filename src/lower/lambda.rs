@@ -28,9 +28,13 @@ impl<'a> Lowerer<'a> {
             let captured = match (explicit.and_then(|capture| capture.2.as_ref()), env.local(name)) {
                 _ if layout.fields.iter().any(|field| field.name == name) => continue,
                 (Some(init), _) => self.expression(init, env)?,
-                (None, Some(binding @ (Binding::Local { .. } | Binding::Place(Ir::Load(..) | Ir::Offset(..), _)))) => {
-                    self.bound_value(binding.clone(), name, 0, span)?
-                }
+                (
+                    None,
+                    Some(
+                        binding @ (Binding::Local { .. }
+                        | Binding::Place(Ir::Load(..) | Ir::Variable(..) | Ir::Offset(..), _)),
+                    ),
+                ) => self.bound_value(binding.clone(), name, 0, span)?,
                 _ => continue,
             };
             let indirect =

@@ -35,14 +35,14 @@ impl Lowerer<'_> {
         code: &mut Vec<Ir>,
     ) -> Vec<Ir> {
         let slot = self.slot();
-        let (held, loaded) = (Box::new(Ir::Local(slot, 0)), Box::new(Ir::Load(Box::new(from), row(), origin)));
+        let (held, loaded) = (Box::new(Ir::Local(slot, 0)), Box::new(Ir::load(from, row(), origin)));
         code.push(Ir::Declare(slot, Ustr::default(), Box::new(Ir::Undefined), row()));
         code.push(by_row(matrices, Ir::Store(held.clone(), loaded, row(), 0), origin));
         // No lane goes on before all have their rows.
         code.push(Ir::Intrinsic(Intrinsic::Order(Ordering::Vote), vec![Ir::Const(u32::MAX.into())], origin));
         let register = |matrix| {
             let loaded = Loaded { matrix, matrices, is_transposed };
-            Ir::Intrinsic(Intrinsic::Fragment(loaded), vec![Ir::Load(held.clone(), row(), 0)], origin)
+            Ir::Intrinsic(Intrinsic::Fragment(loaded), vec![Ir::load(Ir::Local(slot, 0), row(), 0)], origin)
         };
         (0..matrices).map(register).collect()
     }

@@ -144,11 +144,7 @@ impl<'a> Lowerer<'a> {
         let wide = if number.is_unsigned() { Scalar::U64 } else { Scalar::I64 };
         let shifted =
             |op, value, by: u32| Ir::Binary(op, wide, Box::new(value), Box::new(Ir::Const(by.into())), origin);
-        let top = shifted(
-            BinaryOp::Shl,
-            Ir::Load(Box::new(start), Shape::of(word), origin),
-            64 - shift_in(word) - bits.width,
-        );
+        let top = shifted(BinaryOp::Shl, Ir::load(start, Shape::of(word), origin), 64 - shift_in(word) - bits.width);
         // In arithmetic it is an `int` wherever that holds it.
         let is_int = matches!(field.ty, Ty::Scalar(scalar) if scalar > Scalar::I32 && bits.width + u32::from(scalar.is_unsigned()) <= 32);
         let ty = if is_int { Ty::Scalar(Scalar::I32) } else { field.ty };

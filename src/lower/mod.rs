@@ -371,7 +371,7 @@ impl<'a> Lowerer<'a> {
             if let Some(Binding::Local { slot, frame, ty }) = env.local(name)
                 && !ty.qualifiers().is_const
             {
-                let held = || Ir::Load(Box::new(Ir::Local(*slot, 0)), Shape::of(Scalar::U64), 0);
+                let held = || Ir::load(Ir::Local(*slot, 0), Shape::of(Scalar::U64), 0);
                 clobbers.extend(
                     (*frame == self.frame.id).then(|| if ty.is_reference() { held() } else { Ir::Local(*slot, 0) }),
                 );

@@ -290,7 +290,7 @@ impl<'a> Lowerer<'a> {
         Ir::Sequence(vec![
             declare,
             Ir::branch(test, store(yes), store(no), origin),
-            Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin),
+            Ir::load(Ir::Local(slot, 0), shape, origin),
         ])
     }
 
@@ -422,7 +422,7 @@ impl<'a> Lowerer<'a> {
         if shape.scalar == Some(Scalar::U64) {
             load_address(Ir::Local(slot, 0))
         } else {
-            Ir::Load(Box::new(Ir::Local(slot, 0)), shape, 0)
+            Ir::load(Ir::Local(slot, 0), shape, 0)
         }
     }
 

@@ -47,7 +47,7 @@ impl<'a> Lowerer<'a> {
             });
         }
         code.push(Ir::Declare(slot, Default::default(), Box::new(Ir::Undefined), shape.clone()));
-        code.extend(choice.into_iter().chain([Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin)]));
+        code.extend(choice.into_iter().chain([Ir::load(Ir::Local(slot, 0), shape, origin)]));
         Ok(Typed::result(Ir::Sequence(code), Ty::clone(ty), origin))
     }
 

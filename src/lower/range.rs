@@ -138,7 +138,7 @@ impl<'a> Lowerer<'a> {
         let size = self.measure(&element, self.code.origins[origin as usize].span)?.0;
         let (index, word) = (self.slot(), Shape::of(Scalar::I64));
         code.push(Ir::Declare(index, "k".into(), Box::new(Ir::Const(0)), word.clone()));
-        let read = || Box::new(Ir::Load(Box::new(Ir::Local(index, 0)), word.clone(), origin));
+        let read = || Box::new(Ir::load(Ir::Local(index, 0), word.clone(), origin));
         let next = Ir::Binary(BinaryOp::Add, Scalar::I64, read(), Box::new(Ir::Const(1)), origin);
         Ok(Walk {
             test: Ir::Binary(BinaryOp::Lt, Scalar::I64, read(), Box::new(count), origin),

@@ -60,7 +60,10 @@ pub enum Ir {
     Array(usize),
     /// An address plus an index times a stride.
     Offset(Box<Ir>, Box<Ir>, i64),
+    /// From any address but a [`Self::Local`].
     Load(Box<Ir>, Shape, OriginId),
+    /// A load from a byte in a slot. Most loads are.
+    Variable(Slot, u32, Shape, OriginId),
     /// An address and a value, which is also the result.
     Store(Box<Ir>, Box<Ir>, Shape, OriginId),
     Declare(Slot, Ustr, Box<Ir>, Shape),
@@ -364,7 +367,7 @@ impl Ir {
         match self {
             Self::Const(_) | Self::Named(..) | Self::Coordinate(..) | Self::Local(..) | Self::Array(_) => true,
 
-            Self::Load(address, ..) => matches!(**address, Self::Local(..)),
+            Self::Variable(..) => true,
             Self::Binary(BinaryOp::Div | BinaryOp::Rem, _, left, right, _) => {
                 is_pure(left) && (matches!(**right, Self::Const(1..) | Self::Named(_, 1..)) || test.divides_by(right))
             }
@@ -377,7 +380,7 @@ impl Ir {
 
     fn divides_by(&self, divisor: &Self) -> bool {
         let variable = |ir: &Self| match ir {
-            Self::Load(address, ..) if let Self::Local(slot, offset) = **address => Some((slot, offset)),
+            Self::Variable(slot, offset, ..) => Some((*slot, *offset)),
             _ => None,
         };
         match self {
@@ -404,6 +407,13 @@ impl Ir {
             Self::Offset(base, ..) => base.is_local(),
             Self::Sequence(parts) => parts.last().is_some_and(Self::is_local),
             _ => matches!(self, Self::Local(..)),
+        }
+    }
+
+    pub fn load(address: Self, shape: Shape, origin: OriginId) -> Self {
+        match address {
+            Self::Local(slot, offset) => Self::Variable(slot, offset, shape, origin),
+            _ => Self::Load(Box::new(address), shape, origin),
         }
     }
 

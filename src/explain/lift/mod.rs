@@ -285,9 +285,8 @@ impl Lifter<'_, '_> {
                 let (base, index) = (self.eval(base, None), self.number(index, Scalar::I64));
                 return self.offset(base, index, *stride);
             }
-            // Most loads are of variables.
-            Ir::Load(address, shape, origin) if let Ir::Local(slot, offset) = **address => {
-                self.visit(*origin);
+            &Ir::Variable(slot, offset, ref shape, origin) => {
+                self.visit(origin);
                 self.steps_left -= 1;
                 if let Some(Some(variable)) = self.state.get(self.frame + slot as usize) {
                     return variable.read(&mut self.program.exprs, offset, shape.size);

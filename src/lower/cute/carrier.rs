@@ -119,7 +119,7 @@ impl<'a> Call<'_, 'a> {
 
     /// The value of the object at an address.
     pub(super) fn read(&mut self, ty: &Ty, address: Ir) -> Option<Value> {
-        let loaded = |scalar| Ir::Load(Box::new(address.clone()), Shape::of(scalar), 0);
+        let loaded = |scalar| Ir::load(address.clone(), Shape::of(scalar), 0);
         let (name, args) = self.class(ty).unwrap_or_default();
         let item = match (ty.plain(), name, &args[..]) {
             (Ty::Scalar(scalar), ..) if !scalar.is_float() => Item::Number(Dynamic(loaded(*scalar), *scalar)),

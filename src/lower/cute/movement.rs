@@ -119,7 +119,7 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn load(&self, from: Pointer, shape: Shape) -> Ir {
-        Ir::Load(Box::new(from.address), shape, self.origin)
+        Ir::load(from.address, shape, self.origin)
     }
 
     pub(super) fn store(&self, to: Pointer, value: Ir, shape: Shape) -> Ir {

@@ -75,7 +75,7 @@ impl<'a> Lowerer<'a> {
             .filter(|_| COPIES.contains(&name))
             .and_then(|_| self.tensor_map_behind(&operands[1].decayed()))?;
         let [to, from] = operands.map(|operand| self.loaded(operand.clone()).ir);
-        let map = Ir::Load(Box::new(from), self.shape(&ty, span).ok()?, 0);
+        let map = Ir::load(from, self.shape(&ty, span).ok()?, 0);
         Some(act(Action::Upload, vec![to, map], self.origin_at(span)))
     }
 }

@@ -413,7 +413,7 @@ impl<'a> Lowerer<'a> {
         let code = vec![
             Ir::Declare(slot, *NAMELESS, Box::new(decided), shape.clone()),
             Ir::branch(test, yes, no, origin),
-            Ir::Load(Box::new(Ir::Local(slot, 0)), shape, origin),
+            Ir::load(Ir::Local(slot, 0), shape, origin),
         ];
         Typed::value(Ir::Sequence(code), Ty::Scalar(Scalar::Bool))
     }

@@ -210,7 +210,7 @@ impl<'a> Lowerer<'a> {
         for (name, offset, ty) in self.leaves(&value.ty, "*", library::MOST_FIELDS, span) {
             let (number, shape) = (ty.number(), self.shape(&ty, span).unwrap_or(Shape::bytes(WORD, WORD)));
             let field = Field { path: name[1..].into(), record_size, is_float: number.is_some_and(Scalar::is_float) };
-            let (path, value) = (field.path, Ir::Load(Box::new(Ir::Local(slot, offset)), shape, 0));
+            let (path, value) = (field.path, Ir::load(Ir::Local(slot, offset), shape, 0));
             scalars.push((field, number, value.clone()));
             // A tensor map in device memory is passed like one by value.
             if let Some(map) = self.tensor_map_behind(&ty) {
@@ -261,14 +261,13 @@ impl<'a> Lowerer<'a> {
             let Some(Binding::Local { slot, ty, .. }) = env.local(param.name) else { continue };
             if position == 0 && matches!(ty.plain(), Ty::Pointer(_)) && !ty.is_reference() {
                 let (place, shape, origin) = (Ir::Local(*slot, 0), Shape::of(Scalar::U64), self.origin_at(param.span));
-                let value =
-                    act(Action::Present(param.name), vec![Ir::Load(Box::new(place.clone()), shape.clone(), 0)], origin);
+                let value = act(Action::Present(param.name), vec![Ir::load(place.clone(), shape.clone(), 0)], origin);
                 code.push(Ir::Store(Box::new(place), Box::new(value), shape, origin));
             }
             let Some(scalar) = ty.plain().number().filter(|_| !ty.is_reference()) else { continue };
             let setting = Setting { name: param.name, scalar, is_parameter: true, is_launchers: position == 0 };
             let (place, shape, origin) = (Ir::Local(*slot, 0), Shape::of(scalar), self.origin_at(param.span));
-            let value = act(Action::Set(setting), vec![Ir::Load(Box::new(place.clone()), shape.clone(), 0)], origin);
+            let value = act(Action::Set(setting), vec![Ir::load(place.clone(), shape.clone(), 0)], origin);
             code.push(Ir::Store(Box::new(place), Box::new(value), shape, origin));
         }
         code
@@ -375,7 +374,11 @@ impl<'a> Lowerer<'a> {
         });
         let declared = Ir::Declare(slot, *NAMELESS, Box::new(Ir::Undefined), shape.clone());
         Typed::value(
-            Ir::Sequence(vec![declared, Ir::branch(test, yes, no, origin), Ir::Load(place(), shape, origin)]),
+            Ir::Sequence(vec![
+                declared,
+                Ir::branch(test, yes, no, origin),
+                Ir::load(Ir::Local(slot, 0), shape, origin),
+            ]),
             unknown_type(),
         )
     }

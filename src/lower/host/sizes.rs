@@ -179,7 +179,7 @@ impl<'a> Lowerer<'a> {
         if ALLOCATORS.contains(&name) {
             let pointer = match addressed(target) {
                 Some(pointer) => self.operand_value(pointer, env).ir,
-                None => Ir::Load(Box::new(self.operand_value(target, env).ir), Shape::of(Scalar::U64), origin),
+                None => Ir::load(self.operand_value(target, env).ir, Shape::of(Scalar::U64), origin),
             };
             return Some(act(Action::Storage { is_tensor: false }, vec![pointer, self.as_number(second, env)], origin));
         }

@@ -27,7 +27,7 @@ impl<'a> Lowerer<'a> {
         let [one, other] = operands.map(|operand| self.operand(operand, env));
         let (origin, held) = (one.place.and(other.place)?, self.slot());
         let shape = self.shape(&one.ty, expr.span).unwrap_or(Shape::bytes(WORD, WORD));
-        let load = |address: &Ir| Box::new(Ir::Load(Box::new(address.clone()), shape.clone(), origin));
+        let load = |address: &Ir| Box::new(Ir::load(address.clone(), shape.clone(), origin));
         let code = vec![
             Ir::Declare(held, Default::default(), load(&one.ir), shape.clone()),
             Ir::Store(Box::new(one.ir), load(&other.ir), shape.clone(), origin),

@@ -88,7 +88,7 @@ impl Assembler<'_, '_> {
 
     fn load(&mut self, opcode: &Opcode, target: &Operand, from: Address) -> Option<()> {
         let (shape, leaves) = self.layout(opcode, target)?;
-        let loaded = Ir::Load(from.value, shape.clone(), from.origin);
+        let loaded = Ir::load(*from.value, shape.clone(), from.origin);
         // These are there to see what other blocks have written.
         if ["relaxed", "acquire", "volatile", "cv"].iter().any(|kind| opcode.has(kind)) {
             return self.forget(target, self.intrinsic(Intrinsic::Data, vec![loaded]));
@@ -98,7 +98,7 @@ impl Assembler<'_, '_> {
         let slot = self.lowerer.slot();
         self.code.push(Ir::Declare(slot, Ustr::default(), Box::new(loaded), shape));
         for (target, (offset, scalar)) in target.elements().iter().zip(leaves) {
-            self.write(target, Ir::Load(Box::new(Ir::Local(slot, offset)), Shape::of(scalar), 0), scalar)?;
+            self.write(target, Ir::load(Ir::Local(slot, offset), Shape::of(scalar), 0), scalar)?;
         }
         Some(())
     }

@@ -28,7 +28,7 @@ impl Register {
     /// Adds its declaration to `setup`.
     pub fn new(slot: Slot, scalar: Scalar, first: Ir, origin: OriginId, setup: &mut Vec<Ir>) -> Self {
         setup.push(Ir::Declare(slot, Ustr::default(), Box::new(first), Shape::of(scalar)));
-        Self { value: Ir::Load(Box::new(Ir::Local(slot, 0)), Shape::of(scalar), 0), scalar, origin, slot: Some(slot) }
+        Self { value: Ir::load(Ir::Local(slot, 0), Shape::of(scalar), 0), scalar, origin, slot: Some(slot) }
     }
 }
 

@@ -54,7 +54,7 @@ impl Assembler<'_, '_> {
         let product = Ir::Intrinsic(Intrinsic::MultiplyInGroup(wgmma, of_a), values, origin);
         self.code.push(Ir::Declare(slot, Default::default(), Box::new(product), shape));
         for (offset, sum) in (0..).step_by(REGISTER_BYTES as usize).zip(sums) {
-            self.write(sum, Ir::Load(Box::new(Ir::Local(slot, offset)), Shape::of(scalar), 0), scalar)?;
+            self.write(sum, Ir::load(Ir::Local(slot, offset), Shape::of(scalar), 0), scalar)?;
         }
         Some(())
     }

@@ -80,14 +80,14 @@ impl Machine<'_, '_> {
 
             Ir::Local(slot, offset) => self.address(memory::address_of_local(self.frame + *slot as usize, *offset)),
             Ir::Array(array) => self.address(address_of_array(*array)),
-            Ir::Load(address, shape, origin) => match **address {
-                Ir::Local(slot, offset) => self.read_local(self.frame + slot as usize, extent(offset, shape)),
-                _ => {
-                    let mut at = (Lanes::Same(0), 0);
-                    at.1 = self.number(address, &mut at.0);
-                    self.load(&at, shape, *origin)
-                }
-            },
+            Ir::Variable(slot, offset, shape, _) => {
+                self.read_local(self.frame + *slot as usize, extent(*offset, shape))
+            }
+            Ir::Load(address, shape, origin) => {
+                let mut at = (Lanes::Same(0), 0);
+                at.1 = self.number(address, &mut at.0);
+                self.load(&at, shape, *origin)
+            }
             Ir::Store(address, value, shape, origin) => {
                 let value = self.eval(value);
                 self.assign(address, value.clone(), shape, *origin);

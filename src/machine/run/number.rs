@@ -23,9 +23,8 @@ impl Machine<'_, '_> {
     pub(super) fn number(&mut self, ir: &Ir, out: &mut Lanes) -> TermId {
         self.budget.steps -= 1;
         // Most operands are whole variables.
-        if let Ir::Load(address, shape, _) = ir
-            && let Ir::Local(slot, 0) = **address
-            && let Some(Some(variable)) = self.state.get(self.frame + slot as usize)
+        if let Ir::Variable(slot, 0, shape, _) = ir
+            && let Some(Some(variable)) = self.state.get(self.frame + *slot as usize)
             && let Value::Plain(lanes, term) = &variable.value
             && variable.extent == extent(0, shape)
         {
