@@ -15,7 +15,7 @@ impl Constants {
     /// Those of a callee, from a call in the function that these are of.
     pub fn passed(&self, model: &Model, call: &Expr, callee: ItemId) -> Self {
         let (decl, ExprKind::Call(_, args)) = (model.decl(callee), &call.kind) else { return Self::default() };
-        let assigned = decl.body().map(|body| assignments(model, callee, body)).unwrap_or_default();
+        let assigned = decl.body().map(|body| assignments(model, &[], callee, body)).unwrap_or_default();
         let mut stepped = Vec::new();
         decl.body().into_iter().for_each(|body| {
             body.walk(&mut |expr| {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ustr::Ustr;
 
+use super::outputs::Output;
 use super::stages::{Cut, Cutter};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
@@ -42,20 +43,25 @@ fn referred(function: &Decl, place: &Expr) -> Option<Ustr> {
     root(init.filter(|_| ty.is_reference() || is_followed)?)
 }
 
-pub fn assignments(model: &Model, function: ItemId, stmt: &Stmt) -> Vec<Assignment> {
-    assignments_within(model, function, stmt, DEEPEST_CALL)
+/// A library's calls count only as far as they are among `outputs`.
+pub fn assignments(model: &Model, outputs: &[Output], function: ItemId, stmt: &Stmt) -> Vec<Assignment> {
+    assignments_within(model, outputs, function, stmt, DEEPEST_CALL)
+}
+
+fn outputs_of<'o, 'a>(outputs: &'o [Output<'a>], call: &'o Expr) -> impl Iterator<Item = &'o Output<'a>> {
+    outputs.iter().filter(move |own| std::ptr::eq(own.call, call))
 }
 
 /// What a function's variable starts as, if it has no namesake and is never assigned again.
 pub fn only_definition<'a>(model: &'a Model<'a>, function: ItemId, name: &str) -> Option<&'a Expr> {
     let decl = model.decl(function);
-    let mut own = assignments(model, function, decl.body()?).into_iter().filter(|one| one.target == name);
+    let mut own = assignments(model, &[], function, decl.body()?).into_iter().filter(|one| one.target == name);
     let only = own.next().filter(|_| own.next().is_none())?;
     decl.variable_before(only.target, only.span)?.1
 }
 
 /// Past `depth` calls, a function is taken to change all that it is lent.
-fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) -> Vec<Assignment> {
+fn assignments_within(model: &Model, outputs: &[Output], function: ItemId, stmt: &Stmt, depth: u32) -> Vec<Assignment> {
     let mut all = Vec::new();
     stmt.walk_stmts(&mut |inner| match &inner.kind {
         StmtKind::Decls(decls) => all.extend(decls.iter().filter_map(|decl| {
@@ -76,6 +82,11 @@ fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) 
             all.extend(targets.map(|target| Assignment { target, from: value.names(), span: expr.span }))
         }
         ExprKind::Call(target, args) => {
+            for output in outputs_of(outputs, expr) {
+                let inputs = args.iter().filter(|&arg| output.is_input || !std::ptr::eq(arg, output.argument));
+                let from = inputs.flat_map(Expr::names).collect();
+                all.extend(root(output.argument).map(|target| Assignment { target, from, span: expr.span }));
+            }
             let Some(call) = calls.iter().find(|call| call.expr.is_some_and(|own| std::ptr::eq(own, expr))) else {
                 return;
             };
@@ -88,7 +99,7 @@ fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) 
             }
             let is_kept = |name: Ustr| {
                 body.is_some_and(|body| {
-                    assignments_within(model, call.to, body, depth - 1).iter().all(|one| one.target != name)
+                    assignments_within(model, outputs, call.to, body, depth - 1).iter().all(|one| one.target != name)
                 })
             };
             // A library's handle, as a group of threads is, takes no data from the calls that it is passed to.
@@ -106,7 +117,11 @@ fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) 
                 args.iter()
                     .zip(params)
                     .filter(|own| {
-                        is_lent(&own.1.ty) && !(own.1.ty.is_reference() && (is_kept(own.1.name) || is_handle(own.0)))
+                        let is_unchanged = match own.1.ty.is_reference() {
+                            true => is_kept(own.1.name) || is_handle(own.0),
+                            false => body.is_some_and(|body| is_only_indexed(own.1.name, body)) && is_kept(own.1.name),
+                        };
+                        is_lent(&own.1.ty) && !is_unchanged
                     })
                     .filter_map(|own| Some(Assignment { target: root(own.0)?, from: expr.names(), span: expr.span })),
             );
@@ -114,6 +129,18 @@ fn assignments_within(model: &Model, function: ItemId, stmt: &Stmt, depth: u32) 
         _ => {}
     });
     all
+}
+
+/// Whether a pointer stands only in `p[i]`, which has no `&` or `++`. Only an assignment can then change an element.
+fn is_only_indexed(pointer: Ustr, body: &Stmt) -> bool {
+    let (mut mentions, mut indexed, mut is_addressed) = (0, 0, false);
+    let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(pointer);
+    body.walk(&mut |expr| match &expr.kind {
+        ExprKind::Index(base, _) => indexed += usize::from(is_it(base)),
+        ExprKind::Unary(UnaryOp::Address | UnaryOp::Step { .. }, place) => is_addressed |= root(place) == Some(pointer),
+        _ => mentions += usize::from(is_it(expr)),
+    });
+    mentions == indexed && !is_addressed
 }
 
 /// Whether a method assigns to what is none of its own variables.
@@ -152,7 +179,7 @@ pub fn variables(cutter: &Cutter, cuts: &[Cut], loads: &[Span]) -> Vec<Variables
         .map(|cut| {
             cut.statements
                 .iter()
-                .flat_map(|stmt| assignments(model, function, stmt))
+                .flat_map(|stmt| assignments(model, cutter.outputs, function, stmt))
                 .filter(|one| own.contains(&one.target) && !cutter.is_dead(one.span))
                 .collect()
         })
@@ -252,6 +279,15 @@ impl Uses<'_, '_> {
                     .unwrap_or_default()
             }
             StmtKind::Block(_) => self.within(stmt, own),
+            StmtKind::Switch(value, body) => {
+                self.read(value.names(), own);
+                let before = own.replaces.len();
+                for case in body.as_list().split(|inner| matches!(inner.kind, StmtKind::Case(_))) {
+                    case.iter().filter(|inner| self.is_live(inner)).for_each(|inner| self.note(inner, own));
+                    own.replaces.truncate(before);
+                }
+                Vec::new()
+            }
             StmtKind::Loop { test, step, body, .. } => {
                 self.read(test.iter().flat_map(Expr::names), own);
                 let replaced = self.within(body, own);
@@ -270,7 +306,10 @@ impl Uses<'_, '_> {
         let Some(function) =
             calls.iter().find(|own| own.expr.is_some_and(|expr| std::ptr::eq(expr, call))).map(|own| own.to)
         else {
-            return Vec::new();
+            let is_set = |arg: &&Expr| {
+                outputs_of(self.cutter.outputs, call).any(|own| std::ptr::eq(own.argument, *arg) && !own.is_input)
+            };
+            return args.iter().filter(is_set).collect();
         };
         let callee = self.cutter.model.decl(function);
         let is_lent = |ty: &Type| ty.is_reference() || ty.element().is_some();

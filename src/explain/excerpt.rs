@@ -6,7 +6,7 @@ use super::dataflow::{Variables, assignments, variables};
 use super::stages::{Cut, Cutter, helper_called};
 
 use crate::source::Span;
-use crate::syntax::{BinaryOp, Decl, Expr, ExprKind, Stmt, StmtKind, Type, UnaryOp, one_line};
+use crate::syntax::{BinaryOp, Decl, Expr, ExprKind, Path, Stmt, StmtKind, Type, UnaryOp, one_line};
 
 /// What a line is for. The first kind is the least needed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -235,7 +235,7 @@ impl<'a> Excerpt<'_, 'a> {
     fn importance(&self, stmt: &Stmt) -> Option<Importance> {
         matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Return(Some(_)) | StmtKind::Decls(_) | StmtKind::Asm { .. })
             .then_some(())?;
-        let assigned = assignments(self.cutter.model, self.cutter.function, stmt);
+        let assigned = assignments(self.cutter.model, self.cutter.outputs, self.cutter.function, stmt);
         let assigns = |names: &[Ustr]| assigned.iter().any(|one| !one.from.is_empty() && names.contains(&one.target));
         let has = |spans: &[Span]| spans.iter().any(|&span| stmt.span.contains(span));
 
@@ -245,10 +245,37 @@ impl<'a> Excerpt<'_, 'a> {
             () if has(self.stores) || assigns(&self.variables.writes) || self.cutter.calls_much(stmt) => {
                 Importance::PassedOn
             }
+            () if self.picks_element(stmt) => Importance::PassedOn,
             () if assigns(&self.variables.assigned) => Importance::Local,
             () if self.places_data(stmt) => Importance::Index,
             () => return None,
         })
+    }
+
+    /// Whether a statement moves a pointer that is then used as `p[0]`, `*p` or `p`, which say nothing of the place without it.
+    fn picks_element(&self, stmt: &Stmt) -> bool {
+        let StmtKind::Expr(Expr { kind: ExprKind::Assign(Some(BinaryOp::Add), pointer, _), .. }) = &stmt.kind else {
+            return false;
+        };
+        let (Some(name), decl) = (pointer.path().and_then(Path::bare), self.cutter.model.decl(self.cutter.function))
+        else {
+            return false;
+        };
+        let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(name);
+        let is_access = |span: Span| self.loads.iter().chain(self.stores).any(|&own| own == span);
+        let mut is_bare = false;
+        decl.body().into_iter().for_each(|body| {
+            body.walk(&mut |expr| {
+                let has_no_index = match &expr.kind {
+                    ExprKind::Index(base, index) => is_it(base) && matches!(index.kind, ExprKind::Int(0, _)),
+                    ExprKind::Unary(UnaryOp::Deref, base) => is_it(base),
+                    ExprKind::Call(_, args) => args.iter().any(is_it),
+                    _ => false,
+                };
+                is_bare |= has_no_index && expr.span.start >= stmt.span.end && is_access(expr.span);
+            })
+        });
+        is_bare
     }
 
     /// Whether a statement declares an index by more than sums and products, as a tiled or a rotated layout does.
@@ -264,7 +291,11 @@ impl<'a> Excerpt<'_, 'a> {
                 ExprKind::Binary(Div | Rem | Shl | Shr | BitAnd | BitXor, ..) | ExprKind::Choice(_)
             );
         });
-        is_intricate
-            && matches!(&stmt.kind, StmtKind::Decls(decls) if decls.iter().all(|decl| is_integer(decl) && !decl.specs.constexpr))
+        // The next digit of an index would else seem to be taken from the same number.
+        let drops_digit =
+            matches!(&stmt.kind, StmtKind::Expr(Expr { kind: ExprKind::Assign(Some(BinaryOp::Div), ..), .. }));
+        drops_digit
+            || is_intricate
+                && matches!(&stmt.kind, StmtKind::Decls(decls) if decls.iter().all(|decl| is_integer(decl) && !decl.specs.constexpr))
     }
 }

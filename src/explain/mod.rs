@@ -20,6 +20,7 @@ mod lift;
 mod lifts;
 mod listing;
 mod notation;
+mod outputs;
 mod product;
 mod program;
 mod python;
@@ -211,8 +212,7 @@ pub fn explain(
         unsure: lifts.sources.unsure.get(array).into_iter().flatten().map(name).collect(),
     };
     let results = lifts.sources.by_result.iter().map(outcome).collect();
-    let (function, mut stages, roles) =
-        staged::stages(model, kernel, example, lifts.branches(), &runnable.code().dead_branches());
+    let (function, mut stages, roles) = staged::stages(model, kernel, example, lifts.branches(), runnable.code());
     let checked = match trace.tensors.group_products.is_empty() {
         true => lifts.exact.and_then(|program| formulas.checked(program)).map(|checked| Passed::Lifted(checked.into())),
         false => product::computation(model.decl(kernel), runnable, trace, effort).map(Passed::Product),

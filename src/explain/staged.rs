@@ -7,9 +7,10 @@ use rustc_hash::FxHashSet;
 use super::excerpt::Excerpt;
 use super::program::{Place, Program};
 use super::stages::{self, Cutter};
-use super::{Role, Stage, dataflow, roles};
+use super::{Role, Stage, dataflow, outputs, roles};
 use crate::english::listed;
 use crate::example::Example;
+use crate::machine::ir::Code;
 use crate::machine::{MOST_SHARED_BYTES, Op, Order, Space, Status, Step, StepKind, Trace};
 use crate::model::{ItemId, Model, Signal};
 use crate::shape::layout::Piece;
@@ -90,16 +91,17 @@ pub fn stages(
     kernel: ItemId,
     example: &Example,
     program: Option<&Program>,
-    dead: &[Span],
+    code: &Code,
 ) -> (ItemId, Vec<Stage>, Vec<Role>) {
     let (trace, accesses) = (&example.trace, &accesses(program, &example.trace));
     let (function, ruled_out) = stages::worker(model, kernel, &spans(accesses, |_| true));
-    let dead = &[dead, &ruled_out].concat();
+    let dead = &[code.dead_branches(), ruled_out].concat();
     let accesses = &placed_in(model, function, trace, accesses);
     let mut work = spans(accesses, |_| true);
     work.extend(trace.reasons.iter().map(|reason| reason.span));
     let stores = &spans(accesses, |own| !own.is_load);
-    let cutter = Cutter::new(model, function, trace, &work, stores, dead);
+    let outputs = &outputs::of_library_calls(code);
+    let cutter = Cutter::new(model, function, trace, &work, stores, outputs, dead);
     let cuts = cutter.cuts();
     let results = &spans(accesses, |own| !own.is_load && trace.arrays[own.array].space != Space::Shared);
     let loads = &spans(accesses, |own| own.is_load);

@@ -3,6 +3,7 @@
 use ustr::Ustr;
 
 use super::constants::Constants;
+use super::outputs::Output;
 use crate::english::{breaks_off, counts_a_share, first_sentence, is_aside, runs_on};
 use crate::machine::{StepKind, Trace};
 use crate::model::{ItemId, Model};
@@ -62,6 +63,7 @@ pub struct Cutter<'c, 'a> {
     /// Where arrays are accessed.
     accesses: &'c [Span],
     stores: &'c [Span],
+    pub outputs: &'c [Output<'c>],
     barriers: Vec<Span>,
     /// The branches that constants and template arguments rule out.
     dead: &'c [Span],
@@ -139,6 +141,7 @@ impl<'c, 'a> Cutter<'c, 'a> {
         trace: &Trace,
         accesses: &'c [Span],
         stores: &'c [Span],
+        outputs: &'c [Output<'c>],
         dead: &'c [Span],
     ) -> Self {
         let mut barriers: Vec<Span> = trace
@@ -148,7 +151,7 @@ impl<'c, 'a> Cutter<'c, 'a> {
             .collect();
         barriers.sort_unstable();
         barriers.dedup();
-        Self { model, function, accesses, stores, barriers, dead }
+        Self { model, function, accesses, stores, outputs, barriers, dead }
     }
 
     /// The same for a function that this one calls.

@@ -409,3 +409,74 @@ fn how_far_a_block_reaches_is_no_length() {
     let said = Tree::of(source).ok("trace k").out;
     assert!(said.contains("bias: global float[?]"), "{said}");
 }
+
+#[test]
+fn a_librarys_load_writes_the_array_that_it_is_handed() {
+    let tree = Tree::of(
+        "__global__ void k(const float* x, float* y) {
+            using Load = cub::BlockLoad<float, 64, 2, cub::BLOCK_LOAD_WARP_TRANSPOSE>;
+            __shared__ Load::TempStorage room;
+            float own[2];
+            Load(room).Load(x, own);
+            __syncthreads();
+            for (int i = 0; i < 2; i++) y[2 * threadIdx.x + i] = j0f(own[i]);
+        }
+        void run(float* x, float* y) { k<<<1, 64>>>(x, y); }",
+    );
+    assert_eq!(reads_and_writes(&tree), [r#"["x"] ["own"]"#, r#"["own"] ["y"]"#]);
+}
+
+#[test]
+fn a_tensor_cores_product_is_passed_on_in_its_fragment() {
+    let tree = Tree::of(
+        "using namespace nvcuda::wmma;
+        __global__ void k(const half* a, const half* b, float* c, int n) {
+            fragment<matrix_a, 16, 16, 16, half, row_major> left;
+            fragment<matrix_b, 16, 16, 16, half, row_major> right;
+            fragment<accumulator, 16, 16, 16, float> sum;
+            fill_fragment(sum, 0.0f);
+            for (int i = 0; i < n; i++) {
+                load_matrix_sync(left, a + 256 * i, 16);
+                load_matrix_sync(right, b + 256 * i, 16);
+                mma_sync(sum, left, right, sum);
+            }
+            __syncthreads();
+            store_matrix_sync(c, sum, 16, mem_row_major);
+        }
+        void run(half* a, float* c) { k<<<1, 32>>>(a, a, c, 3); }",
+    );
+    assert_eq!(reads_and_writes(&tree), [r#"["a","b"] ["sum"]"#, r#"["sum"] ["c"]"#]);
+}
+
+#[test]
+fn a_stage_neither_reads_what_a_case_sets_first_nor_writes_what_a_helper_only_indexes() {
+    let tree = Tree::of(
+        "__device__ float pick(float* pair, float by) { return by > 0 ? pair[0] : pair[1]; }
+        __global__ void k(const float* x, float* y, float* z, int mode) {
+            float pair[2] = {x[0], x[1]}, value = x[threadIdx.x];
+            __syncthreads();
+            y[threadIdx.x] = j0f(pick(pair, value));
+            __syncthreads();
+            switch (mode) { case 0: value = pair[0]; z[threadIdx.x] = value; break; default: z[threadIdx.x] = 0; }
+        }
+        void run(float* x, float* y, float* z, int mode) { k<<<1, 32>>>(x, y, z, mode); }",
+    );
+    assert_eq!(reads_and_writes(&tree)[1..], [r#"["pair","value"] ["y"]"#, r#"["pair"] ["z"]"#]);
+}
+
+fn reads_and_writes(tree: &Tree) -> Vec<String> {
+    let stages = tree.json("explain k --format json")["stages"].clone();
+    list(&stages).iter().map(|stage| format!("{} {}", stage["reads"], stage["writes"])).collect()
+}
+
+#[test]
+fn a_pointer_that_is_used_with_no_index_is_quoted_with_its_move() {
+    let source = "__global__ void k(const float* x, const float* w, float* y, int n) {
+            x += 2 * threadIdx.x;
+            w += n;
+            y[threadIdx.x] = j0f(x[0]) + w[threadIdx.x];
+        }
+        void run(float* x, float* y) { k<<<1, 32>>>(x, x, y, 3); }";
+    let wanted = ["x += 2 * threadIdx.x;", "w += n;"];
+    assert_eq!(among(&figure(source, "--view stages"), &wanted), wanted[..1]);
+}
