@@ -160,6 +160,16 @@ impl Value {
             let (lanes, term) = combine(terms, (a, *first), (b, *second));
             return Self::Plain(lanes, term);
         }
+        // Most are two states of one variable, with the same fields set.
+        if let (Self::Record(own), Self::Record(theirs)) = (self, other)
+            && own.iter().map(Cell::extent).eq(theirs.iter().map(Cell::extent))
+        {
+            let cell = |(own, theirs): (&Cell, &Cell)| {
+                let (lanes, term) = combine(terms, (&own.lanes, own.term), (&theirs.lanes, theirs.term));
+                Cell { lanes, term, ..*own }
+            };
+            return Self::Record(Rc::new(own.iter().zip(theirs.iter()).map(cell).collect()));
+        }
         let whole = Extent { offset: 0, ..extent };
         let (theirs, mut cells) = (other.cells(whole), Vec::new());
         for cell in self.cells(whole) {

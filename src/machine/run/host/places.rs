@@ -357,8 +357,8 @@ impl Machine<'_, '_> {
                 None => {
                     let old = self.read_local(slot, extent);
                     let (objects, host) = (self.symbols_in(&old), self.host());
-                    for object in objects {
-                        host.stores.forget(|place| host.symbols.wholes(place).any(|whole| whole == object));
+                    if !objects.is_empty() {
+                        host.stores.forget(|place| host.symbols.wholes(place).any(|whole| objects.contains(&whole)));
                     }
                     old.combine(&old, extent, &mut self.terms, &mut |_, (_, term), _| (Lanes::Same(UNKNOWN), term))
                 }
