@@ -242,7 +242,11 @@ fn proposed(scenario: &Scenario, constraints: &[Constraint], nearby: &mut Nearby
             _ => periodic(scenario, nearby, comparison, &parameters, &need.units)
                 .or_else(|| plain(comparison.sum()).filter(|_| need.is_between_sizes)),
         };
-        all.extend(precondition.filter(|own| !own.code.contains('…')).map(|own| (own, comparison.clone())));
+        for own in precondition.into_iter().filter(|own| !own.code.contains('…')) {
+            // A launch that breaks the bound in another way says nothing of what is stated.
+            let stated = own.multiple.as_ref().map(|(whole, of)| Comparison::multiple(whole, of));
+            all.push((own, stated.unwrap_or_else(|| comparison.clone())));
+        }
     }
     for (size, tile) in scenario.tiled_sizes() {
         let comparison = Comparison::multiple(&size, &tile);

@@ -85,7 +85,7 @@ impl Arrays<'_> {
     fn touch(&mut self, array: usize, index: i64) -> Option<()> {
         let is_outside =
             self.touched.get(array).is_some_and(|range| range.as_ref().is_none_or(|range| !range.contains(&index)));
-        if is_outside {
+        if is_outside && self.results.written.iter().any(|place| place.0 == array) {
             self.astray.get_or_insert(array);
         }
         (!is_outside).then_some(())

@@ -121,7 +121,7 @@ fn a_butterfly_that_also_subtracts_is_no_sum() {
 fn what_is_not_known_has_stages_and_no_python() {
     let tree = by_thread("y[r] = x[r] * elsewhere(w[r]);");
     assert!(formulas(&tree).is_empty());
-    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x", "w"] }]));
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x", "w"], "unsure": ["w"] }]));
     assert!(tree.fails("explain k --format python", 1).contains("elsewhere"));
 }
 
@@ -132,7 +132,7 @@ fn a_result_without_a_formula_has_the_sources_that_come_after_the_obstacle() {
         for (int c = 0; c < cols; ++c) if (sum > gain) sum += w[c];
         y[r] = sum;",
     );
-    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x", "w"] }]));
+    assert_eq!(results(&tree), json!([{ "array": "y", "from": ["x", "w"], "unsure": ["x"] }]));
 }
 
 #[test]

@@ -179,6 +179,14 @@ fn a_launch_touches_what_its_template_flags_let_it() {
 }
 
 #[test]
+fn a_launch_with_other_flags_touches_what_any_sizes_would() {
+    let kernel = "template <bool SPLIT> __global__ void k(float* out, float* rest, int n) {
+        for (int i = 0; i < n; i++) { out[i] = 0; if (SPLIT && i * n % 1009 == 1008) rest[i] = 1; } }";
+    let host = "void f(float* y, float* z) { k<false><<<1, 1>>>(y, z, 4); k<true><<<1, 1>>>(y, z, 4); }";
+    assert_eq!(steps(&format!("{kernel} {host}"), "")[1], "k >y,z");
+}
+
+#[test]
 fn a_kernel_that_is_loaded_by_name_is_not_another_programs() {
     let loader = "int main() { CUfunction k; cuModuleGetFunction(&k, module, \"k\"); cuLaunchKernel(k, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0); }";
     let tree = Tree::new().with("one/main.cpp", loader).with("two/main.cu", "__global__ void k() {} int main() {}");
