@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, Planner, Stop};
 use super::route::LatestRun;
-use crate::host::instance_named;
+use crate::host::instances_named;
 use crate::lower::{Binding, Bound, Callee, Deduction, Entity, Env, Lowered, Ty};
 use crate::machine::Reason;
 use crate::machine::ir::{Gap, Ir};
@@ -218,7 +218,9 @@ impl<'a> Planner<'a, '_> {
     pub(super) fn borrow_numbers(&mut self, kernel: ItemId, deduction: &mut Deduction<'a>) {
         let is_open = |(param, found): (&TemplateParam, &Option<Bound>)| param.ty.is_some() && found.is_none();
         let is_needed = self.assumptions.round == 0 && deduction.params.iter().zip(&deduction.found).any(is_open);
-        let Some((from, _, name)) = is_needed.then(|| instance_named(self.model, kernel)).flatten() else { return };
+        let Some((from, _, name)) = is_needed.then(|| instances_named(self.model, kernel).next()).flatten() else {
+            return;
+        };
         let env = self.lowerer.entity(from, self.model.index.context(from).unit).env;
         for (found, argument) in
             deduction.found.iter_mut().zip(name.args.iter().flatten()).filter(|own| own.0.is_none())
@@ -242,6 +244,11 @@ impl<'a> Planner<'a, '_> {
     pub(super) fn pick(&mut self, param: &TemplateParam, options: usize) -> usize {
         self.has_guesses = true;
         self.guesses_numbers |= param.ty.is_some();
+        self.pick_among_real(param, options)
+    }
+
+    /// The same where the source has each of the options, so that none is a guess.
+    pub(super) fn pick_among_real(&mut self, param: &TemplateParam, options: usize) -> usize {
         self.assumptions.met.push(Open { parameter: param, options, is_type: param.ty.is_none(), with_members: 0 });
         self.assumptions.picks.get(&std::ptr::from_ref(param)).copied().unwrap_or(0) % options
     }

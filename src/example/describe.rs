@@ -12,9 +12,10 @@ use crate::english::listed;
 use crate::example::Purpose;
 use crate::machine::run::{Condition, Role, arith};
 use crate::machine::{Reason, Space, Status, Trace, UNKNOWN, term};
+use crate::model::{ItemId, Model};
 use crate::shape::symbolic::{Atom, Kind, Sum};
 use crate::source::Span;
-use crate::syntax::Scalar;
+use crate::syntax::{Path, Scalar, StmtKind};
 
 pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen: Chosen) -> Example {
     let mut choices = plan.template.clone();
@@ -60,6 +61,7 @@ pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen
         grid_source,
         block_source,
         choices,
+        instance: plan.template.iter().filter(|choice| choice.matters).cloned().collect(),
         summary,
         options,
         dynamic_shared_bytes: trial.launch.shared_bytes,
@@ -149,6 +151,21 @@ fn values(plan: &Plan, chosen: &Chosen, reading: &Reading) -> Vec<Choice> {
         choices.push(Choice { matters: used.contains(&name.as_str().into()), name, value, source: Source::Assumed });
     }
     choices
+}
+
+/// A branch of an `#if` in a kernel's body that is not compiled, and would use its parameters.
+pub fn uncompiled_work(model: &Model, kernel: ItemId) -> Option<Reason> {
+    let decl = model.decl(kernel);
+    let is_parameter = |name| decl.params().iter().any(|param| param.name == name);
+    decl.body()?.as_list().iter().find_map(|stmt| {
+        let StmtKind::Aside(region, branch) = &stmt.kind else { return None };
+        let mut works = false;
+        for inner in branch {
+            inner.walk(&mut |expr| works |= expr.path().and_then(Path::bare).is_some_and(is_parameter));
+        }
+        let condition = model.index.facts.condition(*region).filter(|_| works)?;
+        Some(Reason::new(format!("its work is compiled only under `#if {condition}`"), stmt.span))
+    })
 }
 
 /// Names the arrays that a trace with gaps has no access to. The kernel may well use them.

@@ -112,6 +112,8 @@ pub struct Example {
     pub block_source: Source,
     /// Template arguments, parameters, and then cells of arrays.
     pub choices: Vec<Choice>,
+    /// The numbers among its template arguments. All that is said of the kernel holds only for those.
+    pub instance: Vec<Choice>,
     /// Those that a caption should state, in the names that figures use.
     pub summary: Vec<Choice>,
     /// Those that pick one of several ways to access the arrays. With others, the arrays may have other shapes.
@@ -135,6 +137,13 @@ pub struct Example {
 }
 
 impl Example {
+    /// Its instance, as `BM = 64, MODE = 1 (assumed)`.
+    pub fn instance_text(&self) -> Option<String> {
+        let mark = |own: &Choice| if own.source == Source::Assumed { " (assumed)" } else { "" };
+        let all = self.instance.iter().map(|own| format!("{} = {}{}", own.name, own.value, mark(own)));
+        (!self.instance.is_empty()).then(|| crate::syntax::joined(all))
+    }
+
     /// Its options, as `mode = 1, k = 3`.
     pub fn options_text(&self) -> Option<String> {
         let all = self.options.iter().map(|option| format!("{} = {}", option.name, option.value));
@@ -192,6 +201,10 @@ pub fn find<'a>(
         let head = program.model.decl(kernel).head;
         return Ok(Err(search.first_reason.unwrap_or(Reason::new("it could not be instantiated", head))));
     };
+    let is_idle = real.trial.trace.touch_count == 0 && real.trial.trace.reasons.is_empty();
+    if let Some(reason) = is_idle.then(|| describe::uncompiled_work(program.model, kernel)).flatten() {
+        return Ok(Err(reason));
+    }
     let launch = plan.host.as_ref().and_then(|host| host.launch);
     plan.spent.set(0);
     let mut disputes = plan.check_shapes(&mut real.trial)?;

@@ -7,7 +7,7 @@ use super::launcher::{input_of, inputs_in};
 use super::others::Siblings;
 use super::plan::{Planner, Stop};
 use super::route::RouteRun;
-use crate::host::{HostCode, Launcher, Variant, instance_named};
+use crate::host::{HostCode, Launcher, Variant, instances_named};
 use crate::lower::{Bound, Deduction, Entity, Site, Ty};
 use crate::model::{Carrier, ItemId};
 use crate::shape::symbolic::{Atom, Comparison, Sum};
@@ -16,6 +16,9 @@ use crate::syntax::Scalar;
 /// Where a launcher has one instance for each of several sizes, that nearest to this is followed. The first is often a
 /// corner case, such as a block of less than a warp.
 const USUAL_SIZE: i64 = 128;
+
+/// How many of the instances of a launcher that the source names are tried.
+const MOST_NAMED: usize = 24;
 
 /// The kernel's template arguments at each site, as far as it gives them.
 type Instances = BTreeMap<usize, Vec<Option<Bound>>>;
@@ -87,7 +90,11 @@ impl<'a> Planner<'a, '_> {
         let class_arguments = owner.as_ref().map(|owner| self.entry_arguments(owner, Vec::new(), dispatched.as_ref()));
         let decl = entity.decl;
         let is_classes = owner.is_some() && !decl.name.qualifiers.is_empty() && decl.templates.len() == 1;
-        let named = instance_named(model, first).map(|(from, _, name)| {
+        // With some numbers, a launcher may not come to this kernel.
+        let number = decl.template().iter().find(|param| param.ty.is_some());
+        let count = instances_named(model, first).take(if number.is_some() { MOST_NAMED } else { 0 }).count();
+        let pick = number.filter(|_| count > 1).map_or(0, |param| self.pick_among_real(param, count));
+        let named = instances_named(model, first).nth(pick).map(|(from, _, name)| {
             let env = self.lowerer.entity(from, model.index.context(from).unit).env;
             name.args.iter().flatten().map(|argument| self.lowerer.bound(argument, &env).ok()).collect()
         });

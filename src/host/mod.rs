@@ -8,5 +8,5 @@ mod routes;
 mod variants;
 
 pub use pipeline::{BufferId, Effects, Flags, Frame, FrameKind, HandleLaunches, Kind, Pipeline, Reach, Stage};
-pub use routes::{Launcher, instance_named, launchers};
+pub use routes::{Launcher, instances_named, launchers};
 pub use variants::{HostCode, Input, Measures, Memory, Quantity, Variant};

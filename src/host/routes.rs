@@ -56,7 +56,7 @@ pub fn launchers<'a>(model: &'a Model<'a>, kernel: ItemId) -> Vec<Launcher<'a>> 
     if all.iter().any(|launcher| launcher.carrier.is_some()) {
         all.retain(|launcher| launcher.carrier.is_some());
     }
-    if let Some((function, expr, name)) = instance_named(model, kernel).filter(|_| all.is_empty()) {
+    if let Some((function, expr, name)) = instances_named(model, kernel).next().filter(|_| all.is_empty()) {
         let mentions = vec![Mention { expr, name: Some(name), config: [None; 3], args: &[] }];
         all.push(Launcher { route: route_to(model, function, None), mentions, launches: vec![None], carrier: None });
     }
@@ -109,11 +109,14 @@ fn route_to<'a>(
     }
 }
 
-/// A function that names a template with its arguments, and where it does.
-pub fn instance_named<'a>(model: &'a Model<'a>, template: ItemId) -> Option<(ItemId, &'a Expr, &'a Segment)> {
-    model.decl(template).template().first()?;
-    let mut references = model.references_to(template).filter(|&(from, _)| from != template);
-    references.find_map(|(from, span)| {
+/// The functions that name a template with its arguments, and where they do.
+pub fn instances_named<'a>(
+    model: &'a Model<'a>,
+    template: ItemId,
+) -> impl Iterator<Item = (ItemId, &'a Expr, &'a Segment)> {
+    let references =
+        model.decl(template).template().first().into_iter().flat_map(move |_| model.references_to(template));
+    references.filter(move |&(from, _)| from != template).filter_map(|(from, span)| {
         let mut found = None;
         let holding = model.decl(from).body()?.as_list().iter().filter(|stmt| stmt.span.contains(span));
         holding.for_each(|stmt| {

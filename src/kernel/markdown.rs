@@ -51,6 +51,8 @@ pub fn markdown(model: &Model, analysis: &Analysis) -> String {
         format!("# {}", code(&decl.bare())),
         format!("A kernel at {}. Its trace is {}.", code(&sources.place(decl.head)), analysis.status().name()),
     ];
+    let instance = analysis.real.as_ref().ok().and_then(|real| real.example.instance_text());
+    parts.extend(instance.map(|own| format!("What follows holds for its instance with {}.", code(&own))));
     parts.extend(model.doc(analysis.kernel).map(|doc| without_blocks(&doc.full_markdown())));
     let mut section = |title: &str, body: Vec<String>| {
         let body: Vec<String> = body.into_iter().filter(|part| !part.is_empty()).collect();

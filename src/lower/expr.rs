@@ -200,6 +200,16 @@ impl<'a> Lowerer<'a> {
         Ok(all)
     }
 
+    /// The tree may have a macro of that name, in a branch or a file that this unit does not compile.
+    fn why_undefined(&self, path: &Path) -> String {
+        let facts = self.model.index.facts;
+        let Some((definition, region)) = path.bare().and_then(|name| facts.first_definition(name)) else {
+            return format!("`{path}` is not defined in this tree");
+        };
+        let condition = facts.condition(region).map(|own| format!(", under `#if {own}`")).unwrap_or_default();
+        format!("`{path}` is not defined here, but only at {}{condition}", self.model.sources.short_place(definition))
+    }
+
     fn name(&mut self, expr: &'a Expr, path: &'a Path, env: &Env<'a>) -> Lowered<Typed> {
         if let Some(meaning) = self.lookup(path, env)? {
             let origin = self.origin(expr);
@@ -215,7 +225,7 @@ impl<'a> Lowerer<'a> {
         if self.hosting(expr.span).is_some() {
             return fail_on_host(expr.span);
         }
-        let reason = Reason::new(format!("`{path}` is not defined in this tree"), expr.span);
+        let reason = Reason::new(self.why_undefined(path), expr.span);
         if self.frame.is_unevaluated {
             return Err(reason);
         }

@@ -18,10 +18,12 @@ mod system;
 mod token;
 mod walk;
 
+use std::sync::OnceLock;
+
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use ustr::UstrSet;
+use ustr::{Ustr, UstrMap, UstrSet};
 
 pub use expand::MacroUse;
 pub use output::opens_namespace;
@@ -149,9 +151,19 @@ pub struct Preprocessed {
     regions: Vec<(Option<RegionId>, Option<String>)>,
     /// The regions that were expanded in another unit than their file.
     homes: FxHashMap<RegionId, UnitId>,
+    /// The first definition of each macro, once a name has been missed.
+    first_definitions: OnceLock<UstrMap<(Span, RegionId)>>,
 }
 
 impl Preprocessed {
+    /// Where a macro is first defined, whether or not that is compiled.
+    pub fn first_definition(&self, name: Ustr) -> Option<(Span, RegionId)> {
+        let macros = || self.files.iter().flat_map(|file| &file.macros).rev();
+        let all =
+            self.first_definitions.get_or_init(|| macros().map(|own| (own.name, (own.span, own.region))).collect());
+        all.get(&name).copied()
+    }
+
     /// The unit in which a region of a file was expanded.
     pub fn home(&self, file: FileId, region: RegionId) -> UnitId {
         self.homes.get(&region).copied().unwrap_or(self.files[file.index()].unit)
@@ -274,7 +286,14 @@ pub fn preprocess(
     }
 
     let homes = separate_programs(&mut units, &scanned, &first_region);
-    let mut result = Preprocessed { files: Vec::new(), units, programs, regions: Vec::new(), homes };
+    let mut result = Preprocessed {
+        files: Vec::new(),
+        units,
+        programs,
+        regions: Vec::new(),
+        homes,
+        first_definitions: OnceLock::new(),
+    };
     for ((mut file, (first, _)), unit) in scanned.into_iter().zip(&mut expanded).zip(owners) {
         let Expanded { uses, targets, .. } = first.get_or_insert_default();
         let first = result.regions.len() as u32;

@@ -196,3 +196,34 @@ fn a_specialisation_gets_the_launch_that_passes_its_types() {
     let trace = tree.json("trace 'a.cu:k#2' --format json");
     assert_eq!(trace["block"][0], 64, "{}", trace["reasons"]);
 }
+
+#[test]
+fn an_axis_is_not_named_after_the_counters_of_two_loops_that_lie_apart() {
+    let last_axis = |stores: &str| {
+        let source = format!(
+            "__global__ void k(const float* a, const float* b, float* out, int width) {{
+                float* row = out + threadIdx.x * (width + 3);
+                {stores}
+            }}"
+        );
+        let trace = Tree::of(&source).json("trace k --format json");
+        let out = list(&trace["arrays"]).iter().find(|array| array["name"] == "out").unwrap();
+        list(&out["axes"]).last().unwrap()["name"].clone()
+    };
+    assert_eq!(last_axis("for (int j = 0; j < width; j++) { row[j] = a[j]; row[3 + j] = b[j]; }"), "j");
+    assert_ne!(
+        last_axis("for (int j = 0; j < 3; j++) row[j] = a[j]; for (int j = 0; j < width; j++) row[3 + j] = b[j];"),
+        "j"
+    );
+}
+
+#[test]
+fn a_page_says_which_instance_it_is_about() {
+    let tree = Tree::of(
+        "template <class T, int SIGN> __global__ void k(const T* x, T* y) { y[threadIdx.x] = SIGN == 1 ? x[threadIdx.x] : 0; }",
+    );
+    tree.ok("build -o site");
+    let said = "What follows holds for its instance with SIGN = 32 (assumed).";
+    assert!(tree.texts("kernel/a.cu/k.html", "p.meta").contains(&said.to_owned()));
+    assert!(tree.read("site/kernel/a.cu/k.md").replace('`', "").lines().any(|line| line == said));
+}

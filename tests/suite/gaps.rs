@@ -130,3 +130,19 @@ fn a_stand_in_for_a_vector_type_is_that_type() {
         );
     assert_eq!(tree.json("trace k --format json")["status"], "exact");
 }
+
+fn first_reason(source: &str) -> Value {
+    Tree::of(source).json("trace k --format json")["reasons"][0]["message"].clone()
+}
+
+#[test]
+fn a_kernel_for_another_architecture_is_not_said_to_do_nothing() {
+    let source = "__global__ void k(float* x) {\n#if __CUDA_ARCH__ == 750\n x[0] = 1;\n#endif\n}";
+    assert_eq!(first_reason(source), "its work is compiled only under `#if __CUDA_ARCH__ == 750`");
+}
+
+#[test]
+fn a_macro_that_is_not_in_force_is_not_said_to_be_missing() {
+    let source = "#ifdef WIDE\n#define ROW 64\n#endif\n__global__ void k(float* x) { x[ROW * threadIdx.x] = 1; }";
+    assert_eq!(first_reason(source), "`ROW` is not defined here, but only at a.cu:2, under `#if defined(WIDE)`");
+}

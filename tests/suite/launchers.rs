@@ -310,3 +310,17 @@ fn a_field_that_is_first_read_in_a_branch_is_the_same_after_it() {
     let assigned = "assert(shape.spare == 224); if (shape.rows > 0) shape.width = shape.spare;";
     assert_eq!(width_after(assigned), "224");
 }
+
+#[test]
+fn a_launcher_is_run_as_an_instance_that_comes_to_the_kernel() {
+    let trace = mapped(
+        "template <int RULE> __global__ void k(float* x) { x[threadIdx.x] = RULE; }
+        template <int RULE> __global__ void other(float* x) { x[0] = RULE; }
+        template <int RULE> void step(float* x) {
+            switch (RULE) { case 5: other<RULE><<<1, 1>>>(x); break; case 6: k<RULE><<<1, 96>>>(x); break; }
+        }
+        void first(float* x) { step<5>(x); }
+        void second(float* x) { step<6>(x); }",
+    );
+    assert_eq!(argument(&trace, "RULE"), ("6".into(), "source".into()));
+}

@@ -291,10 +291,14 @@ fn skips_rows(dimension: &Dimension) -> bool {
 
 /// The variable that some access has on an axis as it is, and every other with at most a fixed step added.
 fn index_of(dimension: &Dimension, outline: &Outline) -> Option<Sum> {
-    let varying = dimension.subscripts.iter().filter(|subscript| subscript.varies());
-    let subscripts: Vec<Sum> = varying.map(|subscript| outline.names.abbreviated(subscript)).collect();
+    let varying: Vec<&Sum> = dimension.subscripts.iter().filter(|subscript| subscript.varies()).collect();
+    let subscripts: Vec<Sum> = varying.iter().map(|subscript| outline.names.abbreviated(subscript)).collect();
     let index = subscripts.iter().find(|own| own.only_atom().is_some_and(|atom| atom.kind().operands().is_empty()))?;
     subscripts.iter().all(|other| other.varying_part() == *index).then_some(())?;
+    // `j` and `j + 3` are neighbours only if they are of one variable, and not of two loops' own.
+    let is_plain =
+        |part: Sum| varying.iter().zip(&subscripts).any(|(own, named)| named == index && own.varying_part() == part);
+    varying.iter().all(|own| is_plain(own.varying_part())).then_some(())?;
     let is_counter = matches!(index.only_atom()?.kind(), Kind::Iteration { .. });
     (index.text().len() <= LONGEST_NAME && index.is_writable() && !is_counter).then(|| index.clone())
 }

@@ -94,6 +94,7 @@ impl Site<'_> {
                 .filter(|own| self.config.level(own.lint) != Level::Allow)
                 .map(|dispute| dispute.message.replace('`', "")),
         );
+        page["instance"] = analysis.real.as_ref().ok().and_then(|real| real.example.instance_text()).into();
         page["glance"] = analysis.real.as_ref().ok().map(super::glance::glance).into();
         page["figures"] = figures.into();
         let (explanation, markdown) = (analysis.explanation.as_ref(), markdown_file(address));
