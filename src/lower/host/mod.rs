@@ -5,6 +5,7 @@
 
 mod call;
 mod choice;
+mod counters;
 mod dead;
 mod follow;
 mod globals;

@@ -48,6 +48,11 @@ pub enum Blocks {
 }
 
 impl Blocks {
+    /// How many may be run, if they are the grid's first.
+    fn most_from_first(self) -> Option<u32> {
+        if let Self::First(most) | Self::Confirming { most, .. } = self { Some(most) } else { None }
+    }
+
     pub(super) fn of(self, grid: Dims, together: u32) -> impl Iterator<Item = u32> {
         let count = u32::try_from(grid.count()).unwrap_or(u32::MAX);
         match self {
@@ -108,13 +113,13 @@ impl Machine<'_, '_> {
 
     /// Whether more blocks may get two into the grid's second row, which show how tiles lie along both axes.
     fn lacks_second_row(&self, done: u32) -> bool {
-        let (Blocks::First(most) | Blocks::Confirming { most, .. }) = self.budget.blocks else { return false };
+        let Some(most) = self.budget.blocks.most_from_first() else { return false };
         self.grid.rank() > 1 && (done + 1..=most).contains(&self.grid.0[0].saturating_add(2))
     }
 
     /// Whether the last block is out of reach, even if the others cost only half as much as `each`.
     fn stays_partial(&self, each: i64, enough: i64) -> bool {
-        let (Blocks::First(most) | Blocks::Confirming { most, .. }) = self.budget.blocks else { return false };
+        let Some(most) = self.budget.blocks.most_from_first() else { return false };
         self.grid.count() > most.into() || each / 2 * (self.grid.count() as i64 - 1) > enough
     }
 

@@ -133,9 +133,10 @@ impl Machine<'_, '_> {
         }
         let [columns, rows, planes] = self.grid.0.map(u64::from);
         // A class takes three blocks along each axis, so a block that needs more than its share is given up at once.
-        // Those along the other axes may cost less.
         let fewest: u64 = [columns, rows, planes].map(|extent| extent.clamp(1, 3)).iter().product();
-        let (left, most) = (Cell::new(self.budget.steps), self.budget.steps / fewest.min(3).max(fewest * 2 / 3) as i64);
+        // Past those of one axis, a third may be at an edge and cost next to nothing.
+        let dear_blocks = fewest.min(3).max(fewest * 2 / 3);
+        let (left, most) = (Cell::new(self.budget.steps), self.budget.steps / dear_blocks as i64);
         let mut block = |index: u64| {
             let allowed = left.get().min(most);
             self.budget.steps = allowed;
