@@ -77,9 +77,10 @@ fn assignments_within(model: &Model, outputs: &[Output], function: ItemId, stmt:
     });
     let calls = model.calls_from(function);
     stmt.walk(&mut |expr| match &expr.kind {
-        ExprKind::Assign(_, place, value) => {
+        ExprKind::Assign(operator, place, value) => {
             let targets = root(place).into_iter().chain(referred(model.decl(function), place));
-            all.extend(targets.map(|target| Assignment { target, from: value.names(), span: expr.span }))
+            let from = |target: Ustr| value.names().into_iter().chain(operator.map(|_| target)).collect();
+            all.extend(targets.map(|target| Assignment { target, from: from(target), span: expr.span }))
         }
         ExprKind::Call(target, args) => {
             for output in outputs_of(outputs, expr) {

@@ -252,15 +252,17 @@ impl<'a> Excerpt<'_, 'a> {
         })
     }
 
-    /// Whether a statement moves a pointer that is then used as `p[0]`, `*p` or `p`, which say nothing of the place without it.
+    /// Whether a statement moves a pointer that is used as `p[0]`, `*p` or `p`, which say nothing of the place without it.
     fn picks_element(&self, stmt: &Stmt) -> bool {
-        let StmtKind::Expr(Expr { kind: ExprKind::Assign(Some(BinaryOp::Add), pointer, _), .. }) = &stmt.kind else {
-            return false;
-        };
-        let (Some(name), decl) = (pointer.path().and_then(Path::bare), self.cutter.model.decl(self.cutter.function))
+        let StmtKind::Expr(Expr { kind: ExprKind::Assign(Some(BinaryOp::Add | BinaryOp::Sub), pointer, _), .. }) =
+            &stmt.kind
         else {
             return false;
         };
+        let decl = self.cutter.model.decl(self.cutter.function);
+        let is_pointer =
+            |name: &Ustr| decl.variable_before(*name, stmt.span).is_some_and(|(ty, _)| ty.element().is_some());
+        let Some(name) = pointer.path().and_then(Path::bare).filter(is_pointer) else { return false };
         let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(name);
         let is_access = |span: Span| self.loads.iter().chain(self.stores).any(|&own| own == span);
         let mut is_bare = false;
@@ -272,7 +274,7 @@ impl<'a> Excerpt<'_, 'a> {
                     ExprKind::Call(_, args) => args.iter().any(is_it),
                     _ => false,
                 };
-                is_bare |= has_no_index && expr.span.start >= stmt.span.end && is_access(expr.span);
+                is_bare |= has_no_index && is_access(expr.span);
             })
         });
         is_bare

@@ -464,6 +464,22 @@ fn a_stage_neither_reads_what_a_case_sets_first_nor_writes_what_a_helper_only_in
     assert_eq!(reads_and_writes(&tree)[1..], [r#"["pair","value"] ["y"]"#, r#"["pair"] ["z"]"#]);
 }
 
+#[test]
+fn a_stage_writes_the_variable_that_it_only_scales() {
+    let tree = Tree::of(
+        "__global__ void k(const float* x, float* y, float gain) {
+            float own = j0f(x[threadIdx.x]);
+            __syncthreads();
+            own *= gain;
+            y[32 + threadIdx.x] = x[0];
+            __syncthreads();
+            y[threadIdx.x] = own;
+        }
+        void run(float* x, float* y) { k<<<1, 32>>>(x, y, 2); }",
+    );
+    assert_eq!(reads_and_writes(&tree)[1], r#"["own","x"] ["own","y"]"#);
+}
+
 fn reads_and_writes(tree: &Tree) -> Vec<String> {
     let stages = tree.json("explain k --format json")["stages"].clone();
     list(&stages).iter().map(|stage| format!("{} {}", stage["reads"], stage["writes"])).collect()
