@@ -25,7 +25,7 @@ pub fn of_library_calls<'a>(code: &Code<'a>) -> Vec<Output<'a>> {
             continue;
         };
         let ExprKind::Call(_, arguments) = &call.kind else { continue };
-        let params = (1..).zip(&callee.params).filter(|(_, (name, _))| name != &"this");
+        let params = (1..).zip(&callee.params).filter(|(_, (name, _))| name.as_str() != "this");
         // A class that is passed by value is a copy.
         for (argument, (slot, _)) in arguments.iter().zip(params).filter(|(_, (_, (_, shape)))| shape.scalar.is_some())
         {
