@@ -15,7 +15,7 @@ use crate::machine::{Reason, Space, Status, Trace, UNKNOWN, term};
 use crate::model::{ItemId, Model};
 use crate::shape::symbolic::{Atom, Kind, Sum};
 use crate::source::Span;
-use crate::syntax::{Path, Scalar, StmtKind};
+use crate::syntax::{Scalar, StmtKind};
 
 pub fn describe(plan: &Plan, overrides: &Overrides, purpose: Purpose, mut chosen: Chosen) -> Example {
     let mut choices = plan.template.clone();
@@ -161,7 +161,7 @@ pub fn uncompiled_work(model: &Model, kernel: ItemId) -> Option<Reason> {
         let StmtKind::Aside(region, branch) = &stmt.kind else { return None };
         let mut works = false;
         for inner in branch {
-            inner.walk(&mut |expr| works |= expr.path().and_then(Path::bare).is_some_and(is_parameter));
+            inner.walk(&mut |expr| works |= expr.bare().is_some_and(is_parameter));
         }
         let condition = model.index.facts.condition(*region).filter(|_| works)?;
         Some(Reason::new(format!("its work is compiled only under `#if {condition}`"), stmt.span))

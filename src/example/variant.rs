@@ -92,9 +92,9 @@ impl<'a> Planner<'a, '_> {
         let is_classes = owner.is_some() && !decl.name.qualifiers.is_empty() && decl.templates.len() == 1;
         // With some numbers, a launcher may not come to this kernel.
         let number = decl.template().iter().find(|param| param.ty.is_some());
-        let count = instances_named(model, first).take(if number.is_some() { MOST_NAMED } else { 0 }).count();
-        let pick = number.filter(|_| count > 1).map_or(0, |param| self.pick_among_real(param, count));
-        let named = instances_named(model, first).nth(pick).map(|(from, _, name)| {
+        let all: Vec<_> = instances_named(model, first).take(if number.is_some() { MOST_NAMED } else { 1 }).collect();
+        let pick = number.filter(|_| all.len() > 1).map_or(0, |param| self.pick_among_real(param, all.len()));
+        let named = all.get(pick).map(|&(from, _, name)| {
             let env = self.lowerer.entity(from, model.index.context(from).unit).env;
             name.args.iter().flatten().map(|argument| self.lowerer.bound(argument, &env).ok()).collect()
         });

@@ -8,7 +8,7 @@ use super::outputs::Output;
 use super::stages::{Cut, Cutter};
 use crate::model::{ItemId, Model};
 use crate::source::Span;
-use crate::syntax::{Decl, Expr, ExprKind, Path, Stmt, StmtKind, Type, UnaryOp};
+use crate::syntax::{Decl, Expr, ExprKind, Stmt, StmtKind, Type, UnaryOp};
 
 const DEEPEST_CALL: u32 = 2;
 
@@ -33,7 +33,7 @@ pub struct Assignment {
 
 /// The variable that a place is a part of.
 fn root(place: &Expr) -> Option<Ustr> {
-    whole_of(place).path().and_then(Path::bare)
+    whole_of(place).bare()
 }
 
 /// The variable that a place is a part of by way of a local reference or pointer.
@@ -135,7 +135,7 @@ fn assignments_within(model: &Model, outputs: &[Output], function: ItemId, stmt:
 /// Whether a pointer stands only in `p[i]`, which has no `&` or `++`. Only an assignment can then change an element.
 fn is_only_indexed(pointer: Ustr, body: &Stmt) -> bool {
     let (mut mentions, mut indexed, mut is_addressed) = (0, 0, false);
-    let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(pointer);
+    let is_it = |expr: &Expr| expr.bare() == Some(pointer);
     body.walk(&mut |expr| match &expr.kind {
         ExprKind::Index(base, _) => indexed += usize::from(is_it(base)),
         ExprKind::Unary(UnaryOp::Address | UnaryOp::Step { .. }, place) => is_addressed |= root(place) == Some(pointer),
@@ -334,7 +334,7 @@ impl Uses<'_, '_> {
         stmt.walk(&mut |expr| match &expr.kind {
             ExprKind::Assign(None, target, _) => targets.push(std::ptr::from_ref(whole_of(target))),
             _ if targets.contains(&std::ptr::from_ref(expr)) => {}
-            _ => names.extend(expr.path().and_then(Path::bare).filter(|name| !inner.contains(name))),
+            _ => names.extend(expr.bare().filter(|name| !inner.contains(name))),
         });
         self.read(names, own);
         set.into_iter().filter_map(root).chain(declared_by(stmt)).collect()

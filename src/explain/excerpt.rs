@@ -6,7 +6,7 @@ use super::dataflow::{Variables, assignments, variables};
 use super::stages::{Cut, Cutter, helper_called};
 
 use crate::source::Span;
-use crate::syntax::{BinaryOp, Decl, Expr, ExprKind, Path, Stmt, StmtKind, Type, UnaryOp, one_line};
+use crate::syntax::{BinaryOp, Decl, Expr, ExprKind, Stmt, StmtKind, Type, UnaryOp, one_line};
 
 /// What a line is for. The first kind is the least needed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -262,9 +262,9 @@ impl<'a> Excerpt<'_, 'a> {
         let decl = self.cutter.model.decl(self.cutter.function);
         let is_pointer =
             |name: &Ustr| decl.variable_before(*name, stmt.span).is_some_and(|(ty, _)| ty.element().is_some());
-        let Some(name) = pointer.path().and_then(Path::bare).filter(is_pointer) else { return false };
-        let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(name);
-        let is_access = |span: Span| self.loads.iter().chain(self.stores).any(|&own| own == span);
+        let Some(name) = pointer.bare().filter(is_pointer) else { return false };
+        let is_it = |expr: &Expr| expr.bare() == Some(name);
+        let is_access = |span: Span| self.loads.contains(&span) || self.stores.contains(&span);
         let mut is_bare = false;
         decl.body().into_iter().for_each(|body| {
             body.walk(&mut |expr| {

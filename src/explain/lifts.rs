@@ -5,7 +5,7 @@ use super::program::Program;
 use super::sources::{self, Sources};
 use crate::example::{Example, Runnable};
 use crate::machine::Trace;
-use crate::syntax::{Decl, Path};
+use crate::syntax::Decl;
 
 pub struct Lifts {
     /// What a formula may come of, or why none can.
@@ -42,7 +42,7 @@ impl Lifts {
         }
         let mut names = Vec::new();
         if let Some(body) = kernel.body() {
-            body.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare)));
+            body.walk(&mut |expr| names.extend(expr.bare()));
         }
         let sources_in = |program: Option<&Program>| sources::sources(program, example, &names);
         if let Some(program) = (refusal.is_none() || is_thorough).then(|| formulas.lifted()).flatten() {

@@ -10,18 +10,14 @@ use super::member::field_at;
 use super::{Binding, Entity, Env, Lowered, Lowerer, Ty, Typed};
 use crate::machine::ir::Ir;
 use crate::model::typing::Qualifiers;
-use crate::syntax::{Lambda, Path};
+use crate::syntax::Lambda;
 
 impl<'a> Lowerer<'a> {
     /// A lambda is a record that holds what it captures. Its call operator finds that through slot 1.
     pub(super) fn lambda(&mut self, lambda: &'a Lambda, env: &Env<'a>) -> Lowered<Typed> {
         let span = lambda.call.span;
         let mut names: Vec<Ustr> = lambda.captures.iter().map(|capture| capture.0).chain(["this".into()]).collect();
-        lambda
-            .call
-            .body()
-            .into_iter()
-            .for_each(|body| body.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare))));
+        lambda.call.body().into_iter().for_each(|body| body.walk(&mut |expr| names.extend(expr.bare())));
         let (mut layout, mut parts, mut inner) = (RecordLayout::default(), Vec::new(), env.clone());
         for name in names {
             let explicit = lambda.captures.iter().find(|capture| capture.0 == name);

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::machine::runtime::{Api, Work};
 use crate::model::{Call, Cause, ItemId, Library, Model, Route, Side, Unresolved};
 use crate::source::Span;
-use crate::syntax::{Decl, Expr, ExprKind, Path, Role, Type};
+use crate::syntax::{Decl, Expr, ExprKind, Role, Type};
 
 pub struct Program<'a> {
     pub model: &'a Model<'a>,
@@ -241,7 +241,7 @@ fn nearest_unresolved<'a>(
 ) -> FxHashMap<ItemId, &'a Unresolved<'a>> {
     let calls_parameter = |call: &Unresolved| {
         let ExprKind::Call(callee, _) = &call.expr.kind else { return false };
-        model.decl(call.from).params().iter().any(|param| Some(param.name) == callee.path().and_then(Path::bare))
+        model.decl(call.from).params().iter().any(|param| Some(param.name) == callee.bare())
     };
     let routed: FxHashSet<(*const Expr, *const Expr)> =
         model.routes.iter().map(|route| (std::ptr::from_ref(route.call), std::ptr::from_ref(route.indirect))).collect();

@@ -13,7 +13,7 @@ use crate::syntax::*;
 /// The names in a statement, and whether it may jump out of itself.
 fn mentions(stmt: &Stmt) -> (Vec<Ustr>, bool) {
     let (mut names, mut jumps) = (Vec::new(), false);
-    stmt.walk(&mut |expr| names.extend(expr.path().and_then(Path::bare)));
+    stmt.walk(&mut |expr| names.extend(expr.bare()));
     stmt.walk_stmts(&mut |stmt| match &stmt.kind {
         StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue | StmtKind::Goto(_) => jumps = true,
         StmtKind::Unread(words) => {

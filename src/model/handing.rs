@@ -115,7 +115,7 @@ fn to_kernels<'a>(index: &Index<'a>, calls: &[Call<'a>]) -> Vec<Handed<'a>> {
         let Call { from, expr: Some(call), aside: None, .. } = calls[route[route.len() - 1]] else { continue };
         let (ExprKind::Call(_, args) | ExprKind::Launch(_, _, args)) = &call.kind else { continue };
         let Some(argument) = args.get(position).map(unforwarded) else { continue };
-        let name = argument.path().and_then(Path::bare);
+        let name = argument.bare();
         match index.decl(from).params().iter().position(|param| Some(param.name) == name) {
             Some(position) if route.len() < LONGEST_ROUTE => {
                 let callers = (0..calls.len()).filter(|&at| calls[at].to == from && calls[at].certain);

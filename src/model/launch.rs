@@ -95,9 +95,7 @@ impl Shape {
 
     /// This launch inside `wrapper`, in the terms of a call of that.
     pub fn through(&self, wrapper: &Decl, call_args: &[Expr]) -> Self {
-        let position = |expr: &Expr| {
-            wrapper.params().iter().position(|param| Some(param.name) == expr.path().and_then(Path::bare))
-        };
+        let position = |expr: &Expr| wrapper.params().iter().position(|param| Some(param.name) == expr.bare());
         let replaced = |expr: &Expr| expr.replaced(&|inner| call_args.get(position(inner)?).cloned());
         let spread = |arg: &Expr| match (&arg.kind, wrapper.params().iter().position(|param| param.pack)) {
             (ExprKind::Expand(_), Some(first)) => call_args.get(first..).unwrap_or_default().to_vec(),

@@ -83,7 +83,7 @@ impl Reading<'_, '_> {
     }
 
     fn has_it(&self, expr: &Expr) -> bool {
-        expr.path().and_then(Path::bare).is_some_and(|name| self.variables.contains(&name))
+        expr.bare().is_some_and(|name| self.variables.contains(&name))
     }
 
     fn variable(&mut self, name: Ustr, ty: &Type) {

@@ -489,6 +489,11 @@ impl Expr {
         if let ExprKind::Name(path) = &self.kind { Some(path) } else { None }
     }
 
+    /// Its name, if it is one without qualifiers.
+    pub fn bare(&self) -> Option<Ustr> {
+        self.path()?.bare()
+    }
+
     /// Without casts, `&` and `*`: what a kernel's name hides behind when it is passed on.
     pub fn peeled(&self) -> &Self {
         match &self.kind {

@@ -8,7 +8,7 @@ use super::{Argument, Buffer, BufferId, Flags, Pipeline, Stage, add_new};
 use crate::config::Dims;
 use crate::machine::{Op, Space, Trace};
 use crate::model::{ItemId, Model};
-use crate::syntax::{Expr, ExprKind, Param, Path, Role, StmtKind, Type};
+use crate::syntax::{Expr, ExprKind, Param, Role, StmtKind, Type};
 
 /// Through how many calls a parameter that is only handed on is followed.
 const DEEPEST_CALL: u32 = 4;
@@ -184,7 +184,7 @@ impl Touched {
 fn is_unused(model: &Model, function: ItemId, position: usize, depth: u32) -> bool {
     let decl = model.decl(function);
     let (Some(param), Some(body)) = (decl.params().get(position), decl.body()) else { return false };
-    let is_it = |expr: &Expr| expr.path().and_then(Path::bare) == Some(param.name);
+    let is_it = |expr: &Expr| expr.bare() == Some(param.name);
     let (mut mentions, mut is_hidden, mut handed) = (0, param.pack, Vec::new());
     body.walk_stmts(&mut |stmt| {
         is_hidden |= matches!(&stmt.kind, StmtKind::Unread(names) if names.contains(&param.name));

@@ -149,7 +149,7 @@ impl<'w, 'a> Wording<'w, 'a> {
     fn changed_in(&self, function: ItemId) -> Vec<Ustr> {
         let (index, calls, mut changed) = (&self.model.index, self.model.calls_from(function), Vec::new());
         let Some(body) = self.model.decl(function).body() else { return changed };
-        let name = |target: &Expr| target.path().and_then(Path::bare);
+        let name = |target: &Expr| target.bare();
         body.walk_stmts(&mut |stmt| match &stmt.kind {
             StmtKind::Decls(decls) => changed.extend(decls.iter().map(Decl::bare)),
             StmtKind::Each { variable, .. } => changed.push(variable.bare()),

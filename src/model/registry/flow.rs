@@ -335,7 +335,7 @@ impl<'a> Visit<'_, '_, 'a> {
 
     fn assign(&mut self, target: &'a Expr, value: &'a Expr) -> Sources {
         let (place, value) = (self.value(target), self.value(value));
-        let local = target.path().and_then(Path::bare).and_then(|name| self.locals.get_mut(&name));
+        let local = target.bare().and_then(|name| self.locals.get_mut(&name));
         let is_static = |source: &Source| matches!(source, Source::Holder(holder) if holder.local.is_some());
         match local {
             Some(local) if !local.iter().any(is_static) => local.extend(value.iter().cloned()),

@@ -134,7 +134,7 @@ impl<'a> Resolver<'_, 'a> {
     fn note_indirect(&mut self, expr: &'a Expr, value: &Inferred) {
         let ExprKind::Call(callee, _) = &expr.kind else { return };
         let is_lambda = |expr: &Expr| matches!(expr.kind, ExprKind::Lambda(_));
-        let name = callee.path().and_then(Path::bare);
+        let name = callee.bare();
         let variable = name.and_then(|name| self.index.decl(self.function).variable_before(name, expr.span));
         let is_known = is_lambda(callee)
             || variable.and_then(|(_, init)| init).is_some_and(is_lambda)
@@ -232,11 +232,7 @@ impl<'a> Resolver<'_, 'a> {
         match value.functions() {
             Some(functions) => {
                 // What a caller passes at run time is only one of the things that a parameter may hold.
-                let callee = if let ExprKind::Call(callee, _) = &expr.kind {
-                    callee.peeled().path().and_then(Path::bare)
-                } else {
-                    None
-                };
+                let callee = if let ExprKind::Call(callee, _) = &expr.kind { callee.peeled().bare() } else { None };
                 let certain = self.index.decl(self.function).params().iter().all(|param| Some(param.name) != callee);
                 self.invoke_each(CallSite { certain, ..self.site(expr.span, Some(expr)) }, functions, &values);
                 None

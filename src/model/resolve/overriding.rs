@@ -4,7 +4,7 @@ use super::Resolver;
 use super::class::{Found, Inferred};
 use crate::model::ItemId;
 use crate::model::index::likeness;
-use crate::syntax::{Expr, ExprKind, Path, Role};
+use crate::syntax::{Expr, ExprKind, Role};
 
 impl Resolver<'_, '_> {
     /// The class that the object of a call is known by, unless the call's form or place fixes which method runs.
@@ -25,7 +25,7 @@ impl Resolver<'_, '_> {
 
     /// Whether an expression names a variable that holds an object, and does not only refer to one.
     fn is_complete_object(&self, expr: &Expr) -> bool {
-        let Some(name) = expr.path().and_then(Path::bare) else { return false };
+        let Some(name) = expr.bare() else { return false };
         if let Some(local) = self.locals.iter().rfind(|local| local.name == name) {
             return !local.inferred.is_reference();
         }

@@ -144,14 +144,12 @@ impl<'a, R: Clone + Eq> Deduction<'a, R> {
                     self.each(&open(), rest, |one, given| one.match_bound(classes, inner, given))
                 }
                 (Argument::Value(Expr { kind: ExprKind::Expand(inner), .. }), _) => {
-                    let name = inner.path().and_then(Path::bare);
+                    let name = inner.bare();
                     self.each(&open(), rest, |one, given| one.offer(classes, name, given.clone()))
                 }
                 (_, []) => self.has_failed = true,
                 (Argument::Type(pattern), [given, ..]) => self.match_bound(classes, pattern, given),
-                (Argument::Value(value), [given, ..]) => {
-                    self.offer(classes, value.path().and_then(Path::bare), given.clone())
-                }
+                (Argument::Value(value), [given, ..]) => self.offer(classes, value.bare(), given.clone()),
             }
         }
     }
